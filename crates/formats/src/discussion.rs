@@ -1,0 +1,81 @@
+//! The discussion: what is to be built, and what was decided on the way.
+
+use pulldown_cmark::HeadingLevel;
+
+use crate::markdown::{Heading, headings};
+use crate::{Fault, Faults};
+
+pub const SECTIONS: [&str; 7] =
+    ["Goal", "Scope", "Decisions", "Constraints", "Assumptions", "Open risks", "Acceptance criteria"];
+
+/// Checks that every section is there and says something.
+pub fn check(file: &str, bytes: &[u8]) -> Result<(), Faults> {
+    let text = crate::text_of(file, bytes)?;
+    let headings: Vec<Heading> = headings(&text).collect();
+    let line_of = |offset| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+    let mut faults = Faults::default();
+
+    for section in SECTIONS {
+        let named = || headings.iter().enumerate().filter(|(_, heading)| is_named(heading, section));
+        match (named().find(|(_, heading)| heading.level == HeadingLevel::H2), named().next()) {
+            (Some((index, _)), _) if has_content(&text, headings.get(index..).unwrap_or_default()) => {}
+            (Some((_, heading)), _) => {
+                let message = format!("the section `## {section}` is empty; fill it in, or write `None.`");
+                faults.push(Fault::at(file, line_of(heading.span.start), message));
+            }
+            (None, Some((_, heading))) => {
+                faults.push(Fault::at(
+                    file,
+                    line_of(heading.span.start),
+                    format!("write this heading as `## {section}`"),
+                ));
+            }
+            (None, None) => {
+                let message = format!("the section `## {section}` is missing; add it");
+                faults.push(Fault::at(file, text.lines().count().max(1), message));
+            }
+        }
+    }
+    faults.or(Some(()))
+}
+
+fn is_named(heading: &Heading, section: &str) -> bool {
+    let unnumbered = heading.text.trim_start_matches(|letter: char| !letter.is_alphabetic()).trim_end_matches(':');
+    crate::yaml::same_word(&unnumbered.split_whitespace().collect::<Vec<_>>().join(" "), section)
+}
+
+/// Whether any text, other than subheadings, stands under the first of `headings`.
+fn has_content(text: &str, headings: &[Heading]) -> bool {
+    let mut within =
+        headings.iter().enumerate().take_while(|(at, heading)| *at == 0 || heading.level > HeadingLevel::H2);
+    within.any(|(at, heading)| {
+        let end = headings.get(at + 1).map_or(text.len(), |next| next.span.start);
+        text.get(heading.span.end..end).is_some_and(|between| !between.trim().is_empty())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_numbering_and_line_ends_do_not_matter() {
+        let sections = SECTIONS.map(|name| format!("## 1. {}:\r\n### Part\r\nText.\r\n", name.to_uppercase()));
+        assert_eq!(check("d.md", format!("\u{feff}\r\n\r\n{}", sections.concat()).as_bytes()), Ok(()));
+    }
+
+    #[test]
+    fn every_fault_is_reported_with_its_line() {
+        let text = "## Goal\n\n### Only a subheading\n## Scope\nx\n### Decisions\nx\n## Constraints\n```\n## Assumptions\n```\n\
+                    ## Open risks\nx\n## Acceptance criteria\n";
+        assert_eq!(
+            check("d.md", text.as_bytes()).unwrap_err().lines(),
+            [
+                "d.md:1: the section `## Goal` is empty; fill it in, or write `None.`",
+                "d.md:6: write this heading as `## Decisions`",
+                "d.md:14: the section `## Acceptance criteria` is empty; fill it in, or write `None.`",
+                "d.md:14: the section `## Assumptions` is missing; add it",
+            ]
+        );
+    }
+}

@@ -1,0 +1,20 @@
+//! One parser for each file that an agent or a person writes. `specs/` describes the formats.
+//!
+//! A parser reports every fault that it can find, each with its file, its line and what would be right.
+
+pub mod discussion;
+mod fault;
+mod markdown;
+pub mod plan;
+mod report;
+mod verdict;
+pub mod yaml;
+
+pub use fault::{Fault, Faults, did_you_mean};
+pub use report::{Report, ReportStatus};
+pub use verdict::{Finding, Severity, Verdict};
+
+/// Decodes a file, or says why it is not text.
+pub fn text_of(file: &str, bytes: &[u8]) -> Result<String, Faults> {
+    sys::text::decode(bytes).ok_or_else(|| Fault::in_file(file, "is not UTF-8 text; save it as UTF-8").into())
+}

@@ -1,0 +1,146 @@
+use crate::markdown::Page;
+use crate::yaml::{Fields, Spot, Value};
+use crate::{Fault, Faults};
+
+const KEYS: [&str; 7] = ["create", "edit", "delete", "rename", "uses", "after", "verify"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Card {
+    pub number: u32,
+    /// The file's name without `.md`. It identifies the card when the plan is edited.
+    pub name: String,
+    pub title: String,
+    /// The whole file.
+    pub text: String,
+    /// A check of this card's own, run beside the task's.
+    pub verify: Option<String>,
+    /// The cards that must be finished first: those in `after`, and earlier ones that share a path.
+    pub needs: Vec<u32>,
+    pub(super) file: String,
+    pub(super) mentions: Vec<Mention>,
+    pub(super) after: Vec<(u32, Spot)>,
+    /// False if some path could not be read, so that `mentions` may lack it.
+    pub(super) is_whole: bool,
+}
+
+/// What a card does to a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Touch {
+    Create,
+    Edit,
+    Delete,
+    #[strum(serialize = "rename")]
+    RenameFrom,
+    #[strum(serialize = "rename")]
+    RenameTo,
+    Uses,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Mention {
+    pub touch: Touch,
+    pub path: String,
+    pub spot: Spot,
+}
+
+impl Card {
+    /// The paths that the card changes.
+    pub fn changed_paths(&self) -> impl Iterator<Item = &str> {
+        self.mentions.iter().filter(|mention| mention.touch != Touch::Uses).map(|mention| mention.path.as_str())
+    }
+
+    /// Gives as much of the card as can be read, so that the plan's other checks can go on.
+    pub(super) fn parse(file: &str, name: &str, bytes: &[u8], faults: &mut Faults) -> Option<Self> {
+        let Some((number, name)) = split_name(name) else {
+            let message =
+                "is not a card's name; cards are named NN-slug.md and numbered from 01, such as 01-add-export.md";
+            faults.push(Fault::in_file(file, message));
+            return None;
+        };
+        let mut card = Self { number, name, file: file.to_owned(), ..Self::default() };
+        let read = card.read(bytes, faults);
+        faults.gather(read);
+        Some(card)
+    }
+
+    fn read(&mut self, bytes: &[u8], faults: &mut Faults) -> Result<(), Faults> {
+        self.text = crate::text_of(&self.file, bytes)?.trim_end().to_owned();
+        let page = Page::split(&self.file, &self.text)?;
+        self.title = faults.gather(page.title_and_prose(&self.file)).unwrap_or_default().0;
+        let yaml = page.yaml(&self.file)?;
+        let fields = yaml.root().fields(&KEYS);
+        self.read_paths(&fields);
+        self.is_whole = yaml.faults().0.is_empty();
+        self.verify = fields.text("verify");
+        let numbered = |item: Value<'_>| Some((item.number(0, u32::MAX)?, item.spot()));
+        self.after = fields.list("after").into_iter().filter_map(numbered).collect();
+        yaml.faults().or(Some(()))
+    }
+
+    fn read_paths(&mut self, fields: &Fields<'_>) {
+        for touch in [Touch::Create, Touch::Edit, Touch::Delete] {
+            fields.list(&touch.to_string()).iter().for_each(|item| self.mention(touch, item));
+        }
+        for item in fields.list("rename") {
+            let pair = item.fields(&["from", "to"]);
+            if let (Some(from), Some(to)) = (pair.require("from", "old/path"), pair.require("to", "new/path")) {
+                self.mention(Touch::RenameFrom, from);
+                self.mention(Touch::RenameTo, to);
+            }
+        }
+        fields.list("uses").iter().for_each(|item| self.mention(Touch::Uses, item));
+    }
+
+    fn mention(&mut self, touch: Touch, item: &Value<'_>) {
+        let Some(text) = item.text() else { return };
+        let path = match normalize(text) {
+            Ok(path) => path,
+            Err(why) => return item.reject(format!("`{text}` {why}")).unwrap_or_default(),
+        };
+        match self.mentions.iter().find(|earlier| earlier.path == path).map(|earlier| earlier.touch) {
+            None => self.mentions.push(Mention { touch, path, spot: item.spot() }),
+            Some(earlier) if earlier == touch && !matches!(touch, Touch::RenameFrom | Touch::RenameTo) => {}
+            Some(earlier) => {
+                item.reject::<()>(format!(
+                    "`{path}` is under both `{earlier}` and `{touch}`; name it once (a card may read and edit any \
+                     file that it creates or renames)"
+                ));
+            }
+        }
+    }
+}
+
+fn split_name(name: &str) -> Option<(u32, String)> {
+    let (stem, extension) = name.rsplit_once('.')?;
+    let (digits, slug) = stem.split_once('-')?;
+    let is_card = extension.eq_ignore_ascii_case("md") && !slug.is_empty() && !name.contains('/');
+    let is_number = digits.len() >= 2 && digits.bytes().all(|digit| digit.is_ascii_digit());
+    Some((digits.parse().ok().filter(|number| is_card && is_number && *number > 0)?, stem.to_owned()))
+}
+
+/// The path as git would list it, or what is wrong with it.
+fn normalize(path: &str) -> Result<String, &'static str> {
+    const OUTSIDE: &str = "is outside the repository; give a path from the repository's root, such as src/main.py";
+    let path = path.trim();
+    if path.starts_with('/') || path.starts_with("~/") || path.get(1..3) == Some(":/") {
+        return Err(OUTSIDE);
+    }
+    if path.contains('\\') {
+        return Err("holds a backslash; separate folders with `/`");
+    }
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop().ok_or(OUTSIDE)?),
+            _ if part.eq_ignore_ascii_case(".git") => return Err("is inside .git, which no card may touch"),
+            _ => parts.push(part),
+        }
+    }
+    match parts.first() {
+        None => Err("names no file; give a path such as src/main.py"),
+        Some(&("_lyx" | ".lyx")) => Err("is one of lyx's own links, and outside the repository"),
+        Some(_) => Ok(parts.join("/")),
+    }
+}

@@ -1,0 +1,85 @@
+//! The plan: an overview, and numbered cards that each say what to change.
+
+mod card;
+mod ground;
+mod order;
+#[cfg(test)]
+mod tests;
+
+use sys::fs::Files;
+
+pub use self::card::{Card, Touch};
+pub use self::ground::Ground;
+use crate::markdown::Page;
+use crate::{Fault, Faults};
+
+pub const OVERVIEW: &str = "00-overview.md";
+pub const CARD_LIMIT: usize = 999;
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// The landing commit's subject.
+    pub title: String,
+    /// The landing commit's body.
+    pub summary: String,
+    /// In the order in which they run: each after all that it depends on, and otherwise by number.
+    pub cards: Vec<Card>,
+}
+
+impl Plan {
+    /// Reads a plan well enough to run it. `folder` is what faults call the folder that held `files`.
+    pub fn parse(folder: &str, files: &Files) -> Result<Self, Faults> {
+        let (plan, faults) = Self::read(folder, files);
+        faults.or(Some(plan))
+    }
+
+    /// As [`Plan::parse`], and checks too that each card can be carried out on `ground`.
+    pub fn validate(folder: &str, files: &Files, ground: Ground) -> Result<Self, Faults> {
+        let (plan, mut faults) = Self::read(folder, files);
+        ground.walk(&plan.cards, &mut faults);
+        faults.or(Some(plan))
+    }
+
+    /// The files of a plan whose only card is `intent`.
+    pub fn of_intent(intent: &str) -> Files {
+        let intent = intent.trim();
+        let (first, rest) = intent.split_once('\n').unwrap_or((intent, ""));
+        let first =
+            Some(first.trim_start_matches(['#', ' ']).trim()).filter(|line| !line.is_empty()).unwrap_or("Change");
+        let title = sys::text::shorten(first, 72);
+        let page = format!("# {title}\n\n{}\n", if title == first { rest.trim() } else { intent });
+        Files::from([OVERVIEW, "01-intent.md"].map(|name| (name.to_owned(), page.clone().into_bytes())))
+    }
+
+    fn read(folder: &str, files: &Files) -> (Self, Faults) {
+        let mut faults = Faults::default();
+        let (mut overview, mut cards) = (None, Vec::new());
+        if files.len() > CARD_LIMIT + 1 {
+            faults.push(Fault::in_file(folder, format!("has more than the limit of {CARD_LIMIT} cards")));
+        }
+        for (name, bytes) in files.iter().filter(|(name, _)| !is_debris(name)).take(CARD_LIMIT + 1) {
+            let file = format!("{folder}/{name}");
+            if name.eq_ignore_ascii_case(OVERVIEW) {
+                let page = crate::text_of(&file, bytes).and_then(|text| Page::split(&file, &text));
+                overview = Some(faults.gather(page.and_then(|page| page.title_and_prose(&file))).unwrap_or_default());
+            } else {
+                cards.extend(Card::parse(&file, name, bytes, &mut faults));
+            }
+        }
+        if overview.is_none() {
+            let message = "is missing; write it, with `# Title` and then a summary of the change";
+            faults.push(Fault::in_file(&format!("{folder}/{OVERVIEW}"), message));
+        }
+        if cards.is_empty() {
+            faults.push(Fault::in_file(folder, "has no card; write at least one, named like 01-add-export.md"));
+        }
+        let (title, summary) = overview.unwrap_or_default();
+        let cards = order::arrange(cards, &mut faults);
+        (Self { title, summary, cards }, faults)
+    }
+}
+
+/// What editors and file managers leave in a folder.
+pub fn is_debris(name: &str) -> bool {
+    name.split('/').any(|part| part.starts_with(['.', '#']) || part.ends_with('~') || part == "Thumbs.db")
+}

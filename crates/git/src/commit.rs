@@ -1,0 +1,79 @@
+//! Making commits and merges.
+
+use sys::Result;
+
+use crate::{ChangeKind, CommitId, Git, TreeId};
+
+#[derive(Debug)]
+pub enum Committed {
+    As(CommitId),
+    /// A hook said no, in these words.
+    Rejected(String),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Merged {
+    /// Staged, and ready to commit.
+    Cleanly,
+    WithConflicts,
+}
+
+impl Git {
+    /// Commits the index, obeying the repository's hooks and signing.
+    pub fn commit(&self, message: &str) -> Result<Committed> {
+        let call = self.call(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
+        // Git exits 1 when a hook refuses, and 128 for faults of its own, such as a failing signer.
+        let output = call.envs(self.missing_identity()?).input(message.replace('\0', "")).expecting(&[0, 1])?;
+        Ok(if output.code == 0 { Committed::As(self.head()?) } else { Committed::Rejected(output.stderr) })
+    }
+
+    /// Makes a commit object for lyx's own use. It runs no hook, is not signed, and moves no ref.
+    pub fn commit_object(&self, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
+        let call = self.call(["commit-tree", "--no-gpg-sign", &tree.0]).args(parents);
+        call.envs(self.missing_identity()?).input(message).line().map(CommitId)
+    }
+
+    /// Starts a merge of `other` and stops before the commit, whatever the user's merge settings say.
+    pub fn merge(&self, other: &CommitId) -> Result<Merged> {
+        let options = ["--no-ff", "--no-commit", "--no-squash", "--no-autostash", "--no-verify-signatures"];
+        let call = self.call(["-c", "merge.conflictStyle=diff3", "merge", "--quiet", "--strategy=ort"]).args(options);
+        let output = call.args([&other.0]).envs(self.missing_identity()?).expecting(&[0, 1])?;
+        match output.code {
+            0 => Ok(Merged::Cleanly),
+            _ if self.changes()?.iter().any(|change| change.kind == ChangeKind::Conflicted) => {
+                Ok(Merged::WithConflicts)
+            }
+            _ => Err(self.call(["merge"]).failure(&output.stderr)),
+        }
+    }
+
+    pub fn is_merging(&self) -> Result<bool> {
+        Ok(self.private_path("MERGE_HEAD")?.exists())
+    }
+
+    /// A stand-in name and address, where git has none and would refuse to commit.
+    fn missing_identity(&self) -> Result<Vec<(&'static str, &'static str)>> {
+        let config = self.open().and_then(|repository| repository.config().ok());
+        let is_set =
+            |key| config.as_ref().is_some_and(|config| config.get_string(key).is_ok_and(|set| !set.is_empty()));
+        let mut missing = Vec::new();
+        if is_set("user.name") && is_set("user.email") {
+            return Ok(missing);
+        }
+        for (identity, name, email) in [
+            ("GIT_AUTHOR_IDENT", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL"),
+            ("GIT_COMMITTER_IDENT", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
+        ] {
+            if self.call(["var", identity]).expecting(&[0, 128])?.code != 0 {
+                missing.extend([(name, "unknown"), (email, "unknown@localhost")]);
+            }
+        }
+        Ok(missing)
+    }
+
+    /// Whether commits here get the stand-in identity.
+    pub fn lacks_identity(&self) -> Result<bool> {
+        Ok(!self.missing_identity()?.is_empty())
+    }
+}

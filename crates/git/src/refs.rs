@@ -1,0 +1,116 @@
+//! Reading history, and moving refs.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use sys::{Code, Error, IoContext, Result};
+
+use crate::{Branch, CommitId, Git, TreeId};
+
+impl Git {
+    /// The commit that `revision` names, if any.
+    pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
+        Ok(self.object_id(&format!("{revision}^{{commit}}"))?.map(CommitId))
+    }
+
+    pub fn head(&self) -> Result<CommitId> {
+        self.resolve("HEAD")?.ok_or_else(|| self.missing("a commit at HEAD"))
+    }
+
+    pub fn tip(&self, branch: &Branch) -> Result<Option<CommitId>> {
+        // `show-ref --verify` takes no revision syntax, so `main~1` is not mistaken for a branch.
+        let reference = branch.reference();
+        let exists = self.call(["show-ref", "--verify", "--quiet", &reference]).optional_line()?.is_some();
+        if exists { self.resolve(&reference) } else { Ok(None) }
+    }
+
+    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        let tree = self.object_id(&format!("{commit}^{{tree}}"))?;
+        tree.map(TreeId).ok_or_else(|| self.missing(&format!("commit {commit}")))
+    }
+
+    /// The branch that is checked out, born or not. `None` means a detached HEAD.
+    pub fn current_branch(&self) -> Result<Option<Branch>> {
+        let in_process = || Some(self.open()?.find_reference("HEAD").ok()?.symbolic_target().ok()??.to_owned());
+        let reference = match in_process() {
+            Some(reference) => Some(reference),
+            None => self.call(["symbolic-ref", "--quiet", "HEAD"]).optional_line()?,
+        };
+        Ok(reference.as_deref().and_then(Branch::from_reference))
+    }
+
+    /// Unknown ancestry, as in a shallow clone, counts as "no".
+    pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
+        let ask = || self.call(["merge-base", "--is-ancestor", &ancestor.0, &of.0]).optional_line();
+        Ok(ancestor == of || ask()?.is_some())
+    }
+
+    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        Ok(self.call(["merge-base", &one.0, &other.0]).optional_line()?.map(CommitId))
+    }
+
+    /// The commit's whole message.
+    pub fn message_of(&self, commit: &CommitId) -> Result<String> {
+        let object = self.call(["cat-file", "commit", &commit.0]).line()?;
+        Ok(object.split_once("\n\n").map(|(_, message)| message.to_owned()).unwrap_or_default())
+    }
+
+    pub fn set_ref(&self, reference: &str, to: &CommitId) -> Result<()> {
+        self.call(["update-ref", reference, &to.0]).run()
+    }
+
+    pub fn delete_ref(&self, reference: &str) -> Result<()> {
+        self.call(["update-ref", "-d", reference]).run()
+    }
+
+    /// Locks `branch` at `old`, runs `meanwhile`, and moves the branch to `new` if that succeeded.
+    /// Returns `None`, having run nothing, if the branch is no longer at `old`.
+    pub fn swap_branch<T, E: From<Error>>(
+        &self,
+        branch: &Branch,
+        (old, new): (&CommitId, &CommitId),
+        reason: &str,
+        meanwhile: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Option<T>, E> {
+        let mut call = self.call(["-c", "core.filesRefLockTimeout=5000", "update-ref", "-m", reason, "--stdin"]);
+        let errors = tempfile::NamedTempFile::new().cannot("make a buffer for", "git")?;
+        let stderr = errors.reopen().cannot("open", errors.path())?;
+        let mut git = sys::process::spawn(call.command().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr))?;
+        let mut dialogue = git.stdin.take().zip(git.stdout.take().map(|stdout| BufReader::new(stdout).lines()));
+        let mut ask = |request: &str, reply: &str| {
+            dialogue.as_mut().is_some_and(|(requests, replies)| {
+                requests.write_all(request.as_bytes()).is_ok()
+                    && replies.map_while(Result::ok).any(|line| line == reply)
+            })
+        };
+
+        let update = format!("start\nupdate {} {new} {old}\nprepare\n", branch.reference());
+        let outcome = ask(&update, "prepare: ok").then(meanwhile);
+        let moved = matches!(outcome, Some(Ok(_))) && ask("commit\n", "commit: ok");
+        // At the end of its input git drops a transaction that was not committed.
+        drop(dialogue);
+        git.wait().cannot("wait for", "git")?;
+
+        match outcome.transpose()? {
+            Some(value) if moved => Ok(Some(value)),
+            None if self.tip(branch)?.as_ref() != Some(old) => Ok(None),
+            _ => Err(call.failure(&sys::fs::read_tail(errors.path(), 4096)?).into()),
+        }
+    }
+
+    fn object_id(&self, revision: &str) -> Result<Option<String>> {
+        let in_process = || Some(self.open()?.revparse_single(revision).ok()?.id().to_string());
+        match in_process() {
+            Some(id) => Ok(Some(id)),
+            None => self.call(["rev-parse", "--quiet", "--verify", "--end-of-options", revision]).optional_line(),
+        }
+    }
+
+    pub(crate) fn open(&self) -> Option<git2::Repository> {
+        git2::Repository::open(self.folder()).ok()
+    }
+
+    fn missing(&self, what: &str) -> Error {
+        Error::new(Code::Damaged, format!("{} lacks {what}", self.folder().display())).hint("git fsck")
+    }
+}

@@ -1,0 +1,176 @@
+//! Keeps a store's checkout in step with its commits, and tells people's edits from a checkout that lags.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use git2::{Oid, StatusOptions};
+use sys::{Result, fs};
+
+use super::{Store, Within};
+use crate::Branch;
+
+/// Names the commit that the checkout was last brought up to.
+const CHECKED_OUT: &str = "lyx-checked-out";
+
+pub(super) fn private_folder(repository: &Path, folder: &Path) -> PathBuf {
+    repository.join("worktrees").join(fs::name_of(folder))
+}
+
+/// Writes the files that make `folder` a linked worktree, as gitrepository-layout(5) describes them. Unlike
+/// `git worktree add`, this can be repeated after a crash, a deletion or a move.
+pub(super) fn register(repository: &Path, branch: &Branch, folder: &Path) -> Result<()> {
+    let private = private_folder(repository, folder);
+    if !folder.exists() {
+        fs::remove_file(&private.join(CHECKED_OUT))?;
+    }
+    fs::make_folder(&private)?;
+    for (file, content) in [
+        (private.join("HEAD"), format!("ref: {}\n", branch.reference())),
+        (private.join("commondir"), "../..\n".to_owned()),
+        (private.join("gitdir"), format!("{}\n", folder.join(".git").display())),
+        (folder.join(".git"), format!("gitdir: {}\n", private.display())),
+    ] {
+        if fs::read(&file)?.as_deref() != Some(content.as_bytes()) {
+            fs::write_via(&private, &file, content)?;
+        }
+    }
+    Ok(())
+}
+
+impl Store {
+    /// The paths in the checkout that someone else has changed, added or removed.
+    pub fn edited_paths(&self) -> Result<Vec<String>> {
+        let mut options = StatusOptions::new();
+        options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true);
+        let statuses = self.repository().statuses(Some(&mut options)).within(self.folder())?;
+        let mut paths: Vec<String> = statuses.iter().filter_map(|entry| Some(entry.path().ok()?.to_owned())).collect();
+        paths.retain(|path| !path.ends_with('/'));
+        Ok(paths)
+    }
+
+    /// Takes these edits in as pending writes.
+    pub fn adopt_edits(&mut self, paths: &[String]) -> Result<()> {
+        self.pending.extend(self.on_disk(paths)?);
+        Ok(())
+    }
+
+    /// Saves these edits under a ref, whose name is returned, and puts the committed files back.
+    pub fn set_edits_aside(&mut self, paths: &[String]) -> Result<Option<String>> {
+        let commit = self.make_commit(&self.on_disk(paths)?, "Edits set aside").within(self.folder())?;
+        let reference = commit.map(|commit| self.keep("rescue", commit)).transpose()?;
+        for path in paths {
+            self.put(&self.folder().join(path), self.committed.read(path)?)?;
+        }
+        self.reset_index()?;
+        Ok(reference)
+    }
+
+    /// Writes what the commits since the last update changed, except over a file that someone has edited.
+    pub(super) fn update_checkout(&self) -> Result<()> {
+        let marker = self.repository().path().join(CHECKED_OUT);
+        let last = fs::read(&marker)?.and_then(|id| Oid::from_str(String::from_utf8_lossy(&id).trim()).ok());
+        let Some(head) = self.committed.head.filter(|head| last != Some(*head)) else { return Ok(()) };
+
+        let tree = |commit| self.committed.tree_at(commit).within(self.folder());
+        let (old, new) = (tree(last).or_else(|_| tree(None))?, tree(Some(head))?);
+        let diff = self.repository().diff_tree_to_tree(Some(&old), Some(&new), None).within(self.folder())?;
+        for delta in diff.deltas() {
+            let content = |file: git2::DiffFile<'_>| {
+                file.exists().then(|| self.committed.blob(file.id())).transpose().within(self.folder())
+            };
+            let Some(path) = delta.new_file().path().map(|path| self.folder().join(path)) else { continue };
+            if fs::read(&path).is_ok_and(|on_disk| content(delta.old_file()).is_ok_and(|old| old == on_disk)) {
+                self.put(&path, content(delta.new_file())?)?;
+            }
+        }
+        self.reset_index()?;
+        fs::write_via(self.repository().path(), &marker, head.to_string())
+    }
+
+    pub(super) fn reset_index(&self) -> Result<()> {
+        let reset = || {
+            let mut index = self.repository().index()?;
+            index.read_tree(&self.committed.tree_at(self.committed.head)?)?;
+            index.write()
+        };
+        match reset() {
+            // An editor that shows the weft may hold the index. Nothing depends on it but `git status` there.
+            Err(error) if error.code() == git2::ErrorCode::Locked => Ok(()),
+            other => other.within(self.folder()),
+        }
+    }
+
+    fn on_disk(&self, paths: &[String]) -> Result<BTreeMap<String, Option<Vec<u8>>>> {
+        let read = |file: PathBuf| if file.is_file() { fs::read(&file) } else { Ok(None) };
+        paths.iter().map(|path| Ok((path.clone(), read(self.folder().join(path))?))).collect()
+    }
+
+    fn put(&self, path: &Path, content: Option<Vec<u8>>) -> Result<()> {
+        let Some(bytes) = content else {
+            fs::remove_file(path)?;
+            let mut emptied = path.ancestors().skip(1).take_while(|folder| *folder != self.folder());
+            let _ = emptied.try_for_each(std::fs::remove_dir);
+            return Ok(());
+        };
+        fs::write_via(self.repository().path(), path, bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn open(root: &Path) -> Store {
+        let branch = Branch::new("task/a");
+        Store::init(&root.join("weft.git"), &Branch::new("main")).unwrap();
+        Store::open(&root.join("weft.git"), &branch, &root.join("a-weft")).unwrap()
+    }
+
+    fn commit(store: &mut Store, files: &[(&str, &str)]) {
+        files.iter().for_each(|(path, content)| store.write(*path, *content));
+        store.commit("test").unwrap();
+    }
+
+    #[test]
+    fn a_checkout_that_lags_is_not_taken_for_an_edit() {
+        let temp = tempfile::tempdir().unwrap();
+        let mut store = open(temp.path());
+        commit(&mut store, &[("plan/a.md", "one"), ("plan/b.md", "one")]);
+        let marker = store.repository().path().join(CHECKED_OUT);
+        let first = fs::read(&marker).unwrap().unwrap();
+        commit(&mut store, &[("plan/a.md", "two"), ("plan/b.md", "two")]);
+
+        // As after a crash between the commit and its checkout, with one file edited since.
+        fs::write(&marker, first).unwrap();
+        fs::write(&store.folder().join("plan/a.md"), "one").unwrap();
+        fs::write(&store.folder().join("plan/b.md"), "mine").unwrap();
+
+        let store = open(temp.path());
+        assert_eq!(store.edited_paths().unwrap(), ["plan/b.md"]);
+        assert_eq!(fs::read_text(&store.folder().join("plan/a.md")).unwrap(), "two");
+        assert_eq!(fs::read_text(&store.folder().join("plan/b.md")).unwrap(), "mine");
+    }
+
+    #[test]
+    fn edits_set_aside_are_kept_under_a_ref() {
+        let temp = tempfile::tempdir().unwrap();
+        let mut store = open(temp.path());
+        commit(&mut store, &[("status.json", "real")]);
+        fs::write(&store.folder().join("status.json"), "forged").unwrap();
+        fs::write(&store.folder().join("notes/new.md"), "stray").unwrap();
+
+        let reference = store.set_edits_aside(&store.edited_paths().unwrap()).unwrap().unwrap();
+
+        assert!(store.edited_paths().unwrap().is_empty() && !store.folder().join("notes").exists());
+        let kept = store.repository().revparse_single(&format!("{reference}:notes/new.md")).unwrap();
+        assert_eq!(kept.as_blob().unwrap().content(), b"stray");
+    }
+
+    #[test]
+    fn a_deleted_checkout_comes_back() {
+        let temp = tempfile::tempdir().unwrap();
+        commit(&mut open(temp.path()), &[("plan/a.md", "one")]);
+        fs::Owned(temp.path()).delete(&temp.path().join("a-weft")).unwrap();
+        assert_eq!(fs::read_text(&open(temp.path()).folder().join("plan/a.md")).unwrap(), "one");
+    }
+}

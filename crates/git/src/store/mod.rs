@@ -1,0 +1,198 @@
+//! A branch of lyx's own repository. Its last commit is the truth, and its checkout is a view for people.
+
+mod checkout;
+mod snapshot;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use git2::{FileMode, Oid, Repository, Signature};
+use sys::fs::Files;
+use sys::stored::{self, Stored};
+use sys::{Code, Error, Result};
+
+pub use self::snapshot::Snapshot;
+use crate::Branch;
+
+/// Replaces the user's git config while lyx has the repository open: every write is synced, and no filter or
+/// ignore rule of theirs applies.
+const SETTINGS: &str = "[core]
+    fsyncObjectFiles = true
+    logAllRefUpdates = false
+    excludesFile = /dev/null
+    attributesFile = /dev/null
+";
+
+/// The writer of one branch. Writes gather in memory, where reads see them, until [`Store::commit`].
+///
+/// The caller must hold a lock that makes it the branch's only writer.
+pub struct Store {
+    committed: Snapshot,
+    branch: Branch,
+    /// `None` removes the file.
+    pending: BTreeMap<String, Option<Vec<u8>>>,
+}
+
+impl Store {
+    /// Makes an empty repository. Repeating it is harmless.
+    pub fn init(repository: &Path, first_branch: &Branch) -> Result<()> {
+        let mut options = git2::RepositoryInitOptions::new();
+        options.bare(true).external_template(false).ref_format(git2::RefFormat::Files);
+        Repository::init_opts(repository, &options).within(repository)?;
+        let config = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\tautocrlf = false\n\thooksPath = /dev/null\n\
+                      [commit]\n\tgpgSign = false\n";
+        sys::fs::write(&repository.join("config"), config)?;
+        sys::fs::write(&repository.join("HEAD"), format!("ref: {}\n", first_branch.reference()))
+    }
+
+    /// Opens `branch`, born or not, with its checkout at `folder`. Makes or mends the checkout as needed.
+    pub fn open(repository: &Path, branch: &Branch, folder: &Path) -> Result<Self> {
+        checkout::register(repository, branch, folder)?;
+        let committed = Snapshot::new(open(folder)?, branch, folder)?;
+        let store = Self { committed, branch: branch.clone(), pending: BTreeMap::new() };
+        store.update_checkout()?;
+        Ok(store)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.committed.folder
+    }
+
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        self.pending.get(path).cloned().map_or_else(|| self.committed.read(path), Ok)
+    }
+
+    /// The file at `path`, or all files below it, by their full paths.
+    pub fn read_all(&self, path: &str) -> Result<Files> {
+        let mut files = self.committed.read_all(path)?;
+        for (name, content) in self.pending.iter().filter(|(name, _)| Path::new(name).starts_with(path)) {
+            match content {
+                Some(bytes) => files.insert(name.clone(), bytes.clone()),
+                None => files.remove(name),
+            };
+        }
+        Ok(files)
+    }
+
+    pub fn load<T: Stored>(&self, path: &str) -> Result<Option<T>> {
+        self.read(path)?.map(|bytes| stored::decode(&bytes, &self.folder().join(path))).transpose()
+    }
+
+    pub fn write(&mut self, path: impl Into<String>, bytes: impl Into<Vec<u8>>) {
+        self.pending.insert(path.into(), Some(bytes.into()));
+    }
+
+    pub fn save<T: Stored>(&mut self, path: impl Into<String>, value: &T) -> Result<()> {
+        self.write(path, stored::encode(value)?);
+        Ok(())
+    }
+
+    /// Removes the file at `path`, or all files below it.
+    pub fn remove(&mut self, path: &str) -> Result<()> {
+        self.pending.extend(self.read_all(path)?.into_keys().map(|name| (name, None)).collect::<Vec<_>>());
+        Ok(())
+    }
+
+    /// Forgets every write since the last commit, as a crash would.
+    pub fn discard(&mut self) {
+        self.pending.clear();
+    }
+
+    /// Makes the pending writes durable, all or none. Commits nothing if they change nothing.
+    pub fn commit(&mut self, message: &str) -> Result<()> {
+        let commit = self.make_commit(&self.pending, message).within(self.folder())?;
+        if let Some(commit) = commit {
+            self.undo_foreign_commits()?;
+            self.set_ref(&self.branch.reference(), commit)?;
+            self.committed.head = Some(commit);
+        }
+        self.pending.clear();
+        self.update_checkout()
+    }
+
+    /// Moves the branch under `refs/archive/`, and drops git's record of its checkout.
+    pub fn archive(self) -> Result<Option<String>> {
+        let reference = self.committed.head.map(|head| self.keep("archive", head)).transpose()?;
+        let private = self.repository().path().to_owned();
+        sys::fs::Owned(self.repository().commondir()).delete(&private)?;
+        let repository = open(self.repository().commondir())?;
+        if let Ok(mut branch) = repository.find_reference(&self.branch.reference()) {
+            branch.delete().within(self.folder())?;
+        }
+        Ok(reference)
+    }
+
+    /// Removes the lock files that a writer of this branch leaves when it is killed.
+    pub fn clear_locks(repository: &Path, branch: &Branch, folder: &Path) -> Result<()> {
+        sys::fs::remove_file(&checkout::private_folder(repository, folder).join("index.lock"))?;
+        sys::fs::remove_file(&repository.join(format!("{}.lock", branch.reference())))
+    }
+
+    fn make_commit(&self, edits: &BTreeMap<String, Option<Vec<u8>>>, message: &str) -> Git2Result<Option<Oid>> {
+        let repository = self.repository();
+        let parent = self.committed.head.map(|head| repository.find_commit(head)).transpose()?;
+        let old = self.committed.tree_at(self.committed.head)?;
+        let mut update = git2::build::TreeUpdateBuilder::new();
+        for (path, content) in edits {
+            if let Some(bytes) = content {
+                update.upsert(path, repository.blob(bytes)?, FileMode::Blob)?;
+            } else if old.get_path(Path::new(path)).is_ok() {
+                update.remove(path)?;
+            }
+        }
+        let new = repository.find_tree(update.create_updated(repository, &old)?)?;
+        if new.id() == old.id() {
+            return Ok(None);
+        }
+        let author = Signature::new("lyx", "lyx@localhost", &git2::Time::new(sys::clock::now().as_second(), 0))?;
+        let message = message.replace('\0', "");
+        repository.commit(None, &author, &author, &message, &new, &Vec::from_iter(&parent)).map(Some)
+    }
+
+    /// Takes someone else's commits off the branch and keeps them under a ref. Their files then show as edits.
+    pub fn undo_foreign_commits(&self) -> Result<()> {
+        let tip = self.repository().refname_to_id(&self.branch.reference()).ok();
+        if let Some((tip, head)) = tip.zip(self.committed.head).filter(|(tip, head)| tip != head) {
+            let reference = self.keep("rescue", tip)?;
+            log::warn!("a commit made in {} during the run is set aside as {reference}", self.folder().display());
+            self.set_ref(&self.branch.reference(), head)?;
+            self.reset_index()?;
+        }
+        Ok(())
+    }
+
+    fn keep(&self, kind: &str, commit: Oid) -> Result<String> {
+        let reference = format!("refs/{kind}/{}/{}", self.branch, sys::text::abbreviate(&commit.to_string()));
+        self.set_ref(&reference, commit)?;
+        Ok(reference)
+    }
+
+    fn set_ref(&self, reference: &str, commit: Oid) -> Result<()> {
+        self.repository().reference(reference, commit, true, "lyx").map(drop).within(self.folder())
+    }
+
+    fn repository(&self) -> &Repository {
+        &self.committed.repository
+    }
+}
+
+fn open(path: &Path) -> Result<Repository> {
+    let repository = Repository::open(path).within(path)?;
+    git2::Config::create_from_str(SETTINGS).and_then(|config| repository.set_config(&config)).within(path)?;
+    Ok(repository)
+}
+
+type Git2Result<T> = Result<T, git2::Error>;
+
+trait Within<T> {
+    fn within(self, folder: &Path) -> Result<T>;
+}
+
+impl<T> Within<T> for Git2Result<T> {
+    fn within(self, folder: &Path) -> Result<T> {
+        self.map_err(|cause| {
+            Error::new(Code::Git, format!("cannot use the weft at {}: {}", folder.display(), cause.message()))
+                .hint("check that its disk has room and that you may write there")
+        })
+    }
+}

@@ -1,0 +1,92 @@
+use std::path::{Path, PathBuf};
+
+use git2::{ErrorCode, ObjectType, Oid, Repository, Tree};
+use sys::Result;
+use sys::fs::Files;
+use sys::stored::{self, Stored};
+
+use super::{Git2Result, Within};
+use crate::Branch;
+
+/// The files of a store at one commit. Reading needs no lock and no checkout, and writes nothing.
+pub struct Snapshot {
+    pub(super) repository: Repository,
+    pub(super) head: Option<Oid>,
+    /// Where the files would be checked out; errors name them by this.
+    pub(super) folder: PathBuf,
+}
+
+impl Snapshot {
+    /// The tip of `branch`. An unborn branch has no files.
+    pub fn of(repository: &Path, branch: &Branch, folder: &Path) -> Result<Self> {
+        Self::new(super::open(repository)?, branch, folder)
+    }
+
+    pub(super) fn new(repository: Repository, branch: &Branch, folder: &Path) -> Result<Self> {
+        let head = found(repository.refname_to_id(&branch.reference())).within(folder)?;
+        Ok(Self { repository, head, folder: folder.to_owned() })
+    }
+
+    /// The names of the branches that start with `prefix`, without it.
+    pub fn branches(repository: &Path, prefix: &str) -> Result<Vec<String>> {
+        let (opened, prefix) = (super::open(repository)?, Branch::new(prefix).reference());
+        let references = opened.references_glob(&format!("{prefix}*")).within(repository)?;
+        Ok(references
+            .flatten()
+            .filter_map(|found| Some(found.name().ok()?.strip_prefix(&prefix)?.to_owned()))
+            .collect())
+    }
+
+    pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let entry = self.entry(path).within(&self.folder)?.filter(|entry| entry.kind() == Some(ObjectType::Blob));
+        entry.map(|entry| self.blob(entry.id())).transpose().within(&self.folder)
+    }
+
+    /// The file at `path`, or all files below it, by their full paths.
+    pub fn read_all(&self, path: &str) -> Result<Files> {
+        let mut files = Files::new();
+        if let Some(entry) = self.entry(path).within(&self.folder)? {
+            self.gather(path.to_owned(), &entry, &mut files).within(&self.folder)?;
+        }
+        Ok(files)
+    }
+
+    pub fn load<T: Stored>(&self, path: &str) -> Result<Option<T>> {
+        self.read(path)?.map(|bytes| stored::decode(&bytes, &self.folder.join(path))).transpose()
+    }
+
+    pub(super) fn tree_at(&self, commit: Option<Oid>) -> Git2Result<Tree<'_>> {
+        match commit {
+            Some(commit) => self.repository.find_commit(commit)?.tree(),
+            None => self.repository.find_tree(self.repository.treebuilder(None)?.write()?),
+        }
+    }
+
+    pub(super) fn blob(&self, id: Oid) -> Git2Result<Vec<u8>> {
+        Ok(self.repository.find_blob(id)?.content().to_vec())
+    }
+
+    fn entry(&self, path: &str) -> Git2Result<Option<git2::TreeEntry<'static>>> {
+        self.head.map_or(Ok(None), |head| found(self.tree_at(Some(head))?.get_path(Path::new(path))))
+    }
+
+    fn gather(&self, path: String, entry: &git2::TreeEntry<'_>, files: &mut Files) -> Git2Result<()> {
+        match entry.kind() {
+            Some(ObjectType::Blob) => drop(files.insert(path, self.blob(entry.id())?)),
+            Some(ObjectType::Tree) => {
+                for child in &self.repository.find_tree(entry.id())? {
+                    self.gather(format!("{path}/{}", String::from_utf8_lossy(child.name_bytes())), &child, files)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn found<T>(lookup: Git2Result<T>) -> Git2Result<Option<T>> {
+    match lookup {
+        Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

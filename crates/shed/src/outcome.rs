@@ -1,0 +1,63 @@
+use serde::{Deserialize, Serialize};
+use sys::{Code, Error};
+
+/// What a row's work came to. Shed routes these.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    /// Bounces along `on_stuck` with the findings, or else stops for a person.
+    Stuck(Stop),
+}
+
+/// Why a run stops in the middle of a row. These are never routed: the next run enters the same row again.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Halt {
+    Paused,
+    /// Something outside the run must happen first.
+    Waiting(Stop),
+    /// Stuck, in a way that no other row could mend.
+    Blocked(Stop),
+    Failed(Error),
+}
+
+pub type Flow<T> = Result<T, Halt>;
+
+/// What a person, or the next row, is told.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    pub reason: String,
+    pub findings: Vec<String>,
+    pub hints: Vec<String>,
+    /// Set when the cause is an error.
+    pub code: Option<Code>,
+}
+
+impl Stop {
+    pub fn because(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn with(mut self, findings: impl IntoIterator<Item = String>) -> Self {
+        self.findings.extend(findings);
+        self
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self { reason: error.message, findings: Vec::new(), hints: error.hints, code: Some(error.code) }
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}

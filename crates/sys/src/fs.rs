@@ -1,0 +1,185 @@
+//! Reading with limits, replacing by rename, and deleting only inside lyx's own folders.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use crate::clock::Timestamp;
+use crate::{Code, Error, IoContext, Result, text};
+
+/// File contents by relative path, with `/` between folders.
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// The largest text file that lyx reads: a stencil, an intent, an agent's output.
+pub const TEXT_LIMIT: u64 = 2 << 20;
+
+/// The file's bytes, or `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some).cannot("read", path),
+    }
+}
+
+/// A text file that a person wrote.
+pub fn read_text(path: &Path) -> Result<String> {
+    read_text_from(File::open(path).cannot("read", path)?, path)
+}
+
+/// As [`read_text`], from any source; `name` is what errors call it.
+pub fn read_text_from(source: impl Read, name: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    source.take(TEXT_LIMIT + 1).read_to_end(&mut bytes).cannot("read", name)?;
+    let refuse = |why: &str, hint: &str| Error::new(Code::BadInput, format!("{} {why}", name.display())).hint(hint);
+    if bytes.len() as u64 > TEXT_LIMIT {
+        return Err(refuse(&format!("is larger than the limit of {} MiB", TEXT_LIMIT >> 20), "shorten it"));
+    }
+    text::decode(&bytes).ok_or_else(|| refuse("is not UTF-8 text", "save it as UTF-8"))
+}
+
+/// At most the last `limit` bytes of a log, from the start of a line.
+pub fn read_tail(path: &Path, limit: u64) -> Result<String> {
+    let mut file = File::open(path).cannot("read", path)?;
+    let skipped = file.metadata().cannot("read", path)?.len().saturating_sub(limit);
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(skipped)).and_then(|_| file.take(limit).read_to_end(&mut bytes)).cannot("read", path)?;
+    let tail = String::from_utf8_lossy(&bytes);
+    let tail = tail.trim_end();
+    Ok(match skipped {
+        0 => tail.to_owned(),
+        _ => format!("[…]\n{}", tail.split_once('\n').map_or(tail, |(_, whole_lines)| whole_lines)),
+    })
+}
+
+/// Replaces `path` so that a crash leaves the old content or the new, never a part.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let folder = folder_of(path);
+    write_via(folder, path, bytes)?;
+    File::open(folder).and_then(|folder| folder.sync_all()).cannot("write", path)
+}
+
+/// As [`write`], for a file that can be made again if the rename is lost. The temporary file is made in
+/// `staging`, so that a crash leaves nothing beside `path`.
+pub fn write_via(staging: &Path, path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    make_folder(folder_of(path))?;
+    let permissions = fs::Permissions::from_mode(0o666);
+    let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(staging).cannot("write", path)?;
+    file.write_all(bytes.as_ref()).and_then(|()| file.as_file().sync_data()).cannot("write", path)?;
+    file.persist(path).cannot("write", path)?;
+    Ok(())
+}
+
+/// Writes scratch files that nothing reads after a crash.
+pub fn write_files(folder: &Path, files: &Files) -> Result<()> {
+    for (name, bytes) in files {
+        let path = folder.join(name);
+        make_folder(folder_of(&path))?;
+        fs::write(&path, bytes).cannot("write", &path)?;
+    }
+    Ok(())
+}
+
+pub fn make_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).cannot("create", path)
+}
+
+pub fn remove_file(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other.cannot("remove", path),
+    }
+}
+
+/// Whether anything has this name, a dangling link included.
+pub fn occupied(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// When `path` last changed; for a path that is gone, when its folder did.
+pub fn modified(path: &Path) -> Option<Timestamp> {
+    let metadata = path.ancestors().find_map(|path| path.symlink_metadata().ok())?;
+    Timestamp::try_from(metadata.modified().ok()?).ok()
+}
+
+/// The entries of a folder, sorted. A missing folder has none.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listing = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        other => other.cannot("list", folder)?,
+    };
+    let mut paths =
+        listing.map(|entry| entry.map(|entry| entry.path())).collect::<Result<Vec<_>, _>>().cannot("list", folder)?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Every file below `folder`, without following links. A missing folder has none.
+pub fn files_below(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let walk = walkdir::WalkDir::new(folder).into_iter().flatten();
+    walk.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
+}
+
+/// The last component of a path, for messages and keys.
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// A folder that lyx made. Folders are deleted only through one of these.
+pub struct Owned<'a>(pub &'a Path);
+
+impl Owned<'_> {
+    /// Deletes `path`, which must lie below the owned folder. A link is removed, never followed.
+    #[expect(clippy::disallowed_methods, reason = "the one place that deletes folders")]
+    pub fn delete(&self, path: &Path) -> Result<()> {
+        let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
+        let named = matches!(path.components().next_back(), Some(Component::Normal(_)));
+        let root = self.0.canonicalize().cannot("find", self.0)?;
+        if !named || !folder_of(path).canonicalize().cannot("find", path)?.starts_with(&root) {
+            let message = format!("refusing to delete {}, which is outside {}", path.display(), root.display());
+            return Err(Error::new(Code::Damaged, message).hint("a link in the hub leads out of it; remove that link"));
+        }
+        if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.cannot("remove", path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deleting_never_leaves_the_owned_folder() {
+        let temp = tempfile::tempdir().unwrap();
+        let (ours, theirs) = (temp.path().join("ours"), temp.path().join("theirs"));
+        write(&theirs.join("work/file"), "precious").unwrap();
+        make_folder(&ours).unwrap();
+        std::os::unix::fs::symlink(&theirs, ours.join("link")).unwrap();
+
+        for path in [ours.join("link/work"), ours.join(".."), ours.join("../theirs"), ours.clone()] {
+            assert!(Owned(&ours).delete(&path).is_err(), "{}", path.display());
+        }
+        Owned(&ours).delete(&ours.join("link")).unwrap();
+        assert!(!occupied(&ours.join("link")));
+        assert_eq!(read_text(&theirs.join("work/file")).unwrap(), "precious");
+    }
+
+    #[test]
+    fn endless_input_is_refused_at_the_limit() {
+        let error = read_text_from(std::io::repeat(b'a'), Path::new("stdin")).unwrap_err();
+        assert_eq!(error.message, "stdin is larger than the limit of 2 MiB");
+        assert!(read_text_from(std::io::repeat(b'a').take(TEXT_LIMIT), Path::new("stdin")).is_ok());
+    }
+
+    #[test]
+    fn a_tail_starts_at_a_line_and_survives_bad_bytes() {
+        let temp = tempfile::tempdir().unwrap();
+        let log = temp.path().join("log");
+        write(&log, b"first line\nsecond \xff\nthird\n").unwrap();
+        assert_eq!(read_tail(&log, 18).unwrap(), "[…]\nsecond \u{fffd}\nthird");
+    }
+}

@@ -1,0 +1,24 @@
+//! What LoomYard asks of the operating system, and the error type that every layer returns.
+//!
+//! - [`fs`], [`stored`]: atomic files, and versioned JSON.
+//! - [`Lock`]: the one lock type, which also knows when its last holder died.
+//! - [`process`], [`reap`], [`guard`]: starting processes, and making sure that they end.
+//! - [`Interrupt`]: Ctrl-C as a value that waits can watch.
+//! - [`Machine`]: all that the lower layers may know of the environment.
+
+pub mod clock;
+mod error;
+pub mod fs;
+pub mod guard;
+mod interrupt;
+mod lock;
+mod machine;
+pub mod process;
+pub mod reap;
+pub mod stored;
+pub mod text;
+
+pub use error::{Code, Error, IoContext, Result};
+pub use interrupt::{Interrupt, Waited};
+pub use lock::{Holder, Lock};
+pub use machine::Machine;
