@@ -22,17 +22,26 @@ pub enum ChangeKind {
     Repository,
 }
 
+impl Change {
+    pub fn is_tracked(&self) -> bool {
+        matches!(self.kind, ChangeKind::Tracked | ChangeKind::Conflicted)
+    }
+
+    /// A few of the changed paths, for a message.
+    pub fn name_some(changes: &[Self]) -> String {
+        sys::text::some_of(changes.iter().map(|change| change.path.to_string_lossy()))
+    }
+}
+
 impl Git {
     /// Everything that is staged, edited or untracked. Edits inside submodules are left out.
     pub fn changes(&self) -> Result<Vec<Change>> {
         self.status(["--untracked-files=all", "--ignore-submodules=dirty"])
     }
 
-    /// What is untracked, with a wholly untracked folder as one path.
-    pub fn untracked_roots(&self) -> Result<Vec<PathBuf>> {
-        let changes = self.status(["--untracked-files=normal", "--ignore-submodules=all"])?;
-        let untracked = |change: &Change| matches!(change.kind, ChangeKind::Untracked | ChangeKind::Repository);
-        Ok(changes.into_iter().filter(untracked).map(|change| change.path).collect())
+    /// As [`Git::changes`], with a wholly untracked folder as one path.
+    pub fn changes_by_folder(&self) -> Result<Vec<Change>> {
+        self.status(["--untracked-files=normal", "--ignore-submodules=dirty"])
     }
 
     fn status(&self, options: [&str; 2]) -> Result<Vec<Change>> {
@@ -60,6 +69,22 @@ impl Git {
         self.call(["ls-tree", "-r", "-z", "--name-only", "--full-tree", &commit.0]).paths()
     }
 
+    /// Whether the commit has any of these names at its top.
+    pub fn has_any_of(&self, commit: &CommitId, names: &[&str]) -> Result<bool> {
+        let in_process = || {
+            let repository = self.open()?;
+            let tree = repository.revparse_single(&commit.0).ok()?.peel_to_tree().ok()?;
+            Some(names.iter().any(|name| tree.get_name(name).is_some()))
+        };
+        in_process().map_or_else(|| Ok(!self.call(["ls-tree", &commit.0, "--"]).args(names).bytes()?.is_empty()), Ok)
+    }
+
+    /// The index as a tree, unless it holds conflicts.
+    pub fn staged_tree(&self) -> Result<Option<TreeId>> {
+        let output = self.call(["write-tree"]).expecting(&[0, 128])?;
+        Ok((output.code == 0).then(|| TreeId(String::from_utf8_lossy(&output.stdout).trim().to_owned())))
+    }
+
     /// The submodules that are checked out here.
     pub fn populated_submodules(&self) -> Result<Vec<PathBuf>> {
         let index = self.call(["ls-files", "-z", "--stage"]).bytes()?;
@@ -84,7 +109,7 @@ impl Git {
     }
 
     /// A patch that rebuilds `to` from `from` exactly.
-    pub fn patch(&self, from: &CommitId, to: &CommitId) -> Result<Vec<u8>> {
+    pub fn patch(&self, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {
         self.call(["diff-tree", "-r", "--patch", "--binary", "--full-index", "--no-renames", &from.0, &to.0]).bytes()
     }
 

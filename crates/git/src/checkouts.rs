@@ -136,23 +136,15 @@ impl Git {
         self.call(["read-tree", "-m", "-u", &old.0, &new.0]).run()
     }
 
-    /// Makes these paths, in the index and on disk, what they are in `commit`.
-    pub fn restore(&self, commit: &CommitId, paths: &[&Path]) -> Result<()> {
-        let call = self.call(["--literal-pathspecs", "restore", "--staged", "--worktree", "--source", &commit.0]);
-        call.args(["--pathspec-from-file=-", "--pathspec-file-nul"]).input_paths(paths).run()
-    }
-
-    /// Removes the lock files of this checkout and its branch. The caller must know that a process of lyx's was
-    /// killed here; while any git is at work in the checkout, nothing is removed.
-    pub fn clear_locks(&self, branch: Option<&Branch>) -> Result<()> {
-        let Some(Location { private, common }) = Location::of(self.folder()) else { return Ok(()) };
-        let mut locks = fs::entries(&private)?;
-        locks.extend(branch.map(|branch| common.join(format!("{}.lock", branch.reference()))));
-        locks.retain(|file| file.extension().is_some_and(|extension| extension == "lock") && file.is_file());
-        if locks.is_empty() || sys::reap::git_runs_in(self.folder())? {
+    /// Makes these paths, in the index and on disk, what they are in `commit`; one that it lacks is removed.
+    pub fn restore(&self, commit: &CommitId, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
             return Ok(());
         }
-        locks.iter().try_for_each(|lock| fs::remove_file(lock))
+        // `restore` refuses a path that neither the index nor the commit has.
+        self.call(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).input_paths(paths).run()?;
+        let call = self.call(["--literal-pathspecs", "restore", "--staged", "--worktree", "--source", &commit.0]);
+        call.args(["--pathspec-from-file=-", "--pathspec-file-nul"]).input_paths(paths).run()
     }
 }
 

@@ -72,6 +72,12 @@ impl Git {
         Ok(missing)
     }
 
+    /// `Name <address>` of whoever commits here.
+    pub fn committer(&self) -> Result<String> {
+        let identity = self.call(["var", "GIT_COMMITTER_IDENT"]).envs(self.missing_identity()?).line()?;
+        Ok(identity.split_inclusive('>').next().unwrap_or_default().to_owned())
+    }
+
     /// Whether commits here get the stand-in identity.
     pub fn lacks_identity(&self) -> Result<bool> {
         Ok(!self.missing_identity()?.is_empty())

@@ -8,6 +8,7 @@ mod changes;
 mod checkouts;
 mod commit;
 mod ids;
+mod locks;
 mod refs;
 mod runner;
 mod store;

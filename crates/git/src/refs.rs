@@ -18,10 +18,17 @@ impl Git {
     }
 
     pub fn tip(&self, branch: &Branch) -> Result<Option<CommitId>> {
-        // `show-ref --verify` takes no revision syntax, so `main~1` is not mistaken for a branch.
-        let reference = branch.reference();
-        let exists = self.call(["show-ref", "--verify", "--quiet", &reference]).optional_line()?.is_some();
-        if exists { self.resolve(&reference) } else { Ok(None) }
+        self.reference(&branch.reference())
+    }
+
+    /// Takes no revision syntax, so `main~1` is not mistaken for a branch.
+    fn reference(&self, name: &str) -> Result<Option<CommitId>> {
+        match self.open().map(|repository| repository.refname_to_id(name)) {
+            Some(Ok(id)) => Ok(Some(CommitId(id.to_string()))),
+            Some(Err(error)) if error.code() == git2::ErrorCode::NotFound => Ok(None),
+            _ if self.call(["show-ref", "--verify", "--quiet", name]).optional_line()?.is_some() => self.resolve(name),
+            _ => Ok(None),
+        }
     }
 
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
@@ -45,8 +52,18 @@ impl Git {
         Ok(ancestor == of || ask()?.is_some())
     }
 
-    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-        Ok(self.call(["merge-base", &one.0, &other.0]).optional_line()?.map(CommitId))
+    /// The newest commit of `branch` that `head` contains, and at least `known`.
+    pub fn fork_point(&self, known: &CommitId, head: &CommitId, branch: &Branch) -> Result<CommitId> {
+        let Some(tip) = self.tip(branch)?.filter(|tip| tip != known) else { return Ok(known.clone()) };
+        match self.call(["merge-base", &tip.0, &head.0]).optional_line()?.map(CommitId) {
+            Some(shared) if self.is_ancestor(known, &shared)? => Ok(shared),
+            _ => Ok(known.clone()),
+        }
+    }
+
+    /// The newest entry of the stash.
+    pub fn stash(&self) -> Result<Option<CommitId>> {
+        self.reference("refs/stash")
     }
 
     /// The commit's whole message.

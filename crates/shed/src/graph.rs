@@ -73,8 +73,11 @@ fn flaws<W>(rows: &[Row<W>]) -> Vec<Flaw> {
     let flaw = |index, part, message| Flaw { index, part, message, unknown: None };
     let mut indices = HashMap::new();
     for (index, row) in rows.iter().enumerate() {
-        if *indices.entry(&row.name).or_insert(index) != index {
+        // Names that differ only in letter case would share their steps' folders.
+        if rows.iter().take(index).any(|other| other.name.0.eq_ignore_ascii_case(&row.name.0)) {
             flaws.push(flaw(index, Part::Name, format!("another row is named `{}` too; rename one", row.name)));
+        } else {
+            indices.insert(&row.name, index);
         }
     }
 
@@ -101,7 +104,7 @@ fn flaws<W>(rows: &[Row<W>]) -> Vec<Flaw> {
     if let Some(entry) = nodes.first().filter(|_| flaws.iter().all(|flaw| flaw.unknown.is_none())) {
         let reached: Vec<_> = Dfs::new(&routes, *entry).iter(&routes).collect();
         for (index, row) in rows.iter().enumerate() {
-            if !reached.contains(&nodes[index]) && indices[&row.name] == index {
+            if !reached.contains(&nodes[index]) && indices.get(&row.name) == Some(&index) {
                 let message = format!(
                     "no route from the first row reaches `{}`; name it in an `on_done` or `on_stuck`",
                     row.name

@@ -30,11 +30,18 @@ pub struct Stop {
     pub hints: Vec<String>,
     /// Set when the cause is an error.
     pub code: Option<Code>,
+    /// Whether renewing the budgets would let the run go on.
+    pub is_out_of_budget: bool,
 }
 
 impl Stop {
     pub fn because(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), ..Self::default() }
+    }
+
+    /// A stop that only a renewed budget, or a person's own work, gets past.
+    pub fn spent(reason: impl Into<String>) -> Self {
+        Self { is_out_of_budget: true, ..Self::because(reason) }
     }
 
     #[must_use]
@@ -52,7 +59,7 @@ impl Stop {
 
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
-        Self { reason: error.message, findings: Vec::new(), hints: error.hints, code: Some(error.code) }
+        Self { hints: error.hints, code: Some(error.code), ..Self::because(error.message) }
     }
 }
 

@@ -161,7 +161,7 @@ impl Walk {
             }
             (Outcome::Stuck(stop), Some(_)) => {
                 let reason = format!("{}, and {} has no bounce left of its {}", stop.reason, row.name, row.max_bounces);
-                self.halt(Halt::Blocked(Stop { reason, ..stop }), now);
+                self.halt(Halt::Blocked(Stop { reason, is_out_of_budget: true, ..stop }), now);
             }
             (Outcome::Stuck(stop), None) => self.halt(Halt::Blocked(stop), now),
         }

@@ -15,10 +15,12 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 /// The largest text file that lyx reads: a stencil, an intent, an agent's output.
 pub const TEXT_LIMIT: u64 = 2 << 20;
 
+const TEMPORARY_PREFIX: &str = ".lyx-tmp";
+
 /// The file's bytes, or `None` if there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if is_absence(&error) => Ok(None),
         other => other.map(Some).cannot("read", path),
     }
 }
@@ -55,9 +57,17 @@ pub fn read_tail(path: &Path, limit: u64) -> Result<String> {
 
 /// Replaces `path` so that a crash leaves the old content or the new, never a part.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    let folder = folder_of(path);
-    write_via(folder, path, bytes)?;
-    File::open(folder).and_then(|folder| folder.sync_all()).cannot("write", path)
+    write_via(folder_of(path), path, bytes)?;
+    sync_name(path)
+}
+
+/// Removes a file whose absence must survive a crash.
+pub fn remove_durably(path: &Path) -> Result<()> {
+    if occupied(path) { remove_file(path).and_then(|()| sync_name(path)) } else { Ok(()) }
+}
+
+fn sync_name(path: &Path) -> Result<()> {
+    File::open(folder_of(path)).and_then(|folder| folder.sync_all()).cannot("write", path)
 }
 
 /// As [`write`], for a file that can be made again if the rename is lost. The temporary file is made in
@@ -65,7 +75,11 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 pub fn write_via(staging: &Path, path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     make_folder(folder_of(path))?;
     let permissions = fs::Permissions::from_mode(0o666);
-    let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(staging).cannot("write", path)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .permissions(permissions)
+        .tempfile_in(staging)
+        .cannot("write", path)?;
     file.write_all(bytes.as_ref()).and_then(|()| file.as_file().sync_data()).cannot("write", path)?;
     file.persist(path).cannot("write", path)?;
     Ok(())
@@ -81,15 +95,26 @@ pub fn write_files(folder: &Path, files: &Files) -> Result<()> {
     Ok(())
 }
 
+/// Those of `files` that lie below `folder`, by their paths from there.
+pub fn relative_to(folder: &str, files: Files) -> Files {
+    let prefix = format!("{folder}/");
+    files.into_iter().filter_map(|(path, content)| Some((path.strip_prefix(&prefix)?.to_owned(), content))).collect()
+}
+
 pub fn make_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).cannot("create", path)
 }
 
 pub fn remove_file(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) if is_absence(&error) => Ok(()),
         other => other.cannot("remove", path),
     }
+}
+
+/// Whether this is what a crash left of a [`write`].
+pub fn is_temporary(path: &Path) -> bool {
+    name_of(path).starts_with(TEMPORARY_PREFIX)
 }
 
 /// Whether anything has this name, a dangling link included.
@@ -124,6 +149,10 @@ pub fn files_below(folder: &Path) -> impl Iterator<Item = PathBuf> {
 /// The last component of a path, for messages and keys.
 pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn is_absence(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -17,6 +17,14 @@ pub fn shorten(text: &str, limit: usize) -> String {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// The last `limit` characters, marked if there were more.
+pub fn ending(text: &str, limit: usize) -> String {
+    match text.chars().count().saturating_sub(limit) {
+        0 => text.to_owned(),
+        extra => ['…'].into_iter().chain(text.chars().skip(extra + 1)).collect(),
+    }
+}
+
 /// A hash of `parts` in which their boundaries count.
 pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
     let mut hasher = Sha256::new();
@@ -61,6 +69,7 @@ mod tests {
     #[test]
     fn shortening_never_splits_a_character() {
         assert_eq!(shorten("日本語のテキスト", 4), "日本語…");
+        assert_eq!(ending("日本語のテキスト", 4), "…キスト");
         assert_eq!(shorten("日本語の", 4), "日本語の");
     }
 

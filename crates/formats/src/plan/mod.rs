@@ -27,7 +27,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Reads a plan well enough to run it. `folder` is what faults call the folder that held `files`.
+    /// Reads a plan well enough to run it. The names of `files` start with `folder`.
     pub fn parse(folder: &str, files: &Files) -> Result<Self, Faults> {
         let (plan, faults) = Self::read(folder, files);
         faults.or(Some(plan))
@@ -41,14 +41,14 @@ impl Plan {
     }
 
     /// The files of a plan whose only card is `intent`.
-    pub fn of_intent(intent: &str) -> Files {
+    pub fn of_intent(folder: &str, intent: &str) -> Files {
         let intent = intent.trim();
         let (first, rest) = intent.split_once('\n').unwrap_or((intent, ""));
         let first =
             Some(first.trim_start_matches(['#', ' ']).trim()).filter(|line| !line.is_empty()).unwrap_or("Change");
         let title = sys::text::shorten(first, 72);
         let page = format!("# {title}\n\n{}\n", if title == first { rest.trim() } else { intent });
-        Files::from([OVERVIEW, "01-intent.md"].map(|name| (name.to_owned(), page.clone().into_bytes())))
+        Files::from([OVERVIEW, "01-intent.md"].map(|name| (format!("{folder}/{name}"), page.clone().into_bytes())))
     }
 
     fn read(folder: &str, files: &Files) -> (Self, Faults) {
@@ -57,13 +57,13 @@ impl Plan {
         if files.len() > CARD_LIMIT + 1 {
             faults.push(Fault::in_file(folder, format!("has more than the limit of {CARD_LIMIT} cards")));
         }
-        for (name, bytes) in files.iter().filter(|(name, _)| !is_debris(name)).take(CARD_LIMIT + 1) {
-            let file = format!("{folder}/{name}");
+        for (file, bytes) in files.iter().filter(|(file, _)| !is_debris(file)).take(CARD_LIMIT + 1) {
+            let name = file.strip_prefix(folder).unwrap_or(file).trim_start_matches('/');
             if name.eq_ignore_ascii_case(OVERVIEW) {
-                let page = crate::text_of(&file, bytes).and_then(|text| Page::split(&file, &text));
-                overview = Some(faults.gather(page.and_then(|page| page.title_and_prose(&file))).unwrap_or_default());
+                let page = crate::text_of(file, bytes).and_then(|text| Page::split(file, &text));
+                overview = Some(faults.gather(page.and_then(|page| page.title_and_prose(file))).unwrap_or_default());
             } else {
-                cards.extend(Card::parse(&file, name, bytes, &mut faults));
+                cards.extend(Card::parse(file, name, bytes, &mut faults));
             }
         }
         if overview.is_none() {

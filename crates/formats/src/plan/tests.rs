@@ -1,9 +1,10 @@
 use super::*;
 
 fn files(cards: &[(&str, &str)]) -> Files {
-    let cards =
-        cards.iter().map(|(name, yaml)| (name.to_string(), format!("---\n{yaml}\n---\n# Title\nDo it.\n").into()));
-    cards.chain([(OVERVIEW.to_owned(), b"# Add `__init__` to Vec<T>\n\nBecause.\n".to_vec())]).collect()
+    let cards = cards
+        .iter()
+        .map(|(name, yaml)| (format!("plan/{name}"), format!("---\n{yaml}\n---\n# Title\nDo it.\n").into()));
+    cards.chain([(format!("plan/{OVERVIEW}"), b"# Add `__init__` to Vec<T>\n\nBecause.\n".to_vec())]).collect()
 }
 
 fn ground() -> Ground {
@@ -85,10 +86,10 @@ fn finished_and_half_done_cards_are_not_held_against_the_plan() {
 #[test]
 fn any_intent_makes_a_plan_that_parses() {
     for intent in ["Fix it", "---\nedit: x\n---", "#", "# Title\n\nBody", "<b>", &"long ".repeat(40)] {
-        let plan =
-            Plan::parse("plan", &Plan::of_intent(intent)).unwrap_or_else(|faults| panic!("{intent}: {faults:?}"));
+        let plan = Plan::parse("plan", &Plan::of_intent("plan", intent))
+            .unwrap_or_else(|faults| panic!("{intent}: {faults:?}"));
         assert_eq!(plan.cards.len(), 1);
     }
-    let plan = Plan::parse("plan", &Plan::of_intent("Fix it\n\nIt is broken.")).unwrap();
+    let plan = Plan::parse("plan", &Plan::of_intent("plan", "Fix it\n\nIt is broken.")).unwrap();
     assert_eq!((plan.title.as_str(), plan.summary.as_str()), ("Fix it", "It is broken."));
 }

@@ -170,6 +170,12 @@ impl<'a> Fields<'a> {
         self.get(key).map(Value::list).unwrap_or_default()
     }
 
+    /// The mapping under `key`, which reads as empty if it is left out.
+    pub fn nested(&self, key: &str, known: &[&str]) -> Self {
+        self.get(key)
+            .map_or_else(|| Self { owner: self.owner.clone(), entries: Vec::new() }, |value| value.fields(known))
+    }
+
     /// As [`Fields::get`], but absence is a fault; `example` shows a right value.
     pub fn require(&self, key: &str, example: &str) -> Option<&Value<'a>> {
         self.get(key).or_else(|| self.owner.reject(format!("`{key}` is missing; add `{key}: {example}`")))

@@ -110,16 +110,18 @@ impl Store {
         self.update_checkout()
     }
 
-    /// Moves the branch under `refs/archive/`, and drops git's record of its checkout.
+    /// Moves the branch under `refs/archive/`, and gives its name there.
     pub fn archive(self) -> Result<Option<String>> {
-        let reference = self.committed.head.map(|head| self.keep("archive", head)).transpose()?;
-        let private = self.repository().path().to_owned();
-        sys::fs::Owned(self.repository().commondir()).delete(&private)?;
-        let repository = open(self.repository().commondir())?;
-        if let Ok(mut branch) = repository.find_reference(&self.branch.reference()) {
-            branch.delete().within(self.folder())?;
-        }
-        Ok(reference)
+        let Some(head) = self.committed.head else { return Ok(None) };
+        let reference = self.keep("archive", head)?;
+        let branch = self.repository().find_reference(&self.branch.reference());
+        branch.and_then(|mut branch| branch.delete()).within(self.folder())?;
+        Ok(Some(reference))
+    }
+
+    /// Drops the repository's record of the checkout at `folder`.
+    pub fn forget_checkout(repository: &Path, folder: &Path) -> Result<()> {
+        sys::fs::Owned(repository).delete(&checkout::private_folder(repository, folder))
     }
 
     /// Removes the lock files that a writer of this branch leaves when it is killed.

@@ -1,0 +1,42 @@
+use std::path::PathBuf;
+
+use crate::verbs::Verb;
+
+/// Takes a coding task from one sentence to a merged change, unattended.
+///
+/// Each task gets a git worktree of its own. lyx walks a recipe (discuss, plan, implement, review, land), asks a
+/// model only for judgment, and runs your tests itself. Start with: lyx run "Add JSON export" --verify "make test"
+#[derive(clap::Parser)]
+#[command(name = "lyx", bin_name = "lyx", version, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub verb: Verb,
+    #[command(flatten)]
+    pub globals: Globals,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Globals {
+    /// Run as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub folder: Option<PathBuf>,
+    /// The task to act on [default: the task of the current worktree]
+    #[arg(long, value_name = "SLUG", global = true)]
+    pub task: Option<String>,
+    /// Print one JSON object [default when stdout is not a terminal]
+    #[arg(long, global = true, conflicts_with = "human")]
+    pub json: bool,
+    /// Print for people [default on a terminal]
+    #[arg(long, global = true)]
+    pub human: bool,
+}
+
+/// Parses one of an enum's names, and lists them in the help.
+pub fn one_of<T>() -> impl clap::builder::TypedValueParser<Value = T>
+where
+    T: std::str::FromStr<Err = strum::ParseError> + strum::VariantNames + Clone + Send + Sync + 'static,
+{
+    use clap::builder::{PossibleValuesParser, TypedValueParser};
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
+}

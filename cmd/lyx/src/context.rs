@@ -1,0 +1,49 @@
+//! The working directory and the environment. Nothing below this file reads either.
+
+use std::path::PathBuf;
+
+use fabric::{Pair, Place, Slug};
+use sys::{Code, Error, IoContext, Machine, Result};
+
+use crate::cli::Globals;
+
+pub struct Context {
+    pub machine: Machine,
+    /// Absolute.
+    pub folder: PathBuf,
+    /// The task that `--task` names.
+    pub task: Option<Slug>,
+}
+
+impl Context {
+    pub fn new(globals: Globals) -> Result<Self> {
+        let folder = globals.folder.unwrap_or_else(|| ".".into());
+        Ok(Self {
+            machine: machine()?,
+            folder: folder.canonicalize().cannot("open the folder", &folder)?,
+            task: globals.task.map(|slug| slug.parse()).transpose()?,
+        })
+    }
+
+    pub fn place(&self) -> Result<Place> {
+        Place::of(&self.folder)
+    }
+
+    /// The task that `--task` names, or else that of the current worktree.
+    pub fn pair(&self) -> Result<Pair> {
+        let place = self.place()?;
+        let hub = place.require_hub()?;
+        match self.task.as_ref().or(place.task.as_ref()) {
+            Some(slug) => Ok(hub.pair(slug)),
+            None => {
+                Err(hub
+                    .with_task_hint(Error::new(Code::NoTask, "this is not a task's worktree, and no --task is given")))
+            }
+        }
+    }
+}
+
+#[expect(clippy::disallowed_methods, reason = "the one reader of the environment")]
+pub fn machine() -> Result<Machine> {
+    Ok(Machine { lyx: std::env::current_exe().cannot("find", "lyx itself")?, search_path: std::env::var_os("PATH") })
+}

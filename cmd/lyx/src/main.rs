@@ -1,0 +1,31 @@
+//! `lyx`: arguments in, rendering out. Each verb is one file under `verbs/`, and calls one library function.
+
+mod cli;
+mod context;
+mod output;
+mod progress;
+mod screen;
+mod verbs;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::Cli;
+use crate::context::Context;
+use crate::output::Format;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return output::usage(&error),
+    };
+    let format = Format::choose(cli.globals.json, cli.globals.human);
+    progress::install();
+    match cli.verb {
+        verbs::Verb::Internal(helper) => helper.run(),
+        verbs::Verb::Public(verb) => {
+            output::finish(format, Context::new(cli.globals).and_then(|context| verb.run(&context)))
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The contract's output, errors and exit codes, in one place.
+
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use sys::{Code, Error, Result};
+
+use crate::screen::Screen;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    Human,
+}
+
+/// What a verb has to say, in both formats.
+pub struct Reply {
+    fields: Map<String, Value>,
+    screen: Screen,
+    /// Set when the verb has fields to report and yet did not succeed. `screen` must then say why.
+    error: Option<Error>,
+}
+
+impl Format {
+    pub fn choose(json: bool, human: bool) -> Self {
+        if human || (!json && std::io::stdout().is_terminal()) { Self::Human } else { Self::Json }
+    }
+}
+
+impl Reply {
+    /// `fields` must serialize as an object.
+    pub fn new(fields: impl Serialize, screen: Screen) -> Result<Self> {
+        match serde_json::to_value(fields) {
+            Ok(Value::Object(fields)) => Ok(Self { fields, screen, error: None }),
+            _ => Err(Error::new(Code::BadInput, "the result cannot be written as JSON")
+                .hint("use paths that are valid UTF-8")),
+        }
+    }
+
+    pub fn failing(self, error: Option<Error>) -> Self {
+        Self { error, ..self }
+    }
+}
+
+pub fn finish(format: Format, result: Result<Reply>) -> ExitCode {
+    let error = match &result {
+        Ok(reply) => reply.error.clone(),
+        Err(error) => Some(error.clone()),
+    };
+    // A reader that has gone away is not a fault of the command's.
+    let _ = match (format, result) {
+        (Format::Human, Ok(reply)) => write!(std::io::stdout(), "{}", reply.screen),
+        (Format::Human, Err(error)) => write!(std::io::stderr(), "{}", Screen::for_stderr().error(&error)),
+        (Format::Json, result) => {
+            writeln!(
+                std::io::stdout(),
+                "{}",
+                envelope(result.map(|reply| reply.fields).unwrap_or_default(), error.as_ref())
+            )
+        }
+    };
+    ExitCode::from(error.map_or(0, |error| exit_code(error.code)))
+}
+
+/// Reports what clap found, which may be a request for help.
+pub fn usage(error: &clap::Error) -> ExitCode {
+    let has = |flag: &str| std::env::args_os().take_while(|word| word != "--").any(|word| word == flag);
+    if !error.use_stderr() || Format::choose(has("--json"), has("--human") && !has("--json")) == Format::Human {
+        let _ = error.print();
+        return ExitCode::from(if error.use_stderr() { exit_code(Code::Usage) } else { 0 });
+    }
+    let text = error.render().to_string();
+    let message = match text.strip_prefix("error: ") {
+        Some(rest) => {
+            rest.split("\n\nUsage:").next().unwrap_or(rest).split("\n\nFor more").next().unwrap_or(rest).trim()
+        }
+        None => "a command is missing",
+    };
+    finish(Format::Json, Err(Error::new(Code::Usage, message).hint("add --help to see what can be given")))
+}
+
+fn envelope(fields: Map<String, Value>, error: Option<&Error>) -> Value {
+    let mut object = Map::from_iter([("ok".to_owned(), json!(error.is_none()))]);
+    if let Some(Error { code, message, hints }) = error {
+        object.extend(
+            [("error", json!(message)), ("code", json!(code)), ("hints", json!(hints))]
+                .map(|(key, value)| (key.to_owned(), value)),
+        );
+    }
+    object.extend(fields);
+    object.into()
+}
+
+fn exit_code(code: Code) -> u8 {
+    match code {
+        Code::Usage => 2,
+        Code::Waiting | Code::Blocked => 3,
+        Code::Paused => 4,
+        _ => 1,
+    }
+}

@@ -1,0 +1,102 @@
+//! What goes to stderr while a command works: notes from the libraries, and a run's rows.
+
+use std::cell::Cell;
+use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use shed::{Entry, Mark, RowName};
+
+use crate::screen::{Screen, Tone, duration, indented, printable};
+
+/// The live line of a run on a terminal, above which everything else is printed.
+static LIVE_LINE: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+pub fn install() {
+    if log::set_logger(&Notes).is_ok() {
+        log::set_max_level(log::LevelFilter::Info);
+    }
+}
+
+pub fn say(screen: &Screen) {
+    let write = || drop(write!(std::io::stderr(), "{screen}"));
+    match &*LIVE_LINE.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(line) => line.suspend(write),
+        None => write(),
+    }
+}
+
+struct Notes;
+
+impl log::Log for Notes {
+    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        let tone = if record.level() <= log::Level::Warn { Tone::Warning } else { Tone::Dim };
+        say(&Screen::for_stderr().put(tone, "note: ").line(indented(&record.args().to_string(), 6)));
+    }
+
+    fn flush(&self) {}
+}
+
+/// Shows a run: a line for each finished row, and on a terminal a live one for the current row.
+pub struct RunProgress {
+    line: ProgressBar,
+    row_began: Cell<Instant>,
+}
+
+impl RunProgress {
+    pub fn start() -> Self {
+        let line = ProgressBar::new_spinner();
+        if let Ok(style) =
+            ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold} {wide_msg} {elapsed_precise:.dim}")
+        {
+            line.set_style(style.tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ "));
+        }
+        if !line.is_hidden() {
+            line.enable_steady_tick(Duration::from_millis(250));
+            *LIVE_LINE.lock().unwrap_or_else(PoisonError::into_inner) = Some(line.clone());
+        }
+        Self { line, row_began: Cell::new(Instant::now()) }
+    }
+}
+
+impl loom::Observer for RunProgress {
+    fn row_began(&self, row: &RowName, rows_done: usize) {
+        self.row_began.set(Instant::now());
+        self.line.set_prefix(format!("{row} ({} done)", sys::text::count(rows_done, "row")));
+        self.line.set_message("");
+    }
+
+    fn row_ended(&self, entry: &Entry) {
+        say(&row_line(Screen::for_stderr(), entry, self.row_began.get().elapsed().as_secs_f64()));
+    }
+
+    fn activity(&self, activity: &str) {
+        if self.line.is_hidden() {
+            say(&Screen::for_stderr().line(format_args!("  {activity}")));
+        }
+        self.line.set_message(printable(activity));
+    }
+}
+
+impl Drop for RunProgress {
+    fn drop(&mut self) {
+        LIVE_LINE.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.line.finish_and_clear();
+    }
+}
+
+pub fn row_line(screen: Screen, entry: &Entry, seconds: f64) -> Screen {
+    let (tone, mark) = if entry.outcome == Mark::Done { (Tone::Good, "✓") } else { (Tone::Warning, "↩") };
+    let reason =
+        entry.reason.as_ref().map(|reason| format!("  {}", sys::text::shorten(reason, 100))).unwrap_or_default();
+    screen
+        .put(tone, mark)
+        .put(Tone::Plain, format_args!(" {:<20}", entry.row))
+        .put(Tone::Dim, format_args!("{:>7}", duration(seconds)))
+        .line(reason)
+}

@@ -1,0 +1,108 @@
+//! Text for people. All of it passes through [`printable`], so that nothing a model or a test wrote can steer the
+//! terminal.
+
+use std::fmt::{self, Display};
+
+use console::Style;
+use sys::Error;
+
+#[derive(Default)]
+pub struct Screen {
+    text: String,
+    is_for_stderr: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Plain,
+    Strong,
+    Dim,
+    Good,
+    Warning,
+    Bad,
+}
+
+impl Screen {
+    pub fn for_stderr() -> Self {
+        Self { is_for_stderr: true, ..Self::default() }
+    }
+
+    /// Adds to the current line.
+    pub fn put(mut self, tone: Tone, text: impl Display) -> Self {
+        let style = if self.is_for_stderr { Style::new().for_stderr() } else { Style::new() };
+        let style = match tone {
+            Tone::Plain => style,
+            Tone::Strong => style.bold(),
+            Tone::Dim => style.dim(),
+            Tone::Good => style.green().bold(),
+            Tone::Warning => style.yellow().bold(),
+            Tone::Bad => style.red().bold(),
+        };
+        self.text += &style.apply_to(printable(&text.to_string())).to_string();
+        self
+    }
+
+    /// Ends the current line with `text`.
+    pub fn line(self, text: impl Display) -> Self {
+        self.put(Tone::Plain, format_args!("{text}\n"))
+    }
+
+    pub fn field(self, label: &str, value: impl Display) -> Self {
+        self.put(Tone::Dim, format_args!("  {label:<9}")).line(indented(&value.to_string(), 11))
+    }
+
+    pub fn items<T: Display>(self, items: impl IntoIterator<Item = T>) -> Self {
+        items.into_iter().fold(self, |screen, item| screen.line(format_args!("  - {}", indented(&item.to_string(), 4))))
+    }
+
+    pub fn hints(self, hints: &[String]) -> Self {
+        hints.iter().fold(self, |screen, hint| screen.put(Tone::Strong, "hint: ").line(hint))
+    }
+
+    pub fn error(self, error: &Error) -> Self {
+        self.put(Tone::Bad, "error: ").line(indented(&error.message, 7)).hints(&error.hints)
+    }
+}
+
+impl Display for Screen {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+pub fn indented(text: &str, columns: usize) -> String {
+    text.replace('\n', &format!("\n{:columns$}", ""))
+}
+
+/// `45s`, `3m 07s`, `2h 05m`.
+pub fn duration(seconds: f64) -> String {
+    match seconds as u64 {
+        ..10 => format!("{seconds:.1}s"),
+        whole @ ..60 => format!("{whole}s"),
+        whole @ ..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
+        whole => format!("{}h {:02}m", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+/// Drops colour codes, and shows any other control character as a replacement mark.
+pub fn printable(text: &str) -> String {
+    let reorders_text = |letter| matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |letter: char| match letter {
+        '\n' | '\t' => letter,
+        _ if letter.is_control() || reorders_text(letter) => char::REPLACEMENT_CHARACTER,
+        _ => letter,
+    };
+    console::strip_ansi_codes(text).replace("\r\n", "\n").chars().map(shown).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_cannot_reach_the_terminal() {
+        let shown = printable("\x1b[31mred\x1b[0m \x1b]0;title\x07 a\rb\u{202e}\r\n日本");
+        assert!(!shown.contains(['\x1b', '\x07', '\r', '\u{202e}']), "{shown:?}");
+        assert!(shown.starts_with("red ") && shown.ends_with("\n日本"));
+    }
+}

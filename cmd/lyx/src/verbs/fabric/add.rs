@@ -1,0 +1,27 @@
+use serde_json::json;
+use sys::Result;
+
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::Screen;
+
+#[derive(clap::Args)]
+pub struct Add {
+    /// The task's name
+    slug: String,
+    /// The branch to start from and land on [default: the current branch]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+}
+
+impl Add {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let pair = loom::operate::add(&context.place()?, &self.slug.parse()?, self.base.as_deref())?;
+        let screen = Screen::default()
+            .line(format_args!("Made {}, on the branch {}.", pair.slug, pair.branch()))
+            .field("worktree", pair.warp.display())
+            .field("record", pair.weft.display())
+            .hints(&[format!("lyx run \"WHAT TO DO\" --task {}", pair.slug)]);
+        Reply::new(json!({ "task": pair.slug, "warp": pair.warp, "weft": pair.weft, "branch": pair.branch() }), screen)
+    }
+}

@@ -1,0 +1,50 @@
+//! The helper processes that lyx starts for itself. They are no part of the contract.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use fabric::Place;
+use loom::Held;
+use sys::{Lock, Result};
+
+use super::loom::drive_here;
+use crate::context::machine;
+use crate::progress;
+use crate::screen::Screen;
+
+#[derive(clap::Subcommand)]
+pub enum Helper {
+    /// Drives a task whose lock is on stdin
+    Driver { hub: PathBuf, slug: String },
+    /// Sees one agent attempt through
+    Keeper { attempt: PathBuf },
+    /// Passes a client's hook to its keeper
+    Hook { socket: PathBuf },
+    /// Holds a tmux pane open
+    Pane { socket: PathBuf },
+    /// Runs a check, and ends all that it starts
+    Guard { script: String },
+}
+
+impl Helper {
+    pub fn run(self) -> ExitCode {
+        ExitCode::from(self.exit_code().unwrap_or_else(|error| {
+            progress::say(&Screen::for_stderr().error(&error));
+            1
+        }))
+    }
+
+    fn exit_code(self) -> Result<u8> {
+        match self {
+            Self::Driver { hub, slug } => {
+                let pair = Place::of(&hub)?.require_hub()?.pair(&slug.parse()?);
+                drive_here(&machine()?, Held { lock: Lock::inherit(&pair.lock_path())?, pair })?;
+            }
+            Self::Keeper { attempt } => shuttle::keeper::keep(&machine()?, &attempt)?,
+            Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,
+            Self::Pane { socket } => reed::hold_pane(&socket)?,
+            Self::Guard { script } => return Ok(u8::try_from(sys::guard::supervise(&script)?).unwrap_or(u8::MAX)),
+        }
+        Ok(0)
+    }
+}

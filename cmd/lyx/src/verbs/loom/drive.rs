@@ -1,0 +1,45 @@
+use std::fs::File;
+use std::rc::Rc;
+
+use loom::{Flags, Held, Request, Status};
+use sys::{Interrupt, IoContext, Machine, Result};
+
+use super::status;
+use crate::context::Context;
+use crate::output::Reply;
+use crate::progress::{self, RunProgress};
+use crate::screen::{Screen, Tone};
+
+pub fn run(context: &Context) -> Result<Reply> {
+    let (machine, folder, slug) = (&context.machine, &context.folder, Some(context.pair()?.slug));
+    let request = Request { machine, place: &context.place()?, folder, intent: None, slug, flags: Flags::default() };
+    to_the_end(context, loom::prepare(&request)?)
+}
+
+/// Drives in the foreground, and succeeds only if the task is done.
+pub fn to_the_end(context: &Context, held: Held) -> Result<Reply> {
+    let status = drive_here(&context.machine, held)?;
+    Ok(status::brief(&status)?.failing(status.error()))
+}
+
+pub fn drive_here(machine: &Machine, held: Held) -> Result<Status> {
+    let interrupt = Interrupt::watch(|presses| match presses {
+        1 => log::warn!("pausing after the current step; Ctrl-C again stops it at once"),
+        2 => log::warn!("stopping now"),
+        // Whatever is slow to stop is safe to leave: the next run looks at the world before it acts.
+        _ => std::process::exit(130),
+    })?;
+    let heading = Screen::for_stderr().put(Tone::Strong, &held.pair.slug);
+    progress::say(&heading.put(Tone::Dim, format_args!(" in {}", held.pair.warp.display())).line(""));
+    loom::drive(machine, held, &interrupt, Rc::new(RunProgress::start()))
+}
+
+/// Hands the task to a detached driver, and gives its process id.
+pub fn in_background(context: &Context, Held { pair, lock }: Held) -> Result<u32> {
+    let log = pair.scratch.join("driver.log");
+    sys::fs::make_folder(&pair.scratch)?;
+    let mut command = context.machine.helper("driver");
+    command.arg(&pair.hub.root).arg(pair.slug.as_str()).current_dir("/");
+    command.stderr(File::options().create(true).append(true).open(&log).cannot("write", &log)?);
+    Ok(lock.hand_over(&mut command)?.id())
+}

@@ -1,0 +1,76 @@
+use loom::{Status, TaskState};
+use sys::Result;
+use sys::clock::{now, seconds_between};
+
+use crate::context::Context;
+use crate::output::Reply;
+use crate::progress::row_line;
+use crate::screen::{Screen, Tone, duration, indented};
+
+/// A failed check's output can be long, and the JSON has all of it.
+const FINDING_LINES: usize = 20;
+
+pub fn run(context: &Context) -> Result<Reply> {
+    let status = Status::read(&context.pair()?)?;
+    let mut screen = headline(Screen::default(), &status)
+        .field("intent", sys::text::shorten(status.intent.lines().next().unwrap_or_default(), 200))
+        .field("worktree", status.warp.display())
+        .field("record", status.weft.display())
+        .field("lands on", &status.parent)
+        .field("verify", status.verify.as_deref().unwrap_or("none; it needs your approval"));
+    if let Some(step) = &status.step {
+        let time = duration(seconds_between(step.began, now()));
+        screen = screen.field(
+            "step",
+            format_args!("{}, {}", step.id, if step.live { format!("for {time}") } else { "open".into() }),
+        );
+        screen = step.attach.iter().fold(screen, |screen, command| screen.field("watch", command));
+    }
+    screen = status.notes.iter().fold(screen, |screen, note| screen.field("note", note));
+
+    let starts = [status.created].into_iter().chain(status.history.iter().map(|entry| entry.at));
+    screen = screen.line("");
+    screen = status
+        .history
+        .iter()
+        .zip(starts)
+        .fold(screen, |screen, (entry, start)| row_line(screen, entry, seconds_between(start, entry.at)));
+    Reply::new(&status, what_next(screen, &status))
+}
+
+/// The status as other verbs report it: for people, only the state, its reason, and what to type.
+pub fn brief(status: &Status) -> Result<Reply> {
+    Reply::new(status, what_next(headline(Screen::default(), status), status))
+}
+
+fn headline(screen: Screen, status: &Status) -> Screen {
+    let tone = match status.state {
+        TaskState::Done | TaskState::Running => Tone::Good,
+        TaskState::Paused | TaskState::Waiting | TaskState::Interrupted => Tone::Warning,
+        TaskState::Blocked | TaskState::Failed => Tone::Bad,
+    };
+    let detail = match (&status.landed, &status.handoff) {
+        (Some(commit), _) => format!(": landed on {} as {}", status.parent, commit.short()),
+        (_, Some(commit)) => format!(": {} is verified, on the branch {}", commit.short(), status.branch),
+        _ if status.is_done() => String::new(),
+        _ if status.pause_requested => format!(" at {}, and will pause after the current step", status.row),
+        _ => format!(" at {}", status.row),
+    };
+    screen.put(Tone::Strong, &status.task).put(Tone::Plain, " is ").put(tone, status.state).line(detail)
+}
+
+fn what_next(screen: Screen, status: &Status) -> Screen {
+    let screen = status
+        .reason
+        .iter()
+        .fold(screen, |screen, reason| screen.put(Tone::Strong, "why:  ").line(indented(reason, 6)));
+    screen.items(status.findings.iter().map(|finding| abridged(finding))).hints(&status.hints)
+}
+
+fn abridged(finding: &str) -> String {
+    let lines: Vec<&str> = finding.lines().collect();
+    match lines.split_first().filter(|_| lines.len() > FINDING_LINES) {
+        Some((first, rest)) => format!("{first}\n[…]\n{}", rest[rest.len() + 2 - FINDING_LINES..].join("\n")),
+        None => finding.to_owned(),
+    }
+}

@@ -1,0 +1,189 @@
+use evidence::{Claim, Kind};
+use formats::{Finding, Severity};
+use gateway::{Assignment, Gateway, Record, StepId};
+use shed::{Flow, Halt, Outcome, Stop};
+use shuttle::{Document, Role};
+use sys::Result;
+
+use crate::ledger::{CIRCLING, Ledger, Round};
+
+/// One stay in a review segment.
+#[derive(Debug, Clone)]
+pub struct Review {
+    pub segment: String,
+    /// Which entry into the segment this is. Each starts at round 1.
+    pub entry: u32,
+    pub subject: Subject,
+    /// The name of the rubric's stencil.
+    pub rubric: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Subject {
+    Discussion,
+    Plan,
+    Code,
+}
+
+impl Review {
+    /// The Bouncer: done if the judge approves the content as it is now, and otherwise stuck with its findings.
+    pub fn judge(&self, gateway: &mut Gateway) -> Flow<Outcome> {
+        let (mut ledger, subject) = (self.ledger(&gateway.record)?, self.content(gateway));
+        // No judge is paid to read code that fails its check.
+        let failure = if self.subject == Subject::Code { gateway.verify()? } else { None };
+        let stands =
+            |round: &&Round| round.subject == subject && round.response.is_none() && round.judged == failure.is_none();
+
+        let round = loop {
+            if let Some(round) = ledger.of_entry(self.entry).next_back().filter(stands) {
+                break round.clone();
+            }
+            let round = match &failure {
+                Some(failure) => self.failed_check(gateway, &subject, failure),
+                None => self.ask_judge(gateway, &ledger, &subject)?,
+            };
+            ledger.rounds.push(round);
+            gateway.record.store.save(Ledger::path(&self.segment), &ledger)?;
+        };
+        if round.approves() {
+            return Ok(Outcome::Done);
+        }
+        match ledger.circling(self.entry, gateway.record.journal.epoch).as_slice() {
+            [] if round.judged => {
+                Ok(Outcome::Stuck(Stop::because(format!("the judge blocked the {}", self.subject)).with(round.lines())))
+            }
+            [] => Ok(Outcome::Stuck(Stop::because("the code fails its check").with(round.lines()))),
+            keys => {
+                let keys = sys::text::some_of(keys);
+                let reason =
+                    format!("the review of the {} is circling: {keys} has blocked {CIRCLING} rounds", self.subject);
+                Err(Halt::Blocked(Stop::spent(reason).with(round.lines())))
+            }
+        }
+    }
+
+    /// The Burler: answers the last round, and always hands back to the judge.
+    pub fn mend(&self, gateway: &mut Gateway) -> Flow<Outcome> {
+        let mut ledger = self.ledger(&gateway.record)?;
+        let (id, number) = (self.step_id(ledger.rounds.len(), Role::Round), self.judged_rounds(&ledger).max(1));
+        let unanswered =
+            |round: &&mut Round| round.entry == self.entry && round.response.is_none() && !round.approves();
+        if let Some(round) = ledger.rounds.last_mut().filter(unanswered) {
+            let mut assignment = self.assignment(id, Role::Round, number);
+            (assignment.brief.findings, assignment.brief.reasoning) = (round.lines(), round.reasoning.clone());
+            match self.subject {
+                Subject::Discussion => assignment.overlay = Some(Document::Discussion),
+                Subject::Plan => (assignment.overlay, assignment.is_validated_later) = (Some(Document::Plan), true),
+                Subject::Code => assignment.message = Some("Address review findings".to_owned()),
+            }
+            round.response = Some(gateway.insist(&assignment)?.report()?.prose);
+            gateway.record.store.save(Ledger::path(&self.segment), &ledger)?;
+        }
+        Ok(Outcome::Stuck(Stop::because("handed back to the judge")))
+    }
+
+    /// Whether a judge with this rubric has approved the content as it is now.
+    pub fn is_approved(&self, gateway: &Gateway) -> Result<bool> {
+        self.claim(self.content(gateway)).is_proven(&gateway.record.store)
+    }
+
+    /// Judges and mends inside another row, until approval or until `mendings` rounds are spent.
+    pub fn hold(&self, gateway: &mut Gateway, mendings: u32) -> Flow<()> {
+        loop {
+            let (ledger, epoch) = (self.ledger(&gateway.record)?, gateway.record.journal.epoch);
+            // A mending that a crash interrupted is taken up before its work is judged.
+            if gateway.record.step(&self.step_id(ledger.rounds.len(), Role::Round))?.is_some() {
+                self.mend(gateway)?;
+            }
+            let Outcome::Stuck(stop) = self.judge(gateway)? else { return Ok(()) };
+            let ledger = self.ledger(&gateway.record)?;
+            if ledger.of_entry(self.entry).filter(|round| round.epoch == epoch && round.response.is_some()).count()
+                >= mendings as usize
+            {
+                return Err(Halt::Blocked(
+                    Stop::spent(format!("{}, and no round is left", stop.reason)).with(stop.findings),
+                ));
+            }
+            self.mend(gateway)?;
+        }
+    }
+
+    fn ask_judge(&self, gateway: &mut Gateway, ledger: &Ledger, subject: &str) -> Flow<Round> {
+        let id = self.step_id(ledger.rounds.len() + 1, Role::Judge);
+        let mut assignment = self.assignment(id.clone(), Role::Judge, self.judged_rounds(ledger) + 1);
+        assignment.subject = subject.to_owned();
+        let earlier = ledger.of_entry(self.entry).filter(|round| round.judged).zip(1..);
+        let lines = earlier
+            .flat_map(|(round, number)| round.lines().into_iter().map(move |line| format!("round {number}: {line}")));
+        assignment.brief.earlier = lines.collect();
+        let last = ledger.of_entry(self.entry).next_back();
+        assignment.brief.response = last.and_then(|round| round.response.clone()).unwrap_or_default();
+
+        let answer = gateway.insist(&assignment)?;
+        let verdict = answer.verdict()?;
+        self.claim(answer.subject.clone()).record(&mut gateway.record.store, verdict.approves(), id.as_str(), None)?;
+        Ok(Round {
+            entry: if answer.subject == subject { self.entry } else { 0 },
+            epoch: gateway.record.journal.epoch,
+            subject: answer.subject,
+            judged: true,
+            findings: verdict.findings,
+            reasoning: verdict.reasoning,
+            response: None,
+        })
+    }
+
+    fn failed_check(&self, gateway: &Gateway, subject: &str, failure: &str) -> Round {
+        let finding = Finding {
+            key: "check-fails".to_owned(),
+            severity: Severity::Blocking,
+            location: None,
+            summary: failure.to_owned(),
+        };
+        Round {
+            entry: self.entry,
+            epoch: gateway.record.journal.epoch,
+            subject: subject.to_owned(),
+            judged: false,
+            findings: vec![finding],
+            reasoning: String::new(),
+            response: None,
+        }
+    }
+
+    fn assignment(&self, id: StepId, role: Role, round: u32) -> Assignment {
+        let mut assignment = Assignment::new(id, role, round);
+        (assignment.brief.subject, assignment.brief.rubric) = (self.subject.to_string(), self.rubric.clone());
+        assignment
+    }
+
+    /// Names what is under review. A document's name covers its answer key too.
+    fn content(&self, gateway: &Gateway) -> String {
+        let journal = &gateway.record.journal;
+        let documents = match self.subject {
+            Subject::Discussion => &[Document::Discussion][..],
+            Subject::Plan => &Document::ALL,
+            Subject::Code => return journal.revision.clone(),
+        };
+        sys::text::digest(
+            documents.iter().filter_map(|document| journal.documents.get(document)).chain([&gateway.terms.intent]),
+        )
+    }
+
+    fn claim(&self, subject: String) -> Claim {
+        Claim { kind: Kind::Verdict { rubric: self.rubric.clone() }, subject }
+    }
+
+    fn step_id(&self, round: usize, role: Role) -> StepId {
+        StepId::new(format!("{}-{round}-{role}", self.segment))
+    }
+
+    fn judged_rounds(&self, ledger: &Ledger) -> u32 {
+        ledger.of_entry(self.entry).map(|round| u32::from(round.judged)).sum()
+    }
+
+    fn ledger(&self, record: &Record) -> Result<Ledger> {
+        Ok(record.store.load(&Ledger::path(&self.segment))?.unwrap_or_default())
+    }
+}

@@ -1,0 +1,162 @@
+//! The hub's layout. No other module joins a path in it.
+
+use std::path::{Path, PathBuf};
+
+use git::{Branch, CommitId, Git, Snapshot};
+use serde::{Deserialize, Serialize};
+use sys::fs::{self, Owned};
+use sys::stored::{self, Stored};
+use sys::{Error, Lock, Result};
+
+use crate::{Pair, Slug};
+
+pub(crate) const TASK_BRANCHES: &str = "task/";
+
+#[derive(Debug, Clone)]
+pub struct Hub {
+    pub root: PathBuf,
+    /// The user's own checkout.
+    pub prime: PathBuf,
+}
+
+/// `_hub.json`: marks a folder as a hub.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Marker {
+    pub prime: PathBuf,
+}
+
+impl Stored for Marker {
+    const VERSION: u32 = 1;
+}
+
+/// Where changes land on one parent branch.
+#[derive(Debug, Clone)]
+pub struct Dock {
+    pub lock: PathBuf,
+    /// A worktree in which no agent ever works.
+    pub worktree: PathBuf,
+    /// Exists while the parent is being moved.
+    pub move_marker: PathBuf,
+}
+
+impl Hub {
+    pub(crate) fn marker_path(root: &Path) -> PathBuf {
+        root.join("_hub.json")
+    }
+
+    /// The hub at `root`, if there is one.
+    pub(crate) fn at(root: &Path) -> Result<Option<Self>> {
+        Ok(stored::load::<Marker>(&Self::marker_path(root))?
+            .map(|marker| Self { root: root.to_owned(), prime: marker.prime }))
+    }
+
+    pub fn board_folder(&self) -> PathBuf {
+        self.root.join("_board")
+    }
+
+    pub fn prime_weft(&self) -> PathBuf {
+        self.weft_of(&fs::name_of(&self.prime))
+    }
+
+    /// The pair of this name, which need not exist.
+    pub fn pair(&self, slug: &Slug) -> Pair {
+        let name = slug.as_str();
+        Pair {
+            hub: self.clone(),
+            slug: slug.clone(),
+            warp: self.root.join(name),
+            weft: self.weft_of(name),
+            scratch: self.scratch_of(name),
+        }
+    }
+
+    pub fn slugs(&self) -> Result<Vec<Slug>> {
+        let names = Snapshot::branches(&self.weft_repository(), TASK_BRANCHES)?;
+        Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
+    }
+
+    /// Adds the names that `--task` could have had.
+    pub fn with_task_hint(&self, error: Error) -> Error {
+        match self.slugs().unwrap_or_default().as_slice() {
+            [] => error.hint("there are no tasks yet; to start one: lyx run \"WHAT TO DO\""),
+            known => error.hint(format!("the tasks are: {}", sys::text::some_of(known.iter().map(Slug::as_str)))),
+        }
+    }
+
+    pub fn dock(&self, parent: &Branch) -> Dock {
+        let digest = sys::text::digest([parent.as_str()]);
+        let name = format!("land-{}", sys::text::abbreviate(&digest));
+        Dock {
+            lock: self.lock_path(&format!("_{name}")),
+            worktree: self.root.join("_landing").join(&name),
+            move_marker: self.root.join("_landing").join(format!("{name}.moving.json")),
+        }
+    }
+
+    /// Makes the dock's worktree if it is missing. The caller holds the dock's lock.
+    pub fn build_dock(&self, dock: &Dock, at: &CommitId) -> Result<Git> {
+        if !self.is_whole(&dock.worktree) {
+            let _lock = self.lock()?;
+            self.mark_disposable(&dock.worktree)?;
+            self.dispose_of(&dock.worktree)?;
+            self.warp().add_detached_worktree(&dock.worktree, at)?;
+            self.mark_whole(&dock.worktree)?;
+        }
+        Ok(Git::at(&dock.worktree))
+    }
+
+    pub fn warp(&self) -> Git {
+        Git::at(&self.prime)
+    }
+
+    pub(crate) fn weft_repository(&self) -> PathBuf {
+        self.root.join("_weft.git")
+    }
+
+    fn weft_of(&self, name: &str) -> PathBuf {
+        self.root.join(format!("{name}-weft"))
+    }
+
+    pub(crate) fn scratch_of(&self, name: &str) -> PathBuf {
+        self.root.join("_scratch").join(name)
+    }
+
+    /// Lock files are never deleted, since a process may be about to lock the old one.
+    pub(crate) fn lock_path(&self, name: &str) -> PathBuf {
+        self.root.join("_locks").join(format!("{name}.lock"))
+    }
+
+    /// Held while worktrees are made or removed, which git cannot do side by side.
+    pub(crate) fn lock(&self) -> Result<Lock> {
+        Lock::take(&self.lock_path("_hub"), "another lyx to finish making or removing a worktree")
+    }
+
+    /// Notes that `worktree` holds nobody's work: it is half made, or its work is saved and it is half removed.
+    pub(crate) fn mark_disposable(&self, worktree: &Path) -> Result<()> {
+        fs::write(&self.disposable_marker(worktree), "")
+    }
+
+    pub(crate) fn mark_whole(&self, worktree: &Path) -> Result<()> {
+        fs::remove_durably(&self.disposable_marker(worktree))
+    }
+
+    pub(crate) fn is_disposable(&self, worktree: &Path) -> bool {
+        self.disposable_marker(worktree).exists()
+    }
+
+    pub(crate) fn is_whole(&self, worktree: &Path) -> bool {
+        !self.is_disposable(worktree) && git::Location::of(worktree).is_some_and(|found| found.private.is_dir())
+    }
+
+    /// Deletes a worktree that is marked disposable.
+    pub(crate) fn dispose_of(&self, worktree: &Path) -> Result<()> {
+        debug_assert!(self.is_disposable(worktree));
+        Owned(&self.root).delete(worktree)?;
+        self.warp().forget_worktree(worktree)
+    }
+
+    fn disposable_marker(&self, worktree: &Path) -> PathBuf {
+        let kind = if worktree.parent() == Some(&self.root) { "" } else { "_" };
+        self.root.join("_locks").join(format!("{kind}{}.disposable", fs::name_of(worktree)))
+    }
+}

@@ -1,0 +1,185 @@
+//! An agent step up to the agent's start: the budget, the prompt, and the record of the intent.
+
+use git::{ChangeKind, CommitId};
+use shed::{Flow, Halt, Stop};
+use shuttle::{Attempt, Brief, Document, Ending, Expectation, Role};
+use sys::Result;
+use sys::fs::Files;
+
+use crate::settle::Witness;
+use crate::{Action, AgentStep, Answer, Assignment, AttemptRecord, Gateway, GaveUp, Launch, Step, StepId};
+
+const DIFF: &str = "change.diff";
+
+impl Gateway {
+    /// Has an agent do `assignment`, unless the record already holds its answer.
+    pub fn ask(&mut self, assignment: &Assignment) -> Flow<Result<Answer, GaveUp>> {
+        loop {
+            let recorded = self.agent_step(&assignment.id)?;
+            if let Some(step) = &recorded {
+                if step.is_accepted() {
+                    return Ok(Ok(self.answer(&assignment.id, step)?));
+                }
+                if step.spent(Some(self.record.journal.epoch)) >= self.terms.attempts {
+                    return Ok(Err(gave_up(&assignment.id, step)));
+                }
+            }
+            self.boundary()?;
+            self.start_attempt(assignment, recorded.map(|step| step.attempts).unwrap_or_default())?;
+            self.settle(Witness::Watching)?;
+        }
+    }
+
+    /// As [`Gateway::ask`], for a step without which the row can only stop for a person.
+    pub fn insist(&mut self, assignment: &Assignment) -> Flow<Answer> {
+        self.ask(assignment)?.map_err(|GaveUp(stop)| Halt::Blocked(stop))
+    }
+
+    fn start_attempt(&mut self, assignment: &Assignment, earlier: Vec<AttemptRecord>) -> Flow<()> {
+        self.require_branch()?;
+        let (id, number, epoch) = (&assignment.id, earlier.len() + 1, self.record.journal.epoch);
+        let attempt = id.attempt_in(&self.tools.scratch, number);
+        let mut step = self.describe(assignment, earlier)?;
+        let (brief, files) = self.brief(assignment, &step, &attempt)?;
+        // An operator may be halfway through an edit, so a broken stencil is a reason to wait and costs nothing.
+        let prompt = self.tools.stencils.render(&brief).map_err(|error| Halt::Waiting(error.into()))?;
+        attempt.prepare(&brief, &prompt.text, files)?;
+
+        let launch = Launch {
+            step: id,
+            number,
+            attempt: &attempt,
+            brief: &brief,
+            expectation: step.expectation.clone(),
+            complaints_allowed: self.terms.attempts.saturating_sub(step.spent(Some(epoch)) + 1),
+            resume: self.session_of(assignment.continues.as_ref().filter(|_| number == 1))?,
+        };
+        let began = self.record.next_moment();
+        step.attempts.push(AttemptRecord {
+            began,
+            epoch,
+            engine: self.tools.agents.engine(),
+            stencils: prompt.stencils,
+            before: self.worktree.git().head()?,
+            stash: self.worktree.git().stash()?,
+            result: None,
+        });
+        let began = step.attempts.first().map_or(began, |first| first.began);
+        let step = Step { id: id.clone(), row: self.record.row().clone(), began, action: Action::Agent(step) };
+        self.record.store.save(id.path(), &step)?;
+        self.record.store.write(id.attempt_path(number, "prompt.md"), prompt.text);
+        self.record.journal.open = Some(id.clone());
+        self.record.commit(&format!("Begin {id}, attempt {number}"))?;
+        Ok(self.tools.agents.start(launch)?)
+    }
+
+    fn describe(&self, assignment: &Assignment, attempts: Vec<AttemptRecord>) -> Result<AgentStep> {
+        let Brief { role, round, cards, .. } = &assignment.brief;
+        let mut conflicts = if *role == Role::Resolve { self.worktree.changes()? } else { Vec::new() };
+        conflicts.retain(|change| change.kind == ChangeKind::Conflicted);
+        Ok(AgentStep {
+            role: *role,
+            round: *round,
+            cards: cards.iter().map(|card| card.number).collect(),
+            may_edit: assignment.message.is_some(),
+            message: assignment.message.clone().unwrap_or_default(),
+            subject: assignment.subject.clone(),
+            is_validated_later: assignment.is_validated_later,
+            expectation: Expectation {
+                outputs: role.outputs().into_iter().chain(assignment.overlay.map(Document::output)).collect(),
+                footing: self.record.journal.footing.clone(),
+                conflicts: conflicts.into_iter().map(|change| change.path).collect(),
+            },
+            attempts,
+        })
+    }
+
+    /// The facts for the prompt, and the files for the attempt's folder.
+    fn brief(&self, assignment: &Assignment, step: &AgentStep, attempt: &Attempt) -> Result<(Brief, Files)> {
+        let journal = &self.record.journal;
+        let failure = step.last_failure();
+        let rejected = failure.map(|(number, _)| assignment.id.attempt_in(&self.tools.scratch, number).outbox());
+        let was_cut_off =
+            |ending: &Ending| !matches!(ending, Ending::Done | Ending::Asking { .. } | Ending::Unusable { .. });
+        let mut brief = Brief {
+            task: self.terms.task.clone(),
+            intent: self.terms.intent.clone(),
+            row: self.record.row().to_string(),
+            attempt: step.spent(None) + 1,
+            workdir: self.worktree.folder().to_owned(),
+            may_edit: step.may_edit,
+            verify: self.terms.verify.clone().unwrap_or_default(),
+            inputs: Document::ALL
+                .into_iter()
+                .filter(|document| journal.documents.contains_key(document))
+                .map(|document| (document.to_string(), self.record.store.folder().join(document.path())))
+                .collect(),
+            outputs: step
+                .expectation
+                .outputs
+                .iter()
+                .map(|output| (*output, attempt.outbox().join(output.path())))
+                .collect(),
+            finished: journal.footing.finished.clone(),
+            conflicts: step.expectation.conflicts.clone(),
+            interrupted: step.results().next_back().is_some_and(|result| was_cut_off(&result.outcome.ending)),
+            complaints: failure.map(|(_, result)| result.complaints.clone()).unwrap_or_default(),
+            rejected: rejected.filter(|outbox| sys::fs::files_below(outbox).next().is_some()).unwrap_or_default(),
+            ..assignment.brief.clone()
+        };
+
+        let copies = self.starting_outputs(assignment)?.into_iter();
+        let mut files: Files = copies.map(|(path, content)| (format!("outbox/{path}"), content)).collect();
+        if brief.subject == "code" || brief.role == Role::Recover {
+            let git = self.worktree.git();
+            files.insert(DIFF.to_owned(), git.diff(&self.diff_base()?, &git.head()?)?);
+            brief.inputs.insert("diff".to_owned(), attempt.folder.join(DIFF));
+        }
+        Ok((brief, files))
+    }
+
+    /// What the outbox holds at the start: an overlay's copy, or for a planner the cards that it must keep.
+    fn starting_outputs(&self, assignment: &Assignment) -> Result<Files> {
+        if let Some(document) = assignment.overlay {
+            return self.record.document(document);
+        }
+        let finished = &self.record.journal.footing.finished;
+        let mut cards =
+            if assignment.brief.role == Role::Plan { self.record.document(Document::Plan)? } else { Files::new() };
+        cards.retain(|path, _| {
+            std::path::Path::new(path).file_stem().is_some_and(|stem| finished.iter().any(|name| stem == name.as_str()))
+        });
+        Ok(cards)
+    }
+
+    /// The commit against which the task's own change shows, even if a person has merged the parent in.
+    pub fn diff_base(&self) -> Result<CommitId> {
+        let git = self.worktree.git();
+        git.fork_point(&self.record.journal.base, &git.head()?, &self.terms.parent)
+    }
+
+    fn agent_step(&self, id: &StepId) -> Result<Option<AgentStep>> {
+        Ok(self.record.step(id)?.and_then(|step| if let Action::Agent(step) = step.action { Some(step) } else { None }))
+    }
+
+    fn session_of(&self, id: Option<&StepId>) -> Result<Option<String>> {
+        let step = id.map(|id| self.agent_step(id)).transpose()?.flatten();
+        Ok(step.and_then(|step| step.results().next_back()?.outcome.session.clone()))
+    }
+
+    fn answer(&self, id: &StepId, step: &AgentStep) -> Result<Answer> {
+        let folder = id.attempt_path(step.attempts.len(), "outputs");
+        Ok(Answer {
+            subject: step.subject.clone(),
+            files: sys::fs::relative_to(&folder, self.record.store.read_all(&folder)?),
+        })
+    }
+}
+
+fn gave_up(id: &StepId, step: &AgentStep) -> GaveUp {
+    let tries = sys::text::count(step.spent(None) as usize, "attempt");
+    let complaints = step.last_failure().map(|(_, result)| result.complaints.clone()).unwrap_or_default();
+    GaveUp(
+        Stop::spent(format!("the {} agent gave no usable result in {tries} (step {id})", step.role)).with(complaints),
+    )
+}

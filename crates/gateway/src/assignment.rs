@@ -1,0 +1,63 @@
+//! What a row asks of an agent, and what it gets back.
+
+use formats::{Faults, Report, Verdict};
+use shed::Stop;
+use shuttle::{Brief, Document, Output, Role};
+use sys::fs::Files;
+use sys::{Code, Result};
+
+use crate::StepId;
+
+pub struct Assignment {
+    pub id: StepId,
+    /// The row fills in the role, the round, and what it wants said. The gateway adds the rest.
+    pub brief: Brief,
+    /// The document that an overlay round gets a copy of, and hands back.
+    pub overlay: Option<Document>,
+    /// For the commit of what the agent leaves uncommitted. `None` forbids changing the code.
+    pub message: Option<String>,
+    /// What a judge is shown; it comes back with the answer.
+    pub subject: String,
+    /// Whether a faulty document may be passed on, to a validator, when the attempts are spent.
+    pub is_validated_later: bool,
+    /// An earlier step whose conversation this one goes on with, where the client can.
+    pub continues: Option<StepId>,
+}
+
+/// The accepted outputs of a step.
+pub struct Answer {
+    pub subject: String,
+    pub(crate) files: Files,
+}
+
+/// A step whose attempts are spent.
+pub struct GaveUp(pub Stop);
+
+impl Assignment {
+    pub fn new(id: StepId, role: Role, round: u32) -> Self {
+        Self {
+            id,
+            brief: Brief { role, round, ..Brief::default() },
+            overlay: None,
+            message: None,
+            subject: String::new(),
+            is_validated_later: false,
+            continues: None,
+        }
+    }
+}
+
+impl Answer {
+    pub fn report(&self) -> Result<Report> {
+        self.parse(Output::Report, Report::parse)
+    }
+
+    pub fn verdict(&self) -> Result<Verdict> {
+        self.parse(Output::Verdict, Verdict::parse)
+    }
+
+    fn parse<T>(&self, output: Output, parse: fn(&str, &[u8]) -> Result<T, Faults>) -> Result<T> {
+        let bytes = self.files.get(output.path()).map(Vec::as_slice).unwrap_or_default();
+        parse(output.path(), bytes).map_err(|faults| faults.into_error(Code::Damaged))
+    }
+}

@@ -1,0 +1,94 @@
+//! Running lyx's own checks, and filing what they showed.
+
+use evidence::{Claim, Kind, Ran, Site};
+use git::{Change, Git};
+use shed::{Flow, Halt};
+use sys::Result;
+
+use crate::Gateway;
+
+impl Gateway {
+    /// Runs `command` on the task's commit, unless it has passed on that tree. Gives the failure, if any.
+    pub fn check(&mut self, command: &str) -> Flow<Option<String>> {
+        let claim = check_claim(self.worktree.git(), command, Site::Task)?;
+        if claim.is_proven(&self.record.store)? {
+            return Ok(None);
+        }
+        let ran = self.run_in_worktree(command)?;
+        Ok(self.file(claim, command, ran)?)
+    }
+
+    /// [`Gateway::check`] with the operator's verify command. Without one, nothing fails.
+    pub fn verify(&mut self) -> Flow<Option<String>> {
+        self.terms.verify.clone().map_or(Ok(None), |command| self.check(&command))
+    }
+
+    /// Whether the verify command has passed on the commit that the task started from.
+    pub fn base_is_green(&self) -> Result<bool> {
+        let Some(command) = self.terms.verify.clone() else { return Ok(true) };
+        let subject = self.worktree.git().tree_of(&self.record.journal.base)?.to_string();
+        Claim { kind: Kind::Check { command, site: Site::Task }, subject }.is_proven(&self.record.store)
+    }
+
+    /// Runs the set-up command in the task's worktree. Gives the failure, if any.
+    pub fn set_up(&mut self) -> Flow<Option<String>> {
+        let Some(command) = self.terms.setup.clone() else { return Ok(None) };
+        Ok(failure(&command, &self.run_in_worktree(&command)?))
+    }
+
+    /// Sets up and verifies the commit that `dock`, a worktree where no agent works, has checked out.
+    pub fn verify_for_landing(&mut self, dock: &Git) -> Flow<Option<String>> {
+        let Some(command) = self.terms.verify.clone() else { return Ok(None) };
+        let claim = check_claim(dock, &command, Site::Landing)?;
+        if claim.is_proven(&self.record.store)? {
+            return Ok(None);
+        }
+        if let Some(setup) = &self.terms.setup
+            && let Some(failure) = failure(setup, &self.run(setup, dock)?)
+        {
+            return Ok(Some(failure));
+        }
+        let ran = self.run(&command, dock)?;
+        Ok(self.file(claim, &command, ran)?)
+    }
+
+    fn run_in_worktree(&mut self, command: &str) -> Flow<Ran> {
+        self.worktree.begin_check()?;
+        let ran = self.run(command, self.worktree.git());
+        self.tidy_after_check()?;
+        ran
+    }
+
+    /// Takes back what a check did to tracked files, since a check is no author.
+    pub(crate) fn tidy_after_check(&mut self) -> Result<()> {
+        let changed = self.worktree.note_litter()?;
+        if !changed.is_empty() {
+            let reference = self.worktree.set_aside(&self.worktree.git().head()?)?;
+            self.record
+                .note(format!("a check changed {}; that is set aside as {reference}", Change::name_some(&changed)));
+        }
+        self.worktree.end_check()
+    }
+
+    fn run(&self, command: &str, checkout: &Git) -> Flow<Ran> {
+        self.announce(&format!("running `{}`", sys::text::shorten(command.lines().next().unwrap_or_default(), 60)));
+        self.tools.checker.run(command, checkout.folder(), &self.tools.interrupt)?.ok_or(Halt::Paused)
+    }
+
+    fn file(&mut self, claim: Claim, command: &str, ran: Ran) -> Result<Option<String>> {
+        let (failure, row) = (failure(command, &ran), self.record.row().to_string());
+        claim.record(&mut self.record.store, ran.passed(), &row, Some(ran))?;
+        Ok(failure)
+    }
+}
+
+fn check_claim(checkout: &Git, command: &str, site: Site) -> Result<Claim> {
+    Ok(Claim {
+        kind: Kind::Check { command: command.to_owned(), site },
+        subject: checkout.tree_of(&checkout.head()?)?.to_string(),
+    })
+}
+
+fn failure(command: &str, ran: &Ran) -> Option<String> {
+    (!ran.passed()).then(|| ran.describe(command))
+}

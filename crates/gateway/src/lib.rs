@@ -1,0 +1,126 @@
+//! The one way through which a run acts on the world.
+//!
+//! Every agent step, merge and landing has a stable [`StepId`], and goes in three moves: record the intent and
+//! spend the budget, act, record the result. A row that is entered again asks for the same id, and is answered
+//! from the [`Record`]. So rows are plain loops over their saved state, and none of them handles a crash.
+
+mod ask;
+mod assignment;
+mod check;
+mod edits;
+mod record;
+mod settle;
+mod step;
+
+use std::path::PathBuf;
+
+use evidence::Checker;
+use fabric::Worktree;
+use git::Branch;
+use shed::Flow;
+use shuttle::{Attempt, Brief, Expectation, Finish, Stencils};
+use sys::{Interrupt, Result};
+
+pub use assignment::{Answer, Assignment, GaveUp};
+pub use record::{Journal, Record};
+pub use settle::hook_complaint;
+pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, Moment, Step, StepId};
+
+pub struct Gateway {
+    pub record: Record,
+    pub worktree: Worktree,
+    pub terms: Terms,
+    pub tools: Tools,
+}
+
+/// What the operator asked for.
+#[derive(Debug, Clone)]
+pub struct Terms {
+    pub task: String,
+    pub intent: String,
+    pub parent: Branch,
+    pub verify: Option<String>,
+    pub setup: Option<String>,
+    /// Tries at one agent step.
+    pub attempts: u32,
+}
+
+pub struct Tools {
+    pub agents: Box<dyn Agents>,
+    pub control: Box<dyn Control>,
+    pub stencils: Stencils,
+    pub checker: Checker,
+    pub interrupt: Interrupt,
+    /// Machine-local, and holds a folder for each attempt.
+    pub scratch: PathBuf,
+}
+
+/// Whatever answers agent steps: a client, or the record of an earlier run.
+pub trait Agents {
+    /// The engine's name, for the record.
+    fn engine(&self) -> String;
+
+    /// Checks that steps can be started.
+    fn probe(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn start(&mut self, launch: Launch<'_>) -> Result<()>;
+
+    /// Waits for the end of an attempt, which an earlier process may have started.
+    fn finish(&mut self, attempt: &Attempt, interrupt: &Interrupt) -> Result<Finish>;
+}
+
+pub struct Launch<'a> {
+    pub step: &'a StepId,
+    /// Counts every attempt at the step, from 1.
+    pub number: usize,
+    pub attempt: &'a Attempt,
+    pub brief: &'a Brief,
+    pub expectation: Expectation,
+    pub complaints_allowed: u32,
+    /// A conversation to go on with.
+    pub resume: Option<String>,
+}
+
+/// The driver, as the rows see it.
+pub trait Control {
+    /// Called where nothing is in flight, so that the run can take requests and stop.
+    fn boundary(&mut self, record: &mut Record) -> Flow<()>;
+
+    /// Says what the run is doing now.
+    fn announce(&self, activity: &str);
+}
+
+impl Gateway {
+    pub fn boundary(&mut self) -> Flow<()> {
+        self.tools.control.boundary(&mut self.record)
+    }
+
+    pub fn announce(&self, activity: &str) {
+        self.tools.control.announce(activity);
+    }
+
+    /// The command that runs `words` on this task from any folder of its repository, for hints.
+    pub fn command(&self, words: &str) -> String {
+        format!("lyx {words} --task {}", self.terms.task)
+    }
+}
+
+impl Agents for shuttle::Shuttle {
+    fn engine(&self) -> String {
+        self.engine.name().to_string()
+    }
+
+    fn probe(&self) -> Result<()> {
+        self.engine.probe()
+    }
+
+    fn start(&mut self, launch: Launch<'_>) -> Result<()> {
+        Self::start(self, launch.attempt, launch.brief, launch.expectation, launch.complaints_allowed, launch.resume)
+    }
+
+    fn finish(&mut self, attempt: &Attempt, interrupt: &Interrupt) -> Result<Finish> {
+        Self::finish(self, attempt, interrupt)
+    }
+}

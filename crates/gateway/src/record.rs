@@ -1,0 +1,200 @@
+//! A task's weft, as its one writer sees it.
+
+use std::collections::BTreeMap;
+
+use git::{CommitId, Git, Store, TreeId};
+use serde::{Deserialize, Serialize};
+use shed::RowName;
+use shuttle::{Document, Footing};
+use sys::fs::Files;
+use sys::stored::Stored;
+use sys::{Code, Error, Result};
+
+use crate::{Action, Moment, Step, StepId};
+
+pub struct Record {
+    pub store: Store,
+    pub journal: Journal,
+    row: RowName,
+    rows_done: usize,
+}
+
+/// `journal.json`: what the record knows of the world. It is saved with every commit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Journal {
+    /// The number of the last step or attempt that was begun.
+    pub sequence: u32,
+    /// How often a person has renewed the budgets.
+    pub epoch: u32,
+    /// The step whose intent is recorded and whose result is not.
+    pub open: Option<StepId>,
+    /// The task's commit. Anything beyond it is someone else's doing.
+    pub head: CommitId,
+    /// The parent's commit that the task has taken in.
+    pub base: CommitId,
+    /// The parent's commit that is being merged in.
+    pub merging: Option<CommitId>,
+    /// Names the task's change, as `base..tree`. Verdicts and approvals are about it, and a clean merge keeps it.
+    pub revision: String,
+    /// Whether an agent's work is uncommitted because a hook refused it.
+    pub has_refused_work: bool,
+    /// A hash of each document as lyx last knew it.
+    pub documents: BTreeMap<Document, String>,
+    #[serde(flatten)]
+    pub footing: Footing,
+    /// What a person should know afterwards, such as where a stray change was put.
+    pub notes: Vec<String>,
+}
+
+impl Stored for Journal {
+    const VERSION: u32 = 1;
+}
+
+impl Journal {
+    pub const PATH: &str = "journal.json";
+
+    pub fn new(warp: &Git, base: &CommitId) -> Result<Self> {
+        Ok(Self {
+            sequence: 0,
+            epoch: 0,
+            open: None,
+            head: base.clone(),
+            base: base.clone(),
+            merging: None,
+            revision: revision(base, &warp.tree_of(base)?),
+            has_refused_work: false,
+            documents: BTreeMap::new(),
+            footing: Footing { finished: Vec::new(), settled: base.clone() },
+            notes: Vec::new(),
+        })
+    }
+
+    /// Takes in the worktree's HEAD. `is_authored` is false for a clean merge, which is nobody's new work.
+    pub fn follow(&mut self, worktree: &Git, is_authored: bool) -> Result<()> {
+        let (head, old_base) = (worktree.head()?, self.base.clone());
+        if !worktree.is_merging()?
+            && let Some(parent) = self.merging.take()
+            && worktree.is_ancestor(&parent, &head)?
+        {
+            self.base = parent;
+        }
+        let tree = worktree.tree_of(&head)?;
+        if is_authored && (self.base != old_base || tree != worktree.tree_of(&self.head)?) {
+            self.revision = revision(&self.base, &tree);
+        }
+        self.head = head;
+        Ok(())
+    }
+
+    /// What `revision` will be once a worktree that holds `tree` is taken in.
+    pub fn revision_of(&self, worktree: &Git, tree: &TreeId) -> Result<String> {
+        Ok(if *tree == worktree.tree_of(&self.head)? { self.revision.clone() } else { revision(&self.base, tree) })
+    }
+}
+
+impl Record {
+    /// `row` and `rows_done` say where the run stands.
+    pub fn open(store: Store, row: RowName, rows_done: usize) -> Result<Self> {
+        Ok(Self { journal: require(&store, Journal::PATH)?, store, row, rows_done })
+    }
+
+    pub fn move_to(&mut self, row: RowName, rows_done: usize) {
+        (self.row, self.rows_done) = (row, rows_done);
+    }
+
+    pub fn row(&self) -> &RowName {
+        &self.row
+    }
+
+    pub fn rows_done(&self) -> usize {
+        self.rows_done
+    }
+
+    /// Makes everything that was written since the last commit durable, all or none.
+    pub fn commit(&mut self, subject: &str) -> Result<()> {
+        self.store.save(Journal::PATH, &self.journal)?;
+        self.store.commit(&format!("{subject}\n\nWarp: {}", self.journal.head))
+    }
+
+    /// Forgets what was written since the last commit, so that a fault leaves what a crash would.
+    pub fn roll_back(&mut self) -> Result<()> {
+        self.store.discard();
+        self.journal = require(&self.store, Journal::PATH)?;
+        Ok(())
+    }
+
+    pub fn note(&mut self, note: String) {
+        log::warn!("{note}");
+        self.journal.notes.push(note);
+    }
+
+    pub fn step(&self, id: &StepId) -> Result<Option<Step>> {
+        self.store.load(&id.path())
+    }
+
+    pub fn open_step(&self) -> Result<Option<Step>> {
+        self.journal.open.as_ref().map(|id| require(&self.store, &id.path())).transpose()
+    }
+
+    /// Adds a step that is no agent's, named `<kind>-<sequence>`.
+    pub fn add_step(&mut self, kind: &str, action: Action) -> Result<StepId> {
+        let began = self.next_moment();
+        let id = StepId::new(format!("{kind}-{}", began.sequence));
+        self.store.save(id.path(), &Step { id: id.clone(), row: self.row.clone(), began, action })?;
+        Ok(id)
+    }
+
+    /// Durably records the intent to act. Until [`Record::end_effect`], a resumed run finds the step open.
+    pub fn begin_effect(&mut self, kind: &str, action: Action) -> Result<()> {
+        let id = self.add_step(kind, action)?;
+        self.journal.open = Some(id.clone());
+        self.commit(&format!("Begin {id}"))
+    }
+
+    pub fn end_effect(&mut self, result: &str) -> Result<()> {
+        let id = self.journal.open.take();
+        self.commit(&format!("End {}: {result}", id.as_ref().map_or("a step", StepId::as_str)))
+    }
+
+    /// The document's files, by their paths in the weft. Empty if it has not been written.
+    pub fn document(&self, document: Document) -> Result<Files> {
+        self.store.read_all(document.path())
+    }
+
+    /// Replaces a document by those of `files` that are part of it.
+    pub fn put_document(&mut self, document: Document, files: &Files) -> Result<()> {
+        self.store.remove(document.path())?;
+        for (path, content) in files.iter().filter(|(path, _)| document.holds(path)) {
+            self.store.write(path, content.as_slice());
+        }
+        self.rehash(document).map(drop)
+    }
+
+    /// Notes the document's hash, and says whether it has changed.
+    pub(crate) fn rehash(&mut self, document: Document) -> Result<bool> {
+        let files = self.document(document)?;
+        let digest = sys::text::digest(files.iter().flat_map(|(path, content)| [path.as_bytes(), content]));
+        let known = &mut self.journal.documents;
+        Ok(if files.is_empty() {
+            known.remove(&document).is_some()
+        } else {
+            known.insert(document, digest.clone()) != Some(digest)
+        })
+    }
+
+    pub(crate) fn next_moment(&mut self) -> Moment {
+        self.journal.sequence += 1;
+        Moment { sequence: self.journal.sequence, rows_done: self.rows_done, at: sys::clock::now() }
+    }
+}
+
+fn revision(base: &CommitId, tree: &TreeId) -> String {
+    format!("{base}..{tree}")
+}
+
+fn require<T: Stored>(store: &Store, path: &str) -> Result<T> {
+    store.load(path)?.ok_or_else(|| {
+        Error::new(Code::Damaged, format!("the last commit of {} has no {path}", store.folder().display()))
+            .hint("see `git log` there, and revert the commit that removed it")
+    })
+}

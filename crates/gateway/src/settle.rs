@@ -1,0 +1,249 @@
+//! An agent step from the agent's end: what it wrote, what it changed, and the record of the result.
+
+use formats::ReportStatus;
+use git::{Change, CommitId, Committed};
+use shed::{Flow, Halt, Stop};
+use shuttle::{Attempt, Document, Ending, Finish, Inspection, Outcome, Role};
+use sys::clock::Timestamp;
+use sys::{Result, fs};
+
+use crate::step::tries_in;
+use crate::{Action, AgentStep, AttemptRecord, AttemptResult, Gateway, Step, StepId};
+
+/// Whether a driver was there when the agent ended. If none was, a person may have been at work since.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Witness {
+    Watching,
+    Absent,
+}
+
+impl Gateway {
+    /// Sees through the agent step that an earlier driver left open: adopts its live agent, or takes its result.
+    pub fn finish_open_step(&mut self) -> Flow<()> {
+        let Some(Step { id, action: Action::Agent(step), .. }) = self.record.open_step()? else { return Ok(()) };
+        if !id.attempt_in(&self.tools.scratch, step.attempts.len()).is_live() {
+            return self.settle(Witness::Absent);
+        }
+        log::info!("the agent of step {id} is still at work, and is adopted");
+        self.settle(Witness::Watching)
+    }
+
+    pub(crate) fn settle(&mut self, witness: Witness) -> Flow<()> {
+        let Some(Step { id, row, began, action: Action::Agent(mut step) }) = self.record.open_step()? else {
+            return Ok(());
+        };
+        let Some(record) = step.attempts.last().cloned() else { return Ok(()) };
+        let number = step.attempts.len();
+        let attempt = id.attempt_in(&self.tools.scratch, number);
+        self.announce(&activity(&step));
+
+        let mut outcome = match self.tools.agents.finish(&attempt, &self.tools.interrupt)? {
+            Finish::Ended(outcome) => outcome,
+            Finish::Awaited { complaints } => {
+                return Err(Halt::Waiting(awaiting_a_person(&id, &step, &attempt, complaints)));
+            }
+        };
+        // Nobody knows when a lost agent ended, so all that has changed may be a person's.
+        let persons_from = (witness == Witness::Absent)
+            .then(|| if outcome.ending == Ending::Lost { Timestamp::MIN } else { outcome.ended });
+        if outcome.ending == Ending::Lost && witness == Witness::Watching {
+            outcome.ending = Ending::Died { detail: "its keeper process was killed".to_owned() };
+        }
+        // The keeper ends whatever the agent left running, and that may have been git.
+        self.worktree.git().clear_locks(Some(self.worktree.branch()))?;
+        self.require_branch()?;
+        self.set_weft_edits_aside(&id, persons_from)?;
+        self.report_stash(&id, &record)?;
+        if !step.may_edit {
+            self.set_stray_code_aside(&id, &record.before, persons_from)?;
+        }
+
+        let inspection = step.expectation.inspect(&attempt.outbox(), self.worktree.git())?;
+        let result = self.judge_attempt(&id, &step, &record, outcome, &inspection)?;
+        self.keep_files(&id, number, &record, &result, &inspection)?;
+        for document in
+            Document::ALL.into_iter().filter(|it| result.accepted && step.expectation.outputs.contains(&it.output()))
+        {
+            self.record.put_document(document, &inspection.files)?;
+        }
+
+        let ending = result.outcome.ending.clone();
+        step.attempts.splice(number - 1.., [AttemptRecord { result: Some(result), ..record }]);
+        self.record.store.save(id.path(), &Step { id: id.clone(), row, began, action: Action::Agent(step) })?;
+        self.record.journal.open = None;
+        self.record.commit(&format!("End {id}, attempt {number}: {}", <&str>::from(&ending)))?;
+
+        // After an absence these are old news, and the run that was just asked for tries again.
+        match ending {
+            _ if witness == Witness::Absent => Ok(()),
+            Ending::Stopped => Err(Halt::Paused),
+            Ending::Unusable { error } => Err(Halt::Failed(error)),
+            Ending::Limited { detail } => {
+                Err(Halt::Waiting(Stop::because(format!("the provider's usage limit is reached: {detail}"))))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Commits the agent's code, and decides whether the attempt is accepted.
+    fn judge_attempt(
+        &mut self,
+        id: &StepId,
+        step: &AgentStep,
+        record: &AttemptRecord,
+        outcome: Outcome,
+        inspection: &Inspection,
+    ) -> Result<AttemptResult> {
+        let is_done = outcome.ending == Ending::Done;
+        let mut complaints = if is_done { inspection.complaints() } else { Vec::from_iter(outcome.ending.complaint()) };
+        let is_last = step.spent(Some(record.epoch)) + tries_in(&outcome) >= self.terms.attempts;
+        let is_passable = step.is_validated_later && is_last && inspection.faults.0.is_empty();
+        let mut accepted = is_done && (complaints.is_empty() || is_passable);
+
+        let git = self.worktree.git().clone();
+        if !step.may_edit {
+            return Ok(AttemptResult { outcome, accepted, complaints, tree: git.tree_of(&record.before)? });
+        }
+        let report = inspection.report();
+        // Unfinished work is committed too, so that it is not mistaken for a person's. A merge is not concluded so.
+        let is_resolved = accepted && report.as_ref().is_some_and(|report| report.status == ReportStatus::Done);
+        let message = report.and_then(|report| report.subject).unwrap_or_else(|| step.message.clone());
+        let committed = (is_resolved || !git.is_merging()?).then(|| self.worktree.commit(&message)).transpose()?;
+        self.record.journal.has_refused_work = matches!(committed, Some(Committed::Rejected(_)));
+        let tree = match committed {
+            Some(Committed::As(commit)) => git.tree_of(&commit)?,
+            Some(Committed::Rejected(said)) => {
+                accepted = false;
+                complaints.push(hook_complaint(&message, &said));
+                self.worktree.tree_as_it_stands()?
+            }
+            None => self.worktree.tree_as_it_stands()?,
+        };
+        if !git.is_ancestor(&record.before, &git.head()?)? {
+            let reference = self.worktree.keep(&record.before)?;
+            self.record
+                .note(format!("step {id} rewrote the task's history; the earlier commits are kept as {reference}"));
+        }
+        self.record.journal.follow(&git, true)?;
+        Ok(AttemptResult { outcome, accepted, complaints, tree })
+    }
+
+    fn keep_files(
+        &mut self,
+        id: &StepId,
+        number: usize,
+        record: &AttemptRecord,
+        result: &AttemptResult,
+        inspection: &Inspection,
+    ) -> Result<()> {
+        for (path, content) in &inspection.files {
+            self.record.store.write(id.attempt_path(number, &format!("outputs/{path}")), content.as_slice());
+        }
+        let before = self.worktree.git().tree_of(&record.before)?;
+        if before != result.tree {
+            self.record
+                .store
+                .write(id.attempt_path(number, "change.patch"), self.worktree.git().patch(&before, &result.tree)?);
+        }
+        Ok(())
+    }
+
+    /// Stops, resetting nothing, if the worktree has been taken off the task's branch.
+    pub fn require_branch(&mut self) -> Flow<()> {
+        if self.worktree.is_on_its_branch()? {
+            return Ok(());
+        }
+        let (branch, folder) = (self.worktree.branch(), self.worktree.folder().display());
+        let reason = format!(
+            "{folder} is no longer on the branch {branch}; what it holds is kept as {}",
+            self.worktree.rescue()?
+        );
+        Err(Halt::Waiting(
+            Stop::because(reason)
+                .hint(format!("in that folder, merge what you want to keep, and: git switch {branch}")),
+        ))
+    }
+
+    fn set_stray_code_aside(&mut self, id: &StepId, before: &CommitId, persons_from: Option<Timestamp>) -> Result<()> {
+        let changes = self.worktree.changes()?;
+        let is_untouched = changes.is_empty() && self.worktree.git().head()? == *before;
+        if is_untouched || persons_from.map(|time| self.worktree.changed_after(time)).transpose()? == Some(true) {
+            return Ok(());
+        }
+        let what = if changes.is_empty() { "a commit".to_owned() } else { Change::name_some(&changes) };
+        let reference = self.worktree.set_aside(before)?;
+        self.record
+            .note(format!("step {id} may not change the code; its stray change ({what}) is set aside as {reference}"));
+        Ok(())
+    }
+
+    fn set_weft_edits_aside(&mut self, id: &StepId, persons_from: Option<Timestamp>) -> Result<()> {
+        let store = &mut self.record.store;
+        store.undo_foreign_commits()?;
+        let mut paths = store.edited_paths()?;
+        paths.retain(|path| !formats::plan::is_debris(path));
+        paths.retain(|path| persons_from.is_none_or(|time| fs::modified(&store.folder().join(path)) <= Some(time)));
+        if !paths.is_empty()
+            && let Some(reference) = store.set_edits_aside(&paths)?
+        {
+            let paths = sys::text::some_of(&paths);
+            self.record.note(format!(
+                "the weft was changed during step {id}; the stray change ({paths}) is set aside there as {reference}"
+            ));
+        }
+        Ok(())
+    }
+
+    /// All worktrees share one stash, so work that is left there can turn up in another.
+    fn report_stash(&mut self, id: &StepId, record: &AttemptRecord) -> Result<()> {
+        let git = self.worktree.git();
+        if let Some(stash) = git.stash()?.filter(|stash| Some(stash) != record.stash.as_ref())
+            && git.message_of(&stash)?.contains(&format!(" {}:", self.worktree.branch()))
+        {
+            let reference = self.worktree.keep(&stash)?;
+            self.record.note(format!("step {id} left work in git's stash; it stays there, and is kept as {reference}"));
+        }
+        Ok(())
+    }
+}
+
+fn activity(step: &AgentStep) -> String {
+    let cards = step.cards.iter().map(|number| format!(" card {number}")).collect::<String>();
+    let round = if step.round > 1 { format!(", round {}", step.round) } else { String::new() };
+    let attempt = if step.attempts.len() > 1 { format!(", attempt {}", step.attempts.len()) } else { String::new() };
+    let doing = match step.role {
+        Role::Discuss => "discussing",
+        Role::Plan => "planning",
+        Role::Judge => "judging",
+        Role::Round => "mending",
+        Role::Implement => "implementing",
+        Role::Recover => "recovering",
+        Role::Resolve => "resolving conflicts",
+        Role::Master => "reading the plan",
+    };
+    format!("{doing}{cards}{round}{attempt}")
+}
+
+fn awaiting_a_person(id: &StepId, step: &AgentStep, attempt: &Attempt, complaints: Vec<String>) -> Stop {
+    let reason = match complaints.as_slice() {
+        [] => format!("step {id} waits for you to answer its prompt"),
+        _ => format!("the outputs of step {id} need mending"),
+    };
+    let outputs = step
+        .expectation
+        .outputs
+        .iter()
+        .map(|output| format!("write the {output}: {}", attempt.outbox().join(output.path()).display()));
+    let hints = [format!("read the prompt: {}", attempt.prompt().display())].into_iter().chain(outputs).collect();
+    Stop { hints, ..Stop::because(reason).with(complaints) }
+}
+
+/// What an agent is told when a hook has refused the commit with this message.
+pub fn hook_complaint(message: &str, said: &str) -> String {
+    format!(
+        "a git hook of the repository refused to commit the work as \"{}\". Mend what it reports; if it objects to \
+         the message, add `subject: \"A better one\"` to your report's front matter. It said:\n{}",
+        message.lines().next().unwrap_or_default(),
+        sys::text::ending(said, 8000),
+    )
+}

@@ -1,0 +1,169 @@
+//! `steps/<id>/step.json`: what was done, in enough detail to read it and to do it again.
+
+use std::fmt;
+use std::path::Path;
+
+use git::{CommitId, TreeId};
+use serde::{Deserialize, Serialize};
+use shed::RowName;
+use shuttle::{Attempt, Document, Expectation, Outcome, Role};
+use sys::clock::Timestamp;
+use sys::stored::Stored;
+
+/// Made from a row's saved state alone, so that a resumed run arrives at the same one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepId(String);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Step {
+    pub id: StepId,
+    pub row: RowName,
+    pub began: Moment,
+    #[serde(flatten)]
+    pub action: Action,
+}
+
+impl Stored for Step {
+    const VERSION: u32 = 1;
+}
+
+/// A place in the run.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Moment {
+    /// Orders steps and attempts, whatever the clock does.
+    pub sequence: u32,
+    /// How many entries the run's history had.
+    pub rows_done: usize,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Action {
+    Agent(AgentStep),
+    /// Merging the parent's commit into the task's.
+    Merge {
+        parent: CommitId,
+        before: CommitId,
+    },
+    /// Moving the parent from `old` to `new`, which was made of the task's commit `source`.
+    Landing {
+        old: CommitId,
+        new: CommitId,
+        source: CommitId,
+        tree: TreeId,
+    },
+    /// What a person changed while the task was stopped.
+    Edit {
+        before: CommitId,
+        tree: TreeId,
+        documents: Vec<Document>,
+    },
+    /// A person's verb, with what it needs to be done again.
+    Verb {
+        verb: String,
+        detail: serde_json::Value,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AgentStep {
+    pub role: Role,
+    pub round: u32,
+    pub cards: Vec<u32>,
+    pub may_edit: bool,
+    /// For the commit of what the agent leaves uncommitted.
+    pub message: String,
+    /// What a judge was shown, so that its verdict belongs to that content.
+    pub subject: String,
+    /// Whether a faulty document is passed on, to a validator, when the attempts are spent.
+    pub is_validated_later: bool,
+    pub expectation: Expectation,
+    pub attempts: Vec<AttemptRecord>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AttemptRecord {
+    pub began: Moment,
+    /// Only attempts since the last `loom retry` count against the budget.
+    pub epoch: u32,
+    pub engine: String,
+    /// A hash of the stencils that made its prompt.
+    pub stencils: String,
+    pub before: CommitId,
+    pub stash: Option<CommitId>,
+    /// `None` while it is in flight.
+    pub result: Option<AttemptResult>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AttemptResult {
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub accepted: bool,
+    pub complaints: Vec<String>,
+    /// The code as the attempt left it.
+    pub tree: TreeId,
+}
+
+impl StepId {
+    /// `name` is made of row names, fixed words and numbers, all of which are safe in a path.
+    pub fn new(name: impl AsRef<str>) -> Self {
+        Self(name.as_ref().to_lowercase())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn folder(&self) -> String {
+        format!("steps/{self}")
+    }
+
+    pub fn path(&self) -> String {
+        format!("{}/step.json", self.folder())
+    }
+
+    /// The path in the weft of one of an attempt's files.
+    pub fn attempt_path(&self, number: usize, name: &str) -> String {
+        format!("{}/{number}/{name}", self.folder())
+    }
+
+    /// The scratch folder of an attempt.
+    pub fn attempt_in(&self, scratch: &Path, number: usize) -> Attempt {
+        Attempt { folder: scratch.join(self.folder()).join(number.to_string()) }
+    }
+}
+
+impl fmt::Display for StepId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&self.0)
+    }
+}
+
+impl AgentStep {
+    pub fn results(&self) -> impl DoubleEndedIterator<Item = &AttemptResult> {
+        self.attempts.iter().filter_map(|attempt| attempt.result.as_ref())
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.results().any(|result| result.accepted)
+    }
+
+    /// The tries spent in `epoch`, or in all of them.
+    pub(crate) fn spent(&self, epoch: Option<u32>) -> u32 {
+        let attempts = self.attempts.iter().filter(|attempt| epoch.is_none_or(|epoch| attempt.epoch == epoch));
+        attempts.filter_map(|attempt| attempt.result.as_ref()).map(|result| tries_in(&result.outcome)).sum()
+    }
+
+    /// The last attempt that was the agent's own failure, with its number.
+    pub(crate) fn last_failure(&self) -> Option<(usize, &AttemptResult)> {
+        let results =
+            self.attempts.iter().enumerate().filter_map(|(index, attempt)| Some((index + 1, attempt.result.as_ref()?)));
+        results.rev().find(|(_, result)| result.outcome.ending.spends_budget())
+    }
+}
+
+pub(crate) fn tries_in(outcome: &Outcome) -> u32 {
+    u32::from(outcome.ending.spends_budget()) + u32::try_from(outcome.sent_back.len()).unwrap_or(0)
+}

@@ -1,0 +1,14 @@
+//! Landing a task on its parent branch.
+//!
+//! Under one lock for each parent, [`Landing::land`] merges the parent into the task, verifies that tree in a
+//! worktree where no agent works, commits it there, and moves the parent by compare-and-swap.
+
+mod land;
+mod merge;
+mod obstacle;
+mod parent;
+mod state;
+
+pub use land::{Landing, Mode};
+pub use merge::{catch_up, recover_merge};
+pub use state::{Landed, State};

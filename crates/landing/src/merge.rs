@@ -1,0 +1,83 @@
+//! Merging the parent into the task, in the task's own worktree.
+
+use gateway::{Action, Gateway};
+use git::{Change, ChangeKind, CommitId, Committed, Merged};
+use sys::Result;
+
+pub(crate) fn has_taken_in(parent: &CommitId, gateway: &Gateway) -> Result<bool> {
+    let git = gateway.worktree.git();
+    // A parent that was reset to an older commit is an ancestor too, but the task holds what it has dropped.
+    Ok(git.is_ancestor(parent, &git.head()?)? && git.is_ancestor(&gateway.record.journal.base, parent)?)
+}
+
+/// Brings a task that has no work of its own yet up to its parent. Says whether that changed anything.
+pub fn catch_up(gateway: &mut Gateway) -> Result<bool> {
+    let git = gateway.worktree.git().clone();
+    let Some(tip) = git.tip(&gateway.terms.parent)? else { return Ok(false) };
+    let has_own_work = git.tree_of(&git.head()?)? != git.tree_of(&gateway.record.journal.base)?;
+    if has_own_work || has_taken_in(&tip, gateway)? {
+        return Ok(false);
+    }
+    start(&tip, gateway).map(|()| true)
+}
+
+pub(crate) fn message(gateway: &Gateway) -> String {
+    format!("Merge branch '{}'", gateway.terms.parent)
+}
+
+/// Merges `parent`. If it conflicts, or a hook refuses it, the merge is left in progress.
+pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
+    gateway.announce(&format!("merging {}", gateway.terms.parent));
+    let (git, base) = (gateway.worktree.git().clone(), gateway.record.journal.base.clone());
+    gateway.record.journal.merging = Some(parent.clone());
+    gateway.record.begin_effect("merge", Action::Merge { parent: parent.clone(), before: git.head()? })?;
+
+    // If the parent's history was rewritten, a plain merge would bring back what it dropped. A stand-in with the
+    // old base as a parent makes git measure both sides from that base.
+    let other = match git.is_ancestor(&base, parent)? {
+        true => parent.clone(),
+        false => git.commit_object(&git.tree_of(parent)?, &[parent, &base], "Follow the parent's rewritten history")?,
+    };
+    let merged = git.merge(&other)?;
+    if merged == Merged::Cleanly && git.is_merging()? {
+        gateway.record.journal.has_refused_work = matches!(git.commit(&message(gateway))?, Committed::Rejected(_));
+    }
+    gateway.record.journal.follow(&git, false)?;
+    gateway.record.end_effect(if merged == Merged::Cleanly { "merged" } else { "conflicts" })
+}
+
+/// Commits a merge in progress if nothing stands in its way, and otherwise says what does.
+pub(crate) fn conclude(gateway: &mut Gateway) -> Result<Option<Vec<String>>> {
+    let mut conflicts = gateway.worktree.changes()?;
+    conflicts.retain(|change| change.kind == ChangeKind::Conflicted);
+    if !conflicts.is_empty() {
+        return Ok(Some(vec![format!(
+            "merging {} conflicts in {}",
+            gateway.terms.parent,
+            Change::name_some(&conflicts)
+        )]));
+    }
+    let message = message(gateway);
+    match gateway.worktree.commit(&message)? {
+        Committed::Rejected(said) => Ok(Some(vec![gateway::hook_complaint(&message, &said)])),
+        Committed::As(_) => gateway.record.journal.follow(gateway.worktree.git(), true).map(|()| None),
+    }
+}
+
+/// After a crash in the middle of a merge: keeps it if it was committed, and undoes it if not.
+pub fn recover_merge(gateway: &mut Gateway) -> Result<()> {
+    let Some(Action::Merge { before, .. }) = &gateway.record.open_step()?.map(|step| step.action) else {
+        return Ok(());
+    };
+    let git = gateway.worktree.git().clone();
+    let head = git.head()?;
+    if git.is_merging()? || !gateway.worktree.changes()?.is_empty() {
+        let reference = gateway.worktree.set_aside(&head)?;
+        log::info!("an interrupted merge was undone; what it left is kept as {reference}");
+    }
+    // Any commit but the merge itself is a person's, and must be reviewed.
+    let is_only_the_merge =
+        head == *before || git.resolve("HEAD^")?.as_ref() == Some(before) && git.resolve("HEAD^2")?.is_some();
+    gateway.record.journal.follow(&git, !is_only_the_merge)?;
+    gateway.record.end_effect("interrupted")
+}

@@ -1,0 +1,115 @@
+//! Moving the parent branch, and every checkout of it, without disturbing the user's edits.
+
+use std::path::{Path, PathBuf};
+
+use git::{Branch, CommitId, Git};
+use serde::{Deserialize, Serialize};
+use shed::{Flow, Halt, Stop};
+use sys::stored::{self, Stored};
+use sys::{Result, fs};
+
+use crate::obstacle;
+
+pub(crate) struct Parent {
+    pub warp: Git,
+    pub branch: Branch,
+    /// Exists while a move is under way, so that whoever lands next can finish it.
+    pub marker: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Move {
+    old: CommitId,
+    new: CommitId,
+    /// The checkouts whose files may have begun to change.
+    checkouts: Vec<PathBuf>,
+}
+
+impl Stored for Move {
+    const VERSION: u32 = 1;
+}
+
+impl Parent {
+    pub fn tip(&self) -> Flow<CommitId> {
+        self.warp.tip(&self.branch)?.ok_or_else(|| {
+            let stop = Stop::because(format!("the parent branch {} no longer exists", self.branch));
+            Halt::Waiting(stop.hint(format!("make it again: git branch {} COMMIT", self.branch)))
+        })
+    }
+
+    /// The checkouts of the branch. Waits if any of them cannot go from `old` to `new` unharmed.
+    pub fn require_clear_way(&self, old: &CommitId, new: &CommitId) -> Flow<Vec<Git>> {
+        let changed = self.warp.paths_changed(old, new)?;
+        let mut checkouts = Vec::new();
+        for checkout in
+            self.warp.checkouts()?.into_iter().filter(|checkout| git::Location::of(&checkout.folder).is_some())
+        {
+            let git = Git::at(checkout.folder);
+            if checkout.branch.or_else(|| git.branch_being_rebased()).as_ref() == Some(&self.branch) {
+                obstacle::find(&git, &changed)?.map_or(Ok(()), |stop| Err(Halt::Waiting(stop)))?;
+                checkouts.push(git);
+            }
+        }
+        Ok(checkouts)
+    }
+
+    /// Moves the branch from `old` to `new`, unless it has left `old`.
+    pub fn advance(&self, old: &CommitId, new: &CommitId) -> Flow<()> {
+        let mark = |checkouts| stored::save(&self.marker, &Move { old: old.clone(), new: new.clone(), checkouts });
+        mark(Vec::new())?;
+        let message = self.warp.message_of(new)?;
+        let reason = format!("land: {}", sys::text::shorten(message.lines().next().unwrap_or_default(), 100));
+        // With the ref locked, no commit of the user's can slip in between the checkout's move and the branch's.
+        let moved = self.warp.swap_branch(&self.branch, (old, new), &reason, || {
+            let checkouts = self.require_clear_way(old, new)?;
+            mark(checkouts.iter().map(|git| git.folder().to_owned()).collect())?;
+            Ok(checkouts.iter().try_for_each(|git| git.carry(old, new))?)
+        });
+        // After a fault a checkout may be half moved, and the marker must stay to say so.
+        if !matches!(moved, Err(Halt::Failed(_))) {
+            fs::remove_durably(&self.marker)?;
+        }
+        moved.map(drop)
+    }
+
+    /// Completes a move that a crash or a fault cut short, whichever task began it.
+    pub fn finish_interrupted_move(&self) -> Flow<()> {
+        let Some(Move { old, new, checkouts }) = stored::load(&self.marker)? else { return Ok(()) };
+        let checkouts: Vec<Git> = checkouts.into_iter().filter(|folder| folder.exists()).map(Git::at).collect();
+        self.warp.clear_move_locks(&self.branch, &new, &checkouts, &self.marker)?;
+        let tip = self.tip()?;
+        if !self.warp.is_ancestor(&new, &tip)? {
+            let changed = self.warp.paths_changed(&old, &new)?;
+            checkouts.iter().try_for_each(|git| take_back(git, &self.branch, (&tip, &new), &changed))?;
+        }
+        if tip == old {
+            // If the way is no longer clear, the task that began the move finds that out for itself.
+            return self
+                .advance(&old, &new)
+                .or_else(|halt| if let Halt::Waiting(_) = halt { Ok(()) } else { Err(halt) });
+        }
+        Ok(fs::remove_durably(&self.marker)?)
+    }
+}
+
+/// Undoes what an interrupted move wrote. A file that holds anything else is the user's, and stays as it is.
+fn take_back(checkout: &Git, branch: &Branch, (tip, new): (&CommitId, &CommitId), changed: &[PathBuf]) -> Result<()> {
+    if checkout.current_branch()?.as_ref() != Some(branch) {
+        return Ok(());
+    }
+    let mut written = Vec::new();
+    for change in checkout.changes()?.into_iter().filter(|change| changed.contains(&change.path)) {
+        let wanted = checkout.content_in(new, &change.path)?;
+        // Git removes a file and then writes the new one, so a kill leaves nothing or a beginning.
+        if on_disk(&checkout.folder().join(&change.path))
+            .is_none_or(|found| wanted.is_some_and(|it| it.starts_with(&found)))
+        {
+            written.push(change.path);
+        }
+    }
+    checkout.restore(tip, &written)
+}
+
+fn on_disk(path: &Path) -> Option<Vec<u8>> {
+    path.read_link().map(|target| target.into_os_string().into_encoded_bytes()).or_else(|_| std::fs::read(path)).ok()
+}

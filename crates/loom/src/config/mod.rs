@@ -1,0 +1,199 @@
+//! The hub's settings: one YAML file for each module, on the board.
+
+mod keys;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use evidence::Confinement;
+use fabric::{Hub, Place};
+use formats::yaml::{self, Document, Fields, Value};
+use formats::{Faults, did_you_mean};
+use serde::Serialize;
+use strum::VariantArray;
+use sys::{Code, Error, Result, fs};
+
+pub use self::keys::{Key, Module};
+
+const VERSION: u32 = 1;
+
+pub struct Config {
+    pub shuttle: shuttle::Settings,
+    pub evidence: Checks,
+    pub webster: webster::Limits,
+    pub mends: u32,
+}
+
+pub struct Checks {
+    pub verify: Option<String>,
+    pub setup: Option<String>,
+    pub timeout: Duration,
+    pub confinement: Confinement,
+}
+
+/// One key's value, for showing.
+#[derive(Debug, Serialize)]
+pub struct Setting {
+    pub key: &'static str,
+    pub value: String,
+    pub is_default: bool,
+    pub about: &'static str,
+}
+
+/// A module's file over its defaults.
+struct Values<'a> {
+    set: Fields<'a>,
+    defaults: Fields<'a>,
+}
+
+/// The text of a module's file, and what faults call it.
+struct Source {
+    module: Module,
+    path: PathBuf,
+    text: String,
+}
+
+impl Config {
+    /// Without a hub, the defaults.
+    pub fn load(hub: Option<&Hub>) -> Result<Self> {
+        Ok(Self {
+            shuttle: Source::read(hub, Module::Shuttle)?.parse(shuttle)?,
+            evidence: Source::read(hub, Module::Evidence)?.parse(evidence)?,
+            webster: Source::read(hub, Module::Webster)?.parse(webster)?,
+            mends: Source::read(hub, Module::Landing)?.parse(mends)?,
+        })
+    }
+}
+
+fn shuttle(values: &Values<'_>) -> Option<shuttle::Settings> {
+    let (engine, host) = (values.read("engine", Value::word), values.read("host", Value::word));
+    let (timeout, attempts) = (values.read("timeout", Value::duration), values.read("attempts", |it| it.number(1, 8)));
+    let (command, model, claude) = (values.text("command"), values.text("model"), values.text("claude"));
+    Some(shuttle::Settings {
+        engine: engine?,
+        command,
+        claude: claude?,
+        model,
+        host: host?,
+        timeout: timeout?,
+        attempts: attempts?,
+    })
+}
+
+fn evidence(values: &Values<'_>) -> Option<Checks> {
+    let (timeout, confinement) = (values.read("timeout", Value::duration), values.read("confinement", Value::word));
+    Some(Checks {
+        verify: values.text("verify"),
+        setup: values.text("setup"),
+        timeout: timeout?,
+        confinement: confinement?,
+    })
+}
+
+fn webster(values: &Values<'_>) -> Option<webster::Limits> {
+    let [handbacks, recoveries, replans] =
+        ["handbacks", "recoveries", "replans"].map(|key| values.read(key, |it| it.number(0, 20)));
+    Some(webster::Limits { handbacks: handbacks?, recoveries: recoveries?, replans: replans? })
+}
+
+fn mends(values: &Values<'_>) -> Option<u32> {
+    values.read("mends", |it| it.number(0, 20))
+}
+
+impl Values<'_> {
+    fn read<'a, T>(&'a self, key: &str, parse: impl Fn(&Value<'a>) -> Option<T>) -> Option<T> {
+        parse(self.set.get(key).or(self.defaults.get(key))?)
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        self.read(key, Value::text).map(String::from)
+    }
+}
+
+impl Source {
+    fn read(hub: Option<&Hub>, module: Module) -> Result<Self> {
+        let path = hub.map(Hub::board_folder).unwrap_or_default().join(module.path());
+        let text = if hub.is_some() && fs::occupied(&path) { fs::read_text(&path)? } else { module.template() };
+        Ok(Self { module, path, text })
+    }
+
+    fn parse<T>(&self, build: impl Fn(&Values<'_>) -> Option<T>) -> Result<T> {
+        let names: Vec<&str> = self.module.keys().iter().map(|key| key.name).chain(["version"]).collect();
+        let defaults: String =
+            self.module.keys().iter().map(|key| format!("{}: {}\n", key.name, key.default)).collect();
+        let parse = |text| Document::parse(&self.path.to_string_lossy(), text).map_err(|faults| self.broken(faults));
+        let (file, defaults) = (parse(&self.text)?, parse(&defaults)?);
+        let values = Values { set: file.root().fields(&names), defaults: defaults.root().fields(&names) };
+        values.set.check_version(VERSION).map_err(|found| sys::stored::newer_format(&self.path, found, VERSION))?;
+        let built = build(&values);
+        file.faults().or(built).map_err(|faults| self.broken(faults))
+    }
+
+    fn check(&self) -> Result<()> {
+        match self.module {
+            Module::Shuttle => self.parse(shuttle).map(drop),
+            Module::Evidence => self.parse(evidence).map(drop),
+            Module::Webster => self.parse(webster).map(drop),
+            Module::Landing => self.parse(mends).map(drop),
+        }
+    }
+
+    fn with(self, assignments: &[(String, String)]) -> Result<Self> {
+        let mut text = self.text.clone();
+        for (name, value) in assignments {
+            let keys = self.module.keys().iter().map(|key| key.name);
+            let Some(key) = keys.clone().find(|key| yaml::same_word(key, name)) else {
+                let message = format!("the module `{}` has no key `{name}`; {}", self.module, did_you_mean(name, keys));
+                return Err(Error::new(Code::BadConfig, message).hint(format!("lyx config {}", self.module)));
+            };
+            text = yaml::set(&self.path.to_string_lossy(), &text, key, value).map_err(|faults| self.broken(faults))?;
+        }
+        Ok(Self { text, ..self })
+    }
+
+    fn broken(&self, faults: Faults) -> Error {
+        faults.into_error(Code::BadConfig).hint("edit the file, or delete it to get the defaults back")
+    }
+}
+
+impl Module {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    pub fn named(name: &str) -> Result<Self> {
+        Self::ALL.iter().copied().find(|module| yaml::same_word(&module.to_string(), name)).ok_or_else(|| {
+            let remedy = did_you_mean(name, Self::ALL.iter().map(Self::to_string));
+            Error::new(Code::BadConfig, format!("there is no config module `{name}`; {remedy}")).hint("lyx config")
+        })
+    }
+
+    pub fn settings(self, hub: Option<&Hub>) -> Result<Vec<Setting>> {
+        let source = Source::read(hub, self)?;
+        let setting = |values: &Values<'_>, key: &Key| Setting {
+            key: key.name,
+            value: values.text(key.name).unwrap_or_default(),
+            is_default: values.set.get(key.name).is_none(),
+            about: key.about,
+        };
+        source.check()?;
+        source.parse(|values| Some(self.keys().iter().map(|key| setting(values, key)).collect()))
+    }
+
+    /// Sets all of `assignments` or none, adopting the checkout if need be. Comments are kept.
+    pub fn set(self, place: &Place, assignments: &[(String, String)]) -> Result<Hub> {
+        // On their own first, so that a wrong value is not blamed on the file, and makes no hub.
+        let alone = Source { module: self, path: Path::new("--set").to_owned(), text: format!("version: {VERSION}\n") };
+        alone.with(assignments)?.check().map_err(|error| without_places(&error).hint(format!("lyx config {self}")))?;
+
+        let hub = crate::adopt(place)?;
+        let mut board = hub.board()?;
+        let edited = Source::read(Some(&hub), self)?.with(assignments)?;
+        edited.check()?;
+        board.write(&self.path(), &edited.text, &format!("Set {self} config"))?;
+        Ok(hub)
+    }
+}
+
+fn without_places(error: &Error) -> Error {
+    let lines = error.message.lines().map(|line| line.split_once(": ").map_or(line, |(_, message)| message));
+    Error::new(error.code, lines.collect::<Vec<_>>().join("\n"))
+}

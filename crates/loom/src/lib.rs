@@ -1,0 +1,26 @@
+//! A task's run, from its intent to its landing.
+//!
+//! [`prepare`] checks all that can be checked and makes or finds the task. [`drive`] then has shed walk the task's
+//! [`Recipe`], and does each row's work through the gateway. [`Status`] is the one view of a task, and [`operate`]
+//! holds what a person can do to one.
+
+mod board;
+pub mod config;
+mod driver;
+pub mod operate;
+mod prepare;
+mod recipe;
+mod requests;
+mod rows;
+mod run;
+mod status;
+mod task;
+mod verb;
+
+pub use board::{StencilInfo, adopt, stencil_list};
+pub use driver::{Observer, drive};
+pub use prepare::{Request, prepare};
+pub use recipe::Recipe;
+pub use run::{Held, require_run};
+pub use status::{Status, TaskState};
+pub use task::Flags;

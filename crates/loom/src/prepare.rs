@@ -1,0 +1,204 @@
+//! From the words of `lyx run` to a task that is ready to drive. All that can be refused is refused before
+//! anything is made.
+
+use std::path::Path;
+
+use fabric::{Hub, Origin, Pair, Place, Slug};
+use shed::{State, Walk};
+use shuttle::Shuttle;
+use sys::{Code, Error, Machine, Result};
+
+use crate::config::Config;
+use crate::requests::Requests;
+use crate::run::{Held, Run, STATUS, no_run};
+use crate::task::{Task, as_command};
+use crate::{Flags, Recipe, board};
+
+pub struct Request<'a> {
+    pub machine: &'a Machine,
+    pub place: &'a Place,
+    /// The folder that relative paths start from.
+    pub folder: &'a Path,
+    pub intent: Option<String>,
+    /// The task that was named, if any.
+    pub slug: Option<Slug>,
+    pub flags: Flags,
+}
+
+/// Makes or finds the task, takes its lock, and marks it running unless it is done.
+pub fn prepare(request: &Request<'_>) -> Result<Held> {
+    let existing = request.find_pair()?;
+    let task = existing.as_ref().map(task_of).transpose()?.flatten();
+    match (existing, task, &request.intent) {
+        (Some(pair), Some(task), Some(intent)) if task.intent != *intent => {
+            Err(Error::new(Code::SlugTaken, format!("the task `{}` exists, with another intent", pair.slug))
+                .hint("for a new task, give another --slug, from outside this task's worktree")
+                .hint(format!("to go on with that one: lyx run --task {}", pair.slug)))
+        }
+        (Some(pair), Some(_), _) => request.resume(Held::take(&pair)?),
+        (pair, _, Some(intent)) => request.start(pair, intent),
+        (Some(pair), None, None) => Err(no_run(&pair)),
+        (None, _, None) => Err(request.nothing_to_resume()),
+    }
+}
+
+fn task_of(pair: &Pair) -> Result<Option<Task>> {
+    pair.snapshot()?.load(Task::PATH)
+}
+
+impl Request<'_> {
+    /// The existing pair that the request means.
+    fn find_pair(&self) -> Result<Option<Pair>> {
+        let Some(hub) = &self.place.hub else { return Ok(None) };
+        let here = self.place.task.as_ref().map(|slug| hub.pair(slug));
+        let (None, Some(intent)) = (&self.slug, &self.intent) else {
+            let pair = self.slug.as_ref().map(|slug| hub.pair(slug)).or(here);
+            return Ok(if pair.as_ref().map(Pair::exists).transpose()? == Some(true) { pair } else { None });
+        };
+        // A pair without a run is taken too: it is `fabric add`'s, or what a crash left of this same request.
+        let known = hub.slugs()?;
+        let namesakes = Slug::candidates(intent).take(known.len() + 100).filter(|slug| known.contains(slug));
+        for pair in here.into_iter().chain(namesakes.map(|slug| hub.pair(&slug))) {
+            if task_of(&pair)?.is_none_or(|task| task.intent == *intent) {
+                return Ok(Some(pair));
+            }
+        }
+        Ok(None)
+    }
+
+    fn start(&self, existing: Option<Pair>, intent: &str) -> Result<Held> {
+        let hub = self.place.hub.as_ref();
+        let origin = match &existing {
+            Some(pair) => self.retargeted(pair)?,
+            None => Origin::choose(self.place, self.flags.base.as_deref())?,
+        };
+        let config = self.check_machine(&self.flags)?;
+        let recipe = Recipe::find(self.flags.recipe.as_deref().unwrap_or(recipes::DEFAULT), hub, self.folder)?;
+        board::stencils_of(hub).check(&recipe.reviews())?;
+
+        let hub = board::adopt(self.place)?;
+        let is_new = existing.is_none();
+        let held = Held::take(&existing.map_or_else(|| self.new_pair(&hub, intent), Ok)?)?;
+        if task_of(&held.pair)?.is_some() {
+            // Another lyx made it while this one waited.
+            drop(held);
+            return prepare(&Request {
+                place: &Place::of(&self.place.checkout)?,
+                intent: Some(intent.to_owned()),
+                slug: self.slug.clone(),
+                flags: self.flags.clone(),
+                ..*self
+            });
+        }
+        let verify = self.choose_verify(&config, &hub, &origin)?;
+        if is_new {
+            self.mention_uncommitted_work()?;
+            held.pair.create(&held.lock, &origin)?;
+        }
+        let mut store = held.pair.store(&held.lock)?;
+        held.pair.retarget(&mut store, origin.parent.clone())?;
+        let task = Task { intent: intent.to_owned(), created: sys::clock::now(), flags: self.flags.clone(), verify };
+        Requests::of(&held.pair).clear_pause()?;
+        Run::begin(&held.pair, store, &origin, task, recipe)?.save("Start the run")?;
+        Ok(held)
+    }
+
+    fn resume(&self, held: Held) -> Result<Held> {
+        if held.pair.snapshot()?.load::<Walk>(STATUS)?.is_some_and(|walk| walk.state == State::Done) {
+            return Ok(held);
+        }
+        let mut run = Run::open(&held)?;
+        let (task, parent) = (run.course.task.updated(&self.flags), self.retargeted(&held.pair)?.parent);
+        self.check_machine(&task.flags)?;
+        let recipe =
+            self.flags.recipe.as_ref().map(|name| Recipe::find(name, Some(&held.pair.hub), self.folder)).transpose()?;
+        let recipe = recipe.unwrap_or_else(|| run.course.recipe.clone());
+        if recipe.graph.row(&run.course.walk.row).is_none() {
+            let message = format!("the task is at the row `{}`, which that recipe does not have", run.course.walk.row);
+            return Err(Error::new(Code::BadRecipe, message).hint("leave out --recipe, or start a new task with it"));
+        }
+
+        if (&task, &recipe.text, &parent) != (&run.course.task, &run.course.recipe.text, &run.course.parent) {
+            held.pair.retarget(&mut run.record.store, parent.clone())?;
+            (run.course.task, run.course.recipe, run.course.parent) = (task, recipe, parent);
+            run.record_terms()?;
+        }
+        Requests::of(&held.pair).clear_pause()?;
+        run.course.walk.resume();
+        run.save("Resume")?;
+        Ok(held)
+    }
+
+    /// The pair's origin, with the parent that `--base` names now.
+    fn retargeted(&self, pair: &Pair) -> Result<Origin> {
+        let origin = pair.origin()?;
+        let Some(base) = &self.flags.base else { return Ok(origin) };
+        let inside = Place { checkout: pair.warp.clone(), hub: Some(pair.hub.clone()), task: Some(pair.slug.clone()) };
+        Ok(Origin { parent: Origin::choose(&inside, Some(base))?.parent, ..origin })
+    }
+
+    fn check_machine(&self, flags: &Flags) -> Result<Config> {
+        let config = Config::load(self.place.hub.as_ref())?;
+        config.evidence.confinement.check_available()?;
+        Shuttle::new(&flags.over(&config.shuttle), self.machine, self.folder)?;
+        Ok(config)
+    }
+
+    fn new_pair(&self, hub: &Hub, intent: &str) -> Result<Pair> {
+        if let Some(slug) = &self.slug {
+            return Ok(hub.pair(slug));
+        }
+        for pair in Slug::candidates(intent).map(|slug| hub.pair(&slug)) {
+            // A pair that another lyx is making for the same intent is this task, not an obstacle.
+            if pair.obstacle()?.is_none()
+                || (pair.exists()? && task_of(&pair)?.is_none_or(|task| task.intent == intent))
+            {
+                return Ok(pair);
+            }
+        }
+        Err(Error::new(Code::SlugTaken, "every name for this intent is taken").hint("give --slug NAME"))
+    }
+
+    fn choose_verify(&self, config: &Config, hub: &Hub, origin: &Origin) -> Result<Option<String>> {
+        if let Some(command) = self.flags.verify.as_ref().or(config.evidence.verify.as_ref()) {
+            return Ok(as_command(command));
+        }
+        let proposal = evidence::propose(&hub.warp(), &origin.base)?;
+        match &proposal {
+            Some(found) => log::warn!(
+                "the change must pass `{}`, going by {}; --verify CMD sets another",
+                found.command,
+                found.source
+            ),
+            None => log::warn!(
+                "no test command was found, so the change will wait for your approval; --verify CMD sets one"
+            ),
+        }
+        Ok(proposal.map(|found| found.command))
+    }
+
+    fn mention_uncommitted_work(&self) -> Result<()> {
+        let mut edits = if self.place.task.is_none() { self.place.git().changes_by_folder()? } else { Vec::new() };
+        edits.retain(git::Change::is_tracked);
+        if !edits.is_empty() {
+            log::warn!(
+                "the task starts from your last commit, without your uncommitted changes to {}",
+                git::Change::name_some(&edits)
+            );
+        }
+        Ok(())
+    }
+
+    fn nothing_to_resume(&self) -> Error {
+        match (&self.place.hub, &self.slug) {
+            (Some(hub), Some(slug)) => hub.pair(slug).unknown(),
+            (hub, _) => {
+                let error = Error::new(Code::NoTask, "there is no intent to start from, and no task here to resume");
+                let slugs = hub.as_ref().and_then(|hub| hub.slugs().ok()).unwrap_or_default();
+                slugs.iter().take(5).fold(error.hint("lyx run \"WHAT TO DO\""), |error, slug| {
+                    error.hint(format!("lyx run --task {slug}"))
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! The work of each engine that a recipe can name.
+
+mod documents;
+mod preflight;
+mod publish;
+
+use burler::Review;
+use fabric::Pair;
+use gateway::Gateway;
+use shed::{Flow, Outcome, Row, Visit};
+use webster::{Limits, Webster};
+
+use crate::recipe::{Rubric, Work};
+use crate::{Flags, Recipe};
+
+pub(crate) struct Rows {
+    pub pair: Pair,
+    pub recipe: Recipe,
+    pub flags: Flags,
+    pub limits: Limits,
+    pub mends: u32,
+}
+
+impl Rows {
+    pub fn produce(&self, row: &Row<Work>, visit: &Visit, gateway: &mut Gateway) -> Flow<Outcome> {
+        let review = |rubric| review(row.segment.clone().unwrap_or_default(), visit.segment_entry, rubric);
+        match &row.work {
+            Work::Preflight => self.check_base(gateway),
+            Work::LoomPreflight => self.check_pair(gateway),
+            Work::Write(document) => documents::write(*document, &row.name, visit, gateway),
+            Work::Validate(document) => documents::validate(*document, gateway),
+            Work::Bouncer(rubric) => review(rubric).judge(gateway),
+            Work::Burler(rubric) => review(rubric).mend(gateway),
+            Work::Batchifier(cards) => documents::decompose(*cards, gateway),
+            Work::Webster => {
+                let has_red_base = self.flags.allow_failing && !gateway.base_is_green()?;
+                Webster { limits: self.limits, has_red_base }.run(gateway)
+            }
+            Work::Publish => self.publish(gateway),
+            Work::Finalize => self.finalize(gateway),
+        }
+    }
+}
+
+fn review(segment: String, entry: u32, rubric: &Rubric) -> Review {
+    Review { segment, entry, subject: rubric.subject, rubric: rubric.stencil.clone() }
+}

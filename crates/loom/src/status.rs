@@ -1,0 +1,223 @@
+//! The one view of a task. It reads the weft's last commit, needs no config, and writes nothing.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use fabric::{Pair, Slug};
+use gateway::{Action, Journal, Step, StepId};
+use git::{Branch, CommitId, Snapshot};
+use landing::Landed;
+use serde::Serialize;
+use shed::{Entry, RowName, State, Stop, Walk};
+use shuttle::{Output, Role};
+use sys::clock::Timestamp;
+use sys::{Code, Error, Lock, Result};
+
+use crate::requests::Requests;
+use crate::run::{STATUS, no_run};
+use crate::task::Task;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum TaskState {
+    Running,
+    /// It was running, and no driver is alive.
+    Interrupted,
+    Paused,
+    Waiting,
+    Blocked,
+    Failed,
+    Done,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Status {
+    pub task: Slug,
+    pub intent: String,
+    pub state: TaskState,
+    pub row: RowName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What stopped the run, or what the current row was sent to mend.
+    pub findings: Vec<String>,
+    /// What to type next.
+    pub hints: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landed: Option<CommitId>,
+    /// The verified commit on the task's branch, after `--land handoff`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handoff: Option<CommitId>,
+    pub warp: PathBuf,
+    pub weft: PathBuf,
+    pub branch: Branch,
+    pub parent: Branch,
+    pub verify: Option<String>,
+    pub created: Timestamp,
+    pub finished_cards: Vec<String>,
+    /// The agent step in flight.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<OpenStep>,
+    /// The process id of the live driver.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<u32>,
+    pub pause_requested: bool,
+    pub notes: Vec<String>,
+    pub history: Vec<Entry>,
+    #[serde(skip)]
+    cause: Option<Code>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct OpenStep {
+    pub id: StepId,
+    pub role: Role,
+    pub began: Timestamp,
+    /// Whether its agent is alive.
+    pub live: bool,
+    pub prompt: PathBuf,
+    pub outputs: BTreeMap<Output, PathBuf>,
+    /// The file that `LYX_STEP` names.
+    pub file: PathBuf,
+    /// The command that shows the agent's terminal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attach: Option<String>,
+}
+
+impl Status {
+    pub fn read(pair: &Pair) -> Result<Self> {
+        // Asked before and after, so that a driver which starts or ends meanwhile is not taken for a dead one.
+        let was_held = Lock::is_held(&pair.lock_path());
+        let weft = pair.snapshot()?;
+        let is_held = was_held || Lock::is_held(&pair.lock_path());
+        let (Some(walk), Some(task), Some(journal)) =
+            (weft.load::<Walk>(STATUS)?, weft.load::<Task>(Task::PATH)?, weft.load::<Journal>(Journal::PATH)?)
+        else {
+            return Err(no_run(pair));
+        };
+        let state = TaskState::of(walk.state, is_held);
+        let (landed, parent) =
+            (weft.load::<landing::State>(landing::State::PATH)?.and_then(|it| it.landed), pair.origin()?.parent);
+        let stop = match (state, &landed) {
+            (TaskState::Interrupted, _) => Some(Stop::because("its driver is gone")),
+            (TaskState::Done, Some(Landed::Empty { .. })) => {
+                Some(Stop::because(format!("nothing to land: the task's files are the same as {parent}'s")))
+            }
+            _ => walk.stop,
+        };
+
+        let can_retry = stop.as_ref().is_some_and(|stop| stop.is_out_of_budget);
+        let mut status = Self {
+            task: pair.slug.clone(),
+            intent: task.intent,
+            state,
+            row: walk.row,
+            reason: stop.as_ref().map(|stop| stop.reason.clone()),
+            findings: stop
+                .as_ref()
+                .map(|stop| stop.findings.clone())
+                .filter(|found| !found.is_empty())
+                .unwrap_or(walk.findings),
+            hints: stop.as_ref().map(|stop| stop.hints.clone()).unwrap_or_default(),
+            landed: if let Some(Landed::Merged { commit, .. }) = &landed { Some(commit.clone()) } else { None },
+            handoff: if let Some(Landed::Handoff { commit }) = landed { Some(commit) } else { None },
+            warp: pair.warp.clone(),
+            weft: pair.weft.clone(),
+            branch: pair.branch(),
+            parent,
+            verify: task.verify,
+            created: task.created,
+            step: OpenStep::read(pair, &weft, &journal)?,
+            finished_cards: journal.footing.finished,
+            driver: Lock::holder(&pair.lock_path()).filter(|_| state == TaskState::Running).map(|holder| holder.pid),
+            pause_requested: state == TaskState::Running && Requests::of(pair).wants_pause(),
+            notes: journal.notes,
+            history: walk.history,
+            cause: stop.and_then(|stop| stop.code),
+        };
+        status.hints.extend(status.next_commands(can_retry));
+        Ok(status)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.state == TaskState::Done
+    }
+
+    /// Why a `run` that ends in this status did not succeed.
+    pub fn error(&self) -> Option<Error> {
+        let code = match self.state {
+            TaskState::Done | TaskState::Running => return None,
+            TaskState::Paused => Code::Paused,
+            TaskState::Waiting => Code::Waiting,
+            TaskState::Blocked => Code::Blocked,
+            TaskState::Failed | TaskState::Interrupted => self.cause.unwrap_or(Code::Io),
+        };
+        Some(Error { code, message: self.reason.clone().unwrap_or_default(), hints: self.hints.clone() })
+    }
+
+    pub(crate) fn failed_with(self, error: Error) -> Self {
+        let mut status = Self {
+            state: TaskState::Failed,
+            reason: Some(error.message),
+            cause: Some(error.code),
+            driver: None,
+            hints: error.hints,
+            ..self
+        };
+        status.hints.extend(status.next_commands(false));
+        status
+    }
+
+    fn next_commands(&self, can_retry: bool) -> Vec<String> {
+        let (task, branch) = (&self.task, &self.branch);
+        let run = format!("lyx run --task {task}");
+        match self.state {
+            TaskState::Running => Vec::new(),
+            TaskState::Done if self.handoff.is_some() => vec![format!("on {}: git merge {branch}", self.parent)],
+            TaskState::Done => vec![format!("to remove its worktree: lyx fabric remove {task}")],
+            TaskState::Blocked if can_retry => vec![
+                format!("to let the agents try again: lyx loom retry --task {task} && {run}"),
+                format!("or edit the work yourself in {}, then: {run}", self.warp.display()),
+            ],
+            _ if self.hints.is_empty() => vec![run],
+            _ => vec![format!("then: {run}")],
+        }
+    }
+}
+
+impl TaskState {
+    fn of(state: State, has_driver: bool) -> Self {
+        match state {
+            State::Running if has_driver => Self::Running,
+            State::Running => Self::Interrupted,
+            State::Paused => Self::Paused,
+            State::Waiting => Self::Waiting,
+            State::Blocked => Self::Blocked,
+            State::Failed => Self::Failed,
+            State::Done => Self::Done,
+        }
+    }
+}
+
+impl OpenStep {
+    fn read(pair: &Pair, weft: &Snapshot, journal: &Journal) -> Result<Option<Self>> {
+        let step = journal.open.as_ref().map(|id| weft.load::<Step>(&id.path())).transpose()?.flatten();
+        let Some(Step { id, began, action: Action::Agent(step), .. }) = step else { return Ok(None) };
+        let attempt = id.attempt_in(&pair.scratch, step.attempts.len());
+        Ok(Some(Self {
+            id,
+            role: step.role,
+            began: began.at,
+            live: attempt.is_live(),
+            prompt: attempt.prompt(),
+            outputs: step
+                .expectation
+                .outputs
+                .iter()
+                .map(|output| (*output, attempt.outbox().join(output.path())))
+                .collect(),
+            file: attempt.step_file(),
+            attach: attempt.attach_command(),
+        }))
+    }
+}

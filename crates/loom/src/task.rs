@@ -1,0 +1,74 @@
+use landing::Mode;
+use serde::{Deserialize, Serialize};
+use shuttle::{EngineName, Settings};
+use sys::clock::Timestamp;
+use sys::stored::Stored;
+
+/// `task.json`: what the operator asked for. No agent can change it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Task {
+    pub intent: String,
+    pub created: Timestamp,
+    pub flags: Flags,
+    /// The gate, fixed when the task is made. Without one, only an approval lets the change land.
+    pub verify: Option<String>,
+}
+
+impl Stored for Task {
+    const VERSION: u32 = 1;
+}
+
+/// The flags of `run`, as typed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Flags {
+    pub base: Option<String>,
+    pub recipe: Option<String>,
+    pub verify: Option<String>,
+    pub allow_failing: bool,
+    pub engine: Option<EngineName>,
+    pub agent_cmd: Option<String>,
+    pub lanes: Option<u32>,
+    pub land: Option<Mode>,
+}
+
+impl Task {
+    pub const PATH: &str = "task.json";
+
+    /// The task with these flags given again.
+    pub fn updated(&self, new: &Flags) -> Self {
+        let (old, new) = (self.flags.clone(), new.clone());
+        Self {
+            verify: new.verify.as_deref().map_or(self.verify.clone(), as_command),
+            flags: Flags {
+                base: new.base.or(old.base),
+                recipe: new.recipe.or(old.recipe),
+                verify: new.verify.or(old.verify),
+                allow_failing: new.allow_failing || old.allow_failing,
+                // A command that is given now is meant to be used, whatever engine was named before.
+                engine: new.engine.or(old.engine.filter(|_| new.agent_cmd.is_none())),
+                agent_cmd: new.agent_cmd.or(old.agent_cmd),
+                lanes: new.lanes.or(old.lanes),
+                land: new.land.or(old.land),
+            },
+            ..self.clone()
+        }
+    }
+}
+
+impl Flags {
+    /// The hub's agent settings, with what these flags override.
+    pub(crate) fn over(&self, settings: &Settings) -> Settings {
+        let implied = self.agent_cmd.as_ref().map(|_| EngineName::Command);
+        Settings {
+            engine: self.engine.or(implied).unwrap_or(settings.engine),
+            command: self.agent_cmd.clone().or(settings.command.clone()),
+            ..settings.clone()
+        }
+    }
+}
+
+/// A blank command would pass on anything, so it means that there is none.
+pub(crate) fn as_command(text: &str) -> Option<String> {
+    (!text.trim().is_empty()).then(|| text.to_owned())
+}

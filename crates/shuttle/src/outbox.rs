@@ -1,0 +1,147 @@
+//! Reading what an agent wrote, and finding all that is wrong with it.
+
+use std::path::{Path, PathBuf};
+
+use formats::plan::{self, Ground, Plan};
+use formats::{Fault, Faults, Report, ReportStatus, Verdict};
+use git::{CommitId, Git};
+use serde::{Deserialize, Serialize};
+use sys::Result;
+use sys::fs::{self, Files, TEXT_LIMIT};
+
+use crate::{Document, Output};
+
+/// For all files of a plan together.
+const PLAN_LIMIT: u64 = 8 * TEXT_LIMIT;
+
+/// What a step must leave behind.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Expectation {
+    pub outputs: Vec<Output>,
+    pub footing: Footing,
+    /// Files of the worktree that must lose their conflict markers.
+    pub conflicts: Vec<PathBuf>,
+}
+
+/// How far the work has come, which decides what a plan may still say.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Footing {
+    /// The names of the finished cards.
+    pub finished: Vec<String>,
+    /// The commit at which the last of them was finished, or else the base.
+    pub settled: CommitId,
+}
+
+#[derive(Debug, Default)]
+pub struct Inspection {
+    /// By their paths in the outbox.
+    pub files: Files,
+    /// Faults in a discussion or a plan, which a validator row can also send back.
+    pub document_faults: Faults,
+    /// All other faults, such as an output that is missing.
+    pub faults: Faults,
+}
+
+impl Inspection {
+    pub fn complaints(&self) -> Vec<String> {
+        [self.faults.lines(), self.document_faults.lines()].concat()
+    }
+
+    pub fn report(&self) -> Option<Report> {
+        Report::parse("", self.files.get(Output::Report.path())?).ok()
+    }
+}
+
+impl Expectation {
+    pub fn inspect(&self, outbox: &Path, worktree: &Git) -> Result<Inspection> {
+        let mut found = Inspection::default();
+        for &output in &self.outputs {
+            let Some(files) = found.faults.gather(output.read(outbox)) else { continue };
+            let (name, bytes) = (output.path(), files.get(output.path()).map(Vec::as_slice).unwrap_or_default());
+            match output {
+                Output::Verdict | Output::Review => drop(found.faults.gather(Verdict::parse(name, bytes))),
+                Output::Report => drop(found.faults.gather(Report::parse(name, bytes))),
+                Output::Discussion => {
+                    found.document_faults = Document::Discussion.faults(&files, &self.footing, worktree)?
+                }
+                Output::Plan => found.document_faults = Document::Plan.faults(&files, &self.footing, worktree)?,
+            }
+            found.files.extend(files);
+        }
+        if found.report().is_some_and(|report| report.status == ReportStatus::Done) {
+            found.faults.0.extend(self.conflicts.iter().filter_map(|file| conflict_marker(worktree.folder(), file)));
+        }
+        Ok(found)
+    }
+}
+
+impl Output {
+    /// Reads this output from `folder`, within the limits on size.
+    pub fn read(self, folder: &Path) -> Result<Files, Faults> {
+        let root = folder.join(self.path());
+        let paths: Vec<PathBuf> = match self {
+            Self::Plan => fs::files_below(&root).take(2 * plan::CARD_LIMIT).collect(),
+            _ => Vec::from_iter(root.is_file().then(|| root.clone())),
+        };
+        let (mut files, mut total) = (Files::new(), 0);
+        for path in paths {
+            let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().into_owned();
+            if plan::is_debris(&name) {
+                continue;
+            }
+            let size = path.metadata().map_or(0, |metadata| metadata.len());
+            total += size;
+            if size > TEXT_LIMIT || total > PLAN_LIMIT {
+                let (file, plan) = (TEXT_LIMIT >> 20, PLAN_LIMIT >> 20);
+                return Err(Fault::in_file(
+                    &name,
+                    format!("passes the limit of {file} MiB a file, or {plan} MiB a plan; shorten it"),
+                )
+                .into());
+            }
+            let bytes = fs::read(&path).map_err(|error| Fault::in_file(&name, error.message))?;
+            files.insert(name, bytes.unwrap_or_default());
+        }
+        if files.is_empty() {
+            return Err(Fault::in_file(self.path(), format!("is missing; write the {self}")).into());
+        }
+        Ok(files)
+    }
+}
+
+impl Document {
+    /// Everything that is wrong with this document. `files` are named as in an outbox or the weft.
+    pub fn faults(self, files: &Files, footing: &Footing, worktree: &Git) -> Result<Faults> {
+        let checked = match self {
+            Self::Discussion => {
+                formats::discussion::check(self.path(), files.get(self.path()).map(Vec::as_slice).unwrap_or_default())
+            }
+            Self::Plan => Plan::validate(self.path(), files, footing.ground(worktree)?).map(drop),
+        };
+        Ok(checked.err().unwrap_or_default())
+    }
+}
+
+impl Footing {
+    fn ground(&self, worktree: &Git) -> Result<Ground> {
+        let names = |paths: Vec<PathBuf>| paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        let head = worktree.head()?;
+        Ok(Ground {
+            files: names(worktree.files_in(&head)?),
+            in_flux: names(worktree.paths_changed(&self.settled, &head)?),
+            finished: self.finished.clone(),
+        })
+    }
+}
+
+fn conflict_marker(worktree: &Path, file: &Path) -> Option<Fault> {
+    let bytes = fs::read(&worktree.join(file)).ok()??;
+    let is_marker =
+        |line: &[u8]| [b"<<<<<<< ", b"||||||| ", b">>>>>>> "].iter().any(|marker| line.starts_with(*marker));
+    let index = bytes.split(|byte| *byte == b'\n').position(is_marker)?;
+    Some(Fault::at(
+        &file.to_string_lossy(),
+        index + 1,
+        "a conflict marker is still here; resolve the conflict and remove it",
+    ))
+}

@@ -1,0 +1,106 @@
+use serde::{Deserialize, Serialize};
+
+/// What an agent is asked to be. Each role has a stencil of its name.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Discuss,
+    Plan,
+    Judge,
+    Round,
+    Implement,
+    Recover,
+    Resolve,
+    Master,
+}
+
+/// A file, or for a plan a folder, that an agent must write.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Output {
+    Discussion,
+    Plan,
+    Verdict,
+    Review,
+    Report,
+}
+
+/// An output that the task keeps, and that later steps and people may revise.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Document {
+    Discussion,
+    Plan,
+}
+
+impl Role {
+    /// What the role writes in every step. An overlay round writes its document too.
+    pub fn outputs(self) -> Vec<Output> {
+        match self {
+            Self::Discuss => vec![Output::Discussion],
+            Self::Plan => vec![Output::Plan],
+            Self::Judge => vec![Output::Verdict],
+            Self::Round => vec![Output::Review, Output::Report],
+            Self::Implement | Self::Recover | Self::Resolve => vec![Output::Report],
+            Self::Master => vec![],
+        }
+    }
+}
+
+impl Output {
+    /// Its name in an outbox.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Discussion => "discussion.md",
+            Self::Plan => "plan",
+            Self::Verdict => "verdict.md",
+            Self::Review => "review.md",
+            Self::Report => "report.md",
+        }
+    }
+}
+
+impl Document {
+    pub const ALL: [Self; 2] = [Self::Discussion, Self::Plan];
+
+    pub fn output(self) -> Output {
+        match self {
+            Self::Discussion => Output::Discussion,
+            Self::Plan => Output::Plan,
+        }
+    }
+
+    pub fn writer(self) -> Role {
+        match self {
+            Self::Discussion => Role::Discuss,
+            Self::Plan => Role::Plan,
+        }
+    }
+
+    /// Its name in the weft, as in an outbox.
+    pub fn path(self) -> &'static str {
+        self.output().path()
+    }
+
+    /// Whether `file` is this document or a part of it.
+    pub fn holds(self, file: &str) -> bool {
+        std::path::Path::new(file).starts_with(self.path())
+    }
+}

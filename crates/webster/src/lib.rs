@@ -1,0 +1,12 @@
+//! From a plan to commits. (A webster is a weaver.)
+//!
+//! [`Schedule`] is the Batchifier's work: the cards in order, grouped into batches. [`Webster`] has each batch
+//! implemented, and records it only when lyx's own checks pass.
+
+mod progress;
+mod run;
+mod schedule;
+
+pub use progress::Limits;
+pub use run::Webster;
+pub use schedule::{Batch, Schedule, read_plan};

@@ -1,0 +1,5 @@
+//! The recipes that lyx ships, by name. A recipe is the list of rows that a run walks.
+
+pub const DEFAULT: &str = "loom";
+
+pub const SHIPPED: &[(&str, &str)] = &[(DEFAULT, include_str!("loom.yaml")), ("quick", include_str!("quick.yaml"))];
