@@ -1,0 +1,14 @@
+//! The built `lyx`, driven end to end over real git repositories by a scripted `command` agent.
+
+#![expect(clippy::disallowed_methods, clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "tests")]
+
+mod agents;
+mod bounces;
+mod cards;
+mod fabric;
+mod landing;
+mod refusals;
+mod repositories;
+mod sound;
+mod stopping;
+mod world;

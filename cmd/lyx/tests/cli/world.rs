@@ -1,0 +1,356 @@
+//! A project, a private HOME and a scripted agent in a temporary folder, and the built `lyx` to run there.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal};
+use serde_json::Value;
+
+/// All that is on PATH, so that no test depends on a tmux or a client that the machine may have.
+const TOOLS: &str = "git sh basename cat chmod cp dirname env grep head ln ls mkdir mv rm sed sleep touch tr true wc";
+
+/// Fails, and says where, if any text file has a BUG.
+const CHECK: &str = "if grep BUG *.txt /dev/null; then exit 1; fi\n";
+
+pub const INTENT: &str = "Add numbers";
+pub const SLUG: &str = "add-numbers";
+pub const SOUND_CALLS: &str = "discuss judge plan judge implement implement judge";
+
+pub struct World {
+    pub root: PathBuf,
+    pub repo: PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+/// A finished `lyx`.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub json: Value,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl World {
+    /// A project with one commit, on `main`.
+    pub fn new() -> Self {
+        Self::named("project", &[])
+    }
+
+    pub fn named(name: &str, init_options: &[&str]) -> Self {
+        let world = Self::without_repository(name);
+        world.git(&[&["init", "--quiet", "--initial-branch=main"], init_options].concat());
+        world.write("check.sh", CHECK);
+        world.commit("greeting.txt", "hello\n");
+        world
+    }
+
+    pub fn without_repository(name: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let world = Self { repo: root.join(name), root, _folder: folder };
+        for folder in [&world.repo, &world.root.join("bin"), &world.root.join("prompts")] {
+            fs::create_dir(folder).unwrap();
+        }
+        let path = std::env::var_os("PATH").unwrap();
+        for tool in TOOLS.split(' ') {
+            let found = std::env::split_paths(&path).map(|folder| folder.join(tool)).find(|file| file.is_file());
+            std::os::unix::fs::symlink(found.expect(tool), world.root.join("bin").join(tool)).unwrap();
+        }
+        put(&world.root.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
+        put(&world.root.join("agent.sh"), include_str!("agent.sh"));
+        world.script("");
+        world
+    }
+
+    /// Redefines what the agent does; see `agent.sh`.
+    pub fn script(&self, script: &str) -> &Self {
+        put(&self.root.join("script.sh"), script);
+        self
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>, folder: &Path, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command
+            .args(arguments)
+            .current_dir(folder)
+            .env_clear()
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command.env("PATH", self.root.join("bin")).env("HOME", &self.root).env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+    }
+
+    pub fn lyx_command(&self, arguments: &[&str]) -> Command {
+        self.command(env!("CARGO_BIN_EXE_lyx"), &self.repo, arguments)
+    }
+
+    pub fn lyx(&self, arguments: &[&str]) -> Ran {
+        Ran::of(&mut self.lyx_command(arguments))
+    }
+
+    pub fn lyx_in(&self, folder: &Path, arguments: &[&str]) -> Ran {
+        Ran::of(self.lyx_command(arguments).current_dir(folder))
+    }
+
+    pub fn agent(&self) -> String {
+        format!("sh {}/agent.sh", self.root.display())
+    }
+
+    /// `lyx run INTENT` with the scripted agent and the project's check, unless `flags` name another.
+    pub fn run_command(&self, intent: &str, flags: &[&str]) -> Command {
+        let verify: &[&str] = if flags.contains(&"--verify") { &[] } else { &["--verify", "sh check.sh"] };
+        self.lyx_command(&[&["run", intent, "--agent-cmd", &self.agent()], verify, flags].concat())
+    }
+
+    pub fn run(&self, flags: &[&str]) -> Ran {
+        Ran::of(&mut self.run_command(INTENT, flags))
+    }
+
+    pub fn quick(&self) -> Ran {
+        self.run(&["--recipe", "quick"])
+    }
+
+    /// Starts the run, and returns when its agent has reached `hold NAME`.
+    pub fn run_until(&self, name: &str, flags: &[&str]) -> Child {
+        let driver = self.run_command(INTENT, flags).spawn().unwrap();
+        self.await_hold(name);
+        driver
+    }
+
+    pub fn await_hold(&self, name: &str) {
+        eventually(name, || self.root.join(format!("{name}.reached")).exists());
+    }
+
+    pub fn release(&self, name: &str) {
+        put(&self.root.join(format!("{name}.go")), "");
+    }
+
+    /// Runs until the agent reaches `hold NAME`, and pauses after that step.
+    pub fn pause_at(&self, name: &str, flags: &[&str]) -> Ran {
+        let driver = self.run_until(name, flags);
+        self.loom("pause").succeeds();
+        self.release(name);
+        Ran::wait(driver).stops(4, "paused")
+    }
+
+    pub fn resume(&self) -> Ran {
+        self.lyx(&["run", "--task", SLUG])
+    }
+
+    pub fn loom(&self, words: &str) -> Ran {
+        self.lyx(&[&["loom", "--task", SLUG], &words.split(' ').collect::<Vec<_>>()[..]].concat())
+    }
+
+    pub fn set(&self, module: &str, assignment: &str) {
+        self.lyx(&["config", module, "--set", assignment]).succeeds();
+    }
+
+    pub fn await_state(&self, state: &str) -> Ran {
+        eventually(state, || self.loom("status").json["state"] == state);
+        self.loom("status")
+    }
+
+    pub fn hub(&self) -> PathBuf {
+        PathBuf::from(format!("{}-hub", self.repo.display()))
+    }
+
+    pub fn warp(&self) -> PathBuf {
+        self.hub().join(SLUG)
+    }
+
+    pub fn weft(&self) -> PathBuf {
+        self.hub().join(format!("{SLUG}-weft"))
+    }
+
+    /// The roles that the agent was called in, in order.
+    pub fn calls(&self) -> String {
+        fs::read_to_string(self.root.join("calls")).unwrap_or_default().trim().replace('\n', " ")
+    }
+
+    /// The prompt of a call such as `judge-2`.
+    pub fn prompt(&self, call: &str) -> String {
+        text(&self.root.join("prompts").join(call))
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        self.git_in(&self.repo, arguments)
+    }
+
+    pub fn git_in(&self, folder: &Path, arguments: &[&str]) -> String {
+        let output = self.command(self.root.join("bin/git"), folder, arguments).output().unwrap();
+        assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    }
+
+    pub fn write(&self, file: &str, content: &str) {
+        put(&self.repo.join(file), content);
+    }
+
+    pub fn commit(&self, file: &str, content: &str) {
+        self.write(file, content);
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--quiet", "--no-verify", "-m", &format!("Write {file}")]);
+    }
+
+    pub fn hook(&self, name: &str, script: &str) {
+        executable(&self.repo.join(".git/hooks").join(name), script);
+    }
+
+    /// The subjects on `main`, newest first.
+    pub fn subjects(&self) -> Vec<String> {
+        self.git(&["log", "--format=%s", "main"]).lines().map(String::from).collect()
+    }
+
+    /// The files on `main`.
+    pub fn files(&self) -> String {
+        self.git(&["ls-tree", "-r", "--name-only", "main"]).replace('\n', " ")
+    }
+
+    pub fn assert_nothing_landed(&self) {
+        assert!(self.subjects().iter().all(|subject| subject.starts_with("Write ")), "{:?}", self.subjects());
+    }
+
+    /// The live processes that were started in this world.
+    pub fn processes(&self) -> Vec<Pid> {
+        let home = format!("HOME={}", self.root.display());
+        let is_ours = |folder: &Path| {
+            fs::read(folder.join("environ"))
+                .is_ok_and(|all| all.split(|byte| *byte == 0).any(|variable| variable == home.as_bytes()))
+        };
+        let folders = fs::read_dir("/proc").into_iter().flatten().flatten().filter(|entry| is_ours(&entry.path()));
+        folders.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)).collect()
+    }
+
+    /// Kills them all, as a power cut would: none gets to see another die.
+    pub fn kill_everything(&self) {
+        while let found @ [_, ..] = self.processes().as_slice() {
+            for signal in [Signal::STOP, Signal::KILL] {
+                for pid in found {
+                    let _ = rustix::process::kill_process(*pid, signal);
+                }
+            }
+        }
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        self.kill_everything();
+    }
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        Self::wait(command.spawn().unwrap())
+    }
+
+    pub fn wait(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            json: serde_json::from_str(&stdout).unwrap_or_default(),
+            stdout,
+            stderr,
+        }
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        assert!(self.code == 0 && self.json["ok"] == true, "{}{}", self.stderr, self.stdout);
+        self
+    }
+
+    #[track_caller]
+    pub fn lands(self) -> Self {
+        assert!(self.json["state"] == "done" && self.json["landed"].is_string(), "{}{}", self.stderr, self.stdout);
+        self.succeeds()
+    }
+
+    /// A run that ended with this exit code and state, and says why and what to type.
+    #[track_caller]
+    pub fn stops(self, code: i32, state: &str) -> Self {
+        assert!(
+            self.code == code && self.json["state"] == state && self.json["ok"] == false,
+            "{}{}",
+            self.stderr,
+            self.stdout
+        );
+        assert!(self.json["reason"].is_string() && self.text("hints").contains("lyx run"), "{}", self.stdout);
+        self
+    }
+
+    /// An error with this code and a remedy.
+    #[track_caller]
+    pub fn fails(self, code: &str) -> Self {
+        assert!(
+            self.code == 1 && self.json["ok"] == false && self.json["code"] == code,
+            "{}{}",
+            self.stderr,
+            self.stdout
+        );
+        assert!(self.json["hints"][0].is_string(), "{}", self.stdout);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, field: &str, expected: &str) -> Self {
+        assert_contains(&self.text(field), expected);
+        self
+    }
+
+    /// A field's text; of a list, its items' lines.
+    pub fn text(&self, field: &str) -> String {
+        match &self.json[field] {
+            Value::Array(items) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
+            other => other.as_str().unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// The history's rows; a stuck one ends in `!`.
+    pub fn route(&self) -> String {
+        let row = |entry: &Value| {
+            format!("{}{}", entry["row"].as_str().unwrap(), if entry["outcome"] == "stuck" { "!" } else { "" })
+        };
+        self.json["history"].as_array().unwrap().iter().map(row).collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, expected: &str) {
+    assert!(text.contains(expected), "`{expected}` is not in:\n{text}");
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "still waiting for: {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn signal(child: &Child, signal: Signal) {
+    rustix::process::kill_process(Pid::from_child(child), signal).unwrap();
+}
+
+pub fn put(path: &Path, content: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
+
+pub fn executable(path: &Path, script: &str) {
+    put(path, format!("#!/bin/sh\n{script}\n"));
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+#[track_caller]
+pub fn text(path: &Path) -> String {
+    fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+}
