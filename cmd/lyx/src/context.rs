@@ -45,5 +45,9 @@ impl Context {
 
 #[expect(clippy::disallowed_methods, reason = "the one reader of the environment")]
 pub fn machine() -> Result<Machine> {
+    #[cfg(debug_assertions)]
+    if let Some(socket) = std::env::var_os("LYX_CRASH_SUITE") {
+        sys::crash::arm(socket.into());
+    }
     Ok(Machine { lyx: std::env::current_exe().cannot("find", "lyx itself")?, search_path: std::env::var_os("PATH") })
 }

@@ -122,7 +122,7 @@ impl Review {
 
         let answer = gateway.insist(&assignment)?;
         let verdict = answer.verdict()?;
-        self.claim(answer.subject.clone()).record(&mut gateway.record.store, verdict.approves(), id.as_str(), None)?;
+        gateway.record.attest(self.claim(answer.subject.clone()), verdict.approves(), id.as_str(), None)?;
         Ok(Round {
             entry: if answer.subject == subject { self.entry } else { 0 },
             epoch: gateway.record.journal.epoch,

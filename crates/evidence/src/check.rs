@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use sys::clock::Timestamp;
 use sys::{Code, Error, Interrupt, Machine, Result, Waited, fs};
 
 /// How much of a check's output is kept for prompts and the record.
@@ -71,6 +72,11 @@ impl Checker {
         };
         let (seconds, output) = (start.elapsed().as_millis() as f64 / 1000.0, fs::read_tail(&self.log, TAIL_BYTES)?);
         Ok(Some(Ran { exit_code, seconds, confinement: Confinement::None, output }))
+    }
+
+    /// When the latest check ended, even if its driver did not live to see it.
+    pub fn last_ended(&self) -> Timestamp {
+        sys::guard::ended(&self.log).unwrap_or(Timestamp::UNIX_EPOCH)
     }
 }
 

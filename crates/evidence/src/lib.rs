@@ -15,6 +15,8 @@ use sys::stored::Stored;
 pub use check::{Checker, Confinement, Ran};
 pub use propose::{Proposal, propose};
 
+pub const FOLDER: &str = "evidence";
+
 /// A statement that evidence can be for or against.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
@@ -45,11 +47,24 @@ pub struct Evidence {
     #[serde(flatten)]
     pub claim: Claim,
     pub passed: bool,
-    pub at: Timestamp,
+    #[serde(flatten)]
+    pub moment: Moment,
     /// The row that ran the check, the judge's step, or the person who approved.
     pub by: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ran: Option<Ran>,
+}
+
+/// A place in a run, by which its record is ordered whatever the clock does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Moment {
+    /// The number of the last step or attempt that was begun.
+    pub sequence: u32,
+    /// How many entries the run's history had.
+    pub rows_done: usize,
+    /// How often the run had stopped as blocked.
+    pub blocks: u32,
+    pub at: Timestamp,
 }
 
 impl Stored for Evidence {
@@ -62,16 +77,12 @@ impl Claim {
         Ok(store.load::<Evidence>(&self.path())?.is_some_and(|evidence| evidence.passed && evidence.claim == *self))
     }
 
-    pub fn record(self, store: &mut Store, passed: bool, by: &str, ran: Option<Ran>) -> Result<()> {
-        store.save(self.path(), &Evidence { claim: self, passed, at: sys::clock::now(), by: by.to_owned(), ran })
-    }
-
-    fn path(&self) -> String {
+    pub fn path(&self) -> String {
         let (kind, details) = match &self.kind {
             Kind::Check { command, site } => ("check", [command.as_str(), site.into()]),
             Kind::Verdict { rubric } => ("verdict", [rubric.as_str(), ""]),
             Kind::Approval => ("approval", ["", ""]),
         };
-        format!("evidence/{kind}-{}.json", sys::text::digest(details.into_iter().chain([self.subject.as_str()])))
+        format!("{FOLDER}/{kind}-{}.json", sys::text::digest(details.into_iter().chain([self.subject.as_str()])))
     }
 }

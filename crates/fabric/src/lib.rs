@@ -8,6 +8,7 @@ mod adopt;
 mod board;
 mod hub;
 mod links;
+mod litter;
 mod locate;
 mod pair;
 mod remove;

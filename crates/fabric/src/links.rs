@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use git::Git;
-use sys::{Code, Error, IoContext, Result, fs};
+use sys::{Code, Error, Result, fs};
 
 /// The link to the weft, and the link to machine-local scratch.
 pub const LINKS: [&str; 2] = ["_lyx", ".lyx"];
@@ -16,8 +16,7 @@ pub(crate) fn wire(checkout: &Path, weft: &Path, scratch: &Path) -> Result<()> {
     for (name, target) in LINKS.into_iter().zip([weft, scratch]) {
         let link = checkout.join(name);
         if link.read_link().ok().as_deref() != Some(target) {
-            fs::remove_file(&link)?;
-            std::os::unix::fs::symlink(target, &link).cannot("create", &link)?;
+            fs::link(target, &link)?;
         }
     }
     Ok(())

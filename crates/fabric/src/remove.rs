@@ -36,7 +36,7 @@ impl Pair {
         let mut tips = Vec::from_iter(self.hub.warp().tip(&self.branch())?);
         if let Some(worktree) = &worktree {
             refuse_nested_work(worktree.git())?;
-            uncommitted = worktree.changes()?;
+            uncommitted = worktree.unsaved()?;
             tips.push(worktree.git().head()?);
         }
         tips.dedup();

@@ -1,14 +1,13 @@
 //! A task's checkout of the project: what in it is work, and how work is committed or set aside.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use git::{Branch, Change, ChangeKind, CommitId, Committed, Git, TreeId};
-use serde::{Deserialize, Serialize};
-use sys::stored::{self, Stored};
-use sys::{Result, fs};
+use sys::clock::Timestamp;
+use sys::{Result, fs, stored};
 
 use crate::LINKS;
+use crate::litter::Litter;
 
 pub struct Worktree {
     git: Git,
@@ -17,25 +16,10 @@ pub struct Worktree {
     litter_path: PathBuf,
 }
 
-/// What lyx's own checks leave behind in a project that does not ignore it: caches, build outputs, an `.env`.
-/// It stays in place, so that builds are warm, and is never committed.
-#[derive(Default, Serialize, Deserialize)]
-struct Litter {
-    roots: BTreeSet<String>,
-    /// Paths that a card names, which are work even inside a littered folder.
-    wanted: BTreeSet<String>,
-    /// Set while a check runs, so that what a killed one made is not taken for a person's work.
-    checking: bool,
-}
-
-impl Stored for Litter {
-    const VERSION: u32 = 1;
-}
-
 impl Worktree {
     pub(crate) fn open(folder: &Path, branch: Branch, scratch: &Path) -> Result<Self> {
         let litter_path = scratch.join("litter.json");
-        Ok(Self { git: Git::at(folder), branch, litter: stored::load(&litter_path)?.unwrap_or_default(), litter_path })
+        Ok(Self { git: Git::at(folder), branch, litter: Litter::load(&litter_path)?, litter_path })
     }
 
     pub fn git(&self) -> &Git {
@@ -57,17 +41,25 @@ impl Worktree {
     /// The uncommitted work. Litter, lyx's links and nested repositories are not work.
     pub fn changes(&self) -> Result<Vec<Change>> {
         let mut changes = self.git.changes()?;
-        changes.retain(|change| match change.kind {
-            ChangeKind::Untracked => !self.is_litter(&change.path),
-            ChangeKind::Repository => false,
-            ChangeKind::Tracked | ChangeKind::Conflicted => true,
-        });
+        changes.retain(|change| self.is_work(change));
+        Ok(changes)
+    }
+
+    /// The uncommitted work, and litter that someone has written to since a check did.
+    pub(crate) fn unsaved(&self) -> Result<Vec<Change>> {
+        let edited = |change: &Change| self.litter.is_edited(self.folder(), &change.path);
+        let mut changes = self.git.changes()?;
+        changes.retain(|change| self.is_work(change) || edited(change));
         Ok(changes)
     }
 
     /// Commits all uncommitted work, and concludes a merge. With nothing to commit it gives HEAD.
     pub fn commit(&self, message: &str) -> Result<Committed> {
-        let (changes, head, is_merging) = (self.changes()?, self.git.head()?, self.git.is_merging()?);
+        let (mut changes, head, is_merging) = (self.git.changes()?, self.git.head()?, self.git.is_merging()?);
+        for nested in changes.iter().filter(|change| change.kind == ChangeKind::Repository) {
+            log::warn!("{} is a repository of its own, so nothing in it is committed", nested.path.display());
+        }
+        changes.retain(|change| self.is_work(change));
         let is_clean = changes.is_empty() && !is_merging && !self.git.has_any_of(&head, &LINKS)?;
         if is_clean || (self.git.stage(&untracked(&changes), &LINKS)? == self.git.tree_of(&head)? && !is_merging) {
             return Ok(Committed::As(head));
@@ -82,7 +74,8 @@ impl Worktree {
 
     /// Keeps HEAD and all uncommitted work under a rescue ref, and gives the ref's name.
     pub fn rescue(&self) -> Result<String> {
-        let (head, tree, staged) = (self.git.head()?, self.tree_as_it_stands()?, self.git.staged_tree()?);
+        let tree = self.git.tree_if_staged(&untracked(&self.unsaved()?), &LINKS)?;
+        let (head, staged) = (self.git.head()?, self.git.staged_tree()?);
         let committed = self.git.tree_of(&head)?;
         // What is staged may differ from both, and becomes a commit in between.
         let mut kept = head;
@@ -120,15 +113,40 @@ impl Worktree {
         Ok(())
     }
 
+    /// As [`Worktree::set_aside`], but what was changed after `until` is someone else's and stays. Gives the
+    /// rescue ref and what was set aside, unless that is nothing.
+    pub fn set_aside_until(&self, commit: &CommitId, until: Option<Timestamp>) -> Result<Option<(String, String)>> {
+        let is_earlier = |file: &Path| until.is_none_or(|until| fs::modified(file) <= Some(until));
+        let strays = || -> Result<Vec<Change>> {
+            Ok(self.changes()?.into_iter().filter(|change| is_earlier(&self.folder().join(&change.path))).collect())
+        };
+        let has_committed = self.git.head()? != *commit && is_earlier(&self.git.private_path("logs/HEAD")?);
+        let found = strays()?;
+        if found.is_empty() && !has_committed {
+            return Ok(None);
+        }
+        let what = if found.is_empty() { "a commit".to_owned() } else { Change::name_some(&found) };
+        if until.is_none() {
+            return Ok(Some((self.set_aside(commit)?, what)));
+        }
+        let reference = self.rescue()?;
+        if has_committed {
+            self.git.reset_soft(commit)?;
+        }
+        let paths: Vec<PathBuf> = strays()?.into_iter().map(|change| change.path).collect();
+        self.git.restore(&self.git.head()?, &paths)?;
+        Ok(Some((reference, what)))
+    }
+
     /// Makes sure that these paths count as work.
     pub fn expect_work_in<'a>(&mut self, paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let littered: Vec<String> =
-            paths.into_iter().filter(|path| self.is_litter(path.as_ref())).map(String::from).collect();
-        if littered.is_empty() {
-            return Ok(());
-        }
-        self.litter.wanted.extend(littered);
-        stored::save(&self.litter_path, &self.litter)
+        let littered = paths.into_iter().filter(|path| self.litter.want(path.as_ref())).count();
+        if littered == 0 { Ok(()) } else { stored::save(&self.litter_path, &self.litter) }
+    }
+
+    /// The paths that checks have made, and that are not committed.
+    pub fn litter(&self) -> Vec<String> {
+        self.litter.paths()
     }
 
     /// Call before a check, with all work committed.
@@ -137,39 +155,43 @@ impl Worktree {
         stored::save(&self.litter_path, &self.litter)
     }
 
-    /// Notes the files that a check made as litter, and gives the changes that it made to tracked ones.
-    /// Does nothing unless a check was begun.
-    pub fn note_litter(&mut self) -> Result<Vec<Change>> {
+    /// Notes the files that a check made as litter, and sets aside what it did to tracked ones, as
+    /// [`Worktree::set_aside_until`] does. Does nothing unless a check was begun.
+    pub fn end_check(&mut self, until: Option<Timestamp>) -> Result<Option<(String, String)>> {
         if !self.litter.checking {
-            return Ok(Vec::new());
+            return Ok(None);
         }
-        let (tracked, made) = self.git.changes_by_folder()?.into_iter().partition::<Vec<_>, _>(Change::is_tracked);
-        let names = made.iter().map(|change| change.path.to_string_lossy().trim_end_matches('/').to_owned());
+        let (known, mut changes) = (self.litter.paths(), self.git.changes()?);
+        changes
+            .retain(|change| until.is_none_or(|until| fs::modified(&self.folder().join(&change.path)) <= Some(until)));
+        let made: Vec<&Path> = untracked(&changes).into_iter().filter(|path| !is_link(path)).collect();
+        if !made.is_empty() {
+            let by_folder = self.git.changes_by_folder()?.into_iter();
+            let new_folders: Vec<PathBuf> = by_folder.filter(|it| !it.is_tracked()).map(|it| it.path).collect();
+            made.iter().for_each(|file| self.litter.add(self.git.folder(), file, &new_folders));
+        }
         let new: Vec<String> =
-            names.filter(|name| !LINKS.contains(&name.as_str()) && !self.litter.roots.contains(name)).collect();
+            self.litter.paths().into_iter().filter(|path| known.binary_search(path).is_err()).collect();
         if !new.is_empty() {
             log::info!("left by a check and not ignored by git, so lyx will not commit: {}", sys::text::some_of(&new));
         }
-        self.litter.roots.extend(new);
-        Ok(tracked)
+        let is_changed = changes.iter().any(Change::is_tracked);
+        let set_aside = if is_changed { self.set_aside_until(&self.git.head()?, until)? } else { None };
+        self.litter.checking = false;
+        stored::save(&self.litter_path, &self.litter).map(|()| set_aside)
     }
 
-    pub fn end_check(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.litter.checking) { stored::save(&self.litter_path, &self.litter) } else { Ok(()) }
+    fn is_work(&self, change: &Change) -> bool {
+        match change.kind {
+            ChangeKind::Untracked => !is_link(&change.path) && !self.litter.covers(&change.path),
+            ChangeKind::Repository => false,
+            ChangeKind::Tracked | ChangeKind::Conflicted(_) => true,
+        }
     }
+}
 
-    /// Whether anything uncommitted, or HEAD itself, changed after `time`.
-    pub fn changed_after(&self, time: sys::clock::Timestamp) -> Result<bool> {
-        let files = self.changes()?.into_iter().map(|change| self.folder().join(change.path));
-        let head_log = self.git.private_path("logs/HEAD")?;
-        Ok(files.chain([head_log]).any(|file| fs::modified(&file).is_some_and(|modified| modified > time)))
-    }
-
-    fn is_litter(&self, path: &Path) -> bool {
-        let is_in =
-            |paths: &BTreeSet<String>| path.ancestors().any(|above| paths.contains(above.to_string_lossy().as_ref()));
-        LINKS.iter().any(|link| path == Path::new(link)) || (is_in(&self.litter.roots) && !is_in(&self.litter.wanted))
-    }
+fn is_link(path: &Path) -> bool {
+    LINKS.iter().any(|link| path == Path::new(link))
 }
 
 pub(crate) fn rescue_ref(branch: &Branch, commit: &CommitId) -> String {

@@ -1,6 +1,5 @@
 //! An agent step up to the agent's start: the budget, the prompt, and the record of the intent.
 
-use git::{ChangeKind, CommitId};
 use shed::{Flow, Halt, Stop};
 use shuttle::{Attempt, Brief, Document, Ending, Expectation, Role};
 use sys::Result;
@@ -39,10 +38,11 @@ impl Gateway {
         self.require_branch()?;
         let (id, number, epoch) = (&assignment.id, earlier.len() + 1, self.record.journal.epoch);
         let attempt = id.attempt_in(&self.tools.scratch, number);
-        let mut step = self.describe(assignment, earlier)?;
+        let mut step = self.describe(assignment, earlier);
         let (brief, files) = self.brief(assignment, &step, &attempt)?;
         // An operator may be halfway through an edit, so a broken stencil is a reason to wait and costs nothing.
-        let prompt = self.tools.stencils.render(&brief).map_err(|error| Halt::Waiting(error.into()))?;
+        let prompt = self.tools.stencils.as_ref().map(|stencils| stencils.render(&brief)).transpose();
+        let prompt = prompt.map_err(|error| Halt::Waiting(error.into()))?.unwrap_or_default();
         attempt.prepare(&brief, &prompt.text, files)?;
 
         let launch = Launch {
@@ -73,11 +73,9 @@ impl Gateway {
         Ok(self.tools.agents.start(launch)?)
     }
 
-    fn describe(&self, assignment: &Assignment, attempts: Vec<AttemptRecord>) -> Result<AgentStep> {
+    fn describe(&self, assignment: &Assignment, attempts: Vec<AttemptRecord>) -> AgentStep {
         let Brief { role, round, cards, .. } = &assignment.brief;
-        let mut conflicts = if *role == Role::Resolve { self.worktree.changes()? } else { Vec::new() };
-        conflicts.retain(|change| change.kind == ChangeKind::Conflicted);
-        Ok(AgentStep {
+        AgentStep {
             role: *role,
             round: *round,
             cards: cards.iter().map(|card| card.number).collect(),
@@ -88,10 +86,10 @@ impl Gateway {
             expectation: Expectation {
                 outputs: role.outputs().into_iter().chain(assignment.overlay.map(Document::output)).collect(),
                 footing: self.record.journal.footing.clone(),
-                conflicts: conflicts.into_iter().map(|change| change.path).collect(),
+                conflicts: self.record.journal.conflicts.clone(),
             },
             attempts,
-        })
+        }
     }
 
     /// The facts for the prompt, and the files for the attempt's folder.
@@ -121,7 +119,7 @@ impl Gateway {
                 .map(|output| (*output, attempt.outbox().join(output.path())))
                 .collect(),
             finished: journal.footing.finished.clone(),
-            conflicts: step.expectation.conflicts.clone(),
+            litter: self.worktree.litter().into_iter().take(20).collect(),
             interrupted: step.results().next_back().is_some_and(|result| was_cut_off(&result.outcome.ending)),
             complaints: failure.map(|(_, result)| result.complaints.clone()).unwrap_or_default(),
             rejected: rejected.filter(|outbox| sys::fs::files_below(outbox).next().is_some()).unwrap_or_default(),
@@ -132,7 +130,7 @@ impl Gateway {
         let mut files: Files = copies.map(|(path, content)| (format!("outbox/{path}"), content)).collect();
         if brief.subject == "code" || brief.role == Role::Recover {
             let git = self.worktree.git();
-            files.insert(DIFF.to_owned(), git.diff(&self.diff_base()?, &git.head()?)?);
+            files.insert(DIFF.to_owned(), git.diff(&journal.base, &git.head()?)?);
             brief.inputs.insert("diff".to_owned(), attempt.folder.join(DIFF));
         }
         Ok((brief, files))
@@ -150,12 +148,6 @@ impl Gateway {
             std::path::Path::new(path).file_stem().is_some_and(|stem| finished.iter().any(|name| stem == name.as_str()))
         });
         Ok(cards)
-    }
-
-    /// The commit against which the task's own change shows, even if a person has merged the parent in.
-    pub fn diff_base(&self) -> Result<CommitId> {
-        let git = self.worktree.git();
-        git.fork_point(&self.record.journal.base, &git.head()?, &self.terms.parent)
     }
 
     fn agent_step(&self, id: &StepId) -> Result<Option<AgentStep>> {

@@ -1,9 +1,10 @@
 //! Running lyx's own checks, and filing what they showed.
 
 use evidence::{Claim, Kind, Ran, Site};
-use git::{Change, Git};
+use git::Git;
 use shed::{Flow, Halt};
 use sys::Result;
+use sys::clock::Timestamp;
 
 use crate::Gateway;
 
@@ -55,19 +56,16 @@ impl Gateway {
     fn run_in_worktree(&mut self, command: &str) -> Flow<Ran> {
         self.worktree.begin_check()?;
         let ran = self.run(command, self.worktree.git());
-        self.tidy_after_check()?;
+        self.tidy_after_check(None)?;
         ran
     }
 
-    /// Takes back what a check did to tracked files, since a check is no author.
-    pub(crate) fn tidy_after_check(&mut self) -> Result<()> {
-        let changed = self.worktree.note_litter()?;
-        if !changed.is_empty() {
-            let reference = self.worktree.set_aside(&self.worktree.git().head()?)?;
-            self.record
-                .note(format!("a check changed {}; that is set aside as {reference}", Change::name_some(&changed)));
+    /// Takes back what a check did to tracked files, since a check is no author. What changed after `until` stays.
+    pub(crate) fn tidy_after_check(&mut self, until: Option<Timestamp>) -> Result<()> {
+        if let Some((reference, what)) = self.worktree.end_check(until)? {
+            self.record.note(format!("a check changed {what}; that is set aside as {reference}"));
         }
-        self.worktree.end_check()
+        Ok(())
     }
 
     fn run(&self, command: &str, checkout: &Git) -> Flow<Ran> {
@@ -77,7 +75,7 @@ impl Gateway {
 
     fn file(&mut self, claim: Claim, command: &str, ran: Ran) -> Result<Option<String>> {
         let (failure, row) = (failure(command, &ran), self.record.row().to_string());
-        claim.record(&mut self.record.store, ran.passed(), &row, Some(ran))?;
+        self.record.attest(claim, ran.passed(), &row, Some(ran))?;
         Ok(failure)
     }
 }

@@ -1,6 +1,6 @@
 //! What a person changed while the task was stopped is theirs, and becomes part of the record.
 
-use git::{ChangeKind, Committed};
+use git::{Change, Committed};
 use shed::{Flow, Halt, Stop};
 use shuttle::Document;
 use sys::Result;
@@ -26,9 +26,11 @@ impl Gateway {
             return Ok(Vec::new());
         }
         self.require_branch()?;
-        self.tidy_after_check()?;
+        self.record.finish_rewind(&self.worktree)?;
+        self.tidy_after_check(Some(self.tools.checker.last_ended()))?;
         let (git, before) = (self.worktree.git().clone(), self.record.journal.head.clone());
         self.commit_code()?;
+        self.record.journal.notice_merge(&git, &self.terms.parent)?;
         self.record.journal.follow(&git, true)?;
         let documents = take_in_documents(self)?;
 
@@ -36,8 +38,10 @@ impl Gateway {
         if old == tree && documents.is_empty() {
             return Ok(documents);
         }
-        let id =
-            self.record.add_step("edit", Action::Edit { before, tree: tree.clone(), documents: documents.clone() })?;
+        let base = self.record.journal.base.clone();
+        let id = self
+            .record
+            .add_step("edit", Action::Edit { before, tree: tree.clone(), base, documents: documents.clone() })?;
         if old != tree {
             log::info!("your changes to the code are committed, and will be checked and reviewed");
             self.record.store.write(id.attempt_path(1, "change.patch"), git.patch(&old, &tree)?);
@@ -58,7 +62,7 @@ impl Gateway {
                 let stop = Stop::because(format!("a {operation} is in progress in {folder}"));
                 return Err(Halt::Waiting(stop.hint(format!("finish it, or in that folder: git {operation} --abort"))));
             }
-            if self.worktree.changes()?.iter().any(|change| change.kind == ChangeKind::Conflicted) {
+            if git.changes()?.iter().any(Change::is_conflicted) || !self.unresolved().is_empty() {
                 return Ok(());
             }
         }

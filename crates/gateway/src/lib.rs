@@ -7,6 +7,7 @@
 mod ask;
 mod assignment;
 mod check;
+mod conflicts;
 mod edits;
 mod record;
 mod settle;
@@ -22,9 +23,10 @@ use shuttle::{Attempt, Brief, Expectation, Finish, Stencils};
 use sys::{Interrupt, Result};
 
 pub use assignment::{Answer, Assignment, GaveUp};
+pub use evidence::Moment;
 pub use record::{Journal, Record};
 pub use settle::hook_complaint;
-pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, Moment, Step, StepId};
+pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, Step, StepId};
 
 pub struct Gateway {
     pub record: Record,
@@ -48,7 +50,8 @@ pub struct Terms {
 pub struct Tools {
     pub agents: Box<dyn Agents>,
     pub control: Box<dyn Control>,
-    pub stencils: Stencils,
+    /// `None` where nobody reads the prompts.
+    pub stencils: Option<Stencils>,
     pub checker: Checker,
     pub interrupt: Interrupt,
     /// Machine-local, and holds a folder for each attempt.

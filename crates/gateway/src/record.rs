@@ -1,8 +1,11 @@
 //! A task's weft, as its one writer sees it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
-use git::{CommitId, Git, Store, TreeId};
+use evidence::{Claim, Evidence, Ran};
+use fabric::Worktree;
+use git::{Branch, CommitId, Git, Store, TreeId};
 use serde::{Deserialize, Serialize};
 use shed::RowName;
 use shuttle::{Document, Footing};
@@ -26,6 +29,10 @@ pub struct Journal {
     pub sequence: u32,
     /// How often a person has renewed the budgets.
     pub epoch: u32,
+    /// How often the run has stopped as blocked.
+    pub blocks: u32,
+    /// Set while the worktree has yet to be taken back to `head`.
+    pub is_rewinding: bool,
     /// The step whose intent is recorded and whose result is not.
     pub open: Option<StepId>,
     /// The task's commit. Anything beyond it is someone else's doing.
@@ -34,6 +41,8 @@ pub struct Journal {
     pub base: CommitId,
     /// The parent's commit that is being merged in.
     pub merging: Option<CommitId>,
+    /// Every file that has been in conflict, and so must not land with conflict markers.
+    pub conflicts: BTreeSet<PathBuf>,
     /// Names the task's change, as `base..tree`. Verdicts and approvals are about it, and a clean merge keeps it.
     pub revision: String,
     /// Whether an agent's work is uncommitted because a hook refused it.
@@ -61,6 +70,9 @@ impl Journal {
             head: base.clone(),
             base: base.clone(),
             merging: None,
+            conflicts: BTreeSet::new(),
+            blocks: 0,
+            is_rewinding: false,
             revision: revision(base, &warp.tree_of(base)?),
             has_refused_work: false,
             documents: BTreeMap::new(),
@@ -83,6 +95,20 @@ impl Journal {
             self.revision = revision(&self.base, &tree);
         }
         self.head = head;
+        Ok(())
+    }
+
+    /// Notes the parent's commits that someone other than lyx has merged in, for [`Journal::follow`].
+    pub fn notice_merge(&mut self, worktree: &Git, parent: &Branch) -> Result<()> {
+        let head = worktree.head()?;
+        if head == self.head || self.merging.is_some() {
+            return Ok(());
+        }
+        let Some(fork) = worktree.fork_point(parent, &head)?.filter(|fork| *fork != self.base) else { return Ok(()) };
+        // If the task's own commits were once on the parent, they must not pass for the parent's.
+        if worktree.merge_base(&fork, &self.head)?.as_ref() == Some(&self.base) {
+            self.merging = Some(fork);
+        }
         Ok(())
     }
 
@@ -123,9 +149,23 @@ impl Record {
         Ok(())
     }
 
+    /// Takes the worktree back to the record's commit, if a rewind has yet to. The work was rescued beforehand.
+    pub fn finish_rewind(&mut self, worktree: &Worktree) -> Result<()> {
+        if !std::mem::take(&mut self.journal.is_rewinding) {
+            return Ok(());
+        }
+        worktree.move_to(&self.journal.head)?;
+        self.commit("Take the code back")
+    }
+
     pub fn note(&mut self, note: String) {
         log::warn!("{note}");
         self.journal.notes.push(note);
+    }
+
+    /// Files evidence for or against `claim`.
+    pub fn attest(&mut self, claim: Claim, passed: bool, by: &str, ran: Option<Ran>) -> Result<()> {
+        self.store.save(claim.path(), &Evidence { claim, passed, moment: self.moment(), by: by.to_owned(), ran })
     }
 
     pub fn step(&self, id: &StepId) -> Result<Option<Step>> {
@@ -184,7 +224,12 @@ impl Record {
 
     pub(crate) fn next_moment(&mut self) -> Moment {
         self.journal.sequence += 1;
-        Moment { sequence: self.journal.sequence, rows_done: self.rows_done, at: sys::clock::now() }
+        self.moment()
+    }
+
+    pub fn moment(&self) -> Moment {
+        let Journal { sequence, blocks, .. } = self.journal;
+        Moment { sequence, rows_done: self.rows_done, blocks, at: sys::clock::now() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! An agent step from the agent's end: what it wrote, what it changed, and the record of the result.
 
 use formats::ReportStatus;
-use git::{Change, CommitId, Committed};
+use git::{CommitId, Committed};
 use shed::{Flow, Halt, Stop};
 use shuttle::{Attempt, Document, Ending, Finish, Inspection, Outcome, Role};
 use sys::clock::Timestamp;
@@ -43,9 +43,7 @@ impl Gateway {
                 return Err(Halt::Waiting(awaiting_a_person(&id, &step, &attempt, complaints)));
             }
         };
-        // Nobody knows when a lost agent ended, so all that has changed may be a person's.
-        let persons_from = (witness == Witness::Absent)
-            .then(|| if outcome.ending == Ending::Lost { Timestamp::MIN } else { outcome.ended });
+        let persons_from = (witness == Witness::Absent).then_some(outcome.ended);
         if outcome.ending == Ending::Lost && witness == Witness::Watching {
             outcome.ending = Ending::Died { detail: "its keeper process was killed".to_owned() };
         }
@@ -58,6 +56,8 @@ impl Gateway {
             self.set_stray_code_aside(&id, &record.before, persons_from)?;
         }
 
+        self.notice_conflicts()?;
+        step.expectation.conflicts.clone_from(&self.record.journal.conflicts);
         let inspection = step.expectation.inspect(&attempt.outbox(), self.worktree.git())?;
         let result = self.judge_attempt(&id, &step, &record, outcome, &inspection)?;
         self.keep_files(&id, number, &record, &result, &inspection)?;
@@ -102,13 +102,22 @@ impl Gateway {
 
         let git = self.worktree.git().clone();
         if !step.may_edit {
-            return Ok(AttemptResult { outcome, accepted, complaints, tree: git.tree_of(&record.before)? });
+            return Ok(AttemptResult {
+                outcome,
+                accepted,
+                complaints,
+                tree: git.tree_of(&record.before)?,
+                base: self.record.journal.base.clone(),
+            });
         }
+        self.record.journal.notice_merge(&git, &self.terms.parent)?;
         let report = inspection.report();
-        // Unfinished work is committed too, so that it is not mistaken for a person's. A merge is not concluded so.
+        // Unfinished work is committed too, so that it is not mistaken for a person's. The landing's merge
+        // is not concluded so.
         let is_resolved = accepted && report.as_ref().is_some_and(|report| report.status == ReportStatus::Done);
         let message = report.and_then(|report| report.subject).unwrap_or_else(|| step.message.clone());
-        let committed = (is_resolved || !git.is_merging()?).then(|| self.worktree.commit(&message)).transpose()?;
+        let is_ours = step.role == Role::Resolve && git.is_merging()?;
+        let committed = (is_resolved || !is_ours).then(|| self.worktree.commit(&message)).transpose()?;
         self.record.journal.has_refused_work = matches!(committed, Some(Committed::Rejected(_)));
         let tree = match committed {
             Some(Committed::As(commit)) => git.tree_of(&commit)?,
@@ -125,7 +134,7 @@ impl Gateway {
                 .note(format!("step {id} rewrote the task's history; the earlier commits are kept as {reference}"));
         }
         self.record.journal.follow(&git, true)?;
-        Ok(AttemptResult { outcome, accepted, complaints, tree })
+        Ok(AttemptResult { outcome, accepted, complaints, tree, base: self.record.journal.base.clone() })
     }
 
     fn keep_files(
@@ -164,16 +173,12 @@ impl Gateway {
         ))
     }
 
-    fn set_stray_code_aside(&mut self, id: &StepId, before: &CommitId, persons_from: Option<Timestamp>) -> Result<()> {
-        let changes = self.worktree.changes()?;
-        let is_untouched = changes.is_empty() && self.worktree.git().head()? == *before;
-        if is_untouched || persons_from.map(|time| self.worktree.changed_after(time)).transpose()? == Some(true) {
-            return Ok(());
+    fn set_stray_code_aside(&mut self, id: &StepId, before: &CommitId, until: Option<Timestamp>) -> Result<()> {
+        if let Some((reference, what)) = self.worktree.set_aside_until(before, until)? {
+            self.record.note(format!(
+                "step {id} may not change the code; its stray change ({what}) is set aside as {reference}"
+            ));
         }
-        let what = if changes.is_empty() { "a commit".to_owned() } else { Change::name_some(&changes) };
-        let reference = self.worktree.set_aside(before)?;
-        self.record
-            .note(format!("step {id} may not change the code; its stray change ({what}) is set aside as {reference}"));
         Ok(())
     }
 

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::path::Path;
 
+use evidence::Moment;
 use git::{CommitId, TreeId};
 use serde::{Deserialize, Serialize};
 use shed::RowName;
 use shuttle::{Attempt, Document, Expectation, Outcome, Role};
-use sys::clock::Timestamp;
 use sys::stored::Stored;
 
 /// Made from a row's saved state alone, so that a resumed run arrives at the same one.
@@ -27,16 +27,6 @@ impl Stored for Step {
     const VERSION: u32 = 1;
 }
 
-/// A place in the run.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Moment {
-    /// Orders steps and attempts, whatever the clock does.
-    pub sequence: u32,
-    /// How many entries the run's history had.
-    pub rows_done: usize,
-    pub at: Timestamp,
-}
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Action {
@@ -46,17 +36,19 @@ pub enum Action {
         parent: CommitId,
         before: CommitId,
     },
-    /// Moving the parent from `old` to `new`, which was made of the task's commit `source`.
+    /// Moving the parent from `old` to `new`, or for a handoff the task's branch. `new` was made of the task's commit `source`.
     Landing {
         old: CommitId,
         new: CommitId,
         source: CommitId,
         tree: TreeId,
+        moves_parent: bool,
     },
     /// What a person changed while the task was stopped.
     Edit {
         before: CommitId,
         tree: TreeId,
+        base: CommitId,
         documents: Vec<Document>,
     },
     /// A person's verb, with what it needs to be done again.
@@ -104,6 +96,8 @@ pub struct AttemptResult {
     pub complaints: Vec<String>,
     /// The code as the attempt left it.
     pub tree: TreeId,
+    /// The parent's commit that the task had taken in by then.
+    pub base: CommitId,
 }
 
 impl StepId {

@@ -16,7 +16,8 @@ pub struct Change {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ChangeKind {
     Tracked,
-    Conflicted,
+    /// With how the two sides of the merge differ.
+    Conflicted(&'static str),
     Untracked,
     /// An untracked repository inside this one, whose files no commit here can hold.
     Repository,
@@ -24,7 +25,11 @@ pub enum ChangeKind {
 
 impl Change {
     pub fn is_tracked(&self) -> bool {
-        matches!(self.kind, ChangeKind::Tracked | ChangeKind::Conflicted)
+        matches!(self.kind, ChangeKind::Tracked | ChangeKind::Conflicted(_))
+    }
+
+    pub fn is_conflicted(&self) -> bool {
+        matches!(self.kind, ChangeKind::Conflicted(_))
     }
 
     /// A few of the changed paths, for a message.
@@ -51,7 +56,13 @@ impl Git {
             let kind = match state {
                 b"?? " if name.ends_with(b"/") => ChangeKind::Repository,
                 b"?? " => ChangeKind::Untracked,
-                [b'U', _, _] | [_, b'U', _] | b"AA " | b"DD " => ChangeKind::Conflicted,
+                b"UU " => ChangeKind::Conflicted("changed by both"),
+                b"AA " => ChangeKind::Conflicted("added by both"),
+                b"DD " => ChangeKind::Conflicted("deleted or renamed by both"),
+                b"AU " => ChangeKind::Conflicted("added by us"),
+                b"UA " => ChangeKind::Conflicted("added by them"),
+                b"DU " => ChangeKind::Conflicted("deleted by us, changed by them"),
+                b"UD " => ChangeKind::Conflicted("changed by us, deleted by them"),
                 _ => ChangeKind::Tracked,
             };
             Some(Change { path: path(name), kind })
@@ -69,14 +80,17 @@ impl Git {
         self.call(["ls-tree", "-r", "-z", "--name-only", "--full-tree", &commit.0]).paths()
     }
 
-    /// Whether the commit has any of these names at its top.
+    /// Whether the commit has any of these paths.
     pub fn has_any_of(&self, commit: &CommitId, names: &[&str]) -> Result<bool> {
         let in_process = || {
             let repository = self.open()?;
             let tree = repository.revparse_single(&commit.0).ok()?.peel_to_tree().ok()?;
-            Some(names.iter().any(|name| tree.get_name(name).is_some()))
+            Some(names.iter().any(|name| tree.get_path(Path::new(name)).is_ok()))
         };
-        in_process().map_or_else(|| Ok(!self.call(["ls-tree", &commit.0, "--"]).args(names).bytes()?.is_empty()), Ok)
+        in_process().map_or_else(
+            || Ok(!self.call(["--literal-pathspecs", "ls-tree", &commit.0, "--"]).args(names).bytes()?.is_empty()),
+            Ok,
+        )
     }
 
     /// The index as a tree, unless it holds conflicts.

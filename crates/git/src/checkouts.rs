@@ -129,10 +129,29 @@ impl Git {
         self.call(["clean", "--quiet", "-ffd"]).run()
     }
 
-    /// Carries the index and the files from `old` to `new`, keeping local edits. HEAD stays.
-    pub fn carry(&self, old: &CommitId, new: &CommitId) -> Result<()> {
+    /// What git would say against [`Git::carry`], such as of an edit that `git status` is told not to show.
+    pub fn objection_to_carry(&self, old: &CommitId, new: &CommitId) -> Result<Option<String>> {
         // `read-tree` takes a file that was only touched for an edited one, unless the index is refreshed.
         self.call(["update-index", "-q", "--refresh"]).expecting(&[0, 1])?;
+        let output = self.call(["read-tree", "--dry-run", "-m", "-u", &old.0, &new.0]).expecting(&[0, 128])?;
+        Ok((output.code != 0).then_some(output.stderr))
+    }
+
+    /// Puts HEAD on a branch made at `commit`, and leaves the index and the files.
+    pub fn attach(&self, branch: &Branch, commit: &CommitId) -> Result<()> {
+        self.call(["symbolic-ref", "HEAD", &branch.reference()]).run()?;
+        self.set_ref(&branch.reference(), commit)
+    }
+
+    /// Detaches HEAD at `commit` and deletes the branch that it was on, if any.
+    pub fn detach(&self, commit: &CommitId) -> Result<()> {
+        let Some(branch) = self.current_branch()? else { return Ok(()) };
+        self.delete_ref(&branch.reference())?;
+        self.call(["update-ref", "--no-deref", "HEAD", &commit.0]).run()
+    }
+
+    /// Carries the index and the files from `old` to `new`, keeping local edits. HEAD stays.
+    pub fn carry(&self, old: &CommitId, new: &CommitId) -> Result<()> {
         self.call(["read-tree", "-m", "-u", &old.0, &new.0]).run()
     }
 

@@ -2,7 +2,7 @@
 
 use sys::Result;
 
-use crate::{ChangeKind, CommitId, Git, TreeId};
+use crate::{Change, CommitId, Git, TreeId};
 
 #[derive(Debug)]
 pub enum Committed {
@@ -41,9 +41,7 @@ impl Git {
         let output = call.args([&other.0]).envs(self.missing_identity()?).expecting(&[0, 1])?;
         match output.code {
             0 => Ok(Merged::Cleanly),
-            _ if self.changes()?.iter().any(|change| change.kind == ChangeKind::Conflicted) => {
-                Ok(Merged::WithConflicts)
-            }
+            _ if self.changes()?.iter().any(Change::is_conflicted) => Ok(Merged::WithConflicts),
             _ => Err(self.call(["merge"]).failure(&output.stderr)),
         }
     }

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use sys::{Code, Error, IoContext, Result};
+use sys::{Code, Error, IoContext, Result, crash};
 
 use crate::{Branch, CommitId, Git, TreeId};
 
@@ -52,13 +52,15 @@ impl Git {
         Ok(ancestor == of || ask()?.is_some())
     }
 
-    /// The newest commit of `branch` that `head` contains, and at least `known`.
-    pub fn fork_point(&self, known: &CommitId, head: &CommitId, branch: &Branch) -> Result<CommitId> {
-        let Some(tip) = self.tip(branch)?.filter(|tip| tip != known) else { return Ok(known.clone()) };
-        match self.call(["merge-base", &tip.0, &head.0]).optional_line()?.map(CommitId) {
-            Some(shared) if self.is_ancestor(known, &shared)? => Ok(shared),
-            _ => Ok(known.clone()),
-        }
+    /// The newest commit that `head` contains and that is, or once was, on `branch`.
+    pub fn fork_point(&self, branch: &Branch, head: &CommitId) -> Result<Option<CommitId>> {
+        let Some(tip) = self.tip(branch)? else { return Ok(None) };
+        let by_reflog = self.call(["merge-base", "--fork-point", &branch.reference(), &head.0]).optional_line()?;
+        by_reflog.map_or_else(|| self.merge_base(&tip, head), |commit| Ok(Some(CommitId(commit))))
+    }
+
+    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        Ok(self.call(["merge-base", &one.0, &other.0]).optional_line()?.map(CommitId))
     }
 
     /// The newest entry of the stash.
@@ -102,8 +104,9 @@ impl Git {
         };
 
         let update = format!("start\nupdate {} {new} {old}\nprepare\n", branch.reference());
-        let outcome = ask(&update, "prepare: ok").then(meanwhile);
-        let moved = matches!(outcome, Some(Ok(_))) && ask("commit\n", "commit: ok");
+        let outcome = crash::around("locking the parent", || ask(&update, "prepare: ok")).then(meanwhile);
+        let moved =
+            matches!(outcome, Some(Ok(_))) && crash::around("moving the parent", || ask("commit\n", "commit: ok"));
         // At the end of its input git drops a transaction that was not committed.
         drop(dialogue);
         git.wait().cannot("wait for", "git")?;

@@ -20,6 +20,10 @@ const SETTINGS: &[&str] = &[
     "submodule.recurse=false",
 ];
 
+/// Commands that change nothing. Every other one lies between two crash points.
+const READING: &[&str] =
+    &["cat-file", "diff-tree", "ls-files", "ls-tree", "merge-base", "rev-parse", "show-ref", "status", "var"];
+
 /// Git, run in one folder.
 #[derive(Debug, Clone)]
 pub struct Git {
@@ -30,6 +34,7 @@ pub struct Git {
 pub(crate) struct Call {
     command: Command,
     verb: String,
+    only_reads: bool,
     folder: PathBuf,
     input: Vec<u8>,
 }
@@ -52,7 +57,9 @@ impl Git {
         }
         command.args(words);
         let verb = words.into_iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default();
-        Call { command, verb: verb.to_owned(), folder: self.folder.clone(), input: Vec::new() }
+        let only_reads =
+            READING.contains(&verb) || matches!(words[..], ["worktree", "list", ..] | ["symbolic-ref", "--quiet", ..]);
+        Call { command, verb: verb.to_owned(), only_reads, folder: self.folder.clone(), input: Vec::new() }
     }
 }
 
@@ -80,7 +87,8 @@ impl Call {
 
     /// Runs git; any exit code but those in `expected` is an error with git's own message.
     pub fn expecting(mut self, expected: &[i32]) -> Result<Captured> {
-        let output = process::capture(&mut self.command, &self.input, TIME_LIMIT)?;
+        let mut run = || process::capture(&mut self.command, &self.input, TIME_LIMIT);
+        let output = if self.only_reads { run() } else { sys::crash::around(format_args!("git {}", self.verb), run) }?;
         if expected.contains(&output.code) {
             return Ok(output);
         }

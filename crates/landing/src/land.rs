@@ -1,7 +1,7 @@
 use fabric::{Dock, Hub};
 use formats::ReportStatus;
 use gateway::{Action, Assignment, Gateway, GaveUp, StepId};
-use git::{CommitId, Committed, Git};
+use git::{Branch, CommitId, Committed, Git};
 use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
 use shuttle::Role;
@@ -61,11 +61,12 @@ impl Landing<'_> {
         let dock = self.hub.dock(&gateway.terms.parent);
         let lock = enter(&dock, gateway)?;
         if lock.follows_a_death() {
-            Git::at(&dock.worktree).clear_locks(None)?;
+            let worktree = Git::at(&dock.worktree);
+            worktree.clear_locks(worktree.current_branch().unwrap_or_default().as_ref())?;
         }
         let parent =
             Parent { warp: self.hub.warp(), branch: gateway.terms.parent.clone(), marker: dock.move_marker.clone() };
-        parent.finish_interrupted_move()?;
+        parent.undo_interrupted_move()?;
 
         let mut state = State::load(&gateway.record)?;
         if gateway.record.journal.open.is_some() {
@@ -91,7 +92,11 @@ impl Landing<'_> {
     fn advance(&self, dock: &Dock, parent: &Parent, state: &mut State, gateway: &mut Gateway) -> Flow<Next> {
         let task = gateway.worktree.git().clone();
         if task.is_merging()? {
-            return Ok(merge::conclude(gateway)?.map_or(Next::Again, |findings| Next::Mend(Role::Resolve, findings)));
+            let findings = merge::conclude(state.excuse.is_empty(), gateway)?;
+            return Ok(findings.map_or(Next::Again, |findings| Next::Mend(Role::Resolve, findings)));
+        }
+        if let unresolved @ [_, ..] = gateway.unresolved().as_slice() {
+            return Ok(Next::Mend(Role::Recover, unresolved.to_vec()));
         }
         let (old, source) = (parent.tip()?, task.head()?);
         if !merge::has_taken_in(&old, gateway)? {
@@ -114,7 +119,8 @@ impl Landing<'_> {
             return Ok(Next::Mend(Role::Recover, vec![fails_when_merged(&failure, parent)]));
         }
         (self.meet_obligations)(gateway)?;
-        if task.head()? != source {
+        gateway.boundary()?;
+        if task.head()? != source || parent.tip()? != old {
             return Ok(Next::Again);
         }
         if self.mode == Mode::Merge {
@@ -137,9 +143,12 @@ impl Landing<'_> {
     ) -> Flow<Result<CommitId, String>> {
         gateway.announce("committing");
         check_out(worktree, source)?;
-        worktree.reset_soft(old)?;
+        // Hooks that check the branch's name refuse a detached HEAD, so the commit gets a branch while it is made.
+        worktree.attach(&Branch::new(format!("lyx/_landing/{}", gateway.terms.task)), old)?;
         let subject = state.subject.as_deref().unwrap_or(self.subject);
-        let new = match worktree.commit(&format!("{subject}\n\n{}", self.body))? {
+        let committed = worktree.commit(&format!("{subject}\n\n{}", self.body));
+        worktree.detach(&worktree.head()?)?;
+        let new = match committed? {
             Committed::As(new) => new,
             Committed::Rejected(said) => return Ok(Err(gateway::hook_complaint(subject, &said))),
         };
@@ -159,9 +168,12 @@ impl Landing<'_> {
         source: CommitId,
         gateway: &mut Gateway,
     ) -> Flow<Next> {
-        let tree = parent.warp.tree_of(&new)?;
-        gateway.record.begin_effect("landing", Action::Landing { old: old.clone(), new: new.clone(), source, tree })?;
-        let moved = if self.mode == Mode::Merge { parent.advance(&old, &new) } else { Ok(()) };
+        let (tree, moves_parent) = (parent.warp.tree_of(&new)?, self.mode == Mode::Merge);
+        gateway.record.begin_effect(
+            "landing",
+            Action::Landing { old: old.clone(), new: new.clone(), source, tree, moves_parent },
+        )?;
+        let moved = if moves_parent { parent.advance(&old, &new) } else { Ok(()) };
         if let Err(Halt::Failed(_)) = moved {
             return moved.map(|()| Next::Again);
         }
@@ -172,12 +184,14 @@ impl Landing<'_> {
 
     /// Records what came of a landing by looking at the world, so it serves after a crash too.
     fn conclude_open_step(&self, parent: &Parent, state: &mut State, gateway: &mut Gateway) -> Flow<()> {
-        let Some(Action::Landing { new, source, .. }) = gateway.record.open_step()?.map(|step| step.action) else {
+        let Some(Action::Landing { new, source, moves_parent, .. }) =
+            gateway.record.open_step()?.map(|step| step.action)
+        else {
             return Ok(());
         };
         if parent.warp.is_ancestor(&new, &parent.tip()?)? {
             state.landed = Some(Landed::Merged { commit: new, source });
-        } else if self.mode == Mode::Handoff {
+        } else if !moves_parent {
             gateway.worktree.move_to(&new)?;
             gateway.record.journal.follow(gateway.worktree.git(), false)?;
             state.landed = Some(Landed::Handoff { commit: new });
@@ -254,6 +268,7 @@ fn verify(worktree: &Git, commit: &CommitId, gateway: &mut Gateway) -> Flow<Opti
 
 /// Leaves only the commit's files and ignored ones, which are build outputs.
 fn check_out(worktree: &Git, commit: &CommitId) -> Result<()> {
+    worktree.detach(commit)?;
     worktree.reset_hard(commit)?;
     worktree.clean()
 }

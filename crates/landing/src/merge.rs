@@ -39,6 +39,9 @@ pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
         false => git.commit_object(&git.tree_of(parent)?, &[parent, &base], "Follow the parent's rewritten history")?,
     };
     let merged = git.merge(&other)?;
+    if merged == Merged::WithConflicts {
+        gateway.notice_conflicts()?;
+    }
     if merged == Merged::Cleanly && git.is_merging()? {
         gateway.record.journal.has_refused_work = matches!(git.commit(&message(gateway))?, Committed::Rejected(_));
     }
@@ -46,16 +49,19 @@ pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
     gateway.record.end_effect(if merged == Merged::Cleanly { "merged" } else { "conflicts" })
 }
 
-/// Commits a merge in progress if nothing stands in its way, and otherwise says what does.
-pub(crate) fn conclude(gateway: &mut Gateway) -> Result<Option<Vec<String>>> {
-    let mut conflicts = gateway.worktree.changes()?;
-    conflicts.retain(|change| change.kind == ChangeKind::Conflicted);
-    if !conflicts.is_empty() {
-        return Ok(Some(vec![format!(
-            "merging {} conflicts in {}",
-            gateway.terms.parent,
-            Change::name_some(&conflicts)
-        )]));
+/// Commits a merge in progress if nothing stands in its way, and otherwise says what does. After a resolver that
+/// gave up, what it staged is not trusted.
+pub(crate) fn conclude(is_trusted: bool, gateway: &mut Gateway) -> Result<Option<Vec<String>>> {
+    let describe = |change: Change| match change.kind {
+        ChangeKind::Conflicted(how) => Some(format!("{} is in conflict ({how})", change.path.display())),
+        _ => None,
+    };
+    let mut findings: Vec<String> = gateway.notice_conflicts()?.into_iter().filter_map(describe).collect();
+    if findings.is_empty() {
+        findings = gateway.unresolved();
+    }
+    if !findings.is_empty() || !is_trusted {
+        return Ok(Some(findings));
     }
     let message = message(gateway);
     match gateway.worktree.commit(&message)? {

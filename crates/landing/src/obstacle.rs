@@ -26,7 +26,7 @@ pub(crate) fn find(checkout: &Git, changed: &[PathBuf]) -> Result<Option<Stop>> 
     edits.retain(|edit| {
         let overlaps =
             files_and_folders.contains(edit.path.as_path()) || edit.path.ancestors().any(|above| files.contains(above));
-        overlaps || edit.kind == git::ChangeKind::Conflicted
+        overlaps || edit.is_conflicted()
     });
     if !edits.is_empty() {
         let reason = format!("your uncommitted changes in {folder} overlap the landing: {}", Change::name_some(&edits));

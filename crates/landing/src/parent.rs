@@ -13,7 +13,7 @@ use crate::obstacle;
 pub(crate) struct Parent {
     pub warp: Git,
     pub branch: Branch,
-    /// Exists while a move is under way, so that whoever lands next can finish it.
+    /// Exists while a move is under way, so that whoever lands next can undo it.
     pub marker: PathBuf,
 }
 
@@ -33,7 +33,7 @@ impl Parent {
     pub fn tip(&self) -> Flow<CommitId> {
         self.warp.tip(&self.branch)?.ok_or_else(|| {
             let stop = Stop::because(format!("the parent branch {} no longer exists", self.branch));
-            Halt::Waiting(stop.hint(format!("make it again: git branch {} COMMIT", self.branch)))
+            Halt::Waiting(stop.hint("make it again, or land on another by giving `lyx run` --base BRANCH"))
         })
     }
 
@@ -62,6 +62,12 @@ impl Parent {
         // With the ref locked, no commit of the user's can slip in between the checkout's move and the branch's.
         let moved = self.warp.swap_branch(&self.branch, (old, new), &reason, || {
             let checkouts = self.require_clear_way(old, new)?;
+            for git in &checkouts {
+                if let Some(said) = git.objection_to_carry(old, new)? {
+                    let stop = Stop::because(format!("a file in {} is in the landing's way", git.folder().display()));
+                    return Err(Halt::Waiting(stop.with([said]).hint("commit it, or put it away")));
+                }
+            }
             mark(checkouts.iter().map(|git| git.folder().to_owned()).collect())?;
             Ok(checkouts.iter().try_for_each(|git| git.carry(old, new))?)
         });
@@ -72,8 +78,9 @@ impl Parent {
         moved.map(drop)
     }
 
-    /// Completes a move that a crash or a fault cut short, whichever task began it.
-    pub fn finish_interrupted_move(&self) -> Flow<()> {
+    /// Undoes a move that a crash or a fault cut short, whichever task began it. That task lands again if it is
+    /// resumed, by the terms that it has then.
+    pub fn undo_interrupted_move(&self) -> Flow<()> {
         let Some(Move { old, new, checkouts }) = stored::load(&self.marker)? else { return Ok(()) };
         let checkouts: Vec<Git> = checkouts.into_iter().filter(|folder| folder.exists()).map(Git::at).collect();
         self.warp.clear_move_locks(&self.branch, &new, &checkouts, &self.marker)?;
@@ -81,12 +88,6 @@ impl Parent {
         if !self.warp.is_ancestor(&new, &tip)? {
             let changed = self.warp.paths_changed(&old, &new)?;
             checkouts.iter().try_for_each(|git| take_back(git, &self.branch, (&tip, &new), &changed))?;
-        }
-        if tip == old {
-            // If the way is no longer clear, the task that began the move finds that out for itself.
-            return self
-                .advance(&old, &new)
-                .or_else(|halt| if let Halt::Waiting(_) = halt { Ok(()) } else { Err(halt) });
         }
         Ok(fs::remove_durably(&self.marker)?)
     }

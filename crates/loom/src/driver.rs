@@ -78,7 +78,7 @@ impl Driver {
             tools: Tools {
                 agents: outfit.agents,
                 control: outfit.control,
-                stencils: board::stencils_of(Some(&pair.hub)),
+                stencils: Some(board::stencils_of(Some(&pair.hub))),
                 checker: Checker {
                     machine: outfit.machine.clone(),
                     timeout: config.evidence.timeout,

@@ -118,6 +118,13 @@ impl Request<'_> {
             return Err(Error::new(Code::BadRecipe, message).hint("leave out --recipe, or start a new task with it"));
         }
 
+        let is_merging = run.record.journal.merging.is_some() && held.pair.worktree()?.git().is_merging()?;
+        if parent != run.course.parent && is_merging {
+            let message = format!("the task is in the middle of merging {}", run.course.parent);
+            return Err(Error::new(Code::WrongState, message)
+                .hint(format!("first, in {}: git merge --abort", held.pair.warp.display())));
+        }
+
         if (&task, &recipe.text, &parent) != (&run.course.task, &run.course.recipe.text, &run.course.parent) {
             held.pair.retarget(&mut run.record.store, parent.clone())?;
             (run.course.task, run.course.recipe, run.course.parent) = (task, recipe, parent);

@@ -102,6 +102,7 @@ impl Recipe {
         let fields: Vec<Fields<'_>> = items.iter().map(|item| item.fields(&ROW_KEYS)).collect();
         let rows: Vec<Row<Work>> = fields.iter().enumerate().map(|(index, fields)| read_row(index, fields)).collect();
         check_reviews(&rows, &fields);
+        check_landings(&rows, &fields);
         let names: Vec<String> = rows.iter().map(|row| row.name.to_string()).collect();
         let graph = Graph::new(rows).map_err(|flaws| flaws.iter().for_each(|flaw| report(flaw, &fields, &names)));
         let graph = yaml.faults().or(graph.ok()).map_err(broken)?;
@@ -196,6 +197,14 @@ fn check_reviews(rows: &[Row<Work>], fields: &[Fields<'_>]) {
                 "this row's segment must have exactly one Bouncer, with `subject: {}`",
                 rubric.subject
             ));
+        }
+    }
+}
+
+fn check_landings(rows: &[Row<Work>], fields: &[Fields<'_>]) {
+    for (_, fields) in rows.iter().zip(fields).filter(|(row, _)| row.work == Work::Finalize) {
+        if let Some(next) = fields.get("on_done") {
+            next.reject::<()>("a task lands once, so no row can follow Finalize; remove `on_done`");
         }
     }
 }

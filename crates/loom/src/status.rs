@@ -103,6 +103,9 @@ impl Status {
             (TaskState::Done, Some(Landed::Empty { .. })) => {
                 Some(Stop::because(format!("nothing to land: the task's files are the same as {parent}'s")))
             }
+            (TaskState::Done, None) => {
+                Some(Stop::because(format!("its recipe does not land; any work is on the branch {}", pair.branch())))
+            }
             _ => walk.stop,
         };
 

@@ -49,6 +49,6 @@ impl Approval {
 
     pub fn grant(&self, record: &mut Record) -> Result<()> {
         Verb::Approve(self.clone()).record(record)?;
-        Self::claim(&self.revision).record(&mut record.store, true, &self.by, None)
+        record.attest(Self::claim(&self.revision), true, &self.by, None)
     }
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use reed::Host;
 use serde::{Deserialize, Serialize};
+use sys::clock::Timestamp;
 use sys::fs::{self, Files, Owned};
 use sys::stored::{self, Stored};
-use sys::{Interrupt, IoContext, Lock, Machine, Result, Waited};
+use sys::{Interrupt, IoContext, Lease, Lock, Machine, Result, Waited};
 
 use crate::{Brief, Ending, Engine, Expectation, Outcome, Output, Role, Settings, keeper, manual};
 
@@ -126,7 +127,11 @@ impl Shuttle {
             Some(orders) if orders.engine == Engine::Manual => {
                 manual::collect(attempt, &orders, self.engine == Engine::Manual)
             }
-            _ => Ok(Finish::Ended(Outcome::now(Ending::Lost))),
+            _ => {
+                // Without a lease no agent was started, and so it ended before anything that has changed since.
+                let ended = Lease::ended(&attempt.lease()).unwrap_or(Timestamp::UNIX_EPOCH);
+                Ok(Finish::Ended(Outcome { ended, ..Outcome::now(Ending::Lost) }))
+            }
         }
     }
 }
@@ -152,6 +157,19 @@ impl Attempt {
         Owned(self.folder.parent().unwrap_or(&self.folder)).delete(&self.folder)?;
         fs::make_folder(brief.outputs.get(&Output::Plan).unwrap_or(&self.outbox()))?;
         fs::write_files(&self.folder, &files)
+    }
+
+    /// Ends the attempt now, so that it counts for nothing, whatever its agent has done or would do.
+    pub fn withdraw(&self, machine: &Machine) -> Result<()> {
+        keeper::ask_to_stop(machine, self);
+        let _lock = Lock::take_quietly(&self.lock())?;
+        let outcome = stored::load(&self.outcome())?.unwrap_or_else(|| Outcome::now(Ending::Stopped));
+        stored::save(&self.outcome(), &Outcome { ending: Ending::Stopped, ..outcome })
+    }
+
+    /// Whether a keeper has seen it to its end.
+    pub fn has_ended(&self) -> bool {
+        self.outcome().exists()
     }
 
     /// Whether its keeper is alive.
@@ -182,6 +200,10 @@ impl Attempt {
 
     pub(crate) fn outcome(&self) -> PathBuf {
         self.folder.join("outcome.json")
+    }
+
+    pub(crate) fn lease(&self) -> PathBuf {
+        self.folder.join("keeper.lease")
     }
 
     pub(crate) fn lock(&self) -> PathBuf {

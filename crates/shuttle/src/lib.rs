@@ -17,6 +17,6 @@ mod stencil;
 pub use attempt::{Attempt, Finish, Shuttle};
 pub use ending::{Ending, Outcome, Usage};
 pub use engine::{Engine, EngineName, Settings};
-pub use outbox::{Expectation, Footing, Inspection};
+pub use outbox::{Expectation, Footing, Inspection, conflict_marker, unresolved};
 pub use role::{Document, Output, Role};
 pub use stencil::{Brief, CardText, Prompt, Stencils};

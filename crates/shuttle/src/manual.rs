@@ -10,8 +10,10 @@ use sys::{Result, fs};
 use crate::attempt::Orders;
 use crate::{Attempt, Ending, Finish, Outcome};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct SentBack {
+    /// A hash of the outbox as lyx filled it.
+    untouched: String,
     rounds: Vec<Vec<String>>,
 }
 
@@ -23,15 +25,18 @@ impl Stored for SentBack {
 pub(crate) fn collect(attempt: &Attempt, orders: &Orders, keep_waiting: bool) -> Result<Finish> {
     let inspection = orders.expectation.inspect(&attempt.outbox(), &Git::at(&orders.workdir))?;
     let (complaints, path) = (inspection.complaints(), attempt.folder.join("complaints.json"));
-    let mut sent_back: SentBack = stored::load(&path)?.unwrap_or_default();
+    let content = sys::text::digest(inspection.files.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes]));
+    let mut sent_back = stored::load(&path)?.unwrap_or(SentBack { untouched: content.clone(), rounds: Vec::new() });
 
     if complaints.is_empty() || !keep_waiting {
-        let ending = if complaints.is_empty() { Ending::Done } else { Ending::Stopped };
-        return Ok(Finish::Ended(Outcome { sent_back: sent_back.rounds, ..Outcome::now(ending) }));
+        let outcome = match complaints.is_empty() {
+            true => Outcome { sent_back: sent_back.rounds, ..Outcome::now(Ending::Done) },
+            false => Outcome::now(Ending::Stopped),
+        };
+        return Ok(Finish::Ended(outcome));
     }
-    // What lyx put in the outbox is older than the orders.
-    let ordered = fs::modified(&attempt.orders());
-    if !fs::files_below(&attempt.outbox()).any(|file| fs::modified(&file) > ordered) {
+    if content == sent_back.untouched {
+        stored::save(&path, &sent_back)?;
         return Ok(Finish::Awaited { complaints: Vec::new() });
     }
     if sent_back.rounds.last() != Some(&complaints) {

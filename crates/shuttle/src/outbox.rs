@@ -1,5 +1,6 @@
 //! Reading what an agent wrote, and finding all that is wrong with it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use formats::plan::{self, Ground, Plan};
@@ -20,7 +21,7 @@ pub struct Expectation {
     pub outputs: Vec<Output>,
     pub footing: Footing,
     /// Files of the worktree that must lose their conflict markers.
-    pub conflicts: Vec<PathBuf>,
+    pub conflicts: BTreeSet<PathBuf>,
 }
 
 /// How far the work has come, which decides what a plan may still say.
@@ -69,7 +70,7 @@ impl Expectation {
             found.files.extend(files);
         }
         if found.report().is_some_and(|report| report.status == ReportStatus::Done) {
-            found.faults.0.extend(self.conflicts.iter().filter_map(|file| conflict_marker(worktree.folder(), file)));
+            found.faults.0.extend(unresolved(worktree.folder(), &self.conflicts).0);
         }
         Ok(found)
     }
@@ -134,14 +135,28 @@ impl Footing {
     }
 }
 
-fn conflict_marker(worktree: &Path, file: &Path) -> Option<Fault> {
-    let bytes = fs::read(&worktree.join(file)).ok()??;
+/// What is left of the conflicts in these files of `worktree`.
+pub fn unresolved(worktree: &Path, files: &BTreeSet<PathBuf>) -> Faults {
+    let fault = |file: &PathBuf| {
+        let (name, path) = (file.to_string_lossy(), worktree.join(file));
+        // When a file and a folder or a link want one name, git moves one of them to `name~HEAD` or `name~<commit>`.
+        let is_side =
+            |side: &str| side == "HEAD" || (side.len() >= 40 && side.bytes().all(|it| it.is_ascii_hexdigit()));
+        if name.rsplit_once('~').is_some_and(|(_, side)| is_side(side)) && fs::occupied(&path) {
+            return Some(Fault::in_file(
+                &name,
+                "is git's stand-in for one side of a conflict; give it a real name, or delete it",
+            ));
+        }
+        let line = conflict_marker(&fs::read(&path).ok()??)?;
+        Some(Fault::at(&name, line, "a conflict marker is still here; resolve the conflict and remove it"))
+    };
+    Faults(files.iter().filter_map(fault).collect())
+}
+
+/// The line of the first conflict marker.
+pub fn conflict_marker(content: &[u8]) -> Option<usize> {
     let is_marker =
         |line: &[u8]| [b"<<<<<<< ", b"||||||| ", b">>>>>>> "].iter().any(|marker| line.starts_with(*marker));
-    let index = bytes.split(|byte| *byte == b'\n').position(is_marker)?;
-    Some(Fault::at(
-        &file.to_string_lossy(),
-        index + 1,
-        "a conflict marker is still here; resolve the conflict and remove it",
-    ))
+    content.split(|byte| *byte == b'\n').position(is_marker).map(|index| index + 1)
 }

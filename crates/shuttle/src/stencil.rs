@@ -40,7 +40,7 @@ pub struct Brief {
     pub response: String,
     pub findings: Vec<String>,
     pub reasoning: String,
-    pub conflicts: Vec<PathBuf>,
+    pub litter: Vec<String>,
     pub interrupted: bool,
     pub complaints: Vec<String>,
     pub rejected: PathBuf,
@@ -54,7 +54,7 @@ pub struct CardText {
     pub text: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Prompt {
     pub text: String,
     /// A hash of the stencils that made it.
@@ -207,7 +207,7 @@ impl Brief {
             response: text(),
             findings: vec![text()],
             reasoning: text(),
-            conflicts: vec![path()],
+            litter: vec![text()],
             interrupted: true,
             complaints: vec![text()],
             rejected: path(),

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::clock::Timestamp;
-use crate::{Code, Error, IoContext, Result, text};
+use crate::{Code, Error, IoContext, Result, crash, text};
 
 /// File contents by relative path, with `/` between folders.
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -57,13 +57,18 @@ pub fn read_tail(path: &Path, limit: u64) -> Result<String> {
 
 /// Replaces `path` so that a crash leaves the old content or the new, never a part.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    write_via(folder_of(path), path, bytes)?;
-    sync_name(path)
+    crash::around(format_args!("writing {}", path.display()), || {
+        write_via(folder_of(path), path, bytes)?;
+        sync_name(path)
+    })
 }
 
 /// Removes a file whose absence must survive a crash.
 pub fn remove_durably(path: &Path) -> Result<()> {
-    if occupied(path) { remove_file(path).and_then(|()| sync_name(path)) } else { Ok(()) }
+    if !occupied(path) {
+        return Ok(());
+    }
+    crash::around(format_args!("removing {}", path.display()), || remove_file(path).and_then(|()| sync_name(path)))
 }
 
 fn sync_name(path: &Path) -> Result<()> {
@@ -99,6 +104,14 @@ pub fn write_files(folder: &Path, files: &Files) -> Result<()> {
 pub fn relative_to(folder: &str, files: Files) -> Files {
     let prefix = format!("{folder}/");
     files.into_iter().filter_map(|(path, content)| Some((path.strip_prefix(&prefix)?.to_owned(), content))).collect()
+}
+
+/// Makes `link` lead to `target`, in place of whatever link it was.
+pub fn link(target: &Path, link: &Path) -> Result<()> {
+    crash::around(format_args!("linking {}", link.display()), || {
+        remove_file(link)?;
+        std::os::unix::fs::symlink(target, link).cannot("create", link)
+    })
 }
 
 pub fn make_folder(path: &Path) -> Result<()> {
@@ -173,7 +186,8 @@ impl Owned<'_> {
             let message = format!("refusing to delete {}, which is outside {}", path.display(), root.display());
             return Err(Error::new(Code::Damaged, message).hint("a link in the hub leads out of it; remove that link"));
         }
-        if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.cannot("remove", path)
+        let delete = || if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+        crash::around(format_args!("removing {}", path.display()), delete).cannot("remove", path)
     }
 }
 

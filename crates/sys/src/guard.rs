@@ -4,7 +4,7 @@
 //! closes, on purpose or by the caller's death, it ends the command's whole family.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -12,9 +12,10 @@ use std::time::Duration;
 use signal_hook::consts::SIGCHLD;
 use signal_hook::iterator::Signals;
 
+use crate::clock::Timestamp;
 use crate::process::{self, Orphan};
 use crate::reap::Family;
-use crate::{Interrupt, IoContext, Machine, Result, Waited};
+use crate::{Interrupt, IoContext, Lease, Machine, Result, Waited, crash};
 
 /// Runs `script` through `sh -c` in `folder`, with both output streams in `log`, and gives its exit code.
 pub fn run(
@@ -27,17 +28,27 @@ pub fn run(
 ) -> Result<Waited<i32>> {
     let output = File::create(log).cannot("write", log)?;
     let mut command = machine.helper("guard");
-    command.args(["--", script]).current_dir(folder).stdin(Stdio::piped());
+    command.arg(lease_of(log)).args(["--", script]).current_dir(folder).stdin(Stdio::piped());
     command.stdout(output.try_clone().cannot("write", log)?).stderr(output);
-    let mut guard = process::spawn(process::own(&mut command, Orphan::Ended))?;
+    let mut guard = crash::around("starting a check", || process::spawn(process::own(&mut command, Orphan::Ended)))?;
 
     let lifeline = guard.stdin.take();
     let waited = interrupt.wait(Some(limit), move || guard.wait(), || drop(lifeline));
+    crash::point("after a check");
     waited.try_map(|status| status.map(process::exit_code).cannot("wait for", script))
 }
 
+/// When the last command that wrote to `log` ended, however it ended.
+pub fn ended(log: &Path) -> Option<Timestamp> {
+    Lease::ended(&lease_of(log))
+}
+
+fn lease_of(log: &Path) -> PathBuf {
+    log.with_extension("lease")
+}
+
 /// The guard's own `main`. Returns the command's exit code.
-pub fn supervise(script: &str) -> Result<i32> {
+pub fn supervise(lease: &Path, script: &str) -> Result<i32> {
     enum Event {
         ChildEnded,
         CallerGone,
@@ -51,9 +62,12 @@ pub fn supervise(script: &str) -> Result<i32> {
         sender.send(Event::CallerGone)
     });
 
+    let lease = Lease::take(lease);
     let mut shell = process::command("sh");
     let mut family = Family::start(shell.args(["-c", "--", script]).stdout(Stdio::inherit()).stderr(Stdio::inherit()))?;
-    while family.exit_code().is_none() && matches!(events.recv(), Ok(Event::ChildEnded)) {}
+    while family.exit_code().is_none() && !matches!(events.recv_timeout(Lease::TERM), Ok(Event::CallerGone)) {
+        lease.renew();
+    }
     family.end();
     Ok(family.exit_code().unwrap_or(1))
 }

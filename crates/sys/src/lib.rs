@@ -7,10 +7,12 @@
 //! - [`Machine`]: all that the lower layers may know of the environment.
 
 pub mod clock;
+pub mod crash;
 mod error;
 pub mod fs;
 pub mod guard;
 mod interrupt;
+mod lease;
 mod lock;
 mod machine;
 pub mod process;
@@ -20,5 +22,6 @@ pub mod text;
 
 pub use error::{Code, Error, IoContext, Result};
 pub use interrupt::{Interrupt, Waited};
+pub use lease::Lease;
 pub use lock::{Holder, Lock};
 pub use machine::Machine;

@@ -9,7 +9,7 @@ use fs2::FileExt;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Timestamp};
-use crate::{IoContext, Result, fs, process, reap};
+use crate::{IoContext, Result, crash, fs, process, reap};
 
 /// An exclusive lock that the kernel releases when its holder dies.
 ///
@@ -83,7 +83,7 @@ impl Lock {
     /// Starts `command` with the lock as its stdin, so that the lock is never free in between.
     pub fn hand_over(mut self, command: &mut Command) -> Result<Child> {
         command.stdin(self.file.try_clone().cannot("pass on", &self.path)?);
-        let child = process::spawn(command);
+        let child = crash::around(format_args!("handing over {}", self.path.display()), || process::spawn(command));
         command.stdin(std::process::Stdio::null());
         self.handed_over = child.is_ok();
         child

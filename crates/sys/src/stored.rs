@@ -36,7 +36,7 @@ pub fn encode<T: Stored>(value: &T) -> Result<Vec<u8>> {
 pub fn decode<T: Stored>(bytes: &[u8], path: &Path) -> Result<T> {
     let damaged = |cause| {
         Error::new(Code::Damaged, format!("{} is damaged: {cause}", path.display()))
-            .hint("restore the file from the weft's history or from a backup")
+            .hint("in a weft, revert the commit that changed it; in a hub's _scratch, delete it; else restore it from a backup")
     };
     let Header { version } = serde_json::from_slice(bytes).map_err(damaged)?;
     if version > T::VERSION {

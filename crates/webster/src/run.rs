@@ -3,6 +3,7 @@ use formats::plan::{Card, Plan};
 use gateway::{Assignment, Gateway, GaveUp, StepId};
 use shed::{Flow, Outcome, Stop};
 use shuttle::{CardText, Role};
+use sys::Result;
 
 use crate::progress::{Current, Limits, Progress, Stage};
 use crate::{Schedule, read_plan};
@@ -43,6 +44,7 @@ impl Webster {
                 if let End::Replanned = end {
                     continue 'plan;
                 }
+                mention_missing_work(&hand, gateway)?;
                 let journal = &mut gateway.record.journal;
                 journal.footing.finished.extend(hand.cards.iter().map(|card| card.name.clone()));
                 journal.footing.settled = journal.head.clone();
@@ -161,6 +163,24 @@ fn unfinished<'a>(plan: &'a Plan, gateway: &mut Gateway) -> Flow<Vec<Hand<'a>>> 
         last.is_last = true;
     }
     Ok(hands)
+}
+
+/// An implementer may depart from its card, but a person should hear of what will not land.
+fn mention_missing_work(hand: &Hand<'_>, gateway: &mut Gateway) -> Result<()> {
+    let git = gateway.worktree.git().clone();
+    let head = git.head()?;
+    for card in &hand.cards {
+        for path in card.new_paths() {
+            if !git.has_any_of(&head, &[path])? {
+                let why = match sys::fs::occupied(&git.folder().join(path)) {
+                    true => "git ignores it or it lies in a repository of its own, so it will not land",
+                    false => "it was not written",
+                };
+                gateway.record.note(format!("card {} was to create {path}, but {why}", card.number));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Goes on with the saved state if it is of these cards, and otherwise starts them.

@@ -23,7 +23,7 @@ pub enum Helper {
     /// Holds a tmux pane open
     Pane { socket: PathBuf },
     /// Runs a check, and ends all that it starts
-    Guard { script: String },
+    Guard { lease: PathBuf, script: String },
 }
 
 impl Helper {
@@ -43,7 +43,9 @@ impl Helper {
             Self::Keeper { attempt } => shuttle::keeper::keep(&machine()?, &attempt)?,
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,
             Self::Pane { socket } => reed::hold_pane(&socket)?,
-            Self::Guard { script } => return Ok(u8::try_from(sys::guard::supervise(&script)?).unwrap_or(u8::MAX)),
+            Self::Guard { lease, script } => {
+                return Ok(u8::try_from(sys::guard::supervise(&lease, &script)?).unwrap_or(u8::MAX));
+            }
         }
         Ok(0)
     }

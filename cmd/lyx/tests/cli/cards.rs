@@ -123,8 +123,8 @@ fn allow_failing_accepts_a_red_base_but_what_lands_must_pass() {
 fn what_checks_and_set_up_leave_behind_is_never_committed() {
     let world = World::new();
     world.set("evidence", "setup=echo secret >.env");
-    world.script("on_judge() { touch cache/judge; approve; }");
-    let verify = "test -f .env && mkdir -p cache && touch cache/$$ && echo touched >>greeting.txt";
+    world.script("on_judge() { touch build/judge; approve; }");
+    let verify = "test -f .env && mkdir -p build && touch build/$$ && echo touched >>greeting.txt";
     world.run(&["--verify", verify]).lands().says("notes", "a check changed greeting.txt");
     assert_eq!(world.files(), "1.txt 2.txt check.sh greeting.txt");
     assert_eq!(text(&world.repo.join("greeting.txt")), "hello\n");
@@ -139,4 +139,25 @@ fn a_check_that_hangs_is_ended_with_all_that_it_started() {
         .stops(3, "blocked")
         .says("findings", "at its time limit");
     assert_eq!(world.processes(), []);
+}
+
+#[test]
+fn work_beside_or_on_top_of_what_a_check_made_is_landed_or_kept() {
+    let world = World::new();
+    world.script("on_implement() { echo new >gen/new.py; report; }");
+    world.run(&["--recipe", "quick", "--verify", "mkdir -p gen; echo junk >gen/log"]).lands();
+    assert_contains(&world.prompt("implement-1"), "unless you `git add` them: gen/log");
+    assert_eq!(world.files(), "check.sh gen/new.py greeting.txt");
+
+    put(&world.warp().join("gen/log"), "my notes");
+    world.lyx(&["fabric", "remove", SLUG]).fails("unsaved_work");
+    let rescued = world.lyx(&["fabric", "remove", SLUG, "--force"]).succeeds().text("rescued");
+    assert_eq!(world.git(&["show", &format!("{rescued}:gen/log")]), "my notes");
+}
+
+#[test]
+fn a_file_that_a_card_promised_and_that_will_not_land_is_noted() {
+    let world = World::new();
+    world.commit(".gitignore", "1.txt\n");
+    world.run(&[]).lands().says("notes", "card 1 was to create 1.txt, but git ignores it");
 }

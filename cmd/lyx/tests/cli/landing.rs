@@ -180,7 +180,10 @@ fn a_hooks_refusal_goes_back_to_the_agent_and_no_hook_is_bypassed() {
 #[test]
 fn a_tree_that_a_hook_changed_is_verified_again() {
     let world = World::new();
-    world.hook("pre-commit", "git symbolic-ref -q HEAD >/dev/null || { echo BUG >hooked.txt; git add hooked.txt; }");
+    world.hook(
+        "pre-commit",
+        "case $(git symbolic-ref HEAD) in *_landing*) echo BUG >hooked.txt; git add hooked.txt ;; esac",
+    );
     world.quick().stops(3, "blocked").says("findings", "hooked.txt:BUG");
     world.assert_nothing_landed();
 }
@@ -209,4 +212,56 @@ fn tasks_that_start_and_land_at_once_each_land_one_commit() {
     drivers.into_iter().for_each(|driver| drop(Ran::wait(driver).lands()));
     assert_eq!(world.files(), "check.sh greeting.txt task-1.txt task-2.txt task-3.txt task-4.txt");
     assert_eq!((world.subjects().len(), world.git(&["status", "--porcelain"]).as_str()), (5, ""));
+}
+
+#[test]
+fn no_conflict_lands_unresolved_whoever_staged_or_committed_it() {
+    let resolvers = ["git add -A; report stuck", "git add -A; exit 1", "git commit -qam markers || true; report"];
+    for resolver in resolvers {
+        let world = World::new();
+        let script = format!("{EDIT_GREETING}\non_resolve() {{ {resolver}; }}\non_recover() {{ report; }}");
+        land_after(&world, &script, || world.commit("greeting.txt", "theirs\n")).stops(3, "blocked");
+        world.git_in(&world.warp(), &["add", "--all"]);
+        world.resume().stops(3, "blocked").says("findings", "conflict marker");
+        world.assert_nothing_landed();
+    }
+}
+
+#[test]
+fn gits_stand_in_for_a_file_that_met_a_folder_does_not_land() {
+    let world = World::new();
+    let resolve = r#"on_resolve() { if [ "$CALL" = 2 ]; then mv 1.txt~HEAD one.txt; fi; report; }"#;
+    land_after(&world, resolve, || world.commit("1.txt/inside", "")).lands();
+    assert_contains(&world.prompt("resolve-1"), "1.txt~HEAD is in conflict (added by us)");
+    assert_eq!(world.files(), "1.txt/inside check.sh greeting.txt one.txt");
+}
+
+#[test]
+fn what_the_parent_dropped_does_not_come_back_through_a_merge_made_by_hand() {
+    let world = World::new();
+    world.script("on_implement() { work; hold work; }").pause_at("work", QUICK);
+    world.commit("secret.txt", "leaked");
+    world.git_in(&world.warp(), &["rebase", "--quiet", "main"]);
+    world.git(&["reset", "--quiet", "--hard", "HEAD^"]);
+    world.resume().lands();
+    assert_eq!(world.files(), "1.txt check.sh greeting.txt");
+}
+
+#[test]
+fn an_edit_that_git_status_hides_makes_only_its_own_task_wait() {
+    let world = World::new();
+    world.git(&["update-index", "--skip-worktree", "greeting.txt"]);
+    world.write("greeting.txt", "my own\n");
+    world.script(EDIT_GREETING).quick().stops(3, "waiting").says("findings", "greeting.txt");
+    Ran::of(&mut world.script("").run_command("Other", QUICK)).lands();
+    assert_eq!(world.subjects(), ["Other", "Write greeting.txt"]);
+    assert_eq!(text(&world.repo.join("greeting.txt")), "my own\n");
+}
+
+#[test]
+fn a_hook_that_needs_a_branch_gets_one_and_none_is_left() {
+    let world = World::new();
+    world.hook("pre-commit", "git symbolic-ref -q HEAD");
+    world.quick().lands();
+    assert_eq!(world.git(&["branch", "--format=%(refname:short)"]), "lyx/add-numbers\nmain");
 }

@@ -67,7 +67,7 @@ fn a_broken_stencil_or_config_is_refused_with_its_line() {
     let world = World::new();
     world.lyx(&["fabric", "adopt"]).succeeds();
     let cases: [(&str, &[u8], &str, &str); 6] = [
-        ("stencils/resolve.md", b"One\n{{ conflict }}", "bad_stencil", "resolve.md:2: unknown variable `conflict`"),
+        ("stencils/resolve.md", b"One\n{{ finding }}", "bad_stencil", "resolve.md:2: unknown variable `finding`"),
         ("stencils/rubric-code.md", b"caf\xe9", "bad_stencil", "rubric-code.md is not UTF-8 text"),
         (
             "config/webster.yaml",

@@ -6,6 +6,12 @@ use rustix::process::Signal;
 
 use crate::world::*;
 
+/// Writes as a person would, who is slower than the tick of the file system's clock.
+fn put_later(path: &std::path::Path, content: &str) {
+    std::thread::sleep(std::time::Duration::from_millis(30));
+    put(path, content);
+}
+
 const HOLD_CARD_ONE: &str = r#"on_implement() { work; if [ "$CALL" = 1 ]; then hold card; fi; }"#;
 
 #[test]
@@ -40,7 +46,7 @@ fn after_a_kill_of_the_driver_the_resumed_run_adopts_the_live_agent() {
 }
 
 #[test]
-fn an_agent_that_finishes_while_no_driver_lives_is_not_run_again() {
+fn an_agent_that_finishes_while_no_driver_lives_is_not_run_again_and_its_stray_is_told_from_a_persons_edit() {
     let world = World::new();
     let driver = world
         .script("on_judge() { echo stray >stray.txt; approve; hold judge; }")
@@ -49,8 +55,10 @@ fn an_agent_that_finishes_while_no_driver_lives_is_not_run_again() {
     Ran::wait(driver);
     world.release("judge");
     eventually("the keeper to end", || world.processes().is_empty());
-    world.resume().lands().says("notes", "stray.txt");
-    assert_eq!(world.calls(), "implement judge");
+    put_later(&world.warp().join("mine.txt"), "by hand");
+    world.script("").resume().lands().says("notes", "(stray.txt)");
+    assert_eq!(world.calls(), "implement judge judge");
+    assert_eq!(world.files(), "1.txt check.sh greeting.txt mine.txt");
 }
 
 #[test]
@@ -79,13 +87,21 @@ fn an_agent_whose_keeper_is_killed_does_not_work_on_beside_the_next_one() {
 }
 
 #[test]
-fn a_check_dies_with_its_driver() {
+fn a_check_dies_with_its_driver_and_what_a_person_changes_afterwards_is_not_taken_for_its_doing() {
     let world = World::new();
-    let verify = format!("touch {}/check.reached; sleep 600", world.root.display());
-    let driver = world.run_until("check", &["--verify", &verify]);
+    let verify =
+        format!("test -e {0}/check.go || {{ touch made.log {0}/check.reached; sleep 600; }}", world.root.display());
+    let driver = world.run_until("check", &["--recipe", "quick", "--verify", &verify]);
     signal(&driver, Signal::KILL);
     Ran::wait(driver);
     eventually("the check to end", || world.processes().is_empty());
+
+    put_later(&world.warp().join("greeting.txt"), "by hand\n");
+    put_later(&world.warp().join("mine.txt"), "by hand\n");
+    world.release("check");
+    world.resume().lands();
+    assert_eq!(world.files(), "1.txt check.sh greeting.txt mine.txt");
+    assert_eq!(text(&world.repo.join("greeting.txt")), "by hand\n");
 }
 
 #[test]

@@ -50,6 +50,11 @@ impl Card {
         self.mentions.iter().filter(|mention| mention.touch != Touch::Uses).map(|mention| mention.path.as_str())
     }
 
+    /// The paths that the card brings into being.
+    pub fn new_paths(&self) -> impl Iterator<Item = &str> {
+        self.mentions.iter().filter(|it| matches!(it.touch, Touch::Create | Touch::RenameTo)).map(|it| it.path.as_str())
+    }
+
     /// Gives as much of the card as can be read, so that the plan's other checks can go on.
     pub(super) fn parse(file: &str, name: &str, bytes: &[u8], faults: &mut Faults) -> Option<Self> {
         let Some((number, name)) = split_name(name) else {

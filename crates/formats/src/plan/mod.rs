@@ -44,8 +44,9 @@ impl Plan {
     pub fn of_intent(folder: &str, intent: &str) -> Files {
         let intent = intent.trim();
         let (first, rest) = intent.split_once('\n').unwrap_or((intent, ""));
-        let first =
-            Some(first.trim_start_matches(['#', ' ']).trim()).filter(|line| !line.is_empty()).unwrap_or("Change");
+        let first = Some(first.trim_start_matches('#').strip_prefix(' ').unwrap_or(first).trim())
+            .filter(|line| !line.trim_matches('#').is_empty())
+            .unwrap_or("Change");
         let title = sys::text::shorten(first, 72);
         let page = format!("# {title}\n\n{}\n", if title == first { rest.trim() } else { intent });
         Files::from([OVERVIEW, "01-intent.md"].map(|name| (format!("{folder}/{name}"), page.clone().into_bytes())))

@@ -90,6 +90,6 @@ fn any_intent_makes_a_plan_that_parses() {
             .unwrap_or_else(|faults| panic!("{intent}: {faults:?}"));
         assert_eq!(plan.cards.len(), 1);
     }
-    let plan = Plan::parse("plan", &Plan::of_intent("plan", "Fix it\n\nIt is broken.")).unwrap();
-    assert_eq!((plan.title.as_str(), plan.summary.as_str()), ("Fix it", "It is broken."));
+    let plan = Plan::parse("plan", &Plan::of_intent("plan", "#12 Fix it\n\nIt is broken.")).unwrap();
+    assert_eq!((plan.title.as_str(), plan.summary.as_str()), ("#12 Fix it", "It is broken."));
 }

@@ -83,6 +83,7 @@ impl Store {
                 self.put(&path, content(delta.new_file())?)?;
             }
         }
+        sys::crash::point("within a checkout of the weft");
         self.reset_index()?;
         fs::write_via(self.repository().path(), &marker, head.to_string())
     }

@@ -103,7 +103,8 @@ impl Store {
         let commit = self.make_commit(&self.pending, message).within(self.folder())?;
         if let Some(commit) = commit {
             self.undo_foreign_commits()?;
-            self.set_ref(&self.branch.reference(), commit)?;
+            let name = format_args!("committing to {}: {}", self.branch, message.lines().next().unwrap_or_default());
+            sys::crash::around(name, || self.set_ref(&self.branch.reference(), commit))?;
             self.committed.head = Some(commit);
         }
         self.pending.clear();
@@ -165,7 +166,7 @@ impl Store {
 
     fn keep(&self, kind: &str, commit: Oid) -> Result<String> {
         let reference = format!("refs/{kind}/{}/{}", self.branch, sys::text::abbreviate(&commit.to_string()));
-        self.set_ref(&reference, commit)?;
+        sys::crash::around(format_args!("keeping {reference}"), || self.set_ref(&reference, commit))?;
         Ok(reference)
     }
 
@@ -195,6 +196,7 @@ impl<T> Within<T> for Git2Result<T> {
         self.map_err(|cause| {
             Error::new(Code::Git, format!("cannot use the weft at {}: {}", folder.display(), cause.message()))
                 .hint("check that its disk has room and that you may write there")
+                .hint("if both hold, look for damage with `git fsck` in that folder")
         })
     }
 }

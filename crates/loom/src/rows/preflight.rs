@@ -61,7 +61,9 @@ impl Rows {
         }
         // A set-up command may have cleaned the links away.
         self.pair.wire()?;
-        gateway.tools.stencils.check(&self.recipe.reviews()).map_err(|error| Halt::Waiting(error.into()))?;
+        if let Some(stencils) = &gateway.tools.stencils {
+            stencils.check(&self.recipe.reviews()).map_err(|error| Halt::Waiting(error.into()))?;
+        }
         Ok(Outcome::Done)
     }
 }

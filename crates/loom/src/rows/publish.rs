@@ -50,7 +50,7 @@ impl Rows {
             return Ok(());
         }
         let stop = Stop::because("no verify command has checked this change, so it needs your approval")
-            .hint(format!("read it: git diff {} {}", gateway.diff_base()?.short(), gateway.worktree.branch()))
+            .hint(format!("read it: git diff {} {}", journal.base.short(), gateway.worktree.branch()))
             .hint(gateway.command("loom approve"));
         Err(Halt::Waiting(stop))
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use reed::Terminal;
 use sys::reap::Family;
-use sys::{Code, Error, IoContext, Lock, Machine, Result, fs, process, stored};
+use sys::{Code, Error, IoContext, Lease, Lock, Machine, Result, fs, process, stored};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 
@@ -41,6 +41,7 @@ pub(crate) fn send_back(complaints: &[String]) -> String {
 async fn run(machine: &Machine, attempt: &Attempt) -> Result<Outcome> {
     let orders: Orders =
         stored::load(&attempt.orders())?.ok_or(std::io::ErrorKind::NotFound).cannot("read", attempt.orders())?;
+    let lease = Lease::take(&attempt.lease());
     let listener = Listener::bind(machine, attempt)?;
     let watch = |kind| signal(kind).cannot("watch", "signals");
     let (mut child_ended, mut terminate) = (watch(SignalKind::child())?, watch(SignalKind::terminate())?);
@@ -50,11 +51,12 @@ async fn run(machine: &Machine, attempt: &Attempt) -> Result<Outcome> {
     let prompt = File::open(attempt.prompt()).cannot("read", attempt.prompt())?;
     command.current_dir(&orders.workdir).env("PWD", &orders.workdir).env("LYX_STEP", attempt.step_file()).stdin(prompt);
     let mut terminal = Terminal::open(&orders.host, machine, &attempt.folder, &mut command)?;
-    let mut family = Family::start(&mut command)?;
+    let mut family = sys::crash::around("starting the agent", || Family::start(&mut command))?;
     drop(command);
 
     let (deadline, start_deadline) = (sleep(orders.timeout), sleep(START_LIMIT));
     tokio::pin!(deadline, start_deadline);
+    let mut pulse = tokio::time::interval(Lease::TERM);
     let ending = loop {
         let awaits_start = session.as_ref().is_some_and(|session| !session.has_started());
         tokio::select! {
@@ -77,6 +79,7 @@ async fn run(machine: &Machine, attempt: &Attempt) -> Result<Outcome> {
             () = &mut start_deadline, if awaits_start => break Session::stalled(&terminal.screen(), &orders),
             () = &mut deadline => break Ending::Timeout { seconds: orders.timeout.as_secs() },
             _ = terminate.recv() => break Ending::Stopped,
+            _ = pulse.tick() => lease.renew(),
         }
     };
     if ending != Ending::Done {

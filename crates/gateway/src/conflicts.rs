@@ -1,0 +1,28 @@
+//! Keeping track of conflicts, so that none lands unresolved whoever staged or committed it.
+
+use git::Change;
+use sys::Result;
+
+use crate::Gateway;
+
+impl Gateway {
+    /// The files that git has in conflict now. They are remembered, since staging one makes git forget.
+    pub fn notice_conflicts(&mut self) -> Result<Vec<Change>> {
+        let git = self.worktree.git();
+        let mut conflicts = if git.operation_in_progress()?.is_some() { git.changes()? } else { Vec::new() };
+        conflicts.retain(Change::is_conflicted);
+        for Change { path, .. } in conflicts.iter().filter(|change| change.path.to_str().is_some()) {
+            // A file about merging may hold markers by right.
+            let before = git.content_in(&self.record.journal.head, path)?.unwrap_or_default();
+            if shuttle::conflict_marker(&before).is_none() {
+                self.record.journal.conflicts.insert(path.clone());
+            }
+        }
+        Ok(conflicts)
+    }
+
+    /// What is still to be seen of conflicts in the worktree's files.
+    pub fn unresolved(&self) -> Vec<String> {
+        shuttle::unresolved(self.worktree.folder(), &self.record.journal.conflicts).lines()
+    }
+}
