@@ -13,15 +13,37 @@ from typing import Any
 
 Json = dict[str, Any]
 LYX = os.environ["LYX"]
+AGENT = Path(__file__).parent.parent / "cmd/lyx/tests/cli/agent.sh"
 PATIENCE_SECONDS = 90
+
+
+def require_isolation() -> None:
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        raise RuntimeError("suites must run under sandbox/isolate; use sandbox/run")
+
+
+def processes_of(home: Path) -> dict[int, str]:
+    """The ids and command lines of the live processes that were started with this HOME."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if f"HOME={home}".encode() in (folder / "environ").read_bytes().split(b"\0"):
+                found[int(folder.name)] = (folder / "cmdline").read_text().replace("\0", " ")
+        except OSError:
+            pass  # It ended meanwhile.
+    return found
+
+
+def workers_of(home: Path) -> list[str]:
+    """As `processes_of`, without tmux and its pane, which end by themselves a moment after their step."""
+    return [words for words in processes_of(home).values() if "tmux" not in words and " pane " not in words]
 
 
 class Bench(unittest.TestCase):
     maxDiff = None
 
     def setUp(self) -> None:
-        interfaces = [name for _, name in socket.if_nameindex()]
-        self.assertEqual(interfaces, ["lo"], "suites must run under sandbox/isolate; use sandbox/run")
+        require_isolation()
         self.home = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
         self.repo = self.home / "my project"
         self.repo.mkdir()
@@ -58,18 +80,32 @@ class Bench(unittest.TestCase):
             self.assertLess(time.monotonic(), deadline, f"still waiting for {what}")
             time.sleep(0.05)
 
-    def processes(self) -> list[str]:
-        """The command lines of the live processes that were started from this bench."""
-        found = []
-        for folder in Path("/proc").glob("[0-9]*"):
-            try:
-                if f"HOME={self.home}".encode() in (folder / "environ").read_bytes().split(b"\0"):
-                    found.append((folder / "cmdline").read_text().replace("\0", " "))
-            except OSError:
-                pass  # It ended meanwhile.
-        return found
-
     def assert_no_process_is_left(self) -> None:
-        # A tmux server ends by itself, a moment after its last pane.
-        self.assertEqual([words for words in self.processes() if "tmux" not in words and " pane " not in words], [])
-        self.eventually("tmux to end", lambda: not self.processes())
+        self.assertEqual(workers_of(self.home), [])
+        self.eventually("tmux to end", lambda: not processes_of(self.home))
+
+
+class ScriptedBench(Bench):
+    """An empty project, and the scripted `command` agent of the cargo tests."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.commit_project()
+        (self.home / "prompts").mkdir()
+        (self.home / "agent.sh").write_text(AGENT.read_text())
+        self.script("")
+
+    def run_words(self, verify: str = "true") -> list[str]:
+        return ["run", "Add", "--recipe", "quick", "--verify", verify, "--agent-cmd", f"sh {self.home}/agent.sh"]
+
+    def script(self, text: str) -> None:
+        (self.home / "script.sh").write_text(text)
+
+    def await_hold(self, name: str) -> None:
+        self.eventually(f"the run to reach {name}", (self.home / f"{name}.reached").exists)
+
+    def release(self, name: str) -> None:
+        (self.home / f"{name}.go").touch()
+
+    def calls(self) -> list[str]:
+        return (self.home / "calls").read_text().split()

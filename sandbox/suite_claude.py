@@ -249,4 +249,4 @@ class ClaudeCode(Bench):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    unittest.main(verbosity=2)

@@ -4,25 +4,10 @@ import shlex
 import unittest
 from pathlib import Path
 
-from bench import LYX, Bench
-
-AGENT = Path(__file__).parent.parent / "cmd/lyx/tests/cli/agent.sh"
+from bench import LYX, ScriptedBench
 
 
-class Terminal(Bench):
-    def setUp(self) -> None:
-        super().setUp()
-        self.commit_project()
-        (self.home / "prompts").mkdir()
-        (self.home / "agent.sh").write_text(AGENT.read_text())
-        self.run_words = ["run", "Add", "--recipe", "quick", "--verify", "true", "--agent-cmd", f"sh {self.home}/agent.sh"]
-
-    def script(self, text: str) -> None:
-        (self.home / "script.sh").write_text(text)
-
-    def await_hold(self, name: str) -> None:
-        self.eventually(f"the agent to reach {name}", (self.home / f"{name}.reached").exists)
-
+class Terminal(ScriptedBench):
     def agents_tmux(self) -> list[str]:
         return shlex.split(self.lyx("loom", "status", "--task", "add")["step"]["attach"])[:-1]
 
@@ -39,7 +24,7 @@ class Terminal(Bench):
     def test_auto_hosts_the_agent_in_tmux_where_an_operator_can_attach_and_type(self) -> None:
         (self.home / ".tmux.conf").write_text("set -g base-index 1\nset -g destroy-unattached on\n")
         self.script('on_implement() { echo Your word?; touch "$WORLD/ask.reached"; head -n 1 /dev/tty >1.txt; report; }')
-        driver = self.start(*self.run_words)
+        driver = self.start(*self.run_words())
         self.await_hold("ask")
         user = self.open_users_terminal(f"TMUX= {shlex.join(self.agents_tmux())} attach")
         self.await_screen(user, "Your word?")
@@ -51,12 +36,12 @@ class Terminal(Bench):
         self.script("afterwards() { setsid env -u LYX_OWNER sh -c 'trap \"\" HUP TERM; sleep 600' & }")
         for number, host in enumerate(["tmux", "pty", "headless"]):
             self.lyx("config", "shuttle", "--set", f"host={host}")
-            self.lyx(*self.run_words, "--slug", f"task-{number}")
+            self.lyx(*self.run_words(), "--slug", f"task-{number}")
             self.assert_no_process_is_left()
 
     def test_killing_the_tmux_server_is_the_agents_death_and_it_is_run_again(self) -> None:
         self.script('on_implement() { if [ "$CALL" = 1 ]; then hold work; fi; work; }')
-        driver = self.start(*self.run_words)
+        driver = self.start(*self.run_words())
         self.await_hold("work")
         self.sh(*self.agents_tmux(), "kill-server")
         self.assertIn("landed", self.finish(driver))
@@ -65,14 +50,14 @@ class Terminal(Bench):
 
     def test_on_a_terminal_a_run_shows_its_rows_and_ctrl_c_pauses_it(self) -> None:
         self.script("on_implement() { hold work; work; }")
-        user = self.open_users_terminal(shlex.join([LYX, *self.run_words]))
+        user = self.open_users_terminal(shlex.join([LYX, *self.run_words()]))
         screen = self.await_screen(user, "implementing card 1")
         self.assertRegex(screen, r"✓ Preflight .*\n✓ Loom-Preflight .*\n✓ Batchifier ")
         self.assertRegex(screen, r"Webster \(3 rows done\) implementing card 1 +00:00:\d\d")
 
         self.sh(*user, "send-keys", "C-c")
         self.await_screen(user, "Ctrl-C again")
-        (self.home / "work.go").touch()
+        self.release("work")
         screen = self.await_screen(user, "exit 4")
         self.assertIn("add is paused at Webster-Bouncer", screen)
         self.assertIn("hint: lyx run --task add", screen)
@@ -80,7 +65,7 @@ class Terminal(Bench):
 
     def test_a_second_ctrl_c_stops_the_agent_at_once(self) -> None:
         self.script("on_implement() { hold work; }")
-        user = self.open_users_terminal(shlex.join([LYX, *self.run_words]))
+        user = self.open_users_terminal(shlex.join([LYX, *self.run_words()]))
         self.await_hold("work")
         self.sh(*user, "send-keys", "C-c")
         self.await_screen(user, "Ctrl-C again")
@@ -90,4 +75,4 @@ class Terminal(Bench):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    unittest.main(verbosity=2)

@@ -51,3 +51,8 @@ pub fn machine() -> Result<Machine> {
     }
     Ok(Machine { lyx: std::env::current_exe().cannot("find", "lyx itself")?, search_path: std::env::var_os("PATH") })
 }
+
+#[expect(clippy::disallowed_methods, reason = "the one reader of the environment")]
+pub fn step_file() -> Result<PathBuf> {
+    std::env::var_os("LYX_STEP").map(PathBuf::from).ok_or_else(|| Error::new(Code::Usage, "LYX_STEP is not set"))
+}

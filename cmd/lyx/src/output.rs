@@ -13,6 +13,8 @@ use crate::screen::Screen;
 pub enum Format {
     Json,
     Human,
+    /// Neither was asked for, and stdout is no terminal: JSON, unless the verb's job is a document.
+    Piped,
 }
 
 /// What a verb has to say, in both formats.
@@ -21,11 +23,16 @@ pub struct Reply {
     screen: Screen,
     /// Set when the verb has fields to report and yet did not succeed. `screen` must then say why.
     error: Option<Error>,
+    document: Option<Vec<u8>>,
 }
 
 impl Format {
     pub fn choose(json: bool, human: bool) -> Self {
-        if human || (!json && std::io::stdout().is_terminal()) { Self::Human } else { Self::Json }
+        match (json, human || std::io::stdout().is_terminal()) {
+            (true, _) => Self::Json,
+            (false, true) => Self::Human,
+            (false, false) => Self::Piped,
+        }
     }
 }
 
@@ -33,10 +40,20 @@ impl Reply {
     /// `fields` must serialize as an object.
     pub fn new(fields: impl Serialize, screen: Screen) -> Result<Self> {
         match serde_json::to_value(fields) {
-            Ok(Value::Object(fields)) => Ok(Self { fields, screen, error: None }),
+            Ok(Value::Object(fields)) => Ok(Self { fields, screen, error: None, document: None }),
             _ => Err(Error::new(Code::BadInput, "the result cannot be written as JSON")
                 .hint("use paths that are valid UTF-8")),
         }
+    }
+
+    pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
+        self.fields.insert(name.to_owned(), json!(value));
+        self
+    }
+
+    /// Gives a pipe these bytes in place of JSON.
+    pub fn piping(self, document: Vec<u8>) -> Self {
+        Self { document: Some(document), ..self }
     }
 
     pub fn failing(self, error: Option<Error>) -> Self {
@@ -53,7 +70,8 @@ pub fn finish(format: Format, result: Result<Reply>) -> ExitCode {
     let _ = match (format, result) {
         (Format::Human, Ok(reply)) => write!(std::io::stdout(), "{}", reply.screen),
         (Format::Human, Err(error)) => write!(std::io::stderr(), "{}", Screen::for_stderr().error(&error)),
-        (Format::Json, result) => {
+        (Format::Piped, Ok(Reply { document: Some(bytes), .. })) => std::io::stdout().write_all(&bytes),
+        (Format::Json | Format::Piped, result) => {
             writeln!(
                 std::io::stdout(),
                 "{}",
@@ -67,7 +85,7 @@ pub fn finish(format: Format, result: Result<Reply>) -> ExitCode {
 /// Reports what clap found, which may be a request for help.
 pub fn usage(error: &clap::Error) -> ExitCode {
     let has = |flag: &str| std::env::args_os().take_while(|word| word != "--").any(|word| word == flag);
-    if !error.use_stderr() || Format::choose(has("--json"), has("--human") && !has("--json")) == Format::Human {
+    if !error.use_stderr() || Format::choose(has("--json"), has("--human")) == Format::Human {
         let _ = error.print();
         return ExitCode::from(if error.use_stderr() { exit_code(Code::Usage) } else { 0 });
     }

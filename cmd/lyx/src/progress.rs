@@ -71,8 +71,10 @@ impl loom::Observer for RunProgress {
         self.line.set_message("");
     }
 
-    fn row_ended(&self, entry: &Entry) {
-        say(&row_line(Screen::for_stderr(), entry, self.row_began.get().elapsed().as_secs_f64()));
+    fn row_ended(&self, entry: &Entry, findings: &[String]) {
+        let first_lines =
+            findings.iter().take(5).map(|it| sys::text::shorten(it.lines().next().unwrap_or_default(), 160));
+        say(&row_line(Screen::for_stderr(), entry, self.row_began.get().elapsed().as_secs_f64()).items(first_lines));
     }
 
     fn activity(&self, activity: &str) {

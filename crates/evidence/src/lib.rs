@@ -64,6 +64,8 @@ pub struct Moment {
     pub rows_done: usize,
     /// How often the run had stopped as blocked.
     pub blocks: u32,
+    /// Whether an agent's answer was recorded, and its row had yet to act on it.
+    pub answer_unread: bool,
     pub at: Timestamp,
 }
 

@@ -6,7 +6,7 @@ use git::{Branch, CommitId, Git, Snapshot};
 use serde::{Deserialize, Serialize};
 use sys::fs::{self, Owned};
 use sys::stored::{self, Stored};
-use sys::{Error, Lock, Result};
+use sys::{Code, Error, Lock, Result};
 
 use crate::{Pair, Slug};
 
@@ -68,6 +68,21 @@ impl Hub {
             weft: self.weft_of(name),
             scratch: self.scratch_of(name),
         }
+    }
+
+    /// A pair that does not exist yet, named after `words`.
+    pub fn free_pair(&self, words: &str) -> Result<Pair> {
+        self.pair_for(words, |_| Ok(false))
+    }
+
+    /// As [`Hub::free_pair`], but an existing pair will do if it is `acceptable`.
+    pub fn pair_for(&self, words: &str, acceptable: impl Fn(&Pair) -> Result<bool>) -> Result<Pair> {
+        for pair in Slug::candidates(words).map(|slug| self.pair(&slug)) {
+            if pair.obstacle()?.is_none() || (pair.exists()? && acceptable(&pair)?) {
+                return Ok(pair);
+            }
+        }
+        Err(Error::new(Code::SlugTaken, "every name for this task is taken").hint("give --slug NAME"))
     }
 
     pub fn slugs(&self) -> Result<Vec<Slug>> {

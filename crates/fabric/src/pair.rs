@@ -33,6 +33,12 @@ impl Stored for Origin {
 }
 
 impl Origin {
+    /// Makes the task of `store` land on `parent`, with the store's next commit.
+    pub fn retarget(store: &mut Store, parent: &Branch) -> Result<()> {
+        let origin = store.load::<Self>(RECORD)?;
+        origin.map_or(Ok(()), |origin| store.save(RECORD, &Self { parent: parent.clone(), ..origin }))
+    }
+
     /// For a new task made at `place`. `base` is a branch, or an earlier commit of the current one.
     pub fn choose(place: &Place, base: Option<&str>) -> Result<Self> {
         let git = place.hub.as_ref().filter(|_| place.task.is_some()).map_or_else(|| place.git(), Hub::warp);
@@ -87,11 +93,6 @@ impl Pair {
         self.snapshot()?.load(RECORD)?.ok_or_else(|| self.unknown())
     }
 
-    /// Makes the task land on `parent`, with the store's next commit.
-    pub fn retarget(&self, store: &mut Store, parent: Branch) -> Result<()> {
-        store.save(RECORD, &Origin { parent, ..self.origin()? })
-    }
-
     /// The error for a pair that does not exist.
     pub fn unknown(&self) -> Error {
         self.hub.with_task_hint(Error::new(Code::NoTask, format!("there is no task `{}`", self.slug)))
@@ -129,6 +130,10 @@ impl Pair {
     /// Only the holder of the task's lock writes its weft.
     pub fn store(&self, _proof: &Lock) -> Result<Store> {
         Store::open(&self.hub.weft_repository(), &self.weft_branch(), &self.weft)
+    }
+
+    pub fn has_worktree(&self) -> bool {
+        self.hub.is_whole(&self.warp)
     }
 
     pub fn worktree(&self) -> Result<Worktree> {
@@ -171,7 +176,7 @@ impl Pair {
 
     /// Brings back whatever is missing of the worktree and its links. `head` serves if the branch is gone too.
     pub fn mend(&self, _proof: &Lock, head: &CommitId) -> Result<()> {
-        if self.hub.is_whole(&self.warp) {
+        if self.has_worktree() {
             return self.wire();
         }
         let _hub = self.hub.lock()?;

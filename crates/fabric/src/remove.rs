@@ -25,7 +25,7 @@ pub struct Removed {
 impl Pair {
     pub fn remove(&self, lock: &Lock, removal: &Removal) -> Result<Removed> {
         let _hub = self.hub.lock()?;
-        let has_worktree = self.hub.is_whole(&self.warp);
+        let has_worktree = self.has_worktree();
         if self.warp.is_symlink() || (!has_worktree && !self.hub.is_disposable(&self.warp) && fs::occupied(&self.warp))
         {
             let message = format!("{} is not the worktree that lyx made", self.warp.display());

@@ -14,6 +14,7 @@ impl Gateway {
     /// Has an agent do `assignment`, unless the record already holds its answer.
     pub fn ask(&mut self, assignment: &Assignment) -> Flow<Result<Answer, GaveUp>> {
         loop {
+            self.record.journal.answer_unread = false;
             let recorded = self.agent_step(&assignment.id)?;
             if let Some(step) = &recorded {
                 if step.is_accepted() {
@@ -26,6 +27,7 @@ impl Gateway {
             self.boundary()?;
             self.start_attempt(assignment, recorded.map(|step| step.attempts).unwrap_or_default())?;
             self.settle(Witness::Watching)?;
+            self.tools.control.after_step(&self.record)?;
         }
     }
 
@@ -51,6 +53,7 @@ impl Gateway {
             attempt: &attempt,
             brief: &brief,
             expectation: step.expectation.clone(),
+            base: self.record.journal.base.clone(),
             complaints_allowed: self.terms.attempts.saturating_sub(step.spent(Some(epoch)) + 1),
             resume: self.session_of(assignment.continues.as_ref().filter(|_| number == 1))?,
         };

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 
 use evidence::Checker;
 use fabric::Worktree;
-use git::Branch;
+use git::{Branch, CommitId};
 use shed::Flow;
 use shuttle::{Attempt, Brief, Expectation, Finish, Stencils};
 use sys::{Interrupt, Result};
@@ -81,6 +81,8 @@ pub struct Launch<'a> {
     pub attempt: &'a Attempt,
     pub brief: &'a Brief,
     pub expectation: Expectation,
+    /// The parent's commit that the task has taken in.
+    pub base: CommitId,
     pub complaints_allowed: u32,
     /// A conversation to go on with.
     pub resume: Option<String>,
@@ -89,7 +91,12 @@ pub struct Launch<'a> {
 /// The driver, as the rows see it.
 pub trait Control {
     /// Called where nothing is in flight, so that the run can take requests and stop.
-    fn boundary(&mut self, record: &mut Record) -> Flow<()>;
+    fn boundary(&mut self, record: &Record) -> Flow<()>;
+
+    /// Called when an agent's answer is recorded, before its row acts on it. Only a crash stops a live run here.
+    fn after_step(&mut self, _: &Record) -> Flow<()> {
+        Ok(())
+    }
 
     /// Says what the run is doing now.
     fn announce(&self, activity: &str);
@@ -97,7 +104,7 @@ pub trait Control {
 
 impl Gateway {
     pub fn boundary(&mut self) -> Flow<()> {
-        self.tools.control.boundary(&mut self.record)
+        self.tools.control.boundary(&self.record)
     }
 
     pub fn announce(&self, activity: &str) {

@@ -1,14 +1,14 @@
 //! A task's weft, as its one writer sees it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use evidence::{Claim, Evidence, Ran};
 use fabric::Worktree;
 use git::{Branch, CommitId, Git, Store, TreeId};
 use serde::{Deserialize, Serialize};
 use shed::RowName;
-use shuttle::{Document, Footing};
+use shuttle::{Attempt, Document, Footing};
 use sys::fs::Files;
 use sys::stored::Stored;
 use sys::{Code, Error, Result};
@@ -31,6 +31,8 @@ pub struct Journal {
     pub epoch: u32,
     /// How often the run has stopped as blocked.
     pub blocks: u32,
+    /// Whether an agent's answer is recorded, and its row has yet to act on it.
+    pub answer_unread: bool,
     /// Set while the worktree has yet to be taken back to `head`.
     pub is_rewinding: bool,
     /// The step whose intent is recorded and whose result is not.
@@ -72,6 +74,7 @@ impl Journal {
             merging: None,
             conflicts: BTreeSet::new(),
             blocks: 0,
+            answer_unread: false,
             is_rewinding: false,
             revision: revision(base, &warp.tree_of(base)?),
             has_refused_work: false,
@@ -176,6 +179,12 @@ impl Record {
         self.journal.open.as_ref().map(|id| require(&self.store, &id.path())).transpose()
     }
 
+    /// The scratch folder of the agent attempt that is open, if one is.
+    pub fn open_attempt(&self, scratch: &Path) -> Result<Option<Attempt>> {
+        let Some(Step { id, action: Action::Agent(step), .. }) = self.open_step()? else { return Ok(None) };
+        Ok(Some(id.attempt_in(scratch, step.attempts.len())))
+    }
+
     /// Adds a step that is no agent's, named `<kind>-<sequence>`.
     pub fn add_step(&mut self, kind: &str, action: Action) -> Result<StepId> {
         let began = self.next_moment();
@@ -228,8 +237,8 @@ impl Record {
     }
 
     pub fn moment(&self) -> Moment {
-        let Journal { sequence, blocks, .. } = self.journal;
-        Moment { sequence, rows_done: self.rows_done, blocks, at: sys::clock::now() }
+        let Journal { sequence, blocks, answer_unread, .. } = self.journal;
+        Moment { sequence, rows_done: self.rows_done, blocks, answer_unread, at: sys::clock::now() }
     }
 }
 

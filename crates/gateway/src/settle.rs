@@ -20,11 +20,11 @@ pub(crate) enum Witness {
 impl Gateway {
     /// Sees through the agent step that an earlier driver left open: adopts its live agent, or takes its result.
     pub fn finish_open_step(&mut self) -> Flow<()> {
-        let Some(Step { id, action: Action::Agent(step), .. }) = self.record.open_step()? else { return Ok(()) };
-        if !id.attempt_in(&self.tools.scratch, step.attempts.len()).is_live() {
+        let Some(attempt) = self.record.open_attempt(&self.tools.scratch)? else { return Ok(()) };
+        if !attempt.is_live() {
             return self.settle(Witness::Absent);
         }
-        log::info!("the agent of step {id} is still at work, and is adopted");
+        log::info!("an agent of this task is still at work, and is adopted");
         self.settle(Witness::Watching)
     }
 
@@ -70,7 +70,7 @@ impl Gateway {
         let ending = result.outcome.ending.clone();
         step.attempts.splice(number - 1.., [AttemptRecord { result: Some(result), ..record }]);
         self.record.store.save(id.path(), &Step { id: id.clone(), row, began, action: Action::Agent(step) })?;
-        self.record.journal.open = None;
+        (self.record.journal.open, self.record.journal.answer_unread) = (None, true);
         self.record.commit(&format!("End {id}, attempt {number}: {}", <&str>::from(&ending)))?;
 
         // After an absence these are old news, and the run that was just asked for tries again.

@@ -11,6 +11,7 @@ mod ids;
 mod locks;
 mod refs;
 mod runner;
+mod scratch;
 mod store;
 
 pub use changes::{Change, ChangeKind};

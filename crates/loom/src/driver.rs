@@ -5,9 +5,9 @@ use std::rc::Rc;
 use evidence::Checker;
 use gateway::{Agents, Control, Gateway, Record, Terms, Tools};
 use shed::{Entry, Flow, Halt, Host, Outcome, Row, RowName, State, Visit, Walk};
-use shuttle::Shuttle;
+use shuttle::{Shuttle, Stencils};
 use sys::clock::Timestamp;
-use sys::{Interrupt, Machine, Result};
+use sys::{Error, Interrupt, Machine, Result, fs};
 
 use crate::config::Config;
 use crate::recipe::Work;
@@ -16,10 +16,14 @@ use crate::rows::Rows;
 use crate::run::{self, Course, Held, Run};
 use crate::{Status, board};
 
+/// Disk space that a driver holds back, so that it can still record that the disk is full.
+const RESERVE_BYTES: usize = 256 << 10;
+
 /// Is told how a run is going, for showing.
 pub trait Observer {
     fn row_began(&self, row: &RowName, rows_done: usize);
-    fn row_ended(&self, entry: &Entry);
+    /// `findings` are those that a bounce carries on.
+    fn row_ended(&self, entry: &Entry, findings: &[String]);
     fn activity(&self, activity: &str);
 }
 
@@ -29,20 +33,77 @@ pub fn drive(machine: &Machine, held: Held, interrupt: &Interrupt, observer: Rc<
     if status.is_done() {
         return Ok(status);
     }
-    let config = Config::load(Some(&pair.hub))?;
-    let run = Run::open(&held)?;
-    let agents = Shuttle::new(&run.course.task.flags.over(&config.shuttle), machine, &pair.scratch)?;
-    let control = Operator { requests: Requests::of(pair), interrupt: interrupt.clone(), observer: observer.clone() };
-    let outfit = Outfit { machine, interrupt, agents: Box::new(agents), control: Box::new(control), observer };
+    let reserve = fs::Files::from([("reserve".to_owned(), vec![1; RESERVE_BYTES])]);
+    let operator = Operator { requests: Requests::of(pair), interrupt: interrupt.clone(), observer };
+    let driven = fs::write_files(&pair.scratch, &reserve).and_then(|()| operator.drive(machine, &held));
+    let _ = fs::remove_file(&pair.scratch.join("reserve")).and(operator.requests.clear_pause());
 
-    let walked = Driver::new(&held, run, config, outfit).and_then(|(mut driver, mut walk)| driver.drive(&mut walk));
-    let _ = Requests::of(pair).clear_pause();
-    let status = Status::read(pair)?;
-    Ok(match walked {
-        Ok(()) => status,
-        // Not even the failure could be recorded, as on a full disk.
-        Err(error) => status.failed_with(error),
-    })
+    match driven {
+        Err(error) if record_failure(&held, error.clone()).is_err() => Ok(Status::read(pair)?.failed_with(error)),
+        _ => Status::read(pair),
+    }
+}
+
+fn record_failure(held: &Held, error: Error) -> Result<()> {
+    let mut run = Run::open(held)?;
+    if run.course.walk.state != State::Done {
+        run.course.walk.halt(Halt::Failed(error), sys::clock::now());
+    }
+    run.save("Fail")
+}
+
+/// The person at the terminal, and the verbs that others run meanwhile.
+#[derive(Clone)]
+struct Operator {
+    requests: Requests,
+    interrupt: Interrupt,
+    observer: Rc<dyn Observer>,
+}
+
+impl Operator {
+    fn drive(&self, machine: &Machine, held: &Held) -> Result<()> {
+        let (pair, config) = (&held.pair, Config::load(Some(&held.pair.hub))?);
+        loop {
+            let mut run = Run::open(held)?;
+            self.apply_requests(&mut run)?;
+            let outfit = Outfit {
+                machine,
+                interrupt: &self.interrupt,
+                agents: Box::new(Shuttle::new(&run.course.task.flags.over(&config.shuttle), machine, &pair.scratch)?),
+                control: Box::new(self.clone()),
+                stencils: Some(board::stencils_of(Some(&pair.hub))),
+                observer: self.observer.clone(),
+            };
+            let (mut driver, mut walk) = Driver::new(held, run, outfit)?;
+            driver.drive(&mut walk)?;
+            // A verb that was left stops the walk at its next boundary, and is applied on the way round.
+            if walk.state == State::Done || self.wants_pause() || self.requests.verbs()?.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn apply_requests(&self, run: &mut Run) -> Result<()> {
+        for (verb, file) in self.requests.verbs()? {
+            run.apply(&verb)?;
+            fs::remove_durably(&file)?;
+        }
+        Ok(())
+    }
+
+    fn wants_pause(&self) -> bool {
+        self.interrupt.wants_pause() || self.requests.wants_pause()
+    }
+}
+
+impl Control for Operator {
+    fn boundary(&mut self, _: &Record) -> Flow<()> {
+        if self.wants_pause() || !self.requests.verbs()?.is_empty() { Err(Halt::Paused) } else { Ok(()) }
+    }
+
+    fn announce(&self, activity: &str) {
+        self.observer.activity(activity);
+    }
 }
 
 /// What differs between a live run and a replay.
@@ -51,44 +112,50 @@ pub(crate) struct Outfit<'a> {
     pub interrupt: &'a Interrupt,
     pub agents: Box<dyn Agents>,
     pub control: Box<dyn Control>,
+    pub stencils: Option<Stencils>,
     pub observer: Rc<dyn Observer>,
 }
 
 pub(crate) struct Driver {
-    pub gateway: Gateway,
-    pub rows: Rows,
+    gateway: Gateway,
+    rows: Rows,
     observer: Rc<dyn Observer>,
 }
 
 impl Driver {
-    pub fn new(held: &Held, run: Run, config: Config, outfit: Outfit<'_>) -> Result<(Self, Walk)> {
+    pub fn new(held: &Held, run: Run, outfit: Outfit<'_>) -> Result<(Self, Walk)> {
         let (pair, Run { record, course: Course { walk, task, recipe, parent } }) = (&held.pair, run);
+        // An agent's uncommitted work went with its worktree, so its report must not count.
+        if let Some(attempt) = record.open_attempt(&pair.scratch)?.filter(|_| !pair.has_worktree()) {
+            attempt.withdraw(outfit.machine)?;
+        }
         pair.mend(&held.lock, &record.journal.head)?;
+        let rules = &task.rules;
         let gateway = Gateway {
             record,
             worktree: pair.worktree()?,
             terms: Terms {
                 task: pair.slug.to_string(),
-                intent: task.intent,
+                intent: task.whole_intent(),
                 parent,
-                verify: task.verify,
-                setup: config.evidence.setup.clone(),
-                attempts: config.shuttle.attempts,
+                verify: task.verify.clone(),
+                setup: rules.setup.clone(),
+                attempts: rules.attempts,
             },
             tools: Tools {
                 agents: outfit.agents,
                 control: outfit.control,
-                stencils: Some(board::stencils_of(Some(&pair.hub))),
+                stencils: outfit.stencils,
                 checker: Checker {
                     machine: outfit.machine.clone(),
-                    timeout: config.evidence.timeout,
+                    timeout: rules.check_timeout,
                     log: pair.scratch.join("check.log"),
                 },
                 interrupt: outfit.interrupt.clone(),
                 scratch: pair.scratch.clone(),
             },
         };
-        let rows = Rows { pair: pair.clone(), recipe, flags: task.flags, limits: config.webster, mends: config.mends };
+        let rows = Rows { pair: pair.clone(), recipe, limits: rules.webster, mends: rules.mends, flags: task.flags };
         Ok((Self { gateway, rows, observer: outfit.observer }, walk))
     }
 
@@ -109,7 +176,11 @@ impl Driver {
         let edited = self.gateway.take_in_edits()?;
         // An edited document goes through its validator again, if the run has come that far.
         let validator = |document| self.rows.recipe.first_with(&Work::Validate(document));
-        if let Some(row) = edited.into_iter().filter_map(validator).find(|row| walk.has_visited(&row.name)) {
+        let executor =
+            self.rows.recipe.first_with(&Work::Webster).filter(|_| edited.contains(&shuttle::Document::Plan));
+        if let Some(row) =
+            edited.iter().copied().filter_map(validator).chain(executor).find(|row| walk.has_visited(&row.name))
+        {
             walk.enter_afresh(row);
         }
         Ok(())
@@ -136,30 +207,13 @@ impl Host<Work> for Driver {
             (Some(entry), State::Running | State::Done) => format!("{}: {}", entry.row, entry.outcome),
             _ => format!("{}: {}", walk.row, walk.state),
         };
+        self.gateway.record.journal.blocks += u32::from(walk.state == State::Blocked);
         run::save(&mut self.gateway.record, walk, &subject)?;
-        ended.inspect(|entry| self.observer.row_ended(entry));
+        ended.inspect(|entry| self.observer.row_ended(entry, if walk.stop.is_none() { &walk.findings } else { &[] }));
         Ok(())
     }
 
     fn now(&self) -> Timestamp {
         sys::clock::now()
-    }
-}
-
-/// The person at the terminal, and the verbs that others run meanwhile.
-struct Operator {
-    requests: Requests,
-    interrupt: Interrupt,
-    observer: Rc<dyn Observer>,
-}
-
-impl Control for Operator {
-    fn boundary(&mut self, record: &mut Record) -> Flow<()> {
-        self.requests.take_approval(record)?;
-        if self.interrupt.wants_pause() || self.requests.wants_pause() { Err(Halt::Paused) } else { Ok(()) }
-    }
-
-    fn announce(&self, activity: &str) {
-        self.observer.activity(activity);
     }
 }

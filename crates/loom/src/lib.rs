@@ -2,18 +2,21 @@
 //!
 //! [`prepare`] checks all that can be checked and makes or finds the task. [`drive`] then has shed walk the task's
 //! [`Recipe`], and does each row's work through the gateway. [`Status`] is the one view of a task, and [`operate`]
-//! holds what a person can do to one.
+//! and [`steer`] hold what a person can do to one. [`history`] reads its record, and [`replay`] runs it again.
 
 mod board;
 pub mod config;
 mod driver;
+pub mod history;
 pub mod operate;
 mod prepare;
 mod recipe;
+mod replay;
 mod requests;
 mod rows;
 mod run;
 mod status;
+pub mod steer;
 mod task;
 mod verb;
 
@@ -21,6 +24,7 @@ pub use board::{StencilInfo, adopt, stencil_list};
 pub use driver::{Observer, drive};
 pub use prepare::{Request, prepare};
 pub use recipe::Recipe;
+pub use replay::{Difference, Replayed, replay};
 pub use run::{Held, require_run};
 pub use status::{Status, TaskState};
 pub use task::Flags;

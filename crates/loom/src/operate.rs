@@ -4,13 +4,13 @@ use fabric::{Origin, Pair, Place, Removal, Removed, Slug};
 use formats::Faults;
 use gateway::Journal;
 use landing::Landed;
-use shed::{Halt, Stop};
+use shed::Halt;
 use shuttle::{Document, Footing};
-use sys::{Code, Error, Result};
+use sys::{Code, Error, Machine, Result};
 
 use crate::requests::Requests;
 use crate::run::{Held, Run};
-use crate::verb::Approval;
+use crate::verb::Verb;
 use crate::{Status, TaskState};
 
 /// Makes a pair with no run.
@@ -61,48 +61,56 @@ pub fn pause(pair: &Pair) -> Result<Option<Held>> {
 
 /// Approves the task's code as it stands. Any later change to it lapses the approval.
 pub fn approve(pair: &Pair) -> Result<()> {
-    let status = Status::read(pair)?;
-    if matches!(status.state, TaskState::Done | TaskState::Blocked) {
-        let why = if status.is_done() {
-            "is done"
-        } else {
-            "is blocked, and an approval cannot stand in for a check or a review"
-        };
-        return Err(Error {
-            hints: status.hints,
-            ..Error::new(Code::WrongState, format!("the task `{}` {why}", pair.slug))
-        });
+    let status = unfinished(pair)?;
+    if status.state == TaskState::Blocked {
+        return Err(wrong_state(&status, "is blocked, and an approval cannot stand in for a check or a review"));
     }
-    let held = Held::try_take(pair)?;
-    let (worktree, journal) = (pair.worktree()?, journal_of(pair)?);
-    let revision = journal.revision_of(worktree.git(), &worktree.tree_as_it_stands()?)?;
-    let approval = Approval { revision, by: worktree.git().committer()? };
-    let Some(held) = held else { return Requests::of(pair).leave_approval(&approval) };
-
-    let mut run = Run::open(&held)?;
-    approval.grant(&mut run.record)?;
-    if status.state == TaskState::Waiting && status.verify.is_none() && status.step.is_none() {
-        run.course.walk.stop = Some(Stop::because("approved, and ready to go on"));
-    }
-    run.save("Approve")
+    let worktree = pair.worktree()?;
+    let revision = journal_of(pair)?.revision_of(worktree.git(), &worktree.tree_as_it_stands()?)?;
+    submit(pair, Verb::Approve { revision, by: worktree.git().committer()? })
 }
 
 /// Renews every budget of the task.
 pub fn retry(pair: &Pair) -> Result<()> {
+    unfinished(pair).and_then(|_| submit(pair, Verb::Retry {}))
+}
+
+/// Adds to the intent, and sends the run back to its plan. Finished cards stay finished.
+pub fn amend(machine: &Machine, pair: &Pair, text: &str) -> Result<()> {
+    let (status, journal) = (unfinished(pair)?, journal_of(pair)?);
+    if journal.merging.is_some() || (journal.open.is_some() && status.step.is_none()) {
+        return Err(wrong_state(&status, "is in the middle of landing"));
+    }
+    // A step that waits for a person was put before the amendment, and is put again after it.
+    if let Some(held) = Held::try_take(pair)?.filter(|_| status.state == TaskState::Waiting) {
+        Run::open(&held)?.record.open_attempt(&pair.scratch)?.map(|attempt| attempt.withdraw(machine)).transpose()?;
+    }
+    submit(pair, Verb::Amend { text: text.to_owned() })
+}
+
+/// Applies `verb`, or leaves it for the driver that is at work.
+fn submit(pair: &Pair, verb: Verb) -> Result<()> {
+    match Held::try_take(pair)? {
+        Some(held) => Run::open(&held)?.apply(&verb),
+        None => {
+            log::info!("the task is running, and will take this in after its current step");
+            Requests::of(pair).leave(verb)
+        }
+    }
+}
+
+fn unfinished(pair: &Pair) -> Result<Status> {
     let status = Status::read(pair)?;
-    if status.is_done() {
-        return Err(Error {
-            hints: status.hints,
-            ..Error::new(Code::WrongState, format!("the task `{}` is done", pair.slug))
-        });
+    if status.is_done() { Err(wrong_state(&status, "is done")) } else { Ok(status) }
+}
+
+pub(crate) fn wrong_state(status: &Status, why: &str) -> Error {
+    let error = Error::new(Code::WrongState, format!("the task `{}` {why}", status.task));
+    if status.hints.is_empty() {
+        error.hint(format!("lyx loom status --task {}", status.task))
+    } else {
+        Error { hints: status.hints.clone(), ..error }
     }
-    let held = Held::take(pair)?;
-    let mut run = Run::open(&held)?;
-    run.course.renew_budgets(&mut run.record)?;
-    if let Some(stop) = run.course.walk.stop.as_mut().filter(|stop| stop.is_out_of_budget) {
-        *stop = Stop::because("its budgets are renewed, and it is ready to go on").with(stop.findings.clone());
-    }
-    run.save("Renew the budgets")
 }
 
 /// What a validator row would say of the document as it is on disk now.

@@ -11,7 +11,8 @@ use sys::{Code, Error, Machine, Result};
 use crate::config::Config;
 use crate::requests::Requests;
 use crate::run::{Held, Run, STATUS, no_run};
-use crate::task::{Task, as_command};
+use crate::task::{Rules, Task, as_command};
+use crate::verb::Verb;
 use crate::{Flags, Recipe, board};
 
 pub struct Request<'a> {
@@ -95,11 +96,16 @@ impl Request<'_> {
             self.mention_uncommitted_work()?;
             held.pair.create(&held.lock, &origin)?;
         }
-        let mut store = held.pair.store(&held.lock)?;
-        held.pair.retarget(&mut store, origin.parent.clone())?;
-        let task = Task { intent: intent.to_owned(), created: sys::clock::now(), flags: self.flags.clone(), verify };
+        let task = Task {
+            intent: intent.to_owned(),
+            amendments: Vec::new(),
+            created: sys::clock::now(),
+            flags: self.flags.clone(),
+            verify,
+            rules: Rules::of(&config),
+        };
         Requests::of(&held.pair).clear_pause()?;
-        Run::begin(&held.pair, store, &origin, task, recipe)?.save("Start the run")?;
+        Run::begin(&held.pair, held.pair.store(&held.lock)?, &origin, task, recipe)?;
         Ok(held)
     }
 
@@ -108,8 +114,8 @@ impl Request<'_> {
             return Ok(held);
         }
         let mut run = Run::open(&held)?;
-        let (task, parent) = (run.course.task.updated(&self.flags), self.retargeted(&held.pair)?.parent);
-        self.check_machine(&task.flags)?;
+        let (mut task, parent) = (run.course.task.updated(&self.flags), self.retargeted(&held.pair)?.parent);
+        task.rules = Rules::of(&self.check_machine(&task.flags)?);
         let recipe =
             self.flags.recipe.as_ref().map(|name| Recipe::find(name, Some(&held.pair.hub), self.folder)).transpose()?;
         let recipe = recipe.unwrap_or_else(|| run.course.recipe.clone());
@@ -126,9 +132,7 @@ impl Request<'_> {
         }
 
         if (&task, &recipe.text, &parent) != (&run.course.task, &run.course.recipe.text, &run.course.parent) {
-            held.pair.retarget(&mut run.record.store, parent.clone())?;
-            (run.course.task, run.course.recipe, run.course.parent) = (task, recipe, parent);
-            run.record_terms()?;
+            run.apply(&Verb::Run { task: Box::new(task), recipe: recipe.text, parent })?;
         }
         Requests::of(&held.pair).clear_pause()?;
         run.course.walk.resume();
@@ -155,15 +159,8 @@ impl Request<'_> {
         if let Some(slug) = &self.slug {
             return Ok(hub.pair(slug));
         }
-        for pair in Slug::candidates(intent).map(|slug| hub.pair(&slug)) {
-            // A pair that another lyx is making for the same intent is this task, not an obstacle.
-            if pair.obstacle()?.is_none()
-                || (pair.exists()? && task_of(&pair)?.is_none_or(|task| task.intent == intent))
-            {
-                return Ok(pair);
-            }
-        }
-        Err(Error::new(Code::SlugTaken, "every name for this intent is taken").hint("give --slug NAME"))
+        // A pair that another lyx has just made for the same intent is this task, not an obstacle.
+        hub.pair_for(intent, |pair| Ok(task_of(pair)?.is_none_or(|task| task.intent == intent)))
     }
 
     fn choose_verify(&self, config: &Config, hub: &Hub, origin: &Origin) -> Result<Option<String>> {

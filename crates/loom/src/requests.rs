@@ -3,19 +3,31 @@
 use std::path::PathBuf;
 
 use fabric::Pair;
-use sys::{Result, fs, stored};
+use serde::{Deserialize, Serialize};
+use sys::stored::{self, Stored};
+use sys::{Result, fs};
 
-use crate::verb::Approval;
+use crate::verb::Verb;
 
+#[derive(Clone)]
 pub(crate) struct Requests {
     pause: PathBuf,
-    approval: PathBuf,
+    verbs: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Left {
+    request: Verb,
+}
+
+impl Stored for Left {
+    const VERSION: u32 = 1;
 }
 
 impl Requests {
     pub fn of(pair: &Pair) -> Self {
         let folder = pair.scratch.join("requests");
-        Self { pause: folder.join("pause"), approval: folder.join("approve.json") }
+        Self { pause: folder.join("pause"), verbs: folder.join("verbs") }
     }
 
     pub fn ask_pause(&self) -> Result<()> {
@@ -30,15 +42,17 @@ impl Requests {
         fs::remove_file(&self.pause)
     }
 
-    pub fn leave_approval(&self, approval: &Approval) -> Result<()> {
-        stored::save(&self.approval, approval)
+    pub fn leave(&self, request: Verb) -> Result<()> {
+        let name = format!("{:020}-{}.json", sys::clock::now().as_millisecond(), std::process::id());
+        stored::save(&self.verbs.join(name), &Left { request })
     }
 
-    /// Records an approval that was left, and only then removes the request.
-    pub fn take_approval(&self, record: &mut gateway::Record) -> Result<()> {
-        let Some(approval) = stored::load::<Approval>(&self.approval)? else { return Ok(()) };
-        approval.grant(record)?;
-        record.commit("Approve")?;
-        fs::remove_file(&self.approval)
+    /// The verbs that were left, oldest first, each with the file to remove once it is recorded.
+    pub fn verbs(&self) -> Result<Vec<(Verb, PathBuf)>> {
+        let mut verbs = Vec::new();
+        for file in fs::entries(&self.verbs)?.into_iter().filter(|file| !fs::is_temporary(file)) {
+            verbs.extend(stored::load::<Left>(&file)?.map(|left| (left.request, file)));
+        }
+        Ok(verbs)
     }
 }

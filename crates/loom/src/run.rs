@@ -74,9 +74,11 @@ pub(crate) fn no_run(pair: &Pair) -> Error {
 
 impl Run {
     pub fn open(held: &Held) -> Result<Self> {
-        let pair = &held.pair;
-        require_run(pair)?;
-        let store = pair.store(&held.lock)?;
+        require_run(&held.pair)?;
+        Self::in_store(&held.pair, held.pair.store(&held.lock)?)
+    }
+
+    pub fn in_store(pair: &Pair, store: Store) -> Result<Self> {
         let (walk, task): (Walk, Task) =
             store.load(STATUS)?.zip(store.load(Task::PATH)?).ok_or_else(|| no_run(pair))?;
         let text = String::from_utf8_lossy(&store.read(RECIPE)?.unwrap_or_default()).into_owned();
@@ -86,22 +88,12 @@ impl Run {
     }
 
     /// Starts a run in a pair that has none.
-    pub fn begin(pair: &Pair, mut store: Store, origin: &Origin, task: Task, recipe: Recipe) -> Result<Self> {
+    pub fn begin(pair: &Pair, mut store: Store, origin: &Origin, task: Task, recipe: Recipe) -> Result<()> {
         store.save(Journal::PATH, &Journal::new(&pair.hub.warp(), &origin.base)?)?;
         let walk = Walk::new(&recipe.graph);
         let record = Record::open(store, walk.row.clone(), 0)?;
         let mut run = Self { record, course: Course { walk, task, recipe, parent: origin.parent.clone() } };
-        run.record_terms()?;
-        Ok(run)
-    }
-
-    /// Writes the task and the recipe as they now are.
-    pub fn record_terms(&mut self) -> Result<()> {
-        let Course { task, recipe, parent, .. } = &self.course;
-        self.record.store.save(Task::PATH, task)?;
-        self.record.store.write(RECIPE, recipe.text.as_str());
-        Verb::Run { task: Box::new(task.clone()), recipe: recipe.text.clone(), parent: parent.clone() }
-            .record(&mut self.record)
+        run.apply(&run.course.terms())
     }
 
     pub fn save(&mut self, subject: &str) -> Result<()> {
@@ -110,10 +102,9 @@ impl Run {
 }
 
 impl Course {
-    pub fn renew_budgets(&mut self, record: &mut Record) -> Result<()> {
-        self.walk.renew_budgets();
-        record.journal.epoch += 1;
-        Verb::Retry {}.record(record)
+    /// The verb that sets the terms as they are.
+    pub fn terms(&self) -> Verb {
+        Verb::Run { task: Box::new(self.task.clone()), recipe: self.recipe.text.clone(), parent: self.parent.clone() }
     }
 }
 

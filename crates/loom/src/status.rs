@@ -112,7 +112,7 @@ impl Status {
         let can_retry = stop.as_ref().is_some_and(|stop| stop.is_out_of_budget);
         let mut status = Self {
             task: pair.slug.clone(),
-            intent: task.intent,
+            intent: task.whole_intent(),
             state,
             row: walk.row,
             reason: stop.as_ref().map(|stop| stop.reason.clone()),

@@ -1,17 +1,43 @@
+use std::time::Duration;
+
 use landing::Mode;
 use serde::{Deserialize, Serialize};
 use shuttle::{EngineName, Settings};
 use sys::clock::Timestamp;
 use sys::stored::Stored;
 
+use crate::config::Config;
+
 /// `task.json`: what the operator asked for. No agent can change it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Task {
     pub intent: String,
+    /// What `loom amend` has added to the intent.
+    pub amendments: Vec<String>,
     pub created: Timestamp,
     pub flags: Flags,
     /// The gate, fixed when the task is made. Without one, only an approval lets the change land.
     pub verify: Option<String>,
+    pub rules: Rules,
+}
+
+/// The settings that decide a run's course. They are taken from the config each time that the task is run, and
+/// recorded, so that a replay goes by the ones that held then.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rules {
+    pub attempts: u32,
+    pub setup: Option<String>,
+    pub check_timeout: Duration,
+    pub webster: webster::Limits,
+    pub mends: u32,
+}
+
+impl Rules {
+    pub fn of(config: &Config) -> Self {
+        let (attempts, setup, check_timeout) =
+            (config.shuttle.attempts, config.evidence.setup.clone(), config.evidence.timeout);
+        Self { attempts, setup, check_timeout, webster: config.webster, mends: config.mends }
+    }
 }
 
 impl Stored for Task {
@@ -34,6 +60,11 @@ pub struct Flags {
 
 impl Task {
     pub const PATH: &str = "task.json";
+
+    pub fn whole_intent(&self) -> String {
+        let added = self.amendments.iter().map(|text| format!("\n\nAdded later: {text}"));
+        added.fold(self.intent.clone(), |intent, added| intent + &added)
+    }
 
     /// The task with these flags given again.
     pub fn updated(&self, new: &Flags) -> Self {

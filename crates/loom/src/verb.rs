@@ -1,54 +1,115 @@
-//! What people do to a run. Each is recorded as a step, so that the run can be read and replayed.
+//! What people do to a run. Each verb is recorded as a step and applied in one place, by a live run and by a replay.
 
 use evidence::{Claim, Kind};
-use gateway::{Action, Record};
+use gateway::Action;
 use git::Branch;
 use serde::{Deserialize, Serialize};
-use sys::stored::Stored;
-use sys::{IoContext, Result};
+use shed::{State, Stop};
+use shuttle::Document;
+use sys::{Code, Error, IoContext, Result};
 
+use crate::Recipe;
+use crate::recipe::Work;
+use crate::run::{RECIPE, Run};
 use crate::task::Task;
 
 #[derive(Debug, Clone, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "verb", content = "detail", rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Verb {
-    /// The task's terms, at its start and whenever a flag changes them.
+    /// The task's terms: at its start, and whenever a flag or the config has changed them.
     Run {
         task: Box<Task>,
         recipe: String,
         parent: Branch,
     },
     Retry {},
-    Approve(Approval),
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Approval {
-    /// The change that the person saw.
-    pub revision: String,
-    pub by: String,
-}
-
-impl Stored for Approval {
-    const VERSION: u32 = 1;
+    /// `revision` is the change that the person saw.
+    Approve {
+        revision: String,
+        by: String,
+    },
+    Amend {
+        text: String,
+    },
+    Abandon {},
 }
 
 impl Verb {
-    pub fn record(&self, record: &mut Record) -> Result<()> {
-        let name: &str = self.into();
-        let detail = serde_json::to_value(self).cannot("record", name)?["detail"].take();
-        record.add_step(name, Action::Verb { verb: name.to_owned(), detail }).map(drop)
+    /// The verb of a recorded step, if it is one.
+    pub fn of(action: &Action) -> Result<Option<Self>> {
+        let Action::Verb { verb, detail } = action else { return Ok(None) };
+        let parsed = serde_json::from_value(serde_json::json!({ "verb": verb, "detail": detail }));
+        parsed
+            .map(Some)
+            .map_err(|cause| Error::new(Code::Damaged, format!("a recorded `{verb}` cannot be read: {cause}")))
     }
 }
 
-impl Approval {
-    pub fn claim(revision: &str) -> Claim {
-        Claim { kind: Kind::Approval, subject: revision.to_owned() }
+pub(crate) fn approval_of(revision: &str) -> Claim {
+    Claim { kind: Kind::Approval, subject: revision.to_owned() }
+}
+
+impl Run {
+    /// Carries out `verb`, and commits it together with its record.
+    pub fn apply(&mut self, verb: &Verb) -> Result<()> {
+        let name: &str = verb.into();
+        let detail = serde_json::to_value(verb).cannot("record", name)?["detail"].take();
+        self.record.add_step(name, Action::Verb { verb: name.to_owned(), detail })?;
+        match verb {
+            Verb::Run { task, recipe, parent } => {
+                self.course.recipe = Recipe::parse(RECIPE.as_ref(), recipe.clone())?;
+                (self.course.task, self.course.parent) = (Task::clone(task), parent.clone());
+                self.record.store.write(RECIPE, recipe.as_str());
+                fabric::Origin::retarget(&mut self.record.store, parent)?;
+            }
+            Verb::Retry {} => self.retry(),
+            Verb::Approve { revision, by } => {
+                self.record.attest(approval_of(revision), true, by, None)?;
+                if self.course.walk.state == State::Waiting
+                    && self.course.task.verify.is_none()
+                    && self.record.journal.open.is_none()
+                {
+                    self.course.walk.stop = Some(Stop::because("approved, and ready to go on"));
+                }
+            }
+            Verb::Amend { text } => self.amend(text)?,
+            Verb::Abandon {} => self.course.walk.stop = Some(Stop::because("abandoned")),
+        }
+        self.record.store.save(Task::PATH, &self.course.task)?;
+        self.save(&format!("Record `{name}`"))
     }
 
-    pub fn grant(&self, record: &mut Record) -> Result<()> {
-        Verb::Approve(self.clone()).record(record)?;
-        record.attest(Self::claim(&self.revision), true, &self.by, None)
+    fn retry(&mut self) {
+        self.course.walk.renew_budgets();
+        self.record.journal.epoch += 1;
+        if let Some(stop) = self.course.walk.stop.as_mut().filter(|stop| stop.is_out_of_budget) {
+            *stop = Stop::because("its budgets are renewed, and it is ready to go on").with(stop.findings.clone());
+        }
+    }
+
+    /// Adds to the intent. If the run has come as far as its plan, it goes back there.
+    fn amend(&mut self, text: &str) -> Result<()> {
+        let (course, record) = (&mut self.course, &mut self.record);
+        course.task.amendments.push(text.to_owned());
+        let planner = course.recipe.first_with(&Work::Write(Document::Plan));
+        let executor = course.recipe.first_with(&Work::Webster);
+        match (planner, executor) {
+            (Some(row), _) if course.walk.has_visited(&row.name) => {
+                course.walk.enter_afresh(row);
+                course.walk.findings =
+                    vec![format!("The user has added to the task, and the plan must cover this too:\n{text}")];
+            }
+            // Without a planner the intent was a card, and so is what is added to it.
+            (None, Some(row)) if !record.document(Document::Plan)?.is_empty() => {
+                let mut files = record.document(Document::Plan)?;
+                formats::plan::Plan::add_card(Document::Plan.path(), &mut files, text);
+                record.put_document(Document::Plan, &files)?;
+                course.walk.enter_afresh(row);
+            }
+            _ => {}
+        }
+        (course.walk.state, course.walk.stop) = (State::Paused, Some(Stop::because("amended, and ready to go on")));
+        Ok(())
     }
 }

@@ -167,11 +167,6 @@ impl Attempt {
         stored::save(&self.outcome(), &Outcome { ending: Ending::Stopped, ..outcome })
     }
 
-    /// Whether a keeper has seen it to its end.
-    pub fn has_ended(&self) -> bool {
-        self.outcome().exists()
-    }
-
     /// Whether its keeper is alive.
     pub fn is_live(&self) -> bool {
         Lock::is_held(&self.lock())

@@ -84,6 +84,13 @@ impl Outcome {
     }
 }
 
+impl Usage {
+    /// Fresh and cached together.
+    pub fn all_input_tokens(self) -> u64 {
+        self.input_tokens.saturating_add(self.cache_creation_input_tokens).saturating_add(self.cache_read_input_tokens)
+    }
+}
+
 impl std::iter::Sum for Usage {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), |sum, part| Self {

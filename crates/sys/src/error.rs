@@ -34,6 +34,7 @@ pub enum Code {
     BadStencil,
     BadConfig,
     Invalid,
+    Differs,
     MissingProgram,
     Client,
     Busy,

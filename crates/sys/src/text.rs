@@ -25,6 +25,12 @@ pub fn ending(text: &str, limit: usize) -> String {
     }
 }
 
+/// The last `count` lines, each cut to a terminal's width.
+pub fn last_lines(text: &str, count: usize) -> String {
+    let lines = text.lines().skip(text.lines().count().saturating_sub(count));
+    lines.map(|line| shorten(line, 160)).collect::<Vec<_>>().join("\n")
+}
+
 /// A hash of `parts` in which their boundaries count.
 pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
     let mut hasher = Sha256::new();

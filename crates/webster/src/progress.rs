@@ -8,7 +8,7 @@ use shuttle::Role;
 use sys::stored::Stored;
 
 /// The `webster` config module.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
     /// How often a failure goes back to the batch's implementer.
     pub handbacks: u32,

@@ -8,7 +8,7 @@ use loom::Held;
 use sys::{Lock, Result};
 
 use super::loom::drive_here;
-use crate::context::machine;
+use crate::context::{machine, step_file};
 use crate::progress;
 use crate::screen::Screen;
 
@@ -22,6 +22,8 @@ pub enum Helper {
     Hook { socket: PathBuf },
     /// Holds a tmux pane open
     Pane { socket: PathBuf },
+    /// Answers a step of the demo
+    DemoAgent,
     /// Runs a check, and ends all that it starts
     Guard { lease: PathBuf, script: String },
 }
@@ -43,6 +45,7 @@ impl Helper {
             Self::Keeper { attempt } => shuttle::keeper::keep(&machine()?, &attempt)?,
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,
             Self::Pane { socket } => reed::hold_pane(&socket)?,
+            Self::DemoAgent => super::demo::answer(&step_file()?)?,
             Self::Guard { lease, script } => {
                 return Ok(u8::try_from(sys::guard::supervise(&lease, &script)?).unwrap_or(u8::MAX));
             }

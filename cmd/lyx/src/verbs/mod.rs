@@ -1,4 +1,5 @@
 mod config;
+mod demo;
 mod fabric;
 mod internal;
 mod loom;
@@ -35,6 +36,8 @@ pub enum Public {
     /// Find the prompts that agents are given, to read or edit them
     #[command(subcommand)]
     Stencil(stencil::Verb),
+    /// Watch a whole run on a small project in a temporary folder, with recorded answers in place of a model
+    Demo,
 }
 
 impl Public {
@@ -45,6 +48,7 @@ impl Public {
             Self::Fabric(verb) => verb.run(context),
             Self::Config(config) => config.run(context),
             Self::Stencil(verb) => verb.run(context),
+            Self::Demo => demo::run(context),
         }
     }
 }

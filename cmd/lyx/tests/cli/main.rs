@@ -5,10 +5,13 @@
 mod agents;
 mod bounces;
 mod cards;
+mod damage;
 mod fabric;
 mod landing;
+mod record;
 mod refusals;
 mod repositories;
 mod sound;
+mod steering;
 mod stopping;
 mod world;

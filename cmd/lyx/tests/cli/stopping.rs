@@ -58,6 +58,7 @@ fn an_agent_that_finishes_while_no_driver_lives_is_not_run_again_and_its_stray_i
     put_later(&world.warp().join("mine.txt"), "by hand");
     world.script("").resume().lands().says("notes", "(stray.txt)");
     assert_eq!(world.calls(), "implement judge judge");
+    world.assert_replays();
     assert_eq!(world.files(), "1.txt check.sh greeting.txt mine.txt");
 }
 

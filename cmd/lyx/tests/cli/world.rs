@@ -216,6 +216,11 @@ impl World {
         assert!(self.subjects().iter().all(|subject| subject.starts_with("Write ")), "{:?}", self.subjects());
     }
 
+    #[track_caller]
+    pub fn assert_replays(&self) {
+        assert_eq!(self.loom("replay").succeeds().json["identical"], true);
+    }
+
     /// The live processes that were started in this world.
     pub fn processes(&self) -> Vec<Pid> {
         let home = format!("HOME={}", self.root.display());

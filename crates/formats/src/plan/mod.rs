@@ -42,14 +42,13 @@ impl Plan {
 
     /// The files of a plan whose only card is `intent`.
     pub fn of_intent(folder: &str, intent: &str) -> Files {
-        let intent = intent.trim();
-        let (first, rest) = intent.split_once('\n').unwrap_or((intent, ""));
-        let first = Some(first.trim_start_matches('#').strip_prefix(' ').unwrap_or(first).trim())
-            .filter(|line| !line.trim_matches('#').is_empty())
-            .unwrap_or("Change");
-        let title = sys::text::shorten(first, 72);
-        let page = format!("# {title}\n\n{}\n", if title == first { rest.trim() } else { intent });
-        Files::from([OVERVIEW, "01-intent.md"].map(|name| (format!("{folder}/{name}"), page.clone().into_bytes())))
+        Files::from([OVERVIEW, "01-intent.md"].map(|name| (format!("{folder}/{name}"), page_of(intent).into_bytes())))
+    }
+
+    /// Adds a card that says `text` to the files of a plan.
+    pub fn add_card(folder: &str, files: &mut Files, text: &str) {
+        let number = Self::read(folder, files).0.cards.len() + 1;
+        files.insert(format!("{folder}/{number:02}-amendment.md"), page_of(text).into_bytes());
     }
 
     fn read(folder: &str, files: &Files) -> (Self, Faults) {
@@ -78,6 +77,15 @@ impl Plan {
         let cards = order::arrange(cards, &mut faults);
         (Self { title, summary, cards }, faults)
     }
+}
+
+/// `text` under a title, which is its first line.
+fn page_of(text: &str) -> String {
+    let text = text.trim();
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let first = first.trim_start_matches('#').strip_prefix(' ').unwrap_or(first).trim();
+    let title = if first.trim_matches('#').is_empty() { "Change".to_owned() } else { sys::text::shorten(first, 72) };
+    format!("# {title}\n\n{}\n", if title == first { rest.trim() } else { text })
 }
 
 /// What editors and file managers leave in a folder.

@@ -93,6 +93,18 @@ impl Store {
         Ok(())
     }
 
+    /// Makes `files` the only ones.
+    pub fn replace_everything(&mut self, files: Files) -> Result<()> {
+        self.pending = self.committed.read_everything()?.into_keys().map(|path| (path, None)).collect();
+        self.pending.extend(files.into_iter().map(|(path, content)| (path, Some(content))));
+        Ok(())
+    }
+
+    /// Names the last commit by a rescue ref.
+    pub fn keep_head(&self) -> Result<Option<String>> {
+        self.committed.head.map(|head| self.keep("rescue", head)).transpose()
+    }
+
     /// Forgets every write since the last commit, as a crash would.
     pub fn discard(&mut self) {
         self.pending.clear();

@@ -51,6 +51,36 @@ impl Snapshot {
         Ok(files)
     }
 
+    pub fn read_everything(&self) -> Result<Files> {
+        self.names_in("")?.iter().try_fold(Files::new(), |mut files, name| {
+            files.extend(self.read_all(name)?);
+            Ok(files)
+        })
+    }
+
+    /// The names in `folder`; for an empty one, those at the top.
+    pub fn names_in(&self, folder: &str) -> Result<Vec<String>> {
+        let tree = match folder {
+            "" => self.head.map(|head| self.tree_at(Some(head))),
+            _ => self.entry(folder).within(&self.folder)?.map(|entry| self.repository.find_tree(entry.id())),
+        };
+        let tree = tree.transpose().within(&self.folder)?;
+        Ok(tree.iter().flatten().map(|entry| String::from_utf8_lossy(entry.name_bytes()).into_owned()).collect())
+    }
+
+    /// The oldest commit of this one's history that passes `test`.
+    pub fn earliest(mut self, test: impl Fn(&Self) -> Result<bool>) -> Result<Option<Self>> {
+        let parent = |commit: &Oid| self.repository.find_commit(*commit).ok()?.parent_id(0).ok();
+        let commits: Vec<Oid> = std::iter::successors(self.head, parent).collect();
+        for commit in commits.into_iter().rev() {
+            self.head = Some(commit);
+            if test(&self)? {
+                return Ok(Some(self));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn load<T: Stored>(&self, path: &str) -> Result<Option<T>> {
         self.read(path)?.map(|bytes| stored::decode(&bytes, &self.folder.join(path))).transpose()
     }

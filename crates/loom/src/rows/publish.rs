@@ -8,7 +8,7 @@ use shed::{Flow, Halt, Outcome, Stop};
 use super::documents::plan_or_intent;
 use super::{Rows, review};
 use crate::recipe::Work;
-use crate::verb::Approval;
+use crate::verb::approval_of;
 
 impl Rows {
     /// Publish: the change has all that it owes, before the parent's lock is taken for it.
@@ -46,7 +46,7 @@ impl Rows {
         }
 
         let journal = &gateway.record.journal;
-        if gateway.terms.verify.is_some() || Approval::claim(&journal.revision).is_proven(&gateway.record.store)? {
+        if gateway.terms.verify.is_some() || approval_of(&journal.revision).is_proven(&gateway.record.store)? {
             return Ok(());
         }
         let stop = Stop::because("no verify command has checked this change, so it needs your approval")

@@ -4,6 +4,7 @@ mod remove;
 
 use sys::Result;
 
+pub use self::remove::removed;
 use crate::context::Context;
 use crate::output::Reply;
 

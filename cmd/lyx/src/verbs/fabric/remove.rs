@@ -1,3 +1,4 @@
+use fabric::{Pair, Removed};
 use serde_json::json;
 use sys::Result;
 
@@ -17,9 +18,12 @@ pub struct Remove {
 impl Remove {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let pair = context.place()?.require_hub()?.pair(&self.slug.parse()?);
-        let removed = loom::operate::remove(&pair, self.force)?;
-        let screen = Screen::default().line(format_args!("Removed {}.", pair.slug));
-        let screen = removed.rescued.iter().fold(screen, |screen, reference| screen.field("saved", reference));
-        Reply::new(json!({ "task": pair.slug, "rescued": removed.rescued, "archived": removed.archived }), screen)
+        removed("Removed", &pair, &loom::operate::remove(&pair, self.force)?)
     }
+}
+
+pub fn removed(how: &str, pair: &Pair, removed: &Removed) -> Result<Reply> {
+    let screen = Screen::default().line(format_args!("{how} {}.", pair.slug));
+    let screen = removed.rescued.iter().fold(screen, |screen, reference| screen.field("saved", reference));
+    Reply::new(json!({ "task": pair.slug, "rescued": removed.rescued, "archived": removed.archived }), screen)
 }

@@ -1,8 +1,16 @@
+mod abandon;
+mod amend;
 mod approve;
+mod diff;
 mod drive;
+mod fork;
+mod log;
 mod pause;
+mod replay;
 mod retry;
+mod rewind;
 mod run;
+mod show;
 mod status;
 mod validate;
 
@@ -11,6 +19,7 @@ use sys::Result;
 
 pub use self::drive::drive_here;
 pub use self::run::Run;
+pub use self::status::summary;
 use crate::context::Context;
 use crate::output::Reply;
 
@@ -28,6 +37,22 @@ pub enum Verb {
     Approve,
     /// Renew a blocked task's budgets of attempts and review rounds
     Retry,
+    /// List every row, step, verdict and check of a task, with time and tokens
+    Log,
+    /// Show one step's prompt, outputs and change
+    Show(show::Show),
+    /// Print the task's change
+    Diff,
+    /// Run the task again in scratch, answering its agent steps from the record, and compare
+    Replay,
+    /// Add to the intent, and go back to the plan. Finished cards stay finished
+    Amend(amend::Amend),
+    /// Take the code and the record back to an earlier point, saving what that leaves
+    Rewind(rewind::Rewind),
+    /// Make a new task from an earlier point of this one
+    Fork(fork::Fork),
+    /// End a task and remove its worktrees, saving its work under a rescue ref
+    Abandon,
     /// Check the task's discussion as it is on disk, and list every fault
     ValidateDiscussion,
     /// Check the task's plan as it is on disk, and list every fault
@@ -43,6 +68,14 @@ impl Verb {
             Self::Pause => pause::run(context),
             Self::Approve => approve::run(context),
             Self::Retry => retry::run(context),
+            Self::Log => log::run(context),
+            Self::Show(show) => show.run(context),
+            Self::Diff => diff::run(context),
+            Self::Replay => replay::run(context),
+            Self::Amend(amend) => amend.run(context),
+            Self::Rewind(rewind) => rewind.run(context),
+            Self::Fork(fork) => fork.run(context),
+            Self::Abandon => abandon::run(context),
             Self::ValidateDiscussion => validate::run(context, Document::Discussion),
             Self::ValidatePlan => validate::run(context, Document::Plan),
         }

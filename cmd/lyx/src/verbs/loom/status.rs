@@ -40,7 +40,11 @@ pub fn run(context: &Context) -> Result<Reply> {
 
 /// The status as other verbs report it: for people, only the state, its reason, and what to type.
 pub fn brief(status: &Status) -> Result<Reply> {
-    Reply::new(status, what_next(headline(Screen::default(), status), status))
+    Reply::new(status, summary(status))
+}
+
+pub fn summary(status: &Status) -> Screen {
+    what_next(headline(Screen::default(), status), status)
 }
 
 fn headline(screen: Screen, status: &Status) -> Screen {

@@ -1,0 +1,29 @@
+use landing::Mode;
+use loom::Status;
+use sys::Result;
+
+use super::status;
+use crate::cli::one_of;
+use crate::context::Context;
+use crate::output::Reply;
+
+#[derive(clap::Args)]
+pub struct Fork {
+    /// The row or agent step that the new task does first; a row means the first time that it was entered
+    #[arg(long, value_name = "ROW|STEP")]
+    at: String,
+    /// The new task's name [default: this task's, with -fork]
+    #[arg(long)]
+    slug: Option<String>,
+    /// How the new task lands
+    #[arg(long, value_name = "MODE", value_parser = one_of::<Mode>(), default_value = "handoff")]
+    land: Mode,
+}
+
+impl Fork {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let slug = self.slug.map(|slug| slug.parse()).transpose()?;
+        let fork = loom::steer::fork(&context.pair()?, &self.at, slug, self.land)?;
+        status::brief(&Status::read(&fork)?)
+    }
+}

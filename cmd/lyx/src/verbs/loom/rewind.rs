@@ -1,0 +1,22 @@
+use loom::Status;
+use sys::Result;
+
+use super::status;
+use crate::context::Context;
+use crate::output::Reply;
+
+#[derive(clap::Args)]
+pub struct Rewind {
+    /// The row or agent step to do next; a row means the first time that it was entered
+    #[arg(long, value_name = "ROW|STEP")]
+    to: String,
+}
+
+impl Rewind {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let pair = context.pair()?;
+        let left = loom::steer::rewind(&context.machine, &pair, &self.to)?;
+        log::info!("the code that it left is kept as {}", left.code);
+        Ok(status::brief(&Status::read(&pair)?)?.with("left", left))
+    }
+}

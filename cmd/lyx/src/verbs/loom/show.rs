@@ -1,0 +1,38 @@
+use loom::history::Shown;
+use sys::Result;
+
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::{Screen, Tone};
+
+#[derive(clap::Args)]
+pub struct Show {
+    /// A step's id, as `lyx loom log` lists it
+    step: String,
+}
+
+impl Show {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let shown = Shown::read(&context.pair()?, &self.step)?;
+        let step = &shown.step;
+        let mut screen = Screen::default()
+            .put(Tone::Strong, &step.id)
+            .line(format_args!(" in {}, at {:.0}", step.row, step.began.at));
+        if shown.attempts.is_empty() {
+            screen = screen.line(format_args!("{:#}", serde_json::json!(step.action)));
+        }
+        for (attempt, number) in shown.attempts.iter().zip(1..) {
+            let complaints = Some(attempt.complaints.join("\n")).filter(|text| !text.is_empty());
+            let outputs = attempt.outputs.iter().map(|(name, text)| (name.as_str(), Some(text)));
+            let parts = [("prompt", attempt.prompt.as_ref())].into_iter().chain(outputs);
+            for (name, text) in parts.chain([("change", attempt.change.as_ref()), ("complaints", complaints.as_ref())])
+            {
+                let of = if shown.attempts.len() > 1 { format!(" of attempt {number}") } else { String::new() };
+                screen = text.iter().fold(screen, |screen, text| {
+                    screen.line("").put(Tone::Warning, format_args!("── {name}{of} ──")).line("").line(text.trim_end())
+                });
+            }
+        }
+        Reply::new(&shown, screen)
+    }
+}

@@ -1,0 +1,108 @@
+//! Damage to a stopped task is repaired from the weft's history, or reported with its remedy.
+
+use std::fs;
+
+use rustix::process::Signal;
+
+use crate::world::*;
+
+const HOLD_CARD_ONE: &str = r#"on_implement() { work; if [ "$CALL" = 1 ]; then hold card; fi; }"#;
+
+/// Pauses after the first card, does the damage, and expects the run to land with no step repeated.
+fn survives(damage: impl FnOnce(&World)) -> World {
+    let world = World::new();
+    world.script(HOLD_CARD_ONE).pause_at("card", &[]);
+    damage(&world);
+    world.loom("status").succeeds().says("state", "paused").says("finished_cards", "01-one");
+    world.resume().lands();
+    assert_eq!((world.calls().as_str(), world.files().as_str()), (SOUND_CALLS, "1.txt 2.txt check.sh greeting.txt"));
+    assert_contains(&text(&world.warp().join("_lyx/status.json")), "\"state\": \"done\"");
+    assert_eq!(world.git_in(&world.weft(), &["status", "--porcelain"]), "");
+    world
+}
+
+#[test]
+fn a_status_file_that_is_cut_short_or_deleted_is_restored() {
+    survives(|world| put(&world.weft().join("status.json"), "{\"version\": 1, \"sta"));
+    survives(|world| {
+        ["status.json", "journal.json"].iter().for_each(|file| fs::remove_file(world.weft().join(file)).unwrap())
+    });
+}
+
+#[test]
+fn deleted_worktrees_links_scratch_and_branch_come_back() {
+    survives(|world| drop(world.git_in(&world.warp(), &["clean", "-ffdx"])));
+    survives(|world| {
+        [world.warp(), world.weft(), world.hub().join("_scratch"), world.hub().join("_board")]
+            .iter()
+            .for_each(|folder| fs::remove_dir_all(folder).unwrap());
+    });
+    survives(|world| {
+        world.git(&["worktree", "remove", "--force", world.warp().to_str().unwrap()]);
+        world.git(&["branch", "-D", "lyx/add-numbers"]);
+    });
+}
+
+#[test]
+fn a_report_whose_work_went_with_the_worktree_does_not_count() {
+    let world = World::new();
+    let driver = world.script(HOLD_CARD_ONE).run_until("card", &["--recipe", "quick"]);
+    signal(&driver, Signal::KILL);
+    Ran::wait(driver);
+    world.release("card");
+    eventually("the keeper to end", || world.processes().is_empty());
+    fs::remove_dir_all(world.warp()).unwrap();
+    world.resume().lands();
+    assert_eq!(
+        (world.calls().as_str(), world.files().as_str()),
+        ("implement implement judge", "1.txt check.sh greeting.txt")
+    );
+}
+
+#[test]
+fn a_reused_process_id_is_taken_for_no_driver_and_is_not_killed() {
+    let world = World::new();
+    let driver = world.script(HOLD_CARD_ONE).run_until("card", &[]);
+    world.kill_everything();
+    Ran::wait(driver);
+    let mut stranger = world.command("sleep", &world.root, &["600"]).spawn().unwrap();
+    for lock in
+        [world.hub().join("_locks/add-numbers.lock"), world.warp().join(".lyx/steps/card-01-1-implement/1/keeper.lock")]
+    {
+        let mut holder: serde_json::Value = serde_json::from_str(&text(&lock)).unwrap();
+        holder["pid"] = stranger.id().into();
+        put(&lock, holder.to_string());
+    }
+    world.loom("status").succeeds().says("state", "interrupted");
+    world.resume().lands();
+    assert_eq!(stranger.try_wait().unwrap(), None);
+    stranger.kill().and_then(|()| stranger.wait()).unwrap();
+}
+
+#[test]
+fn a_record_that_is_damaged_or_newer_in_its_commit_is_reported_and_left_alone() {
+    for (content, code) in [("{\"version\": 1", "damaged"), ("{\"version\": 2}", "newer_format")] {
+        let world = World::new();
+        world.script(HOLD_CARD_ONE).pause_at("card", &["--recipe", "quick"]);
+        put(&world.weft().join("status.json"), content);
+        world.git_in(&world.weft(), &["commit", "--quiet", "-am", "Damage"]);
+        world.loom("status").fails(code).says("error", "status.json");
+        world.resume().fails(code);
+        assert_eq!(text(&world.weft().join("status.json")), content);
+
+        world.git_in(&world.weft(), &["revert", "--no-edit", "HEAD"]);
+        world.resume().lands();
+    }
+}
+
+#[test]
+fn a_git_lock_that_no_process_of_lyxs_left_is_reported_and_not_deleted() {
+    let world = World::new();
+    world.script(HOLD_CARD_ONE).pause_at("card", &[]);
+    let lock = world.repo.join(".git/worktrees/add-numbers/index.lock");
+    put(&lock, "");
+    put(&world.warp().join("mine.txt"), "");
+    world.resume().stops(1, "failed").says("reason", "index.lock");
+    fs::remove_file(lock).unwrap();
+    world.resume().lands();
+}

@@ -1,0 +1,77 @@
+//! Repositories that lyx makes for itself: to replay a run in, and for the demo.
+
+use std::path::Path;
+
+use sys::{IoContext, Result, fs};
+
+use crate::{Branch, CommitId, Git, TreeId};
+
+/// The hooks that decide what a commit holds. The others act on the world, and a replay must not.
+const SHAPING_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
+
+impl Git {
+    /// Makes a repository that the user's hooks, signing and line-ending settings do not reach.
+    pub fn init_plain(folder: &Path, branch: &Branch) -> Result<Self> {
+        fs::make_folder(folder)?;
+        let git = Self::at(folder);
+        git.call(["init", "--quiet", "--template=", "--initial-branch", &branch.0]).run()?;
+        git.configure([("core.hooksPath", "/dev/null"), ("commit.gpgSign", "false"), ("core.autocrlf", "false")])?;
+        Ok(git)
+    }
+
+    /// Makes a repository at `folder` that borrows this one's objects, settings and commit hooks, and shares no ref
+    /// with it. Its HEAD is detached at `head`, and nothing is checked out.
+    pub fn scratch_copy(&self, folder: &Path, head: &CommitId) -> Result<Self> {
+        let (ours, theirs) = (folder.join(".git"), self.location()?.common);
+        fs::make_folder(folder)?;
+        let copy = Self::at(folder);
+        let format = if head.0.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+        copy.call(["init", "--quiet", "--template=", format]).run()?;
+        fs::write(&ours.join("objects/info/alternates"), format!("{}\n", theirs.join("objects").display()))?;
+        for name in ["shallow", "info/exclude", "info/attributes"] {
+            fs::read(&theirs.join(name))?.map(|content| fs::write(&ours.join(name), content)).transpose()?;
+        }
+
+        let hooks = self.folder().join(self.call(["rev-parse", "--git-path", "hooks"]).line()?);
+        for hook in SHAPING_HOOKS.map(|name| hooks.join(name)).into_iter().filter(|hook| hook.is_file()) {
+            // Called by its own path, since a hook may look for its helpers beside itself.
+            let quoted = shell_words::quote(&hook.to_string_lossy()).into_owned();
+            let wrapper = ours.join("hooks").join(fs::name_of(&hook));
+            fs::write(&wrapper, format!("#!/bin/sh\nexec {quoted} \"$@\"\n"))?;
+            hook.metadata()
+                .and_then(|found| std::fs::set_permissions(&wrapper, found.permissions()))
+                .cannot("copy", &hook)?;
+        }
+        // What stands after an include overrides it, so these go into an include of their own.
+        let overrides = "[core]\nbare = false\nsparseCheckout = false\n[commit]\ngpgSign = false\n";
+        fs::write(&ours.join("overrides"), overrides)?;
+        let paths = [theirs.join("config"), ours.join("overrides"), ours.join("hooks")]
+            .map(|path| path.to_string_lossy().into_owned());
+        copy.call(["config", "--file", ".git/overrides", "core.hooksPath", &paths[2]]).run()?;
+        copy.configure([("include.path", &paths[0]), ("include.path", &paths[1])])?;
+        copy.call(["update-ref", "--no-deref", "HEAD", &head.0]).run()?;
+        Ok(copy)
+    }
+
+    /// The tree that `patch` makes of HEAD's, or what git says against it.
+    pub fn patched(&self, patch: &[u8]) -> Result<Result<TreeId, String>> {
+        let path = self.private_path("lyx-patched-index")?;
+        let index = [("GIT_INDEX_FILE", &path)];
+        self.call(["read-tree", "HEAD"]).envs(index).run()?;
+        let apply = self.call(["apply", "--cached", "--whitespace=nowarn", "--no-ignore-whitespace"]);
+        let applied = apply.envs(index).input(patch).expecting(&[0, 1, 128])?;
+        if applied.code != 0 {
+            return Ok(Err(applied.stderr));
+        }
+        self.call(["write-tree"]).envs(index).line().map(|tree| Ok(TreeId(tree)))
+    }
+
+    /// Makes the index and the files those of `tree`, and leaves HEAD and a merge in progress.
+    pub fn check_out_tree(&self, tree: &TreeId) -> Result<()> {
+        self.call(["read-tree", "--reset", "-u", &tree.0]).run()
+    }
+
+    fn configure<const N: usize>(&self, settings: [(&str, &str); N]) -> Result<()> {
+        settings.into_iter().try_for_each(|(key, value)| self.call(["config", "--add", key, value]).run())
+    }
+}

@@ -1,0 +1,249 @@
+//! Reading a run: its log, one step of it, and its change. Nothing here writes.
+
+use evidence::{Evidence, Kind, Moment};
+use fabric::Pair;
+use formats::{Report, Verdict};
+use gateway::{Action, AgentStep, Journal, Step, StepId};
+use git::Snapshot;
+use serde::Serialize;
+use shed::{Mark, RowName, Walk};
+use shuttle::{Output, Usage};
+use sys::clock::{Timestamp, seconds_between};
+use sys::fs::{self, Files};
+use sys::{Code, Error, Result, stored};
+
+use crate::run::{STATUS, no_run};
+use crate::task::Task;
+use crate::verb::Verb;
+
+#[derive(Debug, Serialize)]
+pub struct Log {
+    pub rows: Vec<LoggedRow>,
+    pub agent_steps: usize,
+    pub agent_seconds: f64,
+    pub check_seconds: f64,
+    pub usage: Usage,
+}
+
+/// One stay at a row, and what happened in it.
+#[derive(Debug, Serialize)]
+pub struct LoggedRow {
+    pub row: RowName,
+    /// `None` for the row that the run is at.
+    pub outcome: Option<Mark>,
+    pub reason: Option<String>,
+    /// By the wall clock, so with any time that the run stood still.
+    pub seconds: Option<f64>,
+    pub events: Vec<Event>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Event {
+    /// `agent`, `check`, `merge`, `landing`, `edit` or `verb`.
+    pub kind: &'static str,
+    /// A step's id, or a check's command.
+    pub name: String,
+    pub result: String,
+    pub findings: Vec<String>,
+    pub at: Timestamp,
+    pub seconds: Option<f64>,
+    pub usage: Option<Usage>,
+    #[serde(skip)]
+    moment: Moment,
+}
+
+/// A step with its files.
+#[derive(Debug, Serialize)]
+pub struct Shown {
+    pub step: Step,
+    pub attempts: Vec<ShownAttempt>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ShownAttempt {
+    pub prompt: Option<String>,
+    pub outputs: std::collections::BTreeMap<String, String>,
+    pub change: Option<String>,
+    pub complaints: Vec<String>,
+}
+
+/// Every recorded step, in the order in which they began.
+pub(crate) fn steps(weft: &Snapshot) -> Result<Vec<Step>> {
+    let load = |name: &String| weft.load::<Step>(&StepId::new(name).path()).transpose();
+    let mut steps = weft.names_in("steps")?.iter().filter_map(load).collect::<Result<Vec<_>>>()?;
+    steps.sort_by_key(|step| step.began.sequence);
+    Ok(steps)
+}
+
+impl Log {
+    pub fn read(pair: &Pair) -> Result<Self> {
+        let weft = pair.snapshot()?;
+        let (walk, task): (Walk, Task) = weft.load(STATUS)?.zip(weft.load(Task::PATH)?).ok_or_else(|| no_run(pair))?;
+        let mut events = steps(&weft)?.iter().map(|step| Event::of_step(step, &weft)).collect::<Result<Vec<_>>>()?;
+        for (path, bytes) in weft.read_all(evidence::FOLDER)? {
+            events.extend(Event::of_check(stored::decode(&bytes, &pair.weft.join(path))?));
+        }
+        events.sort_by_key(|event| (event.moment.rows_done, event.moment.sequence, event.kind == "check", event.at));
+
+        let seconds_of = |kind| {
+            events
+                .iter()
+                .filter(|event| event.kind == kind)
+                .filter_map(|event| event.seconds)
+                .fold(0.0, |sum, more| sum + more)
+        };
+        let mut log = Self {
+            rows: Vec::new(),
+            agent_steps: events.iter().filter(|event| event.kind == "agent").count(),
+            agent_seconds: seconds_of("agent"),
+            check_seconds: seconds_of("check"),
+            usage: events.iter().filter_map(|event| event.usage).sum(),
+        };
+        let starts = [task.created].into_iter().chain(walk.history.iter().map(|entry| entry.at));
+        for (entry, start) in walk.history.iter().zip(starts) {
+            let (row, reason, seconds) =
+                (entry.row.clone(), entry.reason.clone(), Some(seconds_between(start, entry.at)));
+            log.rows.push(LoggedRow { row, outcome: Some(entry.outcome), reason, seconds, events: Vec::new() });
+        }
+        let reason = walk.stop.map(|stop| stop.reason);
+        log.rows.push(LoggedRow { row: walk.row, outcome: None, reason, seconds: None, events: Vec::new() });
+        for event in events {
+            let index = event.moment.rows_done.min(walk.history.len());
+            log.rows[index].events.push(event);
+        }
+        if matches!(walk.state, shed::State::Done | shed::State::Blocked) {
+            log.rows.pop_if(|row| row.events.is_empty());
+        }
+        Ok(log)
+    }
+}
+
+impl Event {
+    fn new(kind: &'static str, name: impl ToString, result: String, moment: Moment) -> Self {
+        Self {
+            kind,
+            name: name.to_string(),
+            result,
+            findings: Vec::new(),
+            at: moment.at,
+            seconds: None,
+            usage: None,
+            moment,
+        }
+    }
+
+    fn of_step(step: &Step, weft: &Snapshot) -> Result<Self> {
+        let (kind, result) = match &step.action {
+            Action::Agent(agent) => return Self::of_agent(step, agent, weft),
+            Action::Merge { parent, .. } => ("merge", format!("of the parent's {}", parent.short())),
+            Action::Landing { old, new, .. } => ("landing", format!("{} onto {}", new.short(), old.short())),
+            Action::Edit { documents, .. } => {
+                let code = weft.read(&step.id.attempt_path(1, "change.patch"))?.map(|_| "code".to_owned());
+                (
+                    "edit",
+                    format!(
+                        "by hand: {}",
+                        sys::text::some_of(code.into_iter().chain(documents.iter().map(ToString::to_string)))
+                    ),
+                )
+            }
+            Action::Verb { .. } => (
+                "verb",
+                match Verb::of(&step.action)? {
+                    Some(Verb::Run { .. }) if step.began.sequence == 1 => "the task's terms".to_owned(),
+                    Some(Verb::Run { .. }) => "the task's terms, anew".to_owned(),
+                    Some(Verb::Approve { by, .. }) => format!("by {by}"),
+                    Some(Verb::Amend { text }) => sys::text::shorten(&text, 200),
+                    Some(Verb::Retry {}) => "budgets renewed".to_owned(),
+                    Some(Verb::Abandon {}) | None => String::new(),
+                },
+            ),
+        };
+        Ok(Self::new(kind, &step.id, result, step.began))
+    }
+
+    fn of_agent(step: &Step, agent: &AgentStep, weft: &Snapshot) -> Result<Self> {
+        let output = |output: Output| {
+            weft.read(&step.id.attempt_path(agent.attempts.len(), &format!("outputs/{}", output.path())))
+        };
+        let verdict = output(Output::Verdict)?.and_then(|bytes| Verdict::parse("", &bytes).ok());
+        let report = output(Output::Report)?.and_then(|bytes| Report::parse("", &bytes).ok());
+        let mut result = match (agent.attempts.last().and_then(|attempt| attempt.result.as_ref()), &verdict, report) {
+            (None, ..) => "in flight".to_owned(),
+            (Some(last), ..) if !last.accepted && last.outcome.ending == shuttle::Ending::Done => {
+                "not accepted".to_owned()
+            }
+            (Some(last), ..) if !last.accepted => <&str>::from(&last.outcome.ending).to_owned(),
+            (_, Some(verdict), _) => if verdict.approves() { "APPROVED" } else { "BLOCKING" }.to_owned(),
+            (_, _, Some(report)) => report.status.to_string(),
+            _ => "done".to_owned(),
+        };
+        let tries = agent.attempts.len() + agent.results().map(|result| result.outcome.sent_back.len()).sum::<usize>();
+        if tries > 1 {
+            result += &format!(", at attempt {tries}");
+        }
+        let spans = agent
+            .attempts
+            .iter()
+            .filter_map(|attempt| Some(seconds_between(attempt.began.at, attempt.result.as_ref()?.outcome.ended)));
+        let usages: Vec<Usage> = agent.results().filter_map(|result| result.outcome.usage).collect();
+        Ok(Self {
+            findings: verdict.iter().flat_map(|verdict| &verdict.findings).map(ToString::to_string).collect(),
+            seconds: spans.reduce(|sum, more| sum + more),
+            usage: (!usages.is_empty()).then(|| usages.into_iter().sum()),
+            ..Self::new("agent", &step.id, result, step.began)
+        })
+    }
+
+    fn of_check(evidence: Evidence) -> Option<Self> {
+        let (Kind::Check { command, .. }, Some(ran)) = (evidence.claim.kind, evidence.ran) else { return None };
+        let result = if evidence.passed { "passed" } else { "failed" }.to_owned();
+        let findings = Vec::from_iter((!evidence.passed).then(|| ran.describe(&command)));
+        Some(Self { seconds: Some(ran.seconds), findings, ..Self::new("check", command, result, evidence.moment) })
+    }
+}
+
+impl Shown {
+    pub fn read(pair: &Pair, name: &str) -> Result<Self> {
+        crate::require_run(pair)?;
+        let weft = pair.snapshot()?;
+        let (names, id) = (weft.names_in("steps")?, StepId::new(name));
+        let step = names
+            .iter()
+            .any(|known| known == id.as_str())
+            .then(|| weft.load::<Step>(&id.path()))
+            .transpose()?
+            .flatten();
+        let step = step.ok_or_else(|| {
+            Error::new(Code::BadInput, format!("the run has no step `{name}`; {}", formats::did_you_mean(name, &names)))
+                .hint(format!("lyx loom log --task {}", pair.slug))
+        })?;
+
+        let files = fs::relative_to(&id.folder(), weft.read_all(&id.folder())?);
+        let records = if let Action::Agent(agent) = &step.action { agent.attempts.as_slice() } else { &[] };
+        let attempt = |number: usize| {
+            let files: Files = fs::relative_to(&number.to_string(), files.clone());
+            let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
+            let result = records.get(number - 1).and_then(|record| record.result.as_ref());
+            (!files.is_empty()).then(|| ShownAttempt {
+                prompt: files.get("prompt.md").map(text),
+                change: files.get("change.patch").map(text),
+                outputs: fs::relative_to("outputs", files.clone())
+                    .iter()
+                    .map(|(name, bytes)| (name.clone(), text(bytes)))
+                    .collect(),
+                complaints: result
+                    .map(|it| [it.outcome.sent_back.concat(), it.complaints.clone()].concat())
+                    .unwrap_or_default(),
+            })
+        };
+        Ok(Self { attempts: (1..).map_while(attempt).collect(), step })
+    }
+}
+
+/// The task's committed change against the parent's commit that it last took in.
+pub fn diff(pair: &Pair) -> Result<Vec<u8>> {
+    let journal: Journal = pair.snapshot()?.load(Journal::PATH)?.ok_or_else(|| no_run(pair))?;
+    let warp = pair.hub.warp();
+    warp.diff(&journal.base, &warp.tip(&pair.branch())?.unwrap_or(journal.head))
+}

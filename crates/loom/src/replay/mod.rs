@@ -1,0 +1,105 @@
+//! Running a task again in scratch, with no model.
+//!
+//! The same driver walks the same recipe in a scratch repository and hub. Parsing, checks, hooks and git are real.
+//! What came from outside the program is played from the record: agents' answers, people's edits and verbs, and
+//! the commits that the parent moved to.
+
+mod player;
+mod tape;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use fabric::{Origin, Pair, Place};
+use gateway::Action;
+use serde::Serialize;
+use shed::{State, Walk};
+use sys::{Code, Error, Interrupt, IoContext, Machine, Result};
+
+use self::player::Player;
+use self::tape::Tape;
+use crate::Recipe;
+use crate::driver::{Driver, Observer, Outfit};
+use crate::run::{Held, Run};
+use crate::verb::Verb;
+
+#[derive(Debug, Serialize)]
+pub struct Replayed {
+    pub identical: bool,
+    /// How many agent attempts were answered from the record.
+    pub answered: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub differs: Option<Difference>,
+}
+
+/// The first place where the replay left the record.
+#[derive(Debug, Clone, Serialize)]
+pub struct Difference {
+    /// A step's id; or a row's name, where the route itself differs.
+    pub step: String,
+    pub reason: String,
+}
+
+/// Writes nothing to the task, its hub or its repository.
+pub fn replay(machine: &Machine, pair: &Pair, observer: Rc<dyn Observer>) -> Result<Replayed> {
+    let mut tape = Tape::read(pair)?;
+    let Some(Verb::Run { task, recipe, parent }) = tape.take_terms() else {
+        return Err(Error::new(Code::Damaged, "the record does not begin with the task's terms")
+            .hint("see `git log` in the weft"));
+    };
+    let folder = tempfile::Builder::new().prefix("lyx-replay-").tempdir().cannot("create", "a temporary folder")?;
+    let origin = Origin { parent, base: pair.origin()?.base };
+    let repository = pair.hub.warp().scratch_copy(&folder.path().join("_project"), &origin.base)?;
+    repository.set_ref(&origin.parent.reference(), &origin.base)?;
+
+    let scratch = fabric::Hub::adopt(&Place::of(repository.folder())?, &Default::default())?.pair(&pair.slug);
+    let held = Held::take(&scratch)?;
+    scratch.create(&held.lock, &origin)?;
+    let recipe = Recipe::parse(&pair.weft.join(crate::run::RECIPE), recipe)?;
+    Run::begin(&scratch, scratch.store(&held.lock)?, &origin, *task, recipe)?;
+
+    let player = Player { tape: Rc::new(RefCell::new(tape)), pair: scratch.clone() };
+    let (walk, run) = play(machine, &held, &player, &observer)?;
+    let tape = player.tape.borrow();
+    let landed = crate::history::steps(&scratch.snapshot()?)?.into_iter().rev().find_map(|step| match step.action {
+        Action::Landing { tree, .. } => Some(tree),
+        _ => None,
+    });
+    let differs = tape.first_difference(&walk, &run.record, landed.as_ref())?;
+    Ok(Replayed { identical: differs.is_none(), answered: tape.answered, differs })
+}
+
+/// Drives, and at each stop does what the person did, until the tape is played or nothing moves any more.
+fn play(machine: &Machine, held: &Held, player: &Player, observer: &Rc<dyn Observer>) -> Result<(Walk, Run)> {
+    let (interrupt, mut last) = (Interrupt::default(), None);
+    loop {
+        let mut run = Run::open(held)?;
+        player.intervene(&mut run)?;
+        let outfit = Outfit {
+            machine,
+            interrupt: &interrupt,
+            agents: Box::new(player.clone()),
+            control: Box::new(player.clone()),
+            stencils: None,
+            observer: observer.clone(),
+        };
+        let (mut driver, mut walk) = Driver::new(held, run, outfit)?;
+        driver.drive(&mut walk)?;
+        drop(driver);
+
+        let run = Run::open(held)?;
+        if let (State::Failed, Some(stop), false) = (walk.state, &walk.stop, player.tape.borrow().has_differed()) {
+            return Err(Error {
+                code: stop.code.unwrap_or(Code::Io),
+                message: format!("the replay failed: {}", stop.reason),
+                hints: stop.hints.clone(),
+            });
+        }
+        let tape = player.tape.borrow();
+        let position =
+            Some((tape.remaining(), walk.history.len(), run.record.journal.blocks.min(tape.blocks_before_next())));
+        if walk.state == State::Done || tape.has_differed() || std::mem::replace(&mut last, position) == position {
+            return Ok((walk, run));
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Plays a tape's cues into a scratch run: as its agents, as its operator, and as whoever moved the parent.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use fabric::Pair;
+use formats::{Report, ReportStatus};
+use gateway::{Agents, Control, Launch, Record, StepId};
+use git::{CommitId, Git, TreeId};
+use shed::{Flow, Halt};
+use shuttle::{Attempt, Ending, Finish, Outcome};
+use sys::fs::{self, Files, Owned};
+use sys::{Interrupt, Result, stored};
+
+use super::tape::{Cue, CueKind, Tape};
+use crate::run::Run;
+
+#[derive(Clone)]
+pub(super) struct Player {
+    pub tape: Rc<RefCell<Tape>>,
+    /// The scratch pair.
+    pub pair: Pair,
+}
+
+/// Where [`Agents::start`] leaves an attempt's ending for [`Agents::finish`].
+const OUTCOME: &str = "replayed.json";
+
+impl Player {
+    /// Does what a person did at this stop. An edit is only made, for the driver to find as it would.
+    pub fn intervene(&self, run: &mut Run) -> Result<()> {
+        let mut tape = self.tape.borrow_mut();
+        while let Some(Cue { id, kind, .. }) = tape.due(&run.record).cloned() {
+            match kind {
+                CueKind::Verb(verb) => {
+                    let old = run.course.parent.clone();
+                    run.apply(&verb)?;
+                    let warp = self.pair.hub.warp();
+                    if let (None, Some(tip)) = (warp.tip(&run.course.parent)?, warp.tip(&old)?) {
+                        warp.set_ref(&run.course.parent.reference(), &tip)?;
+                    }
+                    tape.advance();
+                }
+                CueKind::Edit { tree, base, documents } => {
+                    let files = tape.files(&id, 1)?;
+                    self.change_code(&mut tape, &id, &files, &tree)?;
+                    self.take_in(&base, run.record.journal.merging.as_ref().unwrap_or(&run.record.journal.base))?;
+                    for document in documents {
+                        Owned(&self.pair.weft).delete(&self.pair.weft.join(document.path()))?;
+                    }
+                    fs::write_files(&self.pair.weft, &fs::relative_to("outputs", files))?;
+                    tape.advance();
+                    break;
+                }
+                CueKind::Attempt { .. } | CueKind::Parent { .. } => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies a recorded change to the worktree, if it gives the recorded tree.
+    fn change_code(&self, tape: &mut Tape, id: &StepId, files: &Files, expected: &TreeId) -> Result<()> {
+        let git = self.worktree();
+        let before = git.tree_of(&git.head()?)?;
+        match files.get("change.patch").map_or(Ok(Ok(before)), |patch| git.patched(patch))? {
+            Ok(tree) if tree == *expected => git.check_out_tree(&tree)?,
+            Ok(tree) => {
+                tape.differ(id, format!("it left the tree {expected}, and its recorded change now gives {tree}"))
+            }
+            Err(said) => tape.differ(id, format!("its recorded change does not apply: {said}")),
+        }
+        Ok(())
+    }
+
+    /// Repeats a merge of the parent that someone other than lyx made; its result is already in the index.
+    fn take_in(&self, base: &CommitId, known: &CommitId) -> Result<()> {
+        let git = self.worktree();
+        let Some(tree) = git.staged_tree()?.filter(|_| base != known) else { return Ok(()) };
+        let head = git.head()?;
+        if !git.is_merging()? && !git.is_ancestor(base, &head)? {
+            self.move_parent(base)?;
+            git.reset_hard(&git.commit_object(&tree, &[&head, base], "Merge by hand")?)?;
+        }
+        Ok(())
+    }
+
+    fn move_parent(&self, commit: &CommitId) -> Result<()> {
+        let (warp, parent) = (self.pair.hub.warp(), self.pair.origin()?.parent);
+        if warp.tip(&parent)?.as_ref() == Some(commit) { Ok(()) } else { warp.set_ref(&parent.reference(), commit) }
+    }
+
+    fn worktree(&self) -> Git {
+        Git::at(&self.pair.warp)
+    }
+}
+
+impl Agents for Player {
+    fn engine(&self) -> String {
+        "replay".to_owned()
+    }
+
+    fn start(&mut self, launch: Launch<'_>) -> Result<()> {
+        let mut tape = self.tape.borrow_mut();
+        let result = match tape.next().cloned() {
+            Some(Cue { id, kind: CueKind::Attempt { number, record }, .. })
+                if (&id, number) == (launch.step, launch.number) =>
+            {
+                record.result
+            }
+            next => {
+                let instead = next.map_or("nothing more".to_owned(), |cue| cue.id.to_string());
+                let why = launch
+                    .brief
+                    .findings
+                    .first()
+                    .or(launch.brief.complaints.first())
+                    .map(|it| format!(", because {it}"));
+                tape.differ(
+                    launch.step,
+                    format!(
+                        "the record has {instead} next, and the replay asks for this step{}",
+                        why.unwrap_or_default()
+                    ),
+                );
+                None
+            }
+        };
+        let Some(result) = result else { return Ok(()) };
+        let files = tape.files(launch.step, launch.number)?;
+        let outputs = fs::relative_to("outputs", files.clone());
+
+        // Changing the index would hide the conflicts of a merge that the attempt did not conclude.
+        let report = outputs.get("report.md").and_then(|bytes| Report::parse("", bytes).ok());
+        let is_concluded = result.accepted && report.is_some_and(|report| report.status == ReportStatus::Done);
+        if launch.brief.may_edit && (is_concluded || !self.worktree().is_merging()?) {
+            self.change_code(&mut tape, launch.step, &files, &result.tree)?;
+            self.take_in(&result.base, &launch.base)?;
+        }
+        if tape.has_differed() {
+            return Ok(());
+        }
+        Owned(&launch.attempt.folder).delete(&launch.attempt.outbox())?;
+        fs::write_files(&launch.attempt.outbox(), &outputs)?;
+        tape.advance();
+        tape.answered += 1;
+        // An attempt that was cut off is cut off again, and the replay resumes as the run did.
+        let ending =
+            if result.outcome.ending.spends_budget() { result.outcome.ending.clone() } else { Ending::Stopped };
+        stored::save(&launch.attempt.folder.join(OUTCOME), &Outcome { ending, ..result.outcome })
+    }
+
+    fn finish(&mut self, attempt: &Attempt, _: &Interrupt) -> Result<Finish> {
+        Ok(Finish::Ended(stored::load(&attempt.folder.join(OUTCOME))?.unwrap_or_else(|| Outcome::now(Ending::Stopped))))
+    }
+}
+
+impl Control for Player {
+    fn boundary(&mut self, record: &Record) -> Flow<()> {
+        let mut tape = self.tape.borrow_mut();
+        while let Some(cue) = tape.due(record) {
+            match &cue.kind {
+                CueKind::Parent { commit, .. } => {
+                    self.move_parent(commit)?;
+                    if record.journal.base != *commit && record.journal.merging.as_ref() != Some(commit) {
+                        return Ok(());
+                    }
+                    tape.advance();
+                }
+                CueKind::Edit { .. } | CueKind::Verb(_) => return Err(Halt::Paused),
+                CueKind::Attempt { .. } => break,
+            }
+        }
+        if tape.has_differed() || tape.is_at_its_end(record) { Err(Halt::Paused) } else { Ok(()) }
+    }
+
+    fn after_step(&mut self, record: &Record) -> Flow<()> {
+        let is_intervention = |cue: &Cue| matches!(cue.kind, CueKind::Edit { .. } | CueKind::Verb(_));
+        let came_here =
+            self.tape.borrow().due(record).is_some_and(|cue| is_intervention(cue) && cue.moment.answer_unread);
+        if came_here { Err(Halt::Paused) } else { Ok(()) }
+    }
+
+    fn announce(&self, _: &str) {}
+}

@@ -1,0 +1,174 @@
+//! Changing a task's course: back to an earlier point, off into a new task, or to an end.
+
+use fabric::{Origin, Pair, Removed, Slug};
+use gateway::{Action, Journal, Step, StepId};
+use git::Snapshot;
+use landing::Mode;
+use serde::Serialize;
+use shed::{State, Stop, Walk};
+use sys::fs::Files;
+use sys::{Code, Error, Machine, Result};
+
+use crate::Status;
+use crate::operate::{self, wrong_state};
+use crate::run::{Held, Run, STATUS, no_run};
+use crate::task::Task;
+use crate::verb::Verb;
+
+/// Where a rewind put what it left.
+#[derive(Debug, Serialize)]
+pub struct Left {
+    /// A ref in the project's repository.
+    pub code: String,
+    /// A ref in the weft's repository.
+    pub record: Option<String>,
+}
+
+/// The record as it stood just before a row or a step.
+struct Point {
+    name: String,
+    files: Files,
+}
+
+/// Takes the code and the record back to just before `target`, a row or an agent step.
+pub fn rewind(machine: &Machine, pair: &Pair, target: &str) -> Result<Left> {
+    let status = Status::read(pair)?;
+    if status.landed.is_some() {
+        let error = wrong_state(&status, "has landed, and its commit cannot be taken back");
+        return Err(Error { hints: vec![format!("lyx loom fork --at {target} --task {}", pair.slug)], ..error });
+    }
+    let point = Point::find(pair, target)?;
+    let (held, mut run) = take_quiet(machine, pair)?;
+    if matches!(run.record.open_step()?, Some(Step { action: Action::Landing { .. }, .. })) {
+        return Err(wrong_state(&status, "was cut off in the middle of landing, and must be run first"));
+    }
+    pair.mend(&held.lock, &run.record.journal.head)?;
+    let worktree = pair.worktree()?;
+    if !worktree.is_on_its_branch()? {
+        return Err(Error::new(Code::WrongState, format!("{} is not on its branch", pair.warp.display()))
+            .hint(format!("in that folder: git switch {}", pair.branch())));
+    }
+    let store = &mut run.record.store;
+    store.adopt_edits(&store.edited_paths()?)?;
+    store.commit("Keep edits made by hand")?;
+    let left = Left { code: worktree.rescue()?, record: store.keep_head()? };
+
+    let terms = run.course.terms();
+    drop(run);
+    point.restore(&held, terms, "rewound")?;
+    Ok(left)
+}
+
+/// Makes a new task that starts where `pair` stood just before `target`.
+pub fn fork(pair: &Pair, target: &str, slug: Option<Slug>, land: Mode) -> Result<Pair> {
+    let point = Point::find(pair, target)?;
+    let weft = pair.snapshot()?;
+    let mut task: Task = weft.load(Task::PATH)?.ok_or_else(|| no_run(pair))?;
+    task.flags.land = Some(land);
+    let recipe = String::from_utf8_lossy(&weft.read(crate::run::RECIPE)?.unwrap_or_default()).into_owned();
+    let origin: Origin = pair.origin()?;
+
+    let fork = match slug {
+        Some(slug) => pair.hub.pair(&slug),
+        None => pair.hub.free_pair(&format!("{} fork", sys::text::shorten(pair.slug.as_str(), 34)))?,
+    };
+    let held = Held::take(&fork)?;
+    fork.create(&held.lock, &origin)?;
+    point.restore(
+        &held,
+        Verb::Run { task: Box::new(task), recipe, parent: origin.parent },
+        &format!("forked from {}", pair.slug),
+    )?;
+    Ok(fork)
+}
+
+/// Ends a task. Its unmerged work is kept under rescue refs, and its record is archived.
+pub fn abandon(machine: &Machine, pair: &Pair) -> Result<Removed> {
+    if crate::require_run(pair).is_ok() {
+        take_quiet(machine, pair)?.1.apply(&Verb::Abandon {})?;
+    }
+    operate::remove(pair, true)
+}
+
+/// Takes a task that has no driver, and ends the agent that may have outlived one.
+fn take_quiet(machine: &Machine, pair: &Pair) -> Result<(Held, Run)> {
+    let held = Held::take(pair)?;
+    let run = Run::open(&held)?;
+    if let Some(attempt) = run.record.open_attempt(&pair.scratch)? {
+        attempt.withdraw(machine)?;
+    }
+    Ok((held, run))
+}
+
+impl Point {
+    /// A row stands for the first time that the run entered it.
+    fn find(pair: &Pair, target: &str) -> Result<Self> {
+        let now = pair.snapshot()?;
+        let walk: Walk = now.load(STATUS)?.ok_or_else(|| no_run(pair))?;
+        let row = walk.visits.keys().find(|row| row.0.eq_ignore_ascii_case(target));
+        let steps = crate::history::steps(&now)?;
+        let step = steps.iter().find(|step| step.id == StepId::new(target));
+
+        // Rewinds leave abandoned stretches in the weft's log. Times tell those from the stretch that counts now.
+        let (name, then) = match (row, step) {
+            (Some(row), _) => {
+                let enters = |then: &Snapshot| {
+                    Ok(then
+                        .load::<Walk>(STATUS)?
+                        .is_some_and(|it| it.row == *row && walk.history.starts_with(&it.history)))
+                };
+                (row.to_string(), now.earliest(enters)?)
+            }
+            (None, Some(step @ Step { action: Action::Agent(agent), .. })) if agent.role != shuttle::Role::Resolve => {
+                let begins =
+                    |then: &Snapshot| Ok(then.load::<Step>(&step.id.path())?.is_some_and(|it| it.began == step.began));
+                (step.id.to_string(), now.earliest(begins)?)
+            }
+            (None, Some(step)) => {
+                let message = format!("a run cannot start again at the step {}", step.id);
+                return Err(Error::new(Code::BadInput, message).hint(format!("name its row, {}", step.row)));
+            }
+            (None, None) => {
+                let names =
+                    walk.visits.keys().map(ToString::to_string).chain(steps.iter().map(|step| step.id.to_string()));
+                let message =
+                    format!("the run has reached no row or step `{target}`; {}", formats::did_you_mean(target, names));
+                return Err(Error::new(Code::BadInput, message).hint(format!("lyx loom log --task {}", pair.slug)));
+            }
+        };
+        let then = then.ok_or_else(|| {
+            Error::new(Code::Damaged, format!("the weft's history does not reach back to {name}"))
+                .hint("name a later row or step")
+        })?;
+        let mut files = then.read_everything()?;
+        let mut journal: Journal = then.load(Journal::PATH)?.ok_or_else(|| no_run(pair))?;
+        if pair.hub.warp().resolve(journal.head.as_str())?.is_none() {
+            let message =
+                format!("the repository no longer has the task's commit {} from before {name}", journal.head.short());
+            return Err(Error::new(Code::Damaged, message).hint("name an earlier row or step"));
+        }
+        // The commit that begins a step holds all that led up to it, and only the step itself is to be forgotten.
+        if let Some(open) = journal.open.take() {
+            files.retain(|path, _| !std::path::Path::new(path).starts_with(open.folder()));
+        }
+        (journal.is_rewinding, journal.merging) = (true, None);
+        files.insert(Journal::PATH.to_owned(), sys::stored::encode(&journal)?);
+        Ok(Self { name, files })
+    }
+
+    /// Makes this point the task's present, in a new commit, so that the weft's history only ever grows.
+    /// The operator's latest `terms` stay in force, but for what was added to the intent since.
+    fn restore(self, held: &Held, mut terms: Verb, how: &str) -> Result<()> {
+        let mut store = held.pair.store(&held.lock)?;
+        store.replace_everything(self.files)?;
+        let mut run = Run::in_store(&held.pair, store)?;
+        if let Verb::Run { task, .. } = &mut terms {
+            task.amendments.clone_from(&run.course.task.amendments);
+        }
+        let walk = &mut run.course.walk;
+        (walk.state, walk.stop) =
+            (State::Paused, Some(Stop::because(format!("{how}, and stands before {}", self.name))));
+        run.apply(&terms)?;
+        run.record.finish_rewind(&held.pair.worktree()?)
+    }
+}

@@ -1,0 +1,108 @@
+"""Kills a run at each of its crash points, resumes it, and compares it with an unbroken one.
+
+A debug build of lyx names each point on a socket and waits for leave to go on. An unbroken run lists them, so a new
+point cannot be missed. Each is then tried twice: killing the driver alone, and killing every process at once.
+"""
+
+import argparse
+import random
+import re
+import socket
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Generator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+from bench import require_isolation
+from scenario import LOOM, QUICK, Result, Scenario, Trial
+
+
+@dataclass(frozen=True)
+class Case:
+    scenario: Scenario
+    point: str
+    kills_everything: bool
+    unbroken: Result
+
+
+def points_of(trial: Trial, listener: socket.socket, driver: subprocess.Popen[str]) -> Generator[str, None, None]:
+    """Yields each point while its process waits there, named so that it is the same in every run."""
+    seen: Counter[str] = Counter()
+    listener.settimeout(0.02)
+    while driver.poll() is None:
+        try:
+            process, _ = listener.accept()
+        except TimeoutError:
+            continue
+        with process, process.makefile() as lines:
+            name = re.sub(r"[0-9a-f]{10,}", "#", lines.readline().strip().replace(f"{trial.home}/", ""))
+            seen[name] += 1
+            yield f"{name} ({seen[name]})"
+
+
+def start_armed(trial: Trial) -> tuple[socket.socket, subprocess.Popen[str]]:
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(trial.home / "points"))
+    listener.listen()
+    return listener, trial.start(LYX_CRASH_SUITE=listener.getsockname())
+
+
+def unbroken(scenario: Scenario) -> tuple[list[str], Result]:
+    with Trial(scenario, "auto") as trial:
+        listener, driver = start_armed(trial)
+        with listener:
+            return list(points_of(trial, listener, driver)), trial.conclude(driver, cuts=0)
+
+
+def attempt(case: Case) -> str | None:
+    """What went wrong, if anything."""
+    with Trial(case.scenario, "auto") as trial:
+        try:
+            listener, driver = start_armed(trial)
+            with listener:
+                points = points_of(trial, listener, driver)
+                assert case.point in points, "the run did not come to this point"
+                if case.kills_everything:
+                    trial.kill_everything()
+                driver.kill()
+                driver.communicate()
+                points.close()
+            trial.note_finished_attempts()
+            result = trial.conclude(trial.start(), cuts=int(case.kills_everything))
+            assert result == case.unbroken, f"it differs from the unbroken run:\n{result}\n{case.unbroken}"
+        except AssertionError as error:
+            who = "every process" if case.kills_everything else "the driver"
+            return f"FAILED: {case.scenario.name}, killing {who} {case.point}: {error}"
+    return None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sample", type=int, help="try only this many cases, chosen by the seed")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", default="", help="try only the points whose names match this pattern")
+    options = parser.parse_args()
+    require_isolation()
+
+    cases = []
+    for scenario in (LOOM, QUICK):
+        points, result = unbroken(scenario)
+        print(f"{scenario.name}: {len(points)} crash points", flush=True)
+        chosen = [point for point in points if re.search(options.only, f"{scenario.name}: {point}")]
+        cases += [Case(scenario, point, everything, result) for point in chosen for everything in (False, True)]
+    random.Random(options.seed).shuffle(cases)
+    cases = cases[: options.sample]
+
+    failures = 0
+    with ProcessPoolExecutor() as pool:
+        for failure in filter(None, pool.map(attempt, cases)):
+            failures += 1
+            print(failure, flush=True)
+    print(f"crash: {len(cases) - failures} passed, {failures} failed")
+    return int(failures > 0 or not cases)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,84 @@
+"""Kills the release build at seeded random moments, again and again in one run, so during its resumes too."""
+
+import argparse
+import itertools
+import os
+import random
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+from bench import require_isolation
+from scenario import LOOM, QUICK, Result, Scenario, Trial
+
+KILLS_PER_RUN = 10
+HOSTS = ["tmux", "pty", "headless"]
+
+
+@dataclass(frozen=True)
+class Reference:
+    scenario: Scenario
+    result: Result
+    seconds: float
+
+
+def unbroken(scenario: Scenario) -> Reference:
+    with Trial(scenario, "auto") as trial:
+        start = time.monotonic()
+        return Reference(scenario, trial.conclude(trial.start(), cuts=0), time.monotonic() - start)
+
+
+def torment(seed: int, references: list[Reference]) -> tuple[int, str | None]:
+    """How many kills hit a live driver, and what went wrong, if anything."""
+    dice = random.Random(seed)
+    reference, kills, cuts = dice.choice(references), 0, 0
+    with Trial(reference.scenario, dice.choice(HOSTS)) as trial:
+        driver = trial.start()
+        while kills < KILLS_PER_RUN:
+            try:
+                # Short waits fall in the resume, and long ones carry the run far enough to reach its landing.
+                driver.wait(timeout=dice.uniform(0, reference.seconds * dice.choice([0.03, 0.2, 0.45])))
+                break
+            except subprocess.TimeoutExpired:
+                kills += 1
+            if dice.random() < 0.5:
+                cuts += 1
+                trial.kill_everything()
+            driver.kill()
+            driver.communicate()
+            trial.note_finished_attempts()
+            driver = trial.start()
+        try:
+            result = trial.conclude(driver, cuts)
+            assert result == reference.result, f"it differs from the unbroken run:\n{result}\n{reference.result}"
+            trial.assert_replays()
+        except AssertionError as error:
+            return kills, f"FAILED: seed {seed}, after {kills} kills: {error}"
+    return kills, None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1, help="of the first run; each later run takes the next")
+    options = parser.parse_args()
+    require_isolation()
+
+    references, seeds = [unbroken(LOOM), unbroken(QUICK)], itertools.count(options.seed)
+    kills = runs = failures = 0
+    with ProcessPoolExecutor() as pool:
+        while kills < options.kills and failures < 10:
+            batch = list(itertools.islice(seeds, 2 * (os.cpu_count() or 1)))
+            for hits, failure in pool.map(torment, batch, itertools.repeat(references)):
+                kills, runs, failures = kills + hits, runs + 1, failures + bool(failure)
+                if failure:
+                    print(failure, flush=True)
+    print(f"{kills} kills in {runs} runs")
+    print(f"kills: {runs - failures} passed, {failures} failed")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
