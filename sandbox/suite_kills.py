@@ -9,8 +9,9 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
-from bench import require_isolation
+from bench import LYX, require_isolation
 from scenario import LOOM, QUICK, Result, Scenario, Trial
 
 KILLS_PER_RUN = 10
@@ -66,6 +67,8 @@ def main() -> int:
     options = parser.parse_args()
     require_isolation()
 
+    if b"LYX_CRASH_SUITE" in Path(LYX).read_bytes():
+        raise RuntimeError("this build has crash points, so it is no release build")
     references, seeds = [unbroken(LOOM), unbroken(QUICK)], itertools.count(options.seed)
     kills = runs = failures = 0
     with ProcessPoolExecutor() as pool:

@@ -114,6 +114,9 @@ impl Pair {
             Store::clear_locks(&self.hub.weft_repository(), &self.weft_branch(), &self.weft)?;
             Git::at(&self.warp).clear_locks(Some(&self.branch()))?;
         }
+        if lock.is_some() {
+            self.hub.warp().clear_shared_locks()?;
+        }
         Ok(lock)
     }
 

@@ -7,6 +7,8 @@ use std::time::Duration;
 use sys::process::{self, Captured, Orphan};
 use sys::{Code, Error, Result};
 
+use crate::locks::InFlight;
+
 /// Long, because hooks may run a whole test suite.
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
 
@@ -88,7 +90,12 @@ impl Call {
     /// Runs git; any exit code but those in `expected` is an error with git's own message.
     pub fn expecting(mut self, expected: &[i32]) -> Result<Captured> {
         let mut run = || process::capture(&mut self.command, &self.input, TIME_LIMIT);
-        let output = if self.only_reads { run() } else { sys::crash::around(format_args!("git {}", self.verb), run) }?;
+        let output = if self.only_reads {
+            run()?
+        } else {
+            let _mark = InFlight::mark(&self.folder);
+            sys::crash::around(format_args!("git {}", self.verb), run)?
+        };
         if expected.contains(&output.code) {
             return Ok(output);
         }

@@ -111,7 +111,8 @@ impl Request<'_> {
 
     fn resume(&self, held: Held) -> Result<Held> {
         if held.pair.snapshot()?.load::<Walk>(STATUS)?.is_some_and(|walk| walk.state == State::Done) {
-            return Ok(held);
+            // Opening it completes a checkout that a crash cut short.
+            return held.pair.store(&held.lock).map(|_| held);
         }
         let mut run = Run::open(&held)?;
         let (mut task, parent) = (run.course.task.updated(&self.flags), self.retargeted(&held.pair)?.parent);

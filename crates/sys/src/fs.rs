@@ -154,7 +154,7 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Every file below `folder`, without following links. A missing folder has none.
-pub fn files_below(folder: &Path) -> impl Iterator<Item = PathBuf> {
+pub fn files_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let walk = walkdir::WalkDir::new(folder).into_iter().flatten();
     walk.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
 }

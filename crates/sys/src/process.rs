@@ -46,7 +46,7 @@ pub enum Orphan {
 }
 
 /// Names this process. Unlike its id, the name is never reused.
-pub(crate) fn token() -> &'static str {
+pub fn token() -> &'static str {
     static TOKEN: OnceLock<String> = OnceLock::new();
     TOKEN.get_or_init(|| uuid::Uuid::new_v4().simple().to_string())
 }

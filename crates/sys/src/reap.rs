@@ -106,9 +106,10 @@ pub(crate) fn outlast(token: &str) -> Result<()> {
     }
 }
 
-/// Whether anyone's git is at work in `folder`.
-pub fn git_runs_in(folder: &Path) -> Result<bool> {
-    Ok(Table::read()?.live().any(|process| is_git(process) && process.cwd().is_some_and(|cwd| cwd.starts_with(folder))))
+/// Whether anyone's git is at work in one of `folders`.
+pub fn git_runs_in(folders: &[impl AsRef<Path>]) -> Result<bool> {
+    let is_there = |cwd: &Path| folders.iter().any(|folder| cwd.starts_with(folder));
+    Ok(Table::read()?.live().any(|process| is_git(process) && process.cwd().is_some_and(is_there)))
 }
 
 struct Table(System);

@@ -106,3 +106,37 @@ fn a_git_lock_that_no_process_of_lyxs_left_is_reported_and_not_deleted() {
     fs::remove_file(lock).unwrap();
     world.resume().lands();
 }
+
+#[test]
+fn the_locks_of_a_git_command_that_was_killed_with_lyx_are_cleared() {
+    let world = World::new();
+    let hold = format!("touch {0}/git.reached; until [ -e {0}/git.go ]; do sleep 0.02; done", world.root.display());
+    let locks = r#"cd "$(git rev-parse --git-common-dir)"; touch packed-refs.lock worktrees/add-numbers/HEAD.lock"#;
+    world.hook("pre-commit", &format!("test -e {}/git.go || {{ {locks}; {hold}; }}", world.root.display()));
+    let driver = world.run_until("git", &["--recipe", "quick"]);
+    world.kill_everything();
+    Ran::wait(driver);
+    world.release("git");
+    world.resume().lands();
+    assert!(!world.repo.join(".git/packed-refs.lock").exists());
+}
+
+#[test]
+fn a_landing_that_was_killed_with_the_users_checkout_half_moved_lands_once() {
+    let world = World::new();
+    let hold = format!("touch {0}/move.reached; until [ -e {0}/move.go ]; do sleep 0.02; done", world.root.display());
+    // Git runs this filter as it writes 2.txt, which is after it has written 1.txt.
+    executable(&world.root.join("smudge"), &format!("if [ -d .git ]; then {hold}; fi; cat"));
+    world.git(&["config", "filter.slow.smudge", world.root.join("smudge").to_str().unwrap()]);
+    world.write(".git/info/attributes", "2.txt filter=slow\n");
+    world.write("greeting.txt", "my edit\n");
+    let driver = world.run_until("move", &[]);
+    world.kill_everything();
+    Ran::wait(driver);
+    assert!(world.repo.join("1.txt").exists() && world.repo.join(".git/index.lock").exists());
+
+    world.release("move");
+    world.resume().lands();
+    assert_eq!((world.subjects().len(), world.git(&["status", "--porcelain"]).as_str()), (2, " M greeting.txt"));
+    assert_eq!(world.calls(), SOUND_CALLS);
+}

@@ -8,6 +8,7 @@ mod cards;
 mod damage;
 mod fabric;
 mod landing;
+mod project;
 mod record;
 mod refusals;
 mod repositories;

@@ -1,0 +1,141 @@
+//! The project's own shape: its layers, and docs that keep up with the code.
+
+use std::path::{Path, PathBuf};
+
+use strum::VariantArray;
+
+use crate::world::*;
+
+/// From the bottom up.
+const LAYERS: &[&[&str]] = &[
+    &["sys", "recipes", "stencils"],
+    &["git"],
+    &["shed", "formats"],
+    &["fabric", "reed", "evidence"],
+    &["shuttle"],
+    &["gateway"],
+    &["burler"],
+    &["webster", "landing"],
+    &["loom"],
+];
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn read(path: &str) -> String {
+    text(&root().join(path))
+}
+
+fn files_in(folders: &[&str], extension: &str) -> Vec<PathBuf> {
+    let files = folders.iter().flat_map(|folder| sys::fs::files_below(&root().join(folder)));
+    files.filter(|file| file.extension().is_some_and(|found| found == extension)).collect()
+}
+
+#[test]
+fn crates_know_only_the_layers_below_them() {
+    let layer_of = |name: &str| LAYERS.iter().position(|layer| layer.contains(&name));
+    for folder in sys::fs::entries(&root().join("crates")).unwrap() {
+        let (name, manifest) = (sys::fs::name_of(&folder), text(&folder.join("Cargo.toml")));
+        let layer = layer_of(&name).unwrap_or_else(|| panic!("{name} is in no layer"));
+        for dependency in manifest.lines().filter_map(|line| line.strip_suffix(".workspace = true")) {
+            assert!(layer_of(dependency).is_none_or(|other| other < layer), "{name} depends on {dependency}");
+            assert!(dependency != "git2" || name == "git", "{name} uses git2");
+            assert!(!dependency.contains("yaml") || name == "formats", "{name} uses {dependency}");
+        }
+    }
+}
+
+fn help_of(world: &World, words: &[&str], page: &mut String) {
+    let help = world.lyx(&[words, &["-h"]].concat()).stdout;
+    let own = help.split("Options of every command").next().filter(|_| !words.is_empty()).unwrap_or(&help);
+    let lines: Vec<&str> = own.trim_end().lines().map(str::trim_end).collect();
+    *page += &format!("\n## {}\n\n```text\n{}\n```\n", [&["lyx"], words].concat().join(" "), lines.join("\n"));
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    for verb in listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next()) {
+        if verb != "help" && (words, verb) != (&["loom"], "run") {
+            help_of(world, &[words, &[verb]].concat(), page);
+        }
+    }
+}
+
+#[test]
+fn the_command_reference_is_the_help() {
+    let mut page =
+        "# Commands\n\nMade from the help. To make it again: `UPDATE_DOCS=1 cargo test reference`.\n".to_owned();
+    help_of(&World::without_repository("anywhere"), &[], &mut page);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        put(&root().join("docs/commands.md"), &page);
+    }
+    assert!(read("docs/commands.md") == page, "docs/commands.md is out of date: UPDATE_DOCS=1 cargo test reference");
+}
+
+#[test]
+fn the_specs_name_every_error_code_setting_and_stencil_variable() {
+    for code in sys::Code::VARIANTS {
+        assert_contains(&read("specs/output.md"), &format!("`{code}`"));
+    }
+    for module in loom::config::Module::ALL {
+        for key in module.keys() {
+            let default = if key.default.is_empty() { String::new() } else { format!("`{}`", key.default) };
+            assert_contains(
+                &read("specs/config.md"),
+                &format!("| `{module}` | `{}` | {default} | {} |", key.name, key.about),
+            );
+        }
+    }
+    for variable in serde_json::json!(shuttle::Brief::default()).as_object().unwrap().keys() {
+        assert_contains(&read("specs/stencil.md"), &format!("`{variable}`"));
+    }
+}
+
+#[test]
+fn the_tests_that_the_constraints_name_exist() {
+    let sources: String = files_in(&["cmd", "crates"], "rs").iter().map(|file| text(file)).collect();
+    let constraints = read("CONSTRAINTS.md");
+    let names: Vec<&str> =
+        constraints.split('`').skip(1).step_by(2).filter(|name| name.matches('_').count() > 2).collect();
+    assert!(!names.is_empty());
+    for name in names {
+        assert!(sources.contains(&format!("fn {name}()")), "there is no test {name}");
+    }
+}
+
+#[test]
+fn the_examples_in_the_stencils_and_specs_are_valid() {
+    let examples = |path: &str| {
+        read(path)
+            .split("```markdown\n")
+            .skip(1)
+            .map(|rest| rest.split("```").next().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    let first = |path: &str| examples(path).remove(0).into_bytes();
+    formats::discussion::check("", &first("stencils/format-discussion.md")).unwrap();
+    for (verdict, report) in
+        [("stencils/format-verdict.md", "stencils/format-report.md"), ("specs/verdict.md", "specs/report.md")]
+    {
+        formats::Verdict::parse("", &first(verdict)).unwrap();
+        formats::Report::parse("", &first(report)).unwrap();
+    }
+    let [overview, card] = examples("stencils/format-plan.md").try_into().unwrap();
+    for card in [card.into_bytes(), first("specs/plan.md")] {
+        let files =
+            [("00-overview.md", overview.clone().into_bytes()), ("01-a.md", b"# A".to_vec()), ("02-b.md", card)];
+        formats::plan::Plan::parse("", &files.map(|(name, content)| (name.to_owned(), content)).into()).unwrap();
+    }
+}
+
+#[test]
+fn every_link_in_the_docs_leads_to_a_file() {
+    for page in files_in(&["docs", "specs"], "md").into_iter().chain([root().join("README.md")]) {
+        for target in text(&page)
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split(')').next())
+            .filter(|it| !it.starts_with("https:"))
+        {
+            assert!(page.parent().unwrap().join(target).exists(), "{} links to {target}", page.display());
+        }
+    }
+}
