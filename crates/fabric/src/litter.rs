@@ -38,6 +38,8 @@ pub(crate) struct Litter {
     wanted: BTreeSet<PathBuf>,
     /// Set while a check runs, so that what a killed one made is not taken for a person's work.
     pub checking: bool,
+    /// Whether the set-up command has passed in this checkout.
+    pub is_set_up: bool,
 }
 
 impl Stored for Litter {
@@ -45,6 +47,10 @@ impl Stored for Litter {
 }
 
 impl Litter {
+    pub fn path(scratch: &Path) -> PathBuf {
+        scratch.join("litter.json")
+    }
+
     pub fn load(path: &Path) -> Result<Self> {
         Ok(stored::load(path)?.unwrap_or_default())
     }

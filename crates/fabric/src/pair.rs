@@ -7,6 +7,7 @@ use sys::stored::Stored;
 use sys::{Code, Error, Lock, Result};
 
 use crate::hub::TASK_BRANCHES;
+use crate::litter::Litter;
 use crate::{Hub, Place, Slug, Worktree, links};
 
 const RECORD: &str = "pair.json";
@@ -195,6 +196,7 @@ impl Pair {
             self.hub.mark_disposable(&self.warp)?;
         }
         self.hub.dispose_of(&self.warp)?;
+        fs::remove_file(&Litter::path(&self.scratch))?;
         self.check_out(self.hub.warp().tip(&self.branch())?.as_ref().unwrap_or(head))?;
         self.hub.mark_whole(&self.warp)
     }

@@ -18,7 +18,7 @@ pub struct Worktree {
 
 impl Worktree {
     pub(crate) fn open(folder: &Path, branch: Branch, scratch: &Path) -> Result<Self> {
-        let litter_path = scratch.join("litter.json");
+        let litter_path = Litter::path(scratch);
         Ok(Self { git: Git::at(folder), branch, litter: Litter::load(&litter_path)?, litter_path })
     }
 
@@ -147,6 +147,15 @@ impl Worktree {
     /// The paths that checks have made, and that are not committed.
     pub fn litter(&self) -> Vec<String> {
         self.litter.paths()
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        self.litter.is_set_up
+    }
+
+    pub fn mark_set_up(&mut self) -> Result<()> {
+        self.litter.is_set_up = true;
+        stored::save(&self.litter_path, &self.litter)
     }
 
     /// Call before a check, with all work committed.

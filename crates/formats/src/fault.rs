@@ -75,6 +75,11 @@ pub fn did_you_mean<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T
     }
 }
 
+/// Names a cause that the eye cannot see, if `text` holds one.
+pub(crate) fn hidden_cause(text: &str) -> &'static str {
+    if text.contains('\u{a0}') { " (the text holds a no-break space; retype it as a plain one)" } else { "" }
+}
+
 pub(crate) fn nearest<'a, T: AsRef<str>>(word: &str, known: &'a [T]) -> Option<&'a str> {
     let word = sys::text::shorten(word, 100).to_lowercase();
     let distances =

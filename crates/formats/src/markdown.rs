@@ -2,6 +2,7 @@
 
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 
+use crate::fault::hidden_cause;
 use crate::yaml::Document;
 use crate::{Fault, Faults};
 
@@ -61,7 +62,13 @@ impl Page {
             heading.level == HeadingLevel::H1 && !is_bare && before.trim().is_empty()
         });
         let Some(Heading { span, .. }) = opening else {
-            return Err(Fault::at(file, self.body_line, "the text must start with a heading `# Title`").into());
+            let cause = hidden_cause(self.body.trim_start().lines().next().unwrap_or_default());
+            return Err(Fault::at(
+                file,
+                self.body_line,
+                format!("the text must start with a heading `# Title`{cause}"),
+            )
+            .into());
         };
         // Taken from the source, since `__init__` and `Vec<T>` in a commit's subject are not markup.
         let line = self.body.get(span.clone()).and_then(|heading| heading.lines().next()).unwrap_or_default().trim();

@@ -115,12 +115,7 @@ impl Gateway {
                 .filter(|document| journal.documents.contains_key(document))
                 .map(|document| (document.to_string(), self.record.store.folder().join(document.path())))
                 .collect(),
-            outputs: step
-                .expectation
-                .outputs
-                .iter()
-                .map(|output| (*output, attempt.outbox().join(output.path())))
-                .collect(),
+            outputs: step.expectation.paths_in(&attempt.outbox()),
             finished: journal.footing.finished.clone(),
             litter: self.worktree.litter().into_iter().take(20).collect(),
             interrupted: step.results().next_back().is_some_and(|result| was_cut_off(&result.outcome.ending)),

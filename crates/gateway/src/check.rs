@@ -2,7 +2,7 @@
 
 use evidence::{Claim, Kind, Ran, Site};
 use git::Git;
-use shed::{Flow, Halt};
+use shed::{Flow, Halt, Stop};
 use sys::Result;
 use sys::clock::Timestamp;
 
@@ -34,7 +34,24 @@ impl Gateway {
     /// Runs the set-up command in the task's worktree. Gives the failure, if any.
     pub fn set_up(&mut self) -> Flow<Option<String>> {
         let Some(command) = self.terms.setup.clone() else { return Ok(None) };
-        Ok(failure(&command, &self.run_in_worktree(&command)?))
+        let ran = self.run_in_worktree(&command)?;
+        if ran.passed() {
+            self.worktree.mark_set_up()?;
+        }
+        Ok(failure(&command, &ran))
+    }
+
+    /// Sets up a worktree that Preflight has not seen: a fork's, or one that was checked out again.
+    pub fn set_up_if_new(&mut self) -> Flow<()> {
+        let journal = &self.record.journal;
+        let has_uncommitted_work = journal.open.is_some() || journal.merging.is_some() || journal.has_refused_work;
+        if self.worktree.is_set_up() || has_uncommitted_work {
+            return Ok(());
+        }
+        self.set_up()?.map_or(Ok(()), |failure| {
+            let stop = Stop::because("the set-up command fails").with([failure]);
+            Err(Halt::Waiting(stop.hint("to use another: lyx config evidence --set setup=CMD")))
+        })
     }
 
     /// Sets up and verifies the commit that `dock`, a worktree where no agent works, has checked out.

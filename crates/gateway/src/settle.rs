@@ -236,9 +236,9 @@ fn awaiting_a_person(id: &StepId, step: &AgentStep, attempt: &Attempt, complaint
     };
     let outputs = step
         .expectation
-        .outputs
-        .iter()
-        .map(|output| format!("write the {output}: {}", attempt.outbox().join(output.path()).display()));
+        .paths_in(&attempt.outbox())
+        .into_iter()
+        .map(|(output, path)| format!("write the {output}: {}", path.display()));
     let hints = [format!("read the prompt: {}", attempt.prompt().display())].into_iter().chain(outputs).collect();
     Stop { hints, ..Stop::because(reason).with(complaints) }
 }

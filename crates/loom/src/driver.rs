@@ -183,7 +183,8 @@ impl Driver {
         {
             walk.enter_afresh(row);
         }
-        Ok(())
+        let is_at_preflight = self.rows.recipe.graph.row(&walk.row).is_some_and(|row| row.work == Work::Preflight);
+        if is_at_preflight { Ok(()) } else { self.gateway.set_up_if_new() }
     }
 
     fn on_halt<T>(&mut self, halt: Halt) -> Flow<T> {

@@ -213,12 +213,7 @@ impl OpenStep {
             began: began.at,
             live: attempt.is_live(),
             prompt: attempt.prompt(),
-            outputs: step
-                .expectation
-                .outputs
-                .iter()
-                .map(|output| (*output, attempt.outbox().join(output.path())))
-                .collect(),
+            outputs: step.expectation.paths_in(&attempt.outbox()),
             file: attempt.step_file(),
             attach: attempt.attach_command(),
         }))

@@ -1,6 +1,6 @@
 //! Reading what an agent wrote, and finding all that is wrong with it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use formats::plan::{self, Ground, Plan};
@@ -54,6 +54,11 @@ impl Inspection {
 }
 
 impl Expectation {
+    /// Where each output goes.
+    pub fn paths_in(&self, outbox: &Path) -> BTreeMap<Output, PathBuf> {
+        self.outputs.iter().map(|output| (*output, outbox.join(output.path()))).collect()
+    }
+
     pub fn inspect(&self, outbox: &Path, worktree: &Git) -> Result<Inspection> {
         let mut found = Inspection::default();
         for &output in &self.outputs {

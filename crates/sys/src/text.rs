@@ -2,11 +2,11 @@
 
 use sha2::{Digest, Sha256};
 
-/// Decodes a file as people save it: a byte-order mark picks the encoding, and CRLF becomes LF.
+/// Decodes a file as people save it: a byte-order mark picks the encoding, and every line ends in LF.
 /// `None` means that the bytes are not valid text.
 pub fn decode(bytes: &[u8]) -> Option<String> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    (!malformed).then(|| text.replace("\r\n", "\n"))
+    (!malformed).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The first `limit` characters, marked if there were more.
@@ -67,7 +67,7 @@ mod tests {
 
     #[test]
     fn marked_and_windows_files_decode_like_clean_ones() {
-        assert_eq!(decode(b"\xef\xbb\xbfa\r\nb").as_deref(), Some("a\nb"));
+        assert_eq!(decode(b"\xef\xbb\xbfa\r\nb\rc").as_deref(), Some("a\nb\nc"));
         assert_eq!(decode(b"\xff\xfea\0\r\0\n\0b\0").as_deref(), Some("a\nb"));
         assert_eq!(decode(b"caf\xe9"), None);
     }

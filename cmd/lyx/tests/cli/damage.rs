@@ -140,3 +140,13 @@ fn a_landing_that_was_killed_with_the_users_checkout_half_moved_lands_once() {
     assert_eq!((world.subjects().len(), world.git(&["status", "--porcelain"]).as_str()), (2, " M greeting.txt"));
     assert_eq!(world.calls(), SOUND_CALLS);
 }
+
+#[test]
+fn a_worktree_that_is_checked_out_again_is_set_up_again() {
+    let world = World::new();
+    world.set("evidence", "setup=touch installed");
+    world.script(HOLD_CARD_ONE).pause_at("card", &["--verify", "test -e installed"]);
+    fs::remove_dir_all(world.warp()).unwrap();
+    world.resume().lands();
+    assert_eq!((world.calls().as_str(), world.files().as_str()), (SOUND_CALLS, "1.txt 2.txt check.sh greeting.txt"));
+}

@@ -229,6 +229,11 @@ mod tests {
     }
 
     #[test]
+    fn a_no_break_space_is_named() {
+        assert!(fault_of("a: 1\nb:\u{a0}2\nc: 3\n").contains("no-break space"));
+    }
+
+    #[test]
     fn a_shell_negation_is_not_dropped_as_a_tag() {
         assert!(fault_of("verify: ! grep -q TODO a.py\n").contains("quotes"));
     }

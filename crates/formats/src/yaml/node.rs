@@ -7,6 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqA
 
 use super::same_word;
 use crate::Fault;
+use crate::fault::hidden_cause;
 
 const BYTE_LIMIT: usize = 256 << 10;
 /// What a value counts for beside its text, so that aliases cannot multiply small values without end.
@@ -49,7 +50,8 @@ pub(super) fn parse(file: &str, text: &str) -> Result<Node, Fault> {
             Some((_, ours)) => ours.split(" at line ").next().unwrap_or(ours).to_owned(),
             None => format!(
                 "is not valid YAML ({said}); indent with spaces, and put text that holds `: `, `#`, brackets or \
-                 backticks in double quotes"
+                 backticks in double quotes{}",
+                hidden_cause(text)
             ),
         };
         Fault { line: error.location().map(|location| location.line()), ..Fault::in_file(file, message) }
