@@ -113,10 +113,9 @@ impl Pair {
         let lock = Lock::try_take(&self.lock_path())?;
         if lock.as_ref().is_some_and(Lock::follows_a_death) {
             Store::clear_locks(&self.hub.weft_repository(), &self.weft_branch(), &self.weft)?;
-            Git::at(&self.warp).clear_locks(Some(&self.branch()))?;
         }
         if lock.is_some() {
-            self.hub.warp().clear_shared_locks()?;
+            self.hub.warp().clear_left_locks()?;
         }
         Ok(lock)
     }

@@ -48,7 +48,7 @@ impl Gateway {
             outcome.ending = Ending::Died { detail: "its keeper process was killed".to_owned() };
         }
         // The keeper ends whatever the agent left running, and that may have been git.
-        self.worktree.git().clear_locks(Some(self.worktree.branch()))?;
+        self.worktree.git().clear_agents_locks(record.began.at, outcome.ended)?;
         self.require_branch()?;
         self.set_weft_edits_aside(&id, persons_from)?;
         self.report_stash(&id, &record)?;

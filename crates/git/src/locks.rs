@@ -1,18 +1,24 @@
-//! Git's lock files, after a process of lyx's was killed while it held them. Another's lock is never removed.
+//! Git's lock files, after a process of lyx's was killed while it held them.
+//!
+//! A lock does not name its owner. One is removed only if it was made while a killed process of lyx's was at work
+//! there, and no git is running that could still want it.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use sys::clock::{Timestamp, seconds_between};
+use sys::clock::Timestamp;
 use sys::{Lock, Result, fs};
 
 use crate::{Branch, CommitId, Git, Location};
 
-/// A lock that appeared longer than this after one of lyx's git commands began is not from that command.
-const COMMAND_SECONDS: f64 = 600.0;
 const IN_FLIGHT: &str = "git-";
+/// How long after its start one of lyx's git commands may still take a lock, since hooks run in between.
+const COMMAND_SPAN: Duration = Duration::from_secs(600);
+/// A file's time comes from a coarser clock than lyx's own.
+const TICK: Duration = Duration::from_millis(20);
 
 /// A file in `.git/lyx` that exists while a git command of this process may hold locks. One that is left over says
-/// when the command began that was killed.
+/// in which checkout, and since when.
 pub(crate) struct InFlight {
     path: PathBuf,
     _lock: Lock,
@@ -21,8 +27,10 @@ pub(crate) struct InFlight {
 impl InFlight {
     /// Without a mark a left lock is only reported, so failing to make one is no fault.
     pub fn mark(checkout: &Path) -> Option<Self> {
-        let folder = Some(Location::of(checkout)?.common.join("lyx")).filter(|folder| folder.is_dir())?;
-        let path = folder.join(format!("{IN_FLIGHT}{}", sys::process::token()));
+        let Location { private, common } = Location::of(checkout)?;
+        let worktree = if private.join("commondir").exists() { fs::name_of(&private) } else { String::new() };
+        let folder = Some(common.join("lyx")).filter(|folder| folder.is_dir())?;
+        let path = folder.join(format!("{IN_FLIGHT}{}@{worktree}", sys::process::token()));
         Some(Self { _lock: Lock::try_take(&path).ok()??, path })
     }
 }
@@ -34,89 +42,68 @@ impl Drop for InFlight {
 }
 
 impl Git {
-    /// Removes the lock files of this checkout and its branch. The caller must know that a process of lyx's was
-    /// killed here; while any git is at work in the checkout, nothing is removed.
-    pub fn clear_locks(&self, branch: Option<&Branch>) -> Result<()> {
-        let Some(Location { private, common }) = Location::of(self.folder()) else { return Ok(()) };
-        let mut locks = fs::entries(&private)?;
-        locks.extend(branch.map(|branch| common.join(format!("{}.lock", branch.reference()))));
-        locks.retain(|file| file.extension().is_some_and(|extension| extension == "lock") && file.is_file());
-        if locks.is_empty() || sys::reap::git_runs_in(&[self.folder()])? {
-            return Ok(());
-        }
-        locks.iter().try_for_each(|lock| fs::remove_file(lock))
-    }
-
-    /// Removes the locks on `packed-refs` and on lyx's own refs that a killed git command of lyx's left.
-    pub fn clear_shared_locks(&self) -> Result<()> {
+    /// Removes the locks that killed git commands of lyx's have left anywhere in the repository.
+    pub fn clear_left_locks(&self) -> Result<()> {
         let common = self.location()?.common;
-        for mark in
-            fs::entries(&common.join("lyx"))?.into_iter().filter(|file| fs::name_of(file).starts_with(IN_FLIGHT))
-        {
-            let began = fs::modified(&mark);
-            // Taking a dead holder's lock also waits for the git that may have outlived it.
-            let Some(held) = Lock::holder(&mark).map(|_| Lock::try_take(&mark)).transpose()?.flatten() else {
+        for mark in fs::entries(&common.join("lyx"))? {
+            let name = fs::name_of(&mark);
+            let Some((_, worktree)) = name.strip_prefix(IN_FLIGHT).and_then(|rest| rest.split_once('@')) else {
                 continue;
             };
-            let refs =
-                ["refs/lyx", "refs/heads/lyx"].into_iter().flat_map(|folder| fs::files_below(&common.join(folder)));
-            let ref_locks = refs.filter(|file| file.extension().is_some_and(|extension| extension == "lock"));
-            let mut locks: Vec<PathBuf> =
-                ref_locks.chain(["packed-refs.new", "packed-refs.lock"].map(|name| common.join(name))).collect();
-            locks.retain(|lock| held.follows_a_death() && was_made_since(began, lock));
-            if !locks.is_empty() && !self.is_in_use()? {
-                locks.iter().try_for_each(|lock| fs::remove_file(lock))?;
+            let Some(holder) = Lock::holder(&mark) else { continue };
+            // Taking a dead holder's lock also waits for the git that may have outlived it.
+            let Some(held) = Lock::try_take(&mark)? else { continue };
+            if held.follows_a_death() {
+                let private =
+                    if worktree.is_empty() { common.clone() } else { common.join("worktrees").join(worktree) };
+                let until = holder.since.checked_add(COMMAND_SPAN).unwrap_or(Timestamp::MAX);
+                self.remove_locks(&Location { private, common: common.clone() }, holder.since, until)?;
             }
             fs::remove_file(&mark)?;
         }
         Ok(())
     }
 
-    /// Whether git stays at work in some checkout of the repository for a few seconds on end.
-    fn is_in_use(&self) -> Result<bool> {
-        let others = self.checkouts().unwrap_or_default().into_iter().map(|checkout| checkout.folder);
-        let folders: Vec<PathBuf> = others.chain([self.folder().to_owned()]).collect();
-        for _ in 0..100 {
-            if !sys::reap::git_runs_in(&folders)? {
-                return Ok(false);
-            }
-            std::thread::sleep(std::time::Duration::from_millis(50));
-        }
-        Ok(true)
+    /// Removes the locks that an agent left, which worked in this checkout from `began` and was gone at `ended`.
+    pub fn clear_agents_locks(&self, began: Timestamp, ended: Timestamp) -> Result<()> {
+        self.remove_locks(&self.location()?, began, ended)
     }
 
-    /// Removes the locks of a killed move of `branch` to `new`, which began when `marker` was written.
-    pub fn clear_move_locks(&self, branch: &Branch, new: &CommitId, checkouts: &[Git], marker: &Path) -> Result<()> {
-        let is_from_the_move = |lock: &Path| was_made_since(fs::modified(marker), lock);
-        // A ref's lock holds the value that the ref is to get, which says whose lock it is.
-        let ref_lock = self.location()?.common.join(format!("{}.lock", branch.reference()));
-        let Some(value) = fs::read(&ref_lock)? else {
-            return remove_unless_in_use(checkouts, "index.lock", is_from_the_move);
-        };
-        let is_ours = value.trim_ascii() == new.0.as_bytes() || (value.is_empty() && is_from_the_move(&ref_lock));
-        if is_ours && !sys::reap::git_runs_in(&[self.folder()])? {
-            remove_unless_in_use(checkouts, "index.lock", is_from_the_move)?;
-            // Git locks HEAD together with the branch that it names.
-            if self.current_branch()?.as_ref() == Some(branch) {
-                fs::remove_file(&self.private_path("HEAD.lock")?)?;
+    /// Removes the lock of a killed move of `branch` to `new`. It holds that value, which says whose it is.
+    pub fn clear_move_lock(&self, branch: &Branch, new: &CommitId) -> Result<()> {
+        let lock = self.location()?.common.join(format!("{}.lock", branch.reference()));
+        let is_ours = |value: Vec<u8>| new.0.as_bytes().starts_with(value.trim_ascii());
+        self.remove_once_quiet(|| Ok(Vec::from_iter(fs::read(&lock)?.is_some_and(is_ours).then(|| lock.clone()))))
+    }
+
+    fn remove_locks(&self, Location { private, common }: &Location, from: Timestamp, until: Timestamp) -> Result<()> {
+        let span = from.checked_sub(TICK).unwrap_or(from)..=until;
+        self.remove_once_quiet(|| {
+            let refs =
+                ["refs/lyx", "refs/heads/lyx"].into_iter().flat_map(|folder| fs::files_below(&common.join(folder)));
+            let candidates = fs::entries(private)?.into_iter().chain(refs).chain([common.join("packed-refs.lock")]);
+            let locks = candidates.filter(|file| file.extension().is_some_and(|extension| extension == "lock"));
+            let is_left =
+                |file: &PathBuf| file.is_file() && fs::modified(file).is_some_and(|made| span.contains(&made));
+            Ok(locks.chain([common.join("packed-refs.new")]).filter(is_left).collect())
+        })
+    }
+
+    /// Removes what `find` gives, at a moment when no git is at work in the repository. Gives up after a few seconds.
+    fn remove_once_quiet(&self, find: impl Fn() -> Result<Vec<PathBuf>>) -> Result<()> {
+        for _ in 0..100 {
+            let locks = find()?;
+            if locks.is_empty() {
+                break;
             }
-            fs::remove_file(&ref_lock)?;
+            let others = self.checkouts().unwrap_or_default().into_iter().map(|checkout| checkout.folder);
+            if !sys::reap::git_runs_in(&others.chain([self.folder().to_owned()]).collect::<Vec<_>>())?
+                && find()? == locks
+            {
+                return locks.iter().try_for_each(|lock| fs::remove_file(lock));
+            }
+            std::thread::sleep(Duration::from_millis(50));
         }
         Ok(())
     }
-}
-
-fn was_made_since(began: Option<Timestamp>, lock: &Path) -> bool {
-    let times = began.zip(fs::modified(lock)).filter(|_| lock.is_file());
-    times.is_some_and(|(began, made)| made >= began && seconds_between(began, made) < COMMAND_SECONDS)
-}
-
-fn remove_unless_in_use(checkouts: &[Git], name: &str, is_ours: impl Fn(&Path) -> bool) -> Result<()> {
-    for checkout in checkouts {
-        let lock = checkout.private_path(name)?;
-        if is_ours(&lock) && !sys::reap::git_runs_in(&[checkout.folder()])? {
-            fs::remove_file(&lock)?;
-        }
-    }
-    Ok(())
 }

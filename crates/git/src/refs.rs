@@ -91,6 +91,7 @@ impl Git {
         reason: &str,
         meanwhile: impl FnOnce() -> Result<T, E>,
     ) -> Result<Option<T>, E> {
+        let _mark = crate::locks::InFlight::mark(self.folder());
         let mut call = self.call(["-c", "core.filesRefLockTimeout=5000", "update-ref", "-m", reason, "--stdin"]);
         let errors = tempfile::NamedTempFile::new().cannot("make a buffer for", "git")?;
         let stderr = errors.reopen().cannot("open", errors.path())?;

@@ -59,11 +59,8 @@ enum Next {
 impl Landing<'_> {
     pub fn land(&self, gateway: &mut Gateway) -> Flow<()> {
         let dock = self.hub.dock(&gateway.terms.parent);
-        let lock = enter(&dock, gateway)?;
-        if lock.follows_a_death() {
-            let worktree = Git::at(&dock.worktree);
-            worktree.clear_locks(worktree.current_branch().unwrap_or_default().as_ref())?;
-        }
+        let _lock = enter(&dock, gateway)?;
+        self.hub.warp().clear_left_locks()?;
         let parent =
             Parent { warp: self.hub.warp(), branch: gateway.terms.parent.clone(), marker: dock.move_marker.clone() };
         parent.undo_interrupted_move()?;

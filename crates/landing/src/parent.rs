@@ -83,7 +83,7 @@ impl Parent {
     pub fn undo_interrupted_move(&self) -> Flow<()> {
         let Some(Move { old, new, checkouts }) = stored::load(&self.marker)? else { return Ok(()) };
         let checkouts: Vec<Git> = checkouts.into_iter().filter(|folder| folder.exists()).map(Git::at).collect();
-        self.warp.clear_move_locks(&self.branch, &new, &checkouts, &self.marker)?;
+        self.warp.clear_move_lock(&self.branch, &new)?;
         let tip = self.tip()?;
         if !self.warp.is_ancestor(&new, &tip)? {
             let changed = self.warp.paths_changed(&old, &new)?;

@@ -151,3 +151,10 @@ fn the_manual_engine_waits_for_each_output_and_keeps_the_outbox_across_complaint
     world.resume().lands();
     assert_eq!(text(&world.repo.join("1.txt")), "by hand");
 }
+
+#[test]
+fn the_lock_of_an_agents_git_that_was_ended_with_it_is_cleared() {
+    let world = World::new();
+    world.script(r#"on_implement() { work; touch "$(git rev-parse --git-dir)/index.lock"; }"#);
+    world.quick().lands();
+}

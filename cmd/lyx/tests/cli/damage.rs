@@ -101,7 +101,7 @@ fn a_git_lock_that_no_process_of_lyxs_left_is_reported_and_not_deleted() {
     world.script(HOLD_CARD_ONE).pause_at("card", &[]);
     let lock = world.repo.join(".git/worktrees/add-numbers/index.lock");
     put(&lock, "");
-    put(&world.warp().join("mine.txt"), "");
+    std::thread::sleep(std::time::Duration::from_millis(50));
     world.resume().stops(1, "failed").says("reason", "index.lock");
     fs::remove_file(lock).unwrap();
     world.resume().lands();

@@ -34,8 +34,9 @@ pub struct Store {
 }
 
 impl Store {
-    /// Makes an empty repository. Repeating it is harmless.
+    /// Makes an empty repository. Repeating it is harmless, after a crash too.
     pub fn init(repository: &Path, first_branch: &Branch) -> Result<()> {
+        ["config.lock", "HEAD.lock"].iter().try_for_each(|lock| sys::fs::remove_file(&repository.join(lock)))?;
         let mut options = git2::RepositoryInitOptions::new();
         options.bare(true).external_template(false).ref_format(git2::RefFormat::Files);
         Repository::init_opts(repository, &options).within(repository)?;
