@@ -43,12 +43,17 @@ impl Gateway {
                 return Err(Halt::Waiting(awaiting_a_person(&id, &step, &attempt, complaints)));
             }
         };
-        let persons_from = (witness == Witness::Absent).then_some(outcome.ended);
+        let persons_from = match outcome.by_person {
+            true => Some(Timestamp::UNIX_EPOCH),
+            false => (witness == Witness::Absent).then_some(outcome.ended),
+        };
         if outcome.ending == Ending::Lost && witness == Witness::Watching {
             outcome.ending = Ending::Died { detail: "its keeper process was killed".to_owned() };
         }
         // The keeper ends whatever the agent left running, and that may have been git.
-        self.worktree.git().clear_agents_locks(record.began.at, outcome.ended)?;
+        if !outcome.by_person {
+            self.worktree.git().clear_agents_locks(record.began.at, outcome.ended)?;
+        }
         self.require_branch()?;
         self.set_weft_edits_aside(&id, persons_from)?;
         self.report_stash(&id, &record)?;

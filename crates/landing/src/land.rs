@@ -165,6 +165,8 @@ impl Landing<'_> {
         source: CommitId,
         gateway: &mut Gateway,
     ) -> Flow<Next> {
+        // Hooks can take long, and this is the last moment at which a pause or an amendment can count.
+        gateway.boundary()?;
         let (tree, moves_parent) = (parent.warp.tree_of(&new)?, self.mode == Mode::Merge);
         gateway.record.begin_effect(
             "landing",

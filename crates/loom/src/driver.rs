@@ -65,7 +65,7 @@ impl Operator {
         let (pair, config) = (&held.pair, Config::load(Some(&held.pair.hub))?);
         loop {
             let mut run = Run::open(held)?;
-            self.apply_requests(&mut run)?;
+            self.requests.apply_verbs(&mut run)?;
             let outfit = Outfit {
                 machine,
                 interrupt: &self.interrupt,
@@ -81,14 +81,6 @@ impl Operator {
                 return Ok(());
             }
         }
-    }
-
-    fn apply_requests(&self, run: &mut Run) -> Result<()> {
-        for (verb, file) in self.requests.verbs()? {
-            run.apply(&verb)?;
-            fs::remove_durably(&file)?;
-        }
-        Ok(())
     }
 
     fn wants_pause(&self) -> bool {

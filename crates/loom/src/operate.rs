@@ -81,8 +81,10 @@ pub fn amend(machine: &Machine, pair: &Pair, text: &str) -> Result<()> {
     if journal.merging.is_some() || (journal.open.is_some() && status.step.is_none()) {
         return Err(wrong_state(&status, "is in the middle of landing"));
     }
-    // A step that waits for a person was put before the amendment, and is put again after it.
-    if let Some(held) = Held::try_take(pair)?.filter(|_| status.state == TaskState::Waiting) {
+    // A step that a person has yet to answer is put again after the amendment.
+    let is_unanswered =
+        status.step.is_some_and(|step| step.outputs.values().any(|path| sys::fs::files_below(path).next().is_none()));
+    if let Some(held) = Held::try_take(pair)?.filter(|_| is_unanswered && status.state == TaskState::Waiting) {
         Run::open(&held)?.record.open_attempt(&pair.scratch)?.map(|attempt| attempt.withdraw(machine)).transpose()?;
     }
     submit(pair, Verb::Amend { text: text.to_owned() })
@@ -101,7 +103,14 @@ fn submit(pair: &Pair, verb: Verb) -> Result<()> {
 
 fn unfinished(pair: &Pair) -> Result<Status> {
     let status = Status::read(pair)?;
-    if status.is_done() { Err(wrong_state(&status, "is done")) } else { Ok(status) }
+    if !status.is_done() {
+        return Ok(status);
+    }
+    let hint = match status.landed {
+        Some(_) => "start a new task: lyx run \"WHAT TO DO\"".to_owned(),
+        None => format!("to open it again: lyx loom rewind --to {} --task {}", status.row, pair.slug),
+    };
+    Err(Error { hints: vec![hint], ..wrong_state(&status, "is done") })
 }
 
 pub(crate) fn wrong_state(status: &Status, why: &str) -> Error {

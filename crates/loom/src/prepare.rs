@@ -111,6 +111,9 @@ impl Request<'_> {
 
     fn resume(&self, held: Held) -> Result<Held> {
         if held.pair.snapshot()?.load::<Walk>(STATUS)?.is_some_and(|walk| walk.state == State::Done) {
+            if task_of(&held.pair)?.is_some_and(|task| task.updated(&self.flags) != task) {
+                log::warn!("the task is done, so these flags change nothing");
+            }
             // Opening it completes a checkout that a crash cut short.
             return held.pair.store(&held.lock).map(|_| held);
         }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sys::stored::{self, Stored};
 use sys::{Result, fs};
 
+use crate::run::Run;
 use crate::verb::Verb;
 
 #[derive(Clone)]
@@ -45,6 +46,14 @@ impl Requests {
     pub fn leave(&self, request: Verb) -> Result<()> {
         let name = format!("{:020}-{}.json", sys::clock::now().as_millisecond(), std::process::id());
         stored::save(&self.verbs.join(name), &Left { request })
+    }
+
+    pub fn apply_verbs(&self, run: &mut Run) -> Result<()> {
+        for (verb, file) in self.verbs()? {
+            run.apply(&verb)?;
+            fs::remove_durably(&file)?;
+        }
+        Ok(())
     }
 
     /// The verbs that were left, oldest first, each with the file to remove once it is recorded.

@@ -16,6 +16,7 @@ use sys::{Code, Error, Lock, Result};
 use crate::requests::Requests;
 use crate::run::{STATUS, no_run};
 use crate::task::Task;
+use crate::verb::Verb;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -109,6 +110,7 @@ impl Status {
             _ => walk.stop,
         };
 
+        let stop = if state == TaskState::Done { late_amendments(pair)?.or(stop) } else { stop };
         let can_retry = stop.as_ref().is_some_and(|stop| stop.is_out_of_budget);
         let mut status = Self {
             task: pair.slug.clone(),
@@ -186,6 +188,15 @@ impl Status {
             _ => vec![format!("then: {run}")],
         }
     }
+}
+
+/// Amendments that were left for a driver which had already begun to move the parent.
+fn late_amendments(pair: &Pair) -> Result<Option<Stop>> {
+    let left = Requests::of(pair).verbs()?.into_iter();
+    let texts: Vec<String> =
+        left.filter_map(|(verb, _)| if let Verb::Amend { text } = verb { Some(text) } else { None }).collect();
+    Ok((!texts.is_empty())
+        .then(|| Stop::because("an amendment came too late, and needs a task of its own").with(texts)))
 }
 
 impl TaskState {

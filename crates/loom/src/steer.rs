@@ -11,6 +11,7 @@ use sys::{Code, Error, Machine, Result};
 
 use crate::Status;
 use crate::operate::{self, wrong_state};
+use crate::requests::Requests;
 use crate::run::{Held, Run, STATUS, no_run};
 use crate::task::Task;
 use crate::verb::Verb;
@@ -28,12 +29,18 @@ pub struct Left {
 struct Point {
     name: String,
     files: Files,
+    /// The task that it is a point of.
+    source: Pair,
 }
 
 /// Takes the code and the record back to just before `target`, a row or an agent step.
 pub fn rewind(machine: &Machine, pair: &Pair, target: &str) -> Result<Left> {
     let status = Status::read(pair)?;
-    if status.landed.is_some() {
+    let warp = pair.hub.warp();
+    let handed_off = status.handoff.as_ref().zip(warp.tip(&status.parent)?);
+    if status.landed.is_some()
+        || handed_off.map(|(commit, tip)| warp.is_ancestor(commit, &tip)).transpose()? == Some(true)
+    {
         let error = wrong_state(&status, "has landed, and its commit cannot be taken back");
         return Err(Error { hints: vec![format!("lyx loom fork --at {target} --task {}", pair.slug)], ..error });
     }
@@ -93,9 +100,16 @@ pub fn abandon(machine: &Machine, pair: &Pair) -> Result<Removed> {
 /// Takes a task that has no driver, and ends the agent that may have outlived one.
 fn take_quiet(machine: &Machine, pair: &Pair) -> Result<(Held, Run)> {
     let held = Held::take(pair)?;
-    let run = Run::open(&held)?;
+    let mut run = Run::open(&held)?;
+    Requests::of(pair).apply_verbs(&mut run)?;
     if let Some(attempt) = run.record.open_attempt(&pair.scratch)? {
         attempt.withdraw(machine)?;
+        // What is in the outbox may be a person's draft.
+        for file in sys::fs::files_below(&attempt.outbox()).take(2 * formats::plan::CARD_LIMIT) {
+            let name = file.strip_prefix(&pair.scratch).unwrap_or(&file).to_string_lossy().into_owned();
+            run.record.store.write(name, sys::fs::read(&file)?.unwrap_or_default());
+        }
+        run.save("Keep the outbox")?;
     }
     Ok((held, run))
 }
@@ -129,8 +143,8 @@ impl Point {
                 return Err(Error::new(Code::BadInput, message).hint(format!("name its row, {}", step.row)));
             }
             (None, None) => {
-                let names =
-                    walk.visits.keys().map(ToString::to_string).chain(steps.iter().map(|step| step.id.to_string()));
+                let agents = steps.iter().filter(|step| matches!(step.action, Action::Agent(_)));
+                let names = walk.visits.keys().map(ToString::to_string).chain(agents.map(|step| step.id.to_string()));
                 let message =
                     format!("the run has reached no row or step `{target}`; {}", formats::did_you_mean(target, names));
                 return Err(Error::new(Code::BadInput, message).hint(format!("lyx loom log --task {}", pair.slug)));
@@ -153,16 +167,21 @@ impl Point {
         }
         (journal.is_rewinding, journal.merging) = (true, None);
         files.insert(Journal::PATH.to_owned(), sys::stored::encode(&journal)?);
-        Ok(Self { name, files })
+        Ok(Self { name, files, source: pair.clone() })
     }
 
     /// Makes this point the task's present, in a new commit, so that the weft's history only ever grows.
     /// The operator's latest `terms` stay in force, but for what was added to the intent since.
     fn restore(self, held: &Held, mut terms: Verb, how: &str) -> Result<()> {
         let mut store = held.pair.store(&held.lock)?;
+        // A fork inherits the history too, so that it can itself be rewound and forked.
+        store.graft_onto(&self.source.snapshot()?);
         store.replace_everything(self.files)?;
         let mut run = Run::in_store(&held.pair, store)?;
         if let Verb::Run { task, .. } = &mut terms {
+            for dropped in task.amendments.iter().skip(run.course.task.amendments.len()) {
+                log::warn!("this amendment came later, and is left behind: {}", sys::text::shorten(dropped, 200));
+            }
             task.amendments.clone_from(&run.course.task.amendments);
         }
         let walk = &mut run.course.walk;

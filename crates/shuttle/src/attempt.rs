@@ -163,7 +163,8 @@ impl Attempt {
     pub fn withdraw(&self, machine: &Machine) -> Result<()> {
         keeper::ask_to_stop(machine, self);
         let _lock = Lock::take_quietly(&self.lock())?;
-        let outcome = stored::load(&self.outcome())?.unwrap_or_else(|| Outcome::now(Ending::Stopped));
+        let by_person = stored::load::<Orders>(&self.orders())?.is_some_and(|orders| orders.engine == Engine::Manual);
+        let outcome = stored::load(&self.outcome())?.unwrap_or(Outcome { by_person, ..Outcome::now(Ending::Stopped) });
         stored::save(&self.outcome(), &Outcome { ending: Ending::Stopped, ..outcome })
     }
 

@@ -45,6 +45,8 @@ pub struct Outcome {
     /// The client's id for the conversation.
     pub session: Option<String>,
     pub usage: Option<Usage>,
+    /// Whether a person answered, so that all else that changed meanwhile is theirs too.
+    pub by_person: bool,
 }
 
 impl Stored for Outcome {
@@ -80,7 +82,7 @@ impl Ending {
 
 impl Outcome {
     pub fn now(ending: Ending) -> Self {
-        Self { ending, ended: sys::clock::now(), sent_back: Vec::new(), session: None, usage: None }
+        Self { ending, ended: sys::clock::now(), sent_back: Vec::new(), session: None, usage: None, by_person: false }
     }
 }
 

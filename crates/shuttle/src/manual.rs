@@ -33,7 +33,7 @@ pub(crate) fn collect(attempt: &Attempt, orders: &Orders, keep_waiting: bool) ->
             true => Outcome { sent_back: sent_back.rounds, ..Outcome::now(Ending::Done) },
             false => Outcome::now(Ending::Stopped),
         };
-        return Ok(Finish::Ended(outcome));
+        return Ok(Finish::Ended(Outcome { by_person: true, ..outcome }));
     }
     if content == sent_back.untouched {
         stored::save(&path, &sent_back)?;

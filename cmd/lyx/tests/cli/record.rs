@@ -67,6 +67,8 @@ fn a_replay_names_the_first_step_whose_record_was_tampered_with() {
         );
         put(&path, recorded);
     }
+    std::fs::remove_file(world.weft().join("steps/card-01-1-implement/1/change.patch")).unwrap();
+    world.loom("replay").fails("differs").says("error", "card-01-1-implement");
 }
 
 #[test]

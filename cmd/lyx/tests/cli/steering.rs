@@ -129,3 +129,50 @@ fn abandoning_saves_the_work_and_the_record_and_lands_nothing() {
     world.resume().fails("no_task");
     world.assert_nothing_landed();
 }
+
+#[test]
+fn a_fork_can_be_rewound_to_before_the_point_where_it_was_made() {
+    let world = World::new();
+    world.run(&["--land", "handoff"]).succeeds();
+    world.loom("fork --at Webster-Bouncer --slug fork --land merge").succeeds();
+    let rewind = |to| world.lyx(&["loom", "rewind", "--task", "fork", "--to", to]).succeeds();
+    assert_eq!(rewind("card-02-1-implement").says("row", "Webster").text("finished_cards"), "01-one");
+    rewind("Plan-Write").says("row", "Plan-Write");
+    world.lyx(&["run", "--task", "fork"]).lands();
+    assert_eq!(world.calls(), format!("{SOUND_CALLS} plan judge implement implement judge"));
+}
+
+#[test]
+fn an_amendment_during_the_landing_commit_still_counts() {
+    let world = World::new();
+    let hold = format!("touch {0}/hook.reached; until [ -e {0}/hook.go ]; do sleep 0.02; done", world.root.display());
+    world.hook("pre-commit", &format!("case $PWD in *_landing*) {hold} ;; esac"));
+    let driver = world.run_until("hook", &["--recipe", "quick"]);
+    world.loom("amend Another").succeeds();
+    world.release("hook");
+    Ran::wait(driver).lands();
+    assert_eq!((world.files().as_str(), world.subjects().len()), ("1.txt 2.txt check.sh greeting.txt", 2));
+}
+
+#[test]
+fn under_the_manual_engine_edits_and_drafts_are_the_persons() {
+    let world = World::new();
+    let answer = |run: Ran, output: &str, content: &str| {
+        put(run.stops(3, "waiting").json["step"]["outputs"][output].as_str().unwrap().as_ref(), content);
+    };
+    answer(world.run(&["--recipe", "quick", "--engine", "manual"]), "report", "a draft");
+    let left = world.loom("rewind --to Webster").succeeds().json["left"]["record"].as_str().unwrap().to_owned();
+    assert_eq!(
+        world.git_in(&world.weft(), &["show", &format!("{left}:steps/card-01-1-implement/1/outbox/report.md")]),
+        "a draft"
+    );
+
+    answer(world.resume(), "report", "---\nstatus: done\n---\n");
+    put(&world.warp().join("1.txt"), "first");
+    answer(world.resume(), "verdict", "---\nverdict: APPROVED\n---\n");
+    put(&world.warp().join("1.txt"), "second thoughts");
+    answer(world.resume(), "verdict", "---\nverdict: APPROVED\n---\n");
+    world.resume().lands();
+    assert_eq!(text(&world.repo.join("1.txt")), "second thoughts");
+    world.assert_replays();
+}

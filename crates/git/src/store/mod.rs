@@ -31,6 +31,8 @@ pub struct Store {
     branch: Branch,
     /// `None` removes the file.
     pending: BTreeMap<String, Option<Vec<u8>>>,
+    /// The first parent of the next commit, if that is to continue another branch's history.
+    graft: Option<Oid>,
 }
 
 impl Store {
@@ -50,7 +52,7 @@ impl Store {
     pub fn open(repository: &Path, branch: &Branch, folder: &Path) -> Result<Self> {
         checkout::register(repository, branch, folder)?;
         let committed = Snapshot::new(open(folder)?, branch, folder)?;
-        let store = Self { committed, branch: branch.clone(), pending: BTreeMap::new() };
+        let store = Self { committed, branch: branch.clone(), pending: BTreeMap::new(), graft: None };
         store.update_checkout()?;
         Ok(store)
     }
@@ -101,6 +103,11 @@ impl Store {
         Ok(())
     }
 
+    /// Makes the next commit continue the history of `other`, a branch of the same repository.
+    pub fn graft_onto(&mut self, other: &Snapshot) {
+        self.graft = other.head.filter(|head| Some(*head) != self.committed.head);
+    }
+
     /// Names the last commit by a rescue ref.
     pub fn keep_head(&self) -> Result<Option<String>> {
         self.committed.head.map(|head| self.keep("rescue", head)).transpose()
@@ -118,7 +125,7 @@ impl Store {
             self.undo_foreign_commits()?;
             let name = format_args!("committing to {}: {}", self.branch, message.lines().next().unwrap_or_default());
             sys::crash::around(name, || self.set_ref(&self.branch.reference(), commit))?;
-            self.committed.head = Some(commit);
+            (self.committed.head, self.graft) = (Some(commit), None);
         }
         self.pending.clear();
         self.update_checkout()
@@ -146,7 +153,8 @@ impl Store {
 
     fn make_commit(&self, edits: &BTreeMap<String, Option<Vec<u8>>>, message: &str) -> Git2Result<Option<Oid>> {
         let repository = self.repository();
-        let parent = self.committed.head.map(|head| repository.find_commit(head)).transpose()?;
+        let parents = self.graft.into_iter().chain(self.committed.head).map(|parent| repository.find_commit(parent));
+        let parents = parents.collect::<Git2Result<Vec<_>>>()?;
         let old = self.committed.tree_at(self.committed.head)?;
         let mut update = git2::build::TreeUpdateBuilder::new();
         for (path, content) in edits {
@@ -162,7 +170,7 @@ impl Store {
         }
         let author = Signature::new("lyx", "lyx@localhost", &git2::Time::new(sys::clock::now().as_second(), 0))?;
         let message = message.replace('\0', "");
-        repository.commit(None, &author, &author, &message, &new, &Vec::from_iter(&parent)).map(Some)
+        repository.commit(None, &author, &author, &message, &new, &Vec::from_iter(&parents)).map(Some)
     }
 
     /// Takes someone else's commits off the branch and keeps them under a ref. Their files then show as edits.

@@ -122,12 +122,13 @@ impl Tape {
         self.cues.is_empty() && self.walk.state != State::Done && record.rows_done() >= self.walk.history.len()
     }
 
-    /// The files of an attempt. One that was edited in the weft's checkout is taken as edited, so that it is noticed.
+    /// The files of an attempt, from the weft's checkout where that has the step, so that tampering there is noticed.
     pub fn files(&self, id: &StepId, number: usize) -> Result<Files> {
         let folder = format!("{}/{number}", id.folder());
         let mut files = self.weft.read_all(&folder)?;
-        for (path, content) in &mut files {
-            fs::read(&self.checkout.join(path))?.into_iter().for_each(|on_disk| *content = on_disk);
+        if fs::read(&self.checkout.join(id.path()))? == self.weft.read(&id.path())? {
+            let on_disk = |path: String| fs::read(&self.checkout.join(&path)).transpose().map(|read| Ok((path, read?)));
+            files = files.into_keys().filter_map(on_disk).collect::<Result<_>>()?;
         }
         Ok(fs::relative_to(&folder, files))
     }

@@ -17,6 +17,9 @@ impl Rewind {
         let pair = context.pair()?;
         let left = loom::steer::rewind(&context.machine, &pair, &self.to)?;
         log::info!("the code that it left is kept as {}", left.code);
+        left.record
+            .iter()
+            .for_each(|reference| log::info!("the record that it left is kept in the weft as {reference}"));
         Ok(status::brief(&Status::read(&pair)?)?.with("left", left))
     }
 }
