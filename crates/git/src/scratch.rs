@@ -26,7 +26,7 @@ impl Git {
         fs::make_folder(folder)?;
         let copy = Self::at(folder);
         let format = if head.0.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
-        copy.call(["init", "--quiet", "--template=", format]).run()?;
+        copy.call(["init", "--quiet", "--template=", format]).envs([("GIT_DEFAULT_REF_FORMAT", "files")]).run()?;
         fs::write(&ours.join("objects/info/alternates"), format!("{}\n", theirs.join("objects").display()))?;
         for name in ["shallow", "info/exclude", "info/attributes"] {
             fs::read(&theirs.join(name))?.map(|content| fs::write(&ours.join(name), content)).transpose()?;
@@ -42,8 +42,10 @@ impl Git {
                 .and_then(|found| std::fs::set_permissions(&wrapper, found.permissions()))
                 .cannot("copy", &hook)?;
         }
-        // What stands after an include overrides it, so these go into an include of their own.
-        let overrides = "[core]\nbare = false\nsparseCheckout = false\n[commit]\ngpgSign = false\n";
+        // What stands after an include overrides it, so these go into an include of their own. Git ignores an
+        // included `refStorage`, and libgit2 does not.
+        let overrides = "[core]\nbare = false\nsparseCheckout = false\n[commit]\ngpgSign = false\n\
+                         [extensions]\nrefStorage = files\n";
         fs::write(&ours.join("overrides"), overrides)?;
         let paths = [theirs.join("config"), ours.join("overrides"), ours.join("hooks")]
             .map(|path| path.to_string_lossy().into_owned());
