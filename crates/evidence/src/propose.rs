@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use git::{CommitId, Git};
-use sys::Result;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Proposal {
@@ -12,14 +11,12 @@ pub struct Proposal {
     pub source: &'static str,
 }
 
-/// Judges by the files of `commit`, since those are what the task will have.
-pub fn propose(git: &Git, commit: &CommitId) -> Result<Option<Proposal>> {
-    let files = git.files_in(commit)?;
-    Ok(from_files(|name| {
-        let content =
-            files.iter().any(|file| file == Path::new(name)).then(|| git.content_in(commit, name.as_ref()))?;
-        sys::text::decode(&content.ok()??)
-    }))
+/// Judges by the files in `folder` of `commit`, since those are what the task will have.
+pub fn propose(git: &Git, commit: &CommitId, folder: &Path) -> Option<Proposal> {
+    from_files(|name| {
+        let file = git.found_in(commit, &[&folder.join(name)]).ok()?.pop()?;
+        sys::text::decode(&git.content_in(commit, &file).ok()??)
+    })
 }
 
 fn from_files(read: impl Fn(&str) -> Option<String>) -> Option<Proposal> {

@@ -6,7 +6,6 @@ use git::{Branch, Git, Store};
 use sys::fs::{self, Files, Owned};
 use sys::{Code, Error, Lock, Result, stored};
 
-use crate::hub::Marker;
 use crate::locate::{Pointer, hub_of};
 use crate::{Hub, Place, board, links};
 
@@ -42,7 +41,7 @@ fn prime_branch() -> Branch {
 }
 
 fn build(checkout: &Git, furniture: &Files) -> Result<Hub> {
-    crate::pair::require_commit(checkout)?;
+    crate::origin::require_commit(checkout)?;
     let main = checkout
         .checkouts()?
         .into_iter()
@@ -58,7 +57,7 @@ fn build(checkout: &Git, furniture: &Files) -> Result<Hub> {
         return Ok(hub);
     }
 
-    let hub = Hub { root: choose_root(&prime)?, prime };
+    let hub = Hub::new(&choose_root(&prime)?, &prime);
     let is_new = !hub.root.exists();
     let built = lay_out(&hub, furniture).and_then(|()| stored::save(&pointer, &Pointer { hub: hub.root.clone() }));
     if built.is_err() && is_new {
@@ -90,7 +89,7 @@ fn choose_root(prime: &Path) -> Result<PathBuf> {
 }
 
 fn lay_out(hub: &Hub, furniture: &Files) -> Result<()> {
-    stored::save(&Hub::marker_path(&hub.root), &Marker { prime: hub.prime.clone() })?;
+    stored::save(&Hub::marker_path(&hub.root), &hub.marker)?;
     // For a hub that comes to lie inside another repository.
     fs::write(&hub.root.join(".gitignore"), "*\n")?;
     Store::init(&hub.weft_repository(), &board::branch())?;

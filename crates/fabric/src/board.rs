@@ -23,8 +23,7 @@ impl Hub {
             Store::clear_locks(&self.weft_repository(), &branch(), &self.board_folder())?;
         }
         let mut store = Store::open(&self.weft_repository(), &branch(), &self.board_folder())?;
-        store.adopt_edits(&store.edited_paths()?)?;
-        store.commit("Keep edits made by hand")?;
+        store.commit_edits("Keep edits made by hand")?;
         Ok(Board { store, _lock: lock })
     }
 }

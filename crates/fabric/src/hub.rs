@@ -1,8 +1,9 @@
 //! The hub's layout. No other module joins a path in it.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use git::{Branch, CommitId, Git, Snapshot};
+use git::{Branch, CommitId, Depot, Git};
 use serde::{Deserialize, Serialize};
 use sys::fs::{self, Owned};
 use sys::stored::{self, Stored};
@@ -17,12 +18,21 @@ pub struct Hub {
     pub root: PathBuf,
     /// The user's own checkout.
     pub prime: PathBuf,
+    /// The checkout whose untracked files and submodules new worktrees are given: the prime, except in a replay.
+    pub source: PathBuf,
+    pub(crate) marker: Marker,
 }
 
 /// `_hub.json`: marks a folder as a hub.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Marker {
+    /// By this a hub and its repository know each other after a move.
+    pub id: String,
+    /// What the prime's weft is named after. It stays when the prime is renamed.
+    pub name: String,
+    /// Relative, if it lies in the hub.
     pub prime: PathBuf,
+    pub is_unwired: bool,
 }
 
 impl Stored for Marker {
@@ -46,8 +56,23 @@ impl Hub {
 
     /// The hub at `root`, if there is one.
     pub(crate) fn at(root: &Path) -> Result<Option<Self>> {
-        Ok(stored::load::<Marker>(&Self::marker_path(root))?
-            .map(|marker| Self { root: root.to_owned(), prime: marker.prime }))
+        Ok(stored::load(&Self::marker_path(root))?.map(|marker| Self::marked(root, marker)))
+    }
+
+    /// A hub that is yet to be laid out.
+    pub(crate) fn new(root: &Path, prime: &Path) -> Self {
+        let (id, name) = (sys::process::unique_name(), fs::name_of(prime));
+        Self::marked(root, Marker { id, name, prime: PathBuf::new(), is_unwired: false }).with_prime(prime)
+    }
+
+    pub(crate) fn with_prime(self, prime: &Path) -> Self {
+        let prime = prime.strip_prefix(&self.root).unwrap_or(prime).to_owned();
+        Self::marked(&self.root, Marker { prime, is_unwired: false, ..self.marker })
+    }
+
+    fn marked(root: &Path, marker: Marker) -> Self {
+        let prime = root.join(&marker.prime);
+        Self { root: root.to_owned(), source: prime.clone(), prime, marker }
     }
 
     pub fn board_folder(&self) -> PathBuf {
@@ -55,7 +80,7 @@ impl Hub {
     }
 
     pub fn prime_weft(&self) -> PathBuf {
-        self.weft_of(&fs::name_of(&self.prime))
+        self.weft_of(&self.marker.name)
     }
 
     /// The pair of this name, which need not exist.
@@ -86,8 +111,8 @@ impl Hub {
     }
 
     pub fn slugs(&self) -> Result<Vec<Slug>> {
-        let names = Snapshot::branches(&self.weft_repository(), TASK_BRANCHES)?;
-        Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
+        let names = self.depot()?.references(&Branch::new(TASK_BRANCHES).reference())?;
+        Ok(names.keys().filter_map(|name| name.parse().ok()).collect())
     }
 
     /// Adds the names that `--task` could have had.
@@ -120,12 +145,31 @@ impl Hub {
         Ok(Git::at(&dock.worktree))
     }
 
+    /// Moves what no commit can hold out of the way, to where lyx deletes nothing, and gives that place.
+    pub(crate) fn shelve(&self, path: &Path) -> Result<PathBuf> {
+        let name = path.strip_prefix(&self.root).unwrap_or(path.file_name().unwrap_or_default().as_ref());
+        let mut places = (1u32..).map(|number| self.shelf().join(number.to_string()).join(name));
+        let is_free = |place: &PathBuf| place.symlink_metadata().is_err_and(|it| it.kind() != ErrorKind::NotADirectory);
+        let place = places.find(is_free).unwrap_or_default();
+        fs::rename(path, &place)?;
+        log::warn!("{} is moved to {}", path.display(), place.display());
+        Ok(place)
+    }
+
+    pub(crate) fn shelf(&self) -> PathBuf {
+        self.root.join("_rescued")
+    }
+
     pub fn warp(&self) -> Git {
         Git::at(&self.prime)
     }
 
     pub(crate) fn weft_repository(&self) -> PathBuf {
         self.root.join("_weft.git")
+    }
+
+    pub(crate) fn depot(&self) -> Result<Depot> {
+        Depot::open(&self.weft_repository())
     }
 
     fn weft_of(&self, name: &str) -> PathBuf {
@@ -160,7 +204,7 @@ impl Hub {
     }
 
     pub(crate) fn is_whole(&self, worktree: &Path) -> bool {
-        !self.is_disposable(worktree) && git::Location::of(worktree).is_some_and(|found| found.private.is_dir())
+        !self.is_disposable(worktree) && self.warp().owns_worktree(worktree)
     }
 
     /// Deletes a worktree that is marked disposable.

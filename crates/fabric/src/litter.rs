@@ -36,6 +36,10 @@ pub(crate) struct Litter {
     files: BTreeMap<PathBuf, Option<Timestamp>>,
     /// Paths that a card names.
     wanted: BTreeSet<PathBuf>,
+    /// The untracked files that were copied from the prime, each with its time then. They are never committed.
+    pub copies: BTreeMap<PathBuf, Option<Timestamp>>,
+    /// Whether the checkout has been given its submodules and copies.
+    pub is_provided: bool,
     /// Set while a check runs, so that what a killed one made is not taken for a person's work.
     pub checking: bool,
     /// Whether the set-up command has passed in this checkout.

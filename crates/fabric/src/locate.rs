@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 use sys::stored::{self, Stored};
 use sys::{Code, Error, IoContext, Result};
 
-use crate::{Hub, Slug};
+use crate::{Hub, Pair, Slug};
 
 /// What surrounds a folder.
 #[derive(Debug, Clone)]
 pub struct Place {
     /// The checkout of the project that the folder belongs to; in a weft, the one that the weft is paired with.
     pub checkout: PathBuf,
+    /// The way from the checkout's top to the folder. Empty if it lies elsewhere.
+    pub subfolder: PathBuf,
     pub hub: Option<Hub>,
     /// The task whose worktree, weft or scratch holds the folder.
     pub task: Option<Slug>,
@@ -49,7 +51,7 @@ impl Place {
             if location.common.ends_with("_weft.git") || hub.as_ref().is_some_and(|hub| folder.starts_with(&hub.root)) {
                 continue;
             }
-            let place = Self { checkout: ancestor.to_owned(), hub, task: None };
+            let place = Self::new(&folder, ancestor.to_owned(), hub, None);
             // A submodule is a project of its own, unless it is part of a task.
             if location.common.components().any(|part| part.as_os_str() == "modules") && place.hub.is_none() {
                 submodule.get_or_insert(place);
@@ -62,6 +64,15 @@ impl Place {
                 .hint("go to your project's checkout, or name it with -C DIR")
                 .hint("for a new project: git init, then commit something")
         })
+    }
+
+    fn new(folder: &Path, checkout: PathBuf, hub: Option<Hub>, task: Option<Slug>) -> Self {
+        Self { subfolder: folder.strip_prefix(&checkout).map(Path::to_owned).unwrap_or_default(), checkout, hub, task }
+    }
+
+    /// The top of a pair's worktree.
+    pub fn in_pair(pair: &Pair) -> Self {
+        Self::new(&pair.warp, pair.warp.clone(), Some(pair.hub.clone()), Some(pair.slug.clone()))
     }
 
     pub fn require_hub(&self) -> Result<&Hub> {
@@ -86,8 +97,8 @@ impl Place {
         };
         let pair = name.and_then(|name| name.parse().ok()).map(|slug| hub.pair(&slug));
         Ok(match pair {
-            Some(pair) if pair.exists()? => Self { checkout: pair.warp, hub: Some(hub), task: Some(pair.slug) },
-            _ => Self { checkout: hub.prime.clone(), hub: Some(hub), task: None },
+            Some(pair) if pair.exists()? => Self::new(folder, pair.warp, Some(hub), Some(pair.slug)),
+            _ => Self::new(folder, hub.prime.clone(), Some(hub), None),
         })
     }
 }

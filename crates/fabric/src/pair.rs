@@ -1,16 +1,13 @@
 use std::path::PathBuf;
 
 use git::{Branch, CommitId, Git, Snapshot, Store};
-use serde::{Deserialize, Serialize};
 use sys::fs::{self, Owned};
-use sys::stored::Stored;
 use sys::{Code, Error, Lock, Result};
 
 use crate::hub::TASK_BRANCHES;
 use crate::litter::Litter;
-use crate::{Hub, Place, Slug, Worktree, links};
-
-const RECORD: &str = "pair.json";
+use crate::origin::Identity;
+use crate::{Hub, Origin, Slug, Worktree, links, provide};
 
 /// A task's two worktrees. It exists from the moment that its weft branch does.
 #[derive(Debug, Clone)]
@@ -22,76 +19,17 @@ pub struct Pair {
     pub scratch: PathBuf,
 }
 
-/// Where a task starts and where it lands.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Origin {
-    pub parent: Branch,
-    pub base: CommitId,
-}
-
-impl Stored for Origin {
-    const VERSION: u32 = 1;
-}
-
-impl Origin {
-    /// Makes the task of `store` land on `parent`, with the store's next commit.
-    pub fn retarget(store: &mut Store, parent: &Branch) -> Result<()> {
-        let origin = store.load::<Self>(RECORD)?;
-        origin.map_or(Ok(()), |origin| store.save(RECORD, &Self { parent: parent.clone(), ..origin }))
-    }
-
-    /// For a new task made at `place`. `base` is a branch, or an earlier commit of the current one.
-    pub fn choose(place: &Place, base: Option<&str>) -> Result<Self> {
-        let git = place.hub.as_ref().filter(|_| place.task.is_some()).map_or_else(|| place.git(), Hub::warp);
-        if let Some(parent) = base.map(|name| Branch::new(name.strip_prefix("refs/heads/").unwrap_or(name)))
-            && let Some(base) = git.tip(&parent)?
-        {
-            return Ok(Self { parent, base });
-        }
-        let parent = match (&place.hub, &place.task) {
-            // A task's own branch goes nowhere, so a task made inside another lands where that one does.
-            (Some(hub), Some(slug)) => hub.pair(slug).origin()?.parent,
-            _ => require_commit(&git).and_then(|()| git.current_branch())?.ok_or_else(|| {
-                Error::new(Code::DetachedHead, "HEAD is detached, so the task would have no branch to land on")
-                    .hint("git switch BRANCH, or name one with --base BRANCH")
-            })?,
-        };
-        let refuse = |message: String| Error::new(Code::BadBase, message);
-        let tip = git
-            .tip(&parent)?
-            .ok_or_else(|| refuse(format!("the branch {parent} is gone")).hint("use --base BRANCH"))?;
-        let Some(name) = base else { return Ok(Self { parent, base: tip }) };
-        match git.resolve(name)? {
-            Some(base) if git.is_ancestor(&base, &tip)? => Ok(Self { parent, base }),
-            Some(_) => Err(refuse(format!("`{name}` is neither a local branch nor in the history of {parent}"))
-                .hint("make a local branch at it for the task to land on, and give that as --base")),
-            None => Err(refuse(format!("`{name}` names no branch or commit")).hint("git branch --all")),
-        }
-    }
-}
-
-pub(crate) fn require_commit(git: &Git) -> Result<()> {
-    if git.resolve("HEAD")?.is_some() {
-        return Ok(());
-    }
-    Err(Error::new(
-        Code::NoCommits,
-        format!("{} has no commits yet, and a task needs one to start from", git.folder().display()),
-    )
-    .hint("git add --all && git commit -m \"First commit\""))
-}
-
 impl Pair {
     pub fn branch(&self) -> Branch {
         Branch::new(format!("lyx/{}", self.slug))
     }
 
     pub fn exists(&self) -> Result<bool> {
-        Ok(self.snapshot()?.read(RECORD)?.is_some())
+        Ok(self.snapshot()?.read(Origin::PATH)?.is_some())
     }
 
     pub fn origin(&self) -> Result<Origin> {
-        self.snapshot()?.load(RECORD)?.ok_or_else(|| self.unknown())
+        Identity::of(&self.snapshot()?)?.map(|identity| identity.origin).ok_or_else(|| self.unknown())
     }
 
     /// The error for a pair that does not exist.
@@ -101,7 +39,8 @@ impl Pair {
 
     /// The weft's last commit.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        Snapshot::of(&self.hub.weft_repository(), &self.weft_branch(), &self.weft)
+        let depot = self.hub.depot()?;
+        depot.snapshot(depot.tip(&self.weft_branch().reference())?.as_ref(), &self.weft)
     }
 
     pub fn lock_path(&self) -> PathBuf {
@@ -140,7 +79,7 @@ impl Pair {
     }
 
     pub fn worktree(&self) -> Result<Worktree> {
-        Worktree::open(&self.warp, self.branch(), &self.scratch)
+        Worktree::open(self, self.origin()?)
     }
 
     /// What keeps this name from a new pair, if anything.
@@ -166,10 +105,10 @@ impl Pair {
         }
         self.hub.mark_disposable(&self.warp)?;
         let made = self.dispose().and_then(|()| {
-            self.check_out(&origin.base)?;
+            self.check_out(&origin.base, origin)?;
             let mut store = self.store(lock)?;
-            store.save(RECORD, origin)?;
-            store.commit(&format!("Start {}\n\nWarp: {}", self.slug, origin.base))
+            store.save(Origin::PATH, &Identity::new(origin))?;
+            store.commit_for(&format!("Start {}", self.slug), Some(&origin.base))
         });
         if made.is_err() && !self.exists()? {
             self.dispose()?;
@@ -180,7 +119,7 @@ impl Pair {
     /// Brings back whatever is missing of the worktree and its links. `head` serves if the branch is gone too.
     pub fn mend(&self, _proof: &Lock, head: &CommitId) -> Result<()> {
         if self.has_worktree() {
-            return self.wire();
+            return self.wire().and_then(|()| self.worktree()?.provide());
         }
         let _hub = self.hub.lock()?;
         if !self.hub.is_disposable(&self.warp) {
@@ -196,15 +135,17 @@ impl Pair {
         }
         self.hub.dispose_of(&self.warp)?;
         fs::remove_file(&Litter::path(&self.scratch))?;
-        self.check_out(self.hub.warp().tip(&self.branch())?.as_ref().unwrap_or(head))?;
+        self.check_out(self.hub.warp().tip(&self.branch())?.as_ref().unwrap_or(head), &self.origin()?)?;
         self.hub.mark_whole(&self.warp)
     }
 
-    fn check_out(&self, at: &CommitId) -> Result<()> {
+    fn check_out(&self, at: &CommitId, origin: &Origin) -> Result<()> {
         // Made by `update-ref`, the branch has no upstream, whatever `branch.autoSetupMerge` says.
         self.hub.warp().set_ref(&self.branch().reference(), at)?;
         self.hub.warp().add_worktree(&self.warp, &self.branch())?;
-        self.wire()
+        provide::require_lfs(&Git::at(&self.warp))?;
+        self.wire()?;
+        Worktree::open(self, origin.clone())?.provide()
     }
 
     /// Makes or mends the worktree's links.

@@ -60,10 +60,9 @@ impl Pair {
         rescued.extend(worktree.filter(|_| !uncommitted.is_empty()).map(|worktree| worktree.rescue()).transpose()?);
 
         let mut store = self.store(lock)?;
-        store.adopt_edits(&store.edited_paths()?)?;
-        store.commit("Keep edits made by hand")?;
+        store.commit_edits("Keep edits made by hand")?;
         self.hub.mark_disposable(&self.warp)?;
-        let archived = store.archive()?;
+        let archived = store.put_away("archive")?;
         self.dispose()?;
         self.hub.mark_whole(&self.warp)?;
         Ok(Removed { rescued, archived })
@@ -87,7 +86,7 @@ impl Pair {
 fn refuse_nested_work(git: &Git) -> Result<()> {
     let nested =
         git.changes()?.into_iter().find(|change| change.kind == ChangeKind::Repository).map(|change| change.path);
-    match nested.or(git.populated_submodules()?.into_iter().next()) {
+    match nested.or(git.unsaved_submodule(git.folder())?.map(|(path, _)| path)) {
         None => Ok(()),
         Some(path) => {
             let message =

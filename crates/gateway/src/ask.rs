@@ -107,7 +107,8 @@ impl Gateway {
             intent: self.terms.intent.clone(),
             row: self.record.row().to_string(),
             attempt: step.spent(None) + 1,
-            workdir: self.worktree.folder().to_owned(),
+            worktree: self.worktree.folder().to_owned(),
+            workdir: self.worktree.origin.folder_in(self.worktree.folder())?,
             may_edit: step.may_edit,
             verify: self.terms.verify.clone().unwrap_or_default(),
             inputs: Document::ALL

@@ -1,5 +1,7 @@
 //! Running lyx's own checks, and filing what they showed.
 
+use std::path::Path;
+
 use evidence::{Claim, Kind, Ran, Site};
 use git::Git;
 use shed::{Flow, Halt, Stop};
@@ -15,7 +17,7 @@ impl Gateway {
         if claim.is_proven(&self.record.store)? {
             return Ok(None);
         }
-        let ran = self.run_in_worktree(command)?;
+        let ran = self.run_in_worktree(command, &self.worktree.origin.folder_in(self.worktree.folder())?)?;
         Ok(self.file(claim, command, ran)?)
     }
 
@@ -34,7 +36,8 @@ impl Gateway {
     /// Runs the set-up command in the task's worktree. Gives the failure, if any.
     pub fn set_up(&mut self) -> Flow<Option<String>> {
         let Some(command) = self.terms.setup.clone() else { return Ok(None) };
-        let ran = self.run_in_worktree(&command)?;
+        let top = self.worktree.folder().to_owned();
+        let ran = self.run_in_worktree(&command, &top)?;
         if ran.passed() {
             self.worktree.mark_set_up()?;
         }
@@ -62,17 +65,17 @@ impl Gateway {
             return Ok(None);
         }
         if let Some(setup) = &self.terms.setup
-            && let Some(failure) = failure(setup, &self.run(setup, dock)?)
+            && let Some(failure) = failure(setup, &self.run(setup, dock.folder())?)
         {
             return Ok(Some(failure));
         }
-        let ran = self.run(&command, dock)?;
+        let ran = self.run(&command, &self.worktree.origin.folder_in(dock.folder())?)?;
         Ok(self.file(claim, &command, ran)?)
     }
 
-    fn run_in_worktree(&mut self, command: &str) -> Flow<Ran> {
+    fn run_in_worktree(&mut self, command: &str, folder: &Path) -> Flow<Ran> {
         self.worktree.begin_check()?;
-        let ran = self.run(command, self.worktree.git());
+        let ran = self.run(command, folder);
         self.tidy_after_check(None)?;
         ran
     }
@@ -85,9 +88,9 @@ impl Gateway {
         Ok(())
     }
 
-    fn run(&self, command: &str, checkout: &Git) -> Flow<Ran> {
+    fn run(&self, command: &str, folder: &Path) -> Flow<Ran> {
         self.announce(&format!("running `{}`", sys::text::shorten(command.lines().next().unwrap_or_default(), 60)));
-        self.tools.checker.run(command, checkout.folder(), &self.tools.interrupt)?.ok_or(Halt::Paused)
+        self.tools.checker.run(command, folder, &self.tools.interrupt)?.ok_or(Halt::Paused)
     }
 
     fn file(&mut self, claim: Claim, command: &str, ran: Ran) -> Result<Option<String>> {

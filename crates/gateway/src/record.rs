@@ -142,7 +142,7 @@ impl Record {
     /// Makes everything that was written since the last commit durable, all or none.
     pub fn commit(&mut self, subject: &str) -> Result<()> {
         self.store.save(Journal::PATH, &self.journal)?;
-        self.store.commit(&format!("{subject}\n\nWarp: {}", self.journal.head))
+        self.store.commit_for(subject, Some(&self.journal.head))
     }
 
     /// Forgets what was written since the last commit, so that a fault leaves what a crash would.

@@ -115,6 +115,9 @@ impl Gateway {
                 base: self.record.journal.base.clone(),
             });
         }
+        if self.worktree.uncommit_copies(&record.before)? {
+            self.record.note(format!("step {id} committed a file that is copied from the prime; it is taken out"));
+        }
         self.record.journal.notice_merge(&git, &self.terms.parent)?;
         let report = inspection.report();
         // Unfinished work is committed too, so that it is not mistaken for a person's. The landing's merge

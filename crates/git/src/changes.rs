@@ -80,17 +80,31 @@ impl Git {
         self.call(["ls-tree", "-r", "-z", "--name-only", "--full-tree", &commit.0]).paths()
     }
 
-    /// Whether the commit has any of these paths.
-    pub fn has_any_of(&self, commit: &CommitId, names: &[&str]) -> Result<bool> {
+    /// Those of `paths` that the commit has.
+    pub fn found_in(&self, commit: &CommitId, paths: &[&Path]) -> Result<Vec<PathBuf>> {
         let in_process = || {
             let repository = self.open()?;
             let tree = repository.revparse_single(&commit.0).ok()?.peel_to_tree().ok()?;
-            Some(names.iter().any(|name| tree.get_path(Path::new(name)).is_ok()))
+            Some(paths.iter().filter(|path| tree.get_path(path).is_ok()).map(|path| path.to_path_buf()).collect())
         };
+        let list =
+            |some| self.call(["--literal-pathspecs", "ls-tree", "-z", "--name-only", &commit.0, "--"]).args(some);
         in_process().map_or_else(
-            || Ok(!self.call(["--literal-pathspecs", "ls-tree", &commit.0, "--"]).args(names).bytes()?.is_empty()),
+            || Ok(paths.chunks(256).map(|some| list(some).paths()).collect::<Result<Vec<_>>>()?.concat()),
             Ok,
         )
+    }
+
+    /// Whether any commit of `to` that `from` lacks changes one of `paths`.
+    pub fn is_touched(&self, from: &CommitId, to: &CommitId, paths: &[&Path]) -> Result<bool> {
+        let range = format!("{from}..{to}");
+        for some in paths.chunks(256).filter(|_| from != to) {
+            let list = self.call(["--literal-pathspecs", "rev-list", "--full-history", "-1", &range, "--"]);
+            if !list.args(some).line()?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The index as a tree, unless it holds conflicts.
@@ -99,12 +113,19 @@ impl Git {
         Ok((output.code == 0).then(|| TreeId(String::from_utf8_lossy(&output.stdout).trim().to_owned())))
     }
 
-    /// The submodules that are checked out here.
-    pub fn populated_submodules(&self) -> Result<Vec<PathBuf>> {
-        let index = self.call(["ls-files", "-z", "--stage"]).bytes()?;
-        let links = records(&index).filter(|record| record.starts_with(b"160000 "));
-        let paths = links.filter_map(|record| record.splitn(2, |byte| *byte == b'\t').nth(1)).map(path);
-        Ok(paths.filter(|path| self.folder().join(path).join(".git").exists()).collect())
+    /// The files outside the index, ignored or not, that `patterns` match. Those are read as a `.gitignore` in
+    /// `folder` would be.
+    pub fn unknown_files_matching(&self, folder: &Path, patterns: &str) -> Result<Vec<PathBuf>> {
+        let prefix = Some(folder).filter(|folder| !folder.as_os_str().is_empty());
+        let file = tempfile::NamedTempFile::new().cannot("create", "a temporary file")?;
+        let rooted: String = patterns.lines().map(|line| rooted(prefix, line) + "\n").collect();
+        std::fs::write(file.path(), rooted).cannot("write", file.path())?;
+        self.call(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).args([file.path()]).paths()
+    }
+
+    /// The tracked files that are meant to pass through this filter.
+    pub fn files_filtered_by(&self, filter: &str) -> Result<Vec<PathBuf>> {
+        self.call(["ls-files", "-z", "--", &format!(":(attr:filter={filter})")]).paths()
     }
 
     /// The file as a checkout would write it, if the commit has it.
@@ -133,15 +154,29 @@ impl Git {
             .bytes()
     }
 
+    /// As [`Git::diff`] between two trees, with `folder` before each path. From no tree, all files are new.
+    pub fn diff_below(&self, folder: &str, from: Option<&TreeId>, to: &TreeId) -> Result<(Vec<PathBuf>, Vec<u8>)> {
+        let from = from.map_or_else(|| self.call(["mktree"]).line(), |tree| Ok(tree.0.clone()))?;
+        let diff = || self.call(["-c", "core.quotePath=false", "diff-tree", "-r", &from, &to.0]);
+        let prefixes = [format!("--src-prefix=a/{folder}"), format!("--dst-prefix=b/{folder}")];
+        Ok((diff().args(["-z", "--name-only"]).paths()?, diff().args(["--patch", "-M"]).args(prefixes).bytes()?))
+    }
+
+    /// Stages these paths as they are on disk, which marks a conflict in them as resolved.
+    pub fn stage_paths(&self, paths: &[PathBuf]) -> Result<()> {
+        let add = self.call(["--literal-pathspecs", "add", "--all", "--sparse", "--pathspec-file-nul"]);
+        add.args(["--pathspec-from-file=-"]).input_paths(paths).run()
+    }
+
     /// Stages every change to tracked files and the `new` files, unstages `never`, and gives the index's tree.
-    pub fn stage(&self, new: &[&Path], never: &[&str]) -> Result<TreeId> {
+    pub fn stage(&self, new: &[&Path], never: &[&Path]) -> Result<TreeId> {
         self.stage_in(None, new, never)
     }
 
     /// The tree that [`Git::stage`] would give, leaving the index as it is.
-    pub fn tree_if_staged(&self, new: &[&Path], never: &[&str]) -> Result<TreeId> {
+    pub fn tree_if_staged(&self, new: &[&Path], never: &[&Path]) -> Result<TreeId> {
         let index = self.private_path("index")?;
-        let folder = tempfile::tempdir_in(self.private_path("")?).cannot("copy", &index)?;
+        let folder = tempfile::tempdir().cannot("copy", &index)?;
         let copy = folder.path().join("index");
         std::fs::copy(&index, &copy).cannot("copy", &index)?;
         // Git trusts an entry's recorded size and time only if they are older than the index file itself.
@@ -150,13 +185,25 @@ impl Git {
         self.stage_in(Some(&copy), new, never)
     }
 
-    fn stage_in(&self, index: Option<&Path>, new: &[&Path], never: &[&str]) -> Result<TreeId> {
+    fn stage_in(&self, index: Option<&Path>, new: &[&Path], never: &[&Path]) -> Result<TreeId> {
         let index = index.map(|path| ("GIT_INDEX_FILE", path));
         self.call(["add", "--update", "--sparse"]).envs(index).run()?;
-        self.call(["update-index", "--force-remove", "--"]).args(never).envs(index).run()?;
+        self.call(["update-index", "--force-remove", "-z", "--stdin"]).envs(index).input_paths(never).run()?;
         if !new.is_empty() {
             self.call(["update-index", "--add", "--replace", "-z", "--stdin"]).envs(index).input_paths(new).run()?;
         }
         self.call(["write-tree"]).envs(index).line().map(TreeId)
     }
+}
+
+/// A line of a `.gitignore` in `folder`, as it would stand in one at the top.
+fn rooted(folder: Option<&Path>, line: &str) -> String {
+    let (negation, pattern) = line.strip_prefix('!').map_or(("", line), |pattern| ("!", pattern));
+    let Some(folder) = folder.filter(|_| !pattern.trim().is_empty() && !line.starts_with('#')) else {
+        return line.to_owned();
+    };
+    let escape = |letter| if r"\*?[".contains(letter) { format!("\\{letter}") } else { String::from(letter) };
+    let folder: String = folder.to_string_lossy().chars().map(escape).collect();
+    let depth = if pattern.trim_end().trim_end_matches('/').contains('/') { "" } else { "**/" };
+    format!("{negation}/{folder}/{depth}{}", pattern.trim_start_matches('/'))
 }

@@ -1,27 +1,10 @@
-//! Finding, making and moving checkouts.
+//! Moving a checkout: its HEAD, its index and its files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use sys::{IoContext, Result, fs};
+use sys::Result;
 
-use crate::runner::{path, records};
-use crate::{Branch, CommitId, Git};
-
-/// Where a checkout keeps its git files, read from disk as gitrepository-layout(5) describes it.
-#[derive(Debug, Clone)]
-pub struct Location {
-    /// The files of this checkout alone: HEAD, the index.
-    pub private: PathBuf,
-    /// The files that all checkouts of the repository share.
-    pub common: PathBuf,
-}
-
-#[derive(Debug, Clone)]
-pub struct Checkout {
-    pub folder: PathBuf,
-    pub branch: Option<Branch>,
-    pub is_bare: bool,
-}
+use crate::{Branch, CommitId, Git, Location};
 
 /// Files whose presence means that the user is in the middle of something.
 const OPERATIONS: &[(&str, &str)] = &[
@@ -32,49 +15,7 @@ const OPERATIONS: &[(&str, &str)] = &[
     ("REVERT_HEAD", "revert"),
 ];
 
-impl Location {
-    /// `None` unless `folder` is the top of a checkout.
-    pub fn of(folder: &Path) -> Option<Self> {
-        let dot_git = folder.join(".git");
-        let private = match std::fs::read(&dot_git) {
-            Ok(pointer) => folder.join(path(pointer.strip_prefix(b"gitdir: ")?.trim_ascii_end())),
-            Err(_) if dot_git.join("HEAD").exists() => dot_git,
-            Err(_) => return None,
-        };
-        let common = match std::fs::read(private.join("commondir")) {
-            Ok(pointer) => private.join(path(pointer.trim_ascii_end())),
-            Err(_) => private.clone(),
-        };
-        Some(Self { common: common.canonicalize().unwrap_or(common), private })
-    }
-}
-
 impl Git {
-    /// The path of one of this checkout's own git files.
-    pub fn private_path(&self, name: &str) -> Result<PathBuf> {
-        Ok(self.location()?.private.join(name))
-    }
-
-    pub fn location(&self) -> Result<Location> {
-        Location::of(self.folder()).ok_or(std::io::ErrorKind::NotFound).cannot("find the git files of", self.folder())
-    }
-
-    /// The repository's checkouts, the main one first.
-    pub fn checkouts(&self) -> Result<Vec<Checkout>> {
-        let mut checkouts = Vec::<Checkout>::new();
-        for record in records(&self.call(["worktree", "list", "--porcelain", "-z"]).bytes()?) {
-            if let Some(folder) = record.strip_prefix(b"worktree ") {
-                checkouts.push(Checkout { folder: path(folder), branch: None, is_bare: false });
-            } else if let Some(checkout) = checkouts.last_mut() {
-                checkout.is_bare |= record == b"bare";
-                if let Some(reference) = record.strip_prefix(b"branch ") {
-                    checkout.branch = Branch::from_reference(&String::from_utf8_lossy(reference));
-                }
-            }
-        }
-        Ok(checkouts)
-    }
-
     /// The merge, rebase, cherry-pick or revert that is in progress here.
     pub fn operation_in_progress(&self) -> Result<Option<&'static str>> {
         let private = self.location()?.private;
@@ -88,32 +29,6 @@ impl Git {
         Branch::from_reference(head_name("rebase-merge").or_else(|| head_name("rebase-apply"))?.trim_end())
     }
 
-    /// Checks out an existing branch in a new worktree.
-    pub fn add_worktree(&self, folder: &Path, branch: &Branch) -> Result<()> {
-        self.call(["worktree", "add", "--quiet", "--"]).args([folder.as_os_str(), branch.0.as_ref()]).run()
-    }
-
-    pub fn add_detached_worktree(&self, folder: &Path, at: &CommitId) -> Result<()> {
-        self.call(["worktree", "add", "--quiet", "--detach", "--"]).args([folder.as_os_str(), at.0.as_ref()]).run()
-    }
-
-    /// Drops git's record of the worktree at `folder`, even a half-made one. Unlike `git worktree prune`, it leaves
-    /// the user's other worktrees alone.
-    pub fn forget_worktree(&self, folder: &Path) -> Result<()> {
-        let records = self.location()?.common.join("worktrees");
-        for record in fs::entries(&records)? {
-            let pointer = fs::read(&record.join("gitdir"))?.unwrap_or_default();
-            let is_ours = match pointer.trim_ascii_end() {
-                [] => record.file_name() == folder.file_name(),
-                pointer => lexical(&record.join(path(pointer))) == folder.join(".git"),
-            };
-            if is_ours {
-                fs::Owned(&records).delete(&record)?;
-            }
-        }
-        Ok(())
-    }
-
     /// Makes HEAD, the index and the tracked files match `commit`, whatever they held.
     pub fn reset_hard(&self, commit: &CommitId) -> Result<()> {
         self.call(["reset", "--quiet", "--hard", &commit.0]).run()
@@ -122,6 +37,16 @@ impl Git {
     /// Moves HEAD and leaves the index and the files.
     pub fn reset_soft(&self, commit: &CommitId) -> Result<()> {
         self.call(["reset", "--quiet", "--soft", &commit.0]).run()
+    }
+
+    /// Makes the index that of `commit`, and leaves HEAD and the files.
+    pub fn reset_index(&self, commit: &CommitId) -> Result<()> {
+        self.call(["reset", "--quiet", &commit.0, "--", "."]).run()
+    }
+
+    /// Checks out `branch`, unless that would touch an edit or an ignored file.
+    pub fn switch(&self, branch: &Branch) -> Result<()> {
+        self.call(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", &branch.0]).run()
     }
 
     /// Deletes the files that are neither tracked nor ignored.
@@ -165,15 +90,4 @@ impl Git {
         let call = self.call(["--literal-pathspecs", "restore", "--staged", "--worktree", "--source", &commit.0]);
         call.args(["--pathspec-from-file=-", "--pathspec-file-nul"]).input_paths(paths).run()
     }
-}
-
-/// Resolves `..` without asking the disk, since the worktree may be gone.
-fn lexical(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut resolved, component| {
-        match component {
-            std::path::Component::ParentDir => drop(resolved.pop()),
-            other => resolved.push(other),
-        }
-        resolved
-    })
 }

@@ -46,6 +46,22 @@ impl Git {
         }
     }
 
+    /// Whether `commit` changes something, and merging it would add nothing to `target`, as after a squash.
+    pub fn is_absorbed(&self, commit: &CommitId, target: &CommitId) -> Result<bool> {
+        let Some(base) = self.merge_base(commit, target)? else { return Ok(false) };
+        let merge =
+            |git: &Self| git.call(["merge-tree", "--write-tree", &target.0, &commit.0]).expecting(&[0, 1, 128, 129]);
+        let merged = self.without_trace(merge)?;
+        let adds_nothing = merged.code == 0 && merged.stdout.starts_with(self.tree_of(target)?.0.as_bytes());
+        Ok(adds_nothing && self.tree_of(&base)? != self.tree_of(commit)?)
+    }
+
+    /// Moves the current branch on to `commit`, unless that would touch an edit or an ignored file.
+    pub fn fast_forward(&self, commit: &CommitId) -> Result<()> {
+        let careful = ["--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash"];
+        self.call(["merge", "--quiet"]).args(careful).args([&commit.0]).run()
+    }
+
     pub fn is_merging(&self) -> Result<bool> {
         Ok(self.private_path("MERGE_HEAD")?.exists())
     }

@@ -45,6 +45,11 @@ impl Branch {
         format!("refs/heads/{}", self.0)
     }
 
+    /// The ref that says where it was last seen on `remote`.
+    pub fn on_remote(&self, remote: &str) -> String {
+        format!("refs/remotes/{remote}/{}", self.0)
+    }
+
     pub(crate) fn from_reference(reference: &str) -> Option<Self> {
         reference.strip_prefix("refs/heads/").map(Self::new)
     }

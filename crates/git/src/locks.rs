@@ -79,8 +79,8 @@ impl Git {
     fn remove_locks(&self, Location { private, common }: &Location, from: Timestamp, until: Timestamp) -> Result<()> {
         let span = from.checked_sub(TICK).unwrap_or(from)..=until;
         self.remove_once_quiet(|| {
-            let refs =
-                ["refs/lyx", "refs/heads/lyx"].into_iter().flat_map(|folder| fs::files_below(&common.join(folder)));
+            let folders = ["refs/lyx", "refs/heads/lyx", "refs/remotes"].into_iter();
+            let refs = folders.flat_map(|folder| fs::files_below(&common.join(folder)));
             let candidates = fs::entries(private)?.into_iter().chain(refs).chain([common.join("packed-refs.lock")]);
             let locks = candidates.filter(|file| file.extension().is_some_and(|extension| extension == "lock"));
             let is_left =

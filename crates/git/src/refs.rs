@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
+use sys::clock::Timestamp;
 use sys::{Code, Error, IoContext, Result, crash};
 
 use crate::{Branch, CommitId, Git, TreeId};
@@ -22,13 +23,37 @@ impl Git {
     }
 
     /// Takes no revision syntax, so `main~1` is not mistaken for a branch.
-    fn reference(&self, name: &str) -> Result<Option<CommitId>> {
+    pub fn reference(&self, name: &str) -> Result<Option<CommitId>> {
         match self.open().map(|repository| repository.refname_to_id(name)) {
             Some(Ok(id)) => Ok(Some(CommitId(id.to_string()))),
             Some(Err(error)) if error.code() == git2::ErrorCode::NotFound => Ok(None),
             _ if self.call(["show-ref", "--verify", "--quiet", name]).optional_line()?.is_some() => self.resolve(name),
             _ => Ok(None),
         }
+    }
+
+    /// The refs below `prefix`, which ends in a slash, by their names without it.
+    pub fn references(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
+        let listing = self.call(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).line()?;
+        let entry = |line: &str| {
+            let (id, name) = line.split_once(' ')?;
+            Some((name.strip_prefix(prefix)?.to_owned(), CommitId(id.to_owned())))
+        };
+        Ok(listing.lines().filter_map(entry).collect())
+    }
+
+    pub fn has(&self, commit: &CommitId) -> Result<bool> {
+        Ok(self.resolve(&commit.0)?.is_some())
+    }
+
+    /// A commit that has no parent, in the history of `commit`.
+    pub fn root_of(&self, commit: &CommitId) -> Result<Option<CommitId>> {
+        Ok(self.call(["rev-list", "--max-parents=0", &commit.0]).line()?.lines().last().map(|id| CommitId(id.into())))
+    }
+
+    pub fn time_of(&self, commit: &CommitId) -> Result<Option<Timestamp>> {
+        let line = self.call(["rev-list", "--timestamp", "--max-count=1", &commit.0]).line()?;
+        Ok(line.split(' ').next().and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok()))
     }
 
     pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
@@ -49,7 +74,7 @@ impl Git {
     /// Unknown ancestry, as in a shallow clone, counts as "no".
     pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
         let ask = || self.call(["merge-base", "--is-ancestor", &ancestor.0, &of.0]).optional_line();
-        Ok(ancestor == of || ask()?.is_some())
+        Ok(ancestor == of || (self.has(ancestor)? && self.has(of)? && ask()?.is_some()))
     }
 
     /// The newest commit that `head` contains and that is, or once was, on `branch`.

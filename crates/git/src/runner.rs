@@ -2,15 +2,18 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sys::process::{self, Captured, Orphan};
-use sys::{Code, Error, Result};
+use sys::{Code, Error, IoContext, Result};
 
 use crate::locks::InFlight;
 
 /// Long, because hooks may run a whole test suite.
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
+
+/// How long a command is tried again while someone else, such as an editor, holds a lock that it needs.
+const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Settings that keep a user's config from changing a result, or from leaving a daemon behind.
 const SETTINGS: &[&str] = &[
@@ -23,13 +26,28 @@ const SETTINGS: &[&str] = &[
 ];
 
 /// Commands that change nothing. Every other one lies between two crash points.
-const READING: &[&str] =
-    &["cat-file", "diff-tree", "ls-files", "ls-tree", "merge-base", "rev-parse", "show-ref", "status", "var"];
+const READING: &[&str] = &[
+    "cat-file",
+    "diff-tree",
+    "for-each-ref",
+    "ls-files",
+    "ls-remote",
+    "ls-tree",
+    "merge-base",
+    "merge-tree",
+    "rev-list",
+    "rev-parse",
+    "show-ref",
+    "status",
+    "var",
+];
 
 /// Git, run in one folder.
 #[derive(Debug, Clone)]
 pub struct Git {
     folder: PathBuf,
+    /// Set for every command.
+    variables: Vec<(&'static str, PathBuf)>,
 }
 
 /// One run of the git program.
@@ -39,11 +57,28 @@ pub(crate) struct Call {
     only_reads: bool,
     folder: PathBuf,
     input: Vec<u8>,
+    limit: Duration,
 }
 
 impl Git {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into() }
+        Self { folder: folder.into(), variables: Vec::new() }
+    }
+
+    /// A repository without a checkout. It is named outright, as `safe.bareRepository` may demand.
+    pub fn bare(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), variables: vec![("GIT_DIR", folder.to_owned())] }
+    }
+
+    /// Runs `work` with a git whose new objects go to a temporary folder, so that the repository is only read.
+    pub fn without_trace<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let objects = tempfile::tempdir().cannot("create", "a temporary folder")?;
+        let alternates = format!("{}\n", self.location()?.common.join("objects").display());
+        sys::fs::write_files(objects.path(), &[("info/alternates".to_owned(), alternates.into())].into())?;
+        work(&Self {
+            folder: self.folder.clone(),
+            variables: vec![("GIT_OBJECT_DIRECTORY", objects.path().to_owned())],
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -53,15 +88,20 @@ impl Git {
     pub(crate) fn call<const N: usize>(&self, words: [&str; N]) -> Call {
         let mut command = process::command("git");
         process::own(&mut command, Orphan::Awaited).current_dir(&self.folder);
-        command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_EDITOR", "true")]);
+        command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_EDITOR", "true")]).envs(self.variables.iter().cloned());
+        command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GCM_INTERACTIVE", "never"), ("SSH_ASKPASS_REQUIRE", "never")]);
         for setting in SETTINGS {
             command.args(["-c", setting]);
         }
         command.args(words);
         let verb = words.into_iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default();
-        let only_reads =
-            READING.contains(&verb) || matches!(words[..], ["worktree", "list", ..] | ["symbolic-ref", "--quiet", ..]);
-        Call { command, verb: verb.to_owned(), only_reads, folder: self.folder.clone(), input: Vec::new() }
+        let only_reads = READING.contains(&verb)
+            || matches!(
+                words[..],
+                ["worktree", "list", ..] | ["symbolic-ref", "--quiet", ..] | ["config", "--null", ..]
+            );
+        let folder = self.folder.clone();
+        Call { command, verb: verb.to_owned(), only_reads, folder, input: Vec::new(), limit: TIME_LIMIT }
     }
 }
 
@@ -81,6 +121,10 @@ impl Call {
         self
     }
 
+    pub fn within(self, limit: Duration) -> Self {
+        Self { limit, ..self }
+    }
+
     /// Gives the paths on stdin, each ended by a NUL.
     pub fn input_paths<P: AsRef<Path>>(self, paths: impl IntoIterator<Item = P>) -> Self {
         let terminated = |path: P| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat();
@@ -89,17 +133,29 @@ impl Call {
 
     /// Runs git; any exit code but those in `expected` is an error with git's own message.
     pub fn expecting(mut self, expected: &[i32]) -> Result<Captured> {
-        let mut run = || process::capture(&mut self.command, &self.input, TIME_LIMIT);
-        let output = if self.only_reads {
-            run()?
-        } else {
-            let _mark = InFlight::mark(&self.folder);
-            sys::crash::around(format_args!("git {}", self.verb), run)?
-        };
-        if expected.contains(&output.code) {
-            return Ok(output);
+        let start = Instant::now();
+        loop {
+            let output = self.once()?;
+            if expected.contains(&output.code) {
+                return Ok(output);
+            }
+            // Git's words vary with the locale, and the names of its lock files do not.
+            let is_locked_out =
+                ["index.lock", "HEAD.lock", "packed-refs.lock"].iter().any(|it| output.stderr.contains(it));
+            if !is_locked_out || start.elapsed() > LOCK_PATIENCE {
+                return Err(self.failure(&output.stderr));
+            }
+            std::thread::sleep(Duration::from_millis(100));
         }
-        Err(self.failure(&output.stderr))
+    }
+
+    fn once(&mut self) -> Result<Captured> {
+        let mut run = || process::capture(&mut self.command, &self.input, self.limit);
+        if self.only_reads {
+            return run();
+        }
+        let _mark = InFlight::mark(&self.folder);
+        sys::crash::around(format_args!("git {}", self.verb), run)
     }
 
     pub fn run(self) -> Result<()> {
@@ -130,6 +186,7 @@ impl Call {
     }
 
     pub fn failure(&self, said: &str) -> Error {
+        let said = crate::url::without_secrets(said);
         Error::new(Code::Git, format!("git {} failed in {}:\n{said}", self.verb, self.folder.display()))
             .hint("mend what git reports")
     }

@@ -47,10 +47,10 @@ impl Git {
         let overrides = "[core]\nbare = false\nsparseCheckout = false\n[commit]\ngpgSign = false\n\
                          [extensions]\nrefStorage = files\n";
         fs::write(&ours.join("overrides"), overrides)?;
-        let paths = [theirs.join("config"), ours.join("overrides"), ours.join("hooks")]
+        let paths = [theirs.join("config"), ours.join("overrides"), ours.join("hooks"), theirs.join("lfs")]
             .map(|path| path.to_string_lossy().into_owned());
         copy.call(["config", "--file", ".git/overrides", "core.hooksPath", &paths[2]]).run()?;
-        copy.configure([("include.path", &paths[0]), ("include.path", &paths[1])])?;
+        copy.configure([("lfs.storage", &paths[3]), ("include.path", &paths[0]), ("include.path", &paths[1])])?;
         copy.call(["update-ref", "--no-deref", "HEAD", &head.0]).run()?;
         Ok(copy)
     }

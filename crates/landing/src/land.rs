@@ -112,7 +112,7 @@ impl Landing<'_> {
         }
 
         let worktree = self.hub.build_dock(dock, &source)?;
-        if let Some(failure) = verify(&worktree, &source, gateway)? {
+        if let Some(failure) = self.verify(&worktree, &source, gateway)? {
             return Ok(Next::Mend(Role::Recover, vec![fails_when_merged(&failure, parent)]));
         }
         (self.meet_obligations)(gateway)?;
@@ -130,6 +130,19 @@ impl Landing<'_> {
         }
     }
 
+    fn verify(&self, worktree: &Git, commit: &CommitId, gateway: &mut Gateway) -> Flow<Option<String>> {
+        self.check_out(worktree, commit, gateway)?;
+        gateway.verify_for_landing(worktree)
+    }
+
+    /// Leaves only the commit's files, the prime's copies, and ignored files, which are build outputs.
+    fn check_out(&self, worktree: &Git, commit: &CommitId, gateway: &Gateway) -> Result<()> {
+        worktree.detach(commit)?;
+        worktree.reset_hard(commit)?;
+        worktree.clean()?;
+        self.hub.provide_dock(worktree, &gateway.worktree.origin.folder)
+    }
+
     /// Squashes `source` onto `old` with `git commit`, so that hooks and signing apply.
     fn commit(
         &self,
@@ -139,7 +152,7 @@ impl Landing<'_> {
         gateway: &mut Gateway,
     ) -> Flow<Result<CommitId, String>> {
         gateway.announce("committing");
-        check_out(worktree, source)?;
+        self.check_out(worktree, source, gateway)?;
         // Hooks that check the branch's name refuse a detached HEAD, so the commit gets a branch while it is made.
         worktree.attach(&Branch::new(format!("lyx/_landing/{}", gateway.terms.task)), old)?;
         let subject = state.subject.as_deref().unwrap_or(self.subject);
@@ -150,7 +163,7 @@ impl Landing<'_> {
             Committed::Rejected(said) => return Ok(Err(gateway::hook_complaint(subject, &said))),
         };
         if worktree.tree_of(&new)? != worktree.tree_of(source)?
-            && let Some(failure) = verify(worktree, &new, gateway)?
+            && let Some(failure) = self.verify(worktree, &new, gateway)?
         {
             return Ok(Err(format!("a git hook changed the files of the landing commit, and after that {failure}")));
         }
@@ -258,18 +271,6 @@ fn enter(dock: &Dock, gateway: &mut Gateway) -> Flow<Lock> {
             Err(_) => gateway.boundary()?,
         }
     }
-}
-
-fn verify(worktree: &Git, commit: &CommitId, gateway: &mut Gateway) -> Flow<Option<String>> {
-    check_out(worktree, commit)?;
-    gateway.verify_for_landing(worktree)
-}
-
-/// Leaves only the commit's files and ignored ones, which are build outputs.
-fn check_out(worktree: &Git, commit: &CommitId) -> Result<()> {
-    worktree.detach(commit)?;
-    worktree.reset_hard(commit)?;
-    worktree.clean()
 }
 
 fn fails_when_merged(failure: &str, parent: &Parent) -> String {

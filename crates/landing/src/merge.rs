@@ -38,7 +38,9 @@ pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
         true => parent.clone(),
         false => git.commit_object(&git.tree_of(parent)?, &[parent, &base], "Follow the parent's rewritten history")?,
     };
+    gateway.worktree.make_way_for(parent)?;
     let merged = git.merge(&other)?;
+    gateway.worktree.follow_submodules()?;
     if merged == Merged::WithConflicts {
         gateway.notice_conflicts()?;
     }

@@ -119,7 +119,7 @@ impl Driver {
         let (pair, Run { record, course: Course { walk, task, recipe, parent } }) = (&held.pair, run);
         // An agent's uncommitted work went with its worktree, so its report must not count.
         if let Some(attempt) = record.open_attempt(&pair.scratch)?.filter(|_| !pair.has_worktree()) {
-            attempt.withdraw(outfit.machine)?;
+            attempt.withdraw()?;
         }
         pair.mend(&held.lock, &record.journal.head)?;
         let rules = &task.rules;

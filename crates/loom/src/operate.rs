@@ -6,7 +6,7 @@ use gateway::Journal;
 use landing::Landed;
 use shed::Halt;
 use shuttle::{Document, Footing};
-use sys::{Code, Error, Machine, Result};
+use sys::{Code, Error, Result};
 
 use crate::requests::Requests;
 use crate::run::{Held, Run};
@@ -76,7 +76,7 @@ pub fn retry(pair: &Pair) -> Result<()> {
 }
 
 /// Adds to the intent, and sends the run back to its plan. Finished cards stay finished.
-pub fn amend(machine: &Machine, pair: &Pair, text: &str) -> Result<()> {
+pub fn amend(pair: &Pair, text: &str) -> Result<()> {
     let (status, journal) = (unfinished(pair)?, journal_of(pair)?);
     if journal.merging.is_some() || (journal.open.is_some() && status.step.is_none()) {
         return Err(wrong_state(&status, "is in the middle of landing"));
@@ -85,7 +85,7 @@ pub fn amend(machine: &Machine, pair: &Pair, text: &str) -> Result<()> {
     let is_unanswered =
         status.step.is_some_and(|step| step.outputs.values().any(|path| sys::fs::files_below(path).next().is_none()));
     if let Some(held) = Held::try_take(pair)?.filter(|_| is_unanswered && status.state == TaskState::Waiting) {
-        Run::open(&held)?.record.open_attempt(&pair.scratch)?.map(|attempt| attempt.withdraw(machine)).transpose()?;
+        Run::open(&held)?.record.open_attempt(&pair.scratch)?.map(|attempt| attempt.withdraw()).transpose()?;
     }
     submit(pair, Verb::Amend { text: text.to_owned() })
 }

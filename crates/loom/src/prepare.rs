@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use evidence::Proposal;
 use fabric::{Hub, Origin, Pair, Place, Slug};
 use shed::{State, Walk};
 use shuttle::Shuttle;
@@ -70,7 +71,7 @@ impl Request<'_> {
     fn start(&self, existing: Option<Pair>, intent: &str) -> Result<Held> {
         let hub = self.place.hub.as_ref();
         let origin = match &existing {
-            Some(pair) => self.retargeted(pair)?,
+            Some(pair) => self.retargeted(pair)?.working_in(self.place)?,
             None => Origin::choose(self.place, self.flags.base.as_deref())?,
         };
         let config = self.check_machine(&self.flags)?;
@@ -91,7 +92,7 @@ impl Request<'_> {
                 ..*self
             });
         }
-        let verify = self.choose_verify(&config, &hub, &origin)?;
+        let verify = self.choose_verify(&config, &hub, &origin);
         if is_new {
             self.mention_uncommitted_work()?;
             held.pair.create(&held.lock, &origin)?;
@@ -148,8 +149,7 @@ impl Request<'_> {
     fn retargeted(&self, pair: &Pair) -> Result<Origin> {
         let origin = pair.origin()?;
         let Some(base) = &self.flags.base else { return Ok(origin) };
-        let inside = Place { checkout: pair.warp.clone(), hub: Some(pair.hub.clone()), task: Some(pair.slug.clone()) };
-        Ok(Origin { parent: Origin::choose(&inside, Some(base))?.parent, ..origin })
+        Ok(Origin { parent: Origin::choose(&Place::in_pair(pair), Some(base))?.parent, ..origin })
     }
 
     fn check_machine(&self, flags: &Flags) -> Result<Config> {
@@ -167,11 +167,16 @@ impl Request<'_> {
         hub.pair_for(intent, |pair| Ok(task_of(pair)?.is_none_or(|task| task.intent == intent)))
     }
 
-    fn choose_verify(&self, config: &Config, hub: &Hub, origin: &Origin) -> Result<Option<String>> {
-        if let Some(command) = self.flags.verify.as_ref().or(config.evidence.verify.as_ref()) {
-            return Ok(as_command(command));
+    fn choose_verify(&self, config: &Config, hub: &Hub, origin: &Origin) -> Option<String> {
+        if let Some(command) = &self.flags.verify {
+            return as_command(command);
         }
-        let proposal = evidence::propose(&hub.warp(), &origin.base)?;
+        if let Some(command) = &config.evidence.verify {
+            return as_command(command).map(|command| origin.at_the_top(&command));
+        }
+        let propose = |folder| evidence::propose(&hub.warp(), &origin.base, folder);
+        let at_the_top = |found: Proposal| Proposal { command: origin.at_the_top(&found.command), ..found };
+        let proposal = propose(&origin.folder).or_else(|| propose(Path::new("")).map(at_the_top));
         match &proposal {
             Some(found) => log::warn!(
                 "the change must pass `{}`, going by {}; --verify CMD sets another",
@@ -182,7 +187,7 @@ impl Request<'_> {
                 "no test command was found, so the change will wait for your approval; --verify CMD sets one"
             ),
         }
-        Ok(proposal.map(|found| found.command))
+        proposal.map(|found| found.command)
     }
 
     fn mention_uncommitted_work(&self) -> Result<()> {

@@ -89,6 +89,7 @@ impl Run {
 
     /// Starts a run in a pair that has none.
     pub fn begin(pair: &Pair, mut store: Store, origin: &Origin, task: Task, recipe: Recipe) -> Result<()> {
+        Origin::update(&mut store, |stored| stored.clone_from(origin))?;
         store.save(Journal::PATH, &Journal::new(&pair.hub.warp(), &origin.base)?)?;
         let walk = Walk::new(&recipe.graph);
         let record = Record::open(store, walk.row.clone(), 0)?;

@@ -7,7 +7,7 @@ use landing::Mode;
 use serde::Serialize;
 use shed::{State, Stop, Walk};
 use sys::fs::Files;
-use sys::{Code, Error, Machine, Result};
+use sys::{Code, Error, Result};
 
 use crate::Status;
 use crate::operate::{self, wrong_state};
@@ -34,7 +34,7 @@ struct Point {
 }
 
 /// Takes the code and the record back to just before `target`, a row or an agent step.
-pub fn rewind(machine: &Machine, pair: &Pair, target: &str) -> Result<Left> {
+pub fn rewind(pair: &Pair, target: &str) -> Result<Left> {
     let status = Status::read(pair)?;
     let warp = pair.hub.warp();
     let handed_off = status.handoff.as_ref().zip(warp.tip(&status.parent)?);
@@ -45,7 +45,7 @@ pub fn rewind(machine: &Machine, pair: &Pair, target: &str) -> Result<Left> {
         return Err(Error { hints: vec![format!("lyx loom fork --at {target} --task {}", pair.slug)], ..error });
     }
     let point = Point::find(pair, target)?;
-    let (held, mut run) = take_quiet(machine, pair)?;
+    let (held, mut run) = take_quiet(pair)?;
     if matches!(run.record.open_step()?, Some(Step { action: Action::Landing { .. }, .. })) {
         return Err(wrong_state(&status, "was cut off in the middle of landing, and must be run first"));
     }
@@ -56,8 +56,7 @@ pub fn rewind(machine: &Machine, pair: &Pair, target: &str) -> Result<Left> {
             .hint(format!("in that folder: git switch {}", pair.branch())));
     }
     let store = &mut run.record.store;
-    store.adopt_edits(&store.edited_paths()?)?;
-    store.commit("Keep edits made by hand")?;
+    store.commit_edits("Keep edits made by hand")?;
     let left = Left { code: worktree.rescue()?, record: store.keep_head()? };
 
     let terms = run.course.terms();
@@ -90,20 +89,20 @@ pub fn fork(pair: &Pair, target: &str, slug: Option<Slug>, land: Mode) -> Result
 }
 
 /// Ends a task. Its unmerged work is kept under rescue refs, and its record is archived.
-pub fn abandon(machine: &Machine, pair: &Pair) -> Result<Removed> {
+pub fn abandon(pair: &Pair) -> Result<Removed> {
     if crate::require_run(pair).is_ok() {
-        take_quiet(machine, pair)?.1.apply(&Verb::Abandon {})?;
+        take_quiet(pair)?.1.apply(&Verb::Abandon {})?;
     }
     operate::remove(pair, true)
 }
 
 /// Takes a task that has no driver, and ends the agent that may have outlived one.
-fn take_quiet(machine: &Machine, pair: &Pair) -> Result<(Held, Run)> {
+fn take_quiet(pair: &Pair) -> Result<(Held, Run)> {
     let held = Held::take(pair)?;
     let mut run = Run::open(&held)?;
     Requests::of(pair).apply_verbs(&mut run)?;
     if let Some(attempt) = run.record.open_attempt(&pair.scratch)? {
-        attempt.withdraw(machine)?;
+        attempt.withdraw()?;
         // What is in the outbox may be a person's draft.
         for file in sys::fs::files_below(&attempt.outbox()).take(2 * formats::plan::CARD_LIMIT) {
             let name = file.strip_prefix(&pair.scratch).unwrap_or(&file).to_string_lossy().into_owned();
@@ -172,10 +171,12 @@ impl Point {
 
     /// Makes this point the task's present, in a new commit, so that the weft's history only ever grows.
     /// The operator's latest `terms` stay in force, but for what was added to the intent since.
-    fn restore(self, held: &Held, mut terms: Verb, how: &str) -> Result<()> {
+    fn restore(mut self, held: &Held, mut terms: Verb, how: &str) -> Result<()> {
         let mut store = held.pair.store(&held.lock)?;
         // A fork inherits the history too, so that it can itself be rewound and forked.
         store.graft_onto(&self.source.snapshot()?);
+        // A fork is a task of its own.
+        self.files.extend(store.read_all(Origin::PATH)?);
         store.replace_everything(self.files)?;
         let mut run = Run::in_store(&held.pair, store)?;
         if let Verb::Run { task, .. } = &mut terms {

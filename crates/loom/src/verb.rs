@@ -61,7 +61,7 @@ impl Run {
                 self.course.recipe = Recipe::parse(RECIPE.as_ref(), recipe.clone())?;
                 (self.course.task, self.course.parent) = (Task::clone(task), parent.clone());
                 self.record.store.write(RECIPE, recipe.as_str());
-                fabric::Origin::retarget(&mut self.record.store, parent)?;
+                fabric::Origin::update(&mut self.record.store, |origin| origin.parent.clone_from(parent))?;
             }
             Verb::Retry {} => self.retry(),
             Verb::Approve { revision, by } => {

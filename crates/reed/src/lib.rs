@@ -48,7 +48,7 @@ impl Host {
         match (choice, machine.find_program("tmux")) {
             (HostChoice::Headless, _) => Ok(Self::Headless),
             (HostChoice::Pty, _) | (HostChoice::Auto, None) => Ok(Self::Pty),
-            (_, Some(program)) => Ok(Self::Tmux { program, socket: machine.socket(owner, "tmux")? }),
+            (_, Some(program)) => Ok(Self::Tmux { program, socket: Machine::socket(owner, "tmux")? }),
             (HostChoice::Tmux, None) => {
                 Err(Error::new(Code::MissingProgram, "the host is set to tmux, which is not installed")
                     .hint("install tmux, or do without it: lyx config shuttle --set host=auto"))

@@ -38,7 +38,7 @@ impl Pane {
         command: &mut Command,
     ) -> Result<Self> {
         let server = Server { program: program.to_owned(), socket: socket.to_owned() };
-        let rendezvous = machine.socket(folder, "pane")?;
+        let rendezvous = Machine::socket(folder, "pane")?;
         fs::remove_file(&rendezvous)?;
         let listener = UnixListener::bind(&rendezvous).cannot("listen on", &rendezvous)?;
 

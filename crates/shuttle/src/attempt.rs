@@ -43,6 +43,8 @@ pub(crate) struct Orders {
     pub engine: Engine,
     pub host: Host,
     pub timeout: Duration,
+    pub worktree: PathBuf,
+    /// The worktree, or the folder in it where the task works.
     pub workdir: PathBuf,
     /// Files outside the worktree that the agent may read.
     pub inputs: Vec<PathBuf>,
@@ -65,6 +67,7 @@ struct StepFile {
     role: Role,
     round: u32,
     attempt: u32,
+    worktree: PathBuf,
     workdir: PathBuf,
     prompt: PathBuf,
     cards: Vec<u32>,
@@ -96,6 +99,7 @@ impl Shuttle {
             engine: self.engine.clone(),
             host: self.host.clone(),
             timeout: self.timeout,
+            worktree: brief.worktree.clone(),
             workdir: brief.workdir.clone(),
             inputs: brief.inputs.values().cloned().collect(),
             expectation,
@@ -116,7 +120,7 @@ impl Shuttle {
 
     /// Waits for the attempt's end, whoever started it. When this returns, none of its processes is alive.
     pub fn finish(&self, attempt: &Attempt, interrupt: &Interrupt) -> Result<Finish> {
-        let stop = || keeper::ask_to_stop(&self.machine, attempt);
+        let stop = || keeper::ask_to_stop(attempt);
         if let Waited::Finished(lock) = interrupt.wait(None, || Lock::take_quietly(&attempt.lock()), stop) {
             lock?;
         }
@@ -145,6 +149,7 @@ impl Attempt {
             role: brief.role,
             round: brief.round,
             attempt: brief.attempt,
+            worktree: brief.worktree.clone(),
             workdir: brief.workdir.clone(),
             prompt: self.prompt(),
             cards: brief.cards.iter().map(|card| card.number).collect(),
@@ -160,8 +165,8 @@ impl Attempt {
     }
 
     /// Ends the attempt now, so that it counts for nothing, whatever its agent has done or would do.
-    pub fn withdraw(&self, machine: &Machine) -> Result<()> {
-        keeper::ask_to_stop(machine, self);
+    pub fn withdraw(&self) -> Result<()> {
+        keeper::ask_to_stop(self);
         let _lock = Lock::take_quietly(&self.lock())?;
         let by_person = stored::load::<Orders>(&self.orders())?.is_some_and(|orders| orders.engine == Engine::Manual);
         let outcome = stored::load(&self.outcome())?.unwrap_or(Outcome { by_person, ..Outcome::now(Ending::Stopped) });

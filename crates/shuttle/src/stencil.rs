@@ -27,6 +27,7 @@ pub struct Brief {
     pub role: Role,
     pub round: u32,
     pub attempt: u32,
+    pub worktree: PathBuf,
     pub workdir: PathBuf,
     pub may_edit: bool,
     pub verify: String,

@@ -43,6 +43,7 @@ pub enum Code {
     Damaged,
     NewerFormat,
     Git,
+    Remote,
     Io,
     Paused,
     Waiting,

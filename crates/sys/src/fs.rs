@@ -108,10 +108,38 @@ pub fn relative_to(folder: &str, files: Files) -> Files {
 
 /// Makes `link` lead to `target`, in place of whatever link it was.
 pub fn link(target: &Path, link: &Path) -> Result<()> {
+    if leads_to(link, target) {
+        return Ok(());
+    }
     crash::around(format_args!("linking {}", link.display()), || {
+        make_folder(folder_of(link))?;
         remove_file(link)?;
         std::os::unix::fs::symlink(target, link).cannot("create", link)
     })
+}
+
+pub fn leads_to(link: &Path, target: &Path) -> bool {
+    link.read_link().is_ok_and(|found| found == target)
+}
+
+/// Copies a file with its permissions, or a link as a link. A crash leaves no part of it at `to`.
+pub fn copy_via(staging: &Path, from: &Path, to: &Path) -> Result<()> {
+    if let Ok(target) = from.read_link() {
+        return link(&target, to);
+    }
+    let copy = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(staging).cannot("write", to)?;
+    fs::copy(from, copy.path()).cannot("copy", from)?;
+    make_folder(folder_of(to))?;
+    copy.persist(to).map(drop).cannot("write", to)
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    make_folder(folder_of(to))?;
+    crash::around(format_args!("moving {}", from.display()), || fs::rename(from, to)).cannot("move", from)
+}
+
+pub fn make_executable(path: &Path) -> Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).cannot("write", path)
 }
 
 pub fn make_folder(path: &Path) -> Result<()> {

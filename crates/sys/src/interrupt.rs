@@ -28,6 +28,11 @@ impl Interrupt {
         Ok(interrupt)
     }
 
+    /// Asks for a stop at once, as two presses do.
+    pub fn stop(&self) {
+        while self.press() < 2 {}
+    }
+
     pub fn wants_pause(&self) -> bool {
         *self.presses() > 0
     }

@@ -31,6 +31,12 @@ pub struct Holder {
     token: String,
 }
 
+impl Holder {
+    pub fn is_this_process(&self) -> bool {
+        self.token == process::token()
+    }
+}
+
 impl Lock {
     /// Takes the lock, or returns `None` if another process holds it.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {

@@ -20,6 +20,10 @@ impl Machine {
         which::which_in(name, self.search_path.as_ref(), "/").ok()
     }
 
+    pub fn host_name() -> String {
+        rustix::system::uname().nodename().to_string_lossy().into_owned()
+    }
+
     /// The words that start one of lyx's helper processes.
     pub fn helper_words(&self, name: &str) -> [String; 3] {
         [self.lyx.to_string_lossy().into_owned(), "internal".to_owned(), name.to_owned()]
@@ -33,7 +37,7 @@ impl Machine {
     }
 
     /// A private socket path for `owner`. It lies in /tmp because the kernel limits such paths to about 100 bytes.
-    pub fn socket(&self, owner: &Path, kind: &str) -> Result<PathBuf> {
+    pub fn socket(owner: &Path, kind: &str) -> Result<PathBuf> {
         let user = rustix::process::geteuid().as_raw();
         let folder = PathBuf::from(format!("/tmp/lyx-{user}"));
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).cannot("create", &folder)?;

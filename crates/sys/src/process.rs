@@ -48,7 +48,12 @@ pub enum Orphan {
 /// Names this process. Unlike its id, the name is never reused.
 pub fn token() -> &'static str {
     static TOKEN: OnceLock<String> = OnceLock::new();
-    TOKEN.get_or_init(|| uuid::Uuid::new_v4().simple().to_string())
+    TOKEN.get_or_init(unique_name)
+}
+
+/// A name that nothing else has, on any machine.
+pub fn unique_name() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
 }
 
 /// A command with a scrubbed environment, no input and no output, in a session of its own: it cannot prompt on

@@ -171,7 +171,7 @@ fn mention_missing_work(hand: &Hand<'_>, gateway: &mut Gateway) -> Result<()> {
     let head = git.head()?;
     for card in &hand.cards {
         for path in card.new_paths() {
-            if !git.has_any_of(&head, &[path])? {
+            if git.found_in(&head, &[path.as_ref()])?.is_empty() {
                 let why = match sys::fs::occupied(&git.folder().join(path)) {
                     true => "git ignores it or it lies in a repository of its own, so it will not land",
                     false => "it was not written",

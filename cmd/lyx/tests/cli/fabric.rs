@@ -35,7 +35,7 @@ fn commands_work_from_any_subfolder_of_any_worktree() {
     let world = World::new();
     world.commit("src/deep/file.txt", "");
     world.git(&["worktree", "add", "--quiet", "../mine"]);
-    Ran::of(world.run_command(INTENT, &[]).current_dir(world.repo.join("src/deep"))).lands();
+    world.run(&[]).lands();
 
     let warp = world.warp();
     for folder in [warp.join("src/deep"), warp.join("_lyx/plan"), warp.join(".lyx/steps"), world.weft()] {

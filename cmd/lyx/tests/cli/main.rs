@@ -9,6 +9,7 @@ mod damage;
 mod fabric;
 mod landing;
 mod project;
+mod provision;
 mod record;
 mod refusals;
 mod repositories;

@@ -67,7 +67,7 @@ fn the_step_file_is_as_the_contract_says_and_the_prompt_spells_out_its_outputs()
     let (prompt, report) = (step["prompt"].as_str().unwrap(), step["outputs"]["report"].as_str().unwrap());
     let expected = json!({
         "version": 1, "task": SLUG, "row": "Webster", "role": "implement", "round": 1, "attempt": 1,
-        "workdir": world.warp(), "prompt": prompt, "cards": [2],
+        "worktree": world.warp(), "workdir": world.warp(), "prompt": prompt, "cards": [2],
         "inputs": {"discussion": world.weft().join("discussion.md"), "plan": world.weft().join("plan")},
         "outputs": {"report": report},
     });

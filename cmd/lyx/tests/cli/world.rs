@@ -11,7 +11,8 @@ use rustix::process::{Pid, Signal};
 use serde_json::Value;
 
 /// All that is on PATH, so that no test depends on a tmux or a client that the machine may have.
-const TOOLS: &str = "git sh basename cat chmod cp dirname env grep head ln ls mkdir mv rm sed sleep touch tr true wc";
+const TOOLS: &str =
+    "git sh basename cat chmod cp dirname env grep head ln ls mkdir mv rm sed sleep touch tr true uname wc";
 
 /// Fails, and says where, if any text file has a BUG.
 const CHECK: &str = "if grep BUG *.txt /dev/null; then exit 1; fi\n";
@@ -196,6 +197,33 @@ impl World {
         self.write(file, content);
         self.git(&["add", "--all"]);
         self.git(&["commit", "--quiet", "--no-verify", "-m", &format!("Write {file}")]);
+    }
+
+    /// Commits everything in another checkout.
+    pub fn commit_in(&self, folder: &Path, file: &str, content: &str) -> String {
+        put(&folder.join(file), content);
+        self.git_in(folder, &["add", "--all"]);
+        self.git_in(folder, &["commit", "--quiet", "--no-verify", "-m", &format!("Write {file}")]);
+        self.git_in(folder, &["rev-parse", "HEAD"])
+    }
+
+    /// Adds the submodule `lib`, which has the file `lib.txt`, and gives the repository that it comes from.
+    pub fn add_submodule(&self) -> PathBuf {
+        let library = self.root.join("library");
+        self.git_in(&self.root, &["init", "--quiet", "--initial-branch=main", "library"]);
+        self.commit_in(&library, "lib.txt", "one");
+        self.git(&["-c", "protocol.file.allow=always", "submodule", "--quiet", "add", "../library", "lib"]);
+        self.commit("with-lib", "");
+        library
+    }
+
+    /// Runs `lyx fabric WORDS`.
+    pub fn fabric(&self, words: &str) -> Ran {
+        self.fabric_in(&self.repo, words)
+    }
+
+    pub fn fabric_in(&self, folder: &Path, words: &str) -> Ran {
+        self.lyx_in(folder, &[&["fabric"], &words.split(' ').collect::<Vec<_>>()[..]].concat())
     }
 
     pub fn hook(&self, name: &str, script: &str) {

@@ -4,24 +4,37 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use git2::{Oid, StatusOptions};
-use sys::{Result, fs};
+use sys::{Code, Error, Result, fs};
 
 use super::{Store, Within};
 use crate::Branch;
 
 /// Names the commit that the checkout was last brought up to.
-const CHECKED_OUT: &str = "lyx-checked-out";
+pub(super) const CHECKED_OUT: &str = "lyx-checked-out";
 
 pub(super) fn private_folder(repository: &Path, folder: &Path) -> PathBuf {
     repository.join("worktrees").join(fs::name_of(folder))
+}
+
+pub(super) fn read_id(file: &Path) -> Result<Option<Oid>> {
+    Ok(fs::read(file)?.and_then(|id| Oid::from_str(String::from_utf8_lossy(&id).trim()).ok()))
 }
 
 /// Writes the files that make `folder` a linked worktree, as gitrepository-layout(5) describes them. Unlike
 /// `git worktree add`, this can be repeated after a crash, a deletion or a move.
 pub(super) fn register(repository: &Path, branch: &Branch, folder: &Path) -> Result<()> {
     let private = private_folder(repository, folder);
-    if !folder.exists() {
+    if folder.is_symlink() || folder.is_file() {
+        let message = format!("{} is not the folder that lyx made", folder.display());
+        return Err(Error::new(Code::Damaged, message).hint("lyx fabric reconcile"));
+    }
+    // The files that a deletion took are no edits.
+    if !folder.join(".git").exists() {
         fs::remove_file(&private.join(CHECKED_OUT))?;
+    }
+    if let Some(detached) = read_id(&private.join("HEAD"))? {
+        let reference = format!("refs/rescue/{branch}/{}", sys::text::abbreviate(&detached.to_string()));
+        super::open(repository)?.reference(&reference, detached, true, "lyx").within(folder)?;
     }
     fs::make_folder(&private)?;
     for (file, content) in [
@@ -54,9 +67,16 @@ impl Store {
         Ok(())
     }
 
+    /// Commits whatever someone has changed in the checkout, and gives those paths.
+    pub fn commit_edits(&mut self, subject: &str) -> Result<Vec<String>> {
+        let paths = self.edited_paths()?;
+        self.adopt_edits(&paths)?;
+        self.commit(subject).map(|()| paths)
+    }
+
     /// Saves these edits under a ref, whose name is returned, and puts the committed files back.
     pub fn set_edits_aside(&mut self, paths: &[String]) -> Result<Option<String>> {
-        let commit = self.make_commit(&self.on_disk(paths)?, "Edits set aside").within(self.folder())?;
+        let commit = self.make_commit(&self.on_disk(paths)?, "Edits set aside", false).within(self.folder())?;
         let reference = commit.map(|commit| self.keep("rescue", commit)).transpose()?;
         for path in paths {
             self.put(&self.folder().join(path), self.committed.read(path)?)?;
@@ -68,7 +88,7 @@ impl Store {
     /// Writes what the commits since the last update changed, except over a file that someone has edited.
     pub(super) fn update_checkout(&self) -> Result<()> {
         let marker = self.repository().path().join(CHECKED_OUT);
-        let last = fs::read(&marker)?.and_then(|id| Oid::from_str(String::from_utf8_lossy(&id).trim()).ok());
+        let last = read_id(&marker)?;
         let Some(head) = self.committed.head.filter(|head| last != Some(*head)) else { return Ok(()) };
 
         let tree = |commit| self.committed.tree_at(commit).within(self.folder());

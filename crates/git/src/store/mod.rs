@@ -1,18 +1,29 @@
 //! A branch of lyx's own repository. Its last commit is the truth, and its checkout is a view for people.
 
 mod checkout;
+mod depot;
+mod merge;
 mod snapshot;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use git2::{FileMode, Oid, Repository, Signature};
 use sys::fs::Files;
 use sys::stored::{self, Stored};
 use sys::{Code, Error, Result};
 
+pub use self::depot::Depot;
+pub use self::merge::merge_lines;
 pub use self::snapshot::Snapshot;
-use crate::Branch;
+use crate::{Branch, CommitId};
+
+/// Once it holds a reason, the stores that were given it refuse to commit.
+pub type Fence = Arc<OnceLock<Error>>;
+
+/// Starts the line of a commit's message that names the project's commit which it belongs to.
+const TRAILER: &str = "Warp: ";
 
 /// Replaces the user's git config while lyx has the repository open: every write is synced, and no filter or
 /// ignore rule of theirs applies.
@@ -33,6 +44,7 @@ pub struct Store {
     pending: BTreeMap<String, Option<Vec<u8>>>,
     /// The first parent of the next commit, if that is to continue another branch's history.
     graft: Option<Oid>,
+    fence: Fence,
 }
 
 impl Store {
@@ -52,9 +64,19 @@ impl Store {
     pub fn open(repository: &Path, branch: &Branch, folder: &Path) -> Result<Self> {
         checkout::register(repository, branch, folder)?;
         let committed = Snapshot::new(open(folder)?, branch, folder)?;
-        let store = Self { committed, branch: branch.clone(), pending: BTreeMap::new(), graft: None };
+        let (pending, fence) = Default::default();
+        let store = Self { committed, branch: branch.clone(), pending, graft: None, fence };
         store.update_checkout()?;
         Ok(store)
+    }
+
+    #[must_use]
+    pub fn behind(self, fence: Fence) -> Self {
+        Self { fence, ..self }
+    }
+
+    pub fn last_commit(&self) -> &Snapshot {
+        &self.committed
     }
 
     pub fn folder(&self) -> &Path {
@@ -119,8 +141,16 @@ impl Store {
     }
 
     /// Makes the pending writes durable, all or none. Commits nothing if they change nothing.
-    pub fn commit(&mut self, message: &str) -> Result<()> {
-        let commit = self.make_commit(&self.pending, message).within(self.folder())?;
+    pub fn commit(&mut self, subject: &str) -> Result<()> {
+        self.commit_for(subject, self.committed.warp_commit().as_ref())
+    }
+
+    /// As [`Store::commit`], for a commit of the project. That it is a new one counts as a change.
+    pub fn commit_for(&mut self, subject: &str, warp: Option<&CommitId>) -> Result<()> {
+        self.fence.get().cloned().map_or(Ok(()), Err)?;
+        let message = warp.map_or(subject.to_owned(), |warp| format!("{subject}\n\n{TRAILER}{warp}"));
+        let is_needed = self.graft.is_some() || warp != self.committed.warp_commit().as_ref();
+        let commit = self.make_commit(&self.pending, &message, is_needed).within(self.folder())?;
         if let Some(commit) = commit {
             self.undo_foreign_commits()?;
             let name = format_args!("committing to {}: {}", self.branch, message.lines().next().unwrap_or_default());
@@ -131,12 +161,13 @@ impl Store {
         self.update_checkout()
     }
 
-    /// Moves the branch under `refs/archive/`, and gives its name there.
-    pub fn archive(self) -> Result<Option<String>> {
+    /// Deletes the branch, having kept it under `refs/<kind>/`, and gives its name there.
+    pub fn put_away(self, kind: &str) -> Result<Option<String>> {
         let Some(head) = self.committed.head else { return Ok(None) };
-        let reference = self.keep("archive", head)?;
+        let reference = self.keep(kind, head)?;
         let branch = self.repository().find_reference(&self.branch.reference());
-        branch.and_then(|mut branch| branch.delete()).within(self.folder())?;
+        let delete = || branch.and_then(|mut branch| branch.delete());
+        sys::crash::around(format_args!("deleting {}", self.branch), delete).within(self.folder())?;
         Ok(Some(reference))
     }
 
@@ -151,7 +182,12 @@ impl Store {
         sys::fs::remove_file(&repository.join(format!("{}.lock", branch.reference())))
     }
 
-    fn make_commit(&self, edits: &BTreeMap<String, Option<Vec<u8>>>, message: &str) -> Git2Result<Option<Oid>> {
+    fn make_commit(
+        &self,
+        edits: &BTreeMap<String, Option<Vec<u8>>>,
+        message: &str,
+        even_if_empty: bool,
+    ) -> Git2Result<Option<Oid>> {
         let repository = self.repository();
         let parents = self.graft.into_iter().chain(self.committed.head).map(|parent| repository.find_commit(parent));
         let parents = parents.collect::<Git2Result<Vec<_>>>()?;
@@ -165,10 +201,10 @@ impl Store {
             }
         }
         let new = repository.find_tree(update.create_updated(repository, &old)?)?;
-        if new.id() == old.id() {
+        if new.id() == old.id() && !even_if_empty {
             return Ok(None);
         }
-        let author = Signature::new("lyx", "lyx@localhost", &git2::Time::new(sys::clock::now().as_second(), 0))?;
+        let author = author()?;
         let message = message.replace('\0', "");
         repository.commit(None, &author, &author, &message, &new, &Vec::from_iter(&parents)).map(Some)
     }
@@ -198,6 +234,14 @@ impl Store {
     fn repository(&self) -> &Repository {
         &self.committed.repository
     }
+}
+
+fn author() -> Git2Result<Signature<'static>> {
+    Signature::new("lyx", "lyx@localhost", &git2::Time::new(sys::clock::now().as_second(), 0))
+}
+
+fn oid(commit: &CommitId) -> Git2Result<Oid> {
+    Oid::from_str(commit.as_str())
 }
 
 fn open(path: &Path) -> Result<Repository> {

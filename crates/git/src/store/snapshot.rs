@@ -2,11 +2,12 @@ use std::path::{Path, PathBuf};
 
 use git2::{ErrorCode, ObjectType, Oid, Repository, Tree};
 use sys::Result;
+use sys::clock::Timestamp;
 use sys::fs::Files;
 use sys::stored::{self, Stored};
 
 use super::{Git2Result, Within};
-use crate::Branch;
+use crate::{Branch, CommitId};
 
 /// The files of a store at one commit. Reading needs no lock and no checkout, and writes nothing.
 pub struct Snapshot {
@@ -18,23 +19,24 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// The tip of `branch`. An unborn branch has no files.
-    pub fn of(repository: &Path, branch: &Branch, folder: &Path) -> Result<Self> {
-        Self::new(super::open(repository)?, branch, folder)
-    }
-
     pub(super) fn new(repository: Repository, branch: &Branch, folder: &Path) -> Result<Self> {
         let head = found(repository.refname_to_id(&branch.reference())).within(folder)?;
         Ok(Self { repository, head, folder: folder.to_owned() })
     }
 
-    /// The names of the branches that start with `prefix`, without it.
-    pub fn branches(repository: &Path, prefix: &str) -> Result<Vec<String>> {
-        let (opened, prefix) = (super::open(repository)?, Branch::new(prefix).reference());
-        let references = opened.references_glob(&format!("{prefix}*")).within(repository)?;
-        Ok(references
-            .flatten()
-            .filter_map(|found| Some(found.name().ok()?.strip_prefix(&prefix)?.to_owned()))
-            .collect())
+    pub fn commit(&self) -> Option<CommitId> {
+        self.head.map(|head| CommitId(head.to_string()))
+    }
+
+    /// The project's commit that this one belongs to.
+    pub fn warp_commit(&self) -> Option<CommitId> {
+        let commit = self.repository.find_commit(self.head?).ok()?;
+        let id = commit.message().ok()?.lines().last()?.strip_prefix(super::TRAILER)?;
+        id.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| CommitId(id.to_owned()))
+    }
+
+    pub fn time(&self) -> Option<Timestamp> {
+        Timestamp::from_second(self.repository.find_commit(self.head?).ok()?.time().seconds()).ok()
     }
 
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
@@ -69,10 +71,28 @@ impl Snapshot {
     }
 
     /// The oldest commit of this one's history that passes `test`.
-    pub fn earliest(mut self, test: impl Fn(&Self) -> Result<bool>) -> Result<Option<Self>> {
+    pub fn earliest(self, test: impl Fn(&Self) -> Result<bool>) -> Result<Option<Self>> {
+        let commits = self.history();
+        self.first_of(commits.into_iter().rev(), test)
+    }
+
+    /// The newest commit of this one's history that passes `test`.
+    pub fn latest(self, test: impl Fn(&Self) -> Result<bool>) -> Result<Option<Self>> {
+        let commits = self.history();
+        self.first_of(commits.into_iter(), test)
+    }
+
+    fn history(&self) -> Vec<Oid> {
         let parent = |commit: &Oid| self.repository.find_commit(*commit).ok()?.parent_id(0).ok();
-        let commits: Vec<Oid> = std::iter::successors(self.head, parent).collect();
-        for commit in commits.into_iter().rev() {
+        std::iter::successors(self.head, parent).collect()
+    }
+
+    fn first_of(
+        mut self,
+        commits: impl Iterator<Item = Oid>,
+        test: impl Fn(&Self) -> Result<bool>,
+    ) -> Result<Option<Self>> {
+        for commit in commits {
             self.head = Some(commit);
             if test(&self)? {
                 return Ok(Some(self));
@@ -114,7 +134,7 @@ impl Snapshot {
     }
 }
 
-fn found<T>(lookup: Git2Result<T>) -> Git2Result<Option<T>> {
+pub(super) fn found<T>(lookup: Git2Result<T>) -> Git2Result<Option<T>> {
     match lookup {
         Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
         other => other.map(Some),

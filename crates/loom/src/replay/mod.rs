@@ -48,11 +48,13 @@ pub fn replay(machine: &Machine, pair: &Pair, observer: Rc<dyn Observer>) -> Res
             .hint("see `git log` in the weft"));
     };
     let folder = tempfile::Builder::new().prefix("lyx-replay-").tempdir().cannot("create", "a temporary folder")?;
-    let origin = Origin { parent, base: pair.origin()?.base };
+    let origin = Origin { parent, ..pair.origin()? };
     let repository = pair.hub.warp().scratch_copy(&folder.path().join("_project"), &origin.base)?;
     repository.set_ref(&origin.parent.reference(), &origin.base)?;
 
-    let scratch = fabric::Hub::adopt(&Place::of(repository.folder())?, &Default::default())?.pair(&pair.slug);
+    let mut hub = fabric::Hub::adopt(&Place::of(repository.folder())?, &Default::default())?;
+    hub.source.clone_from(&pair.hub.prime);
+    let scratch = hub.pair(&pair.slug);
     let held = Held::take(&scratch)?;
     scratch.create(&held.lock, &origin)?;
     let recipe = Recipe::parse(&pair.weft.join(crate::run::RECIPE), recipe)?;

@@ -57,8 +57,9 @@ fn settings_for(hook: &str, attempt: &Attempt, orders: &Orders) -> Value {
     let elsewhere = orders.inputs.iter().filter(|input| !input.starts_with(&attempt.folder));
     let mut read_only: Vec<&Path> = elsewhere.filter_map(|input| input.parent()).collect();
     read_only.dedup();
+    let top = Some(orders.worktree.as_path()).filter(|top| *top != orders.workdir);
     // The folder above the attempt's own holds the outputs of earlier attempts, which a complaint points to.
-    let folders: Vec<&Path> = read_only.iter().copied().chain(attempt.folder.parent()).collect();
+    let folders: Vec<&Path> = read_only.iter().copied().chain(attempt.folder.parent()).chain(top).collect();
     let denied: Vec<String> = read_only.iter().map(|folder| format!("Edit(/{}/**)", folder.display())).collect();
     json!({
         "disableAllHooks": false,

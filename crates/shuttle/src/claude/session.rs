@@ -79,7 +79,7 @@ impl Session {
 
     fn on_stop(&mut self, event: HookEvent, attempt: &Attempt, orders: &Orders) -> Response {
         let end = |ending| Response { reply: None, ending: Some(ending) };
-        let inspection = match orders.expectation.inspect(&attempt.outbox(), &Git::at(&orders.workdir)) {
+        let inspection = match orders.expectation.inspect(&attempt.outbox(), &Git::at(&orders.worktree)) {
             Ok(inspection) => inspection,
             Err(error) => return end(Ending::Unusable { error }),
         };

@@ -42,7 +42,7 @@ async fn run(machine: &Machine, attempt: &Attempt) -> Result<Outcome> {
     let orders: Orders =
         stored::load(&attempt.orders())?.ok_or(std::io::ErrorKind::NotFound).cannot("read", attempt.orders())?;
     let lease = Lease::take(&attempt.lease());
-    let listener = Listener::bind(machine, attempt)?;
+    let listener = Listener::bind(attempt)?;
     let watch = |kind| signal(kind).cannot("watch", "signals");
     let (mut child_ended, mut terminate) = (watch(SignalKind::child())?, watch(SignalKind::terminate())?);
 

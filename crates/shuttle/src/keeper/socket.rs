@@ -27,8 +27,8 @@ pub(super) struct Listener {
 pub(super) struct Reply(tokio::net::UnixStream);
 
 impl Listener {
-    pub fn bind(machine: &Machine, attempt: &Attempt) -> Result<Self> {
-        let path = machine.socket(&attempt.folder, "keeper")?;
+    pub fn bind(attempt: &Attempt) -> Result<Self> {
+        let path = Machine::socket(&attempt.folder, "keeper")?;
         fs::remove_file(&path)?;
         Ok(Self { listener: tokio::net::UnixListener::bind(&path).cannot("listen on", &path)?, path })
     }
@@ -71,8 +71,8 @@ pub fn relay_hook(socket: &Path) -> Result<()> {
     io::stdout().write_all(&ask(socket, &event).unwrap_or_default()).cannot("write", "the hook's answer")
 }
 
-pub(crate) fn ask_to_stop(machine: &Machine, attempt: &Attempt) {
-    let Ok(socket) = machine.socket(&attempt.folder, "keeper") else { return };
+pub(crate) fn ask_to_stop(attempt: &Attempt) {
+    let Ok(socket) = Machine::socket(&attempt.folder, "keeper") else { return };
     // A keeper that has only just started is not listening yet.
     while ask(&socket, STOP).is_err() && attempt.is_live() && !attempt.outcome().exists() {
         std::thread::sleep(Duration::from_millis(10));

@@ -6,5 +6,5 @@ use crate::verbs::fabric::removed;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let pair = context.pair()?;
-    removed("Abandoned", &pair, &loom::steer::abandon(&context.machine, &pair)?)
+    removed("Abandoned", &pair, &loom::steer::abandon(&pair)?)
 }

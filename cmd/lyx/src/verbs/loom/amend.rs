@@ -17,7 +17,7 @@ impl Amend {
             return Err(Error::new(Code::Usage, "the amendment is empty").hint("lyx loom amend \"WHAT TO ADD\""));
         }
         let pair = context.pair()?;
-        loom::operate::amend(&context.machine, &pair, self.text.trim())?;
+        loom::operate::amend(&pair, self.text.trim())?;
         status::brief(&Status::read(&pair)?)
     }
 }

@@ -15,7 +15,7 @@ pub struct Rewind {
 impl Rewind {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let pair = context.pair()?;
-        let left = loom::steer::rewind(&context.machine, &pair, &self.to)?;
+        let left = loom::steer::rewind(&pair, &self.to)?;
         log::info!("the code that it left is kept as {}", left.code);
         left.record
             .iter()

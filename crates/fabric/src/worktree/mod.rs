@@ -1,25 +1,34 @@
 //! A task's checkout of the project: what in it is work, and how work is committed or set aside.
 
+mod checks;
+mod copies;
+
 use std::path::{Path, PathBuf};
 
-use git::{Branch, Change, ChangeKind, CommitId, Committed, Git, TreeId};
+use git::{Branch, Change, ChangeKind, Changed, CommitId, Committed, Git, TreeId};
 use sys::clock::Timestamp;
 use sys::{Result, fs, stored};
 
-use crate::LINKS;
 use crate::litter::Litter;
+use crate::{Hub, LINKS, Origin, Pair};
+
+/// The messages of the commits in which a rescue keeps what was not committed.
+pub(crate) const STAGED: &str = "Staged work";
+pub(crate) const UNCOMMITTED: &str = "Uncommitted work";
 
 pub struct Worktree {
+    hub: Hub,
     git: Git,
     branch: Branch,
+    pub origin: Origin,
     litter: Litter,
     litter_path: PathBuf,
 }
 
 impl Worktree {
-    pub(crate) fn open(folder: &Path, branch: Branch, scratch: &Path) -> Result<Self> {
-        let litter_path = Litter::path(scratch);
-        Ok(Self { git: Git::at(folder), branch, litter: Litter::load(&litter_path)?, litter_path })
+    pub(crate) fn open(pair: &Pair, origin: Origin) -> Result<Self> {
+        let (hub, git, litter_path) = (pair.hub.clone(), Git::at(&pair.warp), Litter::path(&pair.scratch));
+        Ok(Self { hub, git, branch: pair.branch(), origin, litter: Litter::load(&litter_path)?, litter_path })
     }
 
     pub fn git(&self) -> &Git {
@@ -38,7 +47,12 @@ impl Worktree {
         Ok(self.git.current_branch()?.as_ref() == Some(&self.branch))
     }
 
-    /// The uncommitted work. Litter, lyx's links and nested repositories are not work.
+    /// Brings each submodule that nobody has moved to the commit that the index names.
+    pub fn follow_submodules(&self) -> Result<()> {
+        self.git.update_submodules(&self.hub.source, Changed::Kept)
+    }
+
+    /// The uncommitted work. Litter, copies, lyx's links and nested repositories are not work.
     pub fn changes(&self) -> Result<Vec<Change>> {
         let mut changes = self.git.changes()?;
         changes.retain(|change| self.is_work(change));
@@ -55,13 +69,16 @@ impl Worktree {
 
     /// Commits all uncommitted work, and concludes a merge. With nothing to commit it gives HEAD.
     pub fn commit(&self, message: &str) -> Result<Committed> {
+        // One that lags behind a merge would be staged, and so taken back.
+        self.follow_submodules()?;
+        let never = self.never_committed()?;
         let (mut changes, head, is_merging) = (self.git.changes()?, self.git.head()?, self.git.is_merging()?);
         for nested in changes.iter().filter(|change| change.kind == ChangeKind::Repository) {
             log::warn!("{} is a repository of its own, so nothing in it is committed", nested.path.display());
         }
         changes.retain(|change| self.is_work(change));
-        let is_clean = changes.is_empty() && !is_merging && !self.git.has_any_of(&head, &LINKS)?;
-        if is_clean || (self.git.stage(&untracked(&changes), &LINKS)? == self.git.tree_of(&head)? && !is_merging) {
+        let is_clean = changes.is_empty() && !is_merging && self.git.found_in(&head, &never)?.is_empty();
+        if is_clean || (self.git.stage(&untracked(&changes), &never)? == self.git.tree_of(&head)? && !is_merging) {
             return Ok(Committed::As(head));
         }
         self.git.commit(message)
@@ -69,23 +86,28 @@ impl Worktree {
 
     /// The tree that [`Worktree::commit`] would commit.
     pub fn tree_as_it_stands(&self) -> Result<TreeId> {
-        self.git.tree_if_staged(&untracked(&self.changes()?), &LINKS)
+        self.git.tree_if_staged(&untracked(&self.changes()?), &self.never_committed()?)
     }
 
     /// Keeps HEAD and all uncommitted work under a rescue ref, and gives the ref's name.
     pub fn rescue(&self) -> Result<String> {
-        let tree = self.git.tree_if_staged(&untracked(&self.unsaved()?), &LINKS)?;
+        self.keep(&self.commit_aside()?)
+    }
+
+    /// HEAD with all uncommitted work on top, in commits that no ref names yet.
+    pub(crate) fn commit_aside(&self) -> Result<CommitId> {
+        let tree = self.git.tree_if_staged(&untracked(&self.unsaved()?), &self.never_committed()?)?;
         let (head, staged) = (self.git.head()?, self.git.staged_tree()?);
         let committed = self.git.tree_of(&head)?;
         // What is staged may differ from both, and becomes a commit in between.
         let mut kept = head;
         for tree in staged.iter().filter(|staged| **staged != committed && **staged != tree) {
-            kept = self.git.commit_object(tree, &[&kept], "Staged work")?;
+            kept = self.git.commit_object(tree, &[&kept], STAGED)?;
         }
-        if tree != committed {
-            kept = self.git.commit_object(&tree, &[&kept], "Uncommitted work")?;
+        if tree != self.git.tree_of(&kept)? {
+            kept = self.git.commit_object(&tree, &[&kept], UNCOMMITTED)?;
         }
-        self.keep(&kept)
+        Ok(kept)
     }
 
     /// Keeps `commit` under a rescue ref, and gives the ref's name.
@@ -98,15 +120,18 @@ impl Worktree {
     pub fn set_aside(&self, commit: &CommitId) -> Result<String> {
         let reference = self.rescue()?;
         // A reset deletes new files only once they are staged, so it deletes exactly those that were rescued.
-        self.git.stage(&untracked(&self.changes()?), &LINKS)?;
-        self.git.reset_hard(commit)?;
-        Ok(reference)
+        self.git.stage(&untracked(&self.changes()?), &self.never_committed()?)?;
+        self.reset(commit).map(|()| reference)
+    }
+
+    fn reset(&self, commit: &CommitId) -> Result<()> {
+        self.git.reset_hard(commit).and_then(|()| self.follow_submodules())
     }
 
     /// Takes the branch to `commit`. Uncommitted work, if there is any, is rescued first.
     pub fn move_to(&self, commit: &CommitId) -> Result<()> {
         if self.changes()?.is_empty() {
-            return self.git.reset_hard(commit);
+            return self.reset(commit);
         }
         let reference = self.set_aside(commit)?;
         log::warn!("uncommitted changes in {} are set aside as {reference}", self.folder().display());
@@ -138,69 +163,22 @@ impl Worktree {
         Ok(Some((reference, what)))
     }
 
-    /// Makes sure that these paths count as work.
-    pub fn expect_work_in<'a>(&mut self, paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let littered = paths.into_iter().filter(|path| self.litter.want(path.as_ref())).count();
-        if littered == 0 { Ok(()) } else { stored::save(&self.litter_path, &self.litter) }
-    }
-
-    /// The paths that checks have made, and that are not committed.
-    pub fn litter(&self) -> Vec<String> {
-        self.litter.paths()
-    }
-
-    pub fn is_set_up(&self) -> bool {
-        self.litter.is_set_up
-    }
-
-    pub fn mark_set_up(&mut self) -> Result<()> {
-        self.litter.is_set_up = true;
+    fn save_litter(&self) -> Result<()> {
         stored::save(&self.litter_path, &self.litter)
-    }
-
-    /// Call before a check, with all work committed.
-    pub fn begin_check(&mut self) -> Result<()> {
-        self.litter.checking = true;
-        stored::save(&self.litter_path, &self.litter)
-    }
-
-    /// Notes the files that a check made as litter, and sets aside what it did to tracked ones, as
-    /// [`Worktree::set_aside_until`] does. Does nothing unless a check was begun.
-    pub fn end_check(&mut self, until: Option<Timestamp>) -> Result<Option<(String, String)>> {
-        if !self.litter.checking {
-            return Ok(None);
-        }
-        let (known, mut changes) = (self.litter.paths(), self.git.changes()?);
-        changes
-            .retain(|change| until.is_none_or(|until| fs::modified(&self.folder().join(&change.path)) <= Some(until)));
-        let made: Vec<&Path> = untracked(&changes).into_iter().filter(|path| !is_link(path)).collect();
-        if !made.is_empty() {
-            let by_folder = self.git.changes_by_folder()?.into_iter();
-            let new_folders: Vec<PathBuf> = by_folder.filter(|it| !it.is_tracked()).map(|it| it.path).collect();
-            made.iter().for_each(|file| self.litter.add(self.git.folder(), file, &new_folders));
-        }
-        let new: Vec<String> =
-            self.litter.paths().into_iter().filter(|path| known.binary_search(path).is_err()).collect();
-        if !new.is_empty() {
-            log::info!("left by a check and not ignored by git, so lyx will not commit: {}", sys::text::some_of(&new));
-        }
-        let is_changed = changes.iter().any(Change::is_tracked);
-        let set_aside = if is_changed { self.set_aside_until(&self.git.head()?, until)? } else { None };
-        self.litter.checking = false;
-        stored::save(&self.litter_path, &self.litter).map(|()| set_aside)
     }
 
     fn is_work(&self, change: &Change) -> bool {
         match change.kind {
-            ChangeKind::Untracked => !is_link(&change.path) && !self.litter.covers(&change.path),
+            ChangeKind::Untracked => !self.is_given(&change.path) && !self.litter.covers(&change.path),
             ChangeKind::Repository => false,
             ChangeKind::Tracked | ChangeKind::Conflicted(_) => true,
         }
     }
-}
 
-fn is_link(path: &Path) -> bool {
-    LINKS.iter().any(|link| path == Path::new(link))
+    /// Whether lyx has put it here.
+    fn is_given(&self, path: &Path) -> bool {
+        LINKS.iter().any(|link| path == Path::new(link)) || self.litter.copies.contains_key(path)
+    }
 }
 
 pub(crate) fn rescue_ref(branch: &Branch, commit: &CommitId) -> String {

@@ -1,0 +1,72 @@
+//! What a worktree needs beyond its commit before it can build: submodules, and copies of untracked files.
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
+use git::{Changed, Git};
+use sys::{Code, Error, Result, fs};
+
+use crate::{Hub, LINKS};
+
+const INCLUDE: &str = ".worktreeinclude";
+
+impl Hub {
+    /// Makes a dock's checkout ready to build, whatever was there before. `folder` is the task's place of work.
+    pub fn provide_dock(&self, dock: &Git, folder: &Path) -> Result<()> {
+        dock.update_submodules(&self.source, Changed::Discarded)?;
+        self.wanted_copies(dock, folder)?.iter().try_for_each(|file| copy(&self.source, dock, file))
+    }
+
+    /// The untracked files of the prime that `checkout` is to have too.
+    pub(crate) fn wanted_copies(&self, checkout: &Git, folder: &Path) -> Result<BTreeSet<PathBuf>> {
+        let source = Git::at(&self.source);
+        let mut files = BTreeSet::from_iter(untracked_hooks(&source, checkout)?);
+        for folder in BTreeSet::from([Path::new(""), folder]) {
+            let list = self.source.join(folder).join(INCLUDE);
+            if list.is_file() {
+                files.extend(source.unknown_files_matching(folder, &fs::read_text(&list)?)?);
+            }
+        }
+        files.retain(|file| {
+            let (from, mut folders) = (self.source.join(file), file.ancestors().skip(1));
+            // A link among the checkout's folders could lead the copy out of it.
+            let is_blocked =
+                |folder: &Path| checkout.folder().join(folder).symlink_metadata().is_ok_and(|found| !found.is_dir());
+            let is_ours = LINKS.iter().any(|link| file == Path::new(link));
+            (from.is_file() || from.is_symlink()) && file.to_str().is_some() && !is_ours && !folders.any(is_blocked)
+        });
+        let tracked = checkout.found_in(&checkout.head()?, &Vec::from_iter(files.iter().map(PathBuf::as_path)))?;
+        Ok(&files - &BTreeSet::from_iter(tracked))
+    }
+}
+
+pub(crate) fn copy(source: &Path, checkout: &Git, file: &Path) -> Result<()> {
+    fs::copy_via(&checkout.location()?.private, &source.join(file), &checkout.folder().join(file))
+}
+
+/// Git looks for a relative `core.hooksPath` in each worktree, and says nothing if it is not there.
+fn untracked_hooks(source: &Git, checkout: &Git) -> Result<Vec<PathBuf>> {
+    let Some(hooks) = source.setting("core.hooksPath")?.filter(|path| !path.starts_with(['/', '~'])) else {
+        return Ok(Vec::new());
+    };
+    let folder: PathBuf = Path::new(&hooks).components().filter(|part| *part != Component::CurDir).collect();
+    let is_plain = |part: Component<'_>| matches!(part, Component::Normal(name) if name != ".git");
+    if folder.components().next().is_some() && folder.components().all(is_plain) {
+        return source.unknown_files(&[&folder]);
+    }
+    if source.folder().join(&hooks).is_dir() && !checkout.folder().join(&hooks).is_dir() {
+        log::warn!("core.hooksPath is `{hooks}`, which lyx's worktrees lack, so no hook runs there; make it absolute");
+    }
+    Ok(Vec::new())
+}
+
+/// Without its filter, git takes a pointer for the file itself, and commits large files whole.
+pub(crate) fn require_lfs(checkout: &Git) -> Result<()> {
+    let files = checkout.files_filtered_by("lfs")?;
+    if files.is_empty() || checkout.setting("filter.lfs.clean")?.or(checkout.setting("filter.lfs.process")?).is_some() {
+        return Ok(());
+    }
+    let names = sys::text::some_of(files.iter().map(|file| file.to_string_lossy()));
+    Err(Error::new(Code::MissingProgram, format!("the project keeps {names} in Git LFS, and git-lfs is not set up"))
+        .hint("install git-lfs, then: git lfs install"))
+}

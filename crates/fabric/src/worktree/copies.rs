@@ -1,0 +1,81 @@
+//! The prime's untracked files in a task's worktree, and keeping them out of its commits.
+
+use std::path::{Path, PathBuf};
+
+use git::CommitId;
+use sys::{Result, fs};
+
+use super::Worktree;
+use crate::{LINKS, provide};
+
+impl Worktree {
+    /// Checks out the submodules and makes the copies, unless that has been done.
+    pub(crate) fn provide(&mut self) -> Result<()> {
+        if self.litter.is_provided {
+            return Ok(());
+        }
+        self.follow_submodules()?;
+        for file in self.hub.wanted_copies(&self.git, &self.origin.folder)? {
+            let is_new = !fs::occupied(&self.folder().join(&file));
+            if is_new {
+                provide::copy(&self.hub.source, &self.git, &file)?;
+            }
+            let time = fs::modified(&self.folder().join(&file)).filter(|_| is_new);
+            self.litter.copies.insert(file, time);
+        }
+        self.litter.is_provided = true;
+        self.save_litter()
+    }
+
+    /// The copies that now hold something of their own.
+    pub(crate) fn edited_copies(&self) -> Result<Vec<PathBuf>> {
+        let copies = self.copies()?.into_iter().filter(|file| self.is_edited_copy(file));
+        Ok(copies.map(Path::to_owned).collect())
+    }
+
+    /// Takes back the commits since `before` if a copy is in one of them. Their work stays, uncommitted.
+    pub fn uncommit_copies(&self, before: &CommitId) -> Result<bool> {
+        let is_leaked = self.git.is_touched(before, &self.git.head()?, &self.copies()?)? && !self.git.is_merging()?;
+        if is_leaked { self.git.reset_soft(before).map(|()| true) } else { Ok(false) }
+    }
+
+    /// Gives up the copies of files that the project has begun to track in `commit`, so that it can be merged.
+    pub fn make_way_for(&mut self, commit: &CommitId) -> Result<()> {
+        let copies = Vec::from_iter(self.litter.copies.keys().map(PathBuf::as_path));
+        for file in self.git.found_in(commit, &copies)? {
+            let path = self.folder().join(&file);
+            if !self.git.unknown_files(&[&file])?.is_empty() {
+                match self.is_edited_copy(&file) {
+                    true => self.hub.shelve(&path).map(drop)?,
+                    false => fs::remove_file(&path)?,
+                }
+            }
+            self.litter.copies.remove(&file);
+            self.save_litter()?;
+        }
+        Ok(())
+    }
+
+    /// The paths that no commit of the task may hold.
+    pub(super) fn never_committed(&self) -> Result<Vec<&Path>> {
+        Ok([LINKS.map(Path::new).to_vec(), self.copies()?].concat())
+    }
+
+    /// Without those that the project has come to track.
+    fn copies(&self) -> Result<Vec<&Path>> {
+        let mut copies = Vec::from_iter(self.litter.copies.keys().map(PathBuf::as_path));
+        if !copies.is_empty() {
+            for commit in [self.git.tip(&self.origin.parent)?, self.git.resolve("MERGE_HEAD")?].into_iter().flatten() {
+                let tracked = self.git.found_in(&commit, &copies)?;
+                copies.retain(|copy| !tracked.iter().any(|file| file == copy));
+            }
+        }
+        Ok(copies)
+    }
+
+    fn is_edited_copy(&self, file: &Path) -> bool {
+        let path = self.folder().join(file);
+        let is_touched = self.litter.copies.get(file).is_some_and(|time| *time != fs::modified(&path));
+        is_touched && path.is_file() && fs::read(&path) != fs::read(&self.hub.source.join(file))
+    }
+}

@@ -1,0 +1,160 @@
+//! Fetching and pushing. Nothing prompts, every wait has a limit, and every push is a compare-and-swap.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use sys::{Code, Error, Result};
+
+use crate::runner::Call;
+use crate::{Branch, CommitId, Git, Url};
+
+/// For a remote to answer at all, so that a dead one costs less than a slow transfer may.
+const ANSWER_LIMIT: Duration = Duration::from_secs(15);
+
+#[derive(Clone)]
+pub struct Remote {
+    git: Git,
+    /// A URL, or the name of a remote of `git`'s repository.
+    address: String,
+    secret: Option<String>,
+    limit: Duration,
+}
+
+/// A move of a remote's ref. `None` stands for its absence.
+#[derive(Debug, Clone)]
+pub struct Update {
+    pub reference: String,
+    pub from: Option<CommitId>,
+    pub to: Option<CommitId>,
+}
+
+impl Remote {
+    /// `limit` bounds each transfer.
+    pub fn at(git: Git, url: &Url, limit: Duration) -> Self {
+        Self { git, address: url.to_string(), secret: url.secret.clone(), limit }
+    }
+
+    pub fn named(git: Git, name: &str, limit: Duration) -> Self {
+        Self { git, address: name.to_owned(), secret: None, limit }
+    }
+
+    /// The same remote, with its hooks run in another checkout of the repository.
+    #[must_use]
+    pub fn from_checkout(&self, checkout: &Path) -> Self {
+        Self { git: Git::at(checkout), ..self.clone() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.address
+    }
+
+    /// The refs that the remote has now, of those that `patterns` match.
+    pub fn list(&self, patterns: &[&str]) -> Result<BTreeMap<String, CommitId>> {
+        let call = self.call(self.git.call(["ls-remote", "--refs", "--"])).args(patterns);
+        let listing = self.finish(call.within(self.limit.min(ANSWER_LIMIT)))?;
+        let entries = listing.lines().filter_map(|line| line.split_once('\t'));
+        Ok(entries.map(|(id, name)| (name.to_owned(), CommitId(id.to_owned()))).collect())
+    }
+
+    pub fn fetch(&self, refspecs: &[String]) -> Result<()> {
+        let only_these = ["--refmap=", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head"];
+        let call = self.git.call(["fetch", "--quiet", "--no-prune-tags"]).args(only_these).args(["--"]);
+        self.finish(self.call(call).args(refspecs)).map(drop)
+    }
+
+    /// Fetches the remote's `reference` as `local`, unless the remote lacks it.
+    pub fn fetch_ref(&self, reference: &str, local: &str) -> Result<Option<CommitId>> {
+        let Some(there) = self.list(&[reference])?.remove(reference) else { return Ok(None) };
+        if self.git.reference(local)?.as_ref() != Some(&there) {
+            self.fetch(&[format!("+{reference}:{local}")])?;
+        }
+        self.git.reference(local)
+    }
+
+    /// Fetches a branch to where `git fetch` would.
+    pub fn fetch_branch(&self, branch: &Branch) -> Result<Option<CommitId>> {
+        self.fetch_ref(&branch.reference(), &branch.on_remote(&self.address))
+    }
+
+    /// Makes all of the updates or none, and only while each ref is where its update expects it.
+    pub fn push(&self, updates: &[Update]) -> Result<()> {
+        let updates: Vec<&Update> = updates.iter().filter(|update| update.from != update.to).collect();
+        if updates.is_empty() {
+            return Ok(());
+        }
+        let id = |commit: &Option<CommitId>| commit.as_ref().map(ToString::to_string).unwrap_or_default();
+        let leases = updates.iter().map(|it| format!("--force-with-lease={}:{}", it.reference, id(&it.from)));
+        let call = self.git.call(["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"]);
+        let call = call.args((updates.len() > 1).then_some("--atomic")).args(leases).args(["--"]);
+        self.finish(self.call(call).args(updates.iter().map(|it| format!("{}:{}", id(&it.to), it.reference)))).map(drop)
+    }
+
+    /// Clones the remote to `folder`, which must not exist.
+    pub fn clone_to(&self, folder: &Path) -> Result<Git> {
+        let call = self.git.call(["clone", "--quiet", "--origin=origin", "--"]);
+        self.finish(self.call(call).args([folder])).map(|_| Git::at(folder))
+    }
+
+    fn call(&self, call: Call) -> Call {
+        // Through the environment, the credentials reach this command and no file.
+        let rewrite = self.secret.iter().flat_map(|secret| {
+            [
+                ("GIT_CONFIG_COUNT", "1".to_owned()),
+                ("GIT_CONFIG_KEY_0", format!("url.{secret}.insteadOf")),
+                ("GIT_CONFIG_VALUE_0", self.address.clone()),
+            ]
+        });
+        call.envs(rewrite).args([&self.address]).within(self.limit)
+    }
+
+    fn finish(&self, call: Call) -> Result<String> {
+        call.line().map_err(|error| {
+            // After its first line, which names a local folder, the message is git's own.
+            let said = error.message.split_once('\n').map_or(error.message.as_str(), |(_, said)| said);
+            let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+            Error::new(Code::Remote, format!("cannot use the remote {}:\n{}", self.address, lines.join("\n")))
+                .hint("check the network, and that git can reach the remote without asking for a password")
+        })
+    }
+}
+
+impl Git {
+    /// The name of the remote that the current branch follows, or else `origin`, or else the only one.
+    pub fn usual_remote(&self) -> Result<Option<String>> {
+        let names = self.remotes()?;
+        let branch = self.current_branch()?;
+        let followed = branch.map(|branch| self.setting(&format!("branch.{branch}.remote"))).transpose()?.flatten();
+        let only = names.first().filter(|_| names.len() == 1).cloned();
+        Ok([followed, Some("origin".to_owned()), only].into_iter().flatten().find(|name| names.contains(name)))
+    }
+
+    pub fn remotes(&self) -> Result<Vec<String>> {
+        let urls = self.settings(&[], r"^remote\..*\.url$")?.into_keys();
+        Ok(urls.filter_map(|key| Some(key.strip_prefix("remote.")?.strip_suffix(".url")?.to_owned())).collect())
+    }
+
+    pub fn url_of(&self, remote: &str) -> Result<Option<Url>> {
+        self.setting(&format!("remote.{remote}.url"))?.map(|url| Url::parse(&url, self.folder())).transpose()
+    }
+
+    /// The branches that were last seen on `remote`.
+    pub fn branches_on(&self, remote: &str) -> Result<Vec<Branch>> {
+        let names = self.references(&format!("refs/remotes/{remote}/"))?.into_iter().map(|(name, _)| name);
+        Ok(names.filter(|name| name != "HEAD").map(Branch).collect())
+    }
+
+    /// Makes `branch` where it was last seen on `remote`, and has it follow that. Gives its commit.
+    pub fn track(&self, remote: &str, branch: &Branch) -> Result<Option<CommitId>> {
+        let Some(commit) = self.reference(&branch.on_remote(remote))? else { return Ok(None) };
+        self.call(["branch", "--quiet", "--track", "--", &branch.0, &branch.on_remote(remote)]).run()?;
+        Ok(Some(commit))
+    }
+
+    /// Whether `branch` on `remote` was ever seen to hold `commit`, even if its history has been rewritten since.
+    pub fn was_published(&self, commit: &CommitId, remote: &str, branch: &Branch) -> Result<bool> {
+        let Some(tip) = self.reference(&branch.on_remote(remote))? else { return Ok(false) };
+        let fork = || self.call(["merge-base", "--fork-point", &branch.on_remote(remote), &commit.0]).optional_line();
+        Ok(self.is_ancestor(commit, &tip)? || fork()?.as_ref() == Some(&commit.0))
+    }
+}

@@ -1,0 +1,63 @@
+//! Merging another machine's commits into a store, without a person.
+
+use std::collections::BTreeSet;
+
+use git2::{FileFavor, MergeFileInput, MergeFileOptions};
+use sys::Result;
+
+use super::{Snapshot, Store, Within, oid};
+use crate::CommitId;
+
+impl Store {
+    /// Takes in `theirs`. A file that both sides changed goes to `resolve`, as its path and its old, our and their
+    /// content. A file that one side changed and the other deleted stays.
+    pub fn merge(&mut self, theirs: &CommitId, resolve: impl Fn(&str, [&[u8]; 3]) -> Vec<u8>) -> Result<()> {
+        let (folder, theirs) = (self.folder().to_owned(), oid(theirs).within(self.folder())?);
+        let ours = self.committed.head;
+        let base = ours.and_then(|ours| self.repository().merge_base(ours, theirs).ok());
+        if base == Some(theirs) {
+            return Ok(());
+        }
+        if base == ours {
+            sys::crash::around(format_args!("advancing {}", self.branch), || {
+                self.set_ref(&self.branch.reference(), theirs)
+            })?;
+            self.committed.head = Some(theirs);
+            return self.update_checkout();
+        }
+        let at =
+            |head| Ok::<_, sys::Error>(Snapshot { repository: super::open(&folder)?, head, folder: folder.clone() });
+        // Two hubs that began apart began with the same shipped files.
+        let base = if base.is_some() { at(base)? } else { at(ours)?.earliest(|_| Ok(true))?.unwrap_or(at(None)?) };
+        let [old, our, their] = [base, at(ours)?, at(Some(theirs))?].map(|side| side.read_everything());
+        let (old, our, their) = (old?, our?, their?);
+        for path in our.keys().chain(their.keys()).collect::<BTreeSet<_>>() {
+            let merged = match (old.get(path), our.get(path), their.get(path)) {
+                (old, our, their) if old == their || our == their => continue,
+                (old, our, their) if old == our => their.cloned(),
+                (old, Some(our), Some(their)) => Some(resolve(path, [old.map_or(&[], Vec::as_slice), our, their])),
+                (_, our, their) => our.or(their).cloned(),
+            };
+            self.pending.insert(path.clone(), merged);
+        }
+        self.graft = Some(theirs);
+        self.commit("Merge another hub's changes")
+    }
+}
+
+/// Merges our and their changes to the old text, and says whether that was clean. Where they clash, ours win.
+pub fn merge_lines(sides: [&[u8]; 3]) -> (Vec<u8>, bool) {
+    let [old, ours, theirs] = sides.map(|content| {
+        let mut input = MergeFileInput::new();
+        input.content(content);
+        input
+    });
+    let merge = |favor| {
+        let merged = git2::merge_file(&old, &ours, &theirs, Some(MergeFileOptions::new().favor(favor))).ok()?;
+        merged.is_automergeable().then(|| merged.content().to_vec())
+    };
+    match merge(FileFavor::Normal) {
+        Some(clean) => (clean, true),
+        None => (merge(FileFavor::Ours).unwrap_or_else(|| sides[1].to_vec()), false),
+    }
+}

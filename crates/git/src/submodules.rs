@@ -1,0 +1,189 @@
+//! Submodules in the worktrees that lyx makes: checking them out, keeping them in step, and what they hold.
+
+use std::path::{Path, PathBuf};
+
+use sys::{Code, Error, Result, fs};
+
+use crate::runner::{path, records};
+use crate::{Change, CommitId, Git, Location};
+
+/// In a submodule, the commit at which it last agreed with its parent's index. One that is still there when the
+/// index has moved on lags behind, and one that is elsewhere was moved on purpose.
+const IN_STEP: &str = "refs/lyx/in-step";
+/// In a submodule, keeps the commits of its own that it was moved away from.
+const KEPT: &str = "refs/lyx/rescue";
+
+struct Submodule {
+    name: String,
+    path: PathBuf,
+    commit: CommitId,
+    /// `.gitmodules` says never to check it out unasked.
+    is_optional: bool,
+}
+
+/// What becomes of a submodule that someone has changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Changed {
+    Kept,
+    Discarded,
+}
+
+impl Git {
+    /// Brings every submodule to the commit that the index names. The copies in `source`, another checkout of the
+    /// project, serve before the network does.
+    pub fn update_submodules(&self, source: &Path, changed: Changed) -> Result<()> {
+        for submodule in self.submodules()? {
+            let (inside, copy) = (Self::at(self.folder().join(&submodule.path)), source.join(&submodule.path));
+            let head = if inside.is_populated() { inside.resolve("HEAD")? } else { None };
+            let in_step = if head.is_some() { inside.reference(IN_STEP)? } else { None };
+            let is_moved = head.is_some() && in_step.is_some() && head != in_step;
+            let is_wanted = head.is_some() || !submodule.is_optional || Location::of(&copy).is_some();
+            let is_there = head.as_ref() == Some(&submodule.commit);
+            if !is_wanted || (is_moved && !is_there && changed == Changed::Kept) {
+                continue;
+            }
+            if !is_there || in_step.is_none() || changed == Changed::Discarded {
+                if let Some(head) = head.filter(|_| !is_there && changed == Changed::Kept) {
+                    inside.set_ref(&format!("{KEPT}/{}", head.short()), &head)?;
+                }
+                // Until it has been in step once, it may be what a crash left half checked out.
+                let is_forced = changed == Changed::Discarded || (is_there && !inside.private_path("index")?.exists());
+                match self.check_out_submodule(&submodule, &copy, is_forced) {
+                    // The user works without it, perhaps for want of access.
+                    Err(error) if !inside.is_populated() && Location::of(&copy).is_none() => {
+                        log::warn!("the submodule {} stays empty: {error}", submodule.path.display());
+                        continue;
+                    }
+                    other => other?,
+                }
+            }
+            if in_step.as_ref() != Some(&submodule.commit) {
+                inside.set_ref(IN_STEP, &submodule.commit)?;
+            }
+            inside.update_submodules(&copy, changed)?;
+        }
+        Ok(())
+    }
+
+    fn check_out_submodule(&self, submodule: &Submodule, copy: &Path, is_forced: bool) -> Result<()> {
+        let Submodule { name, path, commit, .. } = submodule;
+        let inside = Self::at(self.folder().join(path));
+        let has_commit = || Ok::<_, Error>(inside.is_populated() && inside.resolve(&commit.0)?.is_some());
+        if let Some(url) = Location::of(copy).map(|_| Self::at(copy).setting("remote.origin.url")).transpose()? {
+            if !inside.is_populated() {
+                let modules = self.private_path("modules")?;
+                let folder = modules.join(name);
+                fs::make_folder(folder.parent().unwrap_or(&modules))?;
+                if !folder.exists() {
+                    let clone =
+                        self.call(["clone", "--quiet", "--no-checkout", "--origin=origin", "--separate-git-dir"]);
+                    clone.args([&folder, Path::new("--"), copy, path]).run()?;
+                }
+                inside.link_submodule(&folder)?;
+                url.map(|url| inside.call(["config", "--", "remote.origin.url", &url]).run()).transpose()?;
+            }
+            if !has_commit()? {
+                let fetch = inside.call(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--"]);
+                fetch.args([copy.as_os_str(), commit.0.as_ref()]).expecting(&[0, 1, 128])?;
+            }
+        }
+        let force = is_forced.then_some("--force");
+        if has_commit()? {
+            return inside.call(["checkout", "--quiet", "--detach"]).args(force).args([&commit.0]).run();
+        }
+        let update = self.call(["--literal-pathspecs", "submodule", "--quiet", "update", "--init", "--checkout"]);
+        update.args(force).args([Path::new("--"), path]).run().map_err(|error| {
+            let message = format!("the submodule {} cannot be brought to {}: {error}", path.display(), commit.short());
+            Error::new(Code::Git, message).hint("if that commit was made in a task, push it to the submodule's remote")
+        })
+    }
+
+    /// Mends the links between the submodules and their git files, after either has been moved.
+    pub fn relink_submodules(&self) -> Result<()> {
+        for Submodule { name, path, .. } in self.submodules()? {
+            let (inside, folder) = (Self::at(self.folder().join(path)), self.private_path("modules")?.join(name));
+            if inside.folder().join(".git").is_file() && folder.is_dir() {
+                inside.link_submodule(&folder)?;
+                inside.relink_submodules()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn link_submodule(&self, git_files: &Path) -> Result<()> {
+        let config = git_files.join("config");
+        let set = Self::at("/").call(["config", "--file"]);
+        set.args([&config, Path::new("core.worktree"), self.folder()]).run()?;
+        fs::write(&self.folder().join(".git"), format!("gitdir: {}\n", git_files.display()))
+    }
+
+    /// The first submodule that holds what neither its remote nor its copy in `source` has, and what that is.
+    pub fn unsaved_submodule(&self, source: &Path) -> Result<Option<(PathBuf, String)>> {
+        for (path, _) in self.gitlinks()? {
+            let (inside, copy) = (Self::at(self.folder().join(&path)), source.join(&path));
+            let what = match inside.is_populated() {
+                true => match inside.changes()?.as_slice() {
+                    [] => inside.unsaved_commits(&copy)?.map(String::from),
+                    changes => Some(format!("uncommitted changes ({})", Change::name_some(changes))),
+                },
+                // Git does not look into the folder of a submodule that is not checked out.
+                false => (!fs::entries(inside.folder())?.is_empty()).then(|| "files".to_owned()),
+            };
+            if let Some(what) = what {
+                return Ok(Some((inside.folder().to_owned(), what)));
+            }
+            if let Some(nested) = inside.is_populated().then(|| inside.unsaved_submodule(&copy)).transpose()?.flatten()
+            {
+                return Ok(Some(nested));
+            }
+        }
+        Ok(None)
+    }
+
+    fn unsaved_commits(&self, copy: &Path) -> Result<Option<&'static str>> {
+        if self.stash()?.is_some() {
+            return Ok(Some("a stash"));
+        }
+        let kept = format!("--glob={KEPT}");
+        let own =
+            self.call(["rev-list", "--ignore-missing", "HEAD", "--branches", &kept, "--not", "--remotes"]).line()?;
+        for commit in own.lines() {
+            if Location::of(copy).is_none() || Self::at(copy).resolve(commit)?.is_none() {
+                return Ok(Some("commits that are not pushed"));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_populated(&self) -> bool {
+        Location::of(self.folder()).is_some_and(|location| location.private.join("HEAD").exists())
+    }
+
+    /// Those that `.gitmodules` describes, and that a sparse checkout does not leave out.
+    fn submodules(&self) -> Result<Vec<Submodule>> {
+        if !self.folder().join(".gitmodules").is_file() {
+            return Ok(Vec::new());
+        }
+        let described = self.settings(&["--file=.gitmodules"], r"^submodule\.")?;
+        let describe = |(path, commit): (PathBuf, CommitId)| {
+            let (key, _) = described.iter().find(|(key, value)| key.ends_with(".path") && path == Path::new(value))?;
+            let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?.to_owned();
+            // The name becomes a path, and comes from the project's files.
+            let is_plain = Path::new(&name).components().all(|part| matches!(part, std::path::Component::Normal(_)));
+            let is_optional = described.get(&format!("submodule.{name}.update")).is_some_and(|mode| mode == "none");
+            let is_here = self.folder().join(&path).symlink_metadata().is_ok_and(|found| found.is_dir());
+            (is_plain && is_here).then_some(Submodule { name, path, commit, is_optional })
+        };
+        Ok(self.gitlinks()?.into_iter().filter_map(describe).collect())
+    }
+
+    fn gitlinks(&self) -> Result<Vec<(PathBuf, CommitId)>> {
+        let index = self.call(["ls-files", "-z", "--stage"]).bytes()?;
+        let parse = |record: &[u8]| {
+            let mut parts = record.strip_prefix(b"160000 ")?.splitn(2, |byte| *byte == b'\t');
+            let commit = String::from_utf8_lossy(parts.next()?.strip_suffix(b" 0")?).into_owned();
+            Some((path(parts.next()?), CommitId(commit)))
+        };
+        Ok(records(&index).filter_map(parse).collect())
+    }
+}

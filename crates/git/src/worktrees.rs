@@ -1,0 +1,157 @@
+//! Finding and making worktrees, and git's records of them.
+
+use std::path::{Path, PathBuf};
+
+use sys::{IoContext, Result, fs};
+
+use crate::runner::{path, records};
+use crate::{Branch, CommitId, Git};
+
+/// Where a checkout keeps its git files, read from disk as gitrepository-layout(5) describes it.
+#[derive(Debug, Clone)]
+pub struct Location {
+    /// The files of this checkout alone: HEAD, the index.
+    pub private: PathBuf,
+    /// The files that all checkouts of the repository share.
+    pub common: PathBuf,
+}
+
+#[derive(Debug, Clone)]
+pub struct Checkout {
+    pub folder: PathBuf,
+    pub branch: Option<Branch>,
+    pub is_bare: bool,
+}
+
+impl Location {
+    /// `None` unless `folder` is the top of a checkout.
+    pub fn of(folder: &Path) -> Option<Self> {
+        let dot_git = folder.join(".git");
+        let private = match std::fs::read(&dot_git) {
+            Ok(pointer) => folder.join(path(pointer.strip_prefix(b"gitdir: ")?.trim_ascii_end())),
+            Err(_) if dot_git.join("HEAD").exists() => dot_git,
+            Err(_) => return None,
+        };
+        let common = match std::fs::read(private.join("commondir")) {
+            Ok(pointer) => private.join(path(pointer.trim_ascii_end())),
+            Err(_) => private.clone(),
+        };
+        Some(Self { common: common.canonicalize().unwrap_or(common), private })
+    }
+}
+
+impl Git {
+    /// The path of one of this checkout's own git files.
+    pub fn private_path(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.location()?.private.join(name))
+    }
+
+    pub fn location(&self) -> Result<Location> {
+        Location::of(self.folder()).ok_or(std::io::ErrorKind::NotFound).cannot("find the git files of", self.folder())
+    }
+
+    /// The repository's checkouts, the main one first.
+    pub fn checkouts(&self) -> Result<Vec<Checkout>> {
+        let mut checkouts = Vec::<Checkout>::new();
+        for record in records(&self.call(["worktree", "list", "--porcelain", "-z"]).bytes()?) {
+            if let Some(folder) = record.strip_prefix(b"worktree ") {
+                checkouts.push(Checkout { folder: path(folder), branch: None, is_bare: false });
+            } else if let Some(checkout) = checkouts.last_mut() {
+                checkout.is_bare |= record == b"bare";
+                if let Some(reference) = record.strip_prefix(b"branch ") {
+                    checkout.branch = Branch::from_reference(&String::from_utf8_lossy(reference));
+                }
+            }
+        }
+        Ok(checkouts)
+    }
+
+    /// Checks out an existing branch in a new worktree.
+    pub fn add_worktree(&self, folder: &Path, branch: &Branch) -> Result<()> {
+        self.call(["worktree", "add", "--quiet", "--"]).args([folder.as_os_str(), branch.0.as_ref()]).run()
+    }
+
+    pub fn add_detached_worktree(&self, folder: &Path, at: &CommitId) -> Result<()> {
+        self.call(["worktree", "add", "--quiet", "--detach", "--"]).args([folder.as_os_str(), at.0.as_ref()]).run()
+    }
+
+    /// Whether `folder` and this repository know each other as a worktree and its owner.
+    pub fn owns_worktree(&self, folder: &Path) -> bool {
+        let owns = |ours: Location| {
+            let theirs = Location::of(folder)?;
+            Some(theirs.common == ours.common && folder_in(&theirs.private).ok()?? == folder)
+        };
+        !folder.is_symlink() && Location::of(self.folder()).and_then(owns).unwrap_or(false)
+    }
+
+    /// The folder of git's own files for the worktree that is, or was, at `folder`, even a half-made one.
+    pub fn record_of(&self, folder: &Path) -> Result<Option<PathBuf>> {
+        for record in fs::entries(&self.location()?.common.join("worktrees"))? {
+            if folder_in(&record)?.map_or(record.file_name() == folder.file_name(), |known| known == folder) {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+
+    /// As [`Git::record_of`], for a worktree that may have been moved or copied to `folder` by hand.
+    pub fn record_of_moved(&self, folder: &Path) -> Result<Option<PathBuf>> {
+        let records = self.location()?.common.join("worktrees");
+        if let Some(record) = Location::of(folder).map(|found| records.join(fs::name_of(&found.private)))
+            && folder.join(".git").is_file()
+            && folder_in(&record)?.is_some_and(|old| old.file_name() == folder.file_name() && !self.owns_worktree(&old))
+        {
+            return Ok(Some(record));
+        }
+        self.record_of(folder)
+    }
+
+    /// Makes `record` and `folder` lead to each other. Unlike `git worktree repair`, it touches no other worktree.
+    pub fn relink_worktree(&self, record: &Path, folder: &Path) -> Result<()> {
+        fs::write(&folder.join(".git"), format!("gitdir: {}\n", record.display()))?;
+        Self::at(folder).relink_submodules()?;
+        fs::write(&record.join("gitdir"), format!("{}\n", folder.join(".git").display()))
+    }
+
+    /// What the record of a worktree that is gone still holds: its HEAD, with what was staged as a commit on top.
+    pub fn remains_in(&self, record: &Path, message: &str) -> Result<Option<CommitId>> {
+        let Some(head) = self.head_in(record)? else { return Ok(None) };
+        let staged = if record.join("index").exists() { Self::bare(record).staged_tree()? } else { None };
+        match staged.filter(|staged| self.tree_of(&head).is_ok_and(|committed| committed != *staged)) {
+            Some(staged) => self.commit_object(&staged, &[&head], message).map(Some),
+            None => Ok(Some(head)),
+        }
+    }
+
+    pub fn head_in(&self, record: &Path) -> Result<Option<CommitId>> {
+        let name = format!("worktrees/{}/HEAD^{{commit}}", fs::name_of(record));
+        Ok(self.call(["rev-parse", "--quiet", "--verify", &name]).optional_line()?.map(CommitId))
+    }
+
+    /// Drops git's record of the worktree at `folder`. Unlike `git worktree prune`, it leaves the user's other
+    /// worktrees alone.
+    pub fn forget_worktree(&self, folder: &Path) -> Result<()> {
+        let records = self.location()?.common.join("worktrees");
+        while let Some(record) = self.record_of(folder)? {
+            fs::Owned(&records).delete(&record)?;
+        }
+        Ok(())
+    }
+}
+
+/// The worktree that a record leads to.
+fn folder_in(record: &Path) -> Result<Option<PathBuf>> {
+    let pointer = fs::read(&record.join("gitdir"))?.filter(|pointer| !pointer.trim_ascii().is_empty());
+    Ok(pointer.map(|pointer| lexical(&record.join(path(pointer.trim_ascii_end())).join(".."))))
+}
+
+/// Resolves `..` without asking the disk, since the worktree may be gone.
+fn lexical(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut resolved, component| {
+        match component {
+            std::path::Component::ParentDir => drop(resolved.pop()),
+            other => resolved.push(other),
+        }
+        resolved
+    })
+}
