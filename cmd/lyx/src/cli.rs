@@ -40,3 +40,8 @@ where
     use clap::builder::{PossibleValuesParser, TypedValueParser};
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
 }
+
+/// Parses a commit's message.
+pub fn message(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("a message cannot be blank")
+}

@@ -29,6 +29,23 @@ impl Context {
         Place::of(&self.folder)
     }
 
+    /// The worktree of the task that `--task` names, or else the current place.
+    pub fn place_of_task(&self) -> Result<Place> {
+        if self.task.is_some() { self.pair().map(|pair| Place::in_pair(&pair)) } else { self.place() }
+    }
+
+    /// As [`Context::place_of_task`], for a verb that needs the task to be here.
+    pub fn place_here(&self) -> Result<Place> {
+        match self.task.as_ref().map(|_| self.pair()).transpose()? {
+            Some(pair) if !pair.exists()? => Err(pair.unknown()),
+            Some(pair) if !pair.is_here()? => {
+                let message = format!("the task `{}` is only on the remote", pair.slug);
+                Err(Error::new(Code::WrongState, message).hint(format!("lyx fabric pull --task {}", pair.slug)))
+            }
+            _ => self.place_of_task(),
+        }
+    }
+
     /// The task that `--task` names, or else that of the current worktree.
     pub fn pair(&self) -> Result<Pair> {
         let place = self.place()?;

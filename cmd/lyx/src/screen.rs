@@ -59,6 +59,33 @@ impl Screen {
         hints.iter().fold(self, |screen, hint| screen.put(Tone::Strong, "hint: ").line(hint))
     }
 
+    /// A patch, in colour.
+    pub fn patch(self, text: &str) -> Self {
+        text.lines().fold(self, |screen, line| {
+            let tone = match line.bytes().next() {
+                Some(b'+') => Tone::Good,
+                Some(b'-') => Tone::Bad,
+                Some(b'@' | b'd') => Tone::Strong,
+                _ => Tone::Plain,
+            };
+            screen.put(tone, line).line("")
+        })
+    }
+
+    /// Rows under a heading, in columns as wide as their content.
+    pub fn table<const N: usize>(self, heading: [&str; N], rows: &[[String; N]]) -> Self {
+        let heading = heading.map(String::from);
+        let width =
+            |column: usize| rows.iter().chain([&heading]).map(|row| console::measure_text_width(&row[column])).max();
+        let line = |row: &[String; N]| {
+            let cell = |(column, text): (usize, &String)| {
+                console::pad_str(text, width(column).unwrap_or(0), console::Alignment::Left, None).into_owned()
+            };
+            row.iter().enumerate().map(cell).collect::<Vec<_>>().join("  ").trim_end().to_owned()
+        };
+        rows.iter().fold(self.put(Tone::Dim, line(&heading)).line(""), |screen, row| screen.line(line(row)))
+    }
+
     pub fn error(self, error: &Error) -> Self {
         self.put(Tone::Bad, "error: ").line(indented(&error.message, 7)).hints(&error.hints)
     }

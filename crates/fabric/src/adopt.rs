@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use git::{Branch, Git, Store};
+use git::{Git, Store};
 use sys::fs::{self, Files, Owned};
 use sys::{Code, Error, Lock, Result, stored};
 
 use crate::locate::{Pointer, hub_of};
-use crate::{Hub, Place, board, links};
+use crate::{Hub, Place, links};
 
 impl Hub {
     /// The hub of `place`, built now if there is none. `furniture` is laid on the board where it is missing.
@@ -16,50 +16,42 @@ impl Hub {
             Some(hub) => hub.clone(),
             None => build(&place.git(), furniture)?,
         };
-        hub.board()?.furnish(furniture)?;
+        hub.board().open()?.furnish(furniture)?;
         hub.wire_prime()?;
         Ok(hub)
     }
 
-    fn wire_prime(&self) -> Result<()> {
-        let _lock = self.lock()?;
-        Store::clear_locks(&self.weft_repository(), &prime_branch(), &self.prime_weft())?;
-        let mut weft = Store::open(&self.weft_repository(), &prime_branch(), &self.prime_weft())?;
-        if weft.read("README.md")?.is_none() {
-            weft.write(
-                "README.md",
-                "The weft of your own checkout. Each task has one of its own, beside this folder.\n",
-            );
-            weft.commit("Start the prime's weft")?;
-        }
-        links::wire(&self.prime, &self.prime_weft(), &self.scratch_of("_prime"))
+    pub(crate) fn save_marker(&self) -> Result<()> {
+        stored::save(&Self::marker_path(&self.root), &self.marker)?;
+        // For a hub that comes to lie inside another repository.
+        fs::write(&self.root.join(".gitignore"), "*\n")
     }
-}
 
-fn prime_branch() -> Branch {
-    Branch::new("prime")
+    pub fn has_weft(&self) -> bool {
+        self.depot().and_then(|depot| depot.setting("core.hooksPath")).is_ok_and(|found| found.is_some())
+    }
+
+    pub(crate) fn make_weft(&self) -> Result<()> {
+        if self.has_weft() { Ok(()) } else { Store::init(&self.weft_repository(), &self.board().branch) }
+    }
 }
 
 fn build(checkout: &Git, furniture: &Files) -> Result<Hub> {
     crate::origin::require_commit(checkout)?;
-    let main = checkout
-        .checkouts()?
-        .into_iter()
-        .next()
-        .filter(|main| !main.is_bare && git::Location::of(&main.folder).is_some());
-    let prime = main.map_or_else(|| checkout.folder().to_owned(), |main| main.folder);
+    let prime = main_checkout(checkout)?;
     links::require_free_names(&prime)?;
 
     let location = checkout.location()?;
-    let pointer = Pointer::path(&location);
-    let _lock = Lock::take(&pointer.with_extension("lock"), "another lyx to finish making the hub")?;
+    let _lock = Lock::take(&Pointer::path(&location).with_extension("lock"), "another lyx to finish making the hub")?;
     if let Some(hub) = hub_of(&location)? {
         return Ok(hub);
     }
 
-    let hub = Hub::new(&choose_root(&prime)?, &prime);
-    let is_new = !hub.root.exists();
-    let built = lay_out(&hub, furniture).and_then(|()| stored::save(&pointer, &Pointer { hub: hub.root.clone() }));
+    let root = choose_root(&prime)?;
+    let is_new = !root.exists();
+    let hub = Hub::at(&root)?.map_or_else(|| Hub::new(&root, &prime), |hub| hub.with_prime(&prime));
+    let built = hub.save_marker().and_then(|()| hub.make_weft()).and_then(|()| hub.board().open()?.furnish(furniture));
+    let built = built.and_then(|()| Pointer::save(&hub));
     if built.is_err() && is_new {
         // The first error is the one to report.
         let _ = hub.root.parent().map(|beside| Owned(beside).delete(&hub.root));
@@ -67,7 +59,14 @@ fn build(checkout: &Git, furniture: &Files) -> Result<Hub> {
     built.map(|()| hub)
 }
 
-/// `<prime>-hub`, or `<prime>-hub-2` and so on if that is someone else's.
+/// The repository's main checkout; where that is bare, this one.
+pub(crate) fn main_checkout(checkout: &Git) -> Result<PathBuf> {
+    let main = checkout.checkouts()?.into_iter().next();
+    let main = main.filter(|main| !main.is_bare && git::Location::of(&main.folder).is_some());
+    Ok(main.map_or_else(|| checkout.folder().to_owned(), |main| main.folder))
+}
+
+/// The hub around the prime, or `<prime>-hub`, or `<prime>-hub-2` and so on if that is someone else's.
 fn choose_root(prime: &Path) -> Result<PathBuf> {
     let (Some(beside), Some(name), Some(_)) = (prime.parent(), prime.file_name(), prime.to_str()) else {
         let message = format!("a hub cannot be made beside {}", prime.display());
@@ -75,23 +74,18 @@ fn choose_root(prime: &Path) -> Result<PathBuf> {
             Error::new(Code::UnsupportedRepository, message).hint("move the checkout to a folder with a UTF-8 path")
         );
     };
+    if Hub::at(beside)?.is_some_and(|around| around.prime == prime) {
+        return Ok(beside.to_owned());
+    }
     let mut root = beside.join(format!("{}-hub", name.display()));
     for number in 2.. {
         let is_unused = || fs::entries(&root).is_ok_and(|found| found.iter().all(|file| fs::is_temporary(file)));
-        // A hub that names this prime and has no task is what a crash left of an earlier try.
-        let is_half_built = |hub: Hub| hub.prime == prime && hub.slugs().unwrap_or_default().is_empty();
-        if !root.is_symlink() && (is_unused() || Hub::at(&root).is_ok_and(|hub| hub.is_some_and(is_half_built))) {
+        // A hub that names this prime and has no task is what a crash or `unwire` has left.
+        let is_idle = |hub: Hub| hub.prime == prime && hub.pairs().unwrap_or_default().is_empty();
+        if !root.is_symlink() && (is_unused() || Hub::at(&root).is_ok_and(|hub| hub.is_some_and(is_idle))) {
             break;
         }
         root = beside.join(format!("{}-hub-{number}", name.display()));
     }
     Ok(root)
-}
-
-fn lay_out(hub: &Hub, furniture: &Files) -> Result<()> {
-    stored::save(&Hub::marker_path(&hub.root), &hub.marker)?;
-    // For a hub that comes to lie inside another repository.
-    fs::write(&hub.root.join(".gitignore"), "*\n")?;
-    Store::init(&hub.weft_repository(), &board::branch())?;
-    hub.board()?.furnish(furniture)
 }

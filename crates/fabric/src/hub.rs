@@ -1,9 +1,9 @@
-//! The hub's layout. No other module joins a path in it.
+//! The hub's layout.
 
-use std::io::ErrorKind;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use git::{Branch, CommitId, Depot, Git};
+use git::{Branch, Depot, Git};
 use serde::{Deserialize, Serialize};
 use sys::fs::{self, Owned};
 use sys::stored::{self, Stored};
@@ -12,6 +12,8 @@ use sys::{Code, Error, Lock, Result};
 use crate::{Pair, Slug};
 
 pub(crate) const TASK_BRANCHES: &str = "task/";
+/// The name of the weft's remote.
+pub(crate) const ORIGIN: &str = "origin";
 
 #[derive(Debug, Clone)]
 pub struct Hub {
@@ -37,16 +39,6 @@ pub(crate) struct Marker {
 
 impl Stored for Marker {
     const VERSION: u32 = 1;
-}
-
-/// Where changes land on one parent branch.
-#[derive(Debug, Clone)]
-pub struct Dock {
-    pub lock: PathBuf,
-    /// A worktree in which no agent ever works.
-    pub worktree: PathBuf,
-    /// Exists while the parent is being moved.
-    pub move_marker: PathBuf,
 }
 
 impl Hub {
@@ -110,9 +102,36 @@ impl Hub {
         Err(Error::new(Code::SlugTaken, "every name for this task is taken").hint("give --slug NAME"))
     }
 
+    /// The tasks that are here, and those that were last seen on the remote.
     pub fn slugs(&self) -> Result<Vec<Slug>> {
+        let (depot, tasks) = (self.depot()?, Branch::new(TASK_BRANCHES));
+        let (ours, theirs) = (depot.references(&tasks.reference())?, depot.references(&tasks.on_remote(ORIGIN))?);
+        Ok(ours
+            .keys()
+            .chain(theirs.keys())
+            .collect::<BTreeSet<_>>()
+            .iter()
+            .filter_map(|name| name.parse().ok())
+            .collect())
+    }
+
+    /// The pairs that are here.
+    pub fn pairs(&self) -> Result<Vec<Pair>> {
         let names = self.depot()?.references(&Branch::new(TASK_BRANCHES).reference())?;
-        Ok(names.keys().filter_map(|name| name.parse().ok()).collect())
+        Ok(names.keys().filter_map(|name| Some(self.pair(&name.parse().ok()?))).collect())
+    }
+
+    /// The names that have left some trace in the hub, and are no pairs.
+    pub(crate) fn strays(&self) -> Result<Vec<Pair>> {
+        let (mut names, here) = (BTreeSet::new(), self.pairs()?);
+        let folders =
+            [("_scratch", ""), ("_portals", ""), ("_launchers", ""), ("_locks", ".disposable"), ("", "-weft")];
+        for (folder, ending) in folders {
+            let entries = fs::entries(&self.root.join(folder))?;
+            names.extend(entries.iter().filter_map(|entry| Some(fs::name_of(entry).strip_suffix(ending)?.to_owned())));
+        }
+        names.retain(|name| *name != self.marker.name && here.iter().all(|pair| pair.slug.as_str() != name));
+        Ok(names.iter().filter_map(|name| Some(self.pair(&name.parse().ok()?))).collect())
     }
 
     /// Adds the names that `--task` could have had.
@@ -123,37 +142,18 @@ impl Hub {
         }
     }
 
-    pub fn dock(&self, parent: &Branch) -> Dock {
-        let digest = sys::text::digest([parent.as_str()]);
-        let name = format!("land-{}", sys::text::abbreviate(&digest));
-        Dock {
-            lock: self.lock_path(&format!("_{name}")),
-            worktree: self.root.join("_landing").join(&name),
-            move_marker: self.root.join("_landing").join(format!("{name}.moving.json")),
-        }
-    }
-
-    /// Makes the dock's worktree if it is missing. The caller holds the dock's lock.
-    pub fn build_dock(&self, dock: &Dock, at: &CommitId) -> Result<Git> {
-        if !self.is_whole(&dock.worktree) {
-            let _lock = self.lock()?;
-            self.mark_disposable(&dock.worktree)?;
-            self.dispose_of(&dock.worktree)?;
-            self.warp().add_detached_worktree(&dock.worktree, at)?;
-            self.mark_whole(&dock.worktree)?;
-        }
-        Ok(Git::at(&dock.worktree))
+    pub(crate) fn docks_folder(&self) -> PathBuf {
+        self.root.join("_landing")
     }
 
     /// Moves what no commit can hold out of the way, to where lyx deletes nothing, and gives that place.
-    pub(crate) fn shelve(&self, path: &Path) -> Result<PathBuf> {
+    pub(crate) fn shelve(&self, path: &Path) -> Result<String> {
         let name = path.strip_prefix(&self.root).unwrap_or(path.file_name().unwrap_or_default().as_ref());
-        let mut places = (1u32..).map(|number| self.shelf().join(number.to_string()).join(name));
-        let is_free = |place: &PathBuf| place.symlink_metadata().is_err_and(|it| it.kind() != ErrorKind::NotADirectory);
-        let place = places.find(is_free).unwrap_or_default();
+        let mut folders = (1u32..).map(|number| self.shelf().join(number.to_string()));
+        let place = folders.find(|folder| !fs::occupied(folder)).unwrap_or_default().join(name);
         fs::rename(path, &place)?;
         log::warn!("{} is moved to {}", path.display(), place.display());
-        Ok(place)
+        Ok(place.display().to_string())
     }
 
     pub(crate) fn shelf(&self) -> PathBuf {
@@ -169,7 +169,13 @@ impl Hub {
     }
 
     pub(crate) fn depot(&self) -> Result<Depot> {
-        Depot::open(&self.weft_repository())
+        let repository = self.weft_repository();
+        if !repository.exists() {
+            return Err(
+                Error::new(Code::Damaged, format!("{} is missing", repository.display())).hint("lyx fabric reconcile")
+            );
+        }
+        Depot::open(&repository)
     }
 
     fn weft_of(&self, name: &str) -> PathBuf {

@@ -1,28 +1,46 @@
 //! Where a task's files live.
 //!
 //! The project's repository is the *warp*. Run state lives in a companion repository, the *weft*, so that it never
-//! enters the project. A task is a [`Pair`] of worktrees, one of each, in a [`Hub`]: a folder beside the user's own
-//! checkout, the *prime*. The hub's [`Board`] holds what all tasks share.
+//! enters the project. A task is a [`Pair`] of worktrees, one of each, in a [`Hub`]: a folder beside or around the
+//! user's own checkout, the *prime*. The hub's board holds what all tasks share. With [`Remotes`] a hub pushes, and
+//! a task's writer holds a [`Tenure`] on it.
 
 mod adopt;
-mod board;
+mod clone;
+mod dock;
 mod hub;
+mod item;
 mod links;
 mod litter;
 mod locate;
+mod mend;
 mod origin;
 mod pair;
+mod prime;
 mod provide;
+mod relocate;
+mod remote;
 mod remove;
+mod rescued;
+mod shared;
+mod shortcuts;
 mod slug;
+mod survey;
+mod tidy;
 mod worktree;
 
-pub use board::Board;
-pub use hub::{Dock, Hub};
+pub use clone::Cloning;
+pub use dock::Dock;
+pub use hub::Hub;
+pub use item::{Item, Outcome, Pass, Saved};
 pub use links::LINKS;
 pub use locate::Place;
 pub use origin::Origin;
 pub use pair::Pair;
-pub use remove::{Removal, Removed};
+pub use remote::{Claim, Remotes, Tenure, Timing};
+pub use remove::Removal;
+pub use rescued::Rescued;
+pub use shared::{Shared, SharedStore};
 pub use slug::Slug;
+pub use survey::{Difference, Side};
 pub use worktree::Worktree;

@@ -1,49 +1,96 @@
 //! The two links in each checkout, and keeping git from seeing them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use git::Git;
+use git::{Git, Location};
+use serde::{Deserialize, Serialize};
+use sys::stored::{self, Stored};
 use sys::{Code, Error, Result, fs};
 
 /// The link to the weft, and the link to machine-local scratch.
 pub const LINKS: [&str; 2] = ["_lyx", ".lyx"];
 
+/// `lyx/exclude.json` in a repository's git folder: what lyx has added to `info/exclude`, so that it can be undone.
+#[derive(Serialize, Deserialize)]
+struct Addition {
+    had_file: bool,
+    had_last_newline: bool,
+    rules: Vec<String>,
+}
+
+impl Stored for Addition {
+    const VERSION: u32 = 1;
+}
+
 /// Makes or mends both links. They are hidden first, so that `git status` never shows them.
 pub(crate) fn wire(checkout: &Path, weft: &Path, scratch: &Path) -> Result<()> {
     require_free_names(checkout)?;
-    hide(&Git::at(checkout))?;
+    hide(&Git::at(checkout).location()?)?;
     fs::make_folder(scratch)?;
-    for (name, target) in LINKS.into_iter().zip([weft, scratch]) {
-        let link = checkout.join(name);
-        if link.read_link().ok().as_deref() != Some(target) {
-            fs::link(target, &link)?;
-        }
-    }
-    Ok(())
+    LINKS.into_iter().zip([weft, scratch]).try_for_each(|(name, target)| fs::link(target, &checkout.join(name)))
+}
+
+pub(crate) fn is_wired(checkout: &Path, weft: &Path, scratch: &Path) -> Result<bool> {
+    let leads = LINKS.into_iter().zip([weft, scratch]).all(|(name, target)| fs::leads_to(&checkout.join(name), target));
+    let Some(location) = Location::of(checkout).filter(|_| leads && scratch.is_dir()) else { return Ok(false) };
+    Ok(missing_rules(&fs::read(&exclude_file(&location))?.unwrap_or_default()).is_empty())
+}
+
+/// What stands where a link belongs.
+pub(crate) fn usurpers(checkout: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    LINKS.map(|name| checkout.join(name)).into_iter().filter(|path| fs::occupied(path) && !path.is_symlink())
 }
 
 pub(crate) fn require_free_names(checkout: &Path) -> Result<()> {
-    let taken = LINKS.map(|name| checkout.join(name)).into_iter().find(|path| fs::occupied(path) && !path.is_symlink());
-    taken.map_or(Ok(()), |path| {
+    usurpers(checkout).next().map_or(Ok(()), |path| {
         let message = format!("{} exists, and lyx needs that name for a link", path.display());
         Err(Error::new(Code::UnsupportedRepository, message).hint("rename it"))
     })
 }
 
-fn hide(git: &Git) -> Result<()> {
-    let path = git.location()?.common.join("info/exclude");
-    let path = path.canonicalize().unwrap_or(path);
-    let mut rules = fs::read(&path)?.unwrap_or_default();
-    let is_listed =
-        |rule: &String| rules.split(|byte| *byte == b'\n').any(|line| line.trim_ascii_end() == rule.as_bytes());
-    let missing: Vec<String> =
-        LINKS.map(|name| format!("/{name}")).into_iter().filter(|rule| !is_listed(rule)).collect();
+fn hide(location: &Location) -> Result<()> {
+    let (path, record) = (exclude_file(location), addition_file(location));
+    let found = fs::read(&path)?;
+    let mut text = found.clone().unwrap_or_default();
+    let (missing, had_last_newline) = (missing_rules(&text), text.last().is_none_or(|last| *last == b'\n'));
     if missing.is_empty() {
         return Ok(());
     }
-    if rules.last().is_some_and(|last| *last != b'\n') {
-        rules.push(b'\n');
+    let mut addition =
+        stored::load(&record)?.unwrap_or(Addition { had_file: found.is_some(), had_last_newline, rules: Vec::new() });
+    addition.rules.retain(|rule| !missing.contains(rule));
+    addition.rules.extend(missing.clone());
+    stored::save(&record, &addition)?;
+    text.extend(format!("{}{}\n", if had_last_newline { "" } else { "\n" }, missing.join("\n")).bytes());
+    fs::write(&path, text)
+}
+
+/// Takes out of `info/exclude` what lyx has put in.
+pub(crate) fn unhide(location: &Location) -> Result<()> {
+    let path = exclude_file(location);
+    let (Some(addition), Some(text)) = (stored::load::<Addition>(&addition_file(location))?, fs::read(&path)?) else {
+        return Ok(());
+    };
+    let is_ours = |line: &[u8]| addition.rules.iter().any(|rule| line.trim_ascii_end() == rule.as_bytes());
+    let lines = || text.split_inclusive(|byte| *byte == b'\n');
+    let mut kept: Vec<u8> = lines().filter(|line| !is_ours(line)).flatten().copied().collect();
+    if !addition.had_last_newline && lines().next_back().is_some_and(is_ours) {
+        kept.pop();
     }
-    rules.extend(format!("{}\n", missing.join("\n")).bytes());
-    fs::write(&path, rules)
+    if kept.is_empty() && !addition.had_file { fs::remove_file(&path) } else { fs::write(&path, kept) }
+}
+
+fn missing_rules(text: &[u8]) -> Vec<String> {
+    let is_listed =
+        |rule: &String| text.split(|byte| *byte == b'\n').any(|line| line.trim_ascii_end() == rule.as_bytes());
+    LINKS.map(|name| format!("/{name}")).into_iter().filter(|rule| !is_listed(rule)).collect()
+}
+
+fn exclude_file(location: &Location) -> PathBuf {
+    let path = location.common.join("info/exclude");
+    path.canonicalize().unwrap_or(path)
+}
+
+fn addition_file(location: &Location) -> PathBuf {
+    location.common.join("lyx/exclude.json")
 }

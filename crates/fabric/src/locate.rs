@@ -22,9 +22,11 @@ pub struct Place {
 }
 
 /// `lyx/hub.json` in a repository's git folder: leads from any of its checkouts to its hub.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pointer {
-    pub hub: PathBuf,
+    pub id: String,
+    /// From the git folder, if that lies in the hub.
+    hub: PathBuf,
 }
 
 impl Stored for Pointer {
@@ -34,6 +36,25 @@ impl Stored for Pointer {
 impl Pointer {
     pub fn path(location: &Location) -> PathBuf {
         location.common.join("lyx/hub.json")
+    }
+
+    pub fn load(location: &Location) -> Result<Option<Self>> {
+        stored::load(&Self::path(location))
+    }
+
+    pub fn to(hub: &Hub, location: &Location) -> Self {
+        let upwards = location.common.strip_prefix(&hub.root).map(|inside| inside.iter().map(|_| "..").collect());
+        Self { id: hub.marker.id.clone(), hub: upwards.unwrap_or_else(|_| hub.root.clone()) }
+    }
+
+    pub fn save(hub: &Hub) -> Result<()> {
+        let location = hub.warp().location()?;
+        stored::save(&Self::path(&location), &Self::to(hub, &location))
+    }
+
+    pub fn root(&self, location: &Location) -> PathBuf {
+        let root = location.common.join(&self.hub);
+        root.canonicalize().unwrap_or(root)
     }
 }
 
@@ -47,6 +68,10 @@ impl Place {
                 return Self::in_hub(hub, &folder);
             }
             let Some(location) = Location::of(ancestor) else { continue };
+            // A pair of a hub that was moved or copied still leads to the old place.
+            if ancestor.join(".git").is_file() && ancestor.parent().is_some_and(|it| Hub::marker_path(it).exists()) {
+                continue;
+            }
             let hub = hub_of(&location)?;
             if location.common.ends_with("_weft.git") || hub.as_ref().is_some_and(|hub| folder.starts_with(&hub.root)) {
                 continue;
@@ -60,6 +85,11 @@ impl Place {
             return Ok(submodule.unwrap_or(place));
         }
         submodule.ok_or_else(|| {
+            if folder.join("HEAD").is_file() && folder.join("objects").is_dir() {
+                let message = format!("{} is a bare repository, and lyx starts from a checkout", folder.display());
+                return Error::new(Code::NotARepository, message)
+                    .hint("git worktree add DIR BRANCH, and run lyx in DIR");
+            }
             Error::new(Code::NotARepository, format!("{} is not inside a git checkout", folder.display()))
                 .hint("go to your project's checkout, or name it with -C DIR")
                 .hint("for a new project: git init, then commit something")
@@ -79,6 +109,7 @@ impl Place {
         self.hub.as_ref().ok_or_else(|| {
             Error::new(Code::NoHub, format!("{} has no hub yet, and so no tasks", self.checkout.display()))
                 .hint("lyx run \"WHAT TO DO\"")
+                .hint("if it had one: lyx fabric reconcile")
         })
     }
 
@@ -87,9 +118,7 @@ impl Place {
     }
 
     fn in_hub(hub: Hub, folder: &Path) -> Result<Self> {
-        if Location::of(&hub.prime).is_none() {
-            return Err(moved(&hub));
-        }
+        require_its_prime(&hub)?;
         let mut names = folder.strip_prefix(&hub.root).into_iter().flatten().filter_map(|name| name.to_str());
         let name = match names.next() {
             Some("_scratch") => names.next(),
@@ -97,21 +126,40 @@ impl Place {
         };
         let pair = name.and_then(|name| name.parse().ok()).map(|slug| hub.pair(&slug));
         Ok(match pair {
-            Some(pair) if pair.exists()? => Self::new(folder, pair.warp, Some(hub), Some(pair.slug)),
+            Some(pair) if pair.is_here()? => Self::new(folder, pair.warp, Some(hub), Some(pair.slug)),
             _ => Self::new(folder, hub.prime.clone(), Some(hub), None),
         })
     }
 }
 
+fn require_its_prime(hub: &Hub) -> Result<()> {
+    let (root, prime) = (hub.root.display(), hub.prime.display());
+    if hub.marker.is_unwired {
+        return Err(
+            Error::new(Code::NoHub, format!("the hub {root} is unwired")).hint(format!("in {prime}: lyx fabric adopt"))
+        );
+    }
+    let location = Location::of(&hub.prime).ok_or_else(|| moved(hub))?;
+    match Pointer::load(&location)?.map(|pointer| pointer.root(&location)).filter(|known| *known != hub.root) {
+        Some(known) => {
+            let message = format!("this hub is at {root}, and {prime} takes its hub to be at {}", known.display());
+            Err(Error::new(Code::Damaged, message).hint("if you moved it: lyx fabric reconcile"))
+        }
+        None => Ok(()),
+    }
+}
+
 pub(crate) fn hub_of(location: &Location) -> Result<Option<Hub>> {
-    let pointer = Pointer::path(location);
-    let Some(Pointer { hub: root }) = stored::load(&pointer)? else { return Ok(None) };
+    let Some(pointer) = Pointer::load(location)? else { return Ok(None) };
+    let root = pointer.root(location);
     let Some(hub) = Hub::at(&root)? else {
+        let file = Pointer::path(location);
         return Err(Error::new(Code::NoHub, format!("this repository's hub is no longer at {}", root.display()))
-            .hint("if you moved it, move it back")
-            .hint(format!("if you deleted it, start a new one by deleting {} too", pointer.display())));
+            .hint("if you moved it: lyx fabric reconcile --hub NEW_PATH")
+            .hint(format!("if you deleted it, start a new one by deleting {} too", file.display())));
     };
     match Location::of(&hub.prime) {
+        _ if hub.marker.is_unwired => Ok(None),
         Some(prime) if prime.common == location.common => Ok(Some(hub)),
         // A copy of a repository carries the original's pointer, and must not share its hub.
         Some(_) => Ok(None),
@@ -122,5 +170,5 @@ pub(crate) fn hub_of(location: &Location) -> Result<Option<Hub>> {
 fn moved(hub: &Hub) -> Error {
     let message =
         format!("the hub {} belongs to a checkout at {}, which is gone", hub.root.display(), hub.prime.display());
-    Error::new(Code::Damaged, message).hint("move the checkout back to that path")
+    Error::new(Code::Damaged, message).hint("if you moved it, run there: lyx fabric reconcile")
 }

@@ -4,12 +4,11 @@ use git::{Branch, CommitId, Git, Snapshot, Store};
 use sys::fs::{self, Owned};
 use sys::{Code, Error, Lock, Result};
 
-use crate::hub::TASK_BRANCHES;
-use crate::litter::Litter;
+use crate::hub::{ORIGIN, TASK_BRANCHES};
 use crate::origin::Identity;
 use crate::{Hub, Origin, Slug, Worktree, links, provide};
 
-/// A task's two worktrees. It exists from the moment that its weft branch does.
+/// A task's two worktrees. It exists from the moment that its weft branch does, here or on the remote.
 #[derive(Debug, Clone)]
 pub struct Pair {
     pub hub: Hub,
@@ -28,6 +27,11 @@ impl Pair {
         Ok(self.snapshot()?.read(Origin::PATH)?.is_some())
     }
 
+    /// Whether it is in this hub, and not only on the remote.
+    pub fn is_here(&self) -> Result<bool> {
+        Ok(self.ours()?.commit().is_some())
+    }
+
     pub fn origin(&self) -> Result<Origin> {
         Identity::of(&self.snapshot()?)?.map(|identity| identity.origin).ok_or_else(|| self.unknown())
     }
@@ -37,10 +41,37 @@ impl Pair {
         self.hub.with_task_hint(Error::new(Code::NoTask, format!("there is no task `{}`", self.slug)))
     }
 
-    /// The weft's last commit.
+    /// The weft's last commit: this hub's, unless another has pushed what this one lacks.
     pub fn snapshot(&self) -> Result<Snapshot> {
+        if self.lags()? { self.theirs() } else { self.ours() }
+    }
+
+    /// Whether the remote was last seen with commits of this task that this hub lacks.
+    pub fn lags(&self) -> Result<bool> {
         let depot = self.hub.depot()?;
-        depot.snapshot(depot.tip(&self.weft_branch().reference())?.as_ref(), &self.weft)
+        let Some(theirs) = depot.tip(&self.weft_branch().on_remote(ORIGIN))? else { return Ok(false) };
+        let Some(ours) = depot.tip(&self.weft_branch().reference())? else { return Ok(true) };
+        Ok(!depot.contains(&ours, &theirs) && !self.has_namesake()?)
+    }
+
+    /// Whether the remote has another task of this name.
+    pub(crate) fn has_namesake(&self) -> Result<bool> {
+        let ids = Identity::of(&self.ours()?)?.zip(Identity::of(&self.theirs()?)?);
+        Ok(ids.is_some_and(|(ours, theirs)| ours.id != theirs.id))
+    }
+
+    /// This hub's last commit.
+    pub fn ours(&self) -> Result<Snapshot> {
+        self.snapshot_at(&self.weft_branch().reference())
+    }
+
+    pub(crate) fn theirs(&self) -> Result<Snapshot> {
+        self.snapshot_at(&self.weft_branch().on_remote(ORIGIN))
+    }
+
+    fn snapshot_at(&self, reference: &str) -> Result<Snapshot> {
+        let depot = self.hub.depot()?;
+        depot.snapshot(depot.tip(reference)?.as_ref(), &self.weft)
     }
 
     pub fn lock_path(&self) -> PathBuf {
@@ -71,6 +102,10 @@ impl Pair {
 
     /// Only the holder of the task's lock writes its weft.
     pub fn store(&self, _proof: &Lock) -> Result<Store> {
+        self.open_store()
+    }
+
+    pub(crate) fn open_store(&self) -> Result<Store> {
         Store::open(&self.hub.weft_repository(), &self.weft_branch(), &self.weft)
     }
 
@@ -84,8 +119,13 @@ impl Pair {
 
     /// What keeps this name from a new pair, if anything.
     pub fn obstacle(&self) -> Result<Option<String>> {
-        if self.exists()? {
-            return Ok(Some("a task has that name".to_owned()));
+        if self.exists()? { Ok(Some("a task has that name".to_owned())) } else { self.obstacle_here() }
+    }
+
+    /// What stands where the pair would be made.
+    pub(crate) fn obstacle_here(&self) -> Result<Option<String>> {
+        if self.warp == self.hub.prime || self.weft == self.hub.prime_weft() {
+            return Ok(Some("your own checkout has that name".to_owned()));
         }
         if self.hub.is_disposable(&self.warp) {
             return Ok(None);
@@ -103,43 +143,22 @@ impl Pair {
             let message = format!("a new task cannot be named `{}`: {obstacle}", self.slug);
             return Err(Error::new(Code::SlugTaken, message).hint("pick another name"));
         }
+        self.clear_remains()?;
         self.hub.mark_disposable(&self.warp)?;
-        let made = self.dispose().and_then(|()| {
-            self.check_out(&origin.base, origin)?;
+        let made = self.check_out(&origin.base, origin).and_then(|()| {
             let mut store = self.store(lock)?;
             store.save(Origin::PATH, &Identity::new(origin))?;
             store.commit_for(&format!("Start {}", self.slug), Some(&origin.base))
         });
-        if made.is_err() && !self.exists()? {
+        if made.is_err() && !self.is_here()? {
             self.dispose()?;
         }
         self.hub.mark_whole(&self.warp).and(made)
     }
 
-    /// Brings back whatever is missing of the worktree and its links. `head` serves if the branch is gone too.
-    pub fn mend(&self, _proof: &Lock, head: &CommitId) -> Result<()> {
-        if self.has_worktree() {
-            return self.wire().and_then(|()| self.worktree()?.provide());
-        }
-        let _hub = self.hub.lock()?;
-        if !self.hub.is_disposable(&self.warp) {
-            if !fs::entries(&self.warp)?.is_empty() {
-                let message =
-                    format!("{} is no longer a worktree of {}", self.warp.display(), self.hub.prime.display());
-                return Err(
-                    Error::new(Code::Damaged, message).hint("move that folder away, and lyx will make it again")
-                );
-            }
-            log::warn!("{} was missing, and is checked out again", self.warp.display());
-            self.hub.mark_disposable(&self.warp)?;
-        }
+    /// Makes the worktree, in place of whatever git's record of an earlier one says.
+    pub(crate) fn check_out(&self, at: &CommitId, origin: &Origin) -> Result<()> {
         self.hub.dispose_of(&self.warp)?;
-        fs::remove_file(&Litter::path(&self.scratch))?;
-        self.check_out(self.hub.warp().tip(&self.branch())?.as_ref().unwrap_or(head), &self.origin()?)?;
-        self.hub.mark_whole(&self.warp)
-    }
-
-    fn check_out(&self, at: &CommitId, origin: &Origin) -> Result<()> {
         // Made by `update-ref`, the branch has no upstream, whatever `branch.autoSetupMerge` says.
         self.hub.warp().set_ref(&self.branch().reference(), at)?;
         self.hub.warp().add_worktree(&self.warp, &self.branch())?;
@@ -148,24 +167,32 @@ impl Pair {
         Worktree::open(self, origin.clone())?.provide()
     }
 
-    /// Makes or mends the worktree's links.
+    /// Makes or mends the worktree's links, and the hub's shortcuts to it.
     pub fn wire(&self) -> Result<()> {
-        links::wire(&self.warp, &self.weft, &self.scratch)
+        links::wire(&self.warp, &self.weft, &self.scratch).and_then(|()| self.make_shortcuts())
     }
 
-    /// Deletes the worktrees, branch and scratch of a pair that is marked disposable.
+    /// Deletes all of a pair that is marked disposable.
     pub(crate) fn dispose(&self) -> Result<()> {
         self.hub.dispose_of(&self.warp)?;
-        let (warp, branch) = (self.hub.warp(), self.branch());
-        fs::remove_file(&warp.location()?.common.join(format!("{}.lock", branch.reference())))?;
-        if warp.tip(&branch)?.is_some() {
-            warp.delete_ref(&branch.reference())?;
+        let warp = self.hub.warp();
+        for reference in [self.branch().reference(), self.carrier()] {
+            fs::remove_file(&warp.location()?.common.join(format!("{reference}.lock")))?;
+            if warp.reference(&reference)?.is_some() {
+                warp.delete_ref(&reference)?;
+            }
         }
         Store::forget_checkout(&self.hub.weft_repository(), &self.weft)?;
+        self.remove_shortcuts()?;
         [&self.weft, &self.scratch].into_iter().try_for_each(|folder| Owned(&self.hub.root).delete(folder))
     }
 
-    fn weft_branch(&self) -> Branch {
+    pub(crate) fn weft_branch(&self) -> Branch {
         Branch::new(format!("{TASK_BRANCHES}{}", self.slug))
+    }
+
+    /// The ref of the project's repository by which the task's commits travel. No CI starts for it.
+    pub(crate) fn carrier(&self) -> String {
+        format!("refs/lyx/task/{}", self.slug)
     }
 }

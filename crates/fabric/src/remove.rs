@@ -1,98 +1,198 @@
-//! Removing a pair. Nothing is deleted that is not merged or saved under a rescue ref.
+//! Removing a pair. Nothing is deleted that is not merged or saved.
+
+use std::path::PathBuf;
 
 use git::{Change, ChangeKind, CommitId, Git};
-use serde::Serialize;
 use sys::{Code, Error, Lock, Result, fs};
 
-use crate::Pair;
-use crate::worktree::rescue_ref;
+use crate::mend::Condition;
+use crate::origin::Identity;
+use crate::{Item, Pair, Saved, Worktree};
 
+#[derive(Clone)]
 pub struct Removal {
-    /// Save unmerged work under a rescue ref, where it would otherwise be a reason to refuse.
+    /// Save unmerged work, where it would otherwise be a reason to refuse.
     pub force: bool,
     /// A task commit and the commit that it landed as, since ancestry does not show a squash.
     pub squashed: Option<(CommitId, CommitId)>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Removed {
-    /// Refs in the project's repository that hold unmerged work.
-    pub rescued: Vec<String>,
-    /// The ref in the weft's repository that holds the task's record.
-    pub archived: Option<String>,
+/// What must be saved before a pair can go. The dry run and the real one both start from this.
+#[derive(Default)]
+struct Unsaved {
+    worktree: Option<Worktree>,
+    commits: Vec<CommitId>,
+    changes: Vec<Change>,
+    /// Edited files that no commit may hold, or that git is told not to look at.
+    files: Vec<PathBuf>,
+    /// Where the work was left.
+    head: Option<CommitId>,
 }
 
 impl Pair {
-    pub fn remove(&self, lock: &Lock, removal: &Removal) -> Result<Removed> {
+    /// What [`Pair::remove`] would save and delete, or why it would refuse.
+    pub fn plan_removal(&self, removal: &Removal) -> Result<Item> {
+        let mut item = self.deletions(Item::new(&self.slug, "remove"))?;
+        item.saves = self.describe(&self.unsaved(removal)?)?;
+        Ok(item)
+    }
+
+    pub fn remove(&self, lock: &Lock, removal: &Removal) -> Result<Saved> {
         let _hub = self.hub.lock()?;
-        let has_worktree = self.has_worktree();
-        if self.warp.is_symlink() || (!has_worktree && !self.hub.is_disposable(&self.warp) && fs::occupied(&self.warp))
-        {
-            let message = format!("{} is not the worktree that lyx made", self.warp.display());
-            return Err(Error::new(Code::Damaged, message).hint("move it out of the hub first"));
-        }
-        let worktree = has_worktree.then(|| self.worktree()).transpose()?;
-        let mut uncommitted = Vec::new();
-        let mut tips = Vec::from_iter(self.hub.warp().tip(&self.branch())?);
-        if let Some(worktree) = &worktree {
-            refuse_nested_work(worktree.git())?;
-            uncommitted = worktree.unsaved()?;
-            tips.push(worktree.git().head()?);
-        }
-        tips.dedup();
-        let unmerged = self.unmerged(tips, removal)?;
-
-        if !removal.force && (!uncommitted.is_empty() || !unmerged.is_empty()) {
-            let what = match uncommitted.as_slice() {
-                [] => format!("commits that are not on {}", self.origin()?.parent),
-                changes => format!("uncommitted changes ({})", Change::name_some(changes)),
-            };
-            return Err(Error::new(Code::UnsavedWork, format!("the task `{}` has {what}", self.slug)).hint(format!(
-                "to save them under a rescue ref and remove it: lyx fabric remove {} --force",
-                self.slug
-            )));
-        }
-        let mut rescued = Vec::new();
-        for commit in unmerged {
-            rescued.push(rescue_ref(&self.branch(), &commit));
-            self.hub.warp().set_ref(&rescue_ref(&self.branch(), &commit), &commit)?;
-        }
-        rescued.extend(worktree.filter(|_| !uncommitted.is_empty()).map(|worktree| worktree.rescue()).transpose()?);
-
+        let Unsaved { worktree, commits, changes, files, mut head } = self.unsaved(removal)?;
         let mut store = self.store(lock)?;
+        let mut rescued = commits.iter().map(|commit| self.keep(commit)).collect::<Result<Vec<_>>>()?;
+        match worktree {
+            Some(worktree) if !changes.is_empty() => rescued.push(self.keep(head.insert(worktree.commit_aside()?))?),
+            Some(_) => {}
+            None => rescued.extend(self.shelve_submodules()?),
+        }
+        for file in files {
+            rescued.push(self.hub.shelve(&self.warp.join(file))?);
+        }
+
         store.commit_edits("Keep edits made by hand")?;
+        store.commit_for("Note where the work was left", head.or(store.last_commit().warp_commit()).as_ref())?;
+        // A weft's commit holds plain files only.
+        for change in Git::at(&self.weft).changes()? {
+            let path = self.weft.join(change.path);
+            rescued.extend(fs::occupied(&path).then(|| self.hub.shelve(&path)).transpose()?);
+        }
         self.hub.mark_disposable(&self.warp)?;
         let archived = store.put_away("archive")?;
         self.dispose()?;
-        self.hub.mark_whole(&self.warp)?;
-        Ok(Removed { rescued, archived })
+        self.hub.mark_whole(&self.warp).map(|()| Saved { rescued, archived })
     }
 
-    fn unmerged(&self, tips: Vec<CommitId>, removal: &Removal) -> Result<Vec<CommitId>> {
-        let warp = self.hub.warp();
-        let Some(parent) = warp.tip(&self.origin()?.parent)? else { return Ok(tips) };
-        let mut unmerged = Vec::new();
-        for tip in tips {
-            let landed_as = removal.squashed.as_ref().filter(|(source, _)| *source == tip).map(|(_, landed)| landed);
-            if !warp.is_ancestor(landed_as.unwrap_or(&tip), &parent)? {
-                unmerged.push(tip);
+    /// Whether a process died while it made or removed this pair, which is not here.
+    pub fn has_remains(&self) -> Result<bool> {
+        Ok(self.hub.is_disposable(&self.warp) && !self.is_here()?)
+    }
+
+    pub fn plan_clearing(&self) -> Result<Item> {
+        self.deletions(Item::new(&self.slug, "clear what is left of it"))
+    }
+
+    /// Deletes what is left of a pair that is not here.
+    pub fn clear(&self, _proof: &Lock) -> Result<Vec<String>> {
+        let _hub = self.hub.lock()?;
+        self.clear_remains()
+    }
+
+    /// The caller holds the hub's lock.
+    pub(crate) fn clear_remains(&self) -> Result<Vec<String>> {
+        if !self.has_remains()? {
+            self.remove_shortcuts()?;
+            return fs::Owned(&self.hub.root).delete(&self.scratch).map(|()| Vec::new());
+        }
+        // Someone may have worked in it since.
+        let mut rescued = Vec::new();
+        if self.condition()? == Condition::Unmarked {
+            let git = Git::at(&self.warp);
+            let origin = crate::Origin { parent: self.branch(), base: git.head()?, folder: PathBuf::new() };
+            let worktree = Worktree::open(self, origin)?;
+            if worktree.unsaved()?.iter().any(|change| fs::occupied(&self.warp.join(&change.path))) {
+                rescued.push(worktree.rescue()?);
             }
         }
-        Ok(unmerged)
+        self.dispose()?;
+        self.hub.mark_whole(&self.warp).map(|()| rescued)
     }
-}
 
-/// A ref of this repository cannot save another repository's work.
-fn refuse_nested_work(git: &Git) -> Result<()> {
-    let nested =
-        git.changes()?.into_iter().find(|change| change.kind == ChangeKind::Repository).map(|change| change.path);
-    match nested.or(git.unsaved_submodule(git.folder())?.map(|(path, _)| path)) {
-        None => Ok(()),
-        Some(path) => {
-            let message =
-                format!("{} is a repository of its own, whose work lyx cannot save", git.folder().join(path).display());
-            Err(Error::new(Code::UnsavedWork, message)
-                .hint("move it away, or empty it if it holds nothing that you need"))
+    fn deletions(&self, item: Item) -> Result<Item> {
+        let links = self.shortcuts().into_iter().map(|(link, _)| link).filter(|link| link.is_symlink());
+        if !self.is_here()? && !self.has_remains()? {
+            return Ok(item.deleting([&self.scratch]).deleting(links));
         }
+        let mut item = item.deleting([&self.warp, &self.weft, &self.scratch]).deleting(links);
+        for reference in [self.branch().reference(), self.carrier()] {
+            item.deletes.extend(self.hub.warp().reference(&reference)?.map(|_| reference));
+        }
+        Ok(item)
+    }
+
+    fn unsaved(&self, removal: &Removal) -> Result<Unsaved> {
+        self.require_branch_unused()?;
+        let tip = self.hub.warp().tip(&self.branch())?;
+        let mut unsaved = match self.condition()? {
+            Condition::Foreign | Condition::Unlinked(_) => return Err(self.not_ours()),
+            Condition::Missing if self.hub.is_disposable(&self.warp) => Unsaved::default(),
+            Condition::Missing => Unsaved { head: self.remains()?, ..Unsaved::default() },
+            Condition::Whole | Condition::Unmarked => self.unsaved_in(self.worktree()?)?,
+        };
+        unsaved.head = unsaved.head.or(tip.clone());
+        for commit in tip.into_iter().chain(unsaved.head.clone()) {
+            if !unsaved.commits.contains(&commit) && !self.is_merged(&commit, removal)? {
+                unsaved.commits.push(commit);
+            }
+        }
+        match self.describe(&unsaved)?.as_slice() {
+            found @ [_, ..] if !removal.force => {
+                let message = format!("the task `{}` has {}", self.slug, found.join(", and "));
+                let hint = format!("to save that and remove it: lyx fabric remove {} --force", self.slug);
+                Err(Error::new(Code::UnsavedWork, message).hint(hint))
+            }
+            _ => Ok(unsaved),
+        }
+    }
+
+    fn unsaved_in(&self, worktree: Worktree) -> Result<Unsaved> {
+        let git = worktree.git();
+        let head = git.resolve("HEAD")?.ok_or_else(|| {
+            let message = format!("{} is on a branch that has no commit", self.warp.display());
+            Error::new(Code::Damaged, message).hint("commit there; or if the branch was deleted: lyx fabric reconcile")
+        })?;
+        // A ref of this repository cannot save another repository's work.
+        let nested = git.changes()?.into_iter().find(|change| change.kind == ChangeKind::Repository);
+        let nested = nested.map(|change| (self.warp.join(change.path), "work".to_owned()));
+        if let Some((folder, what)) =
+            nested.map_or_else(|| git.unsaved_submodule(&self.hub.source), |it| Ok(Some(it)))?
+        {
+            let message = format!("{} is a repository of its own, with {what} that lyx cannot save", folder.display());
+            return Err(Error::new(Code::UnsavedWork, message).hint("push or discard that, or move the folder away"));
+        }
+        let files = [worktree.edited_copies()?, git.hidden_edits()?].concat();
+        Ok(Unsaved {
+            changes: worktree.unsaved()?,
+            files,
+            head: Some(head),
+            commits: Vec::new(),
+            worktree: Some(worktree),
+        })
+    }
+
+    fn describe(&self, Unsaved { commits, changes, files, .. }: &Unsaved) -> Result<Vec<String>> {
+        let (parent, names) = (self.origin()?.parent, sys::text::some_of(files.iter().map(|it| it.to_string_lossy())));
+        let all = [
+            (commits.len(), format!("commits that are not on {parent}")),
+            (changes.len(), format!("uncommitted changes ({})", Change::name_some(changes))),
+            (files.len(), format!("edits that git does not show ({names})")),
+        ];
+        Ok(all.into_iter().filter(|(count, _)| *count > 0).map(|(_, words)| words).collect())
+    }
+
+    /// Whether the parent has all of the task's commits, and there are some.
+    pub fn has_landed(&self, removal: &Removal) -> Result<bool> {
+        let Some(tip) = self.hub.warp().tip(&self.branch())? else { return Ok(false) };
+        let has_own =
+            removal.squashed.is_some() || Identity::of(&self.ours()?)?.is_some_and(|it| it.origin.base != tip);
+        Ok(has_own && self.is_merged(&tip, removal)?)
+    }
+
+    fn is_merged(&self, commit: &CommitId, removal: &Removal) -> Result<bool> {
+        let (warp, parent) = (self.hub.warp(), self.origin()?.parent);
+        let pushed = self.hub.warp_remote()?.map(|remote| warp.reference(&parent.on_remote(&remote))).transpose()?;
+        for tip in warp.tip(&parent)?.into_iter().chain(pushed.flatten()) {
+            let is_squashed = |(source, landed): &(CommitId, CommitId)| {
+                Ok::<_, Error>(warp.is_ancestor(commit, source)? && warp.is_ancestor(landed, &tip)?)
+            };
+            if warp.is_ancestor(commit, &tip)?
+                || removal.squashed.as_ref().map_or(Ok(false), is_squashed)?
+                || warp.is_absorbed(commit, &tip)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }

@@ -93,7 +93,7 @@ pub trait Control {
     /// Called where nothing is in flight, so that the run can take requests and stop.
     fn boundary(&mut self, record: &Record) -> Flow<()>;
 
-    /// Called when an agent's answer is recorded, before its row acts on it. Only a crash stops a live run here.
+    /// Called when an agent's answer is recorded, before its row acts on it. A live run does not pause here.
     fn after_step(&mut self, _: &Record) -> Flow<()> {
         Ok(())
     }

@@ -76,6 +76,22 @@ impl Git {
         Ok(paths.chunks(256).map(|some| list(some).paths()).collect::<Result<Vec<_>>>()?.concat())
     }
 
+    /// The files that differ from HEAD although `git status` is told not to look at them.
+    pub fn hidden_edits(&self) -> Result<Vec<PathBuf>> {
+        let (index, head, mut edited) = (self.call(["ls-files", "-z", "-v"]).bytes()?, self.head()?, Vec::new());
+        let is_hidden = |record: &&[u8]| record.first().is_some_and(|tag| *tag == b'S' || tag.is_ascii_lowercase());
+        for file in records(&index).filter(is_hidden).filter_map(|record| record.get(2..)).map(path) {
+            let on_disk = self.folder().join(&file);
+            if on_disk.is_file()
+                && !on_disk.is_symlink()
+                && sys::fs::read(&on_disk)? != self.content_in(&head, &file)?
+            {
+                edited.push(file);
+            }
+        }
+        Ok(edited)
+    }
+
     pub fn files_in(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
         self.call(["ls-tree", "-r", "-z", "--name-only", "--full-tree", &commit.0]).paths()
     }

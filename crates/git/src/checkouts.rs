@@ -49,6 +49,10 @@ impl Git {
         self.call(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", &branch.0]).run()
     }
 
+    pub fn switch_to_commit(&self, commit: &CommitId) -> Result<()> {
+        self.call(["switch", "--quiet", "--detach", "--no-overwrite-ignore", &commit.0]).run()
+    }
+
     /// Deletes the files that are neither tracked nor ignored.
     pub fn clean(&self) -> Result<()> {
         self.call(["clean", "--quiet", "-ffd"]).run()

@@ -35,10 +35,11 @@ impl Git {
     }
 
     /// Starts a merge of `other` and stops before the commit, whatever the user's merge settings say.
-    pub fn merge(&self, other: &CommitId) -> Result<Merged> {
+    pub fn merge(&self, other: &CommitId, message: &str) -> Result<Merged> {
         let options = ["--no-ff", "--no-commit", "--no-squash", "--no-autostash", "--no-verify-signatures"];
         let call = self.call(["-c", "merge.conflictStyle=diff3", "merge", "--quiet", "--strategy=ort"]).args(options);
-        let output = call.args([&other.0]).envs(self.missing_identity()?).expecting(&[0, 1])?;
+        let output =
+            call.args([&format!("--message={message}"), &other.0]).envs(self.missing_identity()?).expecting(&[0, 1])?;
         match output.code {
             0 => Ok(Merged::Cleanly),
             _ if self.changes()?.iter().any(Change::is_conflicted) => Ok(Merged::WithConflicts),

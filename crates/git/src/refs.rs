@@ -51,6 +51,15 @@ impl Git {
         Ok(self.call(["rev-list", "--max-parents=0", &commit.0]).line()?.lines().last().map(|id| CommitId(id.into())))
     }
 
+    /// How many commits `to` has that `from` lacks.
+    pub fn count_between(&self, from: &CommitId, to: &CommitId) -> Result<usize> {
+        Ok(self.call(["rev-list", "--count", &format!("{from}..{to}")]).line()?.parse().unwrap_or_default())
+    }
+
+    pub fn is_shallow(&self) -> Result<bool> {
+        Ok(self.location()?.common.join("shallow").exists())
+    }
+
     pub fn time_of(&self, commit: &CommitId) -> Result<Option<Timestamp>> {
         let line = self.call(["rev-list", "--timestamp", "--max-count=1", &commit.0]).line()?;
         Ok(line.split(' ').next().and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok()))
@@ -105,6 +114,11 @@ impl Git {
 
     pub fn delete_ref(&self, reference: &str) -> Result<()> {
         self.call(["update-ref", "-d", reference]).run()
+    }
+
+    /// With its settings.
+    pub fn delete_branch(&self, branch: &Branch) -> Result<()> {
+        self.call(["branch", "--quiet", "-D", "--", &branch.0]).run()
     }
 
     /// Locks `branch` at `old`, runs `meanwhile`, and moves the branch to `new` if that succeeded.

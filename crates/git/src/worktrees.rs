@@ -142,16 +142,5 @@ impl Git {
 /// The worktree that a record leads to.
 fn folder_in(record: &Path) -> Result<Option<PathBuf>> {
     let pointer = fs::read(&record.join("gitdir"))?.filter(|pointer| !pointer.trim_ascii().is_empty());
-    Ok(pointer.map(|pointer| lexical(&record.join(path(pointer.trim_ascii_end())).join(".."))))
-}
-
-/// Resolves `..` without asking the disk, since the worktree may be gone.
-fn lexical(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut resolved, component| {
-        match component {
-            std::path::Component::ParentDir => drop(resolved.pop()),
-            other => resolved.push(other),
-        }
-        resolved
-    })
+    Ok(pointer.map(|pointer| fs::without_dots(&record.join(path(pointer.trim_ascii_end())).join(".."))))
 }

@@ -1,6 +1,6 @@
-use fabric::{Dock, Hub};
+use fabric::{Dock, Hub, Tenure};
 use formats::ReportStatus;
-use gateway::{Action, Assignment, Gateway, GaveUp, StepId};
+use gateway::{Assignment, Gateway, GaveUp, StepId};
 use git::{Branch, CommitId, Committed, Git};
 use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
@@ -10,6 +10,7 @@ use sys::{Lock, Result};
 use crate::merge;
 use crate::parent::Parent;
 use crate::state::{Landed, Mend, State, spent};
+use crate::upstream::Target;
 
 /// How often the parent may move under one task before a person is told.
 const MERGE_LIMIT: usize = 25;
@@ -39,13 +40,22 @@ pub enum Mode {
 
 pub struct Landing<'a> {
     pub hub: &'a Hub,
+    /// The task's claim, in a hub that pushes.
+    pub tenure: Option<&'a Tenure>,
     pub mode: Mode,
     pub subject: &'a str,
     pub body: &'a str,
-    /// How many `resolve` and `recover` steps may be spent.
-    pub mends: u32,
+    pub menders: Menders,
     /// Gets the review and the approval that the code, as it is now, still lacks. It may change the code.
     pub meet_obligations: &'a dyn Fn(&mut Gateway) -> Flow<()>,
+}
+
+/// Who mends a conflict, or a check that fails.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Menders {
+    /// In up to this many `resolve` and `recover` steps.
+    Agents(u32),
+    Person,
 }
 
 /// What one pass through the landing came to.
@@ -95,7 +105,8 @@ impl Landing<'_> {
         if let unresolved @ [_, ..] = gateway.unresolved().as_slice() {
             return Ok(Next::Mend(Role::Recover, unresolved.to_vec()));
         }
-        let (old, source) = (parent.tip()?, task.head()?);
+        let target = Target::find(parent, self.upstream(), gateway)?;
+        let (old, source) = (target.old.clone(), task.head()?);
         if !merge::has_taken_in(&old, gateway)? {
             if spent(&state.merges, &gateway.record) >= MERGE_LIMIT {
                 return Err(Halt::Blocked(Stop::spent(format!(
@@ -117,17 +128,24 @@ impl Landing<'_> {
         }
         (self.meet_obligations)(gateway)?;
         gateway.boundary()?;
-        if task.head()? != source || parent.tip()? != old {
+        if task.head()? != source || Target::find(parent, self.upstream(), gateway)? != target {
             return Ok(Next::Again);
         }
         if self.mode == Mode::Merge {
             // Before the commit too, so that hooks and the signer are not run for a landing that must wait.
-            parent.require_clear_way(&old, &source)?;
+            parent.require_clear_way(&target.local, &source)?;
         }
-        match self.commit(&worktree, (&old, &source), state, gateway)? {
-            Ok(new) => self.deliver(parent, old, new, source, gateway),
-            Err(finding) => Ok(Next::Mend(Role::Recover, vec![finding])),
-        }
+        Ok(match self.commit(&worktree, (&old, &source), state, gateway)? {
+            Ok(new) => {
+                self.deliver((parent, &worktree), &target, (source, new), gateway)?.map_or(Next::Again, Next::Landed)
+            }
+            Err(finding) => Next::Mend(Role::Recover, vec![finding]),
+        })
+    }
+
+    /// The claim, if the landing needs it. A handoff moves nothing that another hub could.
+    pub(crate) fn upstream(&self) -> Option<&Tenure> {
+        self.tenure.filter(|_| self.mode == Mode::Merge)
     }
 
     fn verify(&self, worktree: &Git, commit: &CommitId, gateway: &mut Gateway) -> Flow<Option<String>> {
@@ -155,7 +173,7 @@ impl Landing<'_> {
         self.check_out(worktree, source, gateway)?;
         // Hooks that check the branch's name refuse a detached HEAD, so the commit gets a branch while it is made.
         worktree.attach(&Branch::new(format!("lyx/_landing/{}", gateway.terms.task)), old)?;
-        let subject = state.subject.as_deref().unwrap_or(self.subject);
+        let subject = state.subject.as_deref().filter(|_| self.menders != Menders::Person).unwrap_or(self.subject);
         let committed = worktree.commit(&format!("{subject}\n\n{}", self.body));
         worktree.detach(&worktree.head()?)?;
         let new = match committed? {
@@ -170,52 +188,18 @@ impl Landing<'_> {
         Ok(Ok(new))
     }
 
-    fn deliver(
-        &self,
-        parent: &Parent,
-        old: CommitId,
-        new: CommitId,
-        source: CommitId,
-        gateway: &mut Gateway,
-    ) -> Flow<Next> {
-        // Hooks can take long, and this is the last moment at which a pause or an amendment can count.
-        gateway.boundary()?;
-        let (tree, moves_parent) = (parent.warp.tree_of(&new)?, self.mode == Mode::Merge);
-        gateway.record.begin_effect(
-            "landing",
-            Action::Landing { old: old.clone(), new: new.clone(), source, tree, moves_parent },
-        )?;
-        let moved = if moves_parent { parent.advance(&old, &new) } else { Ok(()) };
-        if let Err(Halt::Failed(_)) = moved {
-            return moved.map(|()| Next::Again);
-        }
-        let mut state = State::load(&gateway.record)?;
-        self.conclude_open_step(parent, &mut state, gateway)?;
-        moved.map(|()| state.landed.map_or(Next::Again, Next::Landed))
-    }
-
-    /// Records what came of a landing by looking at the world, so it serves after a crash too.
-    fn conclude_open_step(&self, parent: &Parent, state: &mut State, gateway: &mut Gateway) -> Flow<()> {
-        let Some(Action::Landing { new, source, moves_parent, .. }) =
-            gateway.record.open_step()?.map(|step| step.action)
-        else {
-            return Ok(());
-        };
-        if parent.warp.is_ancestor(&new, &parent.tip()?)? {
-            state.landed = Some(Landed::Merged { commit: new, source });
-        } else if !moves_parent {
-            gateway.worktree.move_to(&new)?;
-            gateway.record.journal.follow(gateway.worktree.git(), false)?;
-            state.landed = Some(Landed::Handoff { commit: new });
-        }
-        state.save(&mut gateway.record)?;
-        Ok(gateway.record.end_effect(if state.landed.is_some() { "landed" } else { "not landed" })?)
-    }
-
     fn order_mend(&self, role: Role, findings: Vec<String>, state: &mut State, gateway: &Gateway) -> Flow<()> {
+        let (parent, folder) = (&gateway.terms.parent, gateway.worktree.folder().display());
+        let Menders::Agents(mends) = self.menders else {
+            let stop = match role {
+                Role::Resolve => Stop::because(format!("the merge of {parent} is not resolved"))
+                    .hint(format!("edit the files in {folder}, and there: lyx fabric merge-stage PATH")),
+                _ => Stop::because(format!("the change cannot land on {parent}")).hint(format!("mend it in {folder}")),
+            };
+            return Err(Halt::Waiting(stop.with(findings)));
+        };
         let findings = [findings, state.excuse.clone()].concat();
-        if spent(&state.mends, &gateway.record) >= self.mends as usize {
-            let (parent, folder) = (&gateway.terms.parent, gateway.worktree.folder().display());
+        if spent(&state.mends, &gateway.record) >= mends as usize {
             let stop = match role {
                 Role::Resolve => {
                     Stop::spent(format!("the merge of {parent} is not resolved, and its attempts are spent"))
@@ -233,13 +217,13 @@ impl Landing<'_> {
     fn run_pending_mend(&self, state: &mut State, gateway: &mut Gateway) -> Flow<()> {
         let Some(Mend { id, role, findings }) = state.pending.take() else { return Ok(()) };
         // A person may have concluded the merge while the task was stopped.
-        if role == Role::Resolve && !gateway.worktree.git().is_merging()? {
+        if self.menders == Menders::Person || (role == Role::Resolve && !gateway.worktree.git().is_merging()?) {
             return Ok(state.save(&mut gateway.record)?);
         }
         let mut assignment = Assignment::new(id, role, u32::try_from(state.mends.len()).unwrap_or(1));
         assignment.brief.findings = findings;
         assignment.message = Some(if role == Role::Resolve {
-            merge::message(gateway)
+            merge::message(gateway.terms.parent.as_str())
         } else {
             "Mend the change for landing".to_owned()
         });

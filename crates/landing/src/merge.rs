@@ -1,5 +1,6 @@
 //! Merging the parent into the task, in the task's own worktree.
 
+use fabric::Worktree;
 use gateway::{Action, Gateway};
 use git::{Change, ChangeKind, CommitId, Committed, Merged};
 use sys::Result;
@@ -21,8 +22,54 @@ pub fn catch_up(gateway: &mut Gateway) -> Result<bool> {
     start(&tip, gateway).map(|()| true)
 }
 
-pub(crate) fn message(gateway: &Gateway) -> String {
-    format!("Merge branch '{}'", gateway.terms.parent)
+pub(crate) fn message(branch: &str) -> String {
+    format!("Merge branch '{branch}'")
+}
+
+pub(crate) enum Joined {
+    Committed,
+    Conflicts,
+    /// A hook refused the commit, in these words.
+    Refused(String),
+}
+
+/// Merges `other`, which is called `name`, into the worktree. `base` is the commit of it that the task last took in.
+pub(crate) fn join(worktree: &mut Worktree, name: &str, other: &CommitId, base: Option<&CommitId>) -> Result<Joined> {
+    let git = worktree.git().clone();
+    // If the parent's history was rewritten, a plain merge would bring back what it dropped. A stand-in with the
+    // old base as a parent makes git measure both sides from that base.
+    let other = match base {
+        Some(base) if !git.is_ancestor(base, other)? => {
+            git.commit_object(&git.tree_of(other)?, &[other, base], "Follow the parent's rewritten history")?
+        }
+        _ => other.clone(),
+    };
+    worktree.make_way_for(&other)?;
+    let merged = git.merge(&other, &message(name))?;
+    worktree.follow_submodules()?;
+    if merged == Merged::WithConflicts {
+        return Ok(Joined::Conflicts);
+    }
+    Ok(match git.is_merging()?.then(|| git.commit(&message(name))).transpose()? {
+        Some(Committed::Rejected(said)) => Joined::Refused(said),
+        _ => Joined::Committed,
+    })
+}
+
+/// Takes back a merge that is in progress or was cut short, and gives the ref that keeps what it had come to.
+pub(crate) fn undo(worktree: &Worktree) -> Result<Option<String>> {
+    let has_begun = worktree.git().is_merging()? || !worktree.changes()?.is_empty();
+    has_begun.then(|| worktree.set_aside(&worktree.git().head()?)).transpose()
+}
+
+pub(crate) fn undo_interrupted(worktree: &Worktree) -> Result<()> {
+    undo(worktree)?.inspect(|kept| log::info!("an interrupted merge was undone; what it left is kept as {kept}"));
+    Ok(())
+}
+
+pub(crate) fn describe(change: &Change) -> Option<String> {
+    let ChangeKind::Conflicted(how) = change.kind else { return None };
+    Some(format!("{} is in conflict ({how})", change.path.display()))
 }
 
 /// Merges `parent`. If it conflicts, or a hook refuses it, the merge is left in progress.
@@ -32,40 +79,28 @@ pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
     gateway.record.journal.merging = Some(parent.clone());
     gateway.record.begin_effect("merge", Action::Merge { parent: parent.clone(), before: git.head()? })?;
 
-    // If the parent's history was rewritten, a plain merge would bring back what it dropped. A stand-in with the
-    // old base as a parent makes git measure both sides from that base.
-    let other = match git.is_ancestor(&base, parent)? {
-        true => parent.clone(),
-        false => git.commit_object(&git.tree_of(parent)?, &[parent, &base], "Follow the parent's rewritten history")?,
-    };
-    gateway.worktree.make_way_for(parent)?;
-    let merged = git.merge(&other)?;
-    gateway.worktree.follow_submodules()?;
-    if merged == Merged::WithConflicts {
+    let joined = join(&mut gateway.worktree, gateway.terms.parent.as_str(), parent, Some(&base))?;
+    let has_conflicts = matches!(joined, Joined::Conflicts);
+    if has_conflicts {
         gateway.notice_conflicts()?;
-    }
-    if merged == Merged::Cleanly && git.is_merging()? {
-        gateway.record.journal.has_refused_work = matches!(git.commit(&message(gateway))?, Committed::Rejected(_));
+    } else {
+        gateway.record.journal.has_refused_work = matches!(joined, Joined::Refused(_));
     }
     gateway.record.journal.follow(&git, false)?;
-    gateway.record.end_effect(if merged == Merged::Cleanly { "merged" } else { "conflicts" })
+    gateway.record.end_effect(if has_conflicts { "conflicts" } else { "merged" })
 }
 
 /// Commits a merge in progress if nothing stands in its way, and otherwise says what does. After a resolver that
 /// gave up, what it staged is not trusted.
 pub(crate) fn conclude(is_trusted: bool, gateway: &mut Gateway) -> Result<Option<Vec<String>>> {
-    let describe = |change: Change| match change.kind {
-        ChangeKind::Conflicted(how) => Some(format!("{} is in conflict ({how})", change.path.display())),
-        _ => None,
-    };
-    let mut findings: Vec<String> = gateway.notice_conflicts()?.into_iter().filter_map(describe).collect();
+    let mut findings: Vec<String> = gateway.notice_conflicts()?.iter().filter_map(describe).collect();
     if findings.is_empty() {
         findings = gateway.unresolved();
     }
     if !findings.is_empty() || !is_trusted {
         return Ok(Some(findings));
     }
-    let message = message(gateway);
+    let message = message(gateway.terms.parent.as_str());
     match gateway.worktree.commit(&message)? {
         Committed::Rejected(said) => Ok(Some(vec![gateway::hook_complaint(&message, &said)])),
         Committed::As(_) => gateway.record.journal.follow(gateway.worktree.git(), true).map(|()| None),
@@ -79,10 +114,7 @@ pub fn recover_merge(gateway: &mut Gateway) -> Result<()> {
     };
     let git = gateway.worktree.git().clone();
     let head = git.head()?;
-    if git.is_merging()? || !gateway.worktree.changes()?.is_empty() {
-        let reference = gateway.worktree.set_aside(&head)?;
-        log::info!("an interrupted merge was undone; what it left is kept as {reference}");
-    }
+    undo_interrupted(&gateway.worktree)?;
     // Any commit but the merge itself is a person's, and must be reviewed.
     let is_only_the_merge =
         head == *before || git.resolve("HEAD^")?.as_ref() == Some(before) && git.resolve("HEAD^2")?.is_some();

@@ -5,13 +5,31 @@ use std::path::PathBuf;
 use fabric::{Hub, Place};
 use serde::Serialize;
 use shuttle::Stencils;
-use sys::Result;
 use sys::fs::{self, Files};
+use sys::{Machine, Result};
 
-use crate::config::Module;
+use crate::config::{self, Module};
 
 /// The hub of `place`, made now if there is none, with every shipped file on its board.
-pub fn adopt(place: &Place) -> Result<Hub> {
+pub fn adopt(machine: &Machine, place: &Place) -> Result<Hub> {
+    let hub = Hub::adopt(place, &furniture())?;
+    hub.write_launcher(&machine.lyx).map(|()| hub)
+}
+
+/// In a hub that pushes, looks at the remote and exchanges the board with it. That can wait, so a failure is a note.
+pub(crate) fn share(hub: &Hub) -> Result<()> {
+    let Some(remotes) = config::remotes(hub)? else { return Ok(()) };
+    let exchange = || hub.board().open().map(drop).and_then(|()| remotes.push_shared(&hub.board()));
+    if let Err(error) = remotes.look().and_then(|()| exchange()) {
+        log::warn!(
+            "the board is not in step with {}",
+            error.message.strip_prefix("cannot use ").unwrap_or(&error.message)
+        );
+    }
+    Ok(())
+}
+
+pub(crate) fn furniture() -> Files {
     let mut files = Files::new();
     let mut lay = |folder: &str, name: String, text: &str| {
         files.insert(format!("{folder}/{name}"), text.into());
@@ -21,7 +39,7 @@ pub fn adopt(place: &Place) -> Result<Hub> {
     stencils::SHIPPED.iter().for_each(|stencil| lay("stencils", format!("{}.md", stencil.name), stencil.text));
     recipes::SHIPPED.iter().for_each(|(name, text)| lay("recipes", format!("{name}.yaml"), text));
     files.extend(Module::ALL.iter().map(|module| (module.path(), module.template().into_bytes())));
-    Hub::adopt(place, &files)
+    files
 }
 
 /// Without a hub, only the shipped ones.

@@ -1,11 +1,13 @@
 //! The driver: the one process that walks a task's recipe.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use evidence::Checker;
+use fabric::Tenure;
 use gateway::{Agents, Control, Gateway, Record, Terms, Tools};
 use shed::{Entry, Flow, Halt, Host, Outcome, Row, RowName, State, Visit, Walk};
-use shuttle::{Shuttle, Stencils};
+use shuttle::{EngineName, Shuttle, Stencils};
 use sys::clock::Timestamp;
 use sys::{Error, Interrupt, Machine, Result, fs};
 
@@ -13,8 +15,8 @@ use crate::config::Config;
 use crate::recipe::Work;
 use crate::requests::Requests;
 use crate::rows::Rows;
-use crate::run::{self, Course, Held, Run};
-use crate::{Status, board};
+use crate::run::{self, Course, Run};
+use crate::{Held, Recipe, Status, board};
 
 /// Disk space that a driver holds back, so that it can still record that the disk is full.
 const RESERVE_BYTES: usize = 256 << 10;
@@ -34,10 +36,14 @@ pub fn drive(machine: &Machine, held: Held, interrupt: &Interrupt, observer: Rc<
         return Ok(status);
     }
     let reserve = fs::Files::from([("reserve".to_owned(), vec![1; RESERVE_BYTES])]);
-    let operator = Operator { requests: Requests::of(pair), interrupt: interrupt.clone(), observer };
+    let tenure = held.tenure.clone().inspect(|tenure| tenure.stop_when_lost(interrupt));
+    let operator = Operator { requests: Requests::of(pair), interrupt: interrupt.clone(), observer, tenure };
     let driven = fs::write_files(&pair.scratch, &reserve).and_then(|()| operator.drive(machine, &held));
     let _ = fs::remove_file(&pair.scratch.join("reserve")).and(operator.requests.clear_pause());
 
+    if let Some(loss) = held.loss() {
+        return Ok(Status::read(pair)?.lost(loss));
+    }
     match driven {
         Err(error) if record_failure(&held, error.clone()).is_err() => Ok(Status::read(pair)?.failed_with(error)),
         _ => Status::read(pair),
@@ -58,6 +64,7 @@ struct Operator {
     requests: Requests,
     interrupt: Interrupt,
     observer: Rc<dyn Observer>,
+    tenure: Option<Arc<Tenure>>,
 }
 
 impl Operator {
@@ -66,10 +73,14 @@ impl Operator {
         loop {
             let mut run = Run::open(held)?;
             self.requests.apply_verbs(&mut run)?;
+            let mut settings = run.course.task.flags.over(&config.shuttle);
+            if run.course.task.by_hand.is_some() {
+                settings.engine = EngineName::Manual;
+            }
             let outfit = Outfit {
                 machine,
                 interrupt: &self.interrupt,
-                agents: Box::new(Shuttle::new(&run.course.task.flags.over(&config.shuttle), machine, &pair.scratch)?),
+                agents: Box::new(Shuttle::new(&settings, machine, &pair.scratch)?),
                 control: Box::new(self.clone()),
                 stencils: Some(board::stencils_of(Some(&pair.hub))),
                 observer: self.observer.clone(),
@@ -89,7 +100,12 @@ impl Operator {
 }
 
 impl Control for Operator {
-    fn boundary(&mut self, _: &Record) -> Flow<()> {
+    fn after_step(&mut self, _: &Record) -> Flow<()> {
+        self.tenure.as_ref().map_or(Ok(()), |tenure| tenure.flush()).map_err(|loss| Halt::Waiting(loss.into()))
+    }
+
+    fn boundary(&mut self, record: &Record) -> Flow<()> {
+        self.after_step(record)?;
         if self.wants_pause() || !self.requests.verbs()?.is_empty() { Err(Halt::Paused) } else { Ok(()) }
     }
 
@@ -117,11 +133,7 @@ pub(crate) struct Driver {
 impl Driver {
     pub fn new(held: &Held, run: Run, outfit: Outfit<'_>) -> Result<(Self, Walk)> {
         let (pair, Run { record, course: Course { walk, task, recipe, parent } }) = (&held.pair, run);
-        // An agent's uncommitted work went with its worktree, so its report must not count.
-        if let Some(attempt) = record.open_attempt(&pair.scratch)?.filter(|_| !pair.has_worktree()) {
-            attempt.withdraw()?;
-        }
-        pair.mend(&held.lock, &record.journal.head)?;
+        held.mend()?;
         let rules = &task.rules;
         let gateway = Gateway {
             record,
@@ -147,7 +159,15 @@ impl Driver {
                 scratch: pair.scratch.clone(),
             },
         };
-        let rows = Rows { pair: pair.clone(), recipe, limits: rules.webster, mends: rules.mends, flags: task.flags };
+        let rows = Rows {
+            pair: pair.clone(),
+            tenure: held.tenure.clone(),
+            recipe: if task.by_hand.is_some() { Recipe::by_hand()? } else { recipe },
+            limits: rules.webster,
+            mends: rules.mends,
+            flags: task.flags,
+            by_hand: task.by_hand,
+        };
         Ok((Self { gateway, rows, observer: outfit.observer }, walk))
     }
 

@@ -154,6 +154,7 @@ impl Event {
                     Some(Verb::Run { .. }) => "the task's terms, anew".to_owned(),
                     Some(Verb::Approve { by, .. }) => format!("by {by}"),
                     Some(Verb::Amend { text }) => sys::text::shorten(&text, 200),
+                    Some(Verb::Merge { .. }) => "to land by hand".to_owned(),
                     Some(Verb::Retry {}) => "budgets renewed".to_owned(),
                     Some(Verb::Abandon {}) | None => String::new(),
                 },

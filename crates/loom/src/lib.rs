@@ -3,14 +3,19 @@
 //! [`prepare`] checks all that can be checked and makes or finds the task. [`drive`] then has shed walk the task's
 //! [`Recipe`], and does each row's work through the gateway. [`Status`] is the one view of a task, and [`operate`]
 //! and [`steer`] hold what a person can do to one. [`history`] reads its record, and [`replay`] runs it again.
+//! [`topology`], [`content`], [`merging`] and [`removal`] are the verbs of `lyx fabric` that must mind a run.
 
 mod board;
 pub mod config;
+pub mod content;
 mod driver;
+mod held;
 pub mod history;
+pub mod merging;
 pub mod operate;
 mod prepare;
 mod recipe;
+pub mod removal;
 mod replay;
 mod requests;
 mod rows;
@@ -18,13 +23,15 @@ mod run;
 mod status;
 pub mod steer;
 mod task;
+pub mod topology;
 mod verb;
 
 pub use board::{StencilInfo, adopt, stencil_list};
 pub use driver::{Observer, drive};
+pub use held::Held;
 pub use prepare::{Request, prepare};
 pub use recipe::Recipe;
 pub use replay::{Difference, Replayed, replay};
-pub use run::{Held, require_run};
+pub use run::require_run;
 pub use status::{Status, TaskState};
 pub use task::Flags;

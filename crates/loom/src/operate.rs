@@ -1,42 +1,16 @@
 //! What a person can do to a task, other than run it. None of it needs the config.
 
-use fabric::{Origin, Pair, Place, Removal, Removed, Slug};
+use fabric::Pair;
 use formats::Faults;
 use gateway::Journal;
-use landing::Landed;
 use shed::Halt;
 use shuttle::{Document, Footing};
 use sys::{Code, Error, Result};
 
 use crate::requests::Requests;
-use crate::run::{Held, Run};
+use crate::run::Run;
 use crate::verb::Verb;
-use crate::{Status, TaskState};
-
-/// Makes a pair with no run.
-pub fn add(place: &Place, slug: &Slug, base: Option<&str>) -> Result<Pair> {
-    let origin = Origin::choose(place, base)?;
-    let held = Held::take(&crate::adopt(place)?.pair(slug))?;
-    held.pair.create(&held.lock, &origin)?;
-    Ok(held.pair)
-}
-
-pub fn remove(pair: &Pair, force: bool) -> Result<Removed> {
-    if !pair.exists()? {
-        return Err(pair.unknown());
-    }
-    let held = Held::take(pair)?;
-    if Status::read(pair).is_ok_and(|status| status.step.is_some_and(|step| step.live)) {
-        let message = format!("an agent of the task `{}` is still at work", pair.slug);
-        return Err(Error::new(Code::Busy, message).hint(format!("lyx loom pause --task {}", pair.slug)));
-    }
-    let squashed =
-        pair.snapshot()?.load::<landing::State>(landing::State::PATH)?.and_then(|state| match state.landed? {
-            Landed::Merged { commit, source } | Landed::Empty { source, parent: commit } => Some((source, commit)),
-            Landed::Handoff { .. } => None,
-        });
-    pair.remove(&held.lock, &Removal { force, squashed })
-}
+use crate::{Held, Status, TaskState};
 
 /// Asks a running task to pause, and pauses an interrupted one. If an agent has outlived its driver, the task is
 /// given back held: a driver must see that step through, and will pause after it.
@@ -64,6 +38,12 @@ pub fn approve(pair: &Pair) -> Result<()> {
     let status = unfinished(pair)?;
     if status.state == TaskState::Blocked {
         return Err(wrong_state(&status, "is blocked, and an approval cannot stand in for a check or a review"));
+    }
+    // What is approved must be what the person could read.
+    if pair.lags()? || !pair.has_worktree() {
+        let error = wrong_state(&status, "is not checked out here as it stands");
+        let verb = if pair.is_here()? && !pair.lags()? { "reconcile" } else { "pull" };
+        return Err(Error { hints: vec![format!("lyx fabric {verb} --task {}", pair.slug)], ..error });
     }
     let worktree = pair.worktree()?;
     let revision = journal_of(pair)?.revision_of(worktree.git(), &worktree.tree_as_it_stands()?)?;
@@ -104,13 +84,17 @@ fn submit(pair: &Pair, verb: Verb) -> Result<()> {
 fn unfinished(pair: &Pair) -> Result<Status> {
     let status = Status::read(pair)?;
     if !status.is_done() {
-        return Ok(status);
+        return require_not_by_hand(&status).map(|()| status);
     }
     let hint = match status.landed {
         Some(_) => "start a new task: lyx run \"WHAT TO DO\"".to_owned(),
         None => format!("to open it again: lyx loom rewind --to {} --task {}", status.row, pair.slug),
     };
     Err(Error { hints: vec![hint], ..wrong_state(&status, "is done") })
+}
+
+pub(crate) fn require_not_by_hand(status: &Status) -> Result<()> {
+    if status.by_hand { Err(wrong_state(status, "is being landed by hand")) } else { Ok(()) }
 }
 
 pub(crate) fn wrong_state(status: &Status, why: &str) -> Error {

@@ -9,12 +9,12 @@ use shed::{State, Walk};
 use shuttle::Shuttle;
 use sys::{Code, Error, Machine, Result};
 
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::requests::Requests;
-use crate::run::{Held, Run, STATUS, no_run};
+use crate::run::{Run, STATUS, no_run};
 use crate::task::{Rules, Task, as_command};
 use crate::verb::Verb;
-use crate::{Flags, Recipe, board};
+use crate::{Flags, Held, Recipe, Status, board};
 
 pub struct Request<'a> {
     pub machine: &'a Machine,
@@ -25,10 +25,13 @@ pub struct Request<'a> {
     /// The task that was named, if any.
     pub slug: Option<Slug>,
     pub flags: Flags,
+    /// Take the task even from another hub whose claim is live.
+    pub takes_over: bool,
 }
 
 /// Makes or finds the task, takes its lock, and marks it running unless it is done.
 pub fn prepare(request: &Request<'_>) -> Result<Held> {
+    request.place.hub.as_ref().map(board::share).transpose()?;
     let existing = request.find_pair()?;
     let task = existing.as_ref().map(task_of).transpose()?.flatten();
     match (existing, task, &request.intent) {
@@ -37,7 +40,7 @@ pub fn prepare(request: &Request<'_>) -> Result<Held> {
                 .hint("for a new task, give another --slug, from outside this task's worktree")
                 .hint(format!("to go on with that one: lyx run --task {}", pair.slug)))
         }
-        (Some(pair), Some(_), _) => request.resume(Held::take(&pair)?),
+        (Some(pair), Some(_), _) => request.resume(request.take(&pair)?),
         (pair, _, Some(intent)) => request.start(pair, intent),
         (Some(pair), None, None) => Err(no_run(&pair)),
         (None, _, None) => Err(request.nothing_to_resume()),
@@ -48,7 +51,24 @@ fn task_of(pair: &Pair) -> Result<Option<Task>> {
     pair.snapshot()?.load(Task::PATH)
 }
 
+fn is_done(pair: &Pair) -> Result<bool> {
+    Ok(pair.snapshot()?.load::<Walk>(STATUS)?.is_some_and(|walk| walk.state == State::Done))
+}
+
 impl Request<'_> {
+    fn take(&self, pair: &Pair) -> Result<Held> {
+        let held = Held::here(pair)?;
+        match config::remotes(&pair.hub)? {
+            // There is nothing left to write, and so nothing to claim.
+            Some(remotes)
+                if is_done(pair)? && (pair.lags()? || pair.require_standing().is_err() || !pair.has_unpushed()?) =>
+            {
+                held.catch_up(&remotes).map(|_| held)
+            }
+            _ => held.claimed(self.takes_over),
+        }
+    }
+
     /// The existing pair that the request means.
     fn find_pair(&self) -> Result<Option<Pair>> {
         let Some(hub) = &self.place.hub else { return Ok(None) };
@@ -78,9 +98,9 @@ impl Request<'_> {
         let recipe = Recipe::find(self.flags.recipe.as_deref().unwrap_or(recipes::DEFAULT), hub, self.folder)?;
         board::stencils_of(hub).check(&recipe.reviews())?;
 
-        let hub = board::adopt(self.place)?;
+        let hub = board::adopt(self.machine, self.place)?;
         let is_new = existing.is_none();
-        let held = Held::take(&existing.map_or_else(|| self.new_pair(&hub, intent), Ok)?)?;
+        let held = self.take(&existing.map_or_else(|| self.new_pair(&hub, intent), Ok)?)?;
         if task_of(&held.pair)?.is_some() {
             // Another lyx made it while this one waited.
             drop(held);
@@ -97,27 +117,20 @@ impl Request<'_> {
             self.mention_uncommitted_work()?;
             held.pair.create(&held.lock, &origin)?;
         }
-        let task = Task {
-            intent: intent.to_owned(),
-            amendments: Vec::new(),
-            created: sys::clock::now(),
-            flags: self.flags.clone(),
-            verify,
-            rules: Rules::of(&config),
-        };
         Requests::of(&held.pair).clear_pause()?;
-        Run::begin(&held.pair, held.pair.store(&held.lock)?, &origin, task, recipe)?;
+        Run::begin(&held, &origin, Task::new(intent, self.flags.clone(), verify, &config), recipe)?;
         Ok(held)
     }
 
     fn resume(&self, held: Held) -> Result<Held> {
-        if held.pair.snapshot()?.load::<Walk>(STATUS)?.is_some_and(|walk| walk.state == State::Done) {
+        if is_done(&held.pair)? {
             if task_of(&held.pair)?.is_some_and(|task| task.updated(&self.flags) != task) {
                 log::warn!("the task is done, so these flags change nothing");
             }
             // Opening it completes a checkout that a crash cut short.
-            return held.pair.store(&held.lock).map(|_| held);
+            return held.store().map(|_| held);
         }
+        crate::operate::require_not_by_hand(&Status::read(&held.pair)?)?;
         let mut run = Run::open(&held)?;
         let (mut task, parent) = (run.course.task.updated(&self.flags), self.retargeted(&held.pair)?.parent);
         task.rules = Rules::of(&self.check_machine(&task.flags)?);
@@ -129,7 +142,9 @@ impl Request<'_> {
             return Err(Error::new(Code::BadRecipe, message).hint("leave out --recipe, or start a new task with it"));
         }
 
-        let is_merging = run.record.journal.merging.is_some() && held.pair.worktree()?.git().is_merging()?;
+        let is_merging = run.record.journal.merging.is_some()
+            && held.pair.has_worktree()
+            && held.pair.worktree()?.git().is_merging()?;
         if parent != run.course.parent && is_merging {
             let message = format!("the task is in the middle of merging {}", run.course.parent);
             return Err(Error::new(Code::WrongState, message)

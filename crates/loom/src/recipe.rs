@@ -85,6 +85,14 @@ impl Recipe {
         }
     }
 
+    /// What `fabric merge` walks: the landing alone.
+    pub(crate) fn by_hand() -> Result<Self> {
+        Self::parse(
+            Path::new("merge"),
+            format!("version: {VERSION}\nrows:\n  - {{name: Finalize, engine: Finalize}}\n"),
+        )
+    }
+
     pub fn parse(path: &Path, text: String) -> Result<Self> {
         let broken =
             |faults: Faults| faults.into_error(Code::BadRecipe).hint("edit the recipe, or pick another with --recipe");

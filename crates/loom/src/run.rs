@@ -1,28 +1,17 @@
-//! A task whose lock is held, and its run opened for writing.
-
-use std::time::{Duration, Instant};
+//! A task's run, opened for writing.
 
 use fabric::{Origin, Pair};
 use gateway::{Journal, Record};
 use git::{Branch, Store};
-use shed::{State, Walk};
-use sys::{Code, Error, Lock, Result};
+use shed::Walk;
+use sys::{Code, Error, Result, fs};
 
-use crate::Recipe;
 use crate::task::Task;
 use crate::verb::Verb;
+use crate::{Held, Recipe};
 
 pub(crate) const STATUS: &str = "status.json";
 pub(crate) const RECIPE: &str = "recipe.yaml";
-
-/// A process that is only recording something, or has just stopped, lets go of the lock within this time.
-const HANDOVER: Duration = Duration::from_secs(10);
-
-/// A task, and the lock that makes this process its only writer.
-pub struct Held {
-    pub pair: Pair,
-    pub lock: Lock,
-}
 
 pub(crate) struct Run {
     pub record: Record,
@@ -37,26 +26,9 @@ pub(crate) struct Course {
     pub parent: Branch,
 }
 
-impl Held {
-    /// `None` if a driver is at work.
-    pub fn try_take(pair: &Pair) -> Result<Option<Self>> {
-        let start = Instant::now();
-        loop {
-            if let Some(lock) = pair.try_lock()? {
-                return Ok(Some(Self { pair: pair.clone(), lock }));
-            }
-            let state = pair.snapshot()?.load::<Walk>(STATUS)?.map(|walk| walk.state);
-            if state == Some(State::Running) || start.elapsed() > HANDOVER {
-                return Ok(None);
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
-    }
-
-    /// Fails, naming the holder, if a driver is at work.
-    pub fn take(pair: &Pair) -> Result<Self> {
-        Self::try_take(pair)?.ok_or_else(|| pair.busy())
-    }
+/// Whether this file of a task's weft is one that only lyx writes.
+pub(crate) fn is_record(path: &str) -> bool {
+    path.ends_with(".json") || path == RECIPE || path.starts_with("steps/")
 }
 
 /// Fails unless the pair exists and has a run.
@@ -75,7 +47,7 @@ pub(crate) fn no_run(pair: &Pair) -> Error {
 impl Run {
     pub fn open(held: &Held) -> Result<Self> {
         require_run(&held.pair)?;
-        Self::in_store(&held.pair, held.pair.store(&held.lock)?)
+        Self::in_store(&held.pair, held.store()?)
     }
 
     pub fn in_store(pair: &Pair, store: Store) -> Result<Self> {
@@ -88,13 +60,25 @@ impl Run {
     }
 
     /// Starts a run in a pair that has none.
-    pub fn begin(pair: &Pair, mut store: Store, origin: &Origin, task: Task, recipe: Recipe) -> Result<()> {
+    pub fn begin(held: &Held, origin: &Origin, task: Task, recipe: Recipe) -> Result<()> {
+        let (pair, mut store) = (&held.pair, held.store()?);
         Origin::update(&mut store, |stored| stored.clone_from(origin))?;
         store.save(Journal::PATH, &Journal::new(&pair.hub.warp(), &origin.base)?)?;
         let walk = Walk::new(&recipe.graph);
         let record = Record::open(store, walk.row.clone(), 0)?;
         let mut run = Self { record, course: Course { walk, task, recipe, parent: origin.parent.clone() } };
         run.apply(&run.course.terms())
+    }
+
+    /// Ends the open attempt, if there is one, and records its outbox, which may hold a person's draft.
+    pub fn withdraw_attempt(&mut self, pair: &Pair) -> Result<()> {
+        let Some(attempt) = self.record.open_attempt(&pair.scratch)? else { return Ok(()) };
+        attempt.withdraw()?;
+        for file in fs::files_below(&attempt.outbox()).take(2 * formats::plan::CARD_LIMIT) {
+            let name = file.strip_prefix(&pair.scratch).unwrap_or(&file).to_string_lossy().into_owned();
+            self.record.store.write(name, fs::read(&file)?.unwrap_or_default());
+        }
+        self.save("Keep the outbox")
     }
 
     pub fn save(&mut self, subject: &str) -> Result<()> {

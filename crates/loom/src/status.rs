@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use fabric::{Pair, Slug};
+use fabric::{Claim, Pair, Slug};
 use gateway::{Action, Journal, Step, StepId};
 use git::{Branch, CommitId, Snapshot};
 use landing::Landed;
@@ -62,6 +62,11 @@ pub struct Status {
     /// The process id of the live driver.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<u32>,
+    /// The other hub that holds the task, as the remote was last seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claimed_by: Option<String>,
+    /// Whether a person has begun to land it with `fabric merge`.
+    pub by_hand: bool,
     pub pause_requested: bool,
     pub notes: Vec<String>,
     pub history: Vec<Entry>,
@@ -96,10 +101,14 @@ impl Status {
         else {
             return Err(no_run(pair));
         };
-        let state = TaskState::of(walk.state, is_held);
+        let (holder, claim) = (Lock::holder(&pair.lock_path()).filter(|_| is_held), pair.foreign_claim()?);
+        // A task has not stopped until its last steps are pushed and its claim is released.
+        let is_pushing = holder.as_ref().is_some_and(|it| !it.is_this_process()) && pair.hub.weft_url()?.is_some();
+        let state = TaskState::of(if is_pushing { State::Running } else { walk.state }, is_held || claim.is_some());
         let (landed, parent) =
             (weft.load::<landing::State>(landing::State::PATH)?.and_then(|it| it.landed), pair.origin()?.parent);
         let stop = match (state, &landed) {
+            (TaskState::Running, _) => None,
             (TaskState::Interrupted, _) => Some(Stop::because("its driver is gone")),
             (TaskState::Done, Some(Landed::Empty { .. })) => {
                 Some(Stop::because(format!("nothing to land: the task's files are the same as {parent}'s")))
@@ -134,7 +143,9 @@ impl Status {
             created: task.created,
             step: OpenStep::read(pair, &weft, &journal)?,
             finished_cards: journal.footing.finished,
-            driver: Lock::holder(&pair.lock_path()).filter(|_| state == TaskState::Running).map(|holder| holder.pid),
+            driver: holder.filter(|_| state == TaskState::Running).map(|holder| holder.pid),
+            claimed_by: claim.as_ref().map(Claim::holder),
+            by_hand: task.by_hand.is_some(),
             pause_requested: state == TaskState::Running && Requests::of(pair).wants_pause(),
             notes: journal.notes,
             history: walk.history,
@@ -173,6 +184,12 @@ impl Status {
         status
     }
 
+    /// As a driver reports it that has lost the task to another hub.
+    pub(crate) fn lost(self, loss: Error) -> Self {
+        let (findings, landed, handoff, step) = Default::default();
+        Self { state: TaskState::Waiting, ..Self { findings, landed, handoff, step, ..self }.failed_with(loss) }
+    }
+
     fn next_commands(&self, can_retry: bool) -> Vec<String> {
         let (task, branch) = (&self.task, &self.branch);
         let run = format!("lyx run --task {task}");
@@ -180,6 +197,10 @@ impl Status {
             TaskState::Running => Vec::new(),
             TaskState::Done if self.handoff.is_some() => vec![format!("on {}: git merge {branch}", self.parent)],
             TaskState::Done => vec![format!("to remove its worktree: lyx fabric remove {task}")],
+            _ if self.by_hand => vec![
+                format!("to go on: lyx fabric merge --continue --task {task}"),
+                format!("to give it up: lyx fabric merge --abort --task {task}"),
+            ],
             TaskState::Blocked if can_retry => vec![
                 format!("to let the agents try again: lyx loom retry --task {task} && {run}"),
                 format!("or edit the work yourself in {}, then: {run}", self.warp.display()),

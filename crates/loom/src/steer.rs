@@ -1,6 +1,6 @@
 //! Changing a task's course: back to an earlier point, off into a new task, or to an end.
 
-use fabric::{Origin, Pair, Removed, Slug};
+use fabric::{Item, Origin, Pair, Pass, Slug};
 use gateway::{Action, Journal, Step, StepId};
 use git::Snapshot;
 use landing::Mode;
@@ -9,12 +9,12 @@ use shed::{State, Stop, Walk};
 use sys::fs::Files;
 use sys::{Code, Error, Result};
 
-use crate::Status;
-use crate::operate::{self, wrong_state};
+use crate::operate::wrong_state;
 use crate::requests::Requests;
-use crate::run::{Held, Run, STATUS, no_run};
+use crate::run::{Run, STATUS, no_run};
 use crate::task::Task;
 use crate::verb::Verb;
+use crate::{Held, Status, removal};
 
 /// Where a rewind put what it left.
 #[derive(Debug, Serialize)]
@@ -44,12 +44,14 @@ pub fn rewind(pair: &Pair, target: &str) -> Result<Left> {
         let error = wrong_state(&status, "has landed, and its commit cannot be taken back");
         return Err(Error { hints: vec![format!("lyx loom fork --at {target} --task {}", pair.slug)], ..error });
     }
+    crate::operate::require_not_by_hand(&status)?;
+    let held = Held::take(pair)?;
     let point = Point::find(pair, target)?;
-    let (held, mut run) = take_quiet(pair)?;
+    let mut run = open_quiet(&held)?;
     if matches!(run.record.open_step()?, Some(Step { action: Action::Landing { .. }, .. })) {
         return Err(wrong_state(&status, "was cut off in the middle of landing, and must be run first"));
     }
-    pair.mend(&held.lock, &run.record.journal.head)?;
+    held.mend()?;
     let worktree = pair.worktree()?;
     if !worktree.is_on_its_branch()? {
         return Err(Error::new(Code::WrongState, format!("{} is not on its branch", pair.warp.display()))
@@ -70,7 +72,7 @@ pub fn fork(pair: &Pair, target: &str, slug: Option<Slug>, land: Mode) -> Result
     let point = Point::find(pair, target)?;
     let weft = pair.snapshot()?;
     let mut task: Task = weft.load(Task::PATH)?.ok_or_else(|| no_run(pair))?;
-    task.flags.land = Some(land);
+    (task.flags.land, task.by_hand) = (Some(land), None);
     let recipe = String::from_utf8_lossy(&weft.read(crate::run::RECIPE)?.unwrap_or_default()).into_owned();
     let origin: Origin = pair.origin()?;
 
@@ -89,28 +91,21 @@ pub fn fork(pair: &Pair, target: &str, slug: Option<Slug>, land: Mode) -> Result
 }
 
 /// Ends a task. Its unmerged work is kept under rescue refs, and its record is archived.
-pub fn abandon(pair: &Pair) -> Result<Removed> {
-    if crate::require_run(pair).is_ok() {
-        take_quiet(pair)?.1.apply(&Verb::Abandon {})?;
+pub fn abandon(pair: &Pair, pass: Pass) -> Result<Item> {
+    if pass == Pass::Real && pair.exists()? {
+        let held = Held::take(pair)?;
+        if crate::require_run(pair).is_ok() {
+            open_quiet(&held)?.apply(&Verb::Abandon {})?;
+        }
     }
-    operate::remove(pair, true)
+    removal::end(pair, pass)
 }
 
-/// Takes a task that has no driver, and ends the agent that may have outlived one.
-fn take_quiet(pair: &Pair) -> Result<(Held, Run)> {
-    let held = Held::take(pair)?;
-    let mut run = Run::open(&held)?;
-    Requests::of(pair).apply_verbs(&mut run)?;
-    if let Some(attempt) = run.record.open_attempt(&pair.scratch)? {
-        attempt.withdraw()?;
-        // What is in the outbox may be a person's draft.
-        for file in sys::fs::files_below(&attempt.outbox()).take(2 * formats::plan::CARD_LIMIT) {
-            let name = file.strip_prefix(&pair.scratch).unwrap_or(&file).to_string_lossy().into_owned();
-            run.record.store.write(name, sys::fs::read(&file)?.unwrap_or_default());
-        }
-        run.save("Keep the outbox")?;
-    }
-    Ok((held, run))
+/// Opens the run of a task that has no driver, and ends the agent that may have outlived one.
+pub(crate) fn open_quiet(held: &Held) -> Result<Run> {
+    let mut run = Run::open(held)?;
+    Requests::of(&held.pair).apply_verbs(&mut run)?;
+    run.withdraw_attempt(&held.pair).map(|()| run)
 }
 
 impl Point {
@@ -172,7 +167,7 @@ impl Point {
     /// Makes this point the task's present, in a new commit, so that the weft's history only ever grows.
     /// The operator's latest `terms` stay in force, but for what was added to the intent since.
     fn restore(mut self, held: &Held, mut terms: Verb, how: &str) -> Result<()> {
-        let mut store = held.pair.store(&held.lock)?;
+        let mut store = held.store()?;
         // A fork inherits the history too, so that it can itself be rewound and forked.
         store.graft_onto(&self.source.snapshot()?);
         // A fork is a task of its own.

@@ -19,6 +19,8 @@ pub(crate) struct Task {
     /// The gate, fixed when the task is made. Without one, only an approval lets the change land.
     pub verify: Option<String>,
     pub rules: Rules,
+    /// The commit's message, once a person has begun to land the task with `fabric merge`.
+    pub by_hand: Option<String>,
 }
 
 /// The settings that decide a run's course. They are taken from the config each time that the task is run, and
@@ -60,6 +62,11 @@ pub struct Flags {
 
 impl Task {
     pub const PATH: &str = "task.json";
+
+    pub fn new(intent: &str, flags: Flags, verify: Option<String>, config: &Config) -> Self {
+        let (intent, created, rules) = (intent.to_owned(), sys::clock::now(), Rules::of(config));
+        Self { intent, amendments: Vec::new(), created, flags, verify, rules, by_hand: None }
+    }
 
     pub fn whole_intent(&self) -> String {
         let added = self.amendments.iter().map(|text| format!("\n\nAdded later: {text}"));

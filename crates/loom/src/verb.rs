@@ -8,10 +8,10 @@ use shed::{State, Stop};
 use shuttle::Document;
 use sys::{Code, Error, IoContext, Result};
 
-use crate::Recipe;
 use crate::recipe::Work;
 use crate::run::{RECIPE, Run};
 use crate::task::Task;
+use crate::{Flags, Recipe};
 
 #[derive(Debug, Clone, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "verb", content = "detail", rename_all = "lowercase")]
@@ -31,6 +31,12 @@ pub(crate) enum Verb {
     },
     Amend {
         text: String,
+    },
+    /// Goes straight to the landing, with this message for its commit.
+    Merge {
+        message: String,
+        /// In place of the task's own.
+        verify: Option<String>,
     },
     Abandon {},
 }
@@ -74,6 +80,14 @@ impl Run {
                 }
             }
             Verb::Amend { text } => self.amend(text)?,
+            Verb::Merge { message, verify } => {
+                self.course.task = self.course.task.updated(&Flags { verify: verify.clone(), ..Flags::default() });
+                self.course.task.by_hand = Some(message.clone());
+                self.course.walk.enter_afresh(Recipe::by_hand()?.graph.entry());
+                (self.course.walk.state, self.course.walk.stop) = (State::Running, None);
+                // A commit that was handed off is now to land.
+                self.record.store.remove(landing::State::PATH)?;
+            }
             Verb::Abandon {} => self.course.walk.stop = Some(Stop::because("abandoned")),
         }
         self.record.store.save(Task::PATH, &self.course.task)?;

@@ -39,6 +39,7 @@ pub enum Code {
     Client,
     Busy,
     UnsavedWork,
+    Conflict,
     WrongState,
     Damaged,
     NewerFormat,

@@ -142,6 +142,10 @@ pub fn make_executable(path: &Path) -> Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).cannot("write", path)
 }
 
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0)
+}
+
 pub fn make_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).cannot("create", path)
 }
@@ -185,6 +189,17 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 pub fn files_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let walk = walkdir::WalkDir::new(folder).into_iter().flatten();
     walk.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
+}
+
+/// Resolves `..` without asking the disk, for a path that may be gone.
+pub fn without_dots(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut resolved, component| {
+        match component {
+            Component::ParentDir => _ = resolved.pop(),
+            other => resolved.push(other),
+        }
+        resolved
+    })
 }
 
 /// The last component of a path, for messages and keys.

@@ -8,7 +8,7 @@ use crate::screen::{Screen, Tone};
 
 #[derive(clap::Args)]
 pub struct Config {
-    /// shuttle (agents), evidence (checks), webster (cards) or landing [default: show them all]
+    /// shuttle (agents), evidence (checks), webster (cards), landing or fabric (remotes) [default: show them all]
     module: Option<String>,
     /// Set a key, keeping the file's comments; an empty value restores the default
     #[arg(long, value_name = "KEY=VALUE", requires = "module", value_parser = assignment)]
@@ -20,7 +20,7 @@ impl Config {
         let place = context.place()?;
         let module = self.module.as_deref().map(Module::named).transpose()?;
         let hub = match module {
-            Some(module) if !self.set.is_empty() => Some(module.set(&place, &self.set)?),
+            Some(module) if !self.set.is_empty() => Some(module.set(&context.machine, &place, &self.set)?),
             _ => place.hub,
         };
 

@@ -26,6 +26,7 @@ pub fn run(context: &Context) -> Result<Reply> {
 
     let agent = shell_words::join(context.machine.helper_words("demo-agent"));
     let held = loom::prepare(&Request {
+        takes_over: false,
         machine: &context.machine,
         place: &Place::of(&project)?,
         folder: &project,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use fabric::Place;
 use loom::Held;
-use sys::{Lock, Result};
+use sys::Result;
 
 use super::loom::drive_here;
 use crate::context::{machine, step_file};
@@ -40,7 +40,7 @@ impl Helper {
         match self {
             Self::Driver { hub, slug } => {
                 let pair = Place::of(&hub)?.require_hub()?.pair(&slug.parse()?);
-                drive_here(&machine()?, Held { lock: Lock::inherit(&pair.lock_path())?, pair })?;
+                drive_here(&machine()?, Held::inherit(pair)?)?;
             }
             Self::Keeper { attempt } => shuttle::keeper::keep(&machine()?, &attempt)?,
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,

@@ -25,7 +25,7 @@ pub enum Public {
     /// Run, watch and steer a task
     #[command(subcommand)]
     Loom(loom::Verb),
-    /// Make and remove the folders in which tasks work
+    /// Manage the folders in which tasks work, and share them between machines
     ///
     /// Your repository is the warp, and lyx keeps its state in a second one, the weft. A task is a pair of
     /// worktrees, one of each, in a hub: a folder beside your checkout.

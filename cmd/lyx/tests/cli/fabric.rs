@@ -78,62 +78,6 @@ fn intents_that_share_a_slug_get_tasks_of_their_own_and_the_users_branch_is_left
 }
 
 #[test]
-fn removing_a_landed_task_archives_its_record_and_frees_its_name() {
-    let world = World::new();
-    world.quick().lands();
-    let removed = world.lyx(&["fabric", "remove", SLUG]).succeeds();
-    assert!(!world.warp().exists() && !world.weft().exists());
-    assert_eq!(world.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
-    let status =
-        world.git_in(&world.hub().join("_board"), &["show", &format!("{}:status.json", removed.text("archived"))]);
-    assert_contains(&status, "\"state\": \"done\"");
-    world.lyx(&["fabric", "add", SLUG]).succeeds();
-}
-
-#[test]
-fn unmerged_work_is_refused_and_with_force_is_saved_first() {
-    let world = World::new();
-    world.lyx(&["fabric", "add", SLUG]).succeeds();
-    let warp = world.warp();
-    put(&warp.join("committed.txt"), "one");
-    world.git_in(&warp, &["add", "--all"]);
-    world.git_in(&warp, &["commit", "--quiet", "-m", "Work"]);
-    world.lyx(&["fabric", "remove", SLUG]).fails("unsaved_work").says("error", "not on main");
-    put(&warp.join("greeting.txt"), "staged");
-    world.git_in(&warp, &["add", "--all"]);
-    put(&warp.join("greeting.txt"), "edited");
-    put(&warp.join("new/untracked.txt"), "new");
-    world.lyx(&["fabric", "remove", SLUG]).fails("unsaved_work").says("error", "untracked.txt");
-
-    let rescued = world.lyx(&["fabric", "remove", SLUG, "--force"]).succeeds().text("rescued");
-    let saved = |file: &str| world.git(&["show", &format!("{}{file}", rescued.lines().last().unwrap())]);
-    assert_eq!(
-        [":committed.txt", "^:greeting.txt", ":greeting.txt", ":new/untracked.txt"].map(saved),
-        ["one", "staged", "edited", "new"]
-    );
-    assert!(!warp.exists());
-}
-
-#[test]
-fn remove_touches_nothing_that_lyx_did_not_make_or_cannot_save() {
-    let world = World::new();
-    world.lyx(&["fabric", "add", SLUG]).succeeds();
-    put(&world.hub().join("theirs/file"), "mine");
-    for (name, code) in
-        [(".", "bad_slug"), ("..", "bad_slug"), ("_board", "bad_slug"), ("project", "no_task"), ("theirs", "no_task")]
-    {
-        world.lyx(&["fabric", "remove", name, "--force"]).fails(code);
-    }
-    world.git_in(&world.warp(), &["init", "--quiet", "nested"]);
-    world.lyx(&["fabric", "remove", SLUG, "--force"]).fails("unsaved_work").says("error", "nested");
-
-    fs::rename(world.warp(), world.root.join("moved")).unwrap();
-    std::os::unix::fs::symlink(&world.repo, world.warp()).unwrap();
-    world.lyx(&["fabric", "remove", SLUG, "--force"]).fails("damaged");
-    assert!(world.hub().join("theirs/file").exists() && world.repo.join("greeting.txt").exists());
-}
-
-#[test]
 fn a_failed_add_leaves_nothing_half_made() {
     let world = World::new();
     world.hook("post-checkout", "echo 'lfs is not installed' >&2; exit 2");

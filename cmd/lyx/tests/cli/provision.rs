@@ -4,8 +4,6 @@ use std::fs;
 
 use crate::world::*;
 
-const QUICK: [&str; 2] = ["--recipe", "quick"];
-
 fn quick_with(world: &World, verify: &str) -> Ran {
     world.run(&[&QUICK[..], &["--verify", verify]].concat())
 }

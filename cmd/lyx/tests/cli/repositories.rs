@@ -51,14 +51,126 @@ fn a_copy_of_an_adopted_repository_gets_a_hub_of_its_own() {
     world.assert_nothing_landed();
 }
 
-#[test]
-fn a_moved_hub_or_checkout_is_named_with_its_stale_path() {
+/// Clones a project of three commits with `options`, and lands a task while the parent moves.
+fn lands_in_a_clone(options: &[&str]) {
     let world = World::new();
-    world.lyx(&["fabric", "adopt"]).succeeds();
-    let elsewhere = world.root.join("elsewhere");
-    std::fs::rename(world.hub(), &elsewhere).unwrap();
-    world.run(&[]).fails("no_hub").says("error", world.hub().to_str().unwrap());
-    std::fs::rename(&elsewhere, world.hub()).unwrap();
-    std::fs::rename(&world.repo, &elsewhere).unwrap();
-    world.lyx_in(&elsewhere, &["run", INTENT]).fails("damaged").says("error", world.repo.to_str().unwrap());
+    ["far/one.txt", "far/two.txt"].iter().for_each(|file| world.commit(file, file));
+    world.git(&["config", "uploadpack.allowFilter", "true"]);
+    world.git_in(&world.root, &[&["clone", "--quiet"], options, &[&world.url("project"), "clone"]].concat());
+    let clone = world.view(world.root.join("clone"), world.root.join("clone-hub"));
+    let driver = clone.script("on_implement() { hold work; work; }").run_until("work", &QUICK);
+    clone.commit("other.txt", "");
+    clone.release("work");
+    Ran::wait(driver).lands();
+    assert_eq!(clone.files(), "1.txt check.sh far/one.txt far/two.txt greeting.txt other.txt");
+    assert_eq!(clone.fabric("cleanup").succeeds().results(), format!("{SLUG} done"));
+    assert_eq!(clone.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn a_shallow_clone_lands() {
+    lands_in_a_clone(&["--depth=1"]);
+}
+
+#[test]
+fn a_partial_clone_lands() {
+    lands_in_a_clone(&["--filter=blob:none", "--sparse"]);
+    lands_in_a_clone(&["--filter=tree:0"]);
+}
+
+#[test]
+fn a_reftable_repository_lands() {
+    let world = World::new();
+    let has_reftable = world.git(&["--version"]).split(['.', ' ']).nth(3).is_some_and(|minor| minor >= "45");
+    if has_reftable {
+        lands_in_a_clone(&["--ref-format=reftable"]);
+    } else {
+        eprintln!("not tested: this git is older than 2.45, and has no reftable");
+    }
+}
+
+#[test]
+fn a_bare_repository_with_worktrees_lands_and_is_itself_refused_by_name() {
+    let world = World::new();
+    world.git_in(&world.root, &["clone", "--quiet", "--bare", "project", "bare.git"]);
+    let bare = world.root.join("bare.git");
+    world.git_in(&bare, &["worktree", "add", "--quiet", "../main", "main"]);
+    world.lyx_in(&bare, &["run", INTENT]).fails("not_a_repository").says("error", "bare");
+    let main = world.view(world.root.join("main"), world.root.join("main-hub"));
+    main.quick().lands();
+    assert_eq!(
+        (text(&main.repo.join("1.txt")).as_str(), main.git(&["status", "--porcelain"]).as_str()),
+        ("card 1\n", "")
+    );
+    main.fabric("unwire").succeeds();
+}
+
+#[test]
+fn unknown_ancestry_never_counts_as_merged() {
+    let world = World::new();
+    world.fabric("add mine").succeeds();
+    world.commit_in(&world.hub().join("mine"), "work.txt", "");
+    world.git(&["merge", "--quiet", "lyx/mine"]);
+    world.commit("later.txt", "");
+    world.write(".git/shallow", &format!("{}\n", world.git(&["rev-parse", "main"])));
+    world.fabric("remove mine").fails("unsaved_work");
+    assert_eq!(world.fabric("cleanup").succeeds().results(), "");
+}
+
+#[test]
+fn each_task_lands_on_the_branch_that_it_started_from() {
+    let world = World::new();
+    world.git(&["branch", "--move", "develop"]);
+    world.git(&["switch", "--quiet", "--create", "feature/x"]);
+    world.script("on_implement() { hold work; work; }").pause_at("work", &QUICK);
+    world.git(&["switch", "--quiet", "develop"]);
+    world.resume().lands().says("parent", "feature/x");
+    assert_eq!(world.git(&["rev-list", "--count", "develop..feature/x"]), "1");
+    Ran::of(&mut world.run_command("Another", &QUICK)).lands().says("parent", "develop");
+}
+
+#[test]
+fn any_text_in_a_path_stays_text() {
+    let world = World::named("it's \"a\" $(touch x) 日本", &[]);
+    world.add_submodule();
+    let warp = world.hub().join("mine");
+    world.fabric("add mine").succeeds();
+    world.commit_in(&warp, "$(touch x) *.txt", "");
+    world.fabric("merge mine").lands();
+    let launcher = world.hub().join("_launchers/mine/status");
+    Ran::of(&mut world.command(launcher, &world.root, &[])).lands();
+    world.fabric("unwire").succeeds();
+    assert!(contents(&world.root).keys().all(|path| !path.ends_with("x")));
+}
+
+#[test]
+fn a_task_branch_has_no_upstream_whatever_git_is_set_to() {
+    let world = World::published();
+    world.git(&["config", "branch.autoSetupMerge", "always"]);
+    world.git(&["config", "push.default", "upstream"]);
+    world.fabric("add mine").succeeds();
+    assert!(!text(&world.repo.join(".git/config")).contains("lyx"));
+}
+
+#[test]
+fn sixteen_adds_at_once_all_succeed_even_before_there_is_a_hub() {
+    let world = World::new();
+    world.write(".git/config.lock", "an editor's");
+    let add = |number| world.lyx_command(&["fabric", "add", &format!("task-{number}")]).spawn().unwrap();
+    (0..16).map(add).collect::<Vec<_>>().into_iter().for_each(|child| drop(Ran::wait(child).succeeds()));
+    assert_eq!(world.git(&["worktree", "list"]).lines().count(), 17);
+    assert_eq!(world.fabric("reconcile").succeeds().results(), "");
+    assert_eq!(text(&world.repo.join(".git/config.lock")), "an editor's");
+}
+
+#[test]
+fn an_editors_lock_is_waited_for_and_never_deleted() {
+    let world = World::new();
+    world.git(&["branch", "other"]);
+    world.fabric("adopt").succeeds();
+    world.write(".git/index.lock", "");
+    let checkout = world.lyx_command(&["fabric", "checkout", "other"]).spawn().unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    std::fs::remove_file(world.repo.join(".git/index.lock")).unwrap();
+    Ran::wait(checkout).succeeds();
 }

@@ -1,5 +1,6 @@
 //! A project, a private HOME and a scripted agent in a temporary folder, and the built `lyx` to run there.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -19,12 +20,15 @@ const CHECK: &str = "if grep BUG *.txt /dev/null; then exit 1; fi\n";
 
 pub const INTENT: &str = "Add numbers";
 pub const SLUG: &str = "add-numbers";
+pub const QUICK: [&str; 2] = ["--recipe", "quick"];
 pub const SOUND_CALLS: &str = "discuss judge plan judge implement implement judge";
 
 pub struct World {
     pub root: PathBuf,
     pub repo: PathBuf,
-    _folder: tempfile::TempDir,
+    hub: PathBuf,
+    /// `None` in a view of another world's folder.
+    folder: Option<tempfile::TempDir>,
 }
 
 /// A finished `lyx`.
@@ -53,7 +57,7 @@ impl World {
     pub fn without_repository(name: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
-        let world = Self { repo: root.join(name), root, _folder: folder };
+        let world = Self { repo: root.join(name), hub: root.join(format!("{name}-hub")), root, folder: Some(folder) };
         for folder in [&world.repo, &world.root.join("bin"), &world.root.join("prompts")] {
             fs::create_dir(folder).unwrap();
         }
@@ -66,6 +70,37 @@ impl World {
         put(&world.root.join("agent.sh"), include_str!("agent.sh"));
         world.script("");
         world
+    }
+
+    /// The same world, from another checkout.
+    pub fn view(&self, repo: PathBuf, hub: PathBuf) -> Self {
+        Self { root: self.root.clone(), repo, hub, folder: None }
+    }
+
+    /// A project that is pushed to `project.git`, beside an empty `weft.git`.
+    pub fn published() -> Self {
+        let world = Self::new();
+        world.git_in(&world.root, &["clone", "--quiet", "--bare", "project"]);
+        world.git_in(&world.root, &["init", "--quiet", "--bare", "weft.git"]);
+        world.git(&["remote", "add", "origin", &world.url("project.git")]);
+        world.git(&["fetch", "--quiet"]);
+        world
+    }
+
+    pub fn url(&self, name: &str) -> String {
+        format!("file://{}/{name}", self.root.display())
+    }
+
+    /// A new hub of a published project, as another machine would clone it.
+    pub fn machine(&self, name: &str) -> Self {
+        let words = format!("clone {} {} --into {name}", self.url("weft.git"), self.url("project.git"));
+        let cloned = self.fabric_in(&self.root, &words).succeeds();
+        self.view(cloned.text("warp").into(), cloned.text("hub").into())
+    }
+
+    /// The repository that a published project is pushed to.
+    pub fn origin(&self) -> Self {
+        self.view(self.root.join("project.git"), PathBuf::new())
     }
 
     /// Redefines what the agent does; see `agent.sh`.
@@ -158,7 +193,7 @@ impl World {
     }
 
     pub fn hub(&self) -> PathBuf {
-        PathBuf::from(format!("{}-hub", self.repo.display()))
+        self.hub.clone()
     }
 
     pub fn warp(&self) -> PathBuf {
@@ -274,7 +309,9 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        self.kill_everything();
+        if self.folder.is_some() {
+            self.kill_everything();
+        }
     }
 }
 
@@ -319,6 +356,13 @@ impl Ran {
         self
     }
 
+    /// A landing by hand that waits for its person.
+    #[track_caller]
+    pub fn waits(self) -> Self {
+        assert!(self.code == 3 && self.json["state"] == "waiting", "{}{}", self.stderr, self.stdout);
+        self.says("hints", "lyx fabric merge --continue")
+    }
+
     /// An error with this code and a remedy.
     #[track_caller]
     pub fn fails(self, code: &str) -> Self {
@@ -346,6 +390,12 @@ impl Ran {
         }
     }
 
+    /// `item result` for each of the items.
+    pub fn results(&self) -> String {
+        let line = |item: &Value| format!("{} {}", item["item"].as_str().unwrap(), item["result"].as_str().unwrap());
+        self.json["items"].as_array().unwrap().iter().map(line).collect::<Vec<_>>().join(", ")
+    }
+
     /// The history's rows; a stuck one ends in `!`.
     pub fn route(&self) -> String {
         let row = |entry: &Value| {
@@ -367,6 +417,23 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(60), "still waiting for: {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Every file and link below `folder`, with what it holds.
+pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let of = |path: PathBuf| match path.read_link() {
+        Ok(target) => [(path, target.into_os_string().into_encoded_bytes())].into(),
+        Err(_) if path.is_dir() => contents(&path),
+        Err(_) => [(path.clone(), fs::read(path).unwrap())].into(),
+    };
+    sys::fs::entries(folder).unwrap().into_iter().flat_map(of).collect()
+}
+
+#[track_caller]
+pub fn assert_unchanged(folder: &Path, before: &BTreeMap<PathBuf, Vec<u8>>) {
+    let now = contents(folder);
+    let changed: Vec<_> = now.keys().chain(before.keys()).filter(|path| now.get(*path) != before.get(*path)).collect();
+    assert!(changed.is_empty(), "{changed:#?}");
 }
 
 pub fn signal(child: &Child, signal: Signal) {

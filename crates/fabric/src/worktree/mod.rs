@@ -12,6 +12,7 @@ use sys::{Result, fs, stored};
 use crate::litter::Litter;
 use crate::{Hub, LINKS, Origin, Pair};
 
+pub(crate) const RESCUE: &str = "refs/lyx/rescue/";
 /// The messages of the commits in which a rescue keeps what was not committed.
 pub(crate) const STAGED: &str = "Staged work";
 pub(crate) const UNCOMMITTED: &str = "Uncommitted work";
@@ -182,7 +183,7 @@ impl Worktree {
 }
 
 pub(crate) fn rescue_ref(branch: &Branch, commit: &CommitId) -> String {
-    format!("refs/lyx/rescue/{}/{}", branch.as_str().trim_start_matches("lyx/"), commit.short())
+    format!("{RESCUE}{}/{}", branch.as_str().trim_start_matches("lyx/"), commit.short())
 }
 
 fn untracked(changes: &[Change]) -> Vec<&Path> {

@@ -1,3 +1,5 @@
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::node::{self, Node};
 use super::same_word;
 use crate::{Fault, Faults};
@@ -30,6 +32,35 @@ pub fn set(file: &str, text: &str, key: &str, value: &str) -> Result<String, Fau
     }
 }
 
+/// Merges our and their changes to a flat mapping, key by key. `draft` is their merge by lines, which has the
+/// comments of both. Gives the text, and the keys that both changed, where ours win. `None` if a side is broken.
+pub fn merge([old, ours, theirs]: [&str; 3], draft: &str) -> Option<(String, Vec<String>)> {
+    let mut text = if values(draft).is_some() { draft } else { ours }.to_owned();
+    let (old, ours, theirs, drafted) =
+        (values(old).unwrap_or_default(), values(ours)?, values(theirs)?, values(&text)?);
+    let mut clashes = Vec::new();
+    for key in ours.keys().chain(theirs.keys()).chain(drafted.keys()).collect::<BTreeSet<_>>() {
+        let [old, ours, theirs, drafted] = [&old, &ours, &theirs, &drafted].map(|side| side.get(key));
+        let wanted = if ours == old { theirs } else { ours };
+        if theirs != old && theirs != wanted {
+            clashes.push(key.clone());
+        }
+        if drafted != wanted {
+            text = set("", &text, key, wanted.map_or("", String::as_str)).ok()?;
+        }
+    }
+    Some((text, clashes))
+}
+
+fn values(text: &str) -> Option<BTreeMap<String, String>> {
+    let value =
+        |(key, node): (String, Node)| if let Node::Text(text) = node { Some((key.to_lowercase(), text)) } else { None };
+    match node::parse("", text).ok()? {
+        Node::Map(entries) => entries.into_iter().filter(|(_, node)| !node.is_blank()).map(value).collect(),
+        other => other.is_blank().then(BTreeMap::new),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -39,6 +70,14 @@ mod tests {
         let text = "# top\nversion: 1\n\n# about host\nHost: auto # why\n# model: x";
         let text = set("f", &set("f", text, "host", "pty").unwrap(), "attempts", "2").unwrap();
         assert_eq!(text, "# top\nversion: 1\n\n# about host\nHost: pty # why\n# model: x\nattempts: 2\n");
+    }
+
+    #[test]
+    fn a_merge_takes_each_key_from_the_side_that_changed_it() {
+        let sides = ["a: 1\nb: 1\nc: 1\n", "a: 2 # ours\nb: 1\nc: 2\nnew: x\n", "a: 1\nB: 3\nc: 3\nnew: x\n"];
+        let (text, clashes) = merge(sides, "new: x\nnew: x\n").unwrap();
+        assert_eq!((text.as_str(), clashes), ("a: 2 # ours\nb: 3\nc: 2\nnew: x\n", vec!["c".to_owned()]));
+        assert_eq!(merge(["", "a: [", "a: 1"], ""), None);
     }
 
     #[test]

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use std::str::FromStr;
 use std::time::Duration;
 
-pub use self::edit::set;
+pub use self::edit::{merge, set};
 use self::line::Source;
 pub use self::line::Spot;
 use self::node::Node;

@@ -28,11 +28,13 @@ impl Snapshot {
         self.head.map(|head| CommitId(head.to_string()))
     }
 
-    /// The project's commit that this one belongs to.
+    /// The project's commit that this one belongs to. A person's commit names none, and goes by the one before it.
     pub fn warp_commit(&self) -> Option<CommitId> {
-        let commit = self.repository.find_commit(self.head?).ok()?;
-        let id = commit.message().ok()?.lines().last()?.strip_prefix(super::TRAILER)?;
-        id.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| CommitId(id.to_owned()))
+        let head = self.repository.find_commit(self.head?).ok();
+        std::iter::successors(head, |commit| commit.parent(0).ok()).find_map(|commit| {
+            let id = commit.message().ok()?.lines().last()?.strip_prefix(super::TRAILER)?;
+            id.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| CommitId(id.to_owned()))
+        })
     }
 
     pub fn time(&self) -> Option<Timestamp> {

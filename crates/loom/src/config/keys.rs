@@ -7,6 +7,7 @@ pub enum Module {
     Evidence,
     Webster,
     Landing,
+    Fabric,
 }
 
 pub struct Key {
@@ -45,6 +46,12 @@ const WEBSTER: &[Key] = &[
 const LANDING: &[Key] =
     &[key("mends", "3", "Agent steps for conflicts and failures at landing; also its review rounds.")];
 
+const FABRIC: &[Key] = &[
+    key("claim", "5m", "How long a dead machine keeps its tasks from the others. A live one renews its claims."),
+    key("timeout", "2m", "How long one fetch or push may take."),
+    key("patience", "30s", "How long a landing keeps trying to reach the remote, before the run stops and waits."),
+];
+
 impl Module {
     pub fn keys(self) -> &'static [Key] {
         match self {
@@ -52,6 +59,7 @@ impl Module {
             Self::Evidence => EVIDENCE,
             Self::Webster => WEBSTER,
             Self::Landing => LANDING,
+            Self::Fabric => FABRIC,
         }
     }
 
@@ -61,6 +69,7 @@ impl Module {
             Self::Evidence => "How lyx checks the work",
             Self::Webster => "What follows when a card fails",
             Self::Landing => "What follows when a landing fails",
+            Self::Fabric => "How a hub uses its remotes",
         }
     }
 

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use evidence::Confinement;
-use fabric::{Hub, Place};
+use fabric::{Hub, Place, Remotes, Timing};
 use formats::yaml::{self, Document, Fields, Value};
 use formats::{Faults, did_you_mean};
 use serde::Serialize;
 use strum::VariantArray;
-use sys::{Code, Error, Result, fs};
+use sys::{Code, Error, Machine, Result, fs};
 
 pub use self::keys::{Key, Module};
 
@@ -56,6 +56,7 @@ struct Source {
 impl Config {
     /// Without a hub, the defaults.
     pub fn load(hub: Option<&Hub>) -> Result<Self> {
+        Source::read(hub, Module::Fabric)?.check()?;
         Ok(Self {
             shuttle: Source::read(hub, Module::Shuttle)?.parse(shuttle)?,
             evidence: Source::read(hub, Module::Evidence)?.parse(evidence)?,
@@ -63,6 +64,22 @@ impl Config {
             mends: Source::read(hub, Module::Landing)?.parse(mends)?,
         })
     }
+}
+
+/// `None` for a hub that does not push.
+pub(crate) fn remotes(hub: &Hub) -> Result<Option<Remotes>> {
+    hub.remotes(|| timing_of(Some(hub)))
+}
+
+/// A broken file gives the defaults, since a pause or a pull must not depend on it.
+pub(crate) fn timing_of(hub: Option<&Hub>) -> Result<Timing> {
+    let read = |hub| Source::read(hub, Module::Fabric)?.parse(timing);
+    read(hub).or_else(|_| read(None))
+}
+
+fn timing(values: &Values<'_>) -> Option<Timing> {
+    let [claim, timeout, patience] = ["claim", "timeout", "patience"].map(|key| values.read(key, Value::duration));
+    Some(Timing { claim: claim?.max(Duration::from_secs(1)), timeout: timeout?, patience: patience? })
 }
 
 fn shuttle(values: &Values<'_>) -> Option<shuttle::Settings> {
@@ -135,6 +152,7 @@ impl Source {
             Module::Evidence => self.parse(evidence).map(drop),
             Module::Webster => self.parse(webster).map(drop),
             Module::Landing => self.parse(mends).map(drop),
+            Module::Fabric => self.parse(timing).map(drop),
         }
     }
 
@@ -179,16 +197,18 @@ impl Module {
     }
 
     /// Sets all of `assignments` or none, adopting the checkout if need be. Comments are kept.
-    pub fn set(self, place: &Place, assignments: &[(String, String)]) -> Result<Hub> {
+    pub fn set(self, machine: &Machine, place: &Place, assignments: &[(String, String)]) -> Result<Hub> {
         // On their own first, so that a wrong value is not blamed on the file, and makes no hub.
         let alone = Source { module: self, path: Path::new("--set").to_owned(), text: format!("version: {VERSION}\n") };
         alone.with(assignments)?.check().map_err(|error| without_places(&error).hint(format!("lyx config {self}")))?;
 
-        let hub = crate::adopt(place)?;
-        let mut board = hub.board()?;
+        let hub = crate::adopt(machine, place)?;
+        let mut board = hub.board().open()?;
         let edited = Source::read(Some(&hub), self)?.with(assignments)?;
         edited.check()?;
-        board.write(&self.path(), &edited.text, &format!("Set {self} config"))?;
+        board.write(&self.path(), edited.text, &format!("Set {self} config"))?;
+        drop(board);
+        crate::board::share(&hub)?;
         Ok(hub)
     }
 }

@@ -18,10 +18,10 @@ use sys::{Code, Error, Interrupt, IoContext, Machine, Result};
 
 use self::player::Player;
 use self::tape::Tape;
-use crate::Recipe;
 use crate::driver::{Driver, Observer, Outfit};
-use crate::run::{Held, Run};
+use crate::run::Run;
 use crate::verb::Verb;
+use crate::{Held, Recipe};
 
 #[derive(Debug, Serialize)]
 pub struct Replayed {
@@ -58,7 +58,7 @@ pub fn replay(machine: &Machine, pair: &Pair, observer: Rc<dyn Observer>) -> Res
     let held = Held::take(&scratch)?;
     scratch.create(&held.lock, &origin)?;
     let recipe = Recipe::parse(&pair.weft.join(crate::run::RECIPE), recipe)?;
-    Run::begin(&scratch, scratch.store(&held.lock)?, &origin, *task, recipe)?;
+    Run::begin(&held, &origin, *task, recipe)?;
 
     let player = Player { tape: Rc::new(RefCell::new(tape)), pair: scratch.clone() };
     let (walk, run) = play(machine, &held, &player, &observer)?;

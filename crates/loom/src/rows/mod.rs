@@ -4,8 +4,10 @@ mod documents;
 mod preflight;
 mod publish;
 
+use std::sync::Arc;
+
 use burler::Review;
-use fabric::Pair;
+use fabric::{Pair, Tenure};
 use gateway::Gateway;
 use shed::{Flow, Outcome, Row, Visit};
 use webster::{Limits, Webster};
@@ -15,10 +17,13 @@ use crate::{Flags, Recipe};
 
 pub(crate) struct Rows {
     pub pair: Pair,
+    pub tenure: Option<Arc<Tenure>>,
     pub recipe: Recipe,
     pub flags: Flags,
     pub limits: Limits,
     pub mends: u32,
+    /// The commit's message, while a person lands the task with `fabric merge`.
+    pub by_hand: Option<String>,
 }
 
 impl Rows {

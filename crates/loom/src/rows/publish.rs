@@ -2,7 +2,7 @@
 
 use burler::Subject;
 use gateway::Gateway;
-use landing::Landing;
+use landing::{Landing, Menders, Mode};
 use shed::{Flow, Halt, Outcome, Stop};
 
 use super::documents::plan_or_intent;
@@ -19,14 +19,27 @@ impl Rows {
     }
 
     pub(super) fn finalize(&self, gateway: &mut Gateway) -> Flow<Outcome> {
-        let plan = plan_or_intent(gateway)?;
+        let (mode, menders, subject, body) = match &self.by_hand {
+            Some(message) => {
+                let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
+                (Mode::Merge, Menders::Person, subject.to_owned(), body.to_owned())
+            }
+            None => {
+                let plan = plan_or_intent(gateway)?;
+                (self.flags.land.unwrap_or_default(), Menders::Agents(self.mends), plan.title, plan.summary)
+            }
+        };
         let landing = Landing {
             hub: &self.pair.hub,
-            mode: self.flags.land.unwrap_or_default(),
-            subject: &plan.title,
-            body: &plan.summary,
-            mends: self.mends,
-            meet_obligations: &|gateway| self.meet_obligations(gateway),
+            tenure: self.tenure.as_deref(),
+            mode,
+            subject: &subject,
+            body: &body,
+            menders,
+            // A person who lands a change is its review and its approval.
+            meet_obligations: &|gateway| {
+                if menders == Menders::Person { Ok(()) } else { self.meet_obligations(gateway) }
+            },
         };
         landing.land(gateway).map(|()| Outcome::Done)
     }

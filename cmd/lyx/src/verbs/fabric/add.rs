@@ -1,3 +1,4 @@
+use fabric::Pair;
 use serde_json::json;
 use sys::Result;
 
@@ -16,12 +17,16 @@ pub struct Add {
 
 impl Add {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let pair = loom::operate::add(&context.place()?, &self.slug.parse()?, self.base.as_deref())?;
-        let screen = Screen::default()
-            .line(format_args!("Made {}, on the branch {}.", pair.slug, pair.branch()))
-            .field("worktree", pair.warp.display())
-            .field("record", pair.weft.display())
-            .hints(&[format!("lyx run \"WHAT TO DO\" --task {}", pair.slug)]);
-        Reply::new(json!({ "task": pair.slug, "warp": pair.warp, "weft": pair.weft, "branch": pair.branch() }), screen)
+        made(&loom::topology::add(&context.machine, &context.place()?, &self.slug.parse()?, self.base.as_deref())?)
     }
+}
+
+pub fn made(pair: &Pair) -> Result<Reply> {
+    let intent = if loom::require_run(pair).is_ok() { "" } else { "\"WHAT TO DO\" " };
+    let screen = Screen::default()
+        .line(format_args!("Made {}, on the branch {}.", pair.slug, pair.branch()))
+        .field("worktree", pair.warp.display())
+        .field("record", pair.weft.display())
+        .hints(&[format!("lyx run {intent}--task {}", pair.slug)]);
+    Reply::new(json!({ "task": pair.slug, "warp": pair.warp, "weft": pair.weft, "branch": pair.branch() }), screen)
 }

@@ -1,10 +1,25 @@
 mod add;
 mod adopt;
+mod checkout;
+mod clone;
+mod commit;
+mod diff;
+mod items;
+mod list;
+mod merge;
+mod merge_in;
+mod merge_stage;
+mod reconcile;
+mod remote;
 mod remove;
+mod rescued;
+mod status;
+mod unwire;
 
+use loom::{content, removal};
 use sys::Result;
 
-pub use self::remove::removed;
+pub use self::items::DryRun;
 use crate::context::Context;
 use crate::output::Reply;
 
@@ -12,18 +27,73 @@ use crate::output::Reply;
 pub enum Verb {
     /// Build a hub beside this checkout, which stays where it is. The first `lyx run` does this too
     Adopt,
+    /// Build a hub from URLs. It pushes its tasks, so that another machine can go on with them
+    Clone(clone::Clone),
+    /// Show or set where the hub pushes
+    Remote(remote::Remote),
     /// Make a task's pair of worktrees, without starting a run
     Add(add::Add),
+    /// List the tasks: those that are here, and those that were last seen on the remote
+    List,
+    /// Show the warp, the weft and the board together
+    Status,
+    /// Print what has changed on both sides
+    Diff(diff::Diff),
+    /// Switch your checkout and its weft to a branch: both, or neither
+    Checkout(checkout::Checkout),
+    /// Commit your edits to the weft and the board, and with -m a task's code too
+    Commit(commit::Commit),
+    /// Push the board, the weft and the tasks' commits. Your own branch is yours to push
+    Push,
+    /// Take in what other machines have pushed, without touching an edit
+    Pull,
+    /// Commit, pull and push
+    Sync(commit::Commit),
+    /// Merge the parent, or another branch, into a task
+    MergeIn(merge_in::MergeIn),
+    /// Mark conflicts as resolved
+    MergeStage(merge_stage::MergeStage),
+    /// Land a task as it stands, with no agent and no review; or conclude or give up a merge
+    Merge(merge::Merge),
+    /// Mend whatever differs from the hub's layout, after a move or a deletion. Safe to repeat
+    Reconcile(reconcile::Reconcile),
     /// Remove a task's worktrees and branch, and archive its record
     Remove(remove::Remove),
+    /// Remove the tasks that have landed
+    Cleanup(DryRun),
+    /// Remove pairs whose worktree you deleted, what crashes left, and the landings' worktrees
+    Prune(DryRun),
+    /// Remove every task, and leave the repository as lyx found it
+    Unwire(unwire::Unwire),
+    /// List the work that lyx has saved, or make a task of it again
+    Rescued(rescued::Rescued),
 }
 
 impl Verb {
     pub fn run(self, context: &Context) -> Result<Reply> {
+        let hub = || context.place()?.require_hub().cloned();
         match self {
             Self::Adopt => adopt::run(context),
+            Self::Clone(clone) => clone.run(context),
+            Self::Remote(remote) => remote.run(context),
             Self::Add(add) => add.run(context),
+            Self::List => list::run(context),
+            Self::Status => status::run(context),
+            Self::Diff(diff) => diff.run(context),
+            Self::Checkout(checkout) => checkout.run(context),
+            Self::Commit(commit) => commit.run(context),
+            Self::Push => items::report(content::push(&context.place_here()?)?, "Nothing to push."),
+            Self::Pull => items::report(content::pull(&context.place_of_task()?)?, "Nothing to pull."),
+            Self::Sync(commit) => commit.sync(context),
+            Self::MergeIn(merge_in) => merge_in.run(context),
+            Self::MergeStage(merge_stage) => merge_stage.run(context),
+            Self::Merge(merge) => merge.run(context),
+            Self::Reconcile(reconcile) => reconcile.run(context),
             Self::Remove(remove) => remove.run(context),
+            Self::Cleanup(it) => it.report(removal::cleanup(&hub()?, it.pass())?, "No task that has landed is left."),
+            Self::Prune(it) => it.report(removal::prune(&hub()?, it.pass())?, "Nothing to prune."),
+            Self::Unwire(unwire) => unwire.run(context),
+            Self::Rescued(rescued) => rescued.run(context),
         }
     }
 }

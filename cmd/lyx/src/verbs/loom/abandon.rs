@@ -2,9 +2,8 @@ use sys::Result;
 
 use crate::context::Context;
 use crate::output::Reply;
-use crate::verbs::fabric::removed;
+use crate::verbs::fabric::DryRun;
 
-pub fn run(context: &Context) -> Result<Reply> {
-    let pair = context.pair()?;
-    removed("Abandoned", &pair, &loom::steer::abandon(&pair)?)
+pub fn run(context: &Context, dry_run: DryRun) -> Result<Reply> {
+    dry_run.report_one(loom::steer::abandon(&context.pair()?, dry_run.pass())?)
 }

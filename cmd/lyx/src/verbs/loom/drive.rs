@@ -12,7 +12,8 @@ use crate::screen::{Screen, Tone};
 
 pub fn run(context: &Context) -> Result<Reply> {
     let (machine, folder, slug) = (&context.machine, &context.folder, Some(context.pair()?.slug));
-    let request = Request { machine, place: &context.place()?, folder, intent: None, slug, flags: Flags::default() };
+    let (place, flags) = (&context.place()?, Flags::default());
+    let request = Request { machine, place, folder, intent: None, slug, flags, takes_over: false };
     to_the_end(context, loom::prepare(&request)?)
 }
 
@@ -35,11 +36,12 @@ pub fn drive_here(machine: &Machine, held: Held) -> Result<Status> {
 }
 
 /// Hands the task to a detached driver, and gives its process id.
-pub fn in_background(context: &Context, Held { pair, lock }: Held) -> Result<u32> {
+pub fn in_background(context: &Context, held: Held) -> Result<u32> {
+    let pair = &held.pair;
     let log = pair.scratch.join("driver.log");
     sys::fs::make_folder(&pair.scratch)?;
     let mut command = context.machine.helper("driver");
     command.arg(&pair.hub.root).arg(pair.slug.as_str()).current_dir("/");
     command.stderr(File::options().create(true).append(true).open(&log).cannot("write", &log)?);
-    Ok(lock.hand_over(&mut command)?.id())
+    Ok(held.hand_on().hand_over(&mut command)?.id())
 }

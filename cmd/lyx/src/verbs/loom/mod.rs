@@ -17,11 +17,12 @@ mod validate;
 use shuttle::Document;
 use sys::Result;
 
-pub use self::drive::drive_here;
+pub use self::drive::{drive_here, to_the_end};
 pub use self::run::Run;
 pub use self::status::summary;
 use crate::context::Context;
 use crate::output::Reply;
+use crate::verbs::fabric::DryRun;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
@@ -52,7 +53,7 @@ pub enum Verb {
     /// Make a new task from an earlier point of this one
     Fork(fork::Fork),
     /// End a task and remove its worktrees, saving its work under a rescue ref
-    Abandon,
+    Abandon(DryRun),
     /// Check the task's discussion as it is on disk, and list every fault
     ValidateDiscussion,
     /// Check the task's plan as it is on disk, and list every fault
@@ -75,7 +76,7 @@ impl Verb {
             Self::Amend(amend) => amend.run(context),
             Self::Rewind(rewind) => rewind.run(context),
             Self::Fork(fork) => fork.run(context),
-            Self::Abandon => abandon::run(context),
+            Self::Abandon(dry_run) => abandon::run(context, dry_run),
             Self::ValidateDiscussion => validate::run(context, Document::Discussion),
             Self::ValidatePlan => validate::run(context, Document::Plan),
         }

@@ -45,6 +45,9 @@ pub struct Run {
     /// `merge` lands one commit on the parent; `handoff` leaves it on the task's branch [default: merge]
     #[arg(long, value_name = "MODE", value_parser = one_of::<Mode>())]
     land: Option<Mode>,
+    /// Take the task from another machine now, without waiting for its claim to lapse
+    #[arg(long)]
+    take_over: bool,
     /// Go on in the background, and return at once
     #[arg(long)]
     detach: bool,
@@ -65,6 +68,7 @@ impl Run {
             intent,
             slug: slug.or(context.task.clone()),
             flags: Flags { base, recipe, verify, allow_failing, engine, agent_cmd, lanes, land },
+            takes_over: self.take_over,
         })?;
 
         if !self.detach {

@@ -18,6 +18,7 @@ pub fn run(context: &Context) -> Result<Reply> {
         .field("record", status.weft.display())
         .field("lands on", &status.parent)
         .field("verify", status.verify.as_deref().unwrap_or("none; it needs your approval"));
+    screen = status.claimed_by.iter().fold(screen, |screen, holder| screen.field("held by", holder));
     if let Some(step) = &status.step {
         let time = duration(seconds_between(step.began, now()));
         screen = screen.field(

@@ -1,0 +1,66 @@
+use fabric::Pair;
+use loom::merging::{self, Concluded};
+use sys::{Code, Error, Result};
+
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::Screen;
+use crate::verbs::loom::to_the_end;
+
+#[derive(clap::Args)]
+pub struct Merge {
+    /// The task [default: the task of the current worktree]
+    slug: Option<String>,
+    /// The message of the commit that lands [default: the plan's title, or else the task's last message]
+    #[arg(short, long, allow_hyphen_values = true, value_parser = crate::cli::message)]
+    message: Option<String>,
+    /// The command that must pass before it lands [default: the task's, or else the hub's]
+    #[arg(long, value_name = "CMD")]
+    verify: Option<String>,
+    /// Conclude the merge whose conflicts you have resolved, and go on with its landing if it has one
+    #[arg(long = "continue", conflicts_with_all = ["abort", "message", "verify"])]
+    concludes: bool,
+    /// Give the merge up. What you had resolved is saved under a rescue ref
+    #[arg(long, conflicts_with_all = ["message", "verify"])]
+    abort: bool,
+}
+
+impl Merge {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let pair =
+            match self.slug.as_deref().map(|name| name.strip_prefix("lyx/").unwrap_or(name).parse()).transpose()? {
+                Some(slug) if context.task.as_ref().is_some_and(|task| *task != slug) => {
+                    return Err(
+                        Error::new(Code::Usage, "SLUG and --task name different tasks").hint("give one of them")
+                    );
+                }
+                Some(slug) => context.place()?.require_hub()?.pair(&slug),
+                None => context.pair()?,
+            };
+        if self.abort {
+            return report(&pair, merging::abort(&pair)?, "is as it was before the merge");
+        }
+        if !self.concludes {
+            return to_the_end(context, merging::land(&pair, self.message.as_deref(), self.verify.as_deref())?);
+        }
+        match merging::conclude(&pair)? {
+            Concluded::Merge(merge) => report(&pair, merge, "has concluded its merge"),
+            Concluded::Landing(held) => to_the_end(context, *held),
+        }
+    }
+}
+
+/// `outcome` is what is said of the task once no merge is in progress.
+pub fn report(pair: &Pair, merge: merging::Merge, outcome: &str) -> Result<Reply> {
+    let (task, screen) = (&pair.slug, Screen::default());
+    let screen = match &merge.fault {
+        Some(fault) => screen.error(fault),
+        None if !merge.in_progress => screen.line(format_args!("{task} {outcome}, at {}.", merge.head.short())),
+        None if merge.conflicts.is_empty() => {
+            screen.line("Every conflict is resolved.").hints(&[format!("lyx fabric merge --continue --task {task}")])
+        }
+        None => screen.line("Still in conflict:").items(&merge.conflicts),
+    };
+    let screen = merge.rescued.iter().fold(screen, |screen, reference| screen.field("saved", reference));
+    Ok(Reply::new(&merge, screen)?.with("task", task).failing(merge.fault))
+}

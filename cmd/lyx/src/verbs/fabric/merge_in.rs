@@ -1,0 +1,17 @@
+use sys::Result;
+
+use crate::context::Context;
+use crate::output::Reply;
+
+#[derive(clap::Args)]
+pub struct MergeIn {
+    /// A branch or a commit [default: the branch that the task lands on]
+    branch: Option<String>,
+}
+
+impl MergeIn {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let pair = context.pair()?;
+        super::merge::report(&pair, loom::merging::merge_in(&pair, self.branch.as_deref())?, "has taken it in")
+    }
+}

@@ -1,0 +1,44 @@
+use git::Url;
+use serde_json::json;
+use sys::Result;
+
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::Screen;
+
+#[derive(clap::Args)]
+pub struct Remote {
+    /// The repository for lyx's state: an empty one, or this project's weft. From then on the hub pushes
+    url: Option<String>,
+    /// The project's remote, for tasks' commits and landings [default: the one that your branch follows]
+    #[arg(long, value_name = "NAME", requires = "url")]
+    warp_remote: Option<String>,
+    /// Stop pushing
+    #[arg(long, conflicts_with = "url")]
+    unset: bool,
+}
+
+impl Remote {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let place = context.place()?;
+        let hub = match self.url.map(|url| Url::parse(&url, &context.folder)).transpose()? {
+            Some(url) => loom::topology::connect(&context.machine, &place, &url, self.warp_remote.as_deref())?,
+            None => place.require_hub()?.clone(),
+        };
+        if self.unset {
+            hub.disconnect()?;
+        }
+        let (weft, name) = (hub.weft_url()?.map(|url| url.to_string()), hub.warp_remote()?);
+        let warp = name.as_ref().map(|name| hub.warp().url_of(name)).transpose()?.flatten().map(|url| url.to_string());
+        let screen = match &weft {
+            Some(weft) => Screen::default().line("The hub pushes its tasks as they run.").field("weft", weft).field(
+                "project",
+                name.as_ref().zip(warp.as_ref()).map_or("none; tasks land here".to_owned(), |(name, url)| {
+                    format!("{url} ({name}), where tasks land too")
+                }),
+            ),
+            None => Screen::default().line("The hub pushes nothing.").hints(&["lyx fabric remote URL".to_owned()]),
+        };
+        Reply::new(json!({ "weft_url": weft, "warp_remote": name, "warp_url": warp }), screen)
+    }
+}

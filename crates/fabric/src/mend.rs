@@ -1,0 +1,175 @@
+//! How a pair differs from its recorded layout, and bringing it back. Nothing that holds work is deleted.
+
+use std::path::{Path, PathBuf};
+
+use git::{CommitId, Git};
+use sys::{Code, Error, Lock, Result, fs};
+
+use crate::litter::Litter;
+use crate::worktree::rescue_ref;
+use crate::{Hub, Pair, links};
+
+/// What stands at the path of a pair's worktree.
+#[derive(PartialEq)]
+pub(crate) enum Condition {
+    Whole,
+    /// Whole, and still marked as half made by a process that died.
+    Unmarked,
+    /// It and this record of git's no longer lead to each other.
+    Unlinked(PathBuf),
+    /// Nothing, or a half-made worktree.
+    Missing,
+    /// Something that git does not know as that worktree.
+    Foreign,
+}
+
+impl Pair {
+    pub(crate) fn condition(&self) -> Result<Condition> {
+        let (warp, is_marked) = (self.hub.warp(), self.hub.is_disposable(&self.warp));
+        let is_owned = warp.owns_worktree(&self.warp);
+        Ok(match is_marked {
+            false if is_owned => Condition::Whole,
+            // Git writes the index when all of the files are there.
+            true if is_owned && Git::at(&self.warp).private_path("index")?.exists() => Condition::Unmarked,
+            true => Condition::Missing,
+            false if is_no_folder(&self.warp) => Condition::Foreign,
+            false if fs::entries(&self.warp)?.is_empty() => Condition::Missing,
+            false => {
+                let dot_git = self.warp.join(".git");
+                let was_ours = dot_git.is_file() || (self.warp.join(links::LINKS[0]).is_symlink() && !dot_git.exists());
+                let record =
+                    warp.record_of_moved(&self.warp)?.filter(|record| was_ours && record.join("HEAD").exists());
+                record.map_or(Condition::Foreign, Condition::Unlinked)
+            }
+        })
+    }
+
+    /// Whether the worktree's files are gone, and with them whatever was not committed.
+    pub fn has_lost_its_files(&self) -> Result<bool> {
+        Ok(matches!(self.condition()?, Condition::Missing | Condition::Foreign))
+    }
+
+    /// Each way in which the pair differs from its layout, in words. Writes nothing.
+    pub fn drift(&self) -> Result<Vec<&'static str>> {
+        let worktree = match self.condition()? {
+            Condition::Whole if !links::is_wired(&self.warp, &self.weft, &self.scratch)? => Some("its links are wrong"),
+            Condition::Whole => None,
+            Condition::Unmarked => Some("it is marked as half made"),
+            Condition::Unlinked(_) => Some("git has lost the way to its worktree"),
+            Condition::Missing => Some("its worktree is missing"),
+            Condition::Foreign => Some("git does not know its folder"),
+        };
+        let others = [
+            (self.hub.warp().tip(&self.branch())?.is_some(), "its branch is missing"),
+            (self.hub.depot()?.has_checkout(&self.weft_branch(), &self.weft)?, "its weft is not checked out"),
+            (self.shortcuts().iter().all(|(link, target)| fs::leads_to(link, target)), "its shortcuts are wrong"),
+        ];
+        Ok(worktree.into_iter().chain(others.into_iter().filter(|(holds, _)| !holds).map(|(_, drift)| drift)).collect())
+    }
+
+    /// Moves what is not lyx's out of the pair's places, and gives where it went.
+    pub fn clear_the_way(&self, _proof: &Lock) -> Result<Vec<String>> {
+        let mut moved = Vec::from_iter(self.hub.shelve_unless_a_weft(&self.weft)?);
+        match self.condition()? {
+            Condition::Foreign => moved.push(self.hub.shelve(&self.warp)?),
+            Condition::Unlinked(record) => self.hub.warp().relink_worktree(&record, &self.warp)?,
+            _ => {}
+        }
+        if self.hub.warp().owns_worktree(&self.warp) {
+            moved.extend(self.hub.shelve_usurpers(&self.warp)?);
+        }
+        Ok(moved)
+    }
+
+    /// Brings back whatever is missing of the pair, and gives what had to be rescued on the way.
+    pub fn mend(&self, lock: &Lock) -> Result<Vec<String>> {
+        let head = self.store(lock)?.last_commit().warp_commit().map_or_else(|| Ok(self.origin()?.base), Ok)?;
+        let (warp, mut rescued) = (self.hub.warp(), Vec::new());
+        let tip = warp.tip(&self.branch())?;
+        if tip.is_none() {
+            warp.set_ref(&self.branch().reference(), &head)?;
+        }
+        match self.condition()? {
+            Condition::Whole => {}
+            Condition::Unmarked => self.hub.mark_whole(&self.warp)?,
+            Condition::Unlinked(record) => warp.relink_worktree(&record, &self.warp)?,
+            Condition::Missing => rescued = self.check_out_again(&tip.unwrap_or(head))?,
+            Condition::Foreign => return Err(self.not_ours()),
+        }
+        self.wire()?;
+        self.worktree()?.provide().map(|()| rescued)
+    }
+
+    fn check_out_again(&self, tip: &CommitId) -> Result<Vec<String>> {
+        let (_hub, mut rescued) = (self.hub.lock()?, Vec::new());
+        self.require_branch_unused()?;
+        if !self.hub.is_disposable(&self.warp) {
+            log::warn!("{} was missing, and is checked out again", self.warp.display());
+            if let Some(remains) = self.remains()?
+                && !self.hub.warp().is_ancestor(&remains, tip)?
+            {
+                rescued.push(self.keep(&remains)?);
+                log::warn!("what git still had of it is kept as {}", rescued.concat());
+            }
+            rescued.extend(self.shelve_submodules()?);
+            self.hub.mark_disposable(&self.warp)?;
+        }
+        fs::remove_file(&Litter::path(&self.scratch))?;
+        self.check_out(tip, &self.origin()?)?;
+        self.hub.mark_whole(&self.warp).map(|()| rescued)
+    }
+
+    /// The HEAD and the index of a worktree whose folder is gone, as one commit.
+    pub(crate) fn remains(&self) -> Result<Option<CommitId>> {
+        let warp = self.hub.warp();
+        warp.record_of(&self.warp)?.map_or(Ok(None), |record| warp.remains_in(&record, crate::worktree::STAGED))
+    }
+
+    /// Git keeps the repositories of a worktree's submodules in its record, where they outlive the folder.
+    pub(crate) fn shelve_submodules(&self) -> Result<Option<String>> {
+        let modules = self.hub.warp().record_of(&self.warp)?.map(|record| record.join("modules"));
+        modules.filter(|modules| modules.is_dir()).map(|modules| self.hub.shelve(&modules)).transpose()
+    }
+
+    pub(crate) fn keep(&self, commit: &CommitId) -> Result<String> {
+        let reference = rescue_ref(&self.branch(), commit);
+        self.hub.warp().set_ref(&reference, commit).map(|()| reference)
+    }
+
+    pub(crate) fn require_branch_unused(&self) -> Result<()> {
+        let mut others = self.hub.warp().checkouts()?.into_iter().filter(|checkout| checkout.folder != self.warp);
+        others.find(|checkout| checkout.branch == Some(self.branch())).map_or(Ok(()), |other| {
+            let (folder, home) = (other.folder.display(), self.warp.display());
+            Err(Error::new(Code::Damaged, format!("the branch {} is checked out in {folder}", self.branch()))
+                .hint(format!("if that is the task's worktree: git worktree move {folder} {home}"))
+                .hint("otherwise switch to another branch there; if that folder is gone: git worktree prune"))
+        })
+    }
+
+    pub(crate) fn not_ours(&self) -> Error {
+        let message = format!("{} is not the worktree that lyx made", self.warp.display());
+        Error::new(Code::Damaged, message).hint("lyx fabric reconcile")
+    }
+}
+
+impl Hub {
+    pub(crate) fn shelve_unless_a_weft(&self, folder: &Path) -> Result<Option<String>> {
+        (is_no_folder(folder) || folder.join(".git").is_dir()).then(|| self.shelve(folder)).transpose()
+    }
+
+    /// Moves away what stands where a link belongs, unless the project tracks it.
+    pub(crate) fn shelve_usurpers(&self, checkout: &Path) -> Result<Vec<String>> {
+        let (git, mut moved) = (Git::at(checkout), Vec::new());
+        for path in links::usurpers(checkout) {
+            let tracked = git.resolve("HEAD")?.map(|head| git.found_in(&head, &[fs::name_of(&path).as_ref()]));
+            if tracked.transpose()?.is_none_or(|found| found.is_empty()) {
+                moved.push(self.shelve(&path)?);
+            }
+        }
+        Ok(moved)
+    }
+}
+
+fn is_no_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| !found.is_dir())
+}

@@ -1,0 +1,66 @@
+//! Exchanging the board and the prime's weft, which any hub may change at any time.
+
+use git::Update;
+use sys::Result;
+
+use super::Remotes;
+use crate::Shared;
+
+/// How often a push is tried again after another hub's got in first.
+const TRIES: usize = 8;
+
+impl Remotes {
+    /// Merges what was last seen on the remote, and says whether there was anything.
+    pub fn pull_shared(&self, shared: &Shared) -> Result<bool> {
+        let Some(theirs) = self.tracked(&shared.branch.reference())? else { return Ok(false) };
+        let store = &mut shared.open()?.store;
+        let before = store.last_commit().commit();
+        store.merge(&theirs, |path, sides| {
+            let (merged, clash) = merge_file(path, sides);
+            if let Some(what) = clash {
+                let show = format!("git -C {} show {}:{path}", shared.folder.display(), theirs.short());
+                log::warn!("another hub also changed {what}, and this hub's change wins; for the other: {show}");
+            }
+            merged
+        })?;
+        Ok(store.last_commit().commit() != before)
+    }
+
+    /// Pushes its commits, merging the remote's first if there are new ones. Says whether there was anything.
+    pub fn push_shared(&self, shared: &Shared) -> Result<bool> {
+        let (reference, depot) = (shared.branch.reference(), self.hub.depot()?);
+        let mut tries = 0;
+        loop {
+            let (from, to) = (self.tracked(&reference)?, depot.tip(&reference)?);
+            tries += 1;
+            match from.as_ref().zip(to.as_ref()) {
+                _ if from == to => return Ok(false),
+                Some((from, to)) if !depot.contains(to, from) => drop(self.pull_shared(shared)?),
+                None if to.is_none() => return Ok(false),
+                _ => {
+                    let Err(error) = self.push(&[Update { reference: reference.clone(), from: from.clone(), to }])
+                    else {
+                        return Ok(true);
+                    };
+                    self.look_for(std::slice::from_ref(&reference))?;
+                    if self.tracked(&reference)? == from || tries > 2 * TRIES {
+                        return Err(error);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The merged content, and what both sides changed in different ways, if anything.
+fn merge_file(path: &str, sides: [&[u8]; 3]) -> (Vec<u8>, Option<String>) {
+    let (draft, is_clean) = git::merge_lines(sides);
+    let by_keys = || {
+        let [old, ours, theirs] = sides.map(sys::text::decode);
+        formats::yaml::merge([&old?, &ours?, &theirs?], &sys::text::decode(&draft)?)
+    };
+    match (path.starts_with("config/") && path.ends_with(".yaml")).then(by_keys).flatten() {
+        Some((text, keys)) => (text.into(), (!keys.is_empty()).then(|| format!("{} in {path}", keys.join(", ")))),
+        None => (draft, (!is_clean).then(|| format!("the same lines of {path}"))),
+    }
+}

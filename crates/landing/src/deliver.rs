@@ -1,0 +1,94 @@
+//! Moving the parent to the landing commit, and finding out what came of that.
+
+use gateway::{Action, Gateway};
+use git::{CommitId, Git};
+use shed::{Flow, Halt};
+
+use crate::parent::Parent;
+use crate::state::{Landed, State};
+use crate::upstream::{self, Target};
+use crate::{Landing, Mode};
+
+impl Landing<'_> {
+    /// `new` was made in `dock` of the task's commit `source`. `None` means that the parent has moved meanwhile.
+    pub(crate) fn deliver(
+        &self,
+        (parent, dock): (&Parent, &Git),
+        target: &Target,
+        (source, new): (CommitId, CommitId),
+        gateway: &mut Gateway,
+    ) -> Flow<Option<Landed>> {
+        // Hooks can take long, and this is the last moment at which a pause or an amendment can count.
+        gateway.boundary()?;
+        let (old, tree, moves_parent) = (target.old.clone(), parent.warp.tree_of(&new)?, self.mode == Mode::Merge);
+        gateway
+            .record
+            .begin_effect("landing", Action::Landing { old, new: new.clone(), source, tree, moves_parent })?;
+        let (mut moved, mut refusal) = (Ok(()), None);
+        match self.upstream().zip(target.pushed.as_ref()) {
+            Some((tenure, pushed)) => refusal = tenure.land(dock, &parent.branch, pushed, &new).err(),
+            None if moves_parent => {
+                // A hub that has lost its claim must not land here either.
+                upstream::pushed_tip(parent, self.upstream(), gateway)?;
+                moved = parent.advance(&target.old, &new);
+            }
+            None => {}
+        }
+        if let Err(Halt::Failed(_)) = moved {
+            return moved.map(|()| None);
+        }
+        let mut state = State::load(&gateway.record)?;
+        let pushed = self.conclude_open_step(parent, &mut state, gateway)?;
+        match refusal.filter(|_| pushed == target.pushed) {
+            Some(mut error) => {
+                error.hints =
+                    vec![format!("if {} is protected: {}", parent.branch, gateway.command("run --land handoff"))];
+                Err(upstream::waiting("the remote did not take the landing", error))
+            }
+            None => moved.map(|()| state.landed),
+        }
+    }
+
+    /// Records what came of a landing by looking at the world, so it serves after a crash too. Gives the parent's
+    /// tip on the remote.
+    pub(crate) fn conclude_open_step(
+        &self,
+        parent: &Parent,
+        state: &mut State,
+        gateway: &mut Gateway,
+    ) -> Flow<Option<CommitId>> {
+        let Some(Action::Landing { new, source, moves_parent, .. }) = gateway.record.open_step()?.map(|it| it.action)
+        else {
+            return Ok(None);
+        };
+        let pushed = upstream::pushed_tip(parent, self.tenure.filter(|_| moves_parent), gateway)?;
+        let (warp, local) = (&parent.warp, parent.tip()?);
+        if warp.is_ancestor(&new, pushed.as_ref().unwrap_or(&local))? {
+            follow(parent, &local, &new, gateway)?;
+            state.landed = Some(Landed::Merged { commit: new, source });
+        } else if !moves_parent && warp.has(&new)? {
+            gateway.worktree.move_to(&new)?;
+            gateway.record.journal.follow(gateway.worktree.git(), false)?;
+            state.landed = Some(Landed::Handoff { commit: new });
+        }
+        state.save(&mut gateway.record)?;
+        gateway.record.end_effect(if state.landed.is_some() { "landed" } else { "not landed" })?;
+        Ok(pushed)
+    }
+}
+
+/// Brings the local branch up to a commit that has landed on the remote. If it cannot, the task has landed anyway.
+fn follow(parent: &Parent, local: &CommitId, new: &CommitId, gateway: &mut Gateway) -> Flow<()> {
+    if parent.warp.is_ancestor(new, local)? {
+        return Ok(());
+    }
+    let why = match parent.warp.is_ancestor(local, new)?.then(|| parent.advance(local, new)) {
+        Some(Err(Halt::Waiting(stop))) => stop.reason,
+        Some(moved) => return moved,
+        None => "it has commits that the remote lacks".to_owned(),
+    };
+    gateway
+        .record
+        .note(format!("the task has landed on the remote, and {} here has not followed: {why}", parent.branch));
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! Becoming a task's only writer: by its lock on this machine, and by its claim among machines.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fabric::{Pair, Remotes, Tenure};
+use gateway::{Action, Journal, Step};
+use git::Store;
+use landing::HandMerge;
+use shed::{State, Walk};
+use shuttle::Attempt;
+use sys::{Error, Lock, Result};
+
+use crate::config;
+use crate::run::STATUS;
+
+/// A process that is only recording something, or has just stopped, lets go of the lock within this time.
+const HANDOVER: Duration = Duration::from_secs(10);
+
+pub struct Held {
+    pub pair: Pair,
+    /// In a hub that pushes. It stands before the lock, so that it is released first.
+    pub(crate) tenure: Option<Arc<Tenure>>,
+    pub(crate) lock: Lock,
+}
+
+impl Held {
+    /// Takes the lock and the claim, and catches up with the remote. Fails, naming the holder, if a driver is at work.
+    pub fn take(pair: &Pair) -> Result<Self> {
+        Self::here(pair)?.claimed(false)
+    }
+
+    /// As [`Held::take`], but `None` if a driver is at work on this machine.
+    pub fn try_take(pair: &Pair) -> Result<Option<Self>> {
+        Self::try_here(pair)?.map(|held| held.claimed(false)).transpose()
+    }
+
+    /// Takes the lock alone, for work that does not reach other hubs.
+    pub(crate) fn here(pair: &Pair) -> Result<Self> {
+        Self::try_here(pair)?.ok_or_else(|| pair.busy())
+    }
+
+    pub(crate) fn try_here(pair: &Pair) -> Result<Option<Self>> {
+        let start = Instant::now();
+        loop {
+            if let Some(lock) = pair.try_lock()? {
+                return Ok(Some(Self { pair: pair.clone(), tenure: None, lock }));
+            }
+            let state = pair.ours()?.load::<Walk>(STATUS)?.map(|walk| walk.state);
+            if state == Some(State::Running) || start.elapsed() > HANDOVER {
+                return Ok(None);
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// The other side of [`Held::hand_on`].
+    pub fn inherit(pair: Pair) -> Result<Self> {
+        Self { lock: Lock::inherit(&pair.lock_path())?, pair, tenure: None }.claimed(false)
+    }
+
+    /// Gives up all but the lock, which another process of this hub is to inherit, and leaves the claim for that one.
+    pub fn hand_on(self) -> Lock {
+        self.tenure.inspect(|tenure| tenure.hand_on());
+        self.lock
+    }
+
+    pub(crate) fn claimed(self, takes_over: bool) -> Result<Self> {
+        let Some(remotes) = config::remotes(&self.pair.hub)? else { return Ok(self) };
+        let held = Self { tenure: Some(Arc::new(remotes.claim(&self.pair, &self.lock, takes_over)?)), ..self };
+        held.catch_up(&remotes).map(|_| held)
+    }
+
+    /// Brings the pair to where the remote was last seen, and gives what had to be rescued.
+    pub(crate) fn catch_up(&self, remotes: &Remotes) -> Result<Vec<String>> {
+        if !self.pair.lags()? {
+            return Ok(Vec::new());
+        }
+        open_attempt(&self.pair).map(|attempt| attempt.withdraw()).transpose()?;
+        remotes.catch_up(&self.pair, &self.lock)
+    }
+
+    pub(crate) fn store(&self) -> Result<Store> {
+        Ok(self.pair.store(&self.lock)?.behind(self.tenure.as_ref().map(|tenure| tenure.fence()).unwrap_or_default()))
+    }
+
+    /// Why the task is no longer this hub's, if it is not.
+    pub(crate) fn loss(&self) -> Option<Error> {
+        self.tenure.as_ref()?.fence().get().cloned()
+    }
+
+    /// Brings back what is missing of the pair, and gives what had to be rescued.
+    pub(crate) fn mend(&self) -> Result<Vec<String>> {
+        // An agent's uncommitted work went with its worktree, so its report must not count.
+        if let Some(attempt) = open_attempt(&self.pair)
+            && self.pair.has_lost_its_files()?
+        {
+            attempt.withdraw()?;
+        }
+        let rescued = self.pair.mend(&self.lock)?;
+        HandMerge::open(&self.pair).map(|_| rescued)
+    }
+}
+
+/// The agent attempt that this hub's record has open. A record that cannot be read has none.
+pub(crate) fn open_attempt(pair: &Pair) -> Option<Attempt> {
+    let weft = pair.ours().ok()?;
+    let id = weft.load::<Journal>(Journal::PATH).ok()??.open?;
+    let Action::Agent(step) = weft.load::<Step>(&id.path()).ok()??.action else { return None };
+    Some(id.attempt_in(&pair.scratch, step.attempts.len()))
+}
+
+pub(crate) fn agent_at_work(pair: &Pair) -> Error {
+    let message = format!("an agent of the task `{}` is still at work", pair.slug);
+    Error::new(sys::Code::Busy, message).hint(format!("lyx loom pause --task {}", pair.slug))
+}
