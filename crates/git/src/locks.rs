@@ -14,7 +14,7 @@ use crate::{Branch, CommitId, Git, Location};
 const IN_FLIGHT: &str = "git-";
 /// How long after its start one of lyx's git commands may still take a lock, since hooks run in between.
 const COMMAND_SPAN: Duration = Duration::from_secs(600);
-/// A file's time comes from a coarser clock than lyx's own.
+/// A file's time and lyx's own come from clocks of different grain.
 const TICK: Duration = Duration::from_millis(20);
 
 /// A file in `.git/lyx` that exists while a git command of this process may hold locks. One that is left over says
@@ -77,7 +77,7 @@ impl Git {
     }
 
     fn remove_locks(&self, Location { private, common }: &Location, from: Timestamp, until: Timestamp) -> Result<()> {
-        let span = from.checked_sub(TICK).unwrap_or(from)..=until;
+        let span = from.checked_sub(TICK).unwrap_or(from)..=until.checked_add(TICK).unwrap_or(until);
         self.remove_once_quiet(|| {
             let folders = ["refs/lyx", "refs/heads/lyx", "refs/remotes"].into_iter();
             let refs = folders.flat_map(|folder| fs::files_below(&common.join(folder)));
