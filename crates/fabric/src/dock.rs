@@ -1,5 +1,6 @@
 //! Where changes land.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use git::{Branch, CommitId, Git};
@@ -24,13 +25,16 @@ impl Hub {
 
     /// Those that have a worktree, or git's record of one.
     pub(crate) fn docks(&self) -> Result<Vec<Dock>> {
-        let recorded = self.warp().checkouts()?.into_iter().map(|checkout| checkout.folder);
-        let mut folders: Vec<PathBuf> = fs::entries(&self.docks_folder())?.into_iter().chain(recorded).collect();
-        let is_dock = |folder: &Path| folder.extension().is_none() && fs::name_of(folder).starts_with("land-");
-        folders.retain(|folder| folder.parent() == Some(&self.docks_folder()) && is_dock(folder));
-        folders.sort();
-        folders.dedup();
-        Ok(folders.iter().map(|folder| self.dock_named(&fs::name_of(folder))).collect())
+        let folders = fs::entries(&self.docks_folder())?.into_iter().chain(self.vanished_docks()?);
+        let names: BTreeSet<String> = folders.map(|folder| fs::name_of(&folder)).collect();
+        let is_dock = |name: &&String| name.starts_with("land-") && !name.contains('.');
+        Ok(names.iter().filter(is_dock).map(|name| self.dock_named(name)).collect())
+    }
+
+    /// After a move of the hub, git knows its docks by their old paths.
+    fn vanished_docks(&self) -> Result<Vec<PathBuf>> {
+        let is_dock = |folder: &PathBuf| folder.parent().and_then(Path::file_name) == self.docks_folder().file_name();
+        Ok(self.vanished_checkouts()?.into_iter().map(|checkout| checkout.folder).filter(is_dock).collect())
     }
 
     /// Makes the dock's worktree if it is missing. The caller holds the dock's lock.
@@ -47,7 +51,10 @@ impl Hub {
     /// Deletes the dock's worktree. The caller holds the dock's lock and the hub's.
     pub(crate) fn clear_dock(&self, dock: &Dock) -> Result<()> {
         self.mark_disposable(&dock.worktree)?;
-        // After a move of the hub, git knows it by its old path.
+        for old in self.vanished_docks()?.iter().filter(|old| old.file_name() == dock.worktree.file_name()) {
+            self.warp().forget_worktree(old)?;
+        }
+        // In a copy of the hub, git knows it by the original's path.
         if let Some(record) = self.warp().record_of_moved(&dock.worktree)? {
             fs::Owned(&self.warp().location()?.common).delete(&record)?;
         }

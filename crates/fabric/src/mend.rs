@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use git::{CommitId, Git};
+use git::{Checkout, CommitId, Git};
 use sys::{Code, Error, Lock, Result, fs};
 
 use crate::litter::Litter;
@@ -78,6 +78,12 @@ impl Pair {
         if self.hub.warp().owns_worktree(&self.warp) {
             moved.extend(self.hub.shelve_usurpers(&self.warp)?);
         }
+        // A worktree that was lost when the hub moved is still known by its old path.
+        for gone in self.hub.vanished_checkouts()? {
+            if gone.branch == Some(self.branch()) && gone.folder.file_name() == self.warp.file_name() {
+                self.hub.warp().forward_record(&gone.folder, &self.warp)?;
+            }
+        }
         Ok(moved)
     }
 
@@ -142,7 +148,8 @@ impl Pair {
             let (folder, home) = (other.folder.display(), self.warp.display());
             Err(Error::new(Code::Damaged, format!("the branch {} is checked out in {folder}", self.branch()))
                 .hint(format!("if that is the task's worktree: git worktree move {folder} {home}"))
-                .hint("otherwise switch to another branch there; if that folder is gone: git worktree prune"))
+                .hint("otherwise switch to another branch there; if that folder is gone: git worktree prune")
+                .hint("if the hub was moved: lyx fabric reconcile"))
         })
     }
 
@@ -153,21 +160,29 @@ impl Pair {
 }
 
 impl Hub {
+    /// The worktrees that git has a record of, and whose folders are gone.
+    pub(crate) fn vanished_checkouts(&self) -> Result<Vec<Checkout>> {
+        Ok(self.warp().checkouts()?.into_iter().filter(|checkout| !fs::occupied(&checkout.folder)).collect())
+    }
+
     pub(crate) fn shelve_unless_a_weft(&self, folder: &Path) -> Result<Option<String>> {
         (is_no_folder(folder) || folder.join(".git").is_dir()).then(|| self.shelve(folder)).transpose()
     }
 
     /// Moves away what stands where a link belongs, unless the project tracks it.
     pub(crate) fn shelve_usurpers(&self, checkout: &Path) -> Result<Vec<String>> {
-        let (git, mut moved) = (Git::at(checkout), Vec::new());
-        for path in links::usurpers(checkout) {
-            let tracked = git.resolve("HEAD")?.map(|head| git.found_in(&head, &[fs::name_of(&path).as_ref()]));
-            if tracked.transpose()?.is_none_or(|found| found.is_empty()) {
-                moved.push(self.shelve(&path)?);
-            }
-        }
-        Ok(moved)
+        untracked_usurpers(checkout)?.iter().map(|path| self.shelve(path)).collect()
     }
+}
+
+/// What stands where a link belongs. Git is told to ignore those names, so it would not show it.
+pub(crate) fn untracked_usurpers(checkout: &Path) -> Result<Vec<PathBuf>> {
+    let (git, mut found) = (Git::at(checkout), Vec::new());
+    for path in links::usurpers(checkout) {
+        let tracked = git.resolve("HEAD")?.map(|head| git.found_in(&head, &[fs::name_of(&path).as_ref()]));
+        found.extend(tracked.transpose()?.is_none_or(|found| found.is_empty()).then_some(path));
+    }
+    Ok(found)
 }
 
 fn is_no_folder(path: &Path) -> bool {

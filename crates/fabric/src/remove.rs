@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use git::{Change, ChangeKind, CommitId, Git};
 use sys::{Code, Error, Lock, Result, fs};
 
-use crate::mend::Condition;
+use crate::mend::{Condition, untracked_usurpers};
 use crate::origin::Identity;
 use crate::{Item, Pair, Saved, Worktree};
 
@@ -151,7 +151,7 @@ impl Pair {
             let message = format!("{} is a repository of its own, with {what} that lyx cannot save", folder.display());
             return Err(Error::new(Code::UnsavedWork, message).hint("push or discard that, or move the folder away"));
         }
-        let files = [worktree.edited_copies()?, git.hidden_edits()?].concat();
+        let files = [worktree.edited_copies()?, git.hidden_edits()?, untracked_usurpers(&self.warp)?].concat();
         Ok(Unsaved {
             changes: worktree.unsaved()?,
             files,

@@ -106,11 +106,19 @@ impl Git {
         self.record_of(folder)
     }
 
+    /// Makes the record of the worktree that was at `old` speak of `folder`, unless one does already.
+    pub fn forward_record(&self, old: &Path, folder: &Path) -> Result<()> {
+        match (self.record_of(old)?, self.record_of(folder)?) {
+            (Some(record), None) => point_at(&record, folder),
+            _ => Ok(()),
+        }
+    }
+
     /// Makes `record` and `folder` lead to each other. Unlike `git worktree repair`, it touches no other worktree.
     pub fn relink_worktree(&self, record: &Path, folder: &Path) -> Result<()> {
         fs::write(&folder.join(".git"), format!("gitdir: {}\n", record.display()))?;
         Self::at(folder).relink_submodules()?;
-        fs::write(&record.join("gitdir"), format!("{}\n", folder.join(".git").display()))
+        point_at(record, folder)
     }
 
     /// What the record of a worktree that is gone still holds: its HEAD, with what was staged as a commit on top.
@@ -137,6 +145,10 @@ impl Git {
         }
         Ok(())
     }
+}
+
+fn point_at(record: &Path, folder: &Path) -> Result<()> {
+    fs::write(&record.join("gitdir"), format!("{}\n", folder.join(".git").display()))
 }
 
 /// The worktree that a record leads to.

@@ -12,6 +12,7 @@ mod landing;
 mod machines;
 mod merges;
 mod project;
+mod property;
 mod provision;
 mod record;
 mod refusals;

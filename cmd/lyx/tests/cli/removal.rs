@@ -77,7 +77,11 @@ fn an_abandoned_run_is_restored_and_goes_on_where_it_stopped() {
 #[test]
 fn work_that_is_easy_to_overlook_is_refused_and_with_force_is_saved() {
     type Hide = fn(&World, &std::path::Path);
-    let ways: [Hide; 5] = [
+    let ways: [Hide; 6] = [
+        |_, warp| {
+            fs::remove_file(warp.join("_lyx")).unwrap();
+            put(&warp.join("_lyx"), "precious");
+        },
         |world, warp| {
             world.git_in(warp, &["switch", "--quiet", "--detach"]);
             world.commit_in(warp, "greeting.txt", "precious");

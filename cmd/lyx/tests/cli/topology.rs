@@ -46,6 +46,19 @@ fn a_moved_hub_is_named_by_its_stale_path_and_mended() {
 }
 
 #[test]
+fn a_worktree_that_was_lost_before_the_hub_moved_comes_back() {
+    let world = World::new();
+    world.fabric("add lost").succeeds();
+    world.commit_in(&world.hub().join("lost"), "mine.txt", "by hand");
+    fs::remove_dir_all(world.hub().join("lost")).unwrap();
+    let moved = world.view(world.repo.clone(), world.root.join("renamed"));
+    fs::rename(world.hub(), moved.hub()).unwrap();
+    moved.fabric("reconcile").succeeds();
+    assert_eq!(text(&moved.hub().join("lost/mine.txt")), "by hand");
+    assert!(!world.git(&["worktree", "list"]).contains("prunable"));
+}
+
+#[test]
 fn a_moved_checkout_is_named_by_its_stale_path_and_mended() {
     for (from_the_hub, hub) in [(false, "project-hub"), (true, "project-hub"), (false, "renamed-hub")] {
         let world = paused();
