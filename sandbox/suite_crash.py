@@ -1,4 +1,4 @@
-"""Kills a run at each of its crash points, resumes it, and compares it with an unbroken one.
+"""Kills a run or a verb at each of its crash points, gives the command again, and compares it with an unbroken one.
 
 A debug build of lyx names each point on a socket and waits for leave to go on. An unbroken run lists them, so a new
 point cannot be missed. Each is then tried twice: killing the driver alone, and killing every process at once.
@@ -15,16 +15,20 @@ from collections.abc import Generator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
-from bench import require_isolation
-from scenario import LOOM, QUICK, Result, Scenario, Trial
+from bench import Json, require_isolation
+from scenario import LOOM, PUSHED, QUICK, Scenario
+from trial import Trial, assert_same
+from verbs import VERBS, Verb
+
+SUBJECTS: list[Scenario | Verb] = [LOOM, QUICK, PUSHED, *VERBS]
 
 
 @dataclass(frozen=True)
 class Case:
-    scenario: Scenario
+    subject: Scenario | Verb
     point: str
     kills_everything: bool
-    unbroken: Result
+    unbroken: Json
 
 
 def points_of(trial: Trial, listener: socket.socket, driver: subprocess.Popen[str]) -> Generator[str, None, None]:
@@ -49,8 +53,8 @@ def start_armed(trial: Trial) -> tuple[socket.socket, subprocess.Popen[str]]:
     return listener, trial.start(LYX_CRASH_SUITE=listener.getsockname())
 
 
-def unbroken(scenario: Scenario) -> tuple[list[str], Result]:
-    with Trial(scenario, "auto") as trial:
+def unbroken(subject: Scenario | Verb) -> tuple[list[str], Json]:
+    with subject.trial() as trial:
         listener, driver = start_armed(trial)
         with listener:
             return list(points_of(trial, listener, driver)), trial.conclude(driver, cuts=0)
@@ -58,7 +62,7 @@ def unbroken(scenario: Scenario) -> tuple[list[str], Result]:
 
 def attempt(case: Case) -> str | None:
     """What went wrong, if anything."""
-    with Trial(case.scenario, "auto") as trial:
+    with case.subject.trial() as trial:
         try:
             listener, driver = start_armed(trial)
             with listener:
@@ -69,12 +73,11 @@ def attempt(case: Case) -> str | None:
                 driver.kill()
                 driver.communicate()
                 points.close()
-            trial.note_finished_attempts()
-            result = trial.conclude(trial.start(), cuts=int(case.kills_everything))
-            assert result == case.unbroken, f"it differs from the unbroken run:\n{result}\n{case.unbroken}"
+            trial.note_the_kill()
+            assert_same(trial.conclude(trial.start(), cuts=int(case.kills_everything)), case.unbroken)
         except AssertionError as error:
             who = "every process" if case.kills_everything else "the driver"
-            return f"FAILED: {case.scenario.name}, killing {who} {case.point}: {error}"
+            return f"FAILED: {case.subject.name}, killing {who} {case.point}: {error}"
     return None
 
 
@@ -87,11 +90,11 @@ def main() -> int:
     require_isolation()
 
     cases = []
-    for scenario in (LOOM, QUICK):
-        points, result = unbroken(scenario)
-        print(f"{scenario.name}: {len(points)} crash points", flush=True)
-        chosen = [point for point in points if re.search(options.only, f"{scenario.name}: {point}")]
-        cases += [Case(scenario, point, everything, result) for point in chosen for everything in (False, True)]
+    for subject in SUBJECTS:
+        points, result = unbroken(subject)
+        print(f"{subject.name}: {len(points)} crash points", flush=True)
+        chosen = [point for point in points if re.search(options.only, f"{subject.name}: {point}")]
+        cases += [Case(subject, point, everything, result) for point in chosen for everything in (False, True)]
     random.Random(options.seed).shuffle(cases)
     cases = cases[: options.sample]
 

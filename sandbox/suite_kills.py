@@ -11,8 +11,9 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import LYX, require_isolation
-from scenario import LOOM, QUICK, Result, Scenario, Trial
+from bench import LYX, Json, require_isolation
+from scenario import LOOM, QUICK, Scenario
+from trial import assert_same
 
 KILLS_PER_RUN = 10
 HOSTS = ["tmux", "pty", "headless"]
@@ -21,12 +22,12 @@ HOSTS = ["tmux", "pty", "headless"]
 @dataclass(frozen=True)
 class Reference:
     scenario: Scenario
-    result: Result
+    result: Json
     seconds: float
 
 
 def unbroken(scenario: Scenario) -> Reference:
-    with Trial(scenario, "auto") as trial:
+    with scenario.trial() as trial:
         start = time.monotonic()
         return Reference(scenario, trial.conclude(trial.start(), cuts=0), time.monotonic() - start)
 
@@ -35,7 +36,7 @@ def torment(seed: int, references: list[Reference]) -> tuple[int, str | None]:
     """How many kills hit a live driver, and what went wrong, if anything."""
     dice = random.Random(seed)
     reference, kills, cuts = dice.choice(references), 0, 0
-    with Trial(reference.scenario, dice.choice(HOSTS)) as trial:
+    with reference.scenario.trial(dice.choice(HOSTS)) as trial:
         driver = trial.start()
         while kills < KILLS_PER_RUN:
             try:
@@ -49,11 +50,10 @@ def torment(seed: int, references: list[Reference]) -> tuple[int, str | None]:
                 trial.kill_everything()
             driver.kill()
             driver.communicate()
-            trial.note_finished_attempts()
+            trial.note_the_kill()
             driver = trial.start()
         try:
-            result = trial.conclude(driver, cuts)
-            assert result == reference.result, f"it differs from the unbroken run:\n{result}\n{reference.result}"
+            assert_same(trial.conclude(driver, cuts), reference.result)
             trial.assert_replays()
         except AssertionError as error:
             return kills, f"FAILED: seed {seed}, after {kills} kills: {error}"

@@ -69,6 +69,11 @@ impl Pair {
         Ok(self.hub.is_disposable(&self.warp) && !self.is_here()?)
     }
 
+    /// Whether a process died while it made or removed this pair, which is here.
+    pub fn is_half_made(&self) -> Result<bool> {
+        Ok(self.hub.is_disposable(&self.warp) && self.is_here()?)
+    }
+
     pub fn plan_clearing(&self) -> Result<Item> {
         self.deletions(Item::new(&self.slug, "clear what is left of it"))
     }

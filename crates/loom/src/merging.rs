@@ -100,7 +100,12 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
         status => Some(status?),
     };
     if let Some(status) = &status {
-        if status.landed.is_some() || (status.by_hand && (status.is_done() || message.or(verify).is_none())) {
+        let is_repeated = |task: Task| {
+            message.is_none_or(|message| task.by_hand.as_deref() == Some(message))
+                && verify.is_none_or(|verify| task.verify == as_command(verify))
+        };
+        let goes_on = status.is_done() || pair.snapshot()?.load::<Task>(Task::PATH)?.is_some_and(is_repeated);
+        if status.landed.is_some() || (status.by_hand && goes_on) {
             return Ok(held);
         }
         require_not_by_hand(status)?;

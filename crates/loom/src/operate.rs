@@ -94,7 +94,12 @@ fn unfinished(pair: &Pair) -> Result<Status> {
 }
 
 pub(crate) fn require_not_by_hand(status: &Status) -> Result<()> {
-    if status.by_hand { Err(wrong_state(status, "is being landed by hand")) } else { Ok(()) }
+    if !status.by_hand {
+        return Ok(());
+    }
+    Err(Error::new(Code::WrongState, format!("the task `{}` is being landed by hand", status.task))
+        .hint(format!("to go on with that: lyx fabric merge --continue --task {}", status.task))
+        .hint(format!("to give it up: lyx fabric merge --abort --task {}", status.task)))
 }
 
 pub(crate) fn wrong_state(status: &Status, why: &str) -> Error {

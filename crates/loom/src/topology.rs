@@ -63,6 +63,7 @@ pub fn add(machine: &Machine, place: &Place, slug: &Slug, base: Option<&str>) ->
             log::info!("the remote has this task, and it is brought here");
             held.catch_up(&remotes).map(drop)?;
         }
+        _ if held.pair.is_half_made()? => held.mend().and_then(|_| held.store()).map(drop)?,
         _ => held.pair.create(&held.lock, &origin)?,
     }
     Ok(held.pair)
