@@ -85,11 +85,13 @@ pub fn finish(format: Format, result: Result<Reply>) -> ExitCode {
 /// Reports what clap found, which may be a request for help.
 pub fn usage(error: &clap::Error) -> ExitCode {
     let has = |flag: &str| std::env::args_os().take_while(|word| word != "--").any(|word| word == flag);
+    let rendered = error.render().to_string();
+    let text = git::without_secrets(&rendered);
     if !error.use_stderr() || Format::choose(has("--json"), has("--human")) == Format::Human {
-        let _ = error.print();
+        let _ =
+            if error.use_stderr() && text != rendered { write!(std::io::stderr(), "{text}") } else { error.print() };
         return ExitCode::from(if error.use_stderr() { exit_code(Code::Usage) } else { 0 });
     }
-    let text = error.render().to_string();
     let message = match text.strip_prefix("error: ") {
         Some(rest) => {
             rest.split("\n\nUsage:").next().unwrap_or(rest).split("\n\nFor more").next().unwrap_or(rest).trim()

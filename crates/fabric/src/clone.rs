@@ -70,7 +70,11 @@ impl Cloning<'_> {
         })?;
 
         log::info!("cloning {warp}");
-        let clone = Remote::at(Git::at(root), &warp, self.timing.timeout.max(Timing::CLONE)).clone_to(&staging)?;
+        let clone = Remote::at(Git::at(root), &warp, self.timing.timeout.max(Timing::CLONE)).clone_to(&staging);
+        let clone = clone.map_err(|error| match self.warp {
+            Some(_) => error,
+            None => error.hint("if the project has moved, give its URL after the weft's"),
+        })?;
         settle_on_a_branch(&clone, &warp)?;
         project.map(|project| project.require_same(&clone, Some(&warp), self.weft)).transpose()?;
         links::require_free_names(&staging)?;

@@ -109,7 +109,8 @@ impl Place {
         self.hub.as_ref().ok_or_else(|| {
             Error::new(Code::NoHub, format!("{} has no hub yet, and so no tasks", self.checkout.display()))
                 .hint("lyx run \"WHAT TO DO\"")
-                .hint("if it had one: lyx fabric reconcile")
+                .hint("if its hub was unwired: lyx fabric adopt")
+                .hint("if its hub is elsewhere: lyx fabric reconcile --hub PATH")
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use git::{Checkout, CommitId, Git};
+use git::{Checkout, CommitId, Git, Location};
 use sys::{Code, Error, Lock, Result, fs};
 
 use crate::litter::Litter;
@@ -91,9 +91,10 @@ impl Pair {
     pub fn mend(&self, lock: &Lock) -> Result<Vec<String>> {
         let head = self.store(lock)?.last_commit().warp_commit().map_or_else(|| Ok(self.origin()?.base), Ok)?;
         let (warp, mut rescued) = (self.hub.warp(), Vec::new());
+        self.take_back_its_name()?;
         let tip = warp.tip(&self.branch())?;
         if tip.is_none() {
-            warp.set_ref(&self.branch().reference(), &head)?;
+            warp.set_ref(&self.branch().reference(), &self.last_tip()?.unwrap_or(head.clone()))?;
         }
         match self.condition()? {
             Condition::Whole => {}
@@ -104,6 +105,23 @@ impl Pair {
         }
         self.wire()?;
         self.worktree()?.provide().map(|()| rescued)
+    }
+
+    /// A worktree that was renamed by hand would go on sharing its git files with a new one.
+    fn take_back_its_name(&self) -> Result<()> {
+        let record = if fs::occupied(&self.warp) { None } else { self.hub.warp().record_of(&self.warp)? };
+        let Some(record) = record else { return Ok(()) };
+        let is_it = |folder: &PathBuf| Location::of(folder).is_some_and(|found| found.private == record);
+        let Some(renamed) = fs::entries(&self.hub.root)?.into_iter().find(is_it) else { return Ok(()) };
+        log::warn!("{} is the worktree of `{}`, and gets its name back", renamed.display(), self.slug);
+        fs::rename(&renamed, &self.warp)
+    }
+
+    /// Where the branch was before it was deleted, if the worktree was on it.
+    fn last_tip(&self) -> Result<Option<CommitId>> {
+        let git = Git::at(&self.warp);
+        let was_on_it = self.has_worktree() && git.current_branch()? == Some(self.branch());
+        if was_on_it { git.last_logged_head() } else { Ok(None) }
     }
 
     fn check_out_again(&self, tip: &CommitId) -> Result<Vec<String>> {

@@ -153,7 +153,18 @@ impl Pair {
         if made.is_err() && !self.is_here()? {
             self.dispose()?;
         }
-        self.hub.mark_whole(&self.warp).and(made)
+        self.hub.mark_whole(&self.warp).and(made)?;
+        self.mention_unpushed_base(origin)
+    }
+
+    fn mention_unpushed_base(&self, Origin { parent, base, .. }: &Origin) -> Result<()> {
+        let (warp, Some(remote)) = (self.hub.warp(), self.hub.warp_remote()?) else { return Ok(()) };
+        let ahead = warp.reference(&parent.on_remote(&remote))?.map(|pushed| warp.count_between(&pushed, base));
+        if let Some(ahead) = ahead.transpose()?.filter(|ahead| *ahead > 0) {
+            let commits = sys::text::count(ahead, "commit");
+            log::warn!("the task starts from {commits} of {parent} that {remote} lacks, which will be pushed with it");
+        }
+        Ok(())
     }
 
     /// Makes the worktree, in place of whatever git's record of an earlier one says.

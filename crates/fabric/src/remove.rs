@@ -25,6 +25,8 @@ struct Unsaved {
     changes: Vec<Change>,
     /// Edited files that no commit may hold, or that git is told not to look at.
     files: Vec<PathBuf>,
+    /// Git's record of the worktree holds a submodule's repository, into which lyx has not looked.
+    has_idle_submodule: bool,
     /// Where the work was left.
     head: Option<CommitId>,
 }
@@ -39,13 +41,14 @@ impl Pair {
 
     pub fn remove(&self, lock: &Lock, removal: &Removal) -> Result<Saved> {
         let _hub = self.hub.lock()?;
-        let Unsaved { worktree, commits, changes, files, mut head } = self.unsaved(removal)?;
+        let Unsaved { worktree, commits, changes, files, has_idle_submodule, mut head } = self.unsaved(removal)?;
         let mut store = self.store(lock)?;
         let mut rescued = commits.iter().map(|commit| self.keep(commit)).collect::<Result<Vec<_>>>()?;
-        match worktree {
-            Some(worktree) if !changes.is_empty() => rescued.push(self.keep(head.insert(worktree.commit_aside()?))?),
-            Some(_) => {}
-            None => rescued.extend(self.shelve_submodules()?),
+        if let Some(worktree) = worktree.filter(|_| !changes.is_empty()) {
+            rescued.push(self.keep(head.insert(worktree.commit_aside()?))?);
+        }
+        if has_idle_submodule {
+            rescued.extend(self.shelve_submodules()?);
         }
         for file in files {
             rescued.push(self.hub.shelve(&self.warp.join(file))?);
@@ -122,11 +125,12 @@ impl Pair {
         let mut unsaved = match self.condition()? {
             Condition::Foreign | Condition::Unlinked(_) => return Err(self.not_ours()),
             Condition::Missing if self.hub.is_disposable(&self.warp) => Unsaved::default(),
-            Condition::Missing => Unsaved { head: self.remains()?, ..Unsaved::default() },
+            Condition::Missing => Unsaved { head: self.remains()?, has_idle_submodule: true, ..Unsaved::default() },
             Condition::Whole | Condition::Unmarked => self.unsaved_in(self.worktree()?)?,
         };
         unsaved.head = unsaved.head.or(tip.clone());
-        for commit in tip.into_iter().chain(unsaved.head.clone()) {
+        let left_behind = unsaved.worktree.as_ref().map(|it| it.git().commits_left_behind()).transpose()?;
+        for commit in tip.into_iter().chain(unsaved.head.clone()).chain(left_behind.into_iter().flatten()) {
             if !unsaved.commits.contains(&commit) && !self.is_merged(&commit, removal)? {
                 unsaved.commits.push(commit);
             }
@@ -134,8 +138,11 @@ impl Pair {
         match self.describe(&unsaved)?.as_slice() {
             found @ [_, ..] if !removal.force => {
                 let message = format!("the task `{}` has {}", self.slug, found.join(", and "));
-                let hint = format!("to save that and remove it: lyx fabric remove {} --force", self.slug);
-                Err(Error::new(Code::UnsavedWork, message).hint(hint))
+                let mut error = Error::new(Code::UnsavedWork, message);
+                if !unsaved.commits.is_empty() && self.hub.warp_remote()?.is_some() {
+                    error = error.hint("if another hub has landed it: lyx fabric pull");
+                }
+                Err(error.hint(format!("to save that and remove it: lyx fabric remove {} --force", self.slug)))
             }
             _ => Ok(unsaved),
         }
@@ -147,6 +154,10 @@ impl Pair {
             let message = format!("{} is on a branch that has no commit", self.warp.display());
             Error::new(Code::Damaged, message).hint("commit there; or if the branch was deleted: lyx fabric reconcile")
         })?;
+        if git.is_locked_worktree()? && !self.hub.is_disposable(&self.warp) {
+            let error = Error::new(Code::WrongState, format!("{} is locked", self.warp.display()));
+            return Err(error.hint("in that folder: git worktree unlock ."));
+        }
         // A ref of this repository cannot save another repository's work.
         let nested = git.changes()?.into_iter().find(|change| change.kind == ChangeKind::Repository);
         let nested = nested.map(|change| (self.warp.join(change.path), "work".to_owned()));
@@ -154,7 +165,9 @@ impl Pair {
             nested.map_or_else(|| git.unsaved_submodule(&self.hub.source), |it| Ok(Some(it)))?
         {
             let message = format!("{} is a repository of its own, with {what} that lyx cannot save", folder.display());
-            return Err(Error::new(Code::UnsavedWork, message).hint("push or discard that, or move the folder away"));
+            let can_move = folder.join(".git").is_dir();
+            let hint = if can_move { "move the folder away, or delete it" } else { "push or discard that" };
+            return Err(Error::new(Code::UnsavedWork, message).hint(hint));
         }
         let files = [worktree.edited_copies()?, git.hidden_edits()?, untracked_usurpers(&self.warp)?].concat();
         Ok(Unsaved {
@@ -162,6 +175,7 @@ impl Pair {
             files,
             head: Some(head),
             commits: Vec::new(),
+            has_idle_submodule: git.has_idle_submodule()?,
             worktree: Some(worktree),
         })
     }
@@ -182,6 +196,11 @@ impl Pair {
         let has_own =
             removal.squashed.is_some() || Identity::of(&self.ours()?)?.is_some_and(|it| it.origin.base != tip);
         Ok(has_own && self.is_merged(&tip, removal)?)
+    }
+
+    /// Whether the task's branch has a commit that its parent lacks.
+    pub fn has_unmerged_commits(&self, removal: &Removal) -> Result<bool> {
+        self.hub.warp().tip(&self.branch())?.map_or(Ok(false), |tip| Ok(!self.is_merged(&tip, removal)?))
     }
 
     fn is_merged(&self, commit: &CommitId, removal: &Removal) -> Result<bool> {

@@ -43,7 +43,7 @@ impl Gateway {
             .record
             .add_step("edit", Action::Edit { before, tree: tree.clone(), base, documents: documents.clone() })?;
         if old != tree {
-            log::info!("your changes to the code are committed, and will be checked and reviewed");
+            log::info!("your changes to the code are taken in");
             self.record.store.write(id.attempt_path(1, "change.patch"), git.patch(&old, &tree)?);
         }
         for &document in &documents {

@@ -42,6 +42,11 @@ impl Git {
         Ok(listing.lines().filter_map(entry).collect())
     }
 
+    pub fn refs_containing(&self, commit: &CommitId) -> Result<Vec<String>> {
+        let names = self.call(["for-each-ref", "--format=%(refname)", "--contains", &commit.0]).line()?;
+        Ok(names.lines().map(String::from).collect())
+    }
+
     pub fn has(&self, commit: &CommitId) -> Result<bool> {
         Ok(self.resolve(&commit.0)?.is_some())
     }

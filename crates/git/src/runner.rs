@@ -90,6 +90,8 @@ impl Git {
         process::own(&mut command, Orphan::Awaited).current_dir(&self.folder);
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_EDITOR", "true")]).envs(self.variables.iter().cloned());
         command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GCM_INTERACTIVE", "never"), ("SSH_ASKPASS_REQUIRE", "never")]);
+        // Git opens this dialog for HTTP passwords too. GIT_ASKPASS stays: CI systems and editors answer through it.
+        command.env_remove("SSH_ASKPASS");
         for setting in SETTINGS {
             command.args(["-c", setting]);
         }

@@ -1,5 +1,6 @@
 //! Submodules in the worktrees that lyx makes: checking them out, keeping them in step, and what they hold.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use sys::{Code, Error, Result, fs};
@@ -94,7 +95,8 @@ impl Git {
         let update = self.call(["--literal-pathspecs", "submodule", "--quiet", "update", "--init", "--checkout"]);
         update.args(force).args([Path::new("--"), path]).run().map_err(|error| {
             let message = format!("the submodule {} cannot be brought to {}: {error}", path.display(), commit.short());
-            Error::new(Code::Git, message).hint("if that commit was made in a task, push it to the submodule's remote")
+            Error::new(Code::Git, message)
+                .hint(format!("if a task made it, in that task's submodule: git push origin {commit}:refs/heads/NAME"))
         })
     }
 
@@ -138,6 +140,22 @@ impl Git {
             }
         }
         Ok(None)
+    }
+
+    /// Whether this checkout keeps the repository of a submodule that is not checked out in it.
+    pub fn has_idle_submodule(&self) -> Result<bool> {
+        let mut repositories = BTreeSet::new();
+        for head in fs::files_below(&self.private_path("modules")?).filter(|file| file.ends_with("HEAD")) {
+            repositories.extend(head.parent().filter(|folder| folder.join("objects").is_dir()).map(Path::to_owned));
+        }
+        Ok(repositories.len() > self.count_populated()?)
+    }
+
+    /// How many submodules, at any depth, are checked out with their git files elsewhere.
+    fn count_populated(&self) -> Result<usize> {
+        let all = self.gitlinks()?.into_iter().map(|(path, _)| Self::at(self.folder().join(path)));
+        let linked = all.filter(|inside| inside.is_populated() && inside.folder().join(".git").is_file());
+        linked.map(|inside| Ok(1 + inside.count_populated()?)).sum()
     }
 
     fn unsaved_commits(&self, copy: &Path) -> Result<Option<&'static str>> {

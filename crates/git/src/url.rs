@@ -66,7 +66,11 @@ pub fn without_secrets(text: &str) -> String {
         if let Some(user) = credentials.filter(|_| is_ssh).and_then(|credentials| credentials.split(':').next()) {
             plain.extend([user, "@"]);
         }
-        plain.push_str(credentials.and_then(|credentials| part.get(credentials.len() + 1..)).unwrap_or(part));
+        let rest = credentials.and_then(|credentials| part.get(credentials.len() + 1..)).unwrap_or(part);
+        let (address, after) = rest.split_at(rest.find([' ', '\n', '\'', '"', '`']).unwrap_or(rest.len()));
+        // Some hosts take a token in the query.
+        let is_http = plain.ends_with("http://") || plain.ends_with("https://");
+        plain.extend([address.split_once('?').filter(|_| is_http).map_or(address, |(address, _)| address), after]);
     }
     plain
 }
@@ -81,6 +85,7 @@ mod tests {
             ("https://me:p@ss=@example.com/a/b.git", "https://example.com/a/b.git", "b"),
             ("https://token@example.com:8443/a@b/", "https://example.com:8443/a@b/", "a@b"),
             ("ssh://git:secret@example.com/b", "ssh://git@example.com/b", "b"),
+            ("https://example.com/b.git?token=secret", "https://example.com/b.git", "b"),
             ("git@example.com:b.git", "git@example.com:b.git", "b"),
             ("near/by/.git", "/nowhere/near/by/.git", "by"),
         ] {

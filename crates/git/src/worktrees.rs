@@ -136,6 +136,33 @@ impl Git {
         Ok(self.call(["rev-parse", "--quiet", "--verify", &name]).optional_line()?.map(CommitId))
     }
 
+    /// Whether someone has asked, with `git worktree lock`, that this worktree be kept.
+    pub fn is_locked_worktree(&self) -> Result<bool> {
+        Ok(self.private_path("locked")?.exists())
+    }
+
+    /// The commits at which this checkout left a detached HEAD, and to which no ref leads.
+    pub fn commits_left_behind(&self) -> Result<Vec<CommitId>> {
+        let (log, mut left) = (self.call(["log", "--walk-reflogs", "--format=%gs", "HEAD", "--"]).line()?, Vec::new());
+        let origins = log.lines().filter_map(|line| line.strip_prefix("checkout: moving from ")?.split(' ').next());
+        for id in origins.filter(|id| id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+            if let Some(commit) = self.resolve(id)?
+                && self.refs_containing(&commit)?.is_empty()
+            {
+                left.push(commit);
+            }
+        }
+        Ok(left)
+    }
+
+    /// Where HEAD last was. Git does not read the log of a HEAD whose branch is gone.
+    pub fn last_logged_head(&self) -> Result<Option<CommitId>> {
+        let log = fs::read(&self.private_path("logs/HEAD")?)?.unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let last = log.lines().rev().filter_map(|line| line.split(' ').nth(1)).find(|id| id.contains(|it| it != '0'));
+        last.map_or(Ok(None), |id| self.resolve(id))
+    }
+
     /// Drops git's record of the worktree at `folder`. Unlike `git worktree prune`, it leaves the user's other
     /// worktrees alone.
     pub fn forget_worktree(&self, folder: &Path) -> Result<()> {

@@ -44,7 +44,7 @@ impl HandMerge {
         }
         if !self.worktree.is_on_its_branch()? {
             let error = Error::new(Code::WrongState, format!("{folder} is not on its branch"));
-            return Err(error.hint(format!("in that folder: git switch {branch}")));
+            return Err(error.hint(format!("lyx fabric checkout {branch} --task {}", self.task)));
         }
         match self.worktree.changes()?.as_slice() {
             [] => Ok(()),

@@ -71,8 +71,8 @@ impl Landing<'_> {
         let dock = self.hub.dock(&gateway.terms.parent);
         let _lock = enter(&dock, gateway)?;
         self.hub.warp().clear_left_locks()?;
-        let parent =
-            Parent { warp: self.hub.warp(), branch: gateway.terms.parent.clone(), marker: dock.move_marker.clone() };
+        let (branch, base) = (gateway.terms.parent.clone(), gateway.record.journal.base.clone());
+        let parent = Parent { warp: self.hub.warp(), branch, base, marker: dock.move_marker.clone() };
         parent.undo_interrupted_move()?;
 
         let mut state = State::load(&gateway.record)?;

@@ -13,6 +13,8 @@ use crate::obstacle;
 pub(crate) struct Parent {
     pub warp: Git,
     pub branch: Branch,
+    /// The commit of it that the task has last taken in.
+    pub base: CommitId,
     /// Exists while a move is under way, so that whoever lands next can undo it.
     pub marker: PathBuf,
 }
@@ -33,7 +35,8 @@ impl Parent {
     pub fn tip(&self) -> Flow<CommitId> {
         self.warp.tip(&self.branch)?.ok_or_else(|| {
             let stop = Stop::because(format!("the parent branch {} no longer exists", self.branch));
-            Halt::Waiting(stop.hint("make it again, or land on another by giving `lyx run` --base BRANCH"))
+            let stop = stop.hint(format!("make it again: git branch {} {}", self.branch, self.base.short()));
+            Halt::Waiting(stop.hint("or, in a run, land on another by giving `lyx run` --base BRANCH"))
         })
     }
 

@@ -38,7 +38,7 @@ impl Target {
         if is_ahead && warp.is_ancestor(&local, &gateway.record.journal.base)? {
             return Ok(Self { old: local.clone(), local, pushed });
         }
-        let pull = if is_ahead { String::new() } else { format!("git pull {remote} {branch} && ") };
+        let pull = if is_ahead { String::new() } else { format!("git pull --no-rebase {remote} {branch} && ") };
         let stop = Stop::because(format!("{branch} has commits here that are not on {remote}"));
         Err(Halt::Waiting(stop.hint(format!("on {branch}: {pull}git push {remote} {branch}"))))
     }
@@ -48,7 +48,7 @@ impl Target {
 pub(crate) fn pushed_tip(parent: &Parent, tenure: Option<&Tenure>, gateway: &mut Gateway) -> Flow<Option<CommitId>> {
     let Some(tenure) = tenure else { return Ok(None) };
     let fetch = || tenure.remotes.warp.as_ref().map_or(Ok(None), |remote| remote.fetch_branch(&parent.branch));
-    let start = Instant::now();
+    let (start, mut is_announced) = (Instant::now(), false);
     loop {
         let error = match tenure.confirm().and_then(|()| fetch()) {
             Ok(tip) => return Ok(tip),
@@ -57,7 +57,9 @@ pub(crate) fn pushed_tip(parent: &Parent, tenure: Option<&Tenure>, gateway: &mut
         let Some(left) = tenure.remotes.timing.patience.checked_sub(start.elapsed()) else {
             return Err(waiting("the landing needs the remote", error));
         };
-        gateway.announce("waiting for the remote");
+        if !std::mem::replace(&mut is_announced, true) {
+            gateway.announce("waiting for the remote");
+        }
         let until = Instant::now() + (start.elapsed() / 2).clamp(TICK, LONGEST_PAUSE).min(left);
         while Instant::now() < until {
             gateway.boundary()?;

@@ -69,19 +69,19 @@ fn commit_weft(held: &Held, subject: &str) -> Result<Vec<String>> {
 
 /// Pushes what is committed. The prime's own branch is the user's to push.
 pub fn push(place: &Place) -> Result<Vec<Item>> {
-    exchange(place, &[Direction::Push])
+    exchange(place, &[Direction::Push], false)
 }
 
-/// Takes in what other hubs have pushed. It sets nothing aside: where it would have to, it refuses.
-pub fn pull(place: &Place) -> Result<Vec<Item>> {
-    exchange(place, &[Direction::Pull])
+/// Takes in what other hubs have pushed. Where a task's work here is in the way, it refuses; with `force` it rescues it.
+pub fn pull(place: &Place, force: bool) -> Result<Vec<Item>> {
+    exchange(place, &[Direction::Pull], force)
 }
 
 /// Commits, pulls and pushes. In a hub that does not push, it only commits.
 pub fn sync(place: &Place, message: Option<&str>) -> Result<Vec<Item>> {
     let mut items = commit(place, message)?;
     match place.require_hub()?.weft_url()? {
-        Some(_) => items.extend(exchange(place, &[Direction::Pull, Direction::Push])?),
+        Some(_) => items.extend(exchange(place, &[Direction::Pull, Direction::Push], false)?),
         None => {
             log::warn!("the hub has no remote, so nothing is pulled or pushed; `lyx fabric remote URL` gives it one")
         }
@@ -96,7 +96,10 @@ enum Direction {
     Push,
 }
 
-fn exchange(place: &Place, directions: &[Direction]) -> Result<Vec<Item>> {
+/// What had to be rescued for it, unless nothing has moved.
+type Moved = Option<Vec<String>>;
+
+fn exchange(place: &Place, directions: &[Direction], force: bool) -> Result<Vec<Item>> {
     let hub = place.require_hub()?;
     let remotes = config::remotes(hub)?.ok_or_else(|| {
         Error::new(Code::Remote, "the hub has no remote")
@@ -105,10 +108,10 @@ fn exchange(place: &Place, directions: &[Direction]) -> Result<Vec<Item>> {
     remotes.look()?;
     let (pair, mut items) = (pair_of(place)?, Vec::new());
     for &direction in directions {
-        let mut note = |item: &str, moved: Result<bool>| {
+        let mut note = |item: &str, moved: Result<Moved>| {
             let item = Item::new(item, direction);
             items.extend(match moved {
-                Ok(moved) => moved.then(|| item.carry_out(Pass::Real, || Ok(()))),
+                Ok(moved) => moved.map(|rescued| item.carry_out(Pass::Real, || Ok(rescued))),
                 Err(cause) if cause.code == Code::Busy => Some(item.ending(Outcome::Kept, cause)),
                 Err(cause) if cause.code == Code::UnsavedWork => Some(item.ending(Outcome::Refused, cause)),
                 Err(cause) => Some(item.ending(Outcome::Failed, cause)),
@@ -119,41 +122,40 @@ fn exchange(place: &Place, directions: &[Direction]) -> Result<Vec<Item>> {
             note("weft", direction.of_shared(&remotes, &hub.prime_side()?));
         }
         if pair.is_none() && direction == Direction::Pull {
-            note("code", pull_prime(hub, &remotes));
+            note("code", pull_prime(hub, &remotes).map(|moved| moved.then(Vec::new)));
         }
         for pair in pair.clone().map_or_else(|| hub.pairs(), |pair| Ok(vec![pair]))? {
-            note(pair.slug.as_str(), direction.of_pair(&remotes, &pair));
+            note(pair.slug.as_str(), direction.of_pair(&remotes, &pair, force));
         }
     }
     Ok(items)
 }
 
 impl Direction {
-    fn of_shared(self, remotes: &Remotes, shared: &Shared) -> Result<bool> {
-        if self == Self::Pull { remotes.pull_shared(shared) } else { remotes.push_shared(shared) }
+    fn of_shared(self, remotes: &Remotes, shared: &Shared) -> Result<Moved> {
+        let moved = if self == Self::Pull { remotes.pull_shared(shared) } else { remotes.push_shared(shared) };
+        Ok(moved?.then(Vec::new))
     }
 
-    fn of_pair(self, remotes: &Remotes, pair: &Pair) -> Result<bool> {
+    fn of_pair(self, remotes: &Remotes, pair: &Pair, force: bool) -> Result<Moved> {
         // It is not this verb's fault that the task has gone another way.
         pair.require_standing().map_err(|error| Error { code: Code::Busy, ..error })?;
-        let lags = pair.lags()?;
-        if !if self == Self::Pull { lags } else { pair.has_unpushed()? } {
-            return if pair.exists()? { Ok(false) } else { Err(pair.unknown()) };
+        if !if self == Self::Pull { pair.lags()? } else { pair.has_unpushed()? } {
+            return if pair.exists()? { Ok(None) } else { Err(pair.unknown()) };
         }
         if Lock::is_held(&pair.lock_path()) {
             return Err(pair.busy());
         }
         let held = Held::here(pair)?;
-        if let Some(work) = lags.then(|| pair.work_in_the_way()).transpose()?.flatten() {
-            let message = format!("another hub has gone on with `{}`, and this one has {work}", pair.slug);
-            return Err(Error::new(Code::UnsavedWork, message)
-                .hint(format!("to save that under a rescue ref and go on: lyx run --task {}", pair.slug)));
+        if !force {
+            held.require_nothing_in_the_way()?;
         }
         if self == Self::Pull {
-            return held.catch_up(remotes).map(|_| true);
+            return held.catch_up(remotes).map(Some);
         }
         let held = held.claimed(false)?;
-        held.tenure.as_ref().map(|tenure| tenure.note_code().and_then(|()| tenure.confirm())).transpose().map(|_| true)
+        held.tenure.as_ref().map(|tenure| tenure.note_code().and_then(|()| tenure.confirm())).transpose()?;
+        Ok(Some(Vec::new()))
     }
 }
 
@@ -167,7 +169,9 @@ fn pull_prime(hub: &Hub, remotes: &Remotes) -> Result<bool> {
     }
     if !warp.is_ancestor(&ours, &theirs)? {
         let message = format!("{branch} has commits here that are not on {}, and the other way round", remote.name());
-        return Err(Error::new(Code::UnsavedWork, message).hint(format!("git pull {} {branch}", remote.name())));
+        return Err(
+            Error::new(Code::UnsavedWork, message).hint(format!("git pull --no-rebase {} {branch}", remote.name()))
+        );
     }
     warp.fast_forward(&theirs).map(|()| true)
 }

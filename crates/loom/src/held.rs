@@ -9,7 +9,7 @@ use git::Store;
 use landing::HandMerge;
 use shed::{State, Walk};
 use shuttle::Attempt;
-use sys::{Error, Lock, Result};
+use sys::{Code, Error, Lock, Result};
 
 use crate::config;
 use crate::run::STATUS;
@@ -28,6 +28,25 @@ impl Held {
     /// Takes the lock and the claim, and catches up with the remote. Fails, naming the holder, if a driver is at work.
     pub fn take(pair: &Pair) -> Result<Self> {
         Self::here(pair)?.claimed(false)
+    }
+
+    /// As [`Held::take`], but fails where catching up would set this hub's work aside.
+    pub(crate) fn take_as_it_is(pair: &Pair) -> Result<Self> {
+        let held = Self::here(pair)?;
+        let Some(remotes) = config::remotes(&pair.hub)? else { return Ok(held) };
+        let held = held.with_claim(&remotes, false)?;
+        held.require_nothing_in_the_way()?;
+        held.catch_up(&remotes).map(|_| held)
+    }
+
+    pub(crate) fn require_nothing_in_the_way(&self) -> Result<()> {
+        let (pair, task) = (&self.pair, &self.pair.slug);
+        let Some(work) = pair.lags()?.then(|| pair.work_in_the_way()).transpose()?.flatten() else { return Ok(()) };
+        Err(Error::new(Code::UnsavedWork, format!("another hub has gone on with `{task}`, and this one has {work}"))
+            .hint(format!(
+                "to save that under a rescue ref and take the other's: lyx fabric pull --force --task {task}"
+            ))
+            .hint(format!("then, to add the saved code to it: lyx fabric merge-in REF --task {task}")))
     }
 
     /// As [`Held::take`], but `None` if a driver is at work on this machine.
@@ -67,8 +86,12 @@ impl Held {
 
     pub(crate) fn claimed(self, takes_over: bool) -> Result<Self> {
         let Some(remotes) = config::remotes(&self.pair.hub)? else { return Ok(self) };
-        let held = Self { tenure: Some(Arc::new(remotes.claim(&self.pair, &self.lock, takes_over)?)), ..self };
+        let held = self.with_claim(&remotes, takes_over)?;
         held.catch_up(&remotes).map(|_| held)
+    }
+
+    fn with_claim(self, remotes: &Remotes, takes_over: bool) -> Result<Self> {
+        Ok(Self { tenure: Some(Arc::new(remotes.claim(&self.pair, &self.lock, takes_over)?)), ..self })
     }
 
     /// Brings the pair to where the remote was last seen, and gives what had to be rescued.
@@ -112,5 +135,5 @@ pub(crate) fn open_attempt(pair: &Pair) -> Option<Attempt> {
 
 pub(crate) fn agent_at_work(pair: &Pair) -> Error {
     let message = format!("an agent of the task `{}` is still at work", pair.slug);
-    Error::new(sys::Code::Busy, message).hint(format!("lyx loom pause --task {}", pair.slug))
+    Error::new(Code::Busy, message).hint(format!("lyx loom pause --task {}", pair.slug))
 }

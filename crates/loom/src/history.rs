@@ -246,5 +246,10 @@ impl Shown {
 pub fn diff(pair: &Pair) -> Result<Vec<u8>> {
     let journal: Journal = pair.snapshot()?.load(Journal::PATH)?.ok_or_else(|| no_run(pair))?;
     let warp = pair.hub.warp();
-    warp.diff(&journal.base, &warp.tip(&pair.branch())?.unwrap_or(journal.head))
+    let head = warp.tip(&pair.branch())?.filter(|_| !pair.lags().unwrap_or(false)).unwrap_or(journal.head);
+    if !warp.has(&head)? {
+        let error = Error::new(Code::WrongState, format!("the code of the task `{}` is not here yet", pair.slug));
+        return Err(error.hint(format!("lyx fabric pull --task {}", pair.slug)));
+    }
+    warp.diff(&journal.base, &head)
 }

@@ -11,7 +11,7 @@ use sys::{Code, Error, Result};
 
 use crate::config::Config;
 use crate::held::open_attempt;
-use crate::operate::{require_not_by_hand, wrong_state};
+use crate::operate::wrong_state;
 use crate::run::Run;
 use crate::task::{Task, as_command};
 use crate::verb::Verb;
@@ -104,21 +104,29 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
             message.is_none_or(|message| task.by_hand.as_deref() == Some(message))
                 && verify.is_none_or(|verify| task.verify == as_command(verify))
         };
-        let goes_on = status.is_done() || pair.snapshot()?.load::<Task>(Task::PATH)?.is_some_and(is_repeated);
-        if status.landed.is_some() || (status.by_hand && goes_on) {
+        if status.landed.is_some() || (status.by_hand && status.is_done()) {
+            return require_nothing_since(pair).map(|()| held);
+        }
+        if status.by_hand && pair.snapshot()?.load::<Task>(Task::PATH)?.is_some_and(is_repeated) {
             return Ok(held);
         }
-        require_not_by_hand(status)?;
         require_no_open_landing(&Run::open(&held)?, status)?;
     }
     merge.require_clean()?;
     let (git, origin, config) = (pair.worktree()?.git().clone(), pair.origin()?, Config::load(Some(&pair.hub))?);
+    if status.is_none() && git.tree_of(&git.head()?)? == git.tree_of(&origin.base)? {
+        return Err(Error::new(Code::WrongState, format!("the task `{}` has no changes to land", pair.slug)).hint(
+            format!("work in {}, then: lyx fabric commit -m MESSAGE --task {}", pair.warp.display(), pair.slug),
+        ));
+    }
     let mut run = status.map(|_| steer::open_quiet(&held)).transpose()?;
     let planned = run
         .as_ref()
         .and_then(|run| webster::read_plan(&run.record).ok())
         .map(|plan| format!("{}\n\n{}", plan.title, plan.summary));
-    let message = message.map(String::from).or(planned).or(run.as_ref().map(|run| run.course.task.intent.clone()));
+    let task = run.as_ref().map(|run| &run.course.task);
+    let message = message.map(String::from).or(task.and_then(|task| task.by_hand.clone()));
+    let message = message.or(planned).or(task.map(|task| task.intent.clone()));
     let message = message.map_or_else(|| own_message(&git, pair), Ok)?;
     let flags = Flags { verify: verify.map(String::from), ..Flags::default() };
 
@@ -134,6 +142,19 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
     run.record.store.commit_for(subject, Some(&head))?;
     run.apply(&Verb::Merge { message, verify: flags.verify })?;
     Ok(held)
+}
+
+/// A task lands once.
+fn require_nothing_since(pair: &Pair) -> Result<()> {
+    let (task, removal) = (&pair.slug, crate::removal::removal_of(pair, false));
+    let tip = pair.hub.warp().tip(&pair.branch())?;
+    if tip == pair.snapshot()?.warp_commit() || !pair.has_unmerged_commits(&removal)? {
+        return Ok(());
+    }
+    let anew =
+        format!("lyx fabric add NAME && lyx fabric merge-in {} --task NAME && lyx fabric merge NAME", pair.branch());
+    Err(Error::new(Code::WrongState, format!("the task `{task}` is done, and its later commits need a new one"))
+        .hint(anew))
 }
 
 /// The message of the task's newest commit that is no merge.
@@ -156,7 +177,7 @@ fn require_no_open_landing(run: &Run, status: &Status) -> Result<()> {
 
 fn take(pair: &Pair) -> Result<(Held, HandMerge)> {
     pair.origin()?;
-    let held = Held::take(pair)?;
+    let held = Held::take_as_it_is(pair)?;
     if open_attempt(pair).is_some_and(|attempt| attempt.is_live()) {
         return Err(crate::held::agent_at_work(pair));
     }

@@ -20,7 +20,8 @@ pub fn pause(pair: &Pair) -> Result<Option<Held>> {
     }
     // Left first, so that it is seen by a driver that holds the lock now or takes it next.
     Requests::of(pair).ask_pause()?;
-    let Some(held) = Held::try_take(pair)? else { return Ok(None) };
+    let held = Held::try_take(pair).inspect_err(|_| drop(Requests::of(pair).clear_pause()));
+    let Some(held) = held? else { return Ok(None) };
     let status = Status::read(pair)?;
     if status.step.is_some_and(|step| step.live) {
         return Ok(Some(held));

@@ -1,6 +1,10 @@
 //! The verbs that delete. Each makes one plan, which a dry pass shows and a real one carries out.
 
+use std::cmp::Reverse;
+use std::iter::successors;
+
 use fabric::{Hub, Item, Outcome, Pair, Pass, Removal, Saved};
+use git::Branch;
 use landing::Landed;
 use sys::{Code, Error, Lock, Result, fs};
 
@@ -40,7 +44,7 @@ pub(crate) fn end(pair: &Pair, pass: Pass) -> Result<Item> {
 /// Removes the tasks that have landed.
 pub fn cleanup(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
     let mut items = Vec::new();
-    for pair in hub.slugs()?.iter().map(|slug| hub.pair(slug)) {
+    for pair in children_first(hub.slugs()?.iter().map(|slug| hub.pair(slug)).collect()) {
         let (status, removal) = (Status::read(&pair), removal_of(&pair, false));
         let is_over = status.map_or_else(|error| error.code == Code::NoTask, |status| status.is_done());
         if is_over && (removal.squashed.is_some() || pair.has_landed(&removal)?) {
@@ -52,7 +56,7 @@ pub fn cleanup(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
 
 /// Removes the pairs whose worktree a person has deleted, and all that belongs to no pair.
 pub fn prune(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
-    let deleted = hub.pairs()?.into_iter().filter(|pair| !fs::occupied(&pair.warp));
+    let deleted = children_first(hub.pairs()?).into_iter().filter(|pair| !fs::occupied(&pair.warp));
     let mut items: Vec<Item> =
         deleted.map(|pair| Plan::make(&pair, false, pass).unless_refused().carry_out(pass)).collect();
     items.extend(hub.prune(pass)?);
@@ -61,7 +65,7 @@ pub fn prune(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
 
 /// Removes every pair and takes lyx out of the repository. If any part is refused, nothing is done.
 pub fn unwire(hub: &Hub, force: bool, pass: Pass) -> Result<Vec<Item>> {
-    let plans: Vec<Plan> = hub.pairs()?.iter().map(|pair| Plan::make(pair, force, pass)).collect();
+    let plans: Vec<Plan> = children_first(hub.pairs()?).iter().map(|pair| Plan::make(pair, force, pass)).collect();
     let is_clear = plans.iter().all(|plan| plan.item.cause.is_none());
     let is_clear = is_clear && hub.prune(Pass::Dry)?.iter().all(|item| item.cause.is_none());
     let pass = if is_clear { pass } else { Pass::Dry };
@@ -78,7 +82,15 @@ fn existing(pair: &Pair) -> Result<&Pair> {
     if pair.exists()? { Ok(pair) } else { Err(pair.unknown()) }
 }
 
-fn removal_of(pair: &Pair, force: bool) -> Removal {
+/// A task that is stacked on another comes first, since it is measured against the other's branch.
+fn children_first(mut pairs: Vec<Pair>) -> Vec<Pair> {
+    let all = pairs.clone();
+    let parent_of = |branch: &Branch| Some(all.iter().find(|pair| pair.branch() == *branch)?.origin().ok()?.parent);
+    pairs.sort_by_cached_key(|pair| Reverse(successors(Some(pair.branch()), parent_of).take(all.len() + 1).count()));
+    pairs
+}
+
+pub(crate) fn removal_of(pair: &Pair, force: bool) -> Removal {
     let landed = || pair.snapshot().ok()?.load::<landing::State>(landing::State::PATH).ok()??.landed;
     let squashed = landed().and_then(|landed| match landed {
         Landed::Merged { commit, source } | Landed::Empty { source, parent: commit } => Some((source, commit)),

@@ -151,6 +151,9 @@ impl Status {
             history: walk.history,
             cause: stop.and_then(|stop| stop.code),
         };
+        if status.handoff.is_some() && pair.lags()? {
+            status.hints.push(format!("lyx fabric pull --task {}", pair.slug));
+        }
         status.hints.extend(status.next_commands(can_retry));
         Ok(status)
     }

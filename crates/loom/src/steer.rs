@@ -55,7 +55,7 @@ pub fn rewind(pair: &Pair, target: &str) -> Result<Left> {
     let worktree = pair.worktree()?;
     if !worktree.is_on_its_branch()? {
         return Err(Error::new(Code::WrongState, format!("{} is not on its branch", pair.warp.display()))
-            .hint(format!("in that folder: git switch {}", pair.branch())));
+            .hint(format!("lyx fabric checkout {} --task {}", pair.branch(), pair.slug)));
     }
     let store = &mut run.record.store;
     store.commit_edits("Keep edits made by hand")?;

@@ -25,6 +25,8 @@ pub struct Listed {
     pub branch: Branch,
     pub parent: Option<Branch>,
     pub claimed_by: Option<String>,
+    /// In a hub that pushes: whether the remote was last seen without some of it.
+    pub unpushed: bool,
     /// What is wrong with it, in words.
     pub drift: Vec<String>,
 }
@@ -108,6 +110,7 @@ impl Listed {
             branch: pair.branch(),
             parent: pair.origin().ok().map(|origin| origin.parent),
             claimed_by: pair.foreign_claim()?.map(|claim| claim.holder()),
+            unpushed: pair.hub.weft_url()?.is_some() && pair.has_unpushed()?,
             drift: drift.chain(damage).collect(),
         })
     }

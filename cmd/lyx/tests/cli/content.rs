@@ -132,3 +132,25 @@ fn settings_made_on_several_machines_at_once_all_arrive() {
     setting.into_iter().for_each(|child| drop(Ran::wait(child).succeeds()));
     assert_eq!(text(&world.machine("fresh").hub().join("_board/config/webster.yaml")).matches(": 7").count(), 3);
 }
+
+#[test]
+fn work_that_two_hubs_did_on_one_pair_is_set_aside_only_on_request_and_can_be_joined() {
+    let world = World::published();
+    let (one, two) = (world.machine("one"), world.machine("two"));
+    for (hub, file) in [(&one, "first.txt"), (&two, "theirs.txt")] {
+        hub.fabric(&format!("add {SLUG}")).succeeds();
+        hub.commit_in(&hub.warp(), file, "");
+        assert_eq!(hub.fabric("list").json["pairs"][0]["unpushed"], true);
+        hub.fabric("push").succeeds();
+        assert_eq!(hub.fabric("list").json["pairs"][0]["unpushed"], false);
+    }
+    one.commit_in(&one.warp(), "ours.txt", "");
+    for verb in ["merge", "merge-in", "sync"] {
+        one.fabric_in(&one.warp(), verb).fails("unsaved_work").says("hints", "pull --force");
+    }
+    let pulled = one.fabric_in(&one.warp(), "pull --force").succeeds();
+    let saved = pulled.json["items"][0]["rescued"][0].as_str().unwrap();
+    one.fabric_in(&one.warp(), &format!("merge-in {saved}")).succeeds();
+    one.fabric_in(&one.warp(), "merge").lands();
+    assert_eq!(world.origin().files(), "check.sh first.txt greeting.txt ours.txt theirs.txt");
+}

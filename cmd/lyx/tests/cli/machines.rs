@@ -85,14 +85,17 @@ fn a_live_driver_keeps_its_claim_through_a_long_step_and_stops_when_it_is_taken(
     let first = world.script(HOLD_CARD_TWO).machine("first");
     first.set("fabric", "claim=3s");
     let (second, driver) = (world.machine("second"), first.run_until("card", &[]));
+    fs::write(first.hub().join(SLUG).join("draft.txt"), "only the first hub has this").unwrap();
     std::thread::sleep(std::time::Duration::from_secs(4));
     second.resume().fails("busy");
+    second.loom("pause").fails("busy");
+    second.loom("diff").fails("wrong_state").says("hints", "lyx fabric pull");
 
     take_over(&second).lands();
     Ran::wait(driver).stops(3, "waiting");
     assert!(world.processes().is_empty());
     assert_eq!(first.resume().lands().text("landed"), second.loom("status").text("landed"));
-    assert_contains(&first.fabric("rescued").succeeds().stdout, "refs/lyx/rescue/");
+    assert_contains(&first.git(&["log", "--patch", "--glob=refs/lyx/rescue"]), "only the first hub has this");
     assert_landed_once(&world);
 }
 

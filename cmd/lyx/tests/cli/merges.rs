@@ -149,3 +149,35 @@ fn a_handoff_is_landed_by_hand() {
     assert_eq!(world.fabric(&format!("merge {SLUG}")).lands().text("landed"), landed);
     assert_eq!(world.files(), "1.txt check.sh greeting.txt other.txt");
 }
+
+#[test]
+fn an_ignored_file_is_saved_before_a_merge_writes_over_it() {
+    let world = World::new();
+    world.commit(".gitignore", ".env\n");
+    world.fabric(&format!("add {SLUG}")).succeeds();
+    put(&world.warp().join(".env"), "precious");
+    world.write(".gitignore", "");
+    world.commit(".env", "theirs");
+    in_the_pair(&world, "merge-in").succeeds();
+    assert_eq!(text(&world.warp().join(".env")), "theirs");
+    assert_eq!(text(&world.hub().join(format!("_rescued/1/{SLUG}/.env"))), "precious");
+}
+
+#[test]
+fn a_landing_by_hand_needs_a_change_takes_a_new_verify_command_and_happens_once() {
+    let world = World::new();
+    world.fabric(&format!("add {SLUG}")).succeeds();
+    in_the_pair(&world, "merge").fails("wrong_state").says("error", "no changes");
+    world.commit_in(&world.warp(), "first.txt", "");
+    in_the_pair(&world, "merge -m First --verify false").waits();
+    in_the_pair(&world, "merge --verify true").lands();
+    assert_eq!(world.subjects()[0], "First");
+    world.assert_replays();
+
+    world.commit_in(&world.warp(), "later.txt", "");
+    in_the_pair(&world, "merge").fails("wrong_state").says("hints", &format!("merge-in lyx/{SLUG} --task NAME"));
+    for words in ["add more", &format!("merge-in lyx/{SLUG} --task more"), "merge more"] {
+        world.fabric(words).succeeds();
+    }
+    assert_eq!(world.files(), "check.sh first.txt greeting.txt later.txt");
+}

@@ -151,7 +151,8 @@ fn unpushed_commits_go_along_only_if_the_task_was_built_on_them() {
     let driver = hub.run_until("work", &QUICK);
     hub.commit("private.txt", "");
     hub.release("work");
-    Ran::wait(driver).stops(3, "waiting").says("hints", "git push origin main");
+    let stopped = Ran::wait(driver).stops(3, "waiting").says("hints", "git push origin main");
+    assert_contains(&stopped.stderr, "1 commit of main that origin lacks");
     assert_eq!(world.origin().subjects().len(), 1);
 
     hub.git(&["reset", "--quiet", "--hard", "HEAD^"]);
@@ -175,7 +176,8 @@ fn credentials_in_a_url_are_used_and_neither_stored_nor_printed() {
     let shown = hub.fabric("remote").succeeds().says("warp_url", "gate://example.invalid/project.git");
     let board = hub.git_in(&world.root.join("weft.git"), &["log", "-p", "main"]);
     let files = contents(&hub.hub()).into_values().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    let printed = [refused, cloned, shown].map(|ran| ran.stdout + &ran.stderr);
+    let misused = clone(&world, &["a", "b", &url("s3cret", "c")], "hub").says("code", "usage");
+    let printed = [refused, cloned, shown, misused].map(|ran| ran.stdout + &ran.stderr);
     assert!(files.chain(printed).chain([board]).all(|text| !text.contains("s3cret")));
 }
 

@@ -77,7 +77,12 @@ fn an_abandoned_run_is_restored_and_goes_on_where_it_stopped() {
 #[test]
 fn work_that_is_easy_to_overlook_is_refused_and_with_force_is_saved() {
     type Hide = fn(&World, &std::path::Path);
-    let ways: [Hide; 6] = [
+    let ways: [Hide; 7] = [
+        |world, warp| {
+            world.git_in(warp, &["switch", "--quiet", "--detach"]);
+            world.commit_in(warp, "greeting.txt", "precious");
+            world.git_in(warp, &["switch", "--quiet", "-"]);
+        },
         |_, warp| {
             fs::remove_file(warp.join("_lyx")).unwrap();
             put(&warp.join("_lyx"), "precious");
@@ -127,6 +132,37 @@ fn work_in_a_submodule_is_refused_even_with_force_until_it_is_pushed() {
     refusal().says("error", "not pushed");
     world.git_in(&library, &["push", "--quiet", "origin", "HEAD:refs/heads/mine"]);
     world.fabric(&format!("remove {SLUG} --force")).succeeds();
+}
+
+#[test]
+fn the_repository_of_a_submodule_that_is_no_longer_checked_out_is_kept() {
+    let world = World::new();
+    world.add_submodule();
+    let warp = add(&world, SLUG);
+    let commit = world.commit_in(&warp.join("lib"), "new.txt", "precious");
+    fs::rename(warp.join("lib"), world.root.join("moved")).unwrap();
+    fs::create_dir(warp.join("lib")).unwrap();
+    let kept = world.fabric(&format!("remove {SLUG}")).succeeds().text("rescued");
+    let show = [&format!("--git-dir={kept}/lib"), "--work-tree=.", "show", &format!("{commit}:new.txt")];
+    assert_eq!(world.git(&show), "precious");
+}
+
+#[test]
+fn a_worktree_that_is_locked_is_not_removed() {
+    let world = World::new();
+    world.git_in(&add(&world, SLUG), &["worktree", "lock", "."]);
+    world.fabric(&format!("remove {SLUG} --force")).fails("wrong_state").says("hints", "git worktree unlock .");
+    world.git_in(&world.warp(), &["worktree", "unlock", "."]);
+    world.fabric(&format!("remove {SLUG}")).succeeds();
+}
+
+#[test]
+fn a_stacked_task_is_removed_before_the_one_that_it_stands_on() {
+    let world = World::new();
+    for words in ["add a", "add b --base lyx/a", "add c --base lyx/b"] {
+        world.fabric(words).succeeds();
+    }
+    assert_eq!(world.fabric("unwire").succeeds().results(), "c done, b done, a done, prime done");
 }
 
 #[test]

@@ -79,6 +79,7 @@ fn a_partial_clone_lands() {
 }
 
 #[test]
+#[expect(clippy::print_stderr, reason = "a test that cannot run says so")]
 fn a_reftable_repository_lands() {
     let world = World::new();
     let has_reftable = world.git(&["--version"]).split(['.', ' ']).nth(3).is_some_and(|minor| minor >= "45");

@@ -59,6 +59,19 @@ fn a_worktree_that_was_lost_before_the_hub_moved_comes_back() {
 }
 
 #[test]
+fn a_renamed_worktree_and_a_deleted_branch_come_back_as_they_were() {
+    let world = World::new();
+    world.fabric(&format!("add {SLUG}")).succeeds();
+    let tip = world.commit_in(&world.warp(), "mine.txt", "committed");
+    put(&world.warp().join("mine.txt"), "edited");
+    world.git(&["update-ref", "-d", &format!("refs/heads/lyx/{SLUG}")]);
+    fs::rename(world.warp(), world.hub().join("renamed")).unwrap();
+    world.fabric("reconcile").succeeds();
+    assert_eq!(world.git_in(&world.warp(), &["rev-parse", "HEAD"]), tip);
+    assert_eq!(text(&world.warp().join("mine.txt")), "edited");
+}
+
+#[test]
 fn a_moved_checkout_is_named_by_its_stale_path_and_mended() {
     for (from_the_hub, hub) in [(false, "project-hub"), (true, "project-hub"), (false, "renamed-hub")] {
         let world = paused();

@@ -39,7 +39,7 @@ impl Worktree {
         if is_leaked { self.git.reset_soft(before).map(|()| true) } else { Ok(false) }
     }
 
-    /// Gives up the copies of files that the project has begun to track in `commit`, so that it can be merged.
+    /// Clears away the untracked files that merging `commit` would write over, as git does to ignored ones.
     pub fn make_way_for(&mut self, commit: &CommitId) -> Result<()> {
         let copies = Vec::from_iter(self.litter.copies.keys().map(PathBuf::as_path));
         for file in self.git.found_in(commit, &copies)? {
@@ -52,6 +52,13 @@ impl Worktree {
             }
             self.litter.copies.remove(&file);
             self.save_litter()?;
+        }
+        let head = self.git.head()?;
+        let mut incoming = self.git.paths_changed(&self.git.merge_base(&head, commit)?.unwrap_or(head), commit)?;
+        incoming.retain(|file| self.folder().join(file).symlink_metadata().is_ok_and(|found| !found.is_dir()));
+        let incoming = self.git.found_in(commit, &Vec::from_iter(incoming.iter().map(PathBuf::as_path)))?;
+        for file in self.git.unknown_files(&Vec::from_iter(incoming.iter().map(PathBuf::as_path)))? {
+            self.hub.shelve(&self.folder().join(file))?;
         }
         Ok(())
     }

@@ -14,7 +14,13 @@ pub struct Commit {
 
 impl Commit {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        items::report(content::commit(&context.place_here()?, self.message.as_deref())?, "Nothing to commit.")
+        let place = context.place_here()?;
+        let if_none = match (&place.task, &self.message) {
+            (Some(_), Some(_)) => "Nothing to commit.",
+            (Some(_), None) => "Nothing to commit in the weft. To commit the task's code too, give -m MESSAGE.",
+            (None, _) => "Nothing to commit in the weft. The code in your own checkout is yours to commit.",
+        };
+        items::report(content::commit(&place, self.message.as_deref())?, if_none)
     }
 
     pub fn sync(self, context: &Context) -> Result<Reply> {

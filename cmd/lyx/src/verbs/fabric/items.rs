@@ -30,6 +30,9 @@ impl DryRun {
             [] => if_none,
             _ if self.dry_run => "This was a dry run, and nothing is changed.",
             _ if fault.is_none() => last_words,
+            _ if items.iter().all(|item| item.result != Outcome::Done && item.result != Outcome::Failed) => {
+                "Nothing is changed."
+            }
             _ => "",
         };
         let screen = ending.lines().fold(items.iter().fold(Screen::default(), show), Screen::line);
@@ -39,11 +42,13 @@ impl DryRun {
     /// For a verb that removes one task.
     pub fn report_one(self, item: Item) -> Result<Reply> {
         let (task, rescued, archived) = (item.item.clone(), item.saved.rescued.clone(), item.saved.archived.clone());
-        let undo = if rescued.is_empty() {
-            String::new()
-        } else {
-            format!("To get it back: lyx fabric rescued --restore {task}")
-        };
+        let mut undo = String::new();
+        if rescued.iter().any(|name| name.starts_with("refs/")) {
+            undo += &format!("To get it back: lyx fabric rescued --restore {task}\n");
+        }
+        if rescued.iter().any(|name| !name.starts_with("refs/")) {
+            undo += "What is saved in _rescued is plain files: copy what you need.";
+        }
         Ok(self
             .report_with(vec![item], "", &undo)?
             .with("task", task)

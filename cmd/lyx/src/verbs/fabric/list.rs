@@ -31,9 +31,10 @@ fn row(pair: &Listed) -> [String; 4] {
 }
 
 pub fn state_of(pair: &Listed) -> String {
-    match pair.state.zip(pair.row.as_ref()) {
+    let state = match pair.state.zip(pair.row.as_ref()) {
         Some((state @ loom::TaskState::Done, _)) => state.to_string(),
         Some((state, row)) => format!("{state} at {row}"),
         None => "no run".to_owned(),
-    }
+    };
+    if pair.unpushed { format!("{state}, not pushed") } else { state }
 }

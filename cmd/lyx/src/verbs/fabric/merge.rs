@@ -20,7 +20,7 @@ pub struct Merge {
     /// Conclude the merge whose conflicts you have resolved, and go on with its landing if it has one
     #[arg(long = "continue", conflicts_with_all = ["abort", "message", "verify"])]
     concludes: bool,
-    /// Give the merge up. What you had resolved is saved under a rescue ref
+    /// Go back to before the merge. What you have resolved or changed since is saved under a rescue ref
     #[arg(long, conflicts_with_all = ["message", "verify"])]
     abort: bool,
 }
@@ -61,6 +61,8 @@ pub fn report(pair: &Pair, merge: merging::Merge, outcome: &str) -> Result<Reply
         }
         None => screen.line("Still in conflict:").items(&merge.conflicts),
     };
-    let screen = merge.rescued.iter().fold(screen, |screen, reference| screen.field("saved", reference));
+    let screen = merge.rescued.iter().fold(screen, |screen, reference| {
+        screen.field("saved", reference).hints(&[format!("to get that back: lyx fabric rescued --restore {reference}")])
+    });
     Ok(Reply::new(&merge, screen)?.with("task", task).failing(merge.fault))
 }

@@ -31,7 +31,7 @@ pub enum Verb {
     Clone(clone::Clone),
     /// Show or set where the hub pushes
     Remote(remote::Remote),
-    /// Make a task's pair of worktrees, without starting a run
+    /// Make a task's pair of worktrees, without starting a run or the set-up command
     Add(add::Add),
     /// List the tasks: those that are here, and those that were last seen on the remote
     List,
@@ -46,7 +46,11 @@ pub enum Verb {
     /// Push the board, the weft and the tasks' commits. Your own branch is yours to push
     Push,
     /// Take in what other machines have pushed, without touching an edit
-    Pull,
+    Pull {
+        /// Where this hub and another have both gone on with a task, save this one's work under a rescue ref
+        #[arg(long)]
+        force: bool,
+    },
     /// Commit, pull and push
     Sync(commit::Commit),
     /// Merge the parent, or another branch, into a task
@@ -83,7 +87,7 @@ impl Verb {
             Self::Checkout(checkout) => checkout.run(context),
             Self::Commit(commit) => commit.run(context),
             Self::Push => items::report(content::push(&context.place_here()?)?, "Nothing to push."),
-            Self::Pull => items::report(content::pull(&context.place_of_task()?)?, "Nothing to pull."),
+            Self::Pull { force } => items::report(content::pull(&context.place_of_task()?, force)?, "Nothing to pull."),
             Self::Sync(commit) => commit.sync(context),
             Self::MergeIn(merge_in) => merge_in.run(context),
             Self::MergeStage(merge_stage) => merge_stage.run(context),
