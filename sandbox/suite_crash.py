@@ -15,7 +15,7 @@ from collections.abc import Generator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
-from bench import Json, require_isolation
+from bench import Json, processes_of, require_isolation
 from scenario import LOOM, PUSHED, QUICK, Scenario
 from trial import Trial, assert_same
 from verbs import VERBS, Verb
@@ -75,9 +75,9 @@ def attempt(case: Case) -> str | None:
                 points.close()
             trial.note_the_kill()
             assert_same(trial.conclude(trial.start(), cuts=int(case.kills_everything)), case.unbroken)
-        except AssertionError as error:
+        except (AssertionError, subprocess.TimeoutExpired) as error:
             who = "every process" if case.kills_everything else "the driver"
-            return f"FAILED: {case.subject.name}, killing {who} {case.point}: {error}"
+            return f"FAILED: {case.subject.name}, killing {who} {case.point}: {error}\n  alive: {processes_of(trial.home)}"
     return None
 
 

@@ -135,7 +135,10 @@ fn every_link_in_the_docs_leads_to_a_file() {
             .filter_map(|rest| rest.split(')').next())
             .filter(|it| !it.starts_with("https:"))
         {
-            assert!(page.parent().unwrap().join(target).exists(), "{} links to {target}", page.display());
+            let (file, section) = target.split_once('#').unwrap_or((target, ""));
+            let (file, heading) = (page.parent().unwrap().join(file), format!("# {}\n", section.replace('-', " ")));
+            let has_section = || section.is_empty() || text(&file).to_lowercase().contains(&heading);
+            assert!(file.exists() && has_section(), "{} links to {target}", page.display());
         }
     }
 }
