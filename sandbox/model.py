@@ -1,31 +1,32 @@
-"""A scripted model behind the Anthropic Messages API, on loopback.
+"""A scripted model on loopback, for both clients.
 
-It finds the step that a conversation is about from the output paths in lyx's prompt, and asks a script for the moves
-to make. It keeps no position of its own: how far a conversation has come is counted from its messages.
+It finds the step that a conversation is about from the paths in lyx's prompt, and asks a script for the moves to make.
+It keeps no position of its own: how far a conversation has come is counted from its messages.
 """
 
 import itertools
 import json
 import re
 import threading
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import wire
 from bench import Json
+from wire import Call, Result, Say
 
-OUTPUT_LINE = re.compile(r"^- \w+(?: \(a folder\))?: (/.*)/outbox/[\w.]+$", re.MULTILINE)
-COMPLAINT = "lyx did not accept your outputs"
-
-
-@dataclass(frozen=True)
-class Call:
-    """A move: use one of the client's tools."""
-
-    tool: str
-    arguments: Json
+OUTPUT_LINE = re.compile(r"^- [\w.]+(?: \(a folder\))?: (/.*)/outbox/[\w.]+$", re.MULTILINE)
+MASTER = re.compile(r"You are preparing for a planned.*^- plan: (/[^\n]*)", re.DOTALL | re.MULTILINE)
+CUES = {
+    "complaint": "lyx did not accept your outputs",
+    "answer": "The user answers: ",
+    "nudge": "lyx has seen nothing of this session",
+    "reminder": "These commands are still running",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,12 @@ class Refusal:
 
     status: int
     kind: str
+    message: str = "Refused by the script."
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Silence:
+    """A move: never answer."""
 
 
 @dataclass
@@ -41,47 +48,41 @@ class Turn:
     """What the model has been told since it last ended a turn."""
 
     step: Json
-    session: str
+    cue: str
+    """`prompt`, or one of CUES."""
     told: str
-    is_complaint: bool
-    results: list[Json] = field(default_factory=list)
+    earlier: str
+    """All that it was told before."""
+    results: list[Result] = field(default_factory=list)
+    client: str = ""
+    session: str = ""
+    model: str = ""
+    effort: str = ""
+    at: float = field(default_factory=time.time)
+
+    @property
+    def role(self) -> str:
+        return str(self.step["role"])
 
 
-Script = Callable[[Turn], list[Call | Refusal]]
+Move = Call | Say | Refusal | Silence
+Script = Callable[[Turn], Sequence[Move]]
 
 
-def blocks(message: Json) -> list[Json]:
-    content: str | list[Json] = message["content"]
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
-def current_turn(messages: list[Json], session: str) -> Turn | None:
-    turn = None
-    for block in (block for message in messages if message["role"] != "assistant" for block in blocks(message)):
-        text = block.get("text", "")
-        if folder := OUTPUT_LINE.search(text):
-            turn = Turn(json.loads(Path(folder[1], "step.json").read_text()), session, text, is_complaint=False)
-        elif turn and COMPLAINT in text:
-            turn = Turn(turn.step, session, text, is_complaint=True)
-        elif turn and block["type"] == "tool_result":
-            turn.results.append(block)
+def current_turn(heard: Iterable[str | Result]) -> Turn | None:
+    turn, earlier = None, ""
+    for item in heard:
+        if isinstance(item, Result):
+            if turn:
+                turn.results.append(item)
+        elif folder := OUTPUT_LINE.search(item):
+            turn = Turn(json.loads(Path(folder[1], "step.json").read_text()), "prompt", item, earlier)
+        elif plan := MASTER.search(item):
+            turn = Turn({"role": "master", "inputs": {"plan": plan[1]}}, "prompt", item, earlier)
+        elif turn and (cue := next((cue for cue, words in CUES.items() if words in item), None)):
+            turn = Turn(turn.step, cue, item, earlier)
+        earlier += item.text if isinstance(item, Result) else item
     return turn
-
-
-def stream(number: int, model: str, call: Call | None, usage: Counter[str]) -> Iterator[Json]:
-    opening = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "content": []}
-    yield {"type": "message_start", "message": opening | {"usage": {**usage, "output_tokens": 0}}}
-    if call:
-        block: Json = {"type": "tool_use", "id": f"toolu_{number}", "name": call.tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
-    else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "That is all."}
-    yield {"type": "content_block_start", "index": 0, "content_block": block}
-    yield {"type": "content_block_delta", "index": 0, "delta": delta}
-    yield {"type": "content_block_stop", "index": 0}
-    ending = {"stop_reason": "tool_use" if call else "end_turn"}
-    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": usage["output_tokens"]}}
-    yield {"type": "message_stop"}
 
 
 class Model(ThreadingHTTPServer):
@@ -89,6 +90,9 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.script = script
         self.numbers = itertools.count(1)
+        self.closing = threading.Event()
+        self.asked: list[Turn] = []
+        """The turn of each request."""
         self.ended: list[Turn] = []
         """Each turn as it stood when the model ended it."""
         self.usage: Counter[str] = Counter()
@@ -100,11 +104,9 @@ class Model(ThreadingHTTPServer):
         return f"http://127.0.0.1:{self.server_port}"
 
     def server_close(self) -> None:
+        self.closing.set()
         self.shutdown()
         super().server_close()
-
-    def __exit__(self, *_: object) -> None:
-        self.server_close()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -112,31 +114,46 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path.split("?")[0] != "/v1/messages":
-            return self.refuse(Refusal(404, "not_found_error"))
-        # The client's side requests, such as for a title, have no tools.
-        turn = current_turn(request["messages"], self.headers["X-Claude-Code-Session-Id"]) if request.get("tools") else None
-        move = next(iter(self.server.script(turn)[len(turn.results) :]), None) if turn else None
+        match self.path.split("?")[0]:
+            case "/v1/messages":
+                client, heard, events = "claude", wire.heard_in_messages(request), wire.messages_events
+            case "/v1/responses":
+                client, heard, events = "codex", wire.heard_in_responses(request), wire.responses_events
+            case _:
+                return self.refuse(Refusal(404, "not_found_error"))
+        # The clients' side requests, such as for a title, have no tools.
+        turn = current_turn(heard) if request.get("tools") else None
+        move: Move = Say("That is all.")
+        if turn:
+            turn.client, turn.model = client, request["model"]
+            turn.session = self.headers["X-Claude-Code-Session-Id"] or self.headers["Thread-Id"]
+            turn.effort = (request.get("output_config") or request.get("reasoning") or {}).get("effort", "")
+            self.server.asked.append(turn)
+            move = next(iter(self.server.script(turn)[len(turn.results) :]), move)
+        if isinstance(move, Silence):
+            self.server.closing.wait()
+            return None
         if isinstance(move, Refusal):
             return self.refuse(move)
 
         number = next(self.server.numbers)
         usage = Counter(input_tokens=1000 + number, output_tokens=10 + number)
+        usage.update(cache_creation_input_tokens=200 + number, cache_read_input_tokens=3000 + number)
         if turn:
             self.server.usage += usage
-            if move is None:
+            if isinstance(move, Say):
                 self.server.ended.append(turn)
-        events = stream(number, request["model"], move, usage)
-        self.answer(200, "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events))
+        body = "".join(f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in events(number, request["model"], move, usage))
+        return self.answer(200, {"Content-Type": "text/event-stream"}, body)
 
     def refuse(self, refusal: Refusal) -> None:
-        error = {"type": "error", "error": {"type": refusal.kind, "message": "Refused by the script."}}
-        self.answer(refusal.status, "application/json", json.dumps(error))
+        error = {"type": "error", "error": {"type": refusal.kind, "code": refusal.kind, "message": refusal.message}}
+        self.answer(refusal.status, {"Content-Type": "application/json"} | refusal.headers, json.dumps(error))
 
-    def answer(self, status: int, kind: str, body: str) -> None:
+    def answer(self, status: int, headers: dict[str, str], body: str) -> None:
         self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(body.encode())))
+        for name, value in (headers | {"Content-Length": str(len(body.encode()))}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body.encode())
 

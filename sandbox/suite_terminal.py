@@ -4,12 +4,15 @@ import shlex
 import unittest
 from pathlib import Path
 
-from bench import LYX, ScriptedBench
+from bench import AGENT, LYX, ScriptedBench
 
 
 class Terminal(ScriptedBench):
     def agents_tmux(self) -> list[str]:
-        return shlex.split(self.lyx("loom", "status", "--task", "add")["step"]["attach"])[:-1]
+        return ["tmux", "-S", self.lyx("reed", "list")["agents"][0]["tmux"]]
+
+    def panes(self) -> list[str]:
+        return self.sh(*self.agents_tmux(), "list-panes", "-a", "-F", "#{window_id} #{pane_width}x#{pane_height}").splitlines()
 
     def open_users_terminal(self, command: str) -> list[str]:
         tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(self.home / "user.tmux")]
@@ -18,19 +21,95 @@ class Terminal(ScriptedBench):
         return tmux
 
     def await_screen(self, tmux: list[str], text: str) -> str:
-        self.eventually(repr(text), lambda: text in self.sh(*tmux, "capture-pane", "-p", "-J"))
-        return self.sh(*tmux, "capture-pane", "-p", "-J")
+        capture = [*tmux, "capture-pane", "-p", "-J"]
+        try:
+            self.eventually(repr(text), lambda: text in self.sh(*capture))
+        except AssertionError as error:
+            self.fail(f"{error}, on this screen:\n{self.sh(*capture)}")
+        return self.sh(*capture)
 
-    def test_auto_hosts_the_agent_in_tmux_where_an_operator_can_attach_and_type(self) -> None:
+    def attaches_types_resizes_and_detaches(self, host: str, sizes: tuple[str, str]) -> None:
+        """The user's terminal is itself a tmux pane."""
         (self.home / ".tmux.conf").write_text("set -g base-index 1\nset -g destroy-unattached on\n")
-        self.script('on_implement() { echo Your word?; touch "$WORLD/ask.reached"; head -n 1 /dev/tty >1.txt; report; }')
+        self.lyx("config", "shuttle", "--set", f"host={host}")
+        self.script("""
+            converse() {
+                echo "The $ROLE asks."; touch "$WORLD/$ROLE.reached"
+                while read -r word </dev/tty && [ "$word" != enough ]; do echo "$word is $(stty size </dev/tty)" | tee -a "$WORLD/heard"; done
+            }
+            on_implement() { converse; work; }; on_judge() { converse; approve; }
+        """)
         driver = self.start(*self.run_words())
-        self.await_hold("ask")
-        user = self.open_users_terminal(f"TMUX= {shlex.join(self.agents_tmux())} attach")
-        self.await_screen(user, "Your word?")
-        self.sh(*user, "send-keys", "typed", "Enter")
+        self.await_hold("implement")
+        attach = shlex.join([LYX, "attach"])
+        user = self.open_users_terminal(f"{attach}; echo detached $?; stty -a | grep -o ' echo '; read -r _; {attach} add")
+        self.await_screen(user, "The implement asks.")
+        self.await_size(user, sizes[0])
+        self.sh(*user, "resize-window", "-x", "80", "-y", "20")
+        self.await_size(user, sizes[1])
+
+        self.sh(*user, "send-keys", "C-]")
+        self.assertRegex(self.await_screen(user, " echo"), r"add is running at Webster\s+detached 0")
+        self.lyx("reed", "send", "unseen")
+        self.eventually("the agent to hear it", lambda: "unseen" in self.heard())
+        self.sh(*user, "send-keys", "Enter")
+        self.await_screen(user, "unseen is")
+        self.sh(*user, "send-keys", "enough", "Enter")
+        self.await_screen(user, "The judge asks.")
+        self.sh(*user, "send-keys", "enough", "Enter")
+        self.assertIn("landed", self.finish(driver))
+        self.assertIn("add is done", self.await_screen(user, "exit 0"))
+        self.assertIn("unseen is", self.lyx("reed", "capture", "card-01-1-implement", "--task", "add")["screen"])
+
+    def heard(self) -> str:
+        return self.sh("sh", "-c", 'cat "$HOME/heard" || true')
+
+    def await_size(self, user: list[str], size: str) -> None:
+        self.eventually(size, lambda: self.sh(*user, "send-keys", "size", "Enter") or f"size is {size}" in self.heard())
+        self.await_screen(user, f"size is {size}")
+
+    def test_attach_in_tmux(self) -> None:
+        self.attaches_types_resizes_and_detaches("tmux", ("25 100", "15 80"))
+
+    def test_attach_on_the_keepers_own_terminal(self) -> None:
+        self.attaches_types_resizes_and_detaches("pty", ("30 100", "20 80"))
+
+    def test_a_task_is_one_window_with_a_status_pane_and_no_dead_pane(self) -> None:
+        self.script("on_implement() { hold work; work; }; on_judge() { hold judge; approve; }")
+        driver = self.start(*self.run_words())
+        self.await_hold("work")
+        top = [*self.agents_tmux(), "capture-pane", "-p", "-t", "{top}"]
+        self.eventually("the status", lambda: "add is running at Webster\ncard-01-1-implement by command" in self.sh(*top))
+        self.release("work")
+        self.await_hold("judge")
+        self.eventually("two panes", lambda: self.panes() == ["@0 160x4", "@0 160x45"])
+        self.eventually("the new status", lambda: "1 card done" in self.sh(*top))
+        self.release("judge")
         self.finish(driver)
-        self.assertEqual((self.repo / "1.txt").read_text(), "typed\n")
+        self.assert_no_process_is_left()
+
+    def test_the_configured_host_is_the_one_in_use(self) -> None:
+        self.script("""on_implement() {
+            out=$(readlink /proc/$$/fd/1); pane=$([ -z "${TMUX:-}" ] || tmux display -p -t "$TMUX_PANE" '#{pane_tty}')
+            case $out in "$pane") echo tmux ;; /dev/pts/*) echo pty ;; *) echo headless ;; esac >"$CALL.txt"; report
+        }""")
+        hosts = ["auto", "tmux", "pty", "headless"]
+        for host in hosts:
+            self.lyx("config", "shuttle", "--set", f"host={host}")
+            self.lyx(*self.run_words(), "--slug", host)
+        self.assertEqual(self.sh("cat", *(f"{call}.txt" for call in range(1, 5))).split(), ["tmux", *hosts[1:]])
+
+    def test_under_interactive_the_user_answers_on_the_runs_own_terminal(self) -> None:
+        (self.home / "bin").mkdir()
+        (self.home / "bin/claude").write_text("#!/bin/sh\n" + AGENT.with_name("client.sh").read_text())
+        (self.home / "bin/claude").chmod(0o755)
+        self.env["PATH"] = f"{self.home}/bin:{self.env['PATH']}"
+        self.script('on_discuss() { [ "$CALL" = 1 ] || discussion; }')
+        user = self.open_users_terminal(shlex.join([LYX, "run", "Add", "--verify", "true", "--interactive"]))
+        self.assertRegex(self.await_screen(user, "\n>"), r"The agent asks:\nWhich way\?\n")
+        self.sh(*user, "send-keys", "To the left", "Enter")
+        self.await_screen(user, "exit 0")
+        self.assertEqual((self.home / "prompts/discuss-2").read_text(), "The user answers: To the left\n")
 
     def test_a_grandchild_in_its_own_session_neither_stalls_a_step_nor_outlives_it(self) -> None:
         self.script("afterwards() { setsid env -u LYX_OWNER sh -c 'trap \"\" HUP TERM; sleep 600' & }")

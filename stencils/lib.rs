@@ -22,6 +22,7 @@ pub const SHIPPED: &[Stencil] = shipped! {
     "recover": "recover",
     "resolve": "resolve",
     "master": "master",
+    "solo": "solo",
     "rubric-discussion": "rubric",
     "rubric-plan": "rubric",
     "rubric-code": "rubric",

@@ -1,9 +1,9 @@
 //! The working directory and the environment. Nothing below this file reads either.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fabric::{Pair, Place, Slug};
-use sys::{Code, Error, IoContext, Machine, Result};
+use sys::{Code, Error, IoContext, Machine, Result, fs};
 
 use crate::cli::Globals;
 
@@ -46,6 +46,42 @@ impl Context {
         }
     }
 
+    /// The task that `slug` or `--task` names, or else that of the current worktree, or else the only one that has an
+    /// agent at work.
+    pub fn pair_at_work(&self, slug: Option<&str>) -> Result<Pair> {
+        let place = self.place()?;
+        let (hub, named) = (place.require_hub()?, slug.map(str::parse).transpose()?);
+        if named.is_some() && self.task.is_some() && named != self.task {
+            return Err(Error::new(Code::Usage, "SLUG and --task name different tasks").hint("give one of them"));
+        }
+        if let Some(slug) = named {
+            return Ok(hub.pair(&slug));
+        }
+        self.pair().or_else(|error| match (error.code, &loom::agents::list(hub)?[..]) {
+            (Code::NoTask, [only]) => Ok(hub.pair(&only.task)),
+            _ => Err(error),
+        })
+    }
+
+    /// Text that is typed, or in the file `path`, or with `-` on stdin. `what` is its name.
+    pub fn words(&self, typed: Option<&str>, path: Option<&Path>, what: &str) -> Result<Option<String>> {
+        let text = match path {
+            Some(path) if path == Path::new("-") => Some(fs::read_text_from(std::io::stdin(), Path::new("stdin"))?),
+            Some(path) => Some(fs::read_text(&self.folder.join(path))?),
+            None => typed.map(String::from),
+        };
+        match text.as_deref().map(str::trim) {
+            Some("") => {
+                Err(Error::new(Code::Usage, format!("the {what} is empty")).hint("give it in quotes: \"SOME WORDS\""))
+            }
+            Some(text) if text.contains('\0') => {
+                Err(Error::new(Code::BadInput, format!("the {what} holds NUL characters"))
+                    .hint("save it as UTF-8 text"))
+            }
+            text => Ok(text.map(String::from)),
+        }
+    }
+
     /// The task that `--task` names, or else that of the current worktree.
     pub fn pair(&self) -> Result<Pair> {
         let place = self.place()?;
@@ -66,7 +102,11 @@ pub fn machine() -> Result<Machine> {
     if let Some(socket) = std::env::var_os("LYX_CRASH_SUITE") {
         sys::crash::arm(socket.into());
     }
-    Ok(Machine { lyx: std::env::current_exe().cannot("find", "lyx itself")?, search_path: std::env::var_os("PATH") })
+    Ok(Machine {
+        lyx: std::env::current_exe().cannot("find", "lyx itself")?,
+        search_path: std::env::var_os("PATH"),
+        variables: std::env::vars_os().filter(|(_, value)| !value.is_empty()).map(|(name, _)| name).collect(),
+    })
 }
 
 #[expect(clippy::disallowed_methods, reason = "the one reader of the environment")]

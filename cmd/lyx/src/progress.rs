@@ -1,11 +1,11 @@
 //! What goes to stderr while a command works: notes from the libraries, and a run's rows.
 
-use std::cell::Cell;
-use std::io::Write;
-use std::sync::{Mutex, PoisonError};
+use std::cell::{Cell, OnceCell};
+use std::io::{IsTerminal, Write};
+use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use shed::{Entry, Mark, RowName};
 
 use crate::screen::{Screen, Tone, duration, indented, printable};
@@ -46,6 +46,9 @@ impl log::Log for Notes {
 pub struct RunProgress {
     line: ProgressBar,
     row_began: Cell<Instant>,
+    task: String,
+    /// The lines that are typed, from the first question on.
+    typed: OnceCell<mpsc::Receiver<String>>,
 }
 
 impl RunProgress {
@@ -60,7 +63,12 @@ impl RunProgress {
             line.enable_steady_tick(Duration::from_millis(250));
             *LIVE_LINE.lock().unwrap_or_else(PoisonError::into_inner) = Some(line.clone());
         }
-        Self { line, row_began: Cell::new(Instant::now()) }
+        Self { line, row_began: Cell::new(Instant::now()), task: String::new(), typed: OnceCell::new() }
+    }
+
+    pub fn of_task(mut self, task: impl ToString) -> Self {
+        self.task = task.to_string();
+        self
     }
 }
 
@@ -83,6 +91,27 @@ impl loom::Observer for RunProgress {
         }
         self.line.set_message(printable(activity));
     }
+
+    fn question(&self, question: Option<&str>) {
+        let Some(question) = question else { return self.line.set_draw_target(ProgressDrawTarget::stderr()) };
+        let screen =
+            Screen::for_stderr().line("").put(Tone::Warning, "The agent asks:").line("").line(question).line("");
+        let elsewhere = format!("lyx loom answer \"YOUR ANSWER\" --task {0}, or: lyx attach {0}", self.task);
+        if !std::io::stdin().is_terminal() {
+            return say(&screen.hints(&[elsewhere]));
+        }
+        // What was typed before the question is no answer to it.
+        self.typed.get_or_init(read_lines).try_iter().for_each(drop);
+        say(&screen.put(Tone::Dim, format_args!("Answer in one line here, or: {elsewhere}")).line(""));
+        // The live line would draw over what is being typed.
+        self.line.set_draw_target(ProgressDrawTarget::hidden());
+        let _ = console::Term::stderr().clear_line();
+        say(&Screen::for_stderr().put(Tone::Strong, "> "));
+    }
+
+    fn answer(&self) -> Option<String> {
+        self.typed.get()?.try_iter().find(|line| !line.trim().is_empty())
+    }
 }
 
 impl Drop for RunProgress {
@@ -90,6 +119,12 @@ impl Drop for RunProgress {
         LIVE_LINE.lock().unwrap_or_else(PoisonError::into_inner).take();
         self.line.finish_and_clear();
     }
+}
+
+fn read_lines() -> mpsc::Receiver<String> {
+    let (sender, lines) = mpsc::channel();
+    std::thread::spawn(move || std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+    lines
 }
 
 pub fn row_line(screen: Screen, entry: &Entry, seconds: f64) -> Screen {

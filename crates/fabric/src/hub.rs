@@ -71,6 +71,11 @@ impl Hub {
         self.root.join("_board")
     }
 
+    /// What its tasks have spent on this machine, and the usage limits that they have met.
+    pub fn meter_folder(&self) -> PathBuf {
+        self.root.join("_meter")
+    }
+
     pub fn prime_weft(&self) -> PathBuf {
         self.weft_of(&self.marker.name)
     }

@@ -1,12 +1,12 @@
 //! An agent step up to the agent's start: the budget, the prompt, and the record of the intent.
 
 use shed::{Flow, Halt, Stop};
-use shuttle::{Attempt, Brief, Document, Ending, Expectation, Role};
+use shuttle::{Attempt, Brief, Document, Expectation, Job, Role, Spec};
 use sys::Result;
 use sys::fs::Files;
 
 use crate::settle::Witness;
-use crate::{Action, AgentStep, Answer, Assignment, AttemptRecord, Gateway, GaveUp, Launch, Step, StepId};
+use crate::{Action, AgentStep, Answer, Assignment, AttemptRecord, Gateway, GaveUp, Launch, Need, Step, StepId};
 
 const DIFF: &str = "change.diff";
 
@@ -24,8 +24,7 @@ impl Gateway {
                     return Ok(Err(gave_up(&assignment.id, step)));
                 }
             }
-            self.boundary()?;
-            self.start_attempt(assignment, recorded.map(|step| step.attempts).unwrap_or_default())?;
+            self.begin(assignment)?;
             self.settle(Witness::Watching)?;
             self.tools.control.after_step(&self.record)?;
         }
@@ -36,32 +35,50 @@ impl Gateway {
         self.ask(assignment)?.map_err(|GaveUp(stop)| Halt::Blocked(stop))
     }
 
-    fn start_attempt(&mut self, assignment: &Assignment, earlier: Vec<AttemptRecord>) -> Flow<()> {
+    /// Starts the next attempt at `assignment`, and leaves it open.
+    pub fn begin(&mut self, assignment: &Assignment) -> Flow<()> {
+        self.boundary()?;
+        let step =
+            self.describe(assignment, self.agent_step(&assignment.id)?.map(|step| step.attempts).unwrap_or_default());
+        let journal = &self.record.journal;
+        if let Some(question) = step.question().filter(|_| self.terms.is_interactive && journal.answer.is_none()) {
+            return Err(Halt::Waiting(
+                Stop::because(format!("the {} agent has a question", step.role))
+                    .with([question.to_owned()])
+                    .hint(self.command("loom answer \"YOUR ANSWER\""))
+                    .hint(format!("or to let it decide: {}", self.command("run --unattended"))),
+            ));
+        }
+        let (row, parked) = (self.record.row().to_string(), step.waits(journal.epoch).iter().sum());
+        let need = Need { role: step.role, row: &row, spent: &journal.spent, parked };
+        let spec = self.tools.agents.cast(&need, &mut || self.tools.control.boundary(&self.record))?;
+        self.start_attempt(assignment, step, spec)
+    }
+
+    fn start_attempt(&mut self, assignment: &Assignment, mut step: AgentStep, spec: Spec) -> Flow<()> {
         self.require_branch()?;
-        let (id, number, epoch) = (&assignment.id, earlier.len() + 1, self.record.journal.epoch);
+        let (id, number, epoch) = (&assignment.id, step.attempts.len() + 1, self.record.journal.epoch);
         let attempt = id.attempt_in(&self.tools.scratch, number);
-        let mut step = self.describe(assignment, earlier);
-        let (brief, files) = self.brief(assignment, &step, &attempt)?;
+        let (mut brief, files) = self.brief(assignment, &step, &attempt)?;
+        // Only a client's session has a way to ask.
+        brief.interactive = self.terms.is_interactive && spec.engine.is_client() && step.role != Role::Master;
         // An operator may be halfway through an edit, so a broken stencil is a reason to wait and costs nothing.
         let prompt = self.tools.stencils.as_ref().map(|stencils| stencils.render(&brief)).transpose();
         let prompt = prompt.map_err(|error| Halt::Waiting(error.into()))?.unwrap_or_default();
         attempt.prepare(&brief, &prompt.text, files)?;
 
-        let launch = Launch {
-            step: id,
-            number,
-            attempt: &attempt,
-            brief: &brief,
+        let job = Job {
             expectation: step.expectation.clone(),
-            base: self.record.journal.base.clone(),
             complaints_allowed: self.terms.attempts.saturating_sub(step.spent(Some(epoch)) + 1),
-            resume: self.session_of(assignment.continues.as_ref().filter(|_| number == 1))?,
+            continuation: self.continuation(assignment, &step, spec.engine)?,
+            limits_met: step.waits(epoch).len().try_into().unwrap_or(u32::MAX),
+            spec: spec.clone(),
         };
         let began = self.record.next_moment();
         step.attempts.push(AttemptRecord {
             began,
             epoch,
-            engine: self.tools.agents.engine(),
+            spec,
             stencils: prompt.stencils,
             before: self.worktree.git().head()?,
             stash: self.worktree.git().stash()?,
@@ -73,7 +90,8 @@ impl Gateway {
         self.record.store.write(id.attempt_path(number, "prompt.md"), prompt.text);
         self.record.journal.open = Some(id.clone());
         self.record.commit(&format!("Begin {id}, attempt {number}"))?;
-        Ok(self.tools.agents.start(launch)?)
+        let (base, spent) = (self.record.journal.base.clone(), &self.record.journal.spent);
+        Ok(self.tools.agents.start(Launch { step: id, number, attempt: &attempt, brief: &brief, job, base, spent })?)
     }
 
     fn describe(&self, assignment: &Assignment, attempts: Vec<AttemptRecord>) -> AgentStep {
@@ -88,6 +106,7 @@ impl Gateway {
             is_validated_later: assignment.is_validated_later,
             expectation: Expectation {
                 outputs: role.outputs().into_iter().chain(assignment.overlay.map(Document::output)).collect(),
+                plain: Vec::new(),
                 footing: self.record.journal.footing.clone(),
                 conflicts: self.record.journal.conflicts.clone(),
             },
@@ -100,8 +119,7 @@ impl Gateway {
         let journal = &self.record.journal;
         let failure = step.last_failure();
         let rejected = failure.map(|(number, _)| assignment.id.attempt_in(&self.tools.scratch, number).outbox());
-        let was_cut_off =
-            |ending: &Ending| !matches!(ending, Ending::Done | Ending::Asking { .. } | Ending::Unusable { .. });
+        let question = step.results().rev().find_map(|result| result.outcome.ending.question());
         let mut brief = Brief {
             task: self.terms.task.clone(),
             intent: self.terms.intent.clone(),
@@ -119,7 +137,9 @@ impl Gateway {
             outputs: step.expectation.paths_in(&attempt.outbox()),
             finished: journal.footing.finished.clone(),
             litter: self.worktree.litter().into_iter().take(20).collect(),
-            interrupted: step.results().next_back().is_some_and(|result| was_cut_off(&result.outcome.ending)),
+            interrupted: step.results().next_back().is_some_and(|result| result.outcome.ending.is_cut_off()),
+            question: question.unwrap_or_default().to_owned(),
+            answer: journal.answer.clone().unwrap_or_default(),
             complaints: failure.map(|(_, result)| result.complaints.clone()).unwrap_or_default(),
             rejected: rejected.filter(|outbox| sys::fs::files_below(outbox).next().is_some()).unwrap_or_default(),
             ..assignment.brief.clone()
@@ -149,13 +169,8 @@ impl Gateway {
         Ok(cards)
     }
 
-    fn agent_step(&self, id: &StepId) -> Result<Option<AgentStep>> {
+    pub(crate) fn agent_step(&self, id: &StepId) -> Result<Option<AgentStep>> {
         Ok(self.record.step(id)?.and_then(|step| if let Action::Agent(step) = step.action { Some(step) } else { None }))
-    }
-
-    fn session_of(&self, id: Option<&StepId>) -> Result<Option<String>> {
-        let step = id.map(|id| self.agent_step(id)).transpose()?.flatten();
-        Ok(step.and_then(|step| step.results().next_back()?.outcome.session.clone()))
     }
 
     fn answer(&self, id: &StepId, step: &AgentStep) -> Result<Answer> {

@@ -22,6 +22,8 @@ pub struct Assignment {
     pub is_validated_later: bool,
     /// An earlier step whose conversation this one goes on with, where the client can.
     pub continues: Option<StepId>,
+    /// An earlier step on a copy of whose conversation this one starts, where the client can.
+    pub forks: Option<StepId>,
 }
 
 /// The accepted outputs of a step.
@@ -43,6 +45,7 @@ impl Assignment {
             subject: String::new(),
             is_validated_later: false,
             continues: None,
+            forks: None,
         }
     }
 }

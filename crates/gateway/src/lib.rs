@@ -8,25 +8,27 @@ mod ask;
 mod assignment;
 mod check;
 mod conflicts;
+mod continuation;
 mod edits;
 mod record;
 mod settle;
 mod step;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use evidence::Checker;
 use fabric::Worktree;
 use git::{Branch, CommitId};
 use shed::Flow;
-use shuttle::{Attempt, Brief, Expectation, Finish, Stencils};
+use shuttle::{Attempt, Brief, Finish, Job, Role, Spec, Stencils};
 use sys::{Interrupt, Result};
 
 pub use assignment::{Answer, Assignment, GaveUp};
 pub use evidence::Moment;
-pub use record::{Journal, Record};
+pub use record::{Journal, Record, Spent};
 pub use settle::hook_complaint;
-pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, Step, StepId};
+pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, Step, StepId, tries_in, wait_after};
 
 pub struct Gateway {
     pub record: Record,
@@ -45,6 +47,8 @@ pub struct Terms {
     pub setup: Option<String>,
     /// Tries at one agent step.
     pub attempts: u32,
+    /// Whether a person is there to answer questions.
+    pub is_interactive: bool,
 }
 
 pub struct Tools {
@@ -60,18 +64,26 @@ pub struct Tools {
 
 /// Whatever answers agent steps: a client, or the record of an earlier run.
 pub trait Agents {
-    /// The engine's name, for the record.
-    fn engine(&self) -> String;
-
     /// Checks that steps can be started.
     fn probe(&self) -> Result<()> {
         Ok(())
     }
 
+    /// Says who is to make the next attempt, or stops at a cap. While it waits out a usage limit, it keeps calling `idle`.
+    fn cast(&mut self, need: &Need<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<Spec>;
+
     fn start(&mut self, launch: Launch<'_>) -> Result<()>;
 
     /// Waits for the end of an attempt, which an earlier process may have started.
-    fn finish(&mut self, attempt: &Attempt, interrupt: &Interrupt) -> Result<Finish>;
+    fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<Finish>;
+}
+
+pub struct Need<'a> {
+    pub role: Role,
+    pub row: &'a str,
+    pub spent: &'a Spent,
+    /// How long the limits that this step has met in a row were to last.
+    pub parked: Duration,
 }
 
 pub struct Launch<'a> {
@@ -80,12 +92,10 @@ pub struct Launch<'a> {
     pub number: usize,
     pub attempt: &'a Attempt,
     pub brief: &'a Brief,
-    pub expectation: Expectation,
+    pub job: Job,
     /// The parent's commit that the task has taken in.
     pub base: CommitId,
-    pub complaints_allowed: u32,
-    /// A conversation to go on with.
-    pub resume: Option<String>,
+    pub spent: &'a Spent,
 }
 
 /// The driver, as the rows see it.
@@ -114,23 +124,5 @@ impl Gateway {
     /// The command that runs `words` on this task from any folder of its repository, for hints.
     pub fn command(&self, words: &str) -> String {
         format!("lyx {words} --task {}", self.terms.task)
-    }
-}
-
-impl Agents for shuttle::Shuttle {
-    fn engine(&self) -> String {
-        self.engine.name().to_string()
-    }
-
-    fn probe(&self) -> Result<()> {
-        self.engine.probe()
-    }
-
-    fn start(&mut self, launch: Launch<'_>) -> Result<()> {
-        Self::start(self, launch.attempt, launch.brief, launch.expectation, launch.complaints_allowed, launch.resume)
-    }
-
-    fn finish(&mut self, attempt: &Attempt, interrupt: &Interrupt) -> Result<Finish> {
-        Self::finish(self, attempt, interrupt)
     }
 }

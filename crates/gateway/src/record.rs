@@ -8,7 +8,7 @@ use fabric::Worktree;
 use git::{Branch, CommitId, Git, Store, TreeId};
 use serde::{Deserialize, Serialize};
 use shed::RowName;
-use shuttle::{Attempt, Document, Footing};
+use shuttle::{Attempt, Document, Ending, Footing, Outcome, Tokens};
 use sys::fs::Files;
 use sys::stored::Stored;
 use sys::{Code, Error, Result};
@@ -29,6 +29,10 @@ pub struct Journal {
     pub sequence: u32,
     /// How often a person has renewed the budgets.
     pub epoch: u32,
+    /// Since then.
+    pub spent: Spent,
+    /// What a person has answered, until the agent that asked is told.
+    pub answer: Option<String>,
     /// How often the run has stopped as blocked.
     pub blocks: u32,
     /// Whether an agent's answer is recorded, and its row has yet to act on it.
@@ -57,6 +61,22 @@ pub struct Journal {
     pub notes: Vec<String>,
 }
 
+/// What counts against a task's caps.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Spent {
+    pub attempts: u32,
+    pub seconds: f64,
+    pub tokens: Tokens,
+}
+
+impl Spent {
+    pub fn add(&mut self, outcome: &Outcome) {
+        self.attempts += u32::from(!matches!(outcome.ending, Ending::Limited { .. }));
+        self.seconds += outcome.seconds;
+        self.tokens = [&self.tokens, &outcome.tokens].into_iter().sum();
+    }
+}
+
 impl Stored for Journal {
     const VERSION: u32 = 1;
 }
@@ -68,6 +88,8 @@ impl Journal {
         Ok(Self {
             sequence: 0,
             epoch: 0,
+            spent: Spent::default(),
+            answer: None,
             open: None,
             head: base.clone(),
             base: base.clone(),
@@ -82,6 +104,10 @@ impl Journal {
             footing: Footing { finished: Vec::new(), settled: base.clone() },
             notes: Vec::new(),
         })
+    }
+
+    pub fn renew_budgets(&mut self) {
+        (self.epoch, self.spent) = (self.epoch + 1, Spent::default());
     }
 
     /// Takes in the worktree's HEAD. `is_authored` is false for a clean merge, which is nobody's new work.

@@ -37,7 +37,7 @@ impl Gateway {
         let attempt = id.attempt_in(&self.tools.scratch, number);
         self.announce(&activity(&step));
 
-        let mut outcome = match self.tools.agents.finish(&attempt, &self.tools.interrupt)? {
+        let mut outcome = match self.tools.agents.finish(&attempt, step.role, &row.0, &self.tools.interrupt)? {
             Finish::Ended(outcome) => outcome,
             Finish::Awaited { complaints } => {
                 return Err(Halt::Waiting(awaiting_a_person(&id, &step, &attempt, complaints)));
@@ -73,6 +73,9 @@ impl Gateway {
         }
 
         let ending = result.outcome.ending.clone();
+        self.record.journal.spent.add(&result.outcome);
+        // An answer holds until its step is done, or has a new question.
+        self.record.journal.answer.take_if(|_| result.accepted || ending.question().is_some());
         step.attempts.splice(number - 1.., [AttemptRecord { result: Some(result), ..record }]);
         self.record.store.save(id.path(), &Step { id: id.clone(), row, began, action: Action::Agent(step) })?;
         (self.record.journal.open, self.record.journal.answer_unread) = (None, true);
@@ -83,9 +86,6 @@ impl Gateway {
             _ if witness == Witness::Absent => Ok(()),
             Ending::Stopped => Err(Halt::Paused),
             Ending::Unusable { error } => Err(Halt::Failed(error)),
-            Ending::Limited { detail } => {
-                Err(Halt::Waiting(Stop::because(format!("the provider's usage limit is reached: {detail}"))))
-            }
             _ => Ok(()),
         }
     }
@@ -221,7 +221,11 @@ impl Gateway {
 }
 
 fn activity(step: &AgentStep) -> String {
-    let cards = step.cards.iter().map(|number| format!(" card {number}")).collect::<String>();
+    let cards = match &step.cards[..] {
+        [] => String::new(),
+        [number] => format!(" card {number}"),
+        several => format!(" cards {}", sys::text::some_of(several.iter().map(u32::to_string))),
+    };
     let round = if step.round > 1 { format!(", round {}", step.round) } else { String::new() };
     let attempt = if step.attempts.len() > 1 { format!(", attempt {}", step.attempts.len()) } else { String::new() };
     let doing = match step.role {
@@ -233,6 +237,7 @@ fn activity(step: &AgentStep) -> String {
         Role::Recover => "recovering",
         Role::Resolve => "resolving conflicts",
         Role::Master => "reading the plan",
+        Role::Solo => "working",
     };
     format!("{doing}{cards}{round}{attempt}")
 }

@@ -2,12 +2,13 @@
 
 use std::fmt;
 use std::path::Path;
+use std::time::Duration;
 
 use evidence::Moment;
 use git::{CommitId, TreeId};
 use serde::{Deserialize, Serialize};
 use shed::RowName;
-use shuttle::{Attempt, Document, Expectation, Outcome, Role};
+use shuttle::{Attempt, Document, Ending, Expectation, Outcome, Role, Spec};
 use sys::stored::Stored;
 
 /// Made from a row's saved state alone, so that a resumed run arrives at the same one.
@@ -79,7 +80,8 @@ pub struct AttemptRecord {
     pub began: Moment,
     /// Only attempts since the last `loom retry` count against the budget.
     pub epoch: u32,
-    pub engine: String,
+    #[serde(flatten)]
+    pub spec: Spec,
     /// A hash of the stencils that made its prompt.
     pub stencils: String,
     pub before: CommitId,
@@ -136,12 +138,23 @@ impl fmt::Display for StepId {
 }
 
 impl AgentStep {
-    pub fn results(&self) -> impl DoubleEndedIterator<Item = &AttemptResult> {
+    pub fn results(&self) -> impl DoubleEndedIterator<Item = &AttemptResult> + Clone {
         self.attempts.iter().filter_map(|attempt| attempt.result.as_ref())
     }
 
     pub fn is_accepted(&self) -> bool {
         self.results().any(|result| result.accepted)
+    }
+
+    /// What its last attempt has left for a person to answer.
+    pub fn question(&self) -> Option<&str> {
+        self.attempts.last()?.result.as_ref()?.outcome.ending.question()
+    }
+
+    /// How long each of the limits that its last attempts in `epoch` have met was to last.
+    pub(crate) fn waits(&self, epoch: u32) -> Vec<Duration> {
+        let attempts = self.attempts.iter().rev().take_while(|attempt| attempt.epoch == epoch);
+        attempts.map_while(|attempt| wait_after(&attempt.result.as_ref()?.outcome)).collect()
     }
 
     /// The tries spent in `epoch`, or in all of them.
@@ -158,6 +171,12 @@ impl AgentStep {
     }
 }
 
-pub(crate) fn tries_in(outcome: &Outcome) -> u32 {
+/// How long the limit that an attempt has met was to last, if it has met one.
+pub fn wait_after(outcome: &Outcome) -> Option<Duration> {
+    let Ending::Limited { until, .. } = outcome.ending else { return None };
+    Some(until?.duration_since(outcome.ended).try_into().unwrap_or_default())
+}
+
+pub fn tries_in(outcome: &Outcome) -> u32 {
     u32::from(outcome.ending.spends_budget()) + u32::try_from(outcome.sent_back.len()).unwrap_or(0)
 }

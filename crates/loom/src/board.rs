@@ -44,7 +44,7 @@ pub(crate) fn furniture() -> Files {
 
 /// Without a hub, only the shipped ones.
 pub(crate) fn stencils_of(hub: Option<&Hub>) -> Stencils {
-    Stencils { folder: hub.map(|hub| hub.board_folder().join("stencils")) }
+    Stencils { folder: hub.map(|hub| hub.board_folder().join("stencils")), ..Stencils::default() }
 }
 
 #[derive(Debug, Serialize)]

@@ -4,19 +4,21 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use evidence::Checker;
-use fabric::Tenure;
+use fabric::{Pair, Tenure};
 use gateway::{Agents, Control, Gateway, Record, Terms, Tools};
 use shed::{Entry, Flow, Halt, Host, Outcome, Row, RowName, State, Visit, Walk};
-use shuttle::{EngineName, Shuttle, Stencils};
+use shuttle::{EngineName, Meter, Stencils};
 use sys::clock::Timestamp;
-use sys::{Error, Interrupt, Machine, Result, fs};
+use sys::{Awake, Error, Interrupt, Machine, Result, fs};
 
 use crate::config::Config;
+use crate::crew::{Audience, Crew, Site};
+use crate::held::open_attempt;
 use crate::recipe::Work;
 use crate::requests::Requests;
 use crate::rows::Rows;
 use crate::run::{self, Course, Run};
-use crate::{Held, Recipe, Status, board};
+use crate::{Flags, Held, Recipe, Status, board};
 
 /// Disk space that a driver holds back, so that it can still record that the disk is full.
 const RESERVE_BYTES: usize = 256 << 10;
@@ -27,17 +29,38 @@ pub trait Observer {
     /// `findings` are those that a bounce carries on.
     fn row_ended(&self, entry: &Entry, findings: &[String]);
     fn activity(&self, activity: &str);
+    /// An agent waits for an answer to this; with `None`, it no longer does.
+    fn question(&self, question: Option<&str>);
+    /// What a person has typed since the question, if they have finished.
+    fn answer(&self) -> Option<String>;
+}
+
+/// How far a driver goes.
+#[derive(Debug, Clone, Default)]
+pub enum Reach {
+    #[default]
+    End,
+    /// It pauses before this row.
+    Row(String),
+    Move(webster::Move),
 }
 
 /// Drives a prepared task until it is done or stopped, then lets go of its lock.
-pub fn drive(machine: &Machine, held: Held, interrupt: &Interrupt, observer: Rc<dyn Observer>) -> Result<Status> {
+pub fn drive(
+    machine: &Machine,
+    held: Held,
+    reach: Reach,
+    interrupt: &Interrupt,
+    observer: Rc<dyn Observer>,
+) -> Result<Status> {
     let (pair, status) = (&held.pair, Status::read(&held.pair)?);
     if status.is_done() {
         return Ok(status);
     }
     let reserve = fs::Files::from([("reserve".to_owned(), vec![1; RESERVE_BYTES])]);
     let tenure = held.tenure.clone().inspect(|tenure| tenure.stop_when_lost(interrupt));
-    let operator = Operator { requests: Requests::of(pair), interrupt: interrupt.clone(), observer, tenure };
+    let operator = Operator { requests: Requests::of(pair), interrupt: interrupt.clone(), observer, tenure, reach };
+    let _awake = Awake::keep(machine);
     let driven = fs::write_files(&pair.scratch, &reserve).and_then(|()| operator.drive(machine, &held));
     let _ = fs::remove_file(&pair.scratch.join("reserve")).and(operator.requests.clear_pause());
 
@@ -65,6 +88,7 @@ struct Operator {
     interrupt: Interrupt,
     observer: Rc<dyn Observer>,
     tenure: Option<Arc<Tenure>>,
+    reach: Reach,
 }
 
 impl Operator {
@@ -73,25 +97,46 @@ impl Operator {
         loop {
             let mut run = Run::open(held)?;
             self.requests.apply_verbs(&mut run)?;
-            let mut settings = run.course.task.flags.over(&config.shuttle);
-            if run.course.task.by_hand.is_some() {
-                settings.engine = EngineName::Manual;
-            }
+            let crew = self.crew(machine, pair, &config, &run.course)?;
+            let host = crew.shuttle.host.clone();
             let outfit = Outfit {
                 machine,
                 interrupt: &self.interrupt,
-                agents: Box::new(Shuttle::new(&settings, machine, &pair.scratch)?),
+                agents: Box::new(crew),
                 control: Box::new(self.clone()),
                 stencils: Some(board::stencils_of(Some(&pair.hub))),
                 observer: self.observer.clone(),
             };
             let (mut driver, mut walk) = Driver::new(held, run, outfit)?;
-            driver.drive(&mut walk)?;
+            driver.rows.only = if let Reach::Move(only) = self.reach { Some(only) } else { None };
+            let driven = driver.drive(&mut walk);
+            if !open_attempt(pair).is_some_and(|attempt| attempt.is_live()) {
+                host.close();
+            }
+            driven?;
             // A verb that was left stops the walk at its next boundary, and is applied on the way round.
             if walk.state == State::Done || self.wants_pause() || self.requests.verbs()?.is_empty() {
                 return Ok(());
             }
         }
+    }
+
+    fn crew(&self, machine: &Machine, pair: &Pair, config: &Config, course: &Course) -> Result<Crew> {
+        let by_hand = Flags { engine: Some(EngineName::Manual), ..Flags::default() };
+        let flags = if course.task.by_hand.is_some() { &by_hand } else { &course.task.flags };
+        let status =
+            [&machine.helper_words("status-pane")[..], &[pair.hub.root.display().to_string(), pair.slug.to_string()]];
+        let site = Site {
+            machine,
+            owner: &pair.scratch,
+            meter: Meter { folder: pair.hub.meter_folder() },
+            status: status.concat(),
+        };
+        let (mut crew, operator) = (Crew::new(config, flags, &course.recipe, site)?, self.clone());
+        let wants_pause: Box<dyn Fn() -> bool> = Box::new(move || operator.wants_pause());
+        let wants_pause = Some(wants_pause).filter(|_| flags.interactive == Some(true));
+        crew.audience = Some(Audience { observer: self.observer.clone(), wants_pause });
+        Ok(crew)
     }
 
     fn wants_pause(&self) -> bool {
@@ -106,7 +151,8 @@ impl Control for Operator {
 
     fn boundary(&mut self, record: &Record) -> Flow<()> {
         self.after_step(record)?;
-        if self.wants_pause() || !self.requests.verbs()?.is_empty() { Err(Halt::Paused) } else { Ok(()) }
+        let has_arrived = matches!(&self.reach, Reach::Row(row) if row.eq_ignore_ascii_case(&record.row().0));
+        if has_arrived || self.wants_pause() || !self.requests.verbs()?.is_empty() { Err(Halt::Paused) } else { Ok(()) }
     }
 
     fn announce(&self, activity: &str) {
@@ -145,6 +191,7 @@ impl Driver {
                 verify: task.verify.clone(),
                 setup: rules.setup.clone(),
                 attempts: rules.attempts,
+                is_interactive: task.flags.interactive == Some(true),
             },
             tools: Tools {
                 agents: outfit.agents,
@@ -167,6 +214,7 @@ impl Driver {
             mends: rules.mends,
             flags: task.flags,
             by_hand: task.by_hand,
+            only: None,
         };
         Ok((Self { gateway, rows, observer: outfit.observer }, walk))
     }

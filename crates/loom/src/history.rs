@@ -7,7 +7,7 @@ use gateway::{Action, AgentStep, Journal, Step, StepId};
 use git::Snapshot;
 use serde::Serialize;
 use shed::{Mark, RowName, Walk};
-use shuttle::{Output, Usage};
+use shuttle::{Output, Tokens, Usage};
 use sys::clock::{Timestamp, seconds_between};
 use sys::fs::{self, Files};
 use sys::{Code, Error, Result, stored};
@@ -153,7 +153,8 @@ impl Event {
                     Some(Verb::Run { .. }) if step.began.sequence == 1 => "the task's terms".to_owned(),
                     Some(Verb::Run { .. }) => "the task's terms, anew".to_owned(),
                     Some(Verb::Approve { by, .. }) => format!("by {by}"),
-                    Some(Verb::Amend { text }) => sys::text::shorten(&text, 200),
+                    Some(Verb::Recover {}) => "to a recovery agent".to_owned(),
+                    Some(Verb::Amend { text } | Verb::Answer { text }) => sys::text::shorten(&text, 200),
                     Some(Verb::Merge { .. }) => "to land by hand".to_owned(),
                     Some(Verb::Retry {}) => "budgets renewed".to_owned(),
                     Some(Verb::Abandon {}) | None => String::new(),
@@ -183,15 +184,15 @@ impl Event {
         if tries > 1 {
             result += &format!(", at attempt {tries}");
         }
-        let spans = agent
-            .attempts
-            .iter()
-            .filter_map(|attempt| Some(seconds_between(attempt.began.at, attempt.result.as_ref()?.outcome.ended)));
-        let usages: Vec<Usage> = agent.results().filter_map(|result| result.outcome.usage).collect();
+        let spans = agent.attempts.iter().filter_map(|attempt| {
+            let outcome = &attempt.result.as_ref()?.outcome;
+            Some(if outcome.by_person { seconds_between(attempt.began.at, outcome.ended) } else { outcome.seconds })
+        });
+        let tokens: Tokens = agent.results().map(|result| &result.outcome.tokens).sum();
         Ok(Self {
             findings: verdict.iter().flat_map(|verdict| &verdict.findings).map(ToString::to_string).collect(),
             seconds: spans.reduce(|sum, more| sum + more),
-            usage: (!usages.is_empty()).then(|| usages.into_iter().sum()),
+            usage: (!tokens.is_empty()).then(|| tokens.usage()),
             ..Self::new("agent", &step.id, result, step.began)
         })
     }

@@ -4,10 +4,16 @@
 //! [`Recipe`], and does each row's work through the gateway. [`Status`] is the one view of a task, and [`operate`]
 //! and [`steer`] hold what a person can do to one. [`history`] reads its record, and [`replay`] runs it again.
 //! [`topology`], [`content`], [`merging`] and [`removal`] are the verbs of `lyx fabric` that must mind a run.
+//! [`agents`] reaches a task's terminals, [`batches`] drives its cards by hand, and [`cost`] adds up its tokens.
+//! [`solo`] runs one step, one review or one plan on a checkout that has no hub.
 
+pub mod agents;
+pub mod batches;
 mod board;
 pub mod config;
 pub mod content;
+pub mod cost;
+mod crew;
 mod driver;
 mod held;
 pub mod history;
@@ -20,6 +26,7 @@ mod replay;
 mod requests;
 mod rows;
 mod run;
+pub mod solo;
 mod status;
 pub mod steer;
 mod task;
@@ -27,11 +34,11 @@ pub mod topology;
 mod verb;
 
 pub use board::{StencilInfo, adopt, stencil_list};
-pub use driver::{Observer, drive};
+pub use driver::{Observer, Reach, drive};
 pub use held::Held;
 pub use prepare::{Request, prepare};
 pub use recipe::Recipe;
 pub use replay::{Difference, Replayed, replay};
 pub use run::require_run;
-pub use status::{Status, TaskState};
+pub use status::{OpenStep, Status, TaskState};
 pub use task::Flags;

@@ -136,7 +136,8 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
         held.store()?.commit_for(subject, Some(&head))?;
         let of_the_hub = config.evidence.verify.as_ref().map(|command| origin.at_the_top(command));
         let verify = flags.verify.as_deref().or(of_the_hub.as_deref()).and_then(as_command);
-        let task = Task { by_hand: Some(message.clone()), ..Task::new(&message, flags, verify, &config) };
+        let task =
+            Task { by_hand: Some(message.clone()), ..Task::new(&message, flags, verify, &config, &Recipe::by_hand()?) };
         return Run::begin(&held, &origin, task, Recipe::by_hand()?).map(|()| held);
     };
     run.record.store.commit_for(subject, Some(&head))?;

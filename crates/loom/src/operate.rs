@@ -2,8 +2,9 @@
 
 use fabric::Pair;
 use formats::Faults;
-use gateway::Journal;
+use gateway::{Action, Journal};
 use shed::Halt;
+use shuttle::keeper::Request;
 use shuttle::{Document, Footing};
 use sys::{Code, Error, Result};
 
@@ -54,6 +55,21 @@ pub fn approve(pair: &Pair) -> Result<()> {
 /// Renews every budget of the task.
 pub fn retry(pair: &Pair) -> Result<()> {
     unfinished(pair).and_then(|_| submit(pair, Verb::Retry {}))
+}
+
+/// Answers the task's open question: into the live session, or for the next run to pass on.
+pub fn answer(pair: &Pair, text: &str) -> Result<()> {
+    let status = unfinished(pair)?;
+    if let Some(attempt) = crate::held::open_attempt(pair).filter(|attempt| attempt.question().is_some()) {
+        return attempt.tell(&Request::Answer(text.to_owned())).map(drop);
+    }
+    let steps = crate::history::steps(&pair.snapshot()?)?;
+    let last =
+        steps.iter().rev().find_map(|step| if let Action::Agent(step) = &step.action { Some(step) } else { None });
+    if last.and_then(|step| step.question()).is_none() {
+        return Err(wrong_state(&status, "has no open question"));
+    }
+    submit(pair, Verb::Answer { text: text.to_owned() })
 }
 
 /// Adds to the intent, and sends the run back to its plan. Finished cards stay finished.

@@ -6,10 +6,11 @@ use std::path::Path;
 use evidence::Proposal;
 use fabric::{Hub, Origin, Pair, Place, Slug};
 use shed::{State, Walk};
-use shuttle::Shuttle;
+use shuttle::Meter;
 use sys::{Code, Error, Machine, Result};
 
 use crate::config::{self, Config};
+use crate::crew::{Crew, Site};
 use crate::requests::Requests;
 use crate::run::{Run, STATUS, no_run};
 use crate::task::{Rules, Task, as_command};
@@ -27,6 +28,8 @@ pub struct Request<'a> {
     pub flags: Flags,
     /// Take the task even from another hub whose claim is live.
     pub takes_over: bool,
+    /// The row before which the driver is to pause.
+    pub until: Option<&'a str>,
 }
 
 /// Makes or finds the task, takes its lock, and marks it running unless it is done.
@@ -94,8 +97,8 @@ impl Request<'_> {
             Some(pair) => self.retargeted(pair)?.working_in(self.place)?,
             None => Origin::choose(self.place, self.flags.base.as_deref())?,
         };
-        let config = self.check_machine(&self.flags)?;
         let recipe = Recipe::find(self.flags.recipe.as_deref().unwrap_or(recipes::DEFAULT), hub, self.folder)?;
+        let config = self.check_machine(&self.flags, &recipe)?;
         board::stencils_of(hub).check(&recipe.reviews())?;
 
         let hub = board::adopt(self.machine, self.place)?;
@@ -118,7 +121,7 @@ impl Request<'_> {
             held.pair.create(&held.lock, &origin)?;
         }
         Requests::of(&held.pair).clear_pause()?;
-        Run::begin(&held, &origin, Task::new(intent, self.flags.clone(), verify, &config), recipe)?;
+        Run::begin(&held, &origin, Task::new(intent, self.flags.clone(), verify, &config, &recipe), recipe)?;
         Ok(held)
     }
 
@@ -133,10 +136,10 @@ impl Request<'_> {
         crate::operate::require_not_by_hand(&Status::read(&held.pair)?)?;
         let mut run = Run::open(&held)?;
         let (mut task, parent) = (run.course.task.updated(&self.flags), self.retargeted(&held.pair)?.parent);
-        task.rules = Rules::of(&self.check_machine(&task.flags)?);
         let recipe =
             self.flags.recipe.as_ref().map(|name| Recipe::find(name, Some(&held.pair.hub), self.folder)).transpose()?;
         let recipe = recipe.unwrap_or_else(|| run.course.recipe.clone());
+        task.rules = Rules::of(&self.check_machine(&task.flags, &recipe)?, &task.flags, &recipe);
         if recipe.graph.row(&run.course.walk.row).is_none() {
             let message = format!("the task is at the row `{}`, which that recipe does not have", run.course.walk.row);
             return Err(Error::new(Code::BadRecipe, message).hint("leave out --recipe, or start a new task with it"));
@@ -167,10 +170,12 @@ impl Request<'_> {
         Ok(Origin { parent: Origin::choose(&Place::in_pair(pair), Some(base))?.parent, ..origin })
     }
 
-    fn check_machine(&self, flags: &Flags) -> Result<Config> {
+    fn check_machine(&self, flags: &Flags, recipe: &Recipe) -> Result<Config> {
+        self.until.map(|row| recipe.row_named(row)).transpose()?;
         let config = Config::load(self.place.hub.as_ref())?;
         config.evidence.confinement.check_available()?;
-        Shuttle::new(&flags.over(&config.shuttle), self.machine, self.folder)?;
+        let (meter, status) = (Meter { folder: self.folder.to_owned() }, Vec::new());
+        Crew::new(&config, flags, recipe, Site { machine: self.machine, owner: self.folder, meter, status })?;
         Ok(config)
     }
 

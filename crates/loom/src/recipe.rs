@@ -7,19 +7,21 @@ use fabric::Hub;
 use formats::yaml::{Document as Yaml, Fields, Value};
 use formats::{Fault, Faults, did_you_mean};
 use shed::{Flaw, Graph, Row, RowName};
-use shuttle::Document;
+use shuttle::{Choice, Document, Layer};
 use sys::{Code, Error, Result, fs};
 
 const VERSION: u32 = 1;
 const ROW_LIMIT: usize = 200;
 const DEFAULT_BOUNCES: u32 = 3;
-const ROW_KEYS: [&str; 7] = ["name", "engine", "config", "segment", "on_done", "on_stuck", "max_bounces"];
+const ROW_KEYS: [&str; 8] = ["name", "engine", "config", "model", "segment", "on_done", "on_stuck", "max_bounces"];
 
 /// A recipe that has passed every check.
 #[derive(Debug, Clone)]
 pub struct Recipe {
     pub text: String,
     pub graph: Graph<Work>,
+    /// The models that its rows name.
+    pub models: Vec<(Layer, Choice)>,
 }
 
 #[derive(Debug, Clone, Copy, strum::EnumString, strum::VariantNames)]
@@ -112,9 +114,11 @@ impl Recipe {
         check_reviews(&rows, &fields);
         check_landings(&rows, &fields);
         let names: Vec<String> = rows.iter().map(|row| row.name.to_string()).collect();
+        let model = |(name, row): (&String, &Fields<'_>)| Some((Layer::Row(name.clone()), row.get("model")?.parsed()?));
+        let models = names.iter().zip(&fields).filter_map(model).collect();
         let graph = Graph::new(rows).map_err(|flaws| flaws.iter().for_each(|flaw| report(flaw, &fields, &names)));
         let graph = yaml.faults().or(graph.ok()).map_err(broken)?;
-        Ok(Self { text, graph })
+        Ok(Self { text, graph, models })
     }
 
     /// The subject and rubric of each review, as stencils know them.
@@ -123,6 +127,15 @@ impl Recipe {
         let mut reviews: Vec<_> = rubrics.map(|rubric| (rubric.subject.to_string(), rubric.stencil.clone())).collect();
         reviews.dedup();
         reviews
+    }
+
+    /// The row that `name` means, in any letter case.
+    pub(crate) fn row_named(&self, name: &str) -> Result<&Row<Work>> {
+        let rows = self.graph.rows();
+        rows.iter().find(|row| row.name.0.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let remedy = did_you_mean(name, rows.iter().map(|row| &row.name.0));
+            Error::new(Code::BadInput, format!("the recipe has no row `{name}`; {remedy}")).hint("name one of its rows")
+        })
     }
 
     pub(crate) fn first_with(&self, work: &Work) -> Option<&Row<Work>> {

@@ -9,7 +9,7 @@ use git::{Branch, CommitId, Snapshot};
 use landing::Landed;
 use serde::Serialize;
 use shed::{Entry, RowName, State, Stop, Walk};
-use shuttle::{Output, Role};
+use shuttle::{Limit, Meter, Role, Spec};
 use sys::clock::Timestamp;
 use sys::{Code, Error, Lock, Result};
 
@@ -68,6 +68,8 @@ pub struct Status {
     /// Whether a person has begun to land it with `fabric merge`.
     pub by_hand: bool,
     pub pause_requested: bool,
+    /// The usage limits that the hub's tasks are waiting out.
+    pub limits: Vec<Limit>,
     pub notes: Vec<String>,
     pub history: Vec<Entry>,
     #[serde(skip)]
@@ -78,16 +80,21 @@ pub struct Status {
 pub struct OpenStep {
     pub id: StepId,
     pub role: Role,
+    #[serde(flatten)]
+    pub spec: Option<Spec>,
     pub began: Timestamp,
     /// Whether its agent is alive.
     pub live: bool,
     pub prompt: PathBuf,
-    pub outputs: BTreeMap<Output, PathBuf>,
+    pub outputs: BTreeMap<String, PathBuf>,
     /// The file that `LYX_STEP` names.
     pub file: PathBuf,
     /// The command that shows the agent's terminal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attach: Option<String>,
+    /// What the live agent waits for a person to answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
 }
 
 impl Status {
@@ -147,6 +154,7 @@ impl Status {
             claimed_by: claim.as_ref().map(Claim::holder),
             by_hand: task.by_hand.is_some(),
             pause_requested: state == TaskState::Running && Requests::of(pair).wants_pause(),
+            limits: Meter { folder: pair.hub.meter_folder() }.limits(),
             notes: journal.notes,
             history: walk.history,
             cause: stop.and_then(|stop| stop.code),
@@ -197,6 +205,9 @@ impl Status {
         let (task, branch) = (&self.task, &self.branch);
         let run = format!("lyx run --task {task}");
         match self.state {
+            TaskState::Running if self.step.as_ref().is_some_and(|step| step.question.is_some()) => {
+                vec![format!("lyx loom answer \"YOUR ANSWER\" --task {task}")]
+            }
             TaskState::Running => Vec::new(),
             TaskState::Done if self.handoff.is_some() => vec![format!("on {}: git merge {branch}", self.parent)],
             TaskState::Done => vec![format!("to remove its worktree: lyx fabric remove {task}")],
@@ -208,6 +219,9 @@ impl Status {
                 format!("to let the agents try again: lyx loom retry --task {task} && {run}"),
                 format!("or edit the work yourself in {}, then: {run}", self.warp.display()),
             ],
+            TaskState::Waiting if can_retry => {
+                vec![format!("or to renew its budgets: lyx loom retry --task {task}"), format!("then: {run}")]
+            }
             _ if self.hints.is_empty() => vec![run],
             _ => vec![format!("then: {run}")],
         }
@@ -242,15 +256,18 @@ impl OpenStep {
         let step = journal.open.as_ref().map(|id| weft.load::<Step>(&id.path())).transpose()?.flatten();
         let Some(Step { id, began, action: Action::Agent(step), .. }) = step else { return Ok(None) };
         let attempt = id.attempt_in(&pair.scratch, step.attempts.len());
+        let can_attach = attempt.is_live() && attempt.host().is_some_and(|host| host.require_terminal().is_ok());
         Ok(Some(Self {
             id,
+            spec: step.attempts.last().map(|last| last.spec.clone()),
             role: step.role,
             began: began.at,
             live: attempt.is_live(),
             prompt: attempt.prompt(),
             outputs: step.expectation.paths_in(&attempt.outbox()),
             file: attempt.step_file(),
-            attach: attempt.attach_command(),
+            attach: can_attach.then(|| format!("lyx attach {}", pair.slug)),
+            question: attempt.question(),
         }))
     }
 }

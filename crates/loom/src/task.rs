@@ -1,12 +1,15 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use landing::Mode;
 use serde::{Deserialize, Serialize};
-use shuttle::{EngineName, Settings};
+use shuttle::{Casting, EngineName, Layer, Role};
 use sys::clock::Timestamp;
 use sys::stored::Stored;
 
+use crate::Recipe;
 use crate::config::Config;
+use crate::recipe::Work;
 
 /// `task.json`: what the operator asked for. No agent can change it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,10 +38,17 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
-    pub fn of(config: &Config) -> Self {
+    pub fn of(config: &Config, flags: &Flags, recipe: &Recipe) -> Self {
+        let row = recipe.first_with(&Work::Webster).map(|row| row.name.to_string()).unwrap_or_default();
+        let engine = flags.casting(config, recipe).cast(Role::Implement, &row).first().map(|spec| spec.engine);
+        let webster = webster::Limits {
+            batch: if engine.is_some_and(EngineName::is_client) { config.webster.batch } else { 1 },
+            master: config.webster.master && engine == Some(EngineName::Claude),
+            ..config.webster
+        };
         let (attempts, setup, check_timeout) =
-            (config.shuttle.attempts, config.evidence.setup.clone(), config.evidence.timeout);
-        Self { attempts, setup, check_timeout, webster: config.webster, mends: config.mends }
+            (config.shuttle.settings.attempts, config.evidence.setup.clone(), config.evidence.timeout);
+        Self { attempts, setup, check_timeout, webster, mends: config.mends }
     }
 }
 
@@ -56,6 +66,9 @@ pub struct Flags {
     pub allow_failing: bool,
     pub engine: Option<EngineName>,
     pub agent_cmd: Option<String>,
+    /// By role; [`Flags::ALL_ROLES`] stands for all.
+    pub models: BTreeMap<String, String>,
+    pub interactive: Option<bool>,
     pub lanes: Option<u32>,
     pub land: Option<Mode>,
 }
@@ -63,8 +76,8 @@ pub struct Flags {
 impl Task {
     pub const PATH: &str = "task.json";
 
-    pub fn new(intent: &str, flags: Flags, verify: Option<String>, config: &Config) -> Self {
-        let (intent, created, rules) = (intent.to_owned(), sys::clock::now(), Rules::of(config));
+    pub fn new(intent: &str, flags: Flags, verify: Option<String>, config: &Config, recipe: &Recipe) -> Self {
+        let (intent, created, rules) = (intent.to_owned(), sys::clock::now(), Rules::of(config, &flags, recipe));
         Self { intent, amendments: Vec::new(), created, flags, verify, rules, by_hand: None }
     }
 
@@ -76,6 +89,8 @@ impl Task {
     /// The task with these flags given again.
     pub fn updated(&self, new: &Flags) -> Self {
         let (old, new) = (self.flags.clone(), new.clone());
+        // An engine or a command that is given now is meant to be used, whatever was named before.
+        let keeps_models = new.engine.is_none() && new.agent_cmd.is_none();
         Self {
             verify: new.verify.as_deref().map_or(self.verify.clone(), as_command),
             flags: Flags {
@@ -83,7 +98,8 @@ impl Task {
                 recipe: new.recipe.or(old.recipe),
                 verify: new.verify.or(old.verify),
                 allow_failing: new.allow_failing || old.allow_failing,
-                // A command that is given now is meant to be used, whatever engine was named before.
+                models: old.models.into_iter().filter(|_| keeps_models).chain(new.models).collect(),
+                interactive: new.interactive.or(old.interactive),
                 engine: new.engine.or(old.engine.filter(|_| new.agent_cmd.is_none())),
                 agent_cmd: new.agent_cmd.or(old.agent_cmd),
                 lanes: new.lanes.or(old.lanes),
@@ -95,14 +111,19 @@ impl Task {
 }
 
 impl Flags {
-    /// The hub's agent settings, with what these flags override.
-    pub(crate) fn over(&self, settings: &Settings) -> Settings {
-        let implied = self.agent_cmd.as_ref().map(|_| EngineName::Command);
-        Settings {
-            engine: self.engine.or(implied).unwrap_or(settings.engine),
-            command: self.agent_cmd.clone().or(settings.command.clone()),
-            ..settings.clone()
-        }
+    pub const ALL_ROLES: &str = "all";
+
+    /// The hub's models, under those of the recipe's rows, under those of these flags.
+    pub(crate) fn casting(&self, config: &Config, recipe: &Recipe) -> Casting {
+        let engine = self.engine.or(self.agent_cmd.as_ref().map(|_| EngineName::Command));
+        let roles = Role::CAST.map(|role| (Layer::Role(role), role.to_string()));
+        let typed = [(Layer::All, Self::ALL_ROLES.to_owned())].into_iter().chain(roles);
+        let typed = typed.filter_map(|(layer, name)| Some((layer, self.models.get(&name)?.parse().ok()?)));
+        let mut casting = config.casting.clone();
+        casting
+            .layers
+            .extend(recipe.models.iter().cloned().chain(engine.map(|it| (Layer::All, it.into()))).chain(typed));
+        casting
     }
 }
 

@@ -38,6 +38,12 @@ pub(crate) enum Verb {
         /// In place of the task's own.
         verify: Option<String>,
     },
+    /// For an agent's question that has outlasted its session.
+    Answer {
+        text: String,
+    },
+    /// Gives the batch in hand to a recovery agent.
+    Recover {},
     Abandon {},
 }
 
@@ -88,6 +94,11 @@ impl Run {
                 // A commit that was handed off is now to land.
                 self.record.store.remove(landing::State::PATH)?;
             }
+            Verb::Answer { text } => {
+                self.record.journal.answer = Some(text.clone());
+                self.course.walk.stop = Some(Stop::because("answered, and ready to go on"));
+            }
+            Verb::Recover {} => webster::call_recovery(&mut self.record, self.course.task.rules.webster)?,
             Verb::Abandon {} => self.course.walk.stop = Some(Stop::because("abandoned")),
         }
         self.record.store.save(Task::PATH, &self.course.task)?;
@@ -96,7 +107,7 @@ impl Run {
 
     fn retry(&mut self) {
         self.course.walk.renew_budgets();
-        self.record.journal.epoch += 1;
+        self.record.journal.renew_budgets();
         if let Some(stop) = self.course.walk.stop.as_mut().filter(|stop| stop.is_out_of_budget) {
             *stop = Stop::because("its budgets are renewed, and it is ready to go on").with(stop.findings.clone());
         }

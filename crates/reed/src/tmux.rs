@@ -1,8 +1,9 @@
-//! A tmux pane, lent to an agent.
+//! A task's tmux window: a status pane, and a pane that is lent to each agent.
 //!
-//! The pane runs only a placeholder, which gives up its terminal and then waits for the pane's owner to go away.
-//! So no prompt or secret passes through tmux, and a pane cannot outlive its step.
+//! An agent's pane runs only a placeholder, which gives up its terminal and then waits for the pane's owner to go
+//! away. So no prompt or secret passes through tmux's command line, and a pane cannot outlive its step.
 
+use std::fs::File;
 use std::io;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -10,13 +11,27 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use sys::{Code, Error, IoContext, Machine, Result, fs, process};
 
-use crate::{COLUMNS, ROWS};
+use crate::log::Recorder;
+use crate::{COLUMNS, Parting, ROWS};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// A server whose last session has just ended may still accept a client, and then exit.
 const TRIES: u32 = 5;
+const WINDOW: &str = "=lyx:";
+const LAYOUT: &str = "select-layout -t =lyx: main-horizontal";
+const PANE_FACTS: &str = "#{pane_id} #{pane_tty} #{pid} #{default-terminal}";
+
+/// A tmux server of lyx's own, for one task.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Server {
+    pub(crate) program: PathBuf,
+    pub socket: PathBuf,
+    /// The command of the status pane; empty for none.
+    pub(crate) status: Vec<String>,
+}
 
 pub(crate) struct Pane {
     server: Server,
@@ -24,31 +39,16 @@ pub(crate) struct Pane {
     _placeholder: UnixStream,
 }
 
-struct Server {
-    program: PathBuf,
-    socket: PathBuf,
-}
-
 impl Pane {
-    pub fn open(
-        program: &Path,
-        socket: &Path,
-        machine: &Machine,
-        folder: &Path,
-        command: &mut Command,
-    ) -> Result<Self> {
-        let server = Server { program: program.to_owned(), socket: socket.to_owned() };
-        let rendezvous = Machine::socket(folder, "pane")?;
-        fs::remove_file(&rendezvous)?;
+    pub fn open(server: &Server, machine: &Machine, folder: &Path, command: &mut Command) -> Result<(Self, Recorder)> {
+        let (rendezvous, tap) = (Machine::private_path(folder, "pane")?, Machine::private_path(folder, "tap")?);
+        [&rendezvous, &tap].into_iter().try_for_each(|path| fs::remove_file(path))?;
         let listener = UnixListener::bind(&rendezvous).cannot("listen on", &rendezvous)?;
+        rustix::fs::mkfifoat(rustix::fs::CWD, &tap, rustix::fs::Mode::RWXU).cannot("create", &tap)?;
 
-        let (size, placeholder) = ([COLUMNS, ROWS].map(|length| length.to_string()), machine.helper_words("pane"));
-        let format = "#{pane_id} #{pane_tty} #{pid} #{default-terminal}";
-        let mut words =
-            vec!["new-session", "-d", "-x", &size[0], "-y", &size[1], "-n", "agent", "-P", "-F", format, "--"];
-        words.extend(placeholder.iter().map(String::as_str).chain(rendezvous.to_str()));
-        let reply = (1..TRIES).fold(server.ask(&words), |reply, _| reply.or_else(|_| server.ask(&words)));
-
+        let placeholder = [&machine.helper_words("pane")[..], &[rendezvous.to_string_lossy().into_owned()]].concat();
+        let add = || server.add_pane(&placeholder, &tap);
+        let reply = (1..TRIES).fold(add(), |reply, _| reply.or_else(|_| add()));
         let placeholder = reply.as_ref().ok().map(|_| accept(listener));
         fs::remove_file(&rendezvous)?;
         let reply = reply?;
@@ -57,26 +57,114 @@ impl Pane {
         else {
             return Err(failure("its pane did not start"));
         };
-        command.env("TERM", term).env("TMUX_PANE", id).env("TMUX", format!("{},{pid},0", socket.display()));
+        command.env("TERM", term).env("TMUX_PANE", id).env("TMUX", format!("{},{pid},0", server.socket.display()));
         process::give_terminal(command, device.as_ref())?;
-        Ok(Self { server, id: id.to_string(), _placeholder: placeholder })
+        let recorder =
+            Recorder::start(folder, move || File::open(&tap).inspect(|_| drop(fs::remove_file(&tap))), |_| ());
+        Ok((Self { server: server.clone(), id: id.to_string(), _placeholder: placeholder }, recorder))
     }
 
     pub fn screen(&self) -> String {
-        self.server.ask(&["capture-pane", "-p", "-J", "-t", &self.id]).unwrap_or_default()
+        self.server.ask(&["capture-pane", "-p", "-J", "-t", &self.id], "").unwrap_or_default()
+    }
+
+    pub fn paste(&self, text: &str) -> Result<()> {
+        let words = format!("load-buffer -b {0} - ; paste-buffer -d -p -r -b {0} -t {0}", self.id);
+        self.server.ask(&Vec::from_iter(words.split(' ')), text).map(drop)
+    }
+
+    pub fn press(&self, key: &str) -> Result<()> {
+        // Someone who has scrolled back is in copy mode, which would take the key.
+        self.server.ask(&["copy-mode", "-q", "-t", &self.id, ";", "send-keys", "-t", &self.id, key], "").map(drop)
+    }
+
+    pub fn stop_copying(&self) {
+        let _ = self.server.ask(&["pipe-pane", "-t", &self.id], "");
     }
 }
 
 impl Server {
+    /// Gives the facts of a new pane that runs `command`, and whose output is copied to `tap`.
+    fn add_pane(&self, command: &[String], tap: &Path) -> Result<String> {
+        let mut call = Call::default();
+        let has_window = self.socket.exists() && self.is_up();
+        if !has_window {
+            call.add(&format!("new-session -d -s lyx -n task -x {COLUMNS} -y {ROWS}"));
+        }
+        if !has_window && !self.status.is_empty() {
+            call.running(&self.status).add("; split-window -t =lyx:");
+        } else if has_window {
+            call.add("split-window -t =lyx:");
+        }
+        call.add("-P -F").add_word(PANE_FACTS).running(command);
+        call.add("; pipe-pane -t =lyx:").add_word(&format!("exec cat >{}", tap.display()));
+        if !has_window {
+            call.add("; set -g main-pane-height 4 ; set -g status off ; set -s escape-time 10 ; bind -n C-] detach");
+            call.add("; set-hook -g window-resized").add_word(LAYOUT);
+        }
+        self.ask(&Vec::from_iter(call.add(";").add(LAYOUT).0.iter().map(String::as_str)), "")
+    }
+
+    pub(crate) fn attach(&self) -> Result<Parting> {
+        if self.is_up() {
+            let mut client = process::on_our_terminal(&self.program);
+            let words = ["attach-session", "-t", WINDOW];
+            let ended = process::spawn(self.aim(&mut client).args(words))?.wait().cannot("wait for", "tmux")?;
+            if self.is_up() {
+                return if ended.success() {
+                    Ok(Parting::Detached)
+                } else {
+                    Err(failure("it cannot use this terminal"))
+                };
+            }
+        }
+        Ok(Parting::Closed)
+    }
+
+    pub(crate) fn close(&self) {
+        if self.socket.exists() {
+            let _ = self.ask(&["kill-server"], "");
+            let _ = fs::remove_file(&self.socket);
+        }
+    }
+
+    fn is_up(&self) -> bool {
+        self.ask(&["has-session", "-t", WINDOW], "").is_ok()
+    }
+
     /// The user's tmux.conf is not read, so none of its settings can change what happens here.
-    fn ask(&self, words: &[&str]) -> Result<String> {
-        let mut command = process::command(&self.program);
-        command.current_dir("/").args(["-u", "-f", "/dev/null", "-S"]).arg(&self.socket).args(words);
-        let output = process::capture(&mut command, &[], TIME_LIMIT)?;
-        if output.code != 0 || output.stdout.is_empty() {
+    fn aim<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir("/").args(["-u", "-f", "/dev/null", "-S"]).arg(&self.socket)
+    }
+
+    fn ask(&self, words: &[&str], input: &str) -> Result<String> {
+        let output =
+            process::capture(self.aim(&mut process::command(&self.program)).args(words), input.as_bytes(), TIME_LIMIT)?;
+        if output.code != 0 {
             return Err(failure(&output.stderr));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+}
+
+/// The words of several tmux commands.
+#[derive(Default)]
+struct Call(Vec<String>);
+
+impl Call {
+    fn add(&mut self, words: &str) -> &mut Self {
+        self.0.extend(words.split(' ').map(String::from));
+        self
+    }
+
+    /// A semicolon at a word's end would end the command.
+    fn add_word(&mut self, word: &str) -> &mut Self {
+        self.0.push(word.strip_suffix(';').map_or(word.to_owned(), |start| format!("{start}\\;")));
+        self
+    }
+
+    fn running(&mut self, command: &[String]) -> &mut Self {
+        command.iter().fold(self.add("--"), |call, word| call.add_word(word))
     }
 }
 
@@ -87,8 +175,7 @@ fn accept(listener: UnixListener) -> Option<UnixStream> {
 }
 
 fn failure(said: &str) -> Error {
-    Error::new(Code::Client, format!("tmux gave the agent no terminal: {said}"))
-        .hint("lyx config shuttle --set host=pty")
+    Error::new(Code::Client, format!("tmux failed: {said}")).hint("lyx config shuttle --set host=pty")
 }
 
 /// The placeholder's `main`.

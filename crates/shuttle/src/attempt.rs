@@ -2,25 +2,26 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
-use reed::Host;
+use reed::{Host, Parting};
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::fs::{self, Files, Owned};
 use sys::stored::{self, Stored};
 use sys::{Interrupt, IoContext, Lease, Lock, Machine, Result, Waited};
 
-use crate::{Brief, Ending, Engine, Expectation, Outcome, Output, Role, Settings, keeper, manual};
+use crate::keeper::{self, Progress, Request};
+use crate::orders::Orders;
+use crate::{Allowance, Brief, Ending, Engine, Job, Meter, Outcome, Output, Role, Settings, manual};
 
 /// Starts agents on this machine.
 #[derive(Debug, Clone)]
 pub struct Shuttle {
     pub machine: Machine,
-    pub engine: Engine,
+    pub settings: Settings,
     pub host: Host,
-    pub timeout: Duration,
+    pub meter: Meter,
 }
 
 /// The scratch folder of one attempt.
@@ -37,28 +38,6 @@ pub enum Finish {
     },
 }
 
-/// `orders.json`: all that a keeper needs, so that it depends on no config and on no living driver.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Orders {
-    pub engine: Engine,
-    pub host: Host,
-    pub timeout: Duration,
-    pub worktree: PathBuf,
-    /// The worktree, or the folder in it where the task works.
-    pub workdir: PathBuf,
-    /// Files outside the worktree that the agent may read.
-    pub inputs: Vec<PathBuf>,
-    pub expectation: Expectation,
-    /// How often complaints may go back into the live session.
-    pub complaints_allowed: u32,
-    /// A conversation to go on with, where the client can.
-    pub resume: Option<String>,
-}
-
-impl Stored for Orders {
-    const VERSION: u32 = 1;
-}
-
 /// The file that `LYX_STEP` names.
 #[derive(Serialize, Deserialize)]
 struct StepFile {
@@ -72,7 +51,7 @@ struct StepFile {
     prompt: PathBuf,
     cards: Vec<u32>,
     inputs: BTreeMap<String, PathBuf>,
-    outputs: BTreeMap<Output, PathBuf>,
+    outputs: BTreeMap<String, PathBuf>,
 }
 
 impl Stored for StepFile {
@@ -80,34 +59,23 @@ impl Stored for StepFile {
 }
 
 impl Shuttle {
-    /// Finds the client and the host. `owner` is a folder that stands for the task.
-    pub fn new(settings: &Settings, machine: &Machine, owner: &Path) -> Result<Self> {
-        let (engine, host) = (Engine::find(settings, machine)?, Host::choose(settings.host, machine, owner)?);
-        Ok(Self { machine: machine.clone(), engine, host, timeout: settings.timeout })
-    }
-
     /// Starts the agent of a prepared attempt, and returns at once.
-    pub fn start(
-        &self,
-        attempt: &Attempt,
-        brief: &Brief,
-        expectation: Expectation,
-        complaints_allowed: u32,
-        resume: Option<String>,
-    ) -> Result<()> {
+    pub fn start(&self, attempt: &Attempt, brief: &Brief, job: Job, allowance: Allowance) -> Result<()> {
         let orders = Orders {
-            engine: self.engine.clone(),
+            engine: Engine::find(job.spec.engine, &self.settings, &self.machine)?,
+            job,
             host: self.host.clone(),
-            timeout: self.timeout,
+            timeout: self.settings.timeout,
+            silence: self.settings.silence,
+            answer: brief.interactive.then_some(self.settings.answer),
+            allowance,
+            meter: self.meter.clone(),
             worktree: brief.worktree.clone(),
             workdir: brief.workdir.clone(),
             inputs: brief.inputs.values().cloned().collect(),
-            expectation,
-            complaints_allowed,
-            resume,
         };
         stored::save(&attempt.orders(), &orders)?;
-        if self.engine == Engine::Manual {
+        if orders.engine == Engine::Manual {
             return Ok(());
         }
         let log = attempt.folder.join("keeper.log");
@@ -117,30 +85,33 @@ impl Shuttle {
         std::thread::spawn(move || keeper.wait());
         Ok(())
     }
-
-    /// Waits for the attempt's end, whoever started it. When this returns, none of its processes is alive.
-    pub fn finish(&self, attempt: &Attempt, interrupt: &Interrupt) -> Result<Finish> {
-        let stop = || keeper::ask_to_stop(attempt);
-        if let Waited::Finished(lock) = interrupt.wait(None, || Lock::take_quietly(&attempt.lock()), stop) {
-            lock?;
-        }
-        if let Some(outcome) = stored::load(&attempt.outcome())? {
-            return Ok(Finish::Ended(outcome));
-        }
-        match stored::load::<Orders>(&attempt.orders())? {
-            Some(orders) if orders.engine == Engine::Manual => {
-                manual::collect(attempt, &orders, self.engine == Engine::Manual)
-            }
-            _ => {
-                // Without a lease no agent was started, and so it ended before anything that has changed since.
-                let ended = Lease::ended(&attempt.lease()).unwrap_or(Timestamp::UNIX_EPOCH);
-                Ok(Finish::Ended(Outcome { ended, ..Outcome::now(Ending::Lost) }))
-            }
-        }
-    }
 }
 
 impl Attempt {
+    /// Waits for its end, whoever started it. When this returns, none of its processes is alive. `is_manual` says
+    /// whether a person would still be the one to answer it.
+    pub fn finish(&self, interrupt: &Interrupt, is_manual: bool) -> Result<Finish> {
+        let stop = || keeper::ask_to_stop(self);
+        if let Waited::Finished(lock) = interrupt.wait(None, || Lock::take_quietly(&self.lock()), stop) {
+            lock?;
+        }
+        if let Some(outcome) = stored::load(&self.outcome())? {
+            return Ok(Finish::Ended(outcome));
+        }
+        match stored::load::<Orders>(&self.orders())? {
+            Some(orders) if orders.engine == Engine::Manual => manual::collect(self, &orders, is_manual),
+            orders => {
+                // Without a lease no agent was started, and so it ended before anything that has changed since.
+                let ended = Lease::ended(&self.lease()).unwrap_or(Timestamp::UNIX_EPOCH);
+                let Progress { session, tokens, .. } = self.read_progress();
+                let seconds =
+                    fs::modified(&self.orders()).map_or(0.0, |began| sys::clock::seconds_between(began, ended));
+                let seconds = seconds.min(orders.map_or(0.0, |orders| orders.timeout.as_secs_f64()));
+                Ok(Finish::Ended(Outcome { ended, session, tokens, seconds, ..Outcome::now(Ending::Lost) }))
+            }
+        }
+    }
+
     /// Makes the folder afresh, with the prompt, the step file, and `files` by their paths in the folder.
     pub fn prepare(&self, brief: &Brief, prompt: &str, mut files: Files) -> Result<()> {
         let step = StepFile {
@@ -160,7 +131,9 @@ impl Attempt {
         files.insert(fs::name_of(&self.prompt()), prompt.into());
 
         Owned(self.folder.parent().unwrap_or(&self.folder)).delete(&self.folder)?;
-        fs::make_folder(brief.outputs.get(&Output::Plan).unwrap_or(&self.outbox()))?;
+        fs::make_folder(
+            brief.outputs.get(Output::Plan.path()).filter(|_| brief.role != Role::Solo).unwrap_or(&self.outbox()),
+        )?;
         fs::write_files(&self.folder, &files)
     }
 
@@ -178,9 +151,37 @@ impl Attempt {
         Lock::is_held(&self.lock())
     }
 
-    /// What an operator types to watch the live agent, if its host allows.
-    pub fn attach_command(&self) -> Option<String> {
-        stored::load::<Orders>(&self.orders()).ok()??.host.attach_command().filter(|_| self.is_live())
+    /// Asks something of its keeper, and gives the answer.
+    pub fn tell(&self, request: &Request) -> Result<String> {
+        keeper::tell(self, request)
+    }
+
+    /// What the live agent waits for a person to answer.
+    pub fn question(&self) -> Option<String> {
+        self.read_progress().question.filter(|_| self.is_live())
+    }
+
+    pub fn host(&self) -> Option<Host> {
+        Some(stored::load::<Orders>(&self.orders()).ok()??.host)
+    }
+
+    pub fn attach(&self) -> Result<Parting> {
+        self.host().map_or(Ok(Parting::Closed), |host| host.attach(&self.folder))
+    }
+
+    /// The text on its screen: now, or at its end.
+    pub fn capture(&self) -> Result<String> {
+        let last = || fs::read(&self.screen()).map(|saved| saved.map(|it| String::from_utf8_lossy(&it).into_owned()));
+        self.tell(&Request::Capture).or_else(|_| Ok(last()?.unwrap_or_else(|| reed::last_screen(&self.folder))))
+    }
+
+    fn read_progress(&self) -> Progress {
+        stored::load(&self.progress()).ok().flatten().unwrap_or_default()
+    }
+
+    /// As a file, since a prompt may be larger than an argument or a tmux command can be.
+    pub(crate) fn open_prompt(&self) -> Result<File> {
+        File::open(self.prompt()).cannot("read", self.prompt())
     }
 
     pub fn prompt(&self) -> PathBuf {
@@ -201,6 +202,14 @@ impl Attempt {
 
     pub(crate) fn outcome(&self) -> PathBuf {
         self.folder.join("outcome.json")
+    }
+
+    pub(crate) fn progress(&self) -> PathBuf {
+        self.folder.join("progress.json")
+    }
+
+    pub(crate) fn screen(&self) -> PathBuf {
+        self.folder.join("screen.txt")
     }
 
     pub(crate) fn lease(&self) -> PathBuf {

@@ -3,6 +3,8 @@ use sys::Error;
 use sys::clock::Timestamp;
 use sys::stored::Stored;
 
+use crate::Tokens;
+
 /// How an attempt ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "ending", rename_all = "lowercase")]
@@ -10,20 +12,27 @@ use sys::stored::Stored;
 pub enum Ending {
     /// The agent finished. Its outputs may still be wrong.
     Done,
-    /// It kept ending its turn with words in place of its outputs.
+    /// It ended its turn with words in place of its outputs.
     Asking {
         said: String,
+        /// A person is to answer, so the agent is not to blame.
+        awaits_answer: bool,
     },
     Died {
         detail: String,
     },
+    /// It was ended at its deadline, or earlier because it was getting nowhere.
     Timeout {
-        seconds: u64,
+        detail: String,
     },
     /// The provider said to wait.
     Limited {
         detail: String,
+        /// `None` only until the keeper has chosen a time.
+        until: Option<Timestamp>,
     },
+    /// It reached a cap on time or spending.
+    Capped,
     /// The client cannot work until a person mends something.
     Unusable {
         error: Error,
@@ -44,7 +53,9 @@ pub struct Outcome {
     pub sent_back: Vec<Vec<String>>,
     /// The client's id for the conversation.
     pub session: Option<String>,
-    pub usage: Option<Usage>,
+    pub tokens: Tokens,
+    /// How long the agent worked, without the time asleep or waiting for a person.
+    pub seconds: f64,
     /// Whether a person answered, so that all else that changed meanwhile is theirs too.
     pub by_person: bool,
 }
@@ -53,28 +64,33 @@ impl Stored for Outcome {
     const VERSION: u32 = 1;
 }
 
-/// Tokens, as the provider counted them.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Usage {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cache_creation_input_tokens: u64,
-    pub cache_read_input_tokens: u64,
-}
-
 impl Ending {
     /// Whether the agent is to blame, so that the attempt counts against the step's budget.
     pub fn spends_budget(&self) -> bool {
-        matches!(self, Self::Done | Self::Asking { .. } | Self::Died { .. } | Self::Timeout { .. })
+        matches!(
+            self,
+            Self::Done | Self::Asking { awaits_answer: false, .. } | Self::Died { .. } | Self::Timeout { .. }
+        )
+    }
+
+    /// Whether the agent was still at work.
+    pub fn is_cut_off(&self) -> bool {
+        !matches!(self, Self::Done | Self::Asking { .. } | Self::Unusable { .. })
+    }
+
+    /// What a person has yet to answer.
+    pub fn question(&self) -> Option<&str> {
+        if let Self::Asking { said, awaits_answer: true } = self { Some(said) } else { None }
     }
 
     /// What the next attempt is told of this one, if it failed before its outputs could be judged.
     pub fn complaint(&self) -> Option<String> {
         match self {
-            Self::Asking { said } => Some(format!("the agent wrote no outputs, and said: {said}")),
+            Self::Asking { said, awaits_answer: false } => {
+                Some(format!("the agent wrote no outputs, and said: {said}"))
+            }
             Self::Died { detail } => Some(format!("the agent died: {detail}")),
-            Self::Timeout { seconds } => Some(format!("the agent was ended at its time limit of {seconds} seconds")),
+            Self::Timeout { detail } => Some(format!("the agent was ended {detail}")),
             _ => None,
         }
     }
@@ -82,26 +98,7 @@ impl Ending {
 
 impl Outcome {
     pub fn now(ending: Ending) -> Self {
-        Self { ending, ended: sys::clock::now(), sent_back: Vec::new(), session: None, usage: None, by_person: false }
-    }
-}
-
-impl Usage {
-    /// Fresh and cached together.
-    pub fn all_input_tokens(self) -> u64 {
-        self.input_tokens.saturating_add(self.cache_creation_input_tokens).saturating_add(self.cache_read_input_tokens)
-    }
-}
-
-impl std::iter::Sum for Usage {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |sum, part| Self {
-            input_tokens: sum.input_tokens.saturating_add(part.input_tokens),
-            output_tokens: sum.output_tokens.saturating_add(part.output_tokens),
-            cache_creation_input_tokens: sum
-                .cache_creation_input_tokens
-                .saturating_add(part.cache_creation_input_tokens),
-            cache_read_input_tokens: sum.cache_read_input_tokens.saturating_add(part.cache_read_input_tokens),
-        })
+        let (sent_back, session, tokens) = Default::default();
+        Self { ending, ended: sys::clock::now(), sent_back, session, tokens, seconds: 0.0, by_person: false }
     }
 }

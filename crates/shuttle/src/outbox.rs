@@ -19,6 +19,9 @@ const PLAN_LIMIT: u64 = 8 * TEXT_LIMIT;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Expectation {
     pub outputs: Vec<Output>,
+    /// The names of further files, which may hold anything.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub plain: Vec<String>,
     pub footing: Footing,
     /// Files of the worktree that must lose their conflict markers.
     pub conflicts: BTreeSet<PathBuf>,
@@ -41,6 +44,7 @@ pub struct Inspection {
     pub document_faults: Faults,
     /// All other faults, such as an output that is missing.
     pub faults: Faults,
+    pub lacks_an_output: bool,
 }
 
 impl Inspection {
@@ -55,12 +59,20 @@ impl Inspection {
 
 impl Expectation {
     /// Where each output goes.
-    pub fn paths_in(&self, outbox: &Path) -> BTreeMap<Output, PathBuf> {
-        self.outputs.iter().map(|output| (*output, outbox.join(output.path()))).collect()
+    pub fn paths_in(&self, outbox: &Path) -> BTreeMap<String, PathBuf> {
+        let known = self.outputs.iter().map(|output| (output.to_string(), outbox.join(output.path())));
+        known.chain(self.plain.iter().map(|name| (name.clone(), outbox.join(name)))).collect()
     }
 
     pub fn inspect(&self, outbox: &Path, worktree: &Git) -> Result<Inspection> {
-        let mut found = Inspection::default();
+        let lacks_an_output = self.paths_in(outbox).values().any(|path| fs::files_below(path).next().is_none());
+        let mut found = Inspection { lacks_an_output, ..Inspection::default() };
+        for name in &self.plain {
+            match outbox.join(name).is_file().then(|| fs::read(&outbox.join(name))).transpose()?.flatten() {
+                Some(bytes) => drop(found.files.insert(name.clone(), bytes)),
+                None => found.faults.push(Fault::in_file(name, "is missing; write it")),
+            }
+        }
         for &output in &self.outputs {
             let Some(files) = found.faults.gather(output.read(outbox)) else { continue };
             let (name, bytes) = (output.path(), files.get(output.path()).map(Vec::as_slice).unwrap_or_default());
@@ -84,14 +96,19 @@ impl Expectation {
 impl Output {
     /// Reads this output from `folder`, within the limits on size.
     pub fn read(self, folder: &Path) -> Result<Files, Faults> {
-        let root = folder.join(self.path());
+        self.read_at(&folder.join(self.path()))
+    }
+
+    /// As [`Output::read`], from a file or folder of any name.
+    pub fn read_at(self, root: &Path) -> Result<Files, Faults> {
         let paths: Vec<PathBuf> = match self {
-            Self::Plan => fs::files_below(&root).take(2 * plan::CARD_LIMIT).collect(),
-            _ => Vec::from_iter(root.is_file().then(|| root.clone())),
+            Self::Plan => fs::files_below(root).take(2 * plan::CARD_LIMIT).collect(),
+            _ => Vec::from_iter(root.is_file().then(|| root.to_owned())),
         };
         let (mut files, mut total) = (Files::new(), 0);
         for path in paths {
-            let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().into_owned();
+            let name: PathBuf = Path::new(self.path()).iter().chain(path.strip_prefix(root).unwrap_or(&path)).collect();
+            let name = name.to_string_lossy().into_owned();
             if plan::is_debris(&name) {
                 continue;
             }

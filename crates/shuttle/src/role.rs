@@ -14,6 +14,8 @@ pub enum Role {
     Recover,
     Resolve,
     Master,
+    /// One prompt, outside any task.
+    Solo,
 }
 
 /// A file, or for a plan a folder, that an agent must write.
@@ -51,6 +53,10 @@ pub enum Document {
 }
 
 impl Role {
+    /// Those that can be given a model of their own.
+    pub const CAST: [Self; 7] =
+        [Self::Discuss, Self::Plan, Self::Judge, Self::Round, Self::Implement, Self::Recover, Self::Resolve];
+
     /// What the role writes in every step. An overlay round writes its document too.
     pub fn outputs(self) -> Vec<Output> {
         match self {
@@ -59,7 +65,7 @@ impl Role {
             Self::Judge => vec![Output::Verdict],
             Self::Round => vec![Output::Review, Output::Report],
             Self::Implement | Self::Recover | Self::Resolve => vec![Output::Report],
-            Self::Master => vec![],
+            Self::Master | Self::Solo => vec![],
         }
     }
 }

@@ -32,7 +32,7 @@ pub struct Brief {
     pub may_edit: bool,
     pub verify: String,
     pub inputs: BTreeMap<String, PathBuf>,
-    pub outputs: BTreeMap<Output, PathBuf>,
+    pub outputs: BTreeMap<String, PathBuf>,
     pub cards: Vec<CardText>,
     pub finished: Vec<String>,
     pub subject: String,
@@ -45,6 +45,9 @@ pub struct Brief {
     pub interrupted: bool,
     pub complaints: Vec<String>,
     pub rejected: PathBuf,
+    pub interactive: bool,
+    pub question: String,
+    pub answer: String,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -63,9 +66,11 @@ pub struct Prompt {
 }
 
 /// A folder of stencils, read anew at each call. A shipped stencil stands in for a file that is not there.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Stencils {
     pub folder: Option<PathBuf>,
+    /// Further parts by name, which are plain text.
+    pub added: BTreeMap<String, String>,
 }
 
 impl Stencils {
@@ -129,6 +134,9 @@ impl Stencils {
 
     fn source(&self, name: &str) -> Result<Option<String>> {
         let name = name.strip_suffix(".md").unwrap_or(name);
+        if let Some(text) = self.added.get(name) {
+            return Ok(Some(text.replace('{', "{{ '{' }}")));
+        }
         if self.folder.is_some() && !name.contains('/') && fs::occupied(&self.path(name)) {
             return fs::read_text(&self.path(name)).map(Some);
         }
@@ -201,7 +209,7 @@ impl Brief {
             round: 2,
             verify: text(),
             inputs: ["discussion", "plan", "diff"].map(|name| (name.to_owned(), path())).into(),
-            outputs: role.outputs().iter().chain(documents).map(|output| (*output, path())).collect(),
+            outputs: role.outputs().iter().chain(documents).map(|output| (output.to_string(), path())).collect(),
             cards: vec![CardText::default()],
             finished: vec![text()],
             earlier: vec![text()],
@@ -212,6 +220,9 @@ impl Brief {
             interrupted: true,
             complaints: vec![text()],
             rejected: path(),
+            task: text(),
+            question: text(),
+            answer: text(),
             ..Self::default()
         }
     }
@@ -223,7 +234,7 @@ mod tests {
 
     fn with(files: &[(&str, &str)]) -> (tempfile::TempDir, Stencils) {
         let folder = tempfile::tempdir().unwrap();
-        let stencils = Stencils { folder: Some(folder.path().to_owned()) };
+        let stencils = Stencils { folder: Some(folder.path().to_owned()), ..Stencils::default() };
         files.iter().for_each(|(name, text)| fs::write(&stencils.path(name), text).unwrap());
         (folder, stencils)
     }

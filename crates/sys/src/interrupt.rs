@@ -37,6 +37,10 @@ impl Interrupt {
         *self.presses() > 0
     }
 
+    pub fn wants_stop(&self) -> bool {
+        *self.presses() > 1
+    }
+
     /// Runs `work` on a thread until it returns, `limit` passes or a stop is asked for. In the last two cases
     /// `cancel` must make it return, and it is awaited.
     pub fn wait<T: Send>(

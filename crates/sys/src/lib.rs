@@ -6,6 +6,7 @@
 //! - [`Interrupt`]: Ctrl-C as a value that waits can watch.
 //! - [`Machine`]: all that the lower layers may know of the environment.
 
+mod awake;
 pub mod clock;
 pub mod crash;
 mod error;
@@ -20,6 +21,7 @@ pub mod reap;
 pub mod stored;
 pub mod text;
 
+pub use awake::Awake;
 pub use error::{Code, Error, IoContext, Result};
 pub use interrupt::{Interrupt, Waited};
 pub use lease::Lease;

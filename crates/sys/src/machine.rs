@@ -13,11 +13,17 @@ pub struct Machine {
     pub lyx: PathBuf,
     /// The value of PATH.
     pub search_path: Option<OsString>,
+    /// The names of the variables that are set and not empty.
+    pub variables: Vec<OsString>,
 }
 
 impl Machine {
     pub fn find_program(&self, name: &str) -> Option<PathBuf> {
         which::which_in(name, self.search_path.as_ref(), "/").ok()
+    }
+
+    pub fn has_variable(&self, name: &str) -> bool {
+        self.variables.iter().any(|set| set == name)
     }
 
     pub fn host_name() -> String {
@@ -36,8 +42,8 @@ impl Machine {
         command
     }
 
-    /// A private socket path for `owner`. It lies in /tmp because the kernel limits such paths to about 100 bytes.
-    pub fn socket(owner: &Path, kind: &str) -> Result<PathBuf> {
+    /// A private path for something of `owner`'s. It lies in /tmp because a socket's is limited to about 100 bytes.
+    pub fn private_path(owner: &Path, kind: &str) -> Result<PathBuf> {
         let user = rustix::process::geteuid().as_raw();
         let folder = PathBuf::from(format!("/tmp/lyx-{user}"));
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).cannot("create", &folder)?;

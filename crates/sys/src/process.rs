@@ -58,15 +58,22 @@ pub fn unique_name() -> String {
 
 /// A command with a scrubbed environment, no input and no output, in a session of its own: it cannot prompt on
 /// the user's terminal, and Ctrl-C there does not reach it.
-#[expect(clippy::disallowed_methods, unsafe_code, reason = "the one spawn point")]
+#[expect(unsafe_code, reason = "only the child itself can start a session")]
 pub fn command(program: impl AsRef<OsStr>) -> Command {
-    let mut command = Command::new(program);
+    let mut command = on_our_terminal(program);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // SAFETY: setsid is async-signal-safe, and the closure allocates nothing.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    command
+}
+
+/// A command with a scrubbed environment that shares this process's terminal, for a person to use.
+#[expect(clippy::disallowed_methods, reason = "the one spawn point")]
+pub fn on_our_terminal(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
     for name in SCRUBBED {
         command.env_remove(name);
     }
-    // SAFETY: setsid is async-signal-safe, and the closure allocates nothing.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     command
 }
 
@@ -83,6 +90,13 @@ pub fn give_terminal(command: &mut Command, terminal: &Path) -> Result<()> {
     // SAFETY: descriptor 1 is open when the closure runs, and the ioctl is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(BorrowedFd::borrow_raw(1))?)) };
     Ok(())
+}
+
+/// Makes the terminal that the command is given for its output its input too.
+#[expect(unsafe_code, reason = "the terminal is opened only later")]
+pub fn read_from_terminal(command: &mut Command) {
+    // SAFETY: dup2 is async-signal-safe, and touches no memory.
+    unsafe { command.pre_exec(|| if libc::dup2(1, 0) == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }) };
 }
 
 /// Gives up this process's controlling terminal, so that another session can take it.

@@ -16,6 +16,10 @@ pub struct Limits {
     pub recoveries: u32,
     /// How often, in the whole task, cards may go back to the planner.
     pub replans: u32,
+    /// The most cards that one implementer is given.
+    pub batch: u32,
+    /// Whether implementers start as copies of one session that has read the plan.
+    pub master: bool,
 }
 
 /// `webster.json`.

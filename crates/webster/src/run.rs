@@ -1,17 +1,19 @@
 use formats::ReportStatus;
 use formats::plan::{Card, Plan};
 use gateway::{Assignment, Gateway, GaveUp, StepId};
-use shed::{Flow, Outcome, Stop};
-use shuttle::{CardText, Role};
+use shed::{Flow, Halt, Outcome, Stop};
+use shuttle::{CardText, Document, Role};
 use sys::Result;
 
 use crate::progress::{Current, Limits, Progress, Stage};
-use crate::{Schedule, read_plan};
+use crate::{Move, Schedule, read_plan};
 
 pub struct Webster {
     pub limits: Limits,
     /// The base fails the verify command, so only the last batch is held to it.
     pub has_red_base: bool,
+    /// Make only this move, and then wait.
+    pub only: Option<Move>,
 }
 
 /// The batch in hand.
@@ -33,7 +35,7 @@ impl Webster {
         let mut progress: Progress = gateway.record.store.load(Progress::PATH)?.unwrap_or_default();
         'plan: loop {
             let plan = read_plan(&gateway.record)?;
-            for hand in unfinished(&plan, gateway)? {
+            for hand in unfinished(&plan, self.limits.batch, gateway)? {
                 gateway.worktree.expect_work_in(hand.cards.iter().flat_map(|card| card.changed_paths()))?;
                 let end = self.work_on(&hand, &mut progress, gateway)?;
                 if let End::Stuck(stop) = end {
@@ -48,6 +50,7 @@ impl Webster {
                 let journal = &mut gateway.record.journal;
                 journal.footing.finished.extend(hand.cards.iter().map(|card| card.name.clone()));
                 journal.footing.settled = journal.head.clone();
+                self.wait_after(Move::Record)?;
             }
             return Ok(Outcome::Done);
         }
@@ -55,10 +58,19 @@ impl Webster {
 
     fn work_on(&self, hand: &Hand<'_>, progress: &mut Progress, gateway: &mut Gateway) -> Flow<End> {
         let mut current = take_up(hand, progress.current.take(), gateway);
+        let mut made = None;
         loop {
             // Saved with the intent of the step that follows, so a resumed run asks for the same step.
             progress.current = Some(current.clone());
             gateway.record.store.save(Progress::PATH, progress)?;
+            if let Some(made) = made.filter(|_| !matches!(current.stage, Stage::Spent { .. })) {
+                self.wait_after(made)?;
+            }
+            made = match current.stage {
+                Stage::Work { .. } => Some(Move::Await),
+                Stage::Check => Some(Move::Record),
+                _ => None,
+            };
 
             current.stage = match current.stage.clone() {
                 Stage::Climb => self.climb(&mut current, progress, gateway, false),
@@ -99,6 +111,13 @@ impl Webster {
         assignment.message = Some(hand.cards.iter().map(|card| card.title.as_str()).collect::<Vec<_>>().join("; "));
         assignment.continues =
             current.last_step.clone().filter(|_| assignment.brief.role == Role::Implement && current.rung > 1);
+        if self.limits.master && assignment.brief.role == Role::Implement {
+            assignment.forks = master(hand, gateway)?;
+        }
+        if self.only == Some(Move::Begin) {
+            gateway.begin(&assignment)?;
+            self.wait_after(Move::Begin)?;
+        }
 
         let report = gateway.ask(&assignment)?.map(|answer| answer.report());
         current.last_step = Some(assignment.id);
@@ -136,6 +155,10 @@ impl Webster {
         if self.has_red_base && !hand.is_last { Ok(None) } else { gateway.verify() }
     }
 
+    fn wait_after(&self, made: Move) -> Flow<()> {
+        if self.only == Some(made) { Err(Halt::Waiting(Stop::because(made.reason()))) } else { Ok(()) }
+    }
+
     /// Chooses who works next.
     fn climb(&self, current: &mut Current, progress: &mut Progress, gateway: &Gateway, claimed_done: bool) -> Stage {
         let journal = &gateway.record.journal;
@@ -151,8 +174,18 @@ impl Webster {
     }
 }
 
-fn unfinished<'a>(plan: &'a Plan, gateway: &mut Gateway) -> Flow<Vec<Hand<'a>>> {
-    let schedule = Schedule::of(plan, &mut gateway.record)?;
+/// The step that has read this plan. None is made for one batch, and without one an implementer starts cold.
+fn master(hand: &Hand<'_>, gateway: &mut Gateway) -> Flow<Option<StepId>> {
+    let plan = gateway.record.journal.documents.get(&Document::Plan).cloned().unwrap_or_default();
+    let id = StepId::new(format!("master-{}", sys::text::abbreviate(&plan)));
+    if hand.is_last && gateway.record.step(&id)?.is_none() {
+        return Ok(None);
+    }
+    Ok(gateway.ask(&Assignment::new(id.clone(), Role::Master, 1))?.ok().map(|_| id))
+}
+
+fn unfinished<'a>(plan: &'a Plan, size: u32, gateway: &mut Gateway) -> Flow<Vec<Hand<'a>>> {
+    let schedule = Schedule::of(plan, size, &mut gateway.record)?;
     let finished = &gateway.record.journal.footing.finished;
     let open: Vec<&Card> = plan.cards.iter().filter(|card| !finished.contains(&card.name)).collect();
     let cards_of = |numbers: &[u32]| open.iter().copied().filter(|card| numbers.contains(&card.number)).collect();

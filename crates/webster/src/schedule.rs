@@ -1,4 +1,6 @@
-use formats::plan::Plan;
+use std::path::Path;
+
+use formats::plan::{Card, Plan};
 use gateway::Record;
 use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
@@ -6,13 +8,16 @@ use shuttle::Document;
 use sys::Result;
 use sys::stored::Stored;
 
-const PATH: &str = "batches.json";
+/// A card is small if it changes no more paths than this, and its text has no more bytes than that.
+const SMALL: (usize, usize) = (2, 1500);
 
 /// `batches.json`: the plan's cards, in the order and the groups in which they run.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Schedule {
     /// The hash of the plan that it was made of.
     plan: Option<String>,
+    /// The most cards in a batch.
+    size: u32,
     pub batches: Vec<Batch>,
 }
 
@@ -24,21 +29,52 @@ impl Stored for Schedule {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Batch {
     pub cards: Vec<u32>,
+    pub names: Vec<String>,
     /// The cards that must be finished first.
     pub needs: Vec<u32>,
 }
 
 impl Schedule {
-    /// The recorded schedule, made anew if the plan has changed since.
-    pub fn of(plan: &Plan, record: &mut Record) -> Result<Self> {
+    pub(crate) const PATH: &str = "batches.json";
+
+    /// The recorded schedule, made anew if the plan or the size has changed since.
+    pub fn of(plan: &Plan, size: u32, record: &mut Record) -> Result<Self> {
         let digest = record.journal.documents.get(&Document::Plan).cloned();
-        if let Some(schedule) = record.store.load::<Self>(PATH)?.filter(|schedule| schedule.plan == digest) {
+        let is_current = |schedule: &Self| schedule.plan == digest && schedule.size == size;
+        if let Some(schedule) = record.store.load::<Self>(Self::PATH)?.filter(is_current) {
             return Ok(schedule);
         }
-        let batches = plan.cards.iter().map(|card| Batch { cards: vec![card.number], needs: card.needs.clone() });
-        let schedule = Self { plan: digest, batches: batches.collect() };
-        record.store.save(PATH, &schedule).map(|()| schedule)
+        let mut groups: Vec<Vec<&Card>> = Vec::new();
+        for card in &plan.cards {
+            match groups.last_mut().filter(|group| group.len() < size as usize && belongs(card, group)) {
+                Some(group) => group.push(card),
+                None => groups.push(vec![card]),
+            }
+        }
+        let schedule = Self { plan: digest, size, batches: groups.iter().map(|group| Batch::of(group)).collect() };
+        record.store.save(Self::PATH, &schedule).map(|()| schedule)
     }
+}
+
+impl Batch {
+    fn of(group: &[&Card]) -> Self {
+        let cards: Vec<u32> = group.iter().map(|card| card.number).collect();
+        let needs = group.iter().flat_map(|card| &card.needs).filter(|need| !cards.contains(need)).copied();
+        let needs = Vec::from_iter(std::collections::BTreeSet::from_iter(needs));
+        Self { names: group.iter().map(|card| card.name.clone()).collect(), cards, needs }
+    }
+}
+
+/// Whether all are small, and `card` builds on one of `group` or works in a folder of theirs.
+fn belongs(card: &Card, group: &[&Card]) -> bool {
+    let is_small = |card: &Card| card.changed_paths().count() <= SMALL.0 && card.text.len() <= SMALL.1;
+    let shares_a_folder = |other: &Card| {
+        card.changed_paths()
+            .any(|ours| other.changed_paths().any(|theirs| Path::new(ours).parent() == Path::new(theirs).parent()))
+    };
+    is_small(card)
+        && group.iter().all(|other| is_small(other))
+        && group.iter().any(|other| card.needs.contains(&other.number) || shares_a_folder(other))
 }
 
 /// The task's plan. One that cannot be read stops the run for a person.

@@ -8,7 +8,8 @@ use crate::screen::{Screen, Tone};
 
 #[derive(clap::Args)]
 pub struct Config {
-    /// shuttle (agents), evidence (checks), webster (cards), landing or fabric (remotes) [default: show them all]
+    /// shuttle (agents), models, aliases, prices, caps, evidence (checks), webster (cards), landing or fabric (remotes)
+    /// [default: show them all]
     module: Option<String>,
     /// Set a key, keeping the file's comments; an empty value restores the default
     #[arg(long, value_name = "KEY=VALUE", requires = "module", value_parser = assignment)]

@@ -27,6 +27,7 @@ pub fn run(context: &Context) -> Result<Reply> {
     let agent = shell_words::join(context.machine.helper_words("demo-agent"));
     let held = loom::prepare(&Request {
         takes_over: false,
+        until: None,
         machine: &context.machine,
         place: &Place::of(&project)?,
         folder: &project,
@@ -35,7 +36,7 @@ pub fn run(context: &Context) -> Result<Reply> {
         flags: Flags { verify: Some("sh test.sh".to_owned()), agent_cmd: Some(agent), ..Flags::default() },
     })?;
     let worktree = held.pair.warp.clone();
-    let mut status = drive_here(&context.machine, held)?;
+    let mut status = drive_here(&context.machine, held, loom::Reach::End)?;
     if status.is_done() {
         let [lyx, worktree] =
             [&context.machine.lyx, &worktree].map(|path| shell_words::quote(&path.to_string_lossy()).into_owned());

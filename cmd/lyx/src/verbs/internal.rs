@@ -1,10 +1,10 @@
 //! The helper processes that lyx starts for itself. They are no part of the contract.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use fabric::Place;
-use loom::Held;
+use fabric::{Pair, Place};
+use loom::{Held, Reach};
 use sys::Result;
 
 use super::loom::drive_here;
@@ -22,6 +22,8 @@ pub enum Helper {
     Hook { socket: PathBuf },
     /// Holds a tmux pane open
     Pane { socket: PathBuf },
+    /// Shows a task's status above its agents, while it is at work
+    StatusPane { hub: PathBuf, slug: String },
     /// Answers a step of the demo
     DemoAgent,
     /// Runs a check, and ends all that it starts
@@ -39,9 +41,9 @@ impl Helper {
     fn exit_code(self) -> Result<u8> {
         match self {
             Self::Driver { hub, slug } => {
-                let pair = Place::of(&hub)?.require_hub()?.pair(&slug.parse()?);
-                drive_here(&machine()?, Held::inherit(pair)?)?;
+                drive_here(&machine()?, Held::inherit(pair_in(&hub, &slug)?)?, Reach::End)?;
             }
+            Self::StatusPane { hub, slug } => super::reed::show_status(&pair_in(&hub, &slug)?),
             Self::Keeper { attempt } => shuttle::keeper::keep(&machine()?, &attempt)?,
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,
             Self::Pane { socket } => reed::hold_pane(&socket)?,
@@ -52,4 +54,8 @@ impl Helper {
         }
         Ok(0)
     }
+}
+
+fn pair_in(hub: &Path, slug: &str) -> Result<Pair> {
+    Ok(Place::of(hub)?.require_hub()?.pair(&slug.parse()?))
 }

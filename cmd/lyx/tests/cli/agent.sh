@@ -9,7 +9,7 @@ ROLE=$(field role <"$LYX_STEP")
 ROW=$(field row <"$LYX_STEP")
 ROUND=$(field round <"$LYX_STEP")
 ATTEMPT=$(field attempt <"$LYX_STEP")
-CARD=$(sed -n 's/^ *\([0-9][0-9]*\)$/\1/p' "$LYX_STEP")
+CARD=$(sed -n 's/^ *\([0-9][0-9]*\),\{0,1\}$/\1/p' "$LYX_STEP")
 
 echo "$ROLE" >>"$WORLD/calls"
 CALL=$(grep -c "^$ROLE\$" "$WORLD/calls")
@@ -37,7 +37,7 @@ block() {
         "$1" "$1" "$1" >"$(output verdict)"
 }
 report() { printf -- '---\nstatus: %s\n---\n%s\n' "${1:-done}" "${2:-Did it.}" >"$(output report)"; }
-work() { echo "card $CARD" >"$CARD.txt" && report; }
+work() { for card in $CARD; do echo "card $card" >"$card.txt"; done && report; }
 
 on_discuss() { discussion; }
 on_plan() { plan; }
@@ -46,6 +46,8 @@ on_round() { approve review && report; }
 on_implement() { work; }
 on_recover() { work; }
 on_resolve() { report stuck; }
+on_master() { :; }
+on_solo() { :; }
 afterwards() { :; }
 
 . "$WORLD/script.sh"

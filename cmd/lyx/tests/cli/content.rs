@@ -116,7 +116,7 @@ fn board_changes_from_two_machines_merge_without_a_person() {
     for hub in &hubs {
         assert_eq!(text(&file(hub, "stencils/judge.md")), format!("First line.\n{stencil}Last line.\n"));
         let settings = hub.lyx(&["config", "shuttle"]).succeeds().json["modules"]["shuttle"]["settings"].clone();
-        assert_eq!([3, 4, 6].map(|index| settings[index]["value"].clone()), ["two", "pty", "5"]);
+        assert_eq!([1, 5, 7].map(|index| settings[index]["value"].clone()), ["two", "pty", "5"]);
         assert!(hub.repo.join("_lyx/one").exists() && hub.repo.join("_lyx/two").exists());
     }
 }

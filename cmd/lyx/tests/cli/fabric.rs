@@ -108,5 +108,5 @@ fn setting_config_keeps_comments_and_takes_all_values_or_none() {
     world.lyx(&["config", "shuttle", "--set", "host=headless", "--set", "command=a: b #c=d"]).succeeds();
     assert!(text(&file).starts_with("# mine\nHOST: headless # why\n"));
     let shown = world.lyx(&["config", "shuttle"]).succeeds();
-    assert_eq!(shown.json["modules"]["shuttle"]["settings"][1]["value"], "a: b #c=d");
+    assert_eq!(shown.json["modules"]["shuttle"]["settings"][2]["value"], "a: b #c=d");
 }

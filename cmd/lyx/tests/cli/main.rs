@@ -3,22 +3,28 @@
 #![expect(clippy::disallowed_methods, clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "tests")]
 
 mod agents;
+mod batches;
 mod bounces;
 mod cards;
 mod content;
 mod damage;
 mod fabric;
 mod landing;
+mod limits;
 mod machines;
 mod merges;
+mod money;
 mod project;
 mod property;
 mod provision;
+mod questions;
 mod record;
+mod reed;
 mod refusals;
 mod remotes;
 mod removal;
 mod repositories;
+mod solo;
 mod sound;
 mod steering;
 mod stopping;

@@ -148,6 +148,23 @@ impl World {
         Ran::of(&mut self.run_command(INTENT, flags))
     }
 
+    /// `lyx run INTENT` with `client.sh` in the place of Claude Code.
+    pub fn client_command(&self, intent: &str, flags: &[&str]) -> Command {
+        if !self.root.join("bin/claude").exists() {
+            executable(&self.root.join("bin/claude"), include_str!("client.sh"));
+        }
+        self.lyx_command(&[&["run", intent, "--verify", "sh check.sh"], flags].concat())
+    }
+
+    pub fn run_client(&self, flags: &[&str]) -> Ran {
+        Ran::of(&mut self.client_command(INTENT, flags))
+    }
+
+    /// The model of each start of the client, and whether it was `cold`, a `resume` or a `fork`.
+    pub fn launches(&self) -> String {
+        fs::read_to_string(self.root.join("launches")).unwrap_or_default().trim().replace('\n', " ")
+    }
+
     pub fn quick(&self) -> Ran {
         self.run(&["--recipe", "quick"])
     }
@@ -384,9 +401,11 @@ impl Ran {
 
     /// A field's text; of a list, its items' lines.
     pub fn text(&self, field: &str) -> String {
+        let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
         match &self.json[field] {
-            Value::Array(items) => items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
-            other => other.as_str().unwrap_or_default().to_owned(),
+            Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join("\n"),
+            Value::Null => String::new(),
+            other => text(other),
         }
     }
 

@@ -10,7 +10,7 @@ use sys::clock::Timestamp;
 use sys::{Result, fs, stored};
 
 use crate::litter::Litter;
-use crate::{Hub, LINKS, Origin, Pair};
+use crate::{Hub, LINKS, Origin, Pair, Place};
 
 pub(crate) const RESCUE: &str = "refs/lyx/rescue/";
 /// The messages of the commits in which a rescue keeps what was not committed.
@@ -24,12 +24,31 @@ pub struct Worktree {
     pub origin: Origin,
     litter: Litter,
     litter_path: PathBuf,
+    /// It is someone's own checkout, and no task's.
+    is_borrowed: bool,
 }
 
 impl Worktree {
     pub(crate) fn open(pair: &Pair, origin: Origin) -> Result<Self> {
         let (hub, git, litter_path) = (pair.hub.clone(), Git::at(&pair.warp), Litter::path(&pair.scratch));
-        Ok(Self { hub, git, branch: pair.branch(), origin, litter: Litter::load(&litter_path)?, litter_path })
+        Ok(Self {
+            hub,
+            git,
+            branch: pair.branch(),
+            origin,
+            litter: Litter::load(&litter_path)?,
+            litter_path,
+            is_borrowed: false,
+        })
+    }
+
+    /// The checkout of `place`, on the branch that it is on. What lyx must remember of it is kept in `scratch`.
+    pub fn borrow(place: &Place, scratch: &Path) -> Result<Self> {
+        let (origin, litter_path) =
+            (Origin::choose(&Place { task: None, ..place.clone() }, None)?, Litter::path(scratch));
+        let (hub, branch, litter) =
+            (Hub::new(scratch, &place.checkout), origin.parent.clone(), Litter::load(&litter_path)?);
+        Ok(Self { hub, git: place.git(), branch, origin, litter, litter_path, is_borrowed: true })
     }
 
     pub fn git(&self) -> &Git {
@@ -50,7 +69,7 @@ impl Worktree {
 
     /// Brings each submodule that nobody has moved to the commit that the index names.
     pub fn follow_submodules(&self) -> Result<()> {
-        self.git.update_submodules(&self.hub.source, Changed::Kept)
+        if self.is_borrowed { Ok(()) } else { self.git.update_submodules(&self.hub.source, Changed::Kept) }
     }
 
     /// The uncommitted work. Litter, copies, lyx's links and nested repositories are not work.

@@ -94,6 +94,33 @@ impl<'a> Value<'a> {
         duration.or_else(|| self.reject(format!("`{}` must be a time such as 90s, 45m or 2h, up to 7d", self.name)))
     }
 
+    pub fn flag(&self) -> Option<bool> {
+        match self.text()?.trim().to_lowercase().as_str() {
+            "true" | "yes" | "on" => Some(true),
+            "false" | "no" | "off" => Some(false),
+            _ => self.reject(format!("`{}` must be true or false", self.name)),
+        }
+    }
+
+    /// The text, or the items of a list with commas between them.
+    pub fn joined(&self) -> Option<String> {
+        Some(self.list().iter().map(Self::text).collect::<Option<Vec<_>>>()?.join(", "))
+    }
+
+    /// Something that says itself what is wrong with a text. It may be written as a list.
+    pub fn parsed<T: FromStr<Err = String>>(&self) -> Option<T> {
+        self.joined()?.parse().map_or_else(|why| self.reject(why), Some)
+    }
+
+    /// The keys of a mapping, for one whose keys are its writer's to choose.
+    pub fn keys(&self) -> Vec<&'a str> {
+        if let Node::Map(entries) = self.node {
+            entries.iter().map(|(key, _)| key.as_str()).collect()
+        } else {
+            Vec::new()
+        }
+    }
+
     /// One of an enum's names.
     pub fn word<T: FromStr + strum::VariantNames>(&self) -> Option<T> {
         let text = self.text()?;

@@ -4,6 +4,10 @@
 #[strum(serialize_all = "lowercase")]
 pub enum Module {
     Shuttle,
+    Models,
+    Aliases,
+    Prices,
+    Caps,
     Evidence,
     Webster,
     Landing,
@@ -21,13 +25,47 @@ const fn key(name: &'static str, default: &'static str, about: &'static str) -> 
 }
 
 const SHUTTLE: &[Key] = &[
-    key("engine", "claude", "Who answers: claude, command (any program), or manual (you)."),
+    key("engine", "claude", "Who answers: claude, codex, command (any program), or manual (you)."),
+    key(
+        "model",
+        "",
+        "ENGINE:MODEL@EFFORT or a part of it, then any fallbacks after commas. Empty leaves it to the client.",
+    ),
     key("command", "", "For the command engine: what to run through `sh -c`."),
     key("claude", "claude", "The name or absolute path of Claude Code."),
-    key("model", "", "The model that Claude Code is asked for. Empty leaves the choice to it."),
+    key("codex", "codex", "The name or absolute path of Codex."),
     key("host", "auto", "The agent's terminal: tmux, pty, headless, or auto (tmux where installed, else pty)."),
     key("timeout", "1h", "How long one attempt may take."),
     key("attempts", "3", "Tries at one step: the first, and one for each complaint, death or timeout."),
+    key("silence", "12m", "How long a client may do nothing before it is nudged, and again before it is ended."),
+    key("answer", "1h", "How long a session stays open for the answer to its question, under --interactive."),
+    key("backoff", "1m", "The first wait at a usage limit whose end is not named. It doubles, up to 30 minutes."),
+    key("patience", "12h", "How long one step waits out usage limits, before the run stops."),
+];
+
+const MODELS: &[Key] = &[
+    key("discuss", "", "Writes the discussion."),
+    key("plan", "", "Writes the plan."),
+    key("judge", "", "Reviews."),
+    key("round", "", "Mends what a judge has blocked."),
+    key("implement", "", "Implements cards; also the master session."),
+    key("recover", "", "Takes over a failed card."),
+    key("resolve", "", "Resolves conflicts at landing."),
+];
+
+const PRICES: &[Key] = &[
+    key("fable", "8 40 10 0.8", "Claude Fable 5.2."),
+    key("opus", "4 20 5 0.4", "Claude Opus 5.6."),
+    key("sonnet", "2 10 2.5 0.2", "Claude Sonnet 5.6."),
+    key("haiku", "0.1 0.5 0.125 0.01", "Claude Haiku 5.5."),
+    key("other", "5 30 6.25 0.5", "A guess for every other model, so that the caps hold."),
+];
+
+const CAPS: &[Key] = &[
+    key("steps", "500", "Attempts of agents, for one task."),
+    key("time", "24h", "Time that agents work, for one task."),
+    key("spend", "100", "Dollars, for one task."),
+    key("daily", "300", "Dollars in any 24 hours, for all tasks of the hub on this machine."),
 ];
 
 const EVIDENCE: &[Key] = &[
@@ -41,6 +79,8 @@ const WEBSTER: &[Key] = &[
     key("handbacks", "2", "How often a failed check goes back to the card's implementer."),
     key("recoveries", "1", "How many fresh agents try after that, before a person is needed."),
     key("replans", "2", "How often an implementer may send cards back to the planner."),
+    key("batch", "3", "The most small neighbouring cards that one session of a client is given."),
+    key("master", "true", "Whether Claude Code's implementers start as copies of one session that has read the plan."),
 ];
 
 const LANDING: &[Key] =
@@ -56,6 +96,10 @@ impl Module {
     pub fn keys(self) -> &'static [Key] {
         match self {
             Self::Shuttle => SHUTTLE,
+            Self::Models => MODELS,
+            Self::Aliases => &[],
+            Self::Prices => PRICES,
+            Self::Caps => CAPS,
             Self::Evidence => EVIDENCE,
             Self::Webster => WEBSTER,
             Self::Landing => LANDING,
@@ -66,11 +110,22 @@ impl Module {
     pub fn about(self) -> &'static str {
         match self {
             Self::Shuttle => "How agents are run",
+            Self::Models => "The model for each role, written as shuttle's `model` is",
+            Self::Aliases => "Your own names for models, such as `deep: claude:opus@max`",
+            Self::Prices => {
+                "Dollars for a million tokens (input, output, cache write, cache read), by any part of a model's name"
+            }
+            Self::Caps => "When a run stops for a person",
             Self::Evidence => "How lyx checks the work",
             Self::Webster => "What follows when a card fails",
             Self::Landing => "What follows when a landing fails",
             Self::Fabric => "How a hub uses its remotes",
         }
+    }
+
+    /// Whether the operator may add keys.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Aliases | Self::Prices)
     }
 
     /// The path of its file on the board.

@@ -1,5 +1,6 @@
 //! The hub's settings: one YAML file for each module, on the board.
 
+mod agents;
 mod keys;
 
 use std::path::{Path, PathBuf};
@@ -10,15 +11,21 @@ use fabric::{Hub, Place, Remotes, Timing};
 use formats::yaml::{self, Document, Fields, Value};
 use formats::{Faults, did_you_mean};
 use serde::Serialize;
+use shuttle::{Casting, Prices};
 use strum::VariantArray;
 use sys::{Code, Error, Machine, Result, fs};
 
+pub use self::agents::{Agents, Caps};
 pub use self::keys::{Key, Module};
 
 const VERSION: u32 = 1;
 
 pub struct Config {
-    pub shuttle: shuttle::Settings,
+    pub shuttle: Agents,
+    /// All that the hub says of models.
+    pub casting: Casting,
+    pub prices: Prices,
+    pub caps: Caps,
     pub evidence: Checks,
     pub webster: webster::Limits,
     pub mends: u32,
@@ -34,7 +41,7 @@ pub struct Checks {
 /// One key's value, for showing.
 #[derive(Debug, Serialize)]
 pub struct Setting {
-    pub key: &'static str,
+    pub key: String,
     pub value: String,
     pub is_default: bool,
     pub about: &'static str,
@@ -44,6 +51,8 @@ pub struct Setting {
 struct Values<'a> {
     set: Fields<'a>,
     defaults: Fields<'a>,
+    /// The module's own, and then any that the operator has added.
+    keys: Vec<&'a str>,
 }
 
 /// The text of a module's file, and what faults call it.
@@ -57,13 +66,26 @@ impl Config {
     /// Without a hub, the defaults.
     pub fn load(hub: Option<&Hub>) -> Result<Self> {
         Source::read(hub, Module::Fabric)?.check()?;
+        let shuttle = Source::read(hub, Module::Shuttle)?.parse(agents::shuttle)?;
+        let layers = [shuttle.layers.clone(), Source::read(hub, Module::Models)?.parse(agents::models)?].concat();
         Ok(Self {
-            shuttle: Source::read(hub, Module::Shuttle)?.parse(shuttle)?,
+            shuttle,
+            casting: Casting { layers, aliases: Source::read(hub, Module::Aliases)?.parse(agents::aliases)? },
+            prices: prices_of(hub)?,
+            caps: caps_of(hub)?,
             evidence: Source::read(hub, Module::Evidence)?.parse(evidence)?,
             webster: Source::read(hub, Module::Webster)?.parse(webster)?,
             mends: Source::read(hub, Module::Landing)?.parse(mends)?,
         })
     }
+}
+
+pub(crate) fn prices_of(hub: Option<&Hub>) -> Result<Prices> {
+    Source::read(hub, Module::Prices)?.parse(agents::prices)
+}
+
+pub(crate) fn caps_of(hub: Option<&Hub>) -> Result<Caps> {
+    Source::read(hub, Module::Caps)?.parse(agents::caps)
 }
 
 /// `None` for a hub that does not push.
@@ -82,21 +104,6 @@ fn timing(values: &Values<'_>) -> Option<Timing> {
     Some(Timing { claim: claim?.max(Duration::from_secs(1)), timeout: timeout?, patience: patience? })
 }
 
-fn shuttle(values: &Values<'_>) -> Option<shuttle::Settings> {
-    let (engine, host) = (values.read("engine", Value::word), values.read("host", Value::word));
-    let (timeout, attempts) = (values.read("timeout", Value::duration), values.read("attempts", |it| it.number(1, 8)));
-    let (command, model, claude) = (values.text("command"), values.text("model"), values.text("claude"));
-    Some(shuttle::Settings {
-        engine: engine?,
-        command,
-        claude: claude?,
-        model,
-        host: host?,
-        timeout: timeout?,
-        attempts: attempts?,
-    })
-}
-
 fn evidence(values: &Values<'_>) -> Option<Checks> {
     let (timeout, confinement) = (values.read("timeout", Value::duration), values.read("confinement", Value::word));
     Some(Checks {
@@ -110,7 +117,14 @@ fn evidence(values: &Values<'_>) -> Option<Checks> {
 fn webster(values: &Values<'_>) -> Option<webster::Limits> {
     let [handbacks, recoveries, replans] =
         ["handbacks", "recoveries", "replans"].map(|key| values.read(key, |it| it.number(0, 20)));
-    Some(webster::Limits { handbacks: handbacks?, recoveries: recoveries?, replans: replans? })
+    let (batch, master) = (values.read("batch", |it| it.number(1, 20)), values.read("master", Value::flag));
+    Some(webster::Limits {
+        handbacks: handbacks?,
+        recoveries: recoveries?,
+        replans: replans?,
+        batch: batch?,
+        master: master?,
+    })
 }
 
 fn mends(values: &Values<'_>) -> Option<u32> {
@@ -135,12 +149,15 @@ impl Source {
     }
 
     fn parse<T>(&self, build: impl Fn(&Values<'_>) -> Option<T>) -> Result<T> {
-        let names: Vec<&str> = self.module.keys().iter().map(|key| key.name).chain(["version"]).collect();
         let defaults: String =
             self.module.keys().iter().map(|key| format!("{}: {}\n", key.name, key.default)).collect();
         let parse = |text| Document::parse(&self.path.to_string_lossy(), text).map_err(|faults| self.broken(faults));
         let (file, defaults) = (parse(&self.text)?, parse(&defaults)?);
-        let values = Values { set: file.root().fields(&names), defaults: defaults.root().fields(&names) };
+        let mut keys = defaults.root().keys();
+        let is_added = |key: &&str| !keys.iter().chain(&["version"]).any(|known| yaml::same_word(known, key));
+        keys.extend(Vec::from_iter(file.root().keys().into_iter().filter(is_added).filter(|_| self.module.is_open())));
+        let names = [&keys[..], &["version"]].concat();
+        let values = Values { set: file.root().fields(&names), defaults: defaults.root().fields(&names), keys };
         values.set.check_version(VERSION).map_err(|found| sys::stored::newer_format(&self.path, found, VERSION))?;
         let built = build(&values);
         file.faults().or(built).map_err(|faults| self.broken(faults))
@@ -148,7 +165,11 @@ impl Source {
 
     fn check(&self) -> Result<()> {
         match self.module {
-            Module::Shuttle => self.parse(shuttle).map(drop),
+            Module::Shuttle => self.parse(agents::shuttle).map(drop),
+            Module::Models => self.parse(agents::models).map(drop),
+            Module::Aliases => self.parse(agents::aliases).map(drop),
+            Module::Prices => self.parse(agents::prices).map(drop),
+            Module::Caps => self.parse(agents::caps).map(drop),
             Module::Evidence => self.parse(evidence).map(drop),
             Module::Webster => self.parse(webster).map(drop),
             Module::Landing => self.parse(mends).map(drop),
@@ -160,7 +181,11 @@ impl Source {
         let mut text = self.text.clone();
         for (name, value) in assignments {
             let keys = self.module.keys().iter().map(|key| key.name);
-            let Some(key) = keys.clone().find(|key| yaml::same_word(key, name)) else {
+            let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_./".contains(letter);
+            let is_new =
+                self.module.is_open() && name.chars().all(is_plain) && !["", "version"].contains(&name.as_str());
+            let Some(key) = keys.clone().find(|key| yaml::same_word(key, name)).or(is_new.then_some(name.as_str()))
+            else {
                 let message = format!("the module `{}` has no key `{name}`; {}", self.module, did_you_mean(name, keys));
                 return Err(Error::new(Code::BadConfig, message).hint(format!("lyx config {}", self.module)));
             };
@@ -186,14 +211,14 @@ impl Module {
 
     pub fn settings(self, hub: Option<&Hub>) -> Result<Vec<Setting>> {
         let source = Source::read(hub, self)?;
-        let setting = |values: &Values<'_>, key: &Key| Setting {
-            key: key.name,
-            value: values.text(key.name).unwrap_or_default(),
-            is_default: values.set.get(key.name).is_none(),
-            about: key.about,
+        let setting = |values: &Values<'_>, key: &str| Setting {
+            key: key.to_owned(),
+            value: values.read(key, Value::joined).unwrap_or_default(),
+            is_default: values.set.get(key).is_none(),
+            about: self.keys().iter().find(|known| known.name == key).map_or("", |known| known.about),
         };
         source.check()?;
-        source.parse(|values| Some(self.keys().iter().map(|key| setting(values, key)).collect()))
+        source.parse(|values| Some(values.keys.iter().map(|key| setting(values, key)).collect()))
     }
 
     /// Sets all of `assignments` or none, adopting the checkout if need be. Comments are kept.

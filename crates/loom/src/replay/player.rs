@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use fabric::Pair;
 use formats::{Report, ReportStatus};
-use gateway::{Agents, Control, Launch, Record, StepId};
+use gateway::{Agents, Control, Launch, Need, Record, StepId};
 use git::{CommitId, Git, TreeId};
 use shed::{Flow, Halt};
-use shuttle::{Attempt, Ending, Finish, Outcome};
+use shuttle::{Attempt, Ending, EngineName, Finish, Outcome, Role, Spec};
 use sys::fs::{self, Files, Owned};
 use sys::{Interrupt, Result, stored};
 
@@ -94,8 +94,8 @@ impl Player {
 }
 
 impl Agents for Player {
-    fn engine(&self) -> String {
-        "replay".to_owned()
+    fn cast(&mut self, _: &Need<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<Spec> {
+        Ok(Spec::of(EngineName::Manual))
     }
 
     fn start(&mut self, launch: Launch<'_>) -> Result<()> {
@@ -148,7 +148,7 @@ impl Agents for Player {
         stored::save(&launch.attempt.folder.join(OUTCOME), &Outcome { ending, ..result.outcome })
     }
 
-    fn finish(&mut self, attempt: &Attempt, _: &Interrupt) -> Result<Finish> {
+    fn finish(&mut self, attempt: &Attempt, _: Role, _: &str, _: &Interrupt) -> Result<Finish> {
         Ok(Finish::Ended(stored::load(&attempt.folder.join(OUTCOME))?.unwrap_or_else(|| Outcome::now(Ending::Stopped))))
     }
 }

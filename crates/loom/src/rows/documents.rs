@@ -28,12 +28,12 @@ pub(super) fn validate(document: Document, gateway: &Gateway) -> Flow<Outcome> {
     ))
 }
 
-pub(super) fn decompose(cards: Cards, gateway: &mut Gateway) -> Flow<Outcome> {
+pub(super) fn decompose(cards: Cards, batch_size: u32, gateway: &mut Gateway) -> Flow<Outcome> {
     let plan = match cards {
         Cards::Plan => webster::read_plan(&gateway.record)?,
         Cards::Intent => plan_or_intent(gateway)?,
     };
-    Schedule::of(&plan, &mut gateway.record)?;
+    Schedule::of(&plan, batch_size, &mut gateway.record)?;
     Ok(Outcome::Done)
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Rows {
     pub mends: u32,
     /// The commit's message, while a person lands the task with `fabric merge`.
     pub by_hand: Option<String>,
+    /// The one move that Webster is to make.
+    pub only: Option<webster::Move>,
 }
 
 impl Rows {
@@ -36,10 +38,10 @@ impl Rows {
             Work::Validate(document) => documents::validate(*document, gateway),
             Work::Bouncer(rubric) => review(rubric).judge(gateway),
             Work::Burler(rubric) => review(rubric).mend(gateway),
-            Work::Batchifier(cards) => documents::decompose(*cards, gateway),
+            Work::Batchifier(cards) => documents::decompose(*cards, self.limits.batch, gateway),
             Work::Webster => {
                 let has_red_base = self.flags.allow_failing && !gateway.base_is_green()?;
-                Webster { limits: self.limits, has_red_base }.run(gateway)
+                Webster { limits: self.limits, has_red_base, only: self.only }.run(gateway)
             }
             Work::Publish => self.publish(gateway),
             Work::Finalize => self.finalize(gateway),

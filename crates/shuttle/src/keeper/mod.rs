@@ -1,34 +1,39 @@
 //! The keeper: a detached process that sees one attempt through, and ends everything that the agent started.
 
 mod socket;
+mod typist;
+mod watch;
 
-use std::fs::File;
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use reed::Terminal;
 use sys::reap::Family;
-use sys::{Code, Error, IoContext, Lease, Lock, Machine, Result, fs, process, stored};
+use sys::{Code, Error, IoContext, Lease, Lock, Machine, Result, clock, fs, process, stored};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::sleep;
 
-pub(crate) use self::socket::ask_to_stop;
-pub use self::socket::relay_hook;
-use self::socket::{Listener, Request};
-use crate::attempt::Orders;
-use crate::claude::Session;
-use crate::{Attempt, Ending, Engine, Outcome};
+use self::socket::Listener;
+pub use self::socket::{Request, relay_hook};
+pub(crate) use self::socket::{ask_to_stop, tell};
+pub(crate) use self::watch::Progress;
+use self::watch::Watch;
+use crate::client::Start;
+use crate::orders::Orders;
+use crate::session::Session;
+use crate::{Attempt, Ending, Engine, Limit, Outcome};
 
-/// A client fires its first hook within about a second. One that has not by now is showing a dialog.
-const START_LIMIT: Duration = Duration::from_secs(15);
+/// How often clocks and logs are looked at. Codex tells of a failed turn only in its log.
+const TICK: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(1800);
+/// `EX_TEMPFAIL`, by which a `command` agent says that its provider has told it to wait.
+const TRY_LATER: i32 = 75;
 
 /// The keeper's `main`. The attempt's lock is its stdin.
 pub fn keep(machine: &Machine, folder: &Path) -> Result<()> {
     let attempt = Attempt { folder: folder.to_owned() };
     let _lock = Lock::inherit(&attempt.lock())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start", "the keeper")?;
-    let outcome = runtime.block_on(run(machine, &attempt));
+    let outcome = runtime.block_on(see_through(machine, &attempt));
     stored::save(&attempt.outcome(), &outcome.unwrap_or_else(|error| Outcome::now(Ending::Unusable { error })))
 }
 
@@ -38,95 +43,118 @@ pub(crate) fn send_back(complaints: &[String]) -> String {
     format!("lyx did not accept your outputs:\n\n{list}\nMend them in place, at the paths that you were given.\n")
 }
 
-async fn run(machine: &Machine, attempt: &Attempt) -> Result<Outcome> {
-    let orders: Orders =
+async fn see_through(machine: &Machine, attempt: &Attempt) -> Result<Outcome> {
+    let mut orders: Orders =
         stored::load(&attempt.orders())?.ok_or(std::io::ErrorKind::NotFound).cannot("read", attempt.orders())?;
-    let lease = Lease::take(&attempt.lease());
-    let listener = Listener::bind(attempt)?;
-    let watch = |kind| signal(kind).cannot("watch", "signals");
-    let (mut child_ended, mut terminate) = (watch(SignalKind::child())?, watch(SignalKind::terminate())?);
+    let (lease, listener) = (Lease::take(&attempt.lease()), Listener::bind(attempt)?);
+    let mut outcome = run(machine, attempt, &orders, &lease, &listener).await?;
+    // The conversation may be on another machine, or cleaned away. The prompt is whole without it.
+    let has_not_started = matches!(outcome.ending, Ending::Unusable { .. }) && outcome.session.is_none();
+    if has_not_started && orders.job.continuation.take().is_some() {
+        outcome = run(machine, attempt, &orders, &lease, &listener).await?;
+    }
+    if let Ending::Limited { detail, until } = &mut outcome.ending {
+        let first = orders.allowance.backoff;
+        let backoff = first.saturating_mul(2u32.saturating_pow(orders.job.limits_met)).min(LONGEST_BACKOFF.max(first));
+        let after_backoff = clock::now().checked_add(backoff).unwrap_or(outcome.ended);
+        let until = *until.insert(until.filter(|until| *until > clock::now()).unwrap_or(after_backoff));
+        orders.meter.park(&Limit { spec: orders.job.spec, until, detail: detail.clone() })?;
+    }
+    Ok(outcome)
+}
 
-    let (mut command, mut session) = client(machine, attempt, &orders, listener.path())?;
-    // A file, since a prompt may be larger than an argument or a tmux command can be.
-    let prompt = File::open(attempt.prompt()).cannot("read", attempt.prompt())?;
-    command.current_dir(&orders.workdir).env("PWD", &orders.workdir).env("LYX_STEP", attempt.step_file()).stdin(prompt);
-    let mut terminal = Terminal::open(&orders.host, machine, &attempt.folder, &mut command)?;
+async fn run(
+    machine: &Machine,
+    attempt: &Attempt,
+    orders: &Orders,
+    lease: &Lease,
+    listener: &Listener,
+) -> Result<Outcome> {
+    let listen = |kind| signal(kind).cannot("watch", "signals");
+    let (mut child_ended, mut terminate) = (listen(SignalKind::child())?, listen(SignalKind::terminate())?);
+
+    let Start { mut command, typed } = start(machine, attempt, orders, listener.path())?;
+    command.current_dir(&orders.workdir).env("PWD", &orders.workdir).env("LYX_STEP", attempt.step_file());
+    let terminal = Terminal::open(&orders.host, machine, &attempt.folder, &mut command)?;
     let mut family = sys::crash::around("starting the agent", || Family::start(&mut command))?;
     drop(command);
 
-    let (deadline, start_deadline) = (sleep(orders.timeout), sleep(START_LIMIT));
-    tokio::pin!(deadline, start_deadline);
-    let mut pulse = tokio::time::interval(Lease::TERM);
+    let session = match orders.engine {
+        Engine::Client { client, .. } => Some(Session::new(client, attempt, orders, typed)),
+        _ => None,
+    };
+    let mut watch = Watch::new(attempt, orders, &terminal, session);
+    let (mut pulse, mut tick) = (tokio::time::interval(Lease::TERM), tokio::time::interval(TICK));
     let ending = loop {
-        let awaits_start = session.as_ref().is_some_and(|session| !session.has_started());
         tokio::select! {
             _ = child_ended.recv() => if let Some(code) = family.exit_code() {
                 family.end();
                 terminal.drain();
-                break exited(code, &terminal, session.as_ref());
+                break exited(code, &terminal.screen(), watch.session.as_mut());
             },
-            Some(caller) = listener.accept() => match (socket::read(caller).await, &mut session) {
-                (Some((Request::Stop, _)), _) => break Ending::Stopped,
-                (Some((Request::Hook(event), reply)), Some(session)) => {
-                    let response = session.on_hook(event, attempt, &orders);
-                    reply.send(response.reply).await;
-                    if let Some(ending) = response.ending {
+            Some(caller) = listener.accept() => match socket::read(caller).await {
+                Some((Request::Stop, reply)) => {
+                    reply.send(&Ok(String::new())).await;
+                    break Ending::Stopped;
+                }
+                Some((request, reply)) => {
+                    let answer = watch.serve(request);
+                    // A tool that waits for this answer must not run past a cap.
+                    if let Some(ending @ Ending::Capped) = watch.look() {
                         break ending;
                     }
+                    reply.send(&answer).await;
                 }
-                _ => {}
+                None => {}
             },
-            () = &mut start_deadline, if awaits_start => break Session::stalled(&terminal.screen(), &orders),
-            () = &mut deadline => break Ending::Timeout { seconds: orders.timeout.as_secs() },
             _ = terminate.recv() => break Ending::Stopped,
             _ = pulse.tick() => lease.renew(),
+            _ = tick.tick() => {}
+        }
+        if let Some(ending) = watch.look() {
+            break ending;
         }
     };
-    if ending != Ending::Done {
+    if ending != Ending::Done || watch.session.is_some() {
         // For a person who asks what happened. Losing it loses nothing that lyx needs.
-        let _ = fs::write(&attempt.folder.join("screen.txt"), terminal.screen());
+        let _ = fs::write_via(&attempt.folder, &attempt.screen(), terminal.screen());
     }
     family.end();
-    let outcome = Outcome::now(ending);
-    Ok(match session {
-        Some(session) => session.complete(outcome),
-        None => outcome,
-    })
+    terminal.drain();
+    Ok(watch.conclude(ending))
 }
 
-fn client(machine: &Machine, attempt: &Attempt, orders: &Orders, socket: &Path) -> Result<(Command, Option<Session>)> {
+fn start(machine: &Machine, attempt: &Attempt, orders: &Orders, socket: &Path) -> Result<Start> {
     match &orders.engine {
-        Engine::Claude { program, model } => {
+        Engine::Client { client, program } => {
             let hook =
                 shell_words::join(machine.helper_words("hook").iter().map(String::as_str).chain(socket.to_str()));
-            let command = crate::claude::command(program, model.as_deref(), &hook, attempt, orders)?;
-            Ok((command, Some(Session::new(orders))))
+            client.start(program, &hook, attempt, orders, machine)
         }
         Engine::Command { script } => {
             let mut command = process::command("sh");
-            command.args(["-c", "--", script]);
-            Ok((command, None))
+            command.args(["-c", "--", script]).stdin(attempt.open_prompt()?);
+            Ok(Start { command, typed: None })
         }
         Engine::Manual => Err(Error::new(Code::Damaged, "a manual step has no keeper")),
     }
 }
 
-fn exited(code: i32, terminal: &Terminal, session: Option<&Session>) -> Ending {
-    if code == 0 && session.is_none() {
-        return Ending::Done;
-    }
-    let detail = match terminal.screen().as_str() {
+fn exited(code: i32, screen: &str, session: Option<&mut Session<'_>>) -> Ending {
+    let detail = match screen {
         "" => format!("it exited with code {code}"),
         screen => format!("it exited with code {code}, after printing:\n{screen}"),
     };
-    match session {
-        Some(session) => session.exited(detail),
+    match (session, code) {
+        (Some(session), _) => session.exited(detail),
+        (None, 0) => Ending::Done,
+        (None, TRY_LATER) => Ending::Limited { detail: sys::text::ending(&detail, 500), until: None },
         // The shell's codes for a program that is missing or not executable.
-        None if matches!(code, 126 | 127) => Ending::Unusable {
+        (None, 126 | 127) => Ending::Unusable {
             error: Error::new(Code::MissingProgram, format!("the agent's command cannot be run: {detail}")).hint(
                 "the command runs in the task's worktree, so name programs by absolute paths: lyx run --agent-cmd CMD",
             ),
         },
-        None => Ending::Died { detail },
+        (None, _) => Ending::Died { detail },
     }
 }

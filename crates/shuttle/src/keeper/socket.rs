@@ -1,22 +1,32 @@
-//! How hooks and drivers reach a keeper: one JSON request for each connection, and at most one reply.
+//! How hooks, drivers and people reach a keeper: one JSON request for each connection, and at most one reply.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sys::{IoContext, Machine, Result, fs};
+use serde::{Deserialize, Serialize};
+use sys::{Code, Error, IoContext, Machine, Result, fs};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::Attempt;
-use crate::claude::HookEvent;
 
-const STOP: &[u8] = b"stop";
-
-pub(super) enum Request {
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    Hook(serde_json::Value),
+    /// End the attempt now.
     Stop,
-    Hook(HookEvent),
+    /// End the attempt if it comes to wait for a person.
+    Pause,
+    /// Give the screen's text.
+    Capture,
+    /// Type this, and Enter.
+    Send(String),
+    /// As `Send`, for the open question.
+    Answer(String),
+    /// Break off what the agent is doing, and leave it alive.
+    Interrupt,
 }
 
 pub(super) struct Listener {
@@ -28,7 +38,7 @@ pub(super) struct Reply(tokio::net::UnixStream);
 
 impl Listener {
     pub fn bind(attempt: &Attempt) -> Result<Self> {
-        let path = Machine::socket(&attempt.folder, "keeper")?;
+        let path = Machine::private_path(&attempt.folder, "keeper")?;
         fs::remove_file(&path)?;
         Ok(Self { listener: tokio::net::UnixListener::bind(&path).cannot("listen on", &path)?, path })
     }
@@ -52,38 +62,46 @@ impl Drop for Listener {
 pub(super) async fn read(mut caller: tokio::net::UnixStream) -> Option<(Request, Reply)> {
     let mut bytes = Vec::new();
     tokio::time::timeout(Duration::from_secs(10), caller.read_to_end(&mut bytes)).await.ok()?.ok()?;
-    let request = if bytes == STOP { Request::Stop } else { Request::Hook(serde_json::from_slice(&bytes).ok()?) };
-    Some((request, Reply(caller)))
+    Some((serde_json::from_slice(&bytes).ok()?, Reply(caller)))
 }
 
 impl Reply {
-    pub async fn send(mut self, reply: Option<serde_json::Value>) {
-        // A hook that is gone needs no answer.
-        let _ = self.0.write_all(reply.map(|json| json.to_string()).unwrap_or_default().as_bytes()).await;
+    pub async fn send(mut self, answer: &Result<String>) {
+        // A caller that is gone needs no answer.
+        let _ = self.0.write_all(&serde_json::to_vec(answer).unwrap_or_default()).await;
     }
 }
 
 /// A hook's `main`: passes stdin to the keeper, and the keeper's answer to stdout.
 pub fn relay_hook(socket: &Path) -> Result<()> {
-    let mut event = Vec::new();
-    io::stdin().read_to_end(&mut event).cannot("read", "the hook's input")?;
-    // Without a keeper the session is being ended, and there is nothing to decide.
-    io::stdout().write_all(&ask(socket, &event).unwrap_or_default()).cannot("write", "the hook's answer")
+    let event = serde_json::from_reader(io::stdin().lock()).cannot("read", "the hook's input")?;
+    // Without an answer the session is being ended, and what waits for this hook must not go ahead.
+    let Ok(answer) = ask(socket, &Request::Hook(event)) else {
+        std::thread::sleep(Duration::from_secs(10));
+        return Ok(());
+    };
+    io::stdout().write_all(answer?.as_bytes()).cannot("write", "the hook's answer")
 }
 
-pub(crate) fn ask_to_stop(attempt: &Attempt) {
-    let Ok(socket) = Machine::socket(&attempt.folder, "keeper") else { return };
-    // A keeper that has only just started is not listening yet.
-    while ask(&socket, STOP).is_err() && attempt.is_live() && !attempt.outcome().exists() {
-        std::thread::sleep(Duration::from_millis(10));
+pub(crate) fn tell(attempt: &Attempt, request: &Request) -> Result<String> {
+    let socket = Machine::private_path(&attempt.folder, "keeper")?;
+    loop {
+        match ask(&socket, request) {
+            Ok(answer) => return answer,
+            // A keeper that has only just started is not listening yet.
+            Err(_) if attempt.is_live() && !attempt.outcome().exists() => std::thread::sleep(Duration::from_millis(10)),
+            Err(_) => return Err(Error::new(Code::WrongState, "the agent has ended").hint("lyx loom status")),
+        }
     }
 }
 
-fn ask(socket: &Path, request: &[u8]) -> io::Result<Vec<u8>> {
+pub(crate) fn ask_to_stop(attempt: &Attempt) {
+    let _ = tell(attempt, &Request::Stop);
+}
+
+fn ask(socket: &Path, request: &Request) -> io::Result<Result<String>> {
     let mut keeper = UnixStream::connect(socket)?;
-    keeper.write_all(request)?;
+    keeper.write_all(&serde_json::to_vec(request)?)?;
     keeper.shutdown(Shutdown::Write)?;
-    let mut reply = Vec::new();
-    keeper.read_to_end(&mut reply)?;
-    Ok(reply)
+    Ok(serde_json::from_reader(io::BufReader::new(keeper))?)
 }

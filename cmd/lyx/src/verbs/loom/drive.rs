@@ -1,7 +1,7 @@
 use std::fs::File;
 use std::rc::Rc;
 
-use loom::{Flags, Held, Request, Status};
+use loom::{Flags, Held, Reach, Request, Status};
 use sys::{Interrupt, IoContext, Machine, Result};
 
 use super::status;
@@ -11,28 +11,40 @@ use crate::progress::{self, RunProgress};
 use crate::screen::{Screen, Tone};
 
 pub fn run(context: &Context) -> Result<Reply> {
+    to_the_end(context, resume(context)?)
+}
+
+pub fn resume(context: &Context) -> Result<Held> {
     let (machine, folder, slug) = (&context.machine, &context.folder, Some(context.pair()?.slug));
     let (place, flags) = (&context.place()?, Flags::default());
-    let request = Request { machine, place, folder, intent: None, slug, flags, takes_over: false };
-    to_the_end(context, loom::prepare(&request)?)
+    loom::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })
+}
+
+pub fn to_the_end(context: &Context, held: Held) -> Result<Reply> {
+    as_far_as(context, held, Reach::End)
 }
 
 /// Drives in the foreground, and succeeds only if the task is done.
-pub fn to_the_end(context: &Context, held: Held) -> Result<Reply> {
-    let status = drive_here(&context.machine, held)?;
+pub fn as_far_as(context: &Context, held: Held, reach: Reach) -> Result<Reply> {
+    let status = drive_here(&context.machine, held, reach)?;
     Ok(status::brief(&status)?.failing(status.error()))
 }
 
-pub fn drive_here(machine: &Machine, held: Held) -> Result<Status> {
-    let interrupt = Interrupt::watch(|presses| match presses {
+pub fn watch_for_ctrl_c() -> Result<Interrupt> {
+    Interrupt::watch(|presses| match presses {
         1 => log::warn!("pausing after the current step; Ctrl-C again stops it at once"),
         2 => log::warn!("stopping now"),
         // Whatever is slow to stop is safe to leave: the next run looks at the world before it acts.
         _ => std::process::exit(130),
-    })?;
+    })
+}
+
+pub fn drive_here(machine: &Machine, held: Held, reach: Reach) -> Result<Status> {
+    let interrupt = watch_for_ctrl_c()?;
     let heading = Screen::for_stderr().put(Tone::Strong, &held.pair.slug);
     progress::say(&heading.put(Tone::Dim, format_args!(" in {}", held.pair.warp.display())).line(""));
-    loom::drive(machine, held, &interrupt, Rc::new(RunProgress::start()))
+    let progress = RunProgress::start().of_task(&held.pair.slug);
+    loom::drive(machine, held, reach, &interrupt, Rc::new(progress))
 }
 
 /// Hands the task to a detached driver, and gives its process id.

@@ -1,5 +1,6 @@
 mod abandon;
 mod amend;
+mod answer;
 mod approve;
 mod diff;
 mod drive;
@@ -17,9 +18,9 @@ mod validate;
 use shuttle::Document;
 use sys::Result;
 
-pub use self::drive::{drive_here, to_the_end};
+pub use self::drive::{drive_here, resume, to_the_end, watch_for_ctrl_c};
 pub use self::run::Run;
-pub use self::status::summary;
+pub use self::status::{abridged, glance, summary};
 use crate::context::Context;
 use crate::output::Reply;
 use crate::verbs::fabric::DryRun;
@@ -36,7 +37,9 @@ pub enum Verb {
     Pause,
     /// Approve a task's code as it stands, for a task that has no verify command
     Approve,
-    /// Renew a blocked task's budgets of attempts and review rounds
+    /// Answer the question of an agent, in a task that runs with --interactive
+    Answer(answer::Answer),
+    /// Renew a task's budgets: of attempts and review rounds, and its caps on steps, time and spending
     Retry,
     /// List every row, step, verdict and check of a task, with time and tokens
     Log,
@@ -68,6 +71,7 @@ impl Verb {
             Self::Status => status::run(context),
             Self::Pause => pause::run(context),
             Self::Approve => approve::run(context),
+            Self::Answer(answer) => answer.run(context),
             Self::Retry => retry::run(context),
             Self::Log => log::run(context),
             Self::Show(show) => show.run(context),

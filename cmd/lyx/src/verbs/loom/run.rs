@@ -1,15 +1,14 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::builder::NonEmptyStringValueParser;
 use landing::Mode;
-use loom::{Flags, Request, Status};
-use shuttle::EngineName;
-use sys::{Code, Error, Result, fs};
+use loom::{Flags, Reach, Request, Status};
+use sys::{Code, Error, Result};
 
 use super::{drive, status};
 use crate::cli::one_of;
 use crate::context::Context;
 use crate::output::Reply;
+use crate::verbs::agent_flags::AgentFlags;
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -33,12 +32,14 @@ pub struct Run {
     /// Start even if the verify command fails on the base; what lands must still pass
     #[arg(long)]
     allow_failing: bool,
-    /// Who answers the prompts; with `manual`, you do [default: claude]
-    #[arg(long, value_parser = one_of::<EngineName>())]
-    engine: Option<EngineName>,
-    /// Use this shell command as the agent, in place of Claude Code
-    #[arg(long, value_name = "CMD", value_parser = NonEmptyStringValueParser::new())]
-    agent_cmd: Option<String>,
+    #[command(flatten)]
+    agents: AgentFlags,
+    /// Talk the discussion through with the agent, and let later agents ask you too
+    #[arg(long)]
+    interactive: bool,
+    /// Have the agents decide for themselves again, after --interactive
+    #[arg(long, conflicts_with = "interactive")]
+    unattended: bool,
     /// The most batches that may run side by side. This version runs them one at a time
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64))]
     lanes: Option<u32>,
@@ -48,6 +49,9 @@ pub struct Run {
     /// Take the task from another machine now, without waiting for its claim to lapse
     #[arg(long)]
     take_over: bool,
+    /// Pause before this row. It is not stored with the task
+    #[arg(long, value_name = "ROW", conflicts_with = "detach")]
+    until: Option<String>,
     /// Go on in the background, and return at once
     #[arg(long)]
     detach: bool,
@@ -55,24 +59,26 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let intent = self.intent(context)?;
+        let intent = context.words(self.intent.as_deref(), self.file.as_deref(), "intent")?;
         let slug = self.slug.as_deref().map(str::parse).transpose()?;
         if slug.is_some() && context.task.is_some() && slug != context.task {
             return Err(Error::new(Code::Usage, "--slug and --task name different tasks").hint("give one of them"));
         }
-        let Self { base, recipe, verify, allow_failing, engine, agent_cmd, lanes, land, .. } = self;
+        let Self { base, recipe, verify, allow_failing, lanes, land, .. } = self;
+        let interactive = (self.interactive || self.unattended).then_some(self.interactive);
         let held = loom::prepare(&Request {
             machine: &context.machine,
             place: &context.place()?,
             folder: &context.folder,
             intent,
             slug: slug.or(context.task.clone()),
-            flags: Flags { base, recipe, verify, allow_failing, engine, agent_cmd, lanes, land },
+            flags: Flags { base, recipe, verify, allow_failing, interactive, lanes, land, ..self.agents.into() },
+            until: self.until.as_deref(),
             takes_over: self.take_over,
         })?;
 
         if !self.detach {
-            return drive::to_the_end(context, held);
+            return drive::as_far_as(context, held, self.until.map(Reach::Row).unwrap_or_default());
         }
         let mut status = Status::read(&held.pair)?;
         if !status.is_done() {
@@ -80,20 +86,5 @@ impl Run {
             status.hints.push(format!("lyx loom status --task {}", status.task));
         }
         status::brief(&status)
-    }
-
-    fn intent(&self, context: &Context) -> Result<Option<String>> {
-        let text = match &self.file {
-            Some(path) if path == Path::new("-") => Some(fs::read_text_from(std::io::stdin(), Path::new("stdin"))?),
-            Some(path) => Some(fs::read_text(&context.folder.join(path))?),
-            None => self.intent.clone(),
-        };
-        match text.as_deref().map(str::trim) {
-            Some("") => Err(Error::new(Code::Usage, "the intent is empty").hint("lyx run \"WHAT TO DO\"")),
-            Some(text) if text.contains('\0') => {
-                Err(Error::new(Code::BadInput, "the intent holds NUL characters").hint("save it as UTF-8 text"))
-            }
-            text => Ok(text.map(String::from)),
-        }
     }
 }

@@ -1,6 +1,7 @@
-use loom::{Status, TaskState};
+use loom::{OpenStep, Status, TaskState};
 use sys::Result;
 use sys::clock::{now, seconds_between};
+use sys::text::count;
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -20,13 +21,10 @@ pub fn run(context: &Context) -> Result<Reply> {
         .field("verify", status.verify.as_deref().unwrap_or("none; it needs your approval"));
     screen = status.claimed_by.iter().fold(screen, |screen, holder| screen.field("held by", holder));
     if let Some(step) = &status.step {
-        let time = duration(seconds_between(step.began, now()));
-        screen = screen.field(
-            "step",
-            format_args!("{}, {}", step.id, if step.live { format!("for {time}") } else { "open".into() }),
-        );
+        screen = screen.field("step", describe(step));
         screen = step.attach.iter().fold(screen, |screen, command| screen.field("watch", command));
     }
+    screen = status.limits.iter().fold(screen, |screen, limit| screen.field("limit", limit));
     screen = status.notes.iter().fold(screen, |screen, note| screen.field("note", note));
 
     let starts = [status.created].into_iter().chain(status.history.iter().map(|entry| entry.at));
@@ -46,6 +44,25 @@ pub fn brief(status: &Status) -> Result<Reply> {
 
 pub fn summary(status: &Status) -> Screen {
     what_next(headline(Screen::default(), status), status)
+}
+
+/// Three lines, for the pane above an agent's.
+pub fn glance(status: &Status) -> Screen {
+    let doing = match (&status.step, status.limits.first()) {
+        (Some(step), _) if step.question.is_some() => format!("{}; it waits for your answer", describe(step)),
+        (Some(step), _) => describe(step),
+        (None, Some(limit)) => limit.to_string(),
+        (None, None) => "between agents".to_owned(),
+    };
+    let done =
+        format!("{} and {} done", count(status.history.len(), "row"), count(status.finished_cards.len(), "card"));
+    headline(Screen::default(), status).line(doing).put(Tone::Dim, format_args!("{done}. Ctrl-] detaches."))
+}
+
+fn describe(step: &OpenStep) -> String {
+    let by = step.spec.as_ref().map(|spec| format!(" by {spec}")).unwrap_or_default();
+    let time = if step.live { format!("for {}", duration(seconds_between(step.began, now()))) } else { "open".into() };
+    format!("{}{by}, {time}", step.id)
 }
 
 fn headline(screen: Screen, status: &Status) -> Screen {
@@ -69,10 +86,12 @@ fn what_next(screen: Screen, status: &Status) -> Screen {
         .reason
         .iter()
         .fold(screen, |screen, reason| screen.put(Tone::Strong, "why:  ").line(indented(reason, 6)));
+    let question = status.step.iter().filter_map(|step| step.question.as_ref());
+    let screen = question.fold(screen, |screen, text| screen.put(Tone::Warning, "asks: ").line(indented(text, 6)));
     screen.items(status.findings.iter().map(|finding| abridged(finding))).hints(&status.hints)
 }
 
-fn abridged(finding: &str) -> String {
+pub fn abridged(finding: &str) -> String {
     let lines: Vec<&str> = finding.lines().collect();
     match lines.split_first().filter(|_| lines.len() > FINDING_LINES) {
         Some((first, rest)) => format!("{first}\n[…]\n{}", rest[rest.len() + 2 - FINDING_LINES..].join("\n")),

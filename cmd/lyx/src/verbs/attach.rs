@@ -1,0 +1,45 @@
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use loom::{Status, TaskState, agents};
+use reed::Parting;
+use sys::{Code, Error, Result};
+
+use super::loom::summary;
+use crate::context::Context;
+use crate::output::Reply;
+
+#[derive(clap::Args)]
+pub struct Attach {
+    /// The task [default: that of the current worktree, or the only one with an agent at work]
+    slug: Option<String>,
+}
+
+impl Attach {
+    /// Follows the task from one agent to the next.
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let pair = context.pair_at_work(self.slug.as_deref())?;
+        let is_driven =
+            || Status::read(&pair).map(|status| status.driver.is_some() && status.state == TaskState::Running);
+        if !is_driven()? {
+            agents::require_live(&pair)?;
+        }
+        if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
+            return Err(Error::new(Code::BadInput, "attaching needs a terminal")
+                .hint(format!("lyx reed capture --task {}", pair.slug)));
+        }
+        let mut is_waiting = false;
+        loop {
+            match agents::live(&pair).map(|attempt| attempt.attach()).transpose()? {
+                Some(Parting::Detached) => break,
+                Some(Parting::Closed) => is_waiting = false,
+                None if !is_driven()? => break,
+                None if std::mem::replace(&mut is_waiting, true) => {}
+                None => log::info!("waiting for the next agent; Ctrl-C leaves the task running"),
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        let status = Status::read(&pair)?;
+        Reply::new(&status, summary(&status))
+    }
+}

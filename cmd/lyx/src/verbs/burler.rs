@@ -1,0 +1,40 @@
+use std::path::PathBuf;
+
+use loom::solo::Profile;
+use sys::Result;
+
+use super::solo::{Target, with_bill};
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::{Screen, Tone};
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Have a judge review the work and, if it blocks, a mender fix it, with no hub. The fix stays uncommitted
+    Run {
+        /// A YAML file that says what to review, against what, and how
+        #[arg(long, value_name = "FILE")]
+        profile: PathBuf,
+        #[command(flatten)]
+        target: Target,
+    },
+}
+
+impl Verb {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let Self::Run { profile, target } = self;
+        let solo = target.open(context, None)?;
+        let profile = Profile::read(&context.folder.join(profile), &solo.place.checkout.join(&solo.place.subfolder))?;
+        let reviewed = solo.run_review(&profile)?;
+
+        let tone = if reviewed.verdict == "APPROVED" { Tone::Good } else { Tone::Warning };
+        let mut screen = Screen::default().put(tone, reviewed.verdict).line("").items(&reviewed.findings);
+        if let Some(report) = &reviewed.report {
+            let heading = if reviewed.fixed { "Mended, and not judged again:" } else { "Not mended:" };
+            screen = screen.put(Tone::Strong, heading).line("").line(report);
+        }
+        screen = with_bill(screen.items(reviewed.failure.as_deref().map(super::loom::abridged)), &reviewed.bill);
+        let screen = reviewed.error().iter().fold(screen, Screen::error);
+        Ok(Reply::new(&reviewed, screen)?.failing(reviewed.error()))
+    }
+}

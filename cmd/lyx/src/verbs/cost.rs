@@ -1,0 +1,40 @@
+use loom::cost::{Line, Report};
+use sys::Result;
+use sys::text::some_of;
+
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::Screen;
+
+pub fn run(context: &Context) -> Result<Reply> {
+    let place = context.place()?;
+    let hub = place.require_hub()?;
+    let report = Report::read(hub, context.task.as_ref().or(place.task.as_ref()).map(|slug| hub.pair(slug)).as_ref())?;
+
+    let tables = match (&report.steps, &report.rows) {
+        (Some(steps), Some(rows)) => vec![("step", steps), ("row", rows), ("model", &report.models)],
+        _ => vec![("task", &report.tasks), ("model", &report.models)],
+    };
+    let mut screen =
+        tables.into_iter().filter(|(_, lines)| !lines.is_empty()).fold(Screen::default(), |screen, (name, lines)| {
+            screen
+                .table(
+                    [name, "input", "output", "cache write", "cache read", "cost"],
+                    &Vec::from_iter(lines.iter().map(cells)),
+                )
+                .line("")
+        });
+    let (cost, last_day, caps) = (report.cost, report.last_day, report.caps);
+    screen = screen.line(format_args!("{cost} in all; a task's cap is {}.", caps.spend));
+    screen = screen.line(format_args!("{last_day} in the hub's last 24 hours; its cap is {}.", caps.daily));
+    if let Some(first) = report.unpriced.first() {
+        screen = screen.line(format_args!("The price of {} is a guess.", some_of(&report.unpriced)));
+        screen = screen.hints(&[format!("lyx config prices --set {first}=\"INPUT OUTPUT WRITE READ\"")]);
+    }
+    Reply::new(&report, screen)
+}
+
+fn cells(Line { name, usage, cost }: &Line) -> [String; 6] {
+    let [input, output, written, read] = usage.counts().map(|count| count.to_string());
+    [name.clone(), input, output, written, read, cost.to_string()]
+}

@@ -1,0 +1,99 @@
+use std::io::Write;
+use std::time::Duration;
+
+use fabric::Pair;
+use loom::{Status, TaskState, agents};
+use serde_json::json;
+use shuttle::keeper::Request;
+use sys::clock::{now, seconds_between};
+use sys::{Interrupt, Result};
+
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::{Screen, duration};
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// List the agents that are at work
+    List,
+    /// Show the text on an agent's screen: now, or as its step ended
+    Capture {
+        /// A step's id, as `lyx loom log` lists it [default: the last]
+        step: Option<String>,
+    },
+    /// Type a message to the agent, and press Enter
+    Send {
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Break off what the agent is doing: Escape for a client, Ctrl-C for a command
+    Interrupt,
+    /// End the agent now, and pause its task. Its work so far is kept, and no attempt is spent
+    Stop,
+}
+
+impl Verb {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let (request, done) = match self {
+            Self::List => return list(context),
+            Self::Capture { step } => return capture(&context.pair_at_work(None)?, step.as_deref()),
+            Self::Send { text } => {
+                (Request::Send(context.words(Some(&text), None, "message")?.unwrap_or_default()), "has your message")
+            }
+            Self::Interrupt => (Request::Interrupt, "is interrupted"),
+            Self::Stop => (Request::Stop, "is stopped"),
+        };
+        let pair = context.pair_at_work(None)?;
+        let attempt = agents::require_live(&pair)?;
+        attempt.tell(&request)?;
+        let mut screen = Screen::default().line(format_args!("The agent of {} {done}.", pair.slug));
+        if let Request::Stop = request {
+            attempt.finish(&Interrupt::default(), false)?;
+            screen = screen.hints(&[format!("to go on: lyx run --task {}", pair.slug)]);
+        }
+        Reply::new(json!({ "task": pair.slug }), screen)
+    }
+}
+
+fn list(context: &Context) -> Result<Reply> {
+    let agents = agents::list(context.place()?.require_hub()?)?;
+    let cells = |agent: &agents::LiveAgent| {
+        let (model, time) =
+            (agent.spec.as_ref().map(ToString::to_string), duration(seconds_between(agent.began, now())));
+        let state = if agent.question.is_some() { "asking" } else { "working" };
+        [
+            agent.task.to_string(),
+            agent.step.to_string(),
+            model.unwrap_or_default(),
+            agent.host.to_owned(),
+            time,
+            state.to_owned(),
+        ]
+    };
+    let screen = match agents.is_empty() {
+        true => Screen::default().line("No agent is at work."),
+        false => Screen::default()
+            .table(["task", "step", "model", "host", "for", "state"], &Vec::from_iter(agents.iter().map(cells))),
+    };
+    Reply::new(json!({ "agents": agents }), screen)
+}
+
+fn capture(pair: &Pair, step: Option<&str>) -> Result<Reply> {
+    let (step, attempt) = agents::last_attempt(pair, step)?;
+    let (live, text) = (attempt.is_live(), attempt.capture()?);
+    let fields = json!({ "task": pair.slug, "step": step, "live": live, "screen": text, "folder": attempt.folder });
+    Reply::new(fields, Screen::default().line(&text))
+}
+
+/// The status pane's `main`. It ends when the task has neither a driver nor an agent.
+pub fn show_status(pair: &Pair) {
+    while let Ok(status) = Status::read(pair) {
+        if status.state != TaskState::Running && !status.step.as_ref().is_some_and(|step| step.live) {
+            return;
+        }
+        // From the top, without wrapping, and clearing the rest of each line and of the pane.
+        let text = super::loom::glance(&status).to_string().replace('\n', "\x1b[K\n");
+        let _ = write!(std::io::stdout(), "\x1b[?25;7l\x1b[H{text}\x1b[J").and_then(|()| std::io::stdout().flush());
+        std::thread::sleep(Duration::from_secs(1));
+    }
+}

@@ -1,0 +1,71 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::json;
+use shuttle::Meter;
+use sys::{Code, Error, Result};
+
+use super::solo::{Target, with_bill};
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::Screen;
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Give one agent one prompt, with no hub. What it changes stays uncommitted
+    Run(Run),
+    /// Forget the usage limits that the hub's tasks are waiting out, so that they try again now
+    Unpark,
+}
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// What to do
+    #[arg(required_unless_present = "file")]
+    prompt: Option<String>,
+    /// Read the prompt from a file, or from stdin with `-`
+    #[arg(long, value_name = "PATH", conflicts_with = "prompt")]
+    file: Option<PathBuf>,
+    /// A file that the agent must write, and where to put it. Repeat it for more [default name: the file's]
+    #[arg(long, value_name = "[NAME=]PATH", value_parser = output)]
+    output: Vec<(String, PathBuf)>,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Verb {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        match self {
+            Self::Run(run) => run.run(context),
+            Self::Unpark => {
+                let lifted = Meter { folder: context.place()?.require_hub()?.meter_folder() }.lift_limits()?;
+                let screen =
+                    Screen::default().line(if lifted.is_empty() { "No limit is in force." } else { "Forgotten:" });
+                Reply::new(json!({ "lifted": lifted }), screen.items(&lifted))
+            }
+        }
+    }
+}
+
+impl Run {
+    fn run(self, context: &Context) -> Result<Reply> {
+        let prompt = context.words(self.prompt.as_deref(), self.file.as_deref(), "prompt")?.unwrap_or_default();
+        let outputs: BTreeMap<_, _> =
+            self.output.iter().map(|(name, path)| (name.clone(), context.folder.join(path))).collect();
+        if std::collections::BTreeSet::from_iter(outputs.values()).len() < self.output.len() {
+            return Err(Error::new(Code::Usage, "two outputs have one name or one path").hint("--output NAME=PATH"));
+        }
+        let bill = self.target.open(context, None)?.run_prompt(&prompt, &outputs)?;
+        let screen = Screen::default().line("Done.").items(outputs.values().map(|path| path.display()));
+        Ok(Reply::new(&bill, with_bill(screen, &bill))?.with("outputs", outputs))
+    }
+}
+
+fn output(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let named = text.split_once('=').filter(|(name, _)| !name.contains('/'));
+    let (name, path) = named.map_or((sys::fs::name_of(text.as_ref()), text), |(name, path)| (name.to_owned(), path));
+    if ["", ".", ".."].contains(&name.as_str()) || path.is_empty() {
+        return Err("write it as PATH or NAME=PATH");
+    }
+    Ok((name, path.into()))
+}

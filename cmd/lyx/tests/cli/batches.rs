@@ -1,0 +1,86 @@
+//! Cards that share a batch, the master session, and Webster's loop by hand.
+
+use crate::world::*;
+
+const SIX_CARDS: &str = "on_plan() {
+    overview; for n in 1 2 3 4; do card 0$n-small \"create: [$n.txt]\"; done
+    card 05-large 'create: [5.txt, x.txt, y.txt]'; card 06-small 'create: [6.txt]'
+}";
+
+fn webster(world: &World, verb: &str) -> Ran {
+    world.lyx(&["webster", verb, "--task", SLUG])
+}
+
+fn phases(ran: &Ran) -> String {
+    Vec::from_iter(ran.json["batches"].as_array().unwrap().iter().map(|batch| batch["phase"].as_str().unwrap()))
+        .join(" ")
+}
+
+#[test]
+fn with_a_client_small_neighbours_share_a_batch_and_each_implementer_forks_from_the_master() {
+    let world = World::new();
+    world.script(SIX_CARDS).run_client(&[]).lands();
+    let batches = webster(&world, "status").succeeds().json["batches"].clone();
+    let cards = Vec::from_iter(batches.as_array().unwrap().iter().map(|batch| batch["cards"].to_string()));
+    assert_eq!(cards.join(" "), "[1,2,3] [4] [5] [6]");
+    assert_eq!(world.calls(), "discuss judge plan judge master implement implement implement implement judge");
+    assert_eq!(world.launches().replace("default:", ""), "cold cold cold cold cold fork fork fork fork cold");
+    world.assert_replays();
+}
+
+#[test]
+fn one_batch_needs_no_master_and_both_can_be_turned_off() {
+    let world = World::new();
+    world.run_client(&[]).lands();
+    assert_eq!(world.calls(), "discuss judge plan judge implement judge");
+
+    let world = World::new();
+    ["batch=1", "master=No"].iter().for_each(|setting| world.set("webster", setting));
+    world.run_client(&[]).lands();
+    assert_eq!(world.calls(), SOUND_CALLS);
+}
+
+#[test]
+fn the_loop_is_driven_by_hand_one_move_at_a_time_and_the_run_takes_it_up() {
+    let world = World::new();
+    world.script("on_implement() { hold work; work; [ $CARD != 2 ] || echo BUG >2.txt; }");
+    world.run(&["--until", "Webstr"]).fails("bad_input").says("error", "`Webster`");
+    world.run(&["--until", "Plan-Write"]).stops(4, "paused");
+    webster(&world, "begin-batch").fails("wrong_state").says("hints", "--until Webster");
+    world.run(&["--until", "webster"]).stops(4, "paused");
+    webster(&world, "record-batch").fails("wrong_state").says("hints", "begin-batch");
+    webster(&world, "recover-batch").fails("wrong_state");
+
+    assert_eq!(phases(&webster(&world, "begin-batch").succeeds().says("hints", "await-batch")), "begun pending");
+    world.await_hold("work");
+    webster(&world, "begin-batch").fails("wrong_state");
+    world.release("work");
+    assert_eq!(phases(&webster(&world, "await-batch").succeeds()), "reported pending");
+    assert_eq!(phases(&webster(&world, "record-batch").succeeds()), "finished ready");
+
+    ["begin-batch", "await-batch"].into_iter().for_each(|verb| drop(webster(&world, verb).succeeds()));
+    webster(&world, "record-batch").fails("invalid").says("findings", "BUG").says("hints", "recover-batch");
+    ["recover-batch", "await-batch"].into_iter().for_each(|verb| drop(webster(&world, verb).succeeds()));
+    assert_eq!(phases(&webster(&world, "record-batch").succeeds()), "finished finished");
+    assert_contains(&world.prompt("recover-1"), "BUG");
+
+    world.resume().lands();
+    assert_eq!(world.calls(), "discuss judge plan judge implement implement recover judge");
+    world.assert_replays();
+}
+
+#[test]
+fn under_the_manual_engine_whoever_drives_the_loop_does_the_work_too() {
+    let world = World::new();
+    world.run(&["--recipe", "quick", "--until", "Webster", "--engine", "manual"]).stops(4, "paused");
+    let begun = webster(&world, "begin-batch").succeeds();
+    webster(&world, "await-batch").stops(3, "waiting");
+    put(begun.json["step"]["outputs"]["report"].as_str().unwrap().as_ref(), "---\nstatus: done\n---\nBy hand.\n");
+    put(&world.warp().join("1.txt"), "one");
+    webster(&world, "await-batch").succeeds();
+    put(&world.warp().join("2.txt"), "two");
+    assert_eq!(phases(&webster(&world, "record-batch").succeeds()), "finished");
+    world.run(&[]).lands();
+    assert_eq!(world.files(), "1.txt 2.txt check.sh greeting.txt");
+    world.assert_replays();
+}

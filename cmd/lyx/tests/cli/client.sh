@@ -1,0 +1,35 @@
+# Stands in for Claude Code: calls lyx's hooks and keeps a log, and leaves the work to agent.sh. Each call uses
+# a million input tokens. The sandbox tests the real client.
+set -eu
+HERE=$(dirname "$0")/..
+model=default source=cold
+while [ $# -gt 0 ]; do
+    case $1 in
+    --version) exit ;;
+    --settings) hook=$(sed -n 's/^ *"command": "\(.*\)"$/\1/p' "$2" | head -n 1) ;;
+    --model=*) model=${1#*=} ;;
+    --resume=*) source=resume ;;
+    --fork-session) source=fork ;;
+    esac
+    shift
+done
+echo "$model:$source" >>"$HERE/launches"
+log=$HERE/session-$$.jsonl
+tell() { printf '{"hook_event_name": "%s", "session_id": "%s", "transcript_path": "%s"%s}' "$1" $$ "$log" "${2:-}" | sh -c "$hook"; }
+work() {
+    printf '{"message": {"id": "%s", "model": "%s", "usage": {"input_tokens": 1000000}}}\n' $$ "$model" >>"$log"
+    sh "$HERE/agent.sh"
+}
+
+tell SessionStart
+if [ -e "$HERE/$model.limited" ]; then
+    printf '{"quotaLimits": {"status": "rejected", "resetsAt": %s}}\n' "$(cat "$HERE/$model.limited")" >>"$log"
+    tell StopFailure ', "error": "rate_limit"'
+else
+    work
+    tell Stop ', "last_assistant_message": "Which way?"'
+fi
+while read -r line </dev/tty; do
+    tell UserPromptSubmit && echo "$line" | work && tell Stop
+done
+sleep 60

@@ -1,0 +1,108 @@
+//! A provider that says to wait.
+
+use std::fs;
+use std::process::Child;
+
+use crate::world::*;
+
+fn limit(world: &World, model: &str, seconds: i64) {
+    put(&world.root.join(format!("{model}.limited")), (sys::clock::now().as_second() + seconds).to_string());
+}
+
+fn start(world: &World, intent: &str) -> Child {
+    world.client_command(intent, &QUICK).spawn().unwrap()
+}
+
+fn await_limit(world: &World) {
+    eventually("the limit", || world.loom("status").json["limits"][0]["engine"].is_string());
+}
+
+#[test]
+fn one_tasks_limit_parks_every_task_on_that_provider_and_no_other() {
+    let world = World::new();
+    limit(&world, "default", 3600);
+    let first = start(&world, INTENT);
+    await_limit(&world);
+    let second = start(&world, "Second");
+    eventually("the second to park", || world.lyx(&["loom", "status", "--task", "second"]).json["row"] == "Webster");
+    Ran::of(&mut world.run_command("Third", &QUICK)).lands();
+    assert_eq!(world.launches(), "default:cold");
+
+    world.loom("pause").succeeds();
+    assert_contains(&Ran::wait(first).stops(4, "paused").stderr, "claude is at a usage limit until");
+    fs::remove_file(world.root.join("default.limited")).unwrap();
+    world.lyx(&["shuttle", "unpark"]).succeeds().says("lifted", "claude");
+    Ran::wait(second).succeeds();
+    world.resume().succeeds();
+    world.assert_replays();
+}
+
+#[test]
+fn parked_time_spends_no_attempt_and_counts_against_no_deadline_or_cap() {
+    let world = World::new();
+    ["attempts=1", "timeout=3s", "backoff=2s"].iter().for_each(|setting| world.set("shuttle", setting));
+    ["steps=2", "time=5s"].iter().for_each(|setting| world.set("caps", setting));
+    world.script(r#"on_implement() { [ "$CALL" -gt 2 ] || exit 75; work; }"#).quick().lands();
+    assert_eq!(world.calls(), "implement implement implement judge");
+
+    let step = world.loom("show card-01-1-implement").json;
+    let wait = |number: usize| {
+        let time = |field: &str| step["step"]["attempts"][number]["result"][field].as_str().unwrap().parse().unwrap();
+        sys::clock::seconds_between(time("ended"), time("until")).round()
+    };
+    assert_eq!([wait(0), wait(1)], [2.0, 4.0]);
+}
+
+#[test]
+fn the_wait_is_bounded_even_across_restarts_and_retry_renews_it() {
+    let world = World::new();
+    ["backoff=100ms", "patience=500ms"].iter().for_each(|setting| world.set("shuttle", setting));
+    world.script("on_implement() { echo Quota gone; exit 75; }");
+    world
+        .quick()
+        .stops(3, "waiting")
+        .says("reason", "usage limit")
+        .says("findings", "Quota gone")
+        .says("hints", "lyx loom retry");
+    assert_eq!(world.calls(), "implement implement implement");
+    world.lyx(&["shuttle", "unpark"]).succeeds();
+    world.resume().stops(3, "waiting");
+    assert_eq!(world.calls(), "implement implement implement implement");
+    world.script("").loom("retry").succeeds();
+    world.lyx(&["shuttle", "unpark"]).succeeds();
+    world.resume().lands();
+}
+
+#[test]
+fn a_reset_beyond_its_patience_stops_the_run_at_once() {
+    let world = World::new();
+    limit(&world, "default", 5 * 24 * 3600);
+    world.run_client(&QUICK).stops(3, "waiting").says("reason", "longer than a step waits").says("hints", "unpark");
+}
+
+#[test]
+fn a_fallback_stands_in_until_it_meets_a_limit_of_its_own() {
+    let world = World::new();
+    world.set("shuttle", &format!("command={}", world.agent()));
+    world.set("models", "implement=big, small, command");
+    world.set("models", "judge=big, other");
+    ["big", "small"].iter().for_each(|model| limit(&world, model, 3600));
+    assert_contains(&world.run_client(&QUICK).lands().stderr, "claude:big is at a usage limit, so command stands in");
+    assert_eq!(
+        (world.launches().as_str(), world.calls().as_str()),
+        ("big:cold small:cold other:cold", "implement judge")
+    );
+}
+
+#[test]
+fn the_machine_is_kept_awake_for_as_long_as_the_run_lives() {
+    let world = World::new();
+    executable(&world.root.join("bin/systemd-inhibit"), r#"echo $$ "$1" >"$HOME/inhibitor"; shift 3; exec "$@""#);
+    let mut driver = world.script("on_implement() { hold work; work; }").run_until("work", &QUICK);
+    let inhibitor = text(&world.root.join("inhibitor"));
+    let (pid, what) = inhibitor.trim().split_once(' ').unwrap();
+    let is_alive = || world.processes().iter().any(|it| it.as_raw_nonzero().to_string() == pid);
+    assert!(is_alive() && what.contains("sleep"));
+    driver.kill().and_then(|()| driver.wait()).unwrap();
+    eventually("the inhibitor to end", || !is_alive());
+}

@@ -1,0 +1,39 @@
+//! Which earlier conversation an attempt starts from.
+
+use shuttle::{Continuation, Ending, EngineName};
+use sys::Result;
+
+use crate::{AgentStep, Assignment, Gateway, StepId};
+
+impl Gateway {
+    pub(crate) fn continuation(
+        &self,
+        assignment: &Assignment,
+        step: &AgentStep,
+        engine: EngineName,
+    ) -> Result<Option<Continuation>> {
+        let of = |id: Option<&StepId>, forks| -> Result<_> {
+            let earlier = id.map(|id| self.agent_step(id)).transpose()?.flatten().filter(AgentStep::is_accepted);
+            Ok(earlier.and_then(|step| last_session(&step, engine)).map(|session| Continuation { session, forks }))
+        };
+        let mut endings = step.results().rev().map(|result| &result.outcome.ending);
+        let is_limited = matches!(endings.clone().next(), Some(Ending::Limited { .. }));
+        // A conversation that has gone wrong twice may itself be the cause.
+        let is_spoilt = endings.clone().filter(|ending| ending.spends_budget()).count() > 1;
+        let goes_on =
+            !is_spoilt && endings.next().is_some_and(|ending| ending.is_cut_off() || ending.question().is_some());
+        // A copy, so that the prompts of refused attempts do not pile up in the conversation.
+        let own =
+            last_session(step, engine).filter(|_| goes_on).map(|session| Continuation { session, forks: is_limited });
+        let handed_back = of(assignment.continues.as_ref().filter(|_| step.spent(None) == 0), false)?;
+        Ok(own.or(handed_back).or(of(assignment.forks.as_ref().filter(|_| engine == EngineName::Claude), true)?))
+    }
+}
+
+/// The last one in which `engine`'s model has said anything.
+fn last_session(step: &AgentStep, engine: EngineName) -> Option<String> {
+    let mut attempts =
+        step.attempts.iter().rev().filter_map(|attempt| Some((attempt.spec.engine, &attempt.result.as_ref()?.outcome)));
+    let (its_engine, outcome) = attempts.find(|(_, outcome)| !outcome.tokens.is_empty())?;
+    outcome.session.clone().filter(|_| its_engine == engine)
+}

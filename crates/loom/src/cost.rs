@@ -1,0 +1,102 @@
+//! What steps, rows and tasks have cost, at today's prices. Nothing here writes.
+
+use std::collections::HashSet;
+
+use fabric::{Hub, Pair, Slug};
+use gateway::{Action, StepId};
+use serde::Serialize;
+use shed::RowName;
+use shuttle::{Dollars, Meter, Prices, Tokens, Usage};
+use sys::Result;
+use sys::clock::Timestamp;
+
+use crate::config::{self, Caps};
+use crate::history;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    /// Of one task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Vec<Line>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<Vec<Line>>,
+    pub tasks: Vec<Line>,
+    pub models: Vec<Line>,
+    /// A step that a fork shares with its source counts once.
+    pub usage: Usage,
+    pub cost: Dollars,
+    /// Of the whole hub on this machine, removed tasks and live steps included.
+    pub last_day: Dollars,
+    pub caps: Caps,
+    /// The models that have no price of their own.
+    pub unpriced: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Line {
+    pub name: String,
+    pub usage: Usage,
+    pub cost: Dollars,
+}
+
+/// What one attempt used.
+struct Charge {
+    task: Slug,
+    row: RowName,
+    step: StepId,
+    began: Timestamp,
+    tokens: Tokens,
+}
+
+impl Report {
+    /// Of `pair`, or else of all tasks.
+    pub fn read(hub: &Hub, pair: Option<&Pair>) -> Result<Self> {
+        pair.map(crate::require_run).transpose()?;
+        let (prices, pairs) =
+            (config::prices_of(Some(hub))?, pair.map_or_else(|| hub.pairs(), |pair| Ok(vec![pair.clone()]))?);
+        let charges = Vec::from_iter(pairs.iter().map(charges_of).collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        let lines = |name: fn(&Charge) -> String| {
+            lines(charges.iter().map(|charge| (name(charge), charge.tokens.clone())), &prices)
+        };
+
+        let mut seen = HashSet::new();
+        let total: Tokens =
+            charges.iter().filter(|it| seen.insert((it.step.as_str(), it.began))).map(|it| &it.tokens).sum();
+        let models = total.0.iter().map(|(model, usage)| (model.clone(), Tokens([(model.clone(), *usage)].into())));
+        Ok(Self {
+            steps: pair.map(|_| lines(|charge| charge.step.to_string())),
+            rows: pair.map(|_| lines(|charge| charge.row.to_string())),
+            tasks: lines(|charge| charge.task.to_string()),
+            models: self::lines(models, &prices),
+            usage: total.usage(),
+            cost: prices.cost(&total),
+            last_day: prices.cost(&Meter { folder: hub.meter_folder() }.last_day()?),
+            caps: config::caps_of(Some(hub))?,
+            unpriced: total.0.keys().filter(|model| prices.own(model).is_none()).cloned().collect(),
+        })
+    }
+}
+
+fn charges_of(pair: &Pair) -> Result<Vec<Charge>> {
+    let mut charges = Vec::new();
+    for step in history::steps(&pair.snapshot()?)? {
+        let Action::Agent(agent) = step.action else { continue };
+        charges.extend(agent.attempts.into_iter().filter_map(|attempt| {
+            let (task, row, tokens) = (pair.slug.clone(), step.row.clone(), attempt.result?.outcome.tokens);
+            Some(Charge { task, row, step: step.id.clone(), began: attempt.began.at, tokens })
+        }));
+    }
+    Ok(charges)
+}
+
+/// One for each name, in the order in which they first come.
+fn lines(parts: impl Iterator<Item = (String, Tokens)>, prices: &Prices) -> Vec<Line> {
+    let mut sums: Vec<(String, Tokens)> = Vec::new();
+    for (name, tokens) in parts {
+        match sums.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, sum)) => *sum = [&*sum, &tokens].into_iter().sum(),
+            None => sums.push((name, tokens)),
+        }
+    }
+    sums.into_iter().map(|(name, tokens)| Line { name, usage: tokens.usage(), cost: prices.cost(&tokens) }).collect()
+}

@@ -1,0 +1,199 @@
+//! The agents of a live run: who answers each step, within the caps and the providers' limits.
+
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use gateway::{Agents, Launch, Need, Spent};
+use reed::Host;
+use shed::{Flow, Halt, Stop};
+use shuttle::keeper::Request;
+use shuttle::{
+    Allowance, Attempt, Casting, Dollars, Engine, EngineName, Finish, Limit, Meter, Prices, Role, Shuttle, Spec,
+};
+use sys::clock::{self, seconds_between};
+use sys::{Interrupt, Machine, Result};
+
+use crate::config::{Caps, Config};
+use crate::{Flags, Observer, Recipe};
+
+/// How often a waiting run looks for a pause, a lifted limit or a question.
+const TICK: Duration = Duration::from_millis(100);
+
+pub(crate) struct Crew {
+    pub shuttle: Shuttle,
+    pub casting: Casting,
+    /// Each engine that some step may need.
+    engines: Vec<(EngineName, Engine)>,
+    caps: Caps,
+    prices: Prices,
+    backoff: Duration,
+    patience: Duration,
+    /// The engines that have been called.
+    called: Vec<EngineName>,
+    pub audience: Option<Audience>,
+}
+
+/// Whoever watches the run.
+pub(crate) struct Audience {
+    pub observer: Rc<dyn Observer>,
+    /// Set if questions may be asked. Says whether a pause is wanted.
+    pub wants_pause: Option<Box<dyn Fn() -> bool>>,
+}
+
+/// Where a crew works.
+pub(crate) struct Site<'a> {
+    pub machine: &'a Machine,
+    /// A folder that stands for the task.
+    pub owner: &'a Path,
+    pub meter: Meter,
+    /// The command that shows the task's status; empty for none.
+    pub status: Vec<String>,
+}
+
+impl Crew {
+    /// Fails unless the host, and each engine that the recipe may need, is there.
+    pub fn new(config: &Config, flags: &Flags, recipe: &Recipe, site: Site<'_>) -> Result<Self> {
+        let (mut settings, casting) = (config.shuttle.settings.clone(), flags.casting(config, recipe));
+        settings.command = flags.agent_cmd.clone().or(settings.command);
+        let mut engines: Vec<(EngineName, Engine)> = Vec::new();
+        for row in recipe.graph.rows() {
+            for spec in Role::CAST.into_iter().flat_map(|role| casting.cast(role, &row.name.0)) {
+                if engines.iter().all(|(known, _)| *known != spec.engine) {
+                    engines.push((spec.engine, Engine::find(spec.engine, &settings, site.machine)?));
+                }
+            }
+        }
+        let host = Host::choose(settings.host, site.machine, site.owner, site.status)?;
+        Ok(Self {
+            shuttle: Shuttle { machine: site.machine.clone(), settings, host, meter: site.meter },
+            casting,
+            engines,
+            caps: config.caps,
+            prices: config.prices.clone(),
+            backoff: config.shuttle.backoff,
+            patience: config.shuttle.patience,
+            called: Vec::new(),
+            audience: None,
+        })
+    }
+
+    pub fn allowance(&self, spent: &Spent) -> Allowance {
+        Allowance {
+            time: self.caps.time.saturating_sub(Duration::try_from_secs_f64(spent.seconds).unwrap_or_default()),
+            spend: Dollars(self.caps.spend.0 - self.prices.cost(&spent.tokens).0),
+            daily: self.caps.daily,
+            prices: self.prices.clone(),
+            backoff: self.backoff,
+        }
+    }
+
+    fn require_room(&self, spent: &Spent, spec: &Spec) -> Flow<()> {
+        let (caps, cost, today) =
+            (self.caps, self.prices.cost(&spent.tokens), self.prices.cost(&self.shuttle.meter.last_day()?));
+        // Other engines cost nothing that lyx can count.
+        let (costs, minutes) = (spec.engine.is_client(), spent.seconds / 60.0);
+        let (key, stop) = if spent.attempts >= caps.steps {
+            (
+                "steps=N",
+                Stop::spent(format!(
+                    "the task has made {}, which is its cap",
+                    sys::text::count(spent.attempts as usize, "agent attempt")
+                )),
+            )
+        } else if self.allowance(spent).time.is_zero() {
+            (
+                "time=TIME",
+                Stop::spent(format!("the task's agents have worked for {minutes:.1} minutes, which is its cap")),
+            )
+        } else if costs && cost >= caps.spend {
+            ("spend=DOLLARS", Stop::spent(format!("the task has spent {cost}, and its cap is {}", caps.spend)))
+        } else if costs && today >= caps.daily {
+            (
+                "daily=DOLLARS",
+                Stop::because(format!("the hub has spent {today} in 24 hours, and its daily cap is {}", caps.daily)),
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Halt::Waiting(stop.hint(format!("to raise it: lyx config caps --set {key}"))))
+    }
+
+    fn require_patience(&self, limit: &Limit, parked: Duration) -> Flow<()> {
+        let left = seconds_between(clock::now(), limit.until);
+        if left.max(parked.as_secs_f64()) <= self.patience.as_secs_f64() {
+            return Ok(());
+        }
+        let stop = Stop::spent(format!("{limit}, which is longer than a step waits")).with([limit.detail.clone()]);
+        Err(Halt::Waiting(stop.hint("if the limit is gone: lyx shuttle unpark").hint("or give `run` another --model")))
+    }
+
+    fn introduce(&mut self, spec: &Spec) {
+        if let Some((_, Engine::Client { client, .. })) = self.engines.iter().find(|(name, _)| *name == spec.engine)
+            && !self.called.contains(&spec.engine)
+        {
+            log::info!("{}", client.credential(&self.shuttle.machine));
+            self.called.push(spec.engine);
+        }
+    }
+}
+
+impl Agents for Crew {
+    fn probe(&self) -> Result<()> {
+        self.engines.iter().try_for_each(|(_, engine)| engine.probe())
+    }
+
+    fn cast(&mut self, need: &Need<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<Spec> {
+        let (specs, mut announced) = (self.casting.cast(need.role, need.row), None);
+        let spec = loop {
+            let limit = match self.shuttle.meter.first_free(&specs) {
+                Ok(spec) => break spec,
+                Err(limit) => limit,
+            };
+            if let Some(limit) = limit.filter(|limit| announced.as_ref() != Some(limit)) {
+                self.require_patience(&limit, need.parked)?;
+                log::warn!("{limit}, and the run waits: {}", sys::text::last_lines(&limit.detail, 1));
+                self.audience.iter().for_each(|it| it.observer.activity(&format!("waiting for {}", limit.spec.engine)));
+                announced = Some(limit);
+            }
+            std::thread::sleep(TICK);
+            idle()?;
+        };
+        self.require_room(need.spent, spec)?;
+        if let Some(first) = specs.first().filter(|first| *first != spec) {
+            log::warn!("{first} is at a usage limit, so {spec} stands in");
+        }
+        self.introduce(spec);
+        Ok(spec.clone())
+    }
+
+    fn start(&mut self, launch: Launch<'_>) -> Result<()> {
+        self.shuttle.start(launch.attempt, launch.brief, launch.job, self.allowance(launch.spent))
+    }
+
+    fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<Finish> {
+        self.audience.iter().for_each(|audience| audience.converse(attempt, interrupt));
+        attempt.finish(interrupt, self.casting.cast(role, row).iter().any(|spec| spec.engine == EngineName::Manual))
+    }
+}
+
+impl Audience {
+    /// Passes questions and answers on, until the attempt ends.
+    fn converse(&self, attempt: &Attempt, interrupt: &Interrupt) {
+        let (Some(wants_pause), mut shown) = (&self.wants_pause, None) else { return };
+        while attempt.is_live() && !interrupt.wants_stop() {
+            let question = attempt.question();
+            if question != shown {
+                self.observer.question(question.as_deref());
+            }
+            let answer =
+                || if wants_pause() { Some(Request::Pause) } else { self.observer.answer().map(Request::Answer) };
+            if let Some(Err(error)) = question.as_ref().and_then(|_| answer()).map(|request| attempt.tell(&request)) {
+                log::info!("{error}");
+            }
+            shown = question;
+            std::thread::sleep(TICK);
+        }
+        shown.inspect(|_| self.observer.question(None));
+    }
+}

@@ -1,0 +1,174 @@
+//! Agents on a checkout that needs no hub. All of lyx's own files stay in a temporary folder.
+
+mod plan;
+mod profile;
+mod prompt;
+mod review;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use fabric::Place;
+use gateway::{Agents, Need, Spent, tries_in, wait_after};
+use reed::HostChoice;
+use serde::Serialize;
+use shed::Halt;
+use shuttle::{
+    Attempt, Brief, Continuation, Dollars, Ending, EngineName, Expectation, Finish, Footing, Job, Meter, Output,
+    Stencils, Usage,
+};
+use sys::fs::{self, Files, Owned};
+use sys::{Awake, Code, Error, Interrupt, Lock, Machine, Result};
+
+pub use self::plan::Executed;
+pub use self::profile::Profile;
+pub use self::review::Reviewed;
+use crate::config::Config;
+use crate::crew::{Audience, Crew, Site};
+use crate::{Flags, Observer, Recipe, board};
+
+pub struct Solo {
+    pub machine: Machine,
+    pub place: Place,
+    /// Only those that choose agents count.
+    pub flags: Flags,
+    pub host: Option<HostChoice>,
+    pub interrupt: Interrupt,
+    pub observer: Rc<dyn Observer>,
+}
+
+/// What the agents have used.
+#[derive(Debug, Serialize)]
+pub struct Bill {
+    pub usage: Usage,
+    pub cost: Dollars,
+}
+
+/// One use of a checkout.
+struct Visit<'a> {
+    solo: &'a Solo,
+    scratch: PathBuf,
+    config: Config,
+    stencils: Stencils,
+    spent: Spent,
+    _lock: Lock,
+    _awake: Option<Awake>,
+}
+
+impl Solo {
+    /// A checkout that has a hub goes by that hub's settings and stencils.
+    fn visit(&self, scratch: PathBuf) -> Result<Visit<'_>> {
+        let mut config = Config::load(self.place.hub.as_ref())?;
+        config.shuttle.settings.host = self.host.unwrap_or(config.shuttle.settings.host);
+        let lock = Lock::try_take(&scratch.join("lock"))?.ok_or_else(|| {
+            Error::new(Code::Busy, format!("another lyx is at work in {}", self.place.checkout.display()))
+                .hint("wait for it")
+        })?;
+        let (stencils, awake) = (board::stencils_of(self.place.hub.as_ref()), Awake::keep(&self.machine));
+        Ok(Visit { solo: self, scratch, config, stencils, spent: Spent::default(), _lock: lock, _awake: awake })
+    }
+
+    fn brief_visit(&self) -> Result<Visit<'_>> {
+        self.visit(Machine::private_path(sys::process::token().as_ref(), "solo")?)
+    }
+}
+
+impl Visit<'_> {
+    fn crew(&self, flags: &Flags) -> Result<Crew> {
+        let folder = self.solo.place.hub.as_ref().map_or(self.scratch.join("meter"), |hub| hub.meter_folder());
+        let site =
+            Site { machine: &self.solo.machine, owner: &self.scratch, meter: Meter { folder }, status: Vec::new() };
+        let mut crew = Crew::new(&self.config, flags, &Recipe::by_hand()?, site)?;
+        crew.audience = Some(Audience { observer: self.solo.observer.clone(), wants_pause: None });
+        Ok(crew)
+    }
+
+    /// Has an agent write `outputs` and the `plain` files, and gives them by their names in the outbox.
+    fn ask(&mut self, crew: &mut Crew, mut brief: Brief, outputs: Vec<Output>, plain: Vec<String>) -> Result<Files> {
+        let (place, interrupt, budget) =
+            (&self.solo.place, &self.solo.interrupt, self.config.shuttle.settings.attempts);
+        // Only a plan is checked against a commit.
+        let footing = Footing { finished: Vec::new(), settled: place.git().head()? };
+        let expectation = Expectation { outputs, plain, footing, conflicts: Default::default() };
+        (brief.worktree, brief.workdir) =
+            (place.checkout.clone(), place.checkout.join(&place.subfolder).components().collect());
+        let (mut tries, mut waits, mut continuation) = (0, Vec::<Duration>::new(), None);
+        for number in (1..).take_while(|_| !interrupt.wants_pause()) {
+            let need = Need { role: brief.role, row: "", spent: &self.spent, parked: waits.iter().sum() };
+            let spec = crew
+                .cast(&need, &mut || if interrupt.wants_pause() { Err(Halt::Paused) } else { Ok(()) })
+                .map_err(error_of)?;
+            if spec.engine == EngineName::Manual {
+                return Err(Error::new(Code::BadInput, "the manual engine needs a task").hint("give another --model"));
+            }
+            let attempt = Attempt { folder: self.scratch.join(format!("{}/{number}", brief.role)) };
+            (brief.attempt, brief.outputs) = (tries + 1, expectation.paths_in(&attempt.outbox()));
+            attempt.prepare(&brief, &self.stencils.render(&brief)?.text, Files::new())?;
+            let (complaints_allowed, limits_met) = (budget - tries - 1, waits.len().try_into().unwrap_or(u32::MAX));
+            let job = Job {
+                spec,
+                expectation: expectation.clone(),
+                complaints_allowed,
+                continuation: continuation.take(),
+                limits_met,
+            };
+            crew.shuttle.start(&attempt, &brief, job, crew.allowance(&self.spent))?;
+            let Finish::Ended(outcome) = attempt.finish(interrupt, false)? else { break };
+
+            self.spent.add(&outcome);
+            let inspection = expectation.inspect(&attempt.outbox(), &place.git())?;
+            brief.complaints = match &outcome.ending {
+                Ending::Done if inspection.complaints().is_empty() => return Ok(inspection.files),
+                Ending::Done => inspection.complaints(),
+                Ending::Unusable { error } => return Err(error.clone()),
+                Ending::Stopped | Ending::Lost => break,
+                other => other.complaint().map_or(brief.complaints, |complaint| vec![complaint]),
+            };
+            brief.interrupted = outcome.ending.is_cut_off();
+            brief.rejected = if inspection.files.is_empty() { PathBuf::new() } else { attempt.outbox() };
+            continuation = outcome
+                .session
+                .clone()
+                .filter(|_| brief.interrupted && tries == 0)
+                .map(|session| Continuation { session, forks: false });
+            waits = wait_after(&outcome).map(|wait| [waits, vec![wait]].concat()).unwrap_or_default();
+            tries += tries_in(&outcome);
+            if tries >= budget {
+                let message =
+                    format!("the agent gave no usable result in {}", sys::text::count(tries as usize, "attempt"));
+                return Err(Error::new(Code::Blocked, [vec![message], brief.complaints].concat().join("\n"))
+                    .hint(format!("its prompt and terminal output are in {}", attempt.folder.display())));
+            }
+        }
+        Err(error_of(Halt::Paused))
+    }
+
+    /// Call on success. After a failure the folder stays, to be read.
+    fn leave(self) -> Result<Bill> {
+        Owned(self.scratch.parent().unwrap_or(&self.scratch)).delete(&self.scratch)?;
+        Ok(Bill { usage: self.spent.tokens.usage(), cost: self.config.prices.cost(&self.spent.tokens) })
+    }
+}
+
+/// Fails before any agent is paid if an output could not be put at `path`.
+fn require_writable(path: &std::path::Path) -> Result<()> {
+    if path.is_dir() {
+        return Err(
+            Error::new(Code::BadInput, format!("{} is a folder", path.display())).hint("name a file for the output")
+        );
+    }
+    fs::make_folder(path.parent().unwrap_or(path))
+}
+
+fn error_of(halt: Halt) -> Error {
+    let (code, stop) = match halt {
+        Halt::Failed(error) => return error,
+        Halt::Paused => {
+            return Error::new(Code::Paused, "stopped, as you asked").hint("see `git status` for what was changed");
+        }
+        Halt::Waiting(stop) => (Code::Waiting, stop),
+        Halt::Blocked(stop) => (Code::Blocked, stop),
+    };
+    Error { code, message: [vec![stop.reason], stop.findings].concat().join("\n"), hints: stop.hints }
+}

@@ -1,0 +1,123 @@
+//! Claude Code.
+
+use std::path::Path;
+use std::process::Command;
+
+use reed::Host;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sys::{Machine, Result, fs};
+
+use super::{Client, Entry, Facts, Refusal, Start, text_of, time_of};
+use crate::orders::Orders;
+use crate::{Attempt, Ending, Usage};
+
+pub(super) const FACTS: Facts = Facts {
+    command: "claude",
+    package: "@anthropic-ai/claude-code",
+    login: "claude /login",
+    credentials: &[
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_USE_FOUNDRY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_API_KEY",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+    ],
+    nesting: &[
+        "CLAUDECODE",
+        "CLAUDE_CODE_CHILD_SESSION",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_SESSION_ID",
+        "CLAUDE_CODE_SSE_PORT",
+        "CLAUDE_ENV_FILE",
+        "CLAUDE_PROJECT_DIR",
+    ],
+};
+
+const HOOKS: [&str; 7] =
+    ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PermissionRequest", "Stop", "StopFailure"];
+/// By itself it retries even a lapsed login for three minutes. lyx does the longer waiting.
+const RETRIES: (&str, &str) = ("CLAUDE_CODE_MAX_RETRIES", "3");
+
+pub(super) fn start(
+    mut command: Command,
+    hook: &str,
+    attempt: &Attempt,
+    orders: &Orders,
+    machine: &Machine,
+) -> Result<Start> {
+    let (settings, job) = (attempt.folder.join("claude-settings.json"), &orders.job);
+    fs::write(&settings, format!("{:#}", settings_for(hook, attempt, orders)))?;
+
+    command.envs(Some(RETRIES).filter(|(name, _)| !machine.has_variable(name)));
+    // Unlike bypassing permissions, this works as root and raises no dialog.
+    command.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash", "--settings"]).arg(settings);
+    command.args(job.spec.model.iter().map(|model| format!("--model={model}")));
+    command.args(job.spec.effort.iter().map(|effort| format!("--effort={}", effort.replace("minimal", "low"))));
+    if let Some(earlier) = &job.continuation {
+        command.arg(format!("--resume={}", earlier.session)).args(earlier.forks.then_some("--fork-session"));
+    }
+    command.args((orders.host == Host::Headless).then_some("--print"));
+    Ok(Start { command, typed: None })
+}
+
+/// Given by a flag, so that nothing is written to the user's settings or to the worktree.
+fn settings_for(hook: &str, attempt: &Attempt, orders: &Orders) -> Value {
+    let on = |event: &str| (event.to_owned(), json!([{ "hooks": [{ "type": "command", "command": hook }] }]));
+    let elsewhere = orders
+        .inputs
+        .iter()
+        .filter(|input| !input.starts_with(&attempt.folder) && !input.starts_with(&orders.worktree));
+    let mut read_only: Vec<&Path> = elsewhere.filter_map(|input| input.parent()).collect();
+    read_only.dedup();
+    let top = Some(orders.worktree.as_path()).filter(|top| *top != orders.workdir);
+    // The folder above the attempt's own holds the outputs of earlier attempts, which a complaint points to.
+    let folders: Vec<&Path> = read_only.iter().copied().chain(attempt.folder.parent()).chain(top).collect();
+    // A denial covers all below its folder.
+    read_only.retain(|folder| !orders.worktree.starts_with(folder) && !attempt.folder.starts_with(folder));
+    let denied: Vec<String> = read_only.iter().map(|folder| format!("Edit(/{}/**)", folder.display())).collect();
+    json!({
+        "disableAllHooks": false,
+        "permissions": { "additionalDirectories": folders, "deny": denied },
+        "hooks": Value::from_iter(HOOKS.map(on)),
+    })
+}
+
+pub(super) fn read(line: &Value) -> Vec<Entry> {
+    let message = &line["message"];
+    let response = || {
+        // Its own error messages are logged as a model's.
+        let model = text_of(&message["model"]).filter(|model| model != "<synthetic>")?;
+        Some(Entry::Response {
+            id: text_of(&message["id"])?,
+            model,
+            usage: Usage::deserialize(&message["usage"]).ok()?,
+        })
+    };
+    let call = |block: &Value| match block["type"].as_str()? {
+        "tool_use" => Some(Entry::Call {
+            id: text_of(&block["id"])?,
+            what: format!("{} {}", block["name"].as_str()?, block["input"]),
+        }),
+        "tool_result" => {
+            Some(Entry::CallEnded { id: text_of(&block["tool_use_id"])?, failed: block["is_error"] == true })
+        }
+        _ => None,
+    };
+    let reset = time_of(&line["quotaLimits"]["resetsAt"]).filter(|_| line["quotaLimits"]["status"] == "rejected");
+    let calls = message["content"].as_array().into_iter().flatten().filter_map(call);
+    response().into_iter().chain(calls).chain(reset.map(Entry::Reset)).collect()
+}
+
+pub(super) fn failure(kind: &str, said: &str) -> Ending {
+    let cause = match kind {
+        "rate_limit" | "overloaded" | "server_error" => Refusal::Wait,
+        "authentication_failed" | "oauth_org_not_allowed" => Refusal::Login,
+        "billing_error" => Refusal::Billing,
+        "model_not_found" => Refusal::Model,
+        "invalid_request" if said.contains("single-exchange") => Refusal::TooLong,
+        _ => Refusal::Other,
+    };
+    Client::Claude.refusal(cause, &format!("{said} ({kind})"))
+}

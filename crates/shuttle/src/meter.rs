@@ -1,0 +1,111 @@
+//! What all tasks of a hub share on this machine: the usage limits in force, and the last day's spending.
+//!
+//! Each file has one writer at a time, so none needs a lock.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sys::clock::{self, Timestamp};
+use sys::stored::{self, Stored};
+use sys::{Result, fs};
+
+use crate::{Spec, Tokens};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Meter {
+    pub folder: PathBuf,
+}
+
+/// A provider has said to wait.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Limit {
+    /// Who was told so.
+    #[serde(flatten)]
+    pub spec: Spec,
+    pub until: Timestamp,
+    pub detail: String,
+}
+
+impl Stored for Limit {
+    const VERSION: u32 = 1;
+}
+
+impl std::fmt::Display for Limit {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} is at a usage limit until {:.0}", self.spec.engine, self.until)
+    }
+}
+
+/// What one attempt has used so far.
+#[derive(Serialize, Deserialize)]
+struct Spending {
+    at: Timestamp,
+    tokens: Tokens,
+}
+
+impl Stored for Spending {
+    const VERSION: u32 = 1;
+}
+
+impl Meter {
+    /// The limits that have yet to end. A file that cannot be read is none: the provider will say it again.
+    pub fn limits(&self) -> Vec<Limit> {
+        let limits = self.files("limits").filter_map(|file| stored::load::<Limit>(&file).ok()?);
+        limits.filter(|limit| limit.until > clock::now()).collect()
+    }
+
+    /// The first of `specs` that may be asked now, or else the limit that ends first. A limit holds for its whole
+    /// provider, but a fallback is tried until it meets one of its own.
+    pub fn first_free<'a>(&self, specs: &'a [Spec]) -> Result<&'a Spec, Option<Limit>> {
+        let limits = self.limits();
+        let in_the_way = |(rank, spec): (usize, &Spec)| {
+            let holds =
+                |limit: &&Limit| limit.spec.engine == spec.engine && (rank == 0 || limit.spec.model == spec.model);
+            limits.iter().filter(holds).max_by_key(|limit| limit.until)
+        };
+        let free = specs.iter().enumerate().find(|candidate| in_the_way(*candidate).is_none());
+        let soonest = || specs.iter().enumerate().filter_map(in_the_way).min_by_key(|limit| limit.until).cloned();
+        free.map(|(_, spec)| spec).ok_or_else(soonest)
+    }
+
+    /// Forgets every limit, and gives those that were in force.
+    pub fn lift_limits(&self) -> Result<Vec<Limit>> {
+        let limits = self.limits();
+        self.files("limits").try_for_each(|file| fs::remove_file(&file)).map(|()| limits)
+    }
+
+    pub fn last_day(&self) -> Result<Tokens> {
+        let spendings = self.files("spending").filter_map(|file| stored::load::<Spending>(&file).transpose());
+        Ok(spendings.collect::<Result<Vec<_>>>()?.iter().filter(|it| is_recent(it.at)).map(|it| &it.tokens).sum())
+    }
+
+    pub(crate) fn park(&self, limit: &Limit) -> Result<()> {
+        let name = sys::text::digest([limit.spec.engine.to_string(), limit.spec.model.clone().unwrap_or_default()]);
+        stored::save(&self.path("limits", sys::text::abbreviate(&name)), limit)
+    }
+
+    /// Sets what the attempt of this process has used.
+    pub(crate) fn spend(&self, tokens: &Tokens) -> Result<()> {
+        let path = self.path("spending", sys::process::token());
+        if !path.exists() {
+            let is_old = |file: &PathBuf| fs::modified(file).is_some_and(|at| !is_recent(at));
+            self.files("spending").filter(is_old).try_for_each(|file| fs::remove_file(&file))?;
+        }
+        stored::save(&path, &Spending { at: clock::now(), tokens: tokens.clone() })
+    }
+
+    fn path(&self, kind: &str, name: &str) -> PathBuf {
+        self.folder.join(kind).join(Path::new(name).with_extension("json"))
+    }
+
+    fn files(&self, kind: &str) -> impl Iterator<Item = PathBuf> {
+        fs::files_below(&self.folder.join(kind)).filter(|file| !fs::is_temporary(file))
+    }
+}
+
+fn is_recent(at: Timestamp) -> bool {
+    clock::seconds_between(at, clock::now()) < DAY.as_secs_f64()
+}

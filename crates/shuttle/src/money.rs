@@ -1,0 +1,149 @@
+//! Tokens, and what they cost. Only tokens are stored, so a corrected price corrects the past too.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::iter::Sum;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// Tokens, as the provider counted them. No token is in two of these.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_creation_input_tokens: u64,
+    pub cache_read_input_tokens: u64,
+}
+
+/// Usage by the name of the model.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens(pub BTreeMap<String, Usage>);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct Dollars(pub f64);
+
+/// For a million tokens, in the order of [`Usage`].
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Price([Dollars; 4]);
+
+/// By a part of the model's name. The longest part that fits wins.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Prices(pub BTreeMap<String, Price>);
+
+impl Usage {
+    /// Fresh and cached together.
+    pub fn all_input_tokens(self) -> u64 {
+        self.input_tokens.saturating_add(self.cache_creation_input_tokens).saturating_add(self.cache_read_input_tokens)
+    }
+
+    pub fn counts(self) -> [u64; 4] {
+        [self.input_tokens, self.output_tokens, self.cache_creation_input_tokens, self.cache_read_input_tokens]
+    }
+}
+
+impl Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let add = |sum: [u64; 4], part: Self| std::array::from_fn(|at| sum[at].saturating_add(part.counts()[at]));
+        let [input_tokens, output_tokens, cache_creation_input_tokens, cache_read_input_tokens] =
+            parts.fold([0; 4], add);
+        Self { input_tokens, output_tokens, cache_creation_input_tokens, cache_read_input_tokens }
+    }
+}
+
+impl Tokens {
+    pub fn usage(&self) -> Usage {
+        self.0.values().copied().sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl FromIterator<(String, Usage)> for Tokens {
+    fn from_iter<I: IntoIterator<Item = (String, Usage)>>(parts: I) -> Self {
+        let mut tokens = Self::default();
+        for (model, usage) in parts {
+            let sum = tokens.0.entry(model).or_default();
+            *sum = [*sum, usage].into_iter().sum();
+        }
+        tokens
+    }
+}
+
+impl<'a> Sum<&'a Self> for Tokens {
+    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
+        parts.flat_map(|part| part.0.clone()).collect()
+    }
+}
+
+impl Prices {
+    /// Stands for every model that has no price of its own, so that caps hold for those too.
+    pub const OTHER: &str = "other";
+
+    pub fn cost(&self, tokens: &Tokens) -> Dollars {
+        let cost = |(model, usage): (&String, &Usage)| {
+            let Price(rates) = self.own(model).or(self.0.get(Self::OTHER))?;
+            Some(rates.iter().zip(usage.counts()).map(|(rate, count)| rate.0 * count as f64).sum::<f64>())
+        };
+        Dollars(tokens.0.iter().filter_map(cost).fold(0.0, |sum, more| sum + more).round() / 1e6)
+    }
+
+    pub fn own(&self, model: &str) -> Option<&Price> {
+        let fitting = self.0.iter().filter(|(part, _)| model.to_lowercase().contains(part.as_str()));
+        fitting.max_by_key(|(part, _)| part.len()).map(|(_, price)| price)
+    }
+}
+
+impl FromStr for Dollars {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let amount = text.trim().trim_matches('$').trim().parse().ok().filter(|amount| (0.0..=1e9).contains(amount));
+        amount.map(Self).ok_or_else(|| format!("`{}` is no amount; write dollars as 50 or 0.25", text.trim()))
+    }
+}
+
+impl fmt::Display for Dollars {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = if self.0 > 0.0 && self.0 < 0.1 { 4 } else { 2 };
+        formatter.pad(&format!("${:.digits$}", self.0))
+    }
+}
+
+impl FromStr for Price {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let rates = text.replace(", ", " ").split_whitespace().map(str::parse).collect::<Result<Vec<Dollars>, _>>()?;
+        match rates[..] {
+            [input, output] => Ok(Self([input, output, input, input])),
+            [input, output, written, read] => Ok(Self([input, output, written, read])),
+            _ => {
+                Err("a price is dollars for a million tokens: input, output, and optionally cache writes and reads"
+                    .into())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_costs_what_the_longest_fitting_name_says_or_else_what_others_cost() {
+        let prices = [("opus", "1 2 3 4"), ("opus-4", "$10, $20"), ("other", "100 100")];
+        let prices = Prices(prices.map(|(name, price)| (name.to_owned(), price.parse().unwrap())).into());
+        let usage = Usage {
+            input_tokens: 1000,
+            output_tokens: 100,
+            cache_creation_input_tokens: 10,
+            cache_read_input_tokens: 1,
+        };
+        let cost = |model: &str| prices.cost(&Tokens([(model.to_owned(), usage)].into())).0;
+        assert_eq!([cost("Claude-Opus-5"), cost("claude-opus-4-1"), cost("new")], [0.001234, 0.01211, 0.1111]);
+    }
+}

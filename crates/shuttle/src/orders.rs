@@ -1,0 +1,65 @@
+//! What a keeper is told.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use reed::Host;
+use serde::{Deserialize, Serialize};
+use sys::stored::Stored;
+
+use crate::{Dollars, Engine, Expectation, Meter, Prices, Spec};
+
+/// `orders.json`: all that a keeper needs, so that it depends on no config and on no living driver.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Orders {
+    pub job: Job,
+    pub engine: Engine,
+    pub host: Host,
+    pub timeout: Duration,
+    pub silence: Duration,
+    /// How long a question waits for its answer in the live session; `None` if nobody is there to ask.
+    pub answer: Option<Duration>,
+    pub allowance: Allowance,
+    pub meter: Meter,
+    pub worktree: PathBuf,
+    /// The worktree, or the folder in it where the task works.
+    pub workdir: PathBuf,
+    /// Files outside the worktree that the agent may read.
+    pub inputs: Vec<PathBuf>,
+}
+
+impl Stored for Orders {
+    const VERSION: u32 = 1;
+}
+
+/// What is particular to one attempt.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Job {
+    pub spec: Spec,
+    pub expectation: Expectation,
+    /// How often complaints may go back into the live session.
+    pub complaints_allowed: u32,
+    pub continuation: Option<Continuation>,
+    /// How many attempts in a row have met a usage limit.
+    pub limits_met: u32,
+}
+
+/// An earlier conversation to start from. If the client no longer has it, the attempt starts cold.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Continuation {
+    pub session: String,
+    /// Work on a copy, where the client can make one.
+    pub forks: bool,
+}
+
+/// What the caps leave for an attempt.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Allowance {
+    pub time: Duration,
+    pub spend: Dollars,
+    /// For all attempts on the meter together.
+    pub daily: Dollars,
+    pub prices: Prices,
+    /// How long to wait out a limit whose end the provider does not name.
+    pub backoff: Duration,
+}

@@ -1,0 +1,279 @@
+//! What a client's hooks and log mean for the step.
+
+mod calls;
+mod logs;
+
+use std::path::PathBuf;
+
+use git::Git;
+use reed::Host;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use sys::clock::Timestamp;
+use sys::{Code, Error};
+
+use self::calls::Calls;
+use self::logs::Logs;
+use crate::client::{Client, Entry};
+use crate::keeper::{self, Progress};
+use crate::orders::Orders;
+use crate::{Attempt, Ending, Outcome};
+
+const NOBODY_TO_ASK: &str =
+    "Nobody is watching this session. Decide for yourself, write the assumption down in your output, and go on.";
+const NOBODY_TO_PERMIT: &str = "Nobody is here to grant this. Work inside the worktree and the paths that your prompt names, and use the shell for the rest.";
+const ASK_IN_WORDS: &str = "Ask in plain words instead, and end your turn. The user will answer.";
+const QUESTION_TOOLS: [&str; 2] = ["AskUserQuestion", "request_user_input"];
+/// How often Codex is sent back to commands that it has left running. It does not wake for them by itself.
+const REMINDERS: u32 = 3;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Hook {
+    hook_event_name: String,
+    session_id: Option<String>,
+    transcript_path: Option<PathBuf>,
+    /// Set when the event is a subagent's.
+    agent_id: Option<String>,
+    tool_name: String,
+    tool_input: Value,
+    tool_use_id: String,
+    background_tasks: Vec<IgnoredAny>,
+    last_assistant_message: Option<String>,
+    error: Option<String>,
+}
+
+/// What the agent waits for a person to answer.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Question {
+    pub text: String,
+    /// The client shows a dialog, which must be closed before anything is typed.
+    pub is_dialog: bool,
+}
+
+pub(crate) struct Session<'a> {
+    client: Client,
+    attempt: &'a Attempt,
+    orders: &'a Orders,
+    id: Option<String>,
+    logs: Logs,
+    calls: Calls,
+    reminders: u32,
+    reset: Option<Timestamp>,
+    sent_back: Vec<Vec<String>>,
+    pub question: Option<Question>,
+    /// Set once the attempt is over.
+    pub ending: Option<Ending>,
+    /// The prompt, while it waits for the client to be ready for it.
+    held_prompt: Option<String>,
+    /// What is to be typed now.
+    pub to_type: Option<String>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(client: Client, attempt: &'a Attempt, orders: &'a Orders, held_prompt: Option<String>) -> Self {
+        let (id, calls, reminders, reset, sent_back, question, ending, to_type) = Default::default();
+        let logs = Logs::new(client);
+        Self {
+            client,
+            attempt,
+            orders,
+            id,
+            logs,
+            calls,
+            reminders,
+            reset,
+            sent_back,
+            question,
+            ending,
+            held_prompt,
+            to_type,
+        }
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.id.is_some()
+    }
+
+    pub fn progress(&self) -> Progress {
+        let question = self.question.as_ref().map(|question| question.text.clone());
+        Progress { session: self.id.clone(), tokens: self.logs.tokens(), question }
+    }
+
+    /// Takes in what the client has logged, and says whether there was anything.
+    pub fn read_logs(&mut self) -> bool {
+        let Some(entries) = self.logs.news() else { return false };
+        for entry in entries {
+            match entry {
+                Entry::Call { id, what } => self.calls.begin(id, what),
+                Entry::CallEnded { id, failed } => self.calls.end(&id, failed),
+                Entry::Reset(at) => self.reset = Some(at),
+                Entry::TurnFailed(ending) => self.end(ending),
+                Entry::Response { .. } => {}
+            }
+        }
+        if let Some(detail) = self.calls.rut() {
+            self.end(Ending::Timeout { detail });
+        }
+        true
+    }
+
+    /// Gives the hook's answer.
+    pub fn on_hook(&mut self, event: Value) -> Option<Value> {
+        let hook = Hook::deserialize(event).ok()?;
+        if hook.agent_id.is_some() {
+            hook.transcript_path.iter().for_each(|log| self.logs.follow_subagent(log.clone()));
+        }
+        self.read_logs();
+        let said = hook.last_assistant_message.as_deref().unwrap_or_default();
+        match hook.hook_event_name.as_str() {
+            "PreToolUse" => return self.before_call(&hook).map(|reason| deny_call(&reason)),
+            "PermissionRequest" => return self.on_permission(&hook),
+            "PostToolUse" => self.question = None,
+            _ if hook.agent_id.is_some() => {}
+            // It fires again after compaction, and with a new log after `/clear`.
+            "SessionStart" => {
+                let source = self.orders.job.continuation.as_ref().map(|earlier| earlier.session.as_str());
+                hook.transcript_path.iter().for_each(|log| self.logs.begin(log, source));
+                self.id = hook.session_id;
+            }
+            "UserPromptSubmit" => {
+                (self.question, self.to_type) = (None, self.held_prompt.take());
+                return self.to_type.as_ref().map(|_| block("lyx types the task next."));
+            }
+            // With background work still running, Claude Code wakes again when that ends.
+            "Stop" if hook.background_tasks.is_empty() => return self.on_stop(said).map(|reason| block(&reason)),
+            "StopFailure" => self.end(Client::failure(&hook.error.unwrap_or_default(), said)),
+            _ => {}
+        }
+        None
+    }
+
+    /// Gives the reason to refuse the call, if there is one.
+    fn before_call(&mut self, hook: &Hook) -> Option<String> {
+        let what = format!("{} {}", hook.tool_name, hook.tool_input);
+        let is_question = QUESTION_TOOLS.contains(&hook.tool_name.as_str());
+        self.question = None;
+        match self.orders.answer {
+            _ if hook.tool_name == "EnterPlanMode" => Some(NOBODY_TO_ASK.to_owned()),
+            None if is_question => Some(NOBODY_TO_ASK.to_owned()),
+            // Only Claude Code's dialog is there in every mode, and says when it is up.
+            Some(_) if is_question && (self.client == Client::Codex || self.is_headless()) => {
+                Some(ASK_IN_WORDS.to_owned())
+            }
+            _ => self.calls.nudge(&what).or_else(|| {
+                // Codex logs only a call's end.
+                (self.client == Client::Codex).then(|| self.calls.begin(hook.tool_use_id.clone(), what));
+                None
+            }),
+        }
+    }
+
+    fn on_permission(&mut self, hook: &Hook) -> Option<Value> {
+        if self.orders.answer.is_none() || self.is_headless() {
+            let decision = json!({ "behavior": "deny", "message": NOBODY_TO_PERMIT });
+            return Some(
+                json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } }),
+            );
+        }
+        let text = match hook.tool_input["questions"].as_array() {
+            Some(questions) => Vec::from_iter(questions.iter().map(question_in_words)).join("\n"),
+            None => {
+                format!("May I use {} on {}?", hook.tool_name, sys::text::shorten(&hook.tool_input.to_string(), 300))
+            }
+        };
+        self.question = Some(Question { text, is_dialog: true });
+        None
+    }
+
+    /// Gives the reason to send the agent back to work, if there is one.
+    fn on_stop(&mut self, said: &str) -> Option<String> {
+        let running = if self.client == Client::Codex { self.calls.running("Bash ") } else { Vec::new() };
+        if !running.is_empty() && self.reminders < REMINDERS {
+            self.reminders += 1;
+            let commands = sys::text::shorten(&running.join("\n"), 2000);
+            return Some(format!(
+                "These commands are still running. Wait for them or end them, and then finish:\n{commands}"
+            ));
+        }
+        let (expectation, outbox) = (&self.orders.job.expectation, self.attempt.outbox());
+        let inspection = expectation.inspect(&outbox, &Git::at(&self.orders.worktree));
+        let inspection = inspection.map_err(|error| self.end(Ending::Unusable { error })).ok()?;
+        let (complaints, said) = (inspection.complaints(), sys::text::ending(said, 8000));
+
+        if inspection.lacks_an_output && self.orders.answer.is_some() {
+            self.question = Some(Question { text: said, is_dialog: false });
+            self.is_headless().then(|| self.adjourn());
+        } else if !complaints.is_empty() && self.sent_back.len() < self.orders.job.complaints_allowed as usize {
+            let advice = if inspection.lacks_an_output { NOBODY_TO_ASK } else { "" };
+            let reason = keeper::send_back(&complaints) + advice;
+            self.sent_back.push(complaints);
+            return Some(reason);
+        } else if inspection.lacks_an_output && inspection.files.is_empty() {
+            self.end(Ending::Asking { said, awaits_answer: false });
+        } else {
+            self.end(Ending::Done);
+        }
+        None
+    }
+
+    /// Ends the attempt if a question is open, so that it can be answered later.
+    pub fn adjourn(&mut self) {
+        if let Some(Question { text, .. }) = self.question.take() {
+            self.end(Ending::Asking { said: text, awaits_answer: true });
+        }
+    }
+
+    /// The client fired no hook in time. No key is pressed for it, since a dialog's default may be anything.
+    pub fn stalled(&self, screen: &str) -> Ending {
+        let (client, folder) = (self.client, shell_words::quote(&self.orders.workdir.to_string_lossy()).into_owned());
+        let error =
+            Error::new(Code::Client, format!("{client} did not start its session. Its screen shows:\n{screen}"));
+        let hint =
+            format!("answer its questions once, then leave it with /exit: cd {folder} && {}", client.facts().command);
+        Ending::Unusable { error: error.hint(hint) }
+    }
+
+    /// The client's process ended by itself.
+    pub fn exited(&mut self, detail: String) -> Ending {
+        self.read_logs();
+        if self.has_started() {
+            return self.ending.clone().unwrap_or(Ending::Died { detail });
+        }
+        let error = Error::new(Code::Client, format!("{} did not start: {detail}", self.client));
+        let hint = format!("see that `{}` works by hand, and that you are logged in", self.client.facts().command);
+        Ending::Unusable { error: error.hint(hint) }
+    }
+
+    /// Adds what the session knows.
+    pub fn complete(&self, mut outcome: Outcome) -> Outcome {
+        if let Ending::Limited { until, .. } = &mut outcome.ending {
+            *until = self.reset;
+        }
+        Outcome { sent_back: self.sent_back.clone(), session: self.id.clone(), tokens: self.logs.tokens(), ..outcome }
+    }
+
+    fn end(&mut self, ending: Ending) {
+        self.ending.get_or_insert(ending);
+    }
+
+    fn is_headless(&self) -> bool {
+        self.orders.host == Host::Headless
+    }
+}
+
+fn question_in_words(question: &Value) -> String {
+    let options = question["options"].as_array().into_iter().flatten().filter_map(|option| option["label"].as_str());
+    format!("{} ({})", question["question"].as_str().unwrap_or_default(), Vec::from_iter(options).join(" / "))
+}
+
+fn block(reason: &str) -> Value {
+    json!({ "decision": "block", "reason": reason })
+}
+
+fn deny_call(reason: &str) -> Value {
+    json!({ "hookSpecificOutput": {
+        "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason,
+    }})
+}
