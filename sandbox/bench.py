@@ -14,7 +14,7 @@ from typing import Any
 Json = dict[str, Any]
 LYX = os.environ["LYX"]
 AGENT = Path(__file__).parent.parent / "cmd/lyx/tests/cli/agent.sh"
-PATIENCE_SECONDS = 40
+PATIENCE_SECONDS = 90
 
 
 def require_isolation() -> None:

@@ -72,14 +72,15 @@ Script = Callable[[Turn], Sequence[Move]]
 def current_turn(heard: Iterable[str | Result]) -> Turn | None:
     turn, earlier = None, ""
     for item in heard:
+        cue = next((cue for cue, words in CUES.items() if isinstance(item, str) and words in item), None)
         if isinstance(item, Result):
             if turn:
                 turn.results.append(item)
-        elif folder := OUTPUT_LINE.search(item):
-            turn = Turn(json.loads(Path(folder[1], "step.json").read_text()), "prompt", item, earlier)
+        elif folders := OUTPUT_LINE.findall(item):
+            turn = Turn(json.loads(Path(folders[-1], "step.json").read_text()), cue or "prompt", item, earlier)
         elif plan := MASTER.search(item):
             turn = Turn({"role": "master", "inputs": {"plan": plan[1]}}, "prompt", item, earlier)
-        elif turn and (cue := next((cue for cue, words in CUES.items() if words in item), None)):
+        elif turn and cue:
             turn = Turn(turn.step, cue, item, earlier)
         earlier += item.text if isinstance(item, Result) else item
     return turn

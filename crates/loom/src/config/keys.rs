@@ -54,9 +54,9 @@ const MODELS: &[Key] = &[
 ];
 
 const PRICES: &[Key] = &[
-    key("fable", "8 40 10 0.8", "Claude Fable 5.2."),
-    key("opus", "4 20 5 0.4", "Claude Opus 5.6."),
-    key("sonnet", "2 10 2.5 0.2", "Claude Sonnet 5.6."),
+    key("fable", "8 40 10 0.2", "Claude Fable 5.2."),
+    key("opus", "4 20 5 0.2", "Claude Opus 5.6."),
+    key("sonnet", "2 10 2.5 0.1", "Claude Sonnet 5.6."),
     key("haiku", "0.1 0.5 0.125 0.01", "Claude Haiku 5.5."),
     key("other", "5 30 6.25 0.5", "A guess for every other model, so that the caps hold."),
 ];

@@ -141,7 +141,9 @@ fn start(machine: &Machine, attempt: &Attempt, orders: &Orders, socket: &Path) -
 }
 
 fn exited(code: i32, screen: &str, session: Option<&mut Session<'_>>) -> Ending {
-    let detail = match screen {
+    // A session that is resumed knows what it did, and the rest of its screen is its own old prompt.
+    let is_resumable = session.as_ref().is_some_and(|session| session.has_started());
+    let detail = match sys::text::last_lines(screen, if is_resumable { 3 } else { usize::MAX }).as_str() {
         "" => format!("it exited with code {code}"),
         screen => format!("it exited with code {code}, after printing:\n{screen}"),
     };

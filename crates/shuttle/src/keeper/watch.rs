@@ -142,7 +142,8 @@ impl<'a> Watch<'a> {
         }
         (self.is_nudged, self.idle) = (true, Duration::ZERO);
         self.typist.press(Key::Escape);
-        self.say(NUDGE.to_owned()).map(|()| None)
+        // Claude Code puts a prompt that got no answer back into its input, and this follows it there.
+        self.say(format!("\n\n{NUDGE}")).map(|()| None)
     }
 
     /// Writes down what has changed, and holds it against the caps.
