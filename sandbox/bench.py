@@ -35,8 +35,8 @@ def processes_of(home: Path) -> dict[int, str]:
 
 
 def workers_of(home: Path) -> list[str]:
-    """As `processes_of`, without tmux and its pane, which end by themselves a moment after their step."""
-    return [words for words in processes_of(home).values() if "tmux" not in words and " pane " not in words]
+    """As `processes_of`, without tmux and its panes, which end by themselves a moment after their task stops."""
+    return [words for words in processes_of(home).values() if "tmux" not in words and "pane " not in words]
 
 
 class Bench(unittest.TestCase):

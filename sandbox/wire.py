@@ -63,7 +63,7 @@ def messages_events(number: int, model: str, move: Call | Say, usage: Counter[st
     yield {"type": "message_stop"}
 
 
-def responses_events(number: int, _: str, move: Call | Say, usage: Counter[str]) -> Iterator[Json]:
+def responses_events(number: int, model: str, move: Call | Say, usage: Counter[str]) -> Iterator[Json]:
     if isinstance(move, Call):
         item: Json = {"type": "function_call", "call_id": f"call_{number}", "name": move.tool}
         item["arguments"] = json.dumps(move.arguments)
@@ -74,6 +74,6 @@ def responses_events(number: int, _: str, move: Call | Say, usage: Counter[str])
     cached = {"cached_tokens": usage["cache_read_input_tokens"], "cache_write_tokens": usage["cache_creation_input_tokens"]}
     counts = {"input_tokens": usage.total() - usage["output_tokens"], "input_tokens_details": cached}
     counts |= {"output_tokens": usage["output_tokens"], "total_tokens": usage.total()}
-    yield {"type": "response.created", "response": {"id": f"resp_{number}"}}
+    yield {"type": "response.created", "response": {"id": f"resp_{number}", "model": model}}
     yield {"type": "response.output_item.done", "item": item}
     yield {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": counts}}

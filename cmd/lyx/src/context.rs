@@ -46,8 +46,7 @@ impl Context {
         }
     }
 
-    /// The task that `slug` or `--task` names, or else that of the current worktree, or else the only one that has an
-    /// agent at work.
+    /// The task that `slug` or `--task` names, or else that of the current worktree, or else the only one at work.
     pub fn pair_at_work(&self, slug: Option<&str>) -> Result<Pair> {
         let place = self.place()?;
         let (hub, named) = (place.require_hub()?, slug.map(str::parse).transpose()?);
@@ -57,8 +56,8 @@ impl Context {
         if let Some(slug) = named {
             return Ok(hub.pair(&slug));
         }
-        self.pair().or_else(|error| match (error.code, &loom::agents::list(hub)?[..]) {
-            (Code::NoTask, [only]) => Ok(hub.pair(&only.task)),
+        self.pair().or_else(|error| match (error.code, &loom::agents::tasks_at_work(hub)?[..]) {
+            (Code::NoTask, [only]) => Ok(only.clone()),
             _ => Err(error),
         })
     }

@@ -37,6 +37,13 @@ pub fn list(hub: &Hub) -> Result<Vec<LiveAgent>> {
     Ok(hub.pairs()?.into_iter().filter_map(describe).collect())
 }
 
+/// Those that have a driver or an agent on this machine.
+pub fn tasks_at_work(hub: &Hub) -> Result<Vec<Pair>> {
+    let is_at_work =
+        |pair: &Pair| live(pair).is_some() || Status::read(pair).is_ok_and(|status| status.driver.is_some());
+    Ok(hub.pairs()?.into_iter().filter(is_at_work).collect())
+}
+
 pub fn live(pair: &Pair) -> Option<Attempt> {
     open_attempt(pair).filter(Attempt::is_live)
 }

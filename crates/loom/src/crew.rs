@@ -12,6 +12,7 @@ use shuttle::{
     Allowance, Attempt, Casting, Dollars, Engine, EngineName, Finish, Limit, Meter, Prices, Role, Shuttle, Spec,
 };
 use sys::clock::{self, seconds_between};
+use sys::text::{count, last_lines};
 use sys::{Interrupt, Machine, Result};
 
 use crate::config::{Caps, Config};
@@ -98,7 +99,7 @@ impl Crew {
                 "steps=N",
                 Stop::spent(format!(
                     "the task has made {}, which is its cap",
-                    sys::text::count(spent.attempts as usize, "agent attempt")
+                    count(spent.attempts as usize, "agent attempt")
                 )),
             )
         } else if self.allowance(spent).time.is_zero() {
@@ -152,7 +153,8 @@ impl Agents for Crew {
             };
             if let Some(limit) = limit.filter(|limit| announced.as_ref() != Some(limit)) {
                 self.require_patience(&limit, need.parked)?;
-                log::warn!("{limit}, and the run waits: {}", sys::text::last_lines(&limit.detail, 1));
+                let minutes = count((seconds_between(clock::now(), limit.until) / 60.0).ceil() as usize, "minute");
+                log::warn!("{limit}, so the run waits {minutes}: {}", last_lines(&limit.detail, 1).trim());
                 self.audience.iter().for_each(|it| it.observer.activity(&format!("waiting for {}", limit.spec.engine)));
                 announced = Some(limit);
             }

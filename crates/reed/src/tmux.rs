@@ -9,7 +9,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use sys::{Code, Error, IoContext, Machine, Result, fs, process};
@@ -123,7 +123,11 @@ impl Server {
 
     pub(crate) fn close(&self) {
         if self.socket.exists() {
-            let _ = self.ask(&["kill-server"], "");
+            let (start, _) = (Instant::now(), self.ask(&["kill-server"], ""));
+            // It answers before it has ended its panes.
+            while UnixStream::connect(&self.socket).is_ok() && start.elapsed() < Duration::from_secs(2) {
+                std::thread::sleep(Duration::from_millis(2));
+            }
             let _ = fs::remove_file(&self.socket);
         }
     }

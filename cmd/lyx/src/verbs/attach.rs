@@ -11,7 +11,7 @@ use crate::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Attach {
-    /// The task [default: that of the current worktree, or the only one with an agent at work]
+    /// The task [default: that of the current worktree, or the only one at work]
     slug: Option<String>,
 }
 

@@ -31,11 +31,13 @@ impl Config {
                 (module.settings(hub.as_ref())?, hub.as_ref().map(|hub| hub.board_folder().join(module.path())));
             let file = path.as_ref().map(|path| format!("  {}", path.display())).unwrap_or_default();
             screen = screen.put(Tone::Strong, module).put(Tone::Dim, file).line("");
+            screen = screen.put(Tone::Dim, format_args!("  {}.", module.about())).line("");
+            let width = settings.iter().map(|setting| setting.value.len()).fold(9, usize::max).min(24);
             for setting in &settings {
                 let tone = if setting.is_default { Tone::Plain } else { Tone::Good };
                 screen = screen
-                    .put(Tone::Plain, format_args!("  {:<12}", setting.key))
-                    .put(tone, format_args!("{:<9}", setting.value));
+                    .put(Tone::Plain, format_args!("  {:<11} ", setting.key))
+                    .put(tone, format_args!("{:<width$}", setting.value));
                 screen = screen.put(Tone::Dim, format_args!(" {}", setting.about)).line("");
             }
             modules.insert(module.to_string(), json!({ "path": path, "settings": settings }));

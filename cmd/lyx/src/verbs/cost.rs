@@ -12,14 +12,14 @@ pub fn run(context: &Context) -> Result<Reply> {
     let report = Report::read(hub, context.task.as_ref().or(place.task.as_ref()).map(|slug| hub.pair(slug)).as_ref())?;
 
     let tables = match (&report.steps, &report.rows) {
-        (Some(steps), Some(rows)) => vec![("step", steps), ("row", rows), ("model", &report.models)],
-        _ => vec![("task", &report.tasks), ("model", &report.models)],
+        (Some(steps), Some(rows)) => vec![("STEP", steps), ("ROW", rows), ("MODEL", &report.models)],
+        _ => vec![("TASK", &report.tasks), ("MODEL", &report.models)],
     };
     let mut screen =
         tables.into_iter().filter(|(_, lines)| !lines.is_empty()).fold(Screen::default(), |screen, (name, lines)| {
             screen
                 .table(
-                    [name, "input", "output", "cache write", "cache read", "cost"],
+                    [name, "INPUT", "OUTPUT", "CACHE WRITE", "CACHE READ", "COST"],
                     &Vec::from_iter(lines.iter().map(cells)),
                 )
                 .line("")

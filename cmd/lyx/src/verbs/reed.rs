@@ -73,7 +73,7 @@ fn list(context: &Context) -> Result<Reply> {
     let screen = match agents.is_empty() {
         true => Screen::default().line("No agent is at work."),
         false => Screen::default()
-            .table(["task", "step", "model", "host", "for", "state"], &Vec::from_iter(agents.iter().map(cells))),
+            .table(["TASK", "STEP", "MODEL", "HOST", "FOR", "STATE"], &Vec::from_iter(agents.iter().map(cells))),
     };
     Reply::new(json!({ "agents": agents }), screen)
 }

@@ -78,7 +78,7 @@ fn report(pair: &Pair, made: Option<Move>) -> Result<Reply> {
     let rows = Vec::from_iter(standings.iter().map(|it| [it.phase.to_string(), it.batch.names.join(", ")]));
     let mut screen = match rows.is_empty() {
         true => Screen::default().line("The cards are not in order yet."),
-        false => Screen::default().table(["batch", "cards"], &rows),
+        false => Screen::default().table(["BATCH", "CARDS"], &rows),
     };
     if let Some(step) = status.step.as_ref().filter(|step| !step.live && made.is_some()) {
         screen = step.outputs.iter().fold(screen.field("prompt", step.prompt.display()), |screen, (name, path)| {
