@@ -1,10 +1,12 @@
 """Real tmux: as the host of agents, and as the terminal on which a person runs lyx."""
 
+import os
 import shlex
+import signal
 import unittest
 from pathlib import Path
 
-from bench import AGENT, LYX, ScriptedBench
+from bench import AGENT, LYX, ScriptedBench, processes_of
 
 
 class Terminal(ScriptedBench):
@@ -73,6 +75,22 @@ class Terminal(ScriptedBench):
 
     def test_attach_on_the_keepers_own_terminal(self) -> None:
         self.attaches_types_resizes_and_detaches("pty", ("30 100", "20 80"))
+
+    def test_an_attach_that_is_told_to_end_gives_the_terminal_back(self) -> None:
+        self.script(r"""on_implement() { printf '\033[?25l\033[?1000hAt work.\n'; hold "$CALL"; work; }""")
+        user = self.open_users_terminal(f"while read -r _; do {shlex.quote(LYX)} attach; done")
+        for call, host in enumerate(["tmux", "pty"], 1):
+            self.lyx("config", "shuttle", "--set", f"host={host}")
+            driver = self.start(*self.run_words(), "--slug", host)
+            self.await_hold(str(call))
+            self.sh(*user, "send-keys", "Enter")
+            self.await_screen(user, "At work.")
+            os.kill(next(pid for pid, words in processes_of(self.home).items() if words == f"{LYX} attach "), signal.SIGTERM)
+            modes = [*user, "display", "-p", "#{alternate_on} #{cursor_flag} #{mouse_any_flag}"]
+            self.eventually("the terminal to be as it was", lambda: self.sh(*modes) == "0 1 0")
+            self.await_screen(user, f"{host} is running")
+            self.release(str(call))
+            self.finish(driver)
 
     def test_a_task_is_one_window_with_a_status_pane_and_no_dead_pane(self) -> None:
         self.script("on_implement() { hold work; work; }; on_judge() { hold judge; approve; }")

@@ -66,6 +66,8 @@ pub struct Moment {
     pub blocks: u32,
     /// Whether an agent's answer was recorded, and its row had yet to act on it.
     pub answer_unread: bool,
+    /// Whether a check had failed since the step before.
+    pub check_failed: bool,
     pub at: Timestamp,
 }
 

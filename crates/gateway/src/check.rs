@@ -96,7 +96,10 @@ impl Gateway {
     fn file(&mut self, claim: Claim, command: &str, ran: Ran) -> Result<Option<String>> {
         let (failure, row) = (failure(command, &ran), self.record.row().to_string());
         if !ran.passed() {
-            log::info!("`{}` failed:\n{}", sys::text::shorten(command, 60), sys::text::last_lines(&ran.output, 3));
+            let said =
+                format!("`{}` failed:\n{}", sys::text::shorten(command, 60), sys::text::last_lines(&ran.output, 3));
+            log::info!("{}", said.trim_end().trim_end_matches(':'));
+            self.record.journal.check_failed = true;
         }
         self.record.attest(claim, ran.passed(), &row, Some(ran))?;
         Ok(failure)

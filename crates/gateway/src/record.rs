@@ -37,6 +37,8 @@ pub struct Journal {
     pub blocks: u32,
     /// Whether an agent's answer is recorded, and its row has yet to act on it.
     pub answer_unread: bool,
+    /// Whether a check has failed since the last step began.
+    pub check_failed: bool,
     /// Set while the worktree has yet to be taken back to `head`.
     pub is_rewinding: bool,
     /// The step whose intent is recorded and whose result is not.
@@ -97,6 +99,7 @@ impl Journal {
             conflicts: BTreeSet::new(),
             blocks: 0,
             answer_unread: false,
+            check_failed: false,
             is_rewinding: false,
             revision: revision(base, &warp.tree_of(base)?),
             has_refused_work: false,
@@ -259,12 +262,12 @@ impl Record {
 
     pub(crate) fn next_moment(&mut self) -> Moment {
         self.journal.sequence += 1;
-        self.moment()
+        Moment { check_failed: std::mem::take(&mut self.journal.check_failed), ..self.moment() }
     }
 
     pub fn moment(&self) -> Moment {
-        let Journal { sequence, blocks, answer_unread, .. } = self.journal;
-        Moment { sequence, rows_done: self.rows_done, blocks, answer_unread, at: sys::clock::now() }
+        let Journal { sequence, blocks, answer_unread, check_failed, .. } = self.journal;
+        Moment { sequence, rows_done: self.rows_done, blocks, answer_unread, check_failed, at: sys::clock::now() }
     }
 }
 

@@ -228,18 +228,7 @@ fn activity(step: &AgentStep) -> String {
     };
     let round = if step.round > 1 { format!(", round {}", step.round) } else { String::new() };
     let attempt = if step.attempts.len() > 1 { format!(", attempt {}", step.attempts.len()) } else { String::new() };
-    let doing = match step.role {
-        Role::Discuss => "discussing",
-        Role::Plan => "planning",
-        Role::Judge => "judging",
-        Role::Round => "mending",
-        Role::Implement => "implementing",
-        Role::Recover => "recovering",
-        Role::Resolve => "resolving conflicts",
-        Role::Master => "reading the plan",
-        Role::Solo => "working",
-    };
-    format!("{doing}{cards}{round}{attempt}")
+    format!("{}{cards}{round}{attempt}", step.role.activity())
 }
 
 fn awaiting_a_person(id: &StepId, step: &AgentStep, attempt: &Attempt, complaints: Vec<String>) -> Stop {

@@ -6,9 +6,9 @@ use sys::{Code, Error, Result};
 pub use webster::{Move, Phase, Standing};
 
 use crate::recipe::Work;
-use crate::run::{Run, no_run};
+use crate::run::{RECIPE, Run, no_run};
 use crate::verb::Verb;
-use crate::{Held, Status};
+use crate::{Held, Recipe, Status};
 
 pub fn standings(pair: &Pair) -> Result<Vec<Standing>> {
     let weft = pair.snapshot()?;
@@ -21,17 +21,30 @@ pub fn in_hand(standings: &[Standing]) -> Option<&Standing> {
 }
 
 /// What to type next.
-pub fn next_commands(pair: &Pair, standings: &[Standing]) -> Vec<String> {
+pub fn next_commands(pair: &Pair, standings: &[Standing]) -> Result<Vec<String>> {
+    if let Some(detour) = detour(pair)? {
+        return Ok(detour);
+    }
     let verbs = match in_hand(standings).map(|standing| (standing.phase, standing.findings.is_empty())) {
-        None if standings.is_empty() => &["run --until Webster"][..],
-        None => &["run"],
+        None => &["run"][..],
         Some((Phase::Begun, _)) => &["webster await-batch"],
         Some((Phase::Reported, _)) => &["webster record-batch"],
         Some((Phase::Stuck, _)) => &["webster recover-batch", "webster record-batch"],
         Some((_, true)) => &["webster begin-batch"],
         Some((_, false)) => &["webster begin-batch", "webster recover-batch"],
     };
-    verbs.iter().map(|verb| format!("lyx {verb} --task {}", pair.slug)).collect()
+    Ok(verbs.iter().map(|verb| format!("lyx {verb} --task {}", pair.slug)).collect())
+}
+
+/// What to type instead of a move, if the task is at a row that runs no batches.
+fn detour(pair: &Pair) -> Result<Option<Vec<String>>> {
+    let (status, text) = (Status::read(pair)?, pair.snapshot()?.read(RECIPE)?.unwrap_or_default());
+    let recipe = Recipe::parse(&pair.weft.join(RECIPE), String::from_utf8_lossy(&text).into_owned())?;
+    if recipe.graph.row(&status.row).is_some_and(|row| row.work == Work::Webster) {
+        return Ok(None);
+    }
+    let ahead = recipe.first_with(&Work::Webster).filter(|row| recipe.require_ahead(&status.row, &row.name.0).is_ok());
+    Ok(Some(ahead.map_or(status.hints, |row| vec![format!("lyx run --task {} --until {}", pair.slug, row.name)])))
 }
 
 /// Fails unless `next` is the move that the task is ready for. `recovers` makes it a recovery agent's beginning.
@@ -39,14 +52,10 @@ pub fn require_turn(pair: &Pair, next: Move, recovers: bool) -> Result<()> {
     let (held, standings) = (Held::take(pair)?, standings(pair)?);
     let (run, task) = (Run::open(&held)?, &pair.slug);
     let refuse = |why: String, hints| Err(Error { hints, ..Error::new(Code::WrongState, why) });
-    let (row, recipe) = (&run.course.walk.row, &run.course.recipe);
-    if recipe.graph.row(row).is_none_or(|row| row.work != Work::Webster) {
-        let ahead = recipe.first_with(&Work::Webster).filter(|row| !run.course.walk.has_visited(&row.name));
-        let hints =
-            ahead.map_or(Status::read(pair)?.hints, |row| vec![format!("lyx run --task {task} --until {}", row.name)]);
-        return refuse(format!("the task `{task}` is at {row}, which runs no batches"), hints);
+    if let Some(hints) = detour(pair)? {
+        return refuse(format!("the task `{task}` is at {}, which runs no batches", run.course.walk.row), hints);
     }
-    let hints = next_commands(pair, &standings);
+    let hints = next_commands(pair, &standings)?;
     let Some(standing) = in_hand(&standings) else { return refuse("every batch is finished".to_owned(), hints) };
     let is_its_turn = match (next, standing.phase) {
         _ if recovers && run.course.task.rules.webster.recoveries == 0 => {

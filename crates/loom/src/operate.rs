@@ -16,7 +16,8 @@ use crate::{Held, Status, TaskState};
 /// Asks a running task to pause, and pauses an interrupted one. If an agent has outlived its driver, the task is
 /// given back held: a driver must see that step through, and will pause after it.
 pub fn pause(pair: &Pair) -> Result<Option<Held>> {
-    if !matches!(Status::read(pair)?.state, TaskState::Running | TaskState::Interrupted) {
+    let Status { state, step, .. } = Status::read(pair)?;
+    if !matches!(state, TaskState::Running | TaskState::Interrupted) && !step.is_some_and(|step| step.live) {
         return Ok(None);
     }
     // Left first, so that it is seen by a driver that holds the lock now or takes it next.

@@ -98,6 +98,7 @@ impl Request<'_> {
             None => Origin::choose(self.place, self.flags.base.as_deref())?,
         };
         let recipe = Recipe::find(self.flags.recipe.as_deref().unwrap_or(recipes::DEFAULT), hub, self.folder)?;
+        self.until.map(|row| recipe.require_ahead(&recipe.graph.entry().name, row)).transpose()?;
         let config = self.check_machine(&self.flags, &recipe)?;
         board::stencils_of(hub).check(&recipe.reviews())?;
 
@@ -144,6 +145,7 @@ impl Request<'_> {
             let message = format!("the task is at the row `{}`, which that recipe does not have", run.course.walk.row);
             return Err(Error::new(Code::BadRecipe, message).hint("leave out --recipe, or start a new task with it"));
         }
+        self.until.map(|row| recipe.require_ahead(&run.course.walk.row, row)).transpose()?;
 
         let is_merging = run.record.journal.merging.is_some()
             && held.pair.has_worktree()
@@ -171,7 +173,6 @@ impl Request<'_> {
     }
 
     fn check_machine(&self, flags: &Flags, recipe: &Recipe) -> Result<Config> {
-        self.until.map(|row| recipe.row_named(row)).transpose()?;
         let config = Config::load(self.place.hub.as_ref())?;
         config.evidence.confinement.check_available()?;
         let (meter, status) = (Meter { folder: self.folder.to_owned() }, Vec::new());

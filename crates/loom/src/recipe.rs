@@ -129,13 +129,15 @@ impl Recipe {
         reviews
     }
 
-    /// The row that `name` means, in any letter case.
-    pub(crate) fn row_named(&self, name: &str) -> Result<&Row<Work>> {
-        let rows = self.graph.rows();
-        rows.iter().find(|row| row.name.0.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let remedy = did_you_mean(name, rows.iter().map(|row| &row.name.0));
-            Error::new(Code::BadInput, format!("the recipe has no row `{name}`; {remedy}")).hint("name one of its rows")
-        })
+    /// Fails unless a run at `from` is sure to come to the row `name`, in any letter case, before it is done.
+    pub(crate) fn require_ahead(&self, from: &RowName, name: &str) -> Result<()> {
+        let route = std::iter::successors(self.graph.row(from), |row| self.graph.row(row.on_done.as_ref()?));
+        let ahead: Vec<&str> = route.map(|row| row.name.0.as_str()).collect();
+        if ahead.iter().any(|row| row.eq_ignore_ascii_case(name)) {
+            return Ok(());
+        }
+        let message = format!("`{name}` is no row that lies ahead of the run; {}", did_you_mean(name, &ahead));
+        Err(Error::new(Code::BadInput, message).hint(format!("these do: {}", ahead.join(", "))))
     }
 
     pub(crate) fn first_with(&self, work: &Work) -> Option<&Row<Work>> {

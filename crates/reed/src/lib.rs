@@ -12,7 +12,7 @@ mod viewer;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sys::{Code, Error, Machine, Result};
+use sys::{Code, Dismissal, Error, Machine, Result};
 
 pub use self::log::last_screen;
 pub use self::terminal::{Key, Terminal};
@@ -60,10 +60,10 @@ impl Host {
     }
 
     /// Shows the agent of the step in `folder` on this process's terminal, and passes on what is typed.
-    pub fn attach(&self, folder: &Path) -> Result<Parting> {
+    pub fn attach(&self, folder: &Path, dismissal: &Dismissal) -> Result<Parting> {
         match self {
-            Self::Tmux(server) => server.attach(),
-            Self::Pty => viewer::view(folder),
+            Self::Tmux(server) => server.attach(dismissal),
+            Self::Pty => viewer::view(folder, dismissal),
             Self::Headless => Err(no_terminal()),
         }
     }

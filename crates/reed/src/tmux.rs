@@ -11,8 +11,9 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
-use sys::{Code, Error, IoContext, Machine, Result, fs, process};
+use sys::{Code, Dismissal, Error, IoContext, Machine, Result, fs, process};
 
 use crate::log::Recorder;
 use crate::{COLUMNS, Parting, ROWS};
@@ -105,20 +106,23 @@ impl Server {
         self.ask(&Vec::from_iter(call.add(";").add(LAYOUT).0.iter().map(String::as_str)), "")
     }
 
-    pub(crate) fn attach(&self) -> Result<Parting> {
-        if self.is_up() {
-            let mut client = process::on_our_terminal(&self.program);
-            let words = ["attach-session", "-t", WINDOW];
-            let ended = process::spawn(self.aim(&mut client).args(words))?.wait().cannot("wait for", "tmux")?;
-            if self.is_up() {
-                return if ended.success() {
-                    Ok(Parting::Detached)
-                } else {
-                    Err(failure("it cannot use this terminal"))
-                };
-            }
+    pub(crate) fn attach(&self, dismissal: &Dismissal) -> Result<Parting> {
+        if !self.is_up() {
+            return Ok(Parting::Closed);
         }
-        Ok(Parting::Closed)
+        let mut client =
+            process::spawn(self.aim(&mut process::on_our_terminal(&self.program)).args(["attach", "-t", WINDOW]))?;
+        while client.try_wait().cannot("wait for", "tmux")?.is_none() {
+            if dismissal.has_come() {
+                let _ = rustix::process::kill_process(Pid::from_child(&client), Signal::TERM);
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        match (self.is_up(), client.wait().cannot("wait for", "tmux")?.success() || dismissal.has_come()) {
+            (false, _) => Ok(Parting::Closed),
+            (true, true) => Ok(Parting::Detached),
+            (true, false) => Err(failure("it cannot use this terminal")),
+        }
     }
 
     pub(crate) fn close(&self) {

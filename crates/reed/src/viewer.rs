@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{self, OptionalActions};
 use serde::{Deserialize, Serialize};
-use sys::{IoContext, Machine, Result};
+use sys::{Dismissal, IoContext, Machine, Result};
 
 /// Ctrl-], as terminals send it: plainly, and under the two protocols for modified keys that a client may turn on.
 const DETACH: [&[u8]; 3] = [b"\x1d", b"\x1b[93;5u", b"\x1b[27;5;93~"];
@@ -37,21 +37,21 @@ pub(crate) fn socket_of(folder: &Path) -> Result<PathBuf> {
     Machine::private_path(folder, "view")
 }
 
-pub(crate) fn view(folder: &Path) -> Result<Parting> {
+pub(crate) fn view(folder: &Path, dismissal: &Dismissal) -> Result<Parting> {
     let Ok(agent) = UnixStream::connect(socket_of(folder)?) else { return Ok(Parting::Closed) };
     let usual = termios::tcgetattr(io::stdin()).cannot("use", "the terminal")?;
     let mut raw = usual.clone();
     raw.make_raw();
     termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw).cannot("use", "the terminal")?;
-    let parting = show(ENTER_SCREEN).and_then(|()| relay(&agent)).unwrap_or(Parting::Closed);
+    let parting = show(ENTER_SCREEN).and_then(|()| relay(&agent, dismissal)).unwrap_or(Parting::Closed);
     let _ = show(LEAVE_SCREEN);
     termios::tcsetattr(io::stdin(), OptionalActions::Flush, &usual).cannot("restore", "the terminal").map(|()| parting)
 }
 
-fn relay(mut agent: &UnixStream) -> io::Result<Parting> {
+fn relay(mut agent: &UnixStream, dismissal: &Dismissal) -> io::Result<Parting> {
     let (keyboard, mut bytes, mut known_size) = (io::stdin(), [0; 8192], None);
     let send = move |input: Input| { agent }.write_all(&serde_json::to_vec(&input)?);
-    loop {
+    while !dismissal.has_come() {
         let size = termios::tcgetwinsize(&keyboard).map(|size| (size.ws_row, size.ws_col))?;
         let (rows, columns) = if size.0.min(size.1) < 2 { (crate::ROWS, crate::COLUMNS) } else { size };
         if known_size.replace(size) != Some(size) {
@@ -69,10 +69,11 @@ fn relay(mut agent: &UnixStream) -> io::Result<Parting> {
             let detach = (0..count).find(|at| DETACH.iter().any(|key| bytes[*at..count].starts_with(key)));
             send(Input::Keys(bytes[..detach.unwrap_or(count)].to_vec()))?;
             if count == 0 || detach.is_some() {
-                return Ok(Parting::Detached);
+                break;
             }
         }
     }
+    Ok(Parting::Detached)
 }
 
 fn show(bytes: &[u8]) -> io::Result<()> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::fs::{self, Files, Owned};
 use sys::stored::{self, Stored};
-use sys::{Interrupt, IoContext, Lease, Lock, Machine, Result, Waited};
+use sys::{Dismissal, Interrupt, IoContext, Lease, Lock, Machine, Result, Waited};
 
 use crate::keeper::{self, Progress, Request};
 use crate::orders::Orders;
@@ -146,6 +146,13 @@ impl Attempt {
         stored::save(&self.outcome(), &Outcome { ending: Ending::Stopped, ..outcome })
     }
 
+    /// When the last of the attempts below `folder` ended; for a live one, a moment from now.
+    pub fn last_alive_below(folder: &std::path::Path) -> Option<Timestamp> {
+        let is_lease =
+            |file: &PathBuf| file.parent().is_some_and(|folder| Self { folder: folder.into() }.lease() == *file);
+        fs::files_below(folder).filter(is_lease).filter_map(|lease| Lease::ended(&lease)).max()
+    }
+
     /// Whether its keeper is alive.
     pub fn is_live(&self) -> bool {
         Lock::is_held(&self.lock())
@@ -165,8 +172,8 @@ impl Attempt {
         Some(stored::load::<Orders>(&self.orders()).ok()??.host)
     }
 
-    pub fn attach(&self) -> Result<Parting> {
-        self.host().map_or(Ok(Parting::Closed), |host| host.attach(&self.folder))
+    pub fn attach(&self, dismissal: &Dismissal) -> Result<Parting> {
+        self.host().map_or(Ok(Parting::Closed), |host| host.attach(&self.folder, dismissal))
     }
 
     /// The text on its screen: now, or at its end.

@@ -57,6 +57,20 @@ impl Role {
     pub const CAST: [Self; 7] =
         [Self::Discuss, Self::Plan, Self::Judge, Self::Round, Self::Implement, Self::Recover, Self::Resolve];
 
+    pub fn activity(self) -> &'static str {
+        match self {
+            Self::Discuss => "discussing",
+            Self::Plan => "planning",
+            Self::Judge => "judging",
+            Self::Round => "mending",
+            Self::Implement => "implementing",
+            Self::Recover => "recovering",
+            Self::Resolve => "resolving conflicts",
+            Self::Master => "reading the plan",
+            Self::Solo => "working",
+        }
+    }
+
     /// What the role writes in every step. An overlay round writes its document too.
     pub fn outputs(self) -> Vec<Output> {
         match self {

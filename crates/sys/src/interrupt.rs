@@ -1,7 +1,8 @@
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use signal_hook::consts::SIGINT;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::{IoContext, Result};
@@ -9,6 +10,24 @@ use crate::{IoContext, Result};
 /// Counts presses of Ctrl-C: the first asks for a pause, the second for a stop at once.
 #[derive(Debug, Clone, Default)]
 pub struct Interrupt(Arc<(Mutex<u32>, Condvar)>);
+
+/// A signal to end, caught so that a terminal can be put back as it was.
+#[derive(Debug, Default)]
+pub struct Dismissal(Arc<AtomicBool>);
+
+impl Dismissal {
+    pub fn watch() -> Result<Self> {
+        let dismissal = Self::default();
+        for signal in [SIGHUP, SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, dismissal.0.clone()).cannot("watch", "signals")?;
+        }
+        Ok(dismissal)
+    }
+
+    pub fn has_come(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
 
 /// How a wait ended.
 #[derive(Debug, PartialEq, Eq)]

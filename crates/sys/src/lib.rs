@@ -23,7 +23,7 @@ pub mod text;
 
 pub use awake::Awake;
 pub use error::{Code, Error, IoContext, Result};
-pub use interrupt::{Interrupt, Waited};
+pub use interrupt::{Dismissal, Interrupt, Waited};
 pub use lease::Lease;
 pub use lock::{Holder, Lock};
 pub use machine::Machine;

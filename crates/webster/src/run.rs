@@ -64,6 +64,8 @@ impl Webster {
             progress.current = Some(current.clone());
             gateway.record.store.save(Progress::PATH, progress)?;
             if let Some(made) = made.filter(|_| !matches!(current.stage, Stage::Spent { .. })) {
+                // So that a replay puts a person's edit before the checks, where they made it.
+                gateway.record.journal.answer_unread = (made, self.only) == (Move::Await, Some(Move::Await));
                 self.wait_after(made)?;
             }
             made = match current.stage {
@@ -147,6 +149,7 @@ impl Webster {
     }
 
     fn check(&self, hand: &Hand<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
+        gateway.record.journal.answer_unread = false;
         for command in hand.cards.iter().filter_map(|card| card.verify.as_deref()) {
             if let Some(failure) = gateway.check(command)? {
                 return Ok(Some(failure));

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use loom::{Status, TaskState, agents};
 use reed::Parting;
-use sys::{Code, Error, Result};
+use sys::{Code, Dismissal, Error, Result};
 
 use super::loom::summary;
 use crate::context::Context;
@@ -28,9 +28,9 @@ impl Attach {
             return Err(Error::new(Code::BadInput, "attaching needs a terminal")
                 .hint(format!("lyx reed capture --task {}", pair.slug)));
         }
-        let mut is_waiting = false;
-        loop {
-            match agents::live(&pair).map(|attempt| attempt.attach()).transpose()? {
+        let (dismissal, mut is_waiting) = (Dismissal::watch()?, false);
+        while !dismissal.has_come() {
+            match agents::live(&pair).map(|attempt| attempt.attach(&dismissal)).transpose()? {
                 Some(Parting::Detached) => break,
                 Some(Parting::Closed) => is_waiting = false,
                 None if !is_driven()? => break,

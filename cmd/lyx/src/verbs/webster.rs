@@ -70,7 +70,7 @@ fn report(pair: &Pair, made: Option<Move>) -> Result<Reply> {
     let (standings, mut status) = (batches::standings(pair)?, Status::read(pair)?);
     let in_hand = batches::in_hand(&standings);
     if !matches!(status.state, TaskState::Running | TaskState::Done) {
-        status.hints = batches::next_commands(pair, &standings);
+        status.hints = batches::next_commands(pair, &standings)?;
     }
     let findings = in_hand.filter(|it| matches!(it.phase, Phase::Ready | Phase::Stuck)).map(|it| it.findings.clone());
     status.findings = findings.unwrap_or_default();
@@ -78,12 +78,15 @@ fn report(pair: &Pair, made: Option<Move>) -> Result<Reply> {
     let rows = Vec::from_iter(standings.iter().map(|it| [it.phase.to_string(), it.batch.names.join(", ")]));
     let mut screen = match rows.is_empty() {
         true => Screen::default().line("The cards are not in order yet."),
-        false => Screen::default().table(["BATCH", "CARDS"], &rows),
+        false => Screen::default().table(["PHASE", "CARDS"], &rows),
     };
     if let Some(step) = status.step.as_ref().filter(|step| !step.live && made.is_some()) {
         screen = step.outputs.iter().fold(screen.field("prompt", step.prompt.display()), |screen, (name, path)| {
             screen.field(name, path.display())
         });
+    }
+    if let Some(failed) = in_hand.filter(|_| !status.findings.is_empty()) {
+        screen = screen.line(format_args!("\nWhat went wrong with {}:", failed.batch.names.join(", ")));
     }
     screen = screen.items(status.findings.iter().map(|finding| abridged(finding))).hints(&status.hints);
     let failure = (made.is_some() && !status.findings.is_empty())

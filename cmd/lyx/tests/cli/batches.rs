@@ -84,3 +84,30 @@ fn under_the_manual_engine_whoever_drives_the_loop_does_the_work_too() {
     assert_eq!(world.files(), "1.txt 2.txt check.sh greeting.txt");
     world.assert_replays();
 }
+
+#[test]
+fn edits_on_both_sides_of_a_failed_check_replay_in_their_order() {
+    let world = World::new();
+    world.run(&["--until", "Webster"]).stops(4, "paused");
+    ["begin-batch", "await-batch"].into_iter().for_each(|verb| drop(webster(&world, verb).succeeds()));
+    put(&world.warp().join("mine.txt"), "BUG");
+    webster(&world, "record-batch").fails("invalid");
+    put(&world.warp().join("mine.txt"), "mended");
+    world.resume().lands();
+    world.assert_replays();
+}
+
+#[test]
+fn a_batch_that_was_begun_by_hand_can_be_paused_and_until_takes_only_a_row_that_is_sure_to_come() {
+    let world = World::new();
+    world.script("on_implement() { hold work; work; }").run(&["--until", "Webster"]).stops(4, "paused");
+    webster(&world, "begin-batch").succeeds();
+    world.loom("pause").succeeds();
+    world.release("work");
+    world.await_state("paused");
+    for row in ["Plan-Write", "Webster-Burler"] {
+        world.run(&["--until", row]).fails("bad_input").says("hints", "Webster, Webster-Bouncer, Publish");
+    }
+    world.loom("amend More").succeeds();
+    webster(&world, "status").says("hints", "--until Webster");
+}

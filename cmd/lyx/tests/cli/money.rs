@@ -31,6 +31,7 @@ fn a_wrong_model_price_or_cap_is_refused_with_its_cause_before_anything_is_made(
     for (module, setting, cause) in [
         ("models", "judge=codx:big", "`codex`"),
         ("aliases", "codex=claude", "cannot be an alias"),
+        ("aliases", "4=haiku", "begins with a letter"),
         ("prices", "mine=1 2 3", "input, output"),
         ("prices", "mine=1,5 2", "no amount"),
         ("caps", "spend=-1", "no amount"),
@@ -53,7 +54,7 @@ fn cost_adds_up_steps_rows_and_tasks_at_todays_prices_and_counts_a_forks_past_on
     assert_eq!(task.json["usage"]["input_tokens"], 6_000_000);
     assert_eq!((&task.json["cost"], &task.json["unpriced"]), (&json!(27.0), &json!(["mine"])));
 
-    world.set("prices", "mine=$0.5 0");
+    ["us.mine-v1:0=9 9", "mine=$0.5 0"].iter().for_each(|price| world.set("prices", price));
     world.loom("fork --at Webster-Bouncer --slug other").succeeds();
     let hub = cost(&world, &[]).json;
     assert_eq!(

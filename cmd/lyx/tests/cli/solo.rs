@@ -108,3 +108,32 @@ fn a_plan_runs_on_a_plain_checkout_and_goes_on_after_a_stop() {
     assert_eq!(world.subjects()[..3], ["Two", "One", "Write mine.txt"]);
     assert_no_trace(&world, "");
 }
+
+#[test]
+fn after_a_kill_the_agents_work_is_committed_and_the_users_later_edits_are_not() {
+    let world = World::new();
+    put(&world.root.join("my plan/00-overview.md"), "# Numbers\n\nOne of them.\n");
+    put(&world.root.join("my plan/01-one.md"), "---\ncreate: [1.txt]\n---\n# One\n");
+    world.script("on_implement() { work; hold work; }");
+    let words = ["webster", "run", "--plan", "../my plan", "--agent-cmd", &world.agent()];
+    let mut lyx = world.lyx_command(&words).spawn().unwrap();
+    world.await_hold("work");
+    lyx.kill().and_then(|()| lyx.wait()).unwrap();
+    world.release("work");
+    eventually("the agent to end", || world.processes().is_empty());
+    std::thread::sleep(std::time::Duration::from_millis(50));
+
+    world.write("mine.txt", "mine");
+    assert!(run_plan(&world).fails("unsaved_work").text("error").ends_with("changes: mine.txt"));
+    std::fs::remove_file(world.repo.join("mine.txt")).unwrap();
+    run_plan(&world).succeeds();
+    assert_eq!((world.calls().as_str(), world.files().as_str()), ("implement", "1.txt check.sh greeting.txt"));
+}
+
+#[test]
+fn an_agent_that_commits_the_users_work_is_reported() {
+    let world = World::new();
+    world.write("greeting.txt", "edited");
+    let done = solo(world.script("on_solo() { git commit -qam Mine; }"), &["shuttle", "run", "Do it"]).succeeds();
+    assert_contains(&done.stderr, "HEAD has moved");
+}

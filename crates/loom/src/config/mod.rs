@@ -181,12 +181,14 @@ impl Source {
         let mut text = self.text.clone();
         for (name, value) in assignments {
             let keys = self.module.keys().iter().map(|key| key.name);
-            let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_./".contains(letter);
-            let is_new =
-                self.module.is_open() && name.chars().all(is_plain) && !["", "version"].contains(&name.as_str());
-            let Some(key) = keys.clone().find(|key| yaml::same_word(key, name)).or(is_new.then_some(name.as_str()))
-            else {
-                let message = format!("the module `{}` has no key `{name}`; {}", self.module, did_you_mean(name, keys));
+            let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_./:@".contains(letter);
+            let is_word = name.starts_with(char::is_alphabetic) && name.chars().all(is_plain) && !name.ends_with(':');
+            let added = Some(name.as_str()).filter(|name| self.module.is_open() && is_word && *name != "version");
+            let Some(key) = keys.clone().find(|key| yaml::same_word(key, name)).or(added) else {
+                let message = match self.module.is_open() {
+                    true => format!("`{name}` cannot be a key; use one word that begins with a letter"),
+                    false => format!("the module `{}` has no key `{name}`; {}", self.module, did_you_mean(name, keys)),
+                };
                 return Err(Error::new(Code::BadConfig, message).hint(format!("lyx config {}", self.module)));
             };
             text = yaml::set(&self.path.to_string_lossy(), &text, key, value).map_err(|faults| self.broken(faults))?;

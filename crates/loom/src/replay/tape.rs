@@ -101,8 +101,12 @@ impl Tape {
 
     /// The next cue, if the replay has come as far as the run had when it happened.
     pub fn due(&self, record: &Record) -> Option<&Cue> {
-        self.next()
-            .filter(|cue| cue.moment.rows_done <= record.rows_done() && cue.moment.blocks <= record.journal.blocks)
+        self.next().filter(|Cue { moment, kind, .. }| {
+            let follows_a_failure = moment.check_failed && matches!(kind, CueKind::Edit { .. } | CueKind::Verb(_));
+            moment.rows_done <= record.rows_done()
+                && moment.blocks <= record.journal.blocks
+                && (record.journal.check_failed || !follows_a_failure)
+        })
     }
 
     pub fn advance(&mut self) {

@@ -113,10 +113,18 @@ impl Visit<'_> {
                 continuation: continuation.take(),
                 limits_met,
             };
+            self.solo.observer.activity(brief.role.activity());
+            let head = place.git().head()?;
             crew.shuttle.start(&attempt, &brief, job, crew.allowance(&self.spent))?;
             let Finish::Ended(outcome) = attempt.finish(interrupt, false)? else { break };
 
             self.spent.add(&outcome);
+            if place.git().head()? != head {
+                log::warn!(
+                    "HEAD has moved from {0} while the agent worked; to take a commit back: git reset {0}",
+                    head.short()
+                );
+            }
             let inspection = expectation.inspect(&attempt.outbox(), &place.git())?;
             brief.complaints = match &outcome.ending {
                 Ending::Done if inspection.complaints().is_empty() => return Ok(inspection.files),

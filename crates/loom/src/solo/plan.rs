@@ -9,7 +9,7 @@ use gateway::{Control, Gateway, Journal, Record, Terms, Tools};
 use git::{Branch, Change, CommitId, Store};
 use serde::Serialize;
 use shed::{Flow, Halt, Outcome, RowName};
-use shuttle::Document;
+use shuttle::{Attempt, Document};
 use sys::fs::{self, Files, Owned};
 use sys::{Code, Error, Interrupt, Machine, Result};
 use webster::Webster;
@@ -38,10 +38,11 @@ impl Solo {
     /// Given the same plan after a stop, it goes on with renewed budgets.
     pub fn run_plan(&self, folder: &Path) -> Result<Executed> {
         let files = read_plan(folder)?;
-        let mut visit = self.visit(Machine::private_path(
-            &self.place.checkout.join(folder.strip_prefix("/").unwrap_or(folder)),
-            "plan",
-        )?)?;
+        let branch = self.place.git().current_branch()?.ok_or_else(|| {
+            Error::new(Code::DetachedHead, "the checkout is on no branch to commit on").hint("git switch BRANCH")
+        })?;
+        let run = format!("{} {branch} {}", self.place.checkout.display(), folder.display());
+        let mut visit = self.visit(Machine::private_path(run.as_ref(), "plan")?)?;
         let mut gateway = visit.gateway(folder, &files)?;
         let limits = Rules::of(&visit.config, &self.flags, &Recipe::by_hand()?).webster;
         let ended = execute(&mut gateway, &Webster { limits, has_red_base: false, only: None });
@@ -125,11 +126,11 @@ impl Visit<'_> {
         let (mut store, head) = (open()?, git.head()?);
         let earlier =
             store.load::<Journal>(Journal::PATH)?.filter(|journal| git.is_ancestor(&journal.head, &head) == Ok(true));
-        let changes = worktree.changes()?;
-        // Only an agent that was cut off has uncommitted work that is lyx's to commit.
-        if !changes.is_empty()
-            && !earlier.as_ref().is_some_and(|journal| journal.open.is_some() || journal.has_refused_work)
-        {
+        // Uncommitted work is lyx's to commit only if an agent has left it so.
+        let is_unsettled = earlier.as_ref().is_some_and(|journal| journal.open.is_some() || journal.has_refused_work);
+        let (until, mut changes) = (Attempt::last_alive_below(&folder).filter(|_| is_unsettled), worktree.changes()?);
+        changes.retain(|change| fs::modified(&git.folder().join(&change.path)) > until);
+        if !changes.is_empty() {
             let message =
                 format!("{} has uncommitted changes: {}", git.folder().display(), Change::name_some(&changes));
             return Err(Error::new(Code::UnsavedWork, message)
@@ -167,5 +168,5 @@ fn broken(mut faults: Faults, folder: &Path) -> Error {
     for fault in &mut faults.0 {
         fault.file = fault.file.replacen(Document::Plan.path(), &folder.to_string_lossy(), 1);
     }
-    faults.into_error(Code::Invalid).hint("mend the plan")
+    faults.into_error(Code::Invalid).hint("mend the plan, unless it has been run already")
 }

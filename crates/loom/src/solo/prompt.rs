@@ -14,7 +14,6 @@ impl Solo {
         let mut visit = self.brief_visit()?;
         let mut crew = visit.crew(&self.flags)?;
         outputs.values().try_for_each(|path| require_writable(path))?;
-        self.observer.activity("working");
         let brief = Brief { role: Role::Solo, round: 1, intent: prompt.to_owned(), may_edit: true, ..Brief::default() };
         let files = visit.ask(&mut crew, brief, Vec::new(), outputs.keys().cloned().collect())?;
         outputs.values().zip(files.values()).try_for_each(|(path, content)| fs::write(path, content))?;

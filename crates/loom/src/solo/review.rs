@@ -51,7 +51,6 @@ impl Solo {
         profile.review.iter().chain(&profile.report).try_for_each(|path| require_writable(path))?;
         let brief = visit.brief_for(profile);
 
-        self.observer.activity("judging");
         let before = contents(&self.place.git())?;
         let files = visit.ask(&mut crew, brief.clone(), vec![Output::Verdict], Vec::new())?;
         let is_touched = contents(&self.place.git())? != before;
@@ -66,7 +65,6 @@ impl Solo {
 
         let mut report = None;
         if profile.fixes && !verdict.approves() {
-            self.observer.activity("mending");
             let findings = verdict.findings.iter().map(ToString::to_string).collect();
             let brief =
                 Brief { role: Role::Round, may_edit: true, findings, reasoning: verdict.reasoning.clone(), ..brief };

@@ -153,9 +153,8 @@ fn exited(code: i32, screen: &str, session: Option<&mut Session<'_>>) -> Ending 
         (None, TRY_LATER) => Ending::Limited { detail: sys::text::ending(&detail, 500), until: None },
         // The shell's codes for a program that is missing or not executable.
         (None, 126 | 127) => Ending::Unusable {
-            error: Error::new(Code::MissingProgram, format!("the agent's command cannot be run: {detail}")).hint(
-                "the command runs in the task's worktree, so name programs by absolute paths: lyx run --agent-cmd CMD",
-            ),
+            error: Error::new(Code::MissingProgram, format!("the agent's command cannot be run: {detail}"))
+                .hint("the command runs where the agent works, so name programs by absolute paths: --agent-cmd CMD"),
         },
         (None, _) => Ending::Died { detail },
     }
