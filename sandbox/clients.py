@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 
 from bench import Bench, Json, processes_of
-from model import Model, Move, Refusal, Script, Silence, Turn
+from model import Drop, Model, Move, Refusal, Script, Silence, Turn
 from wire import Say
 from work import INTENT, SOURCE, TEST, VERIFY, shell, sound, stumbling, write
 
@@ -137,7 +137,10 @@ class Cases(ClientBench, ABC):
         self.assert_landed(self.lyx("run", INTENT, "--verify", VERIFY))
 
         turns = [turn for turn in self.model.ended if turn.role != "master"]
-        self.assertEqual(" ".join(turn.role for turn in turns), "discuss discuss judge plan judge implement implement implement judge")
+        self.assertEqual(
+            " ".join(turn.role for turn in turns),
+            "discuss discuss judge plan judge implement implement implement judge",
+        )
         first, complaint, *_, broke, mended, _, _ = turns
         self.assertEqual(first.told.strip(), Path(first.step["prompt"]).read_text().strip())
         self.assertEqual((complaint.session, mended.session), (first.session, broke.session))
@@ -239,11 +242,18 @@ class Cases(ClientBench, ABC):
         self.assert_landed(self.quick())
         self.assertEqual((self.endings(), self.model.ended[0].step["attempt"]), (["limited", "done"], 1))
 
+    def test_a_dropped_stream_is_waited_out_and_spends_no_attempt(self) -> None:
+        self.configure("shuttle", "backoff=1s")
+        self.first(lambda _: [Drop()])
+        self.assert_landed(self.quick())
+        self.assertEqual(self.endings(), ["limited", "done"])
+
     def test_a_lapsed_login_or_no_credit_stops_with_its_remedy_and_spends_no_attempt(self) -> None:
         lapsed = Refusal(401, "authentication_error")
-        for host, refusal, remedy in [("tmux", lapsed, self.login), ("headless", lapsed, self.login), ("pty", self.no_credit, "credit")]:
+        cases = [("tmux", lapsed, self.login), ("headless", lapsed, self.login), ("pty", self.no_credit, "credit")]
+        self.model.script = lambda _: [refusal]
+        for host, refusal, remedy in cases:
             self.configure("shuttle", f"host={host}")
-            self.model.script = lambda _, refusal=refusal: [refusal]  # type: ignore[misc]
             self.assertIn(remedy, self.quick(code=1)["hints"][0])
         self.model.script = sound
         self.assert_landed(self.quick())
@@ -335,7 +345,9 @@ class Cases(ClientBench, ABC):
         self.configure("caps", "spend=3")
         self.first(lambda turn: [shell(turn, f"sleep 0.3; echo {number}") for number in range(100)])
         for _ in range(2):
-            self.assertRegex(self.quick("--model", "dear", code=3)["reason"], r"has spent \$[34]\.\d\d, and its cap is \$3\.00")
+            self.assertRegex(
+                self.quick("--model", "dear", code=3)["reason"], r"has spent \$[34]\.\d\d, and its cap is \$3\.00"
+            )
         self.assertEqual(self.endings(), ["capped"])
         self.assert_no_process_is_left()
         self.configure("caps", "spend=50")

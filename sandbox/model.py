@@ -21,11 +21,12 @@ from wire import Call, Result, Say
 
 OUTPUT_LINE = re.compile(r"^- [\w.]+(?: \(a folder\))?: (/.*)/outbox/[\w.]+$", re.MULTILINE)
 MASTER = re.compile(r"You are preparing for a planned.*^- plan: (/[^\n]*)", re.DOTALL | re.MULTILINE)
+SUBTASK = "Do a part of it."
 CUES = {
     "complaint": "lyx did not accept your outputs",
     "answer": "The user answers: ",
     "nudge": "lyx has seen nothing of this session",
-    "reminder": "These commands are still running",
+    "reminder": "This work is still running",
 }
 
 
@@ -37,6 +38,10 @@ class Refusal:
     kind: str
     message: str = "Refused by the script."
     headers: dict[str, str] = field(default_factory=dict)
+
+
+class Drop:
+    """A move: close the connection in the middle of the answer."""
 
 
 class Silence:
@@ -65,7 +70,7 @@ class Turn:
         return str(self.step["role"])
 
 
-Move = Call | Say | Refusal | Silence
+Move = Call | Say | Refusal | Drop | Silence
 Script = Callable[[Turn], Sequence[Move]]
 
 
@@ -80,6 +85,8 @@ def current_turn(heard: Iterable[str | Result]) -> Turn | None:
             turn = Turn(json.loads(Path(folders[-1], "step.json").read_text()), cue or "prompt", item, earlier)
         elif plan := MASTER.search(item):
             turn = Turn({"role": "master", "inputs": {"plan": plan[1]}}, "prompt", item, earlier)
+        elif item == SUBTASK:
+            turn = Turn({"role": "subagent"}, "prompt", item, earlier)
         elif turn and cue:
             turn = Turn(turn.step, cue, item, earlier)
         earlier += item.text if isinstance(item, Result) else item
@@ -134,6 +141,8 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(move, Silence):
             self.server.closing.wait()
             return None
+        if isinstance(move, Drop):
+            return self.answer(200, {"Content-Type": "text/event-stream", "Content-Length": "1000"}, "")
         if isinstance(move, Refusal):
             return self.refuse(move)
 
@@ -144,7 +153,9 @@ class Handler(BaseHTTPRequestHandler):
             self.server.usage += usage
             if isinstance(move, Say):
                 self.server.ended.append(turn)
-        body = "".join(f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in events(number, request["model"], move, usage))
+        body = "".join(
+            f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in events(number, request["model"], move, usage)
+        )
         return self.answer(200, {"Content-Type": "text/event-stream"}, body)
 
     def refuse(self, refusal: Refusal) -> None:
@@ -153,7 +164,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self, status: int, headers: dict[str, str], body: str) -> None:
         self.send_response(status)
-        for name, value in (headers | {"Content-Length": str(len(body.encode()))}).items():
+        for name, value in ({"Content-Length": str(len(body.encode()))} | headers).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body.encode())

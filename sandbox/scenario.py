@@ -61,7 +61,17 @@ class RunTrial(Trial):
 
     def __init__(self, scenario: Scenario, host: str) -> None:
         super().__init__(scenario.parents_file)
-        self.words = ["run", "Add numbers", "--slug", "task", "--base", "main^", "--verify", "sh check.sh", *scenario.flags]
+        self.words = [
+            "run",
+            "Add numbers",
+            "--slug",
+            "task",
+            "--base",
+            "main^",
+            "--verify",
+            "sh check.sh",
+            *scenario.flags,
+        ]
         self.words += ["--agent-cmd", f"sh {self.home}/agent.sh"]
         self.finished: dict[str, int] = {}
         """For each attempt that a keeper had seen through at some kill, how often it had been started by then."""
@@ -79,7 +89,9 @@ class RunTrial(Trial):
 
     def note_the_kill(self) -> None:
         for outcome in self.hub.glob("_scratch/task/steps/*/*/outcome.json"):
-            attempt = f"{outcome.parent.parent.name} {json.loads(outcome.with_name('step.json').read_text())['attempt']}"
+            attempt = (
+                f"{outcome.parent.parent.name} {json.loads(outcome.with_name('step.json').read_text())['attempt']}"
+            )
             self.finished.setdefault(attempt, self.starts()[attempt])
 
     def starts(self) -> Counter[str]:
@@ -103,7 +115,9 @@ class RunTrial(Trial):
         self.assert_nothing_is_left()
         for ours, theirs, branch in [(self.repo, "app.git", "main"), (weft, "weft.git", "task/task")]:
             if (remote := self.home / theirs).exists():
-                assert self.git("rev-parse", branch, folder=ours) == self.git("rev-parse", branch, folder=remote), f"{theirs} is behind"
+                assert self.git("rev-parse", branch, folder=ours) == self.git("rev-parse", branch, folder=remote), (
+                    f"{theirs} is behind"
+                )
 
         def stored(name: str) -> Json:
             content: Json = json.loads((weft / name).read_text())

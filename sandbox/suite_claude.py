@@ -10,7 +10,10 @@ from wire import Call
 from work import INTENT, VERIFY, report, sound, write
 
 OPTIONS = [{"label": name, "description": name} for name in ("remaining", "free")]
-QUESTION = Call("AskUserQuestion", {"questions": [{"question": "Which name?", "header": "Name", "options": OPTIONS, "multiSelect": False}]})
+QUESTION = Call(
+    "AskUserQuestion",
+    {"questions": [{"question": "Which name?", "header": "Name", "options": OPTIONS, "multiSelect": False}]},
+)
 
 
 class ClaudeCode(clients.Cases):
@@ -22,7 +25,9 @@ class ClaudeCode(clients.Cases):
         # Only with a subscription's kind of token does it heed these headers.
         self.env["CLAUDE_CODE_OAUTH_TOKEN"] = self.env.pop("ANTHROPIC_AUTH_TOKEN")
         facts = {"status": "rejected", "reset": str(reset), "representative-claim": "five_hour"}
-        return Refusal(429, "rate_limit_error", headers={f"anthropic-ratelimit-unified-{name}": it for name, it in facts.items()})
+        return Refusal(
+            429, "rate_limit_error", headers={f"anthropic-ratelimit-unified-{name}": it for name, it in facts.items()}
+        )
 
     def in_background(self, turn: Turn, command: str) -> list[Move]:
         return [Call("Bash", {"command": command, "run_in_background": True})]
@@ -33,20 +38,35 @@ class ClaudeCode(clients.Cases):
                 return sound(replace(turn, step=turn.step | {"role": "implement"}))
             if turn.role == "implement" and turn.step["cards"] == [2]:
                 return [write(turn, turn.step["outputs"]["report"], "---\nstatus: stuck\n---\nNo.\n")]
-            return [*sound(turn)[:-1], Call("Bash", {"command": 'cat "$LYX_STEP"'}), report(turn)] if turn.role == "implement" else sound(turn)
+            return (
+                [*sound(turn)[:-1], Call("Bash", {"command": 'cat "$LYX_STEP"'}), report(turn)]
+                if turn.role == "implement"
+                else sound(turn)
+            )
 
         self.model.script = failing_once
         self.assert_landed(self.lyx("run", INTENT, "--verify", VERIFY))
         master, first, second, recovery = self.model.ended[4:8]
-        self.assertEqual([turn.role for turn in (master, first, second, recovery)], ["master", "implement", "implement", "recover"])
+        self.assertEqual(
+            [turn.role for turn in (master, first, second, recovery)], ["master", "implement", "implement", "recover"]
+        )
         self.assertEqual(len({turn.session for turn in (master, first, second, recovery)}), 4)
-        self.assertEqual(["It says what is left." in turn.earlier for turn in (first, second, recovery)], [True, True, False])
+        self.assertEqual(
+            ["It says what is left." in turn.earlier for turn in (first, second, recovery)], [True, True, False]
+        )
         self.assertNotIn("01-remaining:", second.earlier)
         self.assertEqual(json.loads(json.loads(first.results[-2].text)), first.step)
         self.assert_every_token_is_counted_once()
 
     def test_unattended_a_dialog_and_forbidden_writes_are_answered_without_a_person(self) -> None:
-        self.first(lambda turn: [QUESTION, write(turn, f"{self.home}/x", ""), write(turn, f"{turn.step['inputs']['plan']}/x", ""), *sound(turn)])
+        self.first(
+            lambda turn: [
+                QUESTION,
+                write(turn, f"{self.home}/x", ""),
+                write(turn, f"{turn.step['inputs']['plan']}/x", ""),
+                *sound(turn),
+            ]
+        )
         run = self.quick()
         self.assert_landed(run)
         asked, outside, weft = self.model.ended[0].results[:3]
@@ -64,6 +84,25 @@ class ClaudeCode(clients.Cases):
         self.assert_landed(self.finish(driver))
         self.assertIn("The user answers: remaining", self.model.ended[0].told)
 
+    def test_a_permission_is_granted_by_a_yes_and_one_that_is_declined_in_the_pane_becomes_a_question(self) -> None:
+        def outside(turn: Turn) -> list[Move]:
+            if turn.role == "judge" or "Go on" in turn.told:
+                return sound(turn)
+            return [write(turn, f"{self.home}/{name}", "") for name in ("granted", "declined")]
+
+        self.configure("shuttle", "host=tmux")
+        self.model.script = outside
+        driver = self.start(*clients.QUICK, "--interactive")
+        self.assertIn("/granted", self.await_question())
+        self.lyx("loom", "answer", "Yes.")
+        self.eventually("the next question", lambda: "/declined" in self.await_question())
+        self.eventually("its dialog", lambda: "create declined" in self.lyx("reed", "capture")["screen"])
+        self.sh("tmux", "-S", self.lyx("reed", "list")["agents"][0]["tmux"], "send-keys", "Escape")
+        self.eventually("the question that follows", lambda: "instead" in self.await_question())
+        self.lyx("loom", "answer", "Go on")
+        self.assert_landed(self.finish(driver))
+        self.assertEqual([(self.home / name).exists() for name in ("granted", "declined")], [True, False])
+
     def test_the_run_names_a_key_that_it_has_inherited(self) -> None:
         _, said = self.start(*clients.QUICK).communicate()
         self.assertRegex(said, r"(?s)Claude Code is given ANTHROPIC_AUTH_TOKEN from the environment.*implementing")
@@ -73,7 +112,9 @@ class ClaudeCode(clients.Cases):
         self.model.script = lambda turn: [write(turn, turn.step["outputs"]["notes"], "")]
         for model in ["fable", "opus", "sonnet", "haiku"]:
             self.model.asked = []
-            ours = self.lyx("shuttle", "run", "Note", "--model", model, "--host", "headless", "--output", "notes=../notes")
+            ours = self.lyx(
+                "shuttle", "run", "Note", "--model", model, "--host", "headless", "--output", "notes=../notes"
+            )
             log = next(self.home.glob(f"claude/projects/*/{self.model.asked[0].session}.jsonl"))
             theirs = [line for line in map(json.loads, log.read_text().splitlines()) if line["type"] == "cost-state"]
             self.assertAlmostEqual(ours["cost"], theirs[-1]["totalCostUSD"], places=5, msg=model)

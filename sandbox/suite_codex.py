@@ -1,12 +1,13 @@
 """The real Codex."""
 
 import re
+import time
 import unittest
 
 import clients
-from model import Move, Refusal, Turn
+from model import SUBTASK, Move, Refusal, Turn
 from wire import Call
-from work import sound
+from work import shell, sound
 
 
 class Codex(clients.Cases):
@@ -16,7 +17,9 @@ class Codex(clients.Cases):
 
     def limit(self, reset: int) -> Refusal:
         facts = {"used-percent": "100", "window-minutes": "300", "reset-at": str(reset)}
-        return Refusal(429, "usage_limit_reached", headers={f"x-codex-primary-{name}": it for name, it in facts.items()})
+        return Refusal(
+            429, "usage_limit_reached", headers={f"x-codex-primary-{name}": it for name, it in facts.items()}
+        )
 
     def in_background(self, turn: Turn, command: str) -> list[Move]:
         if started := re.search(r"Process running with session ID (\d+)", turn.earlier):
@@ -24,10 +27,46 @@ class Codex(clients.Cases):
         return [Call("exec_command", {"cmd": command, "login": False, "yield_time_ms": 250})]
 
     def test_unattended_its_tool_for_questions_is_answered_without_a_person(self) -> None:
-        question = {"id": "name", "header": "Name", "question": "Which?", "options": [{"label": "free", "description": "free"}]}
+        question = {
+            "id": "name",
+            "header": "Name",
+            "question": "Which?",
+            "options": [{"label": "free", "description": "free"}],
+        }
         self.first(lambda turn: [Call("request_user_input", {"questions": [question]}), *sound(turn)])
         self.assert_landed(self.quick())
         self.assertIn("Decide for yourself", self.model.ended[0].results[0].text)
+
+    def test_a_turn_that_ends_while_a_subagent_works_is_not_done(self) -> None:
+        def delegating(turn: Turn) -> list[Move]:
+            if turn.role == "subagent":
+                time.sleep(3)
+                return [shell(turn, f"touch {self.home}/delegated")]
+            if turn.cue == "reminder":
+                return [shell(turn, "sleep 8")]
+            return [Call("multi_agent_v1.spawn_agent", {"message": SUBTASK})] * (turn.role == "implement") + sound(turn)
+
+        self.model.script = delegating
+        self.assert_landed(self.quick())
+        self.assertTrue((self.home / "delegated").exists())
+        self.assertEqual(self.endings(), ["done"])
+        self.assert_every_token_is_counted_once()
+
+    def test_an_agent_that_keeps_leaving_a_command_running_is_ended(self) -> None:
+        def leaving(turn: Turn) -> list[Move]:
+            if turn.role == "judge" or turn.step["attempt"] > 1:
+                return sound(turn)
+            return [Call("exec_command", {"cmd": "sleep 600", "yield_time_ms": 250})] * (turn.cue == "prompt")
+
+        self.model.script = leaving
+        self.assert_landed(self.quick())
+        self.assertEqual(self.endings(), ["timeout", "done"])
+
+    def test_a_provider_that_is_out_of_reach_is_waited_for_and_named(self) -> None:
+        self.configure("shuttle", "silence=4s", "patience=1s")
+        self.model.server_close()
+        self.assertIn("Reconnecting", self.quick(code=3)["reason"])
+        self.assertEqual(self.endings(), ["limited"])
 
     def test_a_prompt_past_its_limit_is_refused_with_that_limit(self) -> None:
         self.long_stencil(46_000)

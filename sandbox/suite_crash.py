@@ -77,7 +77,9 @@ def attempt(case: Case) -> str | None:
             assert_same(trial.conclude(trial.start(), cuts=int(case.kills_everything)), case.unbroken)
         except (AssertionError, subprocess.TimeoutExpired) as error:
             who = "every process" if case.kills_everything else "the driver"
-            return f"FAILED: {case.subject.name}, killing {who} {case.point}: {error}\n  alive: {processes_of(trial.home)}"
+            return (
+                f"FAILED: {case.subject.name}, killing {who} {case.point}: {error}\n  alive: {processes_of(trial.home)}"
+            )
     return None
 
 

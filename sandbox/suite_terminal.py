@@ -14,7 +14,9 @@ class Terminal(ScriptedBench):
         return ["tmux", "-S", self.lyx("reed", "list")["agents"][0]["tmux"]]
 
     def panes(self) -> list[str]:
-        return self.sh(*self.agents_tmux(), "list-panes", "-a", "-F", "#{window_id} #{pane_width}x#{pane_height}").splitlines()
+        return self.sh(
+            *self.agents_tmux(), "list-panes", "-a", "-F", "#{window_id} #{pane_width}x#{pane_height}"
+        ).splitlines()
 
     def open_users_terminal(self, command: str) -> list[str]:
         tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(self.home / "user.tmux")]
@@ -44,7 +46,9 @@ class Terminal(ScriptedBench):
         driver = self.start(*self.run_words())
         self.await_hold("implement")
         attach = shlex.join([LYX, "attach"])
-        user = self.open_users_terminal(f"{attach}; echo detached $?; stty -a | grep -o ' echo '; read -r _; {attach} add")
+        user = self.open_users_terminal(
+            f"{attach}; echo detached $?; stty -a | grep -o ' echo '; read -r _; {attach} add"
+        )
         self.await_screen(user, "The implement asks.")
         self.await_size(user, sizes[0])
         self.sh(*user, "resize-window", "-x", "80", "-y", "20")
@@ -85,7 +89,9 @@ class Terminal(ScriptedBench):
             self.await_hold(str(call))
             self.sh(*user, "send-keys", "Enter")
             self.await_screen(user, "At work.")
-            os.kill(next(pid for pid, words in processes_of(self.home).items() if words == f"{LYX} attach "), signal.SIGTERM)
+            os.kill(
+                next(pid for pid, words in processes_of(self.home).items() if words == f"{LYX} attach "), signal.SIGTERM
+            )
             modes = [*user, "display", "-p", "#{alternate_on} #{cursor_flag} #{mouse_any_flag}"]
             self.eventually("the terminal to be as it was", lambda: self.sh(*modes) == "0 1 0")
             self.await_screen(user, f"{host} is running")
@@ -97,7 +103,9 @@ class Terminal(ScriptedBench):
         driver = self.start(*self.run_words())
         self.await_hold("work")
         top = [*self.agents_tmux(), "capture-pane", "-p", "-t", "{top}"]
-        self.eventually("the status", lambda: "add is running at Webster\ncard-01-1-implement by command" in self.sh(*top))
+        self.eventually(
+            "the status", lambda: "add is running at Webster\ncard-01-1-implement by command" in self.sh(*top)
+        )
         self.release("work")
         self.await_hold("judge")
         self.eventually("two panes", lambda: self.panes() == ["@0 160x4", "@0 160x45"])

@@ -63,7 +63,9 @@ class Trial(ABC):
 
     def start(self, **variables: str) -> subprocess.Popen[str]:
         pipe = subprocess.PIPE
-        return subprocess.Popen([LYX, *self.words], cwd=self.repo, env=self.env | variables, stdout=pipe, stderr=pipe, text=True)
+        return subprocess.Popen(
+            [LYX, *self.words], cwd=self.repo, env=self.env | variables, stdout=pipe, stderr=pipe, text=True
+        )
 
     def kill_everything(self) -> None:
         """As a power cut does: all are frozen first, so that none gets to see another die."""
@@ -76,7 +78,9 @@ class Trial(ABC):
 
     def assert_nothing_is_left(self) -> None:
         in_git = [lock for lock in self.home.rglob("*.lock") if any(part.endswith(".git") for part in lock.parts)]
-        assert not (stale := [lock for lock in in_git if not lock.match(".git/lyx/hub.lock")]), f"locks were left: {stale}"
+        assert not (stale := [lock for lock in in_git if not lock.match(".git/lyx/hub.lock")]), (
+            f"locks were left: {stale}"
+        )
         assert not (left := workers_of(self.home)), f"processes were left: {left}"
 
 

@@ -38,8 +38,15 @@ class Verb:
 
 VERBS = [
     Verb("clone", PUBLISHED, "clone ../weft.git ../app.git --into ../project-hub"),
-    Verb("add", "commit . .gitignore .env && commit . .worktreeinclude .env && echo key >.env", "add task", ("ok", "slug_taken")),
-    Verb("checkout", "git branch other main^ && lyx fabric adopt && echo precious-note >_lyx/note.md", "checkout other"),
+    Verb(
+        "add",
+        "commit . .gitignore .env && commit . .worktreeinclude .env && echo key >.env",
+        "add task",
+        ("ok", "slug_taken"),
+    ),
+    Verb(
+        "checkout", "git branch other main^ && lyx fabric adopt && echo precious-note >_lyx/note.md", "checkout other"
+    ),
     Verb("remove", UNSAVED, "remove task --force", ("ok", "no_task")),
     Verb("merge-in", CLEAN, "merge-in --task task"),
     Verb("merge-in to a conflict", CONFLICTING, "merge-in --task task", ("conflict", "wrong_state")),

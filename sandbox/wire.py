@@ -36,7 +36,11 @@ def heard_in_messages(request: Json) -> Iterator[str | Result]:
         content = message["content"]
         for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
             is_result = block["type"] == "tool_result"
-            yield Result(json.dumps(block["content"]), bool(block.get("is_error"))) if is_result else block.get("text", "")
+            yield (
+                Result(json.dumps(block["content"]), bool(block.get("is_error")))
+                if is_result
+                else block.get("text", "")
+            )
 
 
 def heard_in_responses(request: Json) -> Iterator[str | Result]:
@@ -65,13 +69,22 @@ def messages_events(number: int, model: str, move: Call | Say, usage: Counter[st
 
 def responses_events(number: int, model: str, move: Call | Say, usage: Counter[str]) -> Iterator[Json]:
     if isinstance(move, Call):
-        item: Json = {"type": "function_call", "call_id": f"call_{number}", "name": move.tool}
+        namespace, _, name = move.tool.rpartition(".")
+        item: Json = {
+            "type": "function_call",
+            "call_id": f"call_{number}",
+            "namespace": namespace or None,
+            "name": name,
+        }
         item["arguments"] = json.dumps(move.arguments)
     else:
         item = {"type": "message", "role": "assistant", "id": f"msg_{number}"}
         item["content"] = [{"type": "output_text", "text": move.words}]
     # Here the input includes the cached.
-    cached = {"cached_tokens": usage["cache_read_input_tokens"], "cache_write_tokens": usage["cache_creation_input_tokens"]}
+    cached = {
+        "cached_tokens": usage["cache_read_input_tokens"],
+        "cache_write_tokens": usage["cache_creation_input_tokens"],
+    }
     counts = {"input_tokens": usage.total() - usage["output_tokens"], "input_tokens_details": cached}
     counts |= {"output_tokens": usage["output_tokens"], "total_tokens": usage.total()}
     yield {"type": "response.created", "response": {"id": f"resp_{number}", "model": model}}

@@ -64,7 +64,9 @@ def report(turn: Turn) -> Call:
 def sound(turn: Turn) -> list[Move]:
     """Does each role's work properly, and reads every input. The plan's first card is the code, and its second the test."""
     step, outputs = turn.step, turn.step.get("outputs", {})
-    moves: list[Move] = [read(turn, f"{path}/00-overview.md" if name == "plan" else path) for name, path in step["inputs"].items()]
+    moves: list[Move] = [
+        read(turn, f"{path}/00-overview.md" if name == "plan" else path) for name, path in step["inputs"].items()
+    ]
     match turn.role:
         case "discuss":
             moves.append(write(turn, outputs["discussion"], "".join(f"## {name}\nSomething.\n" for name in SECTIONS)))

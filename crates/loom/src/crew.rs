@@ -12,7 +12,7 @@ use shuttle::{
     Allowance, Attempt, Casting, Dollars, Engine, EngineName, Finish, Limit, Meter, Prices, Role, Shuttle, Spec,
 };
 use sys::clock::{self, seconds_between};
-use sys::text::{count, last_lines};
+use sys::text::count;
 use sys::{Interrupt, Machine, Result};
 
 use crate::config::{Caps, Config};
@@ -154,7 +154,7 @@ impl Agents for Crew {
             if let Some(limit) = limit.filter(|limit| announced.as_ref() != Some(limit)) {
                 self.require_patience(&limit, need.parked)?;
                 let minutes = count((seconds_between(clock::now(), limit.until) / 60.0).ceil() as usize, "minute");
-                log::warn!("{limit}, so the run waits {minutes}: {}", last_lines(&limit.detail, 1).trim());
+                log::warn!("{limit}, so the run waits {minutes}");
                 self.audience.iter().for_each(|it| it.observer.activity(&format!("waiting for {}", limit.spec.engine)));
                 announced = Some(limit);
             }
@@ -163,7 +163,7 @@ impl Agents for Crew {
         };
         self.require_room(need.spent, spec)?;
         if let Some(first) = specs.first().filter(|first| *first != spec) {
-            log::warn!("{first} is at a usage limit, so {spec} stands in");
+            log::warn!("{first} is parked, so {spec} stands in");
         }
         self.introduce(spec);
         Ok(spec.clone())
@@ -182,7 +182,11 @@ impl Agents for Crew {
 impl Audience {
     /// Passes questions and answers on, until the attempt ends.
     fn converse(&self, attempt: &Attempt, interrupt: &Interrupt) {
-        let (Some(wants_pause), mut shown) = (&self.wants_pause, None) else { return };
+        let (Some(wants_pause), mut shown) = (&self.wants_pause, None) else {
+            // An agent from an earlier, interactive run must not wait for an answer. One that has ended does not.
+            let _ = attempt.is_interactive().then(|| attempt.tell(&Request::Pause));
+            return;
+        };
         while attempt.is_live() && !interrupt.wants_stop() {
             let question = attempt.question();
             if question != shown {

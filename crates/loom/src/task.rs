@@ -89,8 +89,9 @@ impl Task {
     /// The task with these flags given again.
     pub fn updated(&self, new: &Flags) -> Self {
         let (old, new) = (self.flags.clone(), new.clone());
-        // An engine or a command that is given now is meant to be used, whatever was named before.
-        let keeps_models = new.engine.is_none() && new.agent_cmd.is_none();
+        // An agent that is named now for all roles is meant to be used, whatever was named before.
+        let keeps_models =
+            new.engine.is_none() && new.agent_cmd.is_none() && !new.models.contains_key(Flags::ALL_ROLES);
         Self {
             verify: new.verify.as_deref().map_or(self.verify.clone(), as_command),
             flags: Flags {

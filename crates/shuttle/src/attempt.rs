@@ -168,6 +168,11 @@ impl Attempt {
         self.read_progress().question.filter(|_| self.is_live())
     }
 
+    /// Whether its agent was told that it may ask.
+    pub fn is_interactive(&self) -> bool {
+        stored::load::<Orders>(&self.orders()).is_ok_and(|orders| orders.is_some_and(|orders| orders.answer.is_some()))
+    }
+
     pub fn host(&self) -> Option<Host> {
         Some(stored::load::<Orders>(&self.orders()).ok()??.host)
     }

@@ -35,7 +35,8 @@ impl Stored for Limit {
 
 impl std::fmt::Display for Limit {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{} is at a usage limit until {:.0}", self.spec.engine, self.until)
+        let cause = sys::text::shorten(self.detail.lines().last().unwrap_or_default().trim(), 200);
+        write!(formatter, "{} is parked until {:.0} ({cause})", self.spec.engine, self.until)
     }
 }
 

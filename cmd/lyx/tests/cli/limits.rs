@@ -29,7 +29,7 @@ fn one_tasks_limit_parks_every_task_on_that_provider_and_no_other() {
     assert_eq!(world.launches(), "default:cold");
 
     world.loom("pause").succeeds();
-    assert_contains(&Ran::wait(first).stops(4, "paused").stderr, "claude is at a usage limit until");
+    assert_contains(&Ran::wait(first).stops(4, "paused").stderr, "claude is parked until");
     fs::remove_file(world.root.join("default.limited")).unwrap();
     world.lyx(&["shuttle", "unpark"]).succeeds().says("lifted", "claude");
     Ran::wait(second).succeeds();
@@ -61,7 +61,7 @@ fn the_wait_is_bounded_even_across_restarts_and_retry_renews_it() {
     world
         .quick()
         .stops(3, "waiting")
-        .says("reason", "usage limit")
+        .says("reason", "command is parked")
         .says("findings", "Quota gone")
         .says("hints", "lyx loom retry");
     assert_eq!(world.calls(), "implement implement implement");
@@ -87,7 +87,7 @@ fn a_fallback_stands_in_until_it_meets_a_limit_of_its_own() {
     world.set("models", "implement=big, small, command");
     world.set("models", "judge=big, other");
     ["big", "small"].iter().for_each(|model| limit(&world, model, 3600));
-    assert_contains(&world.run_client(&QUICK).lands().stderr, "claude:big is at a usage limit, so command stands in");
+    assert_contains(&world.run_client(&QUICK).lands().stderr, "claude:big is parked, so command stands in");
     assert_eq!(
         (world.launches().as_str(), world.calls().as_str()),
         ("big:cold small:cold other:cold", "implement judge")

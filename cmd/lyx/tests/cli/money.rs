@@ -23,6 +23,14 @@ fn a_model_is_set_for_the_hub_a_role_a_row_or_a_run_and_the_most_particular_wins
 }
 
 #[test]
+fn a_model_that_is_given_again_for_all_roles_replaces_those_of_single_roles() {
+    let world = World::new();
+    world.run_client(&["--recipe", "quick", "--model", "implement=old", "--until", "Webster"]).stops(4, "paused");
+    world.run_client(&["--model", "new"]).lands();
+    assert_eq!(world.launches(), "new:cold new:cold");
+}
+
+#[test]
 fn a_wrong_model_price_or_cap_is_refused_with_its_cause_before_anything_is_made() {
     let world = World::new();
     world.run_client(&["--model", "judg=opus"]).says("code", "usage").says("error", "`judge`");

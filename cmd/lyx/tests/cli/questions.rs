@@ -51,3 +51,12 @@ fn a_question_that_nobody_answers_stops_the_run_and_can_be_left_to_the_agent() {
     assert_contains(&world.prompt("discuss-2"), "Nobody can answer a question");
     world.loom("answer Left").fails("wrong_state").says("error", "no open question");
 }
+
+#[test]
+fn an_agent_that_is_adopted_by_an_unattended_run_waits_for_no_answer() {
+    let world = World::new();
+    let mut driver = run_until_it_asks(&world);
+    driver.kill().and_then(|()| driver.wait()).unwrap();
+    world.run_client(&["--unattended"]).lands();
+    assert_contains(&world.prompt("discuss-2"), "The user has not answered");
+}

@@ -77,7 +77,12 @@ pub(super) fn read(line: &Value) -> Vec<Entry> {
         (_, Some("task_complete")) => failure(&payload["error"]),
         _ => None,
     };
-    Vec::from_iter(entry)
+    let turn = match payload["type"].as_str() {
+        Some("task_started") => Some(Entry::Turn { is_over: false }),
+        Some("task_complete" | "turn_aborted") => Some(Entry::Turn { is_over: true }),
+        _ => None,
+    };
+    entry.into_iter().chain(turn).collect()
 }
 
 fn response(record: &Value) -> Option<Entry> {
@@ -116,6 +121,7 @@ fn failure(error: &Value) -> Option<Entry> {
         ("http_connection_failed" | "response_stream_connection_failed" | "response_stream_disconnected", None) => {
             Refusal::Wait
         }
+        _ if said.starts_with("stream disconnected") => Refusal::Wait,
         _ => Refusal::Other,
     };
     Some(Entry::TurnFailed(Client::Codex.refusal(cause, said)))

@@ -1,7 +1,7 @@
 //! The two clients whose sessions lyx follows: how each is started, and how each words what has happened.
 //!
-//! Both call lyx's hooks in the same shape, and keep a log of JSON lines. Nothing is read from their screens, except
-//! to show a person.
+//! Both call lyx's hooks in the same shape, and keep a log of JSON lines. No key is pressed on the strength
+//! of their screens.
 
 mod claude;
 mod codex;
@@ -62,6 +62,9 @@ pub(crate) enum Entry {
     },
     /// When the usage limit that was met ends.
     Reset(Timestamp),
+    Turn {
+        is_over: bool,
+    },
     TurnFailed(Ending),
 }
 
@@ -126,7 +129,7 @@ impl Client {
             Refusal::Other => return Ending::Died { detail },
             Refusal::Login => format!("log in again: {}", self.facts().login),
             Refusal::Billing => format!("add credit to the account that {self} uses"),
-            Refusal::Model => "name a model that the account has: lyx run --model MODEL".to_owned(),
+            Refusal::Model => "name a model that the account has, in `lyx config` or with --model".to_owned(),
             Refusal::TooLong => "shorten the stencil or the intent, or name a model that takes more".to_owned(),
         };
         Ending::Unusable {

@@ -85,8 +85,10 @@ impl<'a> Watch<'a> {
             Request::Answer(_) if self.progress.question.is_none() => {
                 return Err(Error::new(Code::WrongState, "the agent has no open question").hint("lyx reed send TEXT"));
             }
-            // A leading `/` or `!` would make it a command of the client's.
-            Request::Answer(text) => self.say(format!("The user answers: {text}"))?,
+            Request::Answer(text) => {
+                let words = self.session.as_mut().map(|session| session.take_answer(&text));
+                self.say(words.unwrap_or(text))?;
+            }
         }
         Ok(String::new())
     }
@@ -137,8 +139,7 @@ impl<'a> Watch<'a> {
         }
         // Without a terminal, the next attempt is the nudge: it resumes the session, and is told why.
         if self.is_nudged || self.orders.host == Host::Headless {
-            let detail = format!("after {} seconds in which it did nothing", self.orders.silence.as_secs());
-            return Ok(Some(Ending::Timeout { detail }));
+            return Ok(Some(session.silent(&self.terminal.screen())));
         }
         (self.is_nudged, self.idle) = (true, Duration::ZERO);
         self.typist.press(Key::Escape);
@@ -165,8 +166,7 @@ impl<'a> Watch<'a> {
 
     fn say(&mut self, text: String) -> Result<()> {
         self.keyboard()?;
-        if self.session.as_mut().and_then(|session| session.question.take()).is_some_and(|question| question.is_dialog)
-        {
+        if self.session.as_mut().and_then(|session| session.question.take()).is_some_and(|it| it.dialog.is_some()) {
             self.typist.press(Key::Escape);
         }
         self.idle = Duration::ZERO;

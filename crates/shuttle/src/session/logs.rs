@@ -14,6 +14,8 @@ pub(super) struct Logs {
     offsets: BTreeMap<PathBuf, u64>,
     /// The session's own, as against its subagents'.
     own: Vec<PathBuf>,
+    /// Those of the subagents that are between two turns.
+    idle: HashSet<PathBuf>,
     /// The responses of a conversation that is resumed or copied, which an earlier step has counted.
     counted: HashSet<String>,
     /// By id, since each content block repeats its message's usage, and a subagent's log repeats its parent's messages.
@@ -22,8 +24,8 @@ pub(super) struct Logs {
 
 impl Logs {
     pub fn new(client: Client) -> Self {
-        let (offsets, own, counted, responses) = Default::default();
-        Self { client, offsets, own, counted, responses }
+        let (offsets, own, idle, counted, responses) = Default::default();
+        Self { client, offsets, own, idle, counted, responses }
     }
 
     /// Follows the session's `log` from here on. `source` is the session that it goes on from.
@@ -60,6 +62,8 @@ impl Logs {
                 match entry {
                     Entry::Response { id, .. } if self.counted.contains(&id) => {}
                     Entry::Response { id, model, usage } => drop(self.responses.insert(id, (model, usage))),
+                    Entry::Turn { is_over: true } => drop(self.idle.insert(log.clone())),
+                    Entry::Turn { is_over: false } => drop(self.idle.remove(log)),
                     // A subagent's failure is its parent's to deal with.
                     Entry::TurnFailed(_) if !self.own.contains(log) => {}
                     other => news.push(other),
@@ -67,6 +71,11 @@ impl Logs {
             }
         }
         (std::mem::replace(&mut self.offsets, offsets) != self.offsets).then_some(news)
+    }
+
+    /// Only Codex logs the ends of turns.
+    pub fn has_busy_subagent(&self) -> bool {
+        self.offsets.keys().any(|log| !self.own.contains(log) && !self.idle.contains(log))
     }
 
     pub fn tokens(&self) -> Tokens {

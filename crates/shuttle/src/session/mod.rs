@@ -2,6 +2,7 @@
 
 mod calls;
 mod logs;
+mod question;
 
 use std::path::PathBuf;
 
@@ -15,6 +16,7 @@ use sys::{Code, Error};
 
 use self::calls::Calls;
 use self::logs::Logs;
+use self::question::Question;
 use crate::client::{Client, Entry};
 use crate::keeper::{self, Progress};
 use crate::orders::Orders;
@@ -25,7 +27,7 @@ const NOBODY_TO_ASK: &str =
 const NOBODY_TO_PERMIT: &str = "Nobody is here to grant this. Work inside the worktree and the paths that your prompt names, and use the shell for the rest.";
 const ASK_IN_WORDS: &str = "Ask in plain words instead, and end your turn. The user will answer.";
 const QUESTION_TOOLS: [&str; 2] = ["AskUserQuestion", "request_user_input"];
-/// How often Codex is sent back to commands that it has left running. It does not wake for them by itself.
+/// How often Codex is sent back to work that it has left running. It does not wake for that by itself.
 const REMINDERS: u32 = 3;
 
 #[derive(Debug, Default, Deserialize)]
@@ -44,14 +46,6 @@ struct Hook {
     error: Option<String>,
 }
 
-/// What the agent waits for a person to answer.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Question {
-    pub text: String,
-    /// The client shows a dialog, which must be closed before anything is typed.
-    pub is_dialog: bool,
-}
-
 pub(crate) struct Session<'a> {
     client: Client,
     attempt: &'a Attempt,
@@ -63,6 +57,10 @@ pub(crate) struct Session<'a> {
     reset: Option<Timestamp>,
     sent_back: Vec<Vec<String>>,
     pub question: Option<Question>,
+    /// The id of the last call, which a request for permission does not repeat.
+    last_call: String,
+    /// A tool and its input, which a person has permitted once.
+    granted: Option<(String, Value)>,
     /// Set once the attempt is over.
     pub ending: Option<Ending>,
     /// The prompt, while it waits for the client to be ready for it.
@@ -73,7 +71,8 @@ pub(crate) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(client: Client, attempt: &'a Attempt, orders: &'a Orders, held_prompt: Option<String>) -> Self {
-        let (id, calls, reminders, reset, sent_back, question, ending, to_type) = Default::default();
+        let (id, calls, reminders, reset, sent_back, question, last_call, granted, ending, to_type) =
+            Default::default();
         let logs = Logs::new(client);
         Self {
             client,
@@ -86,6 +85,8 @@ impl<'a> Session<'a> {
             reset,
             sent_back,
             question,
+            last_call,
+            granted,
             ending,
             held_prompt,
             to_type,
@@ -107,10 +108,18 @@ impl<'a> Session<'a> {
         for entry in entries {
             match entry {
                 Entry::Call { id, what } => self.calls.begin(id, what),
-                Entry::CallEnded { id, failed } => self.calls.end(&id, failed),
+                Entry::CallEnded { id, failed } => {
+                    self.calls.end(&id, failed);
+                    // A dialog that is declined ends the turn, and no hook says so.
+                    if failed
+                        && self.question.as_ref().and_then(|it| it.dialog.as_ref()).is_some_and(|it| it.call_id == id)
+                    {
+                        self.question = Some(Question::plain("You have declined. What shall I do instead?".to_owned()));
+                    }
+                }
                 Entry::Reset(at) => self.reset = Some(at),
                 Entry::TurnFailed(ending) => self.end(ending),
-                Entry::Response { .. } => {}
+                Entry::Response { .. } | Entry::Turn { .. } => {}
             }
         }
         if let Some(detail) = self.calls.rut() {
@@ -154,7 +163,7 @@ impl<'a> Session<'a> {
     fn before_call(&mut self, hook: &Hook) -> Option<String> {
         let what = format!("{} {}", hook.tool_name, hook.tool_input);
         let is_question = QUESTION_TOOLS.contains(&hook.tool_name.as_str());
-        self.question = None;
+        (self.question, self.last_call) = (None, hook.tool_use_id.clone());
         match self.orders.answer {
             _ if hook.tool_name == "EnterPlanMode" => Some(NOBODY_TO_ASK.to_owned()),
             None if is_question => Some(NOBODY_TO_ASK.to_owned()),
@@ -171,31 +180,46 @@ impl<'a> Session<'a> {
     }
 
     fn on_permission(&mut self, hook: &Hook) -> Option<Value> {
-        if self.orders.answer.is_none() || self.is_headless() {
-            let decision = json!({ "behavior": "deny", "message": NOBODY_TO_PERMIT });
-            return Some(
-                json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } }),
-            );
-        }
-        let text = match hook.tool_input["questions"].as_array() {
-            Some(questions) => Vec::from_iter(questions.iter().map(question_in_words)).join("\n"),
+        let is_granted = self.granted.take_if(|(tool, input)| (&*tool, &*input) == (&hook.tool_name, &hook.tool_input));
+        let decision = match is_granted {
+            Some(_) => json!({ "behavior": "allow" }),
+            None if self.orders.answer.is_none() || self.is_headless() => {
+                json!({ "behavior": "deny", "message": NOBODY_TO_PERMIT })
+            }
             None => {
-                format!("May I use {} on {}?", hook.tool_name, sys::text::shorten(&hook.tool_input.to_string(), 300))
+                self.question = Some(Question::in_dialog(self.last_call.clone(), &hook.tool_name, &hook.tool_input));
+                return None;
             }
         };
-        self.question = Some(Question { text, is_dialog: true });
-        None
+        Some(json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } }))
+    }
+
+    /// Gives the words in which to pass on a person's answer. lyx never picks from a dialog, but closes it.
+    pub fn take_answer(&mut self, answer: &str) -> String {
+        self.granted = self.question.as_ref().and_then(|question| question.granted_by(answer));
+        let again =
+            if self.granted.is_some() { "\nThat call is permitted now: make it again, exactly as it was." } else { "" };
+        // A leading `/` or `!` would make it a command of the client's, and a draft may stand before it.
+        format!(" The user answers: {answer}{again}")
+    }
+
+    /// What Codex has started and not seen to its end. Claude Code says so itself.
+    fn left_running(&self) -> Option<String> {
+        let commands = self.calls.running("Bash ").into_iter().map(|input| format!("the command {input}"));
+        let subagents = self.logs.has_busy_subagent().then(|| "a subagent".to_owned());
+        let running = Vec::from_iter(subagents.into_iter().chain(commands)).join(", ");
+        (self.client == Client::Codex && !running.is_empty()).then(|| sys::text::shorten(&running, 2000))
     }
 
     /// Gives the reason to send the agent back to work, if there is one.
     fn on_stop(&mut self, said: &str) -> Option<String> {
-        let running = if self.client == Client::Codex { self.calls.running("Bash ") } else { Vec::new() };
-        if !running.is_empty() && self.reminders < REMINDERS {
+        if let Some(running) = self.left_running() {
             self.reminders += 1;
-            let commands = sys::text::shorten(&running.join("\n"), 2000);
-            return Some(format!(
-                "These commands are still running. Wait for them or end them, and then finish:\n{commands}"
-            ));
+            if self.reminders <= REMINDERS {
+                return Some(format!("This work is still running. Wait for it or end it, and then finish: {running}"));
+            }
+            self.end(Ending::Timeout { detail: format!("because it kept leaving work running: {running}") });
+            return None;
         }
         let (expectation, outbox) = (&self.orders.job.expectation, self.attempt.outbox());
         let inspection = expectation.inspect(&outbox, &Git::at(&self.orders.worktree));
@@ -203,7 +227,7 @@ impl<'a> Session<'a> {
         let (complaints, said) = (inspection.complaints(), sys::text::ending(said, 8000));
 
         if inspection.lacks_an_output && self.orders.answer.is_some() {
-            self.question = Some(Question { text: said, is_dialog: false });
+            self.question = Some(Question::plain(said));
             self.is_headless().then(|| self.adjourn());
         } else if !complaints.is_empty() && self.sent_back.len() < self.orders.job.complaints_allowed as usize {
             let advice = if inspection.lacks_an_output { NOBODY_TO_ASK } else { "" };
@@ -222,6 +246,17 @@ impl<'a> Session<'a> {
     pub fn adjourn(&mut self) {
         if let Some(Question { text, .. }) = self.question.take() {
             self.end(Ending::Asking { said: text, awaits_answer: true });
+        }
+    }
+
+    /// The client has done nothing for too long. Codex may wait for its provider without end, and logs nothing of it.
+    pub fn silent(&self, screen: &str) -> Ending {
+        let last = sys::text::last_lines(screen, 12);
+        match last.lines().rfind(|line| self.client == Client::Codex && line.contains("Reconnecting...")) {
+            Some(line) => Ending::Limited { detail: line.trim().to_owned(), until: None },
+            None => Ending::Timeout {
+                detail: format!("after {} seconds in which it did nothing", self.orders.silence.as_secs()),
+            },
         }
     }
 
@@ -261,11 +296,6 @@ impl<'a> Session<'a> {
     fn is_headless(&self) -> bool {
         self.orders.host == Host::Headless
     }
-}
-
-fn question_in_words(question: &Value) -> String {
-    let options = question["options"].as_array().into_iter().flatten().filter_map(|option| option["label"].as_str());
-    format!("{} ({})", question["question"].as_str().unwrap_or_default(), Vec::from_iter(options).join(" / "))
 }
 
 fn block(reason: &str) -> Value {
