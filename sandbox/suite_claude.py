@@ -110,7 +110,8 @@ class ClaudeCode(clients.Cases):
 
     def test_the_shipped_prices_are_the_clients_own(self) -> None:
         self.model.script = lambda turn: [write(turn, turn.step["outputs"]["notes"], "")]
-        for model in ["fable", "opus", "sonnet", "haiku"]:
+        older = [f"claude-{name}" for name in ["opus-4-5", "opus-4-6", "sonnet-4-5", "sonnet-4-6", "haiku-4-5"]]
+        for model in ["fable", "opus", "sonnet", "haiku", *older]:
             self.model.asked = []
             ours = self.lyx(
                 "shuttle", "run", "Note", "--model", model, "--host", "headless", "--output", "notes=../notes"

@@ -49,8 +49,8 @@ impl Gateway {
                     .hint(format!("or to let it decide: {}", self.command("run --unattended"))),
             ));
         }
-        let (row, parked) = (self.record.row().to_string(), step.waits(journal.epoch).iter().sum());
-        let need = Need { role: step.role, row: &row, spent: &journal.spent, parked };
+        let (row, waits) = (self.record.row().to_string(), step.waits(journal.epoch));
+        let need = Need { role: step.role, row: &row, spent: &journal.spent, waits: &waits };
         let spec = self.tools.agents.cast(&need, &mut || self.tools.control.boundary(&self.record))?;
         self.start_attempt(assignment, step, spec)
     }
@@ -73,6 +73,7 @@ impl Gateway {
             continuation: self.continuation(assignment, &step, spec.engine)?,
             limits_met: step.waits(epoch).len().try_into().unwrap_or(u32::MAX),
             spec: spec.clone(),
+            tether: None,
         };
         let began = self.record.next_moment();
         step.attempts.push(AttemptRecord {

@@ -12,8 +12,13 @@ impl Gateway {
         step: &AgentStep,
         engine: EngineName,
     ) -> Result<Option<Continuation>> {
-        let of = |id: Option<&StepId>, forks| -> Result<_> {
+        let of = |id: Option<&StepId>, forks: bool| -> Result<_> {
             let earlier = id.map(|id| self.agent_step(id)).transpose()?.flatten().filter(AgentStep::is_accepted);
+            // A session from before a rewind or a fork has gone on elsewhere. One that is only ever copied has not.
+            let is_ours = |step: &AgentStep| {
+                step.attempts.last().is_some_and(|last| last.began.sequence > self.record.journal.restored_at)
+            };
+            let earlier = earlier.filter(|step| forks || is_ours(step));
             Ok(earlier.and_then(|step| last_session(&step, engine)).map(|session| Continuation { session, forks }))
         };
         let mut endings = step.results().rev().map(|result| &result.outcome.ending);

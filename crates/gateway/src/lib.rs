@@ -28,7 +28,7 @@ pub use assignment::{Answer, Assignment, GaveUp};
 pub use evidence::Moment;
 pub use record::{Journal, Record, Spent};
 pub use settle::hook_complaint;
-pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, Step, StepId, tries_in, wait_after};
+pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, Step, StepId, tries_in};
 
 pub struct Gateway {
     pub record: Record,
@@ -82,8 +82,8 @@ pub struct Need<'a> {
     pub role: Role,
     pub row: &'a str,
     pub spent: &'a Spent,
-    /// How long the limits that this step has met in a row were to last.
-    pub parked: Duration,
+    /// How long the step has stood still after each of the limits that it has met in a row.
+    pub waits: &'a [Duration],
 }
 
 pub struct Launch<'a> {

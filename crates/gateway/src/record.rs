@@ -41,6 +41,8 @@ pub struct Journal {
     pub check_failed: bool,
     /// Set while the worktree has yet to be taken back to `head`.
     pub is_rewinding: bool,
+    /// The `sequence` to which the task was last rewound, or at which it was forked.
+    pub restored_at: u32,
     /// The step whose intent is recorded and whose result is not.
     pub open: Option<StepId>,
     /// The task's commit. Anything beyond it is someone else's doing.
@@ -101,6 +103,7 @@ impl Journal {
             answer_unread: false,
             check_failed: false,
             is_rewinding: false,
+            restored_at: 0,
             revision: revision(base, &warp.tree_of(base)?),
             has_refused_work: false,
             documents: BTreeMap::new(),

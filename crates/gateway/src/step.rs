@@ -151,10 +151,17 @@ impl AgentStep {
         self.attempts.last()?.result.as_ref()?.outcome.ending.question()
     }
 
-    /// How long each of the limits that its last attempts in `epoch` have met was to last.
+    /// How long it has waited after each of the limits that its last attempts in `epoch` have met.
     pub(crate) fn waits(&self, epoch: u32) -> Vec<Duration> {
-        let attempts = self.attempts.iter().rev().take_while(|attempt| attempt.epoch == epoch);
-        attempts.map_while(|attempt| wait_after(&attempt.result.as_ref()?.outcome)).collect()
+        let mut next_began = sys::clock::now();
+        let wait = |attempt: &AttemptRecord| {
+            let outcome = &attempt.result.as_ref()?.outcome;
+            let Ending::Limited { until, .. } = outcome.ending else { return None };
+            // A fallback or `unpark` cuts a wait short.
+            let over = until?.min(std::mem::replace(&mut next_began, attempt.began.at));
+            Some(over.duration_since(outcome.ended).try_into().unwrap_or_default())
+        };
+        self.attempts.iter().rev().take_while(|attempt| attempt.epoch == epoch).map_while(wait).collect()
     }
 
     /// The tries spent in `epoch`, or in all of them.
@@ -169,12 +176,6 @@ impl AgentStep {
             self.attempts.iter().enumerate().filter_map(|(index, attempt)| Some((index + 1, attempt.result.as_ref()?)));
         results.rev().find(|(_, result)| result.outcome.ending.spends_budget())
     }
-}
-
-/// How long the limit that an attempt has met was to last, if it has met one.
-pub fn wait_after(outcome: &Outcome) -> Option<Duration> {
-    let Ending::Limited { until, .. } = outcome.ending else { return None };
-    Some(until?.duration_since(outcome.ended).try_into().unwrap_or_default())
 }
 
 pub fn tries_in(outcome: &Outcome) -> u32 {

@@ -120,9 +120,11 @@ impl Crew {
         Err(Halt::Waiting(stop.hint(format!("to raise it: lyx config caps --set {key}"))))
     }
 
-    fn require_patience(&self, limit: &Limit, parked: Duration) -> Flow<()> {
+    fn require_patience(&self, limit: &Limit, waits: &[Duration]) -> Flow<()> {
+        // Through a longer one the run was stopped, and did not wait.
+        let parked: Duration = waits.iter().filter(|wait| **wait <= self.patience).sum();
         let left = seconds_between(clock::now(), limit.until);
-        if left.max(parked.as_secs_f64()) <= self.patience.as_secs_f64() {
+        if parked.as_secs_f64() + left <= self.patience.as_secs_f64() {
             return Ok(());
         }
         let stop = Stop::spent(format!("{limit}, which is longer than a step waits")).with([limit.detail.clone()]);
@@ -152,7 +154,7 @@ impl Agents for Crew {
                 Err(limit) => limit,
             };
             if let Some(limit) = limit.filter(|limit| announced.as_ref() != Some(limit)) {
-                self.require_patience(&limit, need.parked)?;
+                self.require_patience(&limit, need.waits)?;
                 let minutes = count((seconds_between(clock::now(), limit.until) / 60.0).ceil() as usize, "minute");
                 log::warn!("{limit}, so the run waits {minutes}");
                 self.audience.iter().for_each(|it| it.observer.activity(&format!("waiting for {}", limit.spec.engine)));

@@ -159,7 +159,7 @@ impl Point {
         if let Some(open) = journal.open.take() {
             files.retain(|path, _| !std::path::Path::new(path).starts_with(open.folder()));
         }
-        (journal.is_rewinding, journal.merging) = (true, None);
+        (journal.is_rewinding, journal.merging, journal.restored_at) = (true, None, journal.sequence);
         files.insert(Journal::PATH.to_owned(), sys::stored::encode(&journal)?);
         Ok(Self { name, files, source: pair.clone() })
     }

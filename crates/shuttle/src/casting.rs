@@ -32,8 +32,16 @@ impl Casting {
             Layer::Row(its) => its == row,
         };
         let (mut first, mut fallbacks) = (Spec::of(EngineName::Claude), &[][..]);
-        for (_, choice) in self.layers.iter().filter(|(layer, _)| covers(layer)) {
+        let mut general = first.clone();
+        for (layer, choice) in self.layers.iter().filter(|(layer, _)| covers(layer)) {
             (first, fallbacks) = (self.apply(&first, &choice.first), &choice.fallbacks);
+            if *layer == Layer::All {
+                general = self.apply(&general, &choice.first);
+                // A model that is named for all steps is not one of the engine that a single role was given.
+                if choice.first.name.is_some() && first.engine != general.engine {
+                    first = general.clone();
+                }
+            }
         }
         [first.clone()].into_iter().chain(fallbacks.iter().map(|model| self.apply(&first, model))).collect()
     }
@@ -71,5 +79,17 @@ mod tests {
         assert_eq!(cast(Role::Judge, "Webster-Bouncer"), "codex:big@high claude");
         assert_eq!(cast(Role::Judge, "Plan-Bouncer"), "codex:big@max");
         assert_eq!(cast(Role::Master, "Webster"), "claude:haiku@low");
+    }
+
+    #[test]
+    fn a_model_for_all_steps_does_not_take_its_engine_from_one_role() {
+        let judge = |layer, typed: &str| {
+            let layers = [(Layer::Role(Role::Judge), "codex:big"), (layer, typed)];
+            let layers = layers.map(|(layer, choice)| (layer, choice.parse().unwrap())).into();
+            Casting { layers, ..Casting::default() }.cast(Role::Judge, "")[0].to_string()
+        };
+        assert_eq!(judge(Layer::All, "opus"), "claude:opus");
+        assert_eq!(judge(Layer::All, "@high"), "codex:big@high");
+        assert_eq!(judge(Layer::Role(Role::Judge), "small"), "codex:small");
     }
 }

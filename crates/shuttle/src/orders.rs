@@ -42,6 +42,8 @@ pub struct Job {
     pub continuation: Option<Continuation>,
     /// How many attempts in a row have met a usage limit.
     pub limits_met: u32,
+    /// A lock of the caller's, if nobody could adopt the attempt. It ends when that is free.
+    pub tether: Option<PathBuf>,
 }
 
 /// An earlier conversation to start from. If the client no longer has it, the attempt starts cold.

@@ -9,7 +9,7 @@ use crate::cli::one_of;
 
 #[derive(clap::Args)]
 pub struct AgentFlags {
-    /// Who answers the prompts; with `manual`, you do [default: claude]
+    /// Who answers the prompts; with `manual`, which needs a task, you do [default: claude]
     #[arg(long, value_parser = one_of::<EngineName>())]
     engine: Option<EngineName>,
     /// ENGINE:MODEL@EFFORT, a part of it, or an alias; then any fallbacks after commas. With ROLE=, for that role

@@ -111,3 +111,13 @@ fn a_batch_that_was_begun_by_hand_can_be_paused_and_until_takes_only_a_row_that_
     world.loom("amend More").succeeds();
     webster(&world, "status").says("hints", "--until Webster");
 }
+
+#[test]
+fn a_failed_check_resumes_the_implementers_session_unless_that_has_gone_on_before_a_rewind() {
+    let world = World::new();
+    world.script(r#"on_implement() { work; [ "$CALL" != 1 ] || echo BUG >1.txt; }"#);
+    world.run_client(&["--recipe", "quick", "--until", "Webster-Bouncer"]).stops(4, "paused");
+    world.loom("rewind --to card-01-2-implement").succeeds();
+    world.run_client(&["--until", "Webster-Bouncer"]).stops(4, "paused");
+    assert_eq!(world.launches(), "default:cold default:resume default:cold");
+}

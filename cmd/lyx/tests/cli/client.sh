@@ -24,7 +24,11 @@ work() {
 tell SessionStart
 if [ -e "$HERE/$model.limited" ]; then
     printf '{"quotaLimits": {"status": "rejected", "resetsAt": %s}}\n' "$(cat "$HERE/$model.limited")" >>"$log"
-    tell StopFailure ', "error": "rate_limit"'
+    tell StopFailure ", \"error\": \"$(cat "$HERE/$model.error" 2>/dev/null || echo rate_limit)\""
+elif [ -e "$HERE/has-subagent" ] && rm "$HERE/has-subagent"; then
+    tell Stop ', "last_assistant_message": "Which way?", "background_tasks": [{}]'
+    for event in PreToolUse PostToolUse; do tell $event ', "agent_id": "helper"'; done
+    touch "$HERE/subagent-worked"
 else
     work
     tell Stop ', "last_assistant_message": "Which way?"'

@@ -95,6 +95,29 @@ fn a_fallback_stands_in_until_it_meets_a_limit_of_its_own() {
 }
 
 #[test]
+fn a_limit_that_a_fallback_has_stood_in_for_takes_none_of_the_patience() {
+    let world = World::new();
+    [&format!("command={}", world.agent()), "backoff=200ms"].iter().for_each(|setting| world.set("shuttle", setting));
+    world.set("models", "implement=big, command");
+    world.set("models", "judge=command");
+    limit(&world, "big", 5 * 24 * 3600);
+    world.script(r#"on_implement() { [ "$CALL" -gt 1 ] || exit 75; work; }"#).run_client(&QUICK).lands();
+    assert_eq!(world.calls(), "implement implement judge");
+}
+
+#[test]
+fn an_overload_does_not_last_until_a_usage_window_ends() {
+    let world = World::new();
+    world.set("shuttle", "backoff=200ms");
+    limit(&world, "default", 5 * 24 * 3600);
+    put(&world.root.join("default.error"), "overloaded");
+    let driver = start(&world, INTENT);
+    eventually("a second attempt", || world.launches().contains(' '));
+    fs::remove_file(world.root.join("default.limited")).unwrap();
+    Ran::wait(driver).lands();
+}
+
+#[test]
 fn the_machine_is_kept_awake_for_as_long_as_the_run_lives() {
     let world = World::new();
     executable(&world.root.join("bin/systemd-inhibit"), r#"echo $$ "$1" >"$HOME/inhibitor"; shift 3; exec "$@""#);

@@ -27,6 +27,17 @@ fn a_question_is_answered_into_the_live_session_and_its_wait_counts_against_no_d
 }
 
 #[test]
+fn a_question_stands_while_a_subagent_works_in_the_background() {
+    let world = World::new();
+    put(&world.root.join("has-subagent"), "");
+    let driver = world.client_command(INTENT, &["--interactive"]).spawn().unwrap();
+    eventually("the subagent's calls", || world.root.join("subagent-worked").exists());
+    eventually("the question", || world.loom("status").json["step"]["question"] == "Which way?");
+    world.loom("answer Left").succeeds();
+    Ran::wait(driver).lands();
+}
+
+#[test]
 fn a_pause_ends_a_session_that_waits_and_the_answer_resumes_it() {
     let world = World::new();
     let driver = run_until_it_asks(&world);

@@ -137,3 +137,15 @@ fn an_agent_that_commits_the_users_work_is_reported() {
     let done = solo(world.script("on_solo() { git commit -qam Mine; }"), &["shuttle", "run", "Do it"]).succeeds();
     assert_contains(&done.stderr, "HEAD has moved");
 }
+
+#[test]
+fn one_verb_at_a_time_works_in_a_checkout_and_a_prompts_agent_ends_with_its_caller() {
+    let world = World::new();
+    world.script("on_solo() { hold work; }");
+    let mut lyx = world.lyx_command(&["shuttle", "run", "Do it", "--agent-cmd", &world.agent()]).spawn().unwrap();
+    world.await_hold("work");
+    review(&world, PROFILE).fails("busy");
+    lyx.kill().and_then(|()| lyx.wait()).unwrap();
+    eventually("the agent to end", || world.processes().is_empty());
+    review(&world, PROFILE).succeeds();
+}

@@ -58,6 +58,9 @@ const PRICES: &[Key] = &[
     key("opus", "4 20 5 0.2", "Claude Opus 5.6."),
     key("sonnet", "2 10 2.5 0.1", "Claude Sonnet 5.6."),
     key("haiku", "0.1 0.5 0.125 0.01", "Claude Haiku 5.5."),
+    key("opus-4", "5 25 6.25 0.5", "Claude Opus 4.5 and 4.6."),
+    key("sonnet-4", "3 15 3.75 0.3", "Claude Sonnet 4.5 and 4.6."),
+    key("haiku-4", "1 5 1.25 0.1", "Claude Haiku 4.5."),
     key("other", "5 30 6.25 0.5", "A guess for every other model, so that the caps hold."),
 ];
 

@@ -7,10 +7,10 @@ mod review;
 
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fabric::Place;
-use gateway::{Agents, Need, Spent, tries_in, wait_after};
+use gateway::{Agents, Need, Spent, tries_in};
 use reed::HostChoice;
 use serde::Serialize;
 use shed::Halt;
@@ -27,6 +27,8 @@ pub use self::review::Reviewed;
 use crate::config::Config;
 use crate::crew::{Audience, Crew, Site};
 use crate::{Flags, Observer, Recipe, board};
+
+const LOCK: &str = "lock";
 
 pub struct Solo {
     pub machine: Machine,
@@ -52,7 +54,8 @@ struct Visit<'a> {
     config: Config,
     stencils: Stencils,
     spent: Spent,
-    _lock: Lock,
+    /// The checkout's, and the scratch folder's.
+    _locks: [Lock; 2],
     _awake: Option<Awake>,
 }
 
@@ -61,12 +64,13 @@ impl Solo {
     fn visit(&self, scratch: PathBuf) -> Result<Visit<'_>> {
         let mut config = Config::load(self.place.hub.as_ref())?;
         config.shuttle.settings.host = self.host.unwrap_or(config.shuttle.settings.host);
-        let lock = Lock::try_take(&scratch.join("lock"))?.ok_or_else(|| {
+        let lock = Lock::try_take(&Machine::private_path(&self.place.checkout, "lock")?)?.ok_or_else(|| {
             Error::new(Code::Busy, format!("another lyx is at work in {}", self.place.checkout.display()))
                 .hint("wait for it")
         })?;
         let (stencils, awake) = (board::stencils_of(self.place.hub.as_ref()), Awake::keep(&self.machine));
-        Ok(Visit { solo: self, scratch, config, stencils, spent: Spent::default(), _lock: lock, _awake: awake })
+        let locks = [lock, Lock::take_quietly(&scratch.join(LOCK))?];
+        Ok(Visit { solo: self, scratch, config, stencils, spent: Spent::default(), _locks: locks, _awake: awake })
     }
 
     fn brief_visit(&self) -> Result<Visit<'_>> {
@@ -93,25 +97,26 @@ impl Visit<'_> {
         let expectation = Expectation { outputs, plain, footing, conflicts: Default::default() };
         (brief.worktree, brief.workdir) =
             (place.checkout.clone(), place.checkout.join(&place.subfolder).components().collect());
-        let (mut tries, mut waits, mut continuation) = (0, Vec::<Duration>::new(), None);
+        let (mut tries, mut waits, mut continuation) = (0, Vec::new(), None);
         for number in (1..).take_while(|_| !interrupt.wants_pause()) {
-            let need = Need { role: brief.role, row: "", spent: &self.spent, parked: waits.iter().sum() };
+            let (need, asked) = (Need { role: brief.role, row: "", spent: &self.spent, waits: &waits }, Instant::now());
             let spec = crew
                 .cast(&need, &mut || if interrupt.wants_pause() { Err(Halt::Paused) } else { Ok(()) })
                 .map_err(error_of)?;
+            waits.last_mut().into_iter().for_each(|wait| *wait = asked.elapsed());
             if spec.engine == EngineName::Manual {
                 return Err(Error::new(Code::BadInput, "the manual engine needs a task").hint("give another --model"));
             }
             let attempt = Attempt { folder: self.scratch.join(format!("{}/{number}", brief.role)) };
             (brief.attempt, brief.outputs) = (tries + 1, expectation.paths_in(&attempt.outbox()));
             attempt.prepare(&brief, &self.stencils.render(&brief)?.text, Files::new())?;
-            let (complaints_allowed, limits_met) = (budget - tries - 1, waits.len().try_into().unwrap_or(u32::MAX));
             let job = Job {
                 spec,
                 expectation: expectation.clone(),
-                complaints_allowed,
+                complaints_allowed: budget - tries - 1,
                 continuation: continuation.take(),
-                limits_met,
+                limits_met: waits.len().try_into().unwrap_or(u32::MAX),
+                tether: Some(self.scratch.join(LOCK)),
             };
             self.solo.observer.activity(brief.role.activity());
             let head = place.git().head()?;
@@ -140,7 +145,10 @@ impl Visit<'_> {
                 .clone()
                 .filter(|_| brief.interrupted && tries == 0)
                 .map(|session| Continuation { session, forks: false });
-            waits = wait_after(&outcome).map(|wait| [waits, vec![wait]].concat()).unwrap_or_default();
+            match outcome.ending {
+                Ending::Limited { .. } => waits.push(Duration::ZERO),
+                _ => waits.clear(),
+            }
             tries += tries_in(&outcome);
             if tries >= budget {
                 let message =
@@ -152,7 +160,7 @@ impl Visit<'_> {
         Err(error_of(Halt::Paused))
     }
 
-    /// Call on success. After a failure the folder stays, to be read.
+    /// Call once the agents have answered. Otherwise the folder stays, to be read.
     fn leave(self) -> Result<Bill> {
         Owned(self.scratch.parent().unwrap_or(&self.scratch)).delete(&self.scratch)?;
         Ok(Bill { usage: self.spent.tokens.usage(), cost: self.config.prices.cost(&self.spent.tokens) })

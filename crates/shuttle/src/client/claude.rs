@@ -1,6 +1,6 @@
 //! Claude Code.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use reed::Host;
@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sys::{Machine, Result, fs};
 
-use super::{Client, Entry, Facts, Refusal, Start, text_of, time_of};
+use super::{Entry, Facts, Refusal, Start, text_of, time_of};
 use crate::orders::Orders;
-use crate::{Attempt, Ending, Usage};
+use crate::{Attempt, Usage};
 
 pub(super) const FACTS: Facts = Facts {
     command: "claude",
@@ -69,14 +69,16 @@ fn settings_for(hook: &str, attempt: &Attempt, orders: &Orders) -> Value {
         .inputs
         .iter()
         .filter(|input| !input.starts_with(&attempt.folder) && !input.starts_with(&orders.worktree));
-    let mut read_only: Vec<&Path> = elsewhere.filter_map(|input| input.parent()).collect();
+    let mut read_only: Vec<&Path> = elsewhere.clone().filter_map(|input| input.parent()).collect();
     read_only.dedup();
     let top = Some(orders.worktree.as_path()).filter(|top| *top != orders.workdir);
     // The folder above the attempt's own holds the outputs of earlier attempts, which a complaint points to.
     let folders: Vec<&Path> = read_only.iter().copied().chain(attempt.folder.parent()).chain(top).collect();
-    // A denial covers all below its folder.
-    read_only.retain(|folder| !orders.worktree.starts_with(folder) && !attempt.folder.starts_with(folder));
-    let denied: Vec<String> = read_only.iter().map(|folder| format!("Edit(/{}/**)", folder.display())).collect();
+    // A denial covers all below its path.
+    read_only.extend(elsewhere.map(PathBuf::as_path));
+    read_only.retain(|path| !orders.worktree.starts_with(path) && !attempt.folder.starts_with(path));
+    let deny = |path: &&Path| format!("Edit(/{}{})", path.display(), if path.is_dir() { "/**" } else { "" });
+    let denied: Vec<String> = read_only.iter().map(deny).collect();
     json!({
         "disableAllHooks": false,
         "permissions": { "additionalDirectories": folders, "deny": denied },
@@ -110,14 +112,14 @@ pub(super) fn read(line: &Value) -> Vec<Entry> {
     response().into_iter().chain(calls).chain(reset.map(Entry::Reset)).collect()
 }
 
-pub(super) fn failure(kind: &str, said: &str) -> Ending {
-    let cause = match kind {
-        "rate_limit" | "overloaded" | "server_error" => Refusal::Wait,
+pub(super) fn failure(kind: &str, said: &str) -> Refusal {
+    match kind {
+        "rate_limit" => Refusal::Limit,
+        "overloaded" | "server_error" => Refusal::Outage,
         "authentication_failed" | "oauth_org_not_allowed" => Refusal::Login,
         "billing_error" => Refusal::Billing,
         "model_not_found" => Refusal::Model,
         "invalid_request" if said.contains("single-exchange") => Refusal::TooLong,
         _ => Refusal::Other,
-    };
-    Client::Claude.refusal(cause, &format!("{said} ({kind})"))
+    }
 }

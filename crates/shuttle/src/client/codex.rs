@@ -6,7 +6,7 @@ use reed::Host;
 use serde_json::{Value, json};
 use sys::{Code, Error, Result, fs};
 
-use super::{Client, Entry, Facts, Refusal, Start, text_of, time_of};
+use super::{Entry, Facts, Refusal, Start, text_of, time_of};
 use crate::orders::Orders;
 use crate::{Attempt, Usage};
 
@@ -114,15 +114,13 @@ fn failure(error: &Value) -> Option<Entry> {
         ("usage_limit_exceeded", _) if said.starts_with("Quota exceeded") => Refusal::Billing,
         (_, Some(402)) => Refusal::Billing,
         (_, Some(404)) => Refusal::Model,
-        (_, Some(429 | 500..)) => Refusal::Wait,
-        ("usage_limit_exceeded" | "rate_limit_exceeded" | "server_overloaded" | "internal_server_error", _) => {
-            Refusal::Wait
-        }
+        ("usage_limit_exceeded" | "rate_limit_exceeded", _) | (_, Some(429)) => Refusal::Limit,
+        ("server_overloaded" | "internal_server_error", _) | (_, Some(500..)) => Refusal::Outage,
         ("http_connection_failed" | "response_stream_connection_failed" | "response_stream_disconnected", None) => {
-            Refusal::Wait
+            Refusal::Outage
         }
-        _ if said.starts_with("stream disconnected") => Refusal::Wait,
+        _ if said.starts_with("stream disconnected") => Refusal::Outage,
         _ => Refusal::Other,
     };
-    Some(Entry::TurnFailed(Client::Codex.refusal(cause, said)))
+    Some(Entry::TurnFailed(cause, said.to_owned()))
 }

@@ -65,7 +65,8 @@ pub(crate) enum Entry {
     Turn {
         is_over: bool,
     },
-    TurnFailed(Ending),
+    /// With what the client said.
+    TurnFailed(Refusal, String),
 }
 
 impl Client {
@@ -117,15 +118,21 @@ impl Client {
         sys::fs::files_below(&log.with_extension("").join("subagents")).filter(|_| self == Self::Claude).collect()
     }
 
+    /// Where the log of `session` may be. Claude Code files each by the folder that its session worked in.
+    pub(crate) fn logs_of(self, session: &str, known: &Path) -> Vec<PathBuf> {
+        let projects = known.ancestors().nth(2).filter(|_| self == Self::Claude).and_then(|it| it.read_dir().ok());
+        projects.into_iter().flatten().flatten().map(|it| it.path().join(format!("{session}.jsonl"))).collect()
+    }
+
     /// What Claude Code's `StopFailure` hook means.
-    pub(crate) fn failure(kind: &str, said: &str) -> Ending {
+    pub(crate) fn failure(kind: &str, said: &str) -> Refusal {
         claude::failure(kind, said)
     }
 
-    fn refusal(self, cause: Refusal, said: &str) -> Ending {
+    pub(crate) fn refusal(self, cause: Refusal, said: &str) -> Ending {
         let detail = sys::text::shorten(said, 500);
         let hint = match cause {
-            Refusal::Wait => return Ending::Limited { detail, until: None },
+            Refusal::Limit | Refusal::Outage => return Ending::Limited { detail, until: None },
             Refusal::Other => return Ending::Died { detail },
             Refusal::Login => format!("log in again: {}", self.facts().login),
             Refusal::Billing => format!("add credit to the account that {self} uses"),
@@ -138,9 +145,11 @@ impl Client {
     }
 }
 
-enum Refusal {
-    /// A usage limit, an overload or an outage.
-    Wait,
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Refusal {
+    Limit,
+    /// Or an overload.
+    Outage,
     Login,
     Billing,
     Model,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use reed::{Host, Key, Terminal};
 use serde::{Deserialize, Serialize};
 use sys::stored::{self, Stored};
-use sys::{Code, Error, Result, fs};
+use sys::{Code, Error, Lock, Result, fs};
 
 use super::Request;
 use super::typist::Typist;
@@ -108,6 +108,9 @@ impl<'a> Watch<'a> {
     }
 
     fn try_look(&mut self) -> Result<Option<Ending>> {
+        if self.orders.job.tether.as_ref().is_some_and(|lock| !Lock::is_held(lock)) {
+            return Ok(Some(Ending::Stopped));
+        }
         let passed = std::mem::replace(&mut self.looked, Instant::now()).elapsed();
         self.worked += if self.progress.question.is_none() { passed } else { Duration::ZERO };
         self.idle += passed;

@@ -35,7 +35,7 @@ impl Logs {
         }
         self.own.push(log.to_owned());
         // A copy may get its source's messages only with its first own.
-        let source = source.map(|session| log.with_file_name(format!("{session}.jsonl")));
+        let source = source.into_iter().flat_map(|session| self.client.logs_of(session, log));
         for file in [log.to_owned()].into_iter().chain(source).chain(self.client.subagent_logs(log)) {
             let mut offset = 0;
             let responses = self.entries(&file, &mut offset).into_iter();
@@ -65,7 +65,7 @@ impl Logs {
                     Entry::Turn { is_over: true } => drop(self.idle.insert(log.clone())),
                     Entry::Turn { is_over: false } => drop(self.idle.remove(log)),
                     // A subagent's failure is its parent's to deal with.
-                    Entry::TurnFailed(_) if !self.own.contains(log) => {}
+                    Entry::TurnFailed(..) if !self.own.contains(log) => {}
                     other => news.push(other),
                 }
             }
@@ -108,11 +108,12 @@ mod tests {
     #[test]
     fn each_response_counts_once_and_only_in_the_step_that_asked_for_it() {
         let folder = tempfile::tempdir().unwrap();
-        let write = |name: &str, lines: &[String]| sys::fs::write(&folder.path().join(name), lines.concat()).unwrap();
-        write("source.jsonl", &[line("copied", 1000)]);
+        let (here, there) = (folder.path().join("here"), folder.path().join("there"));
+        let write = |name: &str, lines: &[String]| sys::fs::write(&here.join(name), lines.concat()).unwrap();
+        sys::fs::write(&there.join("source.jsonl"), line("copied", 1000)).unwrap();
         write("own.jsonl", &[line("before", 1000)]);
         let mut logs = Logs::new(Client::Claude);
-        logs.begin(&folder.path().join("own.jsonl"), Some("source"));
+        logs.begin(&here.join("own.jsonl"), Some("source"));
 
         let mut lines = vec![line("before", 1000), line("copied", 1000), line("a", 10), "{cut\n".into(), line("a", 10)];
         write("own.jsonl", &[lines.concat(), line("c", 100).replace("}\n", "")]);

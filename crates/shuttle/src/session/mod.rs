@@ -4,6 +4,7 @@ mod calls;
 mod logs;
 mod question;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use git::Git;
@@ -17,7 +18,7 @@ use sys::{Code, Error};
 use self::calls::Calls;
 use self::logs::Logs;
 use self::question::Question;
-use crate::client::{Client, Entry};
+use crate::client::{Client, Entry, Refusal};
 use crate::keeper::{self, Progress};
 use crate::orders::Orders;
 use crate::{Attempt, Ending, Outcome};
@@ -29,6 +30,7 @@ const ASK_IN_WORDS: &str = "Ask in plain words instead, and end your turn. The u
 const QUESTION_TOOLS: [&str; 2] = ["AskUserQuestion", "request_user_input"];
 /// How often Codex is sent back to work that it has left running. It does not wake for that by itself.
 const REMINDERS: u32 = 3;
+const LONGEST_QUESTION: usize = 8000;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -55,10 +57,12 @@ pub(crate) struct Session<'a> {
     calls: Calls,
     reminders: u32,
     reset: Option<Timestamp>,
+    /// Why the provider has ended the session, if it has.
+    refusal: Option<Refusal>,
     sent_back: Vec<Vec<String>>,
     pub question: Option<Question>,
-    /// The id of the last call, which a request for permission does not repeat.
-    last_call: String,
+    /// The id of each agent's last call, which a request for permission does not repeat.
+    last_call: HashMap<Option<String>, String>,
     /// A tool and its input, which a person has permitted once.
     granted: Option<(String, Value)>,
     /// Set once the attempt is over.
@@ -71,7 +75,7 @@ pub(crate) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(client: Client, attempt: &'a Attempt, orders: &'a Orders, held_prompt: Option<String>) -> Self {
-        let (id, calls, reminders, reset, sent_back, question, last_call, granted, ending, to_type) =
+        let (id, calls, reminders, reset, refusal, sent_back, question, last_call, granted, ending, to_type) =
             Default::default();
         let logs = Logs::new(client);
         Self {
@@ -83,6 +87,7 @@ impl<'a> Session<'a> {
             calls,
             reminders,
             reset,
+            refusal,
             sent_back,
             question,
             last_call,
@@ -118,7 +123,7 @@ impl<'a> Session<'a> {
                     }
                 }
                 Entry::Reset(at) => self.reset = Some(at),
-                Entry::TurnFailed(ending) => self.end(ending),
+                Entry::TurnFailed(cause, said) => self.refuse(cause, &said),
                 Entry::Response { .. } | Entry::Turn { .. } => {}
             }
         }
@@ -139,7 +144,7 @@ impl<'a> Session<'a> {
         match hook.hook_event_name.as_str() {
             "PreToolUse" => return self.before_call(&hook).map(|reason| deny_call(&reason)),
             "PermissionRequest" => return self.on_permission(&hook),
-            "PostToolUse" => self.question = None,
+            "PostToolUse" => self.drop_question_of(&hook),
             _ if hook.agent_id.is_some() => {}
             // It fires again after compaction, and with a new log after `/clear`.
             "SessionStart" => {
@@ -153,17 +158,30 @@ impl<'a> Session<'a> {
             }
             // With background work still running, Claude Code wakes again when that ends.
             "Stop" if hook.background_tasks.is_empty() => return self.on_stop(said).map(|reason| block(&reason)),
-            "StopFailure" => self.end(Client::failure(&hook.error.unwrap_or_default(), said)),
+            // It may be waiting for the person rather than for that work, which may be a server.
+            "Stop" if said.contains('?') && self.orders.answer.is_some() && !self.is_headless() => {
+                self.question = Some(Question::plain(sys::text::ending(said, LONGEST_QUESTION)));
+            }
+            "StopFailure" => {
+                let kind = hook.error.unwrap_or_default();
+                self.refuse(Client::failure(&kind, said), &format!("{said} ({kind})"));
+            }
             _ => {}
         }
         None
+    }
+
+    /// An agent that works is not waiting. Its subagents may work while it does.
+    fn drop_question_of(&mut self, hook: &Hook) {
+        self.question.take_if(|question| question.asker == hook.agent_id);
     }
 
     /// Gives the reason to refuse the call, if there is one.
     fn before_call(&mut self, hook: &Hook) -> Option<String> {
         let what = format!("{} {}", hook.tool_name, hook.tool_input);
         let is_question = QUESTION_TOOLS.contains(&hook.tool_name.as_str());
-        (self.question, self.last_call) = (None, hook.tool_use_id.clone());
+        self.drop_question_of(hook);
+        self.last_call.insert(hook.agent_id.clone(), hook.tool_use_id.clone());
         match self.orders.answer {
             _ if hook.tool_name == "EnterPlanMode" => Some(NOBODY_TO_ASK.to_owned()),
             None if is_question => Some(NOBODY_TO_ASK.to_owned()),
@@ -187,7 +205,9 @@ impl<'a> Session<'a> {
                 json!({ "behavior": "deny", "message": NOBODY_TO_PERMIT })
             }
             None => {
-                self.question = Some(Question::in_dialog(self.last_call.clone(), &hook.tool_name, &hook.tool_input));
+                let call = self.last_call.get(&hook.agent_id).cloned().unwrap_or_default();
+                self.question =
+                    Some(Question::in_dialog(hook.agent_id.clone(), call, &hook.tool_name, &hook.tool_input));
                 return None;
             }
         };
@@ -224,7 +244,7 @@ impl<'a> Session<'a> {
         let (expectation, outbox) = (&self.orders.job.expectation, self.attempt.outbox());
         let inspection = expectation.inspect(&outbox, &Git::at(&self.orders.worktree));
         let inspection = inspection.map_err(|error| self.end(Ending::Unusable { error })).ok()?;
-        let (complaints, said) = (inspection.complaints(), sys::text::ending(said, 8000));
+        let (complaints, said) = (inspection.complaints(), sys::text::ending(said, LONGEST_QUESTION));
 
         if inspection.lacks_an_output && self.orders.answer.is_some() {
             self.question = Some(Question::plain(said));
@@ -252,7 +272,9 @@ impl<'a> Session<'a> {
     /// The client has done nothing for too long. Codex may wait for its provider without end, and logs nothing of it.
     pub fn silent(&self, screen: &str) -> Ending {
         let last = sys::text::last_lines(screen, 12);
-        match last.lines().rfind(|line| self.client == Client::Codex && line.contains("Reconnecting...")) {
+        // While a command runs, the words on the screen may be its own.
+        let awaits_provider = self.client == Client::Codex && self.calls.running("Bash ").is_empty();
+        match last.lines().rfind(|line| awaits_provider && line.contains("Reconnecting...")) {
             Some(line) => Ending::Limited { detail: line.trim().to_owned(), until: None },
             None => Ending::Timeout {
                 detail: format!("after {} seconds in which it did nothing", self.orders.silence.as_secs()),
@@ -284,9 +306,15 @@ impl<'a> Session<'a> {
     /// Adds what the session knows.
     pub fn complete(&self, mut outcome: Outcome) -> Outcome {
         if let Ending::Limited { until, .. } = &mut outcome.ending {
-            *until = self.reset;
+            // A window can be full without stopping anyone, so its end says nothing of an outage.
+            *until = self.reset.filter(|_| self.refusal == Some(Refusal::Limit));
         }
         Outcome { sent_back: self.sent_back.clone(), session: self.id.clone(), tokens: self.logs.tokens(), ..outcome }
+    }
+
+    fn refuse(&mut self, cause: Refusal, said: &str) {
+        self.refusal.get_or_insert(cause);
+        self.end(self.client.refusal(cause, said));
     }
 
     fn end(&mut self, ending: Ending) {

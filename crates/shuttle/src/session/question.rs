@@ -7,6 +7,8 @@ const YES: [&str; 5] = ["yes", "y", "ok", "allow", "sure"];
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Question {
     pub text: String,
+    /// The subagent that asks, if one does.
+    pub asker: Option<String>,
     /// The call for which the client shows a dialog. That must be closed before anything is typed.
     pub dialog: Option<Dialog>,
 }
@@ -20,10 +22,10 @@ pub(crate) struct Dialog {
 
 impl Question {
     pub fn plain(text: String) -> Self {
-        Self { text, dialog: None }
+        Self { text, asker: None, dialog: None }
     }
 
-    pub fn in_dialog(call_id: String, tool: &str, input: &Value) -> Self {
+    pub fn in_dialog(asker: Option<String>, call_id: String, tool: &str, input: &Value) -> Self {
         let (text, wants) = match input["questions"].as_array() {
             Some(questions) => (Vec::from_iter(questions.iter().map(in_words)).join("\n"), None),
             None => (
@@ -31,7 +33,7 @@ impl Question {
                 Some((tool.to_owned(), input.clone())),
             ),
         };
-        Self { text, dialog: Some(Dialog { call_id, wants }) }
+        Self { text, asker, dialog: Some(Dialog { call_id, wants }) }
     }
 
     /// The call that `answer` permits, if any.
