@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::fs::StatVfsMountFlags;
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
 
@@ -55,7 +56,7 @@ impl World {
     }
 
     pub fn without_repository(name: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        let folder = tempfile::tempdir_in(quickest_folder()).unwrap();
         let root = folder.path().canonicalize().unwrap();
         let world = Self { repo: root.join(name), hub: root.join(format!("{name}-hub")), root, folder: Some(folder) };
         for folder in [&world.repo, &world.root.join("bin"), &world.root.join("prompts")] {
@@ -427,6 +428,14 @@ impl Ran {
 #[track_caller]
 pub fn assert_contains(text: &str, expected: &str) {
     assert!(text.contains(expected), "`{expected}` is not in:\n{text}");
+}
+
+/// Syncing to a disk takes more than half of a test's time. Containers often mount a small `/dev/shm` that runs nothing.
+fn quickest_folder() -> PathBuf {
+    let memory = rustix::fs::statvfs("/dev/shm").ok().filter(|_| std::env::var_os("TMPDIR").is_none());
+    let serves =
+        memory.is_some_and(|it| !it.f_flag.contains(StatVfsMountFlags::NOEXEC) && it.f_bavail * it.f_frsize > 1 << 30);
+    if serves { "/dev/shm".into() } else { std::env::temp_dir() }
 }
 
 #[track_caller]
