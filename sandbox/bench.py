@@ -66,7 +66,10 @@ class Bench(unittest.TestCase):
         )
 
     def finish(self, lyx: subprocess.Popen[str], code: int = 0) -> Json:
-        stdout, stderr = lyx.communicate(timeout=PATIENCE_SECONDS)
+        try:
+            stdout, stderr = lyx.communicate(timeout=PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired as hang:
+            self.fail(f"lyx hangs. It said {hang.stderr!r}, and these are alive: {processes_of(self.home)}")
         self.assertEqual(lyx.returncode, code, stderr + stdout)
         reply: Json = json.loads(stdout)
         return reply

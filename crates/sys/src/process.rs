@@ -62,8 +62,17 @@ pub fn unique_name() -> String {
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = on_our_terminal(program);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    // SAFETY: setsid is async-signal-safe, and the closure allocates nothing.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    // SAFETY: setsid and signal are async-signal-safe, and the closure allocates nothing.
+    unsafe {
+        command.pre_exec(|| {
+            rustix::process::setsid()?;
+            // `nohup` and `&` have these ignored. An agent that inherited that would outlive its terminal.
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            Ok(())
+        })
+    };
     command
 }
 

@@ -201,3 +201,13 @@ fn code_edited_after_its_review_is_checked_and_reviewed_again() {
     assert_eq!(world.calls(), "implement judge round judge");
     assert_eq!(world.files(), "1.txt check.sh fine.txt greeting.txt");
 }
+
+#[test]
+fn signals_that_nohup_and_background_jobs_ignore_still_reach_agents_and_checks() {
+    let world = World::new();
+    let signals_kill = "! sh -c 'kill -HUP $$' && ! sh -c 'kill -INT $$' && ! sh -c 'ulimit -c 0; kill -QUIT $$'";
+    world.script(&format!("on_implement() {{ {signals_kill} && work; }}"));
+    let run = world.run_command(INTENT, &["--recipe", "quick", "--verify", signals_kill]);
+    let mut deaf = world.command("sh", &world.repo, &["-c", r#"trap '' HUP INT QUIT; exec "$0" "$@""#]);
+    Ran::of(deaf.arg(run.get_program()).args(run.get_args())).lands();
+}
