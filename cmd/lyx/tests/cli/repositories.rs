@@ -1,5 +1,7 @@
 //! The user's git setup must not change the result.
 
+use std::io::Write;
+
 use crate::world::*;
 
 #[test]
@@ -79,14 +81,13 @@ fn a_partial_clone_lands() {
 }
 
 #[test]
-#[expect(clippy::print_stderr, reason = "a test that cannot run says so")]
 fn a_reftable_repository_lands() {
-    let world = World::new();
-    let has_reftable = world.git(&["--version"]).split(['.', ' ']).nth(3).is_some_and(|minor| minor >= "45");
-    if has_reftable {
+    let version: Vec<u32> = World::new().git(&["--version"]).split([' ', '.']).flat_map(str::parse).collect();
+    if version >= vec![2, 45] {
         lands_in_a_clone(&["--ref-format=reftable"]);
     } else {
-        eprintln!("not tested: this git is older than 2.45, and has no reftable");
+        // The harness hides what a passing test prints with `eprintln!`.
+        writeln!(std::io::stderr(), "reftable is not tested: it needs git 2.45").unwrap();
     }
 }
 
