@@ -4,12 +4,20 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt as _;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::time::{Duration, Instant};
 
 use fs2::FileExt;
+use rustix::io::Errno;
+use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Timestamp};
 use crate::{IoContext, Result, crash, fs, process, reap};
+
+/// A forked child shares its parent's locks until it execs, so a lock can outlive its holder by a moment.
+const LINGER_LIMIT: Duration = Duration::from_secs(5);
+/// A holder's name is padded to this, so that one write replaces the last name whole.
+const NAME_WIDTH: usize = 127;
 
 /// An exclusive lock that the kernel releases when its holder dies.
 ///
@@ -25,7 +33,7 @@ pub struct Lock {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Holder {
-    /// For messages only: process ids are reused, so nothing is decided by this one.
+    /// Process ids are reused, so this one can show that the holder is gone, but never that it lives.
     pub pid: u32,
     pub since: Timestamp,
     token: String,
@@ -35,19 +43,32 @@ impl Holder {
     pub fn is_this_process(&self) -> bool {
         self.token == process::token()
     }
+
+    /// Reads the open file, since its path may by now lead to another lock.
+    fn named_in(file: &File) -> Option<Self> {
+        let mut line = [0; NAME_WIDTH];
+        let length = file.read_at(&mut line, 0).ok()?;
+        serde_json::from_slice(line.get(..length)?).ok()
+    }
+
+    fn is_gone(&self) -> bool {
+        let pid = i32::try_from(self.pid).ok().and_then(Pid::from_raw);
+        pid.is_none_or(|pid| rustix::process::test_kill_process(pid) == Err(Errno::SRCH))
+    }
 }
 
 impl Lock {
     /// Takes the lock, or returns `None` if another process holds it.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        let file = open(path)?;
+        let (file, start) = (open(path)?, Instant::now());
         while !acquired(FileExt::try_lock_exclusive(&file), path)? {
             // `is_held` takes a shared lock for an instant, and that must not look like a holder.
-            if !acquired(FileExt::try_lock_shared(&file), path)? {
+            if acquired(FileExt::try_lock_shared(&file), path)? {
+                FileExt::unlock(&file).cannot("unlock", path)?;
+            } else if Holder::named_in(&file).is_some_and(|it| !it.is_gone()) || start.elapsed() > LINGER_LIMIT {
                 return Ok(None);
             }
-            FileExt::unlock(&file).cannot("unlock", path)?;
-            std::thread::yield_now();
+            std::thread::sleep(Duration::from_millis(1));
         }
         Self::claim(file, path).map(Some)
     }
@@ -78,7 +99,7 @@ impl Lock {
 
     /// Who took the lock last and has not released it.
     pub fn holder(path: &Path) -> Option<Holder> {
-        serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+        Holder::named_in(&File::open(path).ok()?)
     }
 
     /// Whether the last holder died, and so may have left its work half done.
@@ -103,7 +124,7 @@ impl Lock {
 
     fn claim(file: File, path: &Path) -> Result<Self> {
         let follows_a_death = file.metadata().cannot("read", path)?.len() > 0;
-        if let Some(dead) = Self::holder(path) {
+        if let Some(dead) = Holder::named_in(&file) {
             reap::outlast(&dead.token)?;
         }
         Self { file, path: path.to_owned(), follows_a_death, handed_over: false }.sign()
@@ -111,8 +132,7 @@ impl Lock {
 
     fn sign(self) -> Result<Self> {
         let holder = Holder { pid: std::process::id(), since: clock::now(), token: process::token().to_owned() };
-        // Padded, so that one write replaces the last name whole.
-        let line = format!("{:127}\n", serde_json::to_string(&holder).cannot("write", &self.path)?);
+        let line = format!("{:NAME_WIDTH$}\n", serde_json::to_string(&holder).cannot("write", &self.path)?);
         self.file.write_all_at(line.as_bytes(), 0).cannot("write", &self.path)?;
         Ok(self)
     }
@@ -143,6 +163,13 @@ fn acquired(attempt: io::Result<()>, path: &Path) -> Result<bool> {
 mod tests {
     use super::*;
 
+    /// Names another process as the holder, and returns its token.
+    fn name_holder(path: &Path, pid: u32) -> String {
+        let holder = Holder { pid, since: clock::now(), token: process::unique_name() };
+        std::fs::write(path, serde_json::to_string(&holder).unwrap()).unwrap();
+        holder.token
+    }
+
     #[test]
     fn a_lock_excludes_names_its_holder_and_remembers_a_death() {
         let temp = tempfile::tempdir().unwrap();
@@ -158,5 +185,34 @@ mod tests {
         assert!(!lock.follows_a_death());
         lock.hand_over(&mut process::command("true")).unwrap().wait().unwrap();
         assert!(Lock::take_quietly(&path).unwrap().follows_a_death());
+    }
+
+    #[test]
+    fn a_child_that_still_shares_a_dead_holders_lock_is_waited_for() {
+        let temp = tempfile::tempdir().unwrap();
+        let path = temp.path().join("lock");
+        let mut child = Lock::take_quietly(&path).unwrap().hand_over(process::command("sleep").arg("0.5")).unwrap();
+        let mut dead = process::spawn(&mut process::command("true")).unwrap();
+        dead.wait().unwrap();
+        name_holder(&path, dead.id());
+
+        assert!(Lock::try_take(&path).unwrap().is_some_and(|lock| lock.follows_a_death()));
+        child.wait().unwrap();
+    }
+
+    #[test]
+    fn taking_a_deleted_lock_spares_the_processes_of_whoever_holds_its_path_now() {
+        let temp = tempfile::tempdir().unwrap();
+        let path = temp.path().join("lock");
+        let deleted = open(&path).unwrap();
+        fs::remove_file(&path).unwrap();
+        let owner = format!("{}:{}", process::Orphan::Ended, name_holder(&path, std::process::id()));
+        let mut check = process::spawn(process::command("sleep").arg("600").env(process::OWNER, owner)).unwrap();
+        // Its environment, by which it would be found, is readable only once its exec is complete.
+        std::thread::sleep(Duration::from_millis(100));
+
+        Lock::claim(deleted, &path).unwrap();
+        assert_eq!(check.try_wait().unwrap(), None);
+        check.kill().and_then(|()| check.wait()).unwrap();
     }
 }
