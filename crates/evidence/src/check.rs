@@ -56,7 +56,14 @@ pub struct Job<'a> {
 /// The leave to run one check. No other in the hub has its number meanwhile.
 pub struct Slot {
     number: u32,
-    _lock: Lock,
+    _lock: Option<Lock>,
+}
+
+impl Slot {
+    /// For a command that runs no test.
+    pub fn none() -> Self {
+        Self { number: 0, _lock: None }
+    }
 }
 
 /// One run of a command.
@@ -107,13 +114,21 @@ impl Checker {
         Self { scratch: scratch.to_owned(), ..self.clone() }
     }
 
+    /// One like this, whose commands may write in `folder` even if they are confined.
+    #[must_use]
+    pub fn sharing(&self, folder: &Path) -> Self {
+        let mut checker = self.clone();
+        checker.cell.iter_mut().for_each(|cell| cell.openings.write.push(folder.to_string_lossy().into_owned()));
+        checker
+    }
+
     /// Takes the first free slot. While there is none, it keeps calling `idle`.
     pub fn slot<E: From<Error>>(&self, mut idle: impl FnMut() -> Result<(), E>) -> Result<Slot, E> {
         let mut is_announced = false;
         loop {
             for number in 1..=self.conditions.slots.unwrap_or(u32::MAX) {
                 if let Some(lock) = Lock::try_take(&self.locks.join(format!("_slot-{number}.lock")))? {
-                    return Ok(Slot { number, _lock: lock });
+                    return Ok(Slot { number, _lock: Some(lock) });
                 }
             }
             if !std::mem::replace(&mut is_announced, true) {
@@ -150,7 +165,13 @@ impl Checker {
     }
 
     fn run_once(&self, job: Job<'_>, slot: &Slot, interrupt: &Interrupt) -> Result<Option<Ran>> {
-        let (log, toolchain) = (self.log(), self.toolchain(job));
+        let toolchain = self.toolchain(job);
+        Ok(self.run_bare(job, slot, interrupt)?.map(|ran| Ran { toolchain, ..ran }))
+    }
+
+    /// Runs the job once, for a caller that knows its toolchain itself.
+    pub fn run_bare(&self, job: Job<'_>, slot: &Slot, interrupt: &Interrupt) -> Result<Option<Ran>> {
+        let (log, toolchain) = (self.log(), String::new());
         let shell = ["sh", "-c", "--", job.command].map(OsString::from);
         let mut command = match &self.cell {
             Some(cell) => cell.guard(job, &shell, &self.scratch, &log)?,
@@ -180,8 +201,12 @@ impl Checker {
 
     /// A hash of all that `job` would run with now, other than the checkout's files.
     pub fn toolchain(&self, job: Job<'_>) -> String {
-        let openings = self.cell.as_ref().map(|cell| serde_json::json!(cell.openings).to_string());
-        sys::text::digest([toolchain::of(&self.machine, job), openings.unwrap_or_default()])
+        sys::text::digest([toolchain::of(&self.machine, job), self.walls()])
+    }
+
+    /// Describes the confinement; empty for none.
+    pub fn walls(&self) -> String {
+        self.cell.as_ref().map(|cell| serde_json::json!(cell.openings).to_string()).unwrap_or_default()
     }
 
     /// What to open, for a confined command that has failed.

@@ -3,6 +3,7 @@
 //! A parser reports every fault that it can find, each with its file, its line and what would be right.
 
 pub mod concept;
+pub mod contract;
 pub mod discussion;
 pub mod entry;
 mod fault;

@@ -10,7 +10,7 @@ use records::search::{Hit, Searcher};
 use records::{Catalog, Code, Id, Kind, Library, Record, Writer};
 use serde::Serialize;
 use shuttle::Document;
-use sys::fs::{self, Owned};
+use sys::fs;
 use sys::text::count;
 use sys::{Error, Interrupt, Machine, Result};
 
@@ -81,11 +81,7 @@ pub fn verify(machine: &Machine, place: &Place, named: &[String], interrupt: &In
             Error::new(sys::Code::BadInput, "there is no test to run").hint("lyx record edit ID --test COMMAND")
         );
     }
-    let (config, scratch) =
-        (Config::load(Some(hub))?, Machine::private_path(sys::process::token().as_ref(), "verify")?);
-    let mut checker = Checker::new(machine, &config.conditions, config.evidence.timeout, &scratch)?;
-    checker.locks = hub.locks_folder();
-    let test = |command: &str| {
+    let test = |checker: &Checker, command: &str| {
         log::info!("running `{command}`");
         let job = Job { command, checkout: &git, folder: &place.checkout, site: Site::Task, sets_up: false };
         let ran =
@@ -99,9 +95,8 @@ pub fn verify(machine: &Machine, place: &Place, named: &[String], interrupt: &In
             advanced,
         })
     };
-    fs::make_folder(&scratch)?;
-    let tested = commands.into_iter().map(test).collect();
-    scratch.parent().map_or(Ok(()), |folder| Owned(folder).delete(&scratch)).and(tested)
+    let all = |checker: &Checker| commands.into_iter().map(|command| test(checker, command)).collect();
+    crate::verification::with_checker(machine, place, &Config::load(Some(hub))?, all)
 }
 
 /// Puts a task on the board that is to meet the record. Its id there brings the record into each prompt.

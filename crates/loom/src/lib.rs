@@ -46,6 +46,7 @@ pub mod steer;
 mod task;
 pub mod topology;
 mod verb;
+pub mod verification;
 pub mod view;
 
 pub use driver::{Observer, Reach, drive};

@@ -43,7 +43,7 @@ pub fn structured(line: &str, by: &str) -> Option<Record> {
     let (_, name, rest) = regex_captures!(r"^\s*(?:[-*]\s+)?([A-Za-z][A-Za-z _-]*?)\s*:(.*)$", line)?;
     let (domain, text) =
         rest.split_once('|').filter(|(domain, _)| domain.split_whitespace().count() <= 2).unwrap_or(("", rest));
-    let mut record = Record::new(Kind::named(name)?, text, by);
+    let mut record = Record::new(Kind::named(name).filter(|kind| *kind != Kind::Contract)?, text, by);
     record.set_tags(&Vec::from_iter(Some(domain.trim().to_lowercase()).filter(|domain| !domain.is_empty())));
     Some(record).filter(|record| !record.text.is_empty())
 }

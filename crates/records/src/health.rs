@@ -103,7 +103,8 @@ impl Health {
         let drifted =
             BTreeSet::from_iter(drift::check(catalog, code, Record::is_in_force)?.drift.into_iter().map(|it| it.id));
         let stale = stale(catalog, USUAL_DAYS).iter().filter(|it| it.record.status.is_in_force()).count();
-        let demands = catalog.in_force().filter(|record| !matches!(record.kind, Kind::Concept | Kind::TestSpec));
+        let demands =
+            catalog.in_force().filter(|record| !matches!(record.kind, Kind::Concept | Kind::Contract | Kind::TestSpec));
         let is_reasoned = |record: &&Record| !record.own.rationale.is_empty() || record.upstream().next().is_some();
         let share = |name, about, good: usize, all: usize| {
             let percent = (good * 100 + all / 2).checked_div(all).map_or(100, |percent| percent as u32);

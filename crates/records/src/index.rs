@@ -35,6 +35,7 @@ pub(crate) enum Key<'a> {
     Id(&'a str),
     /// Of a rule without an anchor.
     Everywhere,
+    Contract,
 }
 
 pub(crate) struct Index {
@@ -58,7 +59,13 @@ impl<'a> Key<'a> {
             let symbol = anchor.at.symbol().and_then(|name| name.rsplit('.').next());
             [Self::Path(&anchor.at.path)].into_iter().chain(symbol.map(Self::Symbol))
         });
-        anchors.chain((record.kind == Kind::Rule && record.own.anchors.is_empty()).then_some(Self::Everywhere))
+        let contract = record
+            .binding()
+            .into_iter()
+            .flat_map(|binding| binding.implementation.iter().map(|at| Self::Path(&at.path)).chain([Self::Contract]));
+        anchors
+            .chain(contract)
+            .chain((record.kind == Kind::Rule && record.own.anchors.is_empty()).then_some(Self::Everywhere))
     }
 
     fn parse(text: &'a str) -> Self {
@@ -66,6 +73,7 @@ impl<'a> Key<'a> {
             Some(("/", path)) => Self::Path(path),
             Some((":", name)) => Self::Symbol(name),
             Some(("#", id)) => Self::Id(id),
+            Some(("=", _)) => Self::Contract,
             _ => Self::Everywhere,
         }
     }
@@ -76,6 +84,7 @@ impl<'a> Key<'a> {
             Self::Symbol(name) => format!(":{name}"),
             Self::Id(id) => format!("#{id}"),
             Self::Everywhere => "*".to_owned(),
+            Self::Contract => "=".to_owned(),
         }
     }
 }

@@ -40,6 +40,7 @@ pub enum Kind {
     Hypothesis,
     Methodology,
     Rule,
+    Contract,
     /// Any other type of OKF, such as a metric or a table.
     Concept,
 }
@@ -59,6 +60,8 @@ pub enum State {
     Approved,
     Testing,
     Confirmed,
+    /// Of a contract that was read off the code, and that nobody has reviewed.
+    Inferred,
     Refined,
     Falsified,
     Adopted,
@@ -170,6 +173,7 @@ impl Kind {
             Self::Hypothesis => ["Hypothesis", "HYP"],
             Self::Methodology => ["Methodology", "METH"],
             Self::Rule => ["Rule", "RULE"],
+            Self::Contract => ["Contract", "CTR"],
             Self::Concept => ["Concept", "CON"],
         }
     }
@@ -185,6 +189,7 @@ impl Kind {
             Self::Hypothesis => &[Proposed, Testing, Confirmed, Falsified],
             Self::Methodology => &[Proposed, Adopted, Deprecated],
             Self::Rule => &[Active, Proposed, Deprecated],
+            Self::Contract => &[Confirmed, Inferred, Deprecated],
         }
     }
 

@@ -22,7 +22,7 @@ fn refuse<T>(message: String, hint: String) -> Result<T> {
 
 impl Record {
     /// A requirement passes through each state on the way.
-    fn move_to(&mut self, state: State, by: &str, why: &str) -> Result<()> {
+    pub(crate) fn move_to(&mut self, state: State, by: &str, why: &str) -> Result<()> {
         let (id, states) = (&self.id, self.kind.states());
         if !self.kind.can_be(state) {
             let names = Vec::from_iter(states.iter().map(State::to_string)).join(", ");

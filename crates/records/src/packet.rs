@@ -94,6 +94,7 @@ impl Delivery {
                 drift.extend(drift::of_anchor(&record, anchor, &found));
                 places.push(if let Found::Same(at) | Found::Changed(at) = found { at } else { anchor.at.clone() });
             }
+            places.extend(record.implementation().filter(|at| targets.iter().any(|target| is_about(target, at))));
             if !places.is_empty()
                 || Key::of(&record).any(|key| key == Key::Everywhere)
                 || named.get(&record.id).is_some()
@@ -175,6 +176,12 @@ fn lost_paths(finder: &Finder<'_>, code: &Code, targets: &[Target]) -> Result<BT
     Ok(lost)
 }
 
+/// Whether work on `target` touches a contract's implementation.
+fn is_about(target: &Target, implementation: &Target) -> bool {
+    let symbols = target.symbol().zip(implementation.symbol());
+    target.covers(&implementation.path) && symbols.is_none_or(|(one, other)| symbols::are_nested(one, other))
+}
+
 /// What has become of the anchor, if it bears on one of the targets.
 fn bearing(anchor: &Anchor, targets: &[Target], lost: &BTreeSet<String>, code: &Code) -> Result<Option<Found>> {
     for target in targets {
@@ -227,7 +234,7 @@ impl Bearing {
         } else {
             record.kind.title().to_lowercase()
         };
-        let state = if matches!(record.kind, Kind::Finding | Kind::Hypothesis) {
+        let state = if matches!(record.kind, Kind::Finding | Kind::Hypothesis) || own.state == crate::State::Inferred {
             format!(", {}", own.state)
         } else {
             String::new()

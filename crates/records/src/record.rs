@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use sys::clock::Timestamp;
 use sys::text::{one_line, shorten};
 
-use crate::{Anchor, Id, Kind, Relation, State, Target};
+use crate::{Anchor, Binding, Id, Kind, Relation, State, Target};
 
-const VERSION: u32 = 1;
+/// That of a contract. Any other record is written as of the first, which every lyx reads.
+const VERSION: u32 = 2;
 /// The key of the front matter under which lyx keeps what OKF has no key for.
 pub(crate) const OWN_KEY: &str = "lyx";
 
@@ -35,6 +36,8 @@ pub struct Own {
     /// A command that passes if the record is met.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contract: Option<Binding>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -130,7 +133,9 @@ impl Record {
         front.shift_remove(OWN_KEY);
         let name = front.get("type").and_then(Value::as_str).filter(|name| !name.trim().is_empty());
         let name = name.ok_or_else(|| fault("`type` is missing; add one, such as `type: Requirement`".to_owned()))?;
-        let kind = Kind::named(name).unwrap_or(Kind::Concept);
+        // Another tool's `type: Contract` is just a concept.
+        let kind =
+            Kind::named(name).filter(|kind| *kind != Kind::Contract || own.contract.is_some()).unwrap_or(Kind::Concept);
 
         // OKF's own key is the one that other tools change, so where the two differ, it wins.
         let status = front.get("status").and_then(Value::as_str).map(str::to_lowercase);
@@ -153,7 +158,8 @@ impl Record {
     }
 
     pub fn file(&self) -> String {
-        let (mut front, mut own) = (self.front.clone(), Front::from_iter([("version".to_owned(), json!(VERSION))]));
+        let version = if self.own.contract.is_some() { VERSION } else { 1 };
+        let (mut front, mut own) = (self.front.clone(), Front::from_iter([("version".to_owned(), json!(version))]));
         let is_okfs = |status: &str| ["draft", "stable", "deprecated"].contains(&status.to_lowercase().as_str());
         if self.key("status").map_or(!self.is_in_force(), is_okfs) {
             front.insert("status".to_owned(), json!(self.own.state.in_okf()));
@@ -214,7 +220,7 @@ impl Record {
     /// A hash of what it demands. Its rationale, its state and the breaking of its lines are no part of that.
     pub fn words(&self) -> String {
         let parts = [&self.text].into_iter().chain(&self.own.criteria).map(|text| one_line(text));
-        format!("{:.12}", sys::text::digest(parts))
+        format!("{:.12}", sys::text::digest(parts.chain(self.contract().map(|it| it.hash()))))
     }
 
     pub fn upstream(&self) -> impl Iterator<Item = &Link> {
@@ -276,7 +282,7 @@ mod tests {
         );
         assert!(fault("type: Rule\nlyx:\n  anchors: [{at: ../x}]").contains("is outside the repository"));
         assert!(fault("type: Rule\nlyx: {state: verified}").contains("use one of: active"));
-        assert!(fault("type: Rule\nlyx: {version: 2, new: key}").contains("install a newer lyx"));
+        assert!(fault("type: Rule\nlyx: {version: 3, new: key}").contains("install a newer lyx"));
         assert!(fault("title: x").contains("`type` is missing"));
     }
 }

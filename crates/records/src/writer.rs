@@ -38,6 +38,9 @@ impl Writer {
 
     /// Gives its id, and whether it is new: one of the same kind and words is not added again.
     pub fn add(&mut self, record: Record) -> Result<(Id, bool)> {
+        if record.kind == crate::Kind::Contract {
+            return Err(Error::new(Code::BadInput, "a contract is written as YAML").hint("lyx contract put FILE"));
+        }
         let plain = |text: &str| one_line(text).to_lowercase();
         let ids: Vec<Id> = Id::candidates(record.kind, &plain(&record.text)).collect();
         let is_twin = |other: &&Record| other.kind == record.kind && plain(&other.text) == plain(&record.text);

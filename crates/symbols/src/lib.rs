@@ -3,6 +3,7 @@
 //! An [`Outline`] is read by tree-sitter. `language` says which nodes define something, and `layout` which of them
 //! a formatter may add or drop. A file in any other language has no symbols, and is read as its lines.
 
+mod essence;
 mod language;
 mod layout;
 mod outline;
@@ -10,6 +11,7 @@ mod reader;
 
 use std::fmt;
 
+pub use essence::essence;
 pub use language::{LANGUAGES, has_symbols};
 pub use outline::{Lines, Outline, Stretch, Symbol, Unfound};
 use twox_hash::XxHash3_64;

@@ -50,6 +50,8 @@ pub enum Code {
     Remote,
     Github,
     Embedding,
+    UnknownContract,
+    Unverified,
     Io,
     Failed,
     Paused,

@@ -152,6 +152,13 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
     crash::around(format_args!("moving {}", from.display()), || fs::rename(from, to)).cannot("move", from)
 }
 
+/// Gives a file the present time.
+pub fn touch(path: &Path) -> Result<()> {
+    let now = rustix::fs::Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
+    let times = rustix::fs::Timestamps { last_access: now, last_modification: now };
+    rustix::fs::utimensat(rustix::fs::CWD, path, &times, rustix::fs::AtFlags::empty()).cannot("touch", path)
+}
+
 pub fn make_executable(path: &Path) -> Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).cannot("write", path)
 }

@@ -52,6 +52,12 @@ impl Interrupt {
         while self.press() < 2 {}
     }
 
+    /// One for which the first press is a stop.
+    pub fn at_once() -> Result<Self> {
+        let (stop, on_press) = (Self::default(), |stop: Self| move |_| stop.stop());
+        Self::watch(on_press(stop.clone())).map(|_| stop)
+    }
+
     pub fn wants_pause(&self) -> bool {
         *self.presses() > 0
     }

@@ -3,6 +3,7 @@
 //! They read through [`loom::view`] and act through [`loom::deed`]. What more than one of them says is worded once,
 //! in [`wording`], [`report`] and [`recorded`], as a [`Sheet`], which can be laid out for a terminal, as Markdown and as HTML.
 
+pub mod contracts;
 pub mod recorded;
 pub mod report;
 mod sheet;

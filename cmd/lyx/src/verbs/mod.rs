@@ -4,6 +4,7 @@ mod board;
 mod burler;
 mod completions;
 mod config;
+mod contract;
 mod cost;
 mod demo;
 mod doctor;
@@ -76,6 +77,9 @@ pub enum Public {
     /// A record is a requirement, a spec, a rule or the like. Agents are told of those about the code that they touch.
     #[command(subcommand)]
     Record(record::Verb),
+    /// Keep what each unit of code promises, and run only the tests that a change can reach
+    #[command(subcommand)]
+    Contract(contract::Verb),
     /// Export, import and check bundles of the Open Knowledge Format
     #[command(subcommand)]
     Okf(okf::Verb),
@@ -125,6 +129,7 @@ impl Public {
             Self::Loom(verb) => verb.run(context),
             Self::Fabric(verb) => verb.run(context),
             Self::Record(verb) => verb.run(context),
+            Self::Contract(verb) => verb.run(context),
             Self::Okf(verb) => verb.run(context),
             Self::Config(config) => config.run(context),
             Self::Stencil(verb) => verb.run(context),

@@ -13,12 +13,12 @@ const LAYERS: &[&[&str]] = &[
     &["shed", "formats"],
     &["fabric", "reed", "evidence"],
     &["board", "records"],
-    &["shuttle"],
+    &["shuttle", "contracts"],
     &["gateway"],
     &["burler"],
     &["webster", "landing"],
     &["loom"],
-    &["workshop", "views"],
+    &["workshop", "views", "mcp"],
 ];
 
 fn root() -> PathBuf {

@@ -121,6 +121,16 @@ impl<'a> Value<'a> {
         Some(self.list().iter().map(Self::text).collect::<Option<Vec<_>>>()?.join(", "))
     }
 
+    /// As [`Value::joined`], and of a mapping its entries.
+    pub fn shown(&self) -> Option<String> {
+        let Node::Map(_) = self.node else { return self.joined() };
+        let entries = self.fields(&self.keys()).entries;
+        Some(
+            Vec::from_iter(entries.iter().map(|it| format!("{}: {}", it.name, it.shown().unwrap_or_default())))
+                .join("; "),
+        )
+    }
+
     /// Something that says itself what is wrong with a text. It may be written as a list.
     pub fn parsed<T: FromStr<Err = String>>(&self) -> Option<T> {
         self.joined()?.parse().map_or_else(|why| self.reject(why), Some)
@@ -196,7 +206,12 @@ impl<'a> Value<'a> {
 impl<'a> Fields<'a> {
     /// The value of `key`, unless it is left out or empty.
     pub fn get(&self, key: &str) -> Option<&Value<'a>> {
-        self.entries.iter().find(|entry| same_word(key, entry.name)).filter(|entry| !entry.node.is_blank())
+        self.entry(key).filter(|entry| !entry.node.is_blank())
+    }
+
+    /// The value of `key`, even if it is empty.
+    pub fn entry(&self, key: &str) -> Option<&Value<'a>> {
+        self.entries.iter().find(|entry| same_word(key, entry.name))
     }
 
     pub fn text(&self, key: &str) -> Option<String> {

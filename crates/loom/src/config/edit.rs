@@ -70,7 +70,7 @@ impl Module {
     pub fn describe(self, hub: Option<&Hub>) -> Description {
         let setting = |values: &Values<'_>, key: &str| Setting {
             key: key.to_owned(),
-            value: values.read(key, Value::joined).unwrap_or_default(),
+            value: values.read(key, Value::shown).unwrap_or_default(),
             is_default: values.scope_of(key) == Scope::Default,
             source: values.scope_of(key),
             about: self.keys().iter().find(|known| known.name == key).map_or("", |known| known.about),

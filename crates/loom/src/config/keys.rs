@@ -24,6 +24,9 @@ pub enum Module {
     Landing,
     Github,
     Records,
+    Contracts,
+    Runners,
+    Local,
     Fabric,
     Notify,
     Tools,
@@ -190,6 +193,28 @@ const RECORDS: &[Key] = &[
     key("embedding_model", "nomic-embed-text", "The model of that server.").local(),
 ];
 
+const CONTRACTS: &[Key] = &[
+    key("strict", "false", "Whether verify refuses what rests on an inferred contract."),
+    key("share", "false", "Whether `contract verify` puts its passes on the board, for other machines."),
+    key("python", "", "The Python that runs pytest. Empty looks for the project's environment.").local(),
+    key(
+        "trusted",
+        "",
+        "Python packages that load none of your code by its name. Any other makes the whole project count.",
+    ),
+    key("unread", "", "Paths that no test reads, written as in .gitignore."),
+    key("variables", "", "Variables that tests read without naming them, such as APP_*."),
+];
+
+const LOCAL: &[Key] = &[
+    key("url", "http://localhost:11434", "Ollama's address, or one like OpenAI's that ends in /v1.").local(),
+    key("model", "", "The model of that server, where a setting says only `local`.").local(),
+    key("files", "2", "The most files that a card may change, to go to the local model."),
+    key("lines", "80", "The most lines that its answer may add or change."),
+    key("tries", "2", "How many answers it may give, before the larger model gets the card."),
+    key("context", "8192", "The tokens that it can take: half for its prompt, and half for its answer.").local(),
+];
+
 const FABRIC: &[Key] = &[
     key("claim", "5m", "How long a dead machine keeps its tasks from the others. A live one renews its claims."),
     key("timeout", "2m", "How long one fetch or push may take."),
@@ -211,7 +236,9 @@ impl Module {
         match self {
             Self::Shuttle => SHUTTLE,
             Self::Models => MODELS,
-            Self::Aliases => &[],
+            Self::Aliases | Self::Runners => &[],
+            Self::Contracts => CONTRACTS,
+            Self::Local => LOCAL,
             Self::Prices => PRICES,
             Self::Caps => CAPS,
             Self::Evidence => EVIDENCE,
@@ -245,6 +272,9 @@ impl Module {
             Self::Webster => "What follows when a card fails",
             Self::Landing => "How a change lands",
             Self::Records => "How decisions are kept, handed to agents, and searched",
+            Self::Contracts => "How contracts are verified",
+            Self::Runners => "Further test runners for contracts, each with `files`, `command` and `toolchain`",
+            Self::Local => "The engine `local`: a small model on your own server",
             Self::Fabric => "How a hub uses its remotes",
             Self::Notify => "How you are told of a task",
             Self::Tools => "What `lyx ide` and `lyx selfreport` use",
@@ -253,7 +283,7 @@ impl Module {
 
     /// Whether the operator may add keys.
     pub fn is_open(self) -> bool {
-        matches!(self, Self::Aliases | Self::Prices)
+        matches!(self, Self::Aliases | Self::Prices | Self::Runners)
     }
 
     /// Where its files lie, the strongest first. What a change owes is the same on every machine.

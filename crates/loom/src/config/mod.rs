@@ -1,6 +1,7 @@
 //! The hub's settings: for each module a YAML file on the board, and over it one that stays on this machine.
 
 mod agents;
+mod contracts;
 mod edit;
 mod gates;
 mod keys;
@@ -16,6 +17,7 @@ use shuttle::{Casting, Prices};
 use sys::Result;
 
 pub use self::agents::{Agents, Caps};
+pub use self::contracts::Contracts;
 pub use self::edit::{Description, Setting};
 pub use self::gates::{Checks, Github, Landings, Risks};
 pub use self::keys::{Key, Module};
@@ -39,6 +41,7 @@ pub struct Config {
     pub landing: Landings,
     pub github: Github,
     pub records: Records,
+    pub contracts: Contracts,
 }
 
 /// The `notify` module.
@@ -74,6 +77,7 @@ impl Config {
             landing: Source::read(hub, Module::Landing)?.parse(gates::landing)?,
             github: Source::read(hub, Module::Github)?.parse(gates::github)?,
             records: records_of(hub)?,
+            contracts: contracts_of(hub)?,
         })
     }
 }
@@ -92,6 +96,12 @@ pub(crate) fn notify_of(hub: &Hub) -> Result<Notify> {
 
 pub fn records_of(hub: Option<&Hub>) -> Result<Records> {
     Source::read(hub, Module::Records)?.parse(records::records)
+}
+
+fn contracts_of(hub: Option<&Hub>) -> Result<Contracts> {
+    let mut read = Source::read(hub, Module::Contracts)?.parse(contracts::contracts)?;
+    read.settings.runners = Source::read(hub, Module::Runners)?.parse(contracts::runners)?;
+    Ok(read)
 }
 
 pub fn tools_of(hub: Option<&Hub>) -> Result<Tools> {
@@ -152,6 +162,9 @@ impl Source {
             Module::Webster => self.parse(webster).map(drop),
             Module::Landing => self.parse(gates::landing).map(drop),
             Module::Records => self.parse(records::records).map(drop),
+            Module::Contracts => self.parse(contracts::contracts).map(drop),
+            Module::Runners => self.parse(contracts::runners).map(drop),
+            Module::Local => Ok(()),
             Module::Notify => self.parse(notify).map(drop),
             Module::Tools => self.parse(tools).map(drop),
             Module::Fabric => self.parse(timing).map(drop),

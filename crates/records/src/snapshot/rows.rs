@@ -34,7 +34,7 @@ fn plain_row(record: &Record) -> Option<(&'static str, Row)> {
         (_, state) => state.to_string(),
     };
     let (table, row) = match record.kind {
-        Kind::Concept => return None,
+        Kind::Concept | Kind::Contract => return None,
         Kind::Spec => (
             "specifications",
             json!({

@@ -84,7 +84,8 @@ fn write(mut catalog: Catalog, export: &Export<'_>) -> Result<Exported> {
 /// One row for each place in the code, with all records that are tied to it.
 fn implementations(catalog: &Catalog, code: &Code) -> Result<Vec<Row>> {
     let mut rows = BTreeMap::<String, (Value, Value)>::new();
-    for record in catalog.all().filter(|record| !matches!(record.kind, Kind::Concept | Kind::TestSpec)) {
+    for record in catalog.all().filter(|record| !matches!(record.kind, Kind::Concept | Kind::Contract | Kind::TestSpec))
+    {
         for anchor in &record.own.anchors {
             let Some(new) =
                 anchor.snapshot.clone().map_or_else(|| plain_row(anchor, record, code), |row| Ok(Some(row)))?

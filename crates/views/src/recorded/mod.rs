@@ -16,7 +16,7 @@ use crate::sheet::Column::{self, Figures, Ids, Prose, Words};
 use crate::sheet::Table;
 use crate::{Sheet, Tone};
 
-fn table(columns: &[Column], rows: impl IntoIterator<Item = Vec<String>>, if_none: &str) -> Sheet {
+pub(crate) fn table(columns: &[Column], rows: impl IntoIterator<Item = Vec<String>>, if_none: &str) -> Sheet {
     match Vec::from_iter(rows) {
         rows if rows.is_empty() => Sheet::default().text(Tone::Plain, if_none),
         rows => Sheet::default().table(Table { columns: columns.to_vec(), rows }),

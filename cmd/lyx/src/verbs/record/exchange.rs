@@ -39,7 +39,7 @@ pub struct Care {
     pub dry_run: bool,
     /// Also replace the records that were edited here. The board's history keeps them
     #[arg(long)]
-    force: bool,
+    pub force: bool,
 }
 
 impl Import {

@@ -165,7 +165,7 @@ impl Verb {
 }
 
 /// Only the user may change records, and no agent. `change` gives its commit's subject too.
-fn write<T>(context: &Context, change: impl FnOnce(&mut Writer) -> Result<(String, T)>) -> Result<T> {
+pub fn write<T>(context: &Context, change: impl FnOnce(&mut Writer) -> Result<(String, T)>) -> Result<T> {
     let hub = context.own_hub()?;
     knowledge::write(&hub, &knowledge::person(&hub)?, change)
 }

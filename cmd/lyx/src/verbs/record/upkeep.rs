@@ -35,10 +35,7 @@ impl Task {
 
 pub fn verify(context: &Context, ids: &[String]) -> Result<Reply> {
     context.require_operator(&context.hub()?)?;
-    let (stop, place) = (Interrupt::default(), context.place_here()?);
-    let on_press = stop.clone();
-    Interrupt::watch(move |_| on_press.stop())?;
-    let tested = knowledge::verify(&context.machine, &place, ids, &stop)?;
+    let tested = knowledge::verify(&context.machine, &context.place_here()?, ids, &Interrupt::at_once()?)?;
     let screen = tested.iter().fold(Screen::default(), |screen, test| match &test.failure {
         Some(failure) => screen.put(Tone::Bad, "failed  ").line(views::wording::abridged(failure)),
         None => with_ids(screen.put(Tone::Good, "passed  ").line(&test.command), "now implemented", &test.advanced),

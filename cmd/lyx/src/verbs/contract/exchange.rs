@@ -1,0 +1,73 @@
+use std::path::PathBuf;
+
+use contracts::exchange::{self, Folder, Imported};
+use records::{Library, Writer};
+use sys::text::{count, some_of};
+use sys::{Code, Error, Result};
+
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::Screen;
+use crate::verbs::record::exchange::Care;
+use crate::verbs::record::write;
+
+#[derive(clap::Args)]
+pub struct Import {
+    /// The folder `contracts`, or the one above it
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    #[command(flatten)]
+    care: Care,
+}
+
+#[derive(clap::Args)]
+pub struct Export {
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Replace files there that have changes which the hub lacks
+    #[arg(long)]
+    force: bool,
+}
+
+impl Import {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let (place, Care { dry_run, force }) = (context.place()?, self.care);
+        let folder = Folder::read(&context.folder.join(&self.folder), &place.checkout)?;
+        // So that a folder which is refused makes no hub.
+        let mut imported =
+            folder.import(&mut Writer::dry(place.hub.as_ref().map_or(Library::none(), Library::of), "")?, force)?;
+        if !dry_run {
+            imported = write(context, |writer| Ok(("Import contracts".to_owned(), folder.import(writer, force)?)))?;
+        }
+        let Imported { added, updated, unchanged, conflicts, invalidated, skipped } = &imported;
+        let lead = if dry_run { "Nothing is changed. It would be: " } else { "" };
+        let mut screen = Screen::default().line(format_args!(
+            "{lead}{} added, {} updated, {unchanged} unchanged.",
+            added.len(),
+            updated.len()
+        ));
+        if !invalidated.is_empty() {
+            screen = screen.line(format_args!("That invalidates {}.", some_of(invalidated)));
+        }
+        if !skipped.is_empty() {
+            screen = screen.line(format_args!(
+                "Passed over, as no contracts: {}",
+                some_of(skipped.iter().map(|it| it.to_string_lossy()))
+            ));
+        }
+        let error = (!conflicts.is_empty()).then(|| {
+            Error::new(Code::Conflict, format!("changed here too, and so left as they are: {}", some_of(conflicts)))
+                .hint("to replace them, add --force")
+        });
+        Ok(Reply::new(&imported, error.iter().fold(screen, Screen::error))?.with("dry_run", dry_run).failing(error))
+    }
+}
+
+impl Export {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let (place, folder) = (context.place()?, context.folder.join(&self.folder));
+        let exported = exchange::export(&Library::of(place.require_hub()?), &folder, &place.checkout, self.force)?;
+        let (all, written) = (count(exported.contracts, "contract"), count(exported.written.len(), "file"));
+        Reply::new(&exported, Screen::default().line(format_args!("{all} in {}; {written} changed.", folder.display())))
+    }
+}

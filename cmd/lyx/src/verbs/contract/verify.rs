@@ -1,0 +1,67 @@
+use loom::verification::{self, Request};
+use serde_json::json;
+use sys::text::count;
+use sys::{Interrupt, Result};
+
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::Screen;
+use crate::verbs::record::reply;
+
+#[derive(clap::Args)]
+pub struct Verify {
+    /// [default: all that have an implementation]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Also all that depend on them
+    #[arg(long)]
+    radius: bool,
+    /// Run the tests even if they have passed
+    #[arg(long)]
+    fresh: bool,
+    /// Refuse what rests on an inferred contract
+    #[arg(long)]
+    strict: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Revoke {
+    #[arg(value_name = "NAME", required_unless_present = "all")]
+    names: Vec<String>,
+    /// Those of every contract
+    #[arg(long, conflicts_with = "names")]
+    all: bool,
+}
+
+impl Verify {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let Self { names, radius, fresh, strict } = self;
+        let request = Request { names, radius, fresh, strict };
+        let verified =
+            verification::verify(&context.machine, &context.place_here()?, &request, &Interrupt::at_once()?)?;
+        let (screen, error) = (Screen::default().sheet(&views::contracts::verified(&verified)), verified.error());
+        Ok(Reply::new(&verified, error.iter().fold(screen, Screen::error))?.failing(error))
+    }
+}
+
+impl Revoke {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let revoked = context
+            .require_operator(&context.hub()?)
+            .and_then(|()| verification::revoke(&context.place()?, &self.names))?;
+        let line = format!("No earlier pass of {} counts any more.", count(revoked.len(), "contract"));
+        Reply::new(json!({ "revoked": revoked }), Screen::default().line(line))
+    }
+}
+
+pub fn status(context: &Context) -> Result<Reply> {
+    let standings = verification::standings(&context.machine, &context.place_here()?, &Interrupt::default())?;
+    reply(json!({ "contracts": standings }), &views::contracts::standings(&standings))
+}
+
+pub fn share(context: &Context) -> Result<Reply> {
+    context.require_operator(&context.hub()?)?;
+    let shared = verification::share(&context.machine, &context.place_here()?, &Interrupt::default())?;
+    let line = format!("The board has a new pass of {}.", count(shared.len(), "contract"));
+    Reply::new(json!({ "shared": shared }), Screen::default().line(line))
+}

@@ -1,0 +1,227 @@
+"""Says what this interpreter has installed, and outlines the sources in a folder. It imports nothing of a project's.
+
+    python lyx_outline.py FOLDER      reads FOLDER/N.src, and writes FOLDER/answer.json
+"""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import json
+import os
+import re
+import site
+import sys
+import warnings
+
+WORD = re.compile(r"[^\W\d]\w*(?:[.:][^\W\d]\w*)*")
+# Decorators that hand the function to nobody. A fixture is called where its name is asked for.
+QUIET = re.compile(r"pytest\.mark\.\w+|pytest\.fixture|functools\.(lru_)?cache|contextlib\.(async)?contextmanager")
+PLAIN_TYPES = {"bool", "bytes", "dict", "float", "int", "list", "object", "set", "str", "tuple"}
+FOLDER_WORDS = {"parent", "parents", "dirname", "with_name"}
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()
+
+
+class Unit:
+    """Code that runs as one: a module's own, or a function's."""
+
+    def __init__(self, name: str, *shape: str) -> None:
+        self.name = name
+        self.shape = list(shape)
+        self.names: set[str] = set()
+        self.attributes: set[str] = set()
+        self.words: set[str] = set()
+        self.imports: set[str] = set()
+        self.maybe_imports: set[str] = set()
+
+    def read(self, statement: ast.AST) -> None:
+        nodes = list(ast.walk(statement))
+        # `getattr(a, "b")` says no more than `a.b`.
+        spelt = [it.func for it in nodes if isinstance(it, ast.Call) and any(map(is_text, it.args[1:2]))]
+        finds_folder = any(getattr(it, "attr", getattr(it, "id", "")) in FOLDER_WORDS for it in nodes)
+        for node in nodes:
+            if isinstance(node, ast.Name):
+                if not (node.id == "getattr" and node in spelt) and not (node.id == "__file__" and finds_folder):
+                    self.names.add(node.id)
+            elif isinstance(node, ast.Attribute):
+                if not (node.attr == "__file__" and finds_folder):
+                    self.attributes.add(node.attr)
+            elif isinstance(node, ast.arg):
+                self.words.add(node.arg)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                self.read_text(node.value)
+            elif isinstance(node, (ast.Import, ast.ImportFrom)):
+                self.read_import(node)
+                self.names.update(alias.name for alias in node.names)
+
+    def read_text(self, text: str) -> None:
+        if text.endswith(".py"):
+            self.words.add(".py")
+        for word in WORD.findall(text):
+            parts = re.split("[.:]", word)
+            self.words.update(parts)
+            if len(parts) > 1:
+                self.maybe_imports.add(".".join(parts))
+
+    def read_import(self, node: ast.Import | ast.ImportFrom) -> None:
+        if isinstance(node, ast.Import):
+            self.imports.update(alias.name for alias in node.names)
+        else:
+            module = "." * node.level + (node.module or "")
+            self.imports.add(module)
+            self.maybe_imports.update(module + "." * bool(node.module) + alias.name for alias in node.names)
+
+    def json(self) -> dict[str, object]:
+        sets = {key: sorted(value) for key, value in vars(self).items() if isinstance(value, set)}
+        return {"name": self.name, "hash": digest("\n".join(self.shape)), **sets}
+
+
+def is_text(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
+def dotted(node: ast.AST) -> str:
+    return f"{dotted(node.value)}.{node.attr}" if isinstance(node, ast.Attribute) else str(getattr(node, "id", "?"))
+
+
+def is_quiet(decorator: ast.expr) -> bool:
+    if not isinstance(decorator, ast.Call):
+        return QUIET.fullmatch(dotted(decorator)) is not None
+    return is_quiet(decorator.func) and all(it.arg not in ("autouse", "name", None) for it in decorator.keywords)
+
+
+def evaluated_in(function: ast.FunctionDef | ast.AsyncFunctionDef, defers: bool) -> list[ast.expr]:
+    """What runs when it is defined, and could fail or have an effect."""
+    arguments = function.args
+    notes = [it.annotation for it in ast.walk(arguments) if isinstance(it, ast.arg)] + [function.returns]
+    notes = [it for it in notes if not defers and getattr(it, "id", "") not in PLAIN_TYPES]
+    parts = [*function.decorator_list, *arguments.defaults, *arguments.kw_defaults, *notes]
+    return [it for it in parts if it is not None and not isinstance(it, ast.Constant)]
+
+
+def drop_docstrings(tree: ast.Module) -> None:
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.Module, ast.ClassDef, *FUNCTIONS)):
+            node.body = [it for it in node.body if not (isinstance(it, ast.Expr) and is_text(it.value))]
+
+
+def outline(source: bytes) -> dict[str, object] | None:
+    """`None` if it does not compile."""
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        try:
+            tree = ast.parse(source)
+            compile(tree, "source", "exec", dont_inherit=True)
+            return outline_of(tree, str(sorted({str(it.message) for it in warned})))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+
+
+def outline_of(tree: ast.Module, warned: str) -> dict[str, object]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant):
+            node.kind = None
+    documents = [ast.get_docstring(it) for it in ast.walk(tree) if isinstance(it, (ast.Module, ast.ClassDef, *FUNCTIONS))]
+    drop_docstrings(tree)
+    own, units = Unit("", warned), []
+    needs: set[str] = set()
+    defers = False
+    for statement in tree.body:
+        # Its place among the module's own statements says which of two bindings of a name is the last.
+        shape = (str(len(own.shape)), ast.dump(statement))
+        if isinstance(statement, FUNCTIONS) and all(map(is_quiet, statement.decorator_list)):
+            units.append(Unit(statement.name, *shape))
+            units[-1].read(statement)
+            for part in evaluated_in(statement, defers):
+                own.shape.append(statement.name + ast.dump(part) + ast.dump(statement.args))
+                own.read(part)
+            # pytest refuses a whole file for one test that yields.
+            own.shape += ["yields"] * (statement.name.startswith("test") and "Yield" in shape[1])
+        elif isinstance(statement, ast.If) and shape[1].startswith(MAIN) and not statement.orelse:
+            units.append(Unit("<main>", *shape))
+            units[-1].read(statement)
+        elif isinstance(statement, ast.ImportFrom):
+            own.shape.append(shape[1])
+            own.read_import(statement)
+            defers |= statement.module == "__future__" and any(it.name == "annotations" for it in statement.names)
+            for alias in statement.names:
+                needs.add(alias.name)
+                if alias.asname:
+                    units.append(Unit(alias.asname))
+                    units[-1].names.add(alias.name)
+        elif isinstance(statement, ast.Assign) and dotted(statement.targets[0]) == "__all__" and is_listed(statement.value):
+            own.shape.append(shape[1])
+            needs.update(ast.literal_eval(statement.value))
+        else:
+            own.shape.append(shape[1])
+            own.read(statement)
+    return {"own": own.json(), "units": [it.json() for it in units], "needs": sorted(needs), "documents": digest(repr(documents))}
+
+
+def is_listed(value: ast.expr) -> bool:
+    return isinstance(value, (ast.List, ast.Tuple)) and all(map(is_text, value.elts))
+
+
+MAIN = "If(test=" + ast.dump(ast.parse("__name__ == '__main__'", mode="eval").body)
+
+
+def text_of(*parts: str) -> str:
+    try:
+        with open(os.path.join(*parts), encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def toolchain() -> dict[str, object]:
+    standard = os.path.dirname(os.__file__)
+    identity = [sys.implementation.name, str(sys.version_info), sys.platform]
+    installed, outside, plugins = [], [], []
+    modules = set(sys.builtin_module_names)
+    for folder in filter(os.path.isdir, sys.path[1:]):
+        names = sorted(os.listdir(folder))
+        packages = [it for it in names if it.endswith(".dist-info")]
+        if not (packages or folder.startswith(standard) or folder.endswith("-packages")):
+            outside.append(folder)
+            continue
+        installed.append(folder)
+        modules.update(it.partition(".")[0] for it in names)
+        for package in packages + [it for it in names if it.endswith(".egg-info")]:
+            origin = json.loads(text_of(folder, package, "direct_url.json") or "{}")
+            if origin.get("dir_info", {}).get("editable"):
+                from urllib.parse import unquote, urlparse
+
+                outside.append(unquote(urlparse(origin["url"]).path))
+            elif origin:
+                # It was not installed from an index, so its version does not say what it holds.
+                identity.append(digest(text_of(folder, package, "RECORD")))
+            identity.append(package)
+            if "[pytest11]" in text_of(folder, package, "entry_points.txt"):
+                plugins.append(package.partition("-")[0].lower())
+    return {
+        "version": sys.version,
+        "identity": digest(repr(identity)),
+        "watched": [sys.executable, site.USER_SITE or sys.executable, *sys.path[1:]],
+        "installed": installed,
+        "outside": outside,
+        "modules": sorted(modules),
+        "plugins": plugins,
+    }
+
+
+def main(folder: str) -> None:
+    outlines = {}
+    for name in os.listdir(folder):
+        if name.endswith(".src"):
+            with open(os.path.join(folder, name), "rb") as source:
+                outlines[name[: -len(".src")]] = outline(source.read())
+    with open(os.path.join(folder, "answer.json"), "w", encoding="utf-8") as answer:
+        answer.write(json.dumps({"toolchain": toolchain(), "outlines": outlines}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

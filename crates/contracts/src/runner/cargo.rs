@@ -1,0 +1,87 @@
+//! `cargo test`, whose only stable report of its tests is what it prints.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use evidence::Ran;
+use lazy_regex::regex_captures;
+use serde_json::Value;
+use sys::Result;
+
+use super::{Case, Order, Outcome, Place, Report};
+use crate::yard::{all_quoted, quoted, report_in};
+
+pub(super) fn run(order: &Order<'_>) -> Result<Report> {
+    let (file, names) = (order.yard.room()?.join("report"), all_quoted(order.names().unwrap_or_default()));
+    let ran = order.run(&format!(
+        "unset RUST_TEST_NOCAPTURE; CARGO_TERM_QUIET=false cargo test --workspace --tests --no-fail-fast --color never \
+         --message-format json-render-diagnostics -- --format pretty --color never -- {} >{} 2>&1",
+        names.replace('.', "::"),
+        quoted(&file)
+    ))?;
+    let printed = report_in(&file);
+    let output = Vec::from_iter(printed.lines().filter(|line| !line.starts_with("{\"reason\""))).join("\n");
+    Ok(Report::of(Ran { output, ..ran }, cases_in(&printed, &order.folder())))
+}
+
+fn cases_in(printed: &str, folder: &Path) -> Vec<Case> {
+    let built = |line: &str| {
+        let artifact: Value = serde_json::from_str(line).ok()?;
+        let root = Path::new(artifact["target"]["src_path"].as_str()?).strip_prefix(folder).ok()?.to_str()?.to_owned();
+        Some((sys::fs::name_of(artifact["executable"].as_str()?.as_ref()), root))
+    };
+    let (roots, mut cases): (HashMap<_, _>, _) = (printed.lines().filter_map(built).collect(), Vec::new());
+    for section in printed.split("\n     Running ").skip(1) {
+        let heading = section.lines().next().unwrap_or_default();
+        let Some((_, root)) = roots.iter().find(|(program, _)| heading.contains(program.as_str())) else { continue };
+        let case = |line: &str| {
+            let (_, name, word) = regex_captures!(r"^test (\S+)(?: - should panic)? \.\.\. (ok|FAILED|ignored)", line)?;
+            let outcome = match word {
+                "ok" => Outcome::Passed,
+                "ignored" => Outcome::Skipped,
+                _ => Outcome::Failed(failure_of(name, section).unwrap_or_default().to_owned()),
+            };
+            let place = Place::Crate { root: root.clone(), test: name.to_owned() };
+            Some(Case::named(place, &Vec::from_iter(name.split("::")), &["::", "."], outcome))
+        };
+        cases.extend(section.lines().filter_map(case));
+    }
+    cases
+}
+
+fn failure_of<'a>(name: &str, section: &'a str) -> Option<&'a str> {
+    let said = section.split_once(&format!("---- {name} stdout ----\n"))?.1;
+    let said = ["\n---- ", "\nfailures:", "\nnote: run with", "\nstack backtrace"]
+        .iter()
+        .try_fold(said, |said, end| said.split(end).next())?;
+    Some(said.split_once("panicked at ").map_or(said, |(_, words)| words))
+}
+
+/// Whether the test of this name, in the crate whose first file is `root`, lies in the file `path` or below it.
+pub(super) fn is_in(root: &str, test: &str, path: &str) -> bool {
+    let below = Path::new(root).parent().and_then(|folder| Path::new(path).strip_prefix(folder).ok());
+    let module = |below: &Path| {
+        let parts = below.with_extension("");
+        parts.iter().filter(|part| *part != "mod").map(|part| format!("{}::", part.display())).collect::<String>()
+    };
+    root == path || below.is_some_and(|below| test.starts_with(&module(below)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_test_is_found_in_its_crate_and_module_with_its_outcome() {
+        let printed = "{\"executable\": \"/p/target/a-12\", \"target\": {\"src_path\": \"/p/a/src/lib.rs\"}}\n     \
+                       Running unittests src/lib.rs (target/a-12)\n\
+                       test tax::tests::a ... ok\ntest tests::b - should panic ... FAILED\ntest c ... ignored, slow\n\n\
+                       ---- tests::b stdout ----\nthread 'x' panicked at src/lib.rs:3:\nno\nnote: run with";
+        let cases = cases_in(printed, Path::new("/p"));
+        let outcomes = [Outcome::Passed, Outcome::Failed("src/lib.rs:3:\nno".to_owned()), Outcome::Skipped];
+        assert_eq!(Vec::from_iter(cases.iter().map(|it| it.outcome.clone())), outcomes);
+        let holds =
+            ["a/src/tax/mod.rs", "a/src/lib.rs", "a/src/fee.rs", "b/src/tax.rs"].map(|it| cases[0].place.holds(it));
+        assert_eq!(holds, [true, true, false, false]);
+    }
+}

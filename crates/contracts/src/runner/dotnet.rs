@@ -1,0 +1,62 @@
+//! `dotnet test`, with VSTest's report.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use lazy_regex::regex;
+use roxmltree::{Document, Node};
+use sys::{Result, fs};
+
+use super::{Case, Order, Outcome, Place, Report, text_of};
+use crate::yard::{quoted, report_in};
+
+pub(super) fn project_in(folder: &Path) -> Option<PathBuf> {
+    let is_project = |file: &PathBuf| {
+        file.extension().is_some_and(|it| ["csproj", "fsproj", "vbproj"].iter().any(|ending| it == *ending))
+    };
+    fs::entries(folder).ok()?.into_iter().filter(is_project).min()
+}
+
+pub(super) fn run(order: &Order<'_>) -> Result<Report> {
+    let (room, project) = (order.yard.room()?, quoted(project_in(&order.folder()).unwrap_or_default()));
+    let clause = |name: &&str| {
+        let last = name.split('(').next().and_then(|it| it.rsplit(['.', ':', '+']).next()).unwrap_or(name);
+        format!("FullyQualifiedName~{}", last.replace(['&', '|', '=', '!', '~', ')', '\\'], ""))
+    };
+    let filter =
+        order.names().map(|names| format!("--filter {}", quoted(Vec::from_iter(names.iter().map(clause)).join("|"))));
+    let flags = format!("--nologo --logger trx --results-directory {} {}", quoted(&room), filter.unwrap_or_default());
+    let ran = order.run(&format!("MSBUILDDISABLENODEREUSE=1 DOTNET_NOLOGO=1 dotnet test {project} {flags}"))?;
+    let reports = fs::entries(&room)?.into_iter().filter(|file| file.extension().is_some_and(|it| it == "trx"));
+    let files = BTreeSet::from_iter(order.tests.iter().map(|test| &test.path));
+    let sources = Vec::from_iter(files.into_iter().map(|path| (path, text_of(&order.folder().join(path)))));
+    // The report names no files, so a test is taken to lie where its class is declared.
+    let places = |class: &str| {
+        let declares = |text: &str| {
+            regex!(r"\b(?:class|record|module|type|Class)\s+(\w+)").captures_iter(text).any(|it| it[1] == *class)
+        };
+        sources.iter().filter(|(_, text)| declares(text)).map(|(path, _)| Place::File(path.to_string())).collect()
+    };
+    Ok(Report::of(ran, reports.flat_map(|file| cases_in(&report_in(&file), places)).collect()))
+}
+
+fn cases_in(xml: &str, places: impl Fn(&str) -> Vec<Place>) -> Vec<Case> {
+    let Ok(document) = Document::parse(xml.trim_start_matches('\u{feff}')) else { return Vec::new() };
+    let all = |tag: &'static str| document.descendants().filter(move |node| node.tag_name().name() == tag);
+    let methods: HashMap<_, _> = all("TestMethod").filter_map(|it| Some((it.parent()?.attribute("id")?, it))).collect();
+    let case = |result: Node<'_, '_>| {
+        let method = methods.get(result.attribute("testId")?)?;
+        let said = || result.descendants().find(|it| it.tag_name().name() == "Message")?.text();
+        let outcome = match result.attribute("outcome")? {
+            "Passed" => Outcome::Passed,
+            "NotExecuted" | "Inconclusive" | "NotRunnable" => Outcome::Skipped,
+            _ => Outcome::Failed(said().unwrap_or_default().to_owned()),
+        };
+        let (class, name) =
+            (method.attribute("className")?.split(',').next()?, method.attribute("name")?.split('(').next()?);
+        let parts = Vec::from_iter(class.split(['.', '+']).chain(name.trim().rsplit('.').next()));
+        let places = places(class.rsplit('.').next()?.split(['+', '`']).next()?).into_iter();
+        Some(Vec::from_iter(places.map(|place| Case::named(place, &parts, &[".", "::"], outcome.clone()))))
+    };
+    all("UnitTestResult").filter_map(case).flatten().collect()
+}
