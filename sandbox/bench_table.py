@@ -8,8 +8,8 @@ from typing import TypeVar
 
 Work = TypeVar("Work")
 Baseline = TypeVar("Baseline")
-# What one second, one byte or one whole core is in each unit.
-UNITS = {"ms": 1e3, "s": 1.0, "MB": 1e-6, "%": 100.0}
+# What one second, one byte, one whole core or one token is in each unit.
+UNITS = {"ms": 1e3, "s": 1.0, "MB": 1e-6, "%": 100.0, "tokens": 1.0}
 LINE = "{:<20}{:<29}{:<29}{:>7}{:>8}{:>7}  {}"
 HEADING = LINE.format("row", "work: median (quartiles)", "baseline", "ratio", "must", "aim", "holds")
 

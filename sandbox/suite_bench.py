@@ -1,4 +1,4 @@
-"""Measures lyx against git's own floor and against itself at a tenth of the size, and fails at a missed limit."""
+"""Measures lyx against git's own floor, other tools and itself at a tenth of the size, and fails at a missed limit."""
 
 import argparse
 import os
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import bench_contracts
 import bench_prompts
 import bench_records
 from bench_reads import SHARED, hub_status, large_board, loom_status, many_tasks
@@ -51,6 +52,10 @@ BENCHES = [
         [Row(f"records-{name}", "ms", 5, None) for name in ("context", "step-hook", "own-hook")],
     ),
     Bench(partial(bench_records.check, 10_000), 7, [Row("records-check", "ms", 12, 10)]),
+    Bench(bench_contracts.cold_beside_pytest, 15, [Row("verify-pytest", "ms", 1.5, None)]),
+    Bench(bench_contracts.cold_beside_hashloom, 3, [Row("verify-hashloom", "ms", 0.2, None)]),
+    Bench(bench_contracts.cached, 31, [Row("verify-cached", "ms", 0.1, None)]),
+    Bench(bench_contracts.packets, 1, [Row("packets", "tokens", 1, None)]),
     Bench(waiting, 1, [Row("waiting-memory", "MB", 25, 12), Row("waiting-cpu", "%", 0.1, None)]),
 ]
 
