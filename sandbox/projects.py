@@ -39,15 +39,19 @@ def fetched(folder: str, *names: str) -> Files:
     return {name: (PACKAGES / folder / name).read_text() for name in names}
 
 
-def cargo(rig: Rig) -> Project:
+def install_rust(rig: Rig) -> None:
     programs = rig.home / ".cargo/bin"
-    shutil.copytree(PACKAGES / "cargo", programs.parent)
-    programs.mkdir()
+    programs.mkdir(parents=True)
     shutil.copy(os.environ["RUSTUP"], programs / "rustup")
     for name in ("cargo", "rustc", "rustdoc"):
         (programs / name).symlink_to("rustup")
     (rig.home / ".rustup").symlink_to(os.environ["RUSTUP_FOLDER"])
     put_on_path(rig, programs)
+
+
+def cargo(rig: Rig) -> Project:
+    shutil.copytree(PACKAGES / "cargo", rig.home / ".cargo")
+    install_rust(rig)
 
     def source(body: str, **tests: str) -> Files:
         code = f"pub fn total(price: u32, count: u32) -> String {{\n    itoa::Buffer::new().format({body}).into()\n}}\n"

@@ -1,0 +1,1 @@
+pub fn net() -> u32 { return 100; }

@@ -1,0 +1,6 @@
+namespace Shop;
+
+public static class Tax
+{
+    public static int Rate() { return 20; }
+}

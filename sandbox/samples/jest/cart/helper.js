@@ -1,0 +1,3 @@
+function net() { return 100; }
+
+module.exports = { net };

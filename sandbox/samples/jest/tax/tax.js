@@ -1,0 +1,3 @@
+function rate() { return 20; }
+
+module.exports = { rate };

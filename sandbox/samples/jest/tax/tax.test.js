@@ -1,0 +1,7 @@
+const { rate } = require("./tax");
+
+test("rate (in %) is 20", () => expect(rate()).toBe(20));
+
+test("count", () => { throw new Error("a namesake"); });
+
+test("missing", () => {});

@@ -1,0 +1,5 @@
+package shop;
+
+class Tax {
+    static int rate() { return 20; }
+}

@@ -1,0 +1,1 @@
+export function net() { return 100; }

@@ -1,0 +1,1 @@
+export function net(): number { return 100; }

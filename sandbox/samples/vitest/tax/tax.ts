@@ -1,0 +1,1 @@
+export function rate(): number { return 20; }
