@@ -19,6 +19,7 @@ pub const SHIPPED: &[Stencil] = shipped! {
     "judge": "judge",
     "round": "round",
     "implement": "implement",
+    "write": "write",
     "recover": "recover",
     "resolve": "resolve",
     "master": "master",
@@ -38,5 +39,7 @@ pub const SHIPPED: &[Stencil] = shipped! {
     "format-report": "shared",
     "format-verdict": "shared",
     "records": "shared",
+    "contracts": "shared",
+    "small-cards": "shared",
     "step": "shared",
 };

@@ -50,6 +50,11 @@ impl Reply {
         Ok(Self { fields: envelope::fields(fields)?, screen, error: None, document: None, sequel: None })
     }
 
+    /// Of a verb whose job was a stream.
+    pub fn silence() -> Self {
+        Self { fields: Map::new(), screen: Screen::default(), error: None, document: Some(Vec::new()), sequel: None }
+    }
+
     pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
         self.fields.insert(name.to_owned(), json!(value));
         self

@@ -1,6 +1,6 @@
 """Says what this interpreter has installed, and outlines the sources in a folder. It imports nothing of a project's.
 
-    python lyx_outline.py FOLDER      reads FOLDER/N.src, and writes FOLDER/answer.json
+python lyx_outline.py FOLDER      reads FOLDER/N.src, and writes FOLDER/answer.json
 """
 
 from __future__ import annotations
@@ -19,6 +19,8 @@ WORD = re.compile(r"[^\W\d]\w*(?:[.:][^\W\d]\w*)*")
 QUIET = re.compile(r"pytest\.mark\.\w+|pytest\.fixture|functools\.(lru_)?cache|contextlib\.(async)?contextmanager")
 PLAIN_TYPES = {"bool", "bytes", "dict", "float", "int", "list", "object", "set", "str", "tuple"}
 FOLDER_WORDS = {"parent", "parents", "dirname", "with_name"}
+# Which argument is the name that each looks up.
+NAMING = {"getattr": 1, "hasattr": 1, "delattr": 1, "getenv": 0, "getfixturevalue": 0}
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -40,18 +42,19 @@ class Unit:
 
     def read(self, statement: ast.AST) -> None:
         nodes = list(ast.walk(statement))
-        # `getattr(a, "b")` says no more than `a.b`.
-        spelt = [it.func for it in nodes if isinstance(it, ast.Call) and any(map(is_text, it.args[1:2]))]
-        finds_folder = any(getattr(it, "attr", getattr(it, "id", "")) in FOLDER_WORDS for it in nodes)
+        spelt = {id(it) for node in nodes for it in spelt_out(node)}
+        finds_folder = any(last_name(it) in FOLDER_WORDS for it in nodes)
         for node in nodes:
             if isinstance(node, ast.Name):
-                if not (node.id == "getattr" and node in spelt) and not (node.id == "__file__" and finds_folder):
+                if id(node) not in spelt and not (node.id == "__file__" and finds_folder):
                     self.names.add(node.id)
             elif isinstance(node, ast.Attribute):
-                if not (node.attr == "__file__" and finds_folder):
+                if id(node) not in spelt and not (node.attr == "__file__" and finds_folder):
                     self.attributes.add(node.attr)
-            elif isinstance(node, ast.arg):
-                self.words.add(node.arg)
+            elif isinstance(node, (ast.arg, ast.keyword)):
+                self.words.add(node.arg or "")
+            elif isinstance(node, ast.Call):
+                self.names.update(computed_lookup(node))
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
                 self.read_text(node.value)
             elif isinstance(node, (ast.Import, ast.ImportFrom)):
@@ -82,6 +85,39 @@ class Unit:
 
 def is_text(node: ast.AST | None) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
+def last_name(node: ast.AST) -> str:
+    return str(getattr(node, "attr", getattr(node, "id", "")))
+
+
+def spelt_out(node: ast.AST) -> list[ast.AST]:
+    """Its parts that look something up by a name which stands there, as in `getattr(a, "b")` or `environ["B"]`."""
+    if isinstance(node, ast.Subscript) and last_name(node.value) == "environ":
+        return [node.value] if is_text(node.slice) else []
+    if isinstance(node, ast.Compare) and last_name(node.comparators[0]) == "environ":
+        return [node.comparators[0]] if is_text(node.left) else []
+    if not isinstance(node, ast.Call) or not node.args:
+        return []
+    if isinstance(node.func, ast.Attribute) and last_name(node.func.value) == "environ":
+        return [node.func.value] if is_text(node.args[0]) else []
+    if dotted(node.func).endswith("patch.dict"):
+        return [it for it in node.args[:1] if last_name(it) == "environ"]
+    place = NAMING.get(last_name(node.func))
+    return [node.func] if place is not None and any(map(is_text, node.args[place : place + 1])) else []
+
+
+def computed_lookup(call: ast.Call) -> list[str]:
+    """What a call of mock's or pytest's is as good as, if it finds its target by a computed name."""
+    name, texts = dotted(call.func), [is_text(it) for it in call.args]
+    is_monkeys = name.endswith((".setattr", ".delattr"))
+    if is_monkeys and len(texts) == (3 if name.endswith("setattr") else 2) or name.endswith("patch.object"):
+        return [] if any(texts[1:2]) else ["getattr"]
+    if is_monkeys or name in ("patch", "mock.patch", "mocker.patch", "unittest.mock.patch"):
+        return [] if any(texts[:1]) else ["__import__"]
+    if name.endswith("patch.multiple"):
+        return ["getattr"] if any(it.arg is None for it in call.keywords) else []
+    return ["getattr"] if name.endswith("usefixtures") and not all(texts) else []
 
 
 def dotted(node: ast.AST) -> str:
@@ -125,7 +161,9 @@ def outline_of(tree: ast.Module, warned: str) -> dict[str, object]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant):
             node.kind = None
-    documents = [ast.get_docstring(it) for it in ast.walk(tree) if isinstance(it, (ast.Module, ast.ClassDef, *FUNCTIONS))]
+    documents = [
+        ast.get_docstring(it) for it in ast.walk(tree) if isinstance(it, (ast.Module, ast.ClassDef, *FUNCTIONS))
+    ]
     drop_docstrings(tree)
     own, units = Unit("", warned), []
     needs: set[str] = set()
@@ -153,13 +191,22 @@ def outline_of(tree: ast.Module, warned: str) -> dict[str, object]:
                 if alias.asname:
                     units.append(Unit(alias.asname))
                     units[-1].names.add(alias.name)
-        elif isinstance(statement, ast.Assign) and dotted(statement.targets[0]) == "__all__" and is_listed(statement.value):
+        elif (
+            isinstance(statement, ast.Assign)
+            and dotted(statement.targets[0]) == "__all__"
+            and is_listed(statement.value)
+        ):
             own.shape.append(shape[1])
             needs.update(ast.literal_eval(statement.value))
         else:
             own.shape.append(shape[1])
             own.read(statement)
-    return {"own": own.json(), "units": [it.json() for it in units], "needs": sorted(needs), "documents": digest(repr(documents))}
+    return {
+        "own": own.json(),
+        "units": [it.json() for it in units],
+        "needs": sorted(needs),
+        "documents": digest(repr(documents)),
+    }
 
 
 def is_listed(value: ast.expr) -> bool:

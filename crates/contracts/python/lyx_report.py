@@ -40,7 +40,10 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
         wanted = json.load(source)
     for item in items:
         file, name = file_of(item), item.nodeid.partition("::")[2]
-        if any(it == file and (not start or name == start or name.startswith((start + "::", start + "["))) for it, start in wanted):
+        if any(
+            it == file and (not start or name == start or name.startswith((start + "::", start + "[")))
+            for it, start in wanted
+        ):
             picked[item.nodeid] = (file, name)
     items[:] = [item for item in items if item.nodeid in picked]
 

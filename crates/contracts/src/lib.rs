@@ -24,5 +24,5 @@ pub use packet::Packet;
 pub use passes::Passes;
 pub use runner::Custom;
 pub use verdict::{Standing, State, Status, Verdict, Verified};
-pub use verify::{Settings, Verifier};
+pub use verify::{Settings, Verifier, is_written};
 pub use yard::Ground;

@@ -38,6 +38,13 @@ impl Passes {
         Self { hub: hub.clone(), cache: Cache { folder: hub.local_folder().join("contracts"), is_writable: true } }
     }
 
+    /// One that forgets what it is told.
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        self.cache.is_writable = false;
+        self
+    }
+
     /// A shared pass does not count once its tests were seen to fail here.
     pub(crate) fn has(&self, name: &Name, key: &str) -> bool {
         let is_shared = || matches!(stored::load::<Shared>(&self.on_board(&file_of(name, key))), Ok(Some(_)));

@@ -27,7 +27,7 @@ const INSTALLED: [&str; 6] = [
 ];
 
 /// Changes whenever a file does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     size: u64,
     inode: u64,
@@ -43,7 +43,7 @@ pub(crate) struct Entry {
     is_program: bool,
 }
 
-/// By their paths from the top.
+/// By their paths from the top. An empty folder is among them, with a slash at its end.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Survey(pub BTreeMap<String, Entry>);
 
@@ -122,12 +122,13 @@ impl Survey {
     }
 
     fn add(&mut self, relative: &Path, path: &Path) {
-        let Some(found) = path.metadata().ok().filter(Metadata::is_file) else { return };
-        let name = relative.to_str().map_or_else(|| format!("{relative:?}"), String::from);
-        self.0.insert(
-            name,
-            Entry { path: path.to_owned(), stamp: Stamp::from(&found), is_program: found.mode() & 0o100 != 0 },
-        );
+        let Ok(found) = path.metadata() else { return };
+        let (name, path) = (relative.to_str().map_or_else(|| format!("{relative:?}"), String::from), path.to_owned());
+        if found.is_file() {
+            self.0.insert(name, Entry { path, stamp: Stamp::from(&found), is_program: found.mode() & 0o100 != 0 });
+        } else if path.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            self.0.insert(name + "/", Entry { path, stamp: Stamp::default(), is_program: false });
+        }
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&str, &Entry)> {

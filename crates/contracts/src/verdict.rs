@@ -89,5 +89,19 @@ impl Verified {
 }
 
 pub(crate) fn summary(text: &str) -> String {
-    shorten(&one_line(text), SUMMARY_LIMIT)
+    shorten(&one_line(&lazy_regex::regex!(r"\x1b\[[0-9;]*m").replace_all(text, "")), SUMMARY_LIMIT)
+}
+
+/// A line for each, the failures first.
+impl std::fmt::Display for Verified {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let passes = self.results.iter().filter(|it| it.status.is_pass());
+        self.failures().chain(passes).try_for_each(|Verdict { name, status, summary, .. }| {
+            writeln!(
+                formatter,
+                "{name}: {status}{}",
+                summary.as_ref().map(|why| format!(": {why}")).unwrap_or_default()
+            )
+        })
+    }
 }

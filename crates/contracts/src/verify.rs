@@ -9,7 +9,7 @@ use sys::text::{digest, last_lines, some_of};
 use sys::{Code, Error, Machine, Result, fs};
 
 use crate::key::{Cover, Keys};
-use crate::runner::{Order, Outcome, Report, Suite};
+use crate::runner::{Order, Outcome, Report, Runner, Suite};
 use crate::verdict::summary;
 use crate::yard::Yard;
 use crate::{Address, Book, Contract, Custom, Ground, Passes, Standing, State, Status, Verdict, Verified};
@@ -48,10 +48,7 @@ type Reports = BTreeMap<Suite, Report>;
 impl Verifier {
     /// Runs no test, and writes nothing.
     pub fn standings(&self, book: &Book, ground: Ground<'_>) -> Result<Vec<Standing>> {
-        let (yard, cache) = (
-            Yard::new(ground, &self.machine)?,
-            crate::cache::Cache { is_writable: false, ..self.passes.cache.clone() },
-        );
+        let (yard, cache) = (Yard::new(ground, &self.machine)?, self.passes.clone().read_only().cache);
         let mut keys = Keys::new(&yard, &cache, &self.settings)?;
         let standing = |contract: &Contract| {
             let (state, detail, key) = match self.claim(book, contract, &yard, &mut keys)? {
@@ -164,18 +161,13 @@ impl Verifier {
         if let Some(missing) = contract.addresses().find(|it| !top.join(&it.path).exists()) {
             return Err(format!("there is no file {}", missing.path));
         }
-        let lacks = |path: &str, word: &str| fs::read_text(&top.join(path)).is_ok_and(|text| !mentions(&text, word));
-        if let Some(at) = contract
-            .implementation
-            .as_ref()
-            .filter(|it| lacks(&it.path, it.name.rsplit(['.', ':']).next().unwrap_or_default()))
-        {
+        if let Some(at) = contract.implementation.as_ref().filter(|_| !is_written(contract, top)) {
             return Err(format!("there is no `{}` in {}", at.name, at.path));
         }
         let mut by_suite = BTreeMap::<_, Vec<_>>::new();
         for test in &contract.tests {
             let suite = Suite::of(&test.path, top, &self.settings.runners)?;
-            if suite.runner.word_of(&test.name).is_some_and(|word| lacks(&test.path, word)) {
+            if suite.runner.word_of(&test.name).is_some_and(|word| lacks(&top.join(&test.path), word)) {
                 return Err(format!("there is no test {test}"));
             }
             by_suite.entry(suite).or_default().push(test.clone());
@@ -193,7 +185,13 @@ impl Verifier {
         }
         for (suite, tests) in due {
             log::info!("running {} with {}", sys::text::count(tests.len(), "test"), suite.name(&self.settings.runners));
-            let order = Order { yard, survey: keys.survey(), root: &suite.root, tests: &Vec::from_iter(tests) };
+            let order = Order {
+                yard,
+                survey: keys.survey(),
+                cache: &self.passes.cache,
+                root: &suite.root,
+                tests: &Vec::from_iter(tests),
+            };
             reports.extend(
                 suite.run(&order, keys.interpreter(&suite.root), &self.settings.runners)?.map(|it| (suite.clone(), it)),
             );
@@ -275,6 +273,9 @@ impl Claim<'_> {
                 _ if report.ran.exit_code.is_none() => (Status::Error, format!("{runner} was ended at its time limit")),
                 _ if report.is_void() => (Status::Error, format!("{runner} failed: {}", gist(&report.ran.output))),
                 Some(Outcome::Skipped) => (Status::Error, format!("{test} was skipped")),
+                None if !report.ran.passed() && matches!(suite.runner, Runner::Cargo | Runner::Go) => {
+                    (Status::Error, format!("{runner} ran no test {test}, or a test has ended its process first"))
+                }
                 None => (Status::Error, format!("{runner} ran no test {test}")),
                 Some(Outcome::Passed) => return None,
             })
@@ -289,13 +290,23 @@ fn gist(output: &str) -> String {
     first.map_or_else(|| last_lines(output, 4), String::from)
 }
 
-fn mentions(text: &str, word: &str) -> bool {
+/// Whether its implementation is there, by the look of it.
+pub fn is_written(contract: &Contract, top: &Path) -> bool {
+    let is_there = |at: &Address| {
+        top.join(&at.path).exists()
+            && !lacks(&top.join(&at.path), at.name.rsplit(['.', ':']).next().unwrap_or_default())
+    };
+    contract.implementation.as_ref().is_some_and(is_there)
+}
+
+fn lacks(file: &Path, word: &str) -> bool {
+    let Ok(text) = fs::read_text(file) else { return false };
     let is_letter = |it: char| it.is_alphanumeric() || it == '_';
     let stands_alone = |(at, _): (usize, _)| {
         !text.get(..at).is_some_and(|it| it.ends_with(is_letter))
             && !text.get(at + word.len()..).is_some_and(|it| it.starts_with(is_letter))
     };
-    word.is_empty() || text.match_indices(word).any(stands_alone)
+    !word.is_empty() && !text.match_indices(word).any(stands_alone)
 }
 
 fn from_root(test: &Address, suite: &Suite) -> Address {

@@ -158,10 +158,26 @@ impl Checker {
 
     /// As [`Checker::run`], once it has a slot. A stop ends the wait for that too.
     pub fn run_in_turn(&self, job: Job<'_>, reruns: u32, interrupt: &Interrupt) -> Result<Option<Ran>> {
+        self.in_turn(interrupt, |slot| self.run(job, reruns, slot, interrupt))
+    }
+
+    pub fn in_turn(
+        &self,
+        interrupt: &Interrupt,
+        work: impl FnOnce(&Slot) -> Result<Option<Ran>>,
+    ) -> Result<Option<Ran>> {
         match self.slot(|| if interrupt.wants_stop() { Err(None) } else { Ok(()) }) {
-            Ok(slot) => self.run(job, reruns, &slot, interrupt),
+            Ok(slot) => work(&slot),
             Err(fault) => fault.map_or(Ok(None), Err::<_, Error>),
         }
+    }
+
+    /// The record of a check that has just ended.
+    pub fn ran(&self, exit_code: Option<i32>, start: Instant, output: String) -> Ran {
+        let seconds = start.elapsed().as_millis() as f64 / 1000.0;
+        let openings = self.cell.as_ref().map(|cell| cell.openings.clone());
+        let confinement = if self.cell.is_some() { Applied::Bubblewrap } else { Applied::None };
+        Ran { exit_code, seconds, confinement, openings, toolchain: String::new(), flaky: None, output }
     }
 
     fn run_once(&self, job: Job<'_>, slot: &Slot, interrupt: &Interrupt) -> Result<Option<Ran>> {
@@ -171,7 +187,7 @@ impl Checker {
 
     /// Runs the job once, for a caller that knows its toolchain itself.
     pub fn run_bare(&self, job: Job<'_>, slot: &Slot, interrupt: &Interrupt) -> Result<Option<Ran>> {
-        let (log, toolchain) = (self.log(), String::new());
+        let log = self.log();
         let shell = ["sh", "-c", "--", job.command].map(OsString::from);
         let mut command = match &self.cell {
             Some(cell) => cell.guard(job, &shell, &self.scratch, &log)?,
@@ -186,7 +202,6 @@ impl Checker {
             Waited::TimedOut => None,
             Waited::Stopped => return Ok(None),
         };
-        let seconds = start.elapsed().as_millis() as f64 / 1000.0;
         let tokens = process::TOKENS.iter().filter_map(|name| self.machine.variable(name));
         let tail = fs::read_tail(&log, if exit_code == Some(0) { KEPT_BYTES as u64 } else { SEARCHED_BYTES })?;
         let tail = tokens.fold(tail, |tail, token| tail.replace(token, "[token]"));
@@ -194,9 +209,7 @@ impl Checker {
         if self.cell.is_some() && exit_code == Some(1) {
             Cell::require_started(&output)?;
         }
-        let openings = self.cell.as_ref().map(|cell| cell.openings.clone());
-        let confinement = if self.cell.is_some() { Applied::Bubblewrap } else { Applied::None };
-        Ok(Some(Ran { exit_code, seconds, confinement, openings, toolchain, flaky: None, output }))
+        Ok(Some(self.ran(exit_code, start, output)))
     }
 
     /// A hash of all that `job` would run with now, other than the checkout's files.

@@ -2,6 +2,7 @@
 //!
 //! A parser reports every fault that it can find, each with its file, its line and what would be right.
 
+pub mod answer;
 pub mod concept;
 pub mod contract;
 pub mod discussion;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use shed::{Flow, Halt, Stop};
-use shuttle::{Attempt, Brief, Document, Expectation, Job, Role, Spec};
+use shuttle::{Attempt, Brief, Document, Expectation, Job, Output, Role, Spec};
 use sys::Result;
 use sys::fs::Files;
 
@@ -65,6 +65,7 @@ impl Gateway {
         let (id, number, epoch) = (&assignment.id, step.attempts.len() + 1, self.record.journal.epoch);
         let attempt = id.attempt_in(&self.tools.scratch, number);
         let (mut brief, files) = self.brief(assignment, &step, &attempt)?;
+        let has_tools = self.tell_of_contracts(&mut brief)?;
         let (lane, reminder) = (self.lanes.inside(), self.recall(&mut brief)?);
         // Only a client's session has a way to ask, and a person answers one agent at a time.
         brief.interactive =
@@ -82,6 +83,7 @@ impl Gateway {
             spec: spec.clone(),
             tether: None,
             reminder,
+            has_tools,
         };
         let began = self.record.next_moment();
         step.attempts.push(AttemptRecord {
@@ -156,6 +158,11 @@ impl Gateway {
             may_edit: step.may_edit,
             verify: self.terms.verify.clone().unwrap_or_default(),
             kind: self.terms.kind.to_string(),
+            small_cards: if step.expectation.outputs.contains(&Output::Plan) {
+                self.terms.small_cards.clone()
+            } else {
+                String::new()
+            },
             erosion: if assignment.brief.subject == "code" { self.erosion()? } else { Vec::new() },
             inputs: Document::ALL
                 .into_iter()

@@ -58,6 +58,12 @@ impl Answer {
         self.parse(Output::Report, Report::parse)
     }
 
+    /// What a local model has said.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(self.files.get(Output::Answer.path()).map(Vec::as_slice).unwrap_or_default())
+            .into_owned()
+    }
+
     pub fn verdict(&self) -> Result<Verdict> {
         self.parse(Output::Verdict, Verdict::parse)
     }

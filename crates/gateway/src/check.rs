@@ -1,10 +1,10 @@
 //! Running lyx's own checks, and filing what they showed.
 
-use evidence::{Claim, Job, Kind, Ran, Site, Suite};
+use evidence::{Checker, Claim, Job, Kind, Ran, Site, Slot, Suite};
 use git::{Committed, Git};
 use shed::{Flow, Halt, Stop};
-use sys::Result;
 use sys::clock::Timestamp;
+use sys::{Interrupt, Result};
 
 use crate::Gateway;
 use crate::lanes::Arrival;
@@ -19,6 +19,11 @@ enum Purpose {
     /// To keep what it changes.
     Edit,
 }
+
+/// A check, which in a lane runs on a thread of its own. `None` means that it was stopped.
+pub(crate) trait Work: FnOnce(&Checker, &Slot, &Interrupt) -> Result<Option<Ran>> + Send + 'static {}
+
+impl<T: FnOnce(&Checker, &Slot, &Interrupt) -> Result<Option<Ran>> + Send + 'static> Work for T {}
 
 impl Gateway {
     /// Runs `command` on the task's commit, unless it has passed on that tree. Gives the failure, if any.
@@ -143,6 +148,17 @@ impl Gateway {
     fn check_at(&mut self, command: &str, checkout: &Git, site: Site) -> Flow<Option<String>> {
         let claim = check_claim(checkout, command, site)?;
         let ran = self.run(command, checkout, site, Purpose::Check)?;
+        self.file(claim, command, ran)
+    }
+
+    /// A check on the task's commit that `work` makes, and that `command` would make by hand.
+    pub(crate) fn check_by(&mut self, command: &str, work: impl Work) -> Flow<Option<String>> {
+        let claim = check_claim(self.worktree.git(), command, Site::Task)?;
+        let ran = self.perform(command, Site::Task, Purpose::Check, work)?;
+        self.file(claim, command, ran)
+    }
+
+    fn file(&mut self, claim: Claim, command: &str, ran: Ran) -> Flow<Option<String>> {
         let (failure, row) = (failure(command, &ran), self.record.row().to_string());
         if !ran.passed() {
             let said =
@@ -159,25 +175,35 @@ impl Gateway {
 
     fn run(&mut self, command: &str, checkout: &Git, site: Site, purpose: Purpose) -> Flow<Ran> {
         let (sets_up, top) = (purpose == Purpose::SetUp, checkout.folder());
-        let errand = (command.to_owned(), sets_up);
+        let folder = if sets_up { top.to_owned() } else { self.worktree.origin.folder_in(top)? };
+        let reruns = if purpose == Purpose::Check { self.terms.reruns } else { 0 };
+        let (text, checkout) = (command.to_owned(), checkout.clone());
+        self.perform(command, site, purpose, move |checker, slot, interrupt| {
+            checker.run(
+                Job { command: &text, checkout: &checkout, folder: &folder, site, sets_up },
+                reruns,
+                slot,
+                interrupt,
+            )
+        })
+    }
+
+    fn perform(&mut self, command: &str, site: Site, purpose: Purpose, work: impl Work) -> Flow<Ran> {
+        let errand = (command.to_owned(), purpose == Purpose::SetUp);
         if let Some(ran) = self.lanes.has_run(&errand) {
             return Ok(ran);
         }
-        let folder = if sets_up { top.to_owned() } else { self.worktree.origin.folder_in(top)? };
-        let reruns = if purpose == Purpose::Check { self.terms.reruns } else { 0 };
         if self.lanes.inside().is_some() {
             self.begin_run(command, site)?;
-            let (checker, checkout) = (self.tools.checker.clone(), checkout.clone());
+            let checker = self.tools.checker.clone();
             return self.lanes.fly(move |interrupt| {
-                let job = Job { command: &errand.0, checkout: &checkout, folder: &folder, site, sets_up };
-                let ran = checker.run_in_turn(job, reruns, interrupt)?;
+                let ran = checker.in_turn(interrupt, |slot| work(&checker, slot, interrupt))?;
                 Ok(Arrival::Check(errand, ran.map(Box::new)))
             });
         }
         let slot = self.tools.checker.slot(|| self.tools.control.boundary(&self.record))?;
         self.begin_run(command, site)?;
-        let job = Job { command, checkout, folder: &folder, site, sets_up };
-        let ran = self.tools.checker.run(job, reruns, &slot, &self.tools.interrupt);
+        let ran = work(&self.tools.checker, &slot, &self.tools.interrupt);
         drop(slot);
         if purpose != Purpose::Edit || !matches!(&ran, Ok(Some(ran)) if ran.passed()) {
             self.tidy_after_check(None)?;

@@ -12,10 +12,12 @@ mod continuation;
 mod edits;
 mod journal;
 mod lanes;
+mod radius;
 mod recall;
 mod record;
 mod settle;
 mod step;
+mod trial;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -31,6 +33,7 @@ pub use assignment::{Answer, Assignment, GaveUp};
 pub use evidence::Moment;
 pub use journal::{Journal, Spent};
 pub use lanes::{Lanes, Strand, Turn};
+pub use radius::{Contracts, Radius};
 pub use record::Record;
 pub use settle::hook_complaint;
 pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, LaneEvent, Step, StepId, tries_in};
@@ -62,6 +65,8 @@ pub struct Terms {
     pub attempts: u32,
     /// Whether a person is there to answer questions.
     pub is_interactive: bool,
+    /// The size of a card that a local model can take, in words; empty without one.
+    pub small_cards: String,
 }
 
 pub struct Tools {
@@ -71,6 +76,8 @@ pub struct Tools {
     pub stencils: Option<Stencils>,
     /// `None` there too, and without a hub.
     pub records: Option<records::Delivery>,
+    /// `None` without a hub.
+    pub contracts: Option<Contracts>,
     pub checker: Checker,
     pub interrupt: Interrupt,
     /// Machine-local, and holds a folder for each attempt.

@@ -1,9 +1,10 @@
 //! Which of the project's records bear on a step.
 
-use formats::plan::Plan;
+use std::collections::BTreeSet;
+
 use records::drift::{Cause, Drift};
 use records::hook::Reminder;
-use records::{Code, Delivery, Focus, Target};
+use records::{Code, Delivery, Focus, Record, Target};
 use shuttle::{Brief, Document, Role};
 use sys::Result;
 
@@ -23,7 +24,12 @@ impl Gateway {
             return Ok(None);
         };
         delivery.library.refresh_if_behind()?;
-        let packet = delivery.packet(&Code::in_worktree(self.worktree.folder()), &self.focus(brief)?)?;
+        // A contract whose own packet is in the prompt is not told twice.
+        let is_told =
+            |it: &&Record| it.contract().is_some_and(|it| brief.contracts.contains(&format!("- {}: ", it.name)));
+        let known = BTreeSet::from_iter(delivery.library.contracts()?.iter().filter(is_told).map(|it| it.id.clone()));
+        let focus = Focus { known: known.clone(), ..self.focus(brief)? };
+        let packet = delivery.packet(&Code::in_worktree(self.worktree.folder()), &focus)?;
         if brief.subject == "code" {
             brief.drift = self.drift()?.iter().take(30).map(ToString::to_string).collect();
         }
@@ -31,7 +37,7 @@ impl Gateway {
             delivery: delivery.clone(),
             worktree: self.worktree.folder().to_owned(),
             base: self.record.journal.base.clone(),
-            told: packet.records.into_iter().map(|record| record.id).collect(),
+            told: packet.records.into_iter().map(|record| record.id).chain(known).collect(),
         };
         brief.records = packet.text;
         Ok(Some(reminder))
@@ -43,7 +49,7 @@ impl Gateway {
 
     /// What the cards name. Where none names anything, what the user's words and the discussion do.
     fn focus(&self, brief: &Brief) -> Result<Focus> {
-        let plan = Plan::parse(Document::Plan.path(), &self.record.document(Document::Plan)?).ok();
+        let plan = self.plan()?;
         let is_meant = |number: u32| {
             brief.subject != "code" && (brief.cards.is_empty() || brief.cards.iter().any(|it| it.number == number))
         };

@@ -6,7 +6,7 @@ use fabric::{Hub, Pair, Slug};
 use gateway::{Action, StepId};
 use serde::Serialize;
 use shed::RowName;
-use shuttle::{Dollars, Meter, Prices, Tokens, Usage};
+use shuttle::{Dollars, EngineName, Meter, Prices, Tokens, Usage};
 use sys::Result;
 use sys::clock::Timestamp;
 
@@ -22,6 +22,10 @@ pub struct Report {
     pub rows: Option<Vec<Line>>,
     pub tasks: Vec<Line>,
     pub models: Vec<Line>,
+    pub engines: Vec<Line>,
+    /// Set if a local model was asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cards: Option<Split>,
     /// A step that a fork shares with its source counts once.
     pub usage: Usage,
     pub cost: Dollars,
@@ -39,12 +43,25 @@ pub struct Line {
     pub cost: Dollars,
 }
 
+/// Who has written the cards.
+#[derive(Debug, Serialize)]
+pub struct Split {
+    /// No other model has had them.
+    pub local: usize,
+    /// The local model has tried, and the larger one has taken over.
+    pub handed_on: usize,
+    /// The larger one has had them from the start.
+    pub larger: usize,
+}
+
 /// What one attempt used.
 struct Charge {
     task: Slug,
     row: RowName,
     step: StepId,
     began: Timestamp,
+    engine: EngineName,
+    cards: Vec<u32>,
     tokens: Tokens,
 }
 
@@ -60,19 +77,36 @@ impl Report {
         };
 
         let mut seen = HashSet::new();
-        let total: Tokens =
-            charges.iter().filter(|it| seen.insert((it.step.as_str(), it.began))).map(|it| &it.tokens).sum();
+        let distinct = Vec::from_iter(charges.iter().filter(|it| seen.insert((it.step.as_str(), it.began))));
+        let total: Tokens = distinct.iter().map(|it| &it.tokens).sum();
         let models = total.0.iter().map(|(model, usage)| (model.clone(), Tokens([(model.clone(), *usage)].into())));
         Ok(Self {
             steps: pair.map(|_| lines(|charge| charge.step.to_string())),
             rows: pair.map(|_| lines(|charge| charge.row.to_string())),
             tasks: lines(|charge| charge.task.to_string()),
             models: self::lines(models, &prices),
+            engines: self::lines(distinct.iter().map(|it| (it.engine.to_string(), it.tokens.clone())), &prices),
+            cards: Split::of(&distinct),
             usage: total.usage(),
             cost: prices.cost(&total),
             last_day: prices.cost(&Meter { folder: hub.meter_folder() }.last_day()?),
             caps: config::caps_of(Some(hub))?,
             unpriced: total.0.keys().filter(|model| prices.own(model).is_none()).cloned().collect(),
+        })
+    }
+}
+
+impl Split {
+    fn of(charges: &[&Charge]) -> Option<Self> {
+        let [local, larger] = [true, false].map(|is_local| {
+            let charges = charges.iter().filter(|it| (it.engine == EngineName::Local) == is_local);
+            HashSet::<_>::from_iter(charges.flat_map(|it| it.cards.iter().map(|card| (&it.task, card))))
+        });
+        let handed_on = local.intersection(&larger).count();
+        (!local.is_empty()).then(|| Self {
+            local: local.len() - handed_on,
+            handed_on,
+            larger: larger.len() - handed_on,
         })
     }
 }
@@ -83,7 +117,8 @@ fn charges_of(pair: &Pair) -> Result<Vec<Charge>> {
         let Action::Agent(agent) = step.action else { continue };
         charges.extend(agent.attempts.into_iter().filter_map(|attempt| {
             let (task, row, tokens) = (pair.slug.clone(), step.row.clone(), attempt.result?.outcome.tokens);
-            Some(Charge { task, row, step: step.id.clone(), began: attempt.began.at, tokens })
+            let (engine, cards) = (attempt.spec.engine, agent.cards.clone());
+            Some(Charge { task, row, step: step.id.clone(), began: attempt.began.at, engine, cards, tokens })
         }));
     }
     Ok(charges)

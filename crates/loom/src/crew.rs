@@ -16,6 +16,7 @@ use sys::text::count;
 use sys::{Interrupt, Machine, Result};
 
 use crate::config::{Caps, Config};
+use crate::recipe::Work;
 use crate::{Flags, Observer, Recipe};
 
 /// How often a waiting run looks for a pause, a lifted limit or a question.
@@ -60,7 +61,9 @@ impl Crew {
         settings.command = flags.agent_cmd.clone().or(settings.command);
         let mut engines: Vec<(EngineName, Engine)> = Vec::new();
         for row in recipe.graph.rows() {
-            for spec in Role::CAST.into_iter().flat_map(|role| casting.cast(role, &row.name.0)) {
+            let local = casting.local(&row.name.0).filter(|_| row.work == Work::Webster);
+            settings.local.model = local.clone().and_then(|spec| spec.model).or(settings.local.model);
+            for spec in Role::CAST.into_iter().flat_map(|role| casting.cast(role, &row.name.0)).chain(local) {
                 if engines.iter().all(|(known, _)| *known != spec.engine) {
                     engines.push((spec.engine, Engine::find(spec.engine, &settings, site.machine)?));
                 }

@@ -21,7 +21,7 @@ use crate::requests::Requests;
 use crate::rows::Rows;
 use crate::run::{self, Course, RECIPE, Run};
 use crate::task::Rules;
-use crate::{Flags, Held, Recipe, Status, agenda, agents, furniture};
+use crate::{Flags, Held, Recipe, Status, agenda, agents, furniture, verification};
 
 /// Disk space that a driver holds back, so that it can still record that the disk is full.
 const RESERVE_BYTES: usize = 256 << 10;
@@ -128,6 +128,7 @@ impl Operator {
                 control: Box::new(self.clone()),
                 stencils: Some(furniture::stencils_of(Some(&pair.hub))),
                 records: Some(config.records.delivery(&pair.hub)),
+                contracts: verification::for_runs(machine, &pair.hub, &config),
                 observer: self.observer.clone(),
                 conditions: &config.conditions,
                 id: Some(pair.id()?),
@@ -199,6 +200,7 @@ pub(crate) struct Outfit<'a> {
     pub control: Box<dyn Control>,
     pub stencils: Option<Stencils>,
     pub records: Option<records::Delivery>,
+    pub contracts: gateway::Contracts,
     pub observer: Rc<dyn Observer>,
     pub conditions: &'a Conditions,
     pub id: Option<String>,
@@ -233,12 +235,14 @@ impl Driver {
                 tests: rules.gates.tests.clone(),
                 attempts: rules.attempts,
                 is_interactive: task.flags.interactive == Some(true),
+                small_cards: rules.webster.local.map(webster::Small::in_words).unwrap_or_default(),
             },
             tools: Tools {
                 agents: outfit.agents,
                 control: outfit.control,
                 stencils: outfit.stencils,
                 records: outfit.records,
+                contracts: Some(outfit.contracts),
                 checker,
                 interrupt: outfit.interrupt.clone(),
                 scratch: pair.scratch.clone(),

@@ -7,7 +7,7 @@ use evidence::{Checker, Job, Site};
 use fabric::{Hub, Pair, Place, Slug};
 use records::capture::{self, Landed};
 use records::search::{Hit, Searcher};
-use records::{Catalog, Code, Id, Kind, Library, Record, Writer};
+use records::{Catalog, Code, Delivery, Focus, Id, Kind, Library, Packet, Record, Writer};
 use serde::Serialize;
 use shuttle::Document;
 use sys::fs;
@@ -44,6 +44,13 @@ pub fn person(hub: &Hub) -> Result<String> {
 /// Empty without a hub.
 pub fn catalog(place: &Place) -> Result<Catalog> {
     Ok(place.hub.as_ref().map(|hub| Library::of(hub).catalog()).transpose()?.unwrap_or_default())
+}
+
+/// What an agent is told of the records about `focus`, within the hub's budget unless another is given.
+pub fn packet(place: &Place, focus: &Focus, budget: Option<usize>) -> Result<Packet> {
+    let Some(hub) = &place.hub else { return Ok(Packet::default()) };
+    let usual = config::records_of(Some(hub))?.delivery(hub);
+    Delivery { budget: budget.unwrap_or(usual.budget), ..usual }.packet(&Code::in_worktree(&place.checkout), focus)
 }
 
 /// Has `ask` search `records`: by their meaning too if `machine` is given and the hub has a server for that.

@@ -20,8 +20,12 @@ pub fn require_operator(machine: &Machine, hub: &Hub) -> Result<()> {
     if !machine.variable("LYX_STEP").is_some_and(|step| Path::new(step).starts_with(&hub.root)) {
         return Ok(());
     }
-    Err(Error::new(Code::NotAllowed, "only the user may do this, and not the agent of a step")
-        .hint("say in your report what you need"))
+    Err(not_for_agents())
+}
+
+pub fn not_for_agents() -> Error {
+    Error::new(Code::NotAllowed, "only the user may do this, and not the agent of a step")
+        .hint("say in your report what you need")
 }
 
 /// Asks a running task to pause, and pauses an interrupted one. If an agent has outlived its driver, the task is

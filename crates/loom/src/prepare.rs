@@ -224,7 +224,7 @@ impl Request<'_> {
         let has_it = |(name, text): (String, String)| {
             Recipe::parse(name.as_ref(), text).is_ok_and(|it| it.require_ahead(&it.graph.entry().name, row).is_ok())
         };
-        let may_come = recipe.is_a_router() && Recipe::choices(self.place.hub.as_ref()).into_iter().any(has_it);
+        let may_come = recipe.is_a_router() && Recipe::choices(self.place.hub.as_ref(), true).into_iter().any(has_it);
         if may_come { Ok(()) } else { recipe.require_ahead(from, row) }
     }
 

@@ -78,13 +78,17 @@ pub(crate) struct Gating {
 impl Rules {
     pub fn of(config: &Config, flags: &Flags, recipe: &Recipe, hub: Option<&Hub>) -> Self {
         let row = recipe.first_with(&Work::Webster).map(|row| row.name.to_string()).unwrap_or_default();
-        let engine = flags.casting(config, recipe).cast(Role::Implement, &row).first().map(|spec| spec.engine);
-        // A person attends to one agent at a time.
-        let runs_alone = engine != Some(EngineName::Manual) && flags.interactive != Some(true);
+        let casting = flags.casting(config, recipe);
+        let local = casting.local(&row).and(hub).map(|_| config.small);
+        // Beside a local model, the larger one gets single cards, and seldom.
+        let engine = casting.cast(Role::Implement, &row).first().map(|spec| spec.engine).filter(|_| local.is_none());
+        // A person attends to one agent at a time, and so does a local server.
+        let runs_alone = engine.is_some_and(|it| it != EngineName::Manual) && flags.interactive != Some(true);
         let webster = webster::Limits {
             batch: if engine.is_some_and(EngineName::is_client) { config.webster.batch } else { 1 },
             master: config.webster.master && engine == Some(EngineName::Claude),
             lanes: flags.lanes.filter(|_| runs_alone && hub.is_some()).unwrap_or(1),
+            local,
             ..config.webster
         };
         let (checks, rubrics) = (&config.evidence, Vec::from_iter(recipe.code_reviews().map(|(_, it)| it.to_owned())));
@@ -115,7 +119,11 @@ impl Rules {
             webster,
             mends: config.landing.mends,
             gates,
-            choices: if recipe.is_a_router() { Recipe::choices(hub) } else { BTreeMap::new() },
+            choices: if recipe.is_a_router() {
+                Recipe::choices(hub, config.shuttle.settings.local.model.is_some())
+            } else {
+                BTreeMap::new()
+            },
         }
     }
 }

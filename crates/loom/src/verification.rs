@@ -70,7 +70,11 @@ pub fn revoke(place: &Place, typed: &[String]) -> Result<Vec<Name>> {
     Passes::of(hub).revoke(&names).and_then(|()| furniture::share(hub)).map(|()| names)
 }
 
-pub(crate) fn verifier(machine: &Machine, hub: &Hub, config: &Config) -> Verifier {
+pub(crate) fn for_runs(machine: &Machine, hub: &Hub, config: &Config) -> gateway::Contracts {
+    gateway::Contracts { library: Library::of(hub), verifier: verifier(machine, hub, config) }
+}
+
+fn verifier(machine: &Machine, hub: &Hub, config: &Config) -> Verifier {
     Verifier { machine: machine.clone(), settings: config.contracts.settings.clone(), passes: Passes::of(hub) }
 }
 

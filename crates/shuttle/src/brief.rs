@@ -28,6 +28,10 @@ pub struct Brief {
     pub erosion: Vec<String>,
     pub records: String,
     pub drift: Vec<String>,
+    pub contracts: String,
+    pub radius: Vec<String>,
+    pub files: Vec<FileText>,
+    pub small_cards: String,
     pub recipes: BTreeMap<String, String>,
     pub inputs: BTreeMap<String, PathBuf>,
     pub outputs: BTreeMap<String, PathBuf>,
@@ -56,6 +60,16 @@ pub struct CardText {
     pub name: String,
     pub title: String,
     pub text: String,
+}
+
+/// A file that a local model is shown.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct FileText {
+    pub path: String,
+    /// Its text in a fenced block; empty if it does not exist yet.
+    pub block: String,
+    pub lines: usize,
+    pub is_editable: bool,
 }
 
 impl Stored for Brief {
@@ -87,6 +101,10 @@ impl Brief {
             erosion: vec![text()],
             records: text(),
             drift: vec![text()],
+            contracts: text(),
+            radius: vec![text()],
+            files: vec![FileText { block: text(), lines: 100, is_editable: true, ..FileText::default() }],
+            small_cards: text(),
             recipes: [(text(), text())].into(),
             inputs: ["discussion", "plan", "diff", "since_verdict"].map(|name| (name.to_owned(), path())).into(),
             outputs: role.outputs().iter().chain(documents).map(|output| (output.to_string(), path())).collect(),

@@ -21,29 +21,55 @@ pub enum Layer {
     Row(String),
 }
 
+impl Layer {
+    fn covers(&self, role: Role, row: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Role(its) => *its == role,
+            Self::Row(its) => its == row,
+        }
+    }
+}
+
 impl Casting {
     /// The model for a step, followed by its fallbacks.
     pub fn cast(&self, role: Role, row: &str) -> Vec<Spec> {
+        if role == Role::Write {
+            return vec![self.local(row).unwrap_or(Spec::of(EngineName::Local))];
+        }
         // Implementers are copies of the master, and share its cache only if they share its model.
         let role = if role == Role::Master { Role::Implement } else { role };
-        let covers = |layer: &Layer| match layer {
-            Layer::All => true,
-            Layer::Role(its) => *its == role,
-            Layer::Row(its) => its == row,
-        };
-        let (mut first, mut fallbacks) = (Spec::of(EngineName::Claude), &[][..]);
+        let (mut first, mut fallbacks) = (Spec::of(EngineName::Claude), Vec::new());
         let mut general = first.clone();
-        for (layer, choice) in self.layers.iter().filter(|(layer, _)| covers(layer)) {
-            (first, fallbacks) = (self.apply(&first, &choice.first), &choice.fallbacks);
+        for (layer, choice) in self.layers.iter().filter(|(layer, _)| layer.covers(role, row)) {
+            // A local model only writes cards, so for all else the setting is as if it were not named.
+            let mut models = [&choice.first].into_iter().chain(&choice.fallbacks).filter(|it| !self.is_local(it));
+            let Some(model) = models.next() else { continue };
+            (first, fallbacks) = (self.apply(&first, model), models.collect());
             if *layer == Layer::All {
-                general = self.apply(&general, &choice.first);
+                general = self.apply(&general, model);
                 // A model that is named for all steps is not one of the engine that a single role was given.
-                if choice.first.name.is_some() && first.engine != general.engine {
+                if model.name.is_some() && first.engine != general.engine {
                     first = general.clone();
                 }
             }
         }
         [first.clone()].into_iter().chain(fallbacks.iter().map(|model| self.apply(&first, model))).collect()
+    }
+
+    /// The local model that gets the row's small cards first. A model for all steps is the larger one beside it.
+    pub fn local(&self, row: &str) -> Option<Spec> {
+        let layers = self.layers.iter().filter(|(layer, _)| layer.covers(Role::Implement, row));
+        let (mut spec, mut is_chosen) = (Spec::of(EngineName::Local), false);
+        for (layer, Choice { first, .. }) in layers {
+            spec = if self.is_local(first) { self.apply(&spec, first) } else { spec };
+            is_chosen = self.is_local(first) || (is_chosen && *layer == Layer::All);
+        }
+        is_chosen.then_some(spec)
+    }
+
+    fn is_local(&self, model: &Model) -> bool {
+        self.apply(&Spec::of(EngineName::Claude), model).engine == EngineName::Local
     }
 
     fn apply(&self, base: &Spec, model: &Model) -> Spec {
@@ -79,6 +105,20 @@ mod tests {
         assert_eq!(cast(Role::Judge, "Webster-Bouncer"), "codex:big@high claude");
         assert_eq!(cast(Role::Judge, "Plan-Bouncer"), "codex:big@max");
         assert_eq!(cast(Role::Master, "Webster"), "claude:haiku@low");
+    }
+
+    #[test]
+    fn a_local_model_only_writes_and_leaves_every_role_its_larger_one() {
+        let cast = |layers: &[(Layer, &str)]| {
+            let layers = layers.iter().map(|(layer, choice)| (layer.clone(), choice.parse().unwrap())).collect();
+            let casting = Casting { layers, ..Casting::default() };
+            let local = casting.local("Webster").map(|it| it.to_string()).unwrap_or_default();
+            format!("{local} {}", casting.cast(Role::Implement, "Webster")[0])
+        };
+        let (row, role) = ((Layer::Row("Webster".into()), "local"), Layer::Role(Role::Implement));
+        assert_eq!(cast(&[(role.clone(), "local:q:7b, sonnet"), row.clone()]), "local:q:7b claude:sonnet");
+        assert_eq!(cast(&[row.clone(), (Layer::All, "command")]), "local command");
+        assert_eq!(cast(&[row, (role, "opus")]), " claude:opus");
     }
 
     #[test]

@@ -5,7 +5,7 @@ use reed::HostChoice;
 use serde::{Deserialize, Serialize};
 use sys::{Code, Error, Machine, Result};
 
-use crate::{Client, EngineName};
+use crate::{Client, EngineName, Server};
 
 /// How agents are run, from the `shuttle` config module.
 #[derive(Debug, Clone)]
@@ -19,6 +19,7 @@ pub struct Settings {
     pub answer: Duration,
     /// Tries at one step: the first, and one more for each complaint, death or timeout.
     pub attempts: u32,
+    pub local: Server,
 }
 
 /// An engine whose program is known to be there.
@@ -35,6 +36,8 @@ pub enum Engine {
     },
     /// A person, who writes the outputs between two runs.
     Manual,
+    /// A small model on the user's own server.
+    Local(Server),
 }
 
 impl Engine {
@@ -43,6 +46,7 @@ impl Engine {
             EngineName::Claude => (Client::Claude, &settings.claude),
             EngineName::Codex => (Client::Codex, &settings.codex),
             EngineName::Manual => return Ok(Self::Manual),
+            EngineName::Local => return settings.local.model().map(|_| Self::Local(settings.local.clone())),
             EngineName::Command => {
                 return settings.command.clone().map(|script| Self::Command { script }).ok_or_else(|| {
                     Error::new(Code::BadConfig, "the engine is `command`, and no command is set")
@@ -59,7 +63,11 @@ impl Engine {
 
     /// Checks that the client runs at all, where that can be done without a model.
     pub fn probe(&self) -> Result<()> {
-        let Self::Client { client, program } = self else { return Ok(()) };
+        let (client, program) = match self {
+            Self::Client { client, program } => (client, program),
+            Self::Local(server) => return server.probe(),
+            _ => return Ok(()),
+        };
         let output =
             sys::process::capture(sys::process::command(program).arg("--version"), &[], Duration::from_secs(60))?;
         if output.code == 0 {

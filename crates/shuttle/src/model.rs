@@ -19,6 +19,7 @@ pub enum EngineName {
     Codex,
     Command,
     Manual,
+    Local,
 }
 
 /// As typed. What it leaves out is taken from a more general setting.

@@ -93,6 +93,9 @@ impl Prices {
     }
 
     pub fn own(&self, model: &str) -> Option<&Price> {
+        if model.starts_with(crate::local::FREE) {
+            return Some(&Price([Dollars(0.0); 4]));
+        }
         let fitting = self.0.iter().filter(|(part, _)| model.to_lowercase().contains(part.as_str()));
         fitting.max_by_key(|(part, _)| part.len()).map(|(_, price)| price)
     }

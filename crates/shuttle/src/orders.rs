@@ -47,6 +47,9 @@ pub struct Job {
     /// Tells the agent of the records about a file that it is about to edit.
     #[serde(default)]
     pub reminder: Option<records::hook::Reminder>,
+    /// Whether a client that can is given `lyx mcp`.
+    #[serde(default)]
+    pub has_tools: bool,
 }
 
 /// An earlier conversation to start from. If the client no longer has it, the attempt starts cold.

@@ -87,6 +87,8 @@ impl Expectation {
                 Output::Verdict | Output::Review => drop(found.faults.gather(Verdict::parse(name, bytes))),
                 Output::Report => drop(found.faults.gather(Report::parse(name, bytes))),
                 Output::Route => drop(found.faults.gather(Route::parse(name, bytes))),
+                // What is wrong with it is told in the next step, as a failed check is.
+                Output::Answer => {}
                 Output::Discussion => {
                     found.document_faults = Document::Discussion.faults(&files, &self.footing, worktree)?
                 }

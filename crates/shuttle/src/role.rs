@@ -11,6 +11,8 @@ pub enum Role {
     Judge,
     Round,
     Implement,
+    /// Answers one small card in text, as a local model can.
+    Write,
     Recover,
     Resolve,
     Master,
@@ -33,6 +35,7 @@ pub enum Output {
     Review,
     Report,
     Route,
+    Answer,
 }
 
 /// An output that the task keeps, and that later steps and people may revise.
@@ -78,6 +81,7 @@ impl Role {
             Self::Judge => "judging",
             Self::Round => "mending",
             Self::Implement => "implementing",
+            Self::Write => "writing locally",
             Self::Recover => "recovering",
             Self::Resolve => "resolving conflicts",
             Self::Master => "reading the plan",
@@ -94,6 +98,7 @@ impl Role {
             Self::Judge => vec![Output::Verdict],
             Self::Round => vec![Output::Review, Output::Report],
             Self::Implement | Self::Recover | Self::Resolve | Self::Agent => vec![Output::Report],
+            Self::Write => vec![Output::Answer],
             Self::Route => vec![Output::Route],
             Self::Master | Self::Solo => vec![],
         }
@@ -110,6 +115,7 @@ impl Output {
             Self::Review => "review.md",
             Self::Report => "report.md",
             Self::Route => "route.md",
+            Self::Answer => "answer.md",
         }
     }
 }

@@ -74,7 +74,7 @@ impl Stencils {
         // Each stencil is parsed and searched once, however many prompts it is in.
         let (environment, mut faults) = (self.environment(), Faults::default());
         for brief in briefs {
-            let text = text_of(&environment, &[&brief.role.to_string(), STEP], brief);
+            let text = text_of(&environment, &parts_of(&brief.role.to_string(), brief), brief);
             faults.0.extend(text.err().map(|error| self.fault(&error, brief.role)));
         }
         let lurking = self.lurking_faults(&environment);
@@ -94,9 +94,7 @@ impl Stencils {
     }
 
     fn try_render(&self, brief: &Brief) -> Result<Prompt, Faults> {
-        // A stencil of its own, so that no edit of another can keep the records from an agent.
-        let (role, records) = (brief.role.to_string(), (!brief.records.is_empty()).then_some("records"));
-        self.render_all(&Vec::from_iter([role.as_str()].into_iter().chain(records).chain([STEP])), brief)
+        self.render_all(&parts_of(&brief.role.to_string(), brief), brief)
     }
 
     fn render_all(&self, names: &[&str], brief: &Brief) -> Result<Prompt, Faults> {
@@ -207,6 +205,18 @@ impl Stencils {
 
     fn fault_in(&self, name: &str, message: String) -> Fault {
         Fault::in_file(&self.path(name.trim_end_matches(".md")).to_string_lossy(), message)
+    }
+}
+
+/// What lyx knows has stencils of its own, so that no edit of another can keep it from an agent.
+fn parts_of<'a>(role: &'a str, brief: &Brief) -> Vec<&'a str> {
+    let known = [("small-cards", &brief.small_cards), ("records", &brief.records), ("contracts", &brief.contracts)];
+    let known = known.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, _)| name);
+    // A small model heeds most what it has read last, and has no use for paths.
+    if brief.role == Role::Write {
+        known.chain([role]).collect()
+    } else {
+        [role].into_iter().chain(known).chain([STEP]).collect()
     }
 }
 

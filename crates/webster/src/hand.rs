@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use evidence::ChangeKind;
 use formats::plan::{Card, Plan};
 use gateway::{Gateway, Journal};
+use shuttle::CardText;
 use sys::Result;
 
 use crate::Schedule;
@@ -44,6 +45,21 @@ impl<'a> Hand<'a> {
         self.cards.first().map_or(0, |card| card.number)
     }
 
+    pub fn texts(&self) -> Vec<CardText> {
+        let text = |card: &&Card| CardText {
+            number: card.number,
+            name: card.name.clone(),
+            title: card.title.clone(),
+            text: card.text.clone(),
+        };
+        self.cards.iter().map(text).collect()
+    }
+
+    /// For the commit of its work.
+    pub fn message(&self) -> String {
+        self.cards.iter().map(|card| card.title.as_str()).collect::<Vec<_>>().join("; ")
+    }
+
     /// Whether `current` is of these cards, as they are written now.
     pub fn matches(&self, current: &Current) -> bool {
         current.cards == self.digest()
@@ -60,6 +76,8 @@ impl<'a> Hand<'a> {
                 epoch: journal.epoch,
                 findings: Vec::new(),
                 last_step: None,
+                local_tries: 0,
+                local_answer: String::new(),
             };
         };
         if let Stage::Spent { revision, claimed_done } = &current.stage {

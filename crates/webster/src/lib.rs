@@ -6,12 +6,14 @@
 
 mod hand;
 mod lanes;
+mod local;
 mod moves;
 mod progress;
 mod regression;
 mod run;
 mod schedule;
 
+pub use local::Small;
 pub use moves::{Move, Phase, Standing, call_recovery};
 pub use progress::Limits;
 pub use regression::Regression;

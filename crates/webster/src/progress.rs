@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use shuttle::Role;
 use sys::stored::Stored;
 
+use crate::Small;
 use crate::lanes::{Apart, Stretch};
 
 /// The `webster` config module.
@@ -25,6 +26,9 @@ pub struct Limits {
     /// The most batches that run side by side. It comes from `--lanes`.
     #[serde(default = "one")]
     pub lanes: u32,
+    /// Set if a local model gets each small card first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub local: Option<Small>,
 }
 
 fn one() -> u32 {
@@ -63,6 +67,12 @@ pub(crate) struct Current {
     /// What went wrong last.
     pub findings: Vec<String>,
     pub last_step: Option<StepId>,
+    /// How many answers a local model has been asked for.
+    #[serde(default)]
+    pub local_tries: u32,
+    /// Its last, if that has failed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub local_answer: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,9 +1,8 @@
 use evidence::ChangeKind;
 use formats::ReportStatus;
-use formats::plan::Card;
-use gateway::{Assignment, Gateway, GaveUp, StepId};
+use gateway::{Answer, Assignment, Gateway, GaveUp, Radius, StepId};
 use shed::{Flow, Halt, Outcome, Stop};
-use shuttle::{CardText, Document, Role};
+use shuttle::{Document, Role};
 use sys::Result;
 
 use crate::hand::Hand;
@@ -94,7 +93,13 @@ impl Webster {
             };
 
             current.stage = match current.stage.clone() {
-                Stage::Climb => self.climb(&mut current, progress, gateway, false),
+                Stage::Climb => match self.local_step(hand, &mut current, progress, gateway)? {
+                    Some(stage) => stage,
+                    None => self.climb(&mut current, progress, gateway, false),
+                },
+                Stage::Work { id, role: Role::Write, round } => {
+                    self.write_locally(hand, Assignment::new(id, Role::Write, round), &mut current, progress, gateway)?
+                }
                 Stage::Work { id, role, round } => {
                     let next = self.work(hand, Assignment::new(id, role, round), &mut current, progress, gateway)?;
                     let Some(next) = next else { return Ok(End::Replanned) };
@@ -136,28 +141,17 @@ impl Webster {
         gateway: &mut Gateway,
     ) -> Flow<Option<Stage>> {
         let is_apart = progress.apart.contains_key(&current.first_card);
-        let text = |card: &&Card| CardText {
-            number: card.number,
-            name: card.name.clone(),
-            title: card.title.clone(),
-            text: card.text.clone(),
-        };
-        assignment.brief.cards = hand.cards.iter().map(text).collect();
+        assignment.brief.cards = hand.texts();
         assignment.brief.findings = current.findings.clone();
         (assignment.brief.red_first, assignment.brief.regression) = (hand.is_red, regression_commands(gateway)?);
-        assignment.message = Some(hand.cards.iter().map(|card| card.title.as_str()).collect::<Vec<_>>().join("; "));
+        assignment.message = Some(hand.message());
         assignment.continues =
             current.last_step.clone().filter(|_| assignment.brief.role == Role::Implement && current.rung > 1);
         // A client finds a session only in the folder where it began.
         if self.limits.master && assignment.brief.role == Role::Implement && !is_apart {
             assignment.forks = master(hand, gateway)?;
         }
-        if self.only == Some(Move::Begin) {
-            gateway.begin(&assignment)?;
-            self.wait_after(Move::Begin)?;
-        }
-
-        let report = gateway.ask(&assignment)?.map(|answer| answer.report());
+        let report = self.ask(&assignment, gateway)?.map(|answer| answer.report());
         current.last_step = Some(assignment.id);
         match report {
             Err(GaveUp(stop)) => current.findings = [vec![stop.reason], stop.findings].concat(),
@@ -187,7 +181,20 @@ impl Webster {
         Ok(Some(self.climb(current, progress, gateway, false)))
     }
 
-    fn check(&self, hand: &Hand<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
+    pub(crate) fn ask(&self, assignment: &Assignment, gateway: &mut Gateway) -> Flow<Result<Answer, GaveUp>> {
+        if self.only == Some(Move::Begin) {
+            gateway.begin(assignment)?;
+            self.wait_after(Move::Begin)?;
+        }
+        gateway.ask(assignment)
+    }
+
+    /// Until the last batch, what was red before it may stay so.
+    pub(crate) fn may_be_red(&self, hand: &Hand<'_>, gateway: &Gateway) -> Result<bool> {
+        Ok(!hand.is_last && (self.has_red_base || !regression_commands(gateway)?.is_empty()))
+    }
+
+    pub(crate) fn check(&self, hand: &Hand<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
         if let Some(failure) = gateway.try_set_up_if_new()? {
             return Ok(Some(failure));
         }
@@ -200,15 +207,17 @@ impl Webster {
             };
             return Regression::establish(&runners, gateway);
         }
-        // Until the last batch, what was red before it may stay so.
-        let regression = regression_commands(gateway)?;
-        let may_be_red = !hand.is_last && (self.has_red_base || !regression.is_empty());
+        let (regression, may_be_red) = (regression_commands(gateway)?, self.may_be_red(hand, gateway)?);
         for command in own.chain(regression.iter().map(String::as_str).filter(|_| !may_be_red)) {
             if let Some(failure) = gateway.check(command)? {
                 return Ok(Some(failure));
             }
         }
-        if may_be_red { Ok(None) } else { gateway.verify_fast() }
+        match (!may_be_red).then(|| gateway.check_radius(&hand.cards)).transpose()? {
+            None | Some(Radius::Passed) => Ok(None),
+            Some(Radius::Failed(failure)) => Ok(Some(failure)),
+            Some(Radius::Incomplete) => gateway.verify_fast(),
+        }
     }
 
     fn wait_after(&self, made: Move) -> Flow<()> {

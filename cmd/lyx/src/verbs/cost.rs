@@ -1,6 +1,6 @@
-use loom::cost::{Line, Report};
+use loom::cost::{Line, Report, Split};
 use sys::Result;
-use sys::text::some_of;
+use sys::text::{count, some_of};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -11,10 +11,11 @@ pub fn run(context: &Context) -> Result<Reply> {
     let hub = place.require_hub()?;
     let report = Report::read(hub, context.task.as_ref().or(place.task.as_ref()).map(|slug| hub.pair(slug)).as_ref())?;
 
-    let tables = match (&report.steps, &report.rows) {
+    let mut tables = match (&report.steps, &report.rows) {
         (Some(steps), Some(rows)) => vec![("STEP", steps), ("ROW", rows), ("MODEL", &report.models)],
         _ => vec![("TASK", &report.tasks), ("MODEL", &report.models)],
     };
+    tables.extend((report.engines.len() > 1).then_some(("ENGINE", &report.engines)));
     let mut screen =
         tables.into_iter().filter(|(_, lines)| !lines.is_empty()).fold(Screen::default(), |screen, (name, lines)| {
             screen
@@ -24,6 +25,12 @@ pub fn run(context: &Context) -> Result<Reply> {
                 )
                 .line("")
         });
+    if let Some(Split { local, handed_on, larger }) = report.cards {
+        let written = count(local, "card");
+        screen = screen.line(format_args!(
+            "The local model wrote {written}, and handed on {handed_on}; {larger} went straight to the larger one."
+        ));
+    }
     let (cost, last_day, caps) = (report.cost, report.last_day, report.caps);
     screen = screen.line(format_args!("{cost} in all; a task's cap is {}.", caps.spend));
     screen = screen.line(format_args!("{last_day} in the hub's last 24 hours; its cap is {}.", caps.daily));

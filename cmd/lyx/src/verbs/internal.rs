@@ -27,6 +27,8 @@ pub enum Helper {
     Pane { socket: PathBuf },
     /// Shows a task's status above its agents, while it is at work
     StatusPane { hub: PathBuf, slug: String },
+    /// Asks a local model for an attempt's answer
+    Local { attempt: PathBuf },
     /// Answers a step of the demo
     DemoAgent,
     /// Runs a check, and ends all that it starts
@@ -55,6 +57,7 @@ impl Helper {
             }
             Self::StatusPane { hub, slug } => super::reed::show_status(&pair_in(&hub, &slug)?),
             Self::Keeper { attempt } => shuttle::keeper::keep(&machine()?, &attempt)?,
+            Self::Local { attempt } => shuttle::local::answer(&machine()?, &attempt)?,
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,
             Self::Pane { socket } => reed::hold_pane(&socket)?,
             Self::DemoAgent => super::demo::answer(&step_file()?)?,

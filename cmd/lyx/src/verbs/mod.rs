@@ -13,6 +13,7 @@ mod faults;
 mod ide;
 mod internal;
 mod loom;
+mod mcp;
 mod okf;
 mod recipe;
 mod record;
@@ -80,6 +81,8 @@ pub enum Public {
     /// Keep what each unit of code promises, and run only the tests that a change can reach
     #[command(subcommand)]
     Contract(contract::Verb),
+    /// Serve contracts, records and the board to a client, over stdio. For Claude Code: claude mcp add lyx -- lyx mcp
+    Mcp(mcp::Mcp),
     /// Export, import and check bundles of the Open Knowledge Format
     #[command(subcommand)]
     Okf(okf::Verb),
@@ -130,6 +133,7 @@ impl Public {
             Self::Fabric(verb) => verb.run(context),
             Self::Record(verb) => verb.run(context),
             Self::Contract(verb) => verb.run(context),
+            Self::Mcp(mcp) => mcp.run(context),
             Self::Okf(verb) => verb.run(context),
             Self::Config(config) => config.run(context),
             Self::Stencil(verb) => verb.run(context),

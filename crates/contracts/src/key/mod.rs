@@ -3,6 +3,7 @@
 //! For Python, `reach` follows imports and names. Any other language's tests reach the whole `project`: one file that
 //! does not compile fails them all.
 
+mod environment;
 mod interpreter;
 mod project;
 mod python;
@@ -24,11 +25,6 @@ use crate::runner::{Runner, Suite};
 use crate::survey::{Stamp, Survey};
 use crate::yard::Yard;
 use crate::{Address, Settings};
-
-/// These steer any program.
-const GENERAL: [&str; 3] = ["TZ", "LANG", "LC_"];
-/// These differ between any two shells.
-const INCIDENTAL: [&str; 5] = ["PWD", "OLDPWD", "SHLVL", "LYX_STEP", "LYX_OWNER"];
 
 /// Files that git ignores, as the tests that made them have left them. They count again once someone touches them.
 type Outputs = BTreeMap<String, Stamp>;
@@ -145,21 +141,6 @@ impl Cover {
 }
 
 impl Site<'_> {
-    /// Of the variables that steer `runner`, and those that the code names.
-    fn environment(&self, runner: Runner, is_named: impl Fn(&str) -> bool) -> String {
-        let steers = |name: &str| GENERAL.iter().chain(runner.variables()).any(|start| name.starts_with(start));
-        let is_listed = |name: &str| {
-            self.settings.variables.iter().any(|it| it.strip_suffix('*').map_or(it == name, |it| name.starts_with(it)))
-        };
-        let top = self.yard.top().to_string_lossy();
-        let variables = self.yard.machine.variables.iter().filter_map(|(name, value)| {
-            let name = name.to_str().filter(|it| it.len() > 1 && !INCIDENTAL.contains(it))?;
-            (steers(name) || is_listed(name) || is_named(name))
-                .then(|| format!("{name}={}", value.to_string_lossy().replace(&*top, ".")))
-        });
-        digest(variables.chain([std::env::consts::OS.to_owned(), std::env::consts::ARCH.to_owned(), self.yard.walls()]))
-    }
-
     /// Of all that is in those of `folders` which lie beside the checkout.
     fn elsewhere(&mut self, folders: impl IntoIterator<Item = PathBuf>) -> Result<String> {
         let (top, mut parts) = (self.yard.top(), Vec::new());

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use sys::text::{digest, last_lines, sha256};
 use sys::{Code, Error, Result};
 
+use super::environment::ANY;
 use super::{Cover, Site};
 use crate::runner::{Suite, ending_of};
 use crate::survey::Entry;
@@ -43,7 +44,10 @@ pub(super) fn cover(site: &mut Site<'_>, suite: &Suite) -> Result<Cover> {
     });
     let parts = [
         digest(hashes),
-        site.environment(suite.runner, |name| sources().any(|(_, source)| source.capitals.contains(name))),
+        site.environment(
+            suite.runner,
+            sources().flat_map(|(_, source)| &source.capitals).chain(&site.expanded_variables()).map(String::as_str),
+        ),
         toolchain(site, suite)?,
         custom.map_or(suite.runner.to_string(), |it| it.command.clone()),
     ];
@@ -67,7 +71,14 @@ impl Source {
             return Ok(Some(known));
         }
         let essence = symbols::essence(name, &text).unwrap_or(text);
-        let capitals = regex!(r"\b[A-Z][A-Z0-9_]+\b").find_iter(&essence).map(|it| it.as_str().to_owned()).collect();
+        let tokens = essence.replace(['"', '\n'], "");
+        let reads_any =
+            regex_is_match!(r"env::vars|Environ\(\)|getenv\(\)|GetEnvironmentVariables|process\.env(\[\w|\))", &tokens);
+        let capitals = regex!(r"\b[A-Z][A-Z0-9_]+\b")
+            .find_iter(&essence)
+            .map(|it| it.as_str().to_owned())
+            .chain(reads_any.then(|| ANY.to_owned()))
+            .collect();
         let is_read = |line: &&str| line.contains(&format!(".{ending}\\\"")) || line.ends_with(&format!(".{ending}\""));
         let reads = regex_is_match!(
             r"include_(str|bytes)|read_to_string|[rR]ead(File|All|String)|go:embed|go/parser",

@@ -20,6 +20,8 @@ const SMALL_PROJECT: u64 = 256 << 10;
 pub(super) struct Sources {
     pub interpreter: Interpreter,
     modules: Modules,
+    /// The files that pytest itself would import in the place of an installed module.
+    shadows: Vec<String>,
     outlines: HashMap<String, Rc<Outline>>,
     /// The files that configure pytest or pin packages, with their hashes and their text.
     settings: Vec<(String, String, String)>,
@@ -41,8 +43,15 @@ impl Sources {
             (name.to_owned(), entry.hash(), is_pytests.then(|| entry.text()).flatten().unwrap_or_default())
         });
         let interpreter = Interpreter::find(site, root, || bytes_of(site, &all_if_small(site)))?;
+        let hides = |name: &&str| {
+            let module =
+                name.strip_prefix(root).and_then(|it| it.strip_suffix("/__init__.py").or(it.strip_suffix(".py")));
+            module.is_some_and(|module| interpreter.toolchain.modules.contains(module))
+        };
+        let shadows = python_files(site).map(|(name, _)| name).filter(hides).map(String::from).collect();
         Ok(Self {
             interpreter,
+            shadows,
             modules,
             outlines: HashMap::new(),
             settings: settings.collect(),
@@ -75,7 +84,7 @@ impl Sources {
         if width >= Width::Project {
             parts.push(self.project(site, width == Width::Text)?);
         } else {
-            parts.extend([digest(reach.parts()), site.environment(Runner::Pytest, |name| reach.has_mentioned(name))]);
+            parts.extend([digest(reach.parts()), site.environment(Runner::Pytest, reach.mentions())]);
         }
         let extent = match width {
             Width::Names => "what it names",
@@ -116,6 +125,7 @@ impl Sources {
             }
         }
         reach.import(&self.facts(site), "sitecustomize", "", false);
+        self.shadows.iter().for_each(|file| reach.load(file));
         for Address { path, name } in tests.iter().chain(code.iter().copied()) {
             name.split('[').take(1).flat_map(|it| it.split([':', '.'])).for_each(|part| reach.mention(part));
             if !path.ends_with(".py") {
@@ -156,7 +166,10 @@ impl Sources {
             } else {
                 digest(outlines().map(shape))
             },
-            site.environment(Runner::Pytest, |name| named.contains(name)),
+            site.environment(
+                Runner::Pytest,
+                named.into_iter().chain(site.expanded_variables().iter().map(String::as_str)),
+            ),
             site.elsewhere(self.interpreter.toolchain.outside.clone())?,
         ];
         Ok(self.projects.entry(with_comments).or_insert(digest(parts)).clone())

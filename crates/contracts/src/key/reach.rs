@@ -10,20 +10,7 @@ use super::widening::{Widening, Width};
 use crate::runner::folders_above;
 
 /// pytest and its plugins ask for these by themselves.
-const CALLED: [&str; 12] = [
-    "__",
-    "pytest",
-    "setup",
-    "setUp",
-    "teardown",
-    "tearDown",
-    "event_loop",
-    "anyio_",
-    "tmp_path_",
-    "tmpdir",
-    "doctest_",
-    "capture",
-];
+const CALLED: &str = "__ pytest setup setUp teardown tearDown event_loop anyio_ tmp_path tmpdir monkeypatch cache capture recwarn doctest_";
 
 /// What `lyx_outline.py` says of a file.
 #[derive(Debug, Default, Deserialize)]
@@ -137,8 +124,8 @@ impl Reach {
         self.names.insert(name.to_owned());
     }
 
-    pub fn has_mentioned(&self, name: &str) -> bool {
-        self.names.contains(name)
+    pub fn mentions(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(String::as_str)
     }
 
     pub fn widen(&mut self, by: Widening, cause: impl FnOnce() -> String) {
@@ -184,7 +171,7 @@ impl Reach {
                 for (place, unit) in outline.units.iter().enumerate() {
                     let is_called = is_whole
                         || self.names.contains(&unit.name)
-                        || CALLED.iter().any(|it| unit.name.starts_with(it));
+                        || CALLED.split(' ').any(|it| unit.name.starts_with(it));
                     if is_called && !std::mem::replace(&mut reached[place], true) {
                         due.push((file.clone(), outline.clone(), place));
                     }

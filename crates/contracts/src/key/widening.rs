@@ -38,7 +38,7 @@ const READING_SOURCE: &str = "ast dis doctest inspect linecache pydoc tokenize";
 
 /// Among the built-in names.
 const BUILT_IN: [(&str, Width, bool); 2] = [
-    ("dir getattr globals help locals vars", Width::Modules, false),
+    ("delattr dir getattr globals hasattr help locals vars", Width::Modules, false),
     ("__builtins__ __import__ compile eval exec", Width::Project, true),
 ];
 /// Among any names, attributes too.

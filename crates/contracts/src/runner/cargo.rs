@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use evidence::Ran;
-use lazy_regex::regex_captures;
+use lazy_regex::regex;
 use serde_json::Value;
 use sys::Result;
 
@@ -34,19 +34,31 @@ fn cases_in(printed: &str, folder: &Path) -> Vec<Case> {
     for section in printed.split("\n     Running ").skip(1) {
         let heading = section.lines().next().unwrap_or_default();
         let Some((_, root)) = roots.iter().find(|(program, _)| heading.contains(program.as_str())) else { continue };
-        let case = |line: &str| {
-            let (_, name, word) = regex_captures!(r"^test (\S+)(?: - should panic)? \.\.\. (ok|FAILED|ignored)", line)?;
-            let outcome = match word {
-                "ok" => Outcome::Passed,
-                "ignored" => Outcome::Skipped,
-                _ => Outcome::Failed(failure_of(name, section).unwrap_or_default().to_owned()),
-            };
+        cases.extend(outcomes_in(section).into_iter().map(|(name, outcome)| {
             let place = Place::Crate { root: root.clone(), test: name.to_owned() };
-            Some(Case::named(place, &Vec::from_iter(name.split("::")), &["::", "."], outcome))
-        };
-        cases.extend(section.lines().filter_map(case));
+            Case::named(place, &Vec::from_iter(name.split("::")), &["::", "."], outcome)
+        }));
     }
     cases
+}
+
+/// What a test's child process prints can stand in the middle of its line. Then the closing lists tell its outcome.
+fn outcomes_in(section: &str) -> Vec<(&str, Outcome)> {
+    let lines = regex!(r"test ([\w:#]+)(?: - should panic)? \.\.\. (ok\b|FAILED|ignored|)").captures_iter(section);
+    let lines = Vec::from_iter(lines.map(|found| found.extract().1));
+    let ignored = lines.iter().filter(|[_, word]| *word == "ignored").count();
+    let is_complete = section
+        .rsplit_once("\ntest result: ")
+        .is_some_and(|(_, counts)| counts.contains(&format!("; {ignored} ignored;")));
+    let failures = section.rsplit_once("\nfailures:\n").map_or("", |(_, names)| names);
+    let outcome = |name: &str, word: &str| match word {
+        _ if word == "FAILED" || failures.lines().any(|line| line.trim() == name) => {
+            Some(Outcome::Failed(failure_of(name, section).unwrap_or_default().to_owned()))
+        }
+        "ignored" => Some(Outcome::Skipped),
+        _ => is_complete.then_some(Outcome::Passed),
+    };
+    lines.into_iter().filter_map(|[name, word]| Some((name, outcome(name, word)?))).collect()
 }
 
 fn failure_of<'a>(name: &str, section: &'a str) -> Option<&'a str> {
@@ -75,8 +87,8 @@ mod tests {
     fn each_test_is_found_in_its_crate_and_module_with_its_outcome() {
         let printed = "{\"executable\": \"/p/target/a-12\", \"target\": {\"src_path\": \"/p/a/src/lib.rs\"}}\n     \
                        Running unittests src/lib.rs (target/a-12)\n\
-                       test tax::tests::a ... ok\ntest tests::b - should panic ... FAILED\ntest c ... ignored, slow\n\n\
-                       ---- tests::b stdout ----\nthread 'x' panicked at src/lib.rs:3:\nno\nnote: run with";
+                       test tax::tests::a ... hi\nok\ntest tests::b - should panic ... FAILED\ntest c ... ignored, slow\n\n\
+                       ---- tests::b stdout ----\nthread 'x' panicked at src/lib.rs:3:\nno\nnote: run with\ntest result: FAILED. 1 passed; 1 failed; 1 ignored;";
         let cases = cases_in(printed, Path::new("/p"));
         let outcomes = [Outcome::Passed, Outcome::Failed("src/lib.rs:3:\nno".to_owned()), Outcome::Skipped];
         assert_eq!(Vec::from_iter(cases.iter().map(|it| it.outcome.clone())), outcomes);

@@ -1,6 +1,6 @@
 //! `go test`, with its stream of JSON events.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use lazy_regex::regex_captures;
@@ -33,33 +33,38 @@ pub(super) fn run(order: &Order<'_>) -> Result<Report> {
 }
 
 fn cases_in(stream: &str, module: &str) -> Vec<Case> {
-    let (mut cases, mut printed, mut failing) = (Vec::new(), HashMap::<_, String>::new(), Vec::new());
+    // By package and test. A compiler's words come with neither.
+    let (mut printed, mut ended) = (HashMap::<_, String>::new(), BTreeMap::new());
     for Event { action, package, test, output } in stream.lines().filter_map(|line| serde_json::from_str(line).ok()) {
-        let place = Place::Folder(package.strip_prefix(module).unwrap_or(&package).trim_start_matches('/').to_owned());
-        // A compiler's words come with no package.
-        let built = printed.get(&(String::new(), String::new())).cloned().unwrap_or_default();
-        let said = printed.entry((package.clone(), test.clone())).or_default();
-        let outcome = match (action.as_str(), test.is_empty()) {
-            ("fail", true) if !failing.contains(&package) => {
-                cases.push(Case { place, names: None, outcome: Outcome::Broken(built + said) });
-                continue;
-            }
-            ("pass", false) => Outcome::Passed,
-            ("skip", false) => Outcome::Skipped,
-            ("fail", false) => Outcome::Failed(said.clone()),
-            _ => {
-                *said += if ["=== ", "--- ", "# "].iter().any(|it| output.trim_start().starts_with(it)) {
-                    ""
-                } else {
-                    &output
-                };
-                continue;
-            }
-        };
-        failing.extend((action == "fail").then_some(package));
-        cases.push(Case::named(place, &Vec::from_iter(test.split('/')), &["/"], outcome));
+        if ["pass", "skip", "fail"].contains(&action.as_str()) {
+            ended.insert((package, test), action);
+        } else if !["=== ", "--- ", "# "].iter().any(|it| output.trim_start().starts_with(it)) {
+            *printed.entry((package, test)).or_default() += &output;
+        }
     }
-    cases
+    let said = |key: &(String, String)| printed.get(key).cloned().unwrap_or_default();
+    let is_below =
+        |inner: &str, outer: &str| inner != outer && (outer.is_empty() || inner.starts_with(&format!("{outer}/")));
+    let failed = Vec::from_iter(ended.iter().filter(|(_, action)| *action == "fail").map(|(key, _)| key));
+    // One that fails by itself, and not through a test below it, fails all of those too.
+    let causes =
+        Vec::from_iter(failed.iter().filter(|key| !failed.iter().any(|it| it.0 == key.0 && is_below(&it.1, &key.1))));
+    let case = |(key @ (package, test), action): (&(String, String), &String)| {
+        let place = Place::Folder(package.strip_prefix(module).unwrap_or(package).trim_start_matches('/').to_owned());
+        let is_related = |it: &&&&(String, String)| {
+            it.0 == *package && (it.1 == *test || is_below(test, &it.1) || is_below(&it.1, test))
+        };
+        let outcome = match causes.iter().find(is_related) {
+            Some(cause) if cause.1.is_empty() => Outcome::Broken(said(&Default::default()) + &said(cause)),
+            _ if test.is_empty() => return None,
+            Some(cause) => Outcome::Failed(said(cause)),
+            None if action == "pass" => Outcome::Passed,
+            None => Outcome::Skipped,
+        };
+        let case = Case::named(place, &Vec::from_iter(test.split('/')), &["/"], outcome);
+        Some(Case { names: case.names.filter(|_| !key.1.is_empty()), ..case })
+    };
+    ended.iter().filter_map(case).collect()
 }
 
 #[cfg(test)]

@@ -31,7 +31,17 @@ pub(super) fn run(order: &Order<'_>) -> Result<Report> {
     let flags = "-DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -Dmaven.test.failure.ignore=true";
     // No flag moves the reports, so those of earlier runs are told by their stamps.
     let earlier = reports(order);
-    let ran = order.run(&format!("{program} -B -q test {flags} {}", quoted(format!("-Dtest={classes}"))))?;
+    // Maven leaves the copy of a deleted file among its classes.
+    let (cached, files) =
+        (["maven", &folder.to_string_lossy()].map(String::from), BTreeSet::from_iter(order.survey.0.keys().cloned()));
+    let cached = cached.each_ref().map(String::as_str);
+    let has_lost_one = order
+        .cache
+        .get::<BTreeSet<String>>(&cached)
+        .is_some_and(|last| last.difference(&files).any(|it| it.contains("src/")));
+    let goals = if has_lost_one { "clean test" } else { "test" };
+    let ran = order.run(&format!("{program} -B -q {goals} {flags} {}", quoted(format!("-Dtest={classes}"))))?;
+    ran.passed().then(|| order.cache.put(&cached, &files)).transpose()?;
     let place_of = |class: &str| {
         Place::Stem(class.rsplit('.').next().and_then(|it| it.split('$').next()).unwrap_or(class).to_owned())
     };

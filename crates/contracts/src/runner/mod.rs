@@ -16,6 +16,7 @@ use sys::{Result, fs};
 
 pub use self::custom::Custom;
 use crate::Address;
+use crate::cache::Cache;
 use crate::key::Interpreter;
 use crate::survey::Survey;
 use crate::yard::Yard;
@@ -46,6 +47,7 @@ pub(crate) struct Suite {
 pub(crate) struct Order<'a> {
     pub yard: &'a Yard<'a>,
     pub survey: &'a Survey,
+    pub cache: &'a Cache,
     pub root: &'a str,
     pub tests: &'a [Address],
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use lazy_regex::{regex_find, regex_is_match};
 use serde::Deserialize;
 use serde_json::Value;
 use sys::Result;
@@ -51,7 +52,7 @@ pub(super) fn run(order: &Order<'_>, runner: Runner) -> Result<Report> {
         folders_above(order.root).map(|it| order.yard.top().join(it).join(format!("node_modules/.bin/{runner}")));
     let program = installed.into_iter().find(|it| it.exists()).map_or(runner.to_string(), quoted);
     let flags = match runner {
-        Runner::Vitest => "run --reporter=json --coverage.enabled=false --bail=0",
+        Runner::Vitest => "run --reporter=json --reporter=dot --coverage.enabled=false --bail=0",
         _ => "--json --ci --coverage=false --bail=0 --runTestsByPath",
     };
     // A title is matched with those of its groups before it, and spaces between.
@@ -61,14 +62,25 @@ pub(super) fn run(order: &Order<'_>, runner: Runner) -> Result<Report> {
         .map(|names| quoted(format!("--testNamePattern={}", Vec::from_iter(names.iter().map(pattern)).join("|"))));
     let (files, filter) =
         (all_quoted(order.tests.iter().map(|test| folder.join(&test.path))), filter.unwrap_or_default());
+    let option = if runner == Runner::Vitest { "--outputFile.json" } else { "--outputFile" };
     // So that Jest can load a package of modules.
     let is_module =
         runner == Runner::Jest && text_of(&folder.join("package.json")).contains("--experimental-vm-modules");
     let options = if is_module { "NODE_OPTIONS=\"--experimental-vm-modules $NODE_OPTIONS\" " } else { "" };
     let ran =
-        order.run(&format!("{options}NO_COLOR=1 {program} {flags} {files} {filter} --outputFile={}", quoted(&file)))?;
+        order.run(&format!("{options}NO_COLOR=1 {program} {flags} {files} {filter} {option}={}", quoted(&file)))?;
     let Run { test_results } = serde_json::from_str(&report_in(&file)).unwrap_or_default();
-    Ok(Report::of(ran, test_results.iter().flat_map(|file| file.cases(&folder)).collect()))
+    // Vitest's JSON has no word of an error that no test caught, nor does it know whose that is.
+    let uncaught = regex_is_match!(r"(?m)^\s*Errors\s+\d+ error", &ran.output).then(|| {
+        let said = ran.output.split_once("Unhandled").map_or("", |(_, said)| said);
+        let first = regex_find!(r"(?m)^\w*Error\b.*", said).unwrap_or_default();
+        Case {
+            place: Place::Unknown,
+            names: None,
+            outcome: Outcome::Broken(format!("a test of this run left an unhandled {first}")),
+        }
+    });
+    Ok(Report::of(ran, test_results.iter().flat_map(|file| file.cases(&folder)).chain(uncaught).collect()))
 }
 
 impl File {

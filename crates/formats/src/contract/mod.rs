@@ -131,7 +131,10 @@ impl Contract {
 
     /// Of what callers rely on: the name, the signature, the dependencies and the examples.
     pub fn hash(&self) -> String {
-        let plain = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let plain = |text: &str| {
+            let is_space = |letter: char| letter.is_whitespace() || ('\x1c'..='\x1f').contains(&letter);
+            Vec::from_iter(text.split(is_space).filter(|word| !word.is_empty())).join(" ")
+        };
         let mut deps: Vec<String> = self.deps.iter().map(|name| plain(&name.0)).collect();
         deps.sort();
         let examples = self.examples.iter().map(|it| json!({ "in": plain(&it.input), "out": plain(&it.output) }));

@@ -21,7 +21,7 @@ impl AsPython {
         match entry(self.0.as_ref()?.get(place)?.as_mapping()?, side)? {
             Some(ref node @ YamlNode::Scalar(ref scalar)) => match non_text(node) {
                 Some(flag) if flag == "True" || flag == "False" => Some(flag.to_lowercase()),
-                other => other.or_else(|| (!scalar.is_quoted() && !scalar.is_block()).then(|| scalar.as_string())),
+                other => other.or_else(|| plain(node).map(|typed| moment(&typed).unwrap_or(scalar.as_string()))),
             },
             node => printed(node.as_ref()),
         }
@@ -45,24 +45,52 @@ fn printed(node: Option<&YamlNode>) -> Option<String> {
             Some(format!("[{}]", joined(items.values().map(|it| printed(Some(&it))).collect())?))
         }
         Some(YamlNode::Mapping(pairs)) => Some(format!("{{{}}}", joined(pairs.entries().map(pair).collect())?)),
+        Some(node) if plain(node).is_some_and(|typed| moment(&typed).is_some()) => None,
         Some(node) => non_text(node).or_else(|| {
-            let text = node.as_scalar()?.as_string().replace('\\', r"\\").replace('\n', r"\n").replace('\t', r"\t");
+            if let Some((_, year, month, day)) = regex_captures!(
+                r"^(\d{4})-0?(\d\d?)-0?(\d\d?)$",
+                &plain(node).filter(|it| it.len() == 10).unwrap_or_default()
+            ) {
+                return Some(format!("datetime.date({year}, {month}, {day})"));
+            }
+            let escaped = |letter: char| match letter {
+                '\\' | '\n' | '\r' | '\t' => letter.escape_default().to_string(),
+                '\0'..='\x1f' | '\x7f'..='\u{a0}' => format!("\\x{:02x}", u32::from(letter)),
+                _ => letter.to_string(),
+            };
+            let text: String = node.as_scalar()?.as_string().chars().map(escaped).collect();
             let needs_double = text.contains('\'') && !text.contains('"');
             Some(if needs_double { format!("\"{text}\"") } else { format!("'{}'", text.replace('\'', r"\'")) })
         }),
     }
 }
 
+/// As it is typed, if that is without quotes.
+fn plain(node: &YamlNode) -> Option<String> {
+    Some(node.as_scalar().filter(|it| !it.is_quoted() && !it.is_block())?.value().trim().to_owned())
+}
+
+fn moment(typed: &str) -> Option<String> {
+    let (_, year, month, day, hour, rest, fraction, zone, sign, hours, minutes) = regex_captures!(
+        r"^(\d{4})-(\d\d?)-(\d\d?)(?:[Tt]|[ \t]+)(\d\d?)(:\d\d:\d\d)(?:\.(\d{0,6})\d*)?[ \t]*(Z|([-+])(\d\d?)(?::(\d\d))?)?$",
+        typed
+    )?;
+    let fraction = if fraction.trim_matches('0').is_empty() { String::new() } else { format!(".{fraction:0<6}") };
+    let zone = if zone.is_empty() { String::new() } else { format!("{sign:+<1}{hours:0>2}:{minutes:0>2}") };
+    Some(format!("{year}-{month:0>2}-{day:0>2} {hour:0>2}{rest}{fraction}{zone}"))
+}
+
 fn non_text(node: &YamlNode) -> Option<String> {
-    let typed = node.as_scalar().filter(|it| !it.is_quoted() && !it.is_block())?.value();
-    match typed.trim() {
+    match plain(node)?.as_str() {
         "" | "~" | "null" | "Null" | "NULL" => Some("None".to_owned()),
         "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Some("True".to_owned()),
         "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Some("False".to_owned()),
         ".nan" | ".NaN" | ".NAN" => Some("nan".to_owned()),
         typed => {
             let (_, sign, digits) = regex_captures!(r"^([-+]?)(.*)$", typed)?;
-            let number = integer(digits).map(|it| it.to_string()).or_else(|| fraction(digits))?;
+            let can_be_signed = sign.is_empty() || !regex!(r"^\.\d").is_match(digits);
+            let number =
+                integer(digits).map(|it| it.to_string()).or_else(|| fraction(digits)).filter(|_| can_be_signed)?;
             Some(if sign == "-" && number != "0" { format!("-{number}") } else { number })
         }
     }
@@ -83,6 +111,9 @@ fn integer(typed: &str) -> Option<u128> {
 fn fraction(typed: &str) -> Option<String> {
     if matches!(typed, ".inf" | ".Inf" | ".INF") {
         return Some("inf".to_owned());
+    }
+    if let Some((_, whole, part)) = regex_captures!(r"^([1-9][0-9_]*(?::[0-5]?[0-9])+)(\.[0-9_]*)$", typed) {
+        return fraction(&format!("{}{part}", integer(whole)?));
     }
     let is_float = regex!(r"^([0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?$").is_match(typed);
     let shortest = format!("{:?}", is_float.then(|| typed.replace('_', "").parse::<f64>().ok())??);

@@ -4,7 +4,7 @@ use crate::markdown::Page;
 use crate::yaml::{Fields, Spot, Value};
 use crate::{Fault, Faults};
 
-const KEYS: [&str; 7] = ["create", "edit", "delete", "rename", "uses", "after", "verify"];
+const KEYS: [&str; 8] = ["create", "edit", "delete", "rename", "uses", "after", "verify", "contracts"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Card {
@@ -20,6 +20,7 @@ pub struct Card {
     pub needs: Vec<u32>,
     pub(super) file: String,
     pub(super) mentions: Vec<Mention>,
+    pub(super) contracts: Vec<(String, Spot)>,
     pub(super) after: Vec<(u32, Spot)>,
     /// False if some path could not be read, so that `mentions` may lack it.
     pub(super) is_whole: bool,
@@ -66,6 +67,21 @@ impl Card {
         self.mentions.iter().filter(|it| matches!(it.touch, Touch::Create | Touch::RenameTo)).map(|it| it.path.as_str())
     }
 
+    /// Whether it only creates and edits files.
+    pub fn only_writes(&self) -> bool {
+        self.mentions.iter().all(|it| matches!(it.touch, Touch::Create | Touch::Edit | Touch::Uses))
+    }
+
+    /// The names of the contracts whose code it writes.
+    pub fn contracts(&self) -> impl Iterator<Item = &str> {
+        self.contracts.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// `check` says what is wrong with a contract's name.
+    pub fn contract_faults(&self, check: impl Fn(&str) -> Option<String>) -> Vec<Fault> {
+        self.contracts.iter().filter_map(|(name, spot)| check(name).map(|why| spot.fault(why))).collect()
+    }
+
     /// Gives as much of the card as can be read, so that the plan's other checks can go on.
     pub(super) fn parse(file: &str, name: &str, bytes: &[u8], faults: &mut Faults) -> Option<Self> {
         let Some((number, name)) = split_name(name) else {
@@ -89,6 +105,8 @@ impl Card {
         self.read_paths(&fields);
         self.is_whole = yaml.faults().0.is_empty();
         self.verify = fields.text("verify");
+        let named = |item: Value<'_>| Some(Vec::from_iter(item.items()?.into_iter().map(|name| (name, item.spot()))));
+        self.contracts = fields.list("contracts").into_iter().filter_map(named).flatten().collect();
         let numbered = |item: Value<'_>| Some((item.number(0, u32::MAX)?, item.spot()));
         self.after = fields.list("after").into_iter().filter_map(numbered).collect();
         yaml.faults().or(Some(()))

@@ -106,6 +106,14 @@ impl<'a> Value<'a> {
             .or_else(|| self.reject(format!("`{}` must be a size such as 512MiB or 8GiB", self.name)))
     }
 
+    /// That of a server.
+    pub fn address(&self) -> Option<String> {
+        match self.text()?.trim() {
+            url if url.starts_with("http://") || url.starts_with("https://") => Some(url.to_owned()),
+            _ => self.reject(format!("`{}` must be an address such as http://localhost:11434", self.name)),
+        }
+    }
+
     /// The items of a list, which may also be written as one text with commas between them.
     pub fn items(&self) -> Option<Vec<String>> {
         let texts = self.list().iter().map(Self::text).collect::<Option<Vec<_>>>()?;

@@ -88,13 +88,18 @@ impl Gateway {
         self.record.journal.strands.remove(&card);
         let tree = git.grafted(&head, change)?;
         if tree != git.tree_of(&head)? {
-            let joined = git.commit_again(&tree, &head, &git.messages_in(&span)?)?;
-            self.worktree.make_way_for(&joined)?;
-            self.worktree.forget_set_up()?;
-            let journal = &mut self.record.journal;
-            journal.revision = journal.revision_of(&git, &tree)?;
-            (journal.authored, journal.head, journal.is_rewinding) = (Some(joined.clone()), joined, true);
+            self.move_on_to(git.commit_again(&tree, &head, &git.messages_in(&span)?)?)?;
         }
+        Ok(())
+    }
+
+    /// In the journal only. The worktree follows once that is durable.
+    pub(crate) fn move_on_to(&mut self, commit: CommitId) -> Result<()> {
+        self.worktree.make_way_for(&commit)?;
+        self.worktree.forget_set_up()?;
+        let (journal, git) = (&mut self.record.journal, self.worktree.git());
+        journal.revision = journal.revision_of(git, &git.tree_of(&commit)?)?;
+        (journal.authored, journal.head, journal.is_rewinding) = (Some(commit.clone()), commit, true);
         Ok(())
     }
 
@@ -151,7 +156,7 @@ impl Gateway {
         }
     }
 
-    fn report_rescue(&mut self, lane: &Lane, places: impl IntoIterator<Item = String>) {
+    pub(crate) fn report_rescue(&mut self, lane: &Lane, places: impl IntoIterator<Item = String>) {
         for place in places {
             self.record.note(format!("what lane {} held beyond the record is set aside as {place}", lane.number));
         }
@@ -164,7 +169,7 @@ impl Gateway {
         })
     }
 
-    fn pair(&self) -> Result<&Pair> {
+    pub(crate) fn pair(&self) -> Result<&Pair> {
         self.lanes.pair.as_ref().ok_or_else(|| Error::new(Code::WrongState, "only a task has lanes").hint("lyx run"))
     }
 }

@@ -42,7 +42,13 @@ pub(super) fn shuttle(values: &Values<'_>) -> Option<Agents> {
         silence: silence?,
         answer: answer?,
         attempts: attempts?,
+        local: Default::default(),
     };
+    // Under this engine, a model without one is the local server's and no client's.
+    let model = model.map(|mut choice: Choice| {
+        choice.first.engine = choice.first.engine.or(engine.filter(|it| *it == EngineName::Local));
+        choice
+    });
     let layers = [engine?.into()].into_iter().chain(model).map(|choice| (Layer::All, choice)).collect();
     Some(Agents { settings, layers, backoff: backoff?, patience: patience? })
 }
@@ -70,4 +76,13 @@ pub(super) fn caps(values: &Values<'_>) -> Option<Caps> {
     let (steps, time) = (values.read("steps", |it| it.number(1, 100_000)), values.read("time", Value::duration));
     let [spend, daily] = ["spend", "daily"].map(|key| values.read(key, Value::parsed));
     Some(Caps { steps: steps?, time: time?, spend: spend?, daily: daily? })
+}
+
+pub(super) fn local(values: &Values<'_>) -> Option<(shuttle::Server, webster::Small)> {
+    let [files, lines, tries, context] =
+        [("files", 1, 20), ("lines", 1, 5000), ("tries", 1, 10), ("context", 1024, 1 << 20)]
+            .map(|(key, least, most)| values.read(key, |it| it.number(least, most)));
+    let server =
+        shuttle::Server { url: values.read("url", Value::address)?, model: values.text("model"), context: context? };
+    Some((server, webster::Small { files: files?, lines: lines?, tries: tries?, context: context? }))
 }

@@ -62,8 +62,12 @@ impl Key {
 }
 
 const SHUTTLE: &[Key] = &[
-    key("engine", "claude", "Who answers: claude, codex, command (any program), or manual (you).")
-        .one_of(EngineName::VARIANTS),
+    key(
+        "engine",
+        "claude",
+        "Who answers: claude, codex, command (any program), manual (you), or local (for small cards).",
+    )
+    .one_of(EngineName::VARIANTS),
     key(
         "model",
         "",

@@ -31,6 +31,7 @@ pub struct Config {
     pub shuttle: Agents,
     /// All that the hub says of models.
     pub casting: Casting,
+    pub small: webster::Small,
     pub prices: Prices,
     pub caps: Caps,
     pub evidence: Checks,
@@ -60,12 +61,15 @@ impl Config {
     /// Without a hub, the defaults.
     pub fn load(hub: Option<&Hub>) -> Result<Self> {
         [Module::Fabric, Module::Notify].into_iter().try_for_each(|module| module.check(hub))?;
-        let shuttle = Source::read(hub, Module::Shuttle)?.parse(agents::shuttle)?;
+        let mut shuttle = Source::read(hub, Module::Shuttle)?.parse(agents::shuttle)?;
+        let (server, small) = Source::read(hub, Module::Local)?.parse(agents::local)?;
+        shuttle.settings.local = server;
         let layers = [shuttle.layers.clone(), Source::read(hub, Module::Models)?.parse(agents::models)?].concat();
         let evidence = Source::read(hub, Module::Evidence)?.parse(gates::evidence)?;
         let openings = Source::read(hub, Module::Confinement)?.parse(gates::confinement)?;
         Ok(Self {
             shuttle,
+            small,
             casting: Casting { layers, aliases: Source::read(hub, Module::Aliases)?.parse(agents::aliases)? },
             prices: prices_of(hub)?,
             caps: caps_of(hub)?,
@@ -135,6 +139,7 @@ fn webster(values: &Values<'_>) -> Option<webster::Limits> {
         batch: batch?,
         master: master?,
         lanes: 1,
+        local: None,
     })
 }
 
@@ -164,7 +169,7 @@ impl Source {
             Module::Records => self.parse(records::records).map(drop),
             Module::Contracts => self.parse(contracts::contracts).map(drop),
             Module::Runners => self.parse(contracts::runners).map(drop),
-            Module::Local => Ok(()),
+            Module::Local => self.parse(agents::local).map(drop),
             Module::Notify => self.parse(notify).map(drop),
             Module::Tools => self.parse(tools).map(drop),
             Module::Fabric => self.parse(timing).map(drop),

@@ -24,12 +24,8 @@ pub struct Records {
 pub(super) fn records(values: &Values<'_>) -> Option<Records> {
     let [block, require_spec, capture] = ["block", "require_spec", "capture"].map(|key| values.read(key, Value::flag));
     let [days, chat_daily] = ["stable_days", "chat_daily"].map(|key| values.read(key, |it| it.number(0, 1000)));
-    let address = |value: &Value<'_>| match value.text()?.trim() {
-        url if url.starts_with("http://") || url.starts_with("https://") => Some(url.to_owned()),
-        _ => value.reject("`embedding_url` must be an address such as http://localhost:11434"),
-    };
     Some(Records {
-        embedding_url: values.read("embedding_url", address),
+        embedding_url: values.read("embedding_url", Value::address),
         budget: values.read("budget", |it| it.number(100, 200_000))?,
         block: block?,
         require_spec: require_spec?,

@@ -147,10 +147,15 @@ impl Recipe {
     }
 
     /// The texts of the sound recipes on the board and of the shipped ones, other than those that only choose one.
-    pub(crate) fn choices(hub: Option<&Hub>) -> BTreeMap<String, String> {
+    pub(crate) fn choices(hub: Option<&Hub>, has_local_model: bool) -> BTreeMap<String, String> {
         let names = Self::names(hub).into_iter();
         let found = names.filter_map(|name| Some((Self::find(&name, hub, Path::new("/")).ok()?, name)));
-        found.filter(|(recipe, _)| !recipe.is_a_router()).map(|(recipe, name)| (name, recipe.text)).collect()
+        let is_unnamed = |it: &Choice| it.first.engine == Some(shuttle::EngineName::Local) && it.first.name.is_none();
+        let can_run = |recipe: &Self| has_local_model || !recipe.models.iter().any(|(_, choice)| is_unnamed(choice));
+        found
+            .filter(|(recipe, _)| !recipe.is_a_router() && can_run(recipe))
+            .map(|(recipe, name)| (name, recipe.text))
+            .collect()
     }
 
     pub(crate) fn is_a_router(&self) -> bool {

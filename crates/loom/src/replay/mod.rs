@@ -10,7 +10,6 @@ mod tape;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use evidence::Conditions;
 use fabric::{Origin, Pair};
 use gateway::Action;
 use serde::Serialize;
@@ -57,8 +56,7 @@ pub fn replay(machine: &Machine, pair: &Pair, observer: Rc<dyn Observer>) -> Res
     Run::begin(held, &origin, *task, recipe)?;
 
     let player = Player { tape: Rc::new(RefCell::new(tape)), pair: scratch.clone() };
-    // Its checks are real, so they are confined as this hub's are now.
-    let (walk, run) = play(machine, &Config::load(Some(&pair.hub))?.conditions, held, &player, &observer)?;
+    let (walk, run) = play(machine, &pair.hub, held, &player, &observer)?;
     let tape = player.tape.borrow();
     let landed = crate::history::steps(&scratch.snapshot()?)?.into_iter().rev().find_map(|step| match step.action {
         Action::Landing { tree, .. } => Some(tree),
@@ -71,12 +69,16 @@ pub fn replay(machine: &Machine, pair: &Pair, observer: Rc<dyn Observer>) -> Res
 /// Drives, and at each stop does what the person did, until the tape is played or nothing moves any more.
 fn play(
     machine: &Machine,
-    conditions: &Conditions,
+    hub: &fabric::Hub,
     held: &Held,
     player: &Player,
     observer: &Rc<dyn Observer>,
 ) -> Result<(Walk, Run)> {
     let (interrupt, mut last) = (Interrupt::default(), None);
+    // Its checks are real, so they go by this hub's confinement and contracts as they are now.
+    let config = Config::load(Some(hub))?;
+    let (conditions, mut contracts) = (&config.conditions, crate::verification::for_runs(machine, hub, &config));
+    contracts.verifier.passes = contracts.verifier.passes.read_only();
     loop {
         let mut run = Run::open(held)?;
         // What has blocked the run on GitHub is not played, and only leaves its mark.
@@ -93,6 +95,7 @@ fn play(
             control: Box::new(player.clone()),
             stencils: None,
             records: None,
+            contracts: contracts.clone(),
             observer: observer.clone(),
             conditions,
             id: None,

@@ -21,9 +21,9 @@ pub(super) fn validate(document: Document, gateway: &Gateway) -> Flow<Outcome> {
     let record = &gateway.record;
     let files = record.document(document)?;
     let mut faults = document.faults(&files, &record.journal.footing, gateway.worktree.git())?.lines();
-    if (document, gateway.terms.kind) == (Document::Plan, ChangeKind::Bugfix)
-        && Plan::parse(document.path(), &files).is_ok_and(|plan| plan.cards.len() < 2)
-    {
+    let plan = (document == Document::Plan).then(|| Plan::parse(document.path(), &files).ok()).flatten();
+    faults.extend(plan.as_ref().map(|plan| gateway.unknown_contracts(plan)).transpose()?.unwrap_or_default());
+    if gateway.terms.kind == ChangeKind::Bugfix && plan.is_some_and(|plan| plan.cards.len() < 2) {
         faults.push(
             "plan: a bugfix needs two cards or more: the first only adds a failing test, and a later one fixes it"
                 .into(),

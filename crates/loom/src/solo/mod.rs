@@ -159,6 +159,7 @@ impl Visit<'_> {
                 limits_met: waits.len().try_into().unwrap_or(u32::MAX),
                 tether: Some(self.scratch.join(LOCK)),
                 reminder: None,
+                has_tools: false,
             };
             self.solo.observer.activity(brief.role.activity());
             let head = git.head()?;

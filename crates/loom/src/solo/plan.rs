@@ -102,12 +102,18 @@ impl Visit<'_> {
             tests: self.config.evidence.tests.clone(),
             attempts: self.config.shuttle.settings.attempts,
             is_interactive: false,
+            small_cards: String::new(),
         };
         let tools = Tools {
             agents: Box::new(crew),
             control: Box::new(Person { interrupt: solo.interrupt.clone(), observer: solo.observer.clone() }),
             stencils: Some(self.stencils.clone()),
             records: solo.place.hub.as_ref().map(|hub| self.config.records.delivery(hub)),
+            contracts: solo
+                .place
+                .hub
+                .as_ref()
+                .map(|hub| crate::verification::for_runs(&solo.machine, hub, &self.config)),
             checker: self.checker()?,
             interrupt: solo.interrupt.clone(),
             scratch: self.scratch.join("run"),

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use sys::{Code, Error, Result, fs};
-use ureq::http::Uri;
 
 use super::{prose_of, ranked};
 use crate::{Library, Record};
@@ -38,7 +37,7 @@ impl<'a> Vectors<'a> {
     pub fn of(embedder: &'a Embedder, library: &Library, records: &[&Record]) -> Result<Self> {
         let text = |record: &&Record| {
             Some(sys::text::shorten(&prose_of(record), TEXT_LIMIT))
-                .filter(|it| !it.is_empty() && (embedder.is_local() || !record.is_withheld()))
+                .filter(|it| !it.is_empty() && (sys::http::is_local(&embedder.url) || !record.is_withheld()))
         };
         let texts: Vec<Option<String>> = records.iter().map(text).collect();
         let (mut cache, file) = (embedder.cached(library)?, embedder.cache_file(library));
@@ -89,10 +88,6 @@ impl<'a> Vectors<'a> {
 }
 
 impl Embedder {
-    fn is_local(&self) -> bool {
-        self.url.parse::<Uri>().is_ok_and(|uri| matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]")))
-    }
-
     fn cache_file(&self, library: &Library) -> std::path::PathBuf {
         library.cache.join(format!("vectors-{:.12}", sys::text::digest([&self.url, &self.model])))
     }
@@ -130,16 +125,10 @@ impl Embedder {
             embedding: Vec<f32>,
         }
         let url = self.url.trim_end_matches('/');
-        let config = sys::http::client(TIMEOUT).max_redirects(0);
-        let agent: ureq::Agent = if self.is_local() { config.proxy(None) } else { config }.build().into();
-        let request = agent.post(format!("{url}{}", if url.ends_with("/v1") { "/embeddings" } else { "/api/embed" }));
-        let request =
-            self.key.iter().fold(request, |request, key| request.header("Authorization", format!("Bearer {key}")));
-        let sent =
-            request.content_type("application/json").send(json!({ "model": self.model, "input": texts }).to_string());
-        let read = sent.and_then(|mut response| Ok((response.status(), response.body_mut().read_to_vec()?)));
-        let (status, body) = read.map_err(|error| self.failure(&error.to_string()).hint("start the server"))?;
-        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let url = format!("{url}{}", if url.ends_with("/v1") { "/embeddings" } else { "/api/embed" });
+        let asked =
+            sys::http::post_json(&url, &json!({ "model": self.model, "input": texts }), self.key.as_deref(), TIMEOUT);
+        let (status, body) = asked.map_err(|error| self.failure(&error.to_string()).hint("start the server"))?;
         let vectors = match Answer::deserialize(&body) {
             Ok(Answer::Ollama { embeddings }) => embeddings,
             Ok(Answer::OpenAi { mut data }) => {
@@ -149,10 +138,8 @@ impl Embedder {
             Err(_) => Vec::new(),
         };
         if vectors.len() != texts.len() || vectors.iter().any(Vec::is_empty) {
-            let said = body["error"].as_str().or(body["error"]["message"].as_str()).unwrap_or("no vectors");
-            return Err(self
-                .failure(&format!("{status}: {}", sys::text::shorten(said, 300)))
-                .hint("lyx config records"));
+            let said = sys::http::complaint_in(&body).unwrap_or("no vectors".to_owned());
+            return Err(self.failure(&format!("{status}: {said}")).hint("lyx config records"));
         }
         let unit = |vector: Vec<f32>| {
             let length = vector.iter().map(|it| it * it).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);

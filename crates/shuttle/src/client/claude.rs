@@ -52,7 +52,12 @@ pub(super) fn start(
 
     command.envs(Some(RETRIES).filter(|(name, _)| !machine.has_variable(name)));
     // Unlike bypassing permissions, this works as root and raises no dialog.
-    command.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash", "--settings"]).arg(settings);
+    command.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]);
+    if job.has_tools {
+        let server = json!({ "command": machine.lyx, "args": ["mcp", "--restricted", "-C", orders.worktree] });
+        command.args(["mcp__lyx", "--mcp-config", &json!({ "mcpServers": { "lyx": server } }).to_string()]);
+    }
+    command.arg("--settings").arg(settings);
     command.args(job.spec.model.iter().map(|model| format!("--model={model}")));
     command.args(job.spec.effort.iter().map(|effort| format!("--effort={}", effort.replace("minimal", "low"))));
     if let Some(earlier) = &job.continuation {

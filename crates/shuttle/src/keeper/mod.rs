@@ -140,6 +140,11 @@ fn start(machine: &Machine, attempt: &Attempt, orders: &Orders, socket: &Path) -
             command.args(["-c", "--", script]).stdin(attempt.open_prompt()?);
             Ok(Start { command, typed: None })
         }
+        Engine::Local(_) => {
+            let mut command = machine.helper("local");
+            command.arg(&attempt.folder);
+            Ok(Start { command, typed: None })
+        }
         Engine::Manual => Err(Error::new(Code::Damaged, "a manual step has no keeper")),
     }
 }

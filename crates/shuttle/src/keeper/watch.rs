@@ -116,7 +116,8 @@ impl<'a> Watch<'a> {
         self.session.as_mut().map(Session::read_logs);
         // The record has the tokens in any case.
         let _ = self.report();
-        let outcome = Outcome { seconds: self.worked.as_secs_f64(), ..Outcome::now(ending) };
+        let tokens = crate::local::tokens(self.attempt);
+        let outcome = Outcome { seconds: self.worked.as_secs_f64(), tokens, ..Outcome::now(ending) };
         self.session.iter().fold(outcome, |outcome, session| session.complete(outcome))
     }
 

@@ -2,7 +2,7 @@ use loom::knowledge;
 use loom::view::Selection;
 use records::search::Hit;
 use records::trace::Trace;
-use records::{Code, Focus, Kind, Packet, State};
+use records::{Focus, Kind, State};
 use serde_json::json;
 use sys::Result;
 use views::recorded;
@@ -102,12 +102,7 @@ impl Context {
     pub fn run(self, context: &context::Context) -> Result<Reply> {
         let place = context.place_here()?;
         let targets = self.places.iter().map(|typed| super::target(context, &place, typed)).collect::<Result<_>>()?;
-        let packet_in = |hub| {
-            let usual = loom::config::records_of(Some(hub))?.delivery(hub);
-            let delivery = records::Delivery { budget: self.budget.unwrap_or(usual.budget), ..usual };
-            delivery.packet(&Code::in_worktree(&place.checkout), &Focus { targets, ..Focus::default() })
-        };
-        let packet: Packet = place.hub.as_ref().map(packet_in).transpose()?.unwrap_or_default();
+        let packet = knowledge::packet(&place, &Focus { targets, ..Focus::default() }, self.budget)?;
         let text = Some(packet.text.trim_end()).filter(|it| !it.is_empty()).unwrap_or("No record bears on it.");
         Reply::new(&packet, Screen::default().line(text))
     }

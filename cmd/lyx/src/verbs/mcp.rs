@@ -1,0 +1,20 @@
+use sys::Result;
+
+use crate::context::Context;
+use crate::output::Reply;
+
+#[derive(clap::Args)]
+pub struct Mcp {
+    /// Offer only the tools that read, and `verify`. Inside a step that is so in any case
+    #[arg(long)]
+    restricted: bool,
+}
+
+impl Mcp {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let folder = if context.task.is_some() { context.place_here()?.checkout } else { context.folder.clone() };
+        let is_restricted = self.restricted || context.machine.has_variable("LYX_STEP");
+        mcp::Server { machine: context.machine.clone(), folder, is_restricted }.run()?;
+        Ok(Reply::silence())
+    }
+}

@@ -1,0 +1,205 @@
+//! A local model's answer: prose, with fenced blocks that are files, or replacements in files.
+
+use std::collections::BTreeMap;
+
+use lazy_regex::{regex, regex_captures, regex_is_match};
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+
+/// The last line of an answer that the server has ended at its limit of tokens.
+pub const CUT_OFF: &str = "[cut off]";
+
+/// By its path, each file that may be changed, with its text if it exists.
+pub type Originals = BTreeMap<String, Option<String>>;
+
+struct Block {
+    /// The line before it, and the words after its fence.
+    label: String,
+    info: String,
+    text: String,
+}
+
+/// The new text of each file that changes; or, in words for the model, why the answer cannot be used.
+pub fn edits(answer: &str, originals: &Originals, line_limit: usize) -> Result<BTreeMap<String, String>, String> {
+    let answer = answer.rsplit("</think>").next().unwrap_or(answer).replace("\r\n", "\n");
+    let (mut named, mut unnamed) = (Vec::new(), Vec::new());
+    for block in blocks_in(&answer)? {
+        match block.path(originals)? {
+            Some(path) if block.is_session() && !regex_is_match!(r"\.(\w*sh|txt)$|(^|/)[^.]+$", path) => {}
+            Some(path) => named.push((path, block)),
+            None => unnamed
+                .extend(Some(block).filter(|it| !it.is_session() || originals.keys().any(|it| it.ends_with("sh")))),
+        }
+    }
+    // With one file there is no doubt what is meant, and the other blocks show how to use it.
+    if let ([], [only]) = (&named[..], &Vec::from_iter(originals.keys())[..]) {
+        let (replacing, whole): (Vec<_>, Vec<_>) = unnamed.into_iter().partition(Block::replaces);
+        let blocks = if replacing.is_empty() {
+            Vec::from_iter(whole.into_iter().max_by_key(|it| it.text.len()))
+        } else {
+            replacing
+        };
+        named.extend(blocks.into_iter().map(|block| (only.as_str(), block)));
+    }
+    if named.is_empty() {
+        return Err(
+            "It has no file. Write each file's path on a line, and then its text in a fenced code block.".to_owned()
+        );
+    }
+    let old = |path: &str| originals.get(path).cloned().flatten().unwrap_or_default();
+    let mut files = BTreeMap::new();
+    for (path, block) in named {
+        let text = files.remove(path).unwrap_or_else(|| old(path).replace("\r\n", "\n"));
+        files.insert(path.to_owned(), block.applied_to(path, text)?);
+    }
+    files
+        .iter_mut()
+        .filter(|(path, _)| old(path).contains("\r\n"))
+        .for_each(|(_, text)| *text = text.replace('\n', "\r\n"));
+    files.retain(|path, text| originals.get(path) != Some(&Some(text.clone())));
+    match files.iter().map(|(path, text)| lines_changed(&old(path), text)).sum::<usize>() {
+        _ if files.is_empty() => Err("It changes nothing.".to_owned()),
+        lines if lines > line_limit => Err(format!(
+            "It changes {lines} lines, and the limit is {line_limit}. Keep all that the card does not ask to change."
+        )),
+        _ => Ok(files),
+    }
+}
+
+fn blocks_in(answer: &str) -> Result<Vec<Block>, String> {
+    let (mut blocks, mut open, mut is_cut_off) = (Vec::new(), None, answer.trim_end().ends_with(CUT_OFF));
+    for (event, range) in Parser::new(answer).into_offset_iter() {
+        match (event, &mut open) {
+            (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))), _) => {
+                let label =
+                    answer.get(..range.start).unwrap_or_default().trim_end().lines().next_back().unwrap_or_default();
+                is_cut_off |= !regex_is_match!(r"\n[\s>]*(```+|~~~+)\s*$", answer.get(range).unwrap_or_default());
+                open = Some(Block { label: label.to_owned(), info: info.to_string(), text: String::new() });
+            }
+            (Event::Text(text), Some(block)) => block.text += &text,
+            (Event::End(TagEnd::CodeBlock), _) => blocks.extend(open.take()),
+            _ => {}
+        }
+    }
+    if is_cut_off {
+        Err("It was cut off before its end. Write only the files, and no explanation.".to_owned())
+    } else {
+        Ok(blocks)
+    }
+}
+
+impl Block {
+    /// The file that it is said to be.
+    fn path<'a>(&self, originals: &'a Originals) -> Result<Option<&'a str>, String> {
+        let comment = regex_captures!(r"\A(?:#|//|--) ?(?:[Ff]ile: )?(\S+)\n", &self.text).map_or("", |(_, path)| path);
+        for line in [&self.info, &self.label, comment] {
+            let words =
+                Vec::from_iter(regex!(r"[\w./@+-]*\w").find_iter(line).map(|it| it.as_str().trim_start_matches("./")));
+            let meant = |word: &str| {
+                let short = Vec::from_iter(originals.keys().filter(|path| path.ends_with(&format!("/{word}"))));
+                originals
+                    .get_key_value(word)
+                    .map(|(path, _)| path)
+                    .or(short.first().copied().filter(|_| short.len() == 1))
+            };
+            let is_path = |word: &&&str| regex_is_match!(r"\w\.[A-Za-z]\w{0,4}$", word);
+            let whole = originals.keys().find(|path| line.trim_matches(['`', '*', '#', ':', ' ']) == *path);
+            match (whole.or_else(|| words.iter().rev().find_map(|word| meant(word))), words.last().filter(is_path)) {
+                (Some(path), _) => return Ok(Some(path)),
+                (None, Some(other)) if !self.is_session() || other.ends_with("sh") => {
+                    let allowed = Vec::from_iter(originals.keys().map(String::as_str)).join(" and ");
+                    return Err(format!("It writes {other}, which is not the card's. Change only {allowed}."));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether it looks like commands to type, or what they print.
+    fn is_session(&self) -> bool {
+        matches!(self.info.trim(), "sh" | "bash" | "shell" | "console" | "text" | "output")
+    }
+
+    fn replaces(&self) -> bool {
+        regex_is_match!(r"(?m)^<{5,} ?SEARCH", &self.text)
+    }
+
+    fn applied_to(self, path: &str, mut text: String) -> Result<String, String> {
+        if !self.replaces() {
+            return Ok(self.text);
+        }
+        let pairs = Vec::from_iter(
+            regex!(r"(?ms)^<{5,} ?SEARCH *\n(.*?)^={5,} *\n(.*?)^>{5,} ?REPLACE").captures_iter(&self.text),
+        );
+        if pairs.len() != regex!(r"(?m)^<{5,} ?SEARCH").find_iter(&self.text).count() {
+            return Err("A SEARCH lacks its line `=======` or `>>>>>>> REPLACE`.".to_owned());
+        }
+        for (_, [old, new]) in pairs.iter().map(|pair| pair.extract()) {
+            let lines = format!("\n{text}{}", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+            match lines.matches(&format!("\n{old}")).count() {
+                1 => text = lines.replacen(&format!("\n{old}"), &format!("\n{new}"), 1).split_off(1),
+                times => {
+                    return Err(format!("These lines must stand in {path} exactly once, and do {times} times:\n{old}"));
+                }
+            }
+        }
+        Ok(text)
+    }
+}
+
+/// A line that replaces another counts once.
+fn lines_changed(old: &str, new: &str) -> usize {
+    let patch = diffy::create_patch(old, new);
+    let count = |is_meant: fn(&&diffy::Line<'_, str>) -> bool| {
+        patch.hunks().iter().flat_map(diffy::Hunk::lines).filter(is_meant).count()
+    };
+    count(|it| matches!(it, diffy::Line::Insert(_))).max(count(|it| matches!(it, diffy::Line::Delete(_))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn applied(answer: &str, others: &[&str]) -> Result<String, String> {
+        let new = others.iter().map(|path| (path.to_string(), None));
+        let originals = new.chain([("src/a.py".to_owned(), Some("x = 1\r\ny = 2\r\n".to_owned()))]).collect();
+        edits(answer, &originals, 3).map(|files| files["src/a.py"].clone())
+    }
+
+    #[test]
+    fn the_file_is_found_however_it_is_labelled_and_keeps_its_line_ends() {
+        for answer in [
+            "src/a.py\n```python\nx = 3\ny = 2\n```",
+            "Sure!\r\n\r\n**File: `./src/a.py`**\r\n```\r\nx = 3\r\ny = 2\r\n```\r\nRun a.py:\n```sh\npython a.py\n```\nDone.",
+            "<think>```\nno\n```</think>Here is a.py, mended:\n\n~~~python\nx = 3\ny = 2\n~~~\n",
+            "```python title=src/a.py\nx = 3\ny = 2\n```\nUse it so:\n```python\nprint(x)\n```",
+            "1. In `src/a.py`:\n   ```\n   <<<<<<< SEARCH\n   x = 1\n   =======\n   x = 3\n   >>>>>>> REPLACE\n   ```",
+        ] {
+            assert_eq!(applied(answer, &["b.py"]).as_deref(), Ok("x = 3\r\ny = 2\r\n"), "{answer}");
+        }
+        assert_eq!(
+            applied("Here:\n```python\nx = 3\ny = 2\n```\n```python\nf()\n```", &[]).unwrap(),
+            "x = 3\r\ny = 2\r\n"
+        );
+    }
+
+    #[test]
+    fn an_answer_that_cannot_be_used_is_told_why() {
+        for (answer, why) in [
+            ("src/a.py\n```python\nx = 3\n", "cut off"),
+            ("src/a.py\n```\nx = 3\n```\nb.py\n[cut off]", "cut off"),
+            (
+                "src/a.py\n```\nx = 3\n```\nAlso update `../etc/c.py`:\n```\nz\n```",
+                "../etc/c.py, which is not the card's",
+            ),
+            ("```python\n# tests/a.py\nx = 3\n```", "tests/a.py, which is not the card's"),
+            ("I would set x to 3.", "no file"),
+            ("```\nx = 3\n```", "no file"),
+            ("src/a.py\n```\nx = 1\ny = 2\n```", "changes nothing"),
+            ("src/a.py\n```\na\nb\nc\nd\n```", "changes 4 lines"),
+            ("src/a.py\n```\n<<<<<<< SEARCH\n= 1\n=======\n>>>>>>> REPLACE\n```", "and do 0 times"),
+        ] {
+            assert!(applied(answer, &["b.py"]).unwrap_err().contains(why), "{answer}");
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! One call of a tool, with its arguments checked.
+
+use fabric::{Hub, Place};
+use records::Writer;
+use serde_json::{Value, json};
+use sys::envelope::Fields;
+use sys::{Code, Error, Interrupt, Machine, Result};
+
+use crate::Server;
+use crate::tools::Tool;
+
+/// The actor of OKF that a tool's changes are by.
+pub(crate) const ACTOR: &str = "process:mcp";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Shape {
+    /// Text that must be given.
+    Needed,
+    Text,
+    Texts,
+    Flag,
+}
+
+pub(crate) struct Call<'a> {
+    pub machine: &'a Machine,
+    pub place: Place,
+    pub interrupt: &'a Interrupt,
+    arguments: Fields,
+}
+
+impl Shape {
+    pub fn schema(self) -> Value {
+        match self {
+            Self::Needed | Self::Text => json!({ "type": "string" }),
+            Self::Texts => json!({ "type": "array", "items": { "type": "string" } }),
+            Self::Flag => json!({ "type": "boolean" }),
+        }
+    }
+
+    fn fits(self, value: &Value) -> bool {
+        let is_text = |value: &Value| {
+            value.as_str().is_some_and(|it| !it.contains('\0') && it.len() as u64 <= sys::fs::TEXT_LIMIT)
+        };
+        match self {
+            Self::Needed => is_text(value),
+            _ if value.is_null() => true,
+            Self::Text => is_text(value),
+            Self::Texts => value.as_array().is_some_and(|items| items.iter().all(is_text)),
+            Self::Flag => value.is_boolean(),
+        }
+    }
+
+    fn in_words(self) -> &'static str {
+        match self {
+            Self::Needed | Self::Text => "a string of up to 2 MiB",
+            Self::Texts => "an array of strings",
+            Self::Flag => "true or false",
+        }
+    }
+}
+
+impl<'a> Call<'a> {
+    pub fn new(server: &'a Server, tool: &Tool, arguments: Fields, interrupt: &'a Interrupt) -> Result<Self> {
+        let (names, refuse) =
+            (tool.arguments.iter().map(|(name, _)| *name), |message| Err(Error::new(Code::Usage, message)));
+        if let Some(unknown) = arguments.keys().find(|key| names.clone().all(|name| name != *key)) {
+            return refuse(format!(
+                "unknown argument `{}`; {}",
+                sys::text::shorten(unknown, 60),
+                formats::did_you_mean(unknown, names)
+            ));
+        }
+        match tool.arguments.iter().find(|(name, shape)| !shape.fits(arguments.get(*name).unwrap_or(&Value::Null))) {
+            Some((name, shape)) => refuse(format!("`{name}` must be {}", shape.in_words())),
+            None => Ok(Self { machine: &server.machine, place: Place::of(&server.folder)?, interrupt, arguments }),
+        }
+    }
+
+    /// Empty if it is not given.
+    pub fn text(&self, name: &str) -> &str {
+        self.arguments.get(name).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    pub fn texts(&self, name: &str) -> Vec<String> {
+        let items = self.arguments.get(name).and_then(Value::as_array).into_iter().flatten();
+        items.filter_map(Value::as_str).map(String::from).collect()
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.arguments.get(name) == Some(&Value::Bool(true))
+    }
+
+    /// Made now, if there is none.
+    pub fn hub(&self) -> Result<Hub> {
+        loom::adopt(self.machine, &self.place)
+    }
+
+    pub fn write<T>(&self, change: impl FnOnce(&mut Writer) -> Result<(String, T)>) -> Result<T> {
+        loom::knowledge::write(&self.hub()?, ACTOR, change)
+    }
+}

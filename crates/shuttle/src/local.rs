@@ -1,0 +1,135 @@
+//! The engine `local`: one question to Ollama or to a server like OpenAI's, and its answer in text.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use formats::answer::CUT_OFF;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sys::stored::{self, Stored};
+use sys::{Code, Error, Machine, Result, fs};
+
+use crate::orders::Orders;
+use crate::{Attempt, Engine, Output, Tokens, Usage};
+
+/// Before a model's name in the counts of tokens. Such a model costs nothing.
+pub(crate) const FREE: &str = "local/";
+const KEY: &str = "LYX_LOCAL_KEY";
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Server {
+    pub url: String,
+    pub model: Option<String>,
+    /// In tokens, for the prompt and the answer together.
+    pub context: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Used {
+    tokens: Tokens,
+}
+
+impl Stored for Used {
+    const VERSION: u32 = 1;
+}
+
+/// The agent's `main`, under a keeper like any other.
+pub fn answer(machine: &Machine, folder: &Path) -> Result<()> {
+    let attempt = Attempt { folder: folder.to_owned() };
+    let Some(Orders { engine: Engine::Local(server), job, timeout, .. }) = stored::load(&attempt.orders())? else {
+        return Err(Error::new(Code::Damaged, "this is no attempt of a local model's"));
+    };
+    let server = Server { model: job.spec.model.or(server.model), ..server };
+    let (text, usage) = server.chat(&fs::read_text(&attempt.prompt())?, machine.variable(KEY), timeout)?;
+    stored::save(&used_in(&attempt), &Used { tokens: Tokens([(format!("{FREE}{}", server.model()?), usage)].into()) })?;
+    fs::write(&attempt.outbox().join(Output::Answer.path()), text)
+}
+
+pub(crate) fn tokens(attempt: &Attempt) -> Tokens {
+    stored::load::<Used>(&used_in(attempt)).ok().flatten().map(|used| used.tokens).unwrap_or_default()
+}
+
+fn used_in(attempt: &Attempt) -> PathBuf {
+    attempt.folder.join("used.json")
+}
+
+impl Server {
+    pub(crate) fn model(&self) -> Result<&str> {
+        self.model.as_deref().ok_or_else(|| {
+            Error::new(Code::BadConfig, "the engine `local` is to write cards, and no model is named")
+                .hint("lyx config local --set model=NAME")
+        })
+    }
+
+    /// Ollama is asked whether it has the model. Any other server need only answer.
+    pub(crate) fn probe(&self) -> Result<()> {
+        let (model, timeout) = (self.model()?, Duration::from_secs(20));
+        if self.is_like_openai() {
+            let asked = sys::http::direct(&self.url, timeout).get(self.address("/models")).call();
+            return asked.map(drop).map_err(|error| self.unreachable(&error));
+        }
+        self.post("/api/show", &json!({ "model": model }), None, timeout).map(drop).map_err(|error| {
+            match error.hints[..] {
+                [] => error
+                    .hint(format!("ollama pull {}", shell_words::quote(model)))
+                    .hint("for another kind of server, end its `url` in /v1"),
+                _ => error,
+            }
+        })
+    }
+
+    fn chat(&self, prompt: &str, key: Option<&str>, timeout: Duration) -> Result<(String, Usage)> {
+        let mut request =
+            json!({ "model": self.model()?, "messages": [{ "role": "user", "content": prompt }], "stream": false });
+        let places = if self.is_like_openai() {
+            (request["temperature"], request["max_tokens"]) = (0.into(), (self.context / 2).into());
+            [
+                "/chat/completions",
+                "/choices/0/message/content",
+                "/choices/0/finish_reason",
+                "/usage/prompt_tokens",
+                "/usage/completion_tokens",
+            ]
+        } else {
+            // Left to itself, Ollama drops the start of a prompt that is longer than its own small context.
+            request["options"] = json!({ "temperature": 0, "num_ctx": self.context, "num_predict": self.context / 2 });
+            ["/api/chat", "/message/content", "/done_reason", "/prompt_eval_count", "/eval_count"]
+        };
+        let body = self.post(places[0], &request, key, timeout)?;
+        let [_, text, reason, input, output] = places.map(|place| body.pointer(place).unwrap_or(&Value::Null));
+        let is_cut_off = reason == "length";
+        let text =
+            text.as_str().or(is_cut_off.then_some("")).ok_or_else(|| self.failure("its answer has no message"))?;
+        let [input_tokens, output_tokens] = [input, output].map(|count| count.as_u64().unwrap_or_default());
+        Ok((
+            format!("{text}\n{}", if is_cut_off { CUT_OFF } else { "" }),
+            Usage { input_tokens, output_tokens, ..Usage::default() },
+        ))
+    }
+
+    fn post(&self, path: &str, body: &Value, key: Option<&str>, timeout: Duration) -> Result<Value> {
+        let (status, body) =
+            sys::http::post_json(&self.address(path), body, key, timeout).map_err(|error| self.unreachable(&error))?;
+        if status.is_success() {
+            Ok(body)
+        } else {
+            Err(self.failure(&format!("{status}: {}", sys::http::complaint_in(&body).unwrap_or_default())))
+        }
+    }
+
+    fn is_like_openai(&self) -> bool {
+        self.address("").ends_with("/v1")
+    }
+
+    fn address(&self, path: &str) -> String {
+        format!("{}{path}", self.url.trim_end_matches('/'))
+    }
+
+    fn unreachable(&self, error: &impl ToString) -> Error {
+        self.failure(&error.to_string()).hint("start the server, or: lyx config local --set url=URL")
+    }
+
+    fn failure(&self, why: &str) -> Error {
+        Error::new(Code::Client, git::without_secrets(&format!("cannot use the local model at {}: {why}", self.url)))
+    }
+}
