@@ -76,6 +76,49 @@ class ClaudeCode(clients.Cases):
         self.assertIn("Sizes are never negative", str(heard_last))
         self.assertEqual([it["title"] for it in self.lyx("record", "triage")["drafts"]], ["Caches must never block."])
 
+    def put_contract(self) -> None:
+        """With a runner of its own, whose one test passes."""
+        contract = f"name: size\nsignature: (cache) -> Zanzibar\ntests: [{SOURCE}]\nimpl: {SOURCE}::Cache.currsize"
+        (self.home / "size.yaml").write_text(contract)
+        self.lyx("contract", "put", str(self.home / "size.yaml"))
+        runner = {"files": "*.py", "command": "echo '<testcase name=\"a\"/>' >{report}", "toolchain": "true"}
+        Path(self.lyx("config", "runners")["modules"]["runners"]["path"]).write_text(json.dumps({"fixed": runner}))
+
+    def test_the_users_own_session_lists_and_calls_the_tools_of_lyx_mcp(self) -> None:
+        moves: list[Move] = [
+            Call("mcp__lyx__get_contract", {"name": "size"}),
+            Call("mcp__lyx__get_contract", {"name": "sise"}),
+            Call("mcp__lyx__verify", {"names": ["size"]}),
+            Call("mcp__lyx__add_task", {"text": "Mend the roof"}),
+            Say("That is all."),
+        ]
+        results: list[Result] = []
+
+        def call_each(heard: list[str | Result]) -> Move:
+            results[:] = [it for it in heard if isinstance(it, Result)]
+            return moves[len(results)]
+
+        self.put_contract()
+        self.model.chat = call_each
+        self.sh("claude", "mcp", "add", "lyx", "--", LYX, "mcp")
+        self.assertIn("Connected", self.sh("claude", "mcp", "list"))
+        flags = ["--allowedTools=mcp__lyx", "--output-format=stream-json", "--verbose"]
+        said = self.sh("claude", *flags, "--print", "Look at size.")
+        start = next(event for event in map(json.loads, said.splitlines()) if event.get("subtype") == "init")
+        self.assertEqual(len([tool for tool in start["tools"] if tool.startswith("mcp__lyx__")]), 10)
+        for result, words in zip(results, ["Zanzibar", "unknown_contract", r'\"pass\"', "mend-the-roof"], strict=True):
+            self.assertIn(words, result.text)
+        self.assertEqual([it["title"] for it in self.lyx("board", "list")["tasks"]], ["Mend the roof"])
+
+    def test_in_a_step_it_can_verify_unasked_and_has_no_tool_that_writes(self) -> None:
+        self.put_contract()
+        calls = [Call("mcp__lyx__verify", {}), Call("mcp__lyx__add_task", {"text": "More"})]
+        self.first(lambda turn: [*calls, *sound(turn)])
+        self.assertIn("landed", self.quick())
+        verified, refused = self.model.ended[0].results[:2]
+        self.assertEqual(json.loads(json.loads(verified.text)[0]["text"])["results"][0]["status"], "pass")
+        self.assertIn("No such tool", refused.text)
+
     def test_it_installs_the_plugin_from_the_marketplace_and_runs_a_skills_command_unasked(self) -> None:
         def follow_the_skill(heard: list[str | Result]) -> Move:
             skill = "".join(it for it in heard if isinstance(it, str))

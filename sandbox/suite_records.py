@@ -3,16 +3,14 @@
 import json
 import os
 import shutil
-import socket
-import subprocess
 import unittest
 from pathlib import Path
 
 import yaml
 
+from ollama_rig import URL, OllamaRig
 from rig import Json, ScriptedRig
 
-URL = "http://127.0.0.1:11434"
 # No query shares a word with its record.
 QUERIES = {
     "how long is a login valid": "Sessions expire after thirty minutes without activity",
@@ -26,15 +24,9 @@ def files_of(folder: Path) -> dict[Path, bytes]:
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-class Meaning(ScriptedRig):
+class Meaning(OllamaRig):
     def setUp(self) -> None:
         super().setUp()
-        self.log = self.home / "ollama.log"
-        log = self.enterContext(self.log.open("w"))
-        self.server = subprocess.Popen([os.environ["OLLAMA"], "serve"], env=self.env, stdout=log, stderr=log)
-        self.addCleanup(self.server.wait)
-        self.addCleanup(self.server.terminate)
-        self.eventually("Ollama", lambda: self.enterContext(socket.socket()).connect_ex(("127.0.0.1", 11434)) == 0)
         self.create_model("minilm")
         self.ids = {query: self.lyx("record", "add", text)["id"] for query, text in QUERIES.items()}
 
@@ -50,8 +42,7 @@ class Meaning(ScriptedRig):
         shutil.rmtree(folder / "1_Pooling")
         (folder / "config.json").write_text(json.dumps(config | pooling))
         (folder / "modules.json").write_text(json.dumps(modules))
-        (self.home / "Modelfile").write_text(f"FROM {folder}")
-        self.sh(os.environ["OLLAMA"], "create", name, "--file", self.home / "Modelfile")
+        self.create(name, folder)
 
     def use(self, url: str, model: str = "minilm") -> None:
         self.lyx("config", "records", "--set", f"embedding_url={url}", "--set", f"embedding_model={model}")

@@ -8,6 +8,7 @@
 mod book;
 mod cache;
 pub mod change;
+mod claim;
 pub mod exchange;
 mod key;
 mod packet;
@@ -19,10 +20,11 @@ mod verify;
 mod yard;
 
 pub use book::{Book, Dependent};
+pub use claim::is_written;
 pub use formats::contract::{Address, Contract, Name};
 pub use packet::Packet;
 pub use passes::Passes;
 pub use runner::Custom;
 pub use verdict::{Standing, State, Status, Verdict, Verified};
-pub use verify::{Settings, Verifier, is_written};
+pub use verify::{Settings, Verifier};
 pub use yard::Ground;

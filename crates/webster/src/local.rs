@@ -5,7 +5,7 @@ use formats::plan::Card;
 use gateway::{Assignment, Gateway, GaveUp};
 use serde::{Deserialize, Serialize};
 use shed::Flow;
-use shuttle::{FileText, Role};
+use shuttle::{CardText, FileText, Role};
 use sys::text::{count, ending, one_line, shorten};
 use sys::{Result, fs};
 
@@ -117,7 +117,10 @@ impl Webster {
             .zip(hand.cards.first())
             .and_then(|(small, card)| Some((small, small.view(card, gateway).ok()?)));
         let Some((small, (originals, shown))) = view else { return Ok(Stage::Climb) };
-        (assignment.brief.cards, assignment.brief.files) = (hand.texts(), shown);
+        // A small model copies front matter into its code.
+        let bare = |(text, card): (CardText, &&Card)| CardText { text: card.body.clone(), ..text };
+        assignment.brief.cards = hand.texts().into_iter().zip(&hand.cards).map(bare).collect();
+        assignment.brief.files = shown;
         assignment.brief.findings = current.findings.iter().map(|finding| ending(finding, TOLD_BYTES)).collect();
         assignment.brief.response = current.local_answer.clone();
         let text = match self.ask(&assignment, gateway)? {

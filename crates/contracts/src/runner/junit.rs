@@ -30,12 +30,17 @@ pub(super) fn cases_in(xml: &str, folder: &Path, place_of: impl Fn(&str) -> Plac
         // Of a test with parameters, the name alone selects each case.
         let bare = name.split(['(', '[', '{']).next().unwrap_or(name).trim();
         let place = file.map_or_else(|| place_of(class), Place::File);
+        let mut groups = Vec::from_iter(
+            node.ancestors().filter(|it| it.has_tag_name("testsuite")).filter_map(|it| it.attribute("name")),
+        );
+        groups.reverse();
+        let by_groups = Case::named(Place::Unknown, &[&groups[..], &[name]].concat(), &[" > "], Outcome::Skipped).names;
         let mut case = Case::named(place, &[&classes[..], &[bare]].concat(), &[".", "#", "::"], outcome);
         // A class that fails outside its tests is a case without a name.
         case.names = case
             .names
             .filter(|_| !name.is_empty() && name != class)
-            .map(|names| [names, vec![name.to_owned()]].concat());
+            .map(|names| [names, by_groups.unwrap_or_default()].concat());
         case
     };
     let cases = document.descendants().filter(|node| node.has_tag_name("testcase")).map(case);

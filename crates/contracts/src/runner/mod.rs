@@ -198,7 +198,9 @@ impl Runner {
     pub fn word_of(self, name: &str) -> Option<&str> {
         match self {
             Self::Go => name.split('/').next(),
-            Self::Custom(_) => name.rsplit("::").next().filter(|it| !it.contains(['.', '#', '[', '('])),
+            Self::Custom(_) => {
+                name.rsplit("::").next()?.rsplit(" > ").next().filter(|it| !it.contains(['.', '#', '[', '(']))
+            }
             _ => None,
         }
     }

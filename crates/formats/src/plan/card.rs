@@ -14,6 +14,8 @@ pub struct Card {
     pub title: String,
     /// The whole file.
     pub text: String,
+    /// Without its front matter.
+    pub body: String,
     /// A check of this card's own, run beside the task's.
     pub verify: Option<String>,
     /// The cards that must be finished first: those in `after`, and earlier ones that share a path.
@@ -100,6 +102,7 @@ impl Card {
         self.text = crate::text_of(&self.file, bytes)?.trim_end().to_owned();
         let page = Page::split(&self.file, &self.text)?;
         self.title = faults.gather(page.title_and_prose(&self.file)).unwrap_or_default().0;
+        self.body = page.body.trim().to_owned();
         let yaml = page.yaml(&self.file)?;
         let fields = yaml.root().fields(&KEYS);
         self.read_paths(&fields);
