@@ -38,7 +38,13 @@ class ClaudeCode(clients.Cases):
 
     def test_the_hook_tells_of_a_file_that_no_card_named_and_can_block_on_drift(self) -> None:
         self.lyx(
-            "record", "add", "Sizes are never negative", "--rationale", "Zanzibar", "--link", f"{SOURCE}::Cache.currsize"
+            "record",
+            "add",
+            "Sizes are never negative",
+            "--rationale",
+            "Zanzibar",
+            "--link",
+            f"{SOURCE}::Cache.currsize",
         )
         self.lyx("record", "add", "Keys are hashable", "--link", "src/cachetools/keys.py::hashkey")
         self.sh("sed", "-i", "s/_HashedTuple(args)/_HashedTuple(args or ())/", "src/cachetools/keys.py")
@@ -106,7 +112,7 @@ class ClaudeCode(clients.Cases):
         said = self.sh("claude", *flags, "--print", "Look at size.")
         start = next(event for event in map(json.loads, said.splitlines()) if event.get("subtype") == "init")
         self.assertEqual(len([tool for tool in start["tools"] if tool.startswith("mcp__lyx__")]), 10)
-        for result, words in zip(results, ["Zanzibar", "unknown_contract", r'\"pass\"', "mend-the-roof"], strict=True):
+        for result, words in zip(results, ["Zanzibar", "unknown_contract", r"\"pass\"", "mend-the-roof"], strict=True):
             self.assertIn(words, result.text)
         self.assertEqual([it["title"] for it in self.lyx("board", "list")["tasks"]], ["Mend the roof"])
 

@@ -116,6 +116,30 @@ class Verification(Rig):
             self.uncached("volume_cm3", "--radius"), dict.fromkeys(red, "fail") | {"cheapest_within": "pass"}
         )
 
+    def test_in_a_tasks_worktree_an_editable_package_is_that_worktrees_and_the_environment_is_borrowed(self) -> None:
+        (self.repo / "src").mkdir()
+        self.sh("git", "mv", "parcels", "data", "src")
+        self.sh("git", "commit", "--quiet", "--all", "--message", "Move")
+        self.sh(PYTHON, "-m", "venv", "--without-pip", ".venv")
+        packages = next((self.repo / ".venv").glob("lib/*/site-packages"))
+        installed = next(Path(self.env.pop("VIRTUAL_ENV")).glob("lib/*/site-packages"))
+        (packages / "editable.pth").write_text(f"{installed}\n{self.repo / 'src'}\n")
+        self.assertEqual(self.uncached("volume_cm3"), {"volume_cm3": "pass"})
+        measures = Path(self.lyx("fabric", "add", "task")["warp"]) / "src/parcels/measures.py"
+        self.assertEqual(self.uncached("volume_cm3", "--task", "task"), {})
+        measures.write_text(measures.read_text().replace("prod(parcel.sides_cm)", "0"))
+        self.assertEqual(self.uncached("volume_cm3", "--task", "task"), {"volume_cm3": "fail"})
+
+    def test_a_whole_file_has_the_tests_that_it_imports(self) -> None:
+        contract = {"name": "all", "signature": "()", "tests": ["tests/test_all.py"], "impl": "tests/test_all.py"}
+        for names in ["test_shared", "*"]:
+            files = {"tests/test_all.py": f"from shared import {names}", "shared.py": "def test_shared(): assert True"}
+            write(self, files | {"all.yaml": json.dumps(contract)})
+            self.lyx("contract", "put", "all.yaml")
+            self.assertEqual(self.uncached("all"), {"all": "pass"})
+            self.edit("shared.py", "True", "False")
+            self.assertEqual(self.uncached("all"), {"all": "fail"})
+
     def test_defect_an_import_that_is_bound_anew_is_not_green(self) -> None:
         self.edit("parcels/pricing.py", "import ceil", "import floor as ceil")
         self.assertEqual(self.uncached("weight_steps", "--radius")["weight_steps"], "fail")

@@ -10,7 +10,9 @@ from bench_site import Site, run_words
 from rig import PATIENCE_SECONDS, describe_hang
 
 # Progress, and a word about whose turn it is. Warnings begin with `note:` too.
-HARMLESS = re.compile(r"task-\d+ in /.*|✓ .*|  (running `true`|implementing.*|judging|merging main|committing)|note: waiting for .*")
+HARMLESS = re.compile(
+    r"task-\d+ in /.*|✓ .*|  (running `true`|implementing.*|judging|merging main|committing)|note: waiting for .*"
+)
 
 
 def await_all(site: Site, drivers: list[Popen[str]]) -> None:

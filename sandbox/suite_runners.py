@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 import unittest
+from pathlib import Path
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -178,6 +179,24 @@ class Mishaps(Shop):
             child = f'std::process::Command::new("printf").arg("{threads}").status().unwrap(); return'
             with self.subTest(threads=threads), self.edited(Edit(self.sample.helper, "return", child)):
                 self.expect({"total": "pass"}, starts=1)
+
+    def test_a_target_folder_that_worktrees_share_gives_no_false_pass(self) -> None:
+        self.open(runner_samples.CARGO)
+        self.env["CARGO_TARGET_DIR"] = str(self.home / "target")
+        cart = Path(self.lyx("fabric", "add", "task")["warp"]) / self.cart
+        cart.write_text(cart.read_text().replace("pairs * 2", "pairs * 3"))
+        self.lyx("contract", "verify", "count")
+        self.assertEqual(
+            self.lyx("contract", "verify", "count", "--task", "task", code=1)["results"][0]["status"], "fail"
+        )
+
+    def test_a_comment_counts_for_a_test_that_reads_the_sources(self) -> None:
+        self.open(runner_samples.CARGO)
+        scan = 'assert!(!include_str!("lib.rs").contains(concat!("TO", "DO"))); pairs * 2'
+        with self.edited(Edit(self.cart, "pairs * 2", scan)):
+            self.expect({"count": "pass"}, starts=1)
+            with self.edited(Edit(self.cart, "pairs * 2", "pairs * 2 /* TODO */")):
+                self.expect({"count": "fail"}, starts=1)
 
 
 class Confined(Shop):

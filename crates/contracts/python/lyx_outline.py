@@ -80,7 +80,7 @@ class Unit:
 
     def json(self) -> dict[str, object]:
         sets = {key: sorted(value) for key, value in vars(self).items() if isinstance(value, set)}
-        return {"name": self.name, "hash": digest("\n".join(self.shape)), **sets}
+        return {"name": self.name, "place": "".join(self.shape[:1]), "hash": digest("\n".join(self.shape)), **sets}
 
 
 def is_text(node: ast.AST | None) -> bool:
@@ -205,7 +205,7 @@ def outline_of(tree: ast.Module, warned: str) -> dict[str, object]:
         "own": own.json(),
         "units": [it.json() for it in units],
         "needs": sorted(needs),
-        "documents": digest(repr(documents)),
+        "documents": digest(repr([it and it.split() for it in documents])),
     }
 
 

@@ -61,7 +61,7 @@ pub fn remove(writer: &mut Writer, typed: &[String]) -> Result<Vec<Name>> {
 fn move_all(writer: &mut Writer, typed: &[String], state: State) -> Result<Vec<Name>> {
     let book = Book::of(writer.catalog.all());
     let names = typed.iter().map(|typed| book.require(typed).map(|it| it.name.clone())).collect::<Result<Vec<_>>>()?;
-    let records = records_of(writer);
+    let (names, records) = (Vec::from_iter(std::collections::BTreeSet::from_iter(names)), records_of(writer));
     let ids: Vec<Id> = names.iter().filter_map(|name| records.get(name)).map(|it| it.id.clone()).collect();
     ids.iter().try_for_each(|id| writer.set_state(id.as_str(), state, "").map(drop)).map(|()| names)
 }

@@ -21,6 +21,27 @@ pub(crate) struct Claim<'a> {
 
 pub(crate) type Reports = BTreeMap<Suite, Report>;
 
+/// Why a contract has not passed, the worst first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Shortfall {
+    Failed(String),
+    /// Something is missing, or cannot be built.
+    Broken(String),
+    /// A test was skipped, or this machine cannot run it. That says nothing of the code.
+    Untested(String),
+}
+
+impl Shortfall {
+    pub fn status(&self) -> Status {
+        if let Self::Failed(_) = self { Status::Fail } else { Status::Error }
+    }
+
+    pub fn why(&self) -> &str {
+        let (Self::Failed(why) | Self::Broken(why) | Self::Untested(why)) = self;
+        why
+    }
+}
+
 impl Verifier {
     /// Or why it cannot be verified.
     pub(crate) fn claim<'a>(
@@ -29,11 +50,11 @@ impl Verifier {
         contract: &'a Contract,
         yard: &Yard<'_>,
         keys: &mut Keys<'_>,
-    ) -> Result<Result<Claim<'a>, String>> {
+    ) -> Result<Result<Claim<'a>, Shortfall>> {
         let under = book.under(contract);
         let by_suite = match self.tests_of(book, contract, yard.top()) {
             Ok(by_suite) => by_suite,
-            Err(why) => return Ok(Err(why)),
+            Err(shortfall) => return Ok(Err(shortfall)),
         };
         let (code, mut suites) =
             (Vec::from_iter(under.iter().filter_map(|it| it.implementation.as_ref())), BTreeMap::new());
@@ -43,7 +64,7 @@ impl Verifier {
         for (suite, tests) in by_suite {
             let cover = match keys.cover(&suite, &tests, &code) {
                 Err(Error { code: Code::MissingProgram, message, hints }) => {
-                    return Ok(Err([vec![message], hints].concat().join("; ")));
+                    return Ok(Err(Shortfall::Untested([vec![message], hints].concat().join("; "))));
                 }
                 cover => cover?,
             };
@@ -53,29 +74,35 @@ impl Verifier {
         Ok(Ok(Claim { contract, suites, key: digest(parts) }))
     }
 
-    fn tests_of(&self, book: &Book, contract: &Contract, top: &Path) -> Result<BTreeMap<Suite, Vec<Address>>, String> {
+    fn tests_of(
+        &self,
+        book: &Book,
+        contract: &Contract,
+        top: &Path,
+    ) -> Result<BTreeMap<Suite, Vec<Address>>, Shortfall> {
+        let broken = |why| Err(Shortfall::Broken(why));
         if let inferred @ [_, ..] = &book.inferred_under(contract)[..]
             && self.settings.strict
         {
-            return Err(format!(
+            return broken(format!(
                 "strict mode refuses what nobody has reviewed: {}; then: lyx contract confirm NAME",
                 some_of(inferred)
             ));
         }
         if contract.tests.is_empty() {
-            return Err("it names no test; add `tests: [PATH::NAME]`".to_owned());
+            return broken("it names no test; add `tests: [PATH::NAME]`".to_owned());
         }
         if let Some(missing) = contract.addresses().find(|it| !top.join(&it.path).exists()) {
-            return Err(format!("there is no file {}", missing.path));
+            return broken(format!("there is no file {}", missing.path));
         }
         if let Some(at) = contract.implementation.as_ref().filter(|_| !is_written(contract, top)) {
-            return Err(format!("there is no `{}` in {}", at.name, at.path));
+            return broken(format!("there is no `{}` in {}", at.name, at.path));
         }
         let mut by_suite = BTreeMap::<_, Vec<_>>::new();
         for test in &contract.tests {
-            let suite = Suite::of(&test.path, top, &self.settings.runners)?;
+            let suite = Suite::of(&test.path, top, &self.settings.runners).map_err(Shortfall::Untested)?;
             if suite.runner.word_of(&test.name).is_some_and(|word| lacks(&top.join(&test.path), word)) {
-                return Err(format!("there is no test {test}"));
+                return broken(format!("there is no test {test}"));
             }
             by_suite.entry(suite).or_default().push(test.clone());
         }
@@ -84,26 +111,39 @@ impl Verifier {
 }
 
 impl Claim<'_> {
+    pub fn covers(&self) -> impl Iterator<Item = &Cover> {
+        self.suites.values().map(|(_, cover)| cover)
+    }
+
     /// The worst that has become of its tests, unless all have passed.
-    pub fn failure(&self, reports: &Reports, customs: &[Custom]) -> Option<(Status, String)> {
+    pub fn shortfall(&self, reports: &Reports, customs: &[Custom]) -> Option<Shortfall> {
+        use Shortfall::{Broken, Failed, Untested};
         let tests = self.suites.iter().flat_map(|(suite, (tests, _))| tests.iter().map(move |test| (suite, test)));
-        let failure = |(suite, test): (&Suite, &Address)| {
-            let Some(report) = reports.get(suite) else { return Some((Status::Error, format!("{test} did not run"))) };
+        let shortfall = |(suite, test): (&Suite, &Address)| {
+            let Some(report) = reports.get(suite) else { return Some(Untested(format!("{test} did not run"))) };
             let runner = suite.name(customs);
             Some(match report.outcome(&from_root(test, suite)) {
-                Some(Outcome::Failed(why)) => (Status::Fail, format!("{test}: {why}")),
-                Some(Outcome::Broken(why)) => (Status::Error, format!("{test} cannot run: {}", gist(why))),
-                _ if report.ran.exit_code.is_none() => (Status::Error, format!("{runner} was ended at its time limit")),
-                _ if report.is_void() => (Status::Error, format!("{runner} failed: {}", gist(&report.ran.output))),
-                Some(Outcome::Skipped) => (Status::Error, format!("{test} was skipped")),
-                None if !report.ran.passed() && matches!(suite.runner, Runner::Cargo | Runner::Go) => {
-                    (Status::Error, format!("{runner} ran no test {test}, or a test has ended its process first"))
+                _ if let Some(file) = &report.foreign => {
+                    Untested(format!("the tests imported {}, which is another worktree's", file.display()))
                 }
-                None => (Status::Error, format!("{runner} ran no test {test}")),
+                Some(Outcome::Failed(why)) => Failed(format!("{test}: {why}")),
+                Some(Outcome::Broken(why)) => Broken(format!("{test} cannot run: {}", gist(why))),
+                _ if report.ran.exit_code.is_none() => Broken(format!("{runner} was ended at its time limit")),
+                _ if report.ran.exit_code == Some(127) => {
+                    Untested(format!("{runner} is not installed: {}", gist(&report.ran.output)))
+                }
+                _ if report.is_void() => Broken(format!("{runner} failed: {}", gist(&report.ran.output))),
+                Some(Outcome::Skipped) => {
+                    Untested(format!("{test} was skipped, in whole or in part, or is expected to fail"))
+                }
+                None if !report.ran.passed() && matches!(suite.runner, Runner::Cargo | Runner::Go) => {
+                    Broken(format!("{runner} ran no test {test}, or a test has ended its process first"))
+                }
+                None => Broken(format!("{runner} ran no test {test}")),
                 Some(Outcome::Passed) => return None,
             })
         };
-        tests.filter_map(failure).min_by_key(|(status, _)| *status != Status::Fail)
+        tests.filter_map(shortfall).min()
     }
 }
 

@@ -49,6 +49,10 @@ impl Folder {
         let refuse = |message: String| {
             Error::new(Code::BadInput, message).hint("name a folder with a NAME.yaml for each contract")
         };
+        if folder.is_file() {
+            return Err(Error::new(Code::BadInput, format!("{} is no folder", folder.display()))
+                .hint("for one contract: lyx contract put FILE"));
+        }
         let is_yaml = |file: &PathBuf| {
             let is_hidden = file
                 .strip_prefix(&folder)

@@ -5,6 +5,7 @@
 //! - The [`Verifier`] runs the tests that have not passed as they are now. `key` says what "as they are" covers,
 //!   `runner` knows each test program, and [`Passes`] keeps what has passed.
 
+mod aftermath;
 mod book;
 mod cache;
 pub mod change;

@@ -141,10 +141,11 @@ impl Survey {
         names.filter(|name| self.0.get(*name) != earlier.0.get(*name)).map(String::from).collect()
     }
 
-    /// Gives each backdated file the present time, or a build that goes by times would keep its old output.
-    pub fn redate(&mut self) -> Result<()> {
-        for entry in self.0.values_mut().filter(|it| it.stamp.is_backdated()) {
-            if Stamp::of(&entry.path) == Some(entry.stamp) && fs::touch(&entry.path).is_ok() {
+    /// Gives each file that is backdated or `is_due` the present time, or a build that goes by times would keep its old output.
+    pub fn redate(&mut self, top: &Path, is_due: impl Fn(&str) -> bool) -> Result<()> {
+        for (_, entry) in self.0.iter_mut().filter(|(name, it)| it.stamp.is_backdated() || is_due(name)) {
+            let is_ours = entry.path.canonicalize().is_ok_and(|it| it.starts_with(top));
+            if is_ours && Stamp::of(&entry.path) == Some(entry.stamp) && fs::touch(&entry.path).is_ok() {
                 entry.stamp = Stamp::from(&entry.path.metadata().cannot("inspect", &entry.path)?);
             }
         }

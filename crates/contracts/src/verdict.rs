@@ -29,6 +29,9 @@ pub struct Verdict {
     /// Those that it is or rests on, and that nobody has reviewed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inferred: Vec<Name>,
+    /// Whether it is an error that says nothing of the code: a test was skipped, or its runner cannot work here.
+    #[serde(skip)]
+    pub is_untested: bool,
 }
 
 #[derive(Debug, Default, Serialize)]

@@ -1,14 +1,14 @@
 //! Running the tests that have not passed as they are now, and keeping the passes that are sure.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use evidence::Patterns;
-use sys::{Machine, Result, fs};
+use sys::{Machine, Result};
 
-use crate::claim::{Claim, Reports, from_root};
+use crate::aftermath::Aftermath;
+use crate::claim::{Claim, Reports, Shortfall, from_root};
 use crate::key::Keys;
-use crate::runner::Order;
+use crate::runner::{Order, Runner, shares_its_builds};
 use crate::verdict::summary;
 use crate::yard::Yard;
 use crate::{Book, Contract, Custom, Ground, Passes, Standing, State, Status, Verdict, Verified};
@@ -49,7 +49,7 @@ impl Verifier {
                     let state = if self.passes.has(&contract.name, &key) { State::Verified } else { State::Stale };
                     (state, Vec::from_iter(suites.into_values().map(|(_, cover)| cover.extent)).join("; "), Some(key))
                 }
-                Err(why) => (State::Error, why, None),
+                Err(shortfall) => (State::Error, shortfall.why().to_owned(), None),
             };
             Ok(Standing {
                 name: contract.name.clone(),
@@ -67,39 +67,49 @@ impl Verifier {
     pub fn verify(&self, book: &Book, contracts: &[&Contract], is_fresh: bool, ground: Ground<'_>) -> Result<Verified> {
         let yard = Yard::new(ground, &self.machine)?;
         let (mut keys, mut verified) = (Keys::new(&yard, &self.passes.cache, &self.settings)?, Verified::default());
-        let (mut said, mut misses) = (BTreeMap::new(), Vec::new());
+        let (mut shortfalls, mut misses) = (BTreeMap::new(), Vec::new());
         for contract in contracts {
             match self.claim(book, contract, &yard, &mut keys)? {
                 Ok(Claim { key, .. }) if !is_fresh && self.passes.has(&contract.name, &key) => {
                     verified.keys.push((contract.name.clone(), key));
                 }
                 Ok(claim) => misses.push(claim),
-                Err(why) => drop(said.insert(&contract.name, (Status::Error, Some(why)))),
+                Err(shortfall) => drop(shortfalls.insert(&contract.name, shortfall)),
             }
         }
         if !misses.is_empty() {
-            let (reports, mut passed) = (self.run(&misses, &yard, &mut keys)?, Vec::new());
-            for claim in &misses {
-                let failure = claim.failure(&reports, &self.settings.runners);
-                match &failure {
-                    Some(_) => self.passes.withdraw(&claim.contract.name, &claim.key)?,
-                    None => passed.push(claim),
+            let reports = self.run(&misses, &yard, &mut keys)?;
+            let (mut aftermath, mut notes) = (Aftermath::of(&misses, &reports, &keys, yard.top())?, BTreeSet::new());
+            for claim @ Claim { contract, .. } in &misses {
+                if let Some(shortfall) = claim.shortfall(&reports, &self.settings.runners) {
+                    self.passes.withdraw(&contract.name, &claim.key)?;
+                    shortfalls.insert(&contract.name, shortfall);
+                    continue;
                 }
-                said.insert(
-                    &claim.contract.name,
-                    failure.map_or((Status::Pass, None), |(status, why)| (status, Some(why))),
-                );
+                let again = aftermath.keys.as_mut().map(|keys| self.claim(book, contract, &yard, keys)).transpose()?;
+                let after = again.as_ref().and_then(|it| it.as_ref().ok()).unwrap_or(claim);
+                match aftermath.doubt(claim, after) {
+                    Some(note) => drop(notes.insert(note)),
+                    None => {
+                        self.passes.keep(&after.key)?;
+                        verified.keys.push((contract.name.clone(), after.key.clone()));
+                    }
+                }
             }
-            let strays = strays(&misses, &reports, &keys, yard.top());
-            self.keep(book, &passed, &strays, &yard, &keys, &mut verified)?;
+            verified.notes.extend(notes);
+            self.passes.cache.prune()?;
         }
         let verdict = |contract: &&Contract| {
-            let (status, why) = said.remove(&contract.name).unwrap_or((Status::CachedPass, None));
+            let has_run = misses.iter().any(|it| it.contract.name == contract.name);
+            let shortfall = shortfalls.remove(&contract.name);
             Verdict {
                 name: contract.name.clone(),
-                status,
-                summary: why.as_deref().map(summary),
+                status: shortfall
+                    .as_ref()
+                    .map_or(if has_run { Status::Pass } else { Status::CachedPass }, Shortfall::status),
+                summary: shortfall.as_ref().map(|it| summary(it.why())),
                 inferred: book.inferred_under(contract),
+                is_untested: matches!(shortfall, Some(Shortfall::Untested(_))),
             }
         };
         Ok(Verified { results: contracts.iter().map(verdict).collect(), ..verified })
@@ -111,7 +121,9 @@ impl Verifier {
             due.entry(suite).or_default().extend(tests.iter().map(|test| from_root(test, suite)));
         }
         if due.keys().any(|suite| suite.runner.trusts_times()) {
-            keys.survey_mut().redate()?;
+            // Cargo would take another worktree's build for this one's.
+            let is_shared = due.keys().any(|suite| suite.runner == Runner::Cargo) && shares_its_builds(yard)?;
+            keys.survey_mut().redate(yard.top(), |name| is_shared && name.ends_with(".rs"))?;
         }
         for (suite, tests) in due {
             log::info!("running {} with {}", sys::text::count(tests.len(), "test"), suite.name(&self.settings.runners));
@@ -128,64 +140,4 @@ impl Verifier {
         }
         Ok(reports)
     }
-
-    /// A pass is kept only if nothing under its key has changed while the tests ran.
-    fn keep(
-        &self,
-        book: &Book,
-        passed: &[&Claim<'_>],
-        strays: &Strays,
-        yard: &Yard<'_>,
-        keys: &Keys<'_>,
-        verified: &mut Verified,
-    ) -> Result<()> {
-        let ((mut later, changed), outside, mut notes) =
-            (keys.after_tests()?, keys.changed_outside()?, BTreeSet::new());
-        let is_untouched = later.survey().changed_since(keys.survey()).is_empty();
-        for claim in passed {
-            let now = if is_untouched { None } else { self.claim(book, claim.contract, yard, &mut later)?.ok() };
-            let covers =
-                || claim.suites.values().chain(now.iter().flat_map(|it| it.suites.values())).map(|(_, cover)| cover);
-            let key = now.as_ref().map_or(&claim.key, |it| &it.key);
-            let touched = changed.iter().find(|file| covers().any(|it| it.includes(file))).cloned();
-            let touched = touched
-                .or(outside.as_ref().map(|it| it.display().to_string()))
-                .or(changed.first().filter(|_| *key != claim.key).cloned());
-            let is_whole = covers().all(|it| it.code.is_none());
-            match (touched, strays.iter().find(|(_, is_on_path)| !(is_whole && **is_on_path))) {
-                (Some(file), _) => notes.insert(format!(
-                    "{file} changed while the tests ran, so a pass is not kept; if they only write it: lyx config contracts --set unread=PATH"
-                )),
-                (_, Some((file, _))) => notes.insert(format!("the tests imported {file}, which no key covers, so a pass is not kept")),
-                _ => {
-                    verified.keys.push((claim.contract.name.clone(), key.clone()));
-                    self.passes.keep(key).map(|()| true)?
-                }
-            };
-        }
-        verified.notes.extend(notes);
-        self.passes.cache.prune()
-    }
-}
-
-/// The files that Python has imported although no key foresaw it, each with whether a key of the whole project covers it.
-type Strays = BTreeMap<String, bool>;
-
-fn strays(claims: &[Claim<'_>], reports: &Reports, keys: &Keys<'_>, top: &Path) -> Strays {
-    let covers = Vec::from_iter(claims.iter().flat_map(|claim| claim.suites.values()).map(|(_, cover)| cover));
-    let loaded = reports.iter().flat_map(|(suite, report)| {
-        let python = keys.interpreter(&suite.root);
-        report
-            .loaded
-            .iter()
-            .map(|file| fs::without_dots(file))
-            .filter(move |file| python.is_none_or(|it| !it.has_installed(file)))
-    });
-    let stray = |file: std::path::PathBuf| {
-        let inside = file.strip_prefix(top).ok().and_then(Path::to_str).filter(|it| keys.survey().0.contains_key(*it));
-        let is_foreseen = inside.is_some_and(|inside| covers.iter().any(|it| it.includes(inside)));
-        (!is_foreseen && file.exists())
-            .then(|| (file.display().to_string(), keys.outside().any(|it| file.starts_with(it))))
-    };
-    loaded.filter_map(stray).collect()
 }

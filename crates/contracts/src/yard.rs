@@ -43,6 +43,11 @@ impl<'a> Yard<'a> {
         self.ground.checkout
     }
 
+    /// The repository's other worktrees, the main one first.
+    pub fn other_checkouts(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.git().checkouts()?.into_iter().map(|it| it.folder).filter(|it| it != self.top()).collect())
+    }
+
     /// How checks are confined.
     pub fn walls(&self) -> String {
         self.ground.checker.walls()

@@ -1,12 +1,16 @@
 //! A local model's answer: prose, with fenced blocks that are files, or replacements in files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use lazy_regex::{regex, regex_captures, regex_is_match};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 /// The last line of an answer that the server has ended at its limit of tokens.
 pub const CUT_OFF: &str = "[cut off]";
+
+/// These tell a file's name from a name in code, such as `os.path`.
+const ENDINGS: &str =
+    "c cfg cpp cs css go h html ini java js json jsx kt md php py rb rs sh sql toml ts tsx txt xml yaml yml";
 
 /// By its path, each file that may be changed, with its text if it exists.
 pub type Originals = BTreeMap<String, Option<String>>;
@@ -21,6 +25,9 @@ struct Block {
 /// The new text of each file that changes; or, in words for the model, why the answer cannot be used.
 pub fn edits(answer: &str, originals: &Originals, line_limit: usize) -> Result<BTreeMap<String, String>, String> {
     let answer = answer.rsplit("</think>").next().unwrap_or(answer).replace("\r\n", "\n");
+    if regex_is_match!(r"\A\W*(NEED_CONTEXT|TASK_REJECT)", &answer) {
+        return Err("It does not do the task, and there is no more to be shown.".to_owned());
+    }
     let (mut named, mut unnamed) = (Vec::new(), Vec::new());
     for block in blocks_in(&answer)? {
         match block.path(originals)? {
@@ -46,10 +53,18 @@ pub fn edits(answer: &str, originals: &Originals, line_limit: usize) -> Result<B
         );
     }
     let old = |path: &str| originals.get(path).cloned().flatten().unwrap_or_default();
+    // Of two whole texts for one file, the shorter shows a part of it, or how to use it.
+    named.sort_by_key(|(_, block)| if block.replaces() { usize::MAX } else { block.text.len() });
+    named.reverse();
+    let mut whole = BTreeSet::new();
+    named.retain(|(path, block)| block.replaces() || whole.insert(*path));
     let mut files = BTreeMap::new();
-    for (path, block) in named {
+    for (path, block) in named.into_iter().rev() {
         let text = files.remove(path).unwrap_or_else(|| old(path).replace("\r\n", "\n"));
         files.insert(path.to_owned(), block.applied_to(path, text)?);
+    }
+    if let Some((path, _)) = originals.iter().find(|(path, text)| text.is_none() && !files.contains_key(*path)) {
+        return Err(format!("It lacks {path}, which is to be created."));
     }
     files
         .iter_mut()
@@ -101,7 +116,10 @@ impl Block {
                     .map(|(path, _)| path)
                     .or(short.first().copied().filter(|_| short.len() == 1))
             };
-            let is_path = |word: &&&str| regex_is_match!(r"\w\.[A-Za-z]\w{0,4}$", word);
+            let is_path = |word: &&&str| {
+                let ending = regex_captures!(r"\w\.([A-Za-z]\w*)$", word).map(|(_, ending)| ending);
+                ending.is_some_and(|ending| word.contains('/') || ENDINGS.split(' ').any(|it| it == ending))
+            };
             let whole = originals.keys().find(|path| line.trim_matches(['`', '*', '#', ':', ' ']) == *path);
             match (whole.or_else(|| words.iter().rev().find_map(|word| meant(word))), words.last().filter(is_path)) {
                 (Some(path), _) => return Ok(Some(path)),
@@ -124,9 +142,23 @@ impl Block {
         regex_is_match!(r"(?m)^<{5,} ?SEARCH", &self.text)
     }
 
+    /// A model that shows only a part of a file would delete the rest.
+    fn whole_text(self, path: &str, old: &str) -> Result<String, String> {
+        let elision = regex!(
+            r"(?mi)^\s*(#|//|/\*|<!--|--)\W*(\.\.\.|…).*|^.*\b(rest of the|remains? unchanged|existing code)\b.*"
+        );
+        let new = BTreeSet::from_iter(self.text.lines().map(str::trim));
+        let (kept, lost): (Vec<_>, Vec<_>) =
+            old.lines().map(str::trim).filter(|it| !it.is_empty()).partition(|it| new.contains(it));
+        if elision.find_iter(&self.text).any(|it| !old.contains(it.as_str().trim())) || lost.len() > kept.len().max(2) {
+            return Err(format!("It leaves out much of {path}. Write all of it, also what does not change."));
+        }
+        Ok(self.text)
+    }
+
     fn applied_to(self, path: &str, mut text: String) -> Result<String, String> {
         if !self.replaces() {
-            return Ok(self.text);
+            return self.whole_text(path, &text);
         }
         let pairs = Vec::from_iter(
             regex!(r"(?ms)^<{5,} ?SEARCH *\n(.*?)^={5,} *\n(.*?)^>{5,} ?REPLACE").captures_iter(&self.text),
@@ -161,7 +193,7 @@ mod tests {
     use super::*;
 
     fn applied(answer: &str, others: &[&str]) -> Result<String, String> {
-        let new = others.iter().map(|path| (path.to_string(), None));
+        let new = others.iter().map(|path| (path.to_string(), Some("a\nb\nc\n".to_owned())));
         let originals = new.chain([("src/a.py".to_owned(), Some("x = 1\r\ny = 2\r\n".to_owned()))]).collect();
         edits(answer, &originals, 3).map(|files| files["src/a.py"].clone())
     }
@@ -172,6 +204,7 @@ mod tests {
             "src/a.py\n```python\nx = 3\ny = 2\n```",
             "Sure!\r\n\r\n**File: `./src/a.py`**\r\n```\r\nx = 3\r\ny = 2\r\n```\r\nRun a.py:\n```sh\npython a.py\n```\nDone.",
             "<think>```\nno\n```</think>Here is a.py, mended:\n\n~~~python\nx = 3\ny = 2\n~~~\n",
+            "src/a.py\n```\nx = 3\ny = 2\n```\nUse a.py so:\n```\nx\n```\nOr with os.path:\n```\ny\n```",
             "```python title=src/a.py\nx = 3\ny = 2\n```\nUse it so:\n```python\nprint(x)\n```",
             "1. In `src/a.py`:\n   ```\n   <<<<<<< SEARCH\n   x = 1\n   =======\n   x = 3\n   >>>>>>> REPLACE\n   ```",
         ] {
@@ -194,6 +227,9 @@ mod tests {
             ),
             ("```python\n# tests/a.py\nx = 3\n```", "tests/a.py, which is not the card's"),
             ("I would set x to 3.", "no file"),
+            ("NEED_CONTEXT: src/a.py\n```\nls -R\n```", "does not do the task"),
+            ("src/a.py\n```\nx = 3\n# ... the others ...\n```", "leaves out much"),
+            ("b.py\n```\nz\n```", "leaves out much"),
             ("```\nx = 3\n```", "no file"),
             ("src/a.py\n```\nx = 1\ny = 2\n```", "changes nothing"),
             ("src/a.py\n```\na\nb\nc\nd\n```", "changes 4 lines"),

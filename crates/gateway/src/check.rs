@@ -152,10 +152,13 @@ impl Gateway {
     }
 
     /// A check on the task's commit that `work` makes, and that `command` would make by hand.
-    pub(crate) fn check_by(&mut self, command: &str, work: impl Work) -> Flow<Option<String>> {
-        let claim = check_claim(self.worktree.git(), command, Site::Task)?;
-        let ran = self.perform(command, Site::Task, Purpose::Check, work)?;
-        self.file(claim, command, ran)
+    pub(crate) fn run_by(&mut self, command: &str, work: impl Work) -> Flow<Ran> {
+        self.perform(command, Site::Task, Purpose::Check, work)
+    }
+
+    /// Keeps that as evidence. Gives the failure, if any.
+    pub(crate) fn file_check(&mut self, command: &str, ran: Ran) -> Flow<Option<String>> {
+        self.file(check_claim(self.worktree.git(), command, Site::Task)?, command, ran)
     }
 
     fn file(&mut self, claim: Claim, command: &str, ran: Ran) -> Flow<Option<String>> {

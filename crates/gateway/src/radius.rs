@@ -15,6 +15,8 @@ use crate::Gateway;
 
 /// The most contracts that one prompt lists.
 const LISTED: usize = 150;
+/// As an exit code: nothing has failed, but a test was skipped or its runner cannot work here.
+const UNTESTED: i32 = 77;
 
 #[derive(Clone)]
 pub struct Contracts {
@@ -85,19 +87,23 @@ impl Gateway {
         );
         let (tested, book, checkout) =
             (Vec::from_iter(tested.into_iter().cloned()), book.clone(), self.worktree.git().clone());
-        let failure = self.check_by(&command, move |checker, slot, interrupt| {
+        let ran = self.run_by(&command, move |checker, slot, interrupt| {
             let (start, ground) =
                 (Instant::now(), Ground { checkout: &checkout, checker, interrupt, slot: Some(slot) });
             let verified = match verifier.verify(&book, &Vec::from_iter(&tested), false, ground) {
                 Err(error) if error.code == Code::Paused => return Ok(None),
                 verified => verified?,
             };
-            Ok(Some(checker.ran(
-                Some(verified.failures().next().is_some().into()),
-                start,
-                shorten(&verified.to_string(), 12_000),
-            )))
+            let code = verified.failures().map(|it| if it.is_untested { UNTESTED } else { 1 }).min().unwrap_or(0);
+            Ok(Some(checker.ran(Some(code), start, shorten(&verified.to_string(), 12_000))))
         })?;
+        // No agent can mend that, and none is to be tempted to.
+        if ran.exit_code == Some(UNTESTED) {
+            let why = ran.output.lines().next().unwrap_or_default();
+            self.record.note_once(format!("the verify command stands in for a contract's tests; {why}"));
+            return Ok(Radius::Incomplete);
+        }
+        let failure = self.file_check(&command, ran)?;
         Ok(failure.map_or(if is_whole { Radius::Passed } else { Radius::Incomplete }, Radius::Failed))
     }
 

@@ -6,7 +6,7 @@ use git::{CommitId, Committed};
 use shed::Flow;
 use sys::{Result, fs};
 
-use crate::{Gateway, hook_complaint};
+use crate::Gateway;
 
 /// Lanes proper are numbered from 1.
 const LANE: u32 = 0;
@@ -20,30 +20,44 @@ impl Gateway {
         message: &str,
         check: impl FnOnce(&mut Self) -> Flow<Option<String>>,
     ) -> Flow<Result<CommitId, String>> {
-        let (pair, head) = (self.pair()?.clone(), self.record.journal.head.clone());
-        let (mut worktree, rescued) = pair.lane(LANE).check_out(&head)?;
-        self.report_rescue(&pair.lane(LANE), rescued);
-        worktree.expect_work_in(files.keys().map(String::as_str))?;
-        for (path, text) in files {
-            let file = worktree.folder().join(path);
+        let lane = self.pair()?.lane(LANE);
+        let (worktree, rescued) = lane.check_out(&self.record.journal.head)?;
+        self.report_rescue(&lane, rescued);
+        let own = std::mem::replace(&mut self.worktree, worktree);
+        let tried = self.commit_edits(files, message).and_then(|made| match made {
+            Ok(commit) => Ok(check(self)?.map_or(Ok(commit), Err)),
+            refused => Ok(refused),
+        });
+        self.worktree = own;
+        tried
+    }
+
+    fn commit_edits(&mut self, files: &BTreeMap<String, String>, message: &str) -> Flow<Result<CommitId, String>> {
+        // A hook may need what the set-up command installs.
+        if let Some(failure) = self.try_set_up_if_new()? {
+            return Ok(Err(failure));
+        }
+        let (head, top) = (self.record.journal.head.clone(), self.worktree.folder().to_owned());
+        self.worktree.expect_work_in(files.keys().map(String::as_str))?;
+        for (file, text) in files.iter().map(|(path, text)| (top.join(path), text)) {
             let is_program = fs::is_executable(&file);
             fs::write(&file, text).and_then(|()| if is_program { fs::make_executable(&file) } else { Ok(()) })?;
         }
-        let commit = match worktree.commit(message)? {
-            Committed::As(commit) if commit == head => return Ok(Err("It changes nothing that git keeps.".to_owned())),
-            Committed::As(commit) => commit,
+        // A hook that reformats refuses once, and then takes its own work.
+        let made = match self.worktree.commit(message)? {
+            Committed::Rejected(_) => self.worktree.commit(message)?,
+            made => made,
+        };
+        Ok(match made {
+            Committed::As(commit) if commit == head => Err("It changes nothing that git keeps.".to_owned()),
+            Committed::As(commit) => self.pair()?.hold(&commit).map(|()| Ok(commit))?,
             Committed::Rejected(said) => {
                 // The answer is in the record, so nothing is lost with these.
-                files.keys().try_for_each(|path| fs::remove_file(&worktree.folder().join(path)))?;
-                worktree.git().reset_hard(&head)?;
-                return Ok(Err(hook_complaint(message, &said)));
+                self.worktree.changes()?.iter().try_for_each(|change| fs::remove_file(&top.join(&change.path)))?;
+                self.worktree.git().reset_hard(&head)?;
+                Err(format!("A git hook refused it:\n{said}"))
             }
-        };
-        pair.hold(&commit)?;
-        let own = std::mem::replace(&mut self.worktree, worktree);
-        let failure = check(self);
-        self.worktree = own;
-        Ok(failure?.map_or(Ok(commit), Err))
+        })
     }
 
     /// Moves the task on to a commit that [`Gateway::try_edits`] has given.

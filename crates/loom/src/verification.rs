@@ -24,11 +24,19 @@ pub fn book(place: &Place) -> Result<Book> {
     Ok(place.hub.as_ref().map(|hub| Book::read(&Library::of(hub))).transpose()?.unwrap_or_default())
 }
 
+/// For a verb that has nothing to do without a contract.
+pub fn hub_with_contracts(place: &Place) -> Result<&Hub> {
+    place
+        .hub
+        .as_ref()
+        .ok_or_else(|| Error::new(Code::NoHub, "there is no contract yet").hint("lyx contract import DIR"))
+}
+
 pub fn verify(machine: &Machine, place: &Place, request: &Request, interrupt: &Interrupt) -> Result<Verified> {
     let book = book(place)?;
     let contracts = book.select(&request.names, request.radius)?;
     if contracts.is_empty() {
-        let error = Error::new(Code::BadInput, "there is nothing to verify: no contract here has an `impl`");
+        let error = Error::new(Code::BadInput, "there is nothing to verify: no such contract has an `impl`");
         return Err(error.hint(if book.all().next().is_some() {
             "lyx contract status"
         } else {

@@ -71,6 +71,7 @@ impl<'a> Call<'a> {
             ));
         }
         match tool.arguments.iter().find(|(name, shape)| !shape.fits(arguments.get(*name).unwrap_or(&Value::Null))) {
+            Some((name, _)) if !arguments.contains_key(*name) => refuse(format!("`{name}` is missing")),
             Some((name, shape)) => refuse(format!("`{name}` must be {}", shape.in_words())),
             None => Ok(Self { machine: &server.machine, place: Place::of(&server.folder)?, interrupt, arguments }),
         }

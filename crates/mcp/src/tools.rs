@@ -173,7 +173,13 @@ fn task_status(call: &Call<'_>) -> Result<Value> {
     let slug = slug.ok_or_else(|| {
         Error::new(Code::NoTask, "this is no task's worktree").hint("give `slug`; list_tasks has them")
     })?;
-    let mut fields = envelope::fields(Status::read(&hub.pair(&slug))?)?;
+    let status = match (Status::read(&hub.pair(&slug)), agenda::Item::read(hub, &slug)) {
+        (Err(error), Ok((item, _))) if error.code == Code::NoTask => {
+            return answer(json!({ "task": slug, "state": item.status, "reason": item.reason }));
+        }
+        (status, _) => status?,
+    };
+    let mut fields = envelope::fields(status)?;
     let kept = ["task", "state", "row", "reason", "findings", "hints", "landed", "pull_request", "warp", "cost"];
     fields.retain(|key, _| kept.contains(&key.as_str()));
     answer(fields)

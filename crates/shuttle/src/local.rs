@@ -68,35 +68,32 @@ impl Server {
             let asked = sys::http::direct(&self.url, timeout).get(self.address("/models")).call();
             return asked.map(drop).map_err(|error| self.unreachable(&error));
         }
-        self.post("/api/show", &json!({ "model": model }), None, timeout).map(drop).map_err(|error| {
-            match error.hints[..] {
-                [] => error
-                    .hint(format!("ollama pull {}", shell_words::quote(model)))
-                    .hint("for another kind of server, end its `url` in /v1"),
-                _ => error,
-            }
-        })
+        let asked = sys::http::post_json(&self.address("/api/show"), &json!({ "model": model }), None, timeout);
+        match asked.map_err(|error| self.unreachable(&error))? {
+            (status, body) if status == 404 => Err(self
+                .failure(&sys::http::complaint_in(&body).unwrap_or(status.to_string()))
+                .hint(format!("ollama pull {}", shell_words::quote(model)))
+                .hint("for another kind of server, end its `url` in /v1")),
+            _ => Ok(()),
+        }
     }
 
     fn chat(&self, prompt: &str, key: Option<&str>, timeout: Duration) -> Result<(String, Usage)> {
         let mut request =
             json!({ "model": self.model()?, "messages": [{ "role": "user", "content": prompt }], "stream": false });
-        let places = if self.is_like_openai() {
+        let (body, text, reason, input, output): (Value, _, _, _, _);
+        if self.is_like_openai() {
             (request["temperature"], request["max_tokens"]) = (0.into(), (self.context / 2).into());
-            [
-                "/chat/completions",
-                "/choices/0/message/content",
-                "/choices/0/finish_reason",
-                "/usage/prompt_tokens",
-                "/usage/completion_tokens",
-            ]
+            body = self.post("/chat/completions", &request, key, timeout)?;
+            (text, reason) = (&body["choices"][0]["message"]["content"], &body["choices"][0]["finish_reason"]);
+            (input, output) = (&body["usage"]["prompt_tokens"], &body["usage"]["completion_tokens"]);
         } else {
             // Left to itself, Ollama drops the start of a prompt that is longer than its own small context.
             request["options"] = json!({ "temperature": 0, "num_ctx": self.context, "num_predict": self.context / 2 });
-            ["/api/chat", "/message/content", "/done_reason", "/prompt_eval_count", "/eval_count"]
-        };
-        let body = self.post(places[0], &request, key, timeout)?;
-        let [_, text, reason, input, output] = places.map(|place| body.pointer(place).unwrap_or(&Value::Null));
+            body = self.post("/api/chat", &request, key, timeout)?;
+            (text, reason) = (&body["message"]["content"], &body["done_reason"]);
+            (input, output) = (&body["prompt_eval_count"], &body["eval_count"]);
+        }
         let is_cut_off = reason == "length";
         let text =
             text.as_str().or(is_cut_off.then_some("")).ok_or_else(|| self.failure("its answer has no message"))?;

@@ -22,6 +22,7 @@ pub fn essence(path: &str, source: &str) -> Option<String> {
     let mut parser = Parser::new();
     parser.set_language(&language.grammar()).ok()?;
     let tree = parser.parse(source, None).filter(|tree| !tree.root_node().has_error())?;
+    let has_macros = language == Language::Rust && has_own_macros(source);
     let text_of = |node: Node<'_>| source.get(node.byte_range()).unwrap_or_default();
     let (mut levels, mut essence) =
         (vec![Level { kind: "", children: vec![tree.root_node()], next: 0 }], String::new());
@@ -36,7 +37,11 @@ pub fn essence(path: &str, source: &str) -> Option<String> {
         let (kind, text) = (node.kind(), text_of(node));
         let literal = node.is_named().then(|| language.literal(kind, text)).flatten();
         if literal.is_none() && node.child_count() > 0 && !kind.ends_with("comment") {
-            let counts = |it: &Node<'_>| !language.is_remark(*it, it.kind(), source) || language.heeds(text_of(*it));
+            let counts = |it: &Node<'_>| {
+                !language.is_remark(*it, it.kind(), source)
+                    || language.heeds(text_of(*it))
+                    || is_heeded_doc(*it, has_macros)
+            };
             levels.push(Level { kind, children: node.children(&mut node.walk()).filter(counts).collect(), next: 0 });
             continue;
         }
@@ -52,14 +57,39 @@ pub fn essence(path: &str, source: &str) -> Option<String> {
     Some(essence)
 }
 
+/// Whether a Rust file has a derive or an attribute that could read its doc comments, as clap's does.
+fn has_own_macros(source: &str) -> bool {
+    const BLIND: &str = "Clone Copy Debug Default Deserialize Eq Hash Ord PartialEq PartialOrd Serialize allow cfg derive \
+                         expect ignore inline must_use non_exhaustive repr serde should_panic test";
+    let words_of = |attribute: &str| match attribute.strip_prefix("derive(") {
+        Some(rest) => {
+            Vec::from_iter(rest.split(')').take(1).flat_map(|it| it.split(',')).map(|it| it.trim().to_owned()))
+        }
+        None => Vec::from_iter(attribute.split(['(', ']', ' ']).take(1).map(String::from)),
+    };
+    source.contains("missing_docs")
+        || source
+            .split("#[")
+            .skip(1)
+            .flat_map(words_of)
+            .any(|word| !word.is_empty() && BLIND.split(' ').all(|it| it != word))
+}
+
+/// A doc comment of Rust's that documents nothing does not compile.
+fn is_heeded_doc(node: Node<'_>, has_macros: bool) -> bool {
+    let [is_outer, is_inner] = ["outer", "inner"].map(|marker| node.child_by_field_name(marker).is_some());
+    let is_code = |it: &Node<'_>| it.is_named() && !it.is_extra() && it.kind() != "inner_attribute_item";
+    (is_outer && (has_macros || !std::iter::successors(node.next_sibling(), Node::next_sibling).any(|it| is_code(&it))))
+        || (is_inner && std::iter::successors(node.prev_sibling(), Node::prev_sibling).any(|it| is_code(&it)))
+}
+
 impl Language {
     /// Whether a compiler, a macro or a test runner acts on the comment.
     fn heeds(self, comment: &str) -> bool {
         let marks: &[&str] = match self {
-            Self::Rust => return ["///", "//!", "/**", "/*!"].iter().any(|mark| comment.starts_with(mark)),
             Self::Go => &["+build", "//line "],
             Self::Java => &["\\u", "@deprecated"],
-            Self::CSharp | Self::Python => &[],
+            Self::Rust | Self::CSharp | Self::Python => &[],
             _ => &["@jest-", "@vitest-", "@module-tag", "@jsx", "@ts-", "@flow", "<reference"],
         };
         marks.iter().any(|mark| comment.contains(mark))
@@ -73,7 +103,7 @@ mod tests {
     #[test]
     fn comments_and_layout_are_left_out() {
         for (path, one, other) in [
-            ("a.rs", "fn a(b: u8) -> u8 { b }", "// x\nfn a(\n  b: u8,\n) -> u8 {\n  /* y */ b\n}\n"),
+            ("a.rs", "fn a(b: u8) -> u8 { b }", "//! m\n/// x\nfn a(\n  b: u8,\n) -> u8 {\n  /* y */ b\n}\n"),
             (
                 "a.go",
                 "package a\nfunc A() int { return f(1) }",
@@ -99,7 +129,8 @@ mod tests {
             ("a.js", "(a?.b).c", "a?.b.c"),
             ("a.js", "a = [,]", "a = []"),
             ("a.js", "a()", "/** @jest-environment jsdom */ a()"),
-            ("a.rs", "/// a\nstruct A;", "/// b\nstruct A;"),
+            ("a.rs", "/// a\n#[derive(Parser)] struct A;", "/// b\n#[derive(Parser)] struct A;"),
+            ("a.rs", "struct A;", "struct A;\n/// Of nothing."),
             ("a.rs", "const A: &str = \"a  b\";", "const A: &str = \"a b\";"),
             ("a.go", "package a", "//go:build no\npackage a"),
             ("A.cs", "class A { string b = @\"a  b\"; }", "class A { string b = @\"a b\"; }"),

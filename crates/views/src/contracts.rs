@@ -23,7 +23,10 @@ pub fn put(put: &Put) -> Sheet {
         (_, _, false) => "is updated, and its hash is the same",
         _ => "is as it was",
     };
-    let plain = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
+    let plain = |value: &Value| {
+        let sides = [value, &value["in"], &value["out"]].into_iter().filter_map(Value::as_str);
+        Vec::from_iter(sides).join(" gives ")
+    };
     let sheet = put.diff.iter().fold(
         Sheet::default().text(Tone::Plain, format!("{} {what}.", put.name)),
         |sheet, (key, change)| {
@@ -52,6 +55,10 @@ pub fn standings(standings: &[Standing]) -> Sheet {
     let row = |it: &Standing| vec![marked(&it.name, &it.inferred), it.state.to_string(), it.detail.clone()];
     let hints = [
         (standings.is_empty(), "lyx contract import DIR, or: lyx contract put FILE"),
+        (
+            standings.iter().any(|it| it.detail.starts_with("the project: the plugin")),
+            "if it loads none of your code by its name: lyx config contracts --set trusted=PACKAGE",
+        ),
         (standings.iter().any(|it| it.state == State::Stale), "lyx contract verify"),
         (
             standings.iter().any(|it| !it.inferred.is_empty()),

@@ -96,7 +96,7 @@ fn a_skipped_or_missing_test_is_no_pass_and_spoils_no_other() {
     world.write("cases.sh", &format!("{}test_tax() {{ exit 77; }}\n", CASES.replace("test_greet", "# test_greet")));
     let results = world.contract("verify").fails("unverified").json["results"].clone();
     assert_eq!(results[0]["summary"], "sh ran no test cases.sh::test_greet");
-    assert_eq!(results[1]["summary"], "cases.sh::test_tax was skipped");
+    assert_eq!(results[1]["summary"], "cases.sh::test_tax was skipped, in whole or in part, or is expected to fail");
     assert_eq!(world.verdicts(""), "greet error, money/tax error, total cached-pass");
     world.write("shop.sh", &SHOP.replace("total", "sum"));
     assert_eq!(world.contract("verify total").json["results"][0]["summary"], "there is no `total` in shop.sh");
@@ -105,7 +105,9 @@ fn a_skipped_or_missing_test_is_no_pass_and_spoils_no_other() {
 #[test]
 fn an_ignored_file_a_named_variable_and_the_toolchain_are_in_the_key_and_the_tests_own_output_is_not() {
     let world = World::with_shop();
-    world.write("cases.sh", &format!("{CASES}date +%N >>log.out\n[ ! -e rate.out ] || tax() {{ cat rate.out; }}\n"));
+    world.write("cases.sh", &format!("{CASES}echo $$ >>log.out\n[ ! -e rate.out ] || tax() {{ cat rate.out; }}\n"));
+    world.write("log.out", "From a run by hand.");
+    world.contract("verify total").says("notes", "--set unread=/log.out");
     assert_eq!([world.verdicts("total"), world.verdicts("greet")], ["total pass", "greet pass"]);
     assert_eq!(world.verdicts("total greet"), "total cached-pass, greet cached-pass");
     Ran::of(world.typed_command("contract verify greet").env("GREETING", "hi")).fails("unverified");

@@ -155,3 +155,17 @@ fn without_a_model_or_a_server_nobody_is_paid() {
     world.run(&THRIFTY).stops(1, "failed").says("hints", "start the server");
     assert_eq!(world.calls(), "");
 }
+
+#[test]
+fn a_hook_gets_what_the_set_up_command_installs_and_may_reformat_the_answer() {
+    let world = World::new();
+    serve(&world, "", &[RIGHT]);
+    world.commit(".gitignore", "installed\n");
+    world.set("evidence", "setup=touch installed");
+    world.hook("pre-commit", "[ -e installed ] || exit 1; grep -q tidy 1.txt || { echo tidy >>1.txt; exit 1; }");
+    world.script(ONE_CARD).run(&THRIFTY).lands();
+    assert_eq!(
+        (text(&world.repo.join("1.txt")).as_str(), world.calls().as_str()),
+        ("local card\ntidy\n", "discuss plan judge")
+    );
+}

@@ -80,7 +80,7 @@ fn each_tool_answers_and_an_error_has_a_code_and_a_remedy() {
 
     for (tool, arguments, code, words) in [
         ("get_contract", json!({ "name": "totl" }), "unknown_contract", "`total`"),
-        ("get_contract", json!({}), "usage", "`name` must be a string"),
+        ("get_contract", json!({}), "usage", "`name` is missing"),
         ("verify", json!({ "name": "total" }), "usage", "did you mean `names`"),
         ("put_contract", json!({ "yaml": "name: a\nsignature: [" }), "bad_input", "not valid YAML"),
         ("approve", json!({}), "usage", "no such tool"),

@@ -71,3 +71,12 @@ fn a_contract_that_a_later_card_writes_is_not_held_against_an_earlier_one() {
     world.run(&VERIFY).lands();
     assert_eq!(world.runs()[1..3], ["test_total", "test_bill"]);
 }
+
+#[test]
+fn a_dependent_whose_test_is_skipped_spends_no_attempt_and_the_verify_command_stands_in() {
+    let world = World::with_shop();
+    world.commit("cases.sh", &(text(&world.repo.join("cases.sh")) + "test_total() { exit 77; }\n"));
+    world.script(r#"on_plan() { overview; card 01-one "$(printf 'create: [1.txt]\ncontracts: [money/tax]')"; }"#);
+    world.run(&VERIFY).lands().says("notes", "total: error: cases.sh::test_total was skipped");
+    assert_eq!(world.runs(), ["full", "test_tax test_total", "full", "full"]);
+}

@@ -17,7 +17,9 @@ impl Site<'_> {
     /// Of the variables that steer `runner`, and those that `words` name, in full or up to an underscore.
     pub(super) fn environment<'a>(&self, runner: Runner, words: impl IntoIterator<Item = &'a str>) -> String {
         let words = BTreeSet::from_iter(words);
-        let reads_any = [ANY, "environb", "getenv", "expandvars"].iter().any(|it| words.contains(it));
+        let reads_any = [ANY, "environb", "getenv", "expandvars", "BaseSettings", "decouple", "environs"]
+            .iter()
+            .any(|it| words.contains(it));
         let counts = |name: &str| {
             let is_listed = |it: &String| it.strip_suffix('*').map_or(it == name, |start| name.starts_with(start));
             let mut starts = name.match_indices('_').filter_map(|(at, _)| name.get(..=at)).chain([name]);

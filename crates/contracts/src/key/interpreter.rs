@@ -25,6 +25,8 @@ pub(crate) struct Interpreter {
     /// As the shell is given it.
     pub command: String,
     root: String,
+    /// The folders of this checkout that go before those of another worktree, from which a package is installed.
+    pub own_paths: Vec<PathBuf>,
     pub(super) toolchain: Toolchain,
 }
 
@@ -69,7 +71,12 @@ impl Interpreter {
                 .chain([program.into()]);
             Vec::from_iter(choices.chain(own).chain(toolchain.watched.clone()).map(|path| Stamp::of(&path)))
         };
-        let mut found = Self { command: command.clone(), root: root.to_owned(), toolchain: Toolchain::default() };
+        let mut found = Self {
+            command: command.clone(),
+            root: root.to_owned(),
+            own_paths: Vec::new(),
+            toolchain: Toolchain::default(),
+        };
         match site.cache.get::<(Toolchain, Vec<Option<Stamp>>)>(&cached).zip(program.as_ref()) {
             Some(((toolchain, earlier), program)) if earlier == stamps(&toolchain, program) => {
                 found.toolchain = toolchain
@@ -81,7 +88,22 @@ impl Interpreter {
                 program.iter().try_for_each(remember)?;
             }
         }
-        Ok(found)
+        if !found.toolchain.modules.contains("pytest") && found.toolchain.outside.is_empty() {
+            let error = Error::new(Code::MissingProgram, format!("`{command}` has no pytest"));
+            return Err(error.hint("install it there, or: lyx config contracts --set python=PATH"));
+        }
+        found.follow_the_worktree(site).map(|()| found)
+    }
+
+    /// An editable package would have a task's tests run the code of the checkout that it was installed from.
+    fn follow_the_worktree(&mut self, site: &Site<'_>) -> Result<()> {
+        let (top, outside) = (site.yard.top(), &mut self.toolchain.outside);
+        outside.retain(|folder| !folder.starts_with(top));
+        for other in if outside.is_empty() { Vec::new() } else { site.yard.other_checkouts()? } {
+            let theirs = outside.extract_if(.., |folder| folder.starts_with(&other));
+            self.own_paths.extend(theirs.filter_map(|folder| Some(top.join(folder.strip_prefix(&other).ok()?))));
+        }
+        Ok(())
     }
 
     /// For each source, in their order: `None` if it does not compile.
@@ -128,13 +150,19 @@ fn locate(site: &Site<'_>, root: &str) -> (String, Option<PathBuf>) {
     let folders = || folders_above(root).map(|folder| top.join(folder));
     let at = |program: PathBuf| (quoted(&program), Some(program));
     let named = |name: &str| (quoted(name), machine.find_program(name));
-    let own = folders().flat_map(|folder| [".venv", "venv", "env", ".env"].map(|name| folder.join(name)));
-    let environments = own.chain(machine.variable("VIRTUAL_ENV").map(PathBuf::from));
+    let environment_in = |top: &Path| {
+        let folders =
+            folders_above(root).flat_map(|it| [".venv", "venv", "env", ".env"].map(|name| top.join(it).join(name)));
+        folders.map(|it| it.join("bin/python")).find(|it| it.exists())
+    };
+    let active = || machine.variable("VIRTUAL_ENV").map(|it| Path::new(it).join("bin/python")).filter(|it| it.exists());
+    // A task's worktree has no environment of its own, unless its set-up command makes one.
+    let borrowed = || top.join(".git").is_file().then(|| environment_in(site.yard.other_checkouts().ok()?.first()?))?;
     let is_used = |(lock, manager): &&(&str, &str)| {
         folders().any(|it| it.join(lock).exists()) && machine.find_program(manager).is_some()
     };
     (site.settings.python.as_ref().map(|typed| if typed.contains('/') { at(top.join(typed)) } else { named(typed) }))
-        .or_else(|| environments.map(|it| it.join("bin/python")).find(|it| it.exists()).map(at))
+        .or_else(|| environment_in(top).or_else(active).or_else(borrowed).map(at))
         .or_else(|| MANAGERS.iter().find(is_used).map(|(_, manager)| (format!("{manager} run python"), None)))
         .unwrap_or_else(|| named("python3"))
 }

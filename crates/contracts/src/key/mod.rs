@@ -26,7 +26,7 @@ use crate::survey::{Stamp, Survey};
 use crate::yard::Yard;
 use crate::{Address, Settings};
 
-/// Files that git ignores, as the tests that made them have left them. They count again once someone touches them.
+/// Files that git ignores, as the tests that wrote them have left them. They count again once someone touches them.
 type Outputs = BTreeMap<String, Stamp>;
 
 /// Makes keys for the checkout as it was when this was made.
@@ -74,21 +74,20 @@ impl<'a> Keys<'a> {
         let Site { yard, cache, settings, survey: earlier, .. } = &self.site;
         let mut later = Self::new(yard, cache, settings)?;
         let mut changed = later.site.survey.changed_since(earlier);
-        let mut new = Vec::from_iter(
-            changed.iter().filter(|it| !earlier.0.contains_key(*it) && !symbols::has_symbols(it)).cloned(),
-        );
+        let is_new = |name: &String| !earlier.0.contains_key(name);
         // A lock file that the runner has made is what it ran with.
-        let locks =
-            Vec::from_iter(new.extract_if(.., |name| regex_is_match!(r"(\.lock|(^|/)go\.sum|\.lock\.json)$", name)));
-        if !new.is_empty() {
+        changed.retain(|name| !(is_new(name) && regex_is_match!(r"(\.lock|(^|/)go\.sum|\.lock\.json)$", name)));
+        let mut written = Vec::from_iter(changed.iter().filter(|it| !symbols::has_symbols(it)).cloned());
+        if !written.is_empty() {
             let visible = BTreeSet::from_iter(yard.git().worktree_files()?);
-            new.retain(|name| self.outputs.contains_key(name) || !visible.contains(Path::new(name)));
-            later
-                .outputs
-                .extend(new.iter().filter_map(|name| Some((name.clone(), later.site.survey.0.remove(name)?.stamp))));
+            written.retain(|name| !visible.contains(Path::new(name)));
+            later.outputs.extend(
+                written.iter().filter_map(|name| Some((name.clone(), later.site.survey.0.remove(name)?.stamp))),
+            );
             cache.put(&["outputs", &yard.top().to_string_lossy()], &later.outputs)?;
         }
-        changed.retain(|name| !new.contains(name) && !locks.contains(name));
+        // One that was there before may have been read, so it spoils this run, and no later one.
+        changed.retain(|name| !(is_new(name) && written.contains(name)));
         Ok((later, changed))
     }
 

@@ -18,7 +18,7 @@ use crate::survey::Entry;
 struct Source {
     hash: String,
     /// The words that could name a variable of the environment.
-    capitals: BTreeSet<String>,
+    variables: BTreeSet<String>,
     /// Whether it seems to read another source as text.
     reads_source: bool,
 }
@@ -46,7 +46,7 @@ pub(super) fn cover(site: &mut Site<'_>, suite: &Suite) -> Result<Cover> {
         digest(hashes),
         site.environment(
             suite.runner,
-            sources().flat_map(|(_, source)| &source.capitals).chain(&site.expanded_variables()).map(String::as_str),
+            sources().flat_map(|(_, source)| &source.variables).chain(&site.expanded_variables()).map(String::as_str),
         ),
         toolchain(site, suite)?,
         custom.map_or(suite.runner.to_string(), |it| it.command.clone()),
@@ -74,20 +74,24 @@ impl Source {
         let tokens = essence.replace(['"', '\n'], "");
         let reads_any =
             regex_is_match!(r"env::vars|Environ\(\)|getenv\(\)|GetEnvironmentVariables|process\.env(\[\w|\))", &tokens);
-        let capitals = regex!(r"\b[A-Z][A-Z0-9_]+\b")
+        let variables = regex!(r#"\b[A-Z][A-Z0-9_]+\b|\\"\w+\\?""#)
             .find_iter(&essence)
-            .map(|it| it.as_str().to_owned())
+            .map(|it| it.as_str().replace(['\\', '"'], ""))
             .chain(reads_any.then(|| ANY.to_owned()))
             .collect();
-        let is_read = |line: &&str| line.contains(&format!(".{ending}\\\"")) || line.ends_with(&format!(".{ending}\""));
+        let is_read = |line: &&str| {
+            let text = line.trim_end_matches(['\\', '"']);
+            line.starts_with(r#""\""#)
+                && (text.ends_with(&format!(".{ending}")) || text.ends_with(&format!("\"{ending}")))
+        };
+        let knows_its_place = essence.contains("?raw\"") || regex_is_match!(r#"\n"(file|line)"\n"!""#, &essence);
         let reads = regex_is_match!(
             r"include_(str|bytes)|read_to_string|[rR]ead(File|All|String)|go:embed|go/parser",
             &essence
         );
         let lines = Vec::from_iter(essence.lines());
         let names_one = lines.windows(2).any(|pair| is_read(&pair[1]) && !matches!(pair[0], "\"from\"" | "\"import\""));
-        let source =
-            Self { hash: sha256(&essence), capitals, reads_source: (reads && names_one) || essence.contains("?raw\"") };
+        let source = Self { hash: sha256(&essence), variables, reads_source: (reads && names_one) || knows_its_place };
         site.cache.put(&cached, &source).map(|()| Some(source))
     }
 }

@@ -40,7 +40,10 @@ impl Sources {
         let settings = site.survey.files().filter(|(name, _)| is_setting(name)).map(|(name, entry)| {
             let is_pytests =
                 name.ends_with(".ini") || name.ends_with(".cfg") || regex_is_match!(r"py(project|test)\.toml$", name);
-            (name.to_owned(), entry.hash(), is_pytests.then(|| entry.text()).flatten().unwrap_or_default())
+            let text = is_pytests.then(|| entry.text()).flatten().unwrap_or_default();
+            let lines =
+                text.lines().map(str::trim_end).filter(|it| !it.is_empty() && !it.trim_start().starts_with(['#', ';']));
+            (name.to_owned(), if text.is_empty() { entry.hash() } else { digest(lines) }, text)
         });
         let interpreter = Interpreter::find(site, root, || bytes_of(site, &all_if_small(site)))?;
         let hides = |name: &&str| {
@@ -132,7 +135,7 @@ impl Sources {
                 reach.widen(Widening::PROJECT, || format!("{path} is not Python"));
             } else if name.is_empty() {
                 self.outline(site, &[path.clone()].into())?;
-                self.outlines.get(path).iter().flat_map(|it| &it.units).for_each(|unit| reach.mention(&unit.name));
+                self.outlines.get(path).inspect(|outline| reach.take_whole(path, outline));
             }
             reach.load(path);
         }

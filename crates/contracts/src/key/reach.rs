@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::widening::{Widening, Width};
 use crate::runner::folders_above;
 
-/// pytest and its plugins ask for these by themselves.
+/// The beginnings of the names that Python, pytest and its plugins ask for by themselves.
 const CALLED: &str = "__ pytest setup setUp teardown tearDown event_loop anyio_ tmp_path tmpdir monkeypatch cache capture recwarn doctest_";
 
 /// What `lyx_outline.py` says of a file.
@@ -30,6 +30,8 @@ pub(super) struct Outline {
 pub(super) struct Unit {
     pub name: String,
     pub hash: String,
+    /// How many of the module's own statements run before it is defined.
+    place: String,
     pub names: Vec<String>,
     pub attributes: Vec<String>,
     /// Of its strings and its parameters.
@@ -63,6 +65,8 @@ pub(super) struct Reach {
     files: BTreeMap<String, (Rc<Outline>, Vec<bool>)>,
     names: HashSet<String>,
     needs: HashSet<String>,
+    /// The imported names that are folders, which need no file to be packages.
+    packages: BTreeSet<String>,
     pub widening: Widening,
     /// Of the widest widening.
     pub cause: String,
@@ -120,6 +124,14 @@ impl Reach {
         self.unread.extend(packages.chain([file.to_owned()]).filter(|it| !self.files.contains_key(it)));
     }
 
+    /// Reaches all tests of a file, and those that it imports.
+    pub fn take_whole(&mut self, file: &str, outline: &Outline) {
+        self.names.extend(outline.units.iter().map(|unit| &unit.name).chain(&outline.needs).cloned());
+        if outline.needs.iter().any(|name| name == "*") {
+            self.widen(Widening { width: Width::Modules, reads: false }, || format!("{file} imports *"));
+        }
+    }
+
     pub fn mention(&mut self, name: &str) {
         self.names.insert(name.to_owned());
     }
@@ -140,6 +152,8 @@ impl Reach {
     pub fn import(&mut self, facts: &Facts<'_>, module: &str, from: &str, is_certain: bool) {
         let (files, top) = (facts.modules.resolve(module, from), module.split('.').next().unwrap_or(module));
         let is_unknown = is_certain && !top.is_empty() && files.is_empty() && !facts.modules.folders.contains(top);
+        self.packages
+            .extend(module.split('.').filter(|it| is_certain && facts.modules.folders.contains(*it)).map(String::from));
         let foreign = Widening::of_module(module, facts.trusted);
         // What `from a import b` takes out of a plain package is plain too, and a dotted string is only text.
         let is_foreign = facts.installed.contains(top)
@@ -190,8 +204,9 @@ impl Reach {
         {
             self.widen(Widening::of_name(name, is_attribute), || format!("{file} uses {name}"));
         }
-        for word in unit.words.iter().filter(|word| ["pytester", "testdir"].contains(&word.as_str())) {
-            self.widen(Widening::PROJECT, || format!("{file} uses {word}"));
+        for word in unit.words.iter().filter(|it| ["pytester", "testdir", "__doc__", "__dict__"].contains(&it.as_str()))
+        {
+            self.widen(Widening::of_name(word, true), || format!("{file} uses {word}"));
         }
         self.names.extend(unit.mentions().cloned());
         unit.imports.iter().for_each(|module| self.import(facts, module, file, true));
@@ -207,12 +222,13 @@ impl Reach {
 
     /// What the key is made of.
     pub fn parts(&self) -> Vec<&str> {
-        let mut parts = Vec::new();
+        let mut parts = Vec::from_iter(self.packages.iter().map(String::as_str));
         for (file, (outline, reached)) in &self.files {
             parts.extend([file.as_str(), &outline.own.hash]);
             parts.extend((self.widening.width >= Width::Modules).then_some(outline.documents.as_str()));
             for (unit, is_reached) in outline.units.iter().zip(reached) {
-                parts.extend((*is_reached || self.needs.contains(&unit.name)).then_some(unit.name.as_str()));
+                let must_exist = *is_reached || self.needs.contains(&unit.name);
+                parts.extend([unit.name.as_str(), &unit.place].into_iter().filter(|_| must_exist));
                 parts.extend(is_reached.then_some(unit.hash.as_str()));
             }
         }

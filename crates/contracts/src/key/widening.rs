@@ -30,11 +30,12 @@ const PURE: &str = "__future__ _pytest abc array base64 binascii bisect calendar
 const READING: &str = "argparse asyncio bz2 codecs configparser email filecmp fileinput getpass gettext gzip io locale \
     lzma mimetypes mmap os pathlib platform shlex shutil signal sqlite3 stat tarfile tempfile tomllib wave xml zipfile";
 /// These may also look into the objects that they are handed, but load no code by its name.
-const PLAIN: &str = "anyio arrow attr attrs bs4 cachetools dateutil freezegun httpx hypothesis jsonschema lxml \
-    marshmallow mock more_itertools numpy pandas pendulum pydantic pytest_asyncio pytest_cov pytest_mock pytest_timeout \
-    pytest_xdist pytz requests responses scipy tomli typeguard yaml";
+const PLAIN: &str = "anyio arrow attr attrs bs4 cachetools dateutil faker freezegun httpx hypothesis jsonschema lxml \
+    marshmallow mock more_itertools numpy pandas pendulum platformdirs pydantic pytest_asyncio pytest_benchmark pytest_cov \
+    pytest_html pytest_metadata pytest_mock pytest_randomly pytest_rerunfailures pytest_socket pytest_sugar pytest_timeout \
+    pytest_xdist pytz requests requests_mock responses respx scipy time_machine tomli typeguard yaml";
 const LOADING: &str = "logging.config asyncio.subprocess";
-const READING_SOURCE: &str = "ast dis doctest inspect linecache pydoc tokenize";
+const READING_SOURCE: &str = "ast dis doctest inspect linecache pydoc tokenize traceback";
 
 /// Among the built-in names.
 const BUILT_IN: [(&str, Width, bool); 2] = [
@@ -44,7 +45,7 @@ const BUILT_IN: [(&str, Width, bool); 2] = [
 /// Among any names, attributes too.
 const ANYWHERE: [(&str, Width, bool); 4] = [
     (
-        "exists is_dir is_file open read_bytes read_text rootdir rootpath stat fspath datadir shared_datadir",
+        "FileHandler RotatingFileHandler basicConfig exists is_dir is_file open read_bytes read_text rootdir rootpath stat fspath datadir shared_datadir",
         Width::Names,
         true,
     ),

@@ -8,8 +8,8 @@ use lazy_regex::regex;
 use serde_json::Value;
 use sys::Result;
 
-use super::{Case, Order, Outcome, Place, Report};
-use crate::yard::{all_quoted, quoted, report_in};
+use super::{Case, Order, Outcome, Place, Report, text_of};
+use crate::yard::{Yard, all_quoted, quoted, report_in};
 
 pub(super) fn run(order: &Order<'_>) -> Result<Report> {
     let (file, names) = (order.yard.room()?.join("report"), all_quoted(order.names().unwrap_or_default()));
@@ -22,6 +22,18 @@ pub(super) fn run(order: &Order<'_>) -> Result<Report> {
     let printed = report_in(&file);
     let output = Vec::from_iter(printed.lines().filter(|line| !line.starts_with("{\"reason\""))).join("\n");
     Ok(Report::of(Ran { output, ..ran }, cases_in(&printed, &order.folder())))
+}
+
+/// Whether several worktrees may build into one folder.
+pub(crate) fn shares_its_builds(yard: &Yard<'_>) -> Result<bool> {
+    let homes = yard.top().ancestors().chain(yard.machine.home()).map(|it| it.join(".cargo"));
+    let mut settings =
+        homes.chain(yard.machine.variable("CARGO_HOME").map(Into::into)).map(|it| text_of(&it.join("config.toml")));
+    let is_moved = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"]
+        .iter()
+        .any(|it| yard.machine.has_variable(it))
+        || settings.any(|text| text.contains("target-dir") || text.contains("build-dir"));
+    Ok(is_moved && !yard.other_checkouts()?.is_empty())
 }
 
 fn cases_in(printed: &str, folder: &Path) -> Vec<Case> {

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use evidence::Ran;
 use sys::{Result, fs};
 
+pub(crate) use self::cargo::shares_its_builds;
 pub use self::custom::Custom;
 use crate::Address;
 use crate::cache::Cache;
@@ -57,6 +58,8 @@ pub(crate) struct Report {
     pub cases: Vec<Case>,
     /// The Python files that it has imported.
     pub loaded: Vec<PathBuf>,
+    /// One of them that lies in another worktree, so that it has tested the wrong code.
+    pub foreign: Option<PathBuf>,
 }
 
 /// What a runner says of one test, or of a whole file.
@@ -108,7 +111,8 @@ impl Suite {
         }
         let (runner, root) = match ending_of(path) {
             "py" => {
-                let nearest = [with("pyproject.toml"), with("setup.py")].concat().into_iter().max();
+                let marked = ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini"].map(with).concat();
+                let nearest = marked.into_iter().filter(|it| !it.ends_with("tests/") && !it.ends_with("test/")).max();
                 (Runner::Pytest, nearest.unwrap_or_default().to_owned())
             }
             "rs" => {
@@ -129,6 +133,7 @@ impl Suite {
                 runner
                     .ok_or_else(|| format!("no package.json above {path} names vitest or jest; {}", custom::REMEDY))?
             }
+            _ if top.join(path).is_dir() => return Err(format!("{path} is a folder; name each file of tests")),
             _ => return Err(format!("no runner is known for {path}; {}", custom::REMEDY)),
         };
         Ok(Self { runner, root })
@@ -228,7 +233,7 @@ impl Order<'_> {
 
 impl Report {
     fn of(ran: Ran, cases: Vec<Case>) -> Self {
-        Self { ran, cases, loaded: Vec::new() }
+        Self { ran, cases, loaded: Vec::new(), foreign: None }
     }
 
     /// The worst that has become of the cases that `test` selects; `None` if it selects none.

@@ -39,7 +39,7 @@ pub(super) fn run(order: &Order<'_>, python: &Interpreter) -> Result<Report> {
         "{} PYTHONDONTWRITEBYTECODE=1 PYTHONPATH={}${{PYTHONPATH:+:$PYTHONPATH}} {} -m pytest -p lyx_report -q --tb=line \
          --color=no --maxfail=0 --continue-on-collection-errors {} {}",
         fresh.unwrap_or_default(),
-        quoted(&room),
+        quoted(std::env::join_paths([&room].into_iter().chain(&python.own_paths)).unwrap_or(room.clone().into())),
         python.command,
         if python.has_plugin("pytest_cov") { "--no-cov" } else { "" },
         all_quoted(order.tests.iter().map(|test| format!("./{}", test.path))),
@@ -72,7 +72,12 @@ pub(super) fn run(order: &Order<'_>, python: &Interpreter) -> Result<Report> {
         names: None,
         outcome: if word == "skipped" { Outcome::Skipped } else { Outcome::Broken(why.clone()) },
     };
+    let strange =
+        Vec::from_iter(all.loaded.iter().filter(|it| !it.starts_with(order.yard.top()) && !python.has_installed(it)));
+    let others = if strange.is_empty() { Vec::new() } else { order.yard.other_checkouts()? };
+    let foreign = strange.into_iter().find(|file| others.iter().any(|it| file.starts_with(it))).cloned();
     Ok(Report {
+        foreign,
         ran,
         cases: all.picked.iter().map(test).chain(all.files.iter().map(file)).collect(),
         loaded: all.loaded,

@@ -160,10 +160,11 @@ impl Contract {
 /// Goes on a sentence that says that `typed` is unknown, with the nearest of `names` in any namespace.
 pub fn suggestion<T: AsRef<str>>(typed: &str, names: &[T]) -> String {
     let plain = |name: &str| sys::text::shorten(name, NAME_LIMIT).to_lowercase();
+    let as_typed = sys::text::shorten(typed, NAME_LIMIT);
     let (typed, short) = (plain(typed), |name: &str| name.rsplit('/').next().unwrap_or(name).to_owned());
     let distance = |name: &&str| {
-        let name = plain(name);
-        (strsim::osa_distance(&short(&typed), &short(&name)), strsim::osa_distance(&typed, &name))
+        let (by_case, name) = (strsim::osa_distance(&as_typed, name), plain(name));
+        (strsim::osa_distance(&short(&typed), &short(&name)), strsim::osa_distance(&typed, &name), by_case)
     };
     let nearest = names.iter().map(AsRef::as_ref).min_by_key(distance);
     nearest.map(|name| format!("; the nearest is `{name}`")).unwrap_or_default()

@@ -66,7 +66,12 @@ impl Import {
 impl Export {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let (place, folder) = (context.place()?, context.folder.join(&self.folder));
-        let exported = exchange::export(&Library::of(place.require_hub()?), &folder, &place.checkout, self.force)?;
+        let exported = exchange::export(
+            &Library::of(loom::verification::hub_with_contracts(&place)?),
+            &folder,
+            &place.checkout,
+            self.force,
+        )?;
         let (all, written) = (count(exported.contracts, "contract"), count(exported.written.len(), "file"));
         Reply::new(&exported, Screen::default().line(format_args!("{all} in {}; {written} changed.", folder.display())))
     }

@@ -100,8 +100,7 @@ fn change_all(
     field: &str,
     change: impl FnOnce(&mut Writer) -> Result<Vec<Name>>,
 ) -> Result<Reply> {
-    let names = context
-        .hub()
+    let names = verification::hub_with_contracts(&context.place()?)
         .and_then(|_| write(context, |writer| change(writer).map(|it| (format!("{verb} {}", some_of(&it)), it))))?;
     Reply::new(json!({ field: names }), Screen::default().line(format_args!("Now {field}: {}", some_of(&names))))
 }

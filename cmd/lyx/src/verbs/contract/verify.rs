@@ -47,7 +47,7 @@ impl Verify {
 impl Revoke {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let revoked = context
-            .require_operator(&context.hub()?)
+            .require_operator(verification::hub_with_contracts(&context.place()?)?)
             .and_then(|()| verification::revoke(&context.place()?, &self.names))?;
         let line = format!("No earlier pass of {} counts any more.", count(revoked.len(), "contract"));
         Reply::new(json!({ "revoked": revoked }), Screen::default().line(line))
@@ -60,7 +60,7 @@ pub fn status(context: &Context) -> Result<Reply> {
 }
 
 pub fn share(context: &Context) -> Result<Reply> {
-    context.require_operator(&context.hub()?)?;
+    context.require_operator(verification::hub_with_contracts(&context.place()?)?)?;
     let shared = verification::share(&context.machine, &context.place_here()?, &Interrupt::default())?;
     let line = format!("The board has a new pass of {}.", count(shared.len(), "contract"));
     Reply::new(json!({ "shared": shared }), Screen::default().line(line))
