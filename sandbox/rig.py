@@ -57,6 +57,7 @@ def describe_hang(home: Path) -> str:
 class Rig(unittest.TestCase):
     maxDiff = None
     project = "my project"
+    program = LYX
 
     def setUp(self) -> None:
         require_isolation()
@@ -78,7 +79,7 @@ class Rig(unittest.TestCase):
 
     def start(self, *words: str) -> subprocess.Popen[str]:
         return subprocess.Popen(
-            [LYX, *words], cwd=self.repo, env=self.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            [self.program, *words], cwd=self.repo, env=self.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
 
     def finish(self, lyx: subprocess.Popen[str], code: int = 0) -> Json:

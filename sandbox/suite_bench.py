@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import bench_contracts
+import bench_fleet
 import bench_prompts
 import bench_records
 from bench_reads import SHARED, hub_status, large_board, loom_status, many_tasks
@@ -56,6 +57,7 @@ BENCHES = [
     Bench(bench_contracts.cold_beside_hashloom, 3, [Row("verify-hashloom", "ms", 0.2, None)]),
     Bench(bench_contracts.cached, 31, [Row("verify-cached", "ms", 0.1, None)]),
     Bench(bench_contracts.packets, 1, [Row("packets", "tokens", 1, None)]),
+    Bench(bench_fleet.three_beside_one, 1, [Row("fleet", "s", 1 / 2.5, None)]),
     Bench(waiting, 1, [Row("waiting-memory", "MB", 25, 12), Row("waiting-cpu", "%", 0.1, None)]),
 ]
 

@@ -39,7 +39,7 @@ pub use links::LINKS;
 pub use locate::Place;
 pub use origin::{Identity, Origin};
 pub use pair::Pair;
-pub use remote::{Claim, Remotes, Tenure, Timing};
+pub use remote::{Claim, Queue, Remotes, Tenure, Timing};
 pub use remove::Removal;
 pub use rescued::Rescued;
 pub use shared::{Shared, SharedStore};

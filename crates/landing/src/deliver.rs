@@ -6,7 +6,7 @@ use shed::{Flow, Halt};
 
 use crate::parent::Parent;
 use crate::state::{Landed, State};
-use crate::upstream::{self, Target};
+use crate::upstream::{self, Race, Target};
 use crate::{Landing, Mode};
 
 impl Landing<'_> {
@@ -16,6 +16,7 @@ impl Landing<'_> {
         (parent, dock): (&Parent, &Git),
         target: &Target,
         (source, new): (CommitId, CommitId),
+        race: &mut Race,
         state: &mut State,
         gateway: &mut Gateway,
     ) -> Flow<bool> {
@@ -39,7 +40,9 @@ impl Landing<'_> {
             return moved.map(|()| false);
         }
         let pushed = self.conclude_open_step(parent, state, gateway)?;
-        match refusal.filter(|_| pushed == target.pushed) {
+        race.note_loss();
+        // The first refusal may have come from a remote that was away for just that moment.
+        match refusal.filter(|_| pushed == target.pushed && std::mem::replace(&mut race.was_refused, true)) {
             Some(mut error) => {
                 let (run, branch) = (|mode| gateway.command(&format!("run --land {mode}")), &parent.branch);
                 error.hints = vec![

@@ -10,7 +10,7 @@ use sys::{Lock, Result};
 
 use crate::parent::Parent;
 use crate::state::{Landed, Mend, State, spent};
-use crate::upstream::Target;
+use crate::upstream::{Race, Target};
 use crate::{Bench, Forge, Message, Style, merge};
 
 /// How often the parent may move under one task before a person is told.
@@ -111,10 +111,11 @@ impl Landing<'_> {
                 return Ok(());
             }
         }
+        let mut race = Race::of(&parent, self.upstream());
         while state.landed.is_none() {
             self.run_pending_mend(&mut state, gateway)?;
             gateway.boundary()?;
-            match self.advance(&dock, &parent, &mut state, gateway)? {
+            match self.advance((&dock, &parent), &mut race, &mut state, gateway)? {
                 Next::Delivered => return Ok(state.save(&mut gateway.record)?),
                 Next::Mend(role, findings) => self.order_mend(role, findings, &mut state, gateway)?,
                 Next::Again => {}
@@ -131,7 +132,13 @@ impl Landing<'_> {
         (dock, parent)
     }
 
-    fn advance(&self, dock: &Dock, parent: &Parent, state: &mut State, gateway: &mut Gateway) -> Flow<Next> {
+    fn advance(
+        &self,
+        (dock, parent): (&Dock, &Parent),
+        race: &mut Race,
+        state: &mut State,
+        gateway: &mut Gateway,
+    ) -> Flow<Next> {
         let task = gateway.worktree.git().clone();
         if task.is_merging()? {
             let findings = merge::conclude(state.excuse.is_empty(), gateway)?;
@@ -143,6 +150,7 @@ impl Landing<'_> {
         if self.menders != Menders::Person && Feedback::answer(gateway)? {
             return Ok(Next::Again);
         }
+        race.await_turn(gateway)?;
         let target = self.target(parent, gateway)?;
         let (old, source) = (target.old.clone(), task.head()?);
         if !merge::has_taken_in(&old, gateway)? {
@@ -171,8 +179,12 @@ impl Landing<'_> {
         }
         self.gates.meet(gateway)?;
         gateway.boundary()?;
+        if task.head()? != source || !race.is_first() {
+            return Ok(Next::Again);
+        }
         // A pull request need not be on the newest commit of a busy parent.
-        if task.head()? != source || (self.mode != Mode::Pr && self.target(parent, gateway)? != target) {
+        if self.mode != Mode::Pr && self.target(parent, gateway)? != target {
+            race.note_loss();
             return Ok(Next::Again);
         }
         match self.mode {
@@ -182,7 +194,7 @@ impl Landing<'_> {
             Mode::Pr | Mode::Handoff => {}
         }
         Ok(match self.commit(&bench, (&old, &source), state, gateway)? {
-            Ok(new) if self.deliver((parent, &bench.git), &target, (source, new.clone()), state, gateway)? => {
+            Ok(new) if self.deliver((parent, &bench.git), &target, (source, new.clone()), race, state, gateway)? => {
                 Next::Delivered
             }
             Ok(_) => Next::Again,

@@ -22,5 +22,7 @@ pub use by_hand::HandMerge;
 pub use forge::Forge;
 pub use land::{Gates, Landing, Menders, Mode};
 pub use merge::{catch_up, recover_merge};
+pub use parent::follow_the_remote;
 pub use pull::News;
 pub use state::{Landed, Pull, State};
+pub use upstream::NEEDS_THE_REMOTE;

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use fabric::Hub;
 use git::{Branch, CommitId, Git};
 use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
 use sys::stored::{self, Stored};
-use sys::{Result, fs};
+use sys::{Code, Error, Lock, Result, fs};
 
 use crate::obstacle;
 
@@ -84,15 +85,18 @@ impl Parent {
     /// Undoes a move that a crash or a fault cut short, whichever task began it. That task lands again if it is
     /// resumed, by the terms that it has then.
     pub fn undo_interrupted_move(&self) -> Flow<()> {
+        if self.marker.exists() { Ok(self.undo_move(&self.tip()?)?) } else { Ok(()) }
+    }
+
+    fn undo_move(&self, tip: &CommitId) -> Result<()> {
         let Some(Move { old, new, checkouts }) = stored::load(&self.marker)? else { return Ok(()) };
         let checkouts: Vec<Git> = checkouts.into_iter().filter(|folder| folder.exists()).map(Git::at).collect();
         self.warp.clear_move_lock(&self.branch, &new)?;
-        let tip = self.tip()?;
-        if !self.warp.is_ancestor(&new, &tip)? {
+        if !self.warp.is_ancestor(&new, tip)? {
             let changed = self.warp.paths_changed(&old, &new)?;
-            checkouts.iter().try_for_each(|git| take_back(git, &self.branch, (&tip, &new), &changed))?;
+            checkouts.iter().try_for_each(|git| take_back(git, &self.branch, (tip, &new), &changed))?;
         }
-        Ok(fs::remove_durably(&self.marker)?)
+        fs::remove_durably(&self.marker)
     }
 }
 
@@ -116,4 +120,24 @@ fn take_back(checkout: &Git, branch: &Branch, (tip, new): (&CommitId, &CommitId)
 
 fn on_disk(path: &Path) -> Option<Vec<u8>> {
     path.read_link().map(|target| target.into_os_string().into_encoded_bytes()).or_else(|_| std::fs::read(path)).ok()
+}
+
+/// Brings the local `branch` up to the remote's, if it is only behind.
+pub fn follow_the_remote(hub: &Hub, branch: &Branch, remote: &git::Remote) -> Result<()> {
+    let (warp, dock) = (hub.warp(), hub.dock(branch));
+    let Some(theirs) = remote.fetch_branch(branch)? else { return Ok(()) };
+    // A landing may hold its lock for long, and moves the branch only at its very end.
+    if dock.move_marker.exists() {
+        let busy = || Error::new(Code::Busy, format!("a landing is moving {branch}"));
+        let _lock = Lock::try_take(&dock.lock)?.ok_or_else(busy)?;
+        warp.clear_left_locks()?;
+        let parent =
+            Parent { warp: hub.warp(), branch: branch.clone(), base: theirs.clone(), marker: dock.move_marker };
+        warp.tip(branch)?.map(|tip| parent.undo_move(&tip)).transpose()?;
+    }
+    match warp.tip(branch)? {
+        Some(ours) if ours == theirs || !warp.is_ancestor(&ours, &theirs)? => Ok(()),
+        _ if warp.current_branch()?.as_ref() == Some(branch) => warp.fast_forward(&theirs),
+        _ => warp.set_ref(&branch.reference(), &theirs),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use fabric::Tenure;
+use fabric::{Queue, Tenure};
 use gateway::Gateway;
 use git::CommitId;
 use shed::{Flow, Halt, Stop};
@@ -10,6 +10,8 @@ use sys::Error;
 
 use crate::parent::Parent;
 
+/// Why a run waits that can go on by itself, once the remote is back.
+pub const NEEDS_THE_REMOTE: &str = "the landing needs the remote";
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const TICK: Duration = Duration::from_millis(100);
 
@@ -55,19 +57,65 @@ pub(crate) fn pushed_tip(parent: &Parent, tenure: Option<&Tenure>, gateway: &mut
             Err(error) => error,
         };
         let Some(left) = tenure.remotes.timing.patience.checked_sub(start.elapsed()) else {
-            return Err(waiting("the landing needs the remote", error));
+            return Err(waiting(NEEDS_THE_REMOTE, error));
         };
         if !std::mem::replace(&mut is_announced, true) {
             gateway.announce("waiting for the remote");
         }
-        let until = Instant::now() + (start.elapsed() / 2).clamp(TICK, LONGEST_PAUSE).min(left);
-        while Instant::now() < until {
-            gateway.boundary()?;
-            std::thread::sleep(TICK);
-        }
+        pause_for((start.elapsed() / 2).clamp(TICK, LONGEST_PAUSE).min(left), gateway)?;
     }
 }
 
 pub(crate) fn waiting(reason: &str, error: Error) -> Halt {
     Halt::Waiting(Stop { hints: error.hints, code: Some(error.code), ..Stop::because(reason).with([error.message]) })
+}
+
+/// One task's part in the race among hubs for the parent.
+pub(crate) struct Race {
+    /// `None` where the task lands on this machine.
+    queue: Option<Queue>,
+    has_lost: bool,
+    /// Whether the remote has refused a push, with the parent where it was.
+    pub was_refused: bool,
+}
+
+impl Race {
+    pub fn of(parent: &Parent, tenure: Option<&Tenure>) -> Self {
+        let queue = tenure.filter(|it| it.remotes.warp.is_some()).map(|tenure| tenure.queue(&parent.branch));
+        Self { queue, has_lost: false, was_refused: false }
+    }
+
+    pub fn note_loss(&mut self) {
+        self.has_lost = true;
+    }
+
+    pub fn is_first(&mut self) -> bool {
+        self.ahead() == 0
+    }
+
+    /// The wait can be paused.
+    pub fn await_turn(&mut self, gateway: &mut Gateway) -> Flow<()> {
+        let (start, mut announced) = (Instant::now(), 0);
+        while let ahead @ 1.. = self.ahead() {
+            if std::mem::replace(&mut announced, ahead) != ahead {
+                gateway.announce(&format!("waiting to land, behind {}", sys::text::count(ahead, "task")));
+            }
+            let pause = (start.elapsed() / 10).max(TICK).saturating_mul(ahead.try_into().unwrap_or(u32::MAX));
+            pause_for(pause.min(LONGEST_PAUSE), gateway)?;
+        }
+        Ok(())
+    }
+
+    fn ahead(&mut self) -> usize {
+        self.queue.as_mut().map_or(0, |queue| queue.ahead(self.has_lost))
+    }
+}
+
+fn pause_for(time: Duration, gateway: &mut Gateway) -> Flow<()> {
+    let until = Instant::now() + time;
+    while Instant::now() < until {
+        gateway.boundary()?;
+        std::thread::sleep(TICK);
+    }
+    Ok(())
 }

@@ -11,7 +11,7 @@ use shed::RowName;
 use sys::{Code, Error, Result};
 
 use crate::config::Config;
-use crate::operate::{journal_of, submit, unfinished, wrong_state};
+use crate::operate::{journal_of, reach, submit, unfinished, wrong_state};
 use crate::recipe::Work;
 use crate::run::no_run;
 use crate::task::Task;
@@ -62,7 +62,7 @@ pub fn approve_as_seen(pair: &Pair, sight: &Sight) -> Result<()> {
 }
 
 fn approve_if(pair: &Pair, lasts: Option<Duration>, is_meant: impl FnOnce(&Seen) -> Result<()>) -> Result<()> {
-    let status = Status::read(pair)?;
+    let status = reach(pair).and_then(|()| Status::read(pair))?;
     let status = if status.by_hand && !status.is_done() { status } else { unfinished(pair)? };
     if status.state == TaskState::Blocked {
         return Err(wrong_state(&status, "is blocked, and an approval cannot stand in for a check or a review"));
@@ -96,7 +96,7 @@ fn approve_if(pair: &Pair, lasts: Option<Duration>, is_meant: impl FnOnce(&Seen)
 
 /// Voids any approval, and has the next run send `why` to an agent.
 pub fn reject(pair: &Pair, why: &str) -> Result<()> {
-    let status = unfinished(pair)?;
+    let status = reach(pair).and_then(|()| unfinished(pair))?;
     let Seen { journal, tree, revision, by, row, .. } = Seen::of(pair, &status)?;
     if row.is_none() && pair.hub.warp().tree_of(&journal.base)? == tree {
         let error = wrong_state(&status, "has changed no code yet");

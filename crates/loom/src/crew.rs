@@ -17,6 +17,7 @@ use sys::{Interrupt, Machine, Result};
 
 use crate::config::{Caps, Config};
 use crate::recipe::Work;
+use crate::requests::Requests;
 use crate::{Flags, Observer, Recipe};
 
 /// How often a waiting run looks for a pause, a lifted limit or a question.
@@ -34,6 +35,8 @@ pub(crate) struct Crew {
     /// The engines that have been called.
     called: Vec<EngineName>,
     pub audience: Option<Audience>,
+    /// A task's, whose driver may be asked not to wait out a limit.
+    pub requests: Option<Requests>,
 }
 
 /// Whoever watches the run.
@@ -80,6 +83,7 @@ impl Crew {
             patience: config.shuttle.patience,
             called: Vec::new(),
             audience: None,
+            requests: None,
         })
     }
 
@@ -147,6 +151,9 @@ impl Agents for Crew {
             };
             if let Some(limit) = limit.filter(|limit| announced.as_ref() != Some(limit)) {
                 self.require_patience(&limit, need.waits)?;
+                if self.requests.as_ref().is_some_and(|it| it.yields(limit.until)) {
+                    return Err(Halt::Paused);
+                }
                 let minutes = count((seconds_between(clock::now(), limit.until) / 60.0).ceil() as usize, "minute");
                 log::warn!("{limit}, so the run waits {minutes}");
                 self.audience.iter().for_each(|it| it.observer.activity(&format!("waiting for {}", limit.spec.engine)));

@@ -167,6 +167,7 @@ impl Operator {
         let (machine, pair) = (machine.clone(), pair.clone());
         let on_question =
             Box::new(move |question: &str| Notice::of_question(&pair.slug, question).send(&machine, &pair.hub));
+        crew.requests = Some(self.requests.clone());
         crew.audience = Some(Audience { observer: self.observer.clone(), wants_pause, on_question });
         Ok(crew)
     }

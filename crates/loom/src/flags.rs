@@ -32,13 +32,16 @@ pub struct Flags {
     pub security: Option<bool>,
     /// The URL of the issue that the intent was read from.
     pub issue: Option<String>,
+    /// The labels that a fleet's worker must have, with commas between them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs: Option<String>,
 }
 
 impl Flags {
     pub const ALL_ROLES: &str = "all";
     pub const LANE_LIMIT: u32 = 64;
     /// Those that an entry on the board can have.
-    pub const KEYS: [&str; 13] = [
+    pub const KEYS: [&str; 14] = [
         "base",
         "recipe",
         "verify",
@@ -52,6 +55,7 @@ impl Flags {
         "kind",
         "security",
         "issue",
+        "needs",
     ];
 
     /// These, and the `old` ones that they leave open.
@@ -75,6 +79,7 @@ impl Flags {
             kind: self.kind.or(old.kind),
             security: self.security.or(old.security),
             issue: self.issue.or(old.issue),
+            needs: self.needs.or(old.needs),
         }
     }
 
@@ -88,6 +93,23 @@ impl Flags {
         choice.parse::<Choice>().map(|_| (role, choice.trim().to_owned()))
     }
 
+    /// Reads labels, which are part of the name of a queue.
+    pub fn labels(text: &str) -> Result<Vec<String>, String> {
+        let labels = Vec::from_iter(
+            formats::yaml::items_of(text).iter().flat_map(|it| it.split_whitespace()).map(str::to_lowercase),
+        );
+        let is_word = |label: &String| {
+            label.len() <= 32 && label.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+        };
+        match labels.iter().all(is_word) && labels.len() <= 16 {
+            true => Ok(labels),
+            false => {
+                Err("give up to 16 labels with commas between them, each of up to 32 letters, digits, `-`, `_` and `.`"
+                    .to_owned())
+            }
+        }
+    }
+
     /// From some of the [`Flags::KEYS`], each with its text.
     pub fn from_texts<'a>(texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self, String> {
         let mut flags = Self::default();
@@ -98,6 +120,7 @@ impl Flags {
                 "verify" => flags.verify = Some(text.to_owned()),
                 "agent_cmd" => flags.agent_cmd = Some(text.to_owned()),
                 "issue" => flags.issue = Some(text.to_owned()),
+                "needs" => flags.needs = Some(Self::labels(text)?.join(", ")),
                 "allow_failing" => flags.allow_failing = flag_in(key, text)?,
                 "security" => flags.security = Some(flag_in(key, text)?),
                 "engine" => flags.engine = Some(word_in(key, text)?),
@@ -128,6 +151,7 @@ impl Flags {
             ("verify", self.verify.clone()),
             ("agent_cmd", self.agent_cmd.clone()),
             ("issue", self.issue.clone()),
+            ("needs", self.needs.clone()),
             ("allow_failing", self.allow_failing.then(|| true.to_string())),
             ("security", self.security.map(|it| it.to_string())),
             ("engine", self.engine.map(|it| it.to_string())),

@@ -8,7 +8,7 @@ use gateway::{Action, Journal};
 use shed::Halt;
 use shuttle::keeper::Request;
 use shuttle::{Attempt, Document, Footing};
-use sys::{Code, Error, Machine, Result};
+use sys::{Code, Error, Lock, Machine, Result};
 
 use crate::requests::Requests;
 use crate::run::Run;
@@ -51,13 +51,26 @@ pub fn pause(pair: &Pair) -> Result<Option<Held>> {
     Requests::of(pair).clear_pause().map(|()| None)
 }
 
+/// Learns how the task stands on the remote, and checks it out if it has never been here. One that is here stays as the
+/// person has read it.
+pub(crate) fn reach(pair: &Pair) -> Result<()> {
+    let remotes = crate::config::remotes(&pair.hub)?.filter(|_| !Lock::is_held(&pair.lock_path()));
+    // With the remote away, what was last seen will do.
+    if remotes.is_some_and(|it| it.look_at(pair).is_ok()) && pair.lags()? && !pair.is_here()? {
+        Held::take(pair)?;
+    }
+    Ok(())
+}
+
 /// Renews every budget of the task.
 pub fn retry(pair: &Pair) -> Result<()> {
+    reach(pair)?;
     unfinished(pair).and_then(|_| submit(pair, Verb::Retry {}))
 }
 
 /// Answers the task's open question: into the live session, or for the next run to pass on.
 pub fn answer(pair: &Pair, text: &str) -> Result<()> {
+    reach(pair)?;
     let status = unfinished(pair)?;
     if let Some((_, attempt)) = crate::agents::live(pair).iter().find(|(_, attempt)| attempt.question().is_some()) {
         return attempt.tell(&Request::Answer(text.to_owned())).map(drop);

@@ -213,6 +213,7 @@ impl Request<'_> {
             run.apply(&Verb::Run { task: Box::new(task), recipe: recipe.text, parent })?;
         }
         Requests::of(&held.pair).clear_pause()?;
+        Requests::of(&held.pair).take_yield()?;
         run.course.walk.resume();
         run.save("Resume")?;
         Ok(held)

@@ -34,6 +34,11 @@ pub fn remove(pair: &Pair, force: bool, pass: Pass) -> Result<Item> {
     Ok(plan.carry_out(pass))
 }
 
+/// Frees this hub's disk of a task that has landed. For the other hubs it stays.
+pub(crate) fn put_away(pair: &Pair) -> Item {
+    Plan { is_ended: false, ..Plan::make(pair, false, Pass::Real) }.carry_out(Pass::Real)
+}
+
 /// Removes a task that has been abandoned, saving its work.
 pub(crate) fn end(pair: &Pair, pass: Pass) -> Result<Item> {
     // A real pass has ended its agent by now.

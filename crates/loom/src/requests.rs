@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use fabric::Pair;
 use serde::{Deserialize, Serialize};
+use sys::clock::Timestamp;
 use sys::stored::{self, Stored};
 use sys::{Result, fs};
 
@@ -13,6 +14,8 @@ use crate::verb::Verb;
 #[derive(Clone)]
 pub(crate) struct Requests {
     pause: PathBuf,
+    /// Empty while the driver is to pause at a usage limit, and not wait. Once it has, the time when that ends.
+    yielding: PathBuf,
     verbs: PathBuf,
 }
 
@@ -28,7 +31,7 @@ impl Stored for Left {
 impl Requests {
     pub fn of(pair: &Pair) -> Self {
         let folder = pair.scratch.join("requests");
-        Self { pause: folder.join("pause"), verbs: folder.join("verbs") }
+        Self { pause: folder.join("pause"), yielding: folder.join("yield"), verbs: folder.join("verbs") }
     }
 
     pub fn ask_pause(&self) -> Result<()> {
@@ -41,6 +44,21 @@ impl Requests {
 
     pub fn clear_pause(&self) -> Result<()> {
         fs::remove_file(&self.pause)
+    }
+
+    pub fn ask_to_yield(&self) -> Result<()> {
+        fs::write(&self.yielding, "")
+    }
+
+    /// Says whether the driver is to pause for a limit that lasts `until` then.
+    pub fn yields(&self, until: Timestamp) -> bool {
+        self.yielding.exists() && fs::write(&self.yielding, until.to_string()).is_ok()
+    }
+
+    /// Ends the request. Gives the end of the limit, if the driver has paused for one.
+    pub fn take_yield(&self) -> Result<Option<Timestamp>> {
+        let until = fs::read_text(&self.yielding).ok().and_then(|text| text.parse().ok());
+        fs::remove_file(&self.yielding).map(|()| until)
     }
 
     pub fn leave(&self, request: Verb) -> Result<()> {

@@ -86,6 +86,9 @@ pub struct Status {
     /// The other hub that holds the task, as the remote was last seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claimed_by: Option<String>,
+    /// The worker of a fleet that drives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
     /// Whether a person has begun to land it with `fabric merge`.
     pub by_hand: bool,
     pub pause_requested: bool,
@@ -187,6 +190,9 @@ impl Status {
             finished_cards: journal.footing.finished,
             driver: holder.filter(|_| state == TaskState::Running).map(|holder| holder.pid),
             claimed_by: claim.as_ref().map(Claim::holder),
+            worker: claim
+                .map_or_else(|| is_held.then(|| pair.hub.worker())?, |it| it.worker)
+                .filter(|_| state == TaskState::Running),
             by_hand: task.by_hand.is_some(),
             pause_requested: state == TaskState::Running && Requests::of(pair).wants_pause(),
             limits: Meter { folder: pair.hub.meter_folder() }.limits(),
@@ -201,6 +207,11 @@ impl Status {
         }
         status.hints.extend(status.next_commands());
         Ok(status)
+    }
+
+    /// The other hub that has it, or this one as a worker.
+    pub fn holder(&self) -> Option<String> {
+        self.claimed_by.clone().or_else(|| self.worker.as_ref().map(|name| format!("the worker {name}")))
     }
 
     pub fn is_done(&self) -> bool {

@@ -30,7 +30,7 @@ pub use client::Client;
 pub use ending::{Ending, Outcome};
 pub use engine::{Engine, Settings};
 pub use local::Server;
-pub use meter::{Limit, Meter};
+pub use meter::{Limit, Meter, Reading};
 pub use model::{Choice, EngineName, Model, Spec};
 pub use money::{Dollars, Price, Prices, Tokens, Usage};
 pub use orders::{Allowance, Continuation, Job};

@@ -1,4 +1,5 @@
-//! What all tasks of a hub share on this machine: the usage limits in force, and the last day's spending.
+//! What all tasks of a hub share on this machine: the usage limits in force, and the last day's spending. In a fleet it
+//! has the other workers' too.
 //!
 //! Each file has one writer at a time, so none needs a lock.
 
@@ -52,11 +53,51 @@ impl Stored for Spending {
     const VERSION: u32 = 1;
 }
 
+/// What one machine's meter says, for the meters of a fleet's others.
+#[derive(Serialize, Deserialize)]
+pub struct Reading {
+    /// A limit holds only for those of the same account.
+    account: String,
+    limits: Vec<Limit>,
+    spendings: BTreeMap<String, Spending>,
+}
+
+impl Stored for Reading {
+    const VERSION: u32 = 1;
+}
+
 impl Meter {
+    /// Of this machine's own attempts.
+    pub fn reading(&self, account: &str) -> Result<Reading> {
+        let own = |kind| {
+            fs::entries(&self.folder.join(kind)).map(|files| files.into_iter().filter(|it| !fs::is_temporary(it)))
+        };
+        let limits = own("limits")?.filter_map(|file| stored::load::<Limit>(&file).ok()?);
+        let spendings =
+            own("spending")?.filter_map(|file| Some((fs::name_of(&file), stored::load::<Spending>(&file).ok()??)));
+        Ok(Reading {
+            account: account.to_owned(),
+            limits: limits.filter(|it| it.until > clock::now()).collect(),
+            spendings: spendings.filter(|(_, it)| is_recent(it.at)).collect(),
+        })
+    }
+
+    /// Counts the reading of the machine `name` from now on, in the place of its last.
+    pub fn take_in(&self, name: &str, mut reading: Reading, account: &str) -> Result<()> {
+        reading.limits.retain(|_| reading.account == account);
+        let (path, bytes) =
+            (self.path("others", sys::text::abbreviate(&sys::text::digest([name]))), stored::encode(&reading)?);
+        if fs::read(&path)?.as_ref() == Some(&bytes) { Ok(()) } else { fs::write(&path, bytes) }
+    }
+
+    fn others(&self) -> impl Iterator<Item = Reading> {
+        self.files("others").filter_map(|file| stored::load(&file).ok()?)
+    }
+
     /// The limits that have yet to end. A file that cannot be read is none: the provider will say it again.
     pub fn limits(&self) -> Vec<Limit> {
         let limits = self.files("limits").filter_map(|file| stored::load::<Limit>(&file).ok()?);
-        limits.filter(|limit| limit.until > clock::now()).collect()
+        limits.chain(self.others().flat_map(|it| it.limits)).filter(|limit| limit.until > clock::now()).collect()
     }
 
     /// The first of `specs` that may be asked now, or else the limit that ends first. A limit holds for its whole
@@ -85,7 +126,8 @@ impl Meter {
 
     /// What each attempt has used, of those whose last use is at a time that `counts`. It knows of one day.
     pub fn spendings(&self, counts: impl Fn(Timestamp) -> bool) -> Result<BTreeMap<String, Tokens>> {
-        let mut found = BTreeMap::new();
+        let others = self.others().flat_map(|it| it.spendings).filter(|(_, it)| counts(it.at));
+        let mut found = BTreeMap::from_iter(others.map(|(name, it)| (name, it.tokens)));
         for file in self.files("spending") {
             let spending = stored::load::<Spending>(&file)?.filter(|it| counts(it.at));
             found.extend(spending.map(|it| (fs::name_of(&file), it.tokens)));

@@ -52,6 +52,7 @@ pub enum Code {
     Embedding,
     UnknownContract,
     Unverified,
+    Fleet,
     Io,
     Failed,
     Paused,

@@ -58,6 +58,12 @@ impl Interrupt {
         Self::watch(on_press(stop.clone())).map(|_| stop)
     }
 
+    pub fn pause(&self) {
+        if !self.wants_pause() {
+            self.press();
+        }
+    }
+
     pub fn wants_pause(&self) -> bool {
         *self.presses() > 0
     }

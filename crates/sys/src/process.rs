@@ -14,7 +14,8 @@ use rustix::process::{Pid, Signal};
 
 use crate::{Code, Error, IoContext, Result};
 
-/// Variables that would point a child at another repository, or tell it that it runs inside something else.
+/// Variables that would point a child at another repository, tell it that it runs inside something else, or give it a
+/// fleet's keys.
 const SCRUBBED: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -27,6 +28,9 @@ const SCRUBBED: &[&str] = &[
     "GIT_PREFIX",
     "GIT_WORK_TREE",
     "LYX_STEP",
+    "TEMPORAL_API_KEY",
+    "TEMPORAL_TLS_CLIENT_KEY_DATA",
+    "TEMPORAL_TLS_CLIENT_KEY_PATH",
     "TMUX",
     "TMUX_PANE",
     OWNER,
@@ -192,6 +196,11 @@ pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> Result<C
         stdout: read(stdout)?,
         stderr: String::from_utf8_lossy(&read(stderr)?).trim_end().to_owned(),
     })
+}
+
+/// Asks a child that has not been awaited to end.
+pub fn dismiss(child: &Child) {
+    let _ = rustix::process::kill_process(Pid::from_child(child), Signal::TERM);
 }
 
 /// The status as a shell reports it: 128 plus the signal for a process that was killed.

@@ -120,7 +120,7 @@ pub(crate) fn situation(subject: &Subject) -> Sheet {
         .facts(Tone::Good, "answer", &status.answer)
         .facts(Tone::Dim, "change", dossier.change.as_deref().filter(|it| !it.files.is_empty()).map(size_of))
         .facts(Tone::Dim, "pull", status.pull_request.as_ref().map(|pull| &pull.url))
-        .facts(Tone::Dim, "held by", &status.claimed_by)
+        .facts(Tone::Dim, "held by", status.holder())
         .facts(Tone::Warning, "limit", &status.limits)
         .facts(Tone::Dim, "note", &status.notes)
         .facts(Tone::Bad, "fault", &dossier.faults)

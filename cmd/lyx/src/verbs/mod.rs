@@ -10,6 +10,7 @@ mod demo;
 mod doctor;
 mod fabric;
 mod faults;
+mod fleet;
 mod ide;
 mod internal;
 mod loom;
@@ -48,7 +49,7 @@ pub enum Verb {
 #[command(defer = true)]
 pub enum Public {
     /// Start a task, or go on with one (short for `lyx loom run`)
-    Run(loom::Run),
+    Run(Box<loom::Run>),
     /// Show every task, those that need you first
     Status,
     /// Follow all tasks live in the terminal, and approve, answer and resume them
@@ -60,6 +61,9 @@ pub enum Public {
     /// Keep a list of tasks, and run them side by side
     #[command(subcommand)]
     Board(board::Verb),
+    /// Drain the board with many machines, through Temporal
+    #[command(subcommand)]
+    Fleet(fleet::Verb),
     /// Run, watch and steer a task
     #[command(subcommand)]
     Loom(loom::Verb),
@@ -149,6 +153,7 @@ impl Public {
             Self::Ui(ui) => ui.run(context),
             Self::Report(report) => report.run(context),
             Self::Board(verb) => verb.run(context),
+            Self::Fleet(verb) => verb.run(context),
             Self::Recipe(verb) => verb.run(context),
             Self::Doctor => doctor::run(context),
             Self::Ide(ide) => ide.run(context),

@@ -42,12 +42,15 @@ pub struct RunFlags {
     /// `merge` lands one commit on the parent; `pr` opens a pull request on GitHub; `handoff` leaves it on the task's branch [default: merge]
     #[arg(long, value_name = "MODE", value_parser = one_of::<Mode>())]
     land: Option<Mode>,
+    /// In a fleet, the labels that its worker must have, such as `rust,gpu`
+    #[arg(long, value_name = "LABELS", value_parser = |text: &str| Flags::labels(text).map(|it| it.join(", ")))]
+    needs: Option<String>,
 }
 
 impl From<RunFlags> for Flags {
     fn from(typed: RunFlags) -> Self {
         let security = (typed.security || typed.no_security).then_some(typed.security);
-        let RunFlags { base, recipe, verify, allow_failing, lanes, land, risk, kind, agents, .. } = typed;
-        Self { base, recipe, verify, allow_failing, lanes, land, risk, kind, security, ..agents.into() }
+        let RunFlags { base, recipe, verify, allow_failing, lanes, land, risk, kind, agents, needs, .. } = typed;
+        Self { base, recipe, verify, allow_failing, lanes, land, risk, kind, security, needs, ..agents.into() }
     }
 }

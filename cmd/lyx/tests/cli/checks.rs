@@ -84,7 +84,13 @@ fn a_token_for_github_reaches_no_agent_check_or_hook() {
     world.hook("pre-commit", &format!("env >>{}", seen.display()));
     world.script("afterwards() { env >>$WORLD/seen; cat /proc/$PPID/environ >>$WORLD/seen; }");
     let mut run = world.run_command(INTENT, &["--recipe", "quick", "--verify", &format!("env >>{}", seen.display())]);
-    Ran::of(run.envs([("GH_TOKEN", "secret-1"), ("GITHUB_TOKEN", "secret-2"), ("OTHER", "kept")])).lands();
+    Ran::of(run.envs([
+        ("GH_TOKEN", "secret-1"),
+        ("GITHUB_TOKEN", "secret-2"),
+        ("TEMPORAL_API_KEY", "secret-3"),
+        ("OTHER", "kept"),
+    ]))
+    .lands();
     assert!(text(&seen).contains("OTHER=kept") && !text(&seen).contains("secret-"));
 }
 

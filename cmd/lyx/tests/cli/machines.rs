@@ -222,3 +222,32 @@ fn removing_an_unfinished_task_is_local_and_abandoning_it_is_for_every_hub() {
     assert_contains(&world.git_in(&world.root.join("weft.git"), &["for-each-ref"]), "refs/archive/task/add-numbers/");
     first.quick().lands().says("task", SLUG);
 }
+
+#[test]
+fn a_task_that_has_lost_a_race_to_land_goes_before_those_that_come_later() {
+    let world = World::published();
+    let (slow, quick) = (world.machine("slow"), world.machine("quick"));
+    world.script(r#"on_implement() { touch "$(field task <"$LYX_STEP").txt"; report; }"#);
+    let hold = r#"touch "$HOME/$try.reached"; until [ -e "$HOME/$try.go" ]; do sleep 0.02; done"#;
+    let name = r#"try=first; [ ! -e "$HOME/first.go" ] || try=second"#;
+    slow.hook("pre-commit", &format!("if pwd | grep _landing; then {name}; {hold}; fi"));
+    let loser = slow.run_until("first", &QUICK);
+    Ran::of(&mut quick.run_command("Winner", &QUICK)).lands();
+    slow.release("first");
+    slow.await_hold("second");
+
+    let mut later = quick.run_command("Later", &QUICK).spawn().unwrap();
+    let tickets = || world.git_in(&world.root.join("weft.git"), &["for-each-ref", "refs/queue"]).lines().count();
+    eventually("it to queue, or to land", || tickets() == 2 || later.try_wait().unwrap().is_some());
+    slow.release("second");
+    Ran::wait(loser).lands();
+    Ran::wait(later).lands();
+    assert_eq!(world.origin().subjects()[..3], ["Later", INTENT, "Winner"]);
+    assert_eq!(tickets(), 0);
+}
+
+#[test]
+#[cfg(not(feature = "fleet"))]
+fn a_build_without_the_fleet_says_how_to_get_it() {
+    World::new().typed("fleet run").fails("fleet").says("hints", "--features fleet");
+}

@@ -18,7 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["burler"],
     &["webster", "landing"],
     &["loom"],
-    &["workshop", "views", "mcp"],
+    &["workshop", "views", "mcp", "fleet"],
 ];
 
 fn root() -> PathBuf {

@@ -14,6 +14,7 @@ use crate::{Hub, Pair, Slug};
 
 const CLAIMS: &str = "refs/claims/";
 const FILE: &str = "claim.json";
+const WORKER: &str = "worker.json";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Claim {
@@ -21,6 +22,9 @@ pub struct Claim {
     id: String,
     pub host: String,
     pub hub: PathBuf,
+    /// If that hub is a fleet's worker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
     /// `None` once it is released. The ref stays, so that it never has the same value twice.
     pub until: Option<Timestamp>,
     /// Makes each of its commits a new one.
@@ -31,10 +35,19 @@ impl Stored for Claim {
     const VERSION: u32 = 1;
 }
 
+#[derive(Serialize, Deserialize)]
+struct Worker {
+    name: String,
+}
+
+impl Stored for Worker {
+    const VERSION: u32 = 1;
+}
+
 impl Claim {
     fn of(hub: &Hub, until: Option<Timestamp>) -> Self {
         let (id, nonce) = (hub.marker.id.clone(), sys::process::unique_name());
-        Self { id, host: Machine::host_name(), hub: hub.root.clone(), until, nonce }
+        Self { id, host: Machine::host_name(), hub: hub.root.clone(), worker: hub.worker(), until, nonce }
     }
 
     fn is_held_against(&self, hub: &Hub) -> bool {
@@ -43,7 +56,8 @@ impl Claim {
     }
 
     pub fn holder(&self) -> String {
-        format!("the hub {} on {}", self.hub.display(), self.host)
+        let hub = || format!("the hub {} on {}", self.hub.display(), self.host);
+        self.worker.as_ref().map_or_else(hub, |name| format!("the worker {name}"))
     }
 }
 
@@ -92,6 +106,15 @@ impl Pair {
 }
 
 impl Hub {
+    /// Its name as a fleet's worker, once it has been one.
+    pub fn worker(&self) -> Option<String> {
+        stored::load::<Worker>(&self.local_folder().join(WORKER)).ok()?.map(|it| it.name)
+    }
+
+    pub fn name_worker(&self, name: &str) -> Result<()> {
+        stored::save(&self.local_folder().join(WORKER), &Worker { name: name.to_owned() })
+    }
+
     /// With those whose claim cannot be read.
     pub(crate) fn claimed_elsewhere(&self) -> Result<Vec<Slug>> {
         let claims = self.depot()?.references(&tracking(CLAIMS))?;

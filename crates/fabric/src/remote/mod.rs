@@ -3,10 +3,12 @@
 //! The weft's remote has the hub's branches, a claim for each task, and the archives of ended tasks. What was last
 //! seen of them is kept under `refs/remotes/`, so that reading a task needs no network.
 
+mod bulletin;
 mod catch_up;
 mod claim;
 mod exchange;
 mod project;
+mod queue;
 mod shared;
 mod tenure;
 
@@ -16,6 +18,7 @@ use git::{CommitId, Git, Remote, Update, Url};
 use sys::{Lock, Result, fs};
 
 pub use self::claim::Claim;
+pub use self::queue::Queue;
 pub use self::tenure::Tenure;
 use crate::{Hub, Pair};
 
@@ -23,10 +26,11 @@ const WEFT_URL: &str = "remote.origin.url";
 const WARP_REMOTE: &str = "lyx.warpRemote";
 
 /// Where each kind of the remote's refs is tracked.
-const TRACKED: [(&str, &str); 3] = [
+const TRACKED: [(&str, &str); 4] = [
     ("refs/heads/", "refs/remotes/origin/"),
     ("refs/claims/", "refs/remotes/claims/"),
     ("refs/archive/", "refs/remotes/archive/"),
+    (bulletin::BULLETINS, "refs/remotes/bulletins/"),
 ];
 
 #[derive(Debug, Clone, Copy)]

@@ -36,6 +36,13 @@ impl Project {
 }
 
 impl Hub {
+    /// The same in every hub of one weft.
+    pub fn project_id(&self) -> Result<String> {
+        let project = self.board().snapshot()?.load::<Project>(PATH)?;
+        let parts = project.into_iter().flat_map(|it| it.warp.into_iter().chain(it.root.map(|root| root.to_string())));
+        Ok(sys::text::abbreviate(&sys::text::digest(parts)).to_owned())
+    }
+
     /// Makes the hub one that pushes: its weft to `url`, and its tasks' commits to the project's remote `warp`.
     pub fn connect(&self, url: &Url, warp: Option<&str>, timing: Timing) -> Result<()> {
         let (git, usual) = (self.warp(), self.warp_remote()?.or(self.warp().usual_remote()?));

@@ -81,6 +81,10 @@ impl Tenure {
         self.line.attempt(|exchange| exchange.land(checkout, parent, from, to))
     }
 
+    pub fn queue(&self, parent: &Branch) -> super::Queue {
+        self.remotes.queue(&self.pair, parent)
+    }
+
     /// Leaves the claim to the process that takes over the task's lock.
     pub fn hand_on(&self) {
         self.is_handed_on.store(true, Ordering::Relaxed);

@@ -26,6 +26,8 @@ pub(crate) struct Listing {
     /// Whether another hub, or a person's `fabric merge`, has it in hand.
     pub is_anothers: bool,
     pub has_pull_request: bool,
+    #[serde(default)]
+    pub worker: Option<String>,
 }
 
 /// `listing.json` in a task's scratch. It can be deleted, and counts only for the commit and the hub that it names.
@@ -75,7 +77,7 @@ impl Listing {
             status.step.as_ref().and_then(|step| step.question.as_ref()).map(|it| format!("its agent asks: {it}"));
         let is_parked = status.state == TaskState::Running && status.step.is_none();
         let limit = status.limits.first().filter(|_| is_parked).map(ToString::to_string);
-        let elsewhere = status.claimed_by.as_ref().map(|holder| format!("on {holder}"));
+        let elsewhere = status.holder().map(|holder| format!("on {holder}"));
         let handoff = status.handoff.as_ref().map(|_| format!("handed off, on the branch {}", status.branch));
         Self {
             title: status.intent.lines().next().unwrap_or_default().to_owned(),
@@ -87,6 +89,7 @@ impl Listing {
             landed: status.landed.clone(),
             handoff: status.handoff.clone(),
             is_anothers: status.claimed_by.is_some() || status.by_hand,
+            worker: status.worker.clone(),
             has_pull_request: status.pull_request.is_some(),
         }
     }

@@ -1,11 +1,13 @@
 //! The hub's tasks as one list: those on the board with how their runs stand, and those that were started without it.
 //!
-//! Reading writes nothing. [`edit`] changes the board, and [`drain`] runs what is on it.
+//! Reading writes nothing. [`edit`] changes the board, and [`drain`] runs what is on it; or a [`fleet`] does.
 
 pub mod drain;
 pub mod edit;
+pub mod fleet;
 mod follow;
 mod listing;
+mod start;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -44,6 +46,8 @@ pub struct Item {
     pub needs_a_person: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landed: Option<CommitId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
     pub priority: Priority,
     pub after: Vec<Slug>,
     pub flags: BTreeMap<String, String>,
@@ -98,7 +102,7 @@ impl Agenda {
     pub fn of_hub(hub: &Hub) -> Result<Self> {
         let contents = board_of(hub).contents()?;
         let tips = hub.tips()?;
-        let mut agenda = Self::among(hub, &contents, &tips, &|_| Flags::default())?;
+        let mut agenda = Self::among(hub, &contents, &tips, &|_| Flags::default(), None)?;
         for (slug, tip) in tips.iter().filter(|(slug, _)| contents.get(slug).is_none_or(|it| it.kind == Kind::Note)) {
             agenda.tasks.push(Item::new(slug, Stage::Idle).with_run(&hub.pair(slug), tip.as_ref(), None));
         }
@@ -114,14 +118,16 @@ impl Agenda {
 
     /// `usual` gives the flags that a task would get beside its own.
     fn of(hub: &Hub, contents: &Contents, usual: &dyn Fn(&Slug) -> Flags) -> Result<Self> {
-        Self::among(hub, contents, &hub.tips()?, usual)
+        Self::among(hub, contents, &hub.tips()?, usual, None)
     }
 
+    /// With `remote`, a task would start from its parent as that has it.
     fn among(
         hub: &Hub,
         contents: &Contents,
         tips: &BTreeMap<Slug, Option<CommitId>>,
         usual: &dyn Fn(&Slug) -> Flags,
+        remote: Option<&str>,
     ) -> Result<Self> {
         let entries = contents.in_order(Kind::Task);
         let item = |entry: &&Entry| match Item::of(entry) {
@@ -148,7 +154,7 @@ impl Agenda {
         let done: BTreeMap<Slug, Option<CommitId>> =
             tasks.iter().filter(|it| it.is_done()).map(|it| (it.slug.clone(), it.commit.clone())).collect();
         for (item, entry) in tasks.iter_mut().zip(entries).filter(|(item, _)| item.status == Stage::Ready) {
-            if let Err(error) = item.hold_if_early(hub, &done, &flags_of(entry).over(usual(&entry.slug))) {
+            if let Err(error) = item.hold_if_early(hub, &done, &flags_of(entry).over(usual(&entry.slug)), remote) {
                 let (reason, hint) =
                     (format!("its base cannot be found: {error}"), format!("lyx board edit {}", entry.slug));
                 *item = item.clone().stopped(Stage::Broken, reason, vec![hint]);
@@ -187,6 +193,7 @@ impl Item {
             hints,
             needs_a_person,
             landed,
+            worker: None,
             priority,
             after,
             flags,
@@ -248,6 +255,7 @@ impl Item {
             hints: run.hints,
             commit: run.landed.clone().or(run.handoff),
             landed: run.landed,
+            worker: run.worker,
             is_anothers: run.is_anothers,
             has_pull_request: run.has_pull_request,
             ..self
@@ -255,7 +263,13 @@ impl Item {
     }
 
     /// `done` has the commits of the tasks that are.
-    fn hold_if_early(&mut self, hub: &Hub, done: &BTreeMap<Slug, Option<CommitId>>, flags: &Flags) -> Result<()> {
+    fn hold_if_early(
+        &mut self,
+        hub: &Hub,
+        done: &BTreeMap<Slug, Option<CommitId>>,
+        flags: &Flags,
+        remote: Option<&str>,
+    ) -> Result<()> {
         if let open @ [_, ..] =
             &Vec::from_iter(self.after.iter().filter(|it| !done.contains_key(it)).map(Slug::as_str))[..]
         {
@@ -265,7 +279,11 @@ impl Item {
         let git = hub.warp();
         for (other, commit) in self.after.iter().filter_map(|other| Some((other, done.get(other)?.as_ref()?))) {
             let Some(parent) = flags.base.as_ref().map(Branch::new).or(git.current_branch()?) else { break };
-            let remote = (flags.land == Some(Mode::Pr)).then(|| git.usual_remote()).transpose()?.flatten();
+            let remote = (flags.land == Some(Mode::Pr))
+                .then(|| git.usual_remote())
+                .transpose()?
+                .flatten()
+                .or(remote.map(String::from));
             let start = match hub.pair(&self.slug).origin() {
                 Ok(origin) => Some(origin.base),
                 Err(_) => git.resolve(&remote.map_or(parent.to_string(), |remote| parent.on_remote(&remote)))?,

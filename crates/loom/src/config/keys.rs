@@ -28,6 +28,7 @@ pub enum Module {
     Runners,
     Local,
     Fabric,
+    Fleet,
     Notify,
     Tools,
 }
@@ -225,6 +226,12 @@ const FABRIC: &[Key] = &[
     key("patience", "30s", "How long a landing keeps trying to reach the remote, before the run stops and waits."),
 ];
 
+const FLEET: &[Key] = &[
+    key("name", "", "Begins the names of its workflows and queues. Empty makes one from the project."),
+    key("look", "5s", "How often each worker looks at the weft's remote."),
+    key("account", "", "Workers that give the same word here share their usage limits.").local(),
+];
+
 const NOTIFY: &[Key] = &[
     key("command", "", "Run through `sh -c` when a task is done or needs a person.").local(),
     key("desktop", "true", "Whether that is also shown as a desktop notice.").local(),
@@ -254,6 +261,7 @@ impl Module {
             Self::Landing => LANDING,
             Self::Records => RECORDS,
             Self::Fabric => FABRIC,
+            Self::Fleet => FLEET,
             Self::Notify => NOTIFY,
             Self::Tools => TOOLS,
         }
@@ -280,6 +288,7 @@ impl Module {
             Self::Runners => "Further test runners for contracts, each with `files`, `command` and `toolchain`",
             Self::Local => "The engine `local`: a small model on your own server",
             Self::Fabric => "How a hub uses its remotes",
+            Self::Fleet => "How many machines drain one board",
             Self::Notify => "How you are told of a task",
             Self::Tools => "What `lyx ide` and `lyx selfreport` use",
         }

@@ -51,6 +51,14 @@ pub struct Notify {
     pub desktop: bool,
 }
 
+/// The `fleet` module.
+#[derive(Debug, Clone)]
+pub struct Fleet {
+    pub name: Option<String>,
+    pub look: Duration,
+    pub account: String,
+}
+
 /// The `tools` module.
 pub struct Tools {
     pub ide: Option<String>,
@@ -108,6 +116,10 @@ fn contracts_of(hub: Option<&Hub>) -> Result<Contracts> {
     Ok(read)
 }
 
+pub(crate) fn fleet_of(hub: &Hub) -> Result<Fleet> {
+    Source::read(Some(hub), Module::Fleet)?.parse(fleet)
+}
+
 pub fn tools_of(hub: Option<&Hub>) -> Result<Tools> {
     Source::read(hub, Module::Tools)?.parse(tools)
 }
@@ -143,6 +155,11 @@ fn webster(values: &Values<'_>) -> Option<webster::Limits> {
     })
 }
 
+fn fleet(values: &Values<'_>) -> Option<Fleet> {
+    let look = values.read("look", Value::duration)?.max(Duration::from_millis(100));
+    Some(Fleet { name: values.text("name"), look, account: values.text("account").unwrap_or_default() })
+}
+
 fn notify(values: &Values<'_>) -> Option<Notify> {
     Some(Notify { command: values.text("command"), desktop: values.read("desktop", Value::flag)? })
 }
@@ -170,6 +187,7 @@ impl Source {
             Module::Contracts => self.parse(contracts::contracts).map(drop),
             Module::Runners => self.parse(contracts::runners).map(drop),
             Module::Local => self.parse(agents::local).map(drop),
+            Module::Fleet => self.parse(fleet).map(drop),
             Module::Notify => self.parse(notify).map(drop),
             Module::Tools => self.parse(tools).map(drop),
             Module::Fabric => self.parse(timing).map(drop),

@@ -89,7 +89,8 @@ fn draw_list(frame: &mut Frame<'_>, area: Rect, console: &mut Console) {
     };
     let row = |line: &&TaskLine| {
         let (item, [phase, time, spend]) = (&line.item, wording::figures(line));
-        let (slug, title) = (cut(item.slug.as_str(), slug_width), format!(" {}", cut(&item.title, title_width)));
+        let title = item.worker.as_ref().map_or(item.title.clone(), |name| format!("on {name}: {}", item.title));
+        let (slug, title) = (cut(item.slug.as_str(), slug_width), format!(" {}", cut(&title, title_width)));
         let tones = [Tone::of_item(item), Tone::Strong, Tone::Plain, Tone::Plain, Tone::Plain, Tone::Plain];
         cells(tones, [wording::state_of(item), slug, phase, time, spend, title])
     };

@@ -1,7 +1,7 @@
 mod add;
 mod edit;
 mod import;
-mod run;
+pub mod run;
 pub mod show;
 
 use std::collections::BTreeMap;

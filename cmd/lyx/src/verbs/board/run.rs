@@ -20,17 +20,23 @@ pub struct Run {
     /// How many tasks run at once
     #[arg(short, long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: u16,
-    /// Pause at this time: 07:30, a date and time, or a span from now such as 8h
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    stop_at: Option<Timestamp>,
-    /// Pause once the hub has spent this much since the board began to run
-    #[arg(long, value_name = "DOLLARS")]
-    spend: Option<Dollars>,
-    /// When no task can go on, wait for new ones, and for your approvals and retries
-    #[arg(long)]
-    watch: bool,
+    #[command(flatten)]
+    bounds: Bounds,
     #[command(flatten, next_help_heading = "Options of each task's run")]
     flags: RunFlags,
+}
+
+#[derive(clap::Args)]
+pub struct Bounds {
+    /// Pause at this time: 07:30, a date and time, or a span from now such as 8h
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub stop_at: Option<Timestamp>,
+    /// Pause once the hub has spent this much since the board began to run
+    #[arg(long, value_name = "DOLLARS")]
+    pub spend: Option<Dollars>,
+    /// When no task can go on, wait for new ones, and for your approvals and retries
+    #[arg(long)]
+    pub watch: bool,
 }
 
 impl Run {
@@ -40,7 +46,7 @@ impl Run {
             2 => {}
             _ => crate::output::quit(),
         })?;
-        let Self { jobs, stop_at, spend, watch, flags } = self;
+        let Self { jobs, bounds: Bounds { stop_at, spend, watch }, flags } = self;
         let (machine, hub) = (&context.machine, &context.hub().and_then(|_| context.own_hub())?);
         let on_change = &|item: &Item| progress::say(&tasks::line(Screen::for_stderr(), item, 0));
         let drained = Drain {
@@ -55,26 +61,30 @@ impl Run {
             on_change,
         }
         .run()?;
-
-        let Drained { tasks: items, cost, stopped } = &drained;
-        let done = items.iter().filter(|item| item.is_done()).count();
-        let totals = format!("{done} of {} done, for {cost}", count(items.len(), "task"));
-        let screen = match items.as_slice() {
-            [] => Screen::default()
-                .line("The board has nothing to run.")
-                .hints(&["lyx board add \"WHAT TO DO\"".to_owned()]),
-            _ => tasks::with_needs(tasks::list(Screen::default().line(""), items), items)
-                .line("")
-                .line(format_args!("{totals}.")),
-        };
-        let screen = stopped.iter().fold(screen, |screen, why| screen.line(format_args!("It stopped early: {why}.")));
-        let error = code_of(&drained).map(|code| {
-            let message = stopped.as_ref().map_or(totals.clone(), |why| format!("{totals}; {why}"));
-            Error::new(code, message).hint("lyx status").hint(GO_ON)
-        });
-        let screen = screen.hints(error.as_ref().map(|_| GO_ON.to_owned()).as_slice());
-        Ok(Reply::new(&drained, screen)?.failing(error))
+        conclusion(&drained, GO_ON)
     }
+}
+
+/// How a drain has ended, with the hint `go_on` unless all is done.
+pub fn conclusion(drained: &Drained, go_on: &str) -> Result<Reply> {
+    let Drained { tasks: items, cost, stopped } = drained;
+    let done = items.iter().filter(|item| item.is_done()).count();
+    let totals = format!("{done} of {} done, for {cost}", count(items.len(), "task"));
+    let screen = match items.as_slice() {
+        [] => {
+            Screen::default().line("The board has nothing to run.").hints(&["lyx board add \"WHAT TO DO\"".to_owned()])
+        }
+        _ => tasks::with_needs(tasks::list(Screen::default().line(""), items), items)
+            .line("")
+            .line(format_args!("{totals}.")),
+    };
+    let screen = stopped.iter().fold(screen, |screen, why| screen.line(format_args!("It stopped early: {why}.")));
+    let error = code_of(drained).map(|code| {
+        let message = stopped.as_ref().map_or(totals.clone(), |why| format!("{totals}; {why}"));
+        Error::new(code, message).hint("lyx status").hint(go_on)
+    });
+    let screen = screen.hints(error.as_ref().map(|_| go_on.to_owned()).as_slice());
+    Ok(Reply::new(drained, screen)?.failing(error))
 }
 
 fn code_of(Drained { tasks, stopped, .. }: &Drained) -> Option<Code> {

@@ -30,7 +30,7 @@ use crate::verbs::fabric::DryRun;
 #[command(defer = true)]
 pub enum Verb {
     /// Start a task, or go on with one
-    Run(Run),
+    Run(Box<Run>),
     /// Go on with an existing task, in the foreground
     Drive,
     /// Show where a task stands, and what it needs

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use board::Contents;
-use fabric::{Hub, Place, Slug};
+use fabric::{Hub, Slug};
 use serde::Serialize;
 use shuttle::Dollars;
 use sys::clock::{self, Timestamp};
@@ -19,17 +19,17 @@ use sys::{Awake, Code, Error, Interrupt, Lock, Machine, Result, fs};
 
 use self::memory::{Memory, Purse};
 use self::turn::Turns;
-use super::{Agenda, Item, Stage, board_of, flags_of, follow};
+use super::{Agenda, Item, Stage, board_of, follow};
 use crate::config::{self, Config};
 use crate::notice::Notice;
 use crate::requests::Requests;
-use crate::{Flags, Request, Status, TaskState, furniture, prepare};
+use crate::{Flags, TaskState, furniture};
 
 const TICK: Duration = Duration::from_millis(50);
 /// The least time between two looks at a board on which no task has ended.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 /// Between two looks at the remote, or at a pull request.
-const ASK_AGAIN: Duration = Duration::from_secs(120);
+pub(super) const ASK_AGAIN: Duration = Duration::from_secs(120);
 
 pub struct Drain<'a> {
     pub machine: &'a Machine,
@@ -238,30 +238,9 @@ impl Shift<'_> {
     }
 
     fn start(&self, slug: &Slug, contents: &Contents) -> Result<()> {
-        let (Drain { machine, hub, .. }, own) = (&self.drain, flags_of(contents.require(slug)?));
-        let flags = match Status::read(&hub.pair(slug)) {
-            Ok(status) => self.flags_to_resume(&own, &status),
-            // A pair has its parent already.
-            Err(_) if hub.pair(slug).exists()? => own.over(Flags { base: None, ..self.told_for(slug) }),
-            Err(_) => own.over(self.flags_for(slug)),
-        };
-        let (place, folder, slug) = (&Place::of(&hub.prime)?, &hub.prime, Some(slug.clone()));
-        prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })?
+        let Drain { machine, hub, flags, .. } = &self.drain;
+        super::start::prepare(machine, hub, contents.require(slug)?, flags, self.flags_for(slug))?
             .detach(machine)
             .map(drop)
-    }
-
-    /// A task that has begun can get other agents. What it owes stays, so that no drain lowers its gates; only while it
-    /// stands at its first row can its verify command be mended.
-    fn flags_to_resume(&self, own: &Flags, status: &Status) -> Flags {
-        let Flags { engine, agent_cmd, models, lanes, verify, allow_failing, .. } = self.drain.flags.clone();
-        let mut flags = Flags { lanes: lanes.filter(|_| own.lanes.is_none()), ..Flags::default() };
-        if own.engine.is_none() && own.agent_cmd.is_none() && own.models.is_empty() {
-            flags = Flags { engine, agent_cmd, models, ..flags };
-        }
-        if status.state == TaskState::Blocked && status.history.iter().all(|entry| entry.outcome == shed::Mark::Stuck) {
-            flags = Flags { verify: verify.filter(|_| own.verify.is_none()), allow_failing, ..flags };
-        }
-        flags
     }
 }

@@ -1,0 +1,105 @@
+//! A fleet on one machine, for trying it out: Temporal's development server on loopback, and some workers.
+
+use std::fs::File;
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use loom::agenda::fleet::Member;
+use sys::{Code, Dismissal, Error, IoContext, Result, fs, process};
+
+const TICK: Duration = Duration::from_millis(100);
+const START_LIMIT: Duration = Duration::from_secs(60);
+
+pub struct Dev {
+    pub address: String,
+    /// It has the server's database, the workers' hubs, and the logs.
+    pub folder: PathBuf,
+    /// The server, and then the workers.
+    children: Vec<(PathBuf, Child)>,
+}
+
+impl Dev {
+    pub fn start(member: &Member, port: u16, workers: u16, jobs: u16) -> Result<Self> {
+        let Member { machine, hub, .. } = member;
+        let program = machine.find_program("temporal").ok_or_else(|| {
+            Error::new(Code::MissingProgram, "Temporal's command line, `temporal`, is not installed")
+                .hint("brew install temporal, or: conda install -c conda-forge temporalio-cli")
+                .hint("or see https://docs.temporal.io/cli")
+        })?;
+        let is_listening = || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
+        if is_listening() {
+            return Err(
+                Error::new(Code::Busy, format!("something listens on port {port} already")).hint("give another --port")
+            );
+        }
+        member.catch_up()?;
+        let folder = hub.root.with_file_name(format!("{}-fleet", fs::name_of(&hub.root)));
+        fs::make_folder(&folder)?;
+        let mut dev = Self { address: format!("127.0.0.1:{port}"), folder, children: Vec::new() };
+
+        let mut server = process::command(program);
+        server.args(["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", &port.to_string()]);
+        server
+            .args(["--dynamic-config-value", "frontend.enableServerVersionCheck=false"])
+            .env("TEMPORAL_VERSION_CHECK_DISABLED", "1");
+        dev.spawn("temporal", server.arg("--db-filename").arg(dev.folder.join("temporal.db")))?;
+        let start = Instant::now();
+        while !is_listening() && start.elapsed() < START_LIMIT {
+            dev.require_all_alive()?;
+            std::thread::sleep(TICK);
+        }
+        let weft = hub.weft_url()?.map(|url| url.to_string()).unwrap_or_default();
+        for name in (1..=workers).map(|number| format!("worker-{number}")) {
+            let mut worker = process::trusted_command(&machine.lyx);
+            worker
+                .args(["fleet", "worker", "--human", "--name", &name, "-j", &jobs.to_string(), "--into"])
+                .arg(dev.folder.join(&name));
+            // Settings for a real server must not reach this one.
+            let settings = machine.variables.keys().filter(|name| name.as_encoded_bytes().starts_with(b"TEMPORAL_"));
+            settings.fold(worker.args(["--", &weft]), Command::env_remove);
+            dev.spawn(&name, worker.env("TEMPORAL_ADDRESS", &dev.address).env("TEMPORAL_CONFIG_FILE", "/dev/null"))?;
+        }
+        Ok(dev)
+    }
+
+    /// Until it is dismissed, or one of its processes ends.
+    pub fn serve(mut self, dismissal: &Dismissal) -> Result<()> {
+        while !dismissal.has_come() {
+            self.require_all_alive()?;
+            std::thread::sleep(TICK);
+        }
+        log::warn!("the workers pause their tasks, and end");
+        Ok(())
+    }
+
+    fn spawn(&mut self, name: &str, command: &mut Command) -> Result<()> {
+        let log = self.folder.join(format!("{name}.log"));
+        let open = |log: &Path| File::options().create(true).append(true).open(log).cannot("write", log);
+        let child = process::spawn(command.stdout(open(&log)?).stderr(open(&log)?))?;
+        self.children.push((log, child));
+        Ok(())
+    }
+
+    fn require_all_alive(&mut self) -> Result<()> {
+        let Some(place) = self.children.iter_mut().position(|(_, child)| !matches!(child.try_wait(), Ok(None))) else {
+            return Ok(());
+        };
+        let (log, _) = self.children.remove(place);
+        let said = sys::text::last_lines(&fs::read_tail(&log, 4096)?, 4);
+        Err(Error::new(Code::Fleet, format!("a process of the fleet has ended:\n{said}"))
+            .hint(format!("see {}", log.display())))
+    }
+}
+
+/// The workers first, since they hand their tasks back to the server.
+impl Drop for Dev {
+    fn drop(&mut self) {
+        let (server, workers) = self.children.split_at_mut_checked(1).unwrap_or_default();
+        for group in [workers, server] {
+            group.iter().for_each(|(_, child)| process::dismiss(child));
+            group.iter_mut().for_each(|(_, child)| drop(child.wait()));
+        }
+    }
+}

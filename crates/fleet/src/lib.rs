@@ -1,0 +1,17 @@
+//! The fleet: Temporal places, retries and cancels the turns of `loom::agenda::fleet`.
+//!
+//! - `task` is the workflow of one task, and `lookout` that of the board, which cues the others.
+//! - A [`Worker`] runs both, and their activities.
+//! - A [`Bridge`] is a person's connection: it starts, shows and stops a drain. [`dev`] is a fleet on one machine.
+#![cfg(feature = "temporal")]
+
+mod bridge;
+pub mod dev;
+mod lookout;
+mod server;
+mod task;
+mod worker;
+
+pub use bridge::{Bridge, Overview, Placed};
+pub use task::Phase;
+pub use worker::Worker;

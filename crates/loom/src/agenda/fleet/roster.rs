@@ -1,0 +1,139 @@
+//! The board's tasks as a fleet sees them: which can have a turn, on what workers, and why now.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use board::Entry;
+use git::Branch;
+use serde::{Deserialize, Serialize};
+use shuttle::Role;
+use sys::text::digest;
+use sys::{Result, clock};
+
+use super::{Member, Orders};
+use crate::agenda::drain::ASK_AGAIN;
+use crate::agenda::{Agenda, Item, Stage, board_of, flags_of, follow};
+use crate::config::Config;
+use crate::furniture::Shelf;
+use crate::verb::Verb;
+use crate::{Flags, Recipe, TaskState};
+
+pub struct Roster {
+    pub orders: Orders,
+    /// In the order in which they are to be taken.
+    pub tasks: Vec<Enlisted>,
+}
+
+pub struct Enlisted {
+    pub item: Item,
+    /// `None` if it is done, or cannot have a turn yet.
+    pub cue: Option<Cue>,
+}
+
+/// A task gets a turn for each cue that is news to it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cue {
+    /// A hash of its entry, the orders, and the stencils, recipes and settings.
+    pub circumstances: String,
+    /// While it is stopped: the commit in which a person has told it something, or the time to look at its pull request.
+    pub occasion: Option<String>,
+    /// The labels that its worker must have.
+    pub needs: BTreeSet<String>,
+    /// From 1, the most urgent, to 5.
+    pub rank: u32,
+}
+
+impl Cue {
+    pub fn is_news_after(&self, last: &Self) -> bool {
+        self.circumstances != last.circumstances || (self.occasion.is_some() && self.occasion != last.occasion)
+    }
+}
+
+impl Member {
+    /// As the weft's remote was last seen. It fetches a parent that seems to lack what a task waits for.
+    pub fn roster(&self) -> Result<Roster> {
+        let (hub, orders, contents) = (&self.hub, self.orders()?.unwrap_or_default(), board_of(&self.hub).contents()?);
+        let agenda = || Agenda::among(hub, &contents, &hub.tips()?, &|_| orders.flags.clone(), Some(&self.remote));
+        let mut tasks = agenda()?.tasks;
+        let behind = tasks
+            .iter()
+            .filter(|it| it.status == Stage::Held && it.needs_a_person)
+            .filter_map(|it| contents.get(&it.slug));
+        let parents = BTreeSet::from_iter(behind.filter_map(|entry| flags_of(entry).over(orders.flags.clone()).base));
+        if !parents.is_empty() {
+            parents.iter().try_for_each(|parent| {
+                self.remotes.warp.iter().try_for_each(|it| it.fetch_branch(&Branch::new(parent)).map(drop))
+            })?;
+            tasks = agenda()?.tasks;
+        }
+        let (workshop, config, mut known) = (self.workshop(&orders)?, Config::load(Some(hub)).ok(), BTreeMap::new());
+        let mut enlist = |mut item: Item| {
+            let (is_due, pair) =
+                (matches!(item.status, Stage::Ready | Stage::Run(_)) && !item.is_done(), hub.pair(&item.slug));
+            let Some(entry) = contents.get(&item.slug).filter(|_| is_due) else { return Enlisted { item, cue: None } };
+            let (circumstances, flags) = (circumstances(&workshop, entry), flags_of(entry).over(orders.flags.clone()));
+            let is_stopped = !matches!(item.status, Stage::Ready | Stage::Run(TaskState::Running));
+            let told =
+                is_stopped.then(|| pair.snapshot().ok().filter(|it| it.subject().starts_with(Verb::SUBJECT))?.commit());
+            let due = (is_stopped && item.has_pull_request)
+                .then(|| clock::now().as_second() / ASK_AGAIN.as_secs().cast_signed());
+            let cue = Cue {
+                occasion: told.flatten().map(|it| it.to_string()).or(due.map(|it| it.to_string())),
+                needs: known.entry(flags.texts()).or_insert_with(|| self.needs(config.as_ref(), &flags)).clone(),
+                rank: if item.status == Stage::Ready { item.priority as u32 + 2 } else { 1 },
+                circumstances,
+            };
+            if let Some(refusal) =
+                self.refusal(&item.slug).filter(|it| it.circumstances == cue.circumstances && item.worker.is_none())
+            {
+                item = item.stopped(Stage::Run(TaskState::Failed), refusal.error.message, refusal.error.hints);
+            }
+            Enlisted { item, cue: Some(cue) }
+        };
+        let tasks = tasks.into_iter().map(&mut enlist).collect();
+        Ok(Roster { orders, tasks })
+    }
+
+    /// A driver may have been killed between a landing and the board's record of it.
+    pub fn note_landings(&self, roster: &Roster) -> Result<()> {
+        let contents = board_of(&self.hub).contents()?;
+        let is_unnoted =
+            |item: &&Item| item.is_done() && contents.get(&item.slug).is_some_and(|entry| !entry.is_done());
+        let pairs = roster.tasks.iter().map(|it| &it.item).filter(is_unnoted).map(|item| self.hub.pair(&item.slug));
+        pairs.filter(|pair| pair.foreign_claim().is_ok_and(|it| it.is_none())).for_each(|pair| follow(&pair));
+        Ok(())
+    }
+
+    /// The same in every clone.
+    pub(super) fn workshop(&self, orders: &Orders) -> Result<String> {
+        let (board, mut parts) =
+            (self.hub.board().snapshot()?, vec![format!("{} {:?}", orders.round, orders.flags.texts())]);
+        for shelf in [Shelf::Stencils, Shelf::Recipes, Shelf::Config] {
+            parts.push(digest(
+                board.read_all(&shelf.to_string())?.into_iter().flat_map(|(path, content)| [path.into(), content]),
+            ));
+        }
+        Ok(digest(parts))
+    }
+
+    /// Its own labels, and the clients that its recipe may call. What is broken is the worker's to report.
+    fn needs(&self, config: Option<&Config>, flags: &Flags) -> BTreeSet<String> {
+        let mut needs =
+            BTreeSet::from_iter(Flags::labels(flags.needs.as_deref().unwrap_or_default()).unwrap_or_default());
+        let recipe =
+            Recipe::find(flags.recipe.as_deref().unwrap_or(recipes::DEFAULT), Some(&self.hub), &self.hub.prime);
+        if let Some((config, recipe)) = config.zip(recipe.ok()) {
+            let casting = flags.casting(config, &recipe);
+            let specs = recipe
+                .graph
+                .rows()
+                .iter()
+                .flat_map(|row| Role::CAST.into_iter().flat_map(|role| casting.cast(role, &row.name.0)));
+            needs.extend(specs.filter(|it| it.engine.is_client()).map(|it| it.engine.to_string()));
+        }
+        needs
+    }
+}
+
+pub(super) fn circumstances(workshop: &str, entry: &Entry) -> String {
+    sys::text::abbreviate(&digest([workshop, &format!("{:?}", entry.text)])).to_owned()
+}
