@@ -145,6 +145,8 @@ class Steering(FleetRig):
         self.lyx("fleet", "run", *self.flags, code=3)
         self.assertEqual(self.landed(), ["plain"])
         self.assertEqual([self.status("risky")[it] for it in ("status", "phase")], ["waiting", "stopped"])
+        read = self.status("risky")["hints"][0].removeprefix("read it: ").replace("lyx ", f"{FLEET_LYX} ")
+        self.assertIn("tasks/risky", self.sh("sh", "-c", read))
         self.kill_machine("ada")
         self.start_worker("bo")
         laptop = self.lyx("fabric", "clone", self.weft, "--into", str(self.home / "laptop"))["warp"]

@@ -157,13 +157,14 @@ impl Placed {
     }
 }
 
-/// Without the advice to run the task here, which the fleet sees to.
+/// The task is on a worker: it must be brought here to be read, and the fleet runs it.
 fn for_a_fleet(hint: &str, slug: &Slug) -> String {
-    let run = format!("lyx run --task {slug}");
+    let (run, diff) = (format!("lyx run --task {slug}"), format!("lyx loom diff --task {slug}"));
+    let hint = hint.replace(&diff, &format!("lyx fabric pull --task {slug} && {diff}"));
     match hint.strip_suffix(&run) {
         Some("then: ") => String::new(),
         Some("") => "lyx fleet run".to_owned(),
-        _ => hint.strip_suffix(&format!(" && {run}")).unwrap_or(hint).to_owned(),
+        _ => hint.strip_suffix(&format!(" && {run}")).unwrap_or(&hint).to_owned(),
     }
 }
 
