@@ -135,6 +135,9 @@ fn a_packet_has_the_signatures_that_it_calls_and_put_says_what_it_invalidates() 
     assert_eq!(packet.json["deps"], json!([{ "name": "money/tax", "signature": "tax N" }]));
     world.contract("get money/tax").says("callers", "total").says("invariants", "A fifth");
     world.contract("get tax").fails("unknown_contract").says("error", "the nearest is `money/tax`");
+    world.put_contract(&yaml("volume_in_litres", "")).succeeds();
+    world.contract("get volum").fails("unknown_contract").says("error", "the nearest is `volume_in_litres`");
+    world.contract("remove volume_in_litres").succeeds();
     world.put_contract(&yaml("bill", "deps: [totl]")).fails("unknown_contract").says("error", "nearest is `total`");
     world.put_contract(&yaml("bill", "deps: [total]")).succeeds();
     assert_eq!(world.contract("dependents money/tax").table("dependents", &["name"]), "total");

@@ -164,7 +164,10 @@ pub fn suggestion<T: AsRef<str>>(typed: &str, names: &[T]) -> String {
     let (typed, short) = (plain(typed), |name: &str| name.rsplit('/').next().unwrap_or(name).to_owned());
     let distance = |name: &&str| {
         let (by_case, name) = (strsim::osa_distance(&as_typed, name), plain(name));
-        (strsim::osa_distance(&short(&typed), &short(&name)), strsim::osa_distance(&typed, &name), by_case)
+        let edits = strsim::osa_distance(&short(&typed), &short(&name));
+        // A part of a long name is as near as one slip.
+        let is_part = short(&typed).len() > 2 && short(&name).contains(&short(&typed));
+        (if is_part { edits.min(1) } else { edits }, strsim::osa_distance(&typed, &name), by_case)
     };
     let nearest = names.iter().map(AsRef::as_ref).min_by_key(distance);
     nearest.map(|name| format!("; the nearest is `{name}`")).unwrap_or_default()
