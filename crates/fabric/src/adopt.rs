@@ -37,6 +37,7 @@ impl Hub {
 }
 
 fn build(checkout: &Git, furniture: &Files) -> Result<Hub> {
+    Git::supported_version()?;
     crate::origin::require_commit(checkout)?;
     let prime = main_checkout(checkout)?;
     links::require_free_names(&prime)?;

@@ -24,6 +24,7 @@ pub struct Cloning<'a> {
 
 impl Cloning<'_> {
     pub fn carry_out(&self) -> Result<Hub> {
+        Git::supported_version()?;
         let is_new = !fs::occupied(self.into);
         self.require_room()?;
         fs::make_folder(self.into)?;

@@ -201,7 +201,15 @@ impl Git {
     /// Stages these paths as they are on disk, which marks a conflict in them as resolved.
     pub fn stage_paths(&self, paths: &[PathBuf]) -> Result<()> {
         let add = self.call(["--literal-pathspecs", "add", "--all", "--sparse", "--pathspec-file-nul"]);
-        add.args(["--pathspec-from-file=-"]).input_paths(paths).run()
+        add.args(["--pathspec-from-file=-"]).input_paths(paths).run()?;
+        self.stage_submodules(None, paths.iter().cloned())
+    }
+
+    /// From git 2.54 on, `add` passes over a submodule with `ignore = all`.
+    fn stage_submodules(&self, index: Option<&Path>, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
+        let moved = Vec::from_iter(paths.filter(|path| sys::fs::occupied(&self.folder().join(path).join(".git"))));
+        let update = self.call(["update-index", "--add", "-z", "--stdin"]).envs(index.map(|it| ("GIT_INDEX_FILE", it)));
+        if moved.is_empty() { Ok(()) } else { update.input_paths(moved).run() }
     }
 
     /// Stages every change to tracked files and the `new` files, unstages `never`, and gives the index's tree.
@@ -222,6 +230,9 @@ impl Git {
     }
 
     fn stage_in(&self, index: Option<&Path>, new: &[&Path], never: &[&Path]) -> Result<TreeId> {
+        if self.folder().join(".gitmodules").exists() {
+            self.stage_submodules(index, self.changes()?.into_iter().filter(Change::is_tracked).map(|it| it.path))?;
+        }
         let index = index.map(|path| ("GIT_INDEX_FILE", path));
         self.call(["add", "--update", "--sparse"]).envs(index).run()?;
         if !never.is_empty() {

@@ -57,7 +57,7 @@ impl Graft {
 impl Git {
     pub fn graft_of(&self, spans: &[Span]) -> Result<Graft> {
         let lines = spans.iter().filter(|span| span.from != span.to).map(|span| format!("{} {}\n", span.to, span.from));
-        let options = ["--stdin", "--no-commit-id", "--no-renames", "--no-abbrev", "--ignore-submodules=none"];
+        let options = ["--stdin", "--no-commit-id", "--no-renames", "--no-abbrev"];
         let output =
             self.call(["diff-tree", "-r", "-z", "--raw"]).args(options).input(String::from_iter(lines)).bytes()?;
         let (mut graft, mut records) = (Graft::default(), records(&output));

@@ -23,6 +23,7 @@ mod store;
 mod submodules;
 mod trees;
 mod url;
+mod version;
 mod worktrees;
 
 pub use changes::{Change, ChangeKind};

@@ -128,9 +128,12 @@ impl Remote {
             // After its first line, which names a local folder, the message is git's own.
             let said = error.message.split_once('\n').map_or(error.message.as_str(), |(_, said)| said);
             let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
-            let hint = match said.contains("[remote rejected]") {
-                true => "mend what the remote reports; it must take refs below refs/lyx/",
-                false => "check the network, and that git can reach the remote without asking for a password",
+            let hint = if said.contains("[remote rejected]") {
+                "mend what the remote reports; it must take refs below refs/lyx/"
+            } else if said.contains("hash algorithm") {
+                "a weft's remote must be made with: git init --bare --object-format=sha1"
+            } else {
+                "check the network, and that git can reach the remote without asking for a password"
             };
             Error::new(Code::Remote, format!("cannot use the remote {}:\n{}", self.address, lines.join("\n")))
                 .hint(hint)

@@ -25,6 +25,14 @@ const SETTINGS: &[&str] = &[
     "submodule.recurse=false",
 ];
 
+/// The weft is no project of the user's, so their hooks and their ways of pushing are not meant for it.
+const WEFT_SETTINGS: &[&str] = &[
+    "hook.pre-push.enabled=false",
+    "hook.reference-transaction.enabled=false",
+    "push.gpgSign=false",
+    "push.pushOption=",
+];
+
 /// Commands that change nothing. Every other one lies between two crash points.
 const READING: &[&str] = &[
     "cat-file",
@@ -41,6 +49,7 @@ const READING: &[&str] = &[
     "show-ref",
     "status",
     "var",
+    "version",
 ];
 
 const NETWORK: &[&str] = &["clone", "fetch", "ls-remote", "push", "submodule"];
@@ -51,6 +60,7 @@ pub struct Git {
     folder: PathBuf,
     /// Set for every command.
     variables: Vec<(&'static str, PathBuf)>,
+    settings: &'static [&'static str],
 }
 
 /// One run of the git program.
@@ -65,12 +75,12 @@ pub(crate) struct Call {
 
 impl Git {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), variables: Vec::new() }
+        Self { folder: folder.into(), variables: Vec::new(), settings: &[] }
     }
 
-    /// A repository without a checkout. It is named outright, as `safe.bareRepository` may demand.
+    /// The weft's repository, which has no checkout. It is named outright, as `safe.bareRepository` may demand.
     pub fn bare(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), variables: vec![("GIT_DIR", folder.to_owned())] }
+        Self { folder: folder.to_owned(), variables: vec![("GIT_DIR", folder.to_owned())], settings: WEFT_SETTINGS }
     }
 
     /// Runs `work` with a git whose new objects go to a temporary folder, so that the repository is only read.
@@ -78,10 +88,7 @@ impl Git {
         let objects = tempfile::tempdir().cannot("create", "a temporary folder")?;
         let alternates = format!("{}\n", self.location()?.common.join("objects").display());
         sys::fs::write_files(objects.path(), &[("info/alternates".to_owned(), alternates.into())].into())?;
-        work(&Self {
-            folder: self.folder.clone(),
-            variables: vec![("GIT_OBJECT_DIRECTORY", objects.path().to_owned())],
-        })
+        work(&Self { variables: vec![("GIT_OBJECT_DIRECTORY", objects.path().to_owned())], ..self.clone() })
     }
 
     pub fn folder(&self) -> &Path {
@@ -98,10 +105,11 @@ impl Git {
         command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GCM_INTERACTIVE", "never"), ("SSH_ASKPASS_REQUIRE", "never")]);
         // Git opens this dialog for HTTP passwords too. GIT_ASKPASS stays: CI systems and editors answer through it.
         command.env_remove("SSH_ASKPASS");
-        for setting in SETTINGS {
+        for setting in SETTINGS.iter().chain(self.settings) {
             command.args(["-c", setting]);
         }
-        command.args(words);
+        // A submodule's `ignore = all` would hide its move from judges and from the rules on risk.
+        command.args(words).args((verb == "diff-tree").then_some("--ignore-submodules=none"));
         let only_reads = READING.contains(&verb)
             || matches!(
                 words[..],

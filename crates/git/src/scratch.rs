@@ -8,6 +8,16 @@ use crate::{Branch, CommitId, Git, TreeId};
 
 /// The hooks that decide what a commit holds. The others act on the world, and a replay must not.
 const SHAPING_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
+/// The others that lyx's commands can fire. From git 2.54 on they may stand in the config, past `core.hooksPath`.
+const OTHER_HOOKS: [&str; 7] = [
+    "post-checkout",
+    "post-commit",
+    "post-index-change",
+    "post-merge",
+    "post-rewrite",
+    "pre-merge-commit",
+    "reference-transaction",
+];
 
 impl Git {
     /// Makes a repository that the user's hooks, signing and line-ending settings do not reach.
@@ -16,6 +26,9 @@ impl Git {
         let git = Self::at(folder);
         git.call(["init", "--quiet", "--template=", "--initial-branch", &branch.0]).run()?;
         git.configure([("core.hooksPath", "/dev/null"), ("commit.gpgSign", "false"), ("core.autocrlf", "false")])?;
+        let path = folder.join(".git/config");
+        let hooks = switching_off(SHAPING_HOOKS.into_iter().chain(OTHER_HOOKS));
+        fs::write(&path, fs::read_text(&path)? + &hooks)?;
         Ok(git)
     }
 
@@ -46,7 +59,7 @@ impl Git {
         // included `refStorage`, and libgit2 does not.
         let overrides = "[core]\nbare = false\nsparseCheckout = false\n[commit]\ngpgSign = false\n\
                          [extensions]\nrefStorage = files\n";
-        fs::write(&ours.join("overrides"), overrides)?;
+        fs::write(&ours.join("overrides"), switching_off(OTHER_HOOKS) + overrides)?;
         let paths = [theirs.join("config"), ours.join("overrides"), ours.join("hooks"), theirs.join("lfs")]
             .map(|path| path.to_string_lossy().into_owned());
         copy.call(["config", "--file", ".git/overrides", "core.hooksPath", &paths[2]]).run()?;
@@ -76,4 +89,8 @@ impl Git {
     fn configure<const N: usize>(&self, settings: [(&str, &str); N]) -> Result<()> {
         settings.into_iter().try_for_each(|(key, value)| self.call(["config", "--add", key, value]).run())
     }
+}
+
+fn switching_off<'a>(hooks: impl IntoIterator<Item = &'a str>) -> String {
+    hooks.into_iter().map(|hook| format!("[hook \"{hook}\"]\nenabled = false\n")).collect()
 }

@@ -173,7 +173,12 @@ impl Git {
         let log = fs::read(&self.private_path("logs/HEAD")?)?.unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
         let last = log.lines().rev().filter_map(|line| line.split(' ').nth(1)).find(|id| id.contains(|it| it != '0'));
-        last.map_or(Ok(None), |id| self.resolve(id))
+        let in_reftable = || {
+            let repository = self.open()?;
+            let log = repository.reflog("HEAD").ok()?;
+            log.iter().map(|entry| entry.id_new()).find(|id| !id.is_zero()).map(|id| id.to_string())
+        };
+        last.map(String::from).or_else(in_reftable).map_or(Ok(None), |id| self.resolve(&id))
     }
 
     /// Drops git's record of the worktree at `folder`. Unlike `git worktree prune`, it leaves the user's other

@@ -42,19 +42,24 @@ pub(crate) struct Pane {
 
 impl Pane {
     pub fn open(server: &Server, machine: &Machine, folder: &Path, command: &mut Command) -> Result<(Self, Recorder)> {
-        let (rendezvous, tap) = (Machine::private_path(folder, "pane")?, Machine::private_path(folder, "tap")?);
-        [&rendezvous, &tap].into_iter().try_for_each(|path| fs::remove_file(path))?;
-        let listener = UnixListener::bind(&rendezvous).cannot("listen on", &rendezvous)?;
+        let tap = Machine::private_path(folder, "tap")?;
+        fs::remove_file(&tap)?;
         rustix::fs::mkfifoat(rustix::fs::CWD, &tap, rustix::fs::Mode::RWXU).cannot("create", &tap)?;
 
-        let placeholder = [&machine.helper_words("pane")[..], &[rendezvous.to_string_lossy().into_owned()]].concat();
-        let add = |has_window| server.add_pane(has_window, &placeholder, &tap);
+        // Each try has its own socket, or a pane of one that failed half way could answer for the next.
+        let add = |number: u32, has_window| {
+            let rendezvous = Machine::private_path(folder, &format!("pane{number}"))?;
+            fs::remove_file(&rendezvous)?;
+            let listener = UnixListener::bind(&rendezvous).cannot("listen on", &rendezvous)?;
+            let words = [&machine.helper_words("pane")[..], &[rendezvous.to_string_lossy().into_owned()]].concat();
+            let added = server.add_pane(has_window, &words, &tap).map(|reply| (accept(listener), reply));
+            fs::remove_file(&rendezvous).and(added)
+        };
         // A socket nearly always has its server, so that is asked only after a failure.
-        let reply = (1..TRIES).fold(add(server.socket.exists()), |reply, _| reply.or_else(|_| add(server.is_up())));
-        let placeholder = reply.as_ref().ok().map(|_| accept(listener));
-        fs::remove_file(&rendezvous)?;
-        let reply = reply?;
-        let (Some(Some(placeholder)), [id, device, pid, term]) =
+        let first = add(0, server.socket.exists());
+        let (placeholder, reply) =
+            (1..TRIES).fold(first, |added, number| added.or_else(|_| add(number, server.is_up())))?;
+        let (Some(placeholder), [id, device, pid, term]) =
             (placeholder, &reply.split_whitespace().collect::<Vec<_>>()[..])
         else {
             return Err(failure("its pane did not start"));
@@ -101,7 +106,8 @@ impl Server {
         call.add("; pipe-pane -t =lyx:").add_word(&format!("exec cat >{}", tap.display()));
         if !has_window {
             call.add("; set -g main-pane-height 4 ; set -g status off ; set -s escape-time 10 ; bind -n C-] detach");
-            call.add("; set-hook -g window-resized").add_word(LAYOUT);
+            // Before 3.3 there is no such hook, which only `set -q` passes over.
+            call.add("; set -gq window-resized").add_word(LAYOUT);
         }
         self.ask(&Vec::from_iter(call.add(";").add(LAYOUT).0.iter().map(String::as_str)), "")
     }

@@ -136,6 +136,18 @@ fn a_path_rule_covers_a_submodule_and_one_that_matches_nothing_is_mentioned() {
 }
 
 #[test]
+fn a_submodule_that_git_is_told_to_ignore_is_committed_shown_and_ruled_all_the_same() {
+    let world = World::new();
+    world.add_submodule();
+    world.git(&["config", "--file", ".gitmodules", "submodule.lib.ignore", "all"]);
+    world.commit("ignoring", "");
+    world.set("risk", "elevated=lib/");
+    world.script("on_implement() { git -C lib commit -q --allow-empty -m More; work; }");
+    world.quick_with("--risk trivial").awaits_approval().says("reason", "as it changes lib");
+    assert_contains(&world.loom("diff").stdout, "+Subproject commit");
+}
+
+#[test]
 fn a_file_that_a_hook_adds_to_the_landing_commit_does_not_escape_the_rules() {
     let world = World::new();
     world.set("risk", "elevated=*.sql");

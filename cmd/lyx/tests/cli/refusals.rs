@@ -142,3 +142,14 @@ fn status_writes_nothing_and_shows_a_models_text_as_text() {
     assert_contains(&shown.stdout, "add-numbers is blocked at Webster");
     assert!(shown.stdout.contains("Look") && !shown.stdout.contains(['\x1b', '\x07']), "{:?}", shown.stdout);
 }
+
+#[test]
+fn a_git_that_is_too_old_is_refused_before_anything_is_made() {
+    let world = World::new();
+    let (git, real) = (world.root.join("bin/git"), world.root.join("real/git"));
+    sys::fs::make_folder(real.parent().unwrap()).unwrap();
+    std::fs::rename(&git, real).unwrap();
+    executable(&git, "case $* in *version) echo git version 2.37.9 ;; *) exec ~/real/git \"$@\" ;; esac");
+    world.quick().fails("git").says("error", "2.37.9 is too old").says("hints", "2.38 or newer");
+    assert!(!world.hub().exists());
+}

@@ -200,3 +200,13 @@ fn a_remote_that_asks_or_hangs_costs_no_more_than_the_timeout() {
     assert_contains(&text(&world.root.join("ssh")), "no terminal");
     eventually("its processes to end", || world.processes().is_empty());
 }
+
+#[test]
+fn the_users_ways_of_pushing_are_not_the_wefts_and_a_remote_with_another_hash_is_named() {
+    let world = World::published();
+    world.git(&["config", "--global", "push.gpgSign", "true"]);
+    world.git(&["config", "--global", "push.pushOption", "ci.skip"]);
+    world.git_in(&world.root, &["init", "--quiet", "--bare", "--object-format=sha256", "long.git"]);
+    clone(&world, &["long.git", "project.git"], "other").fails("remote").says("hints", "--object-format=sha1");
+    clone(&world, &["weft.git", "project.git"], "hub").succeeds();
+}

@@ -80,14 +80,39 @@ fn a_partial_clone_lands() {
     lands_in_a_clone(&["--filter=tree:0"]);
 }
 
-#[test]
-fn a_reftable_repository_lands() {
+fn git_has(feature: &str, since: [u32; 2]) -> bool {
     let version: Vec<u32> = World::new().git(&["--version"]).split([' ', '.']).flat_map(str::parse).collect();
-    if version >= vec![2, 45] {
-        lands_in_a_clone(&["--ref-format=reftable"]);
-    } else {
+    if version < since.to_vec() {
         // The harness hides what a passing test prints with `eprintln!`.
-        writeln!(std::io::stderr(), "reftable is not tested: it needs git 2.45").unwrap();
+        writeln!(std::io::stderr(), "{feature} is not tested: it needs git {}.{}", since[0], since[1]).unwrap();
+    }
+    version >= since.to_vec()
+}
+
+#[test]
+fn a_reftable_repository_lands_and_a_deleted_branch_comes_back_where_it_was() {
+    if git_has("reftable", [2, 45]) {
+        lands_in_a_clone(&["--ref-format=reftable"]);
+        let world = World::named("project", &["--ref-format=reftable"]);
+        world.fabric("add mine").succeeds();
+        let tip = world.commit_in(&world.hub().join("mine"), "work.txt", "");
+        world.git(&["update-ref", "-d", "refs/heads/lyx/mine"]);
+        world.fabric("reconcile").succeeds();
+        assert_eq!(world.git(&["rev-parse", "lyx/mine"]), tip);
+    }
+}
+
+#[test]
+fn hooks_in_the_users_config_reach_neither_the_weft_nor_a_replay() {
+    if git_has("a hook in the config", [2, 54]) {
+        let (world, fired) = (World::published(), |world: &World| text(&world.root.join("fired")));
+        for (key, value) in [("command", "pwd >>~/fired #"), ("event", "post-commit"), ("event", "pre-push")] {
+            world.git(&["config", "--global", "--add", &format!("hook.mine.{key}"), value]);
+        }
+        world.machine("hub").quick().lands();
+        let before = fired(&world);
+        world.machine("hub").assert_replays();
+        assert!(fired(&world) == before && !before.contains("_weft.git"), "{}", fired(&world));
     }
 }
 

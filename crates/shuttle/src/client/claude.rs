@@ -121,8 +121,10 @@ pub(super) fn failure(kind: &str, said: &str) -> Refusal {
     match kind {
         "rate_limit" => Refusal::Limit,
         "overloaded" | "server_error" => Refusal::Outage,
-        "authentication_failed" | "oauth_org_not_allowed" => Refusal::Login,
-        "billing_error" => Refusal::Billing,
+        "authentication_failed" | "oauth_org_not_allowed" | "cloud_credential_error" | "verification_required" => {
+            Refusal::Login
+        }
+        "billing_error" | "account_on_hold" => Refusal::Billing,
         "model_not_found" => Refusal::Model,
         "invalid_request" if said.contains("single-exchange") => Refusal::TooLong,
         _ => Refusal::Other,

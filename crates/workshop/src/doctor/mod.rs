@@ -16,9 +16,6 @@ use serde::Serialize;
 use sys::text::some_of;
 use sys::{Error, Machine, Result, process};
 
-/// The first with `merge-tree --write-tree`.
-const OLDEST_GIT: (u32, u32) = (2, 38);
-
 #[derive(Debug, Serialize)]
 pub struct Check {
     pub name: String,
@@ -62,7 +59,7 @@ impl Check {
 pub fn examine(machine: &Machine, place: Result<Place>) -> Result<Vec<Check>> {
     let hub = place.as_ref().ok().and_then(|place| place.hub.as_ref());
     let config = Config::load(hub).or_else(|_| Config::load(None))?;
-    let mut checks = vec![git(machine, place.as_ref().ok()), tmux(machine, &config)];
+    let mut checks = vec![git(place.as_ref().ok()), tmux(machine, &config)];
     checks.extend(clients::examine(machine, place.as_ref().ok(), &config));
     checks.push(confinement(machine, &config));
     match &place {
@@ -85,16 +82,9 @@ pub(crate) fn version_of(program: impl AsRef<OsStr>, flag: &str) -> Result<Strin
     Ok(String::from_utf8_lossy(&said.stdout).lines().next().unwrap_or_default().trim().to_owned())
 }
 
-fn git(machine: &Machine, place: Option<&Place>) -> Check {
-    let check =
-        Check::of("git", version_of(machine.find_program("git").unwrap_or("git".into()), "--version"), Health::Fault);
-    let number = lazy_regex::regex_captures!(r"([0-9]+)\.([0-9]+)", &check.detail);
-    let number = number.and_then(|(_, major, minor)| major.parse().ok().zip(minor.parse().ok()));
-    if check.state != Health::Ok {
-        check
-    } else if number.is_none_or(|number: (u32, u32)| number < OLDEST_GIT) {
-        Check { state: Health::Fault, ..check }.hint(format!("install git {}.{} or newer", OLDEST_GIT.0, OLDEST_GIT.1))
-    } else if place.is_some_and(|place| place.git().lacks_identity() == Ok(true)) {
+fn git(place: Option<&Place>) -> Check {
+    let check = Check::of("git", git::Git::supported_version(), Health::Fault);
+    if check.state == Health::Ok && place.is_some_and(|place| place.git().lacks_identity() == Ok(true)) {
         Check::new(
             "git",
             Health::Warning,
