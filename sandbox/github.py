@@ -5,6 +5,7 @@ This file decides who gets an answer: it has the token, the rate limits and the 
 """
 
 import base64
+import hashlib
 import itertools
 import re
 import time
@@ -38,7 +39,7 @@ class GitHub(Rest):
         self._faults: list[tuple[str, str, FaultKind]] = []
         self._limit: tuple[FaultKind, float] = ("primary_limit", 0)
         self._secondary_statuses = itertools.cycle((403, 429))
-        self._used, self._reset = 0, int(time.time()) + 3600
+        self.used, self._reset = 0, int(time.time()) + 3600
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +67,7 @@ class GitHub(Rest):
             # Git tries without a password first, and that try must not use up a fault.
             if git and not self._has_password(request):
                 return text(401, "Invalid username or token.\n", **{"WWW-Authenticate": 'Basic realm="GitHub"'})
-            self._used += rest
+            self.used += rest
             fault = self._next_fault(request, rest)
             try:
                 if fault == "server_error":
@@ -79,7 +80,7 @@ class GitHub(Rest):
                     reply = self._serve_git(request, git[1]) if git else self._serve_log(request)
             except Refused as refused:
                 reply = refused.reply
-            reply.headers = self._quota(min(self._used, HOURLY_LIMIT - 1), self._reset) | reply.headers
+            reply.headers = self._quota(min(self.used, HOURLY_LIMIT - 1), self._reset) | reply.headers
             return None if fault == "lost_reply" else reply
 
     def _next_fault(self, request: Request, rest: bool) -> FaultKind | None:
@@ -139,4 +140,10 @@ class GitHub(Rest):
             raise Refused(400, "Bad Request", errors=f"The version {version} is not a supported version.")
         if not scheme or not (path := REST_PATH.fullmatch(request.path)):
             raise Refused()
-        return self._route(request, (path[1] or "").split("/")[1:])
+        reply = self._route(request, (path[1] or "").split("/")[1:])
+        if (request.method, reply.status) == ("GET", 200):
+            etag = reply.headers["ETag"] = f'W/"{hashlib.sha256(repr(reply.body).encode()).hexdigest()}"'
+            if request.headers.get("If-None-Match") == etag:
+                self.used -= 1
+                return Reply(304, headers={"ETag": etag})
+        return reply

@@ -17,6 +17,7 @@ PERMISSIONS = {"maintain": "write", "triage": "read"}
 
 class Rest(Project):
     page_limit = 100
+    can_read_checks = True
 
     def _route(self, request: Request, parts: list[str]) -> Reply:
         match [request.method, *parts]:
@@ -51,6 +52,8 @@ class Rest(Project):
                 return self._paged(request, self._issues[int(number)].comments)
             case ["GET", "collaborators", login, "permission"]:
                 return Reply(200, self._permission(login))
+            case ["GET", "commits", *_] if not self.can_read_checks:
+                raise Refused(403, "Resource not accessible by personal access token")
             case ["GET", "commits", *ref, "check-runs"] if ref:
                 if not (sha := self.bare.commit("/".join(ref))):
                     raise Refused(422, f"No commit found for SHA: {'/'.join(ref)}")

@@ -168,7 +168,7 @@ class Remarks(GitHubRig):
         head, github = self.propose().head_sha, self.github
         github.page_limit = 2
         github.check_run(head, "noise-rerun", "failure")
-        for name, conclusion in [("rerun", "success"), ("running", None), ("skipped", "skipped")]:
+        for name, conclusion in [("rerun", "success"), ("running", None), ("skipped", "skipped"), ("off", "cancelled")]:
             github.check_run(head, f"noise-{name}", conclusion)
         for state in ("pending", "success"):
             github.status(head, f"noise-{state}", state, None)
@@ -178,13 +178,28 @@ class Remarks(GitHubRig):
         log = "2026-01-01T00:00:00.0Z two is not three\n2026-01-01T00:00:01.0Z ##[error]Exit 1\nnoise of cleaning up\n"
         github.check_run(head, "unit", "failure", "One failed", [("1.txt", 1, "Unused")], log)
         github.check_run(head, "slow", "timed_out")
+        github.check_run(head, "hung", "cancelled", "", [(".github", 1, "The job has exceeded the maximum execution time")])
         github.status(head, "deploy", "error", "No room")
         self.propose()
         self.propose()
         said = ["`unit`", "One failed", "1.txt:1: Unused", "two is not three", "`slow`", "`deploy`", "No room"]
-        self.assert_says(self.prompt("round-1"), *said)
+        self.assert_says(self.prompt("round-1"), "`hung`", *said)
         self.assertNotIn("noise", self.prompt("round-1"))
         self.assertEqual(self.calls(), ["implement", "judge", "round", "judge"])
+
+    def test_a_token_that_cannot_read_checks_still_hears_reviewers(self) -> None:
+        self.github.can_read_checks = False
+        self.github.comment(self.propose().number, "ann", "Rename it")
+        self.propose()
+        self.assert_says(self.prompt("round-1"), "Rename it")
+
+    def test_a_look_at_which_nothing_has_changed_is_free_of_the_rate_limit(self) -> None:
+        self.propose()
+        self.propose()
+        self.propose()
+        used = self.github.used
+        self.propose()
+        self.assertEqual(self.github.used, used)
 
     def test_a_jobs_last_error_line_reaches_the_agent(self) -> None:
         self.github.check_run(self.propose().head_sha, "lint", "failure", log="Linting\n##[error]1.txt is too short\n")
@@ -360,10 +375,11 @@ class Tokens(GitHubRig):
         names = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"]
         self.env |= {name: f"invented-{name}" for name in names}
         self.stand_in_for_gh("invented-gh")
-        for name in [*names, "gh"]:
+        for name in [*names[:2], "gh", *names[2:]]:
             self.github.token = f"invented-{name}"
             self.propose()
-            self.env.pop(name, None)
+            if not self.env.pop(name, None):
+                (self.home / "bin/gh").unlink()
 
     def test_the_token_reaches_no_agent_check_commit_hook_output_or_file(self) -> None:
         token, spy = self.github.token, f"env >>{self.home}/environments"

@@ -65,6 +65,11 @@ class Meaning(OllamaRig):
         pair = self.lyx("record", "conflicts", twin, "--candidates")["candidates"][0]
         self.assertEqual(pair["other"]["id"], self.ids["how long is a login valid"])
 
+    def test_a_record_of_more_tokens_than_the_model_reads_does_not_stop_the_search(self) -> None:
+        self.use(URL)
+        self.lyx("record", "add", "`a.b(c)` → `x[i]` ✅ must hold; " * 50)
+        self.assertEqual(self.hits("search", "money precision")[0]["id"], self.ids["money precision"])
+
     def test_vectors_are_cached_by_model_and_a_failure_is_named(self) -> None:
         self.sh(os.environ["OLLAMA"], "cp", "minilm", "other")
         # Each search asks for its query's vector, and the first with a model for the records' too.

@@ -119,4 +119,12 @@ mod tests {
         assert!(cut.contains("\nline 920\n"), "{cut}");
         assert!(excerpt(&"é".repeat(10_000), 4096).starts_with("ééé"));
     }
+
+    #[test]
+    fn fuzz_the_output_of_checks() {
+        use crate::output::{failed_tests, signs_of_breakage};
+        let sample = "test a ... ok\ntest b ... FAILED\nFAILED t.py::c - AssertionError\n--- FAIL: TestD (0s)\n\
+            not ok 1 - e\nerror[E0425]: f\nModuleNotFoundError: No module named 'g'\n";
+        fuzz::text(&[sample], |it| (excerpt(it, 100), failed_tests(it), signs_of_breakage(it).count()));
+    }
 }

@@ -37,7 +37,7 @@ impl Concept {
 
     pub fn typed<T: DeserializeOwned>(&self) -> Result<T, Faults> {
         serde_yaml::from_str(&self.yaml).map_err(|error| {
-            let (said, line) = (error.to_string(), error.location().map(|location| location.line()));
+            let (said, line) = (error.to_string(), crate::yaml::line_of(&error, &self.yaml));
             Fault { line, ..Fault::in_file(&self.file, said.split(" at line ").next().unwrap_or(&said)) }.into()
         })
     }

@@ -95,4 +95,11 @@ mod tests {
         assert!(Url::parse("--upload-pack=x", Path::new("/")).is_err());
         assert_eq!(without_secrets("at 'http://a:b@c/' and http://d@e"), "at 'http://c/' and http://e");
     }
+
+    #[test]
+    fn fuzz_urls() {
+        fuzz::text(&["https://me:secret@example.com:8/a/b.git", "git@example.com:a/b.git", "../a"], |it| {
+            (Url::parse(it, Path::new("/p")).map(|url| url.name().to_owned()), without_secrets(it))
+        });
+    }
 }

@@ -1,18 +1,21 @@
 //! What is said against a pull request: by people who may write to the repository, and by its checks.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Once;
 
 use lazy_regex::regex_replace_all;
 use serde::Deserialize;
 use serde_json::Value;
-use sys::Result;
 use sys::text::{ending, shorten};
+use sys::{Error, Result};
 use ureq::http::Method;
 
 use crate::{PullRequest, Repository};
 
 const TEXT_LIMIT: usize = 8000;
 const FAILED: [&str; 3] = ["failure", "timed_out", "startup_failure"];
+/// Actions cancels a job at its `timeout-minutes`, and only this note tells that from a person's doing.
+const OVERTIME: &str = "exceeded the maximum execution time";
 
 #[derive(Debug)]
 pub struct Remark {
@@ -93,7 +96,14 @@ impl Repository {
     }
 
     fn failed_checks(&self, commit: &str, known: &BTreeSet<String>) -> Result<Vec<Remark>> {
-        let list = |name, key| self.client.list::<Value>(&self.path(&format!("/commits/{commit}/{name}")), Some(key));
+        // A fine-grained token cannot read checks at all, and reviewers must be heard even so.
+        let list = |name, key| {
+            static WARNING: Once = Once::new();
+            let listed =
+                self.client.list_if_allowed::<Value>(&self.path(&format!("/commits/{commit}/{name}")), Some(key))?;
+            let warn = |error: &Error| WARNING.call_once(|| log::warn!("failed checks will go unanswered: {error}"));
+            Ok::<_, Error>(listed.inspect_err(warn).unwrap_or_default())
+        };
         let remark = |key, name: &Value, details: String| {
             let text = format!("The pull request's check `{}` has failed.\n{details}", text_of(name));
             Remark { key, location: None, text: text.trim_end().to_owned(), outsider: None }
@@ -101,9 +111,11 @@ impl Repository {
         let mut remarks = Vec::new();
         for run in list("check-runs", "check_runs")? {
             let key = format!("check-{}", run["id"]);
-            if FAILED.contains(&text_of(&run["conclusion"])) && !known.contains(&key) {
-                remarks.push(remark(key, &run["name"], self.details_of(&run)));
-            }
+            let (conclusion, is_new) = (text_of(&run["conclusion"]), !known.contains(&key));
+            let details =
+                (is_new && (conclusion == "cancelled" || FAILED.contains(&conclusion))).then(|| self.details_of(&run));
+            let details = details.filter(|details| conclusion != "cancelled" || details.contains(OVERTIME));
+            remarks.extend(details.map(|details| remark(key, &run["name"], details)));
         }
         for status in list("status", "statuses")? {
             let key = format!("status-{}", status["id"]);

@@ -10,18 +10,21 @@ use ureq::config::RedirectAuthHeaders;
 use ureq::http::{self, HeaderMap, Method};
 
 use crate::Token;
+use crate::cache::{Cache, Cached};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const TRIES: u32 = 4;
 /// A longer wait is left to the next run.
 const LONGEST_WAIT: u64 = 90;
 const BODY_LIMIT: u64 = 32 << 20;
+const PAGE_SIZE: usize = 100;
 const PAGE_LIMIT: u32 = 100;
 
 pub(crate) struct Client {
     agent: ureq::Agent,
     api: String,
     pub token: Option<Token>,
+    pub cache: Option<Cache>,
 }
 
 pub(crate) struct Answer {
@@ -34,7 +37,7 @@ impl Client {
     pub fn new(api: &str, token: Option<Token>) -> Self {
         // A renamed repository redirects within the API, and a job's log to a store that must not get the token.
         let config = sys::http::client(TIMEOUT).redirect_auth_headers(RedirectAuthHeaders::SameHost);
-        Self { agent: config.build().into(), api: api.to_owned(), token }
+        Self { agent: config.build().into(), api: api.to_owned(), token, cache: None }
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -43,17 +46,25 @@ impl Client {
 
     /// All pages of a list, which may stand under a `key` of each.
     pub fn list<T: DeserializeOwned>(&self, path: &str, key: Option<&str>) -> Result<Vec<T>> {
+        self.list_if_allowed(path, key)?
+    }
+
+    /// The inner error is a refusal for lack of a permission.
+    pub fn list_if_allowed<T: DeserializeOwned>(&self, path: &str, key: Option<&str>) -> Result<Result<Vec<T>>> {
         let (mut items, joint) = (Vec::new(), if path.contains('?') { '&' } else { '?' });
         for page in 1..=PAGE_LIMIT {
-            let answer = self.send(&Method::GET, &format!("{path}{joint}per_page=100&page={page}"), None)?;
+            let answer = self.send(&Method::GET, &format!("{path}{joint}per_page={PAGE_SIZE}&page={page}"), None)?;
+            if answer.status == 403 {
+                return Ok(self.read(path, &answer));
+            }
             let mut body: Value = self.read(path, &answer)?;
             let list = key.and_then(|key| body.get_mut(key).map(Value::take)).unwrap_or(body);
             items.extend(serde_json::from_value::<Vec<T>>(list).map_err(|cause| self.unreadable(path, &cause))?);
-            if !answer.header("link").is_some_and(|links| links.contains("rel=\"next\"")) {
+            if !answer.has_next() {
                 break;
             }
         }
-        Ok(items)
+        Ok(Ok(items))
     }
 
     /// Waits out a short rate limit. After an outage it tries again, unless the request may already have made something.
@@ -117,6 +128,11 @@ impl Client {
         if let Some(token) = &self.token {
             request = request.header("authorization", format!("Bearer {}", token.secret()));
         }
+        let cache = self.cache.as_ref().filter(|_| method == Method::GET);
+        let cached = cache.and_then(|cache| cache.get(path));
+        if let Some(cached) = &cached {
+            request = request.header("if-none-match", &cached.etag);
+        }
         let (head, content) = match body {
             Some(body) => self.agent.run(request.header("content-type", "application/json").body(body.to_string())?)?,
             None => self.agent.run(request.body(())?)?,
@@ -124,7 +140,16 @@ impl Client {
         .into_parts();
         let mut body = Vec::new();
         content.into_reader().take(BODY_LIMIT).read_to_end(&mut body)?;
-        Ok(Answer { status: head.status.as_u16(), headers: head.headers, body })
+        let answer = Answer { status: head.status.as_u16(), headers: head.headers, body };
+        if let Some(cached) = cached.filter(|_| answer.status == 304) {
+            return Ok(Answer { status: 200, body: cached.body.into_bytes(), ..answer });
+        }
+        if let (Some(cache), Some(etag), 200) = (cache, answer.header("etag"), answer.status)
+            && !answer.is_a_full_page()
+        {
+            cache.put(path, &Cached { etag: etag.to_owned(), body: self.redacted(&answer.text()) });
+        }
+        Ok(answer)
     }
 
     fn unreadable(&self, path: &str, cause: &serde_json::Error) -> Error {
@@ -140,6 +165,17 @@ impl Answer {
 
     fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    fn has_next(&self) -> bool {
+        self.header("link").is_some_and(|links| links.contains("rel=\"next\""))
+    }
+
+    /// Such a page stays the same when another comes after it, so "not modified" would hide that one.
+    fn is_a_full_page(&self) -> bool {
+        let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        let is_full = |list: &Value| list.as_array().is_some_and(|items| items.len() >= PAGE_SIZE);
+        self.has_next() || is_full(&body) || body.as_object().is_some_and(|it| it.values().any(is_full))
     }
 
     /// The seconds to wait, if this is a refusal for too many requests.

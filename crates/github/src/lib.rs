@@ -1,6 +1,7 @@
 //! The part of GitHub's REST API that lyx uses: an issue's text, a pull request, and what is said against one.
 
 mod address;
+mod cache;
 mod feedback;
 mod http;
 mod repository;

@@ -1,5 +1,7 @@
 //! A repository, its issues and its pull requests.
 
+use std::path::PathBuf;
+
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;
@@ -7,6 +9,7 @@ use sys::text::shorten;
 use sys::{Code, Error, Result};
 use ureq::http::Method;
 
+use crate::cache::Cache;
 use crate::http::Client;
 use crate::{Address, Token};
 
@@ -76,6 +79,13 @@ impl PullRequest {
 impl Repository {
     pub fn new(address: &Address, token: Option<Token>) -> Self {
         Self { client: Client::new(&address.api, token), name: address.name.clone() }
+    }
+
+    /// Keeps answers in `folder`, for one that is asked the same again and again.
+    #[must_use]
+    pub fn caching_in(mut self, folder: PathBuf) -> Self {
+        self.client.cache = Some(Cache { folder });
+        self
     }
 
     /// Checks that the token may push. Gives `owner/name` as it is now, after any renaming.

@@ -13,14 +13,20 @@ pub struct Token {
 }
 
 impl Token {
-    /// From the variables that `gh` reads, or else from `gh` itself.
+    /// As `gh` would for this host: from its variables, or else from its login. Only then, and never on github.com,
+    /// from the variables for the other kind of host.
     pub fn find(machine: &Machine, host: &str) -> Result<Self> {
-        let mut names = process::TOKENS.into_iter().filter(|name| host != "github.com" || !name.contains("ENTERPRISE"));
-        let set = names.find_map(|name| Some((machine.variable(name)?.to_owned(), name)));
-        let (secret, source) = set.or_else(|| Some((ask_gh(machine, host)?, "`gh auth token`"))).ok_or_else(|| {
-            Error::new(Code::Github, format!("there is no token for {host}"))
-                .hint(format!("set GH_TOKEN, or: gh auth login --hostname {host}"))
-        })?;
+        let is_cloud = host == "github.com" || host.ends_with(".ghe.com");
+        let from_variables = |of_a_server: bool| {
+            let mut names = process::TOKENS.into_iter().filter(|name| name.contains("ENTERPRISE") == of_a_server);
+            names.find_map(|name| Some((machine.variable(name)?.to_owned(), name)))
+        };
+        let found = from_variables(!is_cloud).or_else(|| Some((ask_gh(machine, host)?, "`gh auth token`")));
+        let (secret, source) =
+            found.or_else(|| from_variables(is_cloud).filter(|_| host != "github.com")).ok_or_else(|| {
+                Error::new(Code::Github, format!("there is no token for {host}"))
+                    .hint(format!("set GH_TOKEN, or: gh auth login --hostname {host}"))
+            })?;
         let secret = secret.trim().to_owned();
         if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::new(Code::Github, format!("{source} holds no token")).hint("set it to the token alone"));

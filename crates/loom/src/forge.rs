@@ -53,7 +53,7 @@ impl Access {
     pub fn into_forge(self, pair: &Pair, config: &Config) -> Result<Forge> {
         let branch = Branch::new(format!("{}-{}", pair.branch(), pair.id()?.get(..6).unwrap_or_default()));
         Ok(Forge {
-            api: self.api,
+            api: self.api.caching_in(pair.scratch.join("github")),
             remote: self.remote,
             branch,
             rounds: config.github.rounds,

@@ -99,7 +99,11 @@ impl FromStr for Target {
         };
         let refuse =
             |why| Error::new(Code::BadInput, format!("`{text}` {why}")).hint("give PATH, PATH::SYMBOL or PATH:10-20");
-        path.map(|path| Self { path, part }).map_err(refuse)
+        let target = Self { path: path.map_err(refuse)?, part };
+        // An anchor is stored as its text, so the folder `a:3/` would come back as a line of `a`.
+        let reads_the_same = Self::split(target.to_string().trim()) == (&target.path, target.part.clone())
+            && formats::repository_path(&target.path).as_ref() == Ok(&target.path);
+        if reads_the_same { Ok(target) } else { Err(refuse("has a name that an anchor cannot hold")) }
     }
 }
 

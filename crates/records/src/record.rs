@@ -2,6 +2,7 @@
 
 use formats::concept::{Concept, Front};
 use formats::secrets::looks_secret;
+use formats::yaml::same_word;
 use formats::{Fault, Faults};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,6 +15,7 @@ use crate::{Anchor, Binding, Id, Kind, Relation, State, Target};
 const VERSION: u32 = 2;
 /// The key of the front matter under which lyx keeps what OKF has no key for.
 pub(crate) const OWN_KEY: &str = "lyx";
+const OKF_KEYS: [&str; 8] = ["type", "title", "description", "status", "tags", "sources", "generated", "stale_after"];
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -122,6 +124,9 @@ impl Record {
         }
         let concept = Concept::parse(file, bytes)?;
         let fault = |message: String| Faults::from(Fault::in_file(file, message));
+        if let Some(key) = concept.front.keys().find(|key| *key != OWN_KEY && same_word(key, OWN_KEY)) {
+            return Err(fault(format!("write `{key}` as `{OWN_KEY}`")));
+        }
         let written = concept.front.get(OWN_KEY).cloned().unwrap_or_default();
         if let Some(found) = written["version"].as_u64().filter(|found| *found > VERSION.into()) {
             return Err(fault(format!(
@@ -129,7 +134,10 @@ impl Record {
             )));
         }
         let own = Own { version: None, ..concept.typed::<Keys>()?.lyx.unwrap_or_default() };
-        let Concept { mut front, body: text, .. } = concept;
+        let Concept { front, body: text, .. } = concept;
+        // Beside `Status`, the `status` that lyx writes would be the same key twice.
+        let plain = |key: String| OKF_KEYS.iter().find(|known| same_word(known, &key)).map_or(key, |it| it.to_string());
+        let mut front = Front::from_iter(front.into_iter().map(|(key, value)| (plain(key), value)));
         front.shift_remove(OWN_KEY);
         let name = front.get("type").and_then(Value::as_str).filter(|name| !name.trim().is_empty());
         let name = name.ok_or_else(|| fault("`type` is missing; add one, such as `type: Requirement`".to_owned()))?;

@@ -65,8 +65,14 @@ impl Server {
     pub(crate) fn probe(&self) -> Result<()> {
         let (model, timeout) = (self.model()?, Duration::from_secs(20));
         if self.is_like_openai() {
-            let asked = sys::http::direct(&self.url, timeout).get(self.address("/models")).call();
-            return asked.map(drop).map_err(|error| self.unreachable(&error));
+            let get = |url: String| sys::http::direct(&self.url, timeout).get(url).call();
+            get(self.address("/models")).map_err(|error| self.unreachable(&error))?;
+            let root = self.address("").trim_end_matches("/v1").to_owned();
+            if get(format!("{root}/api/version")).is_ok_and(|answer| answer.status().is_success()) {
+                let root = git::without_secrets(&root);
+                log::warn!("behind /v1, Ollama cuts long prompts short; use: lyx config local --set url={root}");
+            }
+            return Ok(());
         }
         let asked = sys::http::post_json(&self.address("/api/show"), &json!({ "model": model }), None, timeout);
         match asked.map_err(|error| self.unreachable(&error))? {
@@ -90,6 +96,8 @@ impl Server {
         } else {
             // Left to itself, Ollama drops the start of a prompt that is longer than its own small context.
             request["options"] = json!({ "temperature": 0, "num_ctx": self.context, "num_predict": self.context / 2 });
+            // Thoughts would be paid for out of the answer's half.
+            request["think"] = false.into();
             body = self.post("/api/chat", &request, key, timeout)?;
             (text, reason) = (&body["message"]["content"], &body["done_reason"]);
             (input, output) = (&body["prompt_eval_count"], &body["eval_count"]);

@@ -152,4 +152,10 @@ mod tests {
             assert!(typed.parse::<Choice>().unwrap_err().contains(cause), "{typed}");
         }
     }
+
+    #[test]
+    fn fuzz_models_and_prices() {
+        fuzz::text(&["claude:opus@max, local:a:7b, codex", "@low"], |it| it.parse::<Choice>());
+        fuzz::text(&["$1,000.50", "5 30 6.25 0.5"], |it| (it.parse::<crate::Dollars>(), it.parse::<crate::Price>()));
+    }
 }

@@ -19,6 +19,7 @@ mod interrupt;
 mod lease;
 mod lock;
 mod machine;
+mod platform;
 pub mod process;
 pub mod reap;
 pub mod stored;

@@ -29,12 +29,16 @@ const SCRUBBED: &[&str] = &[
     "GIT_WORK_TREE",
     "LYX_STEP",
     "TEMPORAL_API_KEY",
+    "TEMPORAL_CODEC_AUTH",
     "TEMPORAL_TLS_CLIENT_KEY_DATA",
     "TEMPORAL_TLS_CLIENT_KEY_PATH",
     "TMUX",
     "TMUX_PANE",
     OWNER,
 ];
+
+/// Temporal sends each such variable as a header, which may be a credential.
+const SCRUBBED_PREFIX: &[u8] = b"TEMPORAL_GRPC_META_";
 
 /// The variables that hold a token for GitHub. Only git's network commands, `gh` and lyx's own driver inherit them.
 pub const TOKENS: [&str; 4] = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
@@ -94,6 +98,9 @@ pub fn trusted_command(program: impl AsRef<OsStr>) -> Command {
 #[expect(clippy::disallowed_methods, reason = "the one spawn point")]
 pub fn on_our_terminal(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(SCRUBBED_PREFIX)) {
+        command.env_remove(name);
+    }
     for name in SCRUBBED {
         command.env_remove(name);
     }
@@ -208,12 +215,8 @@ pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }
 
-/// A nameless file, in memory where the system allows, so that a full disk cannot hide the message about it.
 fn buffer(content: &[u8]) -> io::Result<File> {
-    #[cfg(target_os = "linux")]
-    let mut file = File::from(rustix::fs::memfd_create("lyx", rustix::fs::MemfdFlags::CLOEXEC)?);
-    #[cfg(not(target_os = "linux"))]
-    let mut file = tempfile::tempfile()?;
+    let mut file = crate::platform::nameless_file()?;
     file.write_all(content)?;
     file.rewind()?;
     Ok(file)

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use crate::process::{OWNER, Orphan, exit_code, token};
-use crate::{Code, Error, IoContext, Result};
+use crate::{Code, Error, IoContext, Result, platform};
 
 /// How long a process gets between being asked to end and being killed.
 const GRACE: Duration = Duration::from_secs(2);
@@ -49,8 +49,7 @@ impl Load {
 impl Family {
     /// Starts the child. Its orphans become children of this process, where the system allows.
     pub fn start(command: &mut std::process::Command) -> Result<Self> {
-        #[cfg(target_os = "linux")]
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid())).cannot("supervise", "the step")?;
+        platform::adopt_orphans().cannot("supervise", "the step")?;
         let child: Child = crate::process::spawn(crate::process::own(command, Orphan::Ended))?;
         Ok(Self { head: Pid::from_child(&child), exit_code: None })
     }
@@ -78,11 +77,11 @@ impl Family {
         while self.exit_code().is_none() && start.elapsed() < GRACE {
             sleep(LOOK_AGAIN);
         }
-        // On Linux every orphan is a child of ours, so having no children proves that none is left.
-        while (self.reap() || cfg!(not(target_os = "linux"))) && start.elapsed() < KILL_LIMIT {
+        // Where every orphan is a child of ours, having no children proves that none is left.
+        while (self.reap() || !platform::ADOPTS_ORPHANS) && start.elapsed() < KILL_LIMIT {
             let Ok(table) = Table::read() else { return };
             let left: Vec<_> = table.descendants().into_iter().chain(table.owned(Orphan::Ended, token())).collect();
-            if left.is_empty() && cfg!(not(target_os = "linux")) {
+            if left.is_empty() && !platform::ADOPTS_ORPHANS {
                 return;
             }
             left.into_iter().for_each(kill);

@@ -14,7 +14,8 @@ impl Mcp {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let folder = if context.task.is_some() { context.place_here()?.checkout } else { context.folder.clone() };
         let is_restricted = self.restricted || context.machine.has_variable("LYX_STEP");
-        mcp::Server { machine: context.machine.clone(), folder, is_restricted }.run()?;
-        Ok(Reply::silence())
+        let served = mcp::Server { machine: context.machine.clone(), folder, is_restricted }.run();
+        // Only the protocol may stand on stdout, and what fails after a reply goes to stderr.
+        Ok(Reply::silence().then(|| served))
     }
 }

@@ -14,6 +14,7 @@ mod fleet;
 mod ide;
 mod internal;
 mod loom;
+mod man;
 mod mcp;
 mod okf;
 mod recipe;
@@ -120,6 +121,8 @@ pub enum Public {
     Selfreport(selfreport::Selfreport),
     /// Print the script that completes commands and slugs. For bash: source <(lyx completions bash)
     Completions(completions::Completions),
+    /// Write the man pages
+    Man(man::Man),
 }
 
 impl Verb {
@@ -159,6 +162,7 @@ impl Public {
             Self::Ide(ide) => ide.run(context),
             Self::Selfreport(report) => report.run(context),
             Self::Completions(completions) => completions.run(context),
+            Self::Man(man) => man.run(context),
         }
     }
 }

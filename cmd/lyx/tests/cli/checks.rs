@@ -88,6 +88,7 @@ fn a_token_for_github_reaches_no_agent_check_or_hook() {
         ("GH_TOKEN", "secret-1"),
         ("GITHUB_TOKEN", "secret-2"),
         ("TEMPORAL_API_KEY", "secret-3"),
+        ("TEMPORAL_GRPC_META_AUTHORIZATION", "secret-4"),
         ("OTHER", "kept"),
     ]))
     .lands();

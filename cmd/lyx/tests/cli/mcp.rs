@@ -118,3 +118,10 @@ fn inside_a_step_there_are_only_the_tools_that_read_and_verify() {
         mcp.close();
     }
 }
+
+#[test]
+fn without_a_client_nothing_goes_to_stdout() {
+    let ran = World::new().typed("mcp");
+    assert_eq!((ran.code, ran.stdout.as_str()), (1, ""));
+    assert_contains(&ran.stderr, "no client has spoken MCP");
+}

@@ -8,7 +8,7 @@ use crate::world::*;
 
 /// From the bottom up.
 const LAYERS: &[&[&str]] = &[
-    &["sys", "recipes", "stencils"],
+    &["sys", "recipes", "stencils", "fuzz"],
     &["git", "github", "symbols"],
     &["shed", "formats"],
     &["fabric", "reed", "evidence"],

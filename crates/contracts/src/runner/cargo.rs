@@ -108,4 +108,11 @@ mod tests {
             ["a/src/tax/mod.rs", "a/src/lib.rs", "a/src/fee.rs", "b/src/tax.rs"].map(|it| cases[0].place.holds(it));
         assert_eq!(holds, [true, true, false, false]);
     }
+
+    #[test]
+    fn fuzz_what_cargo_prints() {
+        let sample = "     Running unittests src/lib.rs (/p/target/debug/deps/a-1)\n\nrunning 2 tests\ntest a::b ... ok\n\
+            test c ... FAILED\n\nfailures:\n\n---- c stdout ----\nIt broke\n\nfailures:\n    c\n\ntest result: FAILED.\n";
+        fuzz::text(&[sample], |it| format!("{:?}", (outcomes_in(it), cases_in(it, Path::new("/p")).len())));
+    }
 }

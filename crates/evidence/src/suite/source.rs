@@ -199,4 +199,18 @@ mod tests {
         let script = "const f = 1\nif (import.meta.vitest) {\n  it('is one', () => {\n  })\n}\n";
         assert_eq!(code_and_names(script), ("const f = 1".into(), "is one".into()));
     }
+
+    #[test]
+    fn fuzz_sources_with_tests() {
+        let samples = [
+            "use a;\n/// ```\n/// b();\n/// ```\nfn b() {}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn c() { /* d */ }\n}\n",
+            "import a\ndef b():\n    \"\"\"\n    >>> b()\n    \"\"\"\n@skip\ndef test_c():\n    assert b()\n",
+            "if (import.meta.vitest) {\n  it('a', () => {\n    b()\n  })\n}\n",
+        ];
+        let sound = Source::new(Some(samples[0].to_owned()), false);
+        fuzz::text(&samples, |it| {
+            let source = Source::new(Some(it.to_owned()), false);
+            (source.test_names().join(" "), source.with_tests_of(&sound), sound.with_tests_of(&source))
+        });
+    }
 }

@@ -42,8 +42,13 @@ impl Spot {
         let lookups = &self.source.lookups;
         (lookups.replace(lookups.get() + 1) < LOOKUP_LIMIT).then_some(())?;
         let error = FailAt(&self.path).deserialize(serde_yaml::Deserializer::from_str(&self.source.text)).err()?;
-        Some(error.location().map_or(1, |location| location.line()))
+        Some(line_of(&error, &self.source.text).unwrap_or(1))
     }
+}
+
+/// The parser's own count takes U+0085 and U+2028 for line ends, as no editor does.
+pub(crate) fn line_of(error: &serde_yaml::Error, text: &str) -> Option<usize> {
+    Some(text.bytes().take(error.location()?.index()).filter(|byte| *byte == b'\n').count() + 1)
 }
 
 struct FailAt<'a>(&'a [usize]);

@@ -15,6 +15,7 @@ use std::time::Duration;
 pub use self::edit::{merge, set};
 use self::line::Source;
 pub use self::line::Spot;
+pub(crate) use self::line::line_of;
 use self::node::Node;
 use crate::fault::nearest;
 use crate::{Faults, did_you_mean};

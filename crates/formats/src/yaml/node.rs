@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
 
-use super::same_word;
+use super::{line_of, same_word};
 use crate::Fault;
 use crate::fault::hidden_cause;
 
@@ -54,7 +54,7 @@ pub(super) fn parse(file: &str, text: &str) -> Result<Node, Fault> {
                 hidden_cause(text)
             ),
         };
-        Fault { line: error.location().map(|location| location.line()), ..Fault::in_file(file, message) }
+        Fault { line: line_of(&error, text), ..Fault::in_file(file, message) }
     })
 }
 

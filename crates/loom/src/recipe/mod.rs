@@ -365,4 +365,10 @@ rows:
     fn a_newer_recipe_is_refused_as_such() {
         assert_eq!(Recipe::parse(Path::new("r"), "version: 2\nsteps: []".into()).unwrap_err().code, Code::NewerFormat);
     }
+
+    #[test]
+    fn fuzz_recipes() {
+        let shipped = Vec::from_iter(recipes::SHIPPED.iter().map(|(_, text)| *text));
+        fuzz::text(&shipped, |it| Recipe::parse(Path::new("f"), it.to_owned()).err());
+    }
 }

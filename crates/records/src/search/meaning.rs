@@ -15,6 +15,8 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 const BATCH: usize = 32;
 /// In characters. Small models read no more.
 const TEXT_LIMIT: usize = 1500;
+/// In bytes, and so at most as many tokens.
+const SURELY_FITS: usize = 200;
 /// Texts whose vectors are less alike have nothing to do with each other.
 const FAINTEST: f64 = 0.2;
 
@@ -36,8 +38,9 @@ pub(super) struct Vectors<'a> {
 impl<'a> Vectors<'a> {
     pub fn of(embedder: &'a Embedder, library: &Library, records: &[&Record]) -> Result<Self> {
         let text = |record: &&Record| {
-            Some(sys::text::shorten(&prose_of(record), TEXT_LIMIT))
+            Some(prose_of(record))
                 .filter(|it| !it.is_empty() && (sys::http::is_local(&embedder.url) || !record.is_withheld()))
+                .map(|prose| embedder.input("search_document", &prose))
         };
         let texts: Vec<Option<String>> = records.iter().map(text).collect();
         let (mut cache, file) = (embedder.cached(library)?, embedder.cache_file(library));
@@ -65,7 +68,7 @@ impl<'a> Vectors<'a> {
     }
 
     pub fn near_text(&self, text: &str) -> Result<Vec<usize>> {
-        let vector = self.embedder.embed(&[&sys::text::shorten(text, TEXT_LIMIT)])?.concat();
+        let vector = self.embedder.embed(&[&self.embedder.input("search_query", text)])?.concat();
         if self.all.iter().any(|other| !other.is_empty() && other.len() != vector.len()) {
             fs::remove_file(&self.embedder.cache_file(&self.library))?;
             return Err(self
@@ -88,6 +91,12 @@ impl<'a> Vectors<'a> {
 }
 
 impl Embedder {
+    /// Nomic's models are trained to be told what a text is for.
+    fn input(&self, purpose: &str, text: &str) -> String {
+        let text = sys::text::shorten(text, TEXT_LIMIT);
+        if self.model.contains("nomic-embed") { format!("{purpose}: {text}") } else { text }
+    }
+
     fn cache_file(&self, library: &Library) -> std::path::PathBuf {
         library.cache.join(format!("vectors-{:.12}", sys::text::digest([&self.url, &self.model])))
     }
@@ -129,6 +138,13 @@ impl Embedder {
         let asked =
             sys::http::post_json(&url, &json!({ "model": self.model, "input": texts }), self.key.as_deref(), TIMEOUT);
         let (status, body) = asked.map_err(|error| self.failure(&error.to_string()).hint("start the server"))?;
+        // A model's limit is in its own tokens, and Ollama does not always cut a text to that.
+        if status == 400 && texts.iter().any(|text| text.len() > SURELY_FITS) {
+            return match texts {
+                [text] => self.embed(&[&sys::text::shorten(text, text.chars().count() / 2)]),
+                _ => texts.iter().map(|text| self.embed(&[text]).map(|vectors| vectors.concat())).collect(),
+            };
+        }
         let vectors = match Answer::deserialize(&body) {
             Ok(Answer::Ollama { embeddings }) => embeddings,
             Ok(Answer::OpenAi { mut data }) => {

@@ -1,0 +1,27 @@
+use std::path::PathBuf;
+
+use clap::CommandFactory;
+use serde_json::json;
+use sys::{IoContext, Result};
+
+use crate::cli::Cli;
+use crate::context::Context;
+use crate::output::Reply;
+use crate::screen::Screen;
+
+#[derive(clap::Args)]
+pub struct Man {
+    /// The folder for the pages, such as ~/.local/share/man/man1
+    #[arg(long, value_name = "DIR")]
+    into: PathBuf,
+}
+
+impl Man {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let folder = context.folder.join(self.into);
+        sys::fs::make_folder(&folder)?;
+        clap_mangen::generate_to(Cli::command(), &folder).cannot("write the pages into", &folder)?;
+        let screen = Screen::default().line(format_args!("Wrote a page for each command into {}.", folder.display()));
+        Reply::new(json!({ "path": folder }), screen)
+    }
+}
