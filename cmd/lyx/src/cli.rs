@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use crate::context::Context;
 use crate::verbs::Verb;
 
 /// Takes a coding task from one sentence to a merged change, unattended.
@@ -44,4 +45,27 @@ where
 /// Parses a commit's message.
 pub fn message(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("a message cannot be blank")
+}
+
+// The task as a verb's argument. A doc comment would take the place of the verb's own.
+#[derive(clap::Args)]
+pub struct Named {
+    /// The task [default: the task of the current worktree]
+    #[arg(id = "SLUG", value_name = "SLUG")]
+    pub slug: Option<String>,
+}
+
+impl Named {
+    pub fn within(&self, context: &Context) -> sys::Result<Context> {
+        context.about(self.slug.as_deref())
+    }
+}
+
+// A verb's own options, after its task.
+#[derive(clap::Args)]
+pub struct OfTask<T: clap::Args> {
+    #[command(flatten)]
+    pub task: Named,
+    #[command(flatten)]
+    pub options: T,
 }

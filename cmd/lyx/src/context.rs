@@ -7,6 +7,7 @@ use sys::{Code, Error, IoContext, Machine, Result, fs};
 
 use crate::cli::Globals;
 
+#[derive(Clone)]
 pub struct Context {
     pub machine: Machine,
     /// Absolute.
@@ -23,6 +24,25 @@ impl Context {
             folder: folder.canonicalize().cannot("open the folder", &folder)?,
             task: globals.task.map(|slug| slug.parse()).transpose()?,
         })
+    }
+
+    /// The same, for a verb that may be given its task in another way than by `--task`.
+    pub fn about(&self, slug: Option<&str>) -> Result<Self> {
+        let named = slug.map(|name| name.strip_prefix("lyx/").unwrap_or(name).parse::<Slug>()).transpose()?;
+        match (named, self.task.clone()) {
+            (Some(one), Some(other)) if one != other => {
+                Err(Error::new(Code::Usage, format!("`{one}` and `--task {other}` name different tasks"))
+                    .hint("give one of them"))
+            }
+            (named, task) => Ok(Self { task: named.or(task), ..self.clone() }),
+        }
+    }
+
+    /// The task that `slug` or `--task` names, for a verb that does not take the current one for granted.
+    pub fn named(&self, slug: Option<&str>) -> Result<Slug> {
+        self.about(slug)?
+            .task
+            .ok_or_else(|| Error::new(Code::Usage, "no task is named").hint("add its SLUG; `lyx status` lists them"))
     }
 
     pub fn place(&self) -> Result<Place> {
@@ -48,15 +68,8 @@ impl Context {
 
     /// The task that `slug` or `--task` names, or else that of the current worktree, or else the only one at work.
     pub fn pair_at_work(&self, slug: Option<&str>) -> Result<Pair> {
-        let place = self.place()?;
-        let (hub, named) = (place.require_hub()?, slug.map(str::parse).transpose()?);
-        if named.is_some() && self.task.is_some() && named != self.task {
-            return Err(Error::new(Code::Usage, "SLUG and --task name different tasks").hint("give one of them"));
-        }
-        if let Some(slug) = named {
-            return Ok(hub.pair(&slug));
-        }
-        self.pair().or_else(|error| match (error.code, &loom::agents::tasks_at_work(hub)?[..]) {
+        let (context, hub) = (self.about(slug)?, self.hub()?);
+        context.pair().or_else(|error| match (error.code, &loom::agents::tasks_at_work(&hub)?[..]) {
             (Code::NoTask, [only]) => Ok(only.clone()),
             _ => Err(error),
         })

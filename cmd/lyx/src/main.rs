@@ -8,6 +8,7 @@ mod events;
 mod output;
 mod progress;
 mod screen;
+mod status_pane;
 mod verbs;
 
 use std::process::ExitCode;

@@ -50,6 +50,8 @@ impl Round {
 
 impl Ledger {
     pub const FOLDER: &str = "reviews";
+    /// After a segment's name, for code that has changed since its review.
+    pub const AGAIN: &str = ".again";
 
     pub fn path(segment: &str) -> String {
         format!("{}/{}.json", Self::FOLDER, segment.to_lowercase())

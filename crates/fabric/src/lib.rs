@@ -4,6 +4,12 @@
 //! enters the project. A task is a [`Pair`] of worktrees, one of each, in a [`Hub`]: a folder beside or around the
 //! user's own checkout, the *prime*. The hub's board holds what all tasks share. With [`Remotes`] a hub pushes, and
 //! a task's writer holds a [`Tenure`] on it.
+//!
+//! - Making and finding a hub: `adopt`, `clone`, `locate`, `relocate`; its layout is in `hub`, `links` and `shortcuts`.
+//! - Its checkouts: the `prime`, each `pair` with its `origin`, `worktree` and `lane`s, and the `dock` for landings.
+//!   `provide` readies one, and `litter` knows what checks leave in it.
+//! - `survey` reads, `mend` and `tidy` repair, `remove` deletes, and `rescued` brings back.
+//! - `shared` is the board's branch, and `remote` all that is pushed.
 
 mod adopt;
 mod clone;

@@ -1,3 +1,5 @@
+//! A task's two worktrees: making them, and opening its record.
+
 use std::path::PathBuf;
 
 use git::{Branch, CommitId, Git, Snapshot, Store};

@@ -1,3 +1,5 @@
+//! A task's name.
+
 use std::fmt;
 use std::str::FromStr;
 

@@ -86,7 +86,7 @@ pub fn decisions(bytes: &[u8]) -> Vec<Decision> {
 
 fn is_named(heading: &Heading, section: &str) -> bool {
     let unnumbered = heading.text.trim_start_matches(|letter: char| !letter.is_alphabetic()).trim_end_matches(':');
-    crate::yaml::same_word(&unnumbered.split_whitespace().collect::<Vec<_>>().join(" "), section)
+    crate::yaml::same_word(&sys::text::one_line(unnumbered), section)
 }
 
 /// Whether any text, other than subheadings, stands under the first of `headings`.

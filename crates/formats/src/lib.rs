@@ -1,6 +1,10 @@
 //! One parser for each file that an agent or a person writes. `specs/` describes the formats.
 //!
 //! A parser reports every fault that it can find, each with its file, its line and what would be right.
+//!
+//! - From agents: [`discussion`], [`plan`], [`Verdict`], [`Report`], [`Route`], and a local model's [`answer`].
+//! - From people: a board's [`entry`] or [`import`], a [`concept`] and a [`contract`].
+//! - Under all of them lie [`yaml`] and `markdown`. [`references`] and [`secrets`] find things in any text.
 
 pub mod answer;
 pub mod concept;

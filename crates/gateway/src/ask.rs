@@ -163,7 +163,7 @@ impl Gateway {
             } else {
                 String::new()
             },
-            erosion: if assignment.brief.subject == "code" { self.erosion()? } else { Vec::new() },
+            erosion: if assignment.brief.is_about_code() { self.erosion()? } else { Vec::new() },
             inputs: Document::ALL
                 .into_iter()
                 .filter(|document| journal.documents.contains_key(document))
@@ -189,7 +189,7 @@ impl Gateway {
 
         let copies = self.starting_outputs(assignment)?.into_iter();
         let mut files: Files = copies.map(|(path, content)| (format!("outbox/{path}"), content)).collect();
-        if brief.subject == "code"
+        if brief.is_about_code()
             || brief.role == Role::Recover
             || (brief.role == Role::Agent && journal.head != journal.base)
         {

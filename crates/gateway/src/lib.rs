@@ -3,6 +3,12 @@
 //! Every agent step, merge and landing has a stable [`StepId`], and goes in three moves: record the intent and
 //! spend the budget, act, record the result. A row that is entered again asks for the same id, and is answered
 //! from the [`Record`]. So rows are plain loops over their saved state, and none of them handles a crash.
+//!
+//! - An agent step is an `assignment`. `ask` takes it up to the agent's start, from a `continuation` and with what
+//!   `recall` and `radius` add to its prompt, and `settle` from the agent's end.
+//! - `check` runs lyx's own checks, and `trial` tries edits apart. `edits` takes in a person's, and `conflicts` keeps
+//!   markers from landing.
+//! - `record`, `journal` and `step` are what is stored. `lanes` does all this for several batches at once.
 
 mod ask;
 mod assignment;

@@ -34,15 +34,6 @@ pub enum Radius {
 }
 
 impl Gateway {
-    /// The names in the plan that are no contracts.
-    pub fn unknown_contracts(&self, plan: &Plan) -> Result<Vec<String>> {
-        let (book, finished) = (self.book()?, &self.record.journal.footing.finished);
-        let check =
-            |name: &str| book.require(name).err().map(|error| format!("{error}. Name only contracts that exist"));
-        let open = plan.cards.iter().filter(|card| !finished.contains(&card.name));
-        Ok(open.flat_map(|card| card.contract_faults(check)).map(|fault| fault.to_string()).collect())
-    }
-
     /// Verifies the contracts that `cards` name, and those that depend on them and are written by now.
     pub fn check_radius(&mut self, cards: &[&Card]) -> Flow<Radius> {
         let typed = Vec::from_iter(cards.iter().flat_map(|card| card.contracts()));
@@ -123,7 +114,7 @@ impl Gateway {
         } else if brief.role != Role::Master {
             let plan = self.plan()?;
             let is_meant =
-                |card: &&Card| brief.subject == "code" || brief.cards.iter().any(|it| it.number == card.number);
+                |card: &&Card| brief.is_about_code() || brief.cards.iter().any(|it| it.number == card.number);
             let named =
                 names_in(&book, plan.iter().flat_map(|plan| &plan.cards).filter(is_meant).flat_map(Card::contracts));
             let packets =
@@ -135,7 +126,7 @@ impl Gateway {
         Ok(true)
     }
 
-    fn book(&self) -> Result<Book> {
+    pub fn book(&self) -> Result<Book> {
         self.tools.contracts.as_ref().map_or(Ok(Book::default()), |it| Book::read(&it.library))
     }
 

@@ -30,7 +30,7 @@ impl Gateway {
         let known = BTreeSet::from_iter(delivery.library.contracts()?.iter().filter(is_told).map(|it| it.id.clone()));
         let focus = Focus { known: known.clone(), ..self.focus(brief)? };
         let packet = delivery.packet(&Code::in_worktree(self.worktree.folder()), &focus)?;
-        if brief.subject == "code" {
+        if brief.is_about_code() {
             brief.drift = self.drift()?.iter().take(30).map(ToString::to_string).collect();
         }
         let reminder = Reminder {
@@ -51,13 +51,13 @@ impl Gateway {
     fn focus(&self, brief: &Brief) -> Result<Focus> {
         let plan = self.plan()?;
         let is_meant = |number: u32| {
-            brief.subject != "code" && (brief.cards.is_empty() || brief.cards.iter().any(|it| it.number == number))
+            !brief.is_about_code() && (brief.cards.is_empty() || brief.cards.iter().any(|it| it.number == number))
         };
         let cards = plan.iter().flat_map(|plan| &plan.cards).filter(|card| is_meant(card.number));
         let mut targets: Vec<Target> =
             cards.flat_map(|card| card.places()).map(|(path, symbol)| Target::at(path, symbol)).collect();
         let mut prose: Vec<String> = brief.cards.iter().map(|card| card.text.clone()).collect();
-        if brief.subject == "code" || matches!(brief.role, Role::Recover | Role::Resolve | Role::Agent) {
+        if brief.is_about_code() || matches!(brief.role, Role::Recover | Role::Resolve | Role::Agent) {
             let ([base, head], paths) = self.change()?;
             for path in &paths {
                 targets.extend(head.changes_since(&base, path)?);

@@ -3,6 +3,11 @@
 //! [`Git`] works on the user's repository. It changes things only through the git program, so that hooks, filters
 //! and signing apply, and reads through libgit2 where that can open the repository. [`Store`] is a branch of a
 //! repository that is lyx's own, written in process.
+//!
+//! - Every run of the program goes through `runner`; `locks` clears up after one that was killed.
+//! - Reading: `refs`, `changes`, `trees`, `hunks`, `review`, `settings`.
+//! - Changing: `commit`, `checkouts`, `graft`, `worktrees`, `submodules`, `signing`, `remote`.
+//! - `scratch` makes throwaway repositories.
 
 mod changes;
 mod checkouts;

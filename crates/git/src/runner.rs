@@ -1,3 +1,5 @@
+//! Running the git program: the one place that starts it.
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};

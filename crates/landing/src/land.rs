@@ -1,83 +1,20 @@
+//! One turn at the parent: merge it in, check, meet the gates, commit and deliver, again until that holds.
+
 use burler::Feedback;
-use fabric::{Dock, Hub, Tenure};
-use formats::ReportStatus;
-use gateway::{Assignment, Gateway, GaveUp, StepId};
+use fabric::{Dock, Tenure};
+use gateway::Gateway;
 use git::{CommitId, Committed};
-use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
 use shuttle::Role;
 use sys::{Lock, Result};
 
 use crate::parent::Parent;
-use crate::state::{Landed, Mend, State, spent};
+use crate::state::{Landed, State, spent};
 use crate::upstream::{Race, Target};
-use crate::{Bench, Forge, Message, Style, merge};
+use crate::{Bench, Landing, Menders, Mode, Style, merge};
 
 /// How often the parent may move under one task before a person is told.
 const MERGE_LIMIT: usize = 25;
-
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Mode {
-    /// One commit on the parent.
-    #[default]
-    Merge,
-    /// That commit in a pull request.
-    Pr,
-    /// That commit on the task's branch, for a person to merge.
-    Handoff,
-}
-
-pub struct Landing<'a> {
-    pub hub: &'a Hub,
-    /// The task's claim, in a hub that pushes.
-    pub tenure: Option<&'a Tenure>,
-    pub mode: Mode,
-    pub style: Style,
-    /// Where a pull request goes. A replay has none.
-    pub forge: Option<&'a Forge>,
-    pub menders: Menders,
-    pub gates: &'a dyn Gates,
-}
-
-/// What the change owes.
-pub trait Gates {
-    /// Those that must pass on the tree that lands.
-    fn commands(&self, gateway: &Gateway) -> Flow<Vec<String>>;
-
-    /// Shows whatever else needs a clean checkout. Gives the failure, if any.
-    fn prove(&self, bench: &Bench<'_>, gateway: &mut Gateway) -> Flow<Option<String>>;
-
-    /// Gets the reviews and the approval that the code, as it is now, still lacks. It may change the code.
-    fn meet(&self, gateway: &mut Gateway) -> Flow<()>;
-
-    /// What `commit`, which a hook has changed, owes beyond the task's own change, if anything.
-    fn excess(&self, commit: &CommitId, gateway: &Gateway) -> Result<Option<String>>;
-
-    /// What is said of the change, once it owes nothing more.
-    fn message(&self, gateway: &mut Gateway) -> Flow<Message>;
-}
-
-/// Who mends a conflict, or a check that fails.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Menders {
-    /// In up to this many `resolve` and `recover` steps.
-    Agents(u32),
-    Person,
-}
 
 /// What one pass through the landing came to.
 enum Next {
@@ -256,57 +193,6 @@ impl Landing<'_> {
             log::warn!("the task's history has commits that {} has dropped, so it is squashed", gateway.terms.parent);
         }
         Ok(!holds_dropped)
-    }
-
-    fn order_mend(&self, role: Role, findings: Vec<String>, state: &mut State, gateway: &Gateway) -> Flow<()> {
-        let (parent, folder) = (&gateway.terms.parent, gateway.worktree.folder().display());
-        let Menders::Agents(mends) = self.menders else {
-            let stop = match role {
-                Role::Resolve => Stop::because(format!("the merge of {parent} is not resolved"))
-                    .hint(format!("edit the files in {folder}, and there: lyx fabric merge-stage PATH")),
-                _ => Stop::because(format!("the change cannot land on {parent}")).hint(format!("mend it in {folder}")),
-            };
-            return Err(Halt::Waiting(stop.with(findings)));
-        };
-        let findings = [findings, state.excuse.clone()].concat();
-        if spent(&state.mends, &gateway.record) >= mends as usize {
-            let stop = match role {
-                Role::Resolve => {
-                    Stop::spent(format!("the merge of {parent} is not resolved, and its attempts are spent"))
-                        .hint(format!("to resolve it yourself, edit and `git add` the files in {folder}"))
-                }
-                _ => Stop::spent(format!("the change cannot land on {parent}, and the attempts to mend it are spent")),
-            };
-            return Err(Halt::Blocked(stop.with(findings)));
-        }
-        state.mends.push(gateway.record.journal.epoch);
-        state.pending = Some(Mend { id: StepId::new(format!("mend-{}-{role}", state.mends.len())), role, findings });
-        Ok(())
-    }
-
-    fn run_pending_mend(&self, state: &mut State, gateway: &mut Gateway) -> Flow<()> {
-        let Some(Mend { id, role, findings }) = state.pending.take() else { return Ok(()) };
-        // A person may have concluded the merge while the task was stopped.
-        if self.menders == Menders::Person || (role == Role::Resolve && !gateway.worktree.git().is_merging()?) {
-            return Ok(state.save(&mut gateway.record)?);
-        }
-        let mut assignment = Assignment::new(id, role, u32::try_from(state.mends.len()).unwrap_or(1));
-        assignment.brief.findings = findings;
-        assignment.message = Some(if role == Role::Resolve {
-            merge::message(gateway.terms.parent.as_str())
-        } else {
-            "Mend the change for landing".to_owned()
-        });
-        state.excuse = match gateway.ask(&assignment)? {
-            Err(GaveUp(stop)) => [vec![stop.reason], stop.findings].concat(),
-            Ok(answer) => {
-                let report = answer.report()?;
-                state.subject = report.subject.filter(|_| role == Role::Recover).or(state.subject.take());
-                let excuse = format!("the {role} agent reported `{}`: {}", report.status, report.prose);
-                Vec::from_iter((report.status != ReportStatus::Done).then_some(excuse))
-            }
-        };
-        Ok(state.save(&mut gateway.record)?)
     }
 }
 

@@ -4,25 +4,31 @@
 //! worktree where no agent works, commits it there, and moves the parent by compare-and-swap. For a pull
 //! request it pushes that commit to the [`Forge`] instead, and answers what is said there. [`Gates`] is all that it
 //! knows of what a change owes.
+//!
+//! `land` is that loop. Its steps are `merge`, `bench` and `deliver`, with `mend` where one fails. `parent` moves the
+//! branch past each `obstacle`, and `upstream` the remote's. `pull` sees a pull request through, and `by_hand` a
+//! person's merge.
 
 mod bench;
 mod by_hand;
 mod deliver;
 mod forge;
 mod land;
+mod mend;
 mod merge;
 mod obstacle;
 mod parent;
 mod pull;
 mod state;
+mod terms;
 mod upstream;
 
 pub use bench::{Bench, Message, Style};
 pub use by_hand::HandMerge;
 pub use forge::Forge;
-pub use land::{Gates, Landing, Menders, Mode};
 pub use merge::{catch_up, recover_merge};
 pub use parent::follow_the_remote;
 pub use pull::News;
 pub use state::{Landed, Pull, State};
+pub use terms::{Gates, Landing, Menders, Mode};
 pub use upstream::NEEDS_THE_REMOTE;

@@ -1,3 +1,5 @@
+//! `landing.json`: how far a landing has come.
+
 use std::collections::BTreeSet;
 
 use gateway::{Journal, Record, StepId};

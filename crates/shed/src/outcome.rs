@@ -38,6 +38,11 @@ pub struct Stop {
 }
 
 impl Stop {
+    /// The reason, and then the findings.
+    pub fn lines(&self) -> Vec<String> {
+        [&self.reason].into_iter().chain(&self.findings).cloned().collect()
+    }
+
     pub fn because(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), ..Self::default() }
     }

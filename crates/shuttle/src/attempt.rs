@@ -1,4 +1,4 @@
-//! An attempt as its caller sees it: a scratch folder, and a keeper to start, adopt or stop.
+//! An attempt as its caller sees it: a scratch folder, and a keeper to adopt or stop.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -9,20 +9,11 @@ use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::fs::{self, Files, Owned};
 use sys::stored::{self, Stored};
-use sys::{Dismissal, Interrupt, IoContext, Lease, Lock, Machine, Result};
+use sys::{Dismissal, Interrupt, IoContext, Lease, Lock, Result};
 
 use crate::keeper::{self, Progress, Request};
 use crate::orders::Orders;
-use crate::{Allowance, Brief, Ending, Engine, Job, Meter, Outcome, Output, Role, Settings, Tokens, manual};
-
-/// Starts agents on this machine.
-#[derive(Clone)]
-pub struct Shuttle {
-    pub machine: Machine,
-    pub settings: Settings,
-    pub host: Host,
-    pub meter: Meter,
-}
+use crate::{Brief, Ending, Engine, Outcome, Output, Role, Tokens, manual};
 
 /// The scratch folder of one attempt.
 #[derive(Debug, Clone)]
@@ -56,35 +47,6 @@ struct StepFile {
 
 impl Stored for StepFile {
     const VERSION: u32 = 1;
-}
-
-impl Shuttle {
-    /// Starts the agent of a prepared attempt, and returns at once.
-    pub fn start(&self, attempt: &Attempt, brief: &Brief, job: Job, allowance: Allowance) -> Result<()> {
-        let orders = Orders {
-            engine: Engine::find(job.spec.engine, &self.settings, &self.machine)?,
-            job,
-            host: self.host.clone(),
-            timeout: self.settings.timeout,
-            silence: self.settings.silence,
-            answer: brief.interactive.then_some(self.settings.answer),
-            allowance,
-            meter: self.meter.clone(),
-            worktree: brief.worktree.clone(),
-            workdir: brief.workdir.clone(),
-            inputs: brief.inputs.values().cloned().collect(),
-        };
-        stored::save(&attempt.orders(), &orders)?;
-        if orders.engine == Engine::Manual {
-            return Ok(());
-        }
-        let log = attempt.folder.join("keeper.log");
-        let mut command = self.machine.helper("keeper");
-        command.arg(&attempt.folder).current_dir("/").stderr(File::create(&log).cannot("write", &log)?);
-        let mut keeper = Lock::take_quietly(&attempt.lock())?.hand_over(&mut command)?;
-        std::thread::spawn(move || keeper.wait());
-        Ok(())
-    }
 }
 
 impl Attempt {

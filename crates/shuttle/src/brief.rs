@@ -77,6 +77,11 @@ impl Stored for Brief {
 }
 
 impl Brief {
+    /// Whether it is for a review of the code.
+    pub fn is_about_code(&self) -> bool {
+        self.subject == "code"
+    }
+
     /// With the paths that lie in the folder `from` moved to `to`.
     #[must_use]
     pub fn moved(mut self, from: &Path, to: &Path) -> Self {

@@ -1,3 +1,5 @@
+//! How an attempt has ended.
+
 use serde::{Deserialize, Serialize};
 use sys::Error;
 use sys::clock::Timestamp;

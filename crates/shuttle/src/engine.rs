@@ -1,3 +1,5 @@
+//! What answers a step, and the settings that all engines share.
+
 use std::path::PathBuf;
 use std::time::Duration;
 

@@ -4,6 +4,8 @@
 //! [`Expectation`] inspects. [`Casting`] says which model answers. Each [`Attempt`] runs under a detached *keeper*
 //! process, which owns the agent's terminal, deadline and exit status, so that the step outlives whoever asked for
 //! it. Keepers report spending and usage limits to the hub's [`Meter`].
+//!
+//! The keeper follows a `session` by what its `client` says; `manual` and [`local`] are the engines that have none.
 
 mod attempt;
 mod brief;
@@ -12,6 +14,7 @@ mod client;
 mod ending;
 mod engine;
 pub mod keeper;
+mod launch;
 pub mod local;
 mod manual;
 mod meter;
@@ -23,12 +26,13 @@ mod role;
 mod session;
 mod stencil;
 
-pub use attempt::{Attempt, Finish, Shuttle};
+pub use attempt::{Attempt, Finish};
 pub use brief::{Brief, CardText, FileText};
 pub use casting::{Casting, Layer};
 pub use client::Client;
 pub use ending::{Ending, Outcome};
 pub use engine::{Engine, Settings};
+pub use launch::Shuttle;
 pub use local::Server;
 pub use meter::{Limit, Meter, Reading};
 pub use model::{Choice, EngineName, Model, Spec};

@@ -1,3 +1,5 @@
+//! What each role must write, and may change.
+
 use serde::{Deserialize, Serialize};
 
 /// What an agent is asked to be. Each role has a stencil of its name.

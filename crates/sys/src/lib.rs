@@ -5,6 +5,8 @@
 //! - [`process`], [`reap`], [`guard`]: starting processes, and making sure that they end.
 //! - [`Interrupt`]: Ctrl-C as a value that waits can watch.
 //! - [`Machine`]: all that the lower layers may know of the environment.
+//! - [`clock`], [`http`], [`text`], [`envelope`]: the one clock, HTTP client, decoder, and shape of a JSON reply.
+//! - [`crash`]: the points at which the crash suite kills. `platform`: all that differs on macOS.
 
 mod awake;
 pub mod clock;

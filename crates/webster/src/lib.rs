@@ -4,7 +4,7 @@
 //! implemented, and records it only when lyx's own checks pass; the first of a bugfix, only when its
 //! [`Regression`] test fails. Batches that do not need each other may be done side by side, in lanes.
 
-mod hand;
+mod batch;
 mod lanes;
 mod local;
 mod moves;

@@ -10,7 +10,7 @@ use sys::text::{count, ending, one_line, shorten};
 use sys::{Result, fs};
 
 use crate::Webster;
-use crate::hand::Hand;
+use crate::batch::Hand;
 use crate::progress::{Current, Progress, Stage};
 
 /// Few enough for code.

@@ -1,3 +1,5 @@
+//! The loop over batches: implement, check, record, and climb on a failure.
+
 use evidence::ChangeKind;
 use formats::ReportStatus;
 use gateway::{Answer, Assignment, Gateway, GaveUp, Radius, StepId};
@@ -5,7 +7,7 @@ use shed::{Flow, Halt, Outcome, Stop};
 use shuttle::{Document, Role};
 use sys::Result;
 
-use crate::hand::Hand;
+use crate::batch::Hand;
 use crate::lanes::{Graph, Weave};
 use crate::progress::{Current, Limits, Progress, Stage};
 use crate::regression::Runners;
@@ -154,7 +156,7 @@ impl Webster {
         let report = self.ask(&assignment, gateway)?.map(|answer| answer.report());
         current.last_step = Some(assignment.id);
         match report {
-            Err(GaveUp(stop)) => current.findings = [vec![stop.reason], stop.findings].concat(),
+            Err(GaveUp(stop)) => current.findings = stop.lines(),
             Ok(report) => {
                 let report = report?;
                 if report.status == ReportStatus::Done {

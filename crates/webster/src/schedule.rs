@@ -1,3 +1,5 @@
+//! Putting the cards in order, and in batches.
+
 use std::path::Path;
 
 use evidence::ChangeKind;

@@ -59,11 +59,7 @@ impl Report {
             shorten(text.trim(), BODY_LIMIT),
             facts.join("\n").replace("```", "` ` `")
         );
-        let title = format!(
-            "{}: {}",
-            if kind == Kind::Bug { "Bug" } else { "Request" },
-            title.split_whitespace().collect::<Vec<_>>().join(" ")
-        );
+        let title = format!("{}: {}", if kind == Kind::Bug { "Bug" } else { "Request" }, sys::text::one_line(title));
         let [title, body] = [title, body].map(|text| scrubbed(text.trim(), machine, place));
         let title = shorten(&title, TITLE_LIMIT);
         let confirmation = abbreviate(&digest([&title, &body].into_iter().chain(&repository))).to_owned();

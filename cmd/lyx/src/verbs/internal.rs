@@ -55,7 +55,7 @@ impl Helper {
             Self::Driver { hub, slug } => {
                 drive_here(&machine()?, Held::inherit(pair_in(&hub, &slug)?)?, Reach::End)?;
             }
-            Self::StatusPane { hub, slug } => super::reed::show_status(&pair_in(&hub, &slug)?),
+            Self::StatusPane { hub, slug } => crate::status_pane::show(&pair_in(&hub, &slug)?),
             Self::Keeper { attempt } => shuttle::keeper::keep(&machine()?, &attempt)?,
             Self::Local { attempt } => shuttle::local::answer(&machine()?, &attempt)?,
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,

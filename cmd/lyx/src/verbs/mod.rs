@@ -34,6 +34,8 @@ mod webster;
 
 use sys::Result;
 
+pub use self::loom::glance;
+use crate::cli::Named;
 use crate::context::Context;
 use crate::output::Reply;
 
@@ -52,7 +54,11 @@ pub enum Public {
     /// Start a task, or go on with one (short for `lyx loom run`)
     Run(Box<loom::Run>),
     /// Show every task, those that need you first
-    Status,
+    Status {
+        /// Show only this one, as `lyx loom status` does
+        #[arg(value_name = "SLUG")]
+        slug: Option<String>,
+    },
     /// Follow all tasks live in the terminal, and approve, answer and resume them
     Watch,
     /// Follow all tasks live in a browser, and approve, answer and resume them
@@ -71,7 +77,7 @@ pub enum Public {
     /// Watch a task's agent at work, and type to it. Ctrl-] detaches, and leaves it running
     Attach(attach::Attach),
     /// Show the tokens and the cost of each task; or of a task's steps and rows
-    Cost,
+    Cost(Named),
     /// Manage the folders in which tasks work, and share them between machines
     ///
     /// Your repository is the warp, and lyx keeps its state in a second one, the weft. A task is a pair of
@@ -145,13 +151,13 @@ impl Public {
             Self::Config(config) => config.run(context),
             Self::Stencil(verb) => verb.run(context),
             Self::Attach(attach) => attach.run(context),
-            Self::Cost => cost::run(context),
+            Self::Cost(task) => cost::run(&task.within(context)?),
             Self::Reed(verb) => verb.run(context),
             Self::Webster(verb) => verb.run(context),
             Self::Burler(verb) => verb.run(context),
             Self::Shuttle(verb) => verb.run(context),
             Self::Demo => demo::run(context),
-            Self::Status => tasks::status(context),
+            Self::Status { slug } => tasks::status(&context.about(slug.as_deref())?),
             Self::Watch => watch::run(context),
             Self::Ui(ui) => ui.run(context),
             Self::Report(report) => report.run(context),

@@ -1,8 +1,5 @@
-use std::io::Write;
-use std::time::Duration;
-
 use fabric::Pair;
-use loom::{Status, TaskState, agents};
+use loom::agents;
 use serde_json::json;
 use shuttle::keeper::Request;
 use sys::clock::{now, seconds_between};
@@ -111,17 +108,4 @@ fn capture(pair: &Pair, step: Option<&str>) -> Result<Reply> {
     let (live, text) = (attempt.is_live(), attempt.capture()?);
     let fields = json!({ "task": pair.slug, "step": step, "live": live, "screen": text, "folder": attempt.folder });
     Reply::new(fields, Screen::default().line(&text))
-}
-
-/// The status pane's `main`. It ends when the task has neither a driver nor an agent.
-pub fn show_status(pair: &Pair) {
-    while let Ok(status) = Status::glance(pair) {
-        if status.state != TaskState::Running && !status.step.as_ref().is_some_and(|step| step.live) {
-            return;
-        }
-        // From the top, without wrapping, and clearing the rest of each line and of the pane.
-        let text = super::loom::glance(&status).to_string().replace('\n', "\x1b[K\n");
-        let _ = write!(std::io::stdout(), "\x1b[?25;7l\x1b[H{text}\x1b[J").and_then(|()| std::io::stdout().flush());
-        std::thread::sleep(Duration::from_secs(1));
-    }
 }

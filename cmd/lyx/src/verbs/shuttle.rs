@@ -2,7 +2,6 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::json;
-use shuttle::Meter;
 use sys::{Code, Error, Result};
 
 use super::solo::{Target, with_bill};
@@ -39,7 +38,7 @@ impl Verb {
         match self {
             Self::Run(run) => run.run(context),
             Self::Unpark => {
-                let lifted = Meter { folder: context.place()?.require_hub()?.meter_folder() }.lift_limits()?;
+                let lifted = loom::cost::meter_of(&context.hub()?).lift_limits()?;
                 let screen =
                     Screen::default().line(if lifted.is_empty() { "No limit is in force." } else { "Forgotten:" });
                 Reply::new(json!({ "lifted": lifted }), screen.items(&lifted))

@@ -84,7 +84,7 @@ fn git_has(feature: &str, since: [u32; 2]) -> bool {
     let version: Vec<u32> = World::new().git(&["--version"]).split([' ', '.']).flat_map(str::parse).collect();
     if version < since.to_vec() {
         // The harness hides what a passing test prints with `eprintln!`.
-        writeln!(std::io::stderr(), "{feature} is not tested: it needs git {}.{}", since[0], since[1]).unwrap();
+        let _ = writeln!(std::io::stderr(), "{feature} is not tested: it needs git {}.{}", since[0], since[1]);
     }
     version >= since.to_vec()
 }

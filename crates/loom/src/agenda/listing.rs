@@ -9,7 +9,7 @@ use shed::RowName;
 use sys::stored::{self, Stored};
 use sys::{Lock, Result, fs};
 
-use crate::requests::Requests;
+use crate::run::requests::Requests;
 use crate::{Status, TaskState};
 
 #[derive(Serialize, Deserialize)]

@@ -98,6 +98,11 @@ pub(crate) fn prices_of(hub: Option<&Hub>) -> Result<Prices> {
     Source::read(hub, Module::Prices)?.parse(agents::prices)
 }
 
+/// For a count that must go on while the prices are in the middle of an edit.
+pub(crate) fn prices_or_shipped(hub: &Hub) -> Result<Prices> {
+    prices_of(Some(hub)).or_else(|_| prices_of(None))
+}
+
 pub(crate) fn caps_of(hub: Option<&Hub>) -> Result<Caps> {
     Source::read(hub, Module::Caps)?.parse(agents::caps)
 }

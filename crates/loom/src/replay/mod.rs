@@ -18,11 +18,12 @@ use sys::{Code, Error, Interrupt, Machine, Result};
 
 use self::player::Player;
 use self::tape::Tape;
+use crate::Observer;
 use crate::config::Config;
-use crate::driver::{Driver, Observer, Outfit};
 use crate::run::Run;
+use crate::run::driver::{Driver, Outfit};
+use crate::run::intervention::Verb;
 use crate::stand_in::StandIn;
-use crate::verb::Verb;
 use crate::{Held, Recipe};
 
 #[derive(Debug, Serialize)]

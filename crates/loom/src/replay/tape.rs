@@ -12,8 +12,8 @@ use sys::Result;
 use sys::fs::{self, Files};
 
 use super::Difference;
-use crate::run::{STATUS, no_run};
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
+use crate::run::{STATUS, require};
 
 pub(super) struct Tape {
     cues: VecDeque<Cue>,
@@ -60,7 +60,7 @@ pub(super) enum CueKind {
 impl Tape {
     pub fn read(pair: &Pair) -> Result<Self> {
         let weft = pair.snapshot()?;
-        let walk = weft.load(STATUS)?.ok_or_else(|| no_run(pair))?;
+        let walk = require(&weft, STATUS, pair)?;
         let mut cues = Vec::new();
         for Step { id, began, action, .. } in crate::history::steps(&weft)? {
             let cue = |moment, kind| Cue { id: id.clone(), moment, kind };

@@ -1,5 +1,6 @@
 //! The work of each engine that a recipe can name.
 
+mod approval;
 mod documents;
 mod generic;
 mod preflight;
@@ -18,10 +19,11 @@ use landing::Forge;
 use shed::{Flow, Outcome, Row, Visit};
 use webster::Webster;
 
+pub(crate) use self::documents::further_faults;
 use crate::Recipe;
-use crate::obligations::Account;
 use crate::recipe::{Rubric, Work};
-use crate::task::Task;
+use crate::run::obligations::Account;
+use crate::run::task::Task;
 
 pub(crate) struct Rows {
     pub pair: Pair,

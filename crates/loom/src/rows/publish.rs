@@ -54,7 +54,7 @@ impl Rows {
     }
 
     fn first_review_owed(&self, gateway: &Gateway) -> Result<Option<Review>> {
-        let again = |(segment, rubric)| Review::of_code(&format!("{segment}.again"), rubric);
+        let again = |(segment, rubric)| Review::of_code(&format!("{segment}{}", burler::Ledger::AGAIN), rubric);
         let mut reviews: Vec<Review> = self.recipe.code_reviews().map(again).collect();
         if reviews.is_empty() {
             reviews

@@ -31,7 +31,7 @@ pub use self::profile::Profile;
 pub use self::review::Reviewed;
 pub use self::trial::{Recorded, Take};
 use crate::config::Config;
-use crate::crew::{Audience, Crew, Site};
+use crate::run::crew::{Audience, Crew, Site};
 use crate::{Flags, Observer, Recipe, furniture};
 
 const LOCK: &str = "lock";
@@ -230,5 +230,5 @@ fn error_of(halt: Halt) -> Error {
         Halt::Waiting(stop) => (Code::Waiting, stop),
         Halt::Blocked(stop) => (Code::Blocked, stop),
     };
-    Error { code, message: [vec![stop.reason], stop.findings].concat().join("\n"), hints: stop.hints }
+    Error { code, message: stop.lines().join("\n"), hints: stop.hints }
 }

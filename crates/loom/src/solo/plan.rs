@@ -14,7 +14,7 @@ use sys::{Code, Error, Interrupt, Machine, Result};
 use webster::Webster;
 
 use super::{Bill, Solo, Visit, error_of};
-use crate::task::Rules;
+use crate::run::rules::Rules;
 use crate::{Observer, Recipe};
 
 #[derive(Debug, Serialize)]
@@ -94,7 +94,7 @@ impl Visit<'_> {
             task: String::new(),
             intent,
             parent: worktree.branch().clone(),
-            verify: solo.flags.verify.as_deref().and_then(crate::task::as_command),
+            verify: solo.flags.verify.as_deref().and_then(crate::run::task::as_command),
             fast: None,
             setup: None,
             reruns: self.config.evidence.reruns,

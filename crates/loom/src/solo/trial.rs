@@ -15,9 +15,9 @@ use sys::fs::{self, Files};
 use sys::{Code, Error, Result};
 
 use super::{Solo, Visit, error_of};
-use crate::run::{no_run, recipe_of};
+use crate::run::task::Task;
+use crate::run::{no_run, recipe_of, require};
 use crate::stand_in::StandIn;
-use crate::task::Task;
 use crate::{config, history};
 
 /// An agent step, with all that it takes to ask it again.
@@ -127,8 +127,8 @@ impl Solo {
         let begins =
             |then: &Snapshot| Ok(then.load::<Step>(&id.path())?.is_some_and(|it| it.began == recorded.step.began));
         let then = pair.snapshot()?.earliest(begins)?.ok_or_else(|| no_run(pair))?;
-        let task: Task = pair.snapshot()?.load(Task::PATH)?.ok_or_else(|| no_run(pair))?;
-        let base = then.load::<gateway::Journal>(gateway::Journal::PATH)?.ok_or_else(|| no_run(pair))?.base;
+        let task: Task = require(&pair.snapshot()?, Task::PATH, pair)?;
+        let base = require::<gateway::Journal>(&then, gateway::Journal::PATH, pair)?.base;
 
         let StandIn { held, .. } = &StandIn::of(pair, &Origin { base: first.before.clone(), ..pair.origin()? })?;
         let (scratch, brief) = (&held.pair, recorded.brief.clone().moved(&pair.hub.root, &held.pair.hub.root));

@@ -13,8 +13,8 @@ use sys::{Error, Result};
 
 use super::phase::{Phase, Phases};
 use crate::history::{self, Event};
+use crate::run::task::Task;
 use crate::run::{RECIPE, STATUS};
-use crate::task::Task;
 use crate::{Recipe, agents};
 
 pub(super) struct Past {

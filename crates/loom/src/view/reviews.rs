@@ -39,12 +39,12 @@ impl Past {
         let segments: Vec<&str> = names.iter().filter_map(|name| name.strip_suffix(".json")).collect();
         let review = |segment: &&str| {
             let rounds = self.weft.load::<Ledger>(&Ledger::path(segment))?.unwrap_or_default().rounds;
-            let is_superseded = segments.contains(&format!("{segment}.again").as_str());
+            let is_superseded = segments.contains(&format!("{segment}{}", Ledger::AGAIN).as_str());
             Ok(Review { segment: segment.to_string(), ledger: threads(&rounds, is_superseded), rounds })
         };
         let mut reviews = segments.iter().map(review).collect::<Result<Vec<_>>>()?;
         let place = |review: &Review| {
-            let own = review.segment.trim_end_matches(".again");
+            let own = review.segment.trim_end_matches(Ledger::AGAIN);
             let holds_it = |row: &shed::Row<_>| row.segment.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(own));
             (self.recipe.graph.rows().iter().position(holds_it).unwrap_or(usize::MAX), review.segment.len())
         };

@@ -16,7 +16,7 @@ use sys::Result;
 pub(crate) use self::graph::Graph;
 pub(crate) use self::state::{Apart, Rest, Stretch};
 use crate::Webster;
-use crate::hand::Hand;
+use crate::batch::Hand;
 use crate::progress::{Progress, Stage};
 use crate::run::End;
 

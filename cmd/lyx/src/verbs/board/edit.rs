@@ -14,7 +14,7 @@ use crate::output::Reply;
 #[derive(clap::Args)]
 pub struct Edit {
     #[arg(value_name = "SLUG")]
-    slug: String,
+    slug: Option<String>,
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     title: Option<String>,
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -34,7 +34,7 @@ pub struct Edit {
 
 impl Edit {
     pub fn run(mut self, context: &Context, promotes: bool) -> Result<Reply> {
-        let (hub, slug) = (context.hub().and_then(|_| context.own_hub())?, self.slug.parse()?);
+        let (hub, slug) = (context.hub().and_then(|_| context.own_hub())?, context.named(self.slug.as_deref())?);
         let after = parsed(&std::mem::take(&mut self.fields.after))?;
         let change = Change {
             title: self.title.map(|title| title.trim().to_owned()),

@@ -33,11 +33,12 @@ pub enum Verb {
     /// Add the tasks of a Markdown checklist, of JSON lines, or of GitHub's issues
     Import(import::Import),
     /// List the tasks in the order in which they would be taken, and the notes
+    #[command(alias = "status")]
     List,
     /// Show a task or a note
     Show {
         #[arg(value_name = "SLUG")]
-        slug: String,
+        slug: Option<String>,
     },
     /// Change a task or a note; without options, in your editor
     Edit(edit::Edit),
@@ -88,7 +89,7 @@ impl Verb {
             Self::PromoteNote(edit) => edit.run(context, true),
             Self::Import(import) => import.run(context),
             Self::List => list(context),
-            Self::Show { slug } => show::whole(&context.hub()?, &slug.parse()?),
+            Self::Show { slug } => show::whole(&context.hub()?, &context.named(slug.as_deref())?),
             Self::Edit(edit) => edit.run(context, false),
             Self::Remove { slugs, done, force } => {
                 let removed = agenda::edit::remove(&context.own_hub()?, &parsed(&slugs)?, done, force)?;

@@ -19,8 +19,10 @@ use crate::screen::Screen;
 #[command(defer = true)]
 pub enum Verb {
     /// Show which contracts have passed as they are now. It runs no test
+    #[command(visible_alias = "list")]
     Status,
     /// Show a contract's packet: itself, the signatures that it calls, and what calls it
+    #[command(visible_alias = "show")]
     Get { name: String },
     /// Add or change a contract, and say what that invalidates
     Put {

@@ -1,7 +1,8 @@
 use fabric::Pair;
 use loom::merging::{self, Concluded};
-use sys::{Code, Error, Result};
+use sys::Result;
 
+use crate::cli::Named;
 use crate::context::Context;
 use crate::output::Reply;
 use crate::screen::Screen;
@@ -9,8 +10,8 @@ use crate::verbs::loom::to_the_end;
 
 #[derive(clap::Args)]
 pub struct Merge {
-    /// The task [default: the task of the current worktree]
-    slug: Option<String>,
+    #[command(flatten)]
+    task: Named,
     /// The message of the commit that lands [default: the plan's title, or else the task's last message]
     #[arg(short, long, allow_hyphen_values = true, value_parser = crate::cli::message)]
     message: Option<String>,
@@ -27,16 +28,7 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let pair =
-            match self.slug.as_deref().map(|name| name.strip_prefix("lyx/").unwrap_or(name).parse()).transpose()? {
-                Some(slug) if context.task.as_ref().is_some_and(|task| *task != slug) => {
-                    return Err(
-                        Error::new(Code::Usage, "SLUG and --task name different tasks").hint("give one of them")
-                    );
-                }
-                Some(slug) => context.place()?.require_hub()?.pair(&slug),
-                None => context.pair()?,
-            };
+        let pair = self.task.within(context)?.pair()?;
         if self.abort {
             return report(&pair, merging::abort(&pair)?, "is as it was before the merge");
         }

@@ -6,8 +6,9 @@ use crate::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Remove {
-    /// The task's name
-    slug: String,
+    /// The task
+    #[arg(value_name = "SLUG")]
+    slug: Option<String>,
     /// Remove it even with unmerged work, which is first saved under a rescue ref
     #[arg(long)]
     force: bool,
@@ -17,7 +18,8 @@ pub struct Remove {
 
 impl Remove {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let pair = context.place()?.require_hub()?.pair(&self.slug.parse()?);
+        let (slug, hub) = (context.named(self.slug.as_deref())?, context.hub()?);
+        let pair = hub.pair(&slug);
         self.dry_run.report_one(loom::removal::remove(&pair, self.force, self.dry_run.pass())?)
     }
 }

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use loom::Status;
 use sys::{Code, Error, Result};
 
@@ -8,16 +10,20 @@ use crate::output::Reply;
 #[derive(clap::Args)]
 pub struct Amend {
     /// What to add to the intent
-    text: String,
+    #[arg(required_unless_present = "file")]
+    text: Option<String>,
+    /// Read it from a file, or from stdin with `-`
+    #[arg(long, value_name = "PATH", conflicts_with = "text")]
+    file: Option<PathBuf>,
 }
 
 impl Amend {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        if self.text.trim().is_empty() {
+        if self.text.as_ref().is_some_and(|text| text.trim().is_empty()) {
             return Err(Error::new(Code::Usage, "the amendment is empty").hint("lyx loom amend \"WHAT TO ADD\""));
         }
-        let pair = context.pair()?;
-        loom::operate::amend(&pair, self.text.trim())?;
+        let (text, pair) = (context.words(self.text.as_deref(), self.file.as_deref(), "amendment")?, context.pair()?);
+        loom::operate::amend(&pair, &text.unwrap_or_default())?;
         status::brief(&Status::read(&pair)?)
     }
 }

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use loom::{Status, TaskState};
 use sys::Result;
 
@@ -9,13 +11,17 @@ use crate::screen::Screen;
 #[derive(clap::Args)]
 pub struct Answer {
     /// Your answer
-    #[arg(allow_hyphen_values = true)]
-    text: String,
+    #[arg(required_unless_present = "file", allow_hyphen_values = true)]
+    text: Option<String>,
+    /// Read it from a file, or from stdin with `-`
+    #[arg(long, value_name = "PATH", conflicts_with = "text")]
+    file: Option<PathBuf>,
 }
 
 impl Answer {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (pair, text) = (context.pair_at_work(None)?, context.words(Some(&self.text), None, "answer")?);
+        let (pair, text) =
+            (context.pair_at_work(None)?, context.words(self.text.as_deref(), self.file.as_deref(), "answer")?);
         loom::operate::answer(&pair, &text.unwrap_or_default())?;
         let status = Status::read(&pair)?;
         if status.state == TaskState::Running {

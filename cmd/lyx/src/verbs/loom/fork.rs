@@ -10,7 +10,7 @@ use crate::output::Reply;
 #[derive(clap::Args)]
 pub struct Fork {
     /// The row or agent step that the new task does first; a row means the first time that it was entered
-    #[arg(long, value_name = "ROW|STEP")]
+    #[arg(long, alias = "to", value_name = "ROW|STEP")]
     at: String,
     /// The new task's name [default: this task's, with -fork]
     #[arg(long)]

@@ -22,6 +22,7 @@ use sys::Result;
 pub use self::drive::{drive_here, resume, to_the_end, watch_for_ctrl_c};
 pub use self::run::Run;
 pub use self::status::{glance, run as show_status, summary};
+use crate::cli::{Named, OfTask};
 use crate::context::Context;
 use crate::output::Reply;
 use crate::verbs::fabric::DryRun;
@@ -32,62 +33,62 @@ pub enum Verb {
     /// Start a task, or go on with one
     Run(Box<Run>),
     /// Go on with an existing task, in the foreground
-    Drive,
+    Drive(Named),
     /// Show where a task stands, and what it needs
-    Status,
+    Status(Named),
     /// Stop a task once its current agent step is finished
-    Pause,
+    Pause(Named),
     /// Approve a task's code as it stands, or what an Approval row puts before you. A new commit voids that
-    Approve(approve::Approve),
+    Approve(OfTask<approve::Approve>),
     /// Send a task's code back to an agent, with your reason as a finding
     Reject(reject::Reject),
     /// Answer the question of an agent, in a task that runs with --interactive
     Answer(answer::Answer),
     /// Renew a task's budgets: of attempts and review rounds, and its caps on steps, time and spending
-    Retry,
+    Retry(Named),
     /// List every row, step, verdict and check of a task, with time and tokens
-    Log,
+    Log(Named),
     /// Show one step's prompt, outputs and change
     Show(show::Show),
     /// Print the task's change
-    Diff,
+    Diff(Named),
     /// Run the task again in scratch, answering its agent steps from the record, and compare
-    Replay,
+    Replay(Named),
     /// Add to the intent, and go back to the plan. Finished cards stay finished
     Amend(amend::Amend),
     /// Take the code and the record back to an earlier point, saving what that leaves
-    Rewind(rewind::Rewind),
+    Rewind(OfTask<rewind::Rewind>),
     /// Make a new task from an earlier point of this one
-    Fork(fork::Fork),
+    Fork(OfTask<fork::Fork>),
     /// End a task and remove its worktrees, saving its work under a rescue ref
-    Abandon(DryRun),
+    Abandon(OfTask<DryRun>),
     /// Check the task's discussion as it is on disk, and list every fault
-    ValidateDiscussion,
+    ValidateDiscussion(Named),
     /// Check the task's plan as it is on disk, and list every fault
-    ValidatePlan,
+    ValidatePlan(Named),
 }
 
 impl Verb {
     pub fn run(self, context: &Context) -> Result<Reply> {
         match self {
             Self::Run(run) => run.run(context),
-            Self::Drive => drive::run(context),
-            Self::Status => status::run(context),
-            Self::Pause => pause::run(context),
-            Self::Approve(approve) => approve.run(context),
+            Self::Drive(task) => drive::run(&task.within(context)?),
+            Self::Status(task) => status::run(&task.within(context)?),
+            Self::Pause(task) => pause::run(&task.within(context)?),
+            Self::Approve(OfTask { task, options }) => options.run(&task.within(context)?),
             Self::Reject(reject) => reject.run(context),
             Self::Answer(answer) => answer.run(context),
-            Self::Retry => retry::run(context),
-            Self::Log => log::run(context),
+            Self::Retry(task) => retry::run(&task.within(context)?),
+            Self::Log(task) => log::run(&task.within(context)?),
             Self::Show(show) => show.run(context),
-            Self::Diff => diff::run(context),
-            Self::Replay => replay::run(context),
+            Self::Diff(task) => diff::run(&task.within(context)?),
+            Self::Replay(task) => replay::run(&task.within(context)?),
             Self::Amend(amend) => amend.run(context),
-            Self::Rewind(rewind) => rewind.run(context),
-            Self::Fork(fork) => fork.run(context),
-            Self::Abandon(dry_run) => abandon::run(context, dry_run),
-            Self::ValidateDiscussion => validate::run(context, Document::Discussion),
-            Self::ValidatePlan => validate::run(context, Document::Plan),
+            Self::Rewind(OfTask { task, options }) => options.run(&task.within(context)?),
+            Self::Fork(OfTask { task, options }) => options.run(&task.within(context)?),
+            Self::Abandon(OfTask { task, options }) => abandon::run(&task.within(context)?, options),
+            Self::ValidateDiscussion(task) => validate::run(&task.within(context)?, Document::Discussion),
+            Self::ValidatePlan(task) => validate::run(&task.within(context)?, Document::Plan),
         }
     }
 }

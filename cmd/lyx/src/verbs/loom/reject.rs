@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use loom::Status;
 use sys::Result;
 
@@ -8,12 +10,17 @@ use crate::output::Reply;
 #[derive(clap::Args)]
 pub struct Reject {
     /// What is wrong with the change
-    why: String,
+    #[arg(required_unless_present = "file")]
+    why: Option<String>,
+    /// Read it from a file, or from stdin with `-`
+    #[arg(long, value_name = "PATH", conflicts_with = "why")]
+    file: Option<PathBuf>,
 }
 
 impl Reject {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (why, pair) = (context.words(Some(&self.why), None, "reason")?.unwrap_or_default(), context.pair()?);
+        let (why, pair) =
+            (context.words(self.why.as_deref(), self.file.as_deref(), "reason")?.unwrap_or_default(), context.pair()?);
         context.require_operator(&pair.hub)?;
         loom::approval::reject(&pair, &why)?;
         status::brief(&Status::read(&pair)?)

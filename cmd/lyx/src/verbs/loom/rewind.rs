@@ -8,7 +8,7 @@ use crate::output::Reply;
 #[derive(clap::Args)]
 pub struct Rewind {
     /// The row or agent step to do next; a row means the first time that it was entered
-    #[arg(long, value_name = "ROW|STEP")]
+    #[arg(long, alias = "at", value_name = "ROW|STEP")]
     to: String,
 }
 

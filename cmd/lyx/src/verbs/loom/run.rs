@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use loom::{Flags, Reach, Request, Status};
-use sys::{Code, Error, Result};
+use sys::Result;
 
 use super::{drive, status};
 use crate::context::Context;
@@ -48,17 +48,14 @@ impl Run {
             Some(url) => Some(loom::forge::intent_of_issue(&context.machine, &context.place()?, url)?),
             None => context.words(self.intent.as_deref(), self.file.as_deref(), "intent")?,
         };
-        let slug = self.slug.as_deref().map(str::parse).transpose()?;
-        if slug.is_some() && context.task.is_some() && slug != context.task {
-            return Err(Error::new(Code::Usage, "--slug and --task name different tasks").hint("give one of them"));
-        }
+        let slug = context.about(self.slug.as_deref())?.task;
         let interactive = (self.interactive || self.unattended).then_some(self.interactive);
         let held = loom::prepare(&Request {
             machine: &context.machine,
             place: &context.place()?,
             folder: &context.folder,
             intent,
-            slug: slug.or(context.task.clone()),
+            slug,
             flags: Flags { interactive, issue, ..self.flags.into() },
             until: self.until.as_deref(),
             takes_over: self.take_over,

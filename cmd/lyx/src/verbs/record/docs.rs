@@ -11,7 +11,7 @@ use crate::screen::Screen;
 #[derive(clap::Args)]
 pub struct Docs {
     /// [default: the project's top]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long = "into", alias = "out", value_name = "DIR")]
     out: Option<PathBuf>,
     /// Write nothing, and exit 1 if a page is behind
     #[arg(long)]

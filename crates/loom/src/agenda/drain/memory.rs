@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use fabric::{Hub, Slug};
 use serde::{Deserialize, Serialize};
-use shuttle::{Dollars, Meter, Tokens};
+use shuttle::{Dollars, Tokens};
 use sys::Result;
 use sys::clock::{self, Timestamp};
 use sys::stored::{self, Stored};
@@ -53,10 +53,8 @@ impl Memory {
 impl Purse {
     pub fn count(&mut self, hub: &Hub) -> Result<Dollars> {
         let since = self.since;
-        self.attempts.extend(Meter { folder: hub.meter_folder() }.spendings(|at| at >= since)?);
-        // The prices may be in the middle of an edit.
-        let prices = config::prices_of(Some(hub)).or_else(|_| config::prices_of(None))?;
-        Ok(prices.cost(&self.attempts.values().sum()))
+        self.attempts.extend(crate::cost::meter_of(hub).spendings(|at| at >= since)?);
+        Ok(config::prices_or_shipped(hub)?.cost(&self.attempts.values().sum()))
     }
 }
 

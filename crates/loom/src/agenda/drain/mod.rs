@@ -21,8 +21,8 @@ use self::memory::{Memory, Purse};
 use self::turn::Turns;
 use super::{Agenda, Item, Stage, board_of, follow};
 use crate::config::{self, Config};
-use crate::notice::Notice;
-use crate::requests::Requests;
+use crate::run::notice::Notice;
+use crate::run::requests::Requests;
 use crate::{Flags, TaskState, furniture};
 
 const TICK: Duration = Duration::from_millis(50);

@@ -9,8 +9,8 @@ use super::ASK_AGAIN;
 use crate::TaskState;
 use crate::agenda::{Item, Stage};
 use crate::furniture::Shelf;
-use crate::requests::Requests;
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
+use crate::run::requests::Requests;
 
 /// How often a task's driver may die.
 const DEATH_LIMIT: u32 = 3;

@@ -129,6 +129,6 @@ impl Member {
     }
 
     fn meter(&self) -> Meter {
-        Meter { folder: self.hub.meter_folder() }
+        crate::cost::meter_of(&self.hub)
     }
 }

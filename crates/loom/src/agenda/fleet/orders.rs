@@ -77,7 +77,7 @@ impl Member {
     /// Of all workers since the drain began, as far as their meters go back.
     pub fn cost(&self, orders: &Orders) -> Result<Dollars> {
         let spendings = self.meter().spendings(|at| at >= orders.since)?;
-        Ok(config::prices_of(Some(&self.hub)).or_else(|_| config::prices_of(None))?.cost(&spendings.values().sum()))
+        Ok(config::prices_or_shipped(&self.hub)?.cost(&spendings.values().sum()))
     }
 
     pub(super) fn refusal(&self, slug: &Slug) -> Option<Refusal> {

@@ -14,7 +14,7 @@ use crate::agenda::drain::ASK_AGAIN;
 use crate::agenda::{Agenda, Item, Stage, board_of, flags_of, follow};
 use crate::config::Config;
 use crate::furniture::Shelf;
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
 use crate::{Flags, Recipe, TaskState};
 
 pub struct Roster {

@@ -15,7 +15,7 @@ use super::orders::Refusal;
 use super::roster::circumstances;
 use super::{Member, Orders};
 use crate::agenda::{board_of, flags_of, start};
-use crate::requests::Requests;
+use crate::run::requests::Requests;
 use crate::{Held, Status, TaskState, agents, removal};
 
 const TICK: Duration = Duration::from_millis(25);

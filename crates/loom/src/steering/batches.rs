@@ -6,13 +6,13 @@ use sys::{Code, Error, Result};
 pub use webster::{Move, Phase, Standing};
 
 use crate::recipe::Work;
-use crate::run::{RECIPE, Run, no_run};
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
+use crate::run::{RECIPE, Run, require};
 use crate::{Held, Recipe, Status};
 
 pub fn standings(pair: &Pair) -> Result<Vec<Standing>> {
     let weft = pair.snapshot()?;
-    Standing::of_all(&weft, &weft.load::<Journal>(Journal::PATH)?.ok_or_else(|| no_run(pair))?)
+    Standing::of_all(&weft, &require::<Journal>(&weft, Journal::PATH, pair)?)
 }
 
 /// The first batch that is not finished.

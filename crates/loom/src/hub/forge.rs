@@ -8,7 +8,7 @@ use landing::Forge;
 use sys::{Code, Error, Machine, Result};
 
 use crate::config::{self, Config};
-use crate::task::Task;
+use crate::run::task::Task;
 
 /// The project's remote, and the token for it.
 pub(crate) struct Access {

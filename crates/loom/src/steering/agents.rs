@@ -10,7 +10,7 @@ use shuttle::{Attempt, Role, Spec};
 use sys::clock::Timestamp;
 use sys::{Code, Error, Result};
 
-use crate::held::open_attempts;
+use crate::run::held::open_attempts;
 use crate::{OpenStep, Status, history};
 
 #[derive(Debug, Serialize)]

@@ -11,16 +11,16 @@ use git::{Branch, CommitId, Git, Snapshot};
 use landing::Landed;
 use serde::{Deserialize, Serialize};
 use shed::{Entry, RowName, State, Stop, Walk};
-use shuttle::{Limit, Meter};
+use shuttle::Limit;
 use sys::clock::Timestamp;
 use sys::{Code, Error, Lock, Result};
 
-use crate::in_flight::{LaneStatus, OpenStep};
-use crate::obligations::{Account, Standing};
-use crate::requests::Requests;
+use crate::reading::in_flight::{LaneStatus, OpenStep};
+use crate::run::intervention::Verb;
+use crate::run::obligations::{Account, Standing};
+use crate::run::requests::Requests;
+use crate::run::task::Task;
 use crate::run::{STATUS, no_run};
-use crate::task::Task;
-use crate::verb::Verb;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -195,7 +195,7 @@ impl Status {
                 .filter(|_| state == TaskState::Running),
             by_hand: task.by_hand.is_some(),
             pause_requested: state == TaskState::Running && Requests::of(pair).wants_pause(),
-            limits: Meter { folder: pair.hub.meter_folder() }.limits(),
+            limits: crate::cost::meter_of(&pair.hub).limits(),
             notes: journal.notes,
             history: walk.history,
             awaits_approval: stop.as_ref().is_some_and(|stop| stop.awaits_approval),

@@ -1,14 +1,33 @@
 //! A task's run, opened for writing.
+//!
+//! [`prepare`] turns [`flags`] into a [`task`] with its [`rules`], which is then [`held`]. [`live`] drives it for an
+//! operator, with a [`crew`] of agents, and hears the [`requests`] of other processes; each of those is an
+//! [`intervention`]. The [`driver`] under it, which a replay shares, is shed's host. [`obligations`] says what the
+//! change still owes, and a [`notice`] tells of a stop.
+
+pub mod crew;
+pub mod driver;
+pub mod flags;
+pub mod held;
+pub mod intervention;
+pub mod live;
+pub mod notice;
+pub mod obligations;
+pub mod prepare;
+pub mod requests;
+pub mod rules;
+pub mod task;
 
 use fabric::{Origin, Pair};
 use gateway::{Journal, Record};
-use git::{Branch, Store};
+use git::{Branch, Snapshot, Store};
 use shed::Walk;
 use shuttle::{Attempt, Document};
+use sys::stored::Stored;
 use sys::{Code, Error, Result, fs};
 
-use crate::task::Task;
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
+use crate::run::task::Task;
 use crate::{Held, Recipe};
 
 pub(crate) const STATUS: &str = "status.json";
@@ -46,6 +65,11 @@ pub fn require_run(pair: &Pair) -> Result<()> {
 pub(crate) fn recipe_of(pair: &Pair) -> Result<Recipe> {
     let bytes = pair.snapshot()?.read(RECIPE)?.ok_or_else(|| no_run(pair))?;
     Recipe::parse(&pair.weft.join(RECIPE), String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A file that the weft of every run has.
+pub(crate) fn require<T: Stored>(weft: &Snapshot, path: &str, pair: &Pair) -> Result<T> {
+    weft.load(path)?.ok_or_else(|| no_run(pair))
 }
 
 pub(crate) fn no_run(pair: &Pair) -> Error {

@@ -13,9 +13,9 @@ use sys::clock::{Timestamp, seconds_between};
 use sys::fs::{self, Files};
 use sys::{Code, Error, Result};
 
-use crate::run::{STATUS, no_run};
-use crate::task::Task;
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
+use crate::run::task::Task;
+use crate::run::{STATUS, no_run, require};
 
 #[derive(Debug, Serialize)]
 pub struct Log {
@@ -317,7 +317,7 @@ pub fn diff(pair: &Pair) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn ends_of_change(pair: &Pair) -> Result<(CommitId, CommitId)> {
-    let mut journal: Journal = pair.snapshot()?.load(Journal::PATH)?.ok_or_else(|| no_run(pair))?;
+    let mut journal: Journal = require(&pair.snapshot()?, Journal::PATH, pair)?;
     let warp = pair.hub.warp();
     let head = warp.tip(&pair.branch())?.filter(|_| !pair.lags().unwrap_or(false)).unwrap_or(journal.head.clone());
     if !warp.has(&head)? {

@@ -12,7 +12,7 @@ use sys::clock::Timestamp;
 use sys::text::shorten;
 use webster::Regression;
 
-use crate::task::Task;
+use crate::run::task::Task;
 
 pub(crate) struct Account<'a, S> {
     pub weft: &'a S,

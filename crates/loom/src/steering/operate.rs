@@ -10,9 +10,11 @@ use shuttle::keeper::Request;
 use shuttle::{Attempt, Document, Footing};
 use sys::{Code, Error, Lock, Machine, Result};
 
-use crate::requests::Requests;
 use crate::run::Run;
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
+use crate::run::requests::Requests;
+use crate::run::require;
+use crate::run::task::Task;
 use crate::{Held, Status, TaskState};
 
 /// Refuses an agent of this hub, which has no say in what a change owes. That stops an accident, not an attack.
@@ -147,7 +149,15 @@ pub fn validate(pair: &Pair, document: Document) -> Result<Faults> {
         None => Footing { finished: Vec::new(), settled: pair.origin()?.base },
     };
     let mut faults = match document.output().read(&pair.weft) {
-        Ok(files) => document.faults(&files, &footing, pair.worktree()?.git())?,
+        Ok(files) => {
+            let mut faults = document.faults(&files, &footing, pair.worktree()?.git())?;
+            if document == Document::Plan {
+                let kind = pair.snapshot()?.load::<Task>(Task::PATH)?.and_then(|task| task.flags.kind);
+                let book = crate::verification::book(&fabric::Place::in_pair(pair))?;
+                faults.0.extend(crate::rows::further_faults(&files, &footing, kind.unwrap_or_default(), &book));
+            }
+            faults
+        }
         Err(faults) => faults,
     };
     faults.0.iter_mut().for_each(|fault| fault.file = pair.weft.join(&fault.file).to_string_lossy().into_owned());
@@ -155,5 +165,5 @@ pub fn validate(pair: &Pair, document: Document) -> Result<Faults> {
 }
 
 pub(crate) fn journal_of(pair: &Pair) -> Result<Journal> {
-    pair.snapshot()?.load(Journal::PATH)?.ok_or_else(|| crate::run::no_run(pair))
+    require(&pair.snapshot()?, Journal::PATH, pair)
 }

@@ -11,8 +11,8 @@ use sys::{Code, Error, IoContext, Result};
 
 use crate::approval::rejection;
 use crate::recipe::Work;
+use crate::run::task::Task;
 use crate::run::{RECIPE, Run};
-use crate::task::Task;
 use crate::{Flags, Recipe};
 
 #[derive(Debug, Clone, Serialize, Deserialize, strum::IntoStaticStr)]

@@ -13,9 +13,9 @@ use sys::{Code, Error, Result};
 use crate::config::Config;
 use crate::operate::{journal_of, reach, submit, unfinished, wrong_state};
 use crate::recipe::Work;
-use crate::run::no_run;
-use crate::task::Task;
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
+use crate::run::require;
+use crate::run::task::Task;
 use crate::view::Sight;
 use crate::{Status, TaskState};
 
@@ -69,7 +69,7 @@ fn approve_if(pair: &Pair, lasts: Option<Duration>, is_meant: impl FnOnce(&Seen)
     }
     let (seen, git) = (Seen::of(pair, &status)?, git::Git::at(&pair.warp));
     is_meant(&seen)?;
-    let task: Task = pair.snapshot()?.load(Task::PATH)?.ok_or_else(|| no_run(pair))?;
+    let task: Task = require(&pair.snapshot()?, Task::PATH, pair)?;
     let policy = &Config::load(Some(&pair.hub)).map_or(task.rules.gates.approval.clone(), |config| config.approval);
     let refuse = |why| Error::new(Code::NotAllowed, why).hint("see who may approve, and how: lyx config approval");
     policy.objection_to(&seen.by, task.owners()).map_or(Ok(()), |why| Err(refuse(why)))?;

@@ -12,12 +12,13 @@ use shuttle::{Document, Meter};
 use sys::{Code, Error, Machine, Result};
 
 use crate::config::{self, Config};
-use crate::crew::{Crew, Site};
 use crate::forge::Access;
-use crate::requests::Requests;
+use crate::run::crew::{Crew, Site};
+use crate::run::intervention::Verb;
+use crate::run::requests::Requests;
+use crate::run::rules::Rules;
+use crate::run::task::{Task, as_command};
 use crate::run::{Run, STATUS, no_run};
-use crate::task::{Rules, Task, as_command};
-use crate::verb::Verb;
 use crate::{Flags, Held, Recipe, Status, agenda, furniture};
 
 pub struct Request<'a> {

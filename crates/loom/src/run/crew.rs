@@ -17,7 +17,7 @@ use sys::{Interrupt, Machine, Result};
 
 use crate::config::{Caps, Config};
 use crate::recipe::Work;
-use crate::requests::Requests;
+use crate::run::requests::Requests;
 use crate::{Flags, Observer, Recipe};
 
 /// How often a waiting run looks for a pause, a lifted limit or a question.

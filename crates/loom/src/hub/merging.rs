@@ -12,8 +12,9 @@ use sys::{Code, Error, Result};
 use crate::config::Config;
 use crate::operate::wrong_state;
 use crate::run::Run;
-use crate::task::{Rules, Task, as_command};
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
+use crate::run::rules::Rules;
+use crate::run::task::{Task, as_command};
 use crate::{Flags, Held, Recipe, Status, steer};
 
 /// Where a task's worktree stands after one of these verbs.
@@ -180,7 +181,7 @@ fn take(pair: &Pair) -> Result<(Held, HandMerge)> {
     pair.origin()?;
     let held = Held::take_as_it_is(pair)?;
     if !crate::agents::live(pair).is_empty() {
-        return Err(crate::held::agent_at_work(pair));
+        return Err(crate::run::held::agent_at_work(pair));
     }
     held.mend()?;
     Ok((held, HandMerge::open(pair)?))

@@ -1,27 +1,24 @@
-//! The driver: the one process that walks a task's recipe.
+//! A live run: the one process that drives a task, for the person who started it.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use evidence::{Checker, Conditions};
 use fabric::{Pair, Place, Tenure};
-use gateway::{Agents, Control, Gateway, Lanes, Record, Terms, Tools};
-use landing::{Forge, Mode};
-use shed::{Entry, Flow, Halt, Host, Outcome, Row, RowName, State, Visit, Walk};
-use shuttle::{EngineName, Meter, Stencils};
-use sys::clock::Timestamp;
+use gateway::{Control, Record};
+use landing::Mode;
+use shed::{Entry, Flow, Halt, RowName, State};
+use shuttle::EngineName;
 use sys::{Awake, Error, Interrupt, Machine, Result, fs};
 
+use super::driver::{Driver, Outfit};
 use crate::config::Config;
-use crate::crew::{Audience, Crew, Site};
 use crate::forge::Access;
-use crate::notice::Notice;
-use crate::recipe::Work;
-use crate::requests::Requests;
-use crate::rows::Rows;
-use crate::run::{self, Course, RECIPE, Run};
-use crate::task::Rules;
-use crate::{Flags, Held, Recipe, Status, agenda, agents, furniture, verification};
+use crate::run::crew::{Audience, Crew, Site};
+use crate::run::notice::Notice;
+use crate::run::requests::Requests;
+use crate::run::rules::Rules;
+use crate::run::{Course, Run};
+use crate::{Flags, Held, Status, agenda, agents, furniture, verification};
 
 /// Disk space that a driver holds back, so that it can still record that the disk is full.
 const RESERVE_BYTES: usize = 256 << 10;
@@ -155,12 +152,8 @@ impl Operator {
         let flags = if course.task.by_hand.is_some() { &by_hand } else { &course.task.flags };
         let status =
             [&machine.helper_words("status-pane")[..], &[pair.hub.root.display().to_string(), pair.slug.to_string()]];
-        let site = Site {
-            machine,
-            owner: &pair.scratch,
-            meter: Meter { folder: pair.hub.meter_folder() },
-            status: status.concat(),
-        };
+        let site =
+            Site { machine, owner: &pair.scratch, meter: crate::cost::meter_of(&pair.hub), status: status.concat() };
         let (mut crew, operator) = (Crew::new(config, flags, &course.recipe, site)?, self.clone());
         let wants_pause: Box<dyn Fn() -> bool> = Box::new(move || operator.wants_pause());
         let wants_pause = Some(wants_pause).filter(|_| flags.interactive == Some(true));
@@ -190,161 +183,5 @@ impl Control for Operator {
 
     fn announce(&self, activity: &str) {
         self.observer.activity(activity);
-    }
-}
-
-/// What differs between a live run and a replay.
-pub(crate) struct Outfit<'a> {
-    pub machine: &'a Machine,
-    pub interrupt: &'a Interrupt,
-    pub agents: Box<dyn Agents>,
-    pub control: Box<dyn Control>,
-    pub stencils: Option<Stencils>,
-    pub records: Option<records::Delivery>,
-    pub contracts: gateway::Contracts,
-    pub observer: Rc<dyn Observer>,
-    pub conditions: &'a Conditions,
-    pub id: Option<String>,
-    pub forge: Option<Forge>,
-}
-
-pub(crate) struct Driver {
-    gateway: Gateway,
-    rows: Rows,
-    observer: Rc<dyn Observer>,
-    begun: Option<(RowName, usize)>,
-}
-
-impl Driver {
-    pub fn new(held: &Held, run: Run, outfit: Outfit<'_>) -> Result<(Self, Walk)> {
-        let (pair, Run { record, course: Course { walk, task, recipe, parent } }) = (&held.pair, run);
-        held.mend()?;
-        let (rules, worktree) = (&task.rules, pair.worktree()?);
-        let mut checker = Checker::new(outfit.machine, outfit.conditions, rules.check_timeout, &pair.scratch)?;
-        (checker.task, checker.locks) = (pair.slug.to_string(), pair.hub.locks_folder());
-        let gateway = Gateway {
-            record,
-            terms: Terms {
-                task: pair.slug.to_string(),
-                intent: task.whole_intent(),
-                parent,
-                verify: task.verify.clone(),
-                fast: rules.gates.fast.as_ref().map(|command| worktree.origin.at_the_top(command)),
-                setup: rules.setup.clone(),
-                reruns: rules.gates.reruns,
-                kind: task.flags.kind.unwrap_or_default(),
-                tests: rules.gates.tests.clone(),
-                attempts: rules.attempts,
-                is_interactive: task.flags.interactive == Some(true),
-                small_cards: rules.webster.local.map(webster::Small::in_words).unwrap_or_default(),
-            },
-            tools: Tools {
-                agents: outfit.agents,
-                control: outfit.control,
-                stencils: outfit.stencils,
-                records: outfit.records,
-                contracts: Some(outfit.contracts),
-                checker,
-                interrupt: outfit.interrupt.clone(),
-                scratch: pair.scratch.clone(),
-            },
-            worktree,
-            lanes: Lanes::of(Some(pair.clone())),
-        };
-        let rows = Rows {
-            pair: pair.clone(),
-            tenure: held.tenure.clone(),
-            recipe: if task.by_hand.is_some() { Recipe::by_hand()? } else { recipe },
-            task,
-            id: outfit.id,
-            forge: outfit.forge,
-            only: None,
-        };
-        Ok((Self { gateway, rows, observer: outfit.observer, begun: None }, walk))
-    }
-
-    /// Leaves the walk running if the task has got another recipe, which needs another driver.
-    pub fn drive(&mut self, walk: &mut Walk) -> Result<()> {
-        walk.resume();
-        self.begin_row(&walk.row);
-        if let Err(halt) = self.take_up(walk).or_else(|halt| self.on_halt(halt)) {
-            walk.halt(halt, self.now());
-        }
-        self.save(walk)?;
-        walk.run(&self.rows.recipe.graph.clone(), self)?;
-        if !self.is_routed(walk) {
-            return Ok(());
-        }
-        let text = String::from_utf8_lossy(&self.gateway.record.store.read(RECIPE)?.unwrap_or_default()).into_owned();
-        walk.enter_afresh(Recipe::parse(RECIPE.as_ref(), text)?.entry_after_preflight());
-        walk.state = State::Running;
-        self.save(walk)
-    }
-
-    /// A resumed run is at work on its row before the walk enters that, and says so once.
-    fn begin_row(&mut self, row: &RowName) {
-        let place = (row.clone(), self.gateway.record.rows_done());
-        if self.begun.replace(place.clone()).as_ref() != Some(&place) {
-            self.observer.row_began(row, place.1);
-        }
-    }
-
-    fn is_routed(&self, walk: &Walk) -> bool {
-        let row = self.rows.recipe.graph.row(&walk.row);
-        walk.state == State::Done && row.is_some_and(|row| matches!(row.work, Work::Route(_)))
-    }
-
-    /// Looks at the world before acting: an agent that outlived its driver, and what a person has changed.
-    fn take_up(&mut self, walk: &mut Walk) -> Flow<()> {
-        self.gateway.finish_open_step()?;
-        landing::recover_merge(&mut self.gateway)?;
-        let edited = self.gateway.take_in_edits()?;
-        // An edited document goes through its validator again, if the run has come that far.
-        let validator = |document| self.rows.recipe.first_with(&Work::Validate(document));
-        let executor =
-            self.rows.recipe.first_with(&Work::Webster).filter(|_| edited.contains(&shuttle::Document::Plan));
-        if let Some(row) =
-            edited.iter().copied().filter_map(validator).chain(executor).find(|row| walk.has_visited(&row.name))
-        {
-            walk.enter_afresh(row);
-        }
-        let has_lanes = self.rows.task.rules.webster.lanes > 1;
-        let sets_up = |row: &Row<Work>| row.work == Work::Preflight || (row.work == Work::Webster && has_lanes);
-        if self.rows.recipe.graph.row(&walk.row).is_some_and(sets_up) { Ok(()) } else { self.gateway.set_up_if_new() }
-    }
-
-    fn on_halt<T>(&mut self, halt: Halt) -> Flow<T> {
-        if let Halt::Failed(_) = halt {
-            self.gateway.record.roll_back()?;
-        }
-        Err(halt)
-    }
-}
-
-impl Host<Work> for Driver {
-    fn produce(&mut self, row: &Row<Work>, visit: &Visit) -> Flow<Outcome> {
-        self.begin_row(&row.name);
-        let outcome = self.gateway.boundary().and_then(|()| self.rows.produce(row, visit, &mut self.gateway));
-        outcome.or_else(|halt| self.on_halt(halt))
-    }
-
-    fn save(&mut self, walk: &Walk) -> Result<()> {
-        // It is saved together with its entry into the chosen recipe, so that nobody takes it for done.
-        if self.is_routed(walk) {
-            return Ok(());
-        }
-        let ended = walk.history.get(self.gateway.record.rows_done());
-        let subject = match (ended, walk.state) {
-            (Some(entry), State::Running | State::Done) => format!("{}: {}", entry.row, entry.outcome),
-            _ => format!("{}: {}", walk.row, walk.state),
-        };
-        self.gateway.record.journal.blocks += u32::from(walk.state == State::Blocked);
-        run::save(&mut self.gateway.record, walk, &subject)?;
-        ended.inspect(|entry| self.observer.row_ended(entry, if walk.stop.is_none() { &walk.findings } else { &[] }));
-        Ok(())
-    }
-
-    fn now(&self) -> Timestamp {
-        sys::clock::now()
     }
 }

@@ -10,10 +10,10 @@ use sys::fs::Files;
 use sys::{Code, Error, Result};
 
 use crate::operate::wrong_state;
-use crate::requests::Requests;
-use crate::run::{Run, STATUS, no_run};
-use crate::task::Task;
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
+use crate::run::requests::Requests;
+use crate::run::task::Task;
+use crate::run::{Run, STATUS, require};
 use crate::{Held, Status, removal};
 
 /// Where a rewind put what it left.
@@ -81,7 +81,7 @@ pub fn rewind(pair: &Pair, target: &str) -> Result<Left> {
 pub fn fork(pair: &Pair, target: &str, slug: Option<Slug>, land: Mode) -> Result<Pair> {
     let point = Point::find(pair, target)?;
     let weft = pair.snapshot()?;
-    let mut task: Task = weft.load(Task::PATH)?.ok_or_else(|| no_run(pair))?;
+    let mut task: Task = require(&weft, Task::PATH, pair)?;
     (task.flags.land, task.by_hand) = (Some(land), None);
     task.forked_by.push(pair.hub.warp().committer()?);
     let recipe = String::from_utf8_lossy(&weft.read(crate::run::RECIPE)?.unwrap_or_default()).into_owned();
@@ -137,7 +137,7 @@ impl Point {
     /// A row stands for the first time that the run entered it.
     fn find(pair: &Pair, target: &str) -> Result<Self> {
         let now = pair.snapshot()?;
-        let walk: Walk = now.load(STATUS)?.ok_or_else(|| no_run(pair))?;
+        let walk: Walk = require(&now, STATUS, pair)?;
         let row = walk.visits.keys().find(|row| row.0.eq_ignore_ascii_case(target));
         let steps = crate::history::steps(&now)?;
         let step = steps.iter().find(|step| step.id == StepId::new(target));
@@ -174,7 +174,7 @@ impl Point {
                 .hint("name a later row or step")
         })?;
         let mut files = then.read_everything()?;
-        let mut journal: Journal = then.load(Journal::PATH)?.ok_or_else(|| no_run(pair))?;
+        let mut journal: Journal = require(&then, Journal::PATH, pair)?;
         for commit in [journal.head.clone()].into_iter().chain(journal.unjoined()) {
             if pair.hub.warp().resolve(commit.as_str())?.is_none() {
                 let message =

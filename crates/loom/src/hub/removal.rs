@@ -8,8 +8,8 @@ use git::Branch;
 use landing::Landed;
 use sys::{Code, Error, Lock, Result, fs};
 
-use crate::held::{agent_at_work, open_attempts};
 use crate::run::Run;
+use crate::run::held::{agent_at_work, open_attempts};
 use crate::{Held, Status, agenda, agents, config};
 
 /// The removal of one pair.

@@ -9,7 +9,7 @@ use sys::stored::{self, Stored};
 use sys::{Result, fs};
 
 use crate::run::Run;
-use crate::verb::Verb;
+use crate::run::intervention::Verb;
 
 #[derive(Clone)]
 pub(crate) struct Requests {

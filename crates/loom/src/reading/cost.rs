@@ -89,7 +89,7 @@ impl Report {
             cards: Split::of(&distinct),
             usage: total.usage(),
             cost: prices.cost(&total),
-            last_day: prices.cost(&Meter { folder: hub.meter_folder() }.last_day()?),
+            last_day: prices.cost(&meter_of(hub).last_day()?),
             caps: config::caps_of(Some(hub))?,
             unpriced: total.0.keys().filter(|model| prices.own(model).is_none()).cloned().collect(),
         })
@@ -134,4 +134,9 @@ fn lines(parts: impl Iterator<Item = (String, Tokens)>, prices: &Prices) -> Vec<
         }
     }
     sums.into_iter().map(|(name, tokens)| Line { name, usage: tokens.usage(), cost: prices.cost(&tokens) }).collect()
+}
+
+/// Where the hub's keepers report spending and usage limits.
+pub fn meter_of(hub: &Hub) -> Meter {
+    Meter { folder: hub.meter_folder() }
 }

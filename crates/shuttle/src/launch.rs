@@ -1,0 +1,49 @@
+//! Starting an attempt's keeper.
+
+use std::fs::File;
+
+use reed::Host;
+use sys::stored::{self};
+use sys::{IoContext, Lock, Machine, Result};
+
+use crate::Attempt;
+use crate::orders::Orders;
+use crate::{Allowance, Brief, Engine, Job, Meter, Settings};
+
+/// Starts agents on this machine.
+#[derive(Clone)]
+pub struct Shuttle {
+    pub machine: Machine,
+    pub settings: Settings,
+    pub host: Host,
+    pub meter: Meter,
+}
+
+impl Shuttle {
+    /// Starts the agent of a prepared attempt, and returns at once.
+    pub fn start(&self, attempt: &Attempt, brief: &Brief, job: Job, allowance: Allowance) -> Result<()> {
+        let orders = Orders {
+            engine: Engine::find(job.spec.engine, &self.settings, &self.machine)?,
+            job,
+            host: self.host.clone(),
+            timeout: self.settings.timeout,
+            silence: self.settings.silence,
+            answer: brief.interactive.then_some(self.settings.answer),
+            allowance,
+            meter: self.meter.clone(),
+            worktree: brief.worktree.clone(),
+            workdir: brief.workdir.clone(),
+            inputs: brief.inputs.values().cloned().collect(),
+        };
+        stored::save(&attempt.orders(), &orders)?;
+        if orders.engine == Engine::Manual {
+            return Ok(());
+        }
+        let log = attempt.folder.join("keeper.log");
+        let mut command = self.machine.helper("keeper");
+        command.arg(&attempt.folder).current_dir("/").stderr(File::create(&log).cannot("write", &log)?);
+        let mut keeper = Lock::take_quietly(&attempt.lock())?.hand_over(&mut command)?;
+        std::thread::spawn(move || keeper.wait());
+        Ok(())
+    }
+}
