@@ -232,7 +232,8 @@ impl Checker {
         guard::ended(&self.log()).unwrap_or(Timestamp::UNIX_EPOCH)
     }
 
-    fn log(&self) -> PathBuf {
+    /// It has the output of the latest check.
+    pub fn log(&self) -> PathBuf {
         self.scratch.join("check.log")
     }
 }

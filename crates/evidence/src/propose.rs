@@ -22,7 +22,7 @@ pub fn propose(git: &Git, commit: &CommitId, folder: &Path) -> Option<Proposal> 
 fn from_files(read: impl Fn(&str) -> Option<String>) -> Option<Proposal> {
     let has = |name| read(name).is_some();
     let any = |_: &str| true;
-    let mentions_pytest = |text: &str| text.contains("pytest");
+    let mentions_pytest = |text: &str| text.contains("pytest") || text.contains("py.test");
     let has_test_rule = |text: &str| text.lines().any(|line| line.starts_with("test:") && !line.starts_with("test:="));
     let has_test_script = |text: &str| {
         let manifest: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
@@ -33,7 +33,7 @@ fn from_files(read: impl Fn(&str) -> Option<String>) -> Option<Proposal> {
 
     // A project's own `test` rule comes first, since it knows best.
     type Test<'a> = &'a dyn Fn(&str) -> bool;
-    let rules: [(&'static str, Test<'_>, &str); 11] = [
+    let rules: [(&'static str, Test<'_>, &str); 14] = [
         ("Makefile", &has_test_rule, "make test"),
         ("justfile", &has_test_rule, "just test"),
         ("Cargo.toml", &any, "cargo test --workspace"),
@@ -43,6 +43,9 @@ fn from_files(read: impl Fn(&str) -> Option<String>) -> Option<Proposal> {
         ("pyproject.toml", &mentions_pytest, python),
         ("setup.cfg", &mentions_pytest, python),
         ("tox.ini", &mentions_pytest, python),
+        ("conftest.py", &any, python),
+        ("tests/conftest.py", &any, python),
+        ("requirements-dev.txt", &mentions_pytest, python),
         ("gradlew", &any, "./gradlew test"),
         ("pom.xml", &any, "mvn --batch-mode test"),
     ];
@@ -66,6 +69,7 @@ mod tests {
         assert_eq!(command_for(&[script, ("pnpm-lock.yaml", "")]).unwrap(), "pnpm test");
         assert_eq!(command_for(&[("Cargo.toml", ""), ("Makefile", "all:\ntest: all\n")]).unwrap(), "make test");
         assert_eq!(command_for(&[("Cargo.toml", ""), ("Makefile", "all:\n")]).unwrap(), "cargo test --workspace");
+        assert_eq!(command_for(&[("requirements-dev.txt", "pytest\n")]).unwrap(), "python3 -m pytest");
         assert_eq!(command_for(&[placeholder, ("pyproject.toml", "[project]")]), None);
     }
 }

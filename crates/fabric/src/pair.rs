@@ -48,7 +48,18 @@ impl Pair {
 
     /// The error for a pair that does not exist.
     pub fn unknown(&self) -> Error {
-        self.hub.with_task_hint(Error::new(Code::NoTask, format!("there is no task `{}`", self.slug)))
+        let slug = &self.slug;
+        if !matches!(self.archive(), Ok(Some(_))) {
+            return self.hub.with_task_hint(Error::new(Code::NoTask, format!("there is no task `{slug}`")));
+        }
+        Error::new(Code::NoTask, format!("the task `{slug}` has been removed"))
+            .hint(format!("to read what it did: lyx loom log {slug}"))
+            .hint("to see what can be brought back: lyx fabric rescued")
+    }
+
+    /// The record of the last task of this name that was removed.
+    pub fn archive(&self) -> Result<Option<Snapshot>> {
+        self.hub.archives()?.filter(|(slug, _)| *slug == self.slug).last().map(|(_, record)| record).transpose()
     }
 
     /// The weft's last commit: this hub's, unless another has pushed what this one lacks.

@@ -174,6 +174,7 @@ impl Gateway {
                         .keys()
                         .map(|name| (name.clone(), self.record.store.folder().join(Journal::artifact_path(name)))),
                 )
+                .chain(journal.by_hand.iter().map(|path| ("by_hand".to_owned(), self.record.store.folder().join(path))))
                 .chain(assignment.brief.inputs.clone())
                 .collect(),
             outputs: step.expectation.paths_in(&attempt.outbox()),

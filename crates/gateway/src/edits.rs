@@ -1,11 +1,14 @@
 //! What a person changed while the task was stopped is theirs, and becomes part of the record.
 
+use std::collections::BTreeSet;
+
 use git::{Change, Committed};
-use shed::{Flow, Halt, Stop};
+use shed::{Flow, Halt, RowName, Stop};
 use shuttle::Document;
 use sys::Result;
+use sys::fs::Files;
 
-use crate::{Action, Gateway};
+use crate::{Action, Gateway, StepId};
 
 impl Gateway {
     /// Commits a person's code and takes in their documents. Gives the documents that changed.
@@ -29,6 +32,10 @@ impl Gateway {
         self.record.finish_rewind(&self.worktree)?;
         self.tidy_after_check(Some(self.tools.checker.last_ended()))?;
         let (git, before) = (self.worktree.git().clone(), self.record.journal.head.clone());
+        let (old_base, mut old_files) = (self.record.journal.base.clone(), Files::new());
+        for document in Document::ALL {
+            old_files.extend(self.record.document(document)?);
+        }
         self.commit_code()?;
         self.record.journal.follow_a_person(&git, &self.terms.parent)?;
         let documents = take_in_documents(self)?;
@@ -38,6 +45,8 @@ impl Gateway {
             return Ok(documents);
         }
         let base = self.record.journal.base.clone();
+        // With the parent merged in, most of the change is not the person's.
+        let mut diff = if base == old_base { git.diff(&before, &git.head()?)? } else { Vec::new() };
         let id = self
             .record
             .add_step("edit", Action::Edit { before, tree: tree.clone(), base, documents: documents.clone() })?;
@@ -47,11 +56,37 @@ impl Gateway {
         }
         for &document in &documents {
             log::info!("your changes to the {document} are taken in");
-            for (path, content) in self.record.document(document)? {
+            let files = self.record.document(document)?;
+            let paths = old_files.keys().chain(files.keys()).filter(|path| document.holds(path));
+            diff.extend(BTreeSet::from_iter(paths).into_iter().flat_map(|path| diff_of(path, &old_files, &files)));
+            for (path, content) in files {
                 self.record.store.write(id.attempt_path(1, &format!("outputs/{path}")), content);
             }
         }
-        Ok(documents)
+        self.remember_by_hand(&id, diff).map(|()| documents).map_err(Halt::from)
+    }
+
+    /// Later agents are shown all such edits, or a judge would block them as out of scope, and a mender undo them.
+    fn remember_by_hand(&mut self, id: &StepId, diff: Vec<u8>) -> Result<()> {
+        if !diff.is_empty() {
+            let path = format!("{}/by-hand.diff", id.folder());
+            let earlier = self.record.journal.by_hand.replace(path.clone());
+            let earlier = earlier.map(|path| self.record.store.read(&path)).transpose()?.flatten();
+            self.record.store.write(path, [earlier.unwrap_or_default(), diff].concat());
+        }
+        Ok(())
+    }
+
+    /// Whether a step that a person has not begun to answer is overtaken by what they have done instead.
+    pub(crate) fn is_overtaken(&self, row: &RowName, may_edit: bool) -> Result<bool> {
+        let is_theirs =
+            |path: &String| !formats::plan::is_debris(path) && Document::ALL.iter().any(|it| it.holds(path));
+        let has_new_code = || -> Result<bool> {
+            Ok(self.worktree.git().head()? != self.record.journal.head || !self.worktree.changes()?.is_empty())
+        };
+        Ok(self.record.row() != row
+            || self.record.store.edited_paths()?.iter().any(is_theirs)
+            || (!may_edit && has_new_code()?))
     }
 
     fn commit_code(&mut self) -> Flow<()> {
@@ -99,4 +134,11 @@ impl Gateway {
         }
         Ok(changed)
     }
+}
+
+fn diff_of(path: &str, old: &Files, new: &Files) -> Vec<u8> {
+    let [old, new] = [old, new].map(|files| String::from_utf8_lossy(files.get(path).map_or(&[][..], Vec::as_slice)));
+    let mut options = diffy::DiffOptions::new();
+    options.set_original_filename(format!("a/{path}")).set_modified_filename(format!("b/{path}"));
+    if old == new { Vec::new() } else { options.create_patch(&old, &new).to_string().into_bytes() }
 }

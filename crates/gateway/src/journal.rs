@@ -61,6 +61,9 @@ pub struct Journal {
     /// Why a person has said no at an `Approval` row, until that row has acted on it.
     #[serde(default)]
     pub objection: Option<String>,
+    /// Where the record has all that people have edited by hand, as a diff.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by_hand: Option<String>,
     #[serde(flatten)]
     pub footing: Footing,
     /// The batches that are done in lanes and not yet joined, by their first cards.
@@ -116,6 +119,7 @@ impl Journal {
             documents: BTreeMap::new(),
             artifacts: BTreeMap::new(),
             objection: None,
+            by_hand: None,
             footing: Footing { finished: Vec::new(), settled: base.clone() },
             strands: BTreeMap::new(),
             notes: Vec::new(),

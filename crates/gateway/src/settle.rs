@@ -53,6 +53,11 @@ impl Gateway {
 
         let mut outcome = match self.tools.agents.finish(&attempt, step.role, &row.0, &self.tools.interrupt)? {
             Finish::Ended(outcome) => outcome,
+            Finish::Awaited { complaints }
+                if complaints.is_empty() && witness == Witness::Absent && self.is_overtaken(&row, step.may_edit)? =>
+            {
+                Outcome { by_person: true, ..Outcome::now(Ending::Stopped) }
+            }
             Finish::Awaited { complaints } => {
                 return Err(Halt::Waiting(awaiting_a_person(&id, &step, &attempt, complaints)));
             }
@@ -94,6 +99,12 @@ impl Gateway {
         }
 
         let ending = result.outcome.ending.clone();
+        if let Some(complaint) = result.complaints.first().filter(|_| ending == Ending::Done && !result.accepted) {
+            log::info!(
+                "step {id} is sent back: {}",
+                sys::text::shorten(complaint.lines().next().unwrap_or_default(), 160)
+            );
+        }
         self.record.journal.spent.add(&result.outcome);
         // An answer holds until its step is done, or has a new question.
         self.record.journal.answer.take_if(|_| result.accepted || ending.question().is_some());
@@ -253,9 +264,11 @@ fn activity(step: &AgentStep) -> String {
 }
 
 fn awaiting_a_person(id: &StepId, step: &AgentStep, attempt: &Attempt, complaints: Vec<String>) -> Stop {
-    let reason = match complaints.as_slice() {
-        [] => format!("step {id} waits for you to answer its prompt"),
-        _ => format!("the outputs of step {id} need mending"),
+    let refused = step.last_failure().map(|(_, result)| result.complaints.clone()).unwrap_or_default();
+    let (reason, complaints) = match (complaints.is_empty(), refused.is_empty()) {
+        (true, true) => (format!("step {id} waits for you to answer its prompt"), complaints),
+        (true, false) => (format!("step {id} was sent back, and waits for you to answer its prompt again"), refused),
+        (false, _) => (format!("the outputs of step {id} need mending"), complaints),
     };
     let outputs = step
         .expectation

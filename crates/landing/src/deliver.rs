@@ -96,7 +96,12 @@ pub(crate) fn follow(parent: &Parent, new: &CommitId, gateway: &mut Gateway) -> 
     let why = match parent.warp.is_ancestor(local, new)?.then(|| parent.advance(local, new)) {
         Some(Err(Halt::Waiting(stop))) => stop.reason,
         Some(moved) => return moved,
-        None => "it has commits that the remote lacks".to_owned(),
+        None => format!(
+            "it has commits that the remote lacks. See them with `git log {0}..{1}`; on that branch, \
+             `git reset --keep {0}` drops them",
+            new.short(),
+            parent.branch
+        ),
     };
     gateway
         .record

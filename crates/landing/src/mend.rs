@@ -37,6 +37,11 @@ impl Landing<'_> {
             };
             return Err(Halt::Blocked(stop.with(findings)));
         }
+        let cause = findings.iter().filter_map(|finding| finding.lines().next()).take(3);
+        log::info!(
+            "to land on {parent}, this must be mended: {}",
+            sys::text::shorten(&Vec::from_iter(cause).join("; "), 300)
+        );
         state.mends.push(gateway.record.journal.epoch);
         state.pending = Some(Mend { id: StepId::new(format!("mend-{}-{role}", state.mends.len())), role, findings });
         Ok(())

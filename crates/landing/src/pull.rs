@@ -117,6 +117,9 @@ impl Landing<'_> {
             self.tenure.map(|tenure| tenure.confirm()).transpose().map_err(halt)?;
             gateway.announce(&format!("pushing {}", forge.branch));
             pull.is_pushed = git.head()? == head && forge.push(&git, tip, &pull.head)?;
+            if let Some(url) = pull.url.as_ref().filter(|_| pull.is_pushed) {
+                log::info!("{} is pushed to {url}", pull.head.short());
+            }
             return Ok(pull.save(&mut gateway.record).map(|()| None)?);
         }
         self.describe(forge, found, pull, gateway).map(Some)
@@ -237,7 +240,9 @@ fn hear(forge: &Forge, found: &PullRequest, pull: &mut Pull, gateway: &mut Gatew
         let stop = Stop::spent(format!("{} has new remarks, and no round is left to answer them", found.html_url));
         return Err(Halt::Blocked(stop.with(findings.iter().map(Finding::to_string))));
     }
-    log::info!("the pull request has {}", sys::text::count(findings.len(), "new remark"));
+    let first_line = |it: &Finding| sys::text::shorten(it.summary.lines().next().unwrap_or_default(), 100);
+    let heard = String::from_iter(findings.iter().take(5).map(|finding| format!("\n- {}", first_line(finding))));
+    log::info!("the pull request has {}:{heard}", sys::text::count(findings.len(), "new remark"));
     pull.heard.extend(findings.iter().map(|finding| finding.key.clone()));
     pull.rounds.push(gateway.record.journal.epoch);
     pull.save(&mut gateway.record)?;

@@ -111,7 +111,9 @@ impl Brief {
             files: vec![FileText { block: text(), lines: 100, is_editable: true, ..FileText::default() }],
             small_cards: text(),
             recipes: [(text(), text())].into(),
-            inputs: ["discussion", "plan", "diff", "since_verdict"].map(|name| (name.to_owned(), path())).into(),
+            inputs: ["discussion", "plan", "diff", "since_verdict", "by_hand"]
+                .map(|name| (name.to_owned(), path()))
+                .into(),
             outputs: role.outputs().iter().chain(documents).map(|output| (output.to_string(), path())).collect(),
             cards: vec![CardText::default()],
             finished: vec![text()],

@@ -43,6 +43,8 @@ pub fn of(report: &Report) -> Sheet {
             [format!("{} in, {} out", amount(usage.all_input_tokens()), amount(usage.output_tokens))],
         )
         .facts(Tone::Dim, "cost", [cost]);
+    let drafts = (report.drafts > 0)
+        .then(|| format!("{} to accept or reject: lyx record triage", count(report.drafts, "draft")));
     sheet
         .then(faults(&report.faults))
         .section("Needs you", report.needs.iter().fold(Sheet::default(), need))
@@ -50,6 +52,7 @@ pub fn of(report: &Report) -> Sheet {
         .section("Done without a landing", report.finished.iter().fold(Sheet::default(), finished))
         .section("Abandoned", report.abandoned.iter().fold(Sheet::default(), abandoned))
         .section("Under way", report.underway.iter().fold(Sheet::default(), item))
+        .section("Records", Sheet::default().hints(drafts.as_slice()))
         .section("Totals", if is_idle && *agent_steps == 0 { Sheet::default() } else { totals })
 }
 

@@ -164,7 +164,10 @@ pub(crate) fn account(dossier: &Dossier) -> Sheet {
 }
 
 pub(crate) fn open_findings(sheet: Sheet, findings: &[OpenFinding]) -> Sheet {
-    findings.iter().fold(sheet, |sheet, open| finding(sheet, &open.finding, &open.segment))
+    findings.iter().fold(sheet, |sheet, open| {
+        let scope = if open.is_of_a_document { ", not checked against the code" } else { "" };
+        finding(sheet, &open.finding, &format!("{}{scope}", open.segment))
+    })
 }
 
 pub(crate) fn finding(sheet: Sheet, finding: &Finding, remark: &str) -> Sheet {

@@ -182,3 +182,11 @@ fn a_task_goes_on_once_its_notice_has_approved_it_or_its_stencil_is_mended() {
     signal(&watching, Signal::INT);
     ended(watching, 0);
 }
+
+#[test]
+fn a_bare_drain_runs_as_many_at_once_as_the_one_that_left_its_tasks() {
+    let world = with_tasks("", &["One", "Two"]);
+    assert_contains(&Ran::of(&mut drain(&world, "-j 3 --stop-at 0s")).stderr, "running up to 3 tasks at once, until ");
+    assert_contains(&world.typed("board run").succeeds().stderr, "up to 3 tasks at once, with no time to stop");
+    assert_contains(&world.typed("board run").succeeds().stderr, "up to 1 task at once");
+}

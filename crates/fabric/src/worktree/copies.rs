@@ -1,5 +1,6 @@
 //! The prime's untracked files in a task's worktree, and keeping them out of its commits.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use git::CommitId;
@@ -25,6 +26,34 @@ impl Worktree {
         }
         self.litter.is_provided = true;
         self.save_litter()
+    }
+
+    /// Makes the copies that have been asked for since, and renews those that are as they were copied.
+    pub fn renew_copies(&mut self) -> Result<()> {
+        for file in self.hub.wanted_copies(&self.git, &self.origin.folder)? {
+            let path = self.folder().join(&file);
+            let is_untouched = self.litter.copies.get(&file).is_some_and(|time| *time == fs::modified(&path));
+            let is_stale = || path.is_file() && fs::read(&path) != fs::read(&self.hub.source.join(&file));
+            if !fs::occupied(&path) || (is_untouched && is_stale()) {
+                provide::copy(&self.hub.source, &self.git, &file)?;
+                self.litter.copies.insert(file, fs::modified(&path));
+                self.save_litter()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The files at the top of the user's checkout, or in the task's folder there, that this worktree lacks and that
+    /// `failure` may be about.
+    pub fn missed_files(&self, failure: &str) -> Vec<String> {
+        let folders = BTreeSet::from([Path::new(""), &self.origin.folder]);
+        let files = folders.into_iter().flat_map(|it| fs::entries(&self.hub.source.join(it)).unwrap_or_default());
+        let is_meant = |file: &PathBuf| {
+            let name = fs::name_of(file);
+            file.is_file() && (name.starts_with(".env") || (name.contains('.') && failure.contains(&name)))
+        };
+        let files = files.filter(is_meant).filter_map(|it| Some(it.strip_prefix(&self.hub.source).ok()?.to_owned()));
+        files.filter(|file| !fs::occupied(&self.folder().join(file))).map(|it| it.display().to_string()).collect()
     }
 
     /// The copies that now hold something of their own.

@@ -16,7 +16,7 @@ use board::{Board, Contents, Entry, Kind, Priority};
 use fabric::{Hub, Pair, Slug};
 use git::{Branch, CommitId};
 use landing::Mode;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use shed::RowName;
 use sys::text::some_of;
 use sys::{Code, Result};
@@ -35,8 +35,10 @@ pub struct Agenda {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Item {
+    #[serde(flatten, serialize_with = "as_slug_and_task")]
     pub slug: Slug,
     pub title: String,
+    #[serde(flatten, serialize_with = "as_status_and_state")]
     pub status: Stage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub row: Option<RowName>,
@@ -81,6 +83,15 @@ pub enum Stage {
     #[serde(untagged)]
     #[strum(to_string = "{0}")]
     Run(TaskState),
+}
+
+/// The board has its own names for what a run calls `task` and `state`, and a script may use either.
+fn as_slug_and_task<S: Serializer>(slug: &Slug, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map([("slug", slug), ("task", slug)])
+}
+
+fn as_status_and_state<S: Serializer>(stage: &Stage, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map([("status", stage), ("state", stage)])
 }
 
 pub fn board_of(hub: &Hub) -> Board {

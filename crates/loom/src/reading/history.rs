@@ -30,7 +30,7 @@ pub struct Log {
 #[derive(Debug, Serialize)]
 pub struct LoggedRow {
     pub row: RowName,
-    /// `None` for the row that the run is at.
+    /// `None` for the row that the run is at, and for one that a person has led it away from.
     pub outcome: Option<Mark>,
     pub reason: Option<String>,
     /// By the wall clock, so with any time that the run stood still.
@@ -54,6 +54,9 @@ pub struct Event {
     pub(crate) is_adverse: bool,
     #[serde(skip)]
     pub(crate) moment: Moment,
+    /// Of an agent step: its row, and when its last attempt began.
+    #[serde(skip)]
+    agent: Option<(RowName, Moment)>,
 }
 
 /// A step with its files.
@@ -99,10 +102,15 @@ pub(crate) fn seconds_of(attempt: &AttemptRecord) -> Option<f64> {
 
 impl Log {
     pub fn read(pair: &Pair) -> Result<Self> {
-        let weft = pair.snapshot()?;
+        let weft = last_record(pair)?;
         let (walk, task): (Walk, Task) = weft.load(STATUS)?.zip(weft.load(Task::PATH)?).ok_or_else(|| no_run(pair))?;
         let mut events = steps(&weft)?.iter().map(|step| Event::of_step(step, &weft)).collect::<Result<Vec<_>>>()?;
         events.extend(checks(&weft)?);
+        for event in &mut events {
+            // A step that was left, and taken up at a later visit, has its result from then.
+            let later = event.agent.as_ref().map(|(_, last)| *last).filter(|it| it.rows_done > event.moment.rows_done);
+            event.moment = later.unwrap_or(event.moment);
+        }
         events.sort_by_key(Event::place);
 
         let seconds_of = |kind| {
@@ -134,8 +142,25 @@ impl Log {
         if matches!(walk.state, shed::State::Done | shed::State::Blocked) {
             log.rows.pop_if(|row| row.events.is_empty());
         }
-        Ok(log)
+        Ok(Self { rows: log.rows.into_iter().flat_map(LoggedRow::with_the_row_left).collect(), ..log })
     }
+}
+
+impl LoggedRow {
+    /// A row that an edit or an amendment has led the run away from has no entry in the history.
+    fn with_the_row_left(mut self) -> Vec<Self> {
+        let foreign = |(index, event): (usize, &Event)| {
+            event.agent.as_ref().filter(|(row, _)| *row != self.row).map(|(row, _)| (index, row.clone()))
+        };
+        let Some((last, row)) = self.events.iter().enumerate().rev().find_map(foreign) else { return vec![self] };
+        let (events, reason) = (self.events.drain(..=last).collect(), Some("left before its end".to_owned()));
+        vec![Self { row, outcome: None, reason, seconds: None, events }, self]
+    }
+}
+
+/// The task's record, or its archive once it is removed.
+fn last_record(pair: &Pair) -> Result<Snapshot> {
+    if pair.exists()? { pair.snapshot() } else { pair.archive()?.ok_or_else(|| pair.unknown()) }
 }
 
 impl Event {
@@ -150,6 +175,7 @@ impl Event {
             usage: None,
             is_adverse: false,
             moment,
+            agent: None,
         }
     }
 
@@ -230,6 +256,7 @@ impl Event {
         Ok(Self {
             findings: verdict.iter().flat_map(|verdict| &verdict.findings).map(ToString::to_string).collect(),
             is_adverse,
+            agent: agent.attempts.last().map(|last| (step.row.clone(), last.began)),
             seconds: agent.attempts.iter().filter_map(seconds_of).reduce(|sum, more| sum + more),
             usage: (!tokens.is_empty()).then(|| tokens.usage()),
             ..Self::new("agent", &step.id, result, step.began)
@@ -275,8 +302,8 @@ impl Shown {
     }
 
     pub fn read(pair: &Pair, name: &str) -> Result<Self> {
-        crate::require_run(pair)?;
-        let weft = pair.snapshot()?;
+        let weft = last_record(pair)?;
+        require::<Walk>(&weft, STATUS, pair)?;
         let (names, id) = (weft.names_in("steps")?, StepId::new(name));
         let step = names
             .iter()

@@ -40,6 +40,8 @@ pub enum TaskState {
 pub struct Status {
     pub task: Slug,
     pub intent: String,
+    /// They are part of `intent` too.
+    pub amendments: Vec<String>,
     pub state: TaskState,
     pub row: RowName,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,6 +162,7 @@ impl Status {
         let mut status = Self {
             task: pair.slug.clone(),
             intent: task.whole_intent(),
+            amendments: task.amendments.clone(),
             state,
             row: walk.row,
             reason: stop.as_ref().map(|stop| stop.reason.clone()),

@@ -73,9 +73,20 @@ impl Rows {
     }
 
     fn try_base(&self, gateway: &mut Gateway) -> Flow<Option<Stop>> {
-        let stop = |which: &str, failure: String, gateway: &Gateway| Stop {
-            hints: gateway.tools.checker.advice(&failure, gateway.worktree.git()),
-            ..Stop::because(format!("the {which} command fails on the base, before any change")).with([failure])
+        let stop = |which: &str, failure: String, gateway: &Gateway| {
+            let mut hints = vec![format!("all that it printed is in {}", gateway.tools.checker.log().display())];
+            hints.extend(gateway.tools.checker.advice(&failure, gateway.worktree.git()));
+            if let missed @ [_, ..] = &gateway.worktree.missed_files(&failure)[..] {
+                let (missed, list) = (sys::text::some_of(missed), self.pair.hub.prime.join(".worktreeinclude"));
+                hints.push(format!(
+                    "the worktree lacks {missed} of your checkout; for a copy, list that in {}",
+                    list.display()
+                ));
+            }
+            Stop {
+                hints,
+                ..Stop::because(format!("the {which} command fails on the base, before any change")).with([failure])
+            }
         };
         if let Some(failure) = gateway.set_up()? {
             return Ok(Some(
@@ -90,10 +101,14 @@ impl Rows {
             log::warn!("the verify command fails on the base; what lands must pass it");
             return Ok(None);
         }
-        let stop = stop("verify", failure, gateway)
+        let mut stop = stop("verify", failure, gateway)
             .hint(format!("if this task is to mend that: {}", gateway.command("run --allow-failing")))
-            .hint(format!("if the command is wrong: {}", gateway.command("run --verify CMD")))
-            .hint("if a new worktree needs setting up: lyx config evidence --set setup=CMD");
+            .hint(format!(
+                "for another command, or one that skips what fails here: {}",
+                gateway.command("run --verify CMD")
+            ));
+        let set_up = "if a new worktree needs setting up: lyx config evidence --set setup=CMD";
+        stop.hints.extend(gateway.terms.setup.is_none().then(|| set_up.to_owned()));
         Ok(Some(stop))
     }
 

@@ -41,7 +41,8 @@ impl Rows {
             ("Existing tests", gateway.erosion()?),
             ("Checked", checked),
             ("Flaky", flakes(gateway)?),
-            ("Assumed", assumptions(gateway)?),
+            ("Amended", self.task.amendments.clone()),
+            (if self.task.amendments.is_empty() { "Assumed" } else { "Assumed before that" }, assumptions(gateway)?),
             ("Left open by the review", minor_findings(gateway)?),
             ("See", references.filter(|it| Some(it) != issue && !plan.summary.contains(it)).collect()),
         ];

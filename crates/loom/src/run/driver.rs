@@ -87,6 +87,10 @@ impl Driver {
 
     /// Leaves the walk running if the task has got another recipe, which needs another driver.
     pub fn drive(&mut self, walk: &mut Walk) -> Result<()> {
+        // What it has stopped for may be a file that the person has provided since.
+        if !walk.history.is_empty() {
+            self.gateway.worktree.renew_copies()?;
+        }
         walk.resume();
         self.begin_row(&walk.row);
         if let Err(halt) = self.take_up(walk).or_else(|halt| self.on_halt(halt)) {

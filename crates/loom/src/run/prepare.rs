@@ -169,6 +169,9 @@ impl Request<'_> {
         };
         if is_new {
             self.mention_uncommitted_work()?;
+            if self.flags.land.is_none() && recipe.lands() && hub.weft_url()?.is_none() {
+                mention_the_remote(self.place, &origin.parent)?;
+            }
             held.pair.create(&held.lock, &origin)?;
         }
         Requests::of(&held.pair).clear_pause()?;
@@ -181,6 +184,12 @@ impl Request<'_> {
         if is_done(&held.pair)? {
             if task_of(&held.pair)?.is_some_and(|task| task.updated(&self.flags) != task) {
                 log::warn!("the task is done, so these flags change nothing");
+                if self.flags.land == Some(Mode::Pr) {
+                    log::warn!(
+                        "for a pull request of its change: lyx loom fork {} --at Publish --land pr",
+                        held.pair.slug
+                    );
+                }
             }
             // Opening it completes a checkout that a crash cut short.
             return held.store().map(|_| held);
@@ -306,4 +315,13 @@ impl Request<'_> {
             }
         }
     }
+}
+
+/// Where the remote's branch is protected, a commit on the local one is a dead end.
+fn mention_the_remote(place: &Place, parent: &git::Branch) -> Result<()> {
+    if let Some(remote) = place.git().setting(&format!("branch.{parent}.remote"))?.filter(|remote| remote != ".") {
+        let remote = git::without_secrets(&remote);
+        log::info!("it will land on your {parent}, and push nothing to {remote}; for a pull request, add --land pr");
+    }
+    Ok(())
 }

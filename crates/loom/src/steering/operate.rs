@@ -4,12 +4,14 @@ use std::path::Path;
 
 use fabric::{Hub, Pair};
 use formats::Faults;
+use formats::plan::Plan;
 use gateway::{Action, Journal};
 use shed::Halt;
 use shuttle::keeper::Request;
 use shuttle::{Attempt, Document, Footing};
 use sys::{Code, Error, Lock, Machine, Result};
 
+use crate::recipe::{Cards, Work};
 use crate::run::Run;
 use crate::run::intervention::Verb;
 use crate::run::requests::Requests;
@@ -148,7 +150,11 @@ pub fn validate(pair: &Pair, document: Document) -> Result<Faults> {
         Some(journal) => journal.footing,
         None => Footing { finished: Vec::new(), settled: pair.origin()?.base },
     };
+    // The card that lyx makes of an intent names no path, so a recipe of such cards asks only for their form.
+    let is_loose = document == Document::Plan
+        && crate::run::recipe_of(pair).is_ok_and(|it| it.first_with(&Work::Batchifier(Cards::Intent)).is_some());
     let mut faults = match document.output().read(&pair.weft) {
+        Ok(files) if is_loose => Plan::parse(document.path(), &files).err().unwrap_or_default(),
         Ok(files) => {
             let mut faults = document.faults(&files, &footing, pair.worktree()?.git())?;
             if document == Document::Plan {

@@ -167,7 +167,11 @@ impl Past {
     }
 
     pub fn assumptions(&self) -> Result<Vec<String>> {
-        Ok(formats::discussion::assumptions(&self.weft.read(Document::Discussion.path())?.unwrap_or_default()))
+        let assumed =
+            formats::discussion::assumptions(&self.weft.read(Document::Discussion.path())?.unwrap_or_default());
+        let amended =
+            self.task.amendments.iter().map(|text| format!("Amended since, which goes before the above: {text}"));
+        Ok(if assumed.is_empty() { assumed } else { assumed.into_iter().chain(amended).collect() })
     }
 }
 

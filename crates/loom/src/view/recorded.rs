@@ -45,13 +45,16 @@ impl Selection {
     pub fn list(&self, catalog: &Catalog) -> RecordList {
         let mut records: Vec<&Record> = catalog.all().filter(|record| self.has(record)).collect();
         records.sort_by_cached_key(|record| (record.kind, record.generated().1));
-        let drafts = catalog.all().filter(|record| record.own.state == State::Draft).count();
         RecordList {
             records: records.into_iter().map(Record::summary).collect(),
-            drafts,
+            drafts: drafts_in(catalog),
             faults: catalog.faults.lines(),
         }
     }
+}
+
+pub(super) fn drafts_in(catalog: &Catalog) -> usize {
+    catalog.all().filter(|record| record.own.state == State::Draft).count()
 }
 
 impl RecordView {

@@ -33,6 +33,8 @@ pub struct Report {
     /// Those that are running or paused.
     pub underway: Vec<Item>,
     pub totals: Totals,
+    /// How many draft records wait to be accepted or rejected.
+    pub drafts: usize,
     pub faults: Vec<String>,
 }
 
@@ -91,6 +93,7 @@ impl Report {
             abandoned,
             underway,
             totals,
+            drafts: 0,
             faults,
         };
         place.hub.iter().try_for_each(|hub| report.fill(hub, only)).map(|()| report)
@@ -100,6 +103,8 @@ impl Report {
         let Agenda { mut tasks, faults, .. } = Agenda::of_hub(hub)?;
         tasks.retain(|item| only.is_none_or(|only| *only == item.slug));
         self.faults = faults;
+        let catalog = records::Library::of(hub).catalog().ok().filter(|_| only.is_none());
+        self.drafts = catalog.as_ref().map_or(0, super::recorded::drafts_in);
         let (prices, mut counted, mut tokens) =
             (super::prices_of(hub, &mut self.faults), Counted::default(), Tokens::default());
 

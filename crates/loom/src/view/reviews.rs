@@ -1,17 +1,20 @@
 //! A run's ledgers: each verdict, and what became of each finding.
 
-use burler::{Ledger, Round};
+use burler::{Ledger, Round, Subject};
 use formats::Finding;
 use serde::Serialize;
 use sys::Result;
 
 use super::past::Past;
+use crate::recipe::Work;
 
 #[derive(Debug, Serialize)]
 pub struct Review {
     pub segment: String,
     pub rounds: Vec<Round>,
     pub ledger: Vec<Thread>,
+    /// Whether it is of the discussion or the plan, and not of the code.
+    pub is_of_a_document: bool,
 }
 
 /// One finding, through the rounds.
@@ -30,6 +33,8 @@ pub struct OpenFinding {
     pub segment: String,
     #[serde(flatten)]
     pub finding: Finding,
+    /// Then nobody has looked whether the code has the fault.
+    pub is_of_a_document: bool,
 }
 
 impl Past {
@@ -40,7 +45,17 @@ impl Past {
         let review = |segment: &&str| {
             let rounds = self.weft.load::<Ledger>(&Ledger::path(segment))?.unwrap_or_default().rounds;
             let is_superseded = segments.contains(&format!("{segment}{}", Ledger::AGAIN).as_str());
-            Ok(Review { segment: segment.to_string(), ledger: threads(&rounds, is_superseded), rounds })
+            let judges_a_document = |row: &shed::Row<Work>| {
+                row.segment.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(segment))
+                    && matches!(&row.work, Work::Bouncer(rubric) if rubric.subject != Subject::Code)
+            };
+            let is_of_a_document = self.recipe.graph.rows().iter().any(judges_a_document);
+            Ok(Review {
+                segment: segment.to_string(),
+                ledger: threads(&rounds, is_superseded),
+                rounds,
+                is_of_a_document,
+            })
         };
         let mut reviews = segments.iter().map(review).collect::<Result<Vec<_>>>()?;
         let place = |review: &Review| {
@@ -56,9 +71,13 @@ impl Past {
 /// The gravest first.
 pub(super) fn open_findings(reviews: &[Review]) -> Vec<OpenFinding> {
     let mut open = Vec::new();
-    for Review { segment, ledger, .. } in reviews {
+    for Review { segment, ledger, is_of_a_document, .. } in reviews {
         let findings = ledger.iter().filter(|thread| thread.is_open).map(|thread| thread.finding.clone());
-        open.extend(findings.map(|finding| OpenFinding { segment: segment.clone(), finding }));
+        open.extend(findings.map(|finding| OpenFinding {
+            segment: segment.clone(),
+            finding,
+            is_of_a_document: *is_of_a_document,
+        }));
     }
     open.sort_by_key(|it| it.finding.severity);
     open

@@ -34,7 +34,7 @@ pub fn list(records: &[Summary], drafts: usize, faults: &[String]) -> Sheet {
         (drafts > 0).then(|| format!("{} to accept or reject: lyx record triage", count(drafts, "draft"))),
         (records.is_empty() && drafts == 0).then(|| "lyx record add \"WHAT MUST HOLD\" --rationale \"WHY\"".to_owned()),
     ];
-    table(&COLUMNS, records.iter().map(cells), "There is no such record.")
+    table(&COLUMNS, records.iter().map(cells), "There is no record to list.")
         .hints(&Vec::from_iter(hints.into_iter().flatten()))
         .then(crate::report::faults(faults))
 }

@@ -120,7 +120,7 @@ fn list(context: &Context) -> Result<Reply> {
 fn pause(context: &Context) -> Result<Reply> {
     let pausing = agenda::drain::pause(&context.hub()?)?;
     let screen = match pausing.as_slice() {
-        [] => Screen::default().line("No task of the board is running."),
+        [] => Screen::default().line("No task of the board is running, and no drain will start one."),
         slugs => Screen::default().line(format_args!(
             "These will pause after their current steps: {}.",
             some_of(slugs.iter().map(Slug::as_str))

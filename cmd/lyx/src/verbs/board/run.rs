@@ -1,5 +1,5 @@
 use loom::TaskState;
-use loom::agenda::drain::{Drain, Drained};
+use loom::agenda::drain::{self, Drain, Drained};
 use loom::agenda::{Item, Stage};
 use shuttle::Dollars;
 use sys::clock::{self, Timestamp};
@@ -17,9 +17,9 @@ const GO_ON: &str = "to go on: lyx board run";
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// How many tasks run at once
-    #[arg(short, long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
-    jobs: u16,
+    /// How many tasks run at once [default: 1, or as many as in a drain that has left tasks undone]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
     #[command(flatten)]
     bounds: Bounds,
     #[command(flatten, next_help_heading = "Options of each task's run")]
@@ -48,12 +48,16 @@ impl Run {
         })?;
         let Self { jobs, bounds: Bounds { stop_at, spend, watch }, flags } = self;
         let (machine, hub) = (&context.machine, &context.hub().and_then(|_| context.own_hub())?);
-        let on_change = &|item: &Item| progress::say(&tasks::line(Screen::for_stderr(), item, 0));
+        let on_change = &|item: &Item| {
+            // Any other drain says that at its end.
+            let needy = if watch { std::slice::from_ref(item) } else { &[] };
+            progress::say(&tasks::with_needs(tasks::line(Screen::for_stderr(), item, 0), needy));
+        };
         let drained = Drain {
             machine,
             hub,
             flags: flags.into(),
-            jobs: jobs.into(),
+            jobs: jobs.map(usize::from).or(drain::earlier_jobs(hub)?).unwrap_or(1),
             stop_at,
             spend,
             watches: watch,

@@ -23,6 +23,9 @@ pub use self::items::DryRun;
 use crate::context::Context;
 use crate::output::Reply;
 
+const AFTER_CLEANUP: &str = "`lyx loom log` and `lyx report` still read their records.
+`lyx fabric prune` frees the landings' worktree too, and `lyx board remove --done` clears the board.";
+
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub enum Verb {
@@ -95,7 +98,9 @@ impl Verb {
             Self::Merge(merge) => merge.run(context),
             Self::Reconcile(reconcile) => reconcile.run(context),
             Self::Remove(remove) => remove.run(context),
-            Self::Cleanup(it) => it.report(removal::cleanup(&hub()?, it.pass())?, "No task that has landed is left."),
+            Self::Cleanup(it) => {
+                it.report_with(removal::cleanup(&hub()?, it.pass())?, "No task that has landed is left.", AFTER_CLEANUP)
+            }
             Self::Prune(it) => it.report(removal::prune(&hub()?, it.pass())?, "Nothing to prune."),
             Self::Unwire(unwire) => unwire.run(context),
             Self::Rescued(rescued) => rescued.run(context),

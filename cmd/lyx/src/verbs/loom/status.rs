@@ -21,6 +21,8 @@ pub fn run(context: &Context) -> Result<Reply> {
             "risk",
             format_args!("{}{}, a {}", status.risk, if status.security { " and security" } else { "" }, status.kind),
         );
+    screen =
+        status.amendments.iter().fold(screen, |screen, text| screen.field("amended", sys::text::shorten(text, 200)));
     screen = status.pull_request.iter().fold(screen, |screen, pull| screen.field("pull", &pull.url));
     screen = status.references.iter().fold(screen, |screen, reference| screen.field("see", &reference.value));
     screen = status.artifacts.values().fold(screen, |screen, path| screen.field("wrote", path.display()));

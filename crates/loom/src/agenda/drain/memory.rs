@@ -18,6 +18,9 @@ pub(super) struct Memory {
     pub flags: BTreeMap<Slug, Flags>,
     /// It is there until the drain ends by itself, so that a kill renews no bound.
     pub purse: Option<Purse>,
+    /// How many tasks ran at once in the last drain, while any that it had is not done.
+    #[serde(default)]
+    pub jobs: Option<usize>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +54,12 @@ impl Memory {
 }
 
 impl Purse {
+    pub fn in_words(&self) -> String {
+        let time =
+            self.stop_at.map_or("with no time to stop".to_owned(), |time| format!("until {}", clock::local(time)));
+        self.cap.map_or(time.clone(), |cap| format!("{time}, for up to {cap}"))
+    }
+
     pub fn count(&mut self, hub: &Hub) -> Result<Dollars> {
         let since = self.since;
         self.attempts.extend(crate::cost::meter_of(hub).spendings(|at| at >= since)?);

@@ -76,6 +76,11 @@ pub fn pause(hub: &Hub) -> Result<Vec<Slug>> {
     running.map(|slug| Requests::of(&hub.pair(&slug)).ask_pause().map(|()| slug)).collect()
 }
 
+/// How many tasks the last drain ran at once, if it has left any undone.
+pub fn earlier_jobs(hub: &Hub) -> Result<Option<usize>> {
+    Ok(Memory::load(hub)?.jobs)
+}
+
 fn lock_path(hub: &Hub) -> PathBuf {
     hub.locks_folder().join("_drain.lock")
 }
@@ -101,6 +106,7 @@ impl Drain<'_> {
         let mut memory = Memory::load(hub)?;
         let mut purse = memory.take_purse();
         (purse.cap, purse.stop_at) = (self.spend.or(purse.cap), self.stop_at.or(purse.stop_at));
+        log::info!("running up to {} at once, {}", sys::text::count(self.jobs, "task"), purse.in_words());
         let inherited = memory.flags.values().flat_map(|flags| flags.texts().into_keys());
         if let keys @ [_, ..] = &Vec::from_iter(
             BTreeSet::from_iter(inherited).into_iter().filter(|key| !self.flags.texts().contains_key(key)),
@@ -111,7 +117,8 @@ impl Drain<'_> {
         let (branch, (turns, told)) = (hub.warp().current_branch()?.map(|it| it.to_string()), Default::default());
         let mut shift = Shift { drain: self, memory, purse, branch, turns, told };
         let drained = shift.work()?;
-        Memory { purse: None, ..shift.memory }.save(hub)?;
+        let jobs = shift.memory.jobs.filter(|_| !drained.tasks.iter().all(Item::is_done));
+        Memory { purse: None, jobs, ..shift.memory }.save(hub)?;
         fs::remove_file(&pause_path(hub)).map(|()| drained)
     }
 }
@@ -209,7 +216,7 @@ impl Shift<'_> {
         let flags = unbegun
             .map(|item| (item.slug.clone(), self.told_for(&item.slug)))
             .filter(|(_, it)| *it != Flags::default());
-        self.memory = Memory { flags: flags.collect(), purse: Some(self.purse.clone()) };
+        self.memory = Memory { flags: flags.collect(), purse: Some(self.purse.clone()), jobs: Some(self.drain.jobs) };
         self.memory.save(hub)?;
 
         for item in tasks {
@@ -223,8 +230,8 @@ impl Shift<'_> {
             if let Some(error) = turns.refusal.clone().filter(|_| !is_due && !item.is_done()) {
                 *item = item.clone().stopped(Stage::Run(TaskState::Failed), error.message, error.hints);
             }
-            if turns.shown.replace(item.status) != Some(item.status) && (turns.has_had_one() || stage == Stage::Broken)
-            {
+            let now = (item.status, item.reason.clone().filter(|_| item.needs_a_person));
+            if turns.shown.replace(now.clone()) != Some(now) && (turns.has_had_one() || stage == Stage::Broken) {
                 on_change(item);
                 let is_untold = !is_due && (turns.refusal.is_some() || stage == Stage::Run(TaskState::Interrupted));
                 if is_untold && self.told.insert(item.reason.clone()) {

@@ -18,7 +18,8 @@ const DEATH_LIMIT: u32 = 3;
 /// What a drain has seen of one task.
 #[derive(Default)]
 pub(super) struct Turns {
-    pub shown: Option<Stage>,
+    /// With the reason, if it needs a person.
+    pub shown: Option<(Stage, Option<String>)>,
     /// When its last turn began, here or by someone else's command, and under which circumstances.
     last: Option<(Instant, String)>,
     deaths: u32,
