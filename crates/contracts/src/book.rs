@@ -41,7 +41,9 @@ impl Book {
         typed.parse().ok().and_then(|name| self.get(&name)).ok_or_else(|| {
             let message = format!("there is no contract `{}`{}", sys::text::shorten(typed, 80), self.suggestion(typed));
             let hint = if self.0.is_empty() { "lyx contract import DIR" } else { "lyx contract status" };
-            Error::new(Code::UnknownContract, message).hint(hint)
+            Error::new(Code::UnknownContract, message)
+                .hint(hint)
+                .hint("if its record cannot be read, this says why: lyx record check")
         })
     }
 

@@ -65,6 +65,11 @@ fn hide(location: &Location) -> Result<()> {
     fs::write(&path, text)
 }
 
+/// Fails if [`unhide`] would.
+pub(crate) fn require_known(location: &Location) -> Result<()> {
+    stored::load::<Addition>(&addition_file(location)).map(drop)
+}
+
 /// Takes out of `info/exclude` what lyx has put in.
 pub(crate) fn unhide(location: &Location) -> Result<()> {
     let path = exclude_file(location);

@@ -83,7 +83,9 @@ impl Hub {
     pub fn unwire(&self, pass: Pass) -> Result<Item> {
         let (location, prime_links) = (self.warp().location()?, LINKS.map(|name| self.prime.join(name)));
         let (folder, prime_links) = (location.common.join("lyx"), prime_links.iter().filter(|link| link.is_symlink()));
-        let item = Item::new("prime", "unwire it, and restore info/exclude").deleting(prime_links.clone());
+        links::require_known(&location)?;
+        let item =
+            Item::new("prime", "take lyx out of your checkout, and restore info/exclude").deleting(prime_links.clone());
         Ok(item.deleting([&folder]).carry_out(pass, || {
             let _lock = self.lock()?;
             prime_links.into_iter().try_for_each(|link| fs::remove_file(link))?;

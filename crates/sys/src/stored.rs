@@ -46,7 +46,10 @@ pub fn decode<T: Stored>(bytes: &[u8], path: &Path) -> Result<T> {
 }
 
 pub fn newer_format(path: &Path, found: u32, known: u32) -> Error {
-    let message = format!("{} has format version {found}, and this lyx reads up to {known}", path.display());
+    let message = format!(
+        "{} is from a newer lyx: it has format version {found}, and this lyx reads up to {known}",
+        path.display()
+    );
     Error::new(Code::NewerFormat, message).hint("install a newer lyx")
 }
 

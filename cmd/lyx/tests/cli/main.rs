@@ -17,6 +17,7 @@ mod contracts;
 mod damage;
 mod drain;
 mod fabric;
+mod frozen;
 mod landing;
 mod lanes;
 mod limits;

@@ -70,6 +70,7 @@ pub fn prune(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
 
 /// Removes every pair and takes lyx out of the repository. If any part is refused, nothing is done.
 pub fn unwire(hub: &Hub, force: bool, pass: Pass) -> Result<Vec<Item>> {
+    hub.unwire(Pass::Dry)?;
     let plans: Vec<Plan> = children_first(hub.pairs()?).iter().map(|pair| Plan::make(pair, force, pass)).collect();
     let is_clear = plans.iter().all(|plan| plan.item.cause.is_none());
     let is_clear = is_clear && hub.prune(Pass::Dry)?.iter().all(|item| item.cause.is_none());
