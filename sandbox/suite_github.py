@@ -178,7 +178,9 @@ class Remarks(GitHubRig):
         log = "2026-01-01T00:00:00.0Z two is not three\n2026-01-01T00:00:01.0Z ##[error]Exit 1\nnoise of cleaning up\n"
         github.check_run(head, "unit", "failure", "One failed", [("1.txt", 1, "Unused")], log)
         github.check_run(head, "slow", "timed_out")
-        github.check_run(head, "hung", "cancelled", "", [(".github", 1, "The job has exceeded the maximum execution time")])
+        github.check_run(
+            head, "hung", "cancelled", "", [(".github", 1, "The job has exceeded the maximum execution time")]
+        )
         github.status(head, "deploy", "error", "No room")
         self.propose()
         self.propose()

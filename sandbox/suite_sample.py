@@ -129,7 +129,9 @@ class Sample(FleetRig):
 
     def pack(self, archive: Path) -> None:
         def is_kept(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
-            return None if entry.name.endswith(".sample") else entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
+            return (
+                None if entry.name.endswith(".sample") else entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
+            )
 
         archive.parent.mkdir(exist_ok=True)
         with tarfile.open(archive, "x:gz") as tar:

@@ -1,6 +1,6 @@
 //! The hub's own parts: mending them, clearing what nothing needs, and letting go of the repository.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use git::Location;
 use sys::fs::{self, Files, Owned};
@@ -8,7 +8,7 @@ use sys::{Code, Error, Lock, Result, stored};
 
 use crate::hub::Marker;
 use crate::locate::Pointer;
-use crate::{Dock, Hub, Item, LINKS, Origin, Outcome, Pair, Pass, links};
+use crate::{Dock, Hub, Item, LINKS, Origin, Outcome, Pair, Pass, Slug, links};
 
 impl Hub {
     /// Mends all that belongs to no pair, and brings back pairs whose weft branch is gone. `lyx` is this program.
@@ -64,7 +64,21 @@ impl Hub {
                 }));
             }
         }
+        if pass != Pass::Dry {
+            self.retire_locks()?;
+        }
         Ok(items.into_iter().chain(self.docks()?.iter().map(|dock| self.drop_dock(pass, dock))).collect())
+    }
+
+    /// Those of tasks that are gone. They are empty, and so are no item.
+    fn retire_locks(&self) -> Result<()> {
+        let slug_of = |lock: &PathBuf| fs::name_of(lock).strip_suffix(".lock")?.parse::<Slug>().ok();
+        for pair in fs::entries(&self.locks_folder())?.iter().filter_map(slug_of).map(|slug| self.pair(&slug)) {
+            if !pair.is_here()? {
+                pair.try_lock()?.map(Lock::retire).transpose()?;
+            }
+        }
+        Ok(())
     }
 
     fn drop_dock(&self, pass: Pass, dock: &Dock) -> Item {

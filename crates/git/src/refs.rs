@@ -151,8 +151,8 @@ impl Git {
     ) -> Result<Option<T>, E> {
         let _mark = crate::locks::InFlight::mark(self.folder());
         let mut call = self.call(["-c", "core.filesRefLockTimeout=5000", "update-ref", "-m", reason, "--stdin"]);
-        let errors = tempfile::NamedTempFile::new().cannot("make a buffer for", "git")?;
-        let stderr = errors.reopen().cannot("open", errors.path())?;
+        let errors = sys::process::buffer(&[]).cannot("make a buffer for", "git")?;
+        let stderr = errors.try_clone().cannot("make a buffer for", "git")?;
         let mut git = sys::process::spawn(call.command().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr))?;
         let mut dialogue = git.stdin.take().zip(git.stdout.take().map(|stdout| BufReader::new(stdout).lines()));
         let mut ask = |request: &str, reply: &str| {
@@ -173,7 +173,10 @@ impl Git {
         match outcome.transpose()? {
             Some(value) if moved => Ok(Some(value)),
             None if self.tip(branch)?.as_ref() != Some(old) => Ok(None),
-            _ => Err(call.failure(&sys::fs::read_tail(errors.path(), 4096)?).into()),
+            _ => {
+                let said = sys::process::contents(errors).cannot("read", "what git has said")?;
+                Err(call.failure(&sys::text::ending(&String::from_utf8_lossy(&said), 4096)).into())
+            }
         }
     }
 

@@ -54,6 +54,7 @@ impl Attempt {
     /// whether a person would still be the one to answer it.
     pub fn finish(&self, interrupt: &Interrupt, is_manual: bool) -> Result<Finish> {
         self.outlast(interrupt)?;
+        sys::Machine::clear_private_paths(&self.folder)?;
         if let Some(outcome) = stored::load(&self.outcome())? {
             return Ok(Finish::Ended(outcome));
         }

@@ -194,6 +194,9 @@ impl Stencils {
                 format!("`{}` has no value in a {role} step", culprit.unwrap_or("a variable"))
             }
             (ErrorKind::WriteFailure, _) => format!("the prompt passes the limit of {} MiB", PROMPT_LIMIT >> 20),
+            (ErrorKind::OutOfFuel, _) => {
+                format!("it takes more than the limit of {FUEL} instructions; shorten its loops")
+            }
             (ErrorKind::SyntaxError, Some(detail)) => {
                 format!("{detail}; for literal braces, use {{% raw %}}…{{% endraw %}}")
             }

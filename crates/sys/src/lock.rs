@@ -1,7 +1,7 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt as _;
+use std::os::unix::fs::{FileExt as _, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::mpsc;
@@ -72,7 +72,7 @@ impl Lock {
             }
             std::thread::sleep(Duration::from_millis(1));
         }
-        Self::claim(file, path).map(Some)
+        if is_retired(&file) { Self::try_take(path) } else { Self::claim(file, path).map(Some) }
     }
 
     /// Takes the lock, saying what it waits for if that is more than a moment.
@@ -101,7 +101,12 @@ impl Lock {
                 return Err(error).cannot("lock", path);
             }
         }
-        Self::claim(file, path)
+        if is_retired(&file) { Self::take_quietly(path) } else { Self::claim(file, path) }
+    }
+
+    /// Lets go of it, and deletes its file. Whoever waits for it takes a new one.
+    pub fn retire(self) -> Result<()> {
+        fs::remove_file(&self.path)
     }
 
     /// Whether a live process holds the lock. Writes nothing.
@@ -166,6 +171,10 @@ fn open(path: &Path) -> Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(path).cannot("open", path)
 }
 
+fn is_retired(file: &File) -> bool {
+    file.metadata().is_ok_and(|it| it.nlink() == 0)
+}
+
 fn acquired(attempt: io::Result<()>, path: &Path) -> Result<bool> {
     match attempt {
         Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
@@ -228,5 +237,19 @@ mod tests {
         Lock::claim(deleted, &path).unwrap();
         assert_eq!(check.try_wait().unwrap(), None);
         check.kill().and_then(|()| check.wait()).unwrap();
+    }
+
+    #[test]
+    fn one_who_waits_for_a_retired_lock_excludes_those_who_come_later() {
+        let temp = tempfile::tempdir().unwrap();
+        let path = temp.path().join("a.lock");
+        let first = Lock::take_quietly(&path).unwrap();
+        std::thread::scope(|scope| {
+            let waiter = scope.spawn(|| Lock::take_quietly(&path).unwrap());
+            std::thread::sleep(Duration::from_millis(100));
+            first.retire().unwrap();
+            let _second = waiter.join().unwrap();
+            assert!(Lock::try_take(&path).unwrap().is_none());
+        });
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Code, Error, IoContext, Result, process, text};
+use crate::{Code, Error, IoContext, Result, fs, process, text};
 
 /// The facts about this process's environment that the layers below `main` need.
 #[derive(Clone)]
@@ -73,5 +73,14 @@ impl Machine {
         }
         let digest = text::digest([owner.as_os_str().as_encoded_bytes()]);
         Ok(folder.join(format!("{}.{kind}", text::abbreviate(&digest))))
+    }
+
+    /// Deletes the files that a killed process has left at `owner`'s private paths.
+    pub fn clear_private_paths(owner: &Path) -> Result<()> {
+        let stem = Self::private_path(owner, "")?;
+        let mut all = fs::entries(stem.parent().unwrap_or(&stem))?.into_iter();
+        all.try_for_each(|path| {
+            if fs::name_of(&path).starts_with(&fs::name_of(&stem)) { fs::remove_file(&path) } else { Ok(()) }
+        })
     }
 }

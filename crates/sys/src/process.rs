@@ -215,14 +215,15 @@ pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }
 
-fn buffer(content: &[u8]) -> io::Result<File> {
+/// A file without a name, which no kill can leave behind.
+pub fn buffer(content: &[u8]) -> io::Result<File> {
     let mut file = crate::platform::nameless_file()?;
     file.write_all(content)?;
     file.rewind()?;
     Ok(file)
 }
 
-fn contents(mut file: File) -> io::Result<Vec<u8>> {
+pub fn contents(mut file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;

@@ -8,6 +8,7 @@ mod around;
 mod batches;
 mod board;
 mod bounces;
+mod boundaries;
 mod by_hand;
 mod cards;
 mod checks;

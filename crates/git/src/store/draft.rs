@@ -1,9 +1,9 @@
 //! Making a commit in memory, so that its objects can then be written and synced side by side.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use git2::{FileMode, ObjectType, Odb, Oid, Repository};
+use git2::{FileMode, ObjectType, Odb, Oid, Repository, Tree};
 use sys::Result;
 
 use super::{Git2Result, Store, Within, author};
@@ -48,11 +48,12 @@ impl Store {
             Some(head) => head.tree()?,
             None => repository.find_tree(repository.treebuilder(None)?.write()?)?,
         };
+        let mut before = Listing::of(&repository, &old);
         let mut update = git2::build::TreeUpdateBuilder::new();
         for (path, content) in edits {
             if let Some(bytes) = content {
                 update.upsert(path, repository.blob(bytes)?, FileMode::Blob)?;
-            } else if old.get_path(Path::new(path)).is_ok() {
+            } else if before.id_at(Path::new(path)).is_some() {
                 update.remove(path)?;
             }
         }
@@ -63,14 +64,35 @@ impl Store {
         let (author, message) = (author()?, message.replace('\0', ""));
         let commit = repository.commit(None, &author, &author, &message, &new, &Vec::from_iter(&parents))?;
 
-        let id_in = |tree: &git2::Tree<'_>, path: &Path| tree.get_path(path).ok().map(|entry| entry.id());
+        let mut after = Listing::of(&repository, &new);
         let paths = BTreeSet::from_iter(edits.keys().flat_map(|path| Path::new(path).ancestors()));
         let changed =
-            paths.into_iter().filter_map(|path| id_in(&new, path).filter(|id| id_in(&old, path) != Some(*id)));
+            paths.into_iter().filter_map(|path| after.id_at(path).filter(|id| before.id_at(path) != Some(*id)));
         let database = repository.odb()?;
         let object = |id| database.read(id).map(|object| (object.kind(), object.data().to_owned()));
         let objects = BTreeSet::from_iter(changed.chain([new.id(), commit])).into_iter().map(object);
         Ok(Some(Draft { commit, objects: objects.collect::<Git2Result<_>>()? }))
+    }
+}
+
+/// Looks up many paths in one tree. libgit2 keeps no large folder, and would read it again for each.
+struct Listing<'a> {
+    repository: &'a Repository,
+    folders: BTreeMap<PathBuf, Option<Tree<'a>>>,
+}
+
+impl<'a> Listing<'a> {
+    fn of(repository: &'a Repository, top: &Tree<'a>) -> Self {
+        Self { repository, folders: [(PathBuf::new(), Some(top.clone()))].into() }
+    }
+
+    fn id_at(&mut self, path: &Path) -> Option<Oid> {
+        let (folder, name) = (path.parent()?, path.file_name()?.to_str()?);
+        if !self.folders.contains_key(folder) {
+            let tree = self.id_at(folder).and_then(|id| self.repository.find_tree(id).ok());
+            self.folders.insert(folder.to_owned(), tree);
+        }
+        self.folders.get(folder)?.as_ref()?.get_name(name).map(|entry| entry.id())
     }
 }
 
