@@ -1,5 +1,6 @@
-# shellcheck shell=sh disable=SC2034,SC2154
-# The outside programs that the suites use, and fetching each once into $downloads. $sandbox is this folder.
+# shellcheck shell=sh disable=SC2034,SC2154,SC2164
+# The outside programs that the suites use, and fetching each once into $downloads. Whoever sources this has
+# `set -e`, and this folder in $sandbox.
 
 CLAUDE_CODE=2.1.358
 CODEX=0.177.3
