@@ -82,13 +82,16 @@ class Rig(unittest.TestCase):
             [self.program, *words], cwd=self.repo, env=self.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
 
-    def finish(self, lyx: subprocess.Popen[str], code: int = 0) -> Json:
+    def output_of(self, lyx: subprocess.Popen[str], code: int) -> str:
         try:
             stdout, stderr = lyx.communicate(timeout=PATIENCE_SECONDS)
         except subprocess.TimeoutExpired as hang:
             self.fail(f"lyx hangs. It said {hang.stderr!r}\n{describe_hang(self.home)}")
-        self.assertEqual(lyx.returncode, code, stderr + stdout)
-        reply: Json = json.loads(stdout)
+        self.assertEqual(lyx.returncode, code, f"{lyx.args!r}\n{stderr}{stdout}")
+        return stdout
+
+    def finish(self, lyx: subprocess.Popen[str], code: int = 0) -> Json:
+        reply: Json = json.loads(self.output_of(lyx, code))
         return reply
 
     def lyx(self, *words: str, code: int = 0) -> Json:

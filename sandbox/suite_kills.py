@@ -1,4 +1,4 @@
-"""Kills the release build at seeded random moments, again and again in one run, so during its resumes too."""
+"""Kills a build without crash points, as a release is, at seeded random moments, again and again in one run, so during its resumes too."""
 
 import argparse
 import itertools

@@ -21,7 +21,9 @@ class Schemas(ScriptedRig):
 
     def test_the_shipped_files_and_the_manuals_example_fit_their_schemas(self) -> None:
         own = Path(self.lyx("recipe", "new", "own")["path"])
-        own.write_text(own.read_text() + (PROJECT / "docs/recipes.md").read_text().split("```yaml")[1].split("```")[0])
+        own.write_text(
+            own.read_text() + (PROJECT / "docs/stencils-and-recipes.md").read_text().split("```yaml")[1].split("```")[0]
+        )
         self.lyx("config", "shuttle", "--set", "engine=codex", "--set", "attempts=2", "--set", "host=pty")
         self.lyx("config", "notify", "--set", "desktop=false")
         checks = {"recipe": sorted(own.parent.glob("*.yaml"))}

@@ -23,7 +23,7 @@ fn from_files(read: impl Fn(&str) -> Option<String>) -> Option<Proposal> {
     let has = |name| read(name).is_some();
     let any = |_: &str| true;
     let mentions_pytest = |text: &str| text.contains("pytest") || text.contains("py.test");
-    let has_test_rule = |text: &str| text.lines().any(|line| line.starts_with("test:") && !line.starts_with("test:="));
+    let has_test_rule = |text: &str| lazy_regex::regex_is_match!(r"(?m)^([\w.-]+ +)*test( +[\w.-]+)* *:([^=]|$)", text);
     let has_test_script = |text: &str| {
         let manifest: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
         manifest["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"))
@@ -70,6 +70,8 @@ mod tests {
         assert_eq!(command_for(&[("Cargo.toml", ""), ("Makefile", "all:\ntest: all\n")]).unwrap(), "make test");
         assert_eq!(command_for(&[("Cargo.toml", ""), ("Makefile", "all:\n")]).unwrap(), "cargo test --workspace");
         assert_eq!(command_for(&[("requirements-dev.txt", "pytest\n")]).unwrap(), "python3 -m pytest");
+        assert_eq!(command_for(&[("Makefile", "check test: all\n")]).unwrap(), "make test");
+        assert_eq!(command_for(&[("Makefile", "test := a\n.PHONY: test\n")]), None);
         assert_eq!(command_for(&[placeholder, ("pyproject.toml", "[project]")]), None);
     }
 }

@@ -67,9 +67,12 @@ fn the_command_reference_is_the_help() {
         "# Commands\n\nMade from the help. To make it again: `UPDATE_DOCS=1 cargo test reference`.\n".to_owned();
     help_of(&World::without_repository("anywhere"), &[], &mut page);
     if std::env::var_os("UPDATE_DOCS").is_some() {
-        put(&root().join("docs/commands.md"), &page);
+        put(&root().join("docs/reference/commands.md"), &page);
     }
-    assert!(read("docs/commands.md") == page, "docs/commands.md is out of date: UPDATE_DOCS=1 cargo test reference");
+    assert!(
+        read("docs/reference/commands.md") == page,
+        "docs/reference/commands.md is out of date: UPDATE_DOCS=1 cargo test reference"
+    );
 }
 
 #[test]
@@ -84,18 +87,28 @@ fn the_schemas_in_the_specs_are_those_that_lyx_makes() {
 }
 
 #[test]
-fn the_commands_of_the_plugins_skills_exist() {
-    let (reference, skills) = (read("docs/commands.md"), files_in(&["plugins"], "md"));
-    let lines = skills.iter().flat_map(|skill| Vec::from_iter(text(skill).lines().map(|line| line.trim().to_owned())));
-    let commands: Vec<String> = lines.filter(|line| line.starts_with("lyx ")).collect();
-    assert!(commands.len() >= skills.len());
-    for command in commands {
-        let verb = command.split(' ').take_while(|word| word.bytes().all(|it| it.is_ascii_lowercase()));
-        let heading = format!("\n## {}\n", verb.collect::<Vec<_>>().join(" "));
-        let help =
-            reference.split_once(&heading).unwrap_or_else(|| panic!("{command}")).1.split("\n## ").next().unwrap();
-        for flag in command.split(' ').filter(|word| word.starts_with("--") && !["--task", "--json"].contains(word)) {
-            assert_contains(help, flag);
+fn the_commands_that_the_skills_and_the_prose_name_exist() {
+    let reference = read("docs/reference/commands.md");
+    let mut commands = Vec::new();
+    for page in files_in(&["plugins", "docs", "specs"], "md").iter().filter(|it| !it.ends_with("commands.md")) {
+        let page = text(page);
+        let in_prose = page.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2));
+        let in_skills = page.lines().filter(|line| line.starts_with("  ")).map(str::trim);
+        commands.extend(in_prose.chain(in_skills).filter(|it| it.starts_with("lyx ")).map(sys::text::one_line));
+    }
+    assert!(commands.len() > 100);
+    for command in commands.iter().map(|it| it.replace("lyx loom run", "lyx run")) {
+        let (mut words, mut verb) = (command.split(' ').skip(1), "lyx".to_owned());
+        let help_of = |verb: &str| reference.split_once(&format!("\n## {verb}\n"))?.1.split("\n## ").next();
+        while help_of(&verb).unwrap_or_else(|| panic!("{command}")).contains("Commands:")
+            && let Some(word) = words.next().filter(|word| !word.starts_with('-'))
+            && (verb != "lyx config" || help_of(&format!("{verb} {word}")).is_some())
+        {
+            verb = format!("{verb} {word}");
+        }
+        let is_own = |word: &&str| word.starts_with("--") && !["--task", "--json", "--help"].contains(word);
+        for flag in command.split(' ').filter(is_own) {
+            assert!(help_of(&verb).unwrap().contains(flag), "{command}");
         }
     }
 }
