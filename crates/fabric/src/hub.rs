@@ -214,7 +214,7 @@ impl Hub {
         self.root.join("_scratch").join(name)
     }
 
-    /// Lock files are never deleted, since a process may be about to lock the old one.
+    /// A lock file is deleted only by [`Lock::retire`], since a process may be about to lock the old one.
     pub fn locks_folder(&self) -> PathBuf {
         self.root.join("_locks")
     }

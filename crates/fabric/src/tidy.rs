@@ -1,5 +1,6 @@
 //! The hub's own parts: mending them, clearing what nothing needs, and letting go of the repository.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use git::Location;
@@ -64,21 +65,20 @@ impl Hub {
                 }));
             }
         }
-        if pass != Pass::Dry {
-            self.retire_locks()?;
-        }
         Ok(items.into_iter().chain(self.docks()?.iter().map(|dock| self.drop_dock(pass, dock))).collect())
     }
 
-    /// Those of tasks that are gone. They are empty, and so are no item.
-    fn retire_locks(&self) -> Result<()> {
+    /// Deletes the lock files of tasks of which nothing else is left.
+    pub fn prune_locks(&self, pass: Pass) -> Result<Option<Item>> {
         let slug_of = |lock: &PathBuf| fs::name_of(lock).strip_suffix(".lock")?.parse::<Slug>().ok();
-        for pair in fs::entries(&self.locks_folder())?.iter().filter_map(slug_of).map(|slug| self.pair(&slug)) {
-            if !pair.is_here()? {
-                pair.try_lock()?.map(Lock::retire).transpose()?;
-            }
-        }
-        Ok(())
+        let known = BTreeSet::from_iter(self.pairs()?.into_iter().chain(self.strays()?).map(|pair| pair.slug));
+        let gone = fs::entries(&self.locks_folder())?
+            .into_iter()
+            .filter(|lock| slug_of(lock).is_some_and(|slug| !known.contains(&slug)) && !Lock::is_held(lock));
+        let gone = Vec::from_iter(gone);
+        let retire = || gone.iter().try_for_each(|lock| Lock::try_take(lock)?.map_or(Ok(()), Lock::retire));
+        Ok((!gone.is_empty())
+            .then(|| Item::new("locks", "remove those of removed tasks").deleting(&gone).carry_out(pass, retire)))
     }
 
     fn drop_dock(&self, pass: Pass, dock: &Dock) -> Item {

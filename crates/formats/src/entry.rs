@@ -74,7 +74,8 @@ impl Text {
         let is_the_same =
             page.title_and_prose(file).is_ok_and(|(title, body)| (&title, &body) == (&self.title, &self.body));
         let words = if is_the_same { page.body } else { format!("# {}\n\n{}", self.title, self.body) };
-        Ok(format!("---\n{front}---\n{}\n", words.trim_end()))
+        let end = if front.ends_with('\n') { "" } else { "\n" };
+        Ok(format!("---\n{front}{end}---\n{}\n", words.trim_end()))
     }
 
     /// What the task's agents are told.

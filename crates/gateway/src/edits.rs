@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use git::{Change, Committed};
-use shed::{Flow, Halt, RowName, Stop};
+use shed::{Flow, Halt, Stop};
 use shuttle::Document;
 use sys::Result;
 use sys::fs::Files;
@@ -36,6 +36,7 @@ impl Gateway {
         for document in Document::ALL {
             old_files.extend(self.record.document(document)?);
         }
+        let (uncommitted_on, holds_an_agents_work) = (git.head()?, self.record.journal.has_refused_work);
         self.commit_code()?;
         self.record.journal.follow_a_person(&git, &self.terms.parent)?;
         let documents = take_in_documents(self)?;
@@ -45,8 +46,10 @@ impl Gateway {
             return Ok(documents);
         }
         let base = self.record.journal.base.clone();
-        // With the parent merged in, most of the change is not the person's.
-        let mut diff = if base == old_base { git.diff(&before, &git.head()?)? } else { Vec::new() };
+        // With the parent merged in, only what they left uncommitted is surely the person's own.
+        let theirs_from = if base == old_base { &before } else { &uncommitted_on };
+        let is_mixed = holds_an_agents_work || (base != old_base && git.is_ancestor(&base, theirs_from) != Ok(true));
+        let mut diff = if is_mixed { Vec::new() } else { git.diff(theirs_from, &git.head()?)? };
         let id = self
             .record
             .add_step("edit", Action::Edit { before, tree: tree.clone(), base, documents: documents.clone() })?;
@@ -78,15 +81,13 @@ impl Gateway {
     }
 
     /// Whether a step that a person has not begun to answer is overtaken by what they have done instead.
-    pub(crate) fn is_overtaken(&self, row: &RowName, may_edit: bool) -> Result<bool> {
+    pub(crate) fn is_overtaken(&self, may_edit: bool) -> Result<bool> {
         let is_theirs =
             |path: &String| !formats::plan::is_debris(path) && Document::ALL.iter().any(|it| it.holds(path));
         let has_new_code = || -> Result<bool> {
             Ok(self.worktree.git().head()? != self.record.journal.head || !self.worktree.changes()?.is_empty())
         };
-        Ok(self.record.row() != row
-            || self.record.store.edited_paths()?.iter().any(is_theirs)
-            || (!may_edit && has_new_code()?))
+        Ok(self.record.store.edited_paths()?.iter().any(is_theirs) || (!may_edit && has_new_code()?))
     }
 
     fn commit_code(&mut self) -> Flow<()> {

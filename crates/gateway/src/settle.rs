@@ -54,7 +54,7 @@ impl Gateway {
         let mut outcome = match self.tools.agents.finish(&attempt, step.role, &row.0, &self.tools.interrupt)? {
             Finish::Ended(outcome) => outcome,
             Finish::Awaited { complaints }
-                if complaints.is_empty() && witness == Witness::Absent && self.is_overtaken(&row, step.may_edit)? =>
+                if complaints.is_empty() && witness == Witness::Absent && self.is_overtaken(step.may_edit)? =>
             {
                 Outcome { by_person: true, ..Outcome::now(Ending::Stopped) }
             }
@@ -62,6 +62,9 @@ impl Gateway {
                 return Err(Halt::Waiting(awaiting_a_person(&id, &step, &attempt, complaints)));
             }
         };
+        // The code beside a prompt that was never answered is an edit by hand. A merge must stay open, though.
+        let is_withdrawn = outcome.by_person && outcome.ending == Ending::Stopped && step.role != Role::Resolve;
+        let has_agents_code = step.may_edit && !is_withdrawn;
         let persons_from = match outcome.by_person {
             true => Some(Timestamp::UNIX_EPOCH),
             false => (witness == Witness::Absent).then_some(outcome.ended),
@@ -83,7 +86,13 @@ impl Gateway {
         self.notice_conflicts()?;
         step.expectation.conflicts.clone_from(&self.record.journal.conflicts);
         let inspection = step.expectation.inspect(&attempt.outbox(), self.worktree.git())?;
-        let result = self.judge_attempt(&id, &step, &record, outcome, &inspection)?;
+        let result = self.judge_attempt(
+            &id,
+            &AgentStep { may_edit: has_agents_code, ..step.clone() },
+            &record,
+            outcome,
+            &inspection,
+        )?;
         self.keep_files(&id, number, &record, &result, &inspection)?;
         for document in
             Document::ALL.into_iter().filter(|it| result.accepted && step.expectation.outputs.contains(&it.output()))

@@ -207,9 +207,14 @@ impl Git {
 
     /// From git 2.54 on, `add` passes over a submodule with `ignore = all`.
     fn stage_submodules(&self, index: Option<&Path>, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
-        let moved = Vec::from_iter(paths.filter(|path| sys::fs::occupied(&self.folder().join(path).join(".git"))));
-        let update = self.call(["update-index", "--add", "-z", "--stdin"]).envs(index.map(|it| ("GIT_INDEX_FILE", it)));
-        if moved.is_empty() { Ok(()) } else { update.input_paths(moved).run() }
+        let index = index.map(|path| ("GIT_INDEX_FILE", path));
+        let nested = Vec::from_iter(paths.filter(|path| sys::fs::occupied(&self.folder().join(path).join(".git"))));
+        if nested.is_empty() {
+            return Ok(());
+        }
+        // One whose removal is staged still has its folder.
+        let known = self.call(["--literal-pathspecs", "ls-files", "-z", "--"]).envs(index).args(nested).paths()?;
+        self.call(["update-index", "-z", "--stdin"]).envs(index).input_paths(known).run()
     }
 
     /// Stages every change to tracked files and the `new` files, unstages `never`, and gives the index's tree.

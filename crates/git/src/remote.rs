@@ -45,7 +45,10 @@ impl Remote {
     /// The same remote, with its hooks run in another checkout of the repository.
     #[must_use]
     pub fn from_checkout(&self, checkout: &Path) -> Self {
-        Self { git: Git::at(checkout), ..self.clone() }
+        // Git takes a relative path from the checkout that it runs in.
+        let url = self.git.setting(&format!("remote.{}.url", self.address)).ok().flatten();
+        let is_relative = url.is_some_and(|url| !url.starts_with('/') && !url.contains(':'));
+        if is_relative { self.clone() } else { Self { git: Git::at(checkout), ..self.clone() } }
     }
 
     /// Gives a server that asks for a password this token, which none of the user's credential helpers gets to store.

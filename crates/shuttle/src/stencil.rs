@@ -194,6 +194,9 @@ impl Stencils {
                 format!("`{}` has no value in a {role} step", culprit.unwrap_or("a variable"))
             }
             (ErrorKind::WriteFailure, _) => format!("the prompt passes the limit of {} MiB", PROMPT_LIMIT >> 20),
+            (_, Some("recursion limit exceeded")) => {
+                "includes are nested 10 deep, or in a circle; take one out".to_owned()
+            }
             (ErrorKind::OutOfFuel, _) => {
                 format!("it takes more than the limit of {FUEL} instructions; shorten its loops")
             }

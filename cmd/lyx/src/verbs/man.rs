@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 use serde_json::json;
-use sys::{IoContext, Result};
+use sys::{Code, Error, IoContext, Result};
 
 use crate::cli::Cli;
 use crate::context::Context;
@@ -11,14 +11,16 @@ use crate::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Man {
-    /// The folder for the pages, such as ~/.local/share/man/man1
+    /// The folder for the pages [default: ~/.local/share/man/man1]
     #[arg(long, value_name = "DIR")]
-    into: PathBuf,
+    into: Option<PathBuf>,
 }
 
 impl Man {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let folder = context.folder.join(self.into);
+        let usual = || context.machine.home().map(|home| home.join(".local/share/man/man1"));
+        let homeless = || Error::new(Code::Usage, "HOME is not set").hint("lyx man --into DIR");
+        let folder = context.folder.join(self.into.or_else(usual).ok_or_else(homeless)?);
         sys::fs::make_folder(&folder)?;
         clap_mangen::generate_to(Cli::command(), &folder).cannot("write the pages into", &folder)?;
         let screen = Screen::default().line(format_args!("Wrote a page for each command into {}.", folder.display()));

@@ -92,7 +92,7 @@ fn of_stencils() {
     let repeated = |count, text: &str| format!("{{% for _ in range({count}) %}}{text}{{% endfor %}}");
     // The rest of the prompt makes sixteen too many.
     holds(&world, 15, "16 MiB", |count| conventions(repeated(count, &"x".repeat(MIB))));
-    holds(&world, 4, "instructions", |count| conventions(repeated(count, &repeated(100_000, "{{ '' }}"))));
+    holds(&world, 3, "instructions", |count| conventions(repeated(count, &repeated(100_000, "{{ '' }}"))));
     // `conventions` is itself the first.
     holds(&world, 9, "include", |depth| {
         for level in 2..=depth {

@@ -59,6 +59,53 @@ fn an_unanswered_prompt_gives_way_to_an_edit_and_to_an_amendment() {
 }
 
 #[test]
+fn code_that_is_written_beside_an_unanswered_card_or_after_a_merge_is_the_users() {
+    let world = World::new();
+    world.run(&["--recipe", "quick", "--engine", "manual"]).stops(3, "waiting");
+    put(&world.warp().join("mine.txt"), "beside the card\n");
+    world.loom("amend Count").succeeds();
+    put(&world.weft().join("plan/00-overview.md"), "# Count\n\nAnew.\n");
+    let shown = |run: Ran| {
+        let step: serde_json::Value =
+            serde_json::from_str(&text(run.json["step"]["file"].as_str().unwrap().as_ref())).unwrap();
+        text(step["inputs"]["by_hand"].as_str().unwrap().as_ref())
+    };
+    assert_contains(&shown(world.resume()), "+beside the card");
+
+    world.commit("theirs.txt", "the parent's\n");
+    world.git_in(&world.warp(), &["merge", "--quiet", "--no-edit", "main"]);
+    put(&world.warp().join("more.txt"), "after the merge\n");
+    put(&world.weft().join("plan/00-overview.md"), "# Count\n\nAgain.\n");
+    let shown = shown(world.resume());
+    assert!(shown.contains("+after the merge") && !shown.contains("the parent's"), "{shown}");
+    world.lyx(&["run", "--task", SLUG, "--agent-cmd", &world.agent()]).lands();
+    world.assert_replays();
+}
+
+#[test]
+fn work_that_a_hook_has_refused_does_not_become_the_users_wish() {
+    let world = World::new();
+    world.hook("pre-commit", "exit 1");
+    world.quick().stops(3, "blocked");
+    world.hook("pre-commit", "");
+    world.loom("retry").succeeds();
+    world.resume().lands();
+    assert!(!world.prompt("judge-1").contains("by_hand"));
+}
+
+#[test]
+fn a_listed_file_that_a_person_has_copied_is_not_committed() {
+    let world = World::new();
+    world.quick_with("--until Webster").stops(4, "paused");
+    world.write(".worktreeinclude", ".env\n");
+    for checkout in [world.repo.clone(), world.warp()] {
+        put(&checkout.join(".env"), "KEY=1\n");
+    }
+    world.resume().lands();
+    assert!(!world.files().contains(".env"));
+}
+
+#[test]
 fn a_hooks_refusal_is_told_to_the_person_who_answers() {
     let world = World::new();
     world.hook("pre-commit", "echo 'no tabs, please'; exit 1");
@@ -99,6 +146,7 @@ fn a_task_is_named_as_an_argument_or_by_the_flag_and_never_as_two() {
         assert_eq!(by_argument.json, by_flag.json);
         assert_eq!(world.typed(&format!("{verb} {SLUG} --task other")).code, 2, "{verb}");
     }
+    assert_eq!(world.run_command(SLUG, &QUICK).output().unwrap().status.code(), Some(2));
 }
 
 #[test]

@@ -164,3 +164,12 @@ fn the_hubs_verify_command_runs_at_the_top_wherever_a_task_works() {
     let words = ["run", INTENT, "--recipe", "quick", "--agent-cmd", &world.agent()];
     world.lyx_in(&world.repo.join("apps/web"), &words).lands().says("verify", "cd ../.. && sh check.sh");
 }
+
+#[test]
+fn a_submodule_that_an_agent_takes_out_of_the_index_stays_out() {
+    let world = World::new();
+    world.add_submodule();
+    world.script("on_implement() { git rm -q --cached lib; : >.gitmodules; echo /lib >.gitignore; work; }");
+    world.quick().lands();
+    assert!(!world.files().split(' ').any(|file| file == "lib"), "{}", world.files());
+}

@@ -210,3 +210,12 @@ fn the_users_ways_of_pushing_are_not_the_wefts_and_a_remote_with_another_hash_is
     clone(&world, &["long.git", "project.git"], "other").fails("remote").says("hints", "--object-format=sha1");
     clone(&world, &["weft.git", "project.git"], "hub").succeeds();
 }
+
+#[test]
+fn a_remote_by_a_relative_path_is_found_from_every_worktree() {
+    let world = World::published();
+    world.git(&["remote", "set-url", "origin", "../project.git"]);
+    world.fabric("adopt").succeeds();
+    world.fabric("remote ../weft.git").succeeds();
+    assert_eq!(world.quick().lands().text("landed"), world.origin().git(&["rev-parse", "main"]));
+}

@@ -273,3 +273,14 @@ fn a_diff_names_every_kind_of_change_and_no_content_passes_for_another_file() {
     let lines = &diff["parts"][2]["lines"];
     assert!(lines[4]["new"] == 3 && lines[4]["text"] == "last" && lines[5]["kind"] == "remark", "{lines}");
 }
+
+#[test]
+fn a_body_may_have_two_mebibytes() {
+    let (_world, ui) = awaiting();
+    let padded = |size: usize| {
+        let approval = ui.approval().to_string();
+        let body = format!("{approval}{}", " ".repeat(size - approval.len()));
+        ui.ask(&format!("POST /api{TASK}/deeds"), &ui.headers(), &body).code
+    };
+    assert_eq!([padded((2 << 20) + 1) >= 400, padded(2 << 20) == 200], [true; 2]);
+}

@@ -1,6 +1,7 @@
 //! The prime's untracked files in a task's worktree, and keeping them out of its commits.
 
 use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
 use git::CommitId;
@@ -37,8 +38,13 @@ impl Worktree {
             if !fs::occupied(&path) || (is_untouched && is_stale()) {
                 provide::copy(&self.hub.source, &self.git, &file)?;
                 self.litter.copies.insert(file, fs::modified(&path));
-                self.save_litter()?;
+            } else if let Entry::Vacant(entry) = self.litter.copies.entry(file) {
+                // A person has copied it, or a kill came before it was noted. It must not be committed either way.
+                entry.insert(None);
+            } else {
+                continue;
             }
+            self.save_litter()?;
         }
         Ok(())
     }

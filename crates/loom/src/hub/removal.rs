@@ -61,10 +61,11 @@ pub fn cleanup(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
 
 /// Removes the pairs whose worktree a person has deleted, and all that belongs to no pair.
 pub fn prune(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
+    let locks = hub.prune_locks(pass)?;
     let deleted = children_first(hub.pairs()?).into_iter().filter(|pair| !fs::occupied(&pair.warp));
     let mut items: Vec<Item> =
         deleted.map(|pair| Plan::make(&pair, false, pass).unless_refused().carry_out(pass)).collect();
-    items.extend(hub.prune(pass)?);
+    items.extend(hub.prune(pass)?.into_iter().chain(locks));
     Ok(items)
 }
 

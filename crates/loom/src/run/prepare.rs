@@ -48,6 +48,12 @@ pub fn prepare(request: &Request<'_>) -> Result<Held> {
                 .hint(format!("to go on with that one: lyx run --task {}", pair.slug)))
         }
         (Some(pair), Some(_), _) => request.resume(request.take(&pair)?),
+        (None, _, Some(intent)) if request.slug.is_none() && request.is_a_slug(intent)? => Err(Error::new(
+            Code::Usage,
+            format!("`{intent}` is the name of a task, and here would be the intent of a new one"),
+        )
+        .hint(format!("to go on with that task: lyx run --task {intent}"))
+        .hint("for a new one with these words, add --slug NAME")),
         (pair, _, Some(intent)) => request.start(pair, intent),
         (pair, _, None) => match request.entry()? {
             Some(entry) => {
@@ -69,6 +75,12 @@ fn is_done(pair: &Pair) -> Result<bool> {
 }
 
 impl Request<'_> {
+    fn is_a_slug(&self, words: &str) -> Result<bool> {
+        let slug = words.parse::<Slug>().ok().filter(|slug| slug.as_str() == words);
+        let Some((hub, slug)) = self.place.hub.as_ref().zip(slug) else { return Ok(false) };
+        Ok(hub.pair(&slug).exists()? || agenda::board_of(hub).entry(&slug).is_some())
+    }
+
     fn take(&self, pair: &Pair) -> Result<Held> {
         let held = Held::here(pair)?;
         match config::remotes(&pair.hub)? {

@@ -29,7 +29,7 @@ impl DryRun {
         let ending = match items.as_slice() {
             [] => if_none,
             _ if self.dry_run => "This was a dry run, and nothing is changed.",
-            _ if fault.is_none() => last_words,
+            _ if fault.is_none() && items.iter().any(|item| item.result == Outcome::Done) => last_words,
             _ if items.iter().all(|item| item.result != Outcome::Done && item.result != Outcome::Failed) => {
                 "Nothing is changed."
             }
@@ -78,7 +78,7 @@ fn show(screen: Screen, item: &Item) -> Screen {
     let mut screen = screen
         .put(tone, format_args!("{:<9}", item.result))
         .put(Tone::Strong, &item.item)
-        .line(format_args!(": {}", item.action));
+        .line(format_args!(": {}{}", if item.result == Outcome::Kept { "did not " } else { "" }, item.action));
     let is_planned = item.result == Outcome::Planned;
     let cause = item
         .cause
