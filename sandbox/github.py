@@ -142,7 +142,9 @@ class GitHub(Rest):
             raise Refused()
         reply = self._route(request, (path[1] or "").split("/")[1:])
         if (request.method, reply.status) == ("GET", 200):
-            etag = reply.headers["ETag"] = f'W/"{hashlib.sha256(repr(reply.body).encode()).hexdigest()}"'
+            # A client can tell a full page by its size only if the pages are GitHub's own.
+            tagged = reply.body if self.page_limit == 100 else (reply.body, reply.headers)
+            etag = reply.headers["ETag"] = f'W/"{hashlib.sha256(repr(tagged).encode()).hexdigest()}"'
             if request.headers.get("If-None-Match") == etag:
                 self.used -= 1
                 return Reply(304, headers={"ETag": etag})

@@ -100,7 +100,8 @@ class Rig(unittest.TestCase):
     def eventually(self, what: str, holds: Callable[[], object]) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not holds():
-            self.assertLess(time.monotonic(), deadline, f"still waiting for {what}")
+            if time.monotonic() > deadline:
+                self.fail(f"still waiting for {what}\n{describe_hang(self.home)}")
             time.sleep(0.05)
 
     def open_users_terminal(self, command: str, columns: int = 100, rows: int = 30) -> list[str]:

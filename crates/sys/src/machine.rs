@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::DirBuilder;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::fs::{DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -78,9 +78,30 @@ impl Machine {
     /// Deletes the files that a killed process has left at `owner`'s private paths.
     pub fn clear_private_paths(owner: &Path) -> Result<()> {
         let stem = Self::private_path(owner, "")?;
-        let mut all = fs::entries(stem.parent().unwrap_or(&stem))?.into_iter();
-        all.try_for_each(|path| {
-            if fs::name_of(&path).starts_with(&fs::name_of(&stem)) { fs::remove_file(&path) } else { Ok(()) }
+        let mut all = fs::entries(stem.parent().unwrap_or(&stem))?;
+        all.retain(|path| fs::name_of(path).starts_with(&fs::name_of(&stem)));
+        all.iter().try_for_each(|path| {
+            // Whoever waits to write to a named pipe would wait for ever.
+            let _reader = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+            fs::remove_file(path)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clearing_frees_one_who_waits_for_a_named_pipe() {
+        let owner = PathBuf::from(process::unique_name());
+        let pipe = Machine::private_path(&owner, "tap").unwrap();
+        rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| File::options().write(true).open(&pipe));
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            Machine::clear_private_paths(&owner).unwrap();
+        });
+        assert!(!pipe.exists());
     }
 }
