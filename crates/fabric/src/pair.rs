@@ -209,6 +209,10 @@ impl Pair {
 
     /// Deletes all of a pair that is marked disposable.
     pub(crate) fn dispose(&self) -> Result<()> {
+        // Kills leave sockets and pipes, which are named after the scratch folder and its attempts.
+        let steps = fs::entries(&self.scratch.join("steps"))?;
+        let attempts = steps.iter().flat_map(|step| fs::entries(step).unwrap_or_default());
+        attempts.chain([self.scratch.clone()]).try_for_each(|owner| sys::Machine::clear_private_paths(&owner))?;
         self.lanes()?.iter().try_for_each(|lane| lane.save_and_delete().map(drop))?;
         self.release_lanes()?;
         self.hub.dispose_of(&self.warp)?;
