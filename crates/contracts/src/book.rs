@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use formats::Fault;
+use formats::plan::Plan;
 use petgraph::graphmap::DiGraphMap;
 use petgraph::visit::{Dfs, Reversed};
 use records::{Library, Record};
@@ -45,6 +47,14 @@ impl Book {
                 .hint(hint)
                 .hint("if its record cannot be read, this says why: lyx record check")
         })
+    }
+
+    /// A fault for each name that is no contract, in the cards that are not `finished`.
+    pub fn unknown_in(&self, plan: &Plan, finished: &[String]) -> Vec<Fault> {
+        let check =
+            |name: &str| self.require(name).err().map(|error| format!("{error}. Name only contracts that exist"));
+        let open = plan.cards.iter().filter(|card| !finished.contains(&card.name));
+        open.flat_map(|card| card.contract_faults(check)).collect()
     }
 
     /// Goes on a sentence that says that `typed` is unknown.

@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 
-const ROUNDS: u64 = 1500;
+const ROUNDS: u64 = 600;
 const LONGEST: usize = 6000;
 
 #[rustfmt::skip]

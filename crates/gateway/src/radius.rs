@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use contracts::{Book, Contract, Ground, Name, Verifier, is_written};
+use formats::Faults;
 use formats::plan::{Card, Plan};
 use records::Library;
 use shed::{Flow, Halt, Stop};
@@ -34,6 +35,11 @@ pub enum Radius {
 }
 
 impl Gateway {
+    /// The names in the plan that are no contracts.
+    pub fn unknown_contracts(&self, plan: &Plan) -> Result<Vec<String>> {
+        Ok(Faults(self.book()?.unknown_in(plan, &self.record.journal.footing.finished)).lines())
+    }
+
     /// Verifies the contracts that `cards` name, and those that depend on them and are written by now.
     pub fn check_radius(&mut self, cards: &[&Card]) -> Flow<Radius> {
         let typed = Vec::from_iter(cards.iter().flat_map(|card| card.contracts()));
@@ -126,7 +132,7 @@ impl Gateway {
         Ok(true)
     }
 
-    pub fn book(&self) -> Result<Book> {
+    fn book(&self) -> Result<Book> {
         self.tools.contracts.as_ref().map_or(Ok(Book::default()), |it| Book::read(&it.library))
     }
 

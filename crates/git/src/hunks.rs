@@ -120,3 +120,15 @@ impl FileDiff {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_diffs() {
+        let sample = ":100644 100755 a b R090\0c\0d\0:000000 100644 0 e A\0f\0\0diff --git a/c b/d\n--- a/c\n+++ b/d\n\
+            @@ -1,2 +1,2 @@ g\n h\n-i\n+j\n\\ No newline at end of file\ndiff --git a/f b/f\nBinary files a and b differ\n";
+        fuzz::text(&[sample], |it| parse(it, 1000));
+    }
+}

@@ -95,4 +95,10 @@ mod tests {
             assert!(Address::of_remote(url, None).is_err(), "{url}");
         }
     }
+
+    #[test]
+    fn fuzz_addresses() {
+        let samples = ["git@github.com:a/b.git", "ssh://git@a.ghe.com:22/b/c", "https://a.example:8/b/c/issues/12#d"];
+        fuzz::text(&samples, |it| (Address::of_remote(it, None), Address::of_issue(it, Some(it))));
+    }
 }

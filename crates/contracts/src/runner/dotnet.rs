@@ -60,3 +60,15 @@ fn cases_in(xml: &str, places: impl Fn(&str) -> Vec<Place>) -> Vec<Case> {
     };
     all("UnitTestResult").filter_map(case).flatten().collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_reports() {
+        let sample = r#"<Run><UnitTest id="1"><TestMethod className="A.B+C`1, D" name="E(2)"/></UnitTest>
+            <UnitTestResult testId="1" outcome="Failed"><Message>F</Message></UnitTestResult></Run>"#;
+        fuzz::text(&[sample], |it| cases_in(it, |_| vec![Place::Unknown]));
+    }
+}

@@ -80,4 +80,13 @@ mod tests {
         assert_eq!(cases[1].outcome, Outcome::Broken("leak".to_owned()));
         assert!(cases[1].place.holds("a/a_test.go") && !cases[1].place.holds("a/b/a_test.go"));
     }
+
+    #[test]
+    fn fuzz_events() {
+        let sample = r#"{"Action":"output","Package":"m/a","Test":"TestB/c","Output":"d\n"}
+            {"Action":"fail","Package":"m/a","Test":"TestB/c"}
+            {"Action":"pass","Package":"m/a","Test":"TestE"}
+            {"Action":"fail","Package":"m/a"}"#;
+        fuzz::text(&[sample], |it| cases_in(it, "m"));
+    }
 }

@@ -46,3 +46,15 @@ pub(super) fn cases_in(xml: &str, folder: &Path, place_of: impl Fn(&str) -> Plac
     let cases = document.descendants().filter(|node| node.has_tag_name("testcase")).map(case);
     cases.filter(|case| case.names.is_some() || case.outcome != Outcome::Passed).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_reports() {
+        let sample = r#"<testsuite name="a"><testcase classname="b.C$D" name="e(1)" file="f"><failure message="g"/>
+            </testcase><testcase name="h"><skipped/></testcase></testsuite>"#;
+        fuzz::text(&[sample], |it| cases_in(it, Path::new("/p"), |_| Place::Unknown));
+    }
+}

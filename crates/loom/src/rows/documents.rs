@@ -1,13 +1,11 @@
 //! Writing the discussion and the plan, validating them, and putting the cards in order.
 
-use contracts::Book;
 use evidence::ChangeKind;
 use formats::Fault;
 use formats::plan::Plan;
 use gateway::{Assignment, Gateway, StepId};
 use shed::{Flow, Outcome, RowName, Stop, Visit};
-use shuttle::{Document, Footing};
-use sys::fs::Files;
+use shuttle::Document;
 use webster::Schedule;
 
 use crate::recipe::Cards;
@@ -23,11 +21,11 @@ pub(super) fn write(document: Document, row: &RowName, visit: &Visit, gateway: &
 pub(super) fn validate(document: Document, gateway: &Gateway) -> Flow<Outcome> {
     let record = &gateway.record;
     let files = record.document(document)?;
-    let mut faults = document.faults(&files, &record.journal.footing, gateway.worktree.git())?;
-    if document == Document::Plan {
-        faults.0.extend(further_faults(&files, &record.journal.footing, gateway.terms.kind, &gateway.book()?));
+    let mut faults = document.faults(&files, &record.journal.footing, gateway.worktree.git())?.lines();
+    if let (Document::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
+        faults.extend(gateway.unknown_contracts(&plan)?);
+        faults.extend(unfit_for(gateway.terms.kind, &plan).as_ref().map(Fault::to_string));
     }
-    let faults = faults.lines();
     if faults.is_empty() {
         return Ok(Outcome::Done);
     }
@@ -37,15 +35,9 @@ pub(super) fn validate(document: Document, gateway: &Gateway) -> Flow<Outcome> {
     ))
 }
 
-/// What is wrong with a plan for this task and this hub, beyond its form and its paths.
-pub(crate) fn further_faults(files: &Files, footing: &Footing, kind: ChangeKind, book: &Book) -> Vec<Fault> {
-    let Ok(plan) = Plan::parse(Document::Plan.path(), files) else { return Vec::new() };
-    let check = |name: &str| book.require(name).err().map(|error| format!("{error}. Name only contracts that exist"));
-    let open = plan.cards.iter().filter(|card| !footing.finished.contains(&card.name));
-    let too_few = "a bugfix needs two cards or more: the first only adds a failing test, and a later one fixes it";
-    let too_few =
-        (kind == ChangeKind::Bugfix && plan.cards.len() < 2).then(|| Fault::in_file(Document::Plan.path(), too_few));
-    open.flat_map(|card| card.contract_faults(check)).chain(too_few).collect()
+pub(crate) fn unfit_for(kind: ChangeKind, plan: &Plan) -> Option<Fault> {
+    let why = "a bugfix needs two cards or more: the first only adds a failing test, and a later one fixes it";
+    (kind == ChangeKind::Bugfix && plan.cards.len() < 2).then(|| Fault::in_file(Document::Plan.path(), why))
 }
 
 pub(super) fn decompose(cards: Cards, batch_size: u32, gateway: &mut Gateway) -> Flow<Outcome> {

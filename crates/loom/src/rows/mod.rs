@@ -19,7 +19,7 @@ use landing::Forge;
 use shed::{Flow, Outcome, Row, Visit};
 use webster::Webster;
 
-pub(crate) use self::documents::further_faults;
+pub(crate) use self::documents::unfit_for;
 use crate::Recipe;
 use crate::recipe::{Rubric, Work};
 use crate::run::obligations::Account;

@@ -157,10 +157,11 @@ pub fn validate(pair: &Pair, document: Document) -> Result<Faults> {
         Ok(files) if is_loose => Plan::parse(document.path(), &files).err().unwrap_or_default(),
         Ok(files) => {
             let mut faults = document.faults(&files, &footing, pair.worktree()?.git())?;
-            if document == Document::Plan {
+            if let (Document::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
                 let kind = pair.snapshot()?.load::<Task>(Task::PATH)?.and_then(|task| task.flags.kind);
                 let book = crate::verification::book(&fabric::Place::in_pair(pair))?;
-                faults.0.extend(crate::rows::further_faults(&files, &footing, kind.unwrap_or_default(), &book));
+                faults.0.extend(book.unknown_in(&plan, &footing.finished));
+                faults.0.extend(crate::rows::unfit_for(kind.unwrap_or_default(), &plan));
             }
             faults
         }

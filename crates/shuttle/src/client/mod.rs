@@ -165,3 +165,21 @@ fn text_of(value: &Value) -> Option<String> {
 fn time_of(seconds: &Value) -> Option<Timestamp> {
     Timestamp::from_second(seconds.as_i64()?).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_lines_of_logs() {
+        let samples = [
+            r#"{"message": {"id": "a", "model": "b", "usage": {"input_tokens": 1}, "content": [{"type": "tool_use",
+                "id": "c", "name": "d"}]}, "quotaLimits": {"status": "rejected", "resetsAt": 1900000000}}"#,
+            r#"{"type": "token_usage_record", "payload": {"response_id": "a", "usage": {"cached_input_tokens": 2}}}"#,
+            r#"{"payload": {"type": "token_count", "rate_limits": {"primary": {"used_percent": 100, "resets_at": 1}}}}"#,
+        ];
+        fuzz::text(&samples, |it| {
+            serde_json::from_str(it).ok().map(|line| [Client::Claude, Client::Codex].map(|client| client.read(&line)))
+        });
+    }
+}
