@@ -94,8 +94,9 @@ class Soak(Site):
         self.eventually("all processes to end", lambda: not processes_of(self.home))
 
         for verb in ("cleanup", "prune"):
-            self.timed(self.program, "fabric", verb)
-        self.assertEqual(len(self.sh("git", "worktree", "list").splitlines()), 1)
+            items = self.timed(self.program, "fabric", verb).reply()["items"]
+            self.assertEqual([item for item in items if item["result"] != "done"], [])
+        self.assertEqual(self.sh("git", "worktree", "list").splitlines()[1:], [])
         self.assertEqual(self.sh("git", "for-each-ref", "--format=%(refname)", "refs/heads"), "refs/heads/main")
         self.assertEqual(files_in(self.home / "tmp") + files_in(SOCKETS), [])
         # Only the archived records, and the board's entries, may grow with the number of tasks.
