@@ -34,10 +34,10 @@ def bytes_in(folder: Path) -> int:
 
 
 class Soak(Site):
-    def __init__(self, tasks: int, seed: int) -> None:
+    def __init__(self, tasks: int, seed: int, pause: float) -> None:
         super().__init__(files=10)
         self.slugs, self.dice = [f"task-{number}" for number in range(tasks)], random.Random(seed)
-        self.kills = self.most_handles = 0
+        self.pause, self.kills, self.most_handles = pause, 0, 0
 
     def fill(self) -> None:
         SOCKETS.mkdir(mode=0o700, exist_ok=True)
@@ -77,7 +77,7 @@ class Soak(Site):
                         self.assertIn("no usable result", task["reason"])
                         self.lyx("loom", "retry", task["slug"])
                 drain = self.start_drain()
-            time.sleep(self.dice.uniform(0, 1))
+            time.sleep(self.dice.uniform(0, self.pause))
             ours = [pid for pid, words in processes_of(self.home).items() if words.startswith(self.program)]
             self.most_handles = max([self.most_handles, *map(handles_of, ours)])
             self.kill_something(drain.pid)
@@ -109,8 +109,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=200, metavar="N")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--pause", type=float, default=1, metavar="SECONDS", help="the longest between two kills")
     options = parser.parse_args()
-    with Soak(options.tasks, options.seed) as soak:
+    with Soak(options.tasks, options.seed, options.pause) as soak:
         began = time.monotonic()
         soak.fill()
         soak.drain()

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -16,15 +16,16 @@ use signal_hook::consts::SIGCHLD;
 use signal_hook::iterator::Signals;
 
 use crate::clock::Timestamp;
-use crate::process::{self, Orphan};
-use crate::reap::{Family, Load};
-use crate::{Interrupt, IoContext, Lease, Machine, Result, Waited, crash};
+use crate::reap::{self, Family, Load};
+use crate::{Interrupt, IoContext, Lease, Machine, Result, Waited, crash, process};
 
 /// A log that grows past this starts again, with the last `LOG_KEPT` bytes.
 const LOG_LIMIT: usize = 8 << 20;
 const LOG_KEPT: usize = 64 << 10;
 /// How often a family is held against its limits.
 const SAMPLE: Duration = Duration::from_millis(100);
+/// A command that kills its own guard must fail in the end.
+const DEATH_LIMIT: u32 = 3;
 /// What a guard writes before the limit at which it has ended a command.
 pub const OVERLOAD: &str = "lyx ended it at its limit of";
 
@@ -37,16 +38,37 @@ pub fn command(machine: &Machine, words: &[OsString], log: &Path, limit: Option<
     command
 }
 
-/// Runs a [`command`], and gives its exit code.
+/// Runs a [`command`], and gives its exit code. A guard's own death says nothing of the command, so what is left of
+/// that is ended, and it is started again.
 pub fn run(mut command: Command, log: &Path, limit: Duration, interrupt: &Interrupt) -> Result<Waited<i32>> {
+    let mut deaths = 0;
+    loop {
+        let token = process::delegate(&mut command);
+        let waited = run_once(&mut command, log, limit, interrupt)?;
+        if matches!(&waited, Waited::Finished(status) if status.code().is_none()) {
+            reap::outlast(&token)?;
+            deaths += 1;
+            if deaths < DEATH_LIMIT {
+                log::info!("the process that watched a check was killed, so the check is run again");
+                continue;
+            }
+            let mut output = File::options().append(true).open(log).cannot("write", log)?;
+            writeln!(output, "\nThe process that started it was killed, {deaths} times in a row.")
+                .cannot("write", log)?;
+        }
+        return waited.try_map(|status| Ok(process::exit_code(status)));
+    }
+}
+
+fn run_once(command: &mut Command, log: &Path, limit: Duration, interrupt: &Interrupt) -> Result<Waited<ExitStatus>> {
     let output = File::create(log).cannot("write", log)?;
     command.stdin(Stdio::piped()).stdout(output.try_clone().cannot("write", log)?).stderr(output);
-    let mut guard = crash::around("starting a check", || process::spawn(process::own(&mut command, Orphan::Ended)))?;
+    let mut guard = crash::around("starting a check", || process::spawn(command))?;
 
     let lifeline = guard.stdin.take();
     let waited = interrupt.wait(Some(limit), move || guard.wait(), || drop(lifeline));
     crash::point("after a check");
-    waited.try_map(|status| status.map(process::exit_code).cannot("wait for", "a check"))
+    waited.try_map(|status| status.cannot("wait for", "a check"))
 }
 
 /// When the last command that wrote to `log` ended, however it ended.
@@ -64,6 +86,7 @@ pub fn supervise(lease: &Path, words: &[OsString], limit: Option<Load>) -> Resul
         ChildEnded,
         CallerGone,
     }
+    process::take_delegated_token();
     let (sender, events) = mpsc::channel();
     let mut signals = Signals::new([SIGCHLD]).cannot("watch", "signals")?;
     let on_signal = sender.clone();

@@ -56,10 +56,25 @@ pub enum Orphan {
     Awaited,
 }
 
+static TOKEN: OnceLock<String> = OnceLock::new();
+
 /// Names this process. Unlike its id, the name is never reused.
 pub fn token() -> &'static str {
-    static TOKEN: OnceLock<String> = OnceLock::new();
     TOKEN.get_or_init(unique_name)
+}
+
+/// Marks a helper with a new token, which begins with ours. What the helper starts is found by either of the two.
+pub(crate) fn delegate(helper: &mut Command) -> String {
+    let delegated = format!("{}.{}", token(), unique_name());
+    helper.env(OWNER, format!("{}:{delegated}", Orphan::Ended));
+    delegated
+}
+
+/// The helper's side of [`delegate`].
+pub(crate) fn take_delegated_token() {
+    if let Some((_, delegated)) = std::env::var(OWNER).unwrap_or_default().split_once(':') {
+        TOKEN.get_or_init(|| delegated.to_owned());
+    }
 }
 
 /// A name that nothing else has, on any machine.

@@ -155,8 +155,10 @@ impl Table {
     }
 
     fn owned(&self, orphan: Orphan, token: &str) -> impl Iterator<Item = &Process> {
-        let mark = OsString::from(format!("{OWNER}={orphan}:{token}"));
-        self.live().filter(move |process| process.environ().contains(&mark))
+        let mark = format!("{OWNER}={orphan}:{token}");
+        let is_mark = move |variable: &OsString| variable.as_encoded_bytes().starts_with(mark.as_bytes());
+        let others = self.live().filter(|process| process.pid().as_u32() != std::process::id());
+        others.filter(move |process| process.environ().iter().any(&is_mark))
     }
 
     fn descendants(&self) -> Vec<&Process> {

@@ -1,5 +1,9 @@
 //! When checks run, with what, and when a pass is taken for granted.
 
+use std::process::Child;
+
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::world::*;
 
 /// A command that notes each of its runs in `ran`, as `NAME:task` or `NAME:landing`.
@@ -53,6 +57,40 @@ fn a_check_that_passes_when_run_again_counts_and_its_test_is_marked_flaky() {
     assert_eq!(world.calls(), "implement judge");
     assert_contains(&world.message().replace("\n  ", " "), "passed, only when it was run again");
     assert_contains(&world.message().replace("\n  ", " "), "flaky: net::slow");
+}
+
+/// Starts a run whose first check would never end, and whose later ones pass only once that has. Gives its guard too.
+fn stuck_in_a_check(world: &World) -> (Child, Pid) {
+    let verify = "if [ -e ~/left ]; then ! grep -qs sleep /proc/$(cat ~/left)/cmdline; exit; fi
+                  sleep 600 & echo $! >~/left; echo $PPID >~/guard; touch ~/check.reached; wait";
+    let driver = world.run_until("check", &["--recipe", "quick", "--verify", verify]);
+    (driver, Pid::from_raw(text(&world.root.join("guard")).trim().parse().unwrap()).unwrap())
+}
+
+#[test]
+fn a_check_whose_guard_is_killed_is_ended_and_run_again() {
+    let world = World::new();
+    let (driver, guard) = stuck_in_a_check(&world);
+    kill_process(guard, Signal::KILL).unwrap();
+    Ran::wait(driver).lands();
+}
+
+#[test]
+fn a_check_that_outlives_its_guard_and_its_driver_is_ended_by_the_next_driver() {
+    let world = World::new();
+    let (mut driver, guard) = stuck_in_a_check(&world);
+    signal(&driver, Signal::STOP);
+    kill_process(guard, Signal::KILL).unwrap();
+    driver.kill().and_then(|()| driver.wait()).unwrap();
+    world.resume().lands();
+}
+
+#[test]
+fn a_check_that_always_kills_its_guard_fails() {
+    let world = World::new();
+    let verify = format!("{}; kill -KILL $PPID", noting(&world, "full"));
+    world.run(&["--recipe", "quick", "--verify", &verify]).stops(3, "blocked").says("findings", "killed, 3 times");
+    assert_eq!(ran(&world), "full:task full:task full:task");
 }
 
 #[test]
