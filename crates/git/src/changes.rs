@@ -140,10 +140,11 @@ impl Git {
     /// `folder` would be.
     pub fn unknown_files_matching(&self, folder: &Path, patterns: &str) -> Result<Vec<PathBuf>> {
         let prefix = Some(folder).filter(|folder| !folder.as_os_str().is_empty());
-        let file = tempfile::NamedTempFile::new().cannot("create", "a temporary file")?;
+        let temporary = sys::temporary::folder()?;
+        let file = temporary.path().join("patterns");
         let rooted: String = patterns.lines().map(|line| rooted(prefix, line) + "\n").collect();
-        std::fs::write(file.path(), rooted).cannot("write", file.path())?;
-        self.call(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).args([file.path()]).paths()
+        std::fs::write(&file, rooted).cannot("write", &file)?;
+        self.call(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).args([file]).paths()
     }
 
     /// The tracked files that are meant to pass through this filter.
@@ -225,7 +226,7 @@ impl Git {
     /// The tree that [`Git::stage`] would give, leaving the index as it is.
     pub fn tree_if_staged(&self, new: &[&Path], never: &[&Path]) -> Result<TreeId> {
         let index = self.private_path("index")?;
-        let folder = tempfile::tempdir().cannot("copy", &index)?;
+        let folder = sys::temporary::folder()?;
         let copy = folder.path().join("index");
         std::fs::copy(&index, &copy).cannot("copy", &index)?;
         // Git trusts an entry's recorded size and time only if they are older than the index file itself.

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use sys::{IoContext, Result};
+use sys::Result;
 
 use crate::runner::{path, records};
 use crate::{CommitId, Git, TreeId};
@@ -70,7 +70,7 @@ impl Git {
 
     /// The tree of `onto`, with the files of `graft` in place of its own.
     pub fn grafted(&self, onto: &CommitId, graft: &Graft) -> Result<TreeId> {
-        let folder = tempfile::tempdir().cannot("create", "a temporary folder")?;
+        let folder = sys::temporary::folder()?;
         let index = || [("GIT_INDEX_FILE", folder.path().join("index"))];
         let record =
             |(file, entry): (&PathBuf, &String)| [entry.as_bytes(), b"\t", file.as_os_str().as_bytes(), b"\0"].concat();

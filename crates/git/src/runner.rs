@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use sys::process::{self, Captured, Orphan};
-use sys::{Code, Error, IoContext, Result};
+use sys::{Code, Error, Result};
 
 use crate::locks::InFlight;
 
@@ -87,7 +87,7 @@ impl Git {
 
     /// Runs `work` with a git whose new objects go to a temporary folder, so that the repository is only read.
     pub fn without_trace<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let objects = tempfile::tempdir().cannot("create", "a temporary folder")?;
+        let objects = sys::temporary::folder()?;
         let alternates = format!("{}\n", self.location()?.common.join("objects").display());
         sys::fs::write_files(objects.path(), &[("info/alternates".to_owned(), alternates.into())].into())?;
         work(&Self { variables: vec![("GIT_OBJECT_DIRECTORY", objects.path().to_owned())], ..self.clone() })
@@ -171,8 +171,10 @@ impl Call {
         if self.only_reads {
             return run();
         }
-        let _mark = InFlight::mark(&self.folder);
-        sys::crash::around(format_args!("git {}", self.verb), run)
+        let (_mark, since) = (InFlight::mark(&self.folder), sys::clock::now());
+        let output = sys::crash::around(format_args!("git {}", self.verb), run)?;
+        InFlight::clear_if_killed(&self.folder, since, output.code);
+        Ok(output)
     }
 
     pub fn run(self) -> Result<()> {
@@ -203,6 +205,11 @@ impl Call {
     }
 
     pub fn failure(&self, said: &str) -> Error {
+        if said.is_empty() {
+            let message =
+                format!("git {} ended without a word in {}, as if it was killed", self.verb, self.folder.display());
+            return Error::new(Code::Git, message).hint("give the command again");
+        }
         let said = crate::url::without_secrets(said);
         Error::new(Code::Git, format!("git {} failed in {}:\n{said}", self.verb, self.folder.display()))
             .hint("mend what git reports")

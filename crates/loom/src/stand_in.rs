@@ -1,19 +1,19 @@
 //! A task's pair made again in a temporary hub, where anything can be done to it.
 
 use fabric::{Hub, Origin, Pair, Place};
-use sys::{IoContext, Result};
+use sys::{Result, temporary};
 
 use crate::Held;
 
 pub(crate) struct StandIn {
     pub held: Held,
-    _folder: tempfile::TempDir,
+    _folder: temporary::TempDir,
 }
 
 impl StandIn {
     /// Its repository borrows the project's objects, and shares no ref with it.
     pub fn of(pair: &Pair, origin: &Origin) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("lyx-replay-").tempdir().cannot("create", "a temporary folder")?;
+        let folder = temporary::folder()?;
         let repository = pair.hub.warp().scratch_copy(&folder.path().join("_project"), &origin.base)?;
         repository.set_ref(&origin.parent.reference(), &origin.base)?;
 

@@ -1,6 +1,6 @@
 //! What LoomYard asks of the operating system, and the error type that every layer returns.
 //!
-//! - [`fs`], [`stored`]: atomic files, and versioned JSON.
+//! - [`fs`], [`stored`], [`temporary`]: atomic files, versioned JSON, and folders that no kill leaves behind.
 //! - [`Lock`]: the one lock type, which also knows when its last holder died.
 //! - [`process`], [`reap`], [`guard`]: starting processes, and making sure that they end.
 //! - [`Interrupt`]: Ctrl-C as a value that waits can watch.
@@ -25,6 +25,7 @@ mod platform;
 pub mod process;
 pub mod reap;
 pub mod stored;
+pub mod temporary;
 pub mod text;
 pub mod threads;
 

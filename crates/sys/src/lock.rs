@@ -13,7 +13,7 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Timestamp};
-use crate::{IoContext, Result, crash, fs, process, reap};
+use crate::{IoContext, Result, crash, fs, process, reap, temporary};
 
 /// A forked child shares its parent's locks until it execs, so a lock can outlive its holder by a moment.
 const LINGER_LIMIT: Duration = Duration::from_secs(5);
@@ -24,7 +24,7 @@ const NAME_WIDTH: usize = 127;
 /// An exclusive lock that the kernel releases when its holder dies.
 ///
 /// The file names the holder and is emptied on release. Whoever takes the lock and finds a name in it knows that
-/// the last holder died, and first sees that holder's processes out.
+/// the last holder died, and first sees that holder's processes out and deletes its temporary folders.
 #[derive(Debug)]
 pub struct Lock {
     file: File,
@@ -109,6 +109,12 @@ impl Lock {
         fs::remove_file(&self.path)
     }
 
+    /// Leaves at `path` what a holder would who started nothing, and died.
+    pub fn leave_as_dead(path: &Path) -> Result<()> {
+        let holder = Holder { pid: std::process::id(), since: clock::now(), token: process::unique_name() };
+        fs::write(path, serde_json::to_string(&holder).cannot("write", path)?)
+    }
+
     /// Whether a live process holds the lock. Writes nothing.
     pub fn is_held(path: &Path) -> bool {
         File::open(path).is_ok_and(|file| FileExt::try_lock_shared(&file).is_err())
@@ -145,6 +151,10 @@ impl Lock {
         let follows_a_death = file.metadata().cannot("read", path)?.len() > 0;
         if let Some(dead) = Holder::named_in(&file) {
             reap::outlast(&dead.token)?;
+            // One that has handed the lock over may live on.
+            if dead.is_gone() {
+                temporary::delete_those_of(&dead.token);
+            }
         }
         Self { file, path: path.to_owned(), follows_a_death, handed_over: false }.sign()
     }
@@ -221,6 +231,20 @@ mod tests {
 
         assert!(Lock::try_take(&path).unwrap().is_some_and(|lock| lock.follows_a_death()));
         child.wait().unwrap();
+    }
+
+    #[test]
+    fn the_temporary_folders_of_a_dead_holder_are_deleted_and_no_others() {
+        let ours = temporary::folder().unwrap();
+        let path = ours.path().join("lock");
+        let mut dead = process::spawn(&mut process::command("true")).unwrap();
+        dead.wait().unwrap();
+        for (pid, is_kept) in [(dead.id(), false), (std::process::id(), true)] {
+            let name = fs::name_of(ours.path()).replace(process::token(), &name_holder(&path, pid));
+            let theirs = tempfile::TempDir::with_prefix(name).unwrap();
+            Lock::take_quietly(&path).unwrap();
+            assert_eq!((theirs.path().exists(), ours.path().exists()), (is_kept, true));
+        }
     }
 
     #[test]

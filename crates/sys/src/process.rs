@@ -71,6 +71,7 @@ pub(crate) fn delegate(helper: &mut Command) -> String {
 }
 
 /// The helper's side of [`delegate`].
+#[expect(clippy::disallowed_methods, reason = "the variable is this module's own")]
 pub(crate) fn take_delegated_token() {
     if let Some((_, delegated)) = std::env::var(OWNER).unwrap_or_default().split_once(':') {
         TOKEN.get_or_init(|| delegated.to_owned());

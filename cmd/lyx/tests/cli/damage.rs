@@ -165,3 +165,20 @@ fn a_run_goes_on_after_a_power_cut_has_emptied_the_files_that_are_not_synced() {
         (SOUND_CALLS, "")
     );
 }
+
+#[test]
+fn a_git_that_is_killed_alone_leaves_no_lock_whichever_ref_it_was_moving() {
+    for (reference, lock) in [("heads/main", ".git/HEAD.lock"), ("heads/lyx/add", ".git/refs/heads/lyx/add.lock")] {
+        let world = World::new();
+        world.hook(
+            "reference-transaction",
+            &format!("if [ $1 = prepared ] && grep -q '/{reference}$' && rm ~/armed; then kill -KILL $PPID; fi"),
+        );
+        world.script("on_implement() { work; [ $CALL != 1 ] || touch ~/armed; }");
+        let run = || world.run(&["--recipe", "quick", "--slug", "add"]);
+        let first = run();
+        assert!(!world.root.join("armed").exists() && !world.repo.join(lock).exists(), "{first:?}");
+        run().lands();
+        assert_eq!((world.subjects().len(), world.git(&["status", "--porcelain"])), (2, String::new()));
+    }
+}
