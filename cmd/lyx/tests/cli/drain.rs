@@ -190,3 +190,14 @@ fn a_bare_drain_runs_as_many_at_once_as_the_one_that_left_its_tasks() {
     assert_contains(&world.typed("board run").succeeds().stderr, "up to 3 tasks at once, with no time to stop");
     assert_contains(&world.typed("board run").succeeds().stderr, "up to 1 task at once");
 }
+
+#[test]
+fn a_task_that_the_board_last_saw_landed_and_not_yet_done_is_finished() {
+    let world = with_tasks("", &["One --slug one --recipe quick --verify true"]);
+    world.typed(&format!("run --task one --until Publish --agent-cmd '{}'", world.agent())).stops(4, "paused");
+    let outcome = r#"{"version": 1, "state": "running", "reason": null, "commit": "HEAD", "has_landed": true}"#;
+    put(&world.board("tasks/.runs/one.json"), outcome.replace("HEAD", &world.git(&["rev-parse", "HEAD"])));
+    assert_eq!(world.typed("status").table("tasks", &["slug", "status"]), "one paused");
+    world.typed("board run").succeeds();
+    assert!(world.typed("loom status one").json["landed"].is_string());
+}

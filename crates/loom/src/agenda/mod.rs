@@ -142,8 +142,8 @@ impl Agenda {
     ) -> Result<Self> {
         let entries = contents.in_order(Kind::Task);
         let item = |entry: &&Entry| match Item::of(entry) {
-            // A task lands once, so its record has nothing to add.
-            item if item.landed.is_some() => item,
+            // A task lands once, so the record of one that is done too has nothing to add.
+            item if item.landed.is_some() && item.is_done() => item,
             item if let Some(tip) = tips.get(&entry.slug) => {
                 item.with_run(&hub.pair(&entry.slug), tip.as_ref(), Some(entry))
             }
