@@ -267,6 +267,17 @@ class OtherPeoplesCommits(GitHubRig):
         self.assertEqual(self.calls(), ["implement", "judge", "resolve", "judge"])
         self.assert_ends_when_merged()
 
+    def test_an_answer_and_a_merge_of_the_parent_are_commits_of_their_own(self) -> None:
+        self.propose()
+        theirs = self.ann_pushes("main", "other.txt")
+        self.github.comment(1, "ann", "More")
+        pull = self.propose()
+        self.assertEqual(self.subjects(pull), ["Add", "Address review feedback", "Merge branch 'main'"])
+        for commit, changed in [(f"{pull.head}^", "1.txt"), (pull.head, "other.txt")]:
+            self.assertEqual(self.remote("diff", "--name-only", f"{commit}^", commit), [changed])
+        self.assertEqual(self.remote("rev-parse", f"{pull.head}^2"), [theirs])
+        self.assert_ends_when_merged()
+
     def test_a_commit_on_the_branch_is_taken_in_before_the_next(self) -> None:
         pull = self.propose()
         theirs = self.ann_pushes(pull.head, "ann.txt")

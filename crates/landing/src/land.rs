@@ -165,13 +165,11 @@ impl Landing<'_> {
         let pushed =
             state.pull.as_ref().filter(|_| self.mode == Mode::Pr).and_then(|pull| Some((pull, pull.onto.as_ref()?)));
         let (parents, mut message) = match pushed {
-            Some((pull, onto)) => {
-                ((onto, (!bench.git.is_ancestor(old, onto)?).then_some(old)), pull.follow_up(gateway)?)
-            }
-            None => ((old, self.keeps_history(old, source, gateway)?.then_some(source)), summary),
+            Some((pull, onto)) => pull.next_commit(bench, (onto, old, source), gateway)?,
+            None => ((old.clone(), self.keeps_history(old, source, gateway)?.then_some(source)), summary),
         };
         message.subject = state.subject.clone().filter(|_| self.menders != Menders::Person).unwrap_or(message.subject);
-        let new = match bench.commit(source, parents, &message, gateway)? {
+        let new = match bench.commit(source, (&parents.0, parents.1), &message, gateway)? {
             Committed::As(new) => new,
             Committed::Rejected(said) => return Ok(Err(gateway::hook_complaint(&message.subject, &said))),
         };

@@ -12,6 +12,7 @@
 mod bench;
 mod by_hand;
 mod deliver;
+mod follow_up;
 mod forge;
 mod land;
 mod mend;

@@ -13,7 +13,7 @@ use sys::{Code, Result};
 
 use crate::forge::halt;
 use crate::state::{Landed, Pull, State, spent};
-use crate::{Forge, HandMerge, Landing, Message, Mode, deliver, land, merge};
+use crate::{Forge, HandMerge, Landing, Mode, deliver, land, merge};
 
 /// The most remarks in one round. Any others are in the next.
 const REMARK_LIMIT: usize = 50;
@@ -250,17 +250,6 @@ fn hear(forge: &Forge, found: &PullRequest, pull: &mut Pull, gateway: &mut Gatew
 }
 
 impl Pull {
-    /// The message of a commit that is added to it.
-    pub(crate) fn follow_up(&self, gateway: &Gateway) -> Result<Message> {
-        if self.revision == gateway.record.journal.revision {
-            return Ok(Message::new(&merge::message(gateway.terms.parent.as_str()), ""));
-        }
-        Ok(match Feedback::of(&gateway.record)?.response_since(&self.revision) {
-            Some(response) => Message { details: response.to_owned(), ..Message::new("Address review feedback", "") },
-            None => Message::new("Update the change", ""),
-        })
-    }
-
     fn last_pushed(&self) -> Option<&CommitId> {
         if self.is_pushed { Some(&self.head) } else { self.onto.as_ref() }
     }
