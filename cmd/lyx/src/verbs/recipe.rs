@@ -6,7 +6,7 @@ use shed::Mark;
 use sys::{Code, Error, Result};
 use workshop::recipes::{self, Given, Listed};
 
-use super::updates::{Diff, Sync};
+use super::updates::{Diff, Sync, reset};
 use crate::context::Context;
 use crate::editor;
 use crate::output::Reply;
@@ -54,6 +54,11 @@ pub enum Verb {
     Diff(Diff),
     /// Merge the shipped updates into your recipes. No edit is lost
     Sync(Sync),
+    /// Put the shipped recipe back. Your edit stays in the board's history
+    Reset {
+        #[arg(value_name = "RECIPE")]
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]
@@ -80,6 +85,7 @@ impl Verb {
             Self::Simulate { recipe, given } => simulate(&find(&recipe.name)?, &given),
             Self::Diff(diff) => diff.run(context, Shelf::Recipes),
             Self::Sync(sync) => sync.run(context, Shelf::Recipes),
+            Self::Reset { name } => reset(context, Shelf::Recipes, name.trim_end_matches(".yaml")),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `diff` and `sync`, which stencils and recipes have alike.
+//! `diff`, `sync` and `reset`, which stencils and recipes have alike.
 
 use fabric::Pass;
 use loom::furniture::Shelf;
@@ -56,4 +56,11 @@ impl Sync {
             "You lack no shipped update.",
         )
     }
+}
+
+pub fn reset(context: &Context, shelf: Shelf, name: &str) -> Result<Reply> {
+    let kept = workshop::updates::put_back(&context.own_hub()?, shelf, name)?;
+    let screen = Screen::default().line(format_args!("`{name}` is as it is shipped again."));
+    let hints = Vec::from_iter(kept.iter().map(|command| format!("to see yours: {command}")));
+    Reply::new(json!({ "name": name, "kept": kept }), screen.hints(&hints))
 }

@@ -170,3 +170,14 @@ fn the_approval_of_a_document_is_none_of_the_code() {
     world.loom("approve").succeeds();
     world.resume().awaits_approval().says("row", "Land");
 }
+
+#[test]
+fn a_reset_mends_a_shipped_recipe_and_spares_one_that_is_not_shipped() {
+    let world = World::new();
+    world.typed("recipe new own").succeeds();
+    put(&world.board("recipes/quick.yaml"), "broken");
+    let kept = shell_words::split(&world.typed("recipe reset quick").succeeds().text("kept")).unwrap();
+    assert_eq!(world.git(&Vec::from_iter(kept.iter().skip(1).map(String::as_str))), "broken");
+    world.typed("recipe reset own").fails("bad_recipe");
+    world.typed("recipe validate quick own").succeeds();
+}

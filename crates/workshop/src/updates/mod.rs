@@ -37,8 +37,8 @@ fn shipped(shelf: Shelf, names: &[String]) -> Result<Vec<Shipped>> {
     Ok(all)
 }
 
-fn shipped_stencil(name: &str) -> Result<Shipped> {
-    Ok(shipped(Shelf::Stencils, &[name.to_owned()])?.remove(0))
+fn one_shipped(shelf: Shelf, name: &str) -> Result<Shipped> {
+    Ok(shipped(shelf, &[name.to_owned()])?.remove(0))
 }
 
 /// A unified diff; empty if the texts are the same.
@@ -61,13 +61,18 @@ pub fn diff(hub: &Hub, shelf: Shelf, names: &[String], with_edits: bool) -> Resu
     Ok(found)
 }
 
-/// Puts the shipped stencil back. If that replaces an edit, it gives the command that shows the edited one.
+/// [`put_back`], for a stencil.
 pub fn reset(hub: &Hub, name: &str) -> Result<Option<String>> {
-    let (file, mut board) = (shipped_stencil(name)?, hub.board().open()?);
+    put_back(hub, Shelf::Stencils, name)
+}
+
+/// Puts the shipped file back. If that replaces an edit, it gives the command that shows the edited one.
+pub fn put_back(hub: &Hub, shelf: Shelf, name: &str) -> Result<Option<String>> {
+    let (file, mut board) = (one_shipped(shelf, name)?, hub.board().open()?);
     let was_edited = file.sides(hub).map_or(true, |[base, copy]| base != copy);
     let kept = board.store.last_commit().commit().filter(|_| was_edited);
     sync::settle(&mut board.store, &file, &file.text)?;
-    board.store.commit(&format!("Reset the stencil {name}"))?;
+    board.store.commit(&format!("Reset {}", file.path()))?;
     drop(board);
     furniture::share(hub)?;
     let folder = shell_words::quote(&hub.board_folder().to_string_lossy()).into_owned();
@@ -76,7 +81,7 @@ pub fn reset(hub: &Hub, name: &str) -> Result<Option<String>> {
 
 /// Merges the edits of a stencil into the shipped one in `source`, a checkout of LoomYard. Gives that file.
 pub fn promote(hub: &Hub, name: &str, source: &Path) -> Result<PathBuf> {
-    let file = shipped_stencil(name)?;
+    let file = one_shipped(Shelf::Stencils, name)?;
     let ([base, copy], target) = (file.sides(hub)?, source.join(file.path()));
     if !source.join("stencils/lib.rs").is_file() || !target.is_file() {
         let message = format!("{} is no checkout of LoomYard's source that has this stencil", source.display());

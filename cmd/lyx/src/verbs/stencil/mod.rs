@@ -11,7 +11,7 @@ use shuttle::Stencils;
 use sys::Result;
 use workshop::{stencils, updates};
 
-use super::updates::{Diff, Sync};
+use super::updates::{Diff, Sync, reset};
 use crate::context::Context;
 use crate::output::Reply;
 use crate::screen::Screen;
@@ -62,7 +62,7 @@ impl Verb {
             Self::Try(try_out) => try_out.run(context),
             Self::Diff(diff) => diff.run(context, Shelf::Stencils),
             Self::Sync(sync) => sync.run(context, Shelf::Stencils),
-            Self::Reset { name } => reset(context, &name),
+            Self::Reset { name } => reset(context, Shelf::Stencils, name.trim_end_matches(".md")),
             Self::Promote { name, into } => promote(context, &name, into),
         }
     }
@@ -73,14 +73,6 @@ fn validate(context: &Context, names: &[String]) -> Result<Reply> {
     let names = names.iter().map(|name| stencils::named(Some(&hub), name)).collect::<Result<Vec<_>>>()?;
     let faults = stencils::faults(&hub, &names)?;
     super::faults::report(&faults, "No fault was found.", format!("lyx stencil edit {}", Stencils::culprit(&faults)))
-}
-
-fn reset(context: &Context, name: &str) -> Result<Reply> {
-    let name = name.trim_end_matches(".md");
-    let kept = updates::reset(&context.own_hub()?, name)?;
-    let screen = Screen::default().line(format_args!("`{name}` is the shipped stencil again."));
-    let hints = Vec::from_iter(kept.iter().map(|command| format!("to see yours: {command}")));
-    Reply::new(json!({ "name": name, "kept": kept }), screen.hints(&hints))
 }
 
 fn promote(context: &Context, name: &str, into: Option<PathBuf>) -> Result<Reply> {
