@@ -17,7 +17,6 @@ from work import INTENT, SOURCE, TEST, VERIFY, shell, sound, stumbling, write
 
 QUIET = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_AUTOUPDATER DISABLE_ERROR_REPORTING DISABLE_TELEMETRY"
 CODEX_SETTINGS = """
-model = "scripted"
 model_provider = "scripted"
 web_search = "disabled"
 analytics.enabled = false

@@ -130,13 +130,13 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         match self.path.split("?")[0]:
             case "/v1/messages":
-                client, heard, events = "claude", wire.heard_in_messages(request), wire.messages_events
+                client, heard = "claude", wire.heard_in_messages(request)
             case "/v1/responses":
-                client, heard, events = "codex", wire.heard_in_responses(request), wire.responses_events
+                client, heard = "codex", wire.heard_in_responses(request)
             case _:
                 return self.refuse(Refusal(404, "not_found_error"))
         # The clients' side requests, such as for a title, have no tools.
-        told = list(heard) if request.get("tools") else []
+        told = list(heard) if request.get("tools") or wire.takes_scripts(request) else []
         turn = current_turn(told)
         move = self.server.chat(told) if told and not turn else Say("That is all.")
         if turn:
@@ -160,9 +160,12 @@ class Handler(BaseHTTPRequestHandler):
             self.server.usage += usage
             if isinstance(move, Say):
                 self.server.ended.append(turn)
-        body = "".join(
-            f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in events(number, request["model"], move, usage)
-        )
+        if client == "claude":
+            events = wire.messages_events(number, request["model"], move, usage)
+        else:
+            sent = wire.as_script(move) if isinstance(move, Call) and wire.takes_scripts(request) else move
+            events = wire.responses_events(number, request["model"], sent, usage)
+        body = "".join(f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in events)
         return self.answer(200, {"Content-Type": "text/event-stream"}, body)
 
     def refuse(self, refusal: Refusal) -> None:

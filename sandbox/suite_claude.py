@@ -36,6 +36,17 @@ class ClaudeCode(clients.Cases):
     def in_background(self, turn: Turn, command: str) -> list[Move]:
         return [Call("Bash", {"command": command, "run_in_background": True})]
 
+    def test_the_users_variables_undo_neither_the_effort_nor_the_hooks_nor_the_count_of_tokens(self) -> None:
+        theirs = {"CLAUDE_CODE_EFFORT_LEVEL": "high", "CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1"}
+        theirs["CLAUDE_CODE_RETRY_WATCHDOG"] = "1"
+        self.env |= theirs | {"CLAUDE_CODE_SAFE_MODE": "1"}
+        self.settings["claude"].with_name("settings.json").write_text(json.dumps({"env": theirs}))
+        self.configure("shuttle", "backoff=1s")
+        self.first(lambda _: [self.overload])
+        self.assert_landed(self.quick("--model", "our-model@low"))
+        self.assertEqual((self.endings(), {turn.effort for turn in self.model.ended}), (["limited", "done"], {"low"}))
+        self.assert_every_token_is_counted_once()
+
     def test_the_hook_tells_of_a_file_that_no_card_named_and_can_block_on_drift(self) -> None:
         self.lyx(
             "record",

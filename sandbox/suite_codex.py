@@ -36,25 +36,29 @@ class Codex(clients.Cases):
         self.assertNotIn("Zanzibar", Path(implement.step["prompt"]).read_text())
         self.assertIn("Why: Zanzibar", implement.asides + "".join(result.text for result in implement.results))
 
-    def test_unattended_its_tool_for_questions_is_answered_without_a_person(self) -> None:
-        question = {
-            "id": "name",
-            "header": "Name",
-            "question": "Which?",
-            "options": [{"label": "free", "description": "free"}],
-        }
-        self.first(lambda turn: [Call("request_user_input", {"questions": [question]}), *sound(turn)])
-        self.assert_landed(self.quick())
+    def is_told_to_decide_when_it_calls(self, question: Call, *flags: str) -> None:
+        self.first(lambda turn: [question, *sound(turn)])
+        self.assert_landed(self.quick(*flags))
         self.assertIn("Decide for yourself", self.model.ended[0].results[0].text)
 
+    def test_unattended_its_tool_for_questions_is_answered_without_a_person(self) -> None:
+        self.is_told_to_decide_when_it_calls(Call("request_user_input_async", {"questions": [{"title": "Which?"}]}))
+
+    def test_unattended_another_models_tool_for_questions_is_answered_too(self) -> None:
+        options = [{"label": "free", "description": "free"}]
+        question = {"id": "name", "header": "Name", "question": "Which?", "options": options}
+        self.is_told_to_decide_when_it_calls(Call("request_user_input", {"questions": [question]}), "--model", "other")
+
     def test_a_turn_that_ends_while_a_subagent_works_is_not_done(self) -> None:
+        spawn = Call("collaboration.spawn_agent", {"task_name": "part", "message": SUBTASK, "fork_turns": "none"})
+
         def delegating(turn: Turn) -> list[Move]:
             if turn.role == "subagent":
                 time.sleep(3)
                 return [shell(turn, f"touch {self.home}/delegated")]
             if turn.cue == "reminder":
                 return [shell(turn, "sleep 8")]
-            return [Call("multi_agent_v1.spawn_agent", {"message": SUBTASK})] * (turn.role == "implement") + sound(turn)
+            return [spawn] * (turn.role == "implement") + sound(turn)
 
         self.model.script = delegating
         self.assert_landed(self.quick())
@@ -77,6 +81,13 @@ class Codex(clients.Cases):
         self.model.server_close()
         self.assertIn("Reconnecting", self.quick(code=3)["reason"])
         self.assertEqual(self.endings(), ["limited"])
+
+    def test_a_plan_without_codex_or_without_the_model_stops_with_its_remedy(self) -> None:
+        unavailable = "The 'x' model is not supported when using Codex with a ChatGPT account."
+        cases = [(Refusal(429, "usage_not_included"), "credit"), (Refusal(400, "", unavailable), "name a model")]
+        self.model.script = lambda _: [refusal]
+        for refusal, remedy in cases:
+            self.assertIn(remedy, self.quick(code=1)["hints"][0])
 
     def test_a_prompt_past_its_limit_is_refused_with_that_limit(self) -> None:
         self.long_stencil(46_000)

@@ -7,6 +7,14 @@ from dataclasses import dataclass
 
 from rig import Json
 
+# How Codex's own models run a command: by a script, which here prints what a direct call would have given.
+SCRIPTED_TOOLS = ["exec_command", "write_stdin"]
+SCRIPT = """// @exec: {{"yield_time_ms": 600000}}
+const {{ session_id, exit_code, output }} = await tools.{tool}({arguments});
+text(session_id ? `Process running with session ID ${{session_id}}` : `Process exited with code ${{exit_code}}`);
+text(output);
+"""
+
 
 @dataclass(frozen=True)
 class Call:
@@ -14,6 +22,13 @@ class Call:
 
     tool: str
     arguments: Json
+
+
+@dataclass(frozen=True)
+class Exec:
+    """A move: have Codex run this JavaScript, which calls its tools."""
+
+    source: str
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,15 @@ class Result:
     is_error: bool
 
 
+def takes_scripts(request: Json) -> bool:
+    return any(item.get("type") == "additional_tools" and item["tools"] for item in request.get("input", []))
+
+
+def as_script(call: Call) -> Call | Exec:
+    source = SCRIPT.format(tool=call.tool, arguments=json.dumps(call.arguments))
+    return Exec(source) if call.tool in SCRIPTED_TOOLS else call
+
+
 def heard_in_messages(request: Json) -> Iterator[str | Result]:
     for message in (message for message in request["messages"] if message["role"] != "assistant"):
         content = message["content"]
@@ -45,10 +69,12 @@ def heard_in_messages(request: Json) -> Iterator[str | Result]:
 
 def heard_in_responses(request: Json) -> Iterator[str | Result]:
     for item in request["input"]:
-        if item.get("type") == "function_call_output":
+        if item.get("type") in ("function_call_output", "custom_tool_call_output"):
             yield Result(text := json.dumps(item["output"]), "Process exited with code 0" not in text)
+        elif item.get("type") == "agent_message":
+            yield from (part.get("encrypted_content", "") for part in item["content"])
         elif item.get("role") in ("user", "developer"):
-            yield from (part.get("text", "") for part in item["content"])
+            yield from (part.get("text", "") for part in item.get("content", []))
 
 
 def messages_events(number: int, model: str, move: Call | Say, usage: Counter[str]) -> Iterator[Json]:
@@ -67,10 +93,12 @@ def messages_events(number: int, model: str, move: Call | Say, usage: Counter[st
     yield {"type": "message_stop"}
 
 
-def responses_events(number: int, model: str, move: Call | Say, usage: Counter[str]) -> Iterator[Json]:
-    if isinstance(move, Call):
+def responses_events(number: int, model: str, move: Call | Exec | Say, usage: Counter[str]) -> Iterator[Json]:
+    if isinstance(move, Exec):
+        item: Json = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": "exec", "input": move.source}
+    elif isinstance(move, Call):
         namespace, _, name = move.tool.rpartition(".")
-        item: Json = {
+        item = {
             "type": "function_call",
             "call_id": f"call_{number}",
             "namespace": namespace or None,

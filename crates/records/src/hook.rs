@@ -11,6 +11,9 @@ use sys::Result;
 
 use crate::{Code, Delivery, Focus, Id, Target};
 
+/// In tokens. Claude Code cuts a hook's context at 10,000 characters, and Codex at 2,500 tokens.
+const LARGEST_ANSWER: usize = 2400;
+
 /// Watches the edits of one session.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Reminder {
@@ -42,8 +45,9 @@ impl Reminder {
             );
             return Ok(Some(answer(json!({ "permissionDecision": "deny", "permissionDecisionReason": reason }))));
         }
+        let delivery = Delivery { budget: self.delivery.budget.min(LARGEST_ANSWER), ..self.delivery.clone() };
         let packet =
-            self.delivery.packet(&Code::in_worktree(&self.worktree), &Focus { known: self.told.clone(), ..focus })?;
+            delivery.packet(&Code::in_worktree(&self.worktree), &Focus { known: self.told.clone(), ..focus })?;
         self.told.extend(packet.records.iter().map(|record| record.id.clone()));
         let context = format!(
             "The project has decided these things about this file. Keep to them, or say why not.\n{}",

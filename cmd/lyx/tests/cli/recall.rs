@@ -130,6 +130,19 @@ fn the_hook_tells_a_session_once_and_blocks_only_on_drift_that_was_committed() {
 }
 
 #[test]
+fn the_hook_says_no_more_than_a_client_shows_whatever_the_budget() {
+    let world = World::with_cart();
+    world.set("records", "budget=9000");
+    for number in 0..12 {
+        world.add_record(&format!("'Rule {number}' --rationale '{}' --link shop/cart.py", "Because. ".repeat(150)));
+    }
+    let input = json!({ "file_path": world.repo.join("shop/cart.py") });
+    let event = json!({ "hook_event_name": "PreToolUse", "cwd": world.repo, "tool_name": "Edit", "tool_input": input });
+    let told = hook(&world, &event)["hookSpecificOutput"]["additionalContext"].as_str().unwrap().chars().count();
+    assert!((5000..10_000).contains(&told), "{told}");
+}
+
+#[test]
 fn the_chat_hook_makes_drafts_drops_duplicates_and_keeps_to_its_daily_budget() {
     let world = World::new();
     let say = |prompt: &str| {

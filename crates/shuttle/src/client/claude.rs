@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sys::{Machine, Result, fs};
 
-use super::{Entry, Facts, Refusal, Start, text_of, time_of};
+use super::{Entry, Facts, Refusal, Start, effort_of, text_of, time_of};
 use crate::orders::Orders;
 use crate::{Attempt, Usage};
 
@@ -39,6 +39,9 @@ const HOOKS: [&str; 7] =
     ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PermissionRequest", "Stop", "StopFailure"];
 /// By itself it retries even a lapsed login for three minutes. lyx does the longer waiting.
 const RETRIES: (&str, &str) = ("CLAUDE_CODE_MAX_RETRIES", "3");
+/// With these it would fire no hook, log no tokens, or wait out a limit by itself for ever.
+const TURNED_OFF: [&str; 3] =
+    ["CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SKIP_PROMPT_HISTORY", "CLAUDE_CODE_RETRY_WATCHDOG"];
 
 pub(super) fn start(
     mut command: Command,
@@ -51,6 +54,7 @@ pub(super) fn start(
     fs::write(&settings, format!("{:#}", settings_for(hook, attempt, orders)))?;
 
     command.envs(Some(RETRIES).filter(|(name, _)| !machine.has_variable(name)));
+    command.envs(variables_for(orders));
     // Unlike bypassing permissions, this works as root and raises no dialog.
     command.args(["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]);
     if job.has_tools {
@@ -59,12 +63,19 @@ pub(super) fn start(
     }
     command.arg("--settings").arg(settings);
     command.args(job.spec.model.iter().map(|model| format!("--model={model}")));
-    command.args(job.spec.effort.iter().map(|effort| format!("--effort={}", effort.replace("minimal", "low"))));
+    command.args(effort_of(orders).map(|effort| format!("--effort={effort}")));
     if let Some(earlier) = &job.continuation {
         command.arg(format!("--resume={}", earlier.session)).args(earlier.forks.then_some("--fork-session"));
     }
     command.args((orders.host == Host::Headless).then_some("--print"));
     Ok(Start { command, typed: None })
+}
+
+/// They stand in lyx's settings too, since the user's settings would beat the environment.
+fn variables_for(orders: &Orders) -> impl Iterator<Item = (&str, &str)> {
+    let effort = effort_of(orders).map(|effort| ("CLAUDE_CODE_EFFORT_LEVEL", effort));
+    // A turn that ends with a wake-up scheduled would be taken for the end of the work.
+    TURNED_OFF.into_iter().map(|name| (name, "")).chain([("CLAUDE_CODE_DISABLE_CRON", "1")]).chain(effort)
 }
 
 /// Given by a flag, so that nothing is written to the user's settings or to the worktree.
@@ -86,6 +97,7 @@ fn settings_for(hook: &str, attempt: &Attempt, orders: &Orders) -> Value {
     let denied: Vec<String> = read_only.iter().map(deny).collect();
     json!({
         "disableAllHooks": false,
+        "env": Value::from_iter(variables_for(orders)),
         "permissions": { "additionalDirectories": folders, "deny": denied },
         "hooks": Value::from_iter(HOOKS.map(on)),
     })

@@ -6,7 +6,7 @@ use reed::Host;
 use serde_json::{Value, json};
 use sys::{Code, Error, Result, fs};
 
-use super::{Entry, Facts, Refusal, Start, text_of, time_of};
+use super::{Entry, Facts, Refusal, Start, effort_of, text_of, time_of};
 use crate::orders::Orders;
 use crate::{Attempt, Usage};
 
@@ -25,6 +25,8 @@ const PROMPT_LIMIT: usize = 1 << 20;
 const ARGUMENT_LIMIT: usize = 100_000;
 /// Stands in for a prompt that is too long for an argument. Its hook shows that no dialog is up, and holds it back.
 const KNOCK: &str = "The task follows.";
+/// It calls these usage limits too, but no waiting ends them.
+const UNPAID: [&str; 3] = ["Quota exceeded", "To use Codex with your ChatGPT plan", "is out of credits"];
 
 pub(super) fn start(mut command: Command, hook: &str, attempt: &Attempt, orders: &Orders) -> Result<Start> {
     let prompt = String::from_utf8_lossy(&fs::read(&attempt.prompt())?.unwrap_or_default()).into_owned();
@@ -44,7 +46,7 @@ pub(super) fn start(mut command: Command, hook: &str, attempt: &Attempt, orders:
     command.args(["--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust"]);
     // A JSON string is a TOML string too.
     let hooks = HOOKS.map(|event| format!("hooks.{event}=[{{hooks=[{{type=\"command\",command={}}}]}}]", json!(hook)));
-    let effort = job.spec.effort.iter().map(|effort| format!("model_reasoning_effort={}", json!(effort)));
+    let effort = effort_of(orders).map(|effort| format!("model_reasoning_effort={}", json!(effort)));
     let fixed = ["features.hooks=true", "check_for_update_on_startup=false"].map(String::from);
     for setting in hooks.into_iter().chain(fixed).chain(effort) {
         command.arg("--config").arg(setting);
@@ -111,9 +113,10 @@ fn failure(error: &Value) -> Option<Entry> {
     };
     let cause = match (kind, status) {
         ("unauthorized", _) | (_, Some(401)) => Refusal::Login,
-        ("usage_limit_exceeded", _) if said.starts_with("Quota exceeded") => Refusal::Billing,
+        ("usage_limit_exceeded", _) if UNPAID.iter().any(|words| said.contains(words)) => Refusal::Billing,
         (_, Some(402)) => Refusal::Billing,
         (_, Some(404)) => Refusal::Model,
+        _ if said.contains("is not supported when using Codex") => Refusal::Model,
         ("usage_limit_exceeded" | "rate_limit_exceeded", _) | (_, Some(429)) => Refusal::Limit,
         ("server_overloaded" | "internal_server_error", _) | (_, Some(500..)) => Refusal::Outage,
         ("http_connection_failed" | "response_stream_connection_failed" | "response_stream_disconnected", None) => {

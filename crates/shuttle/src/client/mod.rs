@@ -158,6 +158,11 @@ pub(crate) enum Refusal {
     Other,
 }
 
+/// Neither client's models take `minimal`.
+fn effort_of(orders: &Orders) -> Option<&str> {
+    orders.job.spec.effort.as_deref().map(|effort| if effort == "minimal" { "low" } else { effort })
+}
+
 fn text_of(value: &Value) -> Option<String> {
     value.as_str().map(String::from)
 }

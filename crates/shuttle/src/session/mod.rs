@@ -27,7 +27,7 @@ const NOBODY_TO_ASK: &str =
     "Nobody is watching this session. Decide for yourself, write the assumption down in your output, and go on.";
 const NOBODY_TO_PERMIT: &str = "Nobody is here to grant this. Work inside the worktree and the paths that your prompt names, and use the shell for the rest.";
 const ASK_IN_WORDS: &str = "Ask in plain words instead, and end your turn. The user will answer.";
-const QUESTION_TOOLS: [&str; 2] = ["AskUserQuestion", "request_user_input"];
+const QUESTION_TOOLS: [&str; 3] = ["AskUserQuestion", "request_user_input", "request_user_input_async"];
 /// How often Codex is sent back to work that it has left running. It does not wake for that by itself.
 const REMINDERS: u32 = 3;
 const LONGEST_QUESTION: usize = 8000;
@@ -299,7 +299,8 @@ impl<'a> Session<'a> {
             Error::new(Code::Client, format!("{client} did not start its session. Its screen shows:\n{screen}"));
         let hint =
             format!("answer its questions once, then leave it with /exit: cd {folder} && {}", client.facts().command);
-        Ending::Unusable { error: error.hint(hint) }
+        let managed = "if it asks none, your organisation's settings may forbid lyx's hooks; then use --agent-cmd";
+        Ending::Unusable { error: error.hint(hint).hint(managed) }
     }
 
     /// The client's process ended by itself.
