@@ -70,7 +70,7 @@ pub fn did_you_mean<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
     match nearest(word, &known) {
         Some(name) => format!("did you mean `{name}`?"),
-        None if known.is_empty() => "none is expected here".to_owned(),
+        None if known.is_empty() => "there is none to choose from".to_owned(),
         None => format!("use one of: {}", known.join(", ")),
     }
 }
