@@ -14,6 +14,7 @@ import unittest
 from pathlib import Path
 
 from fleet_rig import FLEET_LYX, FleetRig
+from github import GitHub
 from rig import AGENT, processes_of
 from trial import send
 
@@ -91,8 +92,52 @@ class Sample(FleetRig):
             stencil.write("\nWrite in lower case.\n")
         self.lyx("fabric", "commit")
 
+    def leave_a_draft(self) -> None:
+        for folder, words in [("stencils", "Mine."), ("stencils/.shipped", "Older.")]:
+            stencil = self.hub / "_board" / folder / "route.md"
+            stencil.write_text(f"{words} {stencil.read_text()}")
+        self.lyx("stencil", "sync", "route", code=1)
+
+    def meet_other_workers(self) -> None:
+        """One refuses a task, and posts a bulletin. This hub is one too, for a moment."""
+        self.lyx("board", "add", "Write refused", "--slug", "refused", "--recipe", "quick", "--needs", "far")
+        self.start_worker("ada", "--label", "far")
+        self.sh("git", "commit", "--quiet", "--allow-empty", "--message", "More")
+        self.sh("git", "push", "--quiet", "origin", "main")
+        (self.home / "ada/hub/project/.git/refs/heads/main.lock").touch()
+        self.lyx("fleet", "run", *FLAGS, code=1)
+        self.kill_machine("ada")
+        worker = self.start("fleet", "worker", "--name", "sample")
+        self.eventually("its name", (self.hub / "_local/worker.json").exists)
+        worker.terminate()
+        worker.communicate()
+
+    def open_a_pull_request(self) -> None:
+        github = self.enterContext(GitHub(self.home / "github"))
+        self.env["GH_TOKEN"] = github.token
+        self.sh("git", "push", "--quiet", github.repository, "main")
+        self.sh("git", "remote", "add", "github", github.url)
+        self.lyx("config", "github", "--local", "--set", "remote=github")
+        run = self.lyx("run", "Write pull", "--slug", "pull", *FLAGS, "--recipe", "quick", "--land", "pr", code=3)
+        self.assertIn("waits to be reviewed", run["reason"])
+
+    def hold_while_moving_the_parent(self) -> subprocess.Popen[str]:
+        hook = self.repo / ".git/hooks/reference-transaction"
+        hook.write_text(
+            "#!/bin/sh\ngrep -q ' refs/heads/main$' || exit 0\nrm \"$0\"; touch ~/moving.reached; sleep 600\n"
+        )
+        hook.chmod(0o755)
+        driver = self.start("run", "Write moving", "--slug", "moving", *FLAGS, "--recipe", "quick")
+        self.await_hold("moving")
+        self.assertTrue(list(self.hub.glob("_landing/*.moving.json")))
+        return driver
+
     def test_freeze(self) -> None:
+        self.start_temporal()
+        self.meet_other_workers()
         self.furnish()
+        self.leave_a_draft()
+        self.open_a_pull_request()
         (self.home / "opus.limited").write_text(str(int(time.time()) + 60))
         self.lyx("board", "add", "Write landed", "--slug", "landed", "--recipe", "quick", "--model", "opus, sonnet")
         self.lyx("run", "--task", "landed", "--verify", "sh check.sh")
@@ -112,18 +157,18 @@ class Sample(FleetRig):
         self.lyx("board", "add", "Write second", "--slug", "second", "--after", "first")
         self.lyx("board", "run", "--recipe", "quick", *FLAGS, "--stop-at", "0s", code=4)
         self.lyx("board", "note", "An idea")
-        self.start_temporal()
         self.lyx("fleet", "run", "--detach", *FLAGS)
         self.lyx("fleet", "pause")
 
         self.lyx("config", "fabric", "--local", "--set", "claim=8s")
-        driver = self.held("killed", 1, "--recipe", "quick")
+        drivers = [self.held("killed", 1, "--recipe", "quick"), self.hold_while_moving_the_parent()]
         self.lyx("loom", "amend", "And more", "--task", "killed")
         self.stop_git()
         while alive := processes_of(self.home):
             send(set(alive), signal.SIGSTOP)
             send(set(alive), signal.SIGKILL)
-        driver.communicate()
+        for driver in drivers:
+            driver.communicate()
         self.lyx("config", "fabric", "--local", "--set", "claim=")
         self.pack(SAMPLES / f"{self.name}.tar.gz")
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::world::*;
 
-const STOPPED: [&str; 6] = ["midway", "lanes", "bugfix", "approved", "manual", "killed"];
+const STOPPED: [&str; 8] = ["midway", "lanes", "bugfix", "approved", "manual", "killed", "moving", "pull"];
 
 /// A file of each format, from the hub's top, and a command that needs it.
 const FORMATS: &[(&str, &str)] = &[
@@ -19,6 +19,7 @@ const FORMATS: &[(&str, &str)] = &[
     ("_board/recipes/own.yaml", "recipe validate"),
     ("_board/tasks/first.md", "board edit first --title Other"),
     ("_board/tasks/.runs/landed.json", "board edit landed --title Other"),
+    ("_board/stencils/.shipped/route.md.pending.json", "stencil sync route"),
     ("_local/drain.json", "board run"),
     ("_scratch/midway/litter.json", "run --task midway"),
     ("midway-weft/pair.json", "run --task midway"),
@@ -60,7 +61,7 @@ fn every_frozen_hub_opens_whole_and_its_tasks_finish() {
     assert!(!samples().is_empty());
     for world in samples().iter().map(|sample| thaw(sample)) {
         let states = "approved waiting, bugfix paused, first ready, killed interrupted, landed done, lanes paused, \
-                      manual waiting, midway paused, second held";
+                      manual waiting, midway paused, moving interrupted, pull waiting, refused ready, second held";
         let listed = world.typed("status").succeeds().table("tasks", &["slug", "status"]);
         assert_eq!(BTreeSet::from_iter(listed.split(", ")), BTreeSet::from_iter(states.split(", ")));
         assert_eq!(world.typed("loom log removed").succeeds().json["agent_steps"], 2);
@@ -69,16 +70,26 @@ fn every_frozen_hub_opens_whole_and_its_tasks_finish() {
         assert_contains(&world.typed("contract get tax").succeeds().text("signature"), "(price)");
         assert_contains(&world.typed("board list").succeeds().text("notes"), "An idea");
         world.typed("okf import ../knowledge --dry-run").succeeds();
+        assert_contains(&world.typed("loom status pull").text("pull_request"), "/pull/1");
+        let bulletins = sys::fs::entries(&world.hub().join("_meter/others")).unwrap();
+        assert!(sys::stored::load::<shuttle::Reading>(&bulletins[0]).unwrap().is_some());
+        world.typed("stencil sync route --keep-mine").succeeds();
+        assert!(text(&world.board("stencils/route.md")).starts_with("Mine."));
 
         for slug in STOPPED {
-            let agent = if slug == "manual" { "--agent-cmd 'sh ~/agent.sh'" } else { "" };
-            world.typed(&format!("run --task {slug} {agent}")).lands();
+            let flags = match slug {
+                "manual" => "--agent-cmd 'sh ~/agent.sh'",
+                // The GitHub that had its pull request is gone.
+                "pull" => "--land merge",
+                _ => "",
+            };
+            world.typed(&format!("run --task {slug} {flags}")).lands();
             assert_eq!(world.typed(&format!("loom replay {slug}")).succeeds().json["identical"], true);
         }
-        world.typed("board run").succeeds();
+        world.typed("board run --verify 'sh check.sh' --agent-cmd 'sh ~/agent.sh'").succeeds();
 
         let written = "approved-1 first-1 killed-1 killed-2 landed-1 lanes-1 lanes-2 lanes-3 manual-1 manual-2 \
-                       manual-3 midway-1 midway-2 midway-3 removed-1 second-1";
+                       manual-3 midway-1 midway-2 midway-3 moving-1 pull-1 refused-1 removed-1 second-1";
         let files = world.git_in(&world.root.join("remotes/project.git"), &["ls-tree", "--name-only", "main"]);
         let numbered = files.lines().filter(|name| name.contains('-')).filter_map(|name| name.strip_suffix(".txt"));
         assert_eq!(Vec::from_iter(numbered).join(" "), written);
