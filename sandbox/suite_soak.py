@@ -15,6 +15,7 @@ from trial import send
 
 JOBS = 4
 MOST_HANDLES = 32
+VICTIMS = ["lyx", "git", "tmux", "tmux:"]
 SOCKETS = Path(f"/tmp/lyx-{os.getuid()}")
 
 
@@ -61,30 +62,37 @@ class Soak(Site):
         """The last third is one drain's, so that a handle that it leaks for each task shows."""
         spared = {drain} if 3 * self.landed() > 2 * len(self.slugs) else set()
         processes = {pid: words for pid, words in processes_of(self.home).items() if pid not in spared}
-        ours = [pid for pid, words in processes.items() if words.startswith((self.program, "tmux", "/usr/bin/tmux"))]
+        ours = [pid for pid, words in processes.items() if Path(words.split(" ")[0]).name in VICTIMS]
         victims = set(processes) if self.dice.random() < 0.2 else set(self.dice.sample(ours, min(1, len(ours))))
         send(victims, signal.SIGSTOP)
         send(victims, signal.SIGKILL)
         self.kills += bool(victims)
 
+    def retry_what_kills_have_blocked(self) -> None:
+        """They can spend a step's attempts, as any death of its agent does, and hit a check's own command."""
+        for slug in [task["slug"] for task in self.lyx("status")["tasks"] if task["status"] == "blocked"]:
+            self.assertRegex(str(self.lyx("loom", "status", slug)), "no usable result|failed with exit code 137")
+            self.lyx("loom", "retry", slug)
+
     def drain(self) -> None:
-        drain, landed, deadline = self.start_drain(), 0, time.monotonic() + PATIENCE_SECONDS
+        drain, landed, landed_at = self.start_drain(), 0, time.monotonic()
         while drain.poll() != 0:
             if drain.returncode is not None:
-                # Kills can spend a step's attempts, as any death of its agent does.
-                for task in self.lyx("status")["tasks"]:
-                    if task["status"] == "blocked":
-                        self.assertIn("no usable result", task["reason"])
-                        self.lyx("loom", "retry", task["slug"])
+                self.retry_what_kills_have_blocked()
                 drain = self.start_drain()
-            time.sleep(self.dice.uniform(0, self.pause))
+            # A last task would be hit by every kill, and never get from one commit to the next.
+            time.sleep(self.dice.uniform(0, self.pause + (time.monotonic() - landed_at) / 10))
             ours = [pid for pid, words in processes_of(self.home).items() if words.startswith(self.program)]
             self.most_handles = max([self.most_handles, *map(handles_of, ours)])
             self.kill_something(drain.pid)
             if (now := self.landed()) > landed:
-                landed, deadline = now, time.monotonic() + PATIENCE_SECONDS
-            elif time.monotonic() > deadline:
-                self.fail(f"nothing lands\n{(self.home / 'drain.log').read_text()[-3000:]}\n{describe_hang(self.home)}")
+                landed, landed_at = now, time.monotonic()
+            elif time.monotonic() > landed_at + PATIENCE_SECONDS:
+                self.fail("\n".join(["nothing lands", *self.reasons_for_failures(), describe_hang(self.home)]))
+
+    def reasons_for_failures(self) -> list[str]:
+        changes = self.sh("git", "--git-dir", self.hub / "_weft.git", "log", "--all", "--patch", "--", "status.json")
+        return [line for line in changes.splitlines() if line.startswith('+    "reason"')][:20]
 
     def assert_nothing_leaks(self) -> None:
         written = self.sh("git", "log", "--format=", "--name-only", f"main~{len(self.slugs)}..main").split()
@@ -109,7 +117,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=200, metavar="N")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--pause", type=float, default=1, metavar="SECONDS", help="the longest between two kills")
+    parser.add_argument("--pause", type=float, default=1, metavar="SECONDS", help="between two kills, at most")
     options = parser.parse_args()
     with Soak(options.tasks, options.seed, options.pause) as soak:
         began = time.monotonic()
