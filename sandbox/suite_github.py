@@ -278,6 +278,16 @@ class OtherPeoplesCommits(GitHubRig):
         self.assertEqual(self.remote("rev-parse", f"{pull.head}^2"), [theirs])
         self.assert_ends_when_merged()
 
+    def test_an_answer_that_is_rejected_after_the_merge_is_in_no_commit_that_is_pushed(self) -> None:
+        self.propose()
+        self.ann_pushes("main", "other.txt")
+        self.github.comment(1, "ann", "More")
+        self.script("""on_round() { if [ $CALL = 1 ]; then echo secret; else echo fine; fi >1.txt; approve review; report; }
+                       on_judge() { if grep -q secret 1.txt; then block leak; else approve; fi; }""")
+        pull = self.propose()
+        self.assertEqual(self.remote("show", f"{pull.head}:1.txt"), ["fine"])
+        self.assertEqual(self.remote("log", "--format=%s", "--diff-merges=first-parent", "-Ssecret", pull.head), [])
+
     def test_a_commit_on_the_branch_is_taken_in_before_the_next(self) -> None:
         pull = self.propose()
         theirs = self.ann_pushes(pull.head, "ann.txt")

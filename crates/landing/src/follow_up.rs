@@ -15,6 +15,7 @@ impl Pull {
         &self,
         bench: &Bench<'_>,
         (onto, old, source): (&CommitId, &'a CommitId, &CommitId),
+        may_split: bool,
         gateway: &Gateway,
     ) -> Result<((CommitId, Option<&'a CommitId>), Message)> {
         let merging = Message::new(&merge::message(gateway.terms.parent.as_str()), "");
@@ -26,7 +27,8 @@ impl Pull {
             Some(response) => Message { details: response.to_owned(), ..Message::new("Address review feedback", "") },
             None => Message::new("Update the change", ""),
         };
-        if merged.is_some()
+        if may_split
+            && merged.is_some()
             && let Some(changed) = change_before_merging(&bench.git, onto, old, source)?
             && let Committed::As(change) = bench.commit(&changed, (onto, None), &message, gateway)?
         {
@@ -36,12 +38,13 @@ impl Pull {
     }
 }
 
-/// The task's last commit that has no more of the parent than `onto` has, if it builds on `onto` and differs from it.
+/// What `source` has cleanly merged `old` into, if that builds on `onto` and brings nothing else of the parent.
+/// Anything earlier may hold what a review or a check has rejected since, and must not be pushed.
 fn change_before_merging(git: &Git, onto: &CommitId, old: &CommitId, source: &CommitId) -> Result<Option<CommitId>> {
-    let (known, mut commit) = (git.merge_base(onto, old)?, source.clone());
-    while git.merge_base(&commit, old)? != known {
-        let Some(earlier) = git.resolve(&format!("{commit}^"))? else { return Ok(None) };
-        commit = earlier;
-    }
-    Ok((git.is_ancestor(onto, &commit)? && git.tree_of(onto)? != git.tree_of(&commit)?).then_some(commit))
+    let Some(changed) = git.resolve(&format!("{source}^"))? else { return Ok(None) };
+    let is_apart = git.is_clean_merge(source, (&changed, old))?
+        && git.is_ancestor(onto, &changed)?
+        && git.merge_base(&changed, old)? == git.merge_base(onto, old)?
+        && git.tree_of(onto)? != git.tree_of(&changed)?;
+    Ok(is_apart.then_some(changed))
 }

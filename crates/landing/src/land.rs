@@ -165,7 +165,8 @@ impl Landing<'_> {
         let pushed =
             state.pull.as_ref().filter(|_| self.mode == Mode::Pr).and_then(|pull| Some((pull, pull.onto.as_ref()?)));
         let (parents, mut message) = match pushed {
-            Some((pull, onto)) => pull.next_commit(bench, (onto, old, source), gateway)?,
+            // Where a hook has needed a mender's subject, it would not take one for each of two commits.
+            Some((pull, onto)) => pull.next_commit(bench, (onto, old, source), state.subject.is_none(), gateway)?,
             None => ((old.clone(), self.keeps_history(old, source, gateway)?.then_some(source)), summary),
         };
         message.subject = state.subject.clone().filter(|_| self.menders != Menders::Person).unwrap_or(message.subject);
