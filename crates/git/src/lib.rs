@@ -16,6 +16,7 @@ mod graft;
 mod hunks;
 mod ids;
 mod locks;
+mod marks;
 mod pool;
 mod refs;
 mod remote;

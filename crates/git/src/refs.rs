@@ -6,7 +6,7 @@ use std::process::Stdio;
 use sys::clock::Timestamp;
 use sys::{Code, Error, IoContext, Result, crash};
 
-use crate::locks::InFlight;
+use crate::marks::InFlight;
 use crate::pool::Pooled;
 use crate::{Branch, CommitId, Git, TreeId};
 
@@ -150,7 +150,7 @@ impl Git {
         reason: &str,
         meanwhile: impl FnOnce() -> Result<T, E>,
     ) -> Result<Option<T>, E> {
-        let (_mark, since) = (InFlight::mark(self.folder()), sys::clock::now());
+        let mark = InFlight::mark(self.folder());
         let mut call = self.call(["-c", "core.filesRefLockTimeout=5000", "update-ref", "-m", reason, "--stdin"]);
         let errors = sys::process::buffer(&[]).cannot("make a buffer for", "git")?;
         let stderr = errors.try_clone().cannot("make a buffer for", "git")?;
@@ -170,7 +170,7 @@ impl Git {
         // At the end of its input git drops a transaction that was not committed.
         drop(dialogue);
         let status = git.wait().cannot("wait for", "git")?;
-        InFlight::clear_if_killed(self.folder(), since, sys::process::exit_code(status));
+        mark.into_iter().for_each(|mark| mark.end(sys::process::exit_code(status)));
 
         match outcome.transpose()? {
             Some(value) if moved => Ok(Some(value)),

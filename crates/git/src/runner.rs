@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use sys::process::{self, Captured, Orphan};
 use sys::{Code, Error, Result};
 
-use crate::locks::InFlight;
+use crate::marks::InFlight;
 
 /// Long, because hooks may run a whole test suite.
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
@@ -171,9 +171,9 @@ impl Call {
         if self.only_reads {
             return run();
         }
-        let (_mark, since) = (InFlight::mark(&self.folder), sys::clock::now());
+        let mark = InFlight::mark(&self.folder);
         let output = sys::crash::around(format_args!("git {}", self.verb), run)?;
-        InFlight::clear_if_killed(&self.folder, since, output.code);
+        mark.into_iter().for_each(|mark| mark.end(output.code));
         Ok(output)
     }
 

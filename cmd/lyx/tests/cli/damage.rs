@@ -182,3 +182,20 @@ fn a_git_that_is_killed_alone_leaves_no_lock_whichever_ref_it_was_moving() {
         assert_eq!((world.subjects().len(), world.git(&["status", "--porcelain"])), (2, String::new()));
     }
 }
+
+#[test]
+fn a_mark_covers_only_the_locks_of_its_own_time_whoever_has_signed_it_since() {
+    let world = World::new();
+    world.typed("fabric add other").succeeds();
+    let (now, lock) = (sys::clock::now().as_millisecond(), world.repo.join(".git/index.lock"));
+    for (times, age, is_kept) in
+        [(format!("+{}", now - 9000), 8, false), (format!("+{}+{}", now - 9000, now - 7000), 2, true)]
+    {
+        let made = std::time::UNIX_EPOCH + std::time::Duration::from_millis((now - age * 1000).try_into().unwrap());
+        fs::File::create(&lock).unwrap().set_modified(made).unwrap();
+        let mark = world.repo.join(format!(".git/lyx/git-dead{times}@"));
+        sys::Lock::leave_as_dead(&mark).unwrap();
+        git::Git::at(&world.repo).clear_left_locks().unwrap();
+        assert_eq!((lock.exists(), mark.exists()), (is_kept, false), "{times}");
+    }
+}
