@@ -143,7 +143,6 @@ pub(crate) fn hints(subject: &Subject) -> Sheet {
 
 /// What the task owes before it can land, and what it has assumed.
 pub(crate) fn account(dossier: &Dossier) -> Sheet {
-    let is_untouched = dossier.change.as_ref().is_some_and(|change| change.files.is_empty());
     let obligation = |sheet: Sheet, standing: &Standing| {
         let name = standing.name.to_string().replace('_', " ");
         if standing.state == Met::Open {
@@ -151,11 +150,7 @@ pub(crate) fn account(dossier: &Dossier) -> Sheet {
             return sheet.facts(Tone::Warning, format!("○ {name}"), [why]);
         }
         let proofs: Vec<&str> = standing.evidence.iter().map(|proof| proof.says.as_str()).collect();
-        sheet.facts(
-            Tone::Good,
-            format!("● {name}"),
-            [proofs.join("\n") + if is_untouched { ", before any change" } else { "" }],
-        )
+        sheet.facts(Tone::Good, format!("● {name}"), [proofs.join("\n")])
     };
     let item = |text: &String| format!("- {}\n", sys::text::one_line(text));
     Sheet::default()

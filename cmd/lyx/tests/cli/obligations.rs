@@ -14,7 +14,14 @@ fn a_trivial_change_owes_only_its_tests() {
         (&world.git(&["rev-parse", "main^{tree}"]).into(), &"none".into())
     );
     assert_contains(&text(&world.weft().join(proof["file"].as_str().unwrap())), "\"site\": \"landing\"");
-    assert_contains(&world.loom("status --human").stdout, "tests            met  `sh check.sh` passed");
+    assert_contains(&world.loom("status --human").stdout, "tests            met  `sh check.sh` passed  tree");
+}
+
+#[test]
+fn a_pass_on_the_base_is_not_shown_as_one_of_the_change() {
+    let world = World::new();
+    world.run(&["--recipe", "quick", "--engine", "manual"]).stops(3, "waiting");
+    assert_contains(&world.loom("status --human").stdout, "`sh check.sh` passed, before any change");
 }
 
 #[test]

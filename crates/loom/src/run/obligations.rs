@@ -93,10 +93,11 @@ impl<S: Shelf> Account<'_, S> {
 
     pub fn standings(&self, stakes: &Stakes) -> Result<Vec<Standing>> {
         let mut standings = Vec::new();
+        let proof = |evidence| Proof::of(evidence, self.journal.head == self.journal.base);
         for &name in Obligation::VARIANTS {
             let Some(because) = self.reason_for(name, stakes)? else { continue };
             let (state, lapsed, evidence) = match self.evidence_for(name)? {
-                Ok(evidence) => (Met::Met, None, evidence.into_iter().map(Proof::of).collect()),
+                Ok(evidence) => (Met::Met, None, evidence.into_iter().map(proof).collect()),
                 Err(lapsed) => (Met::Open, lapsed, Vec::new()),
             };
             standings.push(Standing { name, state, because, lapsed, evidence });
@@ -188,15 +189,16 @@ impl<S: Shelf> Account<'_, S> {
 }
 
 impl Proof {
-    fn of(evidence: Evidence) -> Self {
+    fn of(evidence: Evidence, is_of_the_base: bool) -> Self {
         let Evidence { claim, by, moment, ran, approval, .. } = evidence;
         let name = |command: &str| shorten(&git::without_secrets(command).replace('\n', " "), 200);
         let confinement = ran.as_ref().map(|ran| ran.confinement);
         let confined = if confinement == Some(Applied::Bubblewrap) { ", confined" } else { "" };
         let flaky = if ran.is_some_and(|ran| ran.flaky.is_some()) { ", only when it was run again" } else { "" };
         let signed = if approval.is_some_and(|approval| approval.signature.is_some()) { " and signed" } else { "" };
+        let when = if is_of_the_base { ", before any change" } else { "" };
         let says = match &claim.kind {
-            Kind::Check { command, .. } => format!("`{}` passed{confined}{flaky}", name(command)),
+            Kind::Check { command, .. } => format!("`{}` passed{confined}{flaky}{when}", name(command)),
             Kind::Red { command } => format!("`{}` failed before the fix", name(command)),
             Kind::Verdict { rubric } => {
                 format!("a model's {} review found nothing that blocks", rubric.trim_start_matches("rubric-"))
