@@ -47,6 +47,20 @@ fn a_decision_of_one_task_reaches_a_later_one_that_touches_the_same_function_and
 }
 
 #[test]
+fn a_draft_of_an_amended_task_says_what_may_have_overruled_it() {
+    let world = World::with_cart();
+    let script = editing("shop/cart.py", "s/, 2)/, 4)/", "- Round half to even, because the auditors ask for it.");
+    world.script(&format!("{script}\non_judge() {{ approve; hold judge; }}")).pause_at("judge", &[]);
+    world.lyx(&["loom", "amend", "Round down instead.", "--task", SLUG]).succeeds();
+    world.resume().lands();
+    let id = world.record("triage").table("drafts", &["id"]);
+    assert_eq!(
+        world.record(&format!("show {id}")).text("rationale"),
+        "the auditors ask for it. An amendment to the task overrules this where they differ: Round down instead."
+    );
+}
+
+#[test]
 fn drift_that_a_task_causes_is_a_finding_of_its_review_and_older_drift_is_not() {
     let world = World::with_cart();
     let id = world.add_record("'Totals are rounded' --link shop/cart.py::total");

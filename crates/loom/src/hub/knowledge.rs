@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use board::Text;
 use evidence::{Checker, Job, Site};
 use fabric::{Hub, Pair, Place, Slug};
+use formats::discussion::Decision;
 use records::capture::{self, Landed};
 use records::search::{Hit, Searcher};
 use records::{Catalog, Code, Delivery, Focus, Id, Kind, Library, Packet, Record, Writer};
 use serde::Serialize;
 use shuttle::Document;
 use sys::fs;
-use sys::text::count;
+use sys::text::{count, one_line, shorten};
 use sys::{Error, Interrupt, Machine, Result};
 
 use crate::config::{self, Config};
@@ -159,7 +160,7 @@ fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
     let (settings, discussion) =
         (config::records_of(Some(hub))?, weft.read(Document::Discussion.path())?.unwrap_or_default());
     let decisions = formats::discussion::decisions(&discussion).into_iter().filter(|_| settings.capture);
-    let decisions = capture::worth_keeping(decisions.collect());
+    let decisions = capture::worth_keeping(decisions.map(|it| qualified(it, &status.amendments)).collect());
     if decisions.is_empty() && !Library::of(hub).exists() {
         return Ok(false);
     }
@@ -193,4 +194,12 @@ fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
         );
     }
     Ok(true)
+}
+
+/// An amendment leaves the discussion as it is, so whoever reads one of its decisions must be told.
+fn qualified(decision: Decision, amendments: &[String]) -> Decision {
+    let caveat =
+        |text: &String| format!("An amendment to the task overrules this where they differ: {}", shorten(text, 300));
+    let parts = Vec::from_iter([decision.why].into_iter().chain(amendments.iter().map(caveat)));
+    Decision { why: one_line(&parts.join(" ")), ..decision }
 }
