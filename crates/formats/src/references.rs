@@ -27,6 +27,10 @@ pub enum ReferenceKind {
 
 /// Each once, in the order in which they stand.
 pub fn references(text: &str) -> Vec<Reference> {
+    // Each has a number or a scheme. Most intents have neither, and every status would pay for building the pattern.
+    if !text.contains(|letter: char| letter.is_ascii_digit()) && !text.contains("://") {
+        return Vec::new();
+    }
     let pattern = regex!(
         r#"(?x-u)
         (?<link> https?:// (?: [!\#-&*-;=?-Z\\^_a-~] | \( [!\#-&*-;=?-Z^_a-~]* \) )+ )
@@ -77,5 +81,8 @@ mod tests {
             (Link, "https://example.com/browse/OPS-1"),
         ];
         assert_eq!(found, expected.map(|(kind, value)| (kind, value.to_owned())));
+        for (kind, value) in expected {
+            assert_eq!(references(value), [Reference { kind, value: value.to_owned() }]);
+        }
     }
 }

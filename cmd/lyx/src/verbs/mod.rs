@@ -66,8 +66,7 @@ pub enum Public {
     /// Tell what has landed, what it assumed and cost, and what needs you
     Report(report::Report),
     /// Keep a list of tasks, and run them side by side
-    #[command(subcommand)]
-    Board(board::Verb),
+    Board(board::Board),
     /// Drain the board with many machines, through Temporal
     #[command(subcommand)]
     Fleet(fleet::Verb),
@@ -161,7 +160,7 @@ impl Public {
             Self::Watch => watch::run(context),
             Self::Ui(ui) => ui.run(context),
             Self::Report(report) => report.run(context),
-            Self::Board(verb) => verb.run(context),
+            Self::Board(board) => board.verb.run(context),
             Self::Fleet(verb) => verb.run(context),
             Self::Recipe(verb) => verb.run(context),
             Self::Doctor => doctor::run(context),

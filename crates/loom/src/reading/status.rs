@@ -123,6 +123,8 @@ impl Status {
     }
 
     fn read_with(pair: &Pair, assess: fn(Reading<'_>) -> Result<(Stakes, Vec<Standing>)>) -> Result<Self> {
+        // First, since a snapshot keeps the open repository to itself, and a second one is slow to open.
+        let claim = pair.foreign_claim()?;
         // Asked before and after, so that a driver which starts or ends meanwhile is not taken for a dead one.
         let was_held = Lock::is_held(&pair.lock_path());
         let weft = pair.snapshot()?;
@@ -132,7 +134,7 @@ impl Status {
         else {
             return Err(no_run(pair));
         };
-        let (holder, claim) = (Lock::holder(&pair.lock_path()).filter(|_| is_held), pair.foreign_claim()?);
+        let holder = Lock::holder(&pair.lock_path()).filter(|_| is_held);
         // A task has not stopped until its last steps are pushed and its claim is released.
         let is_pushing = holder.as_ref().is_some_and(|it| !it.is_this_process()) && pair.hub.weft_url()?.is_some();
         let state = TaskState::of(if is_pushing { State::Running } else { walk.state }, is_held || claim.is_some());

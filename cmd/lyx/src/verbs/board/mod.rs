@@ -21,7 +21,13 @@ use crate::context::Context;
 use crate::output::Reply;
 use crate::screen::{Screen, Tone};
 
-// Not deferred as the others are, since the help would then list the options of a run after those of every command.
+// Deferred as a whole. One by one, the verbs' help would list the options of a run after those of every command.
+#[derive(clap::Args)]
+pub struct Board {
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Put a task on the board
