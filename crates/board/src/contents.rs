@@ -85,7 +85,8 @@ impl Contents {
                 None if self.entries.len() > 100 || found.len() > 10 => "and the board has no such task".to_owned(),
                 None => {
                     let others = tasks().map(|it| it.slug.as_str()).filter(|name| *name != entry.slug.as_str());
-                    format!("and the board has no such task; {}", did_you_mean(other.as_str(), others))
+                    let remedy = did_you_mean(other.as_str(), others);
+                    format!("and the board has no such task (one made by `lyx run` is not on it); {remedy}")
                 }
             };
             found.push((entry.slug.clone(), format!("`{}` comes after `{other}`, {why}", entry.slug)));

@@ -173,3 +173,13 @@ fn a_file_that_takes_a_finished_tasks_name_is_not_taken_for_done() {
     put(&world.board("tasks/add-numbers.md"), "# Something else\n");
     world.typed("board show add-numbers").says("status", "broken").says("reason", "another task has its name");
 }
+
+#[test]
+fn the_board_says_that_a_task_made_by_run_is_not_on_it() {
+    let world = World::new();
+    world.run(&["--recipe", "quick", "--engine", "manual"]).stops(3, "waiting");
+    world.typed(&format!("board add Next --after {SLUG}")).fails("bad_input").says("error", "made by `lyx run`");
+    let listed = world.typed("board list --human").stdout;
+    assert_contains(&listed, "The board has no task.");
+    assert_contains(&listed, "lyx status");
+}

@@ -116,7 +116,12 @@ fn parsed(slugs: &[String]) -> Result<Vec<Slug>> {
 fn list(context: &Context) -> Result<Reply> {
     let agenda = context.place()?.hub.as_ref().map(Agenda::of_board).transpose()?.unwrap_or_default();
     let items = [&agenda.tasks[..], &agenda.notes].concat();
-    let screen = tasks::with_needs(tasks::list(Screen::default(), &items), &items);
+    let screen = if items.is_empty() {
+        let hints = ["lyx board add \"WHAT TO DO\"", "for the tasks made by `lyx run`: lyx status"];
+        Screen::default().line("The board has no task.").hints(&hints.map(String::from))
+    } else {
+        tasks::with_needs(tasks::list(Screen::default(), &items), &items)
+    };
     Reply::new(
         &agenda,
         agenda.faults.iter().fold(screen, |screen, fault| screen.put(Tone::Bad, "broken: ").line(fault)),
