@@ -56,6 +56,10 @@ fn checklist(text: &str) -> Items {
             None => regex_captures!(r"^\s*(```+|~~~+)[^`]*$", line).map(|(_, fence)| (fence, index)),
         };
         let item = regex_captures!(r"^[\s>]*(?:(?:[-*+•–]|[0-9]+[.)])\s*)?\[\s*\](?:\s+|$|([^(\[]))(.*)", line);
+        if is_prose && regex_is_match!(r"\x1b\[.*\[\s*\]|\[\s*\].*\x1b\[", line) {
+            items.push((index, Err("this box has a terminal's colour codes; save the list as plain text".to_owned())));
+            continue;
+        }
         let Some((_, first, rest)) = item.filter(|_| is_prose) else { continue };
 
         let is_wrapped = |next: &&&str| regex_is_match!(r"^[\pL(]", next);
@@ -173,6 +177,7 @@ mod tests {
         assert_eq!(read(list), ["2 One|Why.\n- [ ] a part|{}", "6 Two||{}", "13 Three||{}", "14 Four||{}"]);
         assert_eq!(read("- [ ] A long\ntitle\n```x``` stays\n- [ ] B"), ["1 A long title||{}", "4 B||{}"]);
         assert!(read("- [ ] A\n```\n- [ ] B")[0].starts_with("f:2: what begins here"));
+        assert!(read("- [ ] A\n\x1b[32m- [ ] B\x1b[0m")[0].starts_with("f:2: this box has a terminal's colour codes"));
         assert!(read("- [x] Done").is_empty());
         assert!(read("- One\n- Two")[0].starts_with("f: has no task"));
     }
