@@ -168,24 +168,3 @@ fn is_litter(path: &Path, is_folder: bool) -> bool {
         _ => is_folder && MARKS.iter().any(|mark| path.join(mark).exists()),
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    #[ignore = "long"]
-    fn the_limit_of_files_holds_from_both_sides() {
-        let (top, files) = (sys::temporary::folder().unwrap(), sys::temporary::folder().unwrap());
-        for number in 0..1000 {
-            std::fs::write(files.path().join(number.to_string()), "").unwrap();
-        }
-        for number in 0..FILE_LIMIT / 1000 {
-            std::os::unix::fs::symlink(files.path(), top.path().join(number.to_string())).unwrap();
-        }
-        let survey = || Survey::of(top.path(), &Patterns::new(&[]).unwrap());
-        assert_eq!(survey().unwrap().0.len(), 500_000);
-        std::fs::write(top.path().join("one more"), "").unwrap();
-        assert!(survey().unwrap_err().message.contains("the limit of 500000 files"));
-    }
-}

@@ -148,6 +148,30 @@ fn of_boards_and_contracts() {
 
 #[test]
 #[ignore = "long"]
+fn of_the_files_of_a_checkout() {
+    let world = adopted();
+    put(
+        &world.board("config/runners.yaml"),
+        "sh: {files: check.sh, command: 'sh check.sh {report}', toolchain: pwd}\n",
+    );
+    put(&world.root.join("c.yaml"), "name: c\nsignature: f\nimpl: check.sh::f\ntests: [check.sh::f]\n");
+    put(&world.repo.join("check.sh"), "");
+    world.typed("contract put ../c.yaml").succeeds();
+    let own = world.git(&["ls-files", "--cached", "--others", "--exclude-standard"]).lines().count();
+    // Each link to this folder counts as all its files.
+    (0..1000).for_each(|number| put(&world.root.join(format!("thousand/{number}")), ""));
+    for number in 0..499 {
+        std::os::unix::fs::symlink("../thousand", world.repo.join(number.to_string())).unwrap();
+    }
+    holds(&world, 500_000, "500000 files", |count| {
+        let _ = fs::remove_dir_all(world.repo.join("rest"));
+        (499_000 + own..count).for_each(|number| put(&world.repo.join(format!("rest/{number}")), ""));
+        "contract status".into()
+    });
+}
+
+#[test]
+#[ignore = "long"]
 fn of_records() {
     let world = adopted();
     // With its front matter, a text of the whole size is too much.
