@@ -81,7 +81,8 @@ class Life(GitHubRig):
     def test_the_text_is_kept_current_until_someone_edits_it(self) -> None:
         pull = self.propose()
         self.github.comment(1, "ann", "More")
-        self.assert_says(self.propose().body, "1.txt (+2 -0)")
+        self.github.status(pull.head_sha, "ci", "failure", "Red")
+        self.assert_says(self.propose().body, "1.txt (+2 -0)", "Revised:\n- for 1 request by reviewers")
         pull.body = "In ann's words"
         self.github.comment(1, "ann", "Still more")
         self.assertEqual((self.propose().body, len(self.subjects(pull))), ("In ann's words", 3))

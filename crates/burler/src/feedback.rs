@@ -2,6 +2,7 @@
 
 use formats::Finding;
 use gateway::{Gateway, Record};
+use git::Snapshot;
 use shed::Flow;
 use sys::Result;
 
@@ -15,6 +16,15 @@ pub struct Feedback(Ledger);
 impl Feedback {
     pub fn of(record: &Record) -> Result<Self> {
         Ok(Self(record.store.load(&Ledger::path(SEGMENT))?.unwrap_or_default()))
+    }
+
+    pub fn in_snapshot(weft: &Snapshot) -> Result<Self> {
+        Ok(Self(weft.load(&Ledger::path(SEGMENT))?.unwrap_or_default()))
+    }
+
+    /// Of all rounds, oldest first.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.0.rounds.iter().flat_map(|round| &round.findings)
     }
 
     /// Adds a round, which takes over the findings of one that is not answered yet.

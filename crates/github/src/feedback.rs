@@ -13,6 +13,9 @@ use ureq::http::Method;
 use crate::{PullRequest, Repository};
 
 const TEXT_LIMIT: usize = 8000;
+/// How the keys of each kind of comment begin, and where GitHub lists them.
+const COMMENTS: [(&str, &str, &str); 3] =
+    [("review", "pulls", "reviews"), ("line-comment", "pulls", "comments"), ("comment", "issues", "comments")];
 const FAILED: [&str; 3] = ["failure", "timed_out", "startup_failure"];
 /// Actions cancels a job at its `timeout-minutes`, and only this note tells that from a person's doing.
 const OVERTIME: &str = "exceeded the maximum execution time";
@@ -25,6 +28,13 @@ pub struct Remark {
     pub text: String,
     /// Set for one that does not count, since this person has no write access.
     pub outsider: Option<String>,
+}
+
+impl Remark {
+    /// Whether the remark with this key is a person's, and not a check's.
+    pub fn is_a_comment(key: &str) -> bool {
+        key.rsplit_once('-').is_some_and(|(start, _)| COMMENTS.iter().any(|(kind, ..)| start == *kind))
+    }
 }
 
 /// A review, a comment on a line, or a comment on the whole.
@@ -58,9 +68,7 @@ impl Repository {
 
     fn comments(&self, number: u64, known: &BTreeSet<String>) -> Result<Vec<Remark>> {
         let (mut remarks, mut rights) = (Vec::new(), BTreeMap::new());
-        let lists =
-            [("review", "pulls", "reviews"), ("line-comment", "pulls", "comments"), ("comment", "issues", "comments")];
-        for (kind, parent, list) in lists {
+        for (kind, parent, list) in COMMENTS {
             for comment in self.client.list::<Comment>(&self.path(&format!("/{parent}/{number}/{list}")), None)? {
                 let (key, body) = (format!("{kind}-{}", comment.id), comment.body.unwrap_or_default());
                 let objects = matches!(comment.state.as_deref(), None | Some("CHANGES_REQUESTED" | "COMMENTED"));

@@ -61,6 +61,24 @@ fn a_draft_of_an_amended_task_says_what_may_have_overruled_it() {
 }
 
 #[test]
+fn what_a_reviewer_has_overruled_is_marked_in_the_commit_the_report_and_the_drafts() {
+    let world = World::with_cart();
+    let script = editing("shop/cart.py", "s/, 2)/, 4)/", "- Round half to even, because the auditors ask for it.");
+    world.script(&format!("{script}\non_round() {{ echo down >rounding.txt; approve review; report; }}"));
+    world.run(&["--until", "Finalize"]).stops(4, "paused");
+    world.lyx(&["loom", "reject", "Round down instead.", "--task", SLUG]).succeeds();
+    world.resume().lands();
+
+    let message = sys::text::one_line(&world.message());
+    assert_contains(&message, "Revised: - for 1 request by reviewers");
+    assert!(!message.contains("Round down"));
+    let draft = world.record(&format!("show {}", world.record("triage").table("drafts", &["id"]))).text("rationale");
+    assert!(draft.contains("A reviewer overrules this") && draft.ends_with("Round down instead."), "{draft}");
+    assert_contains(&message, "Assumed before that:");
+    world.typed("report").succeeds().says("landed", "Asked for since, which goes before the above");
+}
+
+#[test]
 fn drift_that_a_task_causes_is_a_finding_of_its_review_and_older_drift_is_not() {
     let world = World::with_cart();
     let id = world.add_record("'Totals are rounded' --link shop/cart.py::total");

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use board::Text;
+use burler::Feedback;
 use evidence::{Checker, Job, Site};
 use fabric::{Hub, Pair, Place, Slug};
 use formats::discussion::Decision;
@@ -15,6 +16,7 @@ use sys::fs;
 use sys::text::{count, one_line, shorten};
 use sys::{Error, Interrupt, Machine, Result};
 
+use crate::approval::objections;
 use crate::config::{self, Config};
 use crate::{Status, agenda, furniture, history};
 
@@ -160,7 +162,9 @@ fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
     let (settings, discussion) =
         (config::records_of(Some(hub))?, weft.read(Document::Discussion.path())?.unwrap_or_default());
     let decisions = formats::discussion::decisions(&discussion).into_iter().filter(|_| settings.capture);
-    let decisions = capture::worth_keeping(decisions.map(|it| qualified(it, &status.amendments)).collect());
+    let objections = objections(&Feedback::in_snapshot(&weft)?);
+    let decisions =
+        capture::worth_keeping(decisions.map(|it| qualified(it, &status.amendments, &objections)).collect());
     if decisions.is_empty() && !Library::of(hub).exists() {
         return Ok(false);
     }
@@ -196,10 +200,11 @@ fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
     Ok(true)
 }
 
-/// An amendment leaves the discussion as it is, so whoever reads one of its decisions must be told.
-fn qualified(decision: Decision, amendments: &[String]) -> Decision {
-    let caveat =
-        |text: &String| format!("An amendment to the task overrules this where they differ: {}", shorten(text, 300));
-    let parts = Vec::from_iter([decision.why].into_iter().chain(amendments.iter().map(caveat)));
+/// Amendments and objections leave the discussion as it is, so whoever reads one of its decisions must be told.
+fn qualified(decision: Decision, amendments: &[String], objections: &[String]) -> Decision {
+    let amended = amendments.iter().map(|text| ("An amendment to the task", text));
+    let later = amended.chain(objections.iter().map(|text| ("A reviewer", text)));
+    let caveats = later.map(|(who, text)| format!("{who} overrules this where they differ: {}", shorten(text, 300)));
+    let parts = Vec::from_iter([decision.why].into_iter().chain(caveats));
     Decision { why: one_line(&parts.join(" ")), ..decision }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use burler::Ledger;
+use burler::{Feedback, Ledger};
 use evidence::{Claim, Evidence, Kind, Obligation};
 use gateway::Gateway;
 use git::Tally;
@@ -10,10 +10,11 @@ use landing::{Message, Mode};
 use shed::Flow;
 use shuttle::Document;
 use sys::Result;
-use sys::text::shorten;
+use sys::text::{count, shorten};
 
 use super::Rows;
 use super::documents::plan_or_intent;
+use crate::approval::objections;
 
 const PATH: &str = "summary.md";
 const WIDTH: usize = 72;
@@ -35,6 +36,8 @@ impl Rows {
         let references =
             formats::references(&gateway.terms.intent).into_iter().map(|it| git::without_secrets(&it.value));
         let issue = self.task.flags.issue.as_ref();
+        let revision = Vec::from_iter(revision(gateway)?);
+        let is_as_planned = self.task.amendments.is_empty() && revision.is_empty();
 
         let sections = [
             ("Changed", git.tallies(&journal.base, &git.head()?)?.iter().map(describe).collect()),
@@ -42,7 +45,8 @@ impl Rows {
             ("Checked", checked),
             ("Flaky", flakes(gateway)?),
             ("Amended", self.task.amendments.clone()),
-            (if self.task.amendments.is_empty() { "Assumed" } else { "Assumed before that" }, assumptions(gateway)?),
+            ("Revised", revision),
+            (if is_as_planned { "Assumed" } else { "Assumed before that" }, assumptions(gateway)?),
             ("Left open by the review", minor_findings(gateway)?),
             ("See", references.filter(|it| Some(it) != issue && !plan.summary.contains(it)).collect()),
         ];
@@ -72,6 +76,14 @@ fn flakes(gateway: &Gateway) -> Result<Vec<String>> {
         }
     }
     Ok(found.into_iter().collect())
+}
+
+/// People's objections are counted and not quoted: they were not written for the project's history, and a quoted
+/// "fixes #12" would close that issue.
+fn revision(gateway: &Gateway) -> Result<Option<String>> {
+    let objections = objections(&Feedback::of(&gateway.record)?).len();
+    let text = format!("for {} by reviewers, which the first paragraphs may not reflect", count(objections, "request"));
+    Ok((objections > 0).then_some(text))
 }
 
 fn assumptions(gateway: &Gateway) -> Result<Vec<String>> {

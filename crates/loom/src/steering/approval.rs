@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use burler::Feedback;
 use evidence::Approval;
 use fabric::Pair;
 use formats::{Finding, Severity};
 use gateway::Journal;
 use git::TreeId;
+use github::Remark;
 use shed::RowName;
 use sys::{Code, Error, Result};
 
@@ -18,6 +20,8 @@ use crate::run::require;
 use crate::run::task::Task;
 use crate::view::Sight;
 use crate::{Status, TaskState};
+
+const REJECTED: &str = "rejected";
 
 /// The code as a person has it before them.
 struct Seen {
@@ -106,7 +110,13 @@ pub fn reject(pair: &Pair, why: &str) -> Result<()> {
 }
 
 pub(crate) fn rejection(summary: String) -> Finding {
-    Finding { key: "rejected".to_owned(), severity: Severity::Blocking, location: None, summary }
+    Finding { key: REJECTED.to_owned(), severity: Severity::Blocking, location: None, summary }
+}
+
+/// What people have said against the finished change. The discussion and the plan do not show it, and may be overruled.
+pub(crate) fn objections(feedback: &Feedback) -> Vec<String> {
+    let is_a_persons = |finding: &&Finding| finding.key == REJECTED || Remark::is_a_comment(&finding.key);
+    feedback.findings().filter(is_a_persons).map(|finding| finding.summary.clone()).collect()
 }
 
 /// Names all but the code that stands before a person at `row`. The code has an approval of its own.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use burler::Feedback;
 use fabric::{Hub, Identity, Pair, Slug};
 use formats::plan::Plan;
 use gateway::{Action, AgentStep, Journal, LaneEvent, Step};
@@ -12,6 +13,7 @@ use sys::clock::{Timestamp, seconds_between};
 use sys::{Error, Result};
 
 use super::phase::{Phase, Phases};
+use crate::approval::objections;
 use crate::history::{self, Event};
 use crate::run::task::Task;
 use crate::run::{RECIPE, STATUS};
@@ -171,7 +173,9 @@ impl Past {
             formats::discussion::assumptions(&self.weft.read(Document::Discussion.path())?.unwrap_or_default());
         let amended =
             self.task.amendments.iter().map(|text| format!("Amended since, which goes before the above: {text}"));
-        Ok(if assumed.is_empty() { assumed } else { assumed.into_iter().chain(amended).collect() })
+        let asked = objections(&Feedback::in_snapshot(&self.weft)?);
+        let asked = asked.iter().map(|text| format!("Asked for since, which goes before the above: {text}"));
+        Ok(if assumed.is_empty() { assumed } else { assumed.into_iter().chain(amended).chain(asked).collect() })
     }
 }
 
