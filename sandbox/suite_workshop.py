@@ -83,6 +83,15 @@ class OnATerminal(ScriptedRig):
         self.type(user, "second", "Down", "Enter")
         self.assertIn(f"opening {self.repo}-hub/second", self.await_screen(user, "exit 0"))
 
+    def test_nothing_is_asked_where_a_program_waits_for_json(self) -> None:
+        self.lyx("fabric", "add", "first")
+        self.lyx("fabric", "add", "second")
+        self.lyx("record", "set-status", self.lyx("record", "add", "Totals are rounded")["id"], "draft")
+        self.lyx("config", "tools", "--set", "reports=https://github.com/acme/app")
+        verbs = ("ide", "record triage", "selfreport bug Hangs")
+        user = self.open_users_terminal("; ".join(f"lyx {it} --json; lyx {it} | cat" for it in verbs), rows=200)
+        self.assertEqual(self.await_screen(user, "exit 0").count('{"ok":'), 6)
+
     def test_a_broken_edit_is_offered_again(self) -> None:
         editor = self.home / "editor"
         editor.write_text("""if mkdir ~/once 2>/dev/null; then echo '{% if %}'; else echo Mended.; fi >"$1" """)

@@ -69,3 +69,26 @@ pub struct OfTask<T: clap::Args> {
     #[command(flatten)]
     pub options: T,
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    fn unexplained(command: &clap::Command) -> Vec<String> {
+        let is_bare = |arg: &&clap::Arg| arg.get_help().is_none_or(|help| help.to_string().starts_with('['));
+        let own = command
+            .get_arguments()
+            .filter(|arg| !arg.is_hide_set())
+            .filter(is_bare)
+            .map(|arg| arg.get_id().to_string());
+        let below = command.get_subcommands().filter(|verb| !verb.is_hide_set()).flat_map(unexplained);
+        own.chain(below).map(|name| format!("{} {name}", command.get_name())).collect()
+    }
+
+    #[test]
+    fn every_argument_says_what_it_is() {
+        let mut lyx = super::Cli::command();
+        lyx.build();
+        assert_eq!(unexplained(&lyx), [""; 0]);
+    }
+}

@@ -6,6 +6,8 @@ use fabric::{Hub, Pair, Place, Slug};
 use sys::{Code, Error, IoContext, Machine, Result, fs};
 
 use crate::cli::Globals;
+use crate::editor;
+use crate::output::Format;
 
 #[derive(Clone)]
 pub struct Context {
@@ -14,16 +16,23 @@ pub struct Context {
     pub folder: PathBuf,
     /// The task that `--task` names.
     pub task: Option<Slug>,
+    format: Format,
 }
 
 impl Context {
-    pub fn new(globals: Globals) -> Result<Self> {
+    pub fn new(globals: Globals, format: Format) -> Result<Self> {
         let folder = globals.folder.unwrap_or_else(|| ".".into());
         Ok(Self {
             machine: machine()?,
             folder: folder.canonicalize().cannot("open the folder", &folder)?,
             task: globals.task.map(|slug| slug.parse()).transpose()?,
+            format,
         })
+    }
+
+    /// Whether a verb may ask for what it was not given. A program that waits for JSON would wait for ever.
+    pub fn may_ask(&self) -> bool {
+        self.format == Format::Human && editor::can_ask()
     }
 
     /// The same, for a verb that may be given its task in another way than by `--task`.

@@ -31,7 +31,7 @@ fn main() -> ExitCode {
     match cli.verb {
         verbs::Verb::Internal(helper) => helper.run(),
         verbs::Verb::Public(verb) => {
-            output::finish(format, Context::new(cli.globals).and_then(|context| verb.run(&context)))
+            output::finish(format, Context::new(cli.globals, format).and_then(|context| verb.run(&context)))
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Completions {
+    /// The shell that is to read the script
     #[arg(value_parser = ["bash", "elvish", "fish", "powershell", "zsh"])]
     shell: String,
 }

@@ -32,6 +32,7 @@ pub struct Config {
 enum Verb {
     /// Open a module's file in your editor, and check it
     Edit {
+        /// As a bare `config` names it
         #[arg(value_name = "MODULE")]
         module: String,
         /// This machine's own file

@@ -13,7 +13,7 @@ const USUAL: [&str; 6] = ["code", "cursor", "codium", "zed", "idea", "subl"];
 
 #[derive(clap::Args)]
 pub struct Ide {
-    /// [default: the task of the current worktree, or one that you pick]
+    /// The task [default: the task of the current worktree, or one that you pick]
     #[arg(value_name = "SLUG")]
     slug: Option<String>,
 }
@@ -23,7 +23,8 @@ impl Ide {
         let (hub, machine) = (context.hub()?, &context.machine);
         let pair = match (&self.slug, context.pair()) {
             (Some(slug), _) => context.pair_at_work(Some(slug))?,
-            (None, Err(error)) => pick(&hub)?.ok_or(error)?,
+            (None, Err(error)) if context.may_ask() => pick(&hub)?.ok_or(error)?,
+            (None, Err(error)) => return Err(error),
             (None, pair) => pair?,
         };
         if !pair.exists()? {
@@ -53,7 +54,7 @@ impl Ide {
 /// Those that need a person come first.
 fn pick(hub: &Hub) -> Result<Option<Pair>> {
     let mut items = Agenda::of_hub(hub)?.tasks;
-    items.retain(|item| editor::can_ask() && hub.pair(&item.slug).has_worktree());
+    items.retain(|item| hub.pair(&item.slug).has_worktree());
     let columns = crate::screen::columns() - 4;
     let line = |item: &loom::agenda::Item| {
         let text = printable(&format!("{:<12}{}  {}", item.status.to_string(), item.slug, item.title));

@@ -17,6 +17,7 @@ use crate::output::Reply;
 pub enum Verb {
     /// Write the records as a bundle
     Export {
+        /// The bundle's folder
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         /// Also the private records, and those that look as if they held a secret
@@ -28,6 +29,7 @@ pub enum Verb {
     },
     /// Take a bundle's concepts in as records
     Import {
+        /// The bundle's folder
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         /// The name by which a later import knows this bundle [default: the folder's]
@@ -41,6 +43,7 @@ pub enum Verb {
     },
     /// Check a bundle. Exits 2 on a critical finding, and 1 on a warning
     Lint {
+        /// The bundle's folder
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         /// The rules of OKF v0.2, or the stricter ones of ClickHouse's Loom

@@ -21,6 +21,7 @@ pub enum Verb {
     Show(Named),
     /// Put a copy of a recipe on the board, to make your own of
     New {
+        /// The copy's name, for `--recipe`
         name: String,
         /// The one to copy
         #[arg(long, value_name = "RECIPE", default_value = "quick")]
@@ -56,6 +57,7 @@ pub enum Verb {
     Sync(Sync),
     /// Put the shipped recipe back. Your edit stays in the board's history
     Reset {
+        /// As `recipe list` names it
         #[arg(value_name = "RECIPE")]
         name: String,
     },

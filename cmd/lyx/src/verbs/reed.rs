@@ -21,6 +21,7 @@ pub enum Verb {
     },
     /// Type a message to the agent, and press Enter
     Send {
+        /// The message
         #[arg(allow_hyphen_values = true)]
         text: String,
         #[command(flatten)]

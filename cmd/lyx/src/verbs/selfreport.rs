@@ -11,6 +11,7 @@ use crate::{editor, progress};
 
 #[derive(clap::Args)]
 pub struct Selfreport {
+    /// What you are reporting
     #[arg(value_parser = one_of::<Kind>())]
     kind: Kind,
     /// What is wrong, or what you wish for. With --task, that task's route and reason are added
@@ -36,7 +37,7 @@ impl Selfreport {
         let text = |screen: Screen| screen.put(Tone::Strong, &report.title).line("\n").line(&report.body).line("");
 
         let (confirmation, screen) = match (self.confirm, &report.repository) {
-            (None, Some(repository)) if editor::can_ask() => {
+            (None, Some(repository)) if context.may_ask() => {
                 progress::say(&text(Screen::for_stderr()));
                 let question =
                     format!("File exactly this on {}, for its readers to see?", crate::screen::printable(repository));

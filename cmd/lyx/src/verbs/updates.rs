@@ -12,7 +12,7 @@ use crate::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Diff {
-    /// [default: all]
+    /// Only these [default: all]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// Show your own edits too
@@ -22,7 +22,7 @@ pub struct Diff {
 
 #[derive(clap::Args)]
 pub struct Sync {
-    /// [default: all]
+    /// Only these [default: all]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// Where you and the update have changed the same lines, keep yours

@@ -13,10 +13,13 @@ use crate::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Edit {
+    /// The task or note
     #[arg(value_name = "SLUG")]
     slug: Option<String>,
+    /// A new title
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     title: Option<String>,
+    /// A new body
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     body: Option<String>,
     /// Read the body from a file, or from stdin with `-`

@@ -43,6 +43,7 @@ pub enum Verb {
     List,
     /// Show a task or a note
     Show {
+        /// The task or note
         #[arg(value_name = "SLUG")]
         slug: Option<String>,
     },
@@ -50,6 +51,7 @@ pub enum Verb {
     Edit(edit::Edit),
     /// Take tasks or notes off the board. Their text stays in its history
     Remove {
+        /// The tasks or notes
         #[arg(value_name = "SLUG", required_unless_present = "done")]
         slugs: Vec<String>,
         /// All tasks that are done
@@ -68,7 +70,7 @@ pub enum Verb {
 // What an entry has beside its words. A doc comment would take the place of the verbs' own.
 #[derive(clap::Args)]
 pub struct Fields {
-    /// [default: normal]
+    /// Which tasks a drain starts first [default: normal]
     #[arg(long, value_parser = one_of::<Priority>())]
     priority: Option<Priority>,
     /// Start only from a parent that has this task's work

@@ -22,6 +22,7 @@ pub struct Import {
 
 #[derive(clap::Args)]
 pub struct Export {
+    /// The folder to write them in
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// Replace files there that have changes which the hub lacks

@@ -23,7 +23,10 @@ pub enum Verb {
     Status,
     /// Show a contract's packet: itself, the signatures that it calls, and what calls it
     #[command(visible_alias = "show")]
-    Get { name: String },
+    Get {
+        /// As `contract status` names it
+        name: String,
+    },
     /// Add or change a contract, and say what that invalidates
     Put {
         /// Its YAML; `-` reads stdin
@@ -31,6 +34,7 @@ pub enum Verb {
     },
     /// List the contracts that depend on one
     Dependents {
+        /// As `contract status` names it
         name: String,
         /// Also those that depend on them
         #[arg(long)]
@@ -40,11 +44,13 @@ pub enum Verb {
     Verify(verify::Verify),
     /// Say that you have reviewed inferred contracts
     Confirm {
+        /// As `contract status` names them
         #[arg(required = true, value_name = "NAME")]
         names: Vec<String>,
     },
     /// Put contracts out of force; their records stay
     Remove {
+        /// As `contract status` names them
         #[arg(required = true, value_name = "NAME")]
         names: Vec<String>,
     },

@@ -10,7 +10,7 @@ use crate::verbs::record::reply;
 
 #[derive(clap::Args)]
 pub struct Verify {
-    /// [default: all that have an implementation]
+    /// Only these [default: all that have an implementation]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// Also all that depend on them
@@ -26,6 +26,7 @@ pub struct Verify {
 
 #[derive(clap::Args)]
 pub struct Revoke {
+    /// As `contract status` names them
     #[arg(value_name = "NAME", required_unless_present = "all")]
     names: Vec<String>,
     /// Those of every contract

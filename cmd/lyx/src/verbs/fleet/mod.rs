@@ -41,7 +41,7 @@ pub struct Run {
 
 #[derive(clap::Args)]
 pub struct Which {
-    /// [default: the whole fleet]
+    /// Only these tasks [default: the whole fleet]
     #[arg(value_name = "SLUG")]
     slugs: Vec<String>,
 }
@@ -60,18 +60,20 @@ pub struct Worker {
     /// What it has, for tasks that name it under --needs. Each client that is installed is a label too
     #[arg(long, value_name = "LABELS", value_parser = |text: &str| Flags::labels(text).map(|it| it.join(",")))]
     label: Vec<String>,
-    /// [default: this machine's]
+    /// The name that the status shows [default: this machine's]
     #[arg(long)]
     name: Option<String>,
 }
 
 #[derive(clap::Args)]
 pub struct Dev {
+    /// How many workers to start
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..=32))]
     workers: u16,
     /// How many tasks each runs at once
     #[arg(short, long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: u16,
+    /// The server's port, on 127.0.0.1
     #[arg(long, value_name = "N", default_value_t = 7233, value_parser = clap::value_parser!(u16).range(1..))]
     port: u16,
 }

@@ -10,7 +10,7 @@ use crate::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Docs {
-    /// [default: the project's top]
+    /// The folder to write them in [default: the project's top]
     #[arg(long = "into", alias = "out", value_name = "DIR")]
     out: Option<PathBuf>,
     /// Write nothing, and exit 1 if a page is behind

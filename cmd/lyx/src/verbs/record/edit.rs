@@ -19,6 +19,7 @@ pub struct Fields {
     /// A command that passes if it is met, run from the project's top
     #[arg(long, value_name = "CMD")]
     test: Option<String>,
+    /// A word to find it by. Repeat it for more
     #[arg(long, value_name = "WORD", value_delimiter = ',')]
     tag: Vec<String>,
     /// Where it comes from, such as an issue's address
@@ -31,6 +32,7 @@ pub struct Fields {
 
 #[derive(clap::Args)]
 pub struct Edit {
+    /// The record, as `record list` names it
     id: String,
     /// Its new words. The code that is tied to it is drift until you confirm that
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]

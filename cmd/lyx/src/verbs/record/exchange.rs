@@ -14,6 +14,7 @@ use crate::screen::{Screen, Tone};
 
 #[derive(clap::Args)]
 pub struct Import {
+    /// The snapshot's folder
     #[arg(value_name = "DIR", default_value = ".loom")]
     folder: PathBuf,
     #[command(flatten)]
@@ -22,6 +23,7 @@ pub struct Import {
 
 #[derive(clap::Args)]
 pub struct Export {
+    /// The snapshot's folder
     #[arg(value_name = "DIR", default_value = ".loom")]
     folder: PathBuf,
     /// Also the private records, and those that look as if they held a secret

@@ -15,10 +15,13 @@ use crate::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Filter {
+    /// Only those of this kind
     #[arg(long, value_parser = super::kind)]
     kind: Option<Kind>,
+    /// Only those in this state
     #[arg(long, value_parser = one_of::<State>(), hide_possible_values = true)]
     status: Option<State>,
+    /// Only those with this tag
     #[arg(long, value_name = "WORD")]
     tag: Option<String>,
     /// Drafts and retired records too
@@ -40,6 +43,7 @@ pub struct Reach {
 
 #[derive(clap::Args)]
 pub struct Search {
+    /// The words to look for
     #[arg(required = true)]
     query: Vec<String>,
     #[command(flatten)]
@@ -48,6 +52,7 @@ pub struct Search {
 
 #[derive(clap::Args)]
 pub struct Related {
+    /// The record, as `record list` names it
     id: String,
     #[command(flatten)]
     reach: Reach,
@@ -55,6 +60,7 @@ pub struct Related {
 
 #[derive(clap::Args)]
 pub struct Context {
+    /// Files, folders or symbols
     #[arg(value_name = "PATH[::SYMBOL]", required = true)]
     places: Vec<String>,
     /// In tokens [default: the hub's]

@@ -8,6 +8,7 @@ use crate::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Link {
+    /// The record, as `record list` names it
     id: String,
     /// A file, a folder, a symbol such as src/cart.py::Cart.total, lines such as Makefile:10-20, or another record
     #[arg(value_name = "PATH[::SYMBOL]|ID", required = true)]
@@ -20,6 +21,7 @@ pub struct Link {
 
 #[derive(clap::Args)]
 pub struct Unlink {
+    /// The record, as `record list` names it
     id: String,
     /// A path means all that is tied in it
     #[arg(value_name = "PATH[::SYMBOL]|ID")]

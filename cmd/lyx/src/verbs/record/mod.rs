@@ -32,12 +32,17 @@ pub enum Verb {
     /// List the records that are in force
     List(find::Filter),
     /// Show a record, with its drift
-    Show { id: String },
+    Show {
+        /// The record, as `record list` names it
+        id: String,
+    },
     /// Change a record; without a flag, in your editor
     Edit(edit::Edit),
     /// Move a record to another state of its kind's lifecycle
     SetStatus {
+        /// The record, as `record list` names it
         id: String,
+        /// Its new state
         #[arg(value_parser = one_of::<State>())]
         status: State,
         #[command(flatten)]
@@ -45,6 +50,7 @@ pub enum Verb {
     },
     /// Retire a record for good. Its code, and the records that rest on it, are drift until you confirm them
     Supersede {
+        /// The record, as `record list` names it
         id: String,
         /// Its successor, which takes its anchors over
         #[arg(long, value_name = "ID")]
@@ -54,6 +60,7 @@ pub enum Verb {
     },
     /// Put a record out of force; set-status brings it back
     Archive {
+        /// The record, as `record list` names it
         id: String,
         #[command(flatten)]
         reason: Reason,
@@ -68,7 +75,7 @@ pub enum Verb {
     Confirm(check::Confirm),
     /// Run records' tests, and mark as implemented what passes
     Verify {
-        /// [default: all]
+        /// Only these records [default: all]
         ids: Vec<String>,
     },
     /// Follow code that has moved, and verify the requirements that have long been without drift
@@ -89,6 +96,7 @@ pub enum Verb {
     Conflicts(conflicts::Conflicts),
     /// Show what a record or a file's records rest on, and what rests on them
     Trace {
+        /// A record, or a file
         #[arg(value_name = "ID|PATH")]
         start: String,
     },
@@ -100,6 +108,7 @@ pub enum Verb {
     },
     /// List what is due for review, and the drafts and the requirements without code that have lain for long
     Stale {
+        /// How many days count as long
         #[arg(long, value_name = "N", default_value_t = records::health::USUAL_DAYS)]
         days: u32,
     },

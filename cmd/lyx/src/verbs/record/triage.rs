@@ -8,8 +8,8 @@ use views::recorded;
 
 use crate::context::Context;
 use crate::output::Reply;
+use crate::progress;
 use crate::screen::Screen;
-use crate::{editor, progress};
 
 #[derive(clap::Args)]
 pub struct Triage {
@@ -34,7 +34,7 @@ impl Triage {
         let waiting: Vec<&Record> = catalog.all().filter(|record| drafts.has(record) && !is_named(record)).collect();
         if self.accept_all {
             self.accept.extend(waiting.iter().map(|record| record.id.to_string()));
-        } else if self.accept.is_empty() && self.reject.is_empty() && editor::can_ask() {
+        } else if self.accept.is_empty() && self.reject.is_empty() && context.may_ask() {
             self.ask(&waiting);
         }
         let (mut accepted, mut rejected) = (Vec::new(), Vec::new());

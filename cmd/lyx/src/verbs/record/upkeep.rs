@@ -14,6 +14,7 @@ use crate::verbs::board;
 
 #[derive(clap::Args)]
 pub struct Task {
+    /// The spec, as `record list` names it
     id: String,
     /// The task's name [default: made from the record's words]
     #[arg(long)]

@@ -11,6 +11,7 @@ use crate::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Edit {
+    /// As `stencil list` names it
     #[arg(value_name = "STENCIL")]
     name: String,
     /// Make a stencil of your own: a rubric, an Agent row's prompt, or a part to include

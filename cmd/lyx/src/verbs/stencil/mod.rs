@@ -27,7 +27,7 @@ pub enum Verb {
     Edit(edit::Edit),
     /// Check stencils, and list every fault
     Validate {
-        /// [default: all]
+        /// Only these [default: all]
         #[arg(value_name = "STENCIL")]
         names: Vec<String>,
     },
@@ -39,11 +39,13 @@ pub enum Verb {
     Sync(Sync),
     /// Put the shipped stencil back. Your edit stays in the board's history
     Reset {
+        /// As `stencil list` names it
         #[arg(value_name = "STENCIL")]
         name: String,
     },
     /// Make your edit the shipped default, in a checkout of LoomYard's source
     Promote {
+        /// As `stencil list` names it
         #[arg(value_name = "STENCIL")]
         name: String,
         /// That checkout [default: the current one]

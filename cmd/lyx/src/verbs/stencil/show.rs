@@ -7,6 +7,7 @@ use crate::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Show {
+    /// As `stencil list` names it
     #[arg(value_name = "STENCIL")]
     name: String,
     /// Render it for this step of the task [default: the last that has it]

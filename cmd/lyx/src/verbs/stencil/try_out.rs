@@ -18,6 +18,7 @@ const LABEL_WIDTH: usize = 12;
 
 #[derive(clap::Args)]
 pub struct Try {
+    /// As `stencil list` names it
     #[arg(value_name = "STENCIL")]
     name: String,
     /// Only this step [default: every step that has the stencil in its prompt]
