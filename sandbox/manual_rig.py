@@ -1,4 +1,4 @@
-"""Types the examples of one page of the manual, in their order, into a shell."""
+"""Finds the commands that the manual shows, and types them into a shell."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 from rig import AGENT, ScriptedRig
 
 PROJECT = Path(__file__).parent.parent
+PAGES = ["README.md", *(str(path.relative_to(PROJECT)) for path in (PROJECT / "docs").rglob("*.md"))]
 ELSEWHERE = ("cargo ", "sandbox/run bench")
 """`.ci/run` has the first kind as they stand, and the second is a suite itself."""
 
@@ -17,14 +18,18 @@ def examples_of(page: str) -> list[str]:
     return [re.sub(r" +# .*", "", line) for block in blocks for line in block.splitlines()]
 
 
-class Page(ScriptedRig):
-    """`make test` passes, and `claude` is the stand-in of the cargo tests. A test fails if it leaves an example out."""
+def mentions_in(page: str) -> list[str]:
+    """The commands of lyx in its prose."""
+    prose = "".join((PROJECT / page).read_text().split("```")[::2])
+    spans = (" ".join(span.replace("\\|", "|").split()) for span in prose.split("`")[1::2])
+    return [span for span in spans if span.startswith("lyx ")]
 
-    page = ""
+
+class Reader(ScriptedRig):
+    """Has what a reader would: `make test` passes, and `claude` is the stand-in of the cargo tests."""
 
     def setUp(self) -> None:
         super().setUp()
-        self.left = [line for line in examples_of(self.page) if not line.startswith(ELSEWHERE)]
         (self.home / "bin").mkdir(exist_ok=True)
         (self.home / "bin/lyx").symlink_to(self.program)
         self.program_of("claude", AGENT.with_name("client.sh").read_text())
@@ -35,9 +40,6 @@ class Page(ScriptedRig):
         )
         self.add_files({"Makefile": "test deps lint:\n\ttrue\n"})
 
-    def tearDown(self) -> None:
-        self.assertEqual(self.left, [], f"these examples of {self.page} were not run")
-
     def program_of(self, name: str, script: str) -> None:
         (self.home / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.home / "bin" / name).chmod(0o755)
@@ -47,6 +49,27 @@ class Page(ScriptedRig):
             (self.repo / name).parent.mkdir(parents=True, exist_ok=True)
             (self.repo / name).write_text(text)
         self.commit_project()
+
+    def shell(self, line: str, code: int = 0) -> str:
+        pipe = subprocess.PIPE
+        shell = subprocess.Popen(["bash", "-c", line], cwd=self.repo, env=self.env, stdout=pipe, stderr=pipe, text=True)
+        return self.output_of(shell, code)
+
+    def serve_as_example_com(self, weft: object) -> None:
+        self.sh("git", "config", "--global", f"url.{weft}.insteadOf", "git@example.com:me/app-weft.git")
+
+
+class Page(Reader):
+    """Types the examples of one page, in their order. A test fails if it leaves one out."""
+
+    page = ""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.left = [line for line in examples_of(self.page) if not line.startswith(ELSEWHERE)]
+
+    def tearDown(self) -> None:
+        self.assertEqual(self.left, [], f"these examples of {self.page} were not run")
 
     def take(self, start: str, *swaps: tuple[str, object]) -> str:
         """Types the examples before the next that begins so, and gives that one, with its placeholders filled."""
@@ -67,11 +90,3 @@ class Page(ScriptedRig):
 
     def type_for_the_real_client(self, start: str, *swaps: tuple[str, object]) -> str:
         return self.shell(f"PATH={os.environ['CLIENTS']}:$PATH {self.take(start, *swaps)}")
-
-    def shell(self, line: str, code: int = 0) -> str:
-        pipe = subprocess.PIPE
-        shell = subprocess.Popen(["bash", "-c", line], cwd=self.repo, env=self.env, stdout=pipe, stderr=pipe, text=True)
-        return self.output_of(shell, code)
-
-    def serve_as_example_com(self, weft: object) -> None:
-        self.sh("git", "config", "--global", f"url.{weft}.insteadOf", "git@example.com:me/app-weft.git")

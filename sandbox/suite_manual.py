@@ -3,15 +3,14 @@
 import json
 import os
 import shutil
-import threading
 import unittest
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.request import urlopen
 
 from fleet_rig import TEMPORAL, FleetRig
 from github_rig import GitHubRig
-from manual_rig import ELSEWHERE, PROJECT, Page, examples_of
+from manual_rig import ELSEWHERE, PAGES, PROJECT, Page, examples_of
+from small_model import small_model
 
 AGAIN = 'plan() { overview && card 01-one "create: [$$.txt]"; } && work() { echo $$ >$$.txt && report; }'
 """For an agent that does several tasks in one project."""
@@ -23,8 +22,7 @@ def block_of(page: str, language: str) -> str:
 
 class Everything(unittest.TestCase):
     def test_each_page_with_examples_has_a_class_here(self) -> None:
-        pages = ["README.md", *(str(path.relative_to(PROJECT)) for path in (PROJECT / "docs").rglob("*.md"))]
-        lines = [(page, line) for page in pages for line in examples_of(page)]
+        lines = [(page, line) for page in PAGES for line in examples_of(page)]
         for _, line in lines:
             if line.startswith("cargo "):
                 self.assertIn(f" {line} ", (PROJECT / ".ci/run").read_text())
@@ -160,19 +158,6 @@ class Fleet(Page, FleetRig):
         self.type_the_rest()
 
 
-class SmallModel(BaseHTTPRequestHandler):
-    """Answers as Ollama does. `sandbox/run local` has the real one."""
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps({"message": {"content": "```\nsmall\n```"}}).encode())
-
-    def log_message(self, *_: object) -> None:
-        pass
-
-
 class Agents(Page):
     page = "docs/reference/agents.md"
 
@@ -185,9 +170,7 @@ class Agents(Page):
 
         self.lyx("fabric", "cleanup")
         self.sh("git", "reset", "--quiet", "--hard", "main~")
-        server = self.enterContext(HTTPServer(("127.0.0.1", 11434), SmallModel))
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        self.addCleanup(server.shutdown)
+        self.enterContext(small_model())
         self.assertEqual(json.loads(self.type("lyx cost"))["cards"]["local"], 2)
 
 

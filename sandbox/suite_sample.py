@@ -16,6 +16,7 @@ from pathlib import Path
 from fleet_rig import FLEET_LYX, FleetRig
 from github import GitHub
 from rig import AGENT, processes_of
+from small_model import small_model
 from trial import send
 
 SAMPLES = AGENT.parent.parent / "samples"
@@ -121,6 +122,13 @@ class Sample(FleetRig):
         run = self.lyx("run", "Write pull", "--slug", "pull", *FLAGS, "--recipe", "quick", "--land", "pr", code=3)
         self.assertIn("waits to be reviewed", run["reason"])
 
+    def have_a_small_model_write(self) -> None:
+        self.lyx("config", "local", "--set", "model=small")
+        with small_model():
+            thrifty = ["--recipe", "thrifty", "--until", "Webster-Bouncer"]
+            self.lyx("run", "Write small", "--slug", "small", *FLAGS, *thrifty, code=4)
+        self.assertTrue(list(self.hub.glob("_scratch/small/steps/*/*/used.json")))
+
     def hold_while_moving_the_parent(self) -> subprocess.Popen[str]:
         hook = self.repo / ".git/hooks/reference-transaction"
         hook.write_text(
@@ -144,6 +152,7 @@ class Sample(FleetRig):
         self.lyx("run", "Write removed", "--slug", "removed", *FLAGS, "--recipe", "quick")
         self.lyx("fabric", "remove", "removed")
         self.pause("midway", 2)
+        self.have_a_small_model_write()
         driver = self.held("lanes", 1, "--lanes", "2")
         self.eventually("the other lane's work", (self.hub / "lanes-weft/unjoined.json").exists)
         self.lyx("reed", "stop", "--task", "lanes")

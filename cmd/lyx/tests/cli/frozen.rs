@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::world::*;
 
-const STOPPED: [&str; 8] = ["midway", "lanes", "bugfix", "approved", "manual", "killed", "moving", "pull"];
+const STOPPED: [&str; 9] = ["midway", "lanes", "small", "bugfix", "approved", "manual", "killed", "moving", "pull"];
 
 /// A file of each format, from the hub's top, and a command that needs it.
 const FORMATS: &[(&str, &str)] = &[
@@ -61,11 +61,13 @@ fn every_frozen_hub_opens_whole_and_its_tasks_finish() {
     assert!(!samples().is_empty());
     for world in samples().iter().map(|sample| thaw(sample)) {
         let states = "approved waiting, bugfix paused, first ready, killed interrupted, landed done, lanes paused, \
-                      manual waiting, midway paused, moving interrupted, pull waiting, refused ready, second held";
+                      manual waiting, midway paused, moving interrupted, pull waiting, refused ready, second held, \
+                      small paused";
         let listed = world.typed("status").succeeds().table("tasks", &["slug", "status"]);
         assert_eq!(BTreeSet::from_iter(listed.split(", ")), BTreeSet::from_iter(states.split(", ")));
         assert_eq!(world.typed("loom log removed").succeeds().json["agent_steps"], 2);
         assert_eq!(world.typed("cost landed").succeeds().json["usage"]["input_tokens"], 2_000_000);
+        assert_eq!(world.typed("cost small").succeeds().json["cards"]["local"], 3);
         assert_eq!(world.typed("record check").succeeds().json["anchors"], 1);
         assert_contains(&world.typed("contract get tax").succeeds().text("signature"), "(price)");
         assert_contains(&world.typed("board list").succeeds().text("notes"), "An idea");
@@ -89,7 +91,8 @@ fn every_frozen_hub_opens_whole_and_its_tasks_finish() {
         world.typed("board run --verify 'sh check.sh' --agent-cmd 'sh ~/agent.sh'").succeeds();
 
         let written = "approved-1 first-1 killed-1 killed-2 landed-1 lanes-1 lanes-2 lanes-3 manual-1 manual-2 \
-                       manual-3 midway-1 midway-2 midway-3 moving-1 pull-1 refused-1 removed-1 second-1";
+                       manual-3 midway-1 midway-2 midway-3 moving-1 pull-1 refused-1 removed-1 second-1 small-1 \
+                       small-2 small-3";
         let files = world.git_in(&world.root.join("remotes/project.git"), &["ls-tree", "--name-only", "main"]);
         let numbered = files.lines().filter(|name| name.contains('-')).filter_map(|name| name.strip_suffix(".txt"));
         assert_eq!(Vec::from_iter(numbered).join(" "), written);
