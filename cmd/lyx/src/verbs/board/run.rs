@@ -73,7 +73,7 @@ impl Run {
 pub fn conclusion(drained: &Drained, go_on: &str) -> Result<Reply> {
     let Drained { tasks: items, cost, stopped } = drained;
     let done = items.iter().filter(|item| item.is_done()).count();
-    let totals = format!("{done} of {} done, for {cost}", count(items.len(), "task"));
+    let totals = format!("{done} of {} done in this drain, for {cost}", count(items.len(), "task"));
     let screen = match items.as_slice() {
         [] => {
             Screen::default().line("The board has nothing to run.").hints(&["lyx board add \"WHAT TO DO\"".to_owned()])
