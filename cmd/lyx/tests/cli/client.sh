@@ -22,7 +22,10 @@ work() {
 }
 
 tell SessionStart
-if [ -e "$HERE/$model.limited" ]; then
+if [ -e "$HERE/last-words" ]; then
+    cat "$HERE/last-words" >>"$log" && rm "$HERE/last-words"
+    exit 1
+elif [ -e "$HERE/$model.limited" ]; then
     printf '{"quotaLimits": {"status": "rejected", "resetsAt": %s}}\n' "$(cat "$HERE/$model.limited")" >>"$log"
     tell StopFailure ", \"error\": \"$(cat "$HERE/$model.error" 2>/dev/null || echo rate_limit)\""
 elif [ -e "$HERE/has-subagent" ] && rm "$HERE/has-subagent"; then

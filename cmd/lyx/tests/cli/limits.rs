@@ -119,6 +119,19 @@ fn an_overload_does_not_last_until_a_usage_window_ends() {
 }
 
 #[test]
+fn a_client_that_exits_before_its_hook_is_heard_is_judged_by_the_end_of_its_log() {
+    let refused = r#"{"isApiErrorMessage": true, "error": "authentication_failed"}"#;
+    let answered = r#"{"message": {"id": "a", "model": "default", "usage": {"input_tokens": 1}}}"#;
+    let world = World::new();
+    put(&world.root.join("last-words"), format!("{refused}\n"));
+    Ran::wait(start(&world, INTENT)).stops(1, "failed").says("hints", "/login");
+
+    put(&world.root.join("last-words"), format!("{refused}\n{answered}\n"));
+    world.resume().lands();
+    world.loom("show card-01-1-implement").says("attempts", "the agent died");
+}
+
+#[test]
 fn the_machine_is_kept_awake_for_as_long_as_the_run_lives() {
     let world = World::new();
     executable(&world.root.join("bin/systemd-inhibit"), r#"echo $$ "$1" >"$HOME/inhibitor"; shift 3; exec "$@""#);

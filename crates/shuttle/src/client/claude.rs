@@ -125,8 +125,12 @@ pub(super) fn read(line: &Value) -> Vec<Entry> {
         _ => None,
     };
     let reset = time_of(&line["quotaLimits"]["resetsAt"]).filter(|_| line["quotaLimits"]["status"] == "rejected");
+    let failed = line["error"].as_str().filter(|_| line["isApiErrorMessage"] == true).map(|kind| {
+        let said = message["content"][0]["text"].as_str().unwrap_or_default();
+        Entry::RequestFailed(failure(kind, said), format!("{said} ({kind})"))
+    });
     let calls = message["content"].as_array().into_iter().flatten().filter_map(call);
-    response().into_iter().chain(calls).chain(reset.map(Entry::Reset)).collect()
+    response().into_iter().chain(calls).chain(reset.map(Entry::Reset)).chain(failed).collect()
 }
 
 pub(super) fn failure(kind: &str, said: &str) -> Refusal {

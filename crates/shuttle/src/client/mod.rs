@@ -67,6 +67,8 @@ pub(crate) enum Entry {
     },
     /// With what the client said.
     TurnFailed(Refusal, String),
+    /// A request has failed, and the client may yet go on.
+    RequestFailed(Refusal, String),
 }
 
 impl Client {

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use crate::client::{Client, Entry};
+use crate::client::{Client, Entry, Refusal};
 use crate::{Tokens, Usage};
 
 pub(super) struct Logs {
@@ -20,12 +20,14 @@ pub(super) struct Logs {
     counted: HashSet<String>,
     /// By id, since each content block repeats its message's usage, and a subagent's log repeats its parent's messages.
     responses: HashMap<String, (String, Usage)>,
+    /// Of the session's own last request, if that has failed.
+    pub last_failure: Option<(Refusal, String)>,
 }
 
 impl Logs {
     pub fn new(client: Client) -> Self {
-        let (offsets, own, idle, counted, responses) = Default::default();
-        Self { client, offsets, own, idle, counted, responses }
+        let (offsets, own, idle, counted, responses, last_failure) = Default::default();
+        Self { client, offsets, own, idle, counted, responses, last_failure }
     }
 
     /// Follows the session's `log` from here on. `source` is the session that it goes on from.
@@ -59,13 +61,16 @@ impl Logs {
         let (mut news, mut offsets) = (Vec::new(), self.offsets.clone());
         for (log, offset) in &mut offsets {
             for entry in self.entries(log, offset) {
+                let is_own = self.own.contains(log);
+                self.last_failure.take_if(|_| is_own && matches!(entry, Entry::Response { .. }));
                 match entry {
                     Entry::Response { id, .. } if self.counted.contains(&id) => {}
                     Entry::Response { id, model, usage } => drop(self.responses.insert(id, (model, usage))),
                     Entry::Turn { is_over: true } => drop(self.idle.insert(log.clone())),
                     Entry::Turn { is_over: false } => drop(self.idle.remove(log)),
                     // A subagent's failure is its parent's to deal with.
-                    Entry::TurnFailed(..) if !self.own.contains(log) => {}
+                    Entry::TurnFailed(..) | Entry::RequestFailed(..) if !is_own => {}
+                    Entry::RequestFailed(cause, said) => self.last_failure = Some((cause, said)),
                     other => news.push(other),
                 }
             }

@@ -126,7 +126,7 @@ impl<'a> Session<'a> {
                 }
                 Entry::Reset(at) => self.reset = Some(at),
                 Entry::TurnFailed(cause, said) => self.refuse(cause, &said),
-                Entry::Response { .. } | Entry::Turn { .. } => {}
+                Entry::Response { .. } | Entry::Turn { .. } | Entry::RequestFailed(..) => {}
             }
         }
         if let Some(detail) = self.calls.rut() {
@@ -306,6 +306,10 @@ impl<'a> Session<'a> {
     /// The client's process ended by itself.
     pub fn exited(&mut self, detail: String) -> Ending {
         self.read_logs();
+        // Headless, Claude Code exits without waiting for its `StopFailure` hook.
+        if let Some((cause, said)) = self.logs.last_failure.take() {
+            self.refuse(cause, &said);
+        }
         if self.has_started() {
             return self.ending.clone().unwrap_or(Ending::Died { detail });
         }
