@@ -184,6 +184,20 @@ fn a_git_that_is_killed_alone_leaves_no_lock_whichever_ref_it_was_moving() {
 }
 
 #[test]
+fn the_files_of_a_landing_under_way_are_not_called_the_users_changes() {
+    let world = World::new();
+    world.quick().lands();
+    let notes =
+        |intent| Ran::of(&mut world.run_command(intent, &["--until", "Loom-Preflight"])).stops(4, "paused").stderr;
+    put(&world.repo.join("1.txt"), "changed");
+    assert_contains(&notes("Second"), "your uncommitted changes to 1.txt");
+
+    let docks = sys::fs::entries(&world.hub().join("_landing")).unwrap();
+    put(&docks.iter().find(|it| it.is_dir()).unwrap().with_added_extension("moving.json"), "");
+    assert!(!notes("Third").contains("uncommitted"));
+}
+
+#[test]
 fn a_mark_covers_only_the_locks_of_its_own_time_whoever_has_signed_it_since() {
     let world = World::new();
     world.typed("fabric add other").succeeds();

@@ -180,7 +180,7 @@ impl Request<'_> {
             None
         };
         if is_new {
-            self.mention_uncommitted_work()?;
+            self.mention_uncommitted_work(&hub, &origin)?;
             if self.flags.land.is_none() && recipe.lands() && hub.weft_url()?.is_none() {
                 mention_the_remote(self.place, &origin.parent)?;
             }
@@ -303,10 +303,13 @@ impl Request<'_> {
         proposal.map(|found| found.command)
     }
 
-    fn mention_uncommitted_work(&self) -> Result<()> {
-        let mut edits = if self.place.task.is_none() { self.place.git().changes_by_folder()? } else { Vec::new() };
+    fn mention_uncommitted_work(&self, hub: &Hub, origin: &Origin) -> Result<()> {
+        let (git, marker) = (self.place.git(), hub.dock(&origin.parent).move_marker);
+        let tip = git.tip(&origin.parent)?;
+        let mut edits = if self.place.task.is_none() { git.changes_by_folder()? } else { Vec::new() };
         edits.retain(git::Change::is_tracked);
-        if !edits.is_empty() {
+        // Another task's landing writes its files before it moves the branch, and they are not the user's.
+        if !edits.is_empty() && !marker.exists() && git.tip(&origin.parent)? == tip {
             log::warn!(
                 "the task starts from your last commit, without your uncommitted changes to {}",
                 git::Change::name_some(&edits)
