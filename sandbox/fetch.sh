@@ -23,6 +23,8 @@ HASHLOOM_PACKAGES="hashloom==0.6.0 iniconfig==2.3.1 packaging==26.4 pluggy==1.7.
     PyYAML==6.0.3 regex==2026.12.28 tiktoken==0.14.0"
 TIKTOKEN_RS=0.12.1
 TEMPORAL=1.7.0
+GH=2.102.0
+OPENSSH=10.5p1
 # The oldest that lyx supports, and the newest that it is tested with.
 GITS="2.38.1 2.56.0"
 OLDEST_TMUX=3.1
@@ -137,8 +139,14 @@ fetch_token_table() (
     rm -rf cargo Cargo.toml Cargo.lock
 )
 
-temporal=$downloads/temporal-$TEMPORAL
+companions=$downloads/companions-$GH-$OPENSSH
 
+fetch_companions() {
+    # Debian's sshd would start as a service.
+    conda "$companions" bin/gh "gh=$GH" "openssh=$OPENSSH"
+}
+
+temporal=$downloads/temporal-$TEMPORAL
 
 fetch_temporal() {
     conda "$temporal" bin/temporal "temporalio-cli=$TEMPORAL"
@@ -160,7 +168,8 @@ fetch_linters() {
 }
 
 fetch_all() {
-    for what in linters clients project packages imports ollama runners hashloom temporal validator versions; do
+    for what in linters clients project packages imports ollama runners hashloom companions temporal validator \
+        versions; do
         "fetch_$what"
     done
     fetch_model sentence-transformers/all-MiniLM-L6-v2

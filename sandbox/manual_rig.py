@@ -19,10 +19,9 @@ def examples_of(page: str) -> list[str]:
 
 
 def mentions_in(page: str) -> list[str]:
-    """The commands of lyx in its prose."""
+    """The commands in its prose, and what else is set as code there."""
     prose = "".join((PROJECT / page).read_text().split("```")[::2])
-    spans = (" ".join(span.replace("\\|", "|").split()) for span in prose.split("`")[1::2])
-    return [span for span in spans if span.startswith("lyx ")]
+    return [" ".join(span.replace("\\|", "|").split()) for span in prose.split("`")[1::2]]
 
 
 class Reader(ScriptedRig):

@@ -1,4 +1,4 @@
-"""Runs each command of lyx that the manual names in a sentence or a table, unless an example begins with it."""
+"""Runs each command that the manual names in a sentence or a table, unless an example begins with it."""
 
 import json
 import os
@@ -15,7 +15,21 @@ from manual_rig import PAGES, PROJECT, Reader, examples_of, mentions_in
 from rig import Json
 
 EXAMPLES = [line for page in PAGES for line in examples_of(page)]
-MENTIONS = {it for page in PAGES for it in mentions_in(page)}
+PROGRAMS = ("lyx ", "cargo ", "gh ", "git ", "ssh ")
+OF_OTHER_SUITES = {
+    "cargo fetch": "confinement",
+    "cargo install --locked --git URL": "install",
+    "cargo test --test {name}": "runners",
+}
+METHODS = ("docs/reference/speed.md", "docs/reference/testing.md")
+"""These name other programs' commands only to say what a suite does."""
+MENTIONS = {
+    it
+    for page in PAGES
+    for it in mentions_in(page)
+    if it.startswith("lyx " if page in METHODS else PROGRAMS) and it not in OF_OTHER_SUITES
+}
+COMPANIONS = os.environ["COMPANIONS"]
 typed: set[str] = set()
 
 
@@ -221,7 +235,72 @@ class Files(Prose):
         self.assertIn('"tools"', self.shell(f"echo '{request}' | {self.filled('lyx mcp')}"))
 
 
+class OtherPrograms(Prose):
+    def test_a_cleaned_worktree_and_a_rescue_that_is_not_wanted(self) -> None:
+        self.begin("--until", "Webster", code=4)
+        self.assertIn("_lyx", self.text("git clean -fdx"))
+        self.assertEqual(self.lyx("run", "--until", "Publish", code=4)["row"], "Publish")
+        self.lyx("loom", "abandon")
+        self.repo = self.checkout
+        first, *others = self.lyx("fabric", "rescued")["rescued"]
+        self.text("git update-ref -d REF", REF=first["name"])
+        self.assertEqual(self.lyx("fabric", "rescued")["rescued"], others)
+
+    def test_a_landing_that_moves_a_submodule(self) -> None:
+        self.sh("git", "config", "--global", "protocol.file.allow", "always")
+        self.sh("git", "clone", "--quiet", "--bare", self.repo, self.home / "library")
+        self.sh("git", "submodule", "--quiet", "add", self.home / "library", "lib")
+        self.commit_project()
+        moves = "cd lib; touch new; git add new; git commit -qm New; git push -q origin HEAD:main"
+        self.script(f"on_implement() {{ ({moves}); report; }}")
+        self.lyx(*self.run_words())
+        self.assertFalse((self.repo / "lib/new").exists())
+        self.text("git submodule update")
+        self.assertTrue((self.repo / "lib/new").exists())
+
+    def test_the_web_view_is_read_and_obeyed_through_a_tunnel(self) -> None:
+        self.lyx(*self.run_words(), "--until", "Webster", code=4)
+        ui = self.start("ui", "--port", "7000")
+        self.addCleanup(ui.communicate)
+        self.addCleanup(ui.terminate)
+        assert ui.stdout
+        self.env["SECRET"] = json.loads(ui.stdout.readline())["secret"]
+
+        key = self.home / "key"
+        self.sh(f"{COMPANIONS}/ssh-keygen", "-q", "-N", "", "-f", key)
+        (self.home / "sshd.conf").write_text(f"HostKey {key}\nAuthorizedKeysFile {key}.pub\nStrictModes no\n")
+        # The server has this network, and the client below has a new one. As root, sshd would need an account.
+        there = f"nsenter --net=/proc/{os.getpid()}/ns/net unshare --map-user=nobody --map-group=nogroup"
+        (self.home / "ssh.conf").write_text(
+            f"User nobody\nIdentityFile {key}\nUserKnownHostsFile {self.home}/hosts\nStrictHostKeyChecking no\n"
+            "SessionType none\nForkAfterAuthentication yes\nExitOnForwardFailure yes\n"
+            f"ProxyCommand {there} {COMPANIONS}/sshd -i -e -f {self.home}/sshd.conf\n"
+        )
+        self.program_of("ssh", f'exec {COMPANIONS}/ssh -F ~/ssh.conf "$@"')
+        deed = "\n".join(examples_of("specs/web.md")).replace("add-json", "add")
+        self.program_of(
+            "here",
+            f"""set -e
+            ip link set dev lo up
+            {self.filled("ssh -L 7000:127.0.0.1:7000 HOST", HOST="there")}
+            curl --fail http://localhost:7000/tasks/add
+            {deed}""",
+        )
+        # The tunnel ends with its process namespace.
+        self.assertIn("Webster", self.shell("unshare --net --pid --fork here"))
+        self.eventually("the landing", lambda: self.state() == "done")
+
+
 class PullRequests(Prose, GitHubRig):
+    def test_the_token_comes_from_gh(self) -> None:
+        host, token = self.github.web.split("/")[2], self.env.pop("GH_TOKEN")
+        (self.home / "bin/gh").symlink_to(f"{COMPANIONS}/gh")
+        (self.home / ".config/gh").mkdir(parents=True)
+        (self.home / ".config/gh/config.yml").write_text('version: "1"\n')
+        (self.home / ".config/gh/hosts.yml").write_text(f'"{host}": {{user: me, oauth_token: {token}}}\n')
+        self.assertEqual(self.text("gh auth token").strip(), token)
+        self.propose()
+
     def test_a_landed_task_becomes_one(self) -> None:
         self.lyx(*self.run_words())
         fork = self.say("lyx loom fork SLUG --at Publish --land pr", SLUG="add")["task"]
