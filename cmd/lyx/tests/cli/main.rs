@@ -27,6 +27,7 @@ mod machines;
 mod mcp;
 mod merges;
 mod money;
+mod naming;
 mod obligations;
 mod okf;
 mod programs;
