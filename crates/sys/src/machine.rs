@@ -23,6 +23,12 @@ impl Machine {
         which::which_in(name, self.search_path.as_ref(), "/").ok()
     }
 
+    /// How a shell starts this binary: by its name where PATH finds it, and by its path otherwise.
+    pub fn own_command(&self) -> String {
+        let on_path = self.find_program("lyx").and_then(|path| path.canonicalize().ok());
+        if on_path.as_ref() == Some(&self.lyx) { "lyx".to_owned() } else { self.lyx.to_string_lossy().into_owned() }
+    }
+
     pub fn has_variable(&self, name: &str) -> bool {
         self.variables.contains_key(OsStr::new(name))
     }

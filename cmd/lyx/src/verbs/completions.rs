@@ -19,12 +19,7 @@ impl Completions {
         let (shells, mut script) = (Shells::builtins(), Vec::new());
         let shell = shells.completer(&self.shell).ok_or_else(|| Error::new(Code::Usage, "lyx knows no such shell"))?;
         // By its name where that finds it, so that a saved script serves wherever lyx is installed.
-        let on_path = context.machine.find_program("lyx").and_then(|path| path.canonicalize().ok());
-        let program = if on_path.as_ref() == Some(&context.machine.lyx) {
-            "lyx".into()
-        } else {
-            context.machine.lyx.to_string_lossy()
-        };
+        let program = context.machine.own_command();
         shell.write_registration(VARIABLE, "lyx", "lyx", &program, &mut script).cannot("write", "the script")?;
         let text = String::from_utf8_lossy(&script).into_owned();
         Ok(Reply::new(json!({ "script": text }), Screen::default().line(text.trim_end()))?.piping(script))

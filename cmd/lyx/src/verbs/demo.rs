@@ -38,8 +38,8 @@ pub fn run(context: &Context) -> Result<Reply> {
     let worktree = held.pair.warp.clone();
     let mut status = drive_here(&context.machine, held, loom::Reach::End)?;
     if status.is_done() {
-        let [lyx, worktree] =
-            [&context.machine.lyx, &worktree].map(|path| shell_words::quote(&path.to_string_lossy()).into_owned());
+        let words = [context.machine.own_command(), worktree.to_string_lossy().into_owned()];
+        let [lyx, worktree] = words.map(|word| shell_words::quote(&word).into_owned());
         status.hints = vec![
             format!("to look around: cd {worktree}"),
             format!("every step, verdict and check: {lyx} loom log"),
