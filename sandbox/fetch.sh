@@ -30,6 +30,16 @@ GITS="2.38.1 2.56.0"
 OLDEST_TMUX=3.1
 ACTIONLINT=1.7
 CARGO_DENY=0.19.0
+# The further projects of the projects suite, and the tools that their owners have.
+UV_PROJECT=iniconfig-2.3.0
+UV_PROJECT_SHA256=c76315c77db068650d49c5b56314774a7804df16fee4402c1f19d6d15d8c4730
+NPM_PROJECT=shell-quote-1.7.3
+NPM_PROJECT_SHA256=568d0eddf164f1c4eb1b3a0024d5d4b2069c0ee657ee976315b08689ad0d204b
+CARGO_PROJECT=semver-1.0.26
+CARGO_PROJECT_SHA256=56e6fa9c48d24d85fb3de5ad847117517440f6beceb7798af16b4a87d616b8d0
+UV=0.14.0
+WHEELS="iniconfig==2.3.1 packaging==26.4 pluggy==1.7.0 pygments==2.21.1 pytest==9.2.0 setuptools==80.9.0
+    setuptools-scm==8.3.1 wheel==0.45.1"
 
 need() {
     for program; do
@@ -85,6 +95,55 @@ fetch_packages() (
         xargs npm pack --silent --pack-destination tarballs >/dev/null
     rm -rf node_modules store
     touch "$packages/complete"
+)
+
+real_project_pins="$UV_PROJECT $NPM_PROJECT $CARGO_PROJECT $UV $WHEELS"
+real_projects=$downloads/projects-$(echo "$real_project_pins" | cksum | cut -d ' ' -f 1)
+
+# unpack ARCHIVE SHA256 FOLDER
+unpack() {
+    echo "$2  $1" | sha256sum --check --quiet
+    mkdir -p "$3"
+    tar --extract --gzip --strip-components=1 --no-same-owner --file "$1" --directory "$3"
+}
+
+# Leaves each project's archive, and what its package manager needs to set it up offline.
+fetch_real_projects() (
+    need cargo npm
+    fetch_project
+    [ ! -e "$real_projects/complete" ] || exit 0
+    rm -rf "$real_projects"
+    mkdir -p "$real_projects/scratch/download"
+    cd "$real_projects"
+    # shellcheck disable=SC2086
+    python3 -m pip download --quiet --no-deps --only-binary :all: --dest wheels $WHEELS
+
+    python3 -m pip install --quiet --target uv "uv==$UV"
+    python3 -m pip download --quiet --no-deps --no-binary "${UV_PROJECT%-*}" "${UV_PROJECT%-*}==${UV_PROJECT##*-}"
+    unpack $UV_PROJECT.tar.gz $UV_PROJECT_SHA256 scratch/uv
+    mv $UV_PROJECT.tar.gz uv-project.tar.gz
+    # With the Python that the suite finds, since the lock file chooses packages by its version.
+    PATH=/usr/local/bin:/usr/bin:/bin uv/bin/uv sync --quiet --frozen --no-managed-python --project scratch/uv \
+        --cache-dir uv-cache
+
+    npm pack --silent "${NPM_PROJECT%-*}@${NPM_PROJECT##*-}" >/dev/null
+    unpack $NPM_PROJECT.tgz $NPM_PROJECT_SHA256 scratch/npm
+    mv $NPM_PROJECT.tgz npm-project.tar.gz
+    npm install --silent --ignore-scripts --no-audit --prefix scratch/npm --cache npm-cache
+
+    # Cargo downloads a crate only as a dependency.
+    manifest=scratch/download/Cargo.toml
+    printf '[workspace]\n[package]\nname = "download"\nedition = "2021"\n[lib]\npath = "lib.rs"\n' >$manifest
+    printf '[dependencies]\n%s = "=%s"\n' "${CARGO_PROJECT%-*}" "${CARGO_PROJECT##*-}" >>$manifest
+    CARGO_HOME=$PWD/scratch/cargo-home cargo fetch --quiet --manifest-path $manifest
+    cp scratch/cargo-home/registry/cache/*/$CARGO_PROJECT.crate cargo-project.tar.gz
+    unpack cargo-project.tar.gz $CARGO_PROJECT_SHA256 scratch/cargo
+    # Otherwise Cargo takes it for a member of lyx's workspace, which lies around it.
+    echo '[workspace]' >>scratch/cargo/Cargo.toml
+    CARGO_HOME=$PWD/cargo-home cargo fetch --quiet --manifest-path scratch/cargo/Cargo.toml
+
+    rm -rf scratch
+    touch complete
 )
 
 ollama=$downloads/ollama-$OLLAMA
@@ -168,8 +227,8 @@ fetch_linters() {
 }
 
 fetch_all() {
-    for what in linters clients project packages imports ollama runners hashloom companions temporal validator \
-        versions; do
+    for what in linters clients project packages real_projects imports ollama runners hashloom companions temporal \
+        validator versions; do
         "fetch_$what"
     done
     fetch_model sentence-transformers/all-MiniLM-L6-v2
