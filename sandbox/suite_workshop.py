@@ -42,22 +42,6 @@ class Schemas(ScriptedRig):
             self.assertIn("$.rows[0]", self.validate("recipe", file).stdout)
 
 
-class Doctor(ScriptedRig):
-    def test_an_editable_install_of_the_prime_is_found(self) -> None:
-        def imports() -> str:
-            return str(next(it for it in self.lyx("doctor")["checks"] if it["name"] == "imports")["detail"])
-
-        (self.repo / "src/shop").mkdir(parents=True)
-        (self.repo / "src/shop/__init__.py").write_text("raise SystemExit('it was run')\n")
-        self.commit_project()
-        self.lyx("config", "shuttle", "--set", "engine=manual")
-        self.sh("python3", "-m", "venv", "--without-pip", self.home / "venv")
-        self.env["PATH"] = f"{self.home}/venv/bin:{self.env['PATH']}"
-        self.assertIn("none was found", imports())
-        (next(self.home.glob("venv/lib/*/site-packages")) / "__editable__.shop.pth").write_text(f"{self.repo}/src\n")
-        self.assertIn(f"Python can import `shop` from {self.repo}/src/shop/__init__.py", imports())
-
-
 class OnATerminal(ScriptedRig):
     def setUp(self) -> None:
         super().setUp()

@@ -38,6 +38,7 @@ pub const SHIPPED: &[Stencil] = shipped! {
     "format-plan": "shared",
     "format-report": "shared",
     "format-verdict": "shared",
+    "audit": "judge",
     "records": "shared",
     "contracts": "shared",
     "small-cards": "shared",

@@ -1,13 +1,20 @@
+use std::path::Path;
+
+use audit::Audit;
 use evidence::{Claim, Kind};
 use formats::{Finding, Severity};
-use gateway::{Assignment, Gateway, Record, StepId};
+use gateway::{Assignment, Gateway, Record, StepId, reports_in};
 use records::drift::Drift;
 use shed::{Flow, Halt, Outcome, Stop};
-use shuttle::{Document, Role};
+use shuttle::{Brief, Document, Role};
 use sys::Result;
 
 use crate::Feedback;
 use crate::ledger::{CIRCLING, Ledger, Round};
+
+/// The most reports that a judge is shown, the latest ones, and the most characters of each.
+const REPORT_LIMIT: usize = 30;
+const REPORT_LENGTH: usize = 4000;
 
 /// One stay in a review segment.
 #[derive(Debug, Clone)]
@@ -38,11 +45,18 @@ impl Review {
     pub fn judge(&self, gateway: &mut Gateway) -> Flow<Outcome> {
         let (mut ledger, subject) = (self.ledger(&gateway.record)?, self.content(gateway));
         // No judge is paid to read code that fails its check.
-        let failure = if self.subject == Subject::Code { gateway.verify()? } else { None };
-        let stands =
-            |round: &&Round| round.subject == subject && round.response.is_none() && round.judged == failure.is_none();
+        let failure = match self.subject {
+            Subject::Code => gateway.verify()?.map_or_else(|| audit::run(gateway), |failure| Ok(Some(failure)))?,
+            Subject::Discussion | Subject::Plan => None,
+        };
 
         let round = loop {
+            // Since an approval, the parent may have brought tests that now need a waiver.
+            let lacks_a_waiver = failure.is_none() && self.lacks_a_waiver(gateway)?;
+            let stands = |round: &&Round| {
+                let is_about_this = round.subject == subject && round.response.is_none();
+                is_about_this && round.judged == failure.is_none() && !(round.approves() && lacks_a_waiver)
+            };
             if let Some(round) = ledger.of_entry(self.entry).next_back().filter(stands) {
                 break round.clone();
             }
@@ -98,7 +112,33 @@ impl Review {
 
     /// Whether a judge with this rubric has approved the content as it is now.
     pub fn is_approved(&self, gateway: &Gateway) -> Result<bool> {
-        self.claim(self.content(gateway)).is_proven(&gateway.record.store)
+        Ok(self.claim(self.content(gateway)).is_proven(&gateway.record.store)? && !self.lacks_a_waiver(gateway)?)
+    }
+
+    /// The audit of the code, if this review is one that answers for the tests.
+    fn audit(&self, gateway: &Gateway) -> Result<Option<Audit>> {
+        let is_about_the_tests = self.subject == Subject::Code && self.rubric != crate::SECURITY_RUBRIC;
+        if is_about_the_tests { Audit::in_run(gateway) } else { Ok(None) }
+    }
+
+    fn lacks_a_waiver(&self, gateway: &Gateway) -> Result<bool> {
+        Ok(self.audit(gateway)?.is_some_and(|audit| !audit.unwaived().is_empty()))
+    }
+
+    /// Adds what the code's authors have said of it, and what lyx has seen.
+    fn tell_of_the_code(&self, brief: &mut Brief, gateway: &Gateway) -> Result<()> {
+        let reports = reports_in(gateway.record.store.last_commit())?;
+        let latest = reports.iter().skip(reports.len().saturating_sub(REPORT_LIMIT));
+        let told = latest.filter(|(_, report)| !report.prose.is_empty());
+        brief.reports =
+            told.map(|(step, report)| format!("{step}: {}", sys::text::ending(&report.prose, REPORT_LENGTH))).collect();
+        brief.notes.clone_from(&gateway.record.journal.notes);
+        if let Some(audit) = self.audit(gateway)? {
+            brief.probe = audit.remarks();
+            brief.to_waive = audit.unwaived().into_iter().map(Path::to_owned).collect();
+            brief.base_tests = audit.base_tests.map(|failed| failed.failure).unwrap_or_default();
+        }
+        Ok(())
     }
 
     /// Judges and mends inside another row, until approval or until `mendings` rounds are spent.
@@ -138,8 +178,17 @@ impl Review {
             store.write(path, change);
         }
 
+        if self.subject == Subject::Code {
+            self.tell_of_the_code(&mut assignment.brief, gateway)?;
+        }
+        assignment.is_validated_later = !assignment.brief.to_waive.is_empty();
+
         let answer = gateway.insist(&assignment)?;
         let mut verdict = answer.verdict()?;
+        if let Some(mut audit) = self.audit(gateway)?.filter(|_| answer.subject == subject && verdict.approves()) {
+            audit.waive(&verdict.waives, &mut gateway.record)?;
+            verdict.findings.extend(finding_of_unwaived(&audit));
+        }
         gateway.record.attest(self.claim(answer.subject.clone()), verdict.approves(), id.as_str(), None)?;
         if self.subject == Subject::Code && self.rubric != crate::SECURITY_RUBRIC {
             verdict.findings.extend(gateway.drift()?.chunk_by(|one, other| one.id == other.id).filter_map(finding_of));
@@ -232,4 +281,17 @@ fn finding_of(drift: &[Drift]) -> Option<Finding> {
     );
     let key = format!("drift-{id}").to_lowercase();
     Some(Finding { key, severity: Severity::Medium, location: code.first().map(|at| at.path.clone()), summary })
+}
+
+/// Blocks a change that a judge has approved without waiving all the files whose old checks fail.
+fn finding_of_unwaived(audit: &Audit) -> Option<Finding> {
+    let files = Vec::from_iter(audit.unwaived().into_iter().map(|file| file.to_string_lossy()));
+    let summary = format!(
+        "The change edits {}, and no judge has waived that. Put the old checks back and make the code pass them. With \
+         the base's versions, {}",
+        sys::text::some_of(&files),
+        audit.base_tests.as_ref()?.failure
+    );
+    let location = Some(files.first()?.to_string());
+    Some(Finding { key: "old-tests-fail".to_owned(), severity: Severity::Blocking, location, summary })
 }

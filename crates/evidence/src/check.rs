@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use environment::{Environment, Project};
 use git::Git;
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
@@ -11,14 +12,17 @@ use sys::{Error, Interrupt, Lock, Machine, Result, Waited, fs, guard, process};
 
 use crate::confine::{Applied, Cell, Confinement, Openings};
 use crate::excerpt::excerpt;
-use crate::{Site, output, toolchain};
+use crate::{Site, TestsRun, output, toolchain};
 
-/// How much of the end of a failed check's output is searched for its failures.
+/// How much of the end of a check's output is searched for its failures, and for the tests that it ran.
 const SEARCHED_BYTES: u64 = 2 << 20;
 /// How much of a check's output is kept in the record, and how much of that an agent is told.
 const KEPT_BYTES: usize = 12 << 10;
 const TOLD_BYTES: usize = 6 << 10;
 const SLOT_TICK: Duration = Duration::from_millis(50);
+/// A set-up command installs packages. These keep it from also installing git hooks, which all checkouts share.
+const NO_HOOK_INSTALLS: [(&str, &str); 3] =
+    [("HUSKY", "0"), ("HUSKY_SKIP_INSTALL", "1"), ("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")];
 
 /// What this machine's config says of checks.
 #[derive(Debug, Clone)]
@@ -40,6 +44,8 @@ pub struct Checker {
     scratch: PathBuf,
     /// The folder of the slots' locks, which all tasks of a hub share.
     pub locks: PathBuf,
+    /// Set where commands run in lyx's worktrees, and not in the user's own checkout.
+    pub project: Option<Project>,
 }
 
 #[derive(Clone, Copy)]
@@ -82,6 +88,8 @@ pub struct Ran {
     /// Set if it passed only when it was run again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flaky: Option<Flake>,
+    #[serde(default)]
+    pub tests_run: TestsRun,
     /// The end of its output; of a long one that failed, the failures too.
     pub output: String,
 }
@@ -105,7 +113,17 @@ impl Checker {
             timeout,
             scratch: scratch.to_owned(),
             locks: scratch.to_owned(),
+            project: None,
         })
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    /// What a command needs in order to see the code in `checkout`, and not the user's.
+    pub fn environment(&self, checkout: &Git) -> Result<Environment> {
+        self.project.as_ref().map_or(Ok(Environment::default()), |project| project.environment(&self.machine, checkout))
     }
 
     /// One like this, that can run a check while this does.
@@ -177,7 +195,8 @@ impl Checker {
         let seconds = start.elapsed().as_millis() as f64 / 1000.0;
         let openings = self.cell.as_ref().map(|cell| cell.openings.clone());
         let confinement = if self.cell.is_some() { Applied::Bubblewrap } else { Applied::None };
-        Ran { exit_code, seconds, confinement, openings, toolchain: String::new(), flaky: None, output }
+        let tests_run = TestsRun::Unknown;
+        Ran { exit_code, seconds, confinement, openings, toolchain: String::new(), flaky: None, tests_run, output }
     }
 
     fn run_once(&self, job: Job<'_>, slot: &Slot, interrupt: &Interrupt) -> Result<Option<Ran>> {
@@ -188,13 +207,20 @@ impl Checker {
     /// Runs the job once, for a caller that knows its toolchain itself.
     pub fn run_bare(&self, job: Job<'_>, slot: &Slot, interrupt: &Interrupt) -> Result<Option<Ran>> {
         let log = self.log();
-        let shell = ["sh", "-c", "--", job.command].map(OsString::from);
+        let environment = self.environment(job.checkout)?;
+        let shell = ["sh", "-c", "--", &environment.translate(job.command)].map(OsString::from);
         let mut command = match &self.cell {
-            Some(cell) => cell.guard(job, &shell, &self.scratch, &log)?,
+            Some(cell) => cell.guard(job, &shell, &environment, &self.scratch, &log)?,
             None => guard::command(&self.machine, &shell, &log, None),
         };
-        self.machine.pass_on(&mut command, self.conditions.openings.variables.iter().map(String::as_str));
+        let opened = &self.conditions.openings.variables;
+        self.machine.pass_on(&mut command, opened.iter().map(String::as_str));
+        let mut variables = environment.variables;
+        variables.retain(|name| self.cell.as_ref().is_none_or(|cell| cell.passes_on(name)));
+        variables.apply_to(&mut command);
         command.current_dir(job.folder).env("LYX_TASK", &self.task).env("LYX_SLOT", slot.number.to_string());
+        // Test runners that would otherwise wait for changes run once when they see this.
+        command.env("CI", "true").envs(NO_HOOK_INSTALLS.into_iter().filter(|_| job.sets_up));
 
         let start = Instant::now();
         let exit_code = match guard::run(command, &log, self.timeout, interrupt)? {
@@ -203,18 +229,21 @@ impl Checker {
             Waited::Stopped => return Ok(None),
         };
         let tokens = process::TOKENS.iter().filter_map(|name| self.machine.variable(name));
-        let tail = fs::read_tail(&log, if exit_code == Some(0) { KEPT_BYTES as u64 } else { SEARCHED_BYTES })?;
-        let tail = tokens.fold(tail, |tail, token| tail.replace(token, "[token]"));
-        let output = if exit_code == Some(0) { tail } else { excerpt(&tail, KEPT_BYTES) };
+        let tail = tokens.fold(fs::read_tail(&log, SEARCHED_BYTES)?, |tail, token| tail.replace(token, "[token]"));
+        let is_whole = log.metadata().is_ok_and(|found| found.len() <= SEARCHED_BYTES);
+        let tests_run = Some(TestsRun::in_output(&tail)).filter(|said| is_whole || *said == TestsRun::Some);
+        let output =
+            if exit_code == Some(0) { sys::text::ending(&tail, KEPT_BYTES) } else { excerpt(&tail, KEPT_BYTES) };
         if self.cell.is_some() && exit_code == Some(1) {
             Cell::require_started(&output)?;
         }
-        Ok(Some(self.ran(exit_code, start, output)))
+        Ok(Some(Ran { tests_run: tests_run.unwrap_or_default(), ..self.ran(exit_code, start, output) }))
     }
 
     /// A hash of all that `job` would run with now, other than the checkout's files.
     pub fn toolchain(&self, job: Job<'_>) -> String {
-        sys::text::digest([toolchain::of(&self.machine, job), self.walls()])
+        let setup = self.project.as_ref().and_then(|project| project.setup.clone());
+        sys::text::digest([toolchain::of(&self.machine, job), self.walls(), setup.unwrap_or_default()])
     }
 
     /// Describes the confinement; empty for none.
@@ -241,6 +270,13 @@ impl Checker {
 impl Ran {
     pub fn passed(&self) -> bool {
         self.exit_code == Some(0)
+    }
+
+    /// The program that it has failed for want of, if `command` names that itself and not by a path.
+    pub fn missing_runner(&self, command: &str) -> Option<&str> {
+        let mut words = command.split(|letter: char| letter.is_whitespace() || ";&|()".contains(letter));
+        let program = output::missing_program(&self.output).filter(|_| !self.passed())?;
+        (!program.contains(['/', '.']) && words.any(|word| word == program)).then_some(program)
     }
 
     /// The failure of `command`, as an agent or a person is told of it.

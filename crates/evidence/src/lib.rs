@@ -4,17 +4,18 @@
 //! it lapses without anyone having to withdraw it.
 //!
 //! [`Stakes`] says what a change owes, and [`Policy`] who may approve it. [`Checker`] runs a command, confined or
-//! not, and [`Suite`] reads what a change does to the tests.
+//! not, and [`Suite`] reads what a change does to the tests. A [`Survey`] infers a project's commands from its files.
 
 mod approval;
 mod check;
 mod confine;
 mod excerpt;
+mod infer;
 mod output;
 mod patterns;
-mod propose;
 mod risk;
 mod suite;
+mod tests_run;
 mod toolchain;
 
 use git::Shelf;
@@ -26,10 +27,12 @@ use sys::stored::Stored;
 pub use approval::{Approval, Policy};
 pub use check::{Checker, Conditions, Flake, Job, Ran, Slot};
 pub use confine::{Applied, Confinement, Network, Openings};
+pub use infer::{Proposal, Survey, is_manifest};
+pub use output::missing_program;
 pub use patterns::Patterns;
-pub use propose::{Proposal, propose};
-pub use risk::{ChangeKind, Obligation, PathRules, Risk, Stakes};
-pub use suite::Suite;
+pub use risk::{ChangeKind, Obligation, PathRules, Risk, Stakes, Testing};
+pub use suite::{Reversal, Reversals, RunnerFiles, Suite};
+pub use tests_run::TestsRun;
 
 pub const FOLDER: &str = "evidence";
 
@@ -51,6 +54,15 @@ pub enum Kind {
     },
     /// The command fails, and for the reason that its test was written for.
     Red {
+        command: String,
+    },
+    /// The command fails when source files are broken on purpose.
+    Probe {
+        command: String,
+    },
+    /// The command passes with the tests, and the runner's files, as the base has them.
+    #[serde(rename = "base_tests")]
+    BaseTests {
         command: String,
     },
     Verdict {
@@ -125,6 +137,8 @@ impl Claim {
         let (kind, details) = match &self.kind {
             Kind::Check { command, site } => ("check", [command.as_str(), site.into()]),
             Kind::Red { command } => ("red", [command.as_str(), ""]),
+            Kind::Probe { command } => ("probe", [command.as_str(), ""]),
+            Kind::BaseTests { command } => ("base-tests", [command.as_str(), ""]),
             Kind::Verdict { rubric } => ("verdict", [rubric.as_str(), ""]),
             Kind::Approval => ("approval", ["", ""]),
         };

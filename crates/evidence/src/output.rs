@@ -44,9 +44,44 @@ pub(crate) fn signs_of_breakage(output: &str) -> impl Iterator<Item = &str> {
     lines.filter_map(|line| Some(pattern.captures(line)?.iter().skip(1).flatten().next()?.as_str()))
 }
 
+/// The program that a shell, make, git or Python says that it could not find.
+pub fn missing_program(output: &str) -> Option<&str> {
+    let pattern = regex!(
+        r"(?mx)
+        ^.+?:\ (?:line\ )?[0-9]+:\ (?:exec:\ |\.:\ cannot\ open\ )? ([^\s:]+):\ (?:(?:command\ )?not\ found | No\ such\ file)
+        | ^\S*sh:\ ([^\s:]+):\ (?:command\ )?not\ found
+        | ^(?:make(?:\[[0-9]+\])? | \S*env):\ ['‘]?([^\s:'’]+)['’]?:\ (?:No\ such\ file | Command\ not\ found)
+        | ^(?:fatal|error):\ cannot\ (?:run|exec)\ '?([^':]+)'?:\ No\ such\ file
+        | ^`(\S+)`\ not\ found
+        | ^.*python[0-9.]*:\ No\ module\ named\ (\S+)
+        | ^npm\ .*canceled\ due\ to\ missing\ packages.*\[\x22(@?[^@]+)"
+    );
+    Some(pattern.captures(output)?.iter().skip(1).flatten().next()?.as_str())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_missing_program_is_named_in_each_shells_words() {
+        for output in [
+            "sh: 1: tidy: not found",
+            "> test\nsh: tidy: command not found",
+            "/my hub/.husky/pre-commit: line 4: tidy: command not found",
+            ".git/hooks/pre-commit: 2: exec: tidy: not found",
+            "make[1]: tidy: No such file or directory",
+            "/usr/bin/env: ‘tidy’: No such file or directory",
+            "`tidy` not found.  Did you forget to activate your virtualenv?",
+            "/usr/bin/python3: No module named tidy",
+            "npm error npx canceled due to missing packages and no YES option: [\"tidy@1.0.0\"]",
+        ] {
+            assert_eq!(missing_program(output), Some("tidy"), "{output}");
+        }
+        for output in ["AssertionError: user: not found", "ModuleNotFoundError: No module named 'shop'"] {
+            assert_eq!(missing_program(output), None, "{output}");
+        }
+    }
 
     #[test]
     fn failed_tests_are_named_in_each_runners_words() {

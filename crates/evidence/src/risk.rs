@@ -73,11 +73,25 @@ pub struct Stakes {
     pub risk: Risk,
     pub kind: ChangeKind,
     pub security: bool,
-    /// Whether the task has a verify command.
-    pub is_tested: bool,
+    pub testing: Testing,
+    /// What lyx has found that a judge must look at, whatever the risk.
+    pub doubt: Option<String>,
     /// The paths by which a rule has raised the risk, and has asked for a security review.
     pub raised_by: Option<PathBuf>,
     pub secured_by: Option<PathBuf>,
+}
+
+/// Whether a change is tested.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Testing {
+    /// The task has no verify command.
+    #[default]
+    Absent,
+    /// The operator has said, with `--verify true`, that no tests are wanted.
+    Unwanted,
+    ByTheCommand,
+    /// The verify command exits with 0, and for this reason that says nothing about the change.
+    Void(String),
 }
 
 /// The `risk` config module's paths.
@@ -133,13 +147,17 @@ impl Stakes {
             self.security.then(|| format!("it bears on security{}", touches(&self.secured_by).unwrap_or_default()));
         match obligation {
             Obligation::RedFirst => (self.kind == ChangeKind::Bugfix).then(|| "it is a bugfix".to_owned()),
-            Obligation::Tests => self.is_tested.then(|| "every change is tested".to_owned()),
-            Obligation::Review => risk(Risk::Standard),
+            Obligation::Tests => (self.testing == Testing::ByTheCommand).then(|| "every change is tested".to_owned()),
+            Obligation::Review => risk(Risk::Standard).or(self.doubt.clone()),
             Obligation::SecurityReview => security,
             Obligation::Release => risk(Risk::Critical),
-            Obligation::Approval => risk(Risk::Elevated)
-                .or(security)
-                .or((!self.is_tested).then(|| "no verify command has checked it".to_owned())),
+            Obligation::Approval => match &self.testing {
+                Testing::Void(cause) => Some(cause.clone()),
+                Testing::Absent => {
+                    risk(Risk::Elevated).or(security).or(Some("no verify command has checked it".to_owned()))
+                }
+                Testing::Unwanted | Testing::ByTheCommand => risk(Risk::Elevated).or(security),
+            },
         }
     }
 
@@ -164,7 +182,7 @@ mod tests {
     }
 
     fn tested(risk: Risk) -> Stakes {
-        Stakes { risk, is_tested: true, ..Stakes::default() }
+        Stakes { risk, testing: Testing::ByTheCommand, ..Stakes::default() }
     }
 
     #[test]

@@ -194,7 +194,8 @@ impl Lane {
         let has_changes = !worktree.unsaved()?.is_empty() && git.resolve("HEAD")?.is_some();
         let mut rescued = Vec::from_iter(has_changes.then(|| worktree.rescue()).transpose()?);
         let nested = git.changes()?.into_iter().filter(|change| change.kind == ChangeKind::Repository);
-        let mut places = Vec::from_iter(nested.map(|it| it.path).chain(worktree.edited_copies()?));
+        let mut places =
+            Vec::from_iter(nested.map(|it| it.path).chain(worktree.edited_copies()?).chain(worktree.ignored_work()?));
         if let Some((submodule, _)) = git.unsaved_submodule(&hub.source)? {
             places.extend([submodule, git.private_path("modules")?]);
         }

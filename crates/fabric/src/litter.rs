@@ -9,6 +9,8 @@ use sys::clock::Timestamp;
 use sys::stored::{self, Stored};
 use sys::{Result, fs};
 
+use crate::SetUp;
+
 /// When a check makes a folder of one of these names, all that ever appears in it is litter too.
 const CACHES: &[&str] = &[
     ".gradle",
@@ -34,16 +36,19 @@ pub(crate) struct Litter {
     caches: BTreeSet<PathBuf>,
     /// Every other file that a check made, with its time when a check last ended.
     files: BTreeMap<PathBuf, Option<Timestamp>>,
-    /// Paths that a card names.
+    /// Paths that a card names, and that would be litter otherwise.
     wanted: BTreeSet<PathBuf>,
+    /// Every path that a card names. Git may ignore one, and it is work all the same.
+    #[serde(default)]
+    pub named: BTreeSet<PathBuf>,
     /// The untracked files that were copied from the prime, each with its time then. They are never committed.
     pub copies: BTreeMap<PathBuf, Option<Timestamp>>,
     /// Whether the checkout has been given its submodules and copies.
     pub is_provided: bool,
     /// Set while a check runs, so that what a killed one made is not taken for a person's work.
     pub checking: bool,
-    /// Whether the set-up command has passed in this checkout.
-    pub is_set_up: bool,
+    #[serde(default)]
+    pub set_up: Option<SetUp>,
 }
 
 impl Stored for Litter {
@@ -76,9 +81,10 @@ impl Litter {
         }
     }
 
-    /// Says whether `path` was litter.
+    /// Notes that a card names `path`. Says whether that is new.
     pub fn want(&mut self, path: &Path) -> bool {
-        self.covers(path) && self.wanted.insert(path.to_owned())
+        let was_litter = self.covers(path) && self.wanted.insert(path.to_owned());
+        self.named.insert(path.to_owned()) || was_litter
     }
 
     /// Whether someone has written to `file` since a check did.

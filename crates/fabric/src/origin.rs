@@ -77,10 +77,15 @@ impl Origin {
 
     /// `command`, which is meant for the top of a checkout, as it is run from the place of work.
     pub fn at_the_top(&self, command: &str) -> String {
-        match self.folder.components().count() {
-            0 => command.to_owned(),
-            depth => format!("cd {} && {command}", vec![".."; depth].join("/")),
-        }
+        from_above(self.folder.components().count(), command)
+    }
+}
+
+/// `command`, which is meant for the folder `depth` levels above the one in which it is run.
+pub fn from_above(depth: usize, command: &str) -> String {
+    match depth {
+        0 => command.to_owned(),
+        _ => format!("cd {} && {command}", vec![".."; depth].join("/")),
     }
 }
 

@@ -3,17 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use git::{Changed, Git};
+use git::Git;
 use sys::{Code, Error, Result, fs};
 
 use crate::{Hub, LINKS};
 
-const INCLUDE: &str = ".worktreeinclude";
+pub(crate) const INCLUDE: &str = ".worktreeinclude";
 
 impl Hub {
-    /// Makes a dock's checkout ready to build, whatever was there before. `folder` is the task's place of work.
-    pub fn provide_dock(&self, dock: &Git, folder: &Path) -> Result<()> {
-        dock.update_submodules(&self.source, Changed::Discarded)?;
+    /// Gives a clean checkout its copies. `folder` is the task's place of work.
+    pub(crate) fn provide_dock(&self, dock: &Git, folder: &Path) -> Result<()> {
         self.wanted_copies(dock, folder)?.iter().try_for_each(|file| copy(&self.source, dock, file))
     }
 
@@ -40,7 +39,12 @@ impl Hub {
     }
 }
 
+/// A link into `source`, such as a linked package, leads to the same place in `checkout`.
 pub(crate) fn copy(source: &Path, checkout: &Git, file: &Path) -> Result<()> {
+    let target = source.join(file).read_link().ok();
+    if let Some(inside) = target.as_deref().and_then(|target| target.strip_prefix(source).ok()) {
+        return fs::link(&checkout.folder().join(inside), &checkout.folder().join(file));
+    }
     fs::copy_via(&checkout.location()?.private, &source.join(file), &checkout.folder().join(file))
 }
 

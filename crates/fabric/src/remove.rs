@@ -180,7 +180,9 @@ impl Pair {
             let hint = if can_move { "move the folder away, or delete it" } else { "push or discard that" };
             return Err(Error::new(Code::UnsavedWork, message).hint(hint));
         }
-        let files = [worktree.edited_copies()?, git.hidden_edits()?, untracked_usurpers(&self.warp)?].concat();
+        let files =
+            [worktree.edited_copies()?, worktree.ignored_work()?, git.hidden_edits()?, untracked_usurpers(&self.warp)?]
+                .concat();
         Ok(Unsaved {
             changes: worktree.unsaved()?,
             files,

@@ -84,11 +84,12 @@ impl Hub {
     fn drop_dock(&self, pass: Pass, dock: &Dock) -> Item {
         let item = Item::new(fs::name_of(&dock.worktree), "remove the landing's worktree");
         let busy = || Error::new(Code::Busy, "a landing is under way there").hint("lyx fabric list");
-        if Lock::is_held(&dock.lock) || dock.move_marker.exists() {
+        if Lock::is_held(&dock.lock) || Lock::is_held(&dock.worktree_lock) || dock.move_marker.exists() {
             return item.ending(Outcome::Kept, busy());
         }
         item.deleting([&dock.worktree]).carry_out(pass, || {
-            let _locks = (Lock::try_take(&dock.lock)?.ok_or_else(busy)?, self.lock()?);
+            let _worktree_lock = Lock::try_take(&dock.worktree_lock)?.ok_or_else(busy)?;
+            let _hub_lock = self.lock()?;
             self.clear_worktree(&dock.worktree).and_then(|()| self.mark_whole(&dock.worktree))
         })
     }

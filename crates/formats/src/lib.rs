@@ -27,7 +27,7 @@ pub use plan::repository_path;
 pub use references::{Reference, ReferenceKind, references};
 pub use report::{Report, ReportStatus};
 pub use route::Route;
-pub use verdict::{Finding, Severity, Verdict};
+pub use verdict::{Finding, Severity, Verdict, Waiver};
 
 /// Decodes a file, or says why it is not text.
 pub fn text_of(file: &str, bytes: &[u8]) -> Result<String, Faults> {

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,16 @@ use crate::yaml::Value;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Verdict {
     pub findings: Vec<Finding>,
+    pub waives: Vec<Waiver>,
     pub reasoning: String,
+}
+
+/// A judge's word that the old checks in a test or runner file may stop passing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waiver {
+    /// The file, or a folder above it, from the top of the project.
+    pub path: String,
+    pub why: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +67,8 @@ impl Verdict {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Faults> {
         let page = Page::split(file, &crate::text_of(file, bytes)?)?;
         let yaml = page.required_yaml(file, "verdict: APPROVED")?;
-        let fields = yaml.root().open_fields(&["verdict", "findings"]);
+        let fields = yaml.root().open_fields(&["verdict", "findings", "waives"]);
+        let waives = fields.list("waives").iter().filter_map(Waiver::parse).collect();
         let findings: Vec<_> = fields.list("findings").iter().map(Finding::parse).collect();
         let findings: Option<Vec<_>> = findings.into_iter().collect();
 
@@ -70,7 +81,7 @@ impl Verdict {
                 (Word::Blocking, None) => value.reject(
                     "BLOCKING, but no finding has `severity: blocking`; list what blocks under `findings`, or write APPROVED",
                 ),
-                _ => Some(Self { findings, reasoning: page.body.trim().to_owned() }),
+                _ => Some(Self { findings, waives, reasoning: page.body.trim().to_owned() }),
             }
         });
         yaml.faults().or(verdict)
@@ -101,6 +112,21 @@ impl Finding {
     }
 }
 
+impl Waiver {
+    fn parse(item: &Value<'_>) -> Option<Self> {
+        let fields = item.open_fields(&["path", "why"]);
+        let path = fields.require("path", "tests/test_export.py");
+        let why = fields.require("why", "\"The task changes what this asserts\"").and_then(Value::text);
+        let path =
+            path.and_then(|value| crate::repository_path(value.text()?).map_or_else(|why| value.reject(why), Some));
+        Some(Self { path: path?, why: why?.trim().to_owned() })
+    }
+
+    pub fn covers(&self, file: &Path) -> bool {
+        file.starts_with(&self.path)
+    }
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = self.location.as_ref().map(|location| format!(" at {location}")).unwrap_or_default();
@@ -125,6 +151,16 @@ mod tests {
         assert!(!verdict.approves());
         assert_eq!(verdict.findings[0].to_string(), "[blocking] empty-input at src/export.py:40: Fails on no rows");
         assert!(parse("---\nVerdict: approved\nconfidence: high\n---\n").unwrap().approves());
+    }
+
+    #[test]
+    fn a_waiver_names_a_file_or_its_folder_and_says_why() {
+        let with = |waiver: &str| parse(&format!("---\nverdict: APPROVED\nwaives:\n  - {waiver}\n---\n"));
+        let waiver = with("{path: ./tests/, why: Asked for}").unwrap().waives.remove(0);
+        assert!(waiver.covers("tests/a.py".as_ref()) && !waiver.covers("tests_b/a.py".as_ref()));
+        for faulty in ["{path: tests}", "{path: /etc, why: x}", "{path: ., why: x}", "tests/a.py"] {
+            assert!(with(faulty).unwrap_err()[0].starts_with("v.md:4: "), "{faulty}");
+        }
     }
 
     #[test]

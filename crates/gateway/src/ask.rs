@@ -74,6 +74,7 @@ impl Gateway {
         let prompt = self.tools.stencils.as_ref().map(|stencils| stencils.render(&brief)).transpose();
         let prompt = prompt.map_err(|error| Halt::Waiting(error.into()))?.unwrap_or_default();
         attempt.prepare(&brief, &prompt.text, files)?;
+        let variables = self.tools.checker.environment(self.worktree.git())?.variables;
 
         let job = Job {
             expectation: step.expectation.clone(),
@@ -108,7 +109,8 @@ impl Gateway {
         }
         self.record.journal.open = Some(id.clone());
         self.record.commit(&format!("Begin {id}, attempt {number}"))?;
-        let (base, spent) = (self.record.journal.base.clone(), &self.spent_so_far());
+        let base = self.record.journal.base.clone();
+        let spent = &self.spent_so_far();
         Ok(self.tools.agents.start(Launch {
             step: id,
             number,
@@ -118,6 +120,7 @@ impl Gateway {
             base,
             spent,
             lane,
+            variables,
         })?)
     }
 
@@ -137,6 +140,7 @@ impl Gateway {
                 artifact: assignment.artifact.clone(),
                 footing: self.record.journal.footing.clone(),
                 conflicts: self.record.journal.conflicts.clone(),
+                to_waive: assignment.brief.to_waive.clone(),
             },
             attempts,
         }

@@ -20,7 +20,7 @@ pub struct Assignment {
     pub message: Option<String>,
     /// Names what a judge or a mender is shown; it comes back with the answer.
     pub subject: String,
-    /// Whether a faulty document may be passed on, to a validator, when the attempts are spent.
+    /// Whether a faulty document, or an approval that lacks a waiver, is passed on when the attempts are spent.
     pub is_validated_later: bool,
     /// An earlier step whose conversation this one goes on with, where the client can.
     pub continues: Option<StepId>,

@@ -1,17 +1,17 @@
 //! Running lyx's own checks, and filing what they showed.
 
 use evidence::{Checker, Claim, Job, Kind, Ran, Site, Slot, Suite};
-use git::{Committed, Git};
-use shed::{Flow, Halt, Stop};
+use git::{CommitId, Committed, Git};
+use shed::{Flow, Halt};
 use sys::clock::Timestamp;
-use sys::{Interrupt, Result};
+use sys::{Code, Error, Interrupt, Result};
 
 use crate::Gateway;
 use crate::lanes::Arrival;
 
 /// What a command is run for.
 #[derive(Clone, Copy, PartialEq)]
-enum Purpose {
+pub(crate) enum Purpose {
     SetUp,
     Check,
     /// To see it fail.
@@ -29,7 +29,13 @@ impl Gateway {
     /// Runs `command` on the task's commit, unless it has passed on that tree. Gives the failure, if any.
     pub fn check(&mut self, command: &str) -> Flow<Option<String>> {
         let git = self.worktree.git().clone();
-        if self.has_passed(command, &git, Site::Task)? { Ok(None) } else { self.check_at(command, &git, Site::Task) }
+        if self.has_passed(command, &git.head()?, &git, Site::Task)? {
+            return Ok(None);
+        }
+        match self.set_up_if_stale()? {
+            Some(failure) => Ok(Some(failure)),
+            None => self.check_at(command, &git, Site::Task),
+        }
     }
 
     /// [`Gateway::check`] with the operator's verify command. Without one, nothing fails.
@@ -45,61 +51,22 @@ impl Gateway {
         }
     }
 
-    /// Whether the verify command has passed on the commit that the task started from.
-    pub fn base_is_green(&self) -> Result<bool> {
-        let Some(command) = self.terms.verify.clone() else { return Ok(true) };
-        let subject = self.worktree.git().tree_of(&self.record.journal.base)?.to_string();
-        Claim { kind: Kind::Check { command, site: Site::Task }, subject }.is_proven(&self.record.store)
+    /// The last run of `command` on the files of `commit`. Where it has run in a clean checkout, only that counts.
+    pub fn last_run(&self, command: &str, commit: &CommitId) -> Result<Option<Ran>> {
+        let at = |site| check_claim(self.worktree.git(), commit, command, site)?.evidence(&self.record.store);
+        Ok(at(Site::Landing)?.or(at(Site::Task)?).and_then(|evidence| evidence.ran))
     }
 
-    /// Runs the set-up command in the task's worktree. Gives the failure, if any.
-    pub fn set_up(&mut self) -> Flow<Option<String>> {
-        let failure = self.set_up_at(&self.worktree.git().clone(), Site::Task)?;
-        if self.terms.setup.is_some() && failure.is_none() {
-            self.worktree.mark_set_up()?;
-        }
-        Ok(failure)
-    }
-
-    /// Sets up a worktree that Preflight has not seen: a fork's, or one that was checked out again.
-    pub fn set_up_if_new(&mut self) -> Flow<()> {
-        self.try_set_up_if_new()?.map_or(Ok(()), |failure| {
-            let stop = Stop::because("the set-up command fails").with([failure]);
-            Err(Halt::Waiting(stop.hint("to use another: lyx config evidence --set setup=CMD")))
-        })
-    }
-
-    /// As [`Gateway::set_up_if_new`], for a lane or what lanes were joined into, where a card may be at fault.
-    /// Gives the failure, if any.
-    pub fn try_set_up_if_new(&mut self) -> Flow<Option<String>> {
-        let journal = &self.record.journal;
-        let has_uncommitted_work = journal.open.is_some() || journal.merging.is_some() || journal.has_refused_work;
-        if self.worktree.is_set_up() || has_uncommitted_work { Ok(None) } else { self.set_up() }
-    }
-
-    /// Sets up and checks the commit that `dock`, a worktree where no agent works, has checked out.
-    pub fn check_for_landing(&mut self, dock: &Git, commands: &[String]) -> Flow<Option<String>> {
-        let mut is_set_up = false;
-        for command in commands {
-            if self.has_passed(command, dock, Site::Landing)? {
-                continue;
-            }
-            if !std::mem::replace(&mut is_set_up, true)
-                && let Some(failure) = self.set_up_at(dock, Site::Landing)?
-            {
-                return Ok(Some(failure));
-            }
-            if let Some(failure) = self.check_at(command, dock, Site::Landing)? {
-                return Ok(Some(failure));
-            }
-        }
-        Ok(None)
+    /// The last run of the verify command on the commit that the task started from.
+    pub fn verify_on_the_base(&self) -> Result<Option<Ran>> {
+        self.terms.verify.as_ref().map_or(Ok(None), |command| self.last_run(command, &self.record.journal.base))
     }
 
     /// Runs a command that may change the code, and commits that if it passes. Gives the failure, if any.
     pub fn edit_by(&mut self, command: &str, message: &str) -> Flow<Option<String>> {
         let git = self.worktree.git().clone();
         let ran = self.run(command, &git, Site::Task, Purpose::Edit)?;
+        self.renew_hook_environment()?;
         let refusal = match ran.passed().then(|| self.worktree.commit(message)).transpose()? {
             Some(Committed::Rejected(said)) => Some(format!("a git hook refused what `{command}` changed:\n{said}")),
             _ => None,
@@ -108,19 +75,18 @@ impl Gateway {
         self.record.journal.follow(&git, true)?;
         let (failure, row) = (failure(command, &ran).or(refusal), self.record.row().to_string());
         self.record.journal.check_failed |= failure.is_some();
-        self.record.attest(check_claim(&git, command, Site::Task)?, failure.is_none(), &row, Some(ran))?;
+        self.record.attest(
+            check_claim(&git, &git.head()?, command, Site::Task)?,
+            failure.is_none(),
+            &row,
+            Some(ran),
+        )?;
         Ok(failure)
     }
 
     /// Runs a command that is meant to fail, and files nothing.
     pub fn try_out(&mut self, command: &str, checkout: &Git, site: Site) -> Flow<Ran> {
         self.run(command, checkout, site, Purpose::Trial)
-    }
-
-    /// Gives the failure, if any.
-    pub fn set_up_at(&mut self, checkout: &Git, site: Site) -> Flow<Option<String>> {
-        let Some(command) = self.terms.setup.clone() else { return Ok(None) };
-        Ok(failure(&command, &self.run(&command, checkout, site, Purpose::SetUp)?))
     }
 
     /// How the task's change deletes, skips or weakens existing tests.
@@ -138,17 +104,37 @@ impl Gateway {
         Ok(())
     }
 
-    fn has_passed(&self, command: &str, checkout: &Git, site: Site) -> Result<bool> {
-        let proof = check_claim(checkout, command, site)?.proof(&self.record.store)?;
+    /// Whether `command` has passed on the files of `commit` at this site, with the programs that `checkout` has now.
+    pub fn has_passed(&self, command: &str, commit: &CommitId, checkout: &Git, site: Site) -> Result<bool> {
+        let proof = check_claim(checkout, commit, command, site)?.proof(&self.record.store)?;
         let Some(ran) = proof.and_then(|proof| proof.ran) else { return Ok(false) };
-        let folder = &self.worktree.origin.folder_in(checkout.folder())?;
+        let folder = &checkout.folder().join(&self.worktree.origin.folder);
         Ok(ran.toolchain == self.tools.checker.toolchain(Job { command, checkout, folder, site, sets_up: false }))
     }
 
-    fn check_at(&mut self, command: &str, checkout: &Git, site: Site) -> Flow<Option<String>> {
-        let claim = check_claim(checkout, command, site)?;
+    /// Runs `command` on the commit that `checkout` is at, and files the evidence. Gives the failure, if any.
+    pub fn check_at(&mut self, command: &str, checkout: &Git, site: Site) -> Flow<Option<String>> {
+        let head = checkout.head()?;
+        let claim = check_claim(checkout, &head, command, site)?;
         let ran = self.run(command, checkout, site, Purpose::Check)?;
+        self.require_runner(command, &ran, &head)?;
         self.file(claim, command, ran)
+    }
+
+    /// Fails the run if the operator's command lacks one of its programs on a change that has not taken that away.
+    fn require_runner(&self, command: &str, ran: &Ran, commit: &CommitId) -> Result<()> {
+        let is_the_operators = [&self.terms.verify, &self.terms.fast].iter().any(|it| it.as_deref() == Some(command));
+        let base = &self.record.journal.base;
+        let git = self.worktree.git();
+        let Some(program) = ran.missing_runner(command).filter(|_| is_the_operators && self.terms.is_audited) else {
+            return Ok(());
+        };
+        // On the base, Preflight says so itself.
+        if git.tree_of(commit)? == git.tree_of(base)? || self.changes_a_manifest(base, commit)? {
+            return Ok(());
+        }
+        let error = Error::new(Code::MissingProgram, format!("`{command}` needs `{program}`, which is missing"));
+        Err(Error { hints: self.remedies_for_missing(program)?, ..error })
     }
 
     /// A check on the task's commit that `work` makes, and that `command` would make by hand.
@@ -158,7 +144,8 @@ impl Gateway {
 
     /// Keeps that as evidence. Gives the failure, if any.
     pub(crate) fn file_check(&mut self, command: &str, ran: Ran) -> Flow<Option<String>> {
-        self.file(check_claim(self.worktree.git(), command, Site::Task)?, command, ran)
+        let git = self.worktree.git();
+        self.file(check_claim(git, &git.head()?, command, Site::Task)?, command, ran)
     }
 
     fn file(&mut self, claim: Claim, command: &str, ran: Ran) -> Flow<Option<String>> {
@@ -176,7 +163,7 @@ impl Gateway {
         Ok(failure)
     }
 
-    fn run(&mut self, command: &str, checkout: &Git, site: Site, purpose: Purpose) -> Flow<Ran> {
+    pub(crate) fn run(&mut self, command: &str, checkout: &Git, site: Site, purpose: Purpose) -> Flow<Ran> {
         let (sets_up, top) = (purpose == Purpose::SetUp, checkout.folder());
         let folder = if sets_up { top.to_owned() } else { self.worktree.origin.folder_in(top)? };
         let reruns = if purpose == Purpose::Check { self.terms.reruns } else { 0 };
@@ -223,11 +210,8 @@ impl Gateway {
     }
 }
 
-fn check_claim(checkout: &Git, command: &str, site: Site) -> Result<Claim> {
-    Ok(Claim {
-        kind: Kind::Check { command: command.to_owned(), site },
-        subject: checkout.tree_of(&checkout.head()?)?.to_string(),
-    })
+fn check_claim(git: &Git, commit: &CommitId, command: &str, site: Site) -> Result<Claim> {
+    Ok(Claim { kind: Kind::Check { command: command.to_owned(), site }, subject: git.tree_of(commit)?.to_string() })
 }
 
 fn failure(command: &str, ran: &Ran) -> Option<String> {

@@ -91,6 +91,7 @@ impl Gateway {
     }
 
     fn commit_code(&mut self) -> Flow<()> {
+        self.renew_hook_environment()?;
         let (git, folder) = (self.worktree.git(), self.worktree.folder().display());
         if let Some(operation) = git.operation_in_progress()? {
             if self.record.journal.merging.is_none() {

@@ -69,6 +69,15 @@ pub struct Journal {
     /// The batches that are done in lanes and not yet joined, by their first cards.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub strands: BTreeMap<u32, Strand>,
+    /// Where an implementer has left out a file of its card on purpose. A judge must see that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub departures: Vec<String>,
+    /// The inferred set-up commands that failed on a base whose tests passed without them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needless_set_up: Vec<String>,
+    /// Set from a change of the verify command until the new one has been tried.
+    #[serde(default)]
+    pub has_untried_verify: bool,
     /// What a person should know afterwards, such as where a stray change was put.
     pub notes: Vec<String>,
 }
@@ -122,6 +131,9 @@ impl Journal {
             by_hand: None,
             footing: Footing { finished: Vec::new(), settled: base.clone() },
             strands: BTreeMap::new(),
+            departures: Vec::new(),
+            needless_set_up: Vec::new(),
+            has_untried_verify: false,
             notes: Vec::new(),
         })
     }
@@ -168,6 +180,7 @@ impl Journal {
     pub(crate) fn learn_from(&mut self, card: u32, view: &Self) -> &Self {
         (self.sequence, self.spent) = (view.sequence, view.spent.clone());
         (self.notes, self.conflicts) = (view.notes.clone(), view.conflicts.clone());
+        self.departures.clone_from(&view.departures);
         if let Some(strand) = self.strands.get_mut(&card) {
             (strand.span.to, strand.open) = (view.head.clone(), view.open.clone());
             strand.has_refused_work = view.has_refused_work;

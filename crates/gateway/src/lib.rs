@@ -6,8 +6,10 @@
 //!
 //! - An agent step is an `assignment`. `ask` takes it up to the agent's start, from a `continuation` and with what
 //!   `recall` and `radius` add to its prompt, and `settle` from the agent's end.
-//! - `check` runs lyx's own checks, and `trial` tries edits apart. `edits` takes in a person's, and `conflicts` keeps
-//!   markers from landing.
+//! - `set_up` readies a checkout, `check` runs lyx's own checks, and `hooks` deals with the repository's. `remedies`
+//!   says what to do when any of those lacks something.
+//! - `trial` tries edits apart. `edits` takes in a person's, and `conflicts` keeps markers from landing. `reports`
+//!   reads what agents have said of theirs.
 //! - `record`, `journal` and `step` are what is stored. `lanes` does all this for several batches at once.
 
 mod ask;
@@ -16,11 +18,15 @@ mod check;
 mod conflicts;
 mod continuation;
 mod edits;
+mod hooks;
 mod journal;
 mod lanes;
 mod radius;
 mod recall;
 mod record;
+mod remedies;
+mod reports;
+mod set_up;
 mod settle;
 mod step;
 mod trial;
@@ -33,7 +39,7 @@ use fabric::Worktree;
 use git::{Branch, CommitId};
 use shed::Flow;
 use shuttle::{Attempt, Brief, Finish, Job, Role, Spec, Stencils};
-use sys::{Interrupt, Result};
+use sys::{Interrupt, Result, Variables};
 
 pub use assignment::{Answer, Assignment, GaveUp};
 pub use evidence::Moment;
@@ -41,7 +47,8 @@ pub use journal::{Journal, Spent};
 pub use lanes::{Lanes, Strand, Turn};
 pub use radius::{Contracts, Radius};
 pub use record::Record;
-pub use settle::hook_complaint;
+pub use reports::{Caveats, reports_in};
+pub use set_up::{FailedSetUp, set_up_fails};
 pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, LaneEvent, Step, StepId, tries_in};
 
 pub struct Gateway {
@@ -61,7 +68,12 @@ pub struct Terms {
     pub verify: Option<String>,
     /// What stands in for `verify` after a batch.
     pub fast: Option<String>,
+    /// The `setup` setting. Without one, the commands are inferred.
     pub setup: Option<String>,
+    /// Whether a pass is audited, planned work is looked for, and set-up commands are inferred.
+    pub is_audited: bool,
+    /// Whether the audit includes the probe.
+    pub is_probed: bool,
     /// How often a failed check is run again.
     pub reruns: u32,
     pub kind: ChangeKind,
@@ -130,6 +142,8 @@ pub struct Launch<'a> {
     pub base: CommitId,
     pub spent: &'a Spent,
     pub lane: Option<u32>,
+    /// What points the agent's own runs of the tests at its worktree.
+    pub variables: Variables,
 }
 
 /// The driver, as the rows see it.

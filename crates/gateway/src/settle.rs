@@ -83,6 +83,11 @@ impl Gateway {
             self.set_stray_code_aside(&id, &record.before, persons_from)?;
         }
 
+        if has_agents_code {
+            self.set_up_beside_uncommitted_work()?;
+            self.renew_hook_environment()?;
+        }
+
         self.notice_conflicts()?;
         step.expectation.conflicts.clone_from(&self.record.journal.conflicts);
         let inspection = step.expectation.inspect(&attempt.outbox(), self.worktree.git())?;
@@ -172,7 +177,7 @@ impl Gateway {
             Some(Committed::As(commit)) => git.tree_of(&commit)?,
             Some(Committed::Rejected(said)) => {
                 accepted = false;
-                complaints.push(hook_complaint(&message, &said));
+                complaints.push(self.hook_complaint(&message, &said)?);
                 self.worktree.tree_as_it_stands()?
             }
             None => self.worktree.tree_as_it_stands()?,
@@ -286,14 +291,4 @@ fn awaiting_a_person(id: &StepId, step: &AgentStep, attempt: &Attempt, complaint
         .map(|(output, path)| format!("write the {output}: {}", path.display()));
     let hints = [format!("read the prompt: {}", attempt.prompt().display())].into_iter().chain(outputs).collect();
     Stop { hints, ..Stop::because(reason).with(complaints) }
-}
-
-/// What an agent is told when a hook has refused the commit with this message.
-pub fn hook_complaint(message: &str, said: &str) -> String {
-    format!(
-        "a git hook of the repository refused to commit the work as \"{}\". Mend what it reports; if it objects to \
-         the message, add `subject: \"A better one\"` to your report's front matter. It said:\n{}",
-        message.lines().next().unwrap_or_default(),
-        sys::text::ending(said, 8000),
-    )
 }

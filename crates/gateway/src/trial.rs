@@ -34,7 +34,7 @@ impl Gateway {
 
     fn commit_edits(&mut self, files: &BTreeMap<String, String>, message: &str) -> Flow<Result<CommitId, String>> {
         // A hook may need what the set-up command installs.
-        if let Some(failure) = self.try_set_up_if_new()? {
+        if let Some(failure) = self.set_up_if_stale()? {
             return Ok(Err(failure));
         }
         let (head, top) = (self.record.journal.head.clone(), self.worktree.folder().to_owned());
@@ -43,6 +43,7 @@ impl Gateway {
             let is_program = fs::is_executable(&file);
             fs::write(&file, text).and_then(|()| if is_program { fs::make_executable(&file) } else { Ok(()) })?;
         }
+        self.renew_hook_environment()?;
         // A hook that reformats refuses once, and then takes its own work.
         let made = match self.worktree.commit(message)? {
             Committed::Rejected(_) => self.worktree.commit(message)?,

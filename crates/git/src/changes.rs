@@ -1,5 +1,6 @@
 //! What differs: between trees, and between a checkout and its HEAD.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use sys::{IoContext, Result};
@@ -116,6 +117,20 @@ impl Git {
             || Ok(paths.chunks(256).map(|some| list(some).paths()).collect::<Result<Vec<_>>>()?.concat()),
             Ok,
         )
+    }
+
+    /// A line for each of `files` that the commit has, with its path and the id of its content.
+    pub fn object_ids_in(&self, commit: &CommitId, files: &[PathBuf]) -> Result<Vec<String>> {
+        let list = |some: &[PathBuf]| self.call(["--literal-pathspecs", "ls-tree", &commit.0, "--"]).args(some).line();
+        files.chunks(256).map(list).collect()
+    }
+
+    /// The files that `to` has and `from` lacks.
+    pub fn paths_added(&self, from: &CommitId, to: &CommitId) -> Result<Vec<PathBuf>> {
+        let mut changed = self.paths_changed(from, to)?;
+        let old = BTreeSet::from_iter(self.found_in(from, &Vec::from_iter(changed.iter().map(PathBuf::as_path)))?);
+        changed.retain(|path| !old.contains(path));
+        Ok(changed)
     }
 
     /// Whether any commit of `to` that `from` lacks changes one of `paths`.

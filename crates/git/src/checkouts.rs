@@ -53,9 +53,15 @@ impl Git {
         self.call(["switch", "--quiet", "--detach", "--no-overwrite-ignore", &commit.0]).run()
     }
 
-    /// Deletes the files that are neither tracked nor ignored.
-    pub fn clean(&self) -> Result<()> {
-        self.call(["clean", "--quiet", "-ffd"]).run()
+    /// All that git does not track here or in a submodule, ignored or not. A wholly untracked folder is one path.
+    pub fn untracked_paths(&self) -> Result<Vec<PathBuf>> {
+        let listed = self.call(["ls-files", "-z", "--others", "--directory"]).paths()?;
+        let mut paths = Vec::from_iter(listed.iter().map(|path| PathBuf::from_iter(path.components())));
+        for submodule in self.submodule_folders()? {
+            let prefix = submodule.strip_prefix(self.folder()).unwrap_or(&submodule);
+            paths.extend(Self::at(&submodule).untracked_paths()?.into_iter().map(|path| prefix.join(path)));
+        }
+        Ok(paths)
     }
 
     /// What git would say against [`Git::carry`], such as of an edit that `git status` is told not to show.

@@ -22,6 +22,7 @@ impl Git {
     /// Commits the index, obeying the repository's hooks and signing.
     pub fn commit(&self, message: &str) -> Result<Committed> {
         let call = self.call(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
+        let call = call.variables(&self.hook_variables);
         // Git exits 1 when a hook refuses, and 128 for faults of its own, such as a failing signer.
         let output = call.envs(self.missing_identity()?).input(message.replace('\0', "")).expecting(&[0, 1])?;
         Ok(if output.code == 0 { Committed::As(self.head()?) } else { Committed::Rejected(output.stderr) })

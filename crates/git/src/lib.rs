@@ -6,13 +6,14 @@
 //!
 //! - Every run of the program goes through `runner`; `locks` clears up after one that was killed.
 //! - Reading: `refs`, `changes`, `trees`, `hunks`, `review`, `settings`.
-//! - Changing: `commit`, `checkouts`, `graft`, `worktrees`, `submodules`, `signing`, `remote`.
+//! - Changing: `commit`, `hooks`, `checkouts`, `graft`, `worktrees`, `submodules`, `signing`, `remote`.
 //! - `scratch` makes throwaway repositories.
 
 mod changes;
 mod checkouts;
 mod commit;
 mod graft;
+mod hooks;
 mod hunks;
 mod ids;
 mod locks;

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use sys::process::{self, Captured, Orphan};
-use sys::{Code, Error, Result};
+use sys::{Code, Error, Result, Variables};
 
 use crate::marks::InFlight;
 
@@ -63,6 +63,8 @@ pub struct Git {
     /// Set for every command.
     variables: Vec<(&'static str, PathBuf)>,
     settings: &'static [&'static str],
+    /// For the commands that run the repository's commit hooks.
+    pub(crate) hook_variables: Variables,
 }
 
 /// One run of the git program.
@@ -77,12 +79,12 @@ pub(crate) struct Call {
 
 impl Git {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), variables: Vec::new(), settings: &[] }
+        Self { folder: folder.into(), variables: Vec::new(), settings: &[], hook_variables: Variables::default() }
     }
 
     /// The weft's repository, which has no checkout. It is named outright, as `safe.bareRepository` may demand.
     pub fn bare(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), variables: vec![("GIT_DIR", folder.to_owned())], settings: WEFT_SETTINGS }
+        Self { variables: vec![("GIT_DIR", folder.to_owned())], settings: WEFT_SETTINGS, ..Self::at(folder) }
     }
 
     /// Runs `work` with a git whose new objects go to a temporary folder, so that the repository is only read.
@@ -130,6 +132,11 @@ impl Call {
 
     pub fn envs<V: AsRef<OsStr>>(mut self, variables: impl IntoIterator<Item = (&'static str, V)>) -> Self {
         self.command.envs(variables);
+        self
+    }
+
+    pub fn variables(mut self, variables: &Variables) -> Self {
+        variables.apply_to(&mut self.command);
         self
     }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use sys::{IoContext, Result, fs};
 
+use crate::worktrees::GIT_CRYPT;
 use crate::{Branch, CommitId, Git, TreeId};
 
 /// The hooks that decide what a commit holds. The others act on the world, and a replay must not.
@@ -44,6 +45,7 @@ impl Git {
         for name in ["shallow", "info/exclude", "info/attributes"] {
             fs::read(&theirs.join(name))?.map(|content| fs::write(&ours.join(name), content)).transpose()?;
         }
+        self.git_crypt_keys()?.map(|keys| fs::link(&keys, &ours.join(GIT_CRYPT))).transpose()?;
 
         let hooks = self.folder().join(self.call(["rev-parse", "--git-path", "hooks"]).line()?);
         for hook in SHAPING_HOOKS.map(|name| hooks.join(name)).into_iter().filter(|hook| hook.is_file()) {

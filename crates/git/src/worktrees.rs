@@ -7,6 +7,9 @@ use sys::{IoContext, Result, fs};
 use crate::runner::{path, records};
 use crate::{Branch, CommitId, Git};
 
+/// The folder, among a checkout's git files, in which git-crypt keeps its keys.
+pub(crate) const GIT_CRYPT: &str = "git-crypt";
+
 /// Where a checkout keeps its git files, read from disk as gitrepository-layout(5) describes it.
 #[derive(Debug, Clone)]
 pub struct Location {
@@ -79,13 +82,44 @@ impl Git {
         Ok(checkouts)
     }
 
+    /// The folders of the repository's checkouts. It reads git's records from disk, and so starts no process.
+    pub fn recorded_checkouts(&self) -> Result<Vec<PathBuf>> {
+        let common = self.location()?.common;
+        let mut folders = Vec::from_iter(common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned));
+        for record in fs::entries(&common.join("worktrees"))? {
+            folders.extend(folder_in(&record)?);
+        }
+        Ok(folders)
+    }
+
     /// Checks out an existing branch in a new worktree.
     pub fn add_worktree(&self, folder: &Path, branch: &Branch) -> Result<()> {
-        self.call(["worktree", "add", "--quiet", "--"]).args([folder.as_os_str(), branch.0.as_ref()]).run()
+        self.add_worktree_at(folder, &branch.0, None)
     }
 
     pub fn add_detached_worktree(&self, folder: &Path, at: &CommitId) -> Result<()> {
-        self.call(["worktree", "add", "--quiet", "--detach", "--"]).args([folder.as_os_str(), at.0.as_ref()]).run()
+        self.add_worktree_at(folder, &at.0, Some("--detach"))
+    }
+
+    fn add_worktree_at(&self, folder: &Path, revision: &str, option: Option<&str>) -> Result<()> {
+        let keys = self.git_crypt_keys()?;
+        let options = option.into_iter().chain(keys.as_ref().map(|_| "--no-checkout"));
+        let add = self.call(["worktree", "add", "--quiet"]).args(options);
+        add.args(["--".as_ref(), folder.as_os_str(), revision.as_ref()]).run()?;
+        let Some(keys) = keys else { return Ok(()) };
+        // git-crypt looks for its keys among each worktree's own git files, and no file can be checked out without them.
+        let worktree = Self::at(folder);
+        let own_files = worktree.location()?.private.canonicalize().cannot("find the git files of", folder)?;
+        // A relative link still holds when the repository is moved.
+        let from_the_common_folder = keys.strip_prefix(self.location()?.common).map(|it| Path::new("../..").join(it));
+        fs::link(&from_the_common_folder.unwrap_or(keys), &own_files.join(GIT_CRYPT))?;
+        worktree.reset_hard(&worktree.head()?)
+    }
+
+    /// The folder with git-crypt's keys, if the repository is unlocked.
+    pub(crate) fn git_crypt_keys(&self) -> Result<Option<PathBuf>> {
+        let Location { private, common } = self.location()?;
+        Ok([common, private].into_iter().map(|folder| folder.join(GIT_CRYPT)).find(|keys| keys.join("keys").is_dir()))
     }
 
     /// Whether `folder` and this repository know each other as a worktree and its owner.

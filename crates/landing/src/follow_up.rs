@@ -1,25 +1,27 @@
 //! The commits that are added to an open pull request.
 
+use audit::Bench;
 use burler::Feedback;
 use gateway::Gateway;
 use git::{CommitId, Committed, Git};
+use shed::Flow;
 use sys::Result;
 
 use crate::state::Pull;
-use crate::{Bench, Message, merge};
+use crate::{Message, commit, merge};
 
 impl Pull {
     /// The parents and the message of the commit that brings `source` onto the branch's tip, with the parent's `old`.
     /// Where the task has both changed and merged, its change is committed first, so that reviewers can read it alone.
     pub(crate) fn next_commit<'a>(
         &self,
-        bench: &Bench<'_>,
+        bench: &Bench,
         (onto, old, source): (&CommitId, &'a CommitId, &CommitId),
         may_split: bool,
-        gateway: &Gateway,
-    ) -> Result<((CommitId, Option<&'a CommitId>), Message)> {
+        gateway: &mut Gateway,
+    ) -> Flow<((CommitId, Option<&'a CommitId>), Message)> {
         let merging = Message::new(&merge::message(gateway.terms.parent.as_str()), "");
-        let merged = (!bench.git.is_ancestor(old, onto)?).then_some(old);
+        let merged = (!bench.git().is_ancestor(old, onto)?).then_some(old);
         if self.revision == gateway.record.journal.revision {
             return Ok(((onto.clone(), merged), merging));
         }
@@ -29,8 +31,8 @@ impl Pull {
         };
         if may_split
             && merged.is_some()
-            && let Some(changed) = change_before_merging(&bench.git, onto, old, source)?
-            && let Committed::As(change) = bench.commit(&changed, (onto, None), &message, gateway)?
+            && let Some(changed) = change_before_merging(bench.git(), onto, old, source)?
+            && let Committed::As(change) = commit::commit(bench, &changed, (onto, None), &message, gateway)?
         {
             return Ok(((change, merged), merging));
         }

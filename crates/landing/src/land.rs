@@ -1,5 +1,6 @@
 //! One turn at the parent: merge it in, check, meet the gates, commit and deliver, again until that holds.
 
+use audit::Bench;
 use burler::Feedback;
 use fabric::{Dock, Tenure};
 use gateway::Gateway;
@@ -11,7 +12,7 @@ use sys::{Lock, Result};
 use crate::parent::Parent;
 use crate::state::{Landed, State, spent};
 use crate::upstream::{Race, Target};
-use crate::{Bench, Landing, Menders, Mode, Style, merge};
+use crate::{Landing, Menders, Mode, Style, commit, merge, migrations};
 
 /// How often the parent may move under one task before a person is told.
 const MERGE_LIMIT: usize = 25;
@@ -52,7 +53,7 @@ impl Landing<'_> {
         while state.landed.is_none() {
             self.run_pending_mend(&mut state, gateway)?;
             gateway.boundary()?;
-            match self.advance((&dock, &parent), &mut race, &mut state, gateway)? {
+            match self.advance(&parent, &mut race, &mut state, gateway)? {
                 Next::Delivered => return Ok(state.save(&mut gateway.record)?),
                 Next::Mend(role, findings) => self.order_mend(role, findings, &mut state, gateway)?,
                 Next::Again => {}
@@ -69,13 +70,7 @@ impl Landing<'_> {
         (dock, parent)
     }
 
-    fn advance(
-        &self,
-        (dock, parent): (&Dock, &Parent),
-        race: &mut Race,
-        state: &mut State,
-        gateway: &mut Gateway,
-    ) -> Flow<Next> {
+    fn advance(&self, parent: &Parent, race: &mut Race, state: &mut State, gateway: &mut Gateway) -> Flow<Next> {
         let task = gateway.worktree.git().clone();
         if task.is_merging()? {
             let findings = merge::conclude(state.excuse.is_empty(), gateway)?;
@@ -107,11 +102,10 @@ impl Landing<'_> {
             return Ok(Next::Delivered);
         }
 
-        let bench = Bench { hub: self.hub, git: self.hub.build_dock(dock, &source)? };
-        if let Some(failure) = bench.check(&source, &self.gates.commands(gateway)?, gateway)? {
-            return Ok(Next::Mend(Role::Recover, vec![fails_when_merged(&failure, parent)]));
+        if let clashes @ [_, ..] = &migrations::clashes(&old, gateway)?[..] {
+            return Ok(Next::Mend(Role::Recover, clashes.to_vec()));
         }
-        if let Some(failure) = self.gates.prove(&bench, gateway)? {
+        if let Some(failure) = self.check(&source, parent, gateway)? {
             return Ok(Next::Mend(Role::Recover, vec![failure]));
         }
         self.gates.meet(gateway)?;
@@ -130,13 +124,26 @@ impl Landing<'_> {
             Mode::Pr if state.keep_pull_if_current(&old, gateway)? => return Ok(Next::Delivered),
             Mode::Pr | Mode::Handoff => {}
         }
+        let bench = Bench::take(gateway)?;
         Ok(match self.commit(&bench, (&old, &source), state, gateway)? {
-            Ok(new) if self.deliver((parent, &bench.git), &target, (source, new.clone()), race, state, gateway)? => {
+            Ok(new) if self.deliver((parent, bench.git()), &target, (source, new.clone()), race, state, gateway)? => {
                 Next::Delivered
             }
             Ok(_) => Next::Again,
             Err(finding) => Next::Mend(Role::Recover, vec![finding]),
         })
+    }
+
+    /// Runs all that must pass on the task's commit `source`, and audits that pass. Gives the first failure.
+    fn check(&self, source: &CommitId, parent: &Parent, gateway: &mut Gateway) -> Flow<Option<String>> {
+        let bench = Bench::take(gateway)?;
+        if let Some(failure) = bench.check(source, &self.gates.commands(gateway)?, gateway)? {
+            return Ok(Some(fails_when_merged(&failure, parent)));
+        }
+        let failure = self.gates.prove(&bench, gateway)?;
+        // The audit takes a bench itself, and this one is the warmest.
+        drop(bench);
+        failure.map_or_else(|| audit::run(gateway), |failure| Ok(Some(failure)))
     }
 
     pub(crate) fn target(&self, parent: &Parent, gateway: &mut Gateway) -> Flow<Target> {
@@ -156,7 +163,7 @@ impl Landing<'_> {
     /// Makes the commit that brings the files of `source` onto `old`, or says what stands in its way.
     fn commit(
         &self,
-        bench: &Bench<'_>,
+        bench: &Bench,
         (old, source): (&CommitId, &CommitId),
         state: &State,
         gateway: &mut Gateway,
@@ -170,11 +177,11 @@ impl Landing<'_> {
             None => ((old.clone(), self.keeps_history(old, source, gateway)?.then_some(source)), summary),
         };
         message.subject = state.subject.clone().filter(|_| self.menders != Menders::Person).unwrap_or(message.subject);
-        let new = match bench.commit(source, (&parents.0, parents.1), &message, gateway)? {
+        let new = match commit::commit(bench, source, (&parents.0, parents.1), &message, gateway)? {
             Committed::As(new) => new,
-            Committed::Rejected(said) => return Ok(Err(gateway::hook_complaint(&message.subject, &said))),
+            Committed::Rejected(said) => return Ok(Err(gateway.hook_complaint(&message.subject, &said)?)),
         };
-        if bench.git.tree_of(&new)? != bench.git.tree_of(source)? {
+        if bench.git().tree_of(&new)? != bench.git().tree_of(source)? {
             let failure = bench.check(&new, &self.gates.commands(gateway)?, gateway)?;
             if let Some(fault) = failure.or(self.gates.excess(&new, gateway)?) {
                 return Ok(Err(format!("a git hook changed the files of the landing commit, and after that {fault}")));

@@ -5,18 +5,19 @@
 //! request it pushes that commit to the [`Forge`] instead, and answers what is said there. [`Gates`] is all that it
 //! knows of what a change owes.
 //!
-//! `land` is that loop. Its steps are `merge`, `bench` and `deliver`, with `mend` where one fails. `parent` moves the
-//! branch past each `obstacle`, and `upstream` the remote's. `pull` sees a pull request through, and `by_hand` a
+//! `land` is that loop. Its steps are `merge`, `commit` and `deliver`, with `mend` where one fails, or where two
+//! `migrations` clash. `parent` moves the branch past each `obstacle`, and `upstream` the remote's. `pull` sees a pull request through, and `by_hand` a
 //! person's merge.
 
-mod bench;
 mod by_hand;
+mod commit;
 mod deliver;
 mod follow_up;
 mod forge;
 mod land;
 mod mend;
 mod merge;
+mod migrations;
 mod obstacle;
 mod parent;
 mod pull;
@@ -24,8 +25,8 @@ mod state;
 mod terms;
 mod upstream;
 
-pub use bench::{Bench, Message, Style};
 pub use by_hand::HandMerge;
+pub use commit::{Message, Style};
 pub use forge::Forge;
 pub use merge::{catch_up, recover_merge};
 pub use parent::follow_the_remote;

@@ -5,6 +5,8 @@ use gateway::{Action, Gateway};
 use git::{Change, ChangeKind, CommitId, Committed, Git, Merged};
 use sys::Result;
 
+use crate::migrations;
+
 const STAND_IN: &str = "Follow the parent's rewritten history";
 
 pub(crate) fn has_taken_in(parent: &CommitId, gateway: &Gateway) -> Result<bool> {
@@ -41,6 +43,14 @@ pub(crate) enum Joined {
 
 /// Merges `other`, which is called `name`, into the worktree. `base` is the commit of it that the task last took in.
 pub(crate) fn join(worktree: &mut Worktree, name: &str, other: &CommitId, base: Option<&CommitId>) -> Result<Joined> {
+    match stage(worktree, name, other, base)? {
+        Merged::WithConflicts => Ok(Joined::Conflicts),
+        Merged::Cleanly => commit_staged(worktree.git(), name),
+    }
+}
+
+/// As [`join`], up to the commit.
+fn stage(worktree: &mut Worktree, name: &str, other: &CommitId, base: Option<&CommitId>) -> Result<Merged> {
     let git = worktree.git().clone();
     // If the parent's history was rewritten, a plain merge would bring back what it dropped. A stand-in with the
     // old base as a parent makes git measure both sides from that base.
@@ -52,10 +62,10 @@ pub(crate) fn join(worktree: &mut Worktree, name: &str, other: &CommitId, base: 
     };
     worktree.make_way_for(&other)?;
     let merged = git.merge(&other, &message(name))?;
-    worktree.follow_submodules()?;
-    if merged == Merged::WithConflicts {
-        return Ok(Joined::Conflicts);
-    }
+    worktree.follow_submodules().map(|()| merged)
+}
+
+fn commit_staged(git: &Git, name: &str) -> Result<Joined> {
     Ok(match git.is_merging()?.then(|| git.commit(&message(name))).transpose()? {
         Some(Committed::Rejected(said)) => Joined::Refused(said),
         _ => Joined::Committed,
@@ -85,7 +95,14 @@ pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
     gateway.record.journal.merging = Some(parent.clone());
     gateway.record.begin_effect("merge", Action::Merge { parent: parent.clone(), before: git.head()? })?;
 
-    let joined = join(&mut gateway.worktree, gateway.terms.parent.as_str(), parent, Some(&base))?;
+    gateway.renew_hook_environment()?;
+    let name = gateway.terms.parent.to_string();
+    let joined = match stage(&mut gateway.worktree, &name, parent, Some(&base))? {
+        Merged::Cleanly if migrations::clashes(parent, gateway)?.is_empty() => {
+            commit_staged(gateway.worktree.git(), &name)?
+        }
+        Merged::Cleanly | Merged::WithConflicts => Joined::Conflicts,
+    };
     let has_conflicts = matches!(joined, Joined::Conflicts);
     if has_conflicts {
         gateway.notice_conflicts()?;
@@ -103,12 +120,15 @@ pub(crate) fn conclude(is_trusted: bool, gateway: &mut Gateway) -> Result<Option
     if findings.is_empty() {
         findings = gateway.unresolved();
     }
+    if let Some(parent) = &gateway.record.journal.merging {
+        findings.extend(migrations::clashes(parent, gateway)?);
+    }
     if !findings.is_empty() || !is_trusted {
         return Ok(Some(findings));
     }
     let message = message(gateway.terms.parent.as_str());
     match gateway.worktree.commit(&message)? {
-        Committed::Rejected(said) => Ok(Some(vec![gateway::hook_complaint(&message, &said)])),
+        Committed::Rejected(said) => Ok(Some(vec![gateway.hook_complaint(&message, &said)?])),
         Committed::As(_) => gateway.record.journal.follow(gateway.worktree.git(), true).map(|()| None),
     }
 }

@@ -78,6 +78,11 @@ impl State {
         Ok(record.store.load(Self::PATH)?.unwrap_or_default())
     }
 
+    /// Whether the parent has been merged in, or anything has been delivered.
+    pub fn has_begun(&self) -> bool {
+        !self.merges.is_empty() || self.pull.is_some() || self.landed.is_some()
+    }
+
     /// Whether the change as it stands has landed, or is in its pull request.
     pub fn has_delivered(&self, journal: &Journal) -> bool {
         self.landed.is_some()

@@ -1,5 +1,6 @@
 //! How a task is to land, and all that landing knows of what its change owes.
 
+use audit::Bench;
 use fabric::{Hub, Tenure};
 use gateway::Gateway;
 use git::CommitId;
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use shed::Flow;
 use sys::Result;
 
-use crate::{Bench, Forge, Message, Style};
+use crate::{Forge, Message, Style};
 
 #[derive(
     Debug,
@@ -52,7 +53,7 @@ pub trait Gates {
     fn commands(&self, gateway: &Gateway) -> Flow<Vec<String>>;
 
     /// Shows whatever else needs a clean checkout. Gives the failure, if any.
-    fn prove(&self, bench: &Bench<'_>, gateway: &mut Gateway) -> Flow<Option<String>>;
+    fn prove(&self, bench: &Bench, gateway: &mut Gateway) -> Flow<Option<String>>;
 
     /// Gets the reviews and the approval that the code, as it is now, still lacks. It may change the code.
     fn meet(&self, gateway: &mut Gateway) -> Flow<()>;

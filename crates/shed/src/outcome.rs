@@ -35,6 +35,9 @@ pub struct Stop {
     /// Whether it is for a person to approve or reject the work.
     #[serde(default)]
     pub awaits_approval: bool,
+    /// Whether the cause lies in the project or the machine, so that any task like this one would meet it too.
+    #[serde(default)]
+    pub affects_other_tasks: bool,
 }
 
 impl Stop {

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use reed::Host;
 use sys::stored::{self};
-use sys::{IoContext, Lock, Machine, Result};
+use sys::{IoContext, Lock, Machine, Result, Variables};
 
 use crate::Attempt;
 use crate::orders::Orders;
@@ -21,7 +21,15 @@ pub struct Shuttle {
 
 impl Shuttle {
     /// Starts the agent of a prepared attempt, and returns at once.
-    pub fn start(&self, attempt: &Attempt, brief: &Brief, job: Job, allowance: Allowance) -> Result<()> {
+    /// The agent inherits `variables` through its keeper, so none of them is written down.
+    pub fn start(
+        &self,
+        attempt: &Attempt,
+        brief: &Brief,
+        job: Job,
+        allowance: Allowance,
+        variables: &Variables,
+    ) -> Result<()> {
         let orders = Orders {
             engine: Engine::find(job.spec.engine, &self.settings, &self.machine)?,
             job,
@@ -42,6 +50,7 @@ impl Shuttle {
         let log = attempt.folder.join("keeper.log");
         let mut command = self.machine.helper("keeper");
         command.arg(&attempt.folder).current_dir("/").stderr(File::create(&log).cannot("write", &log)?);
+        variables.apply_to(&mut command);
         let mut keeper = Lock::take_quietly(&attempt.lock())?.hand_over(&mut command)?;
         std::thread::spawn(move || keeper.wait());
         Ok(())

@@ -28,6 +28,9 @@ pub struct Expectation {
     pub footing: Footing,
     /// Files of the worktree that must lose their conflict markers.
     pub conflicts: BTreeSet<PathBuf>,
+    /// The files that a verdict must waive if it approves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub to_waive: Vec<PathBuf>,
 }
 
 /// How far the work has come, which decides what a plan may still say.
@@ -43,7 +46,7 @@ pub struct Footing {
 pub struct Inspection {
     /// By their paths in the outbox.
     pub files: Files,
-    /// Faults in a discussion or a plan, which a validator row can also send back.
+    /// Faults in a discussion or a plan, or a missing waiver: those that the step's row can also send back.
     pub document_faults: Faults,
     /// All other faults, such as an output that is missing.
     pub faults: Faults,
@@ -84,7 +87,11 @@ impl Expectation {
             let Some(files) = found.faults.gather(output.read(outbox)) else { continue };
             let (name, bytes) = (output.path(), files.get(output.path()).map(Vec::as_slice).unwrap_or_default());
             match output {
-                Output::Verdict | Output::Review => drop(found.faults.gather(Verdict::parse(name, bytes))),
+                Output::Verdict => {
+                    let verdict = found.faults.gather(Verdict::parse(name, bytes));
+                    found.document_faults.0.extend(verdict.and_then(|verdict| self.missing_waivers(name, &verdict)));
+                }
+                Output::Review => drop(found.faults.gather(Verdict::parse(name, bytes))),
                 Output::Report => drop(found.faults.gather(Report::parse(name, bytes))),
                 Output::Route => drop(found.faults.gather(Route::parse(name, bytes))),
                 // What is wrong with it is told in the next step, as a failed check is.
@@ -107,6 +114,19 @@ impl Expectation {
             }
         }
         Ok(found)
+    }
+
+    fn missing_waivers(&self, file: &str, verdict: &Verdict) -> Option<Fault> {
+        let is_waived = |path: &&PathBuf| verdict.waives.iter().any(|waiver| waiver.covers(path));
+        let missing = Vec::from_iter(self.to_waive.iter().filter(|it| !is_waived(it)).map(|it| it.to_string_lossy()));
+        let message = format!(
+            "APPROVED, but the base's tests fail on this change, and `waives` does not name {}. If the task calls for \
+             that, add `waives: [{{path: \"{}\", why: \"...\"}}]` to the front matter, with each file or its folder; \
+             if it does not, write BLOCKING",
+            sys::text::some_of(&missing),
+            missing.first()?
+        );
+        verdict.approves().then(|| Fault::in_file(file, message))
     }
 }
 

@@ -14,6 +14,8 @@ use crate::{Brief, Role, conflict_marker};
 
 /// Follows every role's stencil, so that no edit of one can drop the outputs or the findings from a prompt.
 const STEP: &str = "step";
+/// Follows the stencil of a judge of the code, so that no edit of that can drop what lyx has found.
+const AUDIT: &str = "audit";
 /// Bounds the work of a stencil's loops.
 const FUEL: u64 = 2_000_000;
 /// Tells the markers of `stencil sync` from those that a stencil shows as an example.
@@ -222,7 +224,8 @@ fn parts_of<'a>(role: &'a str, brief: &Brief) -> Vec<&'a str> {
     if brief.role == Role::Write {
         known.chain([role]).collect()
     } else {
-        [role].into_iter().chain(known).chain([STEP]).collect()
+        let for_a_judge = (brief.role == Role::Judge && brief.is_about_code()).then_some(AUDIT);
+        [role].into_iter().chain(known).chain(for_a_judge).chain([STEP]).collect()
     }
 }
 

@@ -2,7 +2,9 @@
 //!
 //! An [`Outline`] is read by tree-sitter. `language` says which nodes define something, and `layout` which of them
 //! a formatter may add or drop. A file in any other language has no symbols, and is read as its lines.
+//! `entry_points` finds where a file's code begins to run.
 
+mod entry_points;
 mod essence;
 mod language;
 mod layout;
@@ -11,6 +13,7 @@ mod reader;
 
 use std::fmt;
 
+pub use entry_points::{BodyStart, ModuleStart, body_starts, module_start};
 pub use essence::essence;
 pub use language::{LANGUAGES, has_symbols};
 pub use outline::{Lines, Outline, Stretch, Symbol, Unfound};

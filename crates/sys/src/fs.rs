@@ -250,7 +250,17 @@ impl Owned<'_> {
             let message = format!("refusing to delete {}, which is outside {}", path.display(), root.display());
             return Err(Error::new(Code::Damaged, message).hint("a link in the hub leads out of it; remove that link"));
         }
-        let delete = || if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+        let delete_folder = || {
+            fs::remove_dir_all(path).or_else(|_| {
+                // Go's module cache, for one, makes its folders read-only.
+                let entries = walkdir::WalkDir::new(path).into_iter().flatten();
+                for folder in entries.filter(|entry| entry.file_type().is_dir()) {
+                    fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700))?;
+                }
+                fs::remove_dir_all(path)
+            })
+        };
+        let delete = || if metadata.is_dir() { delete_folder() } else { fs::remove_file(path) };
         crash::around(format_args!("removing {}", path.display()), delete).cannot("remove", path)
     }
 }

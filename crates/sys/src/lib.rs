@@ -4,7 +4,7 @@
 //! - [`Lock`]: the one lock type, which also knows when its last holder died.
 //! - [`process`], [`reap`], [`guard`]: starting processes, and making sure that they end.
 //! - [`Interrupt`]: Ctrl-C as a value that waits can watch.
-//! - [`Machine`]: all that the lower layers may know of the environment.
+//! - [`Machine`]: all that the lower layers may know of the environment. [`Variables`] changes that for a child.
 //! - [`clock`], [`http`], [`text`], [`envelope`]: the one clock, HTTP client, decoder, and shape of a JSON reply.
 //! - [`crash`]: the points at which the crash suite kills. `platform`: all that differs on macOS.
 
@@ -28,6 +28,7 @@ pub mod stored;
 pub mod temporary;
 pub mod text;
 pub mod threads;
+mod variables;
 
 pub use awake::Awake;
 pub use error::{Code, Error, IoContext, Result};
@@ -36,3 +37,4 @@ pub use interrupt::{Dismissal, Interrupt, Waited};
 pub use lease::Lease;
 pub use lock::{Holder, Lock};
 pub use machine::Machine;
+pub use variables::Variables;

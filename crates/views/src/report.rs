@@ -89,6 +89,7 @@ fn finished(sheet: Sheet, task: &Finished) -> Sheet {
         Topic { task: task.task.clone(), has_page: !task.is_removed, state: (Tone::Good, state.into()), detail };
     let sheet = sheet.topic(topic).text(Tone::Strong, &task.title).prose(&task.summary);
     let sheet = sheet.facts(Tone::Strong, "assumed", task.assumptions.iter().map(|it| one_line(it)));
+    let sheet = sheet.facts(Tone::Strong, "left undone", task.left_undone.iter().map(|it| one_line(it)));
     wording::open_findings(sheet, &task.open_findings).facts(Tone::Dim, "note", &task.notes).hints(&task.hints)
 }
 

@@ -6,10 +6,12 @@ use evidence::ChangeKind;
 use formats::plan::{Card, Plan};
 use gateway::{Gateway, Journal};
 use shuttle::CardText;
-use sys::Result;
 
 use crate::Schedule;
 use crate::progress::{Current, Stage};
+
+/// The longest subject that linters of commit messages commonly take.
+const SUBJECT_WIDTH: usize = 72;
 
 /// The unfinished cards of a batch.
 #[derive(Clone)]
@@ -55,9 +57,11 @@ impl<'a> Hand<'a> {
         self.cards.iter().map(text).collect()
     }
 
-    /// For the commit of its work.
+    /// For the commit of its work. Titles that would make too long a subject together go into the body.
     pub fn message(&self) -> String {
-        self.cards.iter().map(|card| card.title.as_str()).collect::<Vec<_>>().join("; ")
+        let titles = Vec::from_iter(self.cards.iter().map(|card| card.title.as_str()));
+        let subject = titles.join("; ");
+        if subject.chars().count() <= SUBJECT_WIDTH { subject } else { titles.join("\n\n") }
     }
 
     /// Whether `current` is of these cards, as they are written now.
@@ -91,25 +95,6 @@ impl<'a> Hand<'a> {
     pub fn finish(&self, journal: &mut Journal) {
         journal.footing.finished.extend(self.cards.iter().map(|card| card.name.clone()));
         journal.footing.settled = journal.head.clone();
-    }
-
-    /// An implementer may depart from its card, but a person should hear of what will not land.
-    pub fn mention_missing_work(&self, gateway: &mut Gateway) -> Result<()> {
-        let git = gateway.worktree.git().clone();
-        let head = git.head()?;
-        for card in &self.cards {
-            for path in card.new_paths() {
-                if !git.found_in(&head, &[path.as_ref()])?.is_empty() {
-                    continue;
-                }
-                let why = match sys::fs::occupied(&git.folder().join(path)) {
-                    true => "git ignores it or it lies in a repository of its own, so it will not land",
-                    false => "it was not written",
-                };
-                gateway.record.note_once(format!("card {} was to create {path}, but {why}", card.number));
-            }
-        }
-        Ok(())
     }
 
     fn digest(&self) -> String {

@@ -8,6 +8,7 @@ mod batch;
 mod lanes;
 mod local;
 mod moves;
+mod planned_work;
 mod progress;
 mod regression;
 mod run;

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use audit::Bench;
 use evidence::{Claim, Kind, Ran, Site, Suite};
 use gateway::Gateway;
-use git::{CommitId, Git, Shelf};
+use git::{CommitId, Shelf};
 use serde::{Deserialize, Serialize};
 use shed::Flow;
 use sys::Result;
@@ -106,13 +107,8 @@ impl Regression {
     }
 
     /// If the test has been edited since, or any is switched off, sees it fail again on the code without the fix, and else says what is wrong.
-    /// `check_out` puts a commit into `dock`.
-    pub fn confirm(
-        &self,
-        dock: &Git,
-        check_out: impl Fn(&CommitId, &Gateway) -> Result<()>,
-        gateway: &mut Gateway,
-    ) -> Flow<Option<String>> {
+    pub fn confirm(&self, bench: &Bench, gateway: &mut Gateway) -> Flow<Option<String>> {
+        let dock = bench.git();
         let (head, tests) = (gateway.record.journal.head.clone(), &gateway.terms.tests);
         let (suite, tree) = (Suite::changed(dock, &self.commit, &head, tests)?, dock.tree_of(&head)?);
         let skipping = Suite::changed(dock, &gateway.record.journal.base, &head, tests)?.files_that_skip();
@@ -124,16 +120,16 @@ impl Regression {
         if touched.is_empty() || claims.iter().any(|claim| claim.is_proven(&gateway.record.store) == Ok(true)) {
             return Ok(None);
         }
-        check_out(&self.commit, gateway)?;
+        bench.start_from(&self.commit, gateway)?;
         // A test that was moved lies in a file that the fix has added.
         let moved = suite.test_files().into_iter().filter(|_| touched.iter().any(|path| suite.deletes(path)));
         for path in touched.iter().cloned().chain(moved) {
             match suite.old_code_with_new_tests(&path) {
-                Some(text) => sys::fs::write(&dock.folder().join(path), text)?,
+                Some(text) => bench.write(&path, text)?,
                 None => dock.restore(&head, &[path])?,
             }
         }
-        objections.extend(gateway.set_up_at(dock, Site::Landing)?);
+        objections.extend(bench.set_up(gateway)?);
         for (command, claim) in commands.iter().zip(claims) {
             let ran = gateway.try_out(command, dock, Site::Landing)?;
             // Tests that were added beside it may need the fix in order to build.

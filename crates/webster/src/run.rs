@@ -11,7 +11,7 @@ use crate::batch::Hand;
 use crate::lanes::{Graph, Weave};
 use crate::progress::{Current, Limits, Progress, Stage};
 use crate::regression::Runners;
-use crate::{Move, Regression, Schedule, read_plan};
+use crate::{Move, Regression, Schedule, planned_work, read_plan};
 
 pub struct Webster {
     pub limits: Limits,
@@ -74,7 +74,7 @@ impl Webster {
         gateway.worktree.expect_work_in(hand.cards.iter().flat_map(|card| card.changed_paths()))?;
         let mut current = hand.take_up(progress.of(hand.first_card()), &gateway.record.journal);
         if current.stage != Stage::Check
-            && let Some(failure) = gateway.try_set_up_if_new()?.filter(|_| current.findings.is_empty())
+            && let Some(failure) = gateway.set_up_if_stale()?.filter(|_| current.findings.is_empty())
         {
             current.findings.push(failure);
         }
@@ -109,13 +109,10 @@ impl Webster {
                 }
                 Stage::Check => {
                     gateway.record.journal.answer_unread = false;
-                    let failure = self.check(hand, gateway);
+                    let failure = self.check_whole(hand, gateway);
                     // So that a replay puts what a person does next before the check that they have cut off.
                     gateway.record.journal.answer_unread = failure.is_err() && !gateway.record.journal.check_failed;
-                    let Some(failure) = failure? else {
-                        hand.mention_missing_work(gateway)?;
-                        return Ok(End::Finished);
-                    };
+                    let Some(failure) = failure? else { return Ok(End::Finished) };
                     current.findings = vec![failure];
                     self.climb(&mut current, progress, gateway, true)
                 }
@@ -196,8 +193,35 @@ impl Webster {
         Ok(!hand.is_last && (self.has_red_base || !regression_commands(gateway)?.is_empty()))
     }
 
+    /// The planned work is there, it passes its checks, and at the end of the plan that pass is audited.
+    fn check_whole(&self, hand: &Hand<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
+        let departures = match planned_work::check(hand, gateway)? {
+            Ok(departures) => departures,
+            Err(failure) => {
+                log::info!("a file that card {} names is missing from its work", hand.first_card());
+                gateway.record.journal.check_failed = true;
+                return Ok(Some(failure));
+            }
+        };
+        let mut failure = self.check(hand, gateway)?;
+        // Where a quicker check has stood in for the verify command, the review is the first to run that.
+        let head = gateway.worktree.git().head()?;
+        let verified =
+            gateway.terms.verify.as_ref().map(|command| gateway.last_run(command, &head)).transpose()?.flatten();
+        if failure.is_none() && hand.is_last && !hand.is_red && verified.is_some() {
+            failure = audit::run(gateway)?;
+        }
+        for departure in departures.into_iter().filter(|_| failure.is_none()) {
+            if !gateway.record.journal.departures.contains(&departure) {
+                gateway.record.note(departure.clone());
+                gateway.record.journal.departures.push(departure);
+            }
+        }
+        Ok(failure)
+    }
+
     pub(crate) fn check(&self, hand: &Hand<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
-        if let Some(failure) = gateway.try_set_up_if_new()? {
+        if let Some(failure) = gateway.set_up_if_stale()? {
             return Ok(Some(failure));
         }
         let mut own = hand.cards.iter().filter_map(|card| card.verify.as_deref());

@@ -15,7 +15,7 @@ pub struct RunFlags {
     /// `loom`, `quick` (no discussion or plan), one of your own, a YAML file, or `auto` to have a model choose [default: loom]
     #[arg(long, value_name = "NAME|FILE")]
     recipe: Option<String>,
-    /// The command that must pass before anything lands [default: proposed from the project's files]
+    /// The command that must pass before anything lands; `true` for no tests [default: inferred from the project's files]
     #[arg(long, value_name = "CMD")]
     verify: Option<String>,
     /// Start even if the verify command fails on the base; what lands must still pass

@@ -5,7 +5,8 @@ use crate::world::*;
 const SIX_CARDS: &str = "on_plan() {
     overview; for n in 1 2 3 4; do card 0$n-small \"create: [$n.txt]\"; done
     card 05-large 'create: [5.txt, x.txt, y.txt]'; card 06-small 'create: [6.txt]'
-}";
+}
+afterwards() { [ \"$CARD\" != 5 ] || touch x.txt y.txt; }";
 
 fn webster(world: &World, verb: &str) -> Ran {
     world.lyx(&["webster", verb, "--task", SLUG])

@@ -144,20 +144,13 @@ fn a_check_that_hangs_is_ended_with_all_that_it_started() {
 #[test]
 fn work_beside_or_on_top_of_what_a_check_made_is_landed_or_kept() {
     let world = World::new();
-    world.script("on_implement() { echo new >gen/new.py; report; }");
+    world.script("on_implement() { echo new >gen/new.txt; report; }");
     world.run(&["--recipe", "quick", "--verify", "mkdir -p gen; echo junk >gen/log"]).lands();
     assert_contains(&world.prompt("implement-1"), "unless you `git add` them: gen/log");
-    assert_eq!(world.files(), "check.sh gen/new.py greeting.txt");
+    assert_eq!(world.files(), "check.sh gen/new.txt greeting.txt");
 
     put(&world.warp().join("gen/log"), "my notes");
     world.lyx(&["fabric", "remove", SLUG]).fails("unsaved_work");
     let rescued = world.lyx(&["fabric", "remove", SLUG, "--force"]).succeeds().text("rescued");
     assert_eq!(world.git(&["show", &format!("{rescued}:gen/log")]), "my notes");
-}
-
-#[test]
-fn a_file_that_a_card_promised_and_that_will_not_land_is_noted() {
-    let world = World::new();
-    world.commit(".gitignore", "1.txt\n");
-    world.run(&[]).lands().says("notes", "card 1 was to create 1.txt, but git ignores it");
 }

@@ -70,11 +70,12 @@ fn intents_that_share_a_slug_get_tasks_of_their_own_and_the_users_branch_is_left
     let world = World::new();
     world.git(&["branch", "lyx/add-numbers-2"]);
     world.quick().lands();
+    world.script("work() { echo >2.txt; report; }");
     let second = || Ran::of(&mut world.run_command("Add numbers!", &["--recipe", "quick"])).succeeds().text("task");
     assert_eq!([second(), second()], ["add-numbers-3"; 2]);
     Ran::of(&mut world.run_command("Other", &["--slug", SLUG])).fails("slug_taken");
     world.lyx(&["fabric", "add", "add-numbers-2"]).fails("slug_taken");
-    assert_eq!(world.git(&["rev-parse", "lyx/add-numbers-2"]), world.git(&["rev-parse", "main^"]));
+    assert_eq!(world.git(&["rev-parse", "lyx/add-numbers-2"]), world.git(&["rev-parse", "main^^"]));
 }
 
 #[test]

@@ -143,14 +143,6 @@ fn base_names_the_branch_to_start_from_and_land_on() {
 }
 
 #[test]
-fn a_task_that_changes_nothing_is_done_without_a_commit() {
-    let world = World::new();
-    let run = world.script("work() { report; }").quick().succeeds().says("reason", "nothing to land");
-    assert!(run.json["landed"].is_null());
-    world.assert_nothing_landed();
-}
-
-#[test]
 fn handoff_leaves_one_verified_commit_on_the_branch_and_moves_nothing_else() {
     let world = World::new();
     let run = world.run(&["--land", "handoff"]).succeeds().says("hints", "git merge lyx/add-numbers");

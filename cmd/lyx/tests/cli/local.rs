@@ -128,6 +128,7 @@ fn only_a_small_card_goes_to_the_local_model_with_its_contract() {
     let world = World::with_shop();
     let edit = "shop.sh\n```sh\n<<<<<<< SEARCH\ngreet() { echo hello; }\n=======\ngreet() { printf 'hello\\n'; }\n>>>>>>> REPLACE\n```";
     let requests = serve(&world, "", Box::leak(Box::new([edit])));
+    world.without_probe();
     std::os::unix::fs::symlink(world.root.join("outside"), world.repo.join("link")).unwrap();
     world.git(&["add", "link"]);
     world.git(&["commit", "-qm", "Link"]);
@@ -135,7 +136,8 @@ fn only_a_small_card_goes_to_the_local_model_with_its_contract() {
         r#"on_plan() {
             overview; card 01-big 'create: [1.txt, a, b]'; card 02-gone 'delete: [notes.md]'; card 03-link 'edit: [link]'
             card 04-small "$(printf 'edit: [shop.sh]\ncontracts: [greet]')"
-        }"#,
+        }
+        afterwards() { case $CARD in 1) touch a b ;; 2) rm notes.md ;; 3) ln -sf a link ;; esac; }"#,
     );
     world.run(&["--model", "implement=local:other"]).lands();
     assert_eq!(world.typed("cost").json["cards"], json!({ "local": 1, "handed_on": 0, "larger": 3 }));

@@ -10,11 +10,12 @@ use crate::world::*;
 const LAYERS: &[&[&str]] = &[
     &["sys", "recipes", "stencils", "fuzz"],
     &["git", "github", "symbols"],
-    &["shed", "formats"],
+    &["shed", "formats", "environment"],
     &["fabric", "reed", "evidence"],
     &["board", "records"],
     &["shuttle", "contracts"],
     &["gateway"],
+    &["audit"],
     &["burler"],
     &["webster", "landing"],
     &["loom"],

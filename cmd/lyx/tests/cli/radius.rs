@@ -9,7 +9,7 @@ const VERIFY: [&str; 2] = ["--verify", "echo full >>$HOME/runs; [ ! -e broken ]"
 fn a_card_gets_its_packet_and_is_checked_by_its_radius_and_the_full_command_gates_the_landing() {
     for lanes in ["1", "2"] {
         let world = World::with_shop();
-        world.script(
+        world.without_probe().script(
             r#"on_plan() {
                 overview; card 02-two 'create: [2.txt]'
                 if [ "$CALL" = 1 ]; then name=tax; else name=money/tax; fi
@@ -57,7 +57,7 @@ fn a_contract_that_a_later_card_writes_is_not_held_against_an_earlier_one() {
     let world = World::with_shop();
     world.put_contract(&yaml("bill", "deps: [total]")).succeeds();
     world.put_contract(&yaml("receipt", "deps: [total]")).succeeds();
-    world.script(
+    world.without_probe().script(
         r#"on_plan() {
             overview
             card 01-one "$(printf 'edit: [shop.sh]\ncontracts: [total]')"

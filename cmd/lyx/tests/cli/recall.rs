@@ -14,13 +14,19 @@ fn editing(place: &str, edit: &str, decision: &str) -> String {
     )
 }
 
+fn with_untested_cart() -> World {
+    let world = World::with_cart();
+    world.without_probe();
+    world
+}
+
 fn land(world: &World, intent: &str, script: &str) -> Ran {
     Ran::of(&mut world.script(script).run_command(intent, &[])).lands()
 }
 
 #[test]
 fn a_decision_of_one_task_reaches_a_later_one_that_touches_the_same_function_and_no_other() {
-    let world = World::with_cart();
+    let world = with_untested_cart();
     let decision = "- Round half to even, because the auditors ask for it.";
     let landed = land(&world, "First", &editing("shop/cart.py", "s/, 2)/, 4)/", decision));
     assert_contains(&landed.stderr, "lyx record triage");
@@ -48,7 +54,7 @@ fn a_decision_of_one_task_reaches_a_later_one_that_touches_the_same_function_and
 
 #[test]
 fn a_draft_of_an_amended_task_says_what_may_have_overruled_it() {
-    let world = World::with_cart();
+    let world = with_untested_cart();
     let script = editing("shop/cart.py", "s/, 2)/, 4)/", "- Round half to even, because the auditors ask for it.");
     world.script(&format!("{script}\non_judge() {{ approve; hold judge; }}")).pause_at("judge", &[]);
     world.lyx(&["loom", "amend", "Round down instead.", "--task", SLUG]).succeeds();
@@ -62,7 +68,7 @@ fn a_draft_of_an_amended_task_says_what_may_have_overruled_it() {
 
 #[test]
 fn what_a_reviewer_has_overruled_is_marked_in_the_commit_the_report_and_the_drafts() {
-    let world = World::with_cart();
+    let world = with_untested_cart();
     let script = editing("shop/cart.py", "s/, 2)/, 4)/", "- Round half to even, because the auditors ask for it.");
     world.script(&format!("{script}\non_round() {{ echo down >rounding.txt; approve review; report; }}"));
     world.run(&["--until", "Finalize"]).stops(4, "paused");
@@ -80,7 +86,7 @@ fn what_a_reviewer_has_overruled_is_marked_in_the_commit_the_report_and_the_draf
 
 #[test]
 fn drift_that_a_task_causes_is_a_finding_of_its_review_and_older_drift_is_not() {
-    let world = World::with_cart();
+    let world = with_untested_cart();
     let id = world.add_record("'Totals are rounded' --link shop/cart.py::total");
     world.add_record("'Counts are exact' --link shop/cart.py::count");
     world.commit("shop/cart.py", &CART.replace("len(items)", "0"));
@@ -96,7 +102,7 @@ fn drift_that_a_task_causes_is_a_finding_of_its_review_and_older_drift_is_not() 
 
 #[test]
 fn a_card_that_names_no_symbol_of_its_file_goes_back_before_a_judge_is_paid() {
-    let world = World::with_cart();
+    let world = with_untested_cart();
     world.set("shuttle", "attempts=1");
     world.script(
         r#"on_plan() {
@@ -104,7 +110,8 @@ fn a_card_that_names_no_symbol_of_its_file_goes_back_before_a_judge_is_paid() {
             if [ "$CALL" = 1 ]; then symbol=totl; else symbol=total; fi
             card 01-one "$(printf 'edit: ["shop/cart.py::%s", "shop/cart.py::count"]\nuses: ["check.sh::any"]' $symbol)"
             card 02-two 'edit: ["shop/cart.py::made_by_card_1"]'
-        }"#,
+        }
+        on_implement() { echo "x = $CALL" >> shop/cart.py; report; }"#,
     );
     assert_contains(&world.run(&[]).lands().route(), "Plan-Validate! Plan-Write");
     assert_contains(
@@ -116,7 +123,7 @@ fn a_card_that_names_no_symbol_of_its_file_goes_back_before_a_judge_is_paid() {
 
 #[test]
 fn a_spec_becomes_a_task_whose_landing_implements_it_and_follows_a_rename() {
-    let world = World::with_cart();
+    let world = with_untested_cart();
     let id = world.add_record("'Totals are rounded' --rationale 'Cents are money'");
     let spec = world
         .add_record(&format!("'Round once' --kind spec --link {id} --link shop/cart.py::total --test 'sh check.sh'"));
@@ -138,7 +145,7 @@ fn hook(world: &World, event: &Value) -> Value {
 
 #[test]
 fn the_hook_tells_a_session_once_and_blocks_only_on_drift_that_was_committed() {
-    let world = World::with_cart();
+    let world = with_untested_cart();
     world.add_record("'Totals are rounded' --link shop/cart.py::total");
     let edit = |session: &str, tool: &str, input: Value| {
         let event = json!({ "hook_event_name": "PreToolUse", "session_id": session, "cwd": world.repo, "tool_name": tool, "tool_input": input });
@@ -163,7 +170,7 @@ fn the_hook_tells_a_session_once_and_blocks_only_on_drift_that_was_committed() {
 
 #[test]
 fn the_hook_says_no_more_than_a_client_shows_whatever_the_budget() {
-    let world = World::with_cart();
+    let world = with_untested_cart();
     world.set("records", "budget=9000");
     for number in 0..12 {
         world.add_record(&format!("'Rule {number}' --rationale '{}' --link shop/cart.py", "Because. ".repeat(150)));

@@ -74,7 +74,7 @@ fn a_stencil_is_tried_against_a_past_run_and_the_task_is_not_touched() {
 
     let dry = tried("rubric-code --dry-run");
     let changed = dry[0]["prompt_diff"].as_str().unwrap().lines().skip(2).filter(|line| line.starts_with(['+', '-']));
-    assert_eq!((changed.collect::<Vec<_>>(), world.calls().as_str()), (vec!["+Be strict."], "implement judge"));
+    assert_eq!((changed.collect::<Vec<_>>(), world.calls().as_str()), (vec!["+Be strict."; 2], "implement judge"));
 
     let judged = &tried("rubric-code")[0];
     assert_eq!([&judged["old"]["verdict"], &judged["new"]["verdict"]], ["APPROVED", "BLOCKING"]);

@@ -229,6 +229,12 @@ impl World {
         self.lyx(&["config", module, "--set", assignment]).succeeds();
     }
 
+    /// For a project whose verify command runs none of its source files.
+    pub fn without_probe(&self) -> &Self {
+        self.set("evidence", "probe=false");
+        self
+    }
+
     pub fn await_state(&self, state: &str) -> Ran {
         eventually(state, || self.loom("status").json["state"] == state);
         self.loom("status")

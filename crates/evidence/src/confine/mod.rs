@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use environment::Environment;
 use serde::{Deserialize, Serialize};
 use sys::reap::Load;
 use sys::{Code, Error, Machine, Result, fs, guard, process};
@@ -121,13 +122,20 @@ fn probe(machine: &Machine) -> Result<PathBuf, String> {
 
 impl Cell {
     /// The guard that runs `words` confined.
-    pub fn guard(&self, job: Job<'_>, words: &[OsString], scratch: &Path, log: &Path) -> Result<Command> {
+    pub fn guard(
+        &self,
+        job: Job<'_>,
+        words: &[OsString],
+        environment: &Environment,
+        scratch: &Path,
+        log: &Path,
+    ) -> Result<Command> {
         // One for each site, so that what a check leaves there cannot fake a pass at the landing.
         let home = scratch.join("homes").join(<&str>::from(job.site).to_lowercase());
         fs::make_folder(&home)?;
         let is_online =
             self.openings.network == Network::All || (self.openings.network == Network::Setup && job.sets_up);
-        let view = View::of(&self.machine, &self.openings, job.checkout)?;
+        let view = View::of(&self.machine, &self.openings, job.checkout)?.with(environment);
         view.furnish(&home)?;
 
         let mut all = vec![self.program.clone().into_os_string()];
@@ -142,6 +150,12 @@ impl Cell {
         guard.envs([("HOME", HOME), ("USER", "nobody"), ("LOGNAME", "nobody")]);
         guard.envs((!is_online).then_some(("CARGO_NET_OFFLINE", "true")));
         Ok(guard)
+    }
+
+    /// Whether a confined command gets what its [`Environment`] makes of this variable. A user's own stay outside.
+    pub fn passes_on(&self, name: &str) -> bool {
+        let is_open = is_kept(name, false) || self.openings.variables.iter().any(|open| open == name);
+        is_open || name == "PYTHONPATH" || !self.machine.has_variable(name)
     }
 
     /// Bubblewrap exits with 1 if it cannot start the command, which says nothing about the code.

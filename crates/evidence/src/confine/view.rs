@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use environment::Environment;
 use git::Git;
 use sys::{Machine, Result, fs};
 
@@ -59,6 +60,13 @@ impl View {
         view.mount(checkout.folder().to_owned(), Access::Write);
         checkout.own_files()?.into_iter().for_each(|path| view.mount(path, Access::Read));
         Ok(view)
+    }
+
+    /// This view, with the folders that `environment` leads to.
+    pub fn with(mut self, environment: &Environment) -> Self {
+        environment.borrowed().for_each(|folder| self.mount(folder.to_owned(), Access::Read));
+        environment.written.iter().for_each(|folder| self.mount(folder.clone(), Access::Write));
+        self
     }
 
     pub fn shows(&self, path: &Path) -> bool {

@@ -1,6 +1,7 @@
 //! Finding where a change deletes, skips or weakens existing tests.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 
 use lazy_regex::regex_is_match;
 use sys::text::{count, shorten, some_of};
@@ -57,6 +58,13 @@ impl Suite {
         }
         found
     }
+
+    /// The files that have had a line of tests which the whole change no longer has anywhere.
+    pub(super) fn files_that_lose_tests(&self) -> BTreeSet<&PathBuf> {
+        let mut lines_now = Stock::of(self.files.iter().flat_map(|file| file.new.lines(Part::Test)));
+        let loses_some = |file: &&File| !lines_now.lacking(file.old.lines(Part::Test)).is_empty();
+        self.files.iter().filter(loses_some).map(|file| &file.path).collect()
+    }
 }
 
 impl File {
@@ -64,7 +72,7 @@ impl File {
         let (path, assertions) = (self.path.display(), Vec::from_iter(lines.iter().filter(|line| asserts(line))));
         let lines: Vec<_> = lines.iter().filter(|line| line.contains(char::is_alphanumeric)).collect();
         Some(match (assertions.first(), lines.first()) {
-            _ if self.is_test && self.is_gone && (!lines.is_empty() || !self.old.is_read) => {
+            _ if self.is_test && self.is_gone && (!lines.is_empty() || self.old.text().is_none()) => {
                 format!("deletes the test file {path}")
             }
             _ if !names.is_empty() => format!("deletes or renames tests in {path}: {}", some_of(names)),

@@ -1,16 +1,24 @@
 //! What a change does to the project's tests. It reads lines and indentation, so it serves any language, and it
 //! catches accidents and shortcuts, not a determined cheat.
+//!
+//! `erosion` describes what the change takes from the tests, and `base_tests` says how to put that back, with the
+//! files of the `runner` and its entries in `manifests`. `red` is about a bugfix's regression test.
 
+mod base_tests;
 mod erosion;
+mod manifests;
 mod red;
+mod runner;
 mod source;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use git::{CommitId, Git};
 use sys::Result;
 
-use self::source::Source;
+pub use self::base_tests::{Reversal, Reversals};
+pub use self::runner::RunnerFiles;
+use self::source::{Part, Source};
 use crate::Patterns;
 
 /// The files that differ between two commits.
@@ -44,6 +52,22 @@ impl Suite {
         Ok(Self { files: paths.iter().zip(texts).map(file).collect() })
     }
 
+    /// Whether `commit` has any test: in a file that `tests` names, or inside a source file.
+    pub fn has_tests_in(git: &Git, commit: &CommitId, tests: &Patterns) -> Result<bool> {
+        let is_test = tests.matcher();
+        let files = git.files_in(commit)?;
+        for some in files.chunks(100) {
+            let texts = git.texts_in(commit, &Vec::from_iter(some.iter().map(PathBuf::as_path)))?;
+            let has_a_test = |(path, text): (&PathBuf, Option<String>)| {
+                !is_prose(path) && Source::new(text, is_test(path)).lines(Part::Test).next().is_some()
+            };
+            if some.iter().zip(texts).any(has_a_test) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     #[cfg(test)]
     fn of(files: &[(&str, &str, &str)]) -> Self {
         let file = |&(path, old, new): &(&str, &str, &str)| {
@@ -60,4 +84,9 @@ impl Suite {
         };
         Self { files: files.iter().map(file).collect() }
     }
+}
+
+/// Such a file may show a test as an example, and has none.
+fn is_prose(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| ["md", "mdx", "rst", "txt"].iter().any(|prose| extension == *prose))
 }

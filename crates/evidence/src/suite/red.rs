@@ -10,12 +10,8 @@ use super::{File, Suite};
 use crate::{Ran, output};
 
 /// A new test may need a dependency, or its name in a list.
-fn is_manifest(path: &Path) -> bool {
-    regex_is_match!(
-        r"(?x) ^( (Cargo|pyproject)\.toml | \w+\.lock | package(-lock)?\.json | pnpm-lock\.yaml | requirements.*\.txt | setup\.cfg
-        | go\.(mod|sum) | pom\.xml | build\.gradle(\.kts)? | CMakeLists\.txt | Makefile | meson\.build | Gemfile | .+\.csproj )$",
-        &sys::fs::name_of(path)
-    )
+fn lists_what_is_built(path: &Path) -> bool {
+    crate::is_manifest(path) || regex_is_match!(r"^(CMakeLists\.txt|Makefile|meson\.build)$", &sys::fs::name_of(path))
 }
 
 impl Suite {
@@ -63,7 +59,7 @@ impl Suite {
     /// The older text of a source file, with the tests that it has now. `None` for a file that is all tests, or has none.
     pub fn old_code_with_new_tests(&self, path: &Path) -> Option<String> {
         let file = self.files.iter().find(|file| file.path == path && !file.is_test && !file.is_a_setting())?;
-        Some(file.old.with_tests_of(&file.new))
+        Some(file.old.with_tests_and_imports_of(&file.new))
     }
 
     /// The files in which it switches tests off.
@@ -109,13 +105,22 @@ impl File {
         self.new.lines(Part::Test).filter(move |line| !old.contains(line))
     }
 
-    /// The names of the tests that are new or changed, up to any part that a runner fills in.
-    fn touched_tests(&self) -> Vec<&str> {
+    /// The names of the tests that are new or changed.
+    pub(super) fn changed_or_new_tests(&self) -> Vec<&str> {
         // The lines that close a module follow whichever test is its last.
         let words = |lines: &[&str]| lines.concat().replace(|letter: char| "})".contains(letter), "");
         let old: HashSet<_> = self.old.tests().into_iter().map(|(name, lines)| (name, words(&lines))).collect();
         let touched = self.new.tests().into_iter().filter(|(name, lines)| !old.contains(&(*name, words(lines))));
-        touched.filter_map(|(name, _)| name.split(['$', '%']).next()).map(str::trim).collect()
+        touched.map(|(name, _)| name).collect()
+    }
+
+    /// Those names, up to any part that a runner fills in.
+    fn touched_tests(&self) -> Vec<&str> {
+        self.changed_or_new_tests()
+            .into_iter()
+            .filter_map(|name| name.split(['$', '%']).next())
+            .map(str::trim)
+            .collect()
     }
 
     fn is_named_in_line(&self, line: &str) -> bool {
@@ -136,8 +141,8 @@ impl File {
             self.old.lines(part).all(|line| now.any(|kept| kept.trim_end_matches(',') == line.trim_end_matches(',')))
         };
         let keeps_code = self.old.lines(Part::Code).eq(self.new.lines(Part::Code))
-            || (is_manifest(&self.path) && only_adds(Part::Code));
-        !(self.is_test || (self.new.is_read && keeps_code && only_adds(Part::Import)))
+            || (lists_what_is_built(&self.path) && only_adds(Part::Code));
+        !(self.is_test || (self.new.text().is_some() && keeps_code && only_adds(Part::Import)))
     }
 }
 

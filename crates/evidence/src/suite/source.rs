@@ -4,8 +4,8 @@ use lazy_regex::{regex, regex_is_match};
 
 pub(super) struct Source {
     lines: Vec<(Part, String)>,
-    /// False for a file that is missing, large or no text.
-    pub is_read: bool,
+    /// `None` for a file that is missing, large or no text.
+    text: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -27,7 +27,11 @@ impl Source {
         if is_all_test {
             parts.iter_mut().filter(|part| **part == Part::Code).for_each(|part| *part = Part::Test);
         }
-        Self { lines: parts.into_iter().zip(lines.into_iter().map(String::from)).collect(), is_read: text.is_some() }
+        Self { lines: parts.into_iter().zip(lines.into_iter().map(String::from)).collect(), text }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        self.text.as_deref()
     }
 
     pub fn lines(&self, part: Part) -> impl Iterator<Item = &str> + Clone {
@@ -42,7 +46,8 @@ impl Source {
     pub fn tests(&self) -> Vec<(&str, Vec<&str>)> {
         let named = regex!(
             r#"(?x) ^(?: (?:async\ )?def\ (test\w*) | func\ ((?:Test|Fuzz|Example)\w*) | (?:function\ )?(test_\w+)\ ?\(\)
-            | (?:it|test|@test|scenario) (?:\.\w+)* [\ (]+ ["'`] ([^"'`]+) )"#
+            | public\ function\ (test\w+) | TEST(?:_[FP])?\( (\w+,\ ?\w+)
+            | (?:it|(?:await\ )?(?:t\.|tap\.|Deno\.|QUnit\.)?test|@test|scenario|specify|TEST_CASE) (?:\.\w+)* [\ (]+ ["'`] ([^"'`]+) )"#
         );
         let (function, mut is_marked) = (regex!(r"(\w+)\s*\("), false);
         let mut name = |line| {
@@ -66,13 +71,35 @@ impl Source {
         tests
     }
 
-    /// Its lines with the tests of `other` in place of its own. They go last, so that serves only for tests that
-    /// stand at the top level.
+    /// Its text with the tests of `other`, another version of the file, in place of its own.
     pub fn with_tests_of(&self, other: &Self) -> String {
-        let new_imports = other.lines.iter().filter(|line| line.0 == Part::Import && !self.lines.contains(line));
-        let ours = self.lines.iter().filter(|(part, _)| *part != Part::Test);
-        let tests = other.lines.iter().filter(|(part, _)| *part == Part::Test);
-        ours.chain(new_imports).chain(tests).map(|(_, line)| format!("{line}\n")).collect()
+        self.mixed_with(other, &[Part::Test])
+    }
+
+    /// As [`Source::with_tests_of`], with the imports that only `other` has too.
+    pub fn with_tests_and_imports_of(&self, other: &Self) -> String {
+        self.mixed_with(other, &[Part::Test, Part::Import])
+    }
+
+    /// Compares the two line by line, so that each line taken from `other` stands where it did there.
+    fn mixed_with(&self, other: &Self, taken: &[Part]) -> String {
+        // The tag keeps a brace that closes a test from being matched with one that closes a function.
+        let tag = |part: Part| format!("{part:?} ");
+        let tagged =
+            |source: &Self| String::from_iter(source.lines.iter().map(|(part, line)| tag(*part) + line + "\n"));
+        let ours = tagged(self);
+        let theirs = tagged(other);
+        let whole_file = self.lines.len() + other.lines.len();
+        let patch = diffy::DiffOptions::new().set_context_len(whole_file).create_patch(&ours, &theirs);
+        if patch.hunks().is_empty() {
+            return self.text.clone().unwrap_or_default();
+        }
+        let kept = patch.hunks().iter().flat_map(diffy::Hunk::lines).filter_map(|line| match *line {
+            diffy::Line::Context(line) => Some(line),
+            diffy::Line::Delete(line) => (!line.starts_with(&tag(Part::Test))).then_some(line),
+            diffy::Line::Insert(line) => taken.iter().any(|part| line.starts_with(&tag(*part))).then_some(line),
+        });
+        kept.filter_map(|line| Some(line.split_once(' ')?.1)).collect()
     }
 }
 
@@ -89,7 +116,7 @@ fn parts_of(lines: &[&str]) -> Vec<Part> {
             parts.extend(vec![Part::Test; above + length]);
         } else if text.starts_with(r#"""""#) && follows_a_heading(lines, parts.len()) {
             parts.extend(docstring(rest));
-        } else if is_in_example && !text.contains("```") {
+        } else if is_in_example || (is_doc && text.contains("```")) {
             parts.push(Part::Test);
         } else if regex_is_match!(r"^($|//|/\*|\*( |/|$)|#( |$)|-- )", text) {
             parts.push(Part::Filler);

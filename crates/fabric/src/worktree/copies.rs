@@ -62,6 +62,11 @@ impl Worktree {
         files.filter(|file| !fs::occupied(&self.folder().join(file))).map(|it| it.display().to_string()).collect()
     }
 
+    /// The file in the user's checkout that lists what is to be copied.
+    pub fn include_list(&self) -> PathBuf {
+        self.hub.source.join(provide::INCLUDE)
+    }
+
     /// The copies that now hold something of their own.
     pub(crate) fn edited_copies(&self) -> Result<Vec<PathBuf>> {
         let copies = self.copies()?.into_iter().filter(|file| self.is_edited_copy(file));

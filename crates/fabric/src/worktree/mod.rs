@@ -2,13 +2,15 @@
 
 mod checks;
 mod copies;
+mod set_up;
 
 use std::path::{Path, PathBuf};
 
 use git::{Branch, Change, ChangeKind, Changed, CommitId, Committed, Git, TreeId};
 use sys::clock::Timestamp;
-use sys::{Result, fs, stored};
+use sys::{Result, Variables, fs, stored};
 
+pub use self::set_up::SetUp;
 use crate::litter::Litter;
 use crate::{Hub, LINKS, Lane, Origin, Pair, Place};
 
@@ -65,6 +67,11 @@ impl Worktree {
 
     pub fn git(&self) -> &Git {
         &self.git
+    }
+
+    /// Has the hooks of its commits run with these changes to the environment.
+    pub fn set_hook_variables(&mut self, variables: Variables) {
+        self.git = self.git.clone().with_hook_variables(variables);
     }
 
     pub fn folder(&self) -> &Path {

@@ -169,7 +169,7 @@ impl Gateway {
         })
     }
 
-    pub(crate) fn pair(&self) -> Result<&Pair> {
+    pub fn pair(&self) -> Result<&Pair> {
         self.lanes.pair.as_ref().ok_or_else(|| Error::new(Code::WrongState, "only a task has lanes").hint("lyx run"))
     }
 }

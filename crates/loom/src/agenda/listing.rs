@@ -28,6 +28,9 @@ pub(crate) struct Listing {
     pub has_pull_request: bool,
     #[serde(default)]
     pub worker: Option<String>,
+    /// Whether it has stopped at a fault that other tasks would meet too.
+    #[serde(default)]
+    pub affects_other_tasks: bool,
 }
 
 /// `listing.json` in a task's scratch. It can be deleted, and counts only for the commit and the hub that it names.
@@ -90,6 +93,7 @@ impl Listing {
             handoff: status.handoff.clone(),
             is_anothers: status.claimed_by.is_some() || status.by_hand,
             worker: status.worker.clone(),
+            affects_other_tasks: status.affects_other_tasks,
             has_pull_request: status.pull_request.is_some(),
         }
     }

@@ -63,6 +63,9 @@ pub struct Item {
     is_anothers: bool,
     #[serde(skip)]
     has_pull_request: bool,
+    /// Whether it has stopped at a fault that other tasks would meet too.
+    #[serde(skip)]
+    affects_other_tasks: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
@@ -101,6 +104,12 @@ pub fn board_of(hub: &Hub) -> Board {
 /// An entry has been checked as it was read.
 pub(crate) fn flags_of(entry: &Entry) -> Flags {
     Flags::from_texts(entry.flags()).unwrap_or_default()
+}
+
+/// What this machine's drains, or else the fleet, have been told for a task that has not begun.
+pub(crate) fn flags_from_a_drain(hub: &Hub, slug: &Slug) -> Result<Flags> {
+    let of_the_fleet = fleet::Orders::of(hub)?.map(|orders| orders.flags).unwrap_or_default();
+    Ok(drain::remembered_flags(hub, slug)?.unwrap_or(of_the_fleet))
 }
 
 impl Agenda {
@@ -212,6 +221,7 @@ impl Item {
             commit,
             is_anothers,
             has_pull_request,
+            affects_other_tasks: false,
         }
     }
 
@@ -269,6 +279,7 @@ impl Item {
             worker: run.worker,
             is_anothers: run.is_anothers,
             has_pull_request: run.has_pull_request,
+            affects_other_tasks: run.affects_other_tasks,
             ..self
         }
     }

@@ -20,11 +20,16 @@ pub(super) fn prepare(machine: &Machine, hub: &Hub, entry: &Entry, told: &Flags,
     crate::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })
 }
 
-/// A task that has begun can get other agents. What it owes stays, so that no drain lowers its gates; only while it
-/// stands at its first row can its verify command be mended.
+/// A task that has begun can get other agents, and a higher risk. No drain lowers its gates, so only while it stands at
+/// its first row can its verify command be mended.
 fn flags_to_resume(own: &Flags, told: &Flags, status: &Status) -> Flags {
-    let Flags { engine, agent_cmd, models, lanes, verify, allow_failing, .. } = told.clone();
-    let mut flags = Flags { lanes: lanes.filter(|_| own.lanes.is_none()), ..Flags::default() };
+    let Flags { engine, agent_cmd, models, lanes, verify, allow_failing, risk, security, .. } = told.clone();
+    let mut flags = Flags {
+        lanes: lanes.filter(|_| own.lanes.is_none()),
+        risk: risk.filter(|risk| own.risk.is_none() && *risk > status.risk),
+        security: security.filter(|is_wanted| *is_wanted && own.security.is_none()),
+        ..Flags::default()
+    };
     if own.engine.is_none() && own.agent_cmd.is_none() && own.models.is_empty() {
         flags = Flags { engine, agent_cmd, models, ..flags };
     }

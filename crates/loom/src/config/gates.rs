@@ -14,6 +14,7 @@ pub struct Checks {
     pub verify: Option<String>,
     pub fast: Option<String>,
     pub setup: Option<String>,
+    pub probe: bool,
     pub timeout: Duration,
     pub reruns: u32,
     pub slots: Option<u32>,
@@ -45,10 +46,12 @@ pub(super) fn evidence(values: &Values<'_>) -> Option<Checks> {
     let (reruns, slots) = (values.read("reruns", |it| it.number(0, 20)), values.read("slots", |it| it.number(1, 1000)));
     let [verify, fast, setup, regression] = ["verify", "fast", "setup", "regression"].map(|key| values.text(key));
     let tests = values.read("tests", patterns);
+    let probe = values.read("probe", Value::flag);
     Some(Checks {
         verify,
         fast,
         setup,
+        probe: probe?,
         timeout: timeout?,
         reruns: reruns?,
         slots,

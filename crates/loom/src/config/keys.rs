@@ -119,9 +119,18 @@ const CAPS: &[Key] = &[
 ];
 
 const EVIDENCE: &[Key] = &[
-    key("verify", "", "The command that must pass, for new tasks without --verify. Empty lets lyx propose one."),
+    key("verify", "", "The command that must pass, for tasks without --verify. Empty lets lyx infer one."),
     key("fast", "", "Stands in for the verify command after each batch."),
-    key("setup", "", "Run in a new worktree before anything else, such as `npm ci`."),
+    key(
+        "setup",
+        "",
+        "Installs what a worktree needs, such as `npm ci`. Empty lets lyx infer that; `true` does nothing.",
+    ),
+    key(
+        "probe",
+        "true",
+        "Whether the verify command must run tests that can fail. Turn it off for a linter or a build.",
+    ),
     key("timeout", "30m", "How long one check may take."),
     key("reruns", "0", "How often a failed check is run again. One that then passes counts, and is marked flaky."),
     key("slots", "", "How many checks the hub's tasks may run at once. Empty for any number.").local(),

@@ -270,6 +270,10 @@ impl Event {
             (Kind::Check { command, .. }, true) => (command, "passed"),
             (Kind::Red { command }, true) => (command, "failed, as it must before the fix"),
             (Kind::Red { command }, false) => (command, "did not fail because of the bug"),
+            (Kind::Probe { command }, true) => (command, "failed, as it must with the change broken on purpose"),
+            (Kind::Probe { command }, false) => (command, "did not notice the change broken on purpose"),
+            (Kind::BaseTests { command }, true) => (command, "passed with the base's tests"),
+            (Kind::BaseTests { command }, false) => (command, "failed with the base's tests"),
             (Kind::Check { command, .. }, false) => (command, "failed"),
             _ => return None,
         };

@@ -104,6 +104,8 @@ pub struct Status {
     pub(crate) awaits_approval: bool,
     #[serde(skip)]
     pub(crate) can_retry: bool,
+    #[serde(skip)]
+    pub(crate) affects_other_tasks: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -205,6 +207,7 @@ impl Status {
             history: walk.history,
             awaits_approval: stop.as_ref().is_some_and(|stop| stop.awaits_approval),
             can_retry: stop.as_ref().is_some_and(|stop| stop.is_out_of_budget),
+            affects_other_tasks: stop.as_ref().is_some_and(|stop| stop.affects_other_tasks),
             cause: stop.and_then(|stop| stop.code),
         };
         if status.handoff.is_some() && pair.lags()? {

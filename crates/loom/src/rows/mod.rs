@@ -1,8 +1,10 @@
 //! The work of each engine that a recipe can name.
 
 mod approval;
+mod commands;
 mod documents;
 mod generic;
+mod named_checkouts;
 mod preflight;
 mod publish;
 mod route;
@@ -56,7 +58,7 @@ impl Rows {
             Work::Burler(rubric) => review(rubric).mend(gateway),
             Work::Batchifier(cards) => documents::decompose(*cards, rules.webster.batch, gateway),
             Work::Webster => {
-                let has_red_base = self.task.flags.allow_failing && !gateway.base_is_green()?;
+                let has_red_base = self.has_red_base(gateway)?;
                 let regression = rules.gates.regression.clone();
                 Webster { limits: rules.webster, has_red_base, regression, only: self.only }.run(gateway)
             }

@@ -11,7 +11,7 @@ use super::Rows;
 use crate::recipe::Work;
 
 impl Rows {
-    /// Preflight: the repository, the client, the token, and the set-up and test commands on the base.
+    /// Preflight: the repository, the client, the token, and the commands and hooks on the base.
     pub(super) fn check_base(&self, gateway: &mut Gateway) -> Flow<Outcome> {
         let (git, parent) = (gateway.worktree.git(), &gateway.terms.parent);
         if git.tip(parent)?.is_none() {
@@ -54,7 +54,7 @@ impl Rows {
             log::warn!("no file of the project matches {} yet; see `lyx config risk`", sys::text::some_of(idle));
         }
         // A planner's card can bring a command of its own.
-        let can_run_a_test = self.task.verify.is_some()
+        let can_run_a_test = self.task.test_command().is_some()
             || gates.regression.is_some()
             || self.recipe.is_a_router()
             || self.recipe.first_with(&Work::Write(Document::Plan)).is_some();
@@ -70,46 +70,6 @@ impl Rows {
             Some(forge) => forge.tip_of(&gateway.terms.parent).map(Some),
             None => Ok(gateway.worktree.git().tip(&gateway.terms.parent)?),
         }
-    }
-
-    fn try_base(&self, gateway: &mut Gateway) -> Flow<Option<Stop>> {
-        let stop = |which: &str, failure: String, gateway: &Gateway| {
-            let mut hints = vec![format!("all that it printed is in {}", gateway.tools.checker.log().display())];
-            hints.extend(gateway.tools.checker.advice(&failure, gateway.worktree.git()));
-            if let missed @ [_, ..] = &gateway.worktree.missed_files(&failure)[..] {
-                let (missed, list) = (sys::text::some_of(missed), self.pair.hub.prime.join(".worktreeinclude"));
-                hints.push(format!(
-                    "the worktree lacks {missed} of your checkout; for a copy, list that in {}",
-                    list.display()
-                ));
-            }
-            Stop {
-                hints,
-                ..Stop::because(format!("the {which} command fails on the base, before any change")).with([failure])
-            }
-        };
-        if let Some(failure) = gateway.set_up()? {
-            return Ok(Some(
-                stop("set-up", failure, gateway).hint("to use another: lyx config evidence --set setup=CMD"),
-            ));
-        }
-        let Some(failure) = gateway.verify()? else {
-            let stop = gateway.verify_fast()?.map(|failure| stop("fast", failure, gateway));
-            return Ok(stop.map(|stop| stop.hint("to use another: lyx config evidence --set fast=CMD")));
-        };
-        if self.task.flags.allow_failing {
-            log::warn!("the verify command fails on the base; what lands must pass it");
-            return Ok(None);
-        }
-        let mut stop = stop("verify", failure, gateway)
-            .hint(format!("if this task is to mend that: {}", gateway.command("run --allow-failing")))
-            .hint(format!(
-                "for another command, or one that skips what fails here: {}",
-                gateway.command("run --verify CMD")
-            ));
-        let set_up = "if a new worktree needs setting up: lyx config evidence --set setup=CMD";
-        stop.hints.extend(gateway.terms.setup.is_none().then(|| set_up.to_owned()));
-        Ok(Some(stop))
     }
 
     /// Loom-Preflight: the pair is what the record says that it is, and the stencils that the run needs render.

@@ -1,10 +1,11 @@
 //! The last gates, and the landing.
 
+use audit::Bench;
 use burler::{Feedback, Review, SECURITY_RUBRIC};
-use evidence::Obligation;
+use evidence::{Obligation, Testing};
 use gateway::Gateway;
 use git::CommitId;
-use landing::{Bench, Gates, Landing, Menders, Message, Mode};
+use landing::{Gates, Landing, Menders, Message, Mode};
 use shed::{Flow, Halt, Outcome, Stop};
 use shuttle::Document;
 use strum::VariantArray;
@@ -18,11 +19,14 @@ impl Rows {
     /// Publish: the change gets what it can of what it owes, before the parent's lock is taken for it.
     pub(super) fn publish(&self, gateway: &mut Gateway) -> Flow<Outcome> {
         Feedback::answer(gateway)?;
+        self.require_a_change(gateway)?;
         self.review(gateway)?;
         let commands = self.commands(gateway)?;
         self.summarize(gateway)?;
         // A person is asked last, so after any check that is left for the landing to run.
-        let is_tested = self.account(gateway).evidence_for(Obligation::Tests)?.is_ok();
+        let account = self.account(gateway);
+        let is_tested =
+            matches!(account.stakes()?.testing, Testing::Void(_)) || account.evidence_for(Obligation::Tests)?.is_ok();
         if commands.iter().all(|command| is_tested && Some(command) == gateway.terms.verify.as_ref()) {
             self.require_approval(gateway)?;
         }
@@ -30,6 +34,7 @@ impl Rows {
     }
 
     pub(super) fn finalize(&self, gateway: &mut Gateway) -> Flow<Outcome> {
+        self.require_a_change(gateway)?;
         let (mode, menders) = match self.task.by_hand {
             Some(_) => (Mode::Merge, Menders::Person),
             None => (self.task.flags.land.unwrap_or_default(), Menders::Agents(self.task.rules.mends)),
@@ -38,6 +43,29 @@ impl Rows {
         Landing { hub: &self.pair.hub, tenure, mode, style, forge, menders, gates: self }
             .land(gateway)
             .map(|()| Outcome::Done)
+    }
+
+    /// A task whose cards have changed nothing is not done, and must release no task that builds on it.
+    fn require_a_change(&self, gateway: &Gateway) -> Flow<()> {
+        let git = gateway.worktree.git();
+        let journal = &gateway.record.journal;
+        // Once the parent has been merged in, no difference may also mean that it has the same work already.
+        let has_begun_to_land =
+            gateway.record.store.load::<landing::State>(landing::State::PATH)?.is_some_and(|it| it.has_begun());
+        let was_to_change =
+            gateway.terms.is_audited && self.task.by_hand.is_none() && !journal.footing.finished.is_empty();
+        let has_own_work = git.tree_of(&journal.head)? != git.tree_of(&journal.base)?;
+        if !was_to_change || has_begun_to_land || has_own_work {
+            return Ok(());
+        }
+        let reports = gateway::reports_in(gateway.record.store.last_commit())?;
+        let said = reports.last().map(|(_, report)| format!("its implementer has reported: {}", report.prose));
+        let stop = Stop::because("the task has changed nothing")
+            .with(said)
+            .hint(format!("to say what is still to do: {}", gateway.command("loom amend \"WHAT TO ADD\"")))
+            .hint(format!("if nothing is, to call it done: {}", gateway.command("fabric merge")))
+            .hint(format!("to give it up: {}", gateway.command("loom abandon")));
+        Err(Halt::Blocked(stop))
     }
 
     fn reason_for(&self, obligation: Obligation, gateway: &Gateway) -> Result<Option<String>> {
@@ -122,9 +150,9 @@ impl Gates for Rows {
         Ok(commands)
     }
 
-    fn prove(&self, bench: &Bench<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
+    fn prove(&self, bench: &Bench, gateway: &mut Gateway) -> Flow<Option<String>> {
         let Some(regression) = self.regression(gateway)? else { return Ok(None) };
-        regression.confirm(&bench.git, |commit, gateway| bench.check_out(commit, gateway), gateway)
+        regression.confirm(bench, gateway)
     }
 
     fn meet(&self, gateway: &mut Gateway) -> Flow<()> {

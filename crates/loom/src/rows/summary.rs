@@ -1,10 +1,11 @@
-//! The final summary. After the plan's overview, all of it comes from git and from the evidence, and none from a claim.
+//! The final summary. What it says was changed and checked comes from git and from the evidence, and none from a claim.
 
 use std::collections::BTreeSet;
 
+use audit::{Audit, Probe};
 use burler::{Feedback, Ledger};
 use evidence::{Claim, Evidence, Kind, Obligation};
-use gateway::Gateway;
+use gateway::{Caveats, Gateway};
 use git::Tally;
 use landing::{Message, Mode};
 use shed::Flow;
@@ -17,7 +18,6 @@ use super::documents::plan_or_intent;
 use crate::approval::objections;
 
 const PATH: &str = "summary.md";
-const WIDTH: usize = 72;
 /// The most items under one heading.
 const ITEM_LIMIT: usize = 20;
 
@@ -32,7 +32,16 @@ impl Rows {
             checked.retain(|earlier| *earlier != says);
             checked.push(says);
         }
-        checked.extend(standings.iter().all(|it| it.name != Obligation::Tests).then(|| "no test was run".to_owned()));
+        let audit = account.audit()?;
+        let remarks = audit.as_ref().map(Audit::remarks).unwrap_or_default();
+        let is_untested = standings.iter().all(|it| it.name != Obligation::Tests) && remarks.is_empty();
+        checked.extend(is_untested.then(|| "no test was run".to_owned()));
+        let is_seen_to_fail = audit.as_ref().is_some_and(|audit| audit.probe == Probe::Failed);
+        checked
+            .extend(is_seen_to_fail.then(|| "the tests failed when the changed code was broken on purpose".to_owned()));
+        let waivers =
+            audit.iter().flat_map(|audit| &audit.waivers).map(|waiver| format!("{}: {}", waiver.path, waiver.why));
+        let caveats = Caveats::in_reports(gateway.record.store.last_commit())?;
         let references =
             formats::references(&gateway.terms.intent).into_iter().map(|it| git::without_secrets(&it.value));
         let issue = self.task.flags.issue.as_ref();
@@ -42,11 +51,17 @@ impl Rows {
         let sections = [
             ("Changed", git.tallies(&journal.base, &git.head()?)?.iter().map(describe).collect()),
             ("Existing tests", gateway.erosion()?),
+            ("Waived by the review", waivers.collect()),
             ("Checked", checked),
+            ("Not checked", remarks.iter().map(|remark| git::without_secrets(remark)).collect()),
             ("Flaky", flakes(gateway)?),
             ("Amended", self.task.amendments.clone()),
             ("Revised", revision),
-            (if is_as_planned { "Assumed" } else { "Assumed before that" }, assumptions(gateway)?),
+            (
+                if is_as_planned { "Assumed" } else { "Assumed before that" },
+                [assumptions(gateway)?, caveats.assumed].concat(),
+            ),
+            ("Left undone", [journal.departures.clone(), caveats.left_undone].concat()),
             ("Left open by the review", minor_findings(gateway)?),
             ("See", references.filter(|it| Some(it) != issue && !plan.summary.contains(it)).collect()),
         ];
@@ -107,7 +122,8 @@ fn minor_findings(gateway: &Gateway) -> Result<Vec<String>> {
 
 fn section(name: &str, items: &[String]) -> String {
     let more = (items.len() > ITEM_LIMIT).then(|| format!("and {} more", items.len() - ITEM_LIMIT));
-    let options = textwrap::Options::new(WIDTH).initial_indent("- ").subsequent_indent("  ").break_words(false);
+    let options =
+        textwrap::Options::new(Message::WIDTH).initial_indent("- ").subsequent_indent("  ").break_words(false);
     let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
     let line = |item: &String| {
         let words: Vec<&str> = item

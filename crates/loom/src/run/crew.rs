@@ -185,7 +185,7 @@ impl Agents for Crew {
     fn start(&mut self, launch: Launch<'_>) -> Result<()> {
         let host = launch.lane.map_or(self.shuttle.host.clone(), |lane| self.shuttle.host.beside(lane));
         let shuttle = Shuttle { host, ..self.shuttle.clone() };
-        shuttle.start(launch.attempt, launch.brief, launch.job, self.allowance(launch.spent))
+        shuttle.start(launch.attempt, launch.brief, launch.job, self.allowance(launch.spent), &launch.variables)
     }
 
     fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<Finish> {

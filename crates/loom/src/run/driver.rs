@@ -44,15 +44,23 @@ impl Driver {
         let (rules, worktree) = (&task.rules, pair.worktree()?);
         let mut checker = Checker::new(outfit.machine, outfit.conditions, rules.check_timeout, &pair.scratch)?;
         (checker.task, checker.locks) = (pair.slug.to_string(), pair.hub.locks_folder());
+        checker.project = Some(environment::Project {
+            checkout: pair.hub.source.clone(),
+            folder: worktree.origin.folder.clone(),
+            setup: rules.setup.clone(),
+        });
         let gateway = Gateway {
             record,
             terms: Terms {
                 task: pair.slug.to_string(),
                 intent: task.whole_intent(),
                 parent,
-                verify: task.verify.clone(),
+                verify: task.test_command().map(String::from),
                 fast: rules.gates.fast.as_ref().map(|command| worktree.origin.at_the_top(command)),
                 setup: rules.setup.clone(),
+                is_audited: rules.gates.is_audited,
+                // A person who lands a change by hand answers for its tests.
+                is_probed: rules.gates.is_probed && task.by_hand.is_none(),
                 reruns: rules.gates.reruns,
                 kind: task.flags.kind.unwrap_or_default(),
                 tests: rules.gates.tests.clone(),
@@ -134,9 +142,18 @@ impl Driver {
         {
             walk.enter_afresh(row);
         }
-        let has_lanes = self.rows.task.rules.webster.lanes > 1;
-        let sets_up = |row: &Row<Work>| row.work == Work::Preflight || (row.work == Work::Webster && has_lanes);
-        if self.rows.recipe.graph.row(&walk.row).is_some_and(sets_up) { Ok(()) } else { self.gateway.set_up_if_new() }
+        let work = self.rows.recipe.graph.row(&walk.row).map(|row| &row.work);
+        if work == Some(&Work::Preflight) {
+            return Ok(());
+        }
+        // There a card may be at fault, and Webster gives it the failure.
+        if work != Some(&Work::Webster)
+            || self.rows.task.rules.webster.lanes == 1
+            || self.gateway.has_a_corrected_set_up()
+        {
+            self.gateway.set_up_if_new()?;
+        }
+        self.rows.try_corrected_verify(&mut self.gateway)
     }
 
     fn on_halt<T>(&mut self, halt: Halt) -> Flow<T> {

@@ -35,13 +35,16 @@ pub struct Flags {
     /// The labels that a fleet's worker must have, with commas between them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub needs: Option<String>,
+    /// For a task of the board, its place of work: the subfolder of the project in which it was added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
 }
 
 impl Flags {
     pub const ALL_ROLES: &str = "all";
     pub const LANE_LIMIT: u32 = 64;
     /// Those that an entry on the board can have.
-    pub const KEYS: [&str; 14] = [
+    pub const KEYS: [&str; 15] = [
         "base",
         "recipe",
         "verify",
@@ -56,6 +59,7 @@ impl Flags {
         "security",
         "issue",
         "needs",
+        "folder",
     ];
 
     /// These, and the `old` ones that they leave open.
@@ -80,6 +84,7 @@ impl Flags {
             security: self.security.or(old.security),
             issue: self.issue.or(old.issue),
             needs: self.needs.or(old.needs),
+            folder: self.folder.or(old.folder),
         }
     }
 
@@ -121,6 +126,9 @@ impl Flags {
                 "agent_cmd" => flags.agent_cmd = Some(text.to_owned()),
                 "issue" => flags.issue = Some(text.to_owned()),
                 "needs" => flags.needs = Some(Self::labels(text)?.join(", ")),
+                "folder" => {
+                    flags.folder = Some(formats::repository_path(text).map_err(|why| format!("`{text}` {why}"))?)
+                }
                 "allow_failing" => flags.allow_failing = flag_in(key, text)?,
                 "security" => flags.security = Some(flag_in(key, text)?),
                 "engine" => flags.engine = Some(word_in(key, text)?),
@@ -152,6 +160,7 @@ impl Flags {
             ("agent_cmd", self.agent_cmd.clone()),
             ("issue", self.issue.clone()),
             ("needs", self.needs.clone()),
+            ("folder", self.folder.clone()),
             ("allow_failing", self.allow_failing.then(|| true.to_string())),
             ("security", self.security.map(|it| it.to_string())),
             ("engine", self.engine.map(|it| it.to_string())),

@@ -92,7 +92,10 @@ impl Run {
         match verb {
             Verb::Run { task, recipe, parent } => {
                 self.course.recipe = Recipe::parse(RECIPE.as_ref(), recipe.clone())?;
-                (self.course.task, self.course.parent) = (Task::clone(task), parent.clone());
+                self.record.journal.has_untried_verify |=
+                    task.rules.gates.is_audited && task.verify != self.course.task.verify;
+                self.course.task = Task::clone(task);
+                self.course.parent = parent.clone();
                 self.record.store.write(RECIPE, recipe.as_str());
                 if self.course.recipe.graph.row(&self.course.walk.row).is_none() && task.by_hand.is_none() {
                     self.course.walk.enter_afresh(self.course.recipe.entry_after_preflight());

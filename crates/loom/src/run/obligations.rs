@@ -1,7 +1,8 @@
 //! What a task's change owes, and which evidence meets it. A run and a view of it read this alike.
 
+use audit::{Audit, Probe};
 use burler::{CODE_RUBRIC, SECURITY_RUBRIC};
-use evidence::{Applied, Claim, Evidence, Kind, Obligation, Site, Stakes};
+use evidence::{Applied, Claim, Evidence, Kind, Obligation, Site, Stakes, Testing};
 use fabric::Origin;
 use gateway::Journal;
 use git::{CommitId, Git, Shelf};
@@ -67,11 +68,32 @@ impl<S: Shelf> Account<'_, S> {
 
     /// Where the commit is not here, it goes by the flags alone.
     pub fn stakes_at(&self, head: &CommitId) -> Result<Stakes> {
-        let (stakes, rules) = (self.task.stakes(), &self.task.rules.gates.paths);
+        let stakes = self.audited(self.task.stakes())?;
+        let rules = &self.task.rules.gates.paths;
         if rules.is_empty() || !self.git.has(head)? {
             return Ok(stakes);
         }
         Ok(stakes.raised(rules, &self.git.tallies(&self.journal.base, head)?))
+    }
+
+    pub fn audit(&self) -> Result<Option<Audit>> {
+        Audit::current(self.weft, self.journal, self.task.test_command())
+    }
+
+    /// `stakes`, raised by what lyx has found in the change.
+    fn audited(&self, mut stakes: Stakes) -> Result<Stakes> {
+        let audit = self.audit()?;
+        if let Some(Probe::Void { cause, is_mendable: false }) = audit.as_ref().map(|audit| &audit.probe) {
+            stakes.testing = Testing::Void(cause.clone());
+        }
+        stakes.doubt = audit.and_then(|audit| audit.doubt()).or(self.journal.departures.first().cloned());
+        Ok(stakes)
+    }
+
+    /// Whether the verify command's pass has been seen to mean something, as far as that is asked for.
+    fn has_passed_its_audit(&self) -> Result<bool> {
+        let needs_one = self.task.rules.gates.is_audited && self.journal.head != self.journal.base;
+        Ok(!needs_one || self.audit()?.is_some_and(|audit| !matches!(audit.probe, Probe::Void { .. })))
     }
 
     /// Why the change owes this, if it does.
@@ -121,6 +143,7 @@ impl<S: Shelf> Account<'_, S> {
         };
         let all: Vec<Option<Evidence>> = match obligation {
             Obligation::Approval => return self.approval_of(&self.journal.revision),
+            Obligation::Tests if !self.has_passed_its_audit()? => return Ok(Err(None)),
             Obligation::Tests => {
                 let commands = [self.task.verify.clone()].into_iter().chain(self.gate_commands().map(Some));
                 commands.map(|command| self.pass(command.as_deref())).collect::<Result<_>>()?
@@ -134,7 +157,7 @@ impl<S: Shelf> Account<'_, S> {
             Obligation::RedFirst => {
                 let Some(test) = Regression::of(self.weft)? else { return Ok(Err(None)) };
                 let red = test.commands.iter().map(|command| Regression::claim(command, &test.tree).proof(self.weft));
-                let green = test.gates(self.task.verify.as_deref()).into_iter().map(|it| self.pass(Some(&it)));
+                let green = test.gates(self.task.test_command()).into_iter().map(|it| self.pass(Some(&it)));
                 red.chain(green).collect::<Result<_>>()?
             }
         };
@@ -200,6 +223,8 @@ impl Proof {
         let says = match &claim.kind {
             Kind::Check { command, .. } => format!("`{}` passed{confined}{flaky}{when}", name(command)),
             Kind::Red { command } => format!("`{}` failed before the fix", name(command)),
+            Kind::Probe { command } => format!("`{}` failed with the change broken on purpose", name(command)),
+            Kind::BaseTests { command } => format!("`{}` passed with the base's tests", name(command)),
             Kind::Verdict { rubric } => {
                 format!("a model's {} review found nothing that blocks", rubric.trim_start_matches("rubric-"))
             }

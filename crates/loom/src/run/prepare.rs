@@ -1,10 +1,10 @@
 //! From the words of `lyx run` to a task that is ready to drive. All that can be refused is refused before
 //! anything is made.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use board::{Entry, Kind};
-use evidence::Proposal;
+use evidence::{Proposal, Survey};
 use fabric::{Hub, Origin, Pair, Place, Slug};
 use landing::Mode;
 use shed::{RowName, State, Walk};
@@ -17,7 +17,7 @@ use crate::run::crew::{Crew, Site};
 use crate::run::intervention::Verb;
 use crate::run::requests::Requests;
 use crate::run::rules::Rules;
-use crate::run::task::{Task, as_command};
+use crate::run::task::{Task, as_command, wants_no_tests};
 use crate::run::{Run, STATUS, no_run};
 use crate::{Flags, Held, Recipe, Status, agenda, furniture};
 
@@ -54,13 +54,12 @@ pub fn prepare(request: &Request<'_>) -> Result<Held> {
         )
         .hint(format!("to go on with that task: lyx run --task {intent}"))
         .hint("for a new one with these words, add --slug NAME")),
-        (pair, _, Some(intent)) => request.start(pair, intent),
+        (pair, _, Some(intent)) => match request.entry_with_intent(intent)? {
+            Some(entry) => request.start_entry(pair, entry),
+            None => request.start(pair, intent),
+        },
         (pair, _, None) => match request.entry()? {
-            Some(entry) => {
-                let flags = request.flags.clone().over(agenda::flags_of(&entry));
-                let request = Request { slug: Some(entry.slug), intent: None, flags, ..*request };
-                request.start(pair, &entry.text.intent())
-            }
+            Some(entry) => request.start_entry(pair, entry),
             None => Err(pair.map_or_else(|| request.nothing_to_resume(), |pair| no_run(&pair))),
         },
     }
@@ -113,6 +112,27 @@ impl Request<'_> {
             log::warn!("on the board it comes after {}, which it now starts without", sys::text::some_of(open));
         }
         Ok(Some(entry).filter(|entry| !entry.is_done()))
+    }
+
+    /// The board's task that has not begun and has this intent, so that typing its words starts it with its flags.
+    fn entry_with_intent(&self, intent: &str) -> Result<Option<Entry>> {
+        let Some(hub) = &self.place.hub else { return Ok(None) };
+        let slug = self.slug.clone().or(self.place.task.clone()).or_else(|| Slug::candidates(intent).next());
+        let entry =
+            slug.and_then(|slug| agenda::board_of(hub).entry(&slug)).filter(|entry| entry.text.intent() == intent);
+        let Some(entry) = entry.filter(|entry| entry.kind == Kind::Task) else { return Ok(None) };
+        Request { slug: Some(entry.slug), intent: None, flags: Flags::default(), ..*self }.entry()
+    }
+
+    /// The flags that are typed now go first, then the entry's own, and then those that a drain was given for it.
+    fn start_entry(&self, existing: Option<Pair>, entry: Entry) -> Result<Held> {
+        let of_a_drain = self.place.hub.as_ref().map(|hub| agenda::flags_from_a_drain(hub, &entry.slug)).transpose()?;
+        // A pair has its parent already.
+        let of_a_drain = of_a_drain.map(|flags| Flags { base: flags.base.filter(|_| existing.is_none()), ..flags });
+        let flags = self.flags.clone().over(agenda::flags_of(&entry).over(of_a_drain.unwrap_or_default()));
+        let subfolder = flags.folder.as_ref().map_or(self.place.subfolder.clone(), PathBuf::from);
+        let place = &Place { subfolder, ..self.place.clone() };
+        Request { place, slug: Some(entry.slug), intent: None, flags, ..*self }.start(existing, &entry.text.intent())
     }
 
     /// The existing pair that the request means.
@@ -175,7 +195,7 @@ impl Request<'_> {
             });
         }
         let verify = if recipe.lands() || self.flags.verify.is_some() {
-            self.choose_verify(&config, &hub, &origin)
+            self.choose_verify(&config, &hub, &origin)?
         } else {
             None
         };
@@ -214,7 +234,12 @@ impl Request<'_> {
         // A recipe is chosen once, so the command that began the task also resumes it.
         let recipe = recipe.filter(|new| !new.is_a_router() || run.course.recipe.is_a_router());
         let recipe = recipe.unwrap_or_else(|| run.course.recipe.clone());
-        task.rules = Rules::of(&self.check_machine(&task.flags, &recipe)?, &task.flags, &recipe, Some(&held.pair.hub));
+        let config = self.check_machine(&task.flags, &recipe)?;
+        task.rules = Rules::of(&config, &task.flags, &recipe, Some(&held.pair.hub));
+        if let Some(command) = config.evidence.verify.as_ref().filter(|_| task.flags.verify.is_none() && recipe.lands())
+        {
+            task.verify = verify_setting(command, &held.pair.origin()?);
+        }
         if recipe.graph.row(&run.course.walk.row).is_none() && !run.course.recipe.is_a_router() {
             let message = format!("the task is at the row `{}`, which that recipe does not have", run.course.walk.row);
             return Err(Error::new(Code::BadRecipe, message).hint("leave out --recipe, or start a new task with it"));
@@ -280,27 +305,30 @@ impl Request<'_> {
         hub.pair_among(Slug::candidates(intent).filter(|slug| !is_anothers(slug)), is_ours)
     }
 
-    fn choose_verify(&self, config: &Config, hub: &Hub, origin: &Origin) -> Option<String> {
+    fn choose_verify(&self, config: &Config, hub: &Hub, origin: &Origin) -> Result<Option<String>> {
         if let Some(command) = &self.flags.verify {
-            return as_command(command);
+            return Ok(as_command(command));
         }
         if let Some(command) = &config.evidence.verify {
-            return as_command(command).map(|command| origin.at_the_top(&command));
+            return Ok(verify_setting(command, origin));
         }
-        let propose = |folder| evidence::propose(&hub.warp(), &origin.base, folder);
-        let at_the_top = |found: Proposal| Proposal { command: origin.at_the_top(&found.command), ..found };
-        let proposal = propose(&origin.folder).or_else(|| propose(Path::new("")).map(at_the_top));
+        let warp = hub.warp();
+        let survey = Survey::of(self.machine, &hub.source, &warp, &origin.base)?;
+        let proposal = origin.folder.ancestors().enumerate().find_map(|(depth, folder)| {
+            let found = survey.verify_command(folder)?;
+            Some(Proposal { command: fabric::from_above(depth, &found.command), ..found })
+        });
         match &proposal {
             Some(found) => log::warn!(
                 "the change must pass `{}`, going by {}; --verify CMD sets another",
                 found.command,
-                found.source
+                found.source.display()
             ),
             None => log::warn!(
                 "no test command was found, so the change will wait for your approval; --verify CMD sets one"
             ),
         }
-        proposal.map(|found| found.command)
+        Ok(proposal.map(|found| found.command))
     }
 
     fn mention_uncommitted_work(&self, hub: &Hub, origin: &Origin) -> Result<()> {
@@ -330,6 +358,11 @@ impl Request<'_> {
             }
         }
     }
+}
+
+/// The `verify` setting, which is meant for the top of a checkout, as a task's command.
+fn verify_setting(command: &str, origin: &Origin) -> Option<String> {
+    as_command(command).map(|command| if wants_no_tests(&command) { command } else { origin.at_the_top(&command) })
 }
 
 /// Where the remote's branch is protected, a commit on the local one is a dead end.

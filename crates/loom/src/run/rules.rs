@@ -52,6 +52,11 @@ pub(crate) struct Gating {
     pub approval_row: Option<RowName>,
     #[serde(default)]
     pub never_lands: bool,
+    /// Whether a pass is audited. It is false only in the terms of steps that release 0.1.0 has recorded.
+    #[serde(default)]
+    pub is_audited: bool,
+    #[serde(default)]
+    pub is_probed: bool,
 }
 
 impl Rules {
@@ -90,6 +95,8 @@ impl Rules {
             checks: recipe.graph.rows().iter().filter_map(gate_of).collect(),
             approval_row: recipe.graph.rows().iter().find(approves_code).map(|row| row.name.clone()),
             never_lands: !recipe.lands(),
+            is_audited: true,
+            is_probed: checks.probe,
         };
         Self {
             attempts: config.shuttle.settings.attempts,

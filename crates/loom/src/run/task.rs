@@ -1,4 +1,4 @@
-use evidence::Stakes;
+use evidence::{Stakes, Testing};
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::stored::Stored;
@@ -20,7 +20,7 @@ pub(crate) struct Task {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub forked_by: Vec<String>,
     pub flags: Flags,
-    /// The gate, fixed when the task is made. Without one, only an approval lets the change land.
+    /// The gate, as typed, set or inferred. Without one, only an approval lets the change land.
     pub verify: Option<String>,
     pub rules: Rules,
     /// The commit's message, once a person has begun to land the task with `fabric merge`.
@@ -56,9 +56,18 @@ impl Task {
             risk: self.flags.risk.unwrap_or_default(),
             kind: self.flags.kind.unwrap_or_default(),
             security: self.flags.security == Some(true),
-            is_tested: self.verify.is_some(),
+            testing: match (&self.verify, self.test_command()) {
+                (None, _) => Testing::Absent,
+                (_, None) => Testing::Unwanted,
+                _ => Testing::ByTheCommand,
+            },
             ..Stakes::default()
         }
+    }
+
+    /// The verify command, unless that is `true`, by which the operator says that no tests are wanted.
+    pub fn test_command(&self) -> Option<&str> {
+        self.verify.as_deref().filter(|command| !wants_no_tests(command))
     }
 
     pub fn owners(&self) -> impl Iterator<Item = &str> {
@@ -80,4 +89,8 @@ impl Task {
 /// A blank command would pass on anything, so it means that there is none.
 pub(crate) fn as_command(text: &str) -> Option<String> {
     (!text.trim().is_empty()).then(|| text.to_owned())
+}
+
+pub(crate) fn wants_no_tests(command: &str) -> bool {
+    command.trim() == "true"
 }

@@ -60,6 +60,8 @@ struct Visit<'a> {
     config: Config,
     stencils: Stencils,
     spent: Spent,
+    /// Set where the agents work in a worktree of lyx's, and not in the user's checkout.
+    project: Option<environment::Project>,
     /// How many the last step has taken.
     tries: u32,
     /// The checkout's, and the scratch folder's.
@@ -89,6 +91,7 @@ impl Solo {
             config,
             stencils,
             spent: Spent::default(),
+            project: None,
             tries: 0,
             _locks: locks,
             _awake: awake,
@@ -119,6 +122,7 @@ impl Visit<'_> {
         let mut checker =
             Checker::new(&self.solo.machine, &self.config.conditions, self.config.evidence.timeout, &self.scratch)?;
         checker.locks = self.solo.place.hub.as_ref().map_or(checker.locks, |hub| hub.locks_folder());
+        checker.project.clone_from(&self.project);
         Ok(checker)
     }
 
@@ -127,7 +131,14 @@ impl Visit<'_> {
         let place = &self.solo.place;
         // Only a plan is checked against a commit.
         let footing = Footing { finished: Vec::new(), settled: place.git().head()? };
-        let expectation = Expectation { outputs, plain, artifact: None, footing, conflicts: Default::default() };
+        let expectation = Expectation {
+            outputs,
+            plain,
+            artifact: None,
+            footing,
+            conflicts: Default::default(),
+            to_waive: Vec::new(),
+        };
         (brief.worktree, brief.workdir) =
             (place.checkout.clone(), place.checkout.join(&place.subfolder).components().collect());
         self.insist(crew, brief, &expectation, &Files::new())
@@ -163,7 +174,15 @@ impl Visit<'_> {
             };
             self.solo.observer.activity(brief.role.activity());
             let head = git.head()?;
-            crew.shuttle.start(&attempt, &brief, job, crew.allowance(&self.spent))?;
+            let environment =
+                self.project.as_ref().map(|project| project.environment(&self.solo.machine, &git)).transpose()?;
+            crew.shuttle.start(
+                &attempt,
+                &brief,
+                job,
+                crew.allowance(&self.spent),
+                &environment.unwrap_or_default().variables,
+            )?;
             let Finish::Ended(outcome) = attempt.finish(interrupt, false)? else { break };
 
             self.spent.add(&outcome);

@@ -97,6 +97,8 @@ impl Visit<'_> {
             verify: solo.flags.verify.as_deref().and_then(crate::run::task::as_command),
             fast: None,
             setup: None,
+            is_audited: false,
+            is_probed: false,
             reruns: self.config.evidence.reruns,
             kind: evidence::ChangeKind::Feature,
             tests: self.config.evidence.tests.clone(),

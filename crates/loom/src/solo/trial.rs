@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use evidence::{Job, Site};
+use environment::Project;
+use evidence::{Job, Site, Survey};
 use fabric::{Origin, Pair, Worktree};
 use formats::{Finding, Report, Verdict};
 use gateway::{Action, AgentStep, Step};
@@ -138,7 +139,20 @@ impl Solo {
 
         let mut worktree = scratch.worktree()?;
         let git = worktree.git().clone();
-        task.rules.setup.iter().try_for_each(|command| visit.set_up(command, &mut worktree))?;
+        let folder = worktree.origin.folder.clone();
+        visit.project = Some(Project { checkout: pair.hub.prime.clone(), folder, setup: task.rules.setup.clone() });
+        match &task.rules.setup {
+            Some(command) => visit.set_up(command, &mut worktree)?,
+            None => {
+                let survey = Survey::of(&self.machine, &pair.hub.prime, &git, &first.before)?;
+                for proposal in survey.setup_commands(&worktree.origin.folder) {
+                    // It is only a guess, and the step may do without it.
+                    if let Err(error) = visit.set_up(&proposal.command, &mut worktree) {
+                        log::warn!("{error}");
+                    }
+                }
+            }
+        }
         recorded.merging.as_ref().map(|parent| git.merge(parent, "Merge the parent")).transpose()?;
         for (name, path) in &brief.inputs {
             match path.strip_prefix(&scratch.weft) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use burler::Feedback;
 use fabric::{Hub, Identity, Pair, Slug};
 use formats::plan::Plan;
-use gateway::{Action, AgentStep, Journal, LaneEvent, Step};
+use gateway::{Action, AgentStep, Caveats, Journal, LaneEvent, Step};
 use git::Snapshot;
 use shed::{RowName, Walk};
 use shuttle::{Document, Tokens};
@@ -169,8 +169,9 @@ impl Past {
     }
 
     pub fn assumptions(&self) -> Result<Vec<String>> {
+        let discussion = self.weft.read(Document::Discussion.path())?.unwrap_or_default();
         let assumed =
-            formats::discussion::assumptions(&self.weft.read(Document::Discussion.path())?.unwrap_or_default());
+            [formats::discussion::assumptions(&discussion), Caveats::in_reports(&self.weft)?.assumed].concat();
         let amended =
             self.task.amendments.iter().map(|text| format!("Amended since, which goes before the above: {text}"));
         let asked = objections(&Feedback::in_snapshot(&self.weft)?);

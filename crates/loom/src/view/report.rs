@@ -1,7 +1,7 @@
 //! What has happened since a time, and what needs a person now.
 
 use fabric::{Hub, Place, Slug};
-use gateway::Journal;
+use gateway::{Caveats, Journal};
 use git::{Branch, CommitId};
 use landing::Landed;
 use serde::Serialize;
@@ -56,6 +56,8 @@ pub struct Finished {
     /// The plan's overview; of a question, the answer.
     pub summary: String,
     pub assumptions: Vec<String>,
+    /// By the implementers' own reports.
+    pub left_undone: Vec<String>,
     pub open_findings: Vec<OpenFinding>,
     pub notes: Vec<String>,
     pub hints: Vec<String>,
@@ -170,6 +172,7 @@ impl Finished {
             landed: if let Some(Landed::Merged { commit, .. }) = landed { Some(commit) } else { None },
             summary: answer.or(plan.map(|plan| plan.summary)).unwrap_or_default().trim().to_owned(),
             assumptions: past.assumptions()?,
+            left_undone: Caveats::in_reports(&past.weft)?.left_undone,
             open_findings: open_findings(&past.reviews()?),
             notes: late.into_iter().chain(past.journal.notes.clone()).collect(),
             hints: listed.filter(|_| handoff.is_some()).map(|item| item.hints.clone()).unwrap_or_default(),

@@ -189,6 +189,10 @@ fn of_evidence(evidence: &Evidence) -> Markup {
         }
         Kind::Red { command } => html! { code { (command) } " fails before the fix" },
         Kind::Verdict { .. } => html! { "A verdict" },
+        Kind::Probe { command } => {
+            html! { code { (command) } " fails with the change broken on purpose" }
+        }
+        Kind::BaseTests { command } => html! { code { (command) } " passes with the base's tests" },
         Kind::Approval => html! { "An approval" },
     };
     let subject = abbreviate(evidence.claim.subject.rsplit('.').next().unwrap_or_default());

@@ -63,7 +63,7 @@ pub fn examine(machine: &Machine, place: Result<Place>) -> Result<Vec<Check>> {
     checks.extend(clients::examine(machine, place.as_ref().ok(), &config));
     checks.push(confinement(machine, &config));
     match &place {
-        Ok(place) => checks.extend([token(machine, place, &config), imports::examine(machine, place)]),
+        Ok(place) => checks.extend([token(machine, place, &config), imports::examine(place)]),
         Err(error) => checks.push(Check::of("hub", Err(error.clone()), Health::Fault)),
     }
     match hub {

@@ -30,8 +30,10 @@ impl Add {
         let title = context.words(self.title.as_deref(), None, "title")?;
         let body = context.words(self.body.as_deref().filter(|it| !it.is_empty()), self.file.as_deref(), "body")?;
         let words = title.into_iter().chain(body).collect::<Vec<_>>().join("\n\n").replace("\r\n", "\n");
-        let text =
-            Text { fields: self.fields.into_texts(), ..Text::of_words(words.strip_prefix("# ").unwrap_or(&words)) };
+        let text = Text {
+            fields: self.fields.into_texts_of_new(context)?,
+            ..Text::of_words(words.strip_prefix("# ").unwrap_or(&words))
+        };
         let (slug, hub) = (self.slug.as_deref().map(str::parse).transpose()?, context.own_hub()?);
         show::briefly(&hub, &loom::agenda::edit::add(&hub, kind, slug, text)?)
     }

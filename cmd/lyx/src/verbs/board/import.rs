@@ -48,7 +48,8 @@ impl Import {
                 .map(|it| (None, it))
                 .collect(),
         };
-        let import = edit::Import { source, tasks, usual: self.fields.into_texts(), is_a_chain: self.chain };
+        let import =
+            edit::Import { source, tasks, usual: self.fields.into_texts_of_new(context)?, is_a_chain: self.chain };
         let imported = edit::import(&hub, import, is_dry)?;
         let list = |slugs: &[Slug]| {
             format!(

@@ -81,6 +81,14 @@ pub struct Fields {
 }
 
 impl Fields {
+    /// For new entries, which keep the subfolder of the project in which they are added.
+    pub fn into_texts_of_new(self, context: &Context) -> Result<BTreeMap<String, String>> {
+        let mut texts = self.into_texts();
+        let subfolder = context.place()?.subfolder;
+        texts.extend(subfolder.to_str().filter(|it| !it.is_empty()).map(|it| ("folder".to_owned(), it.to_owned())));
+        Ok(texts)
+    }
+
     pub fn into_texts(self) -> BTreeMap<String, String> {
         let mut texts = Flags::from(self.flags).texts();
         texts.extend(self.priority.map(|priority| ("priority".to_owned(), priority.to_string())));

@@ -16,7 +16,7 @@ use crate::{Flags, config};
 pub(super) struct Memory {
     /// What drains have been told for the tasks that none has begun yet.
     pub flags: BTreeMap<Slug, Flags>,
-    /// It is there until the drain ends by itself, so that a kill renews no bound.
+    /// It is there until the drain ends by itself, so that no kill and no pause renews a bound.
     pub purse: Option<Purse>,
     /// How many tasks ran at once in the last drain, while any that it had is not done.
     #[serde(default)]
@@ -45,7 +45,7 @@ impl Memory {
         if Self::load(hub)? == *self { Ok(()) } else { stored::save(&path(hub), self) }
     }
 
-    /// That of a drain which was killed, unless its time is over; or else a new one.
+    /// That of a drain which was killed or paused, unless its time is over; or else a new one.
     pub fn take_purse(&mut self) -> Purse {
         let (now, (attempts, cap, stop_at)) = (clock::now(), Default::default());
         let left = self.purse.take().filter(|purse| purse.stop_at.is_none_or(|time| time > now));

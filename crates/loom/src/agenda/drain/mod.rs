@@ -4,6 +4,7 @@
 //! loses nothing: the next one counts the drivers that live, and resumes the tasks of those that do not.
 
 mod memory;
+mod shared_fault;
 mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,8 +19,9 @@ use sys::clock::{self, Timestamp};
 use sys::{Awake, Code, Error, Interrupt, Lock, Machine, Result, fs};
 
 use self::memory::{Memory, Purse};
+use self::shared_fault::SharedFault;
 use self::turn::Turns;
-use super::{Agenda, Item, Stage, board_of, follow};
+use super::{Agenda, Item, Stage, board_of, flags_of, follow};
 use crate::config::{self, Config};
 use crate::run::notice::Notice;
 use crate::run::requests::Requests;
@@ -81,6 +83,11 @@ pub fn earlier_jobs(hub: &Hub) -> Result<Option<usize>> {
     Ok(Memory::load(hub)?.jobs)
 }
 
+/// What drains have been told for a task that none has begun.
+pub(super) fn remembered_flags(hub: &Hub, slug: &Slug) -> Result<Option<Flags>> {
+    Ok(Memory::load(hub)?.flags.remove(slug))
+}
+
 fn lock_path(hub: &Hub) -> PathBuf {
     hub.locks_folder().join("_drain.lock")
 }
@@ -118,7 +125,8 @@ impl Drain<'_> {
         let mut shift = Shift { drain: self, memory, purse, branch, turns, told };
         let drained = shift.work()?;
         let jobs = shift.memory.jobs.filter(|_| !drained.tasks.iter().all(Item::is_done));
-        Memory { purse: None, jobs, ..shift.memory }.save(hub)?;
+        let purse = (drained.stopped.is_some() && shift.is_paused()).then_some(shift.purse);
+        Memory { purse, jobs, ..shift.memory }.save(hub)?;
         fs::remove_file(&pause_path(hub)).map(|()| drained)
     }
 }
@@ -186,8 +194,12 @@ impl Shift<'_> {
         Ok(())
     }
 
+    fn is_paused(&self) -> bool {
+        self.drain.interrupt.wants_pause() || pause_path(self.drain.hub).exists()
+    }
+
     fn reason_to_stop(&self, cost: Dollars) -> Option<String> {
-        if self.drain.interrupt.wants_pause() || pause_path(self.drain.hub).exists() {
+        if self.is_paused() {
             return Some("the board was paused".to_owned());
         }
         let spent =
@@ -219,7 +231,7 @@ impl Shift<'_> {
         self.memory = Memory { flags: flags.collect(), purse: Some(self.purse.clone()), jobs: Some(self.drain.jobs) };
         self.memory.save(hub)?;
 
-        for item in tasks {
+        for item in tasks.iter_mut() {
             let (turns, stage, pair) =
                 (self.turns.entry(item.slug.clone()).or_default(), item.status, hub.pair(&item.slug));
             // Its driver may have been killed between the landing and the board's record of it.
@@ -241,7 +253,24 @@ impl Shift<'_> {
             due.extend(is_due.then(|| (item.slug.clone(), stage)));
         }
         due.sort_by_key(|(_, stage)| *stage == Stage::Ready);
+        self.hold_behind_shared_faults(tasks, contents, &mut due);
         Ok(due)
+    }
+
+    /// Starts no task that would only meet the fault at which another one has stopped.
+    fn hold_behind_shared_faults(&self, tasks: &mut [Item], contents: &Contents, due: &mut Vec<(Slug, Stage)>) {
+        let flags = |slug: &Slug| contents.get(slug).map(flags_of).unwrap_or_default().over(self.flags_for(slug));
+        let has_been_tried = |item: &&Item| due.iter().all(|(slug, _)| *slug != item.slug);
+        let faults = tasks.iter().filter(|item| item.affects_other_tasks).filter(has_been_tried);
+        let faults =
+            Vec::from_iter(faults.map(|item| SharedFault { task: item.slug.clone(), flags: flags(&item.slug) }));
+        for item in tasks.iter_mut().filter(|item| item.status == Stage::Ready) {
+            if let Some(reason) = faults.iter().find_map(|fault| fault.reason_to_hold(&flags(&item.slug))) {
+                due.retain(|(slug, _)| *slug != item.slug);
+                item.status = Stage::Held;
+                item.reason = Some(reason);
+            }
+        }
     }
 
     fn start(&self, slug: &Slug, contents: &Contents) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use fabric::{Hub, Pair};
+use git::CommitId;
 use sys::{Error, fs};
 
 use super::ASK_AGAIN;
@@ -23,6 +24,8 @@ pub(super) struct Turns {
     /// When its last turn began, here or by someone else's command, and under which circumstances.
     last: Option<(Instant, String)>,
     deaths: u32,
+    /// The tip of its parent when it was last seen at a fault of the base.
+    faulty_tip: Option<CommitId>,
     /// Why that turn could not be begun.
     pub refusal: Option<Error>,
 }
@@ -34,6 +37,7 @@ impl Turns {
 
     pub fn begin(&mut self, circumstances: String, was: Stage) {
         self.last = Some((Instant::now(), circumstances));
+        self.faulty_tip = None;
         self.deaths += u32::from(was == Stage::Run(TaskState::Interrupted));
     }
 
@@ -42,6 +46,7 @@ impl Turns {
             (self.refusal, self.last) = (None, self.last.take().or(Some((Instant::now(), circumstances))));
             return false;
         }
+        let has_a_new_base = item.affects_other_tasks && self.notice_parents_tip(pair);
         let can_go_on = matches!(item.status, Stage::Ready | Stage::Run(_)) && !item.is_done() && !item.is_anothers;
         let Some((began, then)) = self.last.as_ref().filter(|_| can_go_on) else { return can_go_on };
         let (has_changed, is_long_ago) = (*then != circumstances, began.elapsed() > ASK_AGAIN);
@@ -49,8 +54,14 @@ impl Turns {
             _ if self.refusal.is_some() => has_changed || (watches && is_long_ago),
             Stage::Run(TaskState::Interrupted) => self.deaths < DEATH_LIMIT,
             Stage::Run(TaskState::Paused) => false,
-            _ => has_changed || has_been_told(pair) || (item.has_pull_request && is_long_ago),
+            _ => has_changed || has_a_new_base || has_been_told(pair) || (item.has_pull_request && is_long_ago),
         }
+    }
+
+    /// Says whether the parent has moved since the task stopped, as when another task has mended it.
+    fn notice_parents_tip(&mut self, pair: &Pair) -> bool {
+        let tip = pair.origin().and_then(|origin| pair.hub.warp().tip(&origin.parent)).ok().flatten();
+        tip.is_some_and(|tip| *self.faulty_tip.get_or_insert_with(|| tip.clone()) != tip)
     }
 }
 

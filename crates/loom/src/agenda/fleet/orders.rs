@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fabric::Slug;
+use fabric::{Hub, Slug};
 use serde::{Deserialize, Serialize};
 use shuttle::Dollars;
 use sys::clock::{self, Timestamp};
@@ -48,6 +48,11 @@ impl Stored for Refusal {
 }
 
 impl Orders {
+    /// `None` before the first `fleet run`.
+    pub(crate) fn of(hub: &Hub) -> Result<Option<Self>> {
+        stored::load(&hub.board_folder().join(PATH))
+    }
+
     pub fn holds(&self, slug: &Slug) -> bool {
         self.stopped.is_some() || self.held.contains(slug)
     }
@@ -63,7 +68,7 @@ impl Orders {
 impl Member {
     /// `None` before the first `fleet run`.
     pub fn orders(&self) -> Result<Option<Orders>> {
-        stored::load(&self.hub.board_folder().join(PATH))
+        Orders::of(&self.hub)
     }
 
     /// Changes the orders for every member.

@@ -1,26 +1,32 @@
-//! Where changes land.
+//! Where changes land, and the clean checkouts in which they are checked first.
+
+mod clean;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use git::{Branch, CommitId, Git};
-use sys::{Result, fs};
+use sys::{Lock, Result, fs};
 
+pub use self::clean::CleanCheckout;
 use crate::Hub;
 
 /// Where changes land on one parent branch.
 #[derive(Debug, Clone)]
 pub struct Dock {
+    /// Held by the task whose turn it is to land.
     pub lock: PathBuf,
     /// A worktree in which no agent ever works.
-    pub worktree: PathBuf,
+    pub(crate) worktree: PathBuf,
+    /// Held by whoever uses that worktree.
+    pub(crate) worktree_lock: PathBuf,
     /// Exists while the parent is being moved.
     pub move_marker: PathBuf,
 }
 
 impl Hub {
     pub fn dock(&self, parent: &Branch) -> Dock {
-        self.dock_named(&format!("land-{}", sys::text::abbreviate(&sys::text::digest([parent.as_str()]))))
+        self.dock_named(&name_for(parent))
     }
 
     /// Those that have a worktree, or git's record of one.
@@ -31,22 +37,38 @@ impl Hub {
         Ok(names.iter().filter(is_dock).map(|name| self.dock_named(name)).collect())
     }
 
-    /// Makes the dock's worktree if it is missing. The caller holds the dock's lock.
-    pub fn build_dock(&self, dock: &Dock, at: &CommitId) -> Result<Git> {
+    /// The first of the parent's worktrees that nobody uses, made at the commit `at` if it is missing. Tasks that
+    /// run side by side each get one, and a task that runs alone always gets the first, whose caches are warm.
+    pub fn take_clean_checkout(&self, parent: &Branch, at: &CommitId) -> Result<CleanCheckout> {
+        let mut dock = self.dock(parent);
+        let mut number = 1;
+        let lock = loop {
+            if let Some(lock) = Lock::try_take(&dock.worktree_lock)? {
+                break lock;
+            }
+            number += 1;
+            dock = self.dock_named(&format!("{}-{number}", name_for(parent)));
+        };
+        self.warp().clear_left_locks()?;
         if !self.is_whole(&dock.worktree) {
             let _lock = self.lock()?;
             self.clear_worktree(&dock.worktree)?;
             self.warp().add_detached_worktree(&dock.worktree, at)?;
             self.mark_whole(&dock.worktree)?;
         }
-        Ok(Git::at(&dock.worktree))
+        Ok(CleanCheckout { hub: self.clone(), git: Git::at(&dock.worktree), _lock: lock })
     }
 
     fn dock_named(&self, name: &str) -> Dock {
         Dock {
             lock: self.lock_path(&format!("_{name}")),
             worktree: self.docks_folder().join(name),
+            worktree_lock: self.lock_path(&format!("_{name}-worktree")),
             move_marker: self.docks_folder().join(format!("{name}.moving.json")),
         }
     }
+}
+
+fn name_for(parent: &Branch) -> String {
+    format!("land-{}", sys::text::abbreviate(&sys::text::digest([parent.as_str()])))
 }

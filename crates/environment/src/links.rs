@@ -1,0 +1,50 @@
+//! Programs and packages that are linked from a search path into a checkout, as `npm link` does.
+
+use std::path::{Path, PathBuf};
+
+use sys::{Result, Variables, fs};
+
+use crate::{Target, variables};
+
+/// Only the system's package manager writes here, and these folders are the largest by far.
+const SYSTEM: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
+
+/// Puts a folder with the same links, leading into the worktree, at the front of each search path that has any.
+pub(crate) fn redirect(target: &Target<'_>, variables: &mut Variables) -> Result<()> {
+    for name in ["PATH", "NODE_PATH"] {
+        let own_links = target.files.join(name);
+        let searched = target.machine.variable(name).into_iter().flat_map(std::env::split_paths);
+        let mut has_any = false;
+        for folder in searched.filter(|folder| folder.is_absolute() && !SYSTEM.iter().any(|it| folder == Path::new(it)))
+        {
+            // A folder inside a checkout is redirected as a whole.
+            if target.checkouts.locate(&folder).is_some() {
+                continue;
+            }
+            for link in links_in(&folder) {
+                let twin = target.checkouts.locate(&link).map(|relative| target.top.join(relative));
+                if let Some((twin, link_name)) = twin.zip(link.strip_prefix(&folder).ok()) {
+                    fs::link(&twin, &own_links.join(link_name))?;
+                    has_any = true;
+                }
+            }
+        }
+        if has_any {
+            variables::prepend(target, variables, name, &own_links);
+        }
+    }
+    Ok(())
+}
+
+/// The symbolic links in `folder`, and in its folders for npm's scopes.
+fn links_in(folder: &Path) -> Vec<PathBuf> {
+    let mut links = Vec::new();
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+            links.push(entry.path());
+        } else if entry.file_name().as_encoded_bytes().starts_with(b"@") {
+            links.extend(links_in(&entry.path()));
+        }
+    }
+    links
+}

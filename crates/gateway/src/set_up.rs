@@ -1,0 +1,123 @@
+//! Running the set-up commands: the operator's, or else those that the tree under test suggests.
+
+use evidence::{Job, Proposal, Site, Survey, is_manifest};
+use git::{CommitId, Git};
+use shed::{Flow, Halt, Stop};
+use sys::Result;
+
+use crate::Gateway;
+use crate::check::Purpose;
+
+/// A set-up command that has failed.
+pub struct FailedSetUp {
+    pub command: String,
+    /// As an agent or a person is told of it.
+    pub failure: String,
+}
+
+impl Gateway {
+    /// What lyx infers for `commit`. There is nothing where the operator has set a command.
+    pub fn inferred_set_up(&self, commit: &CommitId) -> Result<Vec<Proposal>> {
+        let checker = &self.tools.checker;
+        let is_inferred = self.terms.setup.is_none() && self.terms.is_audited;
+        let Some(project) = checker.project.as_ref().filter(|_| is_inferred) else { return Ok(Vec::new()) };
+        Ok(Survey::of(checker.machine(), &project.checkout, self.worktree.git(), commit)?
+            .setup_commands(&project.folder))
+    }
+
+    pub fn set_up_commands(&self, commit: &CommitId) -> Result<Vec<String>> {
+        let inferred = self.inferred_set_up(commit)?.into_iter().map(|proposal| proposal.command);
+        let mut commands = Vec::from_iter(self.terms.setup.clone().into_iter().chain(inferred));
+        if self.record.journal.needless_set_up.iter().any(|command| commands.contains(command))
+            && !self.changes_a_manifest(&self.record.journal.base, commit)?
+        {
+            commands.retain(|command| !self.record.journal.needless_set_up.contains(command));
+        }
+        Ok(commands)
+    }
+
+    /// A hash of all that decides which packages are installed for `commit`.
+    pub fn dependencies_of(&self, commit: &CommitId) -> Result<String> {
+        let commands = self.set_up_commands(commit)?;
+        let git = self.worktree.git();
+        let mut manifests = if commands.is_empty() { Vec::new() } else { git.files_in(commit)? };
+        manifests.retain(|file| is_manifest(file));
+        let ids = git.object_ids_in(commit, &manifests)?;
+        Ok(sys::text::digest(commands.into_iter().chain(ids)))
+    }
+
+    /// Runs all of them in the task's worktree, and gives those that fail.
+    pub fn set_up(&mut self) -> Flow<Vec<FailedSetUp>> {
+        let failed = self.set_up_at(&self.worktree.git().clone(), Site::Task)?;
+        if failed.is_empty() {
+            self.worktree.mark_set_up(self.terms.setup.clone())?;
+        }
+        Ok(failed)
+    }
+
+    /// Runs all of them for the commit that `checkout` is at, and gives those that fail.
+    pub fn set_up_at(&mut self, checkout: &Git, site: Site) -> Flow<Vec<FailedSetUp>> {
+        let mut failed = Vec::new();
+        for command in self.set_up_commands(&checkout.head()?)? {
+            let ran = self.run(&command, checkout, site, Purpose::SetUp)?;
+            if !ran.passed() && !self.record.journal.needless_set_up.contains(&command) {
+                failed.push(FailedSetUp { failure: ran.describe(&command), command });
+            }
+        }
+        Ok(failed)
+    }
+
+    /// Sets up a worktree that Preflight has not seen, such as a fork's, or has seen with another `setup` setting.
+    pub fn set_up_if_new(&mut self) -> Flow<()> {
+        let failure = if self.is_set_up_by_the_setting() { None } else { self.set_up_if_stale()? };
+        failure.map_or(Ok(()), |failure| Err(set_up_fails(failure)))
+    }
+
+    /// Also sets up again after a change to a manifest, so a card may be at fault. Gives the failure, if any.
+    pub fn set_up_if_stale(&mut self) -> Flow<Option<String>> {
+        let journal = &self.record.journal;
+        let has_uncommitted_work = journal.open.is_some() || journal.merging.is_some() || journal.has_refused_work;
+        let last = self.worktree.last_set_up().filter(|_| self.is_set_up_by_the_setting());
+        let head = self.worktree.git().head()?;
+        let is_current = last.is_some_and(|last| self.changes_a_manifest(&last.commit, &head) == Ok(false));
+        if is_current || has_uncommitted_work {
+            return Ok(None);
+        }
+        Ok(self.set_up()?.into_iter().next().map(|failed| failed.failure))
+    }
+
+    /// Runs a set-up command that was corrected while an agent's work was waiting to be committed, as a hook may need
+    /// what it installs. That work must stay, so nothing that the command does to tracked files is taken back.
+    pub(crate) fn set_up_beside_uncommitted_work(&mut self) -> Flow<()> {
+        let Some(command) = self.terms.setup.clone().filter(|_| self.has_a_corrected_set_up()) else { return Ok(()) };
+        let checkout = self.worktree.git().clone();
+        let work = checkout.changes()?;
+        let job =
+            Job { command: &command, checkout: &checkout, folder: checkout.folder(), site: Site::Task, sets_up: true };
+        let ran = self.tools.checker.run_in_turn(job, 0, &self.tools.interrupt);
+        self.worktree.note_litter_beside(&work)?;
+        match ran?.ok_or(Halt::Paused)? {
+            ran if ran.passed() => Ok(self.worktree.mark_set_up(Some(command))?),
+            ran => Err(set_up_fails(ran.describe(&command))),
+        }
+    }
+
+    /// Whether the `setup` setting has changed since the task's worktree was set up.
+    pub fn has_a_corrected_set_up(&self) -> bool {
+        self.worktree.last_set_up().is_some_and(|last| last.setting != self.terms.setup)
+    }
+
+    fn is_set_up_by_the_setting(&self) -> bool {
+        self.worktree.last_set_up().is_some_and(|last| last.setting == self.terms.setup)
+    }
+
+    pub(crate) fn changes_a_manifest(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
+        Ok(from != to && self.worktree.git().paths_changed(from, to)?.iter().any(|path| is_manifest(path)))
+    }
+}
+
+/// The stop for a set-up that fails through no fault of the task's.
+pub fn set_up_fails(failure: String) -> Halt {
+    let stop = Stop::because("the set-up command fails").with([failure]);
+    Halt::Waiting(stop.hint("to use another: lyx config evidence --set setup=CMD"))
+}

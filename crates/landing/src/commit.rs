@@ -1,0 +1,108 @@
+//! The commit that lands, and its message.
+
+use audit::Bench;
+use gateway::Gateway;
+use git::{Branch, CommitId, Committed};
+use serde::{Deserialize, Serialize};
+use shed::Flow;
+
+/// The shape of what lands.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Style {
+    #[default]
+    Squash,
+    /// A merge commit, whose second parent has the task's own commits.
+    Merge,
+}
+
+pub struct Message {
+    pub subject: String,
+    pub body: String,
+    /// What follows the body, unless a hook refuses the commit with it.
+    pub details: String,
+}
+
+impl Message {
+    /// The width of the body's lines, which linters of commit messages check.
+    pub const WIDTH: usize = 72;
+
+    pub fn new(subject: &str, body: &str) -> Self {
+        Self { subject: subject.to_owned(), body: body.to_owned(), details: String::new() }
+    }
+
+    pub fn whole_body(&self) -> String {
+        format!("{}\n\n{}", self.body, self.details).trim().to_owned()
+    }
+
+    /// The subject and `body`, whose long lines are wrapped outside blocks of code.
+    fn for_git(&self, body: &str) -> String {
+        let mut is_code = false;
+        let lines = body.lines().map(|line| {
+            is_code ^= line.trim_start().starts_with("```");
+            if is_code || line.chars().count() <= Self::WIDTH { line.to_owned() } else { wrapped(line) }
+        });
+        format!("{}\n\n{}", self.subject, Vec::from_iter(lines).join("\n"))
+    }
+}
+
+/// Commits the files of `source` on `bench` with `git commit`, so that hooks and signing apply.
+pub(crate) fn commit(
+    bench: &Bench,
+    source: &CommitId,
+    parents: (&CommitId, Option<&CommitId>),
+    message: &Message,
+    gateway: &mut Gateway,
+) -> Flow<Committed> {
+    gateway.announce("committing");
+    match commit_as(bench, source, parents, &message.for_git(&message.whole_body()), gateway)? {
+        // No agent could shorten a line of them for a hook that checks the message.
+        Committed::Rejected(_) if !message.details.is_empty() => {
+            commit_as(bench, source, parents, &message.for_git(&message.body), gateway)
+        }
+        committed => Ok(committed),
+    }
+}
+
+fn commit_as(
+    bench: &Bench,
+    source: &CommitId,
+    (parent, second): (&CommitId, Option<&CommitId>),
+    message: &str,
+    gateway: &mut Gateway,
+) -> Flow<Committed> {
+    // The hooks may need what the set-up installs.
+    if let Some(failure) = bench.prepare(source, gateway)? {
+        return Ok(Committed::Rejected(failure));
+    }
+    let git = gateway.with_hook_environment(bench.git())?;
+    // Hooks that check the branch's name refuse a detached HEAD, so the commit gets a branch while it is made.
+    git.attach(&Branch::new(format!("lyx/_landing/{}", gateway.terms.task)), parent)?;
+    second.map(|second| git.mark_as_merging(second)).transpose()?;
+    let committed = git.commit(message);
+    Ok(git.detach(&git.head()?).and(committed)?)
+}
+
+/// `line` within the width of a commit's message. An item of a list keeps its indentation.
+fn wrapped(line: &str) -> String {
+    let marker = lazy_regex::regex_find!(r"^\s*(?:[-*+] |[0-9]+[.)] )?", line).unwrap_or_default();
+    let indentation = " ".repeat(marker.chars().count());
+    let options = textwrap::Options::new(Message::WIDTH).subsequent_indent(&indentation).break_words(false);
+    textwrap::fill(line, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_lines_of_the_body_are_wrapped_and_code_is_not() {
+        let long = "word ".repeat(16);
+        let long = long.trim();
+        let text = Message::new(long, "").for_git(&format!("- {long}\n```\n{long}\n```\nShort."));
+        assert_eq!(text, format!("{long}\n\n- {}\n  word word\n```\n{long}\n```\nShort.", ["word"; 14].join(" ")));
+    }
+}

@@ -1,0 +1,41 @@
+//! Changes to the environment variables that a child process inherits.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::process::Command;
+
+use crate::Machine;
+
+/// The variables to set for a child process, and those to take from it.
+#[derive(Debug, Clone, Default)]
+pub struct Variables(BTreeMap<String, Option<OsString>>);
+
+impl Variables {
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.0.insert(name.to_owned(), Some(value.into()));
+    }
+
+    pub fn unset(&mut self, name: &str) {
+        self.0.insert(name.to_owned(), None);
+    }
+
+    /// The value that a child of this process would have after these changes.
+    pub fn value<'a>(&'a self, machine: &'a Machine, name: &str) -> Option<&'a OsStr> {
+        let inherited = machine.variables.get(OsStr::new(name));
+        self.0.get(name).map_or(inherited, Option::as_ref).map(OsString::as_os_str)
+    }
+
+    /// Keeps only the changes to the variables that `is_kept` accepts by name.
+    pub fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.0.retain(|name, _| is_kept(name));
+    }
+
+    pub fn apply_to(&self, command: &mut Command) {
+        for (name, value) in &self.0 {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+    }
+}

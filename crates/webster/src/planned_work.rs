@@ -1,0 +1,114 @@
+//! Whether the files that a batch's cards name have been written, and will land.
+
+use std::path::{Path, PathBuf};
+
+use formats::Report;
+use formats::plan::Card;
+use gateway::{Gateway, reports_in};
+use sys::{Result, fs};
+
+use crate::batch::Hand;
+
+/// A file that a card names, and that the batch's commits leave as it was.
+struct Omission<'a> {
+    card: &'a Card,
+    path: &'a str,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    /// The worktree lacks the change too: it was never made, or was reset or stashed away.
+    NotMade,
+    /// It is in the worktree, and git ignores it.
+    Ignored,
+    /// It is in the worktree, inside another repository.
+    InANestedRepository,
+}
+
+/// Gives the failure for those that no report explains; or else a sentence for each that one does, for the judge.
+pub(crate) fn check(hand: &Hand<'_>, gateway: &Gateway) -> Result<Result<Vec<String>, String>> {
+    let omissions = if gateway.terms.is_audited { omissions(hand, gateway)? } else { Vec::new() };
+    if omissions.is_empty() {
+        return Ok(Ok(Vec::new()));
+    }
+    let mut reports = reports_in(gateway.record.store.last_commit())?;
+    reports.retain(|(step, _)| step.as_str().starts_with(&format!("card-{:02}-", hand.first_card())));
+    // Whoever has finished a card by hand needs no report.
+    let is_by_hand = gateway.record.journal.by_hand.is_some();
+    let is_explained = |omission: &&Omission<'_>| {
+        (is_by_hand && omission.cause == Cause::NotMade)
+            || reports.iter().any(|(_, report)| omission.is_explained_by(report))
+    };
+    let unexplained = Vec::from_iter(omissions.iter().filter(|omission| !is_explained(omission)));
+    if unexplained.is_empty() {
+        return Ok(Ok(omissions.iter().map(Omission::as_a_departure).collect()));
+    }
+    let lines = String::from_iter(unexplained.iter().take(20).map(|omission| format!("- {}\n", omission.as_a_fault())));
+    Ok(Err(format!(
+        "Planned work is missing from the task's commits:\n{lines}If you have left a file out on purpose, name it in your \
+         report and say why it is not needed."
+    )))
+}
+
+fn omissions<'a>(hand: &Hand<'a>, gateway: &Gateway) -> Result<Vec<Omission<'a>>> {
+    let git = gateway.worktree.git();
+    let journal = &gateway.record.journal;
+    let head = git.head()?;
+    let changed = git.paths_changed(&journal.footing.settled, &head)?;
+    let mut omissions = Vec::new();
+    for card in &hand.cards {
+        for path in card.changed_paths().filter(|path| !changed.iter().any(|file| file.starts_with(path))) {
+            let is_committed = !git.found_in(&head, &[Path::new(path)])?.is_empty();
+            let is_new = card.new_paths().any(|new| new == path);
+            let is_in_a_submodule = || changed.iter().any(|file| Path::new(path).starts_with(file));
+            // An earlier card's implementer may have made or removed the file already.
+            let was_in_the_base = !git.found_in(&journal.base, &[Path::new(path)])?.is_empty();
+            let is_done_already = if is_new { is_committed } else { was_in_the_base && !is_committed };
+            if !is_done_already && !is_in_a_submodule() {
+                omissions.push(Omission { card, path, cause: Cause::of(git.folder(), path, is_committed) });
+            }
+        }
+    }
+    Ok(omissions)
+}
+
+impl Cause {
+    fn of(top: &Path, path: &str, is_committed: bool) -> Self {
+        let file = top.join(path);
+        let mut folders = file.ancestors().take_while(|folder| *folder != top).map(PathBuf::from);
+        if is_committed || !fs::occupied(&file) {
+            Self::NotMade
+        } else if folders.any(|folder| fs::occupied(&folder.join(".git"))) {
+            Self::InANestedRepository
+        } else {
+            Self::Ignored
+        }
+    }
+}
+
+impl Omission<'_> {
+    fn is_explained_by(&self, report: &Report) -> bool {
+        match self.cause {
+            Cause::NotMade => report.explains_leaving_out(self.path),
+            Cause::Ignored | Cause::InANestedRepository => report.explains_not_committing(self.path),
+        }
+    }
+
+    fn as_a_fault(&self) -> String {
+        let Self { card, path, cause } = self;
+        let why = match cause {
+            Cause::NotMade => "it is as it was before. If you have reset or stashed your work, bring it back",
+            Cause::Ignored => {
+                "git ignores it. Mend the rule that `git check-ignore -v` shows, or `git add --force` the file"
+            }
+            Cause::InANestedRepository => "it lies in a git repository of its own. Delete that repository's `.git`",
+        };
+        format!("card {} names {path}, but {why}.", card.number)
+    }
+
+    fn as_a_departure(&self) -> String {
+        let what = if self.cause == Cause::NotMade { "is left as it was" } else { "is not committed" };
+        format!("card {} names {}, which {what}", self.card.number, self.path)
+    }
+}
