@@ -95,7 +95,7 @@ impl Prober<'_> {
         };
         let first = [breakable, &neighbours].concat();
         if first.is_empty() {
-            return Ok(Probe::NotRun);
+            return self.with_nothing_to_break(unbreakable);
         }
         let with_neighbours = |probe: Probe| if breakable.is_empty() { Probe::NotRun } else { probe };
         let mut is_masked = false;
@@ -114,7 +114,24 @@ impl Prober<'_> {
                 None => {}
             }
         }
+        self.void(is_masked)
+    }
 
+    /// Sources that do not compile cannot show that a test runs them. A command that passes even so tests nothing.
+    fn with_nothing_to_break(&mut self, changed: &[PathBuf]) -> Flow<Probe> {
+        if changed.iter().all(|file| breaking::garbled(file).is_none()) {
+            return Ok(Probe::NotRun);
+        }
+        let all = self.all_sources()?;
+        let set_up = self.ways_to_set_up()?.pop().unwrap_or(SetUp::Kept);
+        match self.run_broken(&all, Fault::Live, set_up)? {
+            Some(ran) if ran.passed() => self.void(ran.output.contains(MARKER)),
+            _ => Ok(Probe::NotRun),
+        }
+    }
+
+    /// For a command that has passed with every source broken. `is_masked` says that it has run the broken code.
+    fn void(&mut self, is_masked: bool) -> Flow<Probe> {
         let ran = self.gateway.last_run(self.command, &self.sources.commit)?;
         let has_only_new_tests = ran.is_some_and(|ran| ran.tests_run == TestsRun::Some) && !self.base_has_tests()?;
         let is_mendable = (has_only_new_tests && !is_masked) || self.can_fail_on_the_base()?;

@@ -51,6 +51,7 @@ impl Report {
                 r"(?i)\b(not|cannot|yet|todo|left|skipped|unsupported|untested|undone|unfinished|missing|remains?|still)\b|n['’]t\b",
                 sentence
             ) && !tells_an_assumption(sentence)
+                && !reassures(sentence)
         };
         self.items_under(LEFT_UNDONE).unwrap_or_else(|| self.sentences().filter(tells_a_gap).collect())
     }
@@ -93,6 +94,14 @@ fn names(sentence: &str, path: &str) -> bool {
     sentence.contains(path.rsplit('/').next().unwrap_or(path))
 }
 
+/// Whether it says that there is no gap, in words that would otherwise tell of one.
+fn reassures(sentence: &str) -> bool {
+    regex_is_match!(
+        r"(?i)^(nothing|none|no)\b.*\b(missing|left|remains?|skipped|undone)\b|\bstill (pass|work|green)",
+        sentence
+    ) && !regex_is_match!(r"(?i)\b(but|except|however)\b", sentence)
+}
+
 fn tells_an_assumption(sentence: &str) -> bool {
     regex_is_match!(r"(?i)\b(assum|presum|guess)", sentence)
 }
@@ -129,7 +138,8 @@ mod tests {
             caveats("Added a.py. I assumed UTC. Negative numbers\ndo not work yet"),
             "I assumed UTC. / Negative numbers do not work yet"
         );
-        assert_eq!(caveats("All tests pass."), " / ");
+        assert_eq!(caveats("All tests pass. Nothing is missing. The old ones still pass."), " / ");
+        assert_eq!(caveats("Nothing is left but the docs."), " / Nothing is left but the docs.");
     }
 
     #[test]

@@ -43,6 +43,9 @@ struct StepFile {
     cards: Vec<u32>,
     inputs: BTreeMap<String, PathBuf>,
     outputs: BTreeMap<String, PathBuf>,
+    /// The files that a judge's approval must waive, from the top of the worktree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    to_waive: Vec<PathBuf>,
 }
 
 impl Stored for StepFile {
@@ -96,6 +99,7 @@ impl Attempt {
             prompt: self.prompt(),
             cards: brief.cards.iter().map(|card| card.number).collect(),
             inputs: brief.inputs.clone(),
+            to_waive: brief.to_waive.clone(),
             outputs: brief.outputs.clone(),
         };
         files.insert(fs::name_of(&self.step_file()), stored::encode(&step)?);

@@ -34,10 +34,14 @@ pub(crate) fn check(hand: &Hand<'_>, gateway: &Gateway) -> Result<Result<Vec<Str
     }
     let mut reports = reports_in(gateway.record.store.last_commit())?;
     reports.retain(|(step, _)| step.as_str().starts_with(&format!("card-{:02}-", hand.first_card())));
-    // Whoever has finished a card by hand needs no report.
-    let is_by_hand = gateway.record.journal.by_hand.is_some();
+    let by_hand = gateway.record.journal.by_hand.as_ref().map(|path| gateway.record.store.read(path)).transpose()?;
+    let by_hand = String::from_utf8_lossy(&by_hand.flatten().unwrap_or_default()).into_owned();
+    // A person's edit of the file is no part of the batch, and needs no report.
+    let is_edited_by_hand = |path: &str| {
+        by_hand.lines().any(|line| line.starts_with("diff --git ") && line.contains(&format!(" b/{path}")))
+    };
     let is_explained = |omission: &&Omission<'_>| {
-        (is_by_hand && omission.cause == Cause::NotMade)
+        (omission.cause == Cause::NotMade && is_edited_by_hand(omission.path))
             || reports.iter().any(|(_, report)| omission.is_explained_by(report))
     };
     let unexplained = Vec::from_iter(omissions.iter().filter(|omission| !is_explained(omission)));

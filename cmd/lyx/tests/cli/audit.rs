@@ -84,6 +84,21 @@ fn a_command_that_could_never_fail_needs_an_approval_that_names_the_cause_and_co
 }
 
 #[test]
+fn in_a_language_that_lyx_can_only_garble_a_command_must_still_be_able_to_fail() {
+    for (verify, can_fail) in [("grep -q fun a.kt", true), ("grep -q fun a.kt || true", false)] {
+        let world = World::new();
+        world.commit("a.kt", "fun a() = 1\n");
+        let run = world.implementing("echo 'fun b() = 2' >>a.kt", "").trivial(verify);
+        if can_fail {
+            run.lands();
+            assert_contains(&world.message(), "a.kt is not probed");
+        } else {
+            run.awaits_approval().says("reason", "does not test this code");
+        }
+    }
+}
+
+#[test]
 fn a_command_that_refuses_the_probe_itself_shows_nothing_and_so_a_judge_is_asked() {
     let world = World::with_calc();
     world.implementing("extend", "").trivial("! grep -q LYX_ calc.sh && sh check.sh").lands();
@@ -152,10 +167,12 @@ fn verify_true_and_the_probe_setting_are_the_ways_round_and_the_first_is_never_c
 #[test]
 fn a_change_of_behaviour_lands_unattended_once_a_judge_has_seen_the_old_test_fail_and_waived_it() {
     let world = World::with_calc();
-    let judge = "on_judge() { if [ $CALL = 1 ]; then approve; else waive test_calc.sh; fi; }";
+    let judge = r#"on_judge() { cp "$LYX_STEP" ~/step; if [ $CALL = 1 ]; then approve; else waive test_calc.sh; fi; }"#;
     world.implementing("break_it; sed -i 's/= 4/= 6/' test_calc.sh", judge).trivial("sh check.sh").lands();
     assert_eq!(world.calls(), "implement judge judge");
     assert_contains(&world.prompt("judge-1"), "FAILED test_calc.sh");
+    let step: serde_json::Value = serde_json::from_str(&text(&world.root.join("step"))).unwrap();
+    assert_eq!(step["to_waive"], serde_json::json!(["test_calc.sh"]));
     assert_contains(&world.prompt("judge-2"), "`waives` does not name test_calc.sh");
     assert_contains(&world.message(), "Waived by the review:\n- test_calc.sh: It is asked for");
     world.assert_replays();

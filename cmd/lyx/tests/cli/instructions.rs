@@ -69,11 +69,14 @@ fn a_red_base_stops_a_drain_once_and_the_task_that_mends_it_lets_the_others_go_o
     let world = with_tasks(&["First", "Second", "Third"]);
     let verify = r#"--verify 'echo >>"$HOME/runs"; ls mend.txt'"#;
     for tries in 1..=2 {
-        let drained = drain(&world, verify);
+        let drained = drain(&world, &format!("{verify} --jobs 3"));
         assert_eq!((drained.code, drained.table("tasks", &["status"]).as_str()), (3, "blocked, held, held"));
         assert_contains(&drained.table("tasks", &["reason"]), "since it would stop as first has");
         assert_eq!(text(&world.root.join("runs")).len(), tries);
     }
     world.typed("board add Mend --recipe quick --allow-failing").succeeds();
-    assert_eq!(drain(&world, verify).succeeds().table("tasks", &["status"]), "done, done, done, done");
+    assert_eq!(
+        drain(&world, &format!("{verify} --jobs 1")).succeeds().table("tasks", &["status"]),
+        "done, done, done, done"
+    );
 }

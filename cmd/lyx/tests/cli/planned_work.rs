@@ -40,6 +40,20 @@ fn a_change_of_course_that_the_report_explains_lands_and_a_judge_is_shown_it_at_
 }
 
 #[test]
+fn an_edit_by_hand_stands_in_for_a_cards_file_and_for_no_other() {
+    let world = World::new();
+    world.script(
+        "on_plan() { overview; card 01-one '{create: [1.txt, 2.txt], edit: [greeting.txt]}'; }
+        on_implement() { echo >$CALL.txt; report; }",
+    );
+    world.run(&["--risk", "trivial", "--until", "Webster"]).stops(4, "paused");
+    put(&world.warp().join("greeting.txt"), "by hand\n");
+    world.resume().lands();
+    assert_contains(&world.prompt("implement-2"), "names 2.txt, but");
+    assert!(!world.prompt("implement-2").contains("names greeting.txt, but"));
+}
+
+#[test]
 fn a_task_that_changes_nothing_is_not_done_and_releases_no_dependant_until_a_person_says_so() {
     let world = World::new();
     world.script("work() { report done 'It is there already.'; }");

@@ -68,6 +68,7 @@ impl<'a> Survey<'a> {
             .or_else(|| java_tests(folder))
             .or_else(|| ruby_tests(folder))
             .or_else(|| python::verify_command(folder))
+            .or_else(|| perl_tests(folder))
     }
 
     /// The commands that install what a task in `folder` needs, each from the top of a checkout. They serve that
@@ -175,6 +176,11 @@ fn ruby_tests(folder: Folder<'_>) -> Option<Proposal> {
         return None;
     };
     folder.propose("Gemfile", command)
+}
+
+fn perl_tests(folder: Folder<'_>) -> Option<Proposal> {
+    let test = folder.files().find(|file| file.starts_with("t") && file.extension() == Some("t".as_ref()))?;
+    folder.propose(test.to_str()?, "prove --lib --recurse t")
 }
 
 #[cfg(test)]

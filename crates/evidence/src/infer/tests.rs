@@ -132,6 +132,7 @@ fn the_other_ecosystems_have_their_usual_commands() {
     assert_eq!(commands(&[("pom.xml", ""), ("mvnw", "")]), "./mvnw --batch-mode test");
     assert_eq!(commands(&[("build.gradle.kts", ""), ("gradlew", "")]), "./gradlew test");
     assert_eq!(commands(&[("Gemfile", ""), ("spec/a_spec.rb", "")]), "bundle install | bundle exec rspec");
+    assert_eq!(commands(&[("t/a.t", "")]), "prove --lib --recurse t");
     assert_eq!(
         commands(&[("Gemfile", ""), ("Rakefile", ""), ("test/a.rb", "")]),
         "bundle install | bundle exec rake test"

@@ -3,8 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
+use lazy_regex::regex_is_match;
+
 use super::runner::{RunnerFiles, words_in};
-use super::source::Part;
+use super::source::{Part, Source};
 use super::{File, Suite, is_prose, manifests};
 
 /// One file of a change, as the base's tests need it.
@@ -40,7 +42,9 @@ impl Suite {
         let mut found = Reversals::default();
         for file in &self.files {
             let path = file.path.clone();
-            let manifest = file.old.text().zip(file.new.text());
+            let empty = manifests::empty(&path);
+            let old_text = file.old.text().or(empty.filter(|_| file.is_new));
+            let manifest = old_text.zip(file.new.text().or(empty.filter(|_| file.is_gone)));
             if let Some(text) =
                 manifest.and_then(|(old, new)| manifests::with_old_runner_entries(&path, old, new, runner))
             {
@@ -61,6 +65,24 @@ impl Suite {
     }
 }
 
+impl Source {
+    /// The lines by which one file of tests can keep those of other files from running, or from failing the run.
+    fn runner_controls(&self) -> impl Iterator<Item = &str> {
+        self.lines(Part::Test).filter(|line| {
+            regex_is_match!(
+                r"(?x) ^func\ TestMain\( | \b(it|test|describe|suite|context)\.only\b | ^f(it|describe|context)\b
+                | \bfocus:\ true | \b(process\.exit|os\._exit|os\.Exit|System\.exit|process::exit)\(0\)",
+                line
+            )
+        })
+    }
+
+    /// The comments by which Go leaves a file out.
+    fn build_constraints(&self) -> impl Iterator<Item = &str> {
+        self.lines(Part::Filler).filter(|line| line.starts_with("//go:build "))
+    }
+}
+
 impl File {
     /// Whether each test that it had is as it was, with all that it imports and all that stands before the first.
     fn only_adds_tests(&self) -> bool {
@@ -70,8 +92,12 @@ impl File {
         let new_preamble =
             self.new.lines(Part::Test).count() - self.new.tests().iter().map(|it| it.1.len()).sum::<usize>();
         let imported = BTreeSet::from_iter(self.new.lines(Part::Import).flat_map(words_in));
+        if !self.old.runner_controls().eq(self.new.runner_controls()) {
+            return false;
+        }
         self.is_new
-            || (!old_tests.is_empty()
+            || (self.old.build_constraints().eq(self.new.build_constraints())
+                && !old_tests.is_empty()
                 && preamble == new_preamble
                 && self.keeps_its_test_lines()
                 && self.only_moves_or_adds_tests()
@@ -119,6 +145,22 @@ mod tests {
             assert!(is_edit(&new), "{new}");
         }
         assert_eq!(reversals(&[("sub/conftest.py", "", "x = 1")]).edits, [Reversal::Whole("sub/conftest.py".into())]);
+    }
+
+    #[test]
+    fn what_keeps_old_tests_from_running_is_an_edit_even_in_a_comment_or_a_new_file() {
+        let go_test = "package a\n\nfunc TestA(t *testing.T) {\n}\n";
+        for file in [
+            ("tests/a_test.go", go_test, &*format!("//go:build slow\n\n{go_test}")),
+            ("tests/main_test.go", "", "func TestMain(m *testing.M) {\n}\n"),
+            ("tests/b.js", "", "it.only('b', () => {})\n"),
+            ("pyproject.toml", "", "[tool.pytest.ini_options]\naddopts = '-k b'\n"),
+            ("setup.cfg", "", "[tool:pytest]\naddopts = -k b\n"),
+            ("setup.cfg", "[tool:pytest]\npython_files = check_*.py\n", ""),
+        ] {
+            assert_eq!(reversals(&[file]).edits.len(), 1, "{file:?}");
+        }
+        assert_eq!(reversals(&[("pyproject.toml", "", "[project]\nname = 'a'\n")]).edits, []);
     }
 
     #[test]

@@ -53,7 +53,7 @@ impl Suite {
                 found.push(format!("changes a test script in {path}"));
             }
             if let Some(command) = commands.iter().find(|command| !file.is_new && file.is_named_in(command)) {
-                found.push(format!("changes {path}, which the check `{}` runs", shorten(command, 60)));
+                found.push(format!("edits {path}, which the check `{}` runs", shorten(command, 60)));
             }
         }
         found
@@ -180,7 +180,7 @@ mod tests {
         );
         assert_eq!(
             erosion(&[("check.sh", "pytest", "true")]),
-            ["changes check.sh, which the check `sh ./check.sh` runs"]
+            ["edits check.sh, which the check `sh ./check.sh` runs"]
         );
 
         let inline = "fn f() {}\n#[test]\nfn works() {\n    assert!(f());\n}\n";

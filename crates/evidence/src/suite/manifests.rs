@@ -30,6 +30,11 @@ pub(super) fn with_old_runner_entries(path: &Path, old: &str, new: &str, runner:
     }
 }
 
+/// What stands for a missing manifest, if it is of a kind that steers the tests of a project which could do without it.
+pub(super) fn empty(path: &Path) -> Option<&'static str> {
+    ["pyproject.toml", "setup.cfg"].iter().any(|name| path.ends_with(name)).then_some("")
+}
+
 /// The scripts of a `package.json` that test, or that `words` or those scripts name, with their `pre` and `post` scripts.
 pub(super) fn scripts_run(manifest: &str, words: &BTreeSet<String>) -> BTreeMap<String, String> {
     let manifest: Value = serde_json::from_str(manifest).unwrap_or_default();

@@ -72,7 +72,7 @@ impl Suite {
     fn of(files: &[(&str, &str, &str)]) -> Self {
         let file = |&(path, old, new): &(&str, &str, &str)| {
             let is_test = path.starts_with("tests/");
-            let source = |text: &str| Source::new(Some(text.to_owned()), is_test);
+            let source = |text: &str| Source::new((!text.is_empty()).then(|| text.to_owned()), is_test);
             File {
                 path: path.into(),
                 is_test,

@@ -107,9 +107,9 @@ pub(crate) fn flags_of(entry: &Entry) -> Flags {
 }
 
 /// What this machine's drains, or else the fleet, have been told for a task that has not begun.
-pub(crate) fn flags_from_a_drain(hub: &Hub, slug: &Slug) -> Result<Flags> {
-    let of_the_fleet = fleet::Orders::of(hub)?.map(|orders| orders.flags).unwrap_or_default();
-    Ok(drain::remembered_flags(hub, slug)?.unwrap_or(of_the_fleet))
+pub(crate) fn flags_from_a_drain(hub: &Hub, entry: &Entry) -> Result<Flags> {
+    let of_the_fleet = fleet::Orders::of(hub)?.filter(|orders| orders.reach(entry)).map(|orders| orders.flags);
+    Ok(drain::remembered_flags(hub, &entry.slug)?.or(of_the_fleet).unwrap_or_default())
 }
 
 impl Agenda {

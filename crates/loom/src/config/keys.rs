@@ -138,7 +138,7 @@ const EVIDENCE: &[Key] = &[
         .one_of(Confinement::VARIANTS),
     key(
         "tests",
-        "test/, tests/, __tests__/, spec/, testdata/, test_*, test.*, tests.*, conftest.py, *[._-]{test,tests}.*, *[._]spec.*, *{Test,Tests}.*",
+        "test/, tests/, __tests__/, spec/, testdata/, test_*, test.*, tests.*, conftest.py, *[._-]{test,tests}.*, *[._]spec.*, *{Test,Tests}.*, *.{t,bats,feature,snap,golden}",
         "The paths that hold nothing but tests.",
     ),
     key("regression", "", "Runs a bugfix's test, once for each file if it has {path} or {name}. Empty uses verify."),

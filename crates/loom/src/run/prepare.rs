@@ -126,7 +126,7 @@ impl Request<'_> {
 
     /// The flags that are typed now go first, then the entry's own, and then those that a drain was given for it.
     fn start_entry(&self, existing: Option<Pair>, entry: Entry) -> Result<Held> {
-        let of_a_drain = self.place.hub.as_ref().map(|hub| agenda::flags_from_a_drain(hub, &entry.slug)).transpose()?;
+        let of_a_drain = self.place.hub.as_ref().map(|hub| agenda::flags_from_a_drain(hub, &entry)).transpose()?;
         // A pair has its parent already.
         let of_a_drain = of_a_drain.map(|flags| Flags { base: flags.base.filter(|_| existing.is_none()), ..flags });
         let flags = self.flags.clone().over(agenda::flags_of(&entry).over(of_a_drain.unwrap_or_default()));

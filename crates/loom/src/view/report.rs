@@ -56,7 +56,7 @@ pub struct Finished {
     /// The plan's overview; of a question, the answer.
     pub summary: String,
     pub assumptions: Vec<String>,
-    /// By the implementers' own reports.
+    /// The planned files that were not written, and what the implementers say that they have left undone.
     pub left_undone: Vec<String>,
     pub open_findings: Vec<OpenFinding>,
     pub notes: Vec<String>,
@@ -164,6 +164,7 @@ impl Finished {
         let handoff = if let Some(Landed::Handoff { commit }) = &landed { Some(commit.clone()) } else { None };
         let (plan, answer) = (past.plan()?, past.text(&Journal::artifact_path("answer"))?);
         let late = listed.and_then(|item| item.reason.clone()).filter(|_| handoff.is_none());
+        let notes = past.journal.notes.iter().filter(|note| !past.journal.departures.contains(note));
         Ok(Self {
             task: past.slug.clone(),
             title: plan.as_ref().map_or_else(|| past.title(), |plan| plan.title.clone()),
@@ -172,9 +173,9 @@ impl Finished {
             landed: if let Some(Landed::Merged { commit, .. }) = landed { Some(commit) } else { None },
             summary: answer.or(plan.map(|plan| plan.summary)).unwrap_or_default().trim().to_owned(),
             assumptions: past.assumptions()?,
-            left_undone: Caveats::in_reports(&past.weft)?.left_undone,
+            left_undone: [past.journal.departures.clone(), Caveats::in_reports(&past.weft)?.left_undone].concat(),
             open_findings: open_findings(&past.reviews()?),
-            notes: late.into_iter().chain(past.journal.notes.clone()).collect(),
+            notes: late.into_iter().chain(notes.cloned()).collect(),
             hints: listed.filter(|_| handoff.is_some()).map(|item| item.hints.clone()).unwrap_or_default(),
             handoff,
             is_removed: listed.is_none(),

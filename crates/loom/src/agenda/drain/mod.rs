@@ -19,7 +19,7 @@ use sys::clock::{self, Timestamp};
 use sys::{Awake, Code, Error, Interrupt, Lock, Machine, Result, fs};
 
 use self::memory::{Memory, Purse};
-use self::shared_fault::SharedFault;
+use self::shared_fault::{FirstTry, SharedFault};
 use self::turn::Turns;
 use super::{Agenda, Item, Stage, board_of, flags_of, follow};
 use crate::config::{self, Config};
@@ -137,7 +137,9 @@ impl Shift<'_> {
         self.catch_up()?;
         let was_done =
             BTreeSet::from_iter(Agenda::of_board(hub)?.tasks.into_iter().filter(Item::is_done).map(|it| it.slug));
-        let (mut stopped, mut caught_up) = (None, Instant::now());
+        let mut stopped = None;
+        let mut caught_up = Instant::now();
+        let mut first_try = FirstTry::default();
         loop {
             if caught_up.elapsed() > ASK_AGAIN {
                 caught_up = self.catch_up().map(|()| Instant::now())?;
@@ -146,10 +148,11 @@ impl Shift<'_> {
             let mut tasks = Agenda::of(hub, &contents, &|slug| self.flags_for(slug))?.tasks;
             let workshop = turn::state_of_the_workshop(hub);
             let circumstances = |slug: &Slug| format!("{workshop} {:?}", contents.get(slug).map(|entry| &entry.text));
-            let due = self.take_stock(&mut tasks, &contents, circumstances)?;
+            let mut due = self.take_stock(&mut tasks, &contents, circumstances)?;
             tasks.retain(|item| !was_done.contains(&item.slug) || !item.is_done());
-            let (running, patience) =
-                (Vec::from_iter(tasks.iter().filter(|it| it.runs_here())), LOOK_AGAIN.max(start.elapsed() * 20));
+            let waits_for_a_preflight = first_try.hold_back(&tasks, &mut due) && jobs > 1;
+            let running = Vec::from_iter(tasks.iter().filter(|it| it.runs_here()));
+            let patience = if waits_for_a_preflight { TICK } else { LOOK_AGAIN }.max(start.elapsed() * 20);
 
             if stopped.is_none() {
                 stopped = self.reason_to_stop(cost);

@@ -3,6 +3,32 @@
 use fabric::Slug;
 
 use crate::Flags;
+use crate::agenda::{Item, Stage};
+
+/// The row in which a task tries its commands on the base.
+const PREFLIGHT: &str = "Preflight";
+
+/// Lets one task at a time begin until one has got past Preflight, so that a fault of the base stops only that one.
+#[derive(Default)]
+pub(super) struct FirstTry {
+    has_succeeded: bool,
+}
+
+impl FirstTry {
+    /// Takes those out of `due` that must wait for another's Preflight. Says whether there are any.
+    pub fn hold_back(&mut self, tasks: &[Item], due: &mut Vec<(Slug, Stage)>) -> bool {
+        let is_in_preflight = |item: &Item| item.row.as_ref().is_some_and(|row| row.to_string() == PREFLIGHT);
+        let has_got_past = |item: &Item| item.is_done() || (item.runs_here() && !is_in_preflight(item));
+        self.has_succeeded |= tasks.iter().any(has_got_past);
+        if self.has_succeeded {
+            return false;
+        }
+        let count = due.len();
+        let mut is_being_tried = tasks.iter().any(Item::runs_here);
+        due.retain(|(_, stage)| !std::mem::replace(&mut is_being_tried, true) || *stage != Stage::Ready);
+        due.len() < count
+    }
+}
 
 /// A task that has stopped before its first agent, for a reason that is not its own.
 pub(super) struct SharedFault {

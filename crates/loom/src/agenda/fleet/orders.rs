@@ -53,6 +53,11 @@ impl Orders {
         stored::load(&hub.board_folder().join(PATH))
     }
 
+    /// Whether they are known to be meant for this task. A drain that has ended says nothing of later ones.
+    pub(crate) fn reach(&self, entry: &board::Entry) -> bool {
+        (self.watches && self.stopped.is_none()) || entry.added.is_none_or(|added| added <= self.since)
+    }
+
     pub fn holds(&self, slug: &Slug) -> bool {
         self.stopped.is_some() || self.held.contains(slug)
     }
