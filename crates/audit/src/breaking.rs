@@ -111,7 +111,8 @@ impl Language {
                 at_module_start(if path.extension().is_some() { &name } else { "a.js" }, text, &statement)
             }
             Self::Rust => {
-                in_each_body(&name, text, &format!(r#"assert!(!"{nonempty}".contains('x'), "lyx\x20probe");"#))
+                // Clippy can be set to refuse any panic that it sees.
+                in_each_body(&name, text, &format!(r#"let (_, _) = "lyx\x20probe".split_at({});"#, either("99", "0")))
             }
             Self::Java => {
                 in_each_body(&name, text, &format!("Integer.parseInt(\"{}\");", either(r"lyx\040probe", "0")))
@@ -223,7 +224,7 @@ mod tests {
         (
             "a.rs",
             "const fn c() -> u8 {\n    1\n}\nimpl A {\n    fn f() {\n        g();\n    }\n}\n#[cfg(test)]\nmod t {\n    fn h() {\n        g();\n    }\n}\n",
-            "const fn c() -> u8 {\n    1\n}\nimpl A {\n    fn f() {\n        assert!(!\"lyx\".contains('x'), \"lyx\\x20probe\");\n        g();\n    }\n}\n#[cfg(test)]\nmod t {\n    fn h() {\n        g();\n    }\n}\n",
+            "const fn c() -> u8 {\n    1\n}\nimpl A {\n    fn f() {\n        let (_, _) = \"lyx\\x20probe\".split_at(99);\n        g();\n    }\n}\n#[cfg(test)]\nmod t {\n    fn h() {\n        g();\n    }\n}\n",
         ),
         (
             "A.java",

@@ -30,9 +30,22 @@ def redirected(path: str) -> str:
     return os.path.normpath(os.path.join(WORKTREE, relative))
 
 
+def entries_of_pth_files() -> list[str]:
+    """Python has dropped those that do not exist, and under confinement the user's checkout does not."""
+    entries: list[str] = []
+    for folder in sys.path:
+        if os.path.basename(folder) in NOT_THE_PROJECT and os.path.isdir(folder):
+            for name in sorted(os.listdir(folder)):
+                if name.endswith(".pth") and os.access(os.path.join(folder, name), os.R_OK):
+                    with open(os.path.join(folder, name), "rb") as file:
+                        entries += [os.fsdecode(line.rstrip()) for line in file if line.startswith(b"/")]
+    return entries
+
+
 def apply() -> None:
     """Redirects the search path, and the import hooks through which some editable installs work."""
-    sys.path[:] = [redirected(entry) for entry in sys.path]
+    unseen = [entry for entry in entries_of_pth_files() if not os.path.exists(entry) and redirected(entry) != entry]
+    sys.path[:] = [redirected(entry) for entry in sys.path + unseen]
     for name, module in list(sys.modules.items()):
         # Setuptools writes one such module for each project.
         if name.startswith("__editable__"):

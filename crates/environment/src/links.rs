@@ -29,11 +29,40 @@ pub(crate) fn redirect(target: &Target<'_>, variables: &mut Variables) -> Result
                 }
             }
         }
+        if name == "NODE_PATH" {
+            has_any |= link_undeclared_packages(target, &own_links)?;
+        }
         if has_any {
             variables::prepend(target, variables, name, &own_links);
         }
     }
     Ok(())
+}
+
+/// Links into `own_links` the project's own packages that the user has linked into their `node_modules` by hand. Says
+/// whether there are any. What a manifest declares is left to the set-up, so that a change which drops it fails.
+fn link_undeclared_packages(target: &Target<'_>, own_links: &Path) -> Result<bool> {
+    let folder = target.project.checkout.join(&target.project.folder);
+    let installed = folder.join("node_modules");
+    let manifest = fs::read_text(&folder.join("package.json")).unwrap_or_default();
+    let is_a_workspace = |folder: &Path| {
+        folder.join("pnpm-workspace.yaml").exists()
+            || fs::read_text(&folder.join("package.json")).is_ok_and(|text| text.contains("\"workspaces\""))
+    };
+    if folder.ancestors().take_while(|it| it.starts_with(&target.project.checkout)).any(is_a_workspace) {
+        return Ok(false);
+    }
+    let mut has_any = false;
+    for link in links_in(&installed) {
+        let Ok(name) = link.strip_prefix(&installed) else { continue };
+        let source = link.canonicalize().ok().filter(|source| !source.iter().any(|part| part == "node_modules"));
+        let relative = source.and_then(|source| target.checkouts.locate(&source));
+        if let Some(relative) = relative.filter(|_| !manifest.contains(&format!("\"{}\":", name.display()))) {
+            fs::link(&target.top.join(relative), &own_links.join(name))?;
+            has_any = true;
+        }
+    }
+    Ok(has_any)
 }
 
 /// The symbolic links in `folder`, and in its folders for npm's scopes.

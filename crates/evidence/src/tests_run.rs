@@ -60,7 +60,7 @@ impl TestsRun {
             return Self::unless(!failed && !passed);
         }
         let says_none = regex_is_match!(
-            r"(?x) ^(=+\ )?no\ tests\ ran | ^No\ test(s|\ files)\ found | ^Error:\ No\ test\ files\ found
+            r"(?x) ^(=+\ )?(no\ tests\ ran|[0-9/]+\ tests?\ collected) | ^No\ test(s|\ files)\ found | ^Error:\ No\ test\ files\ found
             | ^(ok|\?)\ +\t.*\[no\ (tests\ to\ run|test\ files)\]  # Go
             | ^\[INFO\]\ (No\ tests\ to\ run|Tests\ are\ skipped) | ^>\ Task\ \S*:test\ (NO-SOURCE|SKIPPED)
             | ^No\ tests\ (were\ found|executed) | ^No\ test\ is\ available",
@@ -89,12 +89,13 @@ mod tests {
     use super::*;
 
     /// What each runner prints when it runs no test, and when it runs one.
-    const SUMMARIES: [(&str, &str); 15] = [
+    const SUMMARIES: [(&str, &str); 16] = [
         (
             "test result: ok. 0 passed; 0 failed; 2 ignored; 0 measured; 1 filtered out",
             "test result: ok. 10 passed; 0 failed",
         ),
         ("===== 3 skipped, 1 warning in 0.01s =====", "\x1b[32m1 passed\x1b[0m, 3 skipped in 0.01s"),
+        ("2 tests collected in 0.01s", "2 passed in 0.01s"),
         ("no tests ran in 0.00s", "=== 1 error in 0.10s ==="),
         ("Ran 0 tests in 0.000s\n\nOK", "Ran 1 test in 0.000s\n\nFAILED (errors=1)"),
         ("Ran 2 tests in 0.000s\n\nOK (skipped=2)", "Ran 3 tests in 0.000s\n\nOK (skipped=2)"),

@@ -30,6 +30,8 @@ enum Access {
     Read,
     Write,
     Hidden,
+    /// An empty folder stands in its place.
+    Empty,
 }
 
 pub(super) struct View {
@@ -59,6 +61,12 @@ impl View {
         openings.write.iter().for_each(|path| view.mount(typed(path), Access::Write));
         view.mount(checkout.folder().to_owned(), Access::Write);
         checkout.own_files()?.into_iter().for_each(|path| view.mount(path, Access::Read));
+        // A runner that walks the checkout, as Node's does, fails on a link that leads nowhere.
+        for target in ["_lyx", ".lyx"].into_iter().flat_map(|link| checkout.folder().join(link).canonicalize()) {
+            if view.access_to(&target).is_none() {
+                view.mount(target, Access::Empty);
+            }
+        }
         Ok(view)
     }
 
@@ -70,7 +78,7 @@ impl View {
     }
 
     pub fn shows(&self, path: &Path) -> bool {
-        self.access_to(path).is_some_and(|access| access != Access::Hidden)
+        matches!(self.access_to(path), Some(Access::Read | Access::Write))
     }
 
     pub fn lets_write(&self, path: &Path) -> bool {
@@ -107,6 +115,7 @@ impl View {
             match access {
                 Access::Read => add("--ro-bind", &[path, path]),
                 Access::Write => add("--bind", &[path, path]),
+                Access::Empty => add("--dir", &[path]),
                 Access::Hidden if path.is_dir() => add("--tmpfs", &[path]),
                 Access::Hidden => add("--ro-bind", &["/dev/null".as_ref(), path]),
             }

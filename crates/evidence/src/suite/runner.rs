@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use git::{CommitId, Git};
-use lazy_regex::{regex, regex_is_match};
+use lazy_regex::{Lazy, Regex, lazy_regex, regex, regex_is_match};
 use sys::Result;
 
+/// A path, a program or a script's name in a command.
+static WORD: Lazy<Regex> = lazy_regex!(r"[\w./:*-]+");
 /// The most scripts that are followed from a command.
 const SCRIPT_LIMIT: usize = 100;
 /// The programs that read a file of rules, with the names that it can have.
@@ -38,12 +40,13 @@ impl RunnerFiles {
         let mut folders = BTreeSet::from([folder.to_owned(), PathBuf::new()]);
         let mut unread = vec![command.to_owned()];
         let mut tried = BTreeSet::new();
+        let mut names = BTreeSet::new();
         while let Some(text) = unread.pop().filter(|_| tried.len() < 100 * SCRIPT_LIMIT) {
             for entered in regex!(r#"(?:\bcd|\s-C|--prefix|--dir)[ =]+["']?([\w./-]+)"#).captures_iter(&text) {
                 folders.insert(within(folder, &entered[1]));
             }
             found.words.extend(words_in(&text).map(String::from));
-            let names = Vec::from_iter(found.words.iter().flat_map(|word| files_run_by(word)));
+            names.extend(files_run_by(&text).map(String::from));
             for file in folders.iter().flat_map(|folder| names.iter().map(|name| within(folder, name))) {
                 if found.scripts.len() == SCRIPT_LIMIT || !tried.insert(file.clone()) {
                     continue;
@@ -52,8 +55,8 @@ impl RunnerFiles {
                 if file.ends_with("package.json") {
                     unread.extend(super::manifests::scripts_run(&text, &found.words).into_values());
                 } else if file.extension().is_some() || text.starts_with("#!") || is_a_rule_file(&file) {
+                    unread.push(if is_a_makefile(&file) { rules_in_use(&text, &found.words) } else { text });
                     found.scripts.insert(file);
-                    unread.push(text);
                 }
             }
         }
@@ -73,11 +76,53 @@ impl RunnerFiles {
 }
 
 pub(super) fn words_in(text: &str) -> impl Iterator<Item = &str> {
-    regex!(r"[\w./:*-]+").find_iter(text).map(|word| word.as_str())
+    WORD.find_iter(text).map(|word| word.as_str())
 }
 
-/// The files that a word of a command may have run. A source file that is only compiled or tested is none of them.
-fn files_run_by(word: &str) -> Vec<&str> {
+/// The files that a command or a script may run. A source file that is only compiled, linted or tested is none of them.
+fn files_run_by(text: &str) -> impl Iterator<Item = &str> {
+    // What stands before a script that is run: an interpreter, a variable that holds one, or nothing of this command.
+    let runs_what_follows = regex!(
+        r#"(?x) ( (\b(python[0-9.]*|node|tsx|ts-node|bun|ruby|perl|run) | \$[({]?\w+[)}]?"?) (\ +-\S+)*\ + | (^|[;&|=])[\s@]* )
+        ["']? (\$[({]?(\w+[)}])?)? $"#
+    );
+    let may_be_run = move |before: &str, word: &str| {
+        let is_compiled = regex_is_match!(r"\.([ch]|[ch]pp|cc|rs|go|java|kt|cs)$", word);
+        let is_interpreted = regex_is_match!(r"\.(py|[cm]?js|ts|rb|pl)$", word);
+        !is_compiled && (!is_interpreted || runs_what_follows.is_match(before))
+    };
+    text.lines().flat_map(move |line| {
+        let words = WORD.find_iter(line);
+        let words = words.filter(move |word| may_be_run(line.get(..word.start()).unwrap_or_default(), word.as_str()));
+        words.flat_map(|word| files_named_by(word.as_str()))
+    })
+}
+
+/// A Makefile without the rules that neither `words` nor its first rule lead to, such as one that starts the program.
+fn rules_in_use(makefile: &str, words: &BTreeSet<String>) -> String {
+    let rule = regex!(r"(?m)^([\w./-]+(?: +[\w./-]+)*) *:(?:[^=\n].*)?(?:\n(?:\t.*)?)*$");
+    let mut unused = Vec::from_iter(rule.captures_iter(makefile).map(|found| found.extract::<1>()));
+    unused.retain(|(_, [targets])| *targets != ".PHONY");
+    let mut used = rule.replace_all(makefile, "").into_owned();
+    let mut reached = Vec::from_iter(unused.first().map(|(_, [targets])| *targets).into_iter().flat_map(words_in));
+    let outside_rules = used.clone();
+    reached.extend(words.iter().map(String::as_str).chain(words_in(&outside_rules)));
+    while let Some(word) = reached.pop() {
+        for (text, _) in Vec::from_iter(unused.extract_if(.., |(_, [targets])| words_in(targets).any(|it| it == word)))
+        {
+            reached.extend(words_in(text));
+            used.extend(["\n", text]);
+        }
+    }
+    used
+}
+
+fn is_a_makefile(path: &Path) -> bool {
+    regex_is_match!(r"^(GNUm|m|M)akefile$", &sys::fs::name_of(path))
+}
+
+/// The scripts and rule files that one word of a command stands for.
+fn files_named_by(word: &str) -> Vec<&str> {
     let program = word.rsplit('/').next().unwrap_or(word);
     if let Some((_, files)) = RULE_FILES.iter().find(|(name, _)| name.eq_ignore_ascii_case(program)) {
         return files.to_vec();
@@ -130,5 +175,16 @@ mod tests {
         assert_eq!(scripts("make test", ""), "Makefile rules.mk web/tools/go.js");
         assert_eq!(scripts("cd .. && sh ./check.sh", "web"), "check.sh");
         assert_eq!(scripts("cargo test", ""), "");
+    }
+
+    #[test]
+    fn a_program_that_is_only_linted_or_that_another_rule_starts_is_no_script_of_the_runners() {
+        let makefile = ".PHONY: all start test\nall:\n\nstart:\n\tpython3 run.py\n\ntest: lint tools/a.c\n\
+                        \t$(PYTHON) -u manage.py test\n\t./tools/go.rb\nlint:\n\truff check tools/b.py\n\tsh tools/lint.sh\n";
+        let read = |path: &Path| Ok(Some(if path == Path::new("Makefile") { makefile } else { "" }.to_owned()));
+        let found = RunnerFiles::by_reading("make test", Path::new(""), read).unwrap();
+        let is_included = |file: &str| found.includes(file.as_ref());
+        assert_eq!(["manage.py", "tools/go.rb", "tools/lint.sh"].map(is_included), [true; 3]);
+        assert_eq!(["run.py", "tools/a.c", "tools/b.py"].map(is_included), [false; 3]);
     }
 }
