@@ -169,8 +169,12 @@ go=$downloads/go-$GO
 dotnet=$downloads/dotnet-$DOTNET_SDK
 javascript=$downloads/javascript-$VITEST-$VITE-$JEST
 
-fetch_runners() {
+fetch_go() {
     conda "$go" bin/go "go-nocgo=$GO"
+}
+
+fetch_runners() {
+    fetch_go
     conda "$dotnet" lib/dotnet/dotnet "dotnet-sdk=$DOTNET_SDK"
     [ -x "$javascript/node_modules/.bin/vitest" ] && [ -x "$javascript/node_modules/.bin/jest" ] ||
         npm install --silent --ignore-scripts --prefix "$javascript" "vitest@$VITEST" "vite@$VITE" "jest@$JEST"
