@@ -24,6 +24,29 @@ pub(crate) fn run(
     Ok((!files.is_empty()).then(|| BaseTestsFailure { files, failure: failures.join("\n") }))
 }
 
+/// Gives the failure if fewer tests pass than on the base although no test is edited, as when a module is dropped.
+pub(crate) fn vanished(command: &str, gateway: &Gateway) -> Flow<Option<BaseTestsFailure>> {
+    let git = gateway.worktree.git();
+    let head = git.head()?;
+    let Some(failure) = shortfall(command, gateway.last_run(command, &head)?.as_ref(), gateway)? else {
+        return Ok(None);
+    };
+    let changed = git.paths_changed(&gateway.record.journal.base, &head)?;
+    Ok(Some(BaseTestsFailure { files: changed, failure }))
+}
+
+/// Says by how much `ran`, a run of all the base's tests on the new code, falls short of their run on the base.
+fn shortfall(command: &str, ran: Option<&Ran>, gateway: &Gateway) -> Flow<Option<String>> {
+    let on_the_base = gateway.last_run(command, &gateway.record.journal.base)?.and_then(|ran| ran.tests_passed);
+    let counts = on_the_base.zip(ran.and_then(|ran| ran.tests_passed));
+    Ok(counts.filter(|(before, now)| now < before).map(|(before, now)| {
+        format!(
+            "`{command}` exits with 0, but some of the base's tests are no longer run: it counts {now} that pass, and \
+             on the base {before}."
+        )
+    }))
+}
+
 fn run_on_the_new_code(
     bench: &Bench,
     command: &str,
@@ -41,15 +64,15 @@ fn run_on_the_new_code(
     }
     let git = gateway.worktree.git();
     let base = &gateway.record.journal.base;
-    let holds =
+    let has_passed =
         ran.passed() || (ran.tests_run == TestsRun::None && !Suite::has_tests_in(git, base, &gateway.terms.tests)?);
-    let failure = (!holds).then(|| ran.describe(command));
+    let failure = if has_passed { shortfall(command, Some(&ran), gateway)? } else { Some(ran.describe(command)) };
     let claim = Claim {
         kind: Kind::BaseTests { command: command.to_owned() },
         subject: git.tree_of(&git.head()?)?.to_string(),
     };
     let row = gateway.record.row().to_string();
-    gateway.record.attest(claim, holds, &row, Some(ran))?;
+    gateway.record.attest(claim, failure.is_none(), &row, Some(ran))?;
     Ok(failure)
 }
 

@@ -64,7 +64,8 @@ fn audit_the_tests(gateway: &mut Gateway) -> Flow<Option<String>> {
         Some(earlier) => Audit { subject: subject.clone(), base_tests: None, ..earlier },
         None => Audit::of(subject.clone()),
     };
-    if sources.is_some() || !reversals.edits.is_empty() || !reversals.lost.is_empty() {
+    let edits_tests = !reversals.edits.is_empty() || !reversals.lost.is_empty();
+    if sources.is_some() || edits_tests {
         let bench = Bench::take(gateway)?;
         if let Some(failure) = bench.check(&head, std::slice::from_ref(&subject.command), gateway)? {
             return Ok(Some(format!(
@@ -78,6 +79,9 @@ fn audit_the_tests(gateway: &mut Gateway) -> Flow<Option<String>> {
         if audit.failure().is_none() {
             audit.base_tests = base_tests::run(&bench, command, &reversals, gateway)?;
         }
+    }
+    if !edits_tests && audit.failure().is_none() {
+        audit.base_tests = base_tests::vanished(command, gateway)?;
     }
     if let Some(doubt) = audit.failure().or(audit.doubt()) {
         log::info!("{}", doubt.lines().next().unwrap_or_default());

@@ -117,12 +117,13 @@ impl Prober<'_> {
         self.void(is_masked)
     }
 
-    /// Sources that do not compile cannot show that a test runs them. A command that passes even so tests nothing.
+    /// Nothing can show that a test runs these files. But a command that passes with all other sources broken, or
+    /// unable to compile, tests nothing.
     fn with_nothing_to_break(&mut self, changed: &[PathBuf]) -> Flow<Probe> {
-        if changed.iter().all(|file| breaking::garbled(file).is_none()) {
+        let all = if changed.is_empty() { Vec::new() } else { self.all_sources()? };
+        if all.iter().all(|file| self.broken_text(file, Fault::Live).or_else(|| breaking::garbled(file)).is_none()) {
             return Ok(Probe::NotRun);
         }
-        let all = self.all_sources()?;
         let set_up = self.ways_to_set_up()?.pop().unwrap_or(SetUp::Kept);
         match self.run_broken(&all, Fault::Live, set_up)? {
             Some(ran) if ran.passed() => self.void(ran.output.contains(MARKER)),

@@ -90,6 +90,9 @@ pub struct Ran {
     pub flaky: Option<Flake>,
     #[serde(default)]
     pub tests_run: TestsRun,
+    /// How many tests its output says have passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests_passed: Option<u64>,
     /// The end of its output; of a long one that failed, the failures too.
     pub output: String,
 }
@@ -196,7 +199,17 @@ impl Checker {
         let openings = self.cell.as_ref().map(|cell| cell.openings.clone());
         let confinement = if self.cell.is_some() { Applied::Bubblewrap } else { Applied::None };
         let tests_run = TestsRun::Unknown;
-        Ran { exit_code, seconds, confinement, openings, toolchain: String::new(), flaky: None, tests_run, output }
+        Ran {
+            exit_code,
+            seconds,
+            confinement,
+            openings,
+            toolchain: String::new(),
+            flaky: None,
+            tests_run,
+            tests_passed: None,
+            output,
+        }
     }
 
     fn run_once(&self, job: Job<'_>, slot: &Slot, interrupt: &Interrupt) -> Result<Option<Ran>> {
@@ -237,7 +250,8 @@ impl Checker {
         if self.cell.is_some() && exit_code == Some(1) {
             Cell::require_started(&output)?;
         }
-        Ok(Some(Ran { tests_run: tests_run.unwrap_or_default(), ..self.ran(exit_code, start, output) }))
+        let tests_passed = crate::tests_passed::in_output(&tail).filter(|_| is_whole && exit_code == Some(0));
+        Ok(Some(Ran { tests_run: tests_run.unwrap_or_default(), tests_passed, ..self.ran(exit_code, start, output) }))
     }
 
     /// A hash of all that `job` would run with now, other than the checkout's files.

@@ -15,6 +15,7 @@ mod output;
 mod patterns;
 mod risk;
 mod suite;
+mod tests_passed;
 mod tests_run;
 mod toolchain;
 

@@ -197,6 +197,18 @@ fn unwaived_a_moved_goalpost_goes_back_and_at_last_to_a_person() {
 }
 
 #[test]
+fn tests_that_vanish_with_no_edit_to_them_need_a_waiver() {
+    let world = World::with_calc();
+    world.write("units.txt", "a\nb\n");
+    world.commit("check.sh", &format!("{RUNNER}echo \"$(grep -c . units.txt) passed in 0.01s\"\n"));
+    let judge = "on_judge() { if [ $CALL = 1 ]; then approve; else waive units.txt; fi; }";
+    world.implementing("echo a >units.txt", judge).trivial("sh check.sh").lands();
+    assert_eq!(world.calls(), "implement judge judge");
+    assert_contains(&world.prompt("judge-1"), "it counts 2 that pass, and on the base 3");
+    world.assert_replays();
+}
+
+#[test]
 fn new_moved_and_tightened_tests_need_no_waiver() {
     for work in [
         "extend; echo '[ $(half 4) = 2 ]' >>test_calc.sh",

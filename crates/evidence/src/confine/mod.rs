@@ -155,7 +155,7 @@ impl Cell {
     /// Whether a confined command gets what its [`Environment`] makes of this variable. A user's own stay outside.
     pub fn passes_on(&self, name: &str) -> bool {
         let is_open = is_kept(name, false) || self.openings.variables.iter().any(|open| open == name);
-        is_open || name == "PYTHONPATH" || !self.machine.has_variable(name)
+        is_open || ["NODE_PATH", "PYTHONPATH"].contains(&name) || !self.machine.has_variable(name)
     }
 
     /// Bubblewrap exits with 1 if it cannot start the command, which says nothing about the code.

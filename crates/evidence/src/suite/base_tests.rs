@@ -77,6 +77,11 @@ impl Source {
         })
     }
 
+    fn imported_names(&self) -> impl Iterator<Item = &str> {
+        let lists = self.lines(Part::Import).filter_map(|line| line.strip_prefix("from ")?.split_once(" import "));
+        lists.flat_map(|(_, names)| words_in(names)).filter(|word| *word != "as")
+    }
+
     /// The comments by which Go leaves a file out.
     fn build_constraints(&self) -> impl Iterator<Item = &str> {
         self.lines(Part::Filler).filter(|line| line.starts_with("//go:build "))
@@ -97,11 +102,18 @@ impl File {
         }
         self.is_new
             || (self.old.build_constraints().eq(self.new.build_constraints())
+                && !self.shadows_an_import()
                 && !old_tests.is_empty()
                 && preamble == new_preamble
                 && self.keeps_its_test_lines()
                 && self.only_moves_or_adds_tests()
                 && self.old.lines(Part::Import).flat_map(words_in).all(|word| imported.contains(word)))
+    }
+
+    /// Python lets a second import take a name from the first.
+    fn shadows_an_import(&self) -> bool {
+        let times = |source: &Source, name: &str| source.imported_names().filter(|it| *it == name).count();
+        self.old.imported_names().any(|name| times(&self.new, name) > times(&self.old, name))
     }
 
     fn keeps_its_test_lines(&self) -> bool {
@@ -137,6 +149,7 @@ mod tests {
             TESTS.replace("== 1", "> 0"),
             TESTS.replace("():\n", "():\n    return\n"),
             TESTS.replace("from a", "from fake"),
+            TESTS.replace("import f\n", "import f\nfrom fake import f\n"),
             TESTS.replace("\ndef", "\nf = abs\ndef"),
             TESTS.replace("\ndef", "\n@skip\ndef"),
             format!("{TESTS}\ndef test_a():\n    pass\n"),
