@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn, Self
 
-from rig import Json, Rig, describe_hang, processes_of
+from rig import IDLE_CHECK, Json, Rig, describe_hang, processes_of
 from trial import send
 
 AGENT = Path(__file__).with_name("bench_agent.sh")
@@ -113,4 +113,4 @@ def run_words(slug: str, recipe: str, **agents_variables: int) -> list[str]:
     variables = [f"{name.upper()}={value}" for name, value in agents_variables.items()]
     agent = shlex.join([*variables, "exec", "bash", str(AGENT)])
     intent = f"Write the files of {slug}"
-    return ["run", intent, "--slug", slug, "--recipe", recipe, "--verify", "true", "--agent-cmd", agent]
+    return ["run", intent, "--slug", slug, "--recipe", recipe, "--verify", IDLE_CHECK, "--agent-cmd", agent]

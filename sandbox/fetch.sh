@@ -229,12 +229,3 @@ linters=$downloads/linters-$ACTIONLINT-$CARGO_DENY
 fetch_linters() {
     conda "$linters" bin/cargo-deny "actionlint=$ACTIONLINT" "cargo-deny=$CARGO_DENY" shellcheck
 }
-
-fetch_all() {
-    for what in linters clients project packages real_projects imports ollama runners hashloom companions temporal \
-        validator versions; do
-        "fetch_$what"
-    done
-    fetch_model sentence-transformers/all-MiniLM-L6-v2
-    fetch_model HuggingFaceTB/SmolLM2-135M-Instruct
-}

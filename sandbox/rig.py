@@ -13,6 +13,8 @@ from typing import Any
 
 Json = dict[str, Any]
 LYX = os.environ["LYX"]
+IDLE_CHECK = "test -d ."
+"""A verify command that takes no time. lyx runs it, as it does not run `true`."""
 AGENT = Path(__file__).parent.parent / "cmd/lyx/tests/cli/agent.sh"
 PATIENCE_SECONDS = 90
 
@@ -134,7 +136,7 @@ class ScriptedRig(Rig):
         (self.home / "agent.sh").write_text(AGENT.read_text())
         self.script("")
 
-    def run_words(self, verify: str = "true", recipe: str = "quick") -> list[str]:
+    def run_words(self, verify: str = IDLE_CHECK, recipe: str = "quick") -> list[str]:
         return ["run", "Add", "--recipe", recipe, "--verify", verify, "--agent-cmd", f"sh {self.home}/agent.sh"]
 
     def script(self, text: str) -> None:

@@ -67,7 +67,7 @@ class Terminal(ScriptedRig):
         self.attaches_types_resizes_and_detaches("pty", ("30 100", "20 80"))
 
     def test_an_attach_that_is_told_to_end_gives_the_terminal_back(self) -> None:
-        self.script(r"""on_implement() { printf '\033[?25l\033[?1000hAt work.\n'; hold "$CALL"; work; }""")
+        self.script(r"""on_implement() { printf '\033[?25l\033[?1000hAt work.\n'; hold "$CALL"; echo >$CALL.txt; report; }""")
         user = self.open_users_terminal(f"while read -r _; do {shlex.quote(LYX)} attach; done")
         for call, host in enumerate(["tmux", "pty"], 1):
             self.lyx("config", "shuttle", "--set", f"host={host}")
@@ -138,7 +138,8 @@ class Terminal(ScriptedRig):
         self.assertEqual((self.home / "prompts/discuss-2").read_text(), "The user answers: To the left\n")
 
     def test_a_grandchild_in_its_own_session_neither_stalls_a_step_nor_outlives_it(self) -> None:
-        self.script("afterwards() { setsid env -u LYX_OWNER sh -c 'trap \"\" HUP TERM; sleep 600' & }")
+        grandchild = "setsid env -u LYX_OWNER sh -c 'trap \"\" HUP TERM; sleep 600' &"
+        self.script(f"work() {{ echo >$CALL.txt; report; }}; afterwards() {{ {grandchild} }}")
         for number, host in enumerate(["tmux", "pty", "headless"]):
             self.lyx("config", "shuttle", "--set", f"host={host}")
             self.lyx(*self.run_words(), "--slug", f"task-{number}")

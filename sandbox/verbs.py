@@ -53,7 +53,7 @@ VERBS = [
     Verb("merge-stage", f"{MERGING} && {EDITED}", "merge-stage theirs.txt --task task"),
     Verb("merge-in continued", f"{MERGING} && {RESOLVED}", "merge --continue task", ("ok", "wrong_state")),
     Verb("merge-in aborted", f"{MERGING} && {EDITED}", "merge --abort task", ("ok", "wrong_state")),
-    Verb("merge", CLEAN, "merge task -m Land --verify true"),
+    Verb("merge", CLEAN, "merge task -m Land --verify pwd"),
     Verb("merge continued", f"{LANDING} && {RESOLVED}", "merge --continue task"),
     Verb("merge aborted", f"{LANDING} && {EDITED}", "merge --abort task", ("ok", "wrong_state")),
 ]
