@@ -15,6 +15,8 @@ class SceneRig(ViewerRig):
         (self.repo / "test.sh").write_text(CHECK)
         (self.repo / "app.py").write_text("")
         self.commit_project()
+        # The check only reads the code.
+        self.lyx("config", "evidence", "--set", "probe=false")
         self.script(Path(__file__).with_name("scene.sh").read_text())
         self.install_client(tokens="$((9000 + $$ * 7919 % 40000))")
 

@@ -11,7 +11,7 @@ from rig import PATIENCE_SECONDS, describe_hang
 
 # Progress, and a word about whose turn it is. Warnings begin with `note:` too.
 HARMLESS = re.compile(
-    r"task-\d+ in /.*|✓ .*|  (running `true`|implementing.*|judging|merging main|committing)|note: waiting for .*"
+    r"task-\d+ in /.*|✓ .*|  (running `test -d \.`|implementing.*|judging|merging main|committing)|note: waiting for .*"
 )
 
 

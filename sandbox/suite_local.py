@@ -48,7 +48,7 @@ class SmallModel(OllamaRig):
         self.lyx("config", "local", "--set", f"url={url}", "--set", f"model={model}", "--set", "context=1024")
         # Left to itself this model can write on to its limit, which takes a quarter of a minute each time.
         self.lyx("config", "local", "--set", "tries=1")
-        return str(self.lyx(*self.run_words(recipe="thrifty"), code=code))
+        return str(self.lyx(*self.run_words("true", "thrifty"), code=code))
 
     def assert_it_writes_some_and_hands_on_the_rest(self, path: str) -> None:
         cost = self.lyx("cost")

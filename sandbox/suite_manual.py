@@ -12,7 +12,10 @@ from github_rig import GitHubRig
 from manual_rig import ELSEWHERE, PAGES, PROJECT, Page, examples_of
 from small_model import small_model
 
-AGAIN = 'plan() { overview && card 01-one "create: [$$.txt]"; } && work() { echo $$ >$$.txt && report; }'
+AGAIN = """file=$(field task <"$LYX_STEP").txt
+plan() { overview && card 01-one "create: [$file]"; }
+work() { echo $$ >"$file" && report; }
+"""
 """For an agent that does several tasks in one project."""
 
 
@@ -56,6 +59,7 @@ class FirstTask(Page):
         self.type_the_rest()
         self.assertEqual(len(self.sh("git", "worktree", "list").splitlines()), 2)
         (self.repo / ".env").write_text("KEY=1\n")
+        self.script(AGAIN)
         self.lyx("run", "Again", "--recipe", "quick", "--verify", "test -e .env")
 
 
