@@ -12,6 +12,7 @@ begin() {
     TASK=$(field task <"$LYX_STEP")
     echo "$TASK $ROLE ${HOME##*/} $(date +%s.%N)" >>"$WORLD/steps"
     spring "$ROLE" "$TASK"
+    [ ! -e "$WORLD/$TASK.holds" ] || hold "$TASK"
     [ ! -e "$WORLD/sleep" ] || sleep "$(cat "$WORLD/sleep")"
     ! rm "$WORLD/$TASK.limited" 2>/dev/null || exit 75
 }

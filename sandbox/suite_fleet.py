@@ -30,8 +30,16 @@ class ThirtyTasks(FleetRig):
 
     def test_each_lands_once_though_the_drain_is_started_twice(self) -> None:
         self.add_tasks(TASKS)
+        # These two want one port. Both begin before either lands, so one's merge is sure to fail its check.
+        rivals = ["t00", "t01"]
+        for task in rivals:
+            (self.home / f"{task}.holds").touch()
         self.launch()
         follower = self.start("fleet", "run", *self.flags)
+        for task in rivals:
+            self.await_hold(task)
+        for task in rivals:
+            self.release(task)
         self.await_landings(TASKS)
         self.assertEqual({it["status"] for it in self.finish(follower)["tasks"]}, {"done"})
         self.assert_each_landed_once_and_verified()
