@@ -185,6 +185,23 @@ class Steering(FleetRig):
         self.lyx("loom", "retry", "--task", "one")
         self.assert_each_landed_once_and_verified()
 
+    def test_a_red_base_stops_one_task_and_all_go_on_once_it_is_mended(self) -> None:
+        for task in ("one", "two", "three"):
+            self.add(task)
+        check = (self.repo / "check.sh").read_text()
+        self.push_check("exit 1\n")
+        self.start_fleet()
+        stopped = self.lyx("fleet", "run", *self.flags, code=3)["tasks"]
+        self.assertCountEqual([it["status"] for it in stopped], ["blocked", "held", "held"])
+        self.push_check(check)
+        self.assert_each_landed_once_and_verified()
+
+    def push_check(self, text: str) -> None:
+        (self.repo / "check.sh").write_text(text)
+        self.sh("git", "commit", "--quiet", "--all", "--message", "Change the check")
+        self.sh("git", "push", "--quiet", "origin", "main")
+        self.first_commit = self.sh("git", "rev-parse", "HEAD")
+
     def test_a_task_waits_for_a_worker_with_its_labels(self) -> None:
         self.add("heavy", "--needs", "GPU, rust")
         self.add("plain")

@@ -7,6 +7,7 @@ pub mod edit;
 pub mod fleet;
 mod follow;
 mod listing;
+mod shared_fault;
 mod start;
 
 use std::collections::BTreeMap;

@@ -4,7 +4,6 @@
 //! loses nothing: the next one counts the drivers that live, and resumes the tasks of those that do not.
 
 mod memory;
-mod shared_fault;
 mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,8 +18,8 @@ use sys::clock::{self, Timestamp};
 use sys::{Awake, Code, Error, Interrupt, Lock, Machine, Result, fs};
 
 use self::memory::{Memory, Purse};
-use self::shared_fault::{FirstTry, SharedFault};
 use self::turn::Turns;
+use super::shared_fault::{FirstTry, SharedFault};
 use super::{Agenda, Item, Stage, board_of, flags_of, follow};
 use crate::config::{self, Config};
 use crate::run::notice::Notice;
@@ -97,7 +96,7 @@ fn pause_path(hub: &Hub) -> PathBuf {
 }
 
 impl Item {
-    fn runs_here(&self) -> bool {
+    pub(super) fn runs_here(&self) -> bool {
         self.status == Stage::Run(TaskState::Running) && !self.is_anothers
     }
 }

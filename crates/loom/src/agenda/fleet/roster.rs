@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use board::Entry;
-use git::Branch;
+use git::{Branch, CommitId};
 use serde::{Deserialize, Serialize};
 use shuttle::Role;
 use sys::text::digest;
@@ -11,6 +11,7 @@ use sys::{Result, clock};
 
 use super::{Member, Orders};
 use crate::agenda::drain::ASK_AGAIN;
+use crate::agenda::shared_fault::SharedFault;
 use crate::agenda::{Agenda, Item, Stage, board_of, flags_of, follow};
 use crate::config::Config;
 use crate::furniture::Shelf;
@@ -34,7 +35,8 @@ pub struct Enlisted {
 pub struct Cue {
     /// A hash of its entry, the orders, and the stencils, recipes and settings.
     pub circumstances: String,
-    /// While it is stopped: the commit in which a person has told it something, or the time to look at its pull request.
+    /// While it is stopped: the commit in which a person has told it something, the time to look at its pull request, or
+    /// the commit that may have mended its base.
     pub occasion: Option<String>,
     /// The labels that its worker must have.
     pub needs: BTreeSet<String>,
@@ -49,14 +51,14 @@ impl Cue {
 }
 
 impl Member {
-    /// As the weft's remote was last seen. It fetches a parent that seems to lack what a task waits for.
+    /// As the weft's remote was last seen. It fetches a parent that seems to lack what a task waits for, or is faulty.
     pub fn roster(&self) -> Result<Roster> {
         let (hub, orders, contents) = (&self.hub, self.orders()?.unwrap_or_default(), board_of(&self.hub).contents()?);
         let agenda = || Agenda::among(hub, &contents, &hub.tips()?, &|_| orders.flags.clone(), Some(&self.remote));
         let mut tasks = agenda()?.tasks;
         let behind = tasks
             .iter()
-            .filter(|it| it.status == Stage::Held && it.needs_a_person)
+            .filter(|it| (it.status == Stage::Held && it.needs_a_person) || it.affects_other_tasks)
             .filter_map(|it| contents.get(&it.slug));
         let parents = BTreeSet::from_iter(behind.filter_map(|entry| flags_of(entry).over(orders.flags.clone()).base));
         if !parents.is_empty() {
@@ -76,8 +78,11 @@ impl Member {
                 is_stopped.then(|| pair.snapshot().ok().filter(|it| it.subject().starts_with(Verb::SUBJECT))?.commit());
             let due = (is_stopped && item.has_pull_request)
                 .then(|| clock::now().as_second() / ASK_AGAIN.as_secs().cast_signed());
+            let new_base = self
+                .parents_tip(&flags)
+                .filter(|tip| item.affects_other_tasks && pair.origin().is_ok_and(|origin| origin.base != *tip));
             let cue = Cue {
-                occasion: told.flatten().map(|it| it.to_string()).or(due.map(|it| it.to_string())),
+                occasion: told.flatten().or(new_base).map(|it| it.to_string()).or(due.map(|it| it.to_string())),
                 needs: known.entry(flags.texts()).or_insert_with(|| self.needs(config.as_ref(), &flags)).clone(),
                 rank: if item.status == Stage::Ready { item.priority as u32 + 2 } else { 1 },
                 circumstances,
@@ -89,8 +94,21 @@ impl Member {
             }
             Enlisted { item, cue: Some(cue) }
         };
-        let tasks = tasks.into_iter().map(&mut enlist).collect();
+        let mut tasks = Vec::from_iter(tasks.into_iter().map(&mut enlist));
+        let flags = |item: &Item| contents.get(&item.slug).map(flags_of).unwrap_or_default().over(orders.flags.clone());
+        hold_behind_shared_faults(&mut tasks, flags);
+        let is_on_its_parents_tip =
+            |item: &Item| item.landed.is_some() && item.landed == self.parents_tip(&flags(item));
+        let has_got_past = |item: &Item| item.status == Stage::Run(TaskState::Running) && !item.is_in_preflight();
+        if !tasks.iter().any(|task| has_got_past(&task.item) || is_on_its_parents_tip(&task.item)) {
+            hold_behind_a_first_try(&mut tasks, &orders);
+        }
         Ok(Roster { orders, tasks })
+    }
+
+    /// As the project's remote was last seen.
+    fn parents_tip(&self, flags: &Flags) -> Option<CommitId> {
+        self.hub.warp().resolve(&Branch::new(flags.base.as_ref()?).on_remote(&self.remote)).ok()?
     }
 
     /// A driver may have been killed between a landing and the board's record of it.
@@ -131,6 +149,28 @@ impl Member {
             needs.extend(specs.filter(|it| it.engine.is_client()).map(|it| it.engine.to_string()));
         }
         needs
+    }
+}
+
+/// Cues no task that would only meet the fault at which another one has stopped.
+fn hold_behind_shared_faults(tasks: &mut [Enlisted], flags: impl Fn(&Item) -> Flags) {
+    let stopped = tasks.iter().map(|task| &task.item).filter(|item| item.affects_other_tasks);
+    let faults = Vec::from_iter(stopped.map(|item| SharedFault { task: item.slug.clone(), flags: flags(item) }));
+    for task in tasks.iter_mut().filter(|task| task.item.status == Stage::Ready) {
+        if let Some(reason) = faults.iter().find_map(|fault| fault.reason_to_hold(&flags(&task.item))) {
+            task.item.status = Stage::Held;
+            task.item.reason = Some(reason);
+            task.cue = None;
+        }
+    }
+}
+
+/// Lets one task try the base before others begin. Each set of labels has its own, since some may have no worker.
+fn hold_behind_a_first_try(tasks: &mut [Enlisted], orders: &Orders) {
+    let running = tasks.iter().filter(|task| task.item.status == Stage::Run(TaskState::Running));
+    let mut being_tried = BTreeSet::from_iter(running.filter_map(|task| Some(task.cue.as_ref()?.needs.clone())));
+    for task in tasks.iter_mut().filter(|task| task.item.status == Stage::Ready && !orders.holds(&task.item.slug)) {
+        task.cue.take_if(|cue| !being_tried.insert(cue.needs.clone()));
     }
 }
 

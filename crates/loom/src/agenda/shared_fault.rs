@@ -8,6 +8,12 @@ use crate::agenda::{Item, Stage};
 /// The row in which a task tries its commands on the base.
 const PREFLIGHT: &str = "Preflight";
 
+impl Item {
+    pub(super) fn is_in_preflight(&self) -> bool {
+        self.row.as_ref().is_some_and(|row| row.to_string() == PREFLIGHT)
+    }
+}
+
 /// Lets one task at a time begin until one has got past Preflight, so that a fault of the base stops only that one.
 #[derive(Default)]
 pub(super) struct FirstTry {
@@ -17,8 +23,7 @@ pub(super) struct FirstTry {
 impl FirstTry {
     /// Takes those out of `due` that must wait for another's Preflight. Says whether there are any.
     pub fn hold_back(&mut self, tasks: &[Item], due: &mut Vec<(Slug, Stage)>) -> bool {
-        let is_in_preflight = |item: &Item| item.row.as_ref().is_some_and(|row| row.to_string() == PREFLIGHT);
-        let has_got_past = |item: &Item| item.is_done() || (item.runs_here() && !is_in_preflight(item));
+        let has_got_past = |item: &Item| item.is_done() || (item.runs_here() && !item.is_in_preflight());
         self.has_succeeded |= tasks.iter().any(has_got_past);
         if self.has_succeeded {
             return false;
