@@ -65,7 +65,7 @@ impl<'a> Survey<'a> {
             .or_else(|| folder.propose("Cargo.toml", "cargo test --workspace"))
             .or_else(|| folder.propose("go.mod", "go test ./..."))
             .or_else(|| node::verify_command(folder))
-            .or_else(|| java_tests(folder))
+            .or_else(|| java_command(folder, "test", "test"))
             .or_else(|| ruby_tests(folder))
             .or_else(|| python::verify_command(folder))
             .or_else(|| perl_tests(folder))
@@ -88,6 +88,7 @@ impl<'a> Survey<'a> {
                 folder.propose("Gemfile", "bundle install"),
                 folder.propose("Cargo.lock", "cargo fetch"),
                 folder.propose("go.sum", "go mod download"),
+                java_downloads(folder),
             ];
             proposals.extend(found.into_iter().flatten().map(|proposal| folder.run_from_the_top(proposal)));
         }
@@ -153,14 +154,20 @@ fn own_rule(folder: Folder<'_>) -> Option<Proposal> {
     })
 }
 
-/// Maven and Gradle fetch what they need as they go, so neither has a set-up command.
-fn java_tests(folder: Folder<'_>) -> Option<Proposal> {
+/// The command of the folder's Maven or Gradle build that has these arguments.
+fn java_command(folder: Folder<'_>, for_maven: &str, for_gradle: &str) -> Option<Proposal> {
     folder
-        .propose("gradlew", "./gradlew test")
-        .or_else(|| folder.propose("mvnw", "./mvnw --batch-mode test"))
-        .or_else(|| folder.propose("pom.xml", "mvn --batch-mode test"))
-        .or_else(|| folder.propose("build.gradle", "gradle test"))
-        .or_else(|| folder.propose("build.gradle.kts", "gradle test"))
+        .propose("gradlew", format!("./gradlew {for_gradle}"))
+        .or_else(|| folder.propose("mvnw", format!("./mvnw --batch-mode {for_maven}")))
+        .or_else(|| folder.propose("pom.xml", format!("mvn --batch-mode {for_maven}")))
+        .or_else(|| folder.propose("build.gradle", format!("gradle {for_gradle}")))
+        .or_else(|| folder.propose("build.gradle.kts", format!("gradle {for_gradle}")))
+}
+
+/// The outermost build fetches for all its modules. It compiles nothing, since no stale class may outlive a change.
+fn java_downloads(folder: Folder<'_>) -> Option<Proposal> {
+    let command = |folder| java_command(folder, "dependency:go-offline", "dependencies");
+    command(folder).filter(|_| folder.upwards().skip(1).all(|above| command(above).is_none()))
 }
 
 fn ruby_tests(folder: Folder<'_>) -> Option<Proposal> {

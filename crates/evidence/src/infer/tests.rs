@@ -128,9 +128,12 @@ fn without_pytest_the_standard_runner_is_pointed_at_the_tests() {
 fn the_other_ecosystems_have_their_usual_commands() {
     assert_eq!(commands(&[("Cargo.toml", ""), ("Cargo.lock", "")]), "cargo fetch | cargo test --workspace");
     assert_eq!(commands(&[("go.mod", ""), ("go.sum", "")]), "go mod download | go test ./...");
-    assert_eq!(commands(&[("pom.xml", "")]), "mvn --batch-mode test");
-    assert_eq!(commands(&[("pom.xml", ""), ("mvnw", "")]), "./mvnw --batch-mode test");
-    assert_eq!(commands(&[("build.gradle.kts", ""), ("gradlew", "")]), "./gradlew test");
+    assert_eq!(commands(&[("pom.xml", "")]), "mvn --batch-mode dependency:go-offline | mvn --batch-mode test");
+    assert_eq!(
+        commands(&[("pom.xml", ""), ("mvnw", "")]),
+        "./mvnw --batch-mode dependency:go-offline | ./mvnw --batch-mode test"
+    );
+    assert_eq!(commands(&[("build.gradle.kts", ""), ("gradlew", "")]), "./gradlew dependencies | ./gradlew test");
     assert_eq!(commands(&[("Gemfile", ""), ("spec/a_spec.rb", "")]), "bundle install | bundle exec rspec");
     assert_eq!(commands(&[("t/a.t", "")]), "prove --lib --recurse t");
     assert_eq!(
