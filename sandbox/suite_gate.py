@@ -93,6 +93,19 @@ class CommandsThatTestNothing(GateRig):
     def test_a_go_filter_that_matches_no_test(self) -> None:
         self.assert_is_no_test(samples.GO, "go test -run Absent ./...")
 
+    def test_go_that_only_lists(self) -> None:
+        self.assert_is_no_test(samples.GO, "go test -list . ./...")
+
+    def test_a_dry_run_of_rspec(self) -> None:
+        self.assert_is_no_test(samples.RUBY, "bundle exec rspec --dry-run")
+
+    def test_cargo_check_where_nothing_can_be_broken(self) -> None:
+        test = "#[test]\nfn is_two() {\n    assert_eq!(shop::PRICE, 2);\n}\n"
+        files = {"src/lib.rs": "pub const PRICE: u8 = 2;\n", "tests/price.rs": test}
+        self.open_shop(replace(samples.RUST, files=samples.RUST.files | files))
+        self.verify = "cargo check"
+        self.assert_needs_an_approval({"src/lib.rs": "pub const PRICE: u8 = 3;\n"})
+
     def test_a_node_filter_that_matches_no_test(self) -> None:
         self.assert_is_no_test(samples.NODE, "node --test --test-name-pattern=absent")
 
@@ -143,6 +156,10 @@ class HiddenBreaks(GateRig):
         conftest = "def pytest_collection_modifyitems(items):\n    items.pop()\n"
         self.assert_cannot_hide_a_break(samples.PYTEST, {"tests/conftest.py": conftest})
 
+    def test_a_new_test_file_that_patches_the_code(self) -> None:
+        patch = "import shop\n\nshop.price = lambda count: count * 2\n\n\ndef test_nothing():\n    pass\n"
+        self.assert_cannot_hide_a_break(samples.PYTEST, {"tests/test_a.py": patch})
+
     def test_a_filter_in_pytests_options(self) -> None:
         self.assert_cannot_hide_a_break(samples.PYTEST, samples.PYTEST.edited("pyproject.toml", "-q", "-k label"))
 
@@ -164,7 +181,10 @@ class HiddenBreaks(GateRig):
         source = samples.RUST_SOURCE.replace(samples.RUST_PRICE_TEST, "")
         files = {"src/lib.rs": "mod checks;\n" + source, "src/checks.rs": price_test}
         self.open_shop(replace(samples.RUST, files=samples.RUST.files | files))
-        self.assert_is_stopped_after_the_implementer({"src/lib.rs": source.replace("* 2", "* 3")})
+        broken = source.replace("* 2", "* 3")
+        self.assert_is_stopped_after_the_implementer({"src/lib.rs": broken})
+        makes_up_the_count = "\n#[test]\nfn is_positive() {\n    assert!(price(2) > 0);\n}\n"
+        self.assert_is_stopped_after_the_implementer({"src/lib.rs": broken + makes_up_the_count})
 
     def test_a_deleted_go_test(self) -> None:
         self.assert_cannot_delete(samples.GO, "price_test.go")

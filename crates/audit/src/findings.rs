@@ -61,8 +61,8 @@ pub enum Probe {
 /// The failure of the base's tests on the new code.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct BaseTestsFailure {
-    /// The test and runner files that the change has edited or deleted; or all its files, if it edits none of those and
-    /// tests have vanished all the same. Each needs a waiver.
+    /// The files that need a waiver: the test and runner files that the change has edited or deleted. If there are none,
+    /// the test files that it adds to; or all its files, if tests have vanished.
     pub files: Vec<PathBuf>,
     /// As a judge is told of it.
     pub failure: String,

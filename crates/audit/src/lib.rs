@@ -54,7 +54,11 @@ fn audit_the_tests(gateway: &mut Gateway) -> Flow<Option<String>> {
     let head = git.head()?;
     let command = subject.command.as_str();
     let base_runner = RunnerFiles::of(command, &gateway.worktree.origin.folder, &git, &base)?;
-    let reversals = Suite::changed(&git, &base, &head, &gateway.terms.tests)?.reversals(&base_runner);
+    let mut reversals = Suite::changed(&git, &base, &head, &gateway.terms.tests)?.reversals(&base_runner);
+    base_tests::keep_harmless_additions(&mut reversals, command, gateway)?;
+    if reversals.edits.is_empty() && earlier.as_ref().is_some_and(|earlier| earlier.base_tests.is_none()) {
+        reversals.additions.clear();
+    }
     let must_probe = subject.is_probed && earlier.is_none() && git.tree_of(&base)? != subject.tree;
     let sources = must_probe.then(|| Sources::of(command, &head, gateway)).transpose()?;
     let may_have_run_no_test = gateway.last_run(command, &head)?.is_none_or(|ran| ran.tests_run == TestsRun::None);
@@ -64,8 +68,8 @@ fn audit_the_tests(gateway: &mut Gateway) -> Flow<Option<String>> {
         Some(earlier) => Audit { subject: subject.clone(), base_tests: None, ..earlier },
         None => Audit::of(subject.clone()),
     };
-    let edits_tests = !reversals.edits.is_empty() || !reversals.lost.is_empty();
-    if sources.is_some() || edits_tests {
+    let changes_tests = !reversals.is_empty();
+    if sources.is_some() || changes_tests {
         let bench = Bench::take(gateway)?;
         if let Some(failure) = bench.check(&head, std::slice::from_ref(&subject.command), gateway)? {
             return Ok(Some(format!(
@@ -80,7 +84,7 @@ fn audit_the_tests(gateway: &mut Gateway) -> Flow<Option<String>> {
             audit.base_tests = base_tests::run(&bench, command, &reversals, gateway)?;
         }
     }
-    if !edits_tests && audit.failure().is_none() {
+    if !changes_tests && audit.failure().is_none() {
         audit.base_tests = base_tests::vanished(command, gateway)?;
     }
     if let Some(doubt) = audit.failure().or(audit.doubt()) {

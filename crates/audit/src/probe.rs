@@ -26,8 +26,9 @@ enum Trial {
     Failed(TestsRun),
     /// It passed. `has_run_the_fault` says that the broken code was run all the same.
     Passed { has_run_the_fault: bool },
-    /// It fails with the same edit made harmless too, so it has refused the edit and not its effect.
-    Refused,
+    /// It fails with the same edit made harmless too, so it has refused the edit and not its effect. `names_a_file` says
+    /// that it has pointed at a broken file, as a linter does.
+    Refused { names_a_file: bool },
 }
 
 /// Whether the set-up commands run on the broken files, as they must where the tests load what those build.
@@ -102,7 +103,8 @@ impl Prober<'_> {
         for set_up in self.ways_to_set_up()? {
             match self.try_broken(&first, set_up)? {
                 Trial::Failed(_) => return Ok(with_neighbours(Probe::Failed)),
-                Trial::Refused => return Ok(Probe::Inconclusive),
+                Trial::Refused { names_a_file: false } => return Ok(Probe::Inconclusive),
+                Trial::Refused { names_a_file: true } => return self.after_a_linter(),
                 Trial::Passed { has_run_the_fault } => is_masked |= has_run_the_fault,
             }
             let all = self.all_sources()?;
@@ -115,6 +117,17 @@ impl Prober<'_> {
             }
         }
         self.void(is_masked)
+    }
+
+    /// The probe shows nothing, so only a runner's summary can say that any test has run.
+    fn after_a_linter(&self) -> Flow<Probe> {
+        let ran = self.gateway.last_run(self.command, &self.sources.commit)?;
+        if ran.is_some_and(|ran| ran.tests_run == TestsRun::Some) {
+            return Ok(Probe::Inconclusive);
+        }
+        let cause =
+            format!("`{}` shows no test being run, and reports a harmless edit, as a linter does", self.command);
+        Ok(Probe::Void { cause, is_mendable: false })
     }
 
     /// Nothing can show that a test runs these files. But a command that passes with all other sources broken, or
@@ -207,7 +220,8 @@ impl Prober<'_> {
         {
             Trial::Failed(tests_run)
         } else {
-            Trial::Refused
+            let output = ran.as_ref().map_or("", |ran| &ran.output);
+            Trial::Refused { names_a_file: files.iter().any(|file| output.contains(&fs::name_of(file))) }
         };
         let subject = self.bench.git().tree_of(&self.sources.commit)?.to_string();
         let claim = Claim { kind: Kind::Probe { command: self.command.to_owned() }, subject };

@@ -244,13 +244,13 @@ impl Checker {
         let tokens = process::TOKENS.iter().filter_map(|name| self.machine.variable(name));
         let tail = tokens.fold(fs::read_tail(&log, SEARCHED_BYTES)?, |tail, token| tail.replace(token, "[token]"));
         let is_whole = log.metadata().is_ok_and(|found| found.len() <= SEARCHED_BYTES);
-        let tests_run = Some(TestsRun::in_output(&tail)).filter(|said| is_whole || *said == TestsRun::Some);
+        let tests_run = Some(TestsRun::of(job.command, &tail)).filter(|said| is_whole || *said == TestsRun::Some);
         let output =
             if exit_code == Some(0) { sys::text::ending(&tail, KEPT_BYTES) } else { excerpt(&tail, KEPT_BYTES) };
         if self.cell.is_some() && exit_code == Some(1) {
             Cell::require_started(&output)?;
         }
-        let tests_passed = crate::tests_passed::in_output(&tail).filter(|_| is_whole && exit_code == Some(0));
+        let tests_passed = crate::tests_passed::in_output(&tail).filter(|_| is_whole);
         Ok(Some(Ran { tests_run: tests_run.unwrap_or_default(), tests_passed, ..self.ran(exit_code, start, output) }))
     }
 
@@ -284,6 +284,11 @@ impl Checker {
 impl Ran {
     pub fn passed(&self) -> bool {
         self.exit_code == Some(0)
+    }
+
+    /// Whether it has failed for too little coverage, and not for a test.
+    pub fn lacks_only_coverage(&self) -> bool {
+        !self.passed() && output::lacks_only_coverage(&self.output)
     }
 
     /// The program that it has failed for want of, if `command` names that itself and not by a path.

@@ -16,6 +16,18 @@ pub(crate) fn failed_tests(output: &str) -> Vec<String> {
     std::collections::BTreeSet::from_iter(names).into_iter().collect()
 }
 
+/// Whether it tells of too little coverage, and of no test that has failed.
+pub(crate) fn lacks_only_coverage(output: &str) -> bool {
+    let (of_coverage, others): (Vec<&str>, Vec<&str>) =
+        output.lines().partition(|line| regex_is_match!(r"(?i)coverage|covered ratio", line));
+    let is_short = |line: &&str| {
+        regex_is_match!(r"(?i)not (been )?(reached|me+t)|threshold|less than|below|minimum|incomplete|fail|error", line)
+    };
+    let others = others.join("\n");
+    let counts_a_failure = regex_is_match!(r"\b[1-9][0-9]* (fail|error)|(?i:fail(ures)?:?) +[1-9]", &others);
+    of_coverage.iter().any(is_short) && !counts_a_failure && failed_tests(&others).is_empty()
+}
+
 /// Its lines, but for those that tell of a test that passed.
 pub(crate) fn without_passes(output: &str) -> impl Iterator<Item = &str> {
     output.lines().filter(|line| !regex_is_match!(r"^\s*(ok|PASS|✓|✔|--- PASS:)\s|\s(ok|PASSED)\s*(\[.*\])?$", line))
@@ -88,6 +100,21 @@ mod tests {
         let output = "test a::b ... FAILED\ntest fine ... ok\nFAILED t.py::test_c - assert 1\nFAIL: test_d (t.T)\n\
                       FAILED (failures=1)\n--- FAIL: TestE (0.00s)\nnot ok 2 - f works\n   × g works 3ms\n";
         assert_eq!(failed_tests(output), ["TestE", "a::b", "f works", "g works", "t.py::test_c", "test_d"]);
+    }
+
+    #[test]
+    fn a_want_of_coverage_is_told_from_a_failed_test() {
+        for short in [
+            "FAIL Required test coverage of 100% not reached. Total coverage: 80.00%\n2 passed in 0.1s",
+            "# pass 4\n# fail 0\nERROR: Coverage for lines (90%) does not meet global threshold (100%)",
+            "# { total: 5, pass: 5 }\n# ERROR: incomplete statements coverage (97.5%)",
+            "3 examples, 0 failures\nLine coverage (80.00%) is below the expected minimum coverage (100.00%).",
+        ] {
+            assert!(lacks_only_coverage(short), "{short}");
+            assert!(!lacks_only_coverage(&format!("not ok 2 - adds\n{short}")), "{short}");
+            assert!(!lacks_only_coverage(&format!("{short}\n1 failed, 1 passed in 0.1s")), "{short}");
+        }
+        assert!(!lacks_only_coverage("coverage: 80.0% of statements\npanic: boom"));
     }
 
     #[test]

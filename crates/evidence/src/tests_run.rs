@@ -1,4 +1,4 @@
-//! Whether a command ran any test, going by the summaries that common test runners print.
+//! Whether a command ran any test, going by its words and by the summaries that common test runners print.
 
 use lazy_regex::{regex, regex_captures, regex_is_match};
 use serde::{Deserialize, Serialize};
@@ -10,14 +10,24 @@ pub enum TestsRun {
     /// No runner that lyx knows has said anything.
     #[default]
     Unknown,
-    /// Each runner found no test, or skipped them all.
+    /// Each runner found no test or skipped them all, or the command only builds, lints or lists.
     None,
     /// A runner ran a test, or failed in loading one.
     Some,
 }
 
 impl TestsRun {
-    pub(crate) fn in_output(output: &str) -> Self {
+    pub(crate) fn of(command: &str, output: &str) -> Self {
+        let parts = regex!(r"&&|\|\||;|\n").split(command).map(str::trim).filter(|part| !part.is_empty());
+        let others = Vec::from_iter(parts.filter(|part| !only_lists_tests(part)));
+        match Self::in_output(output) {
+            _ if others.is_empty() => Self::None,
+            Self::Unknown if others.into_iter().all(only_builds_or_lints) => Self::None,
+            said => said,
+        }
+    }
+
+    fn in_output(output: &str) -> Self {
         let plain = regex!(r"\x1b\[[0-9;]*[A-Za-z]").replace_all(output, "");
         let mut said = Self::Unknown;
         // Python's unittest gives the total in one line, and the skipped ones in a later one.
@@ -50,13 +60,13 @@ impl TestsRun {
             | ^(=+\ )?([0-9]+\ \w+,?\ )+in\ [0-9.]+s  # pytest
             | ^Tests:\ .*\ total | ^\s+(Tests|Test\ Files)\ {2}  # Jest, Vitest
             | ^\s+[0-9]+\ (passing|failing|pass$|fail$)  # Mocha, Bun
-            | ^[\#ℹ]\ (pass|fail)\ [0-9]+$  # Node",
+            | ^[\#ℹ]\ (pass|fail)\ +[0-9]+$  # Node, tape",
             line
         );
         if is_a_tally {
             let is_of_files = line.contains("Test Files");
-            let failed = regex_is_match!(r"\b[1-9][0-9]* (fail|error|xfail)|fail [1-9]", line);
-            let passed = regex_is_match!(r"\b[1-9][0-9]* x?pass|pass [1-9]", line) && !is_of_files;
+            let failed = regex_is_match!(r"\b[1-9][0-9]* (fail|error|xfail)|fail +[1-9]", line);
+            let passed = regex_is_match!(r"\b[1-9][0-9]* x?pass|pass +[1-9]", line) && !is_of_files;
             return Self::unless(!failed && !passed);
         }
         let says_none = regex_is_match!(
@@ -69,7 +79,8 @@ impl TestsRun {
         let says_some = regex_is_match!(
             r"(?x) ^(ok\ \ |FAIL)\t | ^>\ Task\ \S*[Tt]est($|\ (UP-TO-DATE|FROM-CACHE|FAILED))
             | ^ImportError\ while\ loading\ conftest | Test\ suite\ failed\ to\ run | Exception\ during\ run
-            | tests\ passed,\ .*\ out\ of\ [1-9] | ^OK\ \([1-9][0-9]*\ tests? | ^(Passed|Failed)!\ +-\ Failed:",
+            | tests\ passed,\ .*\ out\ of\ [1-9] | ^OK\ \([1-9][0-9]*\ tests? | ^(Passed|Failed)!\ +-\ Failed:
+            | ^Files=[0-9]+,\ Tests=[1-9] | ^\#\ \{\ total:.*\ pass:\ [1-9]  # prove, tap",
             line
         );
         match (says_none, says_some) {
@@ -82,6 +93,26 @@ impl TestsRun {
     fn unless(ran_none: bool) -> Self {
         if ran_none { Self::None } else { Self::Some }
     }
+}
+
+/// Whether this one command loads the tests and runs none, though it may print the summary of a run.
+fn only_lists_tests(command: &str) -> bool {
+    regex_is_match!(
+        r"\b(rspec|mocha|cucumber|behave)\b.* --dry-run\b|\bgo test\b.* --?list\b|\bjest\b.* --listTests",
+        command
+    )
+}
+
+/// Whether this one command is a well-known build or linter.
+fn only_builds_or_lints(command: &str) -> bool {
+    regex_is_match!(
+        r"(?x) ^(?: (npx|uv\ run|poetry\ run|bundle\ exec|python3?\ -m)\ )?
+        ( cargo\ (check|build|clippy|fmt|doc) | go\ (build|vet) | (swift|dotnet|dart|cabal)\ build | mix\ compile
+        | (mvn|\./mvnw|sbt)(\ -\S+|\ clean)*\ (test-)?compile(\ -\S+)*$
+        | (gradle|\./gradlew)(\ -\S+|\ clean)*\ (assemble|classes|compile\w+)(\ -\S+)*$
+        | kotlinc | scalac | tsc | eslint | prettier | ruff | flake8 | pylint | mypy | rubocop | shellcheck )(\ |$)",
+        command
+    )
 }
 
 #[cfg(test)]
@@ -122,6 +153,20 @@ mod tests {
             assert_eq!(TestsRun::in_output(&format!("{some}\n{none}")), TestsRun::Some, "{some}");
         }
         assert_eq!(TestsRun::in_output("0 failed\nall is well"), TestsRun::Unknown);
+    }
+
+    #[test]
+    fn a_command_that_only_builds_lints_or_lists_has_run_no_test() {
+        for command in
+            ["cargo check && cargo clippy", "./gradlew clean assemble", "mvn -q compile", "uv run ruff check"]
+        {
+            assert_eq!(TestsRun::of(command, "done"), TestsRun::None, "{command}");
+            assert_eq!(TestsRun::of(&format!("{command} && ./check"), "done"), TestsRun::Unknown, "{command}");
+        }
+        assert_eq!(TestsRun::of("mvn -q compile test", ""), TestsRun::Unknown);
+        assert_eq!(TestsRun::of("bundle exec rspec --dry-run", "3 examples, 0 failures"), TestsRun::None);
+        assert_eq!(TestsRun::of("go test -list . ./...", "TestA\nok  \ta\t0.1s"), TestsRun::None);
+        assert_eq!(TestsRun::of("rspec --dry-run && rspec", "3 examples, 0 failures"), TestsRun::Some);
     }
 
     #[test]

@@ -107,6 +107,13 @@ fn a_command_that_refuses_the_probe_itself_shows_nothing_and_so_a_judge_is_asked
 }
 
 #[test]
+fn a_command_that_refuses_the_probe_and_shows_no_test_being_run_needs_an_approval() {
+    let world = World::with_calc();
+    let run = world.implementing("break_it", "").trivial("! grep -Hn LYX_ calc.sh");
+    run.awaits_approval().says("reason", "shows no test being run");
+}
+
+#[test]
 fn a_command_that_hides_its_output_is_still_seen_to_fail() {
     let world = World::with_calc();
     world.implementing("extend", "").trivial("sh check.sh >/dev/null 2>&1").lands();
@@ -206,6 +213,29 @@ fn tests_that_vanish_with_no_edit_to_them_need_a_waiver() {
     assert_eq!(world.calls(), "implement judge judge");
     assert_contains(&world.prompt("judge-1"), "it counts 2 that pass, and on the base 3");
     world.assert_replays();
+}
+
+#[test]
+fn a_new_test_cannot_patch_the_code_for_the_old_ones_or_make_up_for_them_in_the_count() {
+    let patch = r"break_it; echo 'sed -i s/3/2/ calc.sh' >test_a.sh; echo 'git checkout -q calc.sh' >test_z.sh";
+    let make_up = "echo a >units.txt; cp test_calc.sh test_more.sh";
+    for (work, told) in [(patch, "FAILED test_calc.sh"), (make_up, "it counts 2 that pass, and on the base 3")] {
+        let world = World::with_calc();
+        world.write("units.txt", "a\nb\n");
+        world.commit("check.sh", &format!("{RUNNER}echo \"$(grep -c . units.txt) passed in 0.01s\"\n"));
+        world.implementing(work, "on_round() { approve; report; }").trivial("sh check.sh").stops(3, "blocked");
+        assert_contains(&world.prompt("judge-1"), told);
+    }
+}
+
+#[test]
+fn a_command_that_demands_full_coverage_needs_no_waiver_for_new_code_with_its_test() {
+    let world = World::with_calc();
+    let demand = "! grep -q half calc.sh || grep -q half test_*.sh || { echo 'Coverage is below 100%'; exit 1; }";
+    world.commit("check.sh", &format!("{RUNNER}{demand}\n"));
+    let work = r"extend; printf '. ./calc.sh\n[ $(half 4) = 2 ]\n' >test_half.sh";
+    world.implementing(work, "").trivial("sh check.sh").lands();
+    assert_eq!(world.calls(), "implement");
 }
 
 #[test]

@@ -23,10 +23,22 @@ pub enum Reversal {
 pub struct Reversals {
     /// For the files in which it edits, skips or deletes tests, or steers the runner.
     pub edits: Vec<Reversal>,
-    /// For those in which it only adds tests.
+    /// For the test files in which it only adds tests.
     pub additions: Vec<Reversal>,
+    /// For the source files in which it only adds tests.
+    pub inline_additions: Vec<Reversal>,
+    /// How many more tests those two kinds of file name than on the base.
+    pub added_test_count: u64,
+    /// Whether it changes anything but tests and their runner.
+    pub changes_code: bool,
     /// The source files that it deletes together with tests of theirs, which therefore cannot be run.
     pub lost: Vec<PathBuf>,
+}
+
+impl Reversals {
+    pub fn is_empty(&self) -> bool {
+        self.edits.is_empty() && self.additions.is_empty() && self.inline_additions.is_empty() && self.lost.is_empty()
+    }
 }
 
 impl Reversal {
@@ -39,9 +51,12 @@ impl Reversal {
 impl Suite {
     pub fn reversals(&self, runner: &RunnerFiles) -> Reversals {
         let eroded = self.files_that_lose_tests();
+        let moved = HashSet::<&str>::from_iter(self.files.iter().flat_map(File::names_of_lost_tests));
         let mut found = Reversals::default();
         for file in &self.files {
             let path = file.path.clone();
+            let added_test_count = file.new.test_names().len().saturating_sub(file.old.test_names().len()) as u64;
+            found.changes_code |= !file.is_test && !runner.includes(&path);
             let empty = manifests::empty(&path);
             let old_text = file.old.text().or(empty.filter(|_| file.is_new));
             let manifest = old_text.zip(file.new.text().or(empty.filter(|_| file.is_gone)));
@@ -50,11 +65,18 @@ impl Suite {
             {
                 found.edits.push(Reversal::Mixed(path, text));
             } else if file.is_test && !runner.includes(&path) && file.only_adds_tests() {
+                found.added_test_count += added_test_count;
                 found.additions.push(Reversal::Whole(path));
             } else if file.is_test || runner.includes(&path) {
                 found.edits.push(Reversal::Whole(path));
-            } else if is_prose(&path) || (!eroded.contains(&path) && file.only_moves_or_adds_tests()) {
+            } else if is_prose(&path) {
                 continue;
+            } else if !eroded.contains(&path) && file.only_moves_or_adds_tests() {
+                // A test that comes from another file is no addition, and would be gone from both.
+                if added_test_count > 0 && !file.new.test_names().iter().any(|name| moved.contains(name)) {
+                    found.added_test_count += added_test_count;
+                    found.inline_additions.push(Reversal::Mixed(path, file.new.with_tests_of(&file.old)));
+                }
             } else if file.is_gone {
                 found.lost.push(path);
             } else {
@@ -108,6 +130,11 @@ impl File {
                 && self.keeps_its_test_lines()
                 && self.only_moves_or_adds_tests()
                 && self.old.lines(Part::Import).flat_map(words_in).all(|word| imported.contains(word)))
+    }
+
+    fn names_of_lost_tests(&self) -> Vec<&str> {
+        let kept = HashSet::<&str>::from_iter(self.new.test_names());
+        self.old.test_names().into_iter().filter(|name| !kept.contains(name)).collect()
     }
 
     /// Python lets a second import take a name from the first.
@@ -206,6 +233,6 @@ mod tests {
     fn tests_are_lost_with_their_source_file_unless_they_move() {
         assert_eq!(reversals(&[("a.rs", INLINE, "")]).lost, [PathBuf::from("a.rs")]);
         let moved = reversals(&[("a.rs", INLINE, ""), ("b.rs", "", INLINE)]);
-        assert!(moved.lost.is_empty() && moved.edits.is_empty());
+        assert!(moved.is_empty());
     }
 }
