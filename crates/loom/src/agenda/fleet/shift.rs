@@ -147,8 +147,9 @@ impl Shift<'_> {
         if pair.require_standing().is_err_and(|error| error.code == Code::SlugTaken) {
             removal::remove(pair, true, Pass::Real)?;
         }
+        // One that has stopped at a faulty base starts from the parent again too.
         if let Some((parent, remote)) = flags_of(entry).over(orders.flags.clone()).base.zip(remotes.warp.as_ref())
-            && !pair.exists()?
+            && (!pair.exists()? || crate::Status::read(pair).is_ok_and(|status| status.affects_other_tasks))
         {
             landing::follow_the_remote(hub, &Branch::new(parent), remote)?;
         }
