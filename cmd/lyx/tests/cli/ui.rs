@@ -47,7 +47,7 @@ impl Ui {
     }
 
     fn get(&self, path: &str) -> Answer {
-        self.ask(&format!("GET {path}"), &self.headers()[..1], "")
+        self.ask(&format!("GET {path}"), &self.headers(), "")
     }
 
     fn headers(&self) -> [String; 3] {
@@ -95,7 +95,7 @@ fn a_request_without_the_secret_or_from_another_origin_or_host_changes_nothing()
     assert_eq!(ui.ask(&format!("GET /api{TASK}/deeds"), &ui.headers(), &ui.approval().to_string()).code, 405);
     for (host, code) in [("example.com", 403), ("127.0.0.1.example.com", 403), ("", 403), ("LOCALHOST:1", 200)] {
         assert_eq!(
-            ["GET /", "GET /api/"].map(|it| ui.ask(it, &[format!("Host: {host}")], "").code),
+            ["GET /", "GET /api/"].map(|it| ui.ask(it, &[format!("Host: {host}"), ui.headers()[2].clone()], "").code),
             [code; 2],
             "{host}"
         );
@@ -106,6 +106,21 @@ fn a_request_without_the_secret_or_from_another_origin_or_host_changes_nothing()
     assert_eq!(ui.get(&format!("/api{TASK}")).text("offers"), "reject\nresume");
     assert_eq!(ui.act(&json!({ "deed": "resume" })).code, 200);
     world.await_state("done").lands();
+}
+
+#[test]
+fn nothing_is_shown_without_the_secret_in_the_address_or_a_header() {
+    let (_world, ui) = awaiting();
+    let [host, ..] = ui.headers();
+    let get = |path: &str| ui.ask(&format!("GET {path}"), std::slice::from_ref(&host), "");
+    for path in ["/", "/api/", TASK, "/api/tasks/add-numbers/diff", "/tasks/no-such", "/report", "/records"] {
+        for query in [String::new(), "?secret=".to_owned(), format!("?secret={}0", ui.secret)] {
+            let answer = get(&format!("{path}{query}"));
+            assert!(answer.code == 403 && !answer.stdout.contains("numbers"), "{path}{query}: {}", answer.stdout);
+        }
+    }
+    assert_contains(&get(&format!("/?secret={}", ui.secret)).stdout, "add-numbers");
+    assert_eq!(get("/live.js").code, 200);
 }
 
 #[test]

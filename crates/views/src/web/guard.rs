@@ -15,6 +15,8 @@ use super::{Site, routes};
 /// Any port goes with them, so that a tunnel can reach the server.
 const OWN_HOSTS: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
 
+const WHOLE_ADDRESS: &str = "open the whole address that `lyx ui` printed";
+
 const HEADERS: [(&str, &str); 6] = [
     (
         "content-security-policy",
@@ -31,6 +33,9 @@ const HEADERS: [(&str, &str); 6] = [
 pub(super) async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
     let mut response = match admit(&request, &site.secret) {
         Ok(()) => next.run(request).await,
+        Err(error) if request.method() == Method::GET && !request.uri().path().starts_with("/api") => {
+            routes::refusal(&error)
+        }
         Err(error) => routes::json(Err::<(), _>(error)),
     };
     let pair = |(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value));
@@ -47,18 +52,18 @@ fn admit(request: &Request, secret: &str) -> Result<()> {
     if !host.parse::<Authority>().is_ok_and(|it| OWN_HOSTS.contains(&it.host().to_lowercase().as_str())) {
         return refuse("this server answers only as 127.0.0.1 or localhost", "open the address that `lyx ui` printed");
     }
+    let is_the_secret = |given: &str| bool::from(given.as_bytes().ct_eq(secret.as_bytes()));
+    let has_the_secret = is_the_secret(field(header::AUTHORIZATION).strip_prefix("Bearer ").unwrap_or_default());
     if [Method::GET, Method::HEAD].contains(request.method()) {
-        return Ok(());
+        let mut in_the_address =
+            request.uri().query().unwrap_or_default().split('&').filter_map(|it| it.strip_prefix("secret="));
+        if has_the_secret || in_the_address.any(is_the_secret) || routes::is_an_asset(request.uri().path()) {
+            return Ok(());
+        }
+        return refuse("nothing is shown: the secret is missing or wrong", WHOLE_ADDRESS);
     }
     if !field(header::ORIGIN).eq_ignore_ascii_case(&format!("http://{host}")) {
         return refuse("nothing is done: the request is from another origin", "act from this server's own pages");
     }
-    let given = field(header::AUTHORIZATION).strip_prefix("Bearer ").unwrap_or_default();
-    if !bool::from(given.as_bytes().ct_eq(secret.as_bytes())) {
-        return refuse(
-            "nothing is done: the secret is missing or wrong",
-            "open the whole address that `lyx ui` printed",
-        );
-    }
-    Ok(())
+    if has_the_secret { Ok(()) } else { refuse("nothing is done: the secret is missing or wrong", WHOLE_ADDRESS) }
 }

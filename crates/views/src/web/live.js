@@ -1,5 +1,5 @@
 // @ts-check
-// Keeps the page as the server would draw it now, and sends the forms of deeds. Pages can be read without it.
+// Keeps the page as the server would draw it now, and sends the forms of deeds. It also carries the secret from page to page.
 
 const content = /** @type {HTMLElement} */ (document.getElementById("content"));
 const offline = /** @type {HTMLElement} */ (document.getElementById("offline"));
@@ -7,16 +7,47 @@ const said = /** @type {HTMLElement} */ (document.getElementById("said"));
 let knownTag = "";
 let lastRequest = 0;
 
-/** Moves the secret from the address into this origin's storage. A cookie would go to other ports too. */
+/**
+ * An address of this server's, with the secret that this browser has.
+ * @param {string} address
+ */
+function withSecret(address) {
+  const whole = new URL(address);
+  whole.searchParams.set("secret", localStorage.getItem("secret") ?? "");
+  return whole;
+}
+
+/**
+ * Moves the secret from the address into this origin's storage. A cookie would go to other ports too. So a link or a
+ * reload comes without it, is refused, and is followed again with it.
+ */
 function takeSecret() {
   const address = new URL(location.href);
   const secret = address.searchParams.get("secret");
-  if (secret) {
+  if (document.getElementById("locked")) {
+    if (secret === null && localStorage.getItem("secret")) location.replace(withSecret(location.href));
+  } else if (secret) {
     localStorage.setItem("secret", secret);
     address.searchParams.delete("secret");
     history.replaceState(null, "", address);
   }
   document.body.classList.toggle("has-secret", localStorage.getItem("secret") !== null);
+}
+
+/**
+ * Spares a plain click on a link that refusal.
+ * @param {MouseEvent} event
+ */
+function followLink(event) {
+  const link = event.target instanceof Element ? event.target.closest("a") : null;
+  const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
+  if (!link || !isPlain || link.origin !== location.origin || link.getAttribute("href")?.startsWith("#")) return;
+  event.preventDefault();
+  location.assign(withSecret(link.href));
+}
+
+function authorization() {
+  return { Authorization: `Bearer ${localStorage.getItem("secret")}` };
 }
 
 /** @param {Node} node */
@@ -62,11 +93,11 @@ function morph(shown, fresh) {
 async function refresh() {
   const request = ++lastRequest;
   try {
-    const response = await fetch(location.href, { headers: { "If-None-Match": knownTag } });
+    const response = await fetch(location.href, { headers: { ...authorization(), "If-None-Match": knownTag } });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const fresh = page.getElementById("content");
     // A passing fault must not take the forms away.
-    const isFault = response.status > 404;
+    const isFault = response.status === 403 || response.status > 404;
     offline.hidden = !isFault;
     if (isFault || !fresh || request !== lastRequest) return;
     knownTag = response.headers.get("ETag") ?? "";
@@ -90,7 +121,7 @@ async function keepFresh() {
  * @returns {Promise<{ok: boolean, message?: string, error?: string, code?: string, hints?: string[]}>}
  */
 async function send(form) {
-  const headers = { Authorization: `Bearer ${localStorage.getItem("secret")}`, "Content-Type": "application/json" };
+  const headers = { ...authorization(), "Content-Type": "application/json" };
   const body = JSON.stringify(Object.fromEntries(new FormData(form)));
   try {
     return await (await fetch(form.action, { method: "POST", headers, body })).json();
@@ -119,8 +150,9 @@ async function act(event) {
 }
 
 takeSecret();
+document.addEventListener("click", followLink);
 document.addEventListener("submit", act);
 document.addEventListener("visibilitychange", refresh);
 document.addEventListener("keydown", (event) => event.key === "Escape" && said.replaceChildren());
 said.addEventListener("click", () => getSelection()?.isCollapsed && said.replaceChildren());
-setTimeout(keepFresh, 1000);
+if (!document.getElementById("locked")) setTimeout(keepFresh, 1000);

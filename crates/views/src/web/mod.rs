@@ -65,7 +65,7 @@ impl Server {
         &self.site.secret
     }
 
-    /// Of the first page or a task's, with the secret, which lets its holder act.
+    /// Of the first page or a task's, with the secret, which lets its holder read and act.
     pub fn url(&self, task: Option<&Slug>) -> String {
         let path = task.map(|task| format!("tasks/{task}")).unwrap_or_default();
         format!("http://{}/{path}?secret={}", self.address, self.site.secret)

@@ -142,6 +142,18 @@ fn failure(error: &Error) -> Response {
     (status_of(error), typed("text/html", chrome::failure(error).html())).into_response()
 }
 
+/// The page for a request that is refused. `live.js` asks again with the secret, if this browser has that.
+pub(super) fn refusal(error: &Error) -> Response {
+    let page = chrome::failure(error);
+    let page = Page { content: maud::html! { div #locked { (page.content) } }, ..page };
+    (status_of(error), typed("text/html", page.html())).into_response()
+}
+
+/// Whether `path` is that of a file which is the same for every hub.
+pub(super) fn is_an_asset(path: &str) -> bool {
+    ASSETS.iter().any(|(known, ..)| *known == path)
+}
+
 fn unless_known(page: String, headers: &HeaderMap) -> Response {
     let tag = format!("\"{}\"", sys::text::digest([&page]));
     if headers.get(header::IF_NONE_MATCH).is_some_and(|known| *known == *tag) {

@@ -76,7 +76,7 @@ fn deeds(task: &fabric::Slug, offers: &[Offer], dossier: Option<&Dossier>) -> Ma
                         (fields)
                     }
                 }
-                p.locked.aside { "To act from here, open the whole address that " code { "lyx ui" } " printed." }
+                noscript { p.aside { "To act from here, turn on JavaScript." } }
             }
         }
     }
