@@ -52,6 +52,9 @@ class ClientRig(Rig):
             "TOKEN": "invented",
         }
 
+    def folders_to_open(self) -> list[Path]:
+        return []
+
     def trust(self, *folders: Path) -> None:
         """What a user has answered in the clients' first-run dialogs."""
         for file in self.settings.values():

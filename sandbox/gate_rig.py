@@ -37,6 +37,9 @@ class GateRig(Rig):
     """The test command. With none, lyx infers it."""
     task_count = 0
 
+    def folders_to_open(self) -> list[Path]:
+        return [self.home / "agents"]
+
     def open_shop(self, shop: Shop) -> None:
         self.shop = shop
         projects.write(self.repo, shop.files)

@@ -24,6 +24,12 @@ def require_isolation() -> None:
         raise RuntimeError("suites must run under sandbox/isolate; use sandbox/run")
 
 
+def write_users_settings(home: Path, module: str, settings: Json) -> None:
+    file = home / f".config/lyx/{module}.yaml"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(settings))
+
+
 def processes_of(home: Path) -> dict[int, str]:
     """The ids and command lines of the live processes that were started with this HOME."""
     found = {}
@@ -60,6 +66,8 @@ class Rig(unittest.TestCase):
     maxDiff = None
     project = "my project"
     program = LYX
+    sandbox = os.environ["SANDBOX"]
+    """The one that lyx is to find: bubblewrap or landlock."""
 
     def setUp(self) -> None:
         require_isolation()
@@ -68,6 +76,24 @@ class Rig(unittest.TestCase):
         self.repo.mkdir()
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LANG": "C.UTF-8", "SHELL": "/bin/sh"}
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+        self.open_to_programs(*self.folders_to_open())
+        if self.sandbox == "landlock":
+            self.break_bubblewrap()
+
+    def folders_to_open(self) -> list[Path]:
+        """Where the test's agents and hooks keep their notes. The project and its hub stay read-only."""
+        return [self.home]
+
+    def open_to_programs(self, *folders: Path) -> None:
+        write_users_settings(self.home, "confinement", {"write": [str(folder) for folder in folders]})
+
+    def break_bubblewrap(self) -> None:
+        """It then fails as it does where user namespaces are forbidden."""
+        program = self.home / ".broken/bwrap"
+        program.parent.mkdir()
+        program.write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2\nexit 1\n")
+        program.chmod(0o755)
+        self.env["PATH"] = f"{program.parent}:{self.env['PATH']}"
 
     def sh(self, *words: str | Path) -> str:
         done = subprocess.run(words, cwd=self.repo, env=self.env, capture_output=True, text=True, check=False)
@@ -129,24 +155,32 @@ class Rig(unittest.TestCase):
 class ScriptedRig(Rig):
     """An empty project, and the scripted `command` agent of the cargo tests."""
 
+    @property
+    def desk(self) -> Path:
+        """The folder of the agent's script and notes."""
+        return self.home
+
+    def folders_to_open(self) -> list[Path]:
+        return [self.desk]
+
     def setUp(self) -> None:
         super().setUp()
         self.commit_project()
-        (self.home / "prompts").mkdir()
-        (self.home / "agent.sh").write_text(AGENT.read_text())
+        (self.desk / "prompts").mkdir(parents=True)
+        (self.desk / "agent.sh").write_text(AGENT.read_text())
         self.script("")
 
     def run_words(self, verify: str = IDLE_CHECK, recipe: str = "quick") -> list[str]:
-        return ["run", "Add", "--recipe", recipe, "--verify", verify, "--agent-cmd", f"sh {self.home}/agent.sh"]
+        return ["run", "Add", "--recipe", recipe, "--verify", verify, "--agent-cmd", f"sh {self.desk}/agent.sh"]
 
     def script(self, text: str) -> None:
-        (self.home / "script.sh").write_text(text)
+        (self.desk / "script.sh").write_text(text)
 
     def await_hold(self, name: str) -> None:
-        self.eventually(f"the run to reach {name}", (self.home / f"{name}.reached").exists)
+        self.eventually(f"the run to reach {name}", (self.desk / f"{name}.reached").exists)
 
     def release(self, name: str) -> None:
-        (self.home / f"{name}.go").touch()
+        (self.desk / f"{name}.go").touch()
 
     def calls(self) -> list[str]:
-        return (self.home / "calls").read_text().split()
+        return (self.desk / "calls").read_text().split()

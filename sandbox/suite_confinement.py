@@ -1,4 +1,4 @@
-"""Checks under real bubblewrap: real projects pass, and a test that reaches outside its checkout is stopped."""
+"""Checks under `confinement=required`: real projects pass, and a test that reaches outside its checkout is stopped."""
 
 import json
 import select
@@ -30,6 +30,10 @@ def marked() -> list[str]:
 
 
 class Confined(ScriptedRig):
+    @property
+    def desk(self) -> Path:
+        return self.home / "desk"
+
     def setUp(self) -> None:
         super().setUp()
         self.set("evidence", "confinement=required")
@@ -63,7 +67,7 @@ class Projects(Confined):
     def assert_fixed(self, project: projects.Project, breakage: str) -> None:
         self.commit(project.base)
         for call, files in enumerate([project.broken, project.red, project.fix], 1):
-            projects.write(self.home / f"try-{call}", files)
+            projects.write(self.desk / f"try-{call}", files)
         self.script(
             'on_implement() { cp -R "$WORLD/try-$(grep -cv judge "$WORLD/calls")/." .; report; }\n'
             "on_recover() { on_implement; }"
@@ -71,7 +75,7 @@ class Projects(Confined):
         reply = self.lyx(*self.run_words(project.verify), "--kind", "bugfix")
         self.assert_landed_confined(reply)
         self.assertEqual(self.calls(), ["implement", "implement", "implement", "judge"])
-        self.assertRegex((self.home / "prompts/implement-2").read_text(), f"not get to its assertion: .*({breakage})")
+        self.assertRegex((self.desk / "prompts/implement-2").read_text(), f"not get to its assertion: .*({breakage})")
         (red, *_) = [check for check in self.checks(reply) if check["kind"] == "red" and check["passed"]]
         self.assertRegex(red["ran"]["output"], r"AssertionError|assertion .* failed")
         landed = project.red | project.fix
@@ -121,18 +125,18 @@ class Walls(Confined):
     def test_a_write_to_a_folder_beside_the_checkout_is_stopped_until_that_is_opened(self) -> None:
         folder = self.home / "my project-hub/results"
         folder.mkdir(parents=True)
-        self.assert_opens(self.assert_write_is_stopped(folder / "out"), f"write={folder}")
+        self.assert_opens(self.assert_write_is_stopped(folder / "out"), f"write={self.desk},{folder}")
 
     def test_a_write_to_a_folder_of_the_home_is_stopped_until_that_is_opened(self) -> None:
         folder = self.home / "results"
         folder.mkdir()
-        self.assert_opens(self.assert_write_is_stopped(folder / "out"), f"write={folder}")
+        self.assert_opens(self.assert_write_is_stopped(folder / "out"), f"write={self.desk},{folder}")
 
     def test_a_write_to_the_home_is_stopped_until_that_is_opened(self) -> None:
-        self.assert_opens(self.assert_write_is_stopped(self.home / "out"), f"write={self.home}")
+        self.assert_opens(self.assert_write_is_stopped(self.home / "out"), f"write={self.desk},{self.home}")
 
     def test_a_write_to_the_prime_is_stopped_until_that_is_opened(self) -> None:
-        self.assert_opens(self.assert_write_is_stopped(self.repo / "out"), f"write={self.repo}")
+        self.assert_opens(self.assert_write_is_stopped(self.repo / "out"), f"write={self.desk},{self.repo}")
 
     def test_a_write_by_way_of_the_home_variable_stays_inside(self) -> None:
         self.assert_landed_confined(self.lyx(*self.run_words('echo out >~/out && test -s "$HOME/out"')))
@@ -142,10 +146,9 @@ class Walls(Confined):
         reply = self.assert_write_is_stopped(self.repo / ".git/hooks/out")
         self.assertEqual(self.openings(reply), [])
 
-    def test_git_can_read_but_cannot_make_a_branch(self) -> None:
-        test = "subprocess.run('git status && git log && git branch -f out', shell=True, check=True)"
-        reply = self.assert_stopped(test, lambda: bool(self.sh("git", "branch", "--list", "out")))
-        self.assertRegex(reply["findings"][0], r"(?s)Add files.*Read-only file system")
+    def test_git_works_and_its_branches_are_not_the_users(self) -> None:
+        self.assert_landed_confined(self.lyx(*self.run_words("git status && git log && git branch -f out")))
+        self.assertEqual(self.sh("git", "branch", "--list", "out"), "")
 
     def test_a_secret_in_the_home_is_hidden_until_that_is_opened(self) -> None:
         (self.home / ".token").write_text(SECRET)
@@ -242,7 +245,7 @@ class NotRoot(Confined):
         self.commit(project.base)
         self.script('afterwards() { id -u >"$WORLD/uid"; }')
         self.assert_landed_confined(self.lyx(*self.run_words(f"! touch {self.home}/out && {project.verify}")))
-        self.assertEqual((self.home / "uid").read_text(), "1234\n")
+        self.assertEqual((self.desk / "uid").read_text(), "1234\n")
         self.assertFalse((self.home / "out").exists())
 
 

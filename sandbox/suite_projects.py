@@ -137,6 +137,9 @@ def assert_imports_from_checkout(rig: Rig, package: str) -> None:
 
 
 class ScriptedAgent(Rig):
+    def folders_to_open(self) -> list[Path]:
+        return [self.home / "breaking", self.home / "sound"]
+
     def check_out(self, archive: Path, ignored: str | None = None) -> None:
         self.sh("tar", "--extract", "--strip-components=1", "--no-same-owner", "--file", archive)
         if ignored is not None:

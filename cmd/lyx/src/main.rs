@@ -31,7 +31,14 @@ fn main() -> ExitCode {
     match cli.verb {
         verbs::Verb::Internal(helper) => helper.run(),
         verbs::Verb::Public(verb) => {
-            output::finish(format, Context::new(cli.globals, format).and_then(|context| verb.run(&context)))
+            let run = |context: Context| {
+                // The demo plays a recording, which fits only the default settings.
+                if !matches!(*verb, verbs::Public::Demo) {
+                    loom::config::use_users_settings(&context.machine);
+                }
+                verb.run(&context)
+            };
+            output::finish(format, Context::new(cli.globals, format).and_then(run))
         }
     }
 }

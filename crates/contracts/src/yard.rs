@@ -3,10 +3,9 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use evidence::{Checker, Job, Ran, Site, Slot};
+use evidence::{Checker, Job, JobKind, Ran, Site, Slot};
 use git::Git;
-use sys::fs::{self, Owned};
-use sys::{Code, Error, Interrupt, Machine, Result};
+use sys::{Code, Error, Interrupt, Machine, Result, fs, temporary};
 
 /// Of a runner's report, in bytes.
 const REPORT_LIMIT: u64 = 64 << 20;
@@ -24,15 +23,15 @@ pub struct Ground<'a> {
 pub(crate) struct Yard<'a> {
     ground: Ground<'a>,
     pub machine: &'a Machine,
-    folder: PathBuf,
+    folder: temporary::TempDir,
     checker: Checker,
     slot: OnceCell<Slot>,
 }
 
 impl<'a> Yard<'a> {
     pub fn new(ground: Ground<'a>, machine: &'a Machine) -> Result<Self> {
-        let folder = Machine::private_path(sys::process::unique_name().as_ref(), "verify")?;
-        Ok(Self { checker: ground.checker.sharing(&folder), ground, machine, folder, slot: OnceCell::new() })
+        let folder = temporary::folder()?;
+        Ok(Self { checker: ground.checker.sharing(folder.path()), ground, machine, folder, slot: OnceCell::new() })
     }
 
     pub fn top(&self) -> &Path {
@@ -55,7 +54,7 @@ impl<'a> Yard<'a> {
 
     /// A new, empty folder that a confined command can write too.
     pub fn room(&self) -> Result<PathBuf> {
-        let room = self.folder.join(sys::process::unique_name());
+        let room = self.folder.path().join(sys::process::unique_name());
         fs::make_folder(&room).map(|()| room)
     }
 
@@ -80,14 +79,8 @@ impl<'a> Yard<'a> {
     fn run_in(&self, slot: &Slot, script: &str, root: &str) -> Result<Ran> {
         let file = put(&self.room()?, "run.sh", script)?;
         let (command, folder) = (&format!(". {}", quoted(&file)), &self.top().join(root));
-        let job = Job { command, checkout: self.git(), folder, site: Site::Task, sets_up: false };
+        let job = Job { command, checkout: self.git(), folder, site: Site::Task, kind: JobKind::Check };
         self.checker.run_bare(job, slot, self.ground.interrupt)?.ok_or_else(stopped)
-    }
-}
-
-impl Drop for Yard<'_> {
-    fn drop(&mut self) {
-        let _ = self.folder.parent().map(|private| Owned(private).delete(&self.folder));
     }
 }
 

@@ -4,21 +4,19 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use confine::{Boundary, Enclosure, Guest, Level, Request, Secrets, Workplace};
 use environment::{Environment, Project};
 use git::Git;
-use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::{Error, Interrupt, Lock, Machine, Result, Waited, fs, guard, process};
 
-use crate::confine::{Applied, Cell, Confinement, Openings};
 use crate::excerpt::excerpt;
-use crate::{Site, TestsRun, output, toolchain};
+use crate::{Flake, Ran, Site, TestsRun, output, toolchain};
 
 /// How much of the end of a check's output is searched for its failures, and for the tests that it ran.
 const SEARCHED_BYTES: u64 = 2 << 20;
-/// How much of a check's output is kept in the record, and how much of that an agent is told.
+/// How much of a check's output is kept in the record.
 const KEPT_BYTES: usize = 12 << 10;
-const TOLD_BYTES: usize = 6 << 10;
 const SLOT_TICK: Duration = Duration::from_millis(50);
 /// A set-up command installs packages. These keep it from also installing git hooks, which all checkouts share.
 const NO_HOOK_INSTALLS: [(&str, &str); 3] =
@@ -29,15 +27,20 @@ const NO_HOOK_INSTALLS: [(&str, &str); 3] =
 pub struct Conditions {
     /// How many may run at once; `None` for any number.
     pub slots: Option<u32>,
-    pub confinement: Confinement,
-    pub openings: Openings,
+    pub sandbox: confine::Settings,
 }
 
+/// Runs the commands of one task, or of one verb.
 #[derive(Clone)]
 pub struct Checker {
     machine: Machine,
-    conditions: Conditions,
-    cell: Option<Cell>,
+    /// How many may run at once; `None` for any number.
+    slots: Option<u32>,
+    boundary: Boundary,
+    /// The folders outside the checkout that its commands may write.
+    shared: Vec<PathBuf>,
+    /// What is taken out of a command's output.
+    pub secrets: Secrets,
     /// The task's slug.
     pub task: String,
     pub timeout: Duration,
@@ -55,8 +58,17 @@ pub struct Job<'a> {
     /// Where in the checkout it runs.
     pub folder: &'a Path,
     pub site: Site,
-    /// Whether it is the set-up command, which may need the network.
-    pub sets_up: bool,
+    pub kind: JobKind,
+}
+
+/// What a command is for, which decides what is open to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum JobKind {
+    Check,
+    /// A set-up command, on manifests that the task has changed.
+    SetUp,
+    /// One on the base's manifests and lock files, which may log in to the package registries.
+    SetUpOfTheBase,
 }
 
 /// The leave to run one check. No other in the hub has its number meanwhile.
@@ -72,46 +84,21 @@ impl Slot {
     }
 }
 
-/// One run of a command.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ran {
-    /// `None` if it was ended at its deadline.
-    pub exit_code: Option<i32>,
-    pub seconds: f64,
-    pub confinement: Applied,
-    /// What was open to a confined command, and its limits.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub openings: Option<Openings>,
-    /// A hash of what it ran with. A pass counts again only with the same.
-    #[serde(default)]
-    pub toolchain: String,
-    /// Set if it passed only when it was run again.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub flaky: Option<Flake>,
-    #[serde(default)]
-    pub tests_run: TestsRun,
-    /// How many tests its output says have passed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tests_passed: Option<u64>,
-    /// The end of its output; of a long one that failed, the failures too.
-    pub output: String,
-}
-
-/// The failure before a rerun.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Flake {
-    /// Those that its output names as failed.
-    pub tests: Vec<String>,
-    pub output: String,
-}
-
 impl Checker {
     /// Fails if confinement is required and cannot be had.
-    pub fn new(machine: &Machine, conditions: &Conditions, timeout: Duration, scratch: &Path) -> Result<Self> {
+    pub fn new(
+        machine: &Machine,
+        conditions: &Conditions,
+        workplace: Workplace,
+        timeout: Duration,
+        scratch: &Path,
+    ) -> Result<Self> {
         Ok(Self {
-            cell: conditions.confinement.cell(machine, &conditions.openings)?,
+            boundary: Boundary::new(machine, &conditions.sandbox, workplace)?,
             machine: machine.clone(),
-            conditions: conditions.clone(),
+            slots: conditions.slots,
+            shared: Vec::new(),
+            secrets: Secrets::of(machine, []),
             task: String::new(),
             timeout,
             scratch: scratch.to_owned(),
@@ -122,6 +109,10 @@ impl Checker {
 
     pub fn machine(&self) -> &Machine {
         &self.machine
+    }
+
+    pub fn boundary(&self) -> &Boundary {
+        &self.boundary
     }
 
     /// What a command needs in order to see the code in `checkout`, and not the user's.
@@ -139,7 +130,7 @@ impl Checker {
     #[must_use]
     pub fn sharing(&self, folder: &Path) -> Self {
         let mut checker = self.clone();
-        checker.cell.iter_mut().for_each(|cell| cell.openings.write.push(folder.to_string_lossy().into_owned()));
+        checker.shared.push(folder.to_owned());
         checker
     }
 
@@ -147,7 +138,7 @@ impl Checker {
     pub fn slot<E: From<Error>>(&self, mut idle: impl FnMut() -> Result<(), E>) -> Result<Slot, E> {
         let mut is_announced = false;
         loop {
-            for number in 1..=self.conditions.slots.unwrap_or(u32::MAX) {
+            for number in 1..=self.slots.unwrap_or(u32::MAX) {
                 if let Some(lock) = Lock::try_take(&self.locks.join(format!("_slot-{number}.lock")))? {
                     return Ok(Slot { number, _lock: Some(lock) });
                 }
@@ -196,8 +187,8 @@ impl Checker {
     /// The record of a check that has just ended.
     pub fn ran(&self, exit_code: Option<i32>, start: Instant, output: String) -> Ran {
         let seconds = start.elapsed().as_millis() as f64 / 1000.0;
-        let openings = self.cell.as_ref().map(|cell| cell.openings.clone());
-        let confinement = if self.cell.is_some() { Applied::Bubblewrap } else { Applied::None };
+        let openings = self.boundary.openings_of_checks();
+        let confinement = self.boundary.level();
         let tests_run = TestsRun::Unknown;
         Ran {
             exit_code,
@@ -222,33 +213,32 @@ impl Checker {
         let log = self.log();
         let environment = self.environment(job.checkout)?;
         let shell = ["sh", "-c", "--", &environment.translate(job.command)].map(OsString::from);
-        let mut command = match &self.cell {
-            Some(cell) => cell.guard(job, &shell, &environment, &self.scratch, &log)?,
-            None => guard::command(&self.machine, &shell, &log, None),
-        };
-        let opened = &self.conditions.openings.variables;
-        self.machine.pass_on(&mut command, opened.iter().map(String::as_str));
-        let mut variables = environment.variables;
-        variables.retain(|name| self.cell.as_ref().is_none_or(|cell| cell.passes_on(name)));
-        variables.apply_to(&mut command);
+        let enclosure = self.enclose(job.guest(), job, &environment)?;
+        let words = [&enclosure.launcher.prefix[..], &shell].concat();
+        // Through the guard's own environment, no value stands on a command line.
+        let mut command = guard::command(&self.machine, &words, &log, enclosure.limit);
+        enclosure.launcher.variables.apply_to(&mut command);
         command.current_dir(job.folder).env("LYX_TASK", &self.task).env("LYX_SLOT", slot.number.to_string());
         // Test runners that would otherwise wait for changes run once when they see this.
-        command.env("CI", "true").envs(NO_HOOK_INSTALLS.into_iter().filter(|_| job.sets_up));
+        command.env("CI", "true").envs(NO_HOOK_INSTALLS.into_iter().filter(|_| job.kind != JobKind::Check));
 
         let start = Instant::now();
-        let exit_code = match guard::run(command, &log, self.timeout, interrupt)? {
+        let waited = guard::run(command, &log, self.timeout, interrupt);
+        enclosure.discard()?;
+        let exit_code = match waited? {
             Waited::Finished(code) => Some(code),
             Waited::TimedOut => None,
             Waited::Stopped => return Ok(None),
         };
         let tokens = process::TOKENS.iter().filter_map(|name| self.machine.variable(name));
         let tail = tokens.fold(fs::read_tail(&log, SEARCHED_BYTES)?, |tail, token| tail.replace(token, "[token]"));
+        let tail = self.secrets.redact(&tail);
         let is_whole = log.metadata().is_ok_and(|found| found.len() <= SEARCHED_BYTES);
         let tests_run = Some(TestsRun::of(job.command, &tail)).filter(|said| is_whole || *said == TestsRun::Some);
         let output =
             if exit_code == Some(0) { sys::text::ending(&tail, KEPT_BYTES) } else { excerpt(&tail, KEPT_BYTES) };
-        if self.cell.is_some() && exit_code == Some(1) {
-            Cell::require_started(&output)?;
+        if self.boundary.level() != Level::None && exit_code == Some(1) {
+            confine::failure_to_start(&output).map_or(Ok(()), Err)?;
         }
         let tests_passed = crate::tests_passed::in_output(&tail).filter(|_| is_whole);
         Ok(Some(Ran { tests_run: tests_run.unwrap_or_default(), tests_passed, ..self.ran(exit_code, start, output) }))
@@ -260,14 +250,47 @@ impl Checker {
         sys::text::digest([toolchain::of(&self.machine, job), self.walls(), setup.unwrap_or_default()])
     }
 
-    /// Describes the confinement; empty for none.
+    /// Describes the confinement, if that is so narrow that a pass outside it does not count inside.
     pub fn walls(&self) -> String {
-        self.cell.as_ref().map(|cell| serde_json::json!(cell.openings).to_string()).unwrap_or_default()
+        let openings = self.boundary.openings_of_checks().filter(|_| self.boundary.has_strict_checks());
+        openings.map(|openings| serde_json::json!(openings).to_string()).unwrap_or_default()
     }
 
-    /// What to open, for a confined command that has failed.
-    pub fn advice(&self, failure: &str, checkout: &Git) -> Vec<String> {
-        self.cell.as_ref().map(|cell| cell.advice(failure, checkout)).unwrap_or_default()
+    /// What to open, for a job that has failed in its sandbox with these words.
+    pub fn advice(&self, job: Job<'_>, failure: &str) -> Result<Vec<String>> {
+        let environment = self.environment(job.checkout)?;
+        Ok(self.with_request(job.guest(), job, &environment, |it| self.boundary.advice(&self.machine, it, failure)))
+    }
+
+    /// An enclosure in which git can run the hooks of `checkout`. They see its code as a check does.
+    pub fn enclose_hooks(&self, checkout: &Git) -> Result<Enclosure> {
+        let job = Job { command: "", checkout, folder: checkout.folder(), site: Site::Task, kind: JobKind::Check };
+        self.enclose(Guest::Hook, job, &self.environment(checkout)?)
+    }
+
+    fn enclose(&self, guest: Guest, job: Job<'_>, environment: &Environment) -> Result<Enclosure> {
+        let enclosure = self.with_request(guest, job, environment, |it| self.boundary.enclose(&self.machine, it))?;
+        enclosure.switch_git().map(|()| enclosure)
+    }
+
+    fn with_request<T>(
+        &self,
+        guest: Guest,
+        job: Job<'_>,
+        environment: &Environment,
+        work: impl FnOnce(&Request<'_>) -> T,
+    ) -> T {
+        work(&Request {
+            guest,
+            checkout: job.checkout,
+            workdir: job.folder,
+            command: job.command,
+            variables: &environment.variables,
+            read: &Vec::from_iter(environment.borrowed().map(Path::to_owned)),
+            write: &[&environment.written[..], &self.shared].concat(),
+            // One for each site, so that what a check leaves there cannot fake a pass at the landing.
+            home: &self.scratch.join("homes").join(<&str>::from(job.site).to_lowercase()),
+        })
     }
 
     /// When the latest check ended, even if its driver did not live to see it.
@@ -281,48 +304,12 @@ impl Checker {
     }
 }
 
-impl Ran {
-    pub fn passed(&self) -> bool {
-        self.exit_code == Some(0)
-    }
-
-    /// Whether it has failed for too little coverage, and not for a test.
-    pub fn lacks_only_coverage(&self) -> bool {
-        !self.passed() && output::lacks_only_coverage(&self.output)
-    }
-
-    /// The program that it has failed for want of, if `command` names that itself and not by a path.
-    pub fn missing_runner(&self, command: &str) -> Option<&str> {
-        let mut words = command.split(|letter: char| letter.is_whitespace() || ";&|()".contains(letter));
-        let program = output::missing_program(&self.output).filter(|_| !self.passed())?;
-        (!program.contains(['/', '.']) && words.any(|word| word == program)).then_some(program)
-    }
-
-    /// The failure of `command`, as an agent or a person is told of it.
-    pub fn describe(&self, command: &str) -> String {
-        let how = match self.exit_code {
-            Some(code) => format!("failed with exit code {code}"),
-            None => format!("was ended after {:.0} seconds, at its time limit", self.seconds),
-        };
-        let confined = match &self.openings {
-            Some(_) => {
-                " (it ran confined: away from the network and the home folder, writing only in the checkout and /tmp)"
-            }
-            None => "",
-        };
-        match self.output.as_str() {
-            "" => format!("`{command}` {how}{confined}, and printed nothing"),
-            output => format!("`{command}` {how}{confined}. It printed:\n{}", excerpt(output, TOLD_BYTES)),
+impl Job<'_> {
+    fn guest(&self) -> Guest {
+        match self.kind {
+            JobKind::Check => Guest::Check,
+            JobKind::SetUp => Guest::SetUp { is_of_the_base: false },
+            JobKind::SetUpOfTheBase => Guest::SetUp { is_of_the_base: true },
         }
-    }
-}
-
-impl Flake {
-    pub fn describe(&self, command: &str) -> String {
-        let which = match self.tests.as_slice() {
-            [] => "a test is flaky".to_owned(),
-            tests => format!("flaky: {}", sys::text::some_of(tests)),
-        };
-        format!("`{command}` failed, and passed when it was run again; {which}")
     }
 }

@@ -3,16 +3,16 @@
 //! Evidence is filed under a hash of what it is about. When that changes, the evidence is no longer found, and so
 //! it lapses without anyone having to withdraw it.
 //!
-//! [`Stakes`] says what a change owes, and [`Policy`] who may approve it. [`Checker`] runs a command, confined or
-//! not, and [`Suite`] reads what a change does to the tests. A [`Survey`] infers a project's commands from its files.
+//! [`Stakes`] says what a change owes, and [`Policy`] who may approve it. [`Checker`] runs a command in an
+//! enclosure, and [`Suite`] reads what a change does to the tests. A [`Survey`] infers a project's commands from its files.
 
 mod approval;
 mod check;
-mod confine;
 mod excerpt;
 mod infer;
 mod output;
 mod patterns;
+mod ran;
 mod risk;
 mod suite;
 mod tests_passed;
@@ -26,11 +26,11 @@ use sys::clock::Timestamp;
 use sys::stored::Stored;
 
 pub use approval::{Approval, Policy};
-pub use check::{Checker, Conditions, Flake, Job, Ran, Slot};
-pub use confine::{Applied, Confinement, Network, Openings};
+pub use check::{Checker, Conditions, Job, JobKind, Slot};
 pub use infer::{Proposal, Survey, is_manifest};
 pub use output::missing_program;
 pub use patterns::Patterns;
+pub use ran::{Flake, Ran};
 pub use risk::{ChangeKind, Obligation, PathRules, Risk, Stakes, Testing};
 pub use suite::{Reversal, Reversals, RunnerFiles, Suite};
 pub use tests_run::TestsRun;

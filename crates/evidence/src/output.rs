@@ -33,6 +33,11 @@ pub(crate) fn without_passes(output: &str) -> impl Iterator<Item = &str> {
     output.lines().filter(|line| !regex_is_match!(r"^\s*(ok|PASS|✓|✔|--- PASS:)\s|\s(ok|PASSED)\s*(\[.*\])?$", line))
 }
 
+/// Whether it tells of a file that could not be written or read, as a sandbox would cause.
+pub(crate) fn shows_a_refusal(output: &str) -> bool {
+    regex_is_match!(r"(?i)read-only file system|permission denied|\bEROFS\b|\bEACCES\b", output)
+}
+
 pub(crate) fn shows_a_failed_assertion(output: &str) -> bool {
     regex_is_match!(r"(?m)\bAssertion(Failed)?Error\b|^E +assert |\bassertion .*failed", output)
 }

@@ -53,7 +53,7 @@ impl Hub {
 
     /// A hub that is yet to be laid out.
     pub(crate) fn new(root: &Path, prime: &Path) -> Self {
-        let (id, name) = (sys::process::unique_name(), fs::name_of(prime));
+        let (id, name) = (sys::process::unique_name(), crate::siting::short_name(prime));
         Self::marked(root, Marker { id, name, prime: PathBuf::new(), is_unwired: false }).with_prime(prime)
     }
 

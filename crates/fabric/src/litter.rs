@@ -43,6 +43,9 @@ pub(crate) struct Litter {
     pub named: BTreeSet<PathBuf>,
     /// The untracked files that were copied from the prime, each with its time then. They are never committed.
     pub copies: BTreeMap<PathBuf, Option<Timestamp>>,
+    /// The files and folders that an agent has made and that must not be committed, each with the reason.
+    #[serde(default)]
+    pub held_back: BTreeMap<PathBuf, String>,
     /// Whether the checkout has been given its submodules and copies.
     pub is_provided: bool,
     /// Set while a check runs, so that what a killed one made is not taken for a person's work.
@@ -67,6 +70,10 @@ impl Litter {
     pub fn covers(&self, file: &Path) -> bool {
         let is_cached = file.ancestors().any(|folder| self.caches.contains(folder) || folder.ends_with(BYTECODE));
         (is_cached || self.files.contains_key(file)) && !file.ancestors().any(|path| self.wanted.contains(path))
+    }
+
+    pub fn holds_back(&self, file: &Path) -> bool {
+        file.ancestors().any(|path| self.held_back.contains_key(path))
     }
 
     /// Takes in an untracked `file` of `worktree`. `new_folders` hold no tracked file.

@@ -158,6 +158,15 @@ impl Pair {
 
     /// Makes both worktrees, or neither.
     pub fn create(&self, lock: &Lock, origin: &Origin) -> Result<()> {
+        self.create_and(lock, origin, |_| Ok(()))
+    }
+
+    /// As [`Pair::create`], for a person to work in. Their `post-checkout` hook runs as `git worktree add` runs it.
+    pub fn create_for_a_person(&self, lock: &Lock, origin: &Origin) -> Result<()> {
+        self.create_and(lock, origin, Git::run_checkout_hook)
+    }
+
+    fn create_and(&self, lock: &Lock, origin: &Origin, finish: fn(&Git) -> Result<()>) -> Result<()> {
         let _hub = self.hub.lock()?;
         if let Some(obstacle) = self.obstacle()? {
             let message = format!("a new task cannot be named `{}`: {obstacle}", self.slug);
@@ -173,7 +182,8 @@ impl Pair {
             let ready = || checked_out.recv().map_err(std::io::Error::other).cannot("check out", &self.warp)?;
             store.commit_after(&format!("Start {}", self.slug), Some(&origin.base), ready)
         };
-        let (made, _) = threads::both(start, move || done.send(self.check_out(&origin.base, origin)));
+        let check_out = || self.check_out(&origin.base, origin).and_then(|()| finish(&Git::at(&self.warp)));
+        let (made, _) = threads::both(start, move || done.send(check_out()));
         if made.is_err() && !self.is_here()? {
             self.dispose()?;
         }

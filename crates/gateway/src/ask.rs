@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use shed::{Flow, Halt, Stop};
-use shuttle::{Attempt, Brief, Document, Expectation, Job, Output, Role, Spec};
+use shuttle::{Attempt, Brief, Document, Expectation, Job, Output, Role, Spec, Surroundings};
 use sys::Result;
 use sys::fs::Files;
 
@@ -74,7 +74,14 @@ impl Gateway {
         let prompt = self.tools.stencils.as_ref().map(|stencils| stencils.render(&brief)).transpose();
         let prompt = prompt.map_err(|error| Halt::Waiting(error.into()))?.unwrap_or_default();
         attempt.prepare(&brief, &prompt.text, files)?;
-        let variables = self.tools.checker.environment(self.worktree.git())?.variables;
+        self.worktree.hide_from_own_gits()?;
+        let environment = self.tools.checker.environment(self.worktree.git())?;
+        let surroundings = Surroundings {
+            boundary: self.tools.checker.boundary().clone(),
+            variables: environment.variables,
+            written: environment.written,
+            reads_strangers_text: self.terms.is_by_a_stranger,
+        };
 
         let job = Job {
             expectation: step.expectation.clone(),
@@ -120,7 +127,7 @@ impl Gateway {
             base,
             spent,
             lane,
-            variables,
+            surroundings,
         })?)
     }
 
@@ -184,6 +191,7 @@ impl Gateway {
             outputs: step.expectation.paths_in(&attempt.outbox()),
             finished: journal.footing.finished.clone(),
             litter: self.worktree.litter().into_iter().take(20).collect(),
+            held_back: self.held_back_in_words(),
             interrupted: step.results().next_back().is_some_and(|result| result.outcome.ending.is_cut_off()),
             question: question.unwrap_or_default().to_owned(),
             answer: journal.answer.clone().unwrap_or_default(),

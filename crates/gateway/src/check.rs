@@ -1,6 +1,6 @@
 //! Running lyx's own checks, and filing what they showed.
 
-use evidence::{Checker, Claim, Job, Kind, Ran, Site, Slot, Suite};
+use evidence::{Checker, Claim, Job, JobKind, Kind, Ran, Site, Slot, Suite};
 use git::{CommitId, Committed, Git};
 use shed::{Flow, Halt};
 use sys::clock::Timestamp;
@@ -66,10 +66,11 @@ impl Gateway {
     pub fn edit_by(&mut self, command: &str, message: &str) -> Flow<Option<String>> {
         let git = self.worktree.git().clone();
         let ran = self.run(command, &git, Site::Task, Purpose::Edit)?;
-        self.renew_hook_environment()?;
+        let complaints = self.hold_back(&self.tools.scratch.clone())?;
+        self.renew_boundary()?;
         let refusal = match ran.passed().then(|| self.worktree.commit(message)).transpose()? {
             Some(Committed::Rejected(said)) => Some(format!("a git hook refused what `{command}` changed:\n{said}")),
-            _ => None,
+            _ => complaints.into_iter().next(),
         };
         self.tidy_after_check(None)?;
         self.record.journal.follow(&git, true)?;
@@ -109,7 +110,7 @@ impl Gateway {
         let proof = check_claim(checkout, commit, command, site)?.proof(&self.record.store)?;
         let Some(ran) = proof.and_then(|proof| proof.ran) else { return Ok(false) };
         let folder = &checkout.folder().join(&self.worktree.origin.folder);
-        Ok(ran.toolchain == self.tools.checker.toolchain(Job { command, checkout, folder, site, sets_up: false }))
+        Ok(ran.toolchain == self.tools.checker.toolchain(Job { command, checkout, folder, site, kind: JobKind::Check }))
     }
 
     /// Runs `command` on the commit that `checkout` is at, and files the evidence. Gives the failure, if any.
@@ -164,13 +165,14 @@ impl Gateway {
     }
 
     pub(crate) fn run(&mut self, command: &str, checkout: &Git, site: Site, purpose: Purpose) -> Flow<Ran> {
-        let (sets_up, top) = (purpose == Purpose::SetUp, checkout.folder());
-        let folder = if sets_up { top.to_owned() } else { self.worktree.origin.folder_in(top)? };
+        let top = checkout.folder();
+        let kind = if purpose == Purpose::SetUp { self.kind_of_set_up(checkout)? } else { JobKind::Check };
+        let folder = if kind == JobKind::Check { self.worktree.origin.folder_in(top)? } else { top.to_owned() };
         let reruns = if purpose == Purpose::Check { self.terms.reruns } else { 0 };
         let (text, checkout) = (command.to_owned(), checkout.clone());
         self.perform(command, site, purpose, move |checker, slot, interrupt| {
             checker.run(
-                Job { command: &text, checkout: &checkout, folder: &folder, site, sets_up },
+                Job { command: &text, checkout: &checkout, folder: &folder, site, kind },
                 reruns,
                 slot,
                 interrupt,

@@ -28,6 +28,7 @@ impl Gateway {
         if self.record.journal.open.is_some() {
             return Ok(Vec::new());
         }
+        self.take_back_git("a check")?;
         self.require_branch()?;
         self.record.finish_rewind(&self.worktree)?;
         self.tidy_after_check(Some(self.tools.checker.last_ended()))?;
@@ -91,7 +92,7 @@ impl Gateway {
     }
 
     fn commit_code(&mut self) -> Flow<()> {
-        self.renew_hook_environment()?;
+        self.renew_boundary()?;
         let (git, folder) = (self.worktree.git(), self.worktree.folder().display());
         if let Some(operation) = git.operation_in_progress()? {
             if self.record.journal.merging.is_none() {

@@ -1,24 +1,77 @@
-//! The repository's commit hooks: the environment that they get, and who hears of their refusal.
+//! The repository's hooks: the enclosure that they run in, and who hears of their refusal.
 
+use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
-use evidence::{is_manifest, missing_program};
-use git::Git;
+use confine::Gate;
+use evidence::{Checker, is_manifest, missing_program};
+use git::{Git, HookHost, Launcher};
+use sys::process::Captured;
 use sys::{Code, Error, Result};
 
 use crate::Gateway;
 
+const REFUSED: &str =
+    "lyx has not taken the commit: a hook has added a secret, a link out of the project, or bulk to it.";
+
+/// Runs hooks as a check is run, since they may run an agent's code. What they commit crosses the gate.
+struct EnclosedHooks {
+    checker: Checker,
+    gate: Gate,
+}
+
+impl fmt::Debug for EnclosedHooks {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("EnclosedHooks")
+    }
+}
+
+impl HookHost for EnclosedHooks {
+    fn enclose(&self, checkout: &Git, run: &mut dyn FnMut(Launcher) -> Result<Captured>) -> Result<Captured> {
+        let enclosure = self.checker.enclose_hooks(checkout)?;
+        let output = match run(enclosure.launcher.clone()) {
+            Ok(output) => output,
+            Err(error) => return enclosure.discard().and(Err(error)),
+        };
+        let taken = enclosure.take_back(&self.gate)?;
+        let stderr = self.gate.secrets.redact(&output.stderr).into_owned();
+        match confine::failure_to_start(&stderr).filter(|_| output.code == 1) {
+            Some(error) => Err(error),
+            None if taken.is_refused => Ok(Captured { code: 1, stderr: format!("{stderr}\n{REFUSED}"), ..output }),
+            None => Ok(Captured { stderr, ..output }),
+        }
+    }
+}
+
 impl Gateway {
-    /// `checkout`, whose hooks see its own code as a check does.
-    pub fn with_hook_environment(&self, checkout: &Git) -> Result<Git> {
-        Ok(checkout.clone().with_hook_variables(self.tools.checker.environment(checkout)?.variables))
+    /// `checkout`, whose hooks run in an enclosure.
+    pub fn with_enclosed_hooks(&self, checkout: &Git) -> Result<Git> {
+        Ok(checkout.clone().with_hook_host(self.hook_host()?))
     }
 
-    /// Gives the hooks of the task's worktree its environment as that is now.
-    pub fn renew_hook_environment(&mut self) -> Result<()> {
-        let environment = self.tools.checker.environment(self.worktree.git())?;
-        self.worktree.set_hook_variables(environment.variables);
+    /// Has the checks and the worktree's hooks go by the user's secrets, the cards and the commits as they are now.
+    pub fn renew_boundary(&mut self) -> Result<()> {
+        self.tools.checker.secrets = self.users_secrets();
+        self.worktree.hide_from_own_gits()?;
+        self.worktree.set_hook_host(self.hook_host()?);
         Ok(())
+    }
+
+    fn hook_host(&self) -> Result<Arc<dyn HookHost>> {
+        Ok(Arc::new(EnclosedHooks { checker: self.tools.checker.clone(), gate: self.gate()? }))
+    }
+
+    /// Runs the `post-checkout` hook of a new worktree. What it makes there is litter, as a set-up command's is.
+    pub(crate) fn run_checkout_hook(&mut self) -> Result<()> {
+        if !self.worktree.git().owes_checkout_hook()? {
+            return Ok(());
+        }
+        self.renew_boundary()?;
+        self.announce("running the post-checkout hook");
+        self.worktree.begin_check()?;
+        let ran = self.worktree.git().run_checkout_hook();
+        self.tidy_after_check(None).and(ran)
     }
 
     /// Runs the hooks in the task's worktree, with nothing to commit. Gives the words of each one that fails.
@@ -26,7 +79,7 @@ impl Gateway {
         if !self.worktree.git().has_commit_hooks()? {
             return Ok(Vec::new());
         }
-        self.renew_hook_environment()?;
+        self.renew_boundary()?;
         self.announce("trying the git hooks");
         self.worktree.begin_check()?;
         let refusals = self.worktree.git().try_commit_hooks();

@@ -8,6 +8,7 @@
 //!   `recall` and `radius` add to its prompt, and `settle` from the agent's end.
 //! - `set_up` readies a checkout, `check` runs lyx's own checks, and `hooks` deals with the repository's. `remedies`
 //!   says what to do when any of those lacks something.
+//! - `intake` takes back what an agent has done with git, and holds back what may not enter a commit.
 //! - `trial` tries edits apart. `edits` takes in a person's, and `conflicts` keeps markers from landing. `reports`
 //!   reads what agents have said of theirs.
 //! - `record`, `journal` and `step` are what is stored. `lanes` does all this for several batches at once.
@@ -19,6 +20,7 @@ mod conflicts;
 mod continuation;
 mod edits;
 mod hooks;
+mod intake;
 mod journal;
 mod lanes;
 mod radius;
@@ -38,8 +40,8 @@ use evidence::{ChangeKind, Checker, Patterns};
 use fabric::Worktree;
 use git::{Branch, CommitId};
 use shed::Flow;
-use shuttle::{Attempt, Brief, Finish, Job, Role, Spec, Stencils};
-use sys::{Interrupt, Result, Variables};
+use shuttle::{Attempt, Brief, Finish, Job, Role, Spec, Stencils, Surroundings};
+use sys::{Interrupt, Result};
 
 pub use assignment::{Answer, Assignment, GaveUp};
 pub use evidence::Moment;
@@ -64,6 +66,8 @@ pub struct Gateway {
 pub struct Terms {
     pub task: String,
     pub intent: String,
+    /// Whether the intent is a stranger's text, as an issue's is.
+    pub is_by_a_stranger: bool,
     pub parent: Branch,
     pub verify: Option<String>,
     /// What stands in for `verify` after a batch.
@@ -104,6 +108,11 @@ pub struct Tools {
 
 /// Whatever answers agent steps: a client, or the record of an earlier run.
 pub trait Agents {
+    /// Whether the answers are those of an earlier run, and have crossed the gate then.
+    fn are_recorded(&self) -> bool {
+        false
+    }
+
     /// Checks that steps can be started.
     fn probe(&self) -> Result<()> {
         Ok(())
@@ -142,8 +151,7 @@ pub struct Launch<'a> {
     pub base: CommitId,
     pub spent: &'a Spent,
     pub lane: Option<u32>,
-    /// What points the agent's own runs of the tests at its worktree.
-    pub variables: Variables,
+    pub surroundings: Surroundings,
 }
 
 /// The driver, as the rows see it.

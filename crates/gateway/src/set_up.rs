@@ -1,6 +1,6 @@
 //! Running the set-up commands: the operator's, or else those that the tree under test suggests.
 
-use evidence::{Job, Proposal, Site, Survey, is_manifest};
+use evidence::{Job, JobKind, Proposal, Site, Survey, is_manifest};
 use git::{CommitId, Git};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
@@ -46,8 +46,16 @@ impl Gateway {
         Ok(sys::text::digest(commands.into_iter().chain(ids)))
     }
 
+    /// Only a set-up that installs what the base does may log in to the package registries.
+    pub fn kind_of_set_up(&self, checkout: &Git) -> Result<JobKind> {
+        let is_changed = self.changes_a_manifest(&self.record.journal.base, &checkout.head()?)?
+            || checkout.changes_by_folder()?.iter().any(|change| change.is_tracked() && is_manifest(&change.path));
+        Ok(if is_changed { JobKind::SetUp } else { JobKind::SetUpOfTheBase })
+    }
+
     /// Runs all of them in the task's worktree, and gives those that fail.
     pub fn set_up(&mut self) -> Flow<Vec<FailedSetUp>> {
+        self.run_checkout_hook()?;
         let failed = self.set_up_at(&self.worktree.git().clone(), Site::Task)?;
         if failed.is_empty() {
             self.worktree.mark_set_up(self.terms.setup.clone())?;
@@ -92,8 +100,8 @@ impl Gateway {
         let Some(command) = self.terms.setup.clone().filter(|_| self.has_a_corrected_set_up()) else { return Ok(()) };
         let checkout = self.worktree.git().clone();
         let work = checkout.changes()?;
-        let job =
-            Job { command: &command, checkout: &checkout, folder: checkout.folder(), site: Site::Task, sets_up: true };
+        let kind = self.kind_of_set_up(&checkout)?;
+        let job = Job { command: &command, checkout: &checkout, folder: checkout.folder(), site: Site::Task, kind };
         let ran = self.tools.checker.run_in_turn(job, 0, &self.tools.interrupt);
         self.worktree.note_litter_beside(&work)?;
         match ran?.ok_or(Halt::Paused)? {

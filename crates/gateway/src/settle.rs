@@ -76,16 +76,16 @@ impl Gateway {
         if !outcome.by_person {
             self.worktree.git().clear_agents_locks(record.began.at, outcome.ended)?;
         }
+        self.take_in_attempt(&id, &attempt, step.may_edit, &mut outcome)?;
         self.require_branch()?;
         self.set_weft_edits_aside(&id, persons_from)?;
-        self.report_stash(&id, &record)?;
         if !step.may_edit {
             self.set_stray_code_aside(&id, &record.before, persons_from)?;
         }
 
         if has_agents_code {
             self.set_up_beside_uncommitted_work()?;
-            self.renew_hook_environment()?;
+            self.renew_boundary()?;
         }
 
         self.notice_conflicts()?;
@@ -149,7 +149,8 @@ impl Gateway {
         let mut complaints = if is_done { inspection.complaints() } else { Vec::from_iter(outcome.ending.complaint()) };
         let is_last = step.spent(Some(record.epoch)) + tries_in(&outcome) >= self.terms.attempts;
         let is_passable = step.is_validated_later && is_last && inspection.faults.0.is_empty();
-        let mut accepted = is_done && (complaints.is_empty() || is_passable);
+        let mut accepted = is_done && (complaints.is_empty() || is_passable) && outcome.held_back.is_empty();
+        complaints.extend(outcome.held_back.clone());
 
         let git = self.worktree.git().clone();
         if !step.may_edit {
@@ -249,18 +250,6 @@ impl Gateway {
             self.record.note(format!(
                 "the weft was changed during step {id}; the stray change ({paths}) is set aside there as {reference}"
             ));
-        }
-        Ok(())
-    }
-
-    /// All worktrees share one stash, so work that is left there can turn up in another.
-    fn report_stash(&mut self, id: &StepId, record: &AttemptRecord) -> Result<()> {
-        let git = self.worktree.git();
-        if let Some(stash) = git.stash()?.filter(|stash| Some(stash) != record.stash.as_ref())
-            && git.message_of(&stash)?.contains(&format!(" {}:", self.worktree.branch()))
-        {
-            let reference = self.worktree.keep(&stash)?;
-            self.record.note(format!("step {id} left work in git's stash; it stays there, and is kept as {reference}"));
         }
         Ok(())
     }

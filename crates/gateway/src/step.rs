@@ -112,6 +112,7 @@ pub struct AttemptRecord {
     #[serde(default)]
     pub versions: BTreeMap<String, String>,
     pub before: CommitId,
+    /// The newest entry of the user's stash as it began.
     pub stash: Option<CommitId>,
     /// `None` while it is in flight.
     pub result: Option<AttemptResult>,

@@ -43,7 +43,7 @@ impl Gateway {
             let is_program = fs::is_executable(&file);
             fs::write(&file, text).and_then(|()| if is_program { fs::make_executable(&file) } else { Ok(()) })?;
         }
-        self.renew_hook_environment()?;
+        self.renew_boundary()?;
         // A hook that reformats refuses once, and then takes its own work.
         let made = match self.worktree.commit(message)? {
             Committed::Rejected(_) => self.worktree.commit(message)?,

@@ -233,6 +233,11 @@ impl Git {
         self.call(["update-index", "-z", "--stdin"]).envs(index).input_paths(known).run()
     }
 
+    /// Takes these paths out of the index, and leaves their files.
+    pub fn untrack(&self, paths: &[&Path]) -> Result<()> {
+        self.call(["update-index", "--force-remove", "-z", "--stdin"]).input_paths(paths).run()
+    }
+
     /// Stages every change to tracked files and the `new` files, unstages `never`, and gives the index's tree.
     pub fn stage(&self, new: &[&Path], never: &[&Path]) -> Result<TreeId> {
         self.stage_in(None, new, never)
@@ -243,10 +248,8 @@ impl Git {
         let index = self.private_path("index")?;
         let folder = sys::temporary::folder()?;
         let copy = folder.path().join("index");
-        std::fs::copy(&index, &copy).cannot("copy", &index)?;
         // Git trusts an entry's recorded size and time only if they are older than the index file itself.
-        let written = index.metadata().and_then(|metadata| metadata.modified());
-        written.and_then(|time| std::fs::File::open(&copy)?.set_modified(time)).cannot("copy", &index)?;
+        sys::fs::copy_with_time(&index, &copy)?;
         self.stage_in(Some(&copy), new, never)
     }
 

@@ -21,10 +21,12 @@ pub enum Merged {
 impl Git {
     /// Commits the index, obeying the repository's hooks and signing.
     pub fn commit(&self, message: &str) -> Result<Committed> {
-        let call = self.call(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
-        let call = call.variables(&self.hook_variables);
-        // Git exits 1 when a hook refuses, and 128 for faults of its own, such as a failing signer.
-        let output = call.envs(self.missing_identity()?).input(message.replace('\0', "")).expecting(&[0, 1])?;
+        let identity = self.missing_identity()?;
+        let output = self.with_hooks(|git| {
+            let call = git.call(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
+            // Git exits 1 when a hook refuses, and 128 for faults of its own, such as a failing signer.
+            call.envs(identity.clone()).input(message.replace('\0', "")).expecting(&[0, 1])
+        })?;
         Ok(if output.code == 0 { Committed::As(self.head()?) } else { Committed::Rejected(output.stderr) })
     }
 
@@ -42,9 +44,13 @@ impl Git {
 
     /// As [`Git::commit_object`], signed if the repository's commits are. For work that the hooks have already seen.
     pub fn commit_again(&self, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
-        let signs = self.call(["config", "--null", "--type=bool", "--get", "commit.gpgSign"]).optional_line()?;
-        let signing = if signs.as_deref() == Some("true\0") { "--gpg-sign" } else { "--no-gpg-sign" };
+        let signing = if self.signs_commits()? { "--gpg-sign" } else { "--no-gpg-sign" };
         self.commit_tree(signing, tree, &[parent], message)
+    }
+
+    pub(crate) fn signs_commits(&self) -> Result<bool> {
+        let signs = self.call(["config", "--null", "--type=bool", "--get", "commit.gpgSign"]).optional_line()?;
+        Ok(signs.as_deref() == Some("true\0"))
     }
 
     fn commit_tree(&self, signing: &str, tree: &TreeId, parents: &[&CommitId], message: &str) -> Result<CommitId> {

@@ -7,7 +7,7 @@
 //! - Every run of the program goes through `runner`; `locks` clears up after one that was killed.
 //! - Reading: `refs`, `changes`, `trees`, `hunks`, `review`, `settings`.
 //! - Changing: `commit`, `hooks`, `checkouts`, `graft`, `worktrees`, `submodules`, `signing`, `remote`.
-//! - `scratch` makes throwaway repositories.
+//! - `own` gives a program that lyx does not trust a git directory of its own. `scratch` makes throwaway repositories.
 
 mod changes;
 mod checkouts;
@@ -18,6 +18,7 @@ mod hunks;
 mod ids;
 mod locks;
 mod marks;
+mod own;
 mod pool;
 mod refs;
 mod remote;
@@ -36,8 +37,10 @@ mod worktrees;
 pub use changes::{Change, ChangeKind};
 pub use commit::{Committed, Merged};
 pub use graft::{Graft, Span};
+pub use hooks::{HookHost, Launcher};
 pub use hunks::{DiffLine, FileDiff, LineKind};
 pub use ids::{Branch, CommitId, TreeId};
+pub use own::{Incoming, IncomingFile, Leftover, OwnGit, Receiver, Redirect, TakenBack};
 pub use remote::{Remote, Update};
 pub use review::Tally;
 pub use runner::Git;

@@ -191,7 +191,8 @@ impl Git {
     }
 
     pub(crate) fn open(&self) -> Option<Pooled> {
-        Pooled::take(self.folder(), "project", || git2::Repository::open(self.folder())).ok()
+        let open = || git2::Repository::open(self.bypassed_directory().as_deref().unwrap_or(self.folder()));
+        Pooled::take(self.folder(), "project", open).ok()
     }
 
     fn missing(&self, what: &str) -> Error {

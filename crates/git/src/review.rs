@@ -38,6 +38,12 @@ impl Git {
         files.iter().map(text).collect()
     }
 
+    /// Whether any file of any of `commits` holds `text`, which is one line.
+    pub fn any_contains(&self, commits: &[CommitId], text: &str) -> Result<bool> {
+        let grep = self.call(["grep", "--quiet", "--fixed-strings", "--no-recurse-submodules", "-f", "-"]);
+        Ok(grep.args(commits.iter().map(CommitId::as_str)).args(["--"]).input(text).optional_line()?.is_some())
+    }
+
     pub fn tallies(&self, from: &CommitId, to: &CommitId) -> Result<Vec<Tally>> {
         let output =
             self.call(["diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames", &from.0, &to.0]).bytes()?;

@@ -4,12 +4,15 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sys::process::{self, Captured, Orphan};
-use sys::{Code, Error, Result, Variables};
+use sys::{Code, Error, Result};
 
+use crate::hooks::{self, HookHost, Launcher};
 use crate::marks::InFlight;
+use crate::worktrees::{LYX_WORKTREE, named_by};
 
 /// Long, because hooks may run a whole test suite.
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
@@ -40,6 +43,7 @@ const READING: &[&str] = &[
     "cat-file",
     "diff-tree",
     "for-each-ref",
+    "grep",
     "log",
     "ls-files",
     "ls-remote",
@@ -63,8 +67,19 @@ pub struct Git {
     /// Set for every command.
     variables: Vec<(&'static str, PathBuf)>,
     settings: &'static [&'static str],
-    /// For the commands that run the repository's commit hooks.
-    pub(crate) hook_variables: Variables,
+    hooks: Hooks,
+    /// Set where a commit's hooks are not to be trusted.
+    pub(crate) hook_host: Option<Arc<dyn HookHost>>,
+}
+
+/// Whether a command runs the repository's hooks.
+#[derive(Debug, Clone)]
+enum Hooks {
+    /// Yes, but not in lyx's worktrees, where a hook may be an agent's code.
+    InUsersCheckouts,
+    Never,
+    /// Yes, with git started in this way.
+    Through(Launcher),
 }
 
 /// One run of the git program.
@@ -79,7 +94,13 @@ pub(crate) struct Call {
 
 impl Git {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), variables: Vec::new(), settings: &[], hook_variables: Variables::default() }
+        Self {
+            folder: folder.into(),
+            variables: Vec::new(),
+            settings: &[],
+            hooks: Hooks::InUsersCheckouts,
+            hook_host: None,
+        }
     }
 
     /// The weft's repository, which has no checkout. It is named outright, as `safe.bareRepository` may demand.
@@ -95,6 +116,32 @@ impl Git {
         work(&Self { variables: vec![("GIT_OBJECT_DIRECTORY", objects.path().to_owned())], ..self.clone() })
     }
 
+    pub(crate) fn with_variable(&self, name: &'static str, value: impl Into<PathBuf>) -> Self {
+        let mut git = self.clone();
+        git.variables.push((name, value.into()));
+        git
+    }
+
+    pub(crate) fn without_hooks(self) -> Self {
+        Self { hooks: Hooks::Never, ..self }
+    }
+
+    pub(crate) fn with_hooks_through(&self, launcher: Launcher) -> Self {
+        Self { hooks: Hooks::Through(launcher), ..self.clone() }
+    }
+
+    /// The checkout's real git directory, if for now its `.git` leads to an [`crate::OwnGit`].
+    pub(crate) fn bypassed_directory(&self) -> Option<PathBuf> {
+        crate::own::stood_in_for(&named_by(&self.folder)?).map(Path::to_owned)
+    }
+
+    /// Whether it is one of lyx's worktrees, or a submodule in one.
+    fn is_in_a_worktree_of_lyx(&self) -> bool {
+        let is_marked = |folder: &Path| folder.join(LYX_WORKTREE).exists();
+        let named = named_by(&self.folder).map(|named| sys::fs::without_dots(&named));
+        named.is_some_and(|named| named.ancestors().any(is_marked))
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -102,8 +149,15 @@ impl Git {
     pub(crate) fn call<const N: usize>(&self, words: [&str; N]) -> Call {
         let verb = words.into_iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default();
         // A credential helper may need the user's tokens. A hook must not have them, as it may run an agent's code.
-        let mut command =
-            if NETWORK.contains(&verb) { process::trusted_command("git") } else { process::command("git") };
+        let mut command = match &self.hooks {
+            Hooks::Through(launcher) => launcher.command("git"),
+            _ if NETWORK.contains(&verb) => process::trusted_command("git"),
+            _ => process::command("git"),
+        };
+        let is_enclosed = matches!(&self.hooks, Hooks::Through(launcher) if launcher.has_own_git);
+        if let Some(real) = self.bypassed_directory().filter(|_| !is_enclosed) {
+            command.env("GIT_DIR", real).env("GIT_WORK_TREE", &self.folder);
+        }
         process::own(&mut command, Orphan::Awaited).current_dir(&self.folder);
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_EDITOR", "true")]).envs(self.variables.iter().cloned());
         command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GCM_INTERACTIVE", "never"), ("SSH_ASKPASS_REQUIRE", "never")]);
@@ -112,13 +166,21 @@ impl Git {
         for setting in SETTINGS.iter().chain(self.settings) {
             command.args(["-c", setting]);
         }
-        // A submodule's `ignore = all` would hide its move from judges and from the rules on risk.
-        command.args(words).args((verb == "diff-tree").then_some("--ignore-submodules=none"));
         let only_reads = READING.contains(&verb)
             || matches!(
                 words[..],
                 ["worktree", "list", ..] | ["symbolic-ref", "--quiet", ..] | ["config", "--null", ..]
             );
+        let runs_hooks = match self.hooks {
+            Hooks::InUsersCheckouts => only_reads || verb == "push" || !self.is_in_a_worktree_of_lyx(),
+            Hooks::Never => false,
+            Hooks::Through(_) => true,
+        };
+        for setting in hooks::switched_off().filter(|_| !runs_hooks) {
+            command.arg("-c").arg(setting);
+        }
+        // A submodule's `ignore = all` would hide its move from judges and from the rules on risk.
+        command.args(words).args((verb == "diff-tree").then_some("--ignore-submodules=none"));
         let folder = self.folder.clone();
         Call { command, verb: verb.to_owned(), only_reads, folder, input: Vec::new(), limit: TIME_LIMIT }
     }
@@ -132,11 +194,6 @@ impl Call {
 
     pub fn envs<V: AsRef<OsStr>>(mut self, variables: impl IntoIterator<Item = (&'static str, V)>) -> Self {
         self.command.envs(variables);
-        self
-    }
-
-    pub fn variables(mut self, variables: &Variables) -> Self {
-        variables.apply_to(&mut self.command);
         self
     }
 

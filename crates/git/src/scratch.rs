@@ -4,21 +4,9 @@ use std::path::Path;
 
 use sys::{IoContext, Result, fs};
 
+use crate::hooks::{OTHER_HOOKS, SHAPING_HOOKS};
 use crate::worktrees::GIT_CRYPT;
 use crate::{Branch, CommitId, Git, TreeId};
-
-/// The hooks that decide what a commit holds. The others act on the world, and a replay must not.
-const SHAPING_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
-/// The others that lyx's commands can fire. From git 2.54 on they may stand in the config, past `core.hooksPath`.
-const OTHER_HOOKS: [&str; 7] = [
-    "post-checkout",
-    "post-commit",
-    "post-index-change",
-    "post-merge",
-    "post-rewrite",
-    "pre-merge-commit",
-    "reference-transaction",
-];
 
 impl Git {
     /// Makes a repository that the user's hooks, signing and line-ending settings do not reach.
@@ -47,7 +35,8 @@ impl Git {
         }
         self.git_crypt_keys()?.map(|keys| fs::link(&keys, &ours.join(GIT_CRYPT))).transpose()?;
 
-        let hooks = self.folder().join(self.call(["rev-parse", "--git-path", "hooks"]).line()?);
+        // The other hooks act on the world, and a replay must not.
+        let hooks = self.folder().join(self.hooks_folder()?);
         for hook in SHAPING_HOOKS.map(|name| hooks.join(name)).into_iter().filter(|hook| hook.is_file()) {
             // Called by its own path, since a hook may look for its helpers beside itself.
             let quoted = shell_words::quote(&hook.to_string_lossy()).into_owned();

@@ -10,6 +10,9 @@ use crate::{Branch, CommitId, Git};
 /// The folder, among a checkout's git files, in which git-crypt keeps its keys.
 pub(crate) const GIT_CRYPT: &str = "git-crypt";
 
+/// The file, among a worktree's own git files, that marks it as lyx's.
+pub(crate) const LYX_WORKTREE: &str = "lyx-worktree";
+
 /// Where a checkout keeps its git files, read from disk as gitrepository-layout(5) describes it.
 #[derive(Debug, Clone)]
 pub struct Location {
@@ -27,14 +30,10 @@ pub struct Checkout {
 }
 
 impl Location {
-    /// `None` unless `folder` is the top of a checkout.
+    /// `None` unless `folder` is the top of a checkout. It looks past an [`crate::OwnGit`] that stands in.
     pub fn of(folder: &Path) -> Option<Self> {
-        let dot_git = folder.join(".git");
-        let private = match std::fs::read(&dot_git) {
-            Ok(pointer) => folder.join(path(pointer.strip_prefix(b"gitdir: ")?.trim_ascii_end())),
-            Err(_) if dot_git.join("HEAD").exists() => dot_git,
-            Err(_) => return None,
-        };
+        let named = named_by(folder)?;
+        let private = crate::own::stood_in_for(&named).map_or(named.clone(), Path::to_owned);
         let common = match std::fs::read(private.join("commondir")) {
             Ok(pointer) => private.join(path(pointer.trim_ascii_end())),
             Err(_) => private.clone(),
@@ -53,17 +52,22 @@ impl Git {
         Location::of(self.folder()).ok_or(std::io::ErrorKind::NotFound).cannot("find the git files of", self.folder())
     }
 
-    /// The files and folders through which git knows this checkout and its submodules, and has their objects.
-    pub fn own_files(&self) -> Result<Vec<PathBuf>> {
-        let common = self.location()?.common;
-        let alternates = fs::read(&common.join("objects/info/alternates"))?.unwrap_or_default();
-        let borrowed = alternates.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
-        let mut files: Vec<PathBuf> =
-            borrowed.map(|line| fs::without_dots(&common.join("objects").join(path(line)))).collect();
-        for submodule in self.submodule_folders()? {
-            files.extend(Self::at(submodule).own_files()?);
+    /// The folders in which git has this checkout's files and objects.
+    pub fn git_folders(&self) -> Result<Vec<PathBuf>> {
+        let mut folders = vec![self.location()?.common];
+        let mut stores = Vec::from_iter(folders.iter().map(|common| common.join("objects")));
+        // Git follows alternates to a depth of five.
+        for _ in 0..5 {
+            let mut borrowed = Vec::new();
+            for store in &stores {
+                let alternates = fs::read(&store.join("info/alternates"))?.unwrap_or_default();
+                let lines = alternates.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
+                borrowed.extend(lines.map(|line| fs::without_dots(&store.join(path(line)))));
+            }
+            folders.extend(borrowed.clone());
+            stores = borrowed;
         }
-        Ok([files, vec![self.folder().join(".git"), common]].concat())
+        Ok(folders)
     }
 
     /// The repository's checkouts, the main one first.
@@ -92,7 +96,7 @@ impl Git {
         Ok(folders)
     }
 
-    /// Checks out an existing branch in a new worktree.
+    /// Checks out an existing branch in a new worktree. Its hook is left to [`Git::run_checkout_hook`].
     pub fn add_worktree(&self, folder: &Path, branch: &Branch) -> Result<()> {
         self.add_worktree_at(folder, &branch.0, None)
     }
@@ -104,11 +108,13 @@ impl Git {
     fn add_worktree_at(&self, folder: &Path, revision: &str, option: Option<&str>) -> Result<()> {
         let keys = self.git_crypt_keys()?;
         let options = option.into_iter().chain(keys.as_ref().map(|_| "--no-checkout"));
-        let add = self.call(["worktree", "add", "--quiet"]).args(options);
+        let add = self.clone().without_hooks().call(["worktree", "add", "--quiet"]).args(options);
         add.args(["--".as_ref(), folder.as_os_str(), revision.as_ref()]).run()?;
+        let worktree = Self::at(folder);
+        let marks = [LYX_WORKTREE, crate::hooks::OWES_CHECKOUT_HOOK].map(|name| (name.to_owned(), Vec::new()));
+        fs::write_files(&worktree.location()?.private, &marks.into())?;
         let Some(keys) = keys else { return Ok(()) };
         // git-crypt looks for its keys among each worktree's own git files, and no file can be checked out without them.
-        let worktree = Self::at(folder);
         let own_files = worktree.location()?.private.canonicalize().cannot("find the git files of", folder)?;
         // A relative link still holds when the repository is moved.
         let from_the_common_folder = keys.strip_prefix(self.location()?.common).map(|it| Path::new("../..").join(it));
@@ -223,6 +229,15 @@ impl Git {
             fs::Owned(&records).delete(&record)?;
         }
         Ok(())
+    }
+}
+
+/// The git directory that git finds at the top of the checkout `folder`.
+pub(crate) fn named_by(folder: &Path) -> Option<PathBuf> {
+    let dot_git = folder.join(".git");
+    match std::fs::read(&dot_git) {
+        Ok(pointer) => Some(folder.join(path(pointer.strip_prefix(b"gitdir: ")?.trim_ascii_end()))),
+        Err(_) => dot_git.join("HEAD").exists().then_some(dot_git),
     }
 }
 

@@ -78,7 +78,7 @@ fn commit_as(
     if let Some(failure) = bench.prepare(source, gateway)? {
         return Ok(Committed::Rejected(failure));
     }
-    let git = gateway.with_hook_environment(bench.git())?;
+    let git = gateway.with_enclosed_hooks(bench.git())?;
     // Hooks that check the branch's name refuse a detached HEAD, so the commit gets a branch while it is made.
     git.attach(&Branch::new(format!("lyx/_landing/{}", gateway.terms.task)), parent)?;
     second.map(|second| git.mark_as_merging(second)).transpose()?;

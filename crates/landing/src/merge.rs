@@ -95,7 +95,7 @@ pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
     gateway.record.journal.merging = Some(parent.clone());
     gateway.record.begin_effect("merge", Action::Merge { parent: parent.clone(), before: git.head()? })?;
 
-    gateway.renew_hook_environment()?;
+    gateway.renew_boundary()?;
     let name = gateway.terms.parent.to_string();
     let joined = match stage(&mut gateway.worktree, &name, parent, Some(&base))? {
         Merged::Cleanly if migrations::clashes(parent, gateway)?.is_empty() => {

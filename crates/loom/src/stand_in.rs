@@ -1,6 +1,6 @@
 //! A task's pair made again in a temporary hub, where anything can be done to it.
 
-use fabric::{Hub, Origin, Pair, Place};
+use fabric::{Hub, Origin, Pair, Place, Siting};
 use sys::{Result, temporary};
 
 use crate::Held;
@@ -17,7 +17,11 @@ impl StandIn {
         let repository = pair.hub.warp().scratch_copy(&folder.path().join("_project"), &origin.base)?;
         repository.set_ref(&origin.parent.reference(), &origin.base)?;
 
-        let mut hub = Hub::adopt(&Place::of(repository.folder())?, &Default::default())?;
+        let mut hub = Hub::adopt(
+            &Place::of(repository.folder())?,
+            &Siting::at(folder.path().join("_project-hub")),
+            &Default::default(),
+        )?;
         hub.source.clone_from(&pair.hub.prime);
         let held = Held::take(&hub.pair(&pair.slug))?;
         held.pair.create(&held.lock, origin)?;

@@ -81,6 +81,24 @@ impl Attempt {
         interrupt.wait(None, lock, || keeper::ask_to_stop(self)).try_map(|taken| taken).map(drop)
     }
 
+    /// Puts back the client's settings that its agent has changed, and gives their paths. Call once it has ended.
+    pub fn undo_changed_settings(&self) -> Result<Vec<PathBuf>> {
+        let list = self.client_settings().join("undone.json");
+        let ended = Lease::ended(&self.lease()).unwrap_or(Timestamp::UNIX_EPOCH);
+        let earlier: Vec<PathBuf> =
+            fs::read(&list)?.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        let now = confine::client_settings::undo_changes(&self.client_settings(), ended)?;
+        if !now.is_empty() {
+            fs::write(&list, serde_json::json!(now).to_string())?;
+        }
+        Ok([earlier, now].concat())
+    }
+
+    /// The folder with copies of the client's settings: as they were `before`, and as the agent has `changed` them.
+    pub fn client_settings(&self) -> PathBuf {
+        self.folder.join("client-settings")
+    }
+
     /// What its agent has used until now.
     pub fn tokens(&self) -> Tokens {
         self.read_progress().tokens

@@ -51,6 +51,8 @@ pub struct Brief {
     pub findings: Vec<String>,
     pub reasoning: String,
     pub litter: Vec<String>,
+    /// The files that lyx keeps out of commits, each with the reason.
+    pub held_back: Vec<String>,
     pub interrupted: bool,
     pub complaints: Vec<String>,
     pub rejected: PathBuf,
@@ -132,6 +134,7 @@ impl Brief {
             findings: vec![text()],
             reasoning: text(),
             litter: vec![text()],
+            held_back: vec![text()],
             interrupted: true,
             complaints: vec![text()],
             rejected: path(),

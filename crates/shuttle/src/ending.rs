@@ -60,6 +60,9 @@ pub struct Outcome {
     pub seconds: f64,
     /// Whether a person answered, so that all else that changed meanwhile is theirs too.
     pub by_person: bool,
+    /// Why files that the work needs were held back. A replay has no such files, and must reject the attempt too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held_back: Vec<String>,
 }
 
 impl Stored for Outcome {
@@ -99,8 +102,30 @@ impl Ending {
 }
 
 impl Outcome {
+    /// Replaces each text that is the agent's own, or quotes it.
+    pub fn edit_words(&mut self, edit: impl Fn(&str) -> String) {
+        let of_the_ending = match &mut self.ending {
+            Ending::Asking { said: words, .. }
+            | Ending::Died { detail: words }
+            | Ending::Timeout { detail: words }
+            | Ending::Limited { detail: words, .. } => Some(words),
+            Ending::Unusable { error } => Some(&mut error.message),
+            Ending::Done | Ending::Capped | Ending::Stopped | Ending::Lost => None,
+        };
+        self.sent_back.iter_mut().flatten().chain(of_the_ending).for_each(|words| *words = edit(words));
+    }
+
     pub fn now(ending: Ending) -> Self {
         let (sent_back, session, tokens) = Default::default();
-        Self { ending, ended: sys::clock::now(), sent_back, session, tokens, seconds: 0.0, by_person: false }
+        Self {
+            ending,
+            ended: sys::clock::now(),
+            sent_back,
+            session,
+            tokens,
+            seconds: 0.0,
+            by_person: false,
+            held_back: Vec::new(),
+        }
     }
 }

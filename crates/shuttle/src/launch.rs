@@ -1,13 +1,15 @@
 //! Starting an attempt's keeper.
 
 use std::fs::File;
+use std::path::PathBuf;
 
+use confine::Boundary;
 use reed::Host;
 use sys::stored::{self};
 use sys::{IoContext, Lock, Machine, Result, Variables};
 
 use crate::Attempt;
-use crate::orders::Orders;
+use crate::orders::{Enclosing, Orders};
 use crate::{Allowance, Brief, Engine, Job, Meter, Settings};
 
 /// Starts agents on this machine.
@@ -19,18 +21,31 @@ pub struct Shuttle {
     pub meter: Meter,
 }
 
+/// What an agent works in.
+pub struct Surroundings {
+    pub boundary: Boundary,
+    /// They point the agent's own runs of the tests at its worktree.
+    pub variables: Variables,
+    /// The folders outside the worktree that those runs write.
+    pub written: Vec<PathBuf>,
+    /// Whether the task's text is a stranger's, as an issue's is.
+    pub reads_strangers_text: bool,
+}
+
 impl Shuttle {
     /// Starts the agent of a prepared attempt, and returns at once.
-    /// The agent inherits `variables` through its keeper, so none of them is written down.
+    /// The agent inherits its variables through its keeper, so none of them is written down.
     pub fn start(
         &self,
         attempt: &Attempt,
         brief: &Brief,
         job: Job,
         allowance: Allowance,
-        variables: &Variables,
+        surroundings: Surroundings,
     ) -> Result<()> {
+        let Surroundings { boundary, variables, written, reads_strangers_text } = surroundings;
         let orders = Orders {
+            enclosing: Some(Enclosing { boundary, written, reads_strangers_text, may_commit: brief.may_edit }),
             engine: Engine::find(job.spec.engine, &self.settings, &self.machine)?,
             job,
             host: self.host.clone(),

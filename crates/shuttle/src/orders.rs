@@ -26,6 +26,19 @@ pub(crate) struct Orders {
     pub workdir: PathBuf,
     /// Files outside the worktree that the agent may read.
     pub inputs: Vec<PathBuf>,
+    /// `None` in the orders of a keeper that release 0.1.0 has started.
+    #[serde(default)]
+    pub enclosing: Option<Enclosing>,
+}
+
+/// What a keeper needs in order to make its agent's enclosure.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Enclosing {
+    pub boundary: confine::Boundary,
+    /// The folders that the agent may write besides its worktree and its outbox.
+    pub written: Vec<PathBuf>,
+    pub reads_strangers_text: bool,
+    pub may_commit: bool,
 }
 
 impl Stored for Orders {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use crate::clock::Timestamp;
@@ -99,9 +99,15 @@ fn stage(staging: &Path, path: &Path, bytes: &[u8]) -> Result<tempfile::NamedTem
     let mut file = tempfile::Builder::new()
         .prefix(TEMPORARY_PREFIX)
         .permissions(permissions)
-        .tempfile_in(staging)
+        .tempfile_in(on_the_same_device(staging, path))
         .cannot("write", path)?;
     file.write_all(bytes).cannot("write", path).map(|()| file)
+}
+
+/// `staging`, or the folder of `path` if no rename leads from the one to the other.
+fn on_the_same_device<'a>(staging: &'a Path, path: &'a Path) -> &'a Path {
+    let device = |folder: &Path| folder.metadata().map(|found| found.dev()).ok();
+    if device(staging) == device(folder_of(path)) { staging } else { folder_of(path) }
 }
 
 /// Writes scratch files that nothing reads after a crash.
@@ -141,10 +147,18 @@ pub fn copy_via(staging: &Path, from: &Path, to: &Path) -> Result<()> {
     if let Ok(target) = from.read_link() {
         return link(&target, to);
     }
+    make_folder(folder_of(to))?;
+    let staging = on_the_same_device(staging, to);
     let copy = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(staging).cannot("write", to)?;
     fs::copy(from, copy.path()).cannot("copy", from)?;
-    make_folder(folder_of(to))?;
     copy.persist(to).map(drop).cannot("write", to)
+}
+
+/// Copies a scratch file with its time, if there is such a file.
+pub fn copy_with_time(from: &Path, to: &Path) -> Result<()> {
+    let Ok(time) = from.metadata().and_then(|found| found.modified()) else { return Ok(()) };
+    make_folder(folder_of(to))?;
+    fs::copy(from, to).and_then(|_| File::open(to)?.set_modified(time)).cannot("copy", from)
 }
 
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
@@ -165,6 +179,11 @@ pub fn make_executable(path: &Path) -> Result<()> {
 
 pub fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0)
+}
+
+/// Whether this process may make files in `folder`.
+pub fn is_writable(folder: &Path) -> bool {
+    rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
 }
 
 pub fn make_folder(path: &Path) -> Result<()> {
@@ -236,6 +255,17 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
+/// Lets the owner list and change `top` and each folder below it.
+fn open_up(top: &Path) -> std::io::Result<()> {
+    let mut pending = vec![top.to_owned()];
+    while let Some(folder) = pending.pop() {
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+        let entries = fs::read_dir(&folder)?.flatten();
+        pending.extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
+    }
+    Ok(())
+}
+
 /// A folder that lyx made. Folders are deleted only through one of these.
 pub struct Owned<'a>(pub &'a Path);
 
@@ -253,10 +283,7 @@ impl Owned<'_> {
         let delete_folder = || {
             fs::remove_dir_all(path).or_else(|_| {
                 // Go's module cache, for one, makes its folders read-only.
-                let entries = walkdir::WalkDir::new(path).into_iter().flatten();
-                for folder in entries.filter(|entry| entry.file_type().is_dir()) {
-                    fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700))?;
-                }
+                open_up(path)?;
                 fs::remove_dir_all(path)
             })
         };

@@ -41,6 +41,12 @@ impl Machine {
         self.variable("HOME").map(Path::new).filter(|home| home.is_absolute())
     }
 
+    /// The folder that the variable `name` names, or else `usual` in the home folder.
+    pub fn folder_named(&self, name: &str, usual: &str) -> Option<PathBuf> {
+        let named = self.variable(name).map(PathBuf::from).filter(|folder| folder.is_absolute());
+        named.or_else(|| Some(self.home()?.join(usual)))
+    }
+
     /// The absolute folders on PATH.
     pub fn program_folders(&self) -> Vec<PathBuf> {
         self.search_path.iter().flat_map(std::env::split_paths).filter(|folder| folder.is_absolute()).collect()
@@ -67,10 +73,19 @@ impl Machine {
         command
     }
 
+    pub fn user_id() -> u32 {
+        rustix::process::geteuid().as_raw()
+    }
+
+    /// The folder of this user's [`Machine::private_path`]s.
+    pub fn private_folder() -> PathBuf {
+        PathBuf::from(format!("/tmp/lyx-{}", Self::user_id()))
+    }
+
     /// A private path for something of `owner`'s. It lies in /tmp because a socket's is limited to about 100 bytes.
     pub fn private_path(owner: &Path, kind: &str) -> Result<PathBuf> {
-        let user = rustix::process::geteuid().as_raw();
-        let folder = PathBuf::from(format!("/tmp/lyx-{user}"));
+        let user = Self::user_id();
+        let folder = Self::private_folder();
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).cannot("create", &folder)?;
         let metadata = folder.symlink_metadata().cannot("inspect", &folder)?;
         if !metadata.is_dir() || metadata.uid() != user || metadata.mode() & 0o077 != 0 {

@@ -123,6 +123,33 @@ pub fn on_our_terminal(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// A command that has all of this process's environment and streams, and the usual effect of each signal.
+#[expect(clippy::disallowed_methods, reason = "the environment is the one that the program is meant to have")]
+#[expect(unsafe_code, reason = "a signal that is ignored stays so across exec")]
+pub fn in_our_place(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    // SAFETY: signal is async-signal-safe, and the closure allocates nothing.
+    unsafe {
+        command.pre_exec(|| {
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            Ok(())
+        })
+    };
+    command
+}
+
+/// Leaves the programs that this process starts only the capabilities with these numbers, even if they run as root.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "the safe wrapper is behind a feature that nothing else needs")]
+pub fn keep_only_capabilities(kept: &[u64]) {
+    for capability in (0..64u64).filter(|capability| !kept.contains(capability)) {
+        // SAFETY: it takes only numbers. It fails for one that the kernel does not know, and for a user who has none.
+        unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0u64, 0u64, 0u64) };
+    }
+}
+
 pub fn withhold_tokens(command: &mut Command) -> &mut Command {
     TOKENS.into_iter().fold(command, Command::env_remove)
 }

@@ -30,6 +30,15 @@ impl Variables {
         self.0.retain(|name, _| is_kept(name));
     }
 
+    /// The names and values that a child of this process would have after these changes.
+    pub fn all(&self, machine: &Machine) -> BTreeMap<String, String> {
+        let inherited = machine.variables.keys().filter_map(|name| name.to_str());
+        let names = inherited.chain(self.0.keys().map(String::as_str));
+        names
+            .filter_map(|name| Some((name.to_owned(), self.value(machine, name)?.to_string_lossy().into_owned())))
+            .collect()
+    }
+
     pub fn apply_to(&self, command: &mut Command) {
         for (name, value) in &self.0 {
             match value {

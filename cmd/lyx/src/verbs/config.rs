@@ -25,6 +25,9 @@ pub struct Config {
     /// Set it on the board, for every machine [default for all else]
     #[arg(long, requires = "set", conflicts_with = "local")]
     shared: bool,
+    /// Set it for all of your hubs, in ~/.config/lyx; a hub's own value overrides it
+    #[arg(long, requires = "set", conflicts_with_all = ["local", "shared"])]
+    user: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -38,6 +41,9 @@ enum Verb {
         /// This machine's own file
         #[arg(long)]
         local: bool,
+        /// Your own file, for all of your hubs
+        #[arg(long, conflicts_with = "local")]
+        user: bool,
     },
     /// Check every module, and list every fault
     Validate,
@@ -48,8 +54,9 @@ enum Verb {
 impl Config {
     pub fn run(self, context: &Context) -> Result<Reply> {
         match self.verb {
-            Some(Verb::Edit { module, local }) => return edit(context, Module::named(&module)?, local),
-            Some(Verb::Validate) => return validate(context.place()?.hub.as_ref()),
+            Some(Verb::Edit { module, user: true, .. }) => return edit_users_file(context, Module::named(&module)?),
+            Some(Verb::Edit { module, local, .. }) => return edit(context, Module::named(&module)?, local),
+            Some(Verb::Validate) => return validate(context.hub_if_any()?.as_ref()),
             Some(Verb::Reconcile(dry_run)) => {
                 let hub = if dry_run.pass() == Pass::Dry { context.hub() } else { context.own_hub() }?;
                 return dry_run
@@ -57,10 +64,16 @@ impl Config {
             }
             None => {}
         }
-        let (place, module) = (context.place()?, self.module.as_deref().map(Module::named).transpose()?);
+        let module = self.module.as_deref().map(Module::named).transpose()?;
         let Some(module) = module.filter(|_| !self.set.is_empty()) else {
-            return show(place.hub.as_ref(), module, module.is_some());
+            return show(context.hub_if_any()?.as_ref(), module, module.is_some());
         };
+        if self.user {
+            let hub = hub_for_a_users_change(context)?;
+            module.set_for_the_user(hub.as_ref(), &self.set)?;
+            return show(hub.as_ref(), Some(module), false);
+        }
+        let place = context.place()?;
         place.hub.iter().try_for_each(|hub| context.require_operator(hub))?;
         let scope = self.local.then_some(Scope::Local).or(self.shared.then_some(Scope::Board));
         show(Some(&module.set_in(scope, &context.machine, &place, &self.set)?), Some(module), false)
@@ -69,11 +82,22 @@ impl Config {
 
 fn edit(context: &Context, module: Module, is_local: bool) -> Result<Reply> {
     let hub = context.own_hub()?;
-    let file = module.file_to_edit(&hub, if is_local { Scope::Local } else { Scope::Board })?;
+    let file = module.file_to_edit(Some(&hub), if is_local { Scope::Local } else { Scope::Board })?;
     editor::edit(&context.machine, &file, || module.check(Some(&hub)))?;
     hub.board().commit(&format!("Edit {module} config"), None)?;
     loom::furniture::share(&hub)?;
     show(Some(&hub), Some(module), false)
+}
+
+fn edit_users_file(context: &Context, module: Module) -> Result<Reply> {
+    let hub = hub_for_a_users_change(context)?;
+    editor::edit(&context.machine, &module.file_to_edit(None, Scope::User)?, || module.check(None))?;
+    show(hub.as_ref(), Some(module), false)
+}
+
+/// The hub that is here, if any. The user's settings hold for every hub, so no agent may change them from anywhere.
+fn hub_for_a_users_change(context: &Context) -> Result<Option<Hub>> {
+    if context.machine.has_variable("LYX_STEP") { Err(loom::operate::not_for_agents()) } else { context.hub_if_any() }
 }
 
 fn validate(hub: Option<&Hub>) -> Result<Reply> {
@@ -99,7 +123,9 @@ fn show(hub: Option<&Hub>, only: Option<Module>, is_whole: bool) -> Result<Reply
                 screen = screen.put(Tone::Dim, format_args!("{:15}{}", "", wrapped(setting.about, 15))).line("");
             }
         }
-        for (scope, path) in [(Scope::Board, &found.path), (Scope::Local, &found.local_path)] {
+        for (scope, path) in
+            [(Scope::Board, &found.path), (Scope::Local, &found.local_path), (Scope::User, &found.user_path)]
+        {
             screen = path
                 .iter()
                 .filter(|_| is_whole)

@@ -1,5 +1,6 @@
 use std::path::Path;
 
+use confine::{Boundary, Confinement, Workplace};
 use fabric::Place;
 use git::{Branch, Committed, Git};
 use include_dir::{Dir, include_dir};
@@ -24,6 +25,12 @@ pub fn run(context: &Context) -> Result<Reply> {
         Screen::for_stderr().put(Tone::Strong, format_args!("lyx run \"{INTENT}\" --verify \"sh test.sh\"")).line("");
     progress::say(&opening.line("The agent's answers are model-recorded. Git, the tests and every check are real.\n"));
 
+    // Its agent only copies recorded files, so it can do without a sandbox.
+    let boundary = Boundary::new(&context.machine, &Default::default(), Workplace::UsersCheckout)?;
+    if boundary.require_sandbox(&context.machine).is_err() {
+        let none = [("confinement".to_owned(), Confinement::None.to_string())];
+        loom::config::Module::Evidence.set(&context.machine, &Place::of(&project)?, &none)?;
+    }
     let agent = shell_words::join(context.machine.helper_words("demo-agent"));
     let held = loom::prepare(&Request {
         takes_over: false,

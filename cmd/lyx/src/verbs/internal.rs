@@ -31,6 +31,8 @@ pub enum Helper {
     Local { attempt: PathBuf },
     /// Answers a step of the demo
     DemoAgent,
+    /// Takes the last step into a sandbox, and runs a program there
+    Enter { entry: PathBuf, words: Vec<OsString> },
     /// Runs a check, and ends all that it starts
     Guard {
         #[arg(long, requires = "processes")]
@@ -53,6 +55,7 @@ impl Helper {
     fn exit_code(self) -> Result<u8> {
         match self {
             Self::Driver { hub, slug } => {
+                loom::config::use_users_settings(&machine()?);
                 drive_here(&machine()?, Held::inherit(pair_in(&hub, &slug)?)?, Reach::End)?;
             }
             Self::StatusPane { hub, slug } => crate::status_pane::show(&pair_in(&hub, &slug)?),
@@ -61,6 +64,7 @@ impl Helper {
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,
             Self::Pane { socket } => reed::hold_pane(&socket)?,
             Self::DemoAgent => super::demo::answer(&step_file()?)?,
+            Self::Enter { entry, words } => return Ok(u8::try_from(confine::enter(&entry, &words)?).unwrap_or(u8::MAX)),
             Self::Guard { memory, processes, lease, words } => {
                 let limit = memory.zip(processes).map(|(memory, processes)| Load { memory, processes });
                 return Ok(u8::try_from(sys::guard::supervise(&lease, &words, limit)?).unwrap_or(u8::MAX));

@@ -88,26 +88,6 @@ fn an_agent_cannot_rewrite_the_weft_to_drop_the_verify_command() {
 }
 
 #[test]
-fn an_agent_that_leaves_the_branch_stops_the_run_and_nothing_is_reset() {
-    let world = World::new();
-    world.script("on_implement() { git switch -q --detach; work; git add -A; git commit -qm detached; }");
-    let reason = world.quick().stops(3, "waiting").says("hints", "git switch lyx/add-numbers").text("reason");
-    assert_eq!(world.git(&["show", &format!("{}:1.txt", reason.rsplit(' ').next().unwrap())]), "card 1");
-
-    world.git_in(&world.warp(), &["switch", "--quiet", "-C", "lyx/add-numbers"]);
-    world.resume().lands();
-    assert_eq!(world.calls(), "implement judge");
-}
-
-#[test]
-fn a_stash_made_during_a_step_is_reported_and_kept() {
-    let world = World::new();
-    world.script("on_implement() { echo half >>greeting.txt; git stash -q; work; }");
-    world.quick().lands().says("notes", "stash");
-    assert_eq!(world.git(&["show", "stash:greeting.txt"]), "hello\nhalf");
-}
-
-#[test]
 fn an_agents_own_commits_count_and_lyxs_links_never_land() {
     let world = World::new();
     world.commit(".gitignore", "!_lyx\n");

@@ -138,9 +138,13 @@ fn where_bubblewrap_cannot_work_required_runs_nothing_and_auto_says_so() {
     let world = World::new();
     executable(&world.root.join("bin/bwrap"), "echo 'bwrap: No permissions to create new namespace' >&2; exit 1");
     world.set("evidence", "confinement=auto");
+    world.set("confinement", "write=~");
+    world.set("confinement", "hosts=*");
+    world.set("confinement", "network=all");
     let run = world.run(&["--recipe", "quick", "--verify", &noting(&world, "full"), "--until", "Finalize"]);
-    assert_contains(&run.stderr, "checks run unconfined, since bubblewrap cannot work here");
-    assert_eq!(run.json["obligations"][0]["evidence"][0]["confinement"], "none");
+    assert_contains(&run.stderr, "since bubblewrap does not work here: bwrap: No permissions");
+    let level = if run.stderr.contains("the sandbox is Landlock") { "landlock" } else { "none" };
+    assert_eq!(run.json["obligations"][0]["evidence"][0]["confinement"], level);
 
     let before = ran(&world);
     world.set("evidence", "confinement=required");

@@ -75,3 +75,36 @@ fn reconcile_brings_a_file_up_to_the_template_and_keeps_its_values_and_comments(
     }
     assert_eq!(world.typed("config reconcile").succeeds().results(), "");
 }
+
+#[test]
+fn a_users_settings_hold_for_every_hub_until_one_has_its_own() {
+    let world = World::new();
+    let source_of_steps = || {
+        let shown = world.lyx(&["config", "caps"]).succeeds();
+        let steps = &shown.json["modules"]["caps"]["settings"][0];
+        format!("{} {}", steps["value"].as_str().unwrap(), steps["source"].as_str().unwrap())
+    };
+    world.lyx_in(&world.root, &["config", "caps", "--user", "--set", "steps=1"]).succeeds();
+    assert!(!world.hub().exists());
+    assert_eq!(source_of_steps(), "1 user");
+    world.quick().stops(3, "waiting").says("reason", "which is its cap");
+
+    world.set("caps", "steps=9");
+    assert_eq!(source_of_steps(), "9 board");
+    let overridden = world.lyx(&["config", "caps", "--user", "--set", "steps=2"]).succeeds();
+    assert_contains(&overridden.stderr, "this hub has its own value");
+    world.set("caps", "steps=");
+    assert_eq!(source_of_steps(), "2 user");
+}
+
+#[test]
+fn a_users_settings_follow_xdg_and_a_fault_in_them_names_their_file() {
+    let world = World::new();
+    let folder = world.root.join("elsewhere");
+    put(&folder.join("lyx/caps.yaml"), "\u{feff}steps: many\r\n");
+    let refused = Ran::of(world.lyx_command(&["config", "validate"]).env("XDG_CONFIG_HOME", &folder));
+    refused.fails("bad_config").says("error", "elsewhere/lyx/caps.yaml:1").says("hints", "edit caps --user");
+    let by_an_agent =
+        Ran::of(world.typed_command("config evidence --user --set confinement=none").env("LYX_STEP", "/a"));
+    by_an_agent.fails("not_allowed");
+}

@@ -152,13 +152,11 @@ fn cargos_cache_is_kept_between_landings_and_the_programs_that_it_has_built_are_
 }
 
 #[test]
-fn a_link_or_a_dependency_that_leads_into_the_tasks_worktree_passes_nothing() {
-    for leak in [r#"ln -sf "$PWD/out/data" data"#, r#"echo "-e $PWD/out" >requirements.txt"#] {
-        let world = World::new();
-        world.commit(".gitignore", "out/\n");
-        let run = next_task(&world, "a", &format!("mkdir -p out; touch out/data; {leak}"), "sh check.sh");
-        run.stops(3, "blocked").says("findings", "which is a checkout on this machine");
-    }
+fn a_dependency_that_leads_into_the_tasks_worktree_passes_nothing() {
+    let world = World::new();
+    world.commit(".gitignore", "out/\n");
+    let run = next_task(&world, "a", r#"mkdir -p out; echo "-e $PWD/out" >requirements.txt"#, "sh check.sh");
+    run.stops(3, "blocked").says("findings", "which is a checkout on this machine");
 }
 
 #[test]

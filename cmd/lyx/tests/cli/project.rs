@@ -10,7 +10,7 @@ use crate::world::*;
 const LAYERS: &[&[&str]] = &[
     &["sys", "recipes", "stencils", "fuzz"],
     &["git", "github", "symbols"],
-    &["shed", "formats", "environment"],
+    &["shed", "formats", "environment", "confine"],
     &["fabric", "reed", "evidence"],
     &["board", "records"],
     &["shuttle", "contracts"],

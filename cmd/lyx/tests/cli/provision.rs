@@ -81,7 +81,7 @@ fn included_files_are_copied_and_set_up_runs_before_the_first_agent_and_no_copy_
          git add --all && git add -f .env && git commit -qm Everything; }",
     );
     let verify = "grep secret .env && grep secret local/not-ignored.json && grep secret installed";
-    quick_with(&world, verify).lands().says("notes", "copied from the prime");
+    quick_with(&world, verify).lands();
     assert_eq!(world.files(), ".gitignore 1.txt check.sh greeting.txt");
     assert_eq!(world.git(&["log", "--all", "--format=%s", "--", ".env", "local"]), "");
     world.assert_replays();

@@ -68,6 +68,8 @@ impl World {
             std::os::unix::fs::symlink(found.expect(tool), world.root.join("bin").join(tool)).unwrap();
         }
         put(&world.root.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n");
+        // These tests must pass where no sandbox works. `sandbox/` has those of the sandboxes.
+        put(&world.root.join(".config/lyx/evidence.yaml"), "confinement: none\n");
         put(&world.root.join("agent.sh"), include_str!("agent.sh"));
         world.script("");
         world

@@ -56,7 +56,9 @@ impl Hub {
             self.warp().add_detached_worktree(&dock.worktree, at)?;
             self.mark_whole(&dock.worktree)?;
         }
-        Ok(CleanCheckout { hub: self.clone(), git: Git::at(&dock.worktree), _lock: lock })
+        let git = Git::at(&dock.worktree);
+        git.left_own_gits()?.into_iter().try_for_each(git::OwnGit::discard)?;
+        Ok(CleanCheckout { hub: self.clone(), git, _lock: lock })
     }
 
     fn dock_named(&self, name: &str) -> Dock {

@@ -42,7 +42,10 @@ impl Worktree {
 
     fn note_litter(&mut self, changes: &[Change]) -> Result<()> {
         let known = self.litter.paths();
-        let made: Vec<&Path> = untracked(changes).into_iter().filter(|path| !self.is_given(path)).collect();
+        let made: Vec<&Path> = untracked(changes)
+            .into_iter()
+            .filter(|path| !self.is_given(path) && !self.litter.holds_back(path))
+            .collect();
         if !made.is_empty() {
             let by_folder = self.git.changes_by_folder()?.into_iter();
             let new_folders: Vec<PathBuf> = by_folder.filter(|it| !it.is_tracked()).map(|it| it.path).collect();

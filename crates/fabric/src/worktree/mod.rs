@@ -2,13 +2,15 @@
 
 mod checks;
 mod copies;
+mod held_back;
 mod set_up;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use git::{Branch, Change, ChangeKind, Changed, CommitId, Committed, Git, TreeId};
+use git::{Branch, Change, ChangeKind, Changed, CommitId, Committed, Git, HookHost, TreeId};
 use sys::clock::Timestamp;
-use sys::{Result, Variables, fs, stored};
+use sys::{Result, fs, stored};
 
 pub use self::set_up::SetUp;
 use crate::litter::Litter;
@@ -69,9 +71,9 @@ impl Worktree {
         &self.git
     }
 
-    /// Has the hooks of its commits run with these changes to the environment.
-    pub fn set_hook_variables(&mut self, variables: Variables) {
-        self.git = self.git.clone().with_hook_variables(variables);
+    /// Has `host` run the hooks of its commits.
+    pub fn set_hook_host(&mut self, host: Arc<dyn HookHost>) {
+        self.git = self.git.clone().with_hook_host(host);
     }
 
     pub fn folder(&self) -> &Path {
@@ -153,8 +155,12 @@ impl Worktree {
 
     /// Keeps `commit` under a rescue ref, and gives the ref's name.
     pub fn keep(&self, commit: &CommitId) -> Result<String> {
-        let reference = rescue_ref(&self.owner, commit);
+        let reference = self.rescue_ref_for(commit);
         self.git.set_ref(&reference, commit).map(|()| reference)
+    }
+
+    pub fn rescue_ref_for(&self, commit: &CommitId) -> String {
+        rescue_ref(&self.owner, commit)
     }
 
     /// Keeps HEAD under a rescue ref if a move to `commit` would leave it to no ref.
@@ -217,10 +223,15 @@ impl Worktree {
 
     fn is_work(&self, change: &Change) -> bool {
         match change.kind {
-            ChangeKind::Untracked => !self.is_given(&change.path) && !self.litter.covers(&change.path),
+            ChangeKind::Untracked => self.is_untracked_work(&change.path),
             ChangeKind::Repository => false,
             ChangeKind::Tracked | ChangeKind::Conflicted(_) => true,
         }
+    }
+
+    /// Whether an untracked file would be committed.
+    pub fn is_untracked_work(&self, file: &Path) -> bool {
+        !self.is_given(file) && !self.litter.covers(file) && !self.litter.holds_back(file)
     }
 
     /// Whether lyx has put it here.

@@ -17,6 +17,8 @@ pub struct Description {
     pub path: Option<PathBuf>,
     /// This machine's file, if there is one.
     pub local_path: Option<PathBuf>,
+    /// The user's file for all hubs, if there is one.
+    pub user_path: Option<PathBuf>,
     pub settings: Vec<Setting>,
     /// What keeps a run from using it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,10 +81,11 @@ impl Module {
             let all = |values: &Values<'_>| Some(values.keys.iter().map(|key| setting(values, key)).collect());
             Source { module: self, files }.parse_as_it_is(all).ok()?.0
         };
-        let files = self.scopes().iter().filter_map(|scope| File::read(hub?, self, *scope).ok()?);
+        let files = self.scopes().iter().filter_map(|scope| File::read(hub, self, *scope).ok()?);
         Description {
             path: hub.map(|hub| self.file(hub, Scope::Board)),
             local_path: hub.map(|hub| self.file(hub, Scope::Local)).filter(|path| path.exists()),
+            user_path: self.place_of(hub, Scope::User).filter(|path| path.exists()),
             settings: settings_in(files.filter(|it| settings_in(vec![it.clone()]).is_some()).collect())
                 .unwrap_or_default(),
             fault: self.check(hub).err(),
@@ -103,15 +106,13 @@ impl Module {
         assignments: &[(String, String)],
     ) -> Result<Hub> {
         scope.map(|scope| self.require_scope(scope)).transpose()?;
-        // On their own first, so that a wrong value is not blamed on the file, and makes no hub.
-        let mut alone = Source { module: self, files: vec![self.blank(Scope::Board, "--set".into())] };
-        assignments.iter().try_for_each(|(name, value)| alone.set(Scope::Board, self.key_named(name)?, value))?;
-        alone.check().map_err(|error| without_places(&error).hint(format!("lyx config {self}")))?;
-
+        self.check_alone(assignments)?;
         let hub = crate::adopt(machine, place)?;
         let mut board = hub.board().open()?;
-        let found = |&scope| Ok(File::read(&hub, self, scope)?.unwrap_or(self.blank(scope, self.file(&hub, scope))));
-        let before = Source { module: self, files: self.scopes().iter().map(found).collect::<Result<_>>()? };
+        let found =
+            |&scope| Ok(File::read(Some(&hub), self, scope)?.unwrap_or(self.blank(scope, self.file(&hub, scope))));
+        let scopes = self.scopes().iter().filter(|scope| **scope != Scope::User);
+        let before = Source { module: self, files: scopes.map(found).collect::<Result<_>>()? };
         let mut after = before.clone();
         for (name, value) in assignments {
             let key = self.key_named(name)?;
@@ -138,11 +139,42 @@ impl Module {
         crate::furniture::share(&hub).map(|()| hub)
     }
 
+    /// Sets all of `assignments` or none in the user's own file. `hub` is only looked at, for values that override them.
+    pub fn set_for_the_user(self, hub: Option<&Hub>, assignments: &[(String, String)]) -> Result<()> {
+        self.check_alone(assignments)?;
+        let blank = self.blank(Scope::User, self.require_place(None, Scope::User)?);
+        let mut source = Source { module: self, files: vec![File::read(None, self, Scope::User)?.unwrap_or(blank)] };
+        assignments.iter().try_for_each(|(name, value)| source.set(Scope::User, self.key_named(name)?, value))?;
+        // People keep such files in a repository of their own, and link to them.
+        let write = |file: &File| fs::write(&file.path.canonicalize().unwrap_or(file.path.clone()), &file.text);
+        source.files.iter().try_for_each(write)?;
+        for (name, _) in assignments.iter().filter(|(_, value)| !value.is_empty()) {
+            let key = self.key_named(name)?;
+            if Source::read(hub, self).and_then(|all| all.scope_of(key)).is_ok_and(|scope| scope != Scope::User) {
+                log::warn!("this hub has its own value of `{key}`; to drop that: lyx config {self} --set {key}=");
+            }
+        }
+        Ok(())
+    }
+
+    /// So that a wrong value is not blamed on a file, and makes no hub.
+    fn check_alone(self, assignments: &[(String, String)]) -> Result<()> {
+        let mut alone = Source { module: self, files: vec![self.blank(Scope::Board, "--set".into())] };
+        assignments.iter().try_for_each(|(name, value)| alone.set(Scope::Board, self.key_named(name)?, value))?;
+        alone.check().map_err(|error| without_places(&error).hint(format!("lyx config {self}")))
+    }
+
     /// The file to open in an editor, which is made if it is missing.
-    pub fn file_to_edit(self, hub: &Hub, scope: Scope) -> Result<PathBuf> {
+    pub fn file_to_edit(self, hub: Option<&Hub>, scope: Scope) -> Result<PathBuf> {
         self.require_scope(scope)?;
-        let File { path, text, .. } = self.blank(scope, self.file(hub, scope));
+        let File { path, text, .. } = self.blank(scope, self.require_place(hub, scope)?);
         if fs::occupied(&path) { Ok(path) } else { fs::write(&path, text).map(|()| path) }
+    }
+
+    fn require_place(self, hub: Option<&Hub>, scope: Scope) -> Result<PathBuf> {
+        self.place_of(hub, scope).ok_or_else(|| {
+            Error::new(Code::BadConfig, "there is no folder for your own settings").hint("set HOME or XDG_CONFIG_HOME")
+        })
     }
 
     fn require_scope(self, scope: Scope) -> Result<()> {
@@ -154,12 +186,16 @@ impl Module {
     }
 
     fn blank(self, scope: Scope, path: PathBuf) -> File {
-        let local = || {
-            format!(
+        let text = match scope {
+            Scope::Local => format!(
                 "# yaml-language-server: $schema=../../_board/schemas/{self}.json\n# For this machine alone, over the board's.\nversion: {VERSION}\n"
-            )
+            ),
+            Scope::User => {
+                format!("# For all of your hubs. A hub's own settings override these.\nversion: {VERSION}\n")
+            }
+            Scope::Board | Scope::Default => self.template(),
         };
-        File { scope, path, text: if scope == Scope::Local { local() } else { self.template() } }
+        File { scope, path, text }
     }
 
     fn home_of(self, key: &str) -> Scope {

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use evidence::{Confinement, Openings, PathRules, Patterns, Policy};
+use confine::{Confinement, Openings};
+use evidence::{PathRules, Patterns, Policy};
 use formats::yaml::Value;
 use landing::Style;
-use sys::reap::Load;
 
 use super::Values;
 
@@ -70,7 +70,9 @@ pub(super) fn confinement(values: &Values<'_>) -> Option<Openings> {
     let (memory, processes) =
         (values.read("memory", Value::size), values.read("processes", |it| it.number(8, 1_000_000)));
     let network = values.read("network", Value::word);
-    Some(Openings { network: network?, variables, read, write, limit: Load { memory: memory?, processes: processes? } })
+    let is_host = |host: &str| host.chars().all(|letter| letter.is_ascii_alphanumeric() || "*.-_:[]".contains(letter));
+    let hosts = items(values, "hosts", is_host, "a host, such as example.com, *.example.com or localhost:5432");
+    Some(Openings { network, variables, read, write, memory, processes, hosts })
 }
 
 pub(super) fn risk(values: &Values<'_>) -> Option<Risks> {

@@ -1,6 +1,6 @@
 //! Every setting, with its default and its meaning. The board's config files are made from this table.
 
-use evidence::{Confinement, Network};
+use confine::{Confinement, Network};
 use landing::Style;
 use reed::HostChoice;
 use shuttle::EngineName;
@@ -134,8 +134,12 @@ const EVIDENCE: &[Key] = &[
     key("timeout", "30m", "How long one check may take."),
     key("reruns", "0", "How often a failed check is run again. One that then passes counts, and is marked flaky."),
     key("slots", "", "How many checks the hub's tasks may run at once. Empty for any number.").local(),
-    key("confinement", "none", "Whether checks run in bubblewrap: none, auto (where it works), or required.")
-        .one_of(Confinement::VARIANTS),
+    key(
+        "confinement",
+        "standard",
+        "The sandbox of agents, checks and hooks: standard, none, or the stricter auto and required.",
+    )
+    .one_of(Confinement::VARIANTS),
     key(
         "tests",
         "test/, tests/, __tests__/, spec/, testdata/, test_*, test.*, tests.*, conftest.py, *[._-]{test,tests}.*, *[._]spec.*, *{Test,Tests}.*, *.{t,bats,feature,snap,golden}",
@@ -145,13 +149,22 @@ const EVIDENCE: &[Key] = &[
 ];
 
 const CONFINEMENT: &[Key] = &[
-    key("network", "setup", "Which confined commands reach the network: none, setup, or all.")
-        .one_of(Network::VARIANTS),
-    key("variables", "", "The names of further variables that checks get."),
-    key("read", "", "Further paths that a confined command may read.").local(),
-    key("write", "", "Further paths that it may write.").local(),
-    key("memory", "8GiB", "The most memory that its processes may hold together."),
-    key("processes", "2048", "The most processes that it may have."),
+    key("variables", "", "The names of withheld variables that agents, checks and hooks get all the same."),
+    key("read", "", "Further paths that they may read, and sockets that they may use.").local(),
+    key("write", "", "Further paths that they may write.").local(),
+    key("hosts", "", "Further hosts that an agent behind the proxy may reach, as HOST or HOST:PORT. `*` is all."),
+    key(
+        "network",
+        "",
+        "Which checks reach the network: none, setup, or all. Empty is all; under auto and required, setup.",
+    )
+    .one_of(Network::VARIANTS),
+    key(
+        "memory",
+        "",
+        "The most memory for one agent or check. Empty is any; for checks under auto and required, 8GiB.",
+    ),
+    key("processes", "", "The most processes for one. Empty is any; for checks under auto and required, 2048."),
 ];
 
 const RISK: &[Key] = &[
@@ -286,7 +299,7 @@ impl Module {
             }
             Self::Caps => "When a run stops for a person",
             Self::Evidence => "How lyx checks the work",
-            Self::Confinement => "What is open to a confined check",
+            Self::Confinement => "What is open to agents, checks and hooks in their sandbox",
             Self::Risk => "Paths that raise a change's risk, written as in .gitignore, with commas between them",
             Self::Approval => "Whose approval counts",
             Self::Github => "How --land pr uses GitHub",
@@ -308,9 +321,13 @@ impl Module {
         matches!(self, Self::Aliases | Self::Prices | Self::Runners)
     }
 
-    /// Where its files lie, the strongest first. What a change owes is the same on every machine.
+    /// Where its files lie, the strongest first. No machine overrides what the board says that a change owes.
     pub(super) fn scopes(self) -> &'static [Scope] {
-        if matches!(self, Self::Risk | Self::Approval) { &[Scope::Board] } else { &[Scope::Local, Scope::Board] }
+        if matches!(self, Self::Risk | Self::Approval) {
+            &[Scope::Board, Scope::User]
+        } else {
+            &[Scope::Local, Scope::Board, Scope::User]
+        }
     }
 
     /// The path of its file on the board.

@@ -1,4 +1,5 @@
-//! The hub's settings: for each module a YAML file on the board, and over it one that stays on this machine.
+//! The hub's settings: for each module a YAML file on the board, over it one that stays on this machine, and under
+//! it the user's own for all hubs.
 
 mod agents;
 mod contracts;
@@ -22,7 +23,7 @@ pub use self::edit::{Description, Setting};
 pub use self::gates::{Checks, Github, Landings, Risks};
 pub use self::keys::{Key, Module};
 pub use self::records::Records;
-pub use self::source::Scope;
+pub use self::source::{Scope, use_users_settings};
 use self::source::{Source, Values};
 
 pub const VERSION: u32 = 1;
@@ -66,7 +67,7 @@ pub struct Tools {
 }
 
 impl Config {
-    /// Without a hub, the defaults.
+    /// Without a hub, the user's own settings over the defaults.
     pub fn load(hub: Option<&Hub>) -> Result<Self> {
         [Module::Fabric, Module::Notify].into_iter().try_for_each(|module| module.check(hub))?;
         let mut shuttle = Source::read(hub, Module::Shuttle)?.parse(agents::shuttle)?;
@@ -75,13 +76,14 @@ impl Config {
         let layers = [shuttle.layers.clone(), Source::read(hub, Module::Models)?.parse(agents::models)?].concat();
         let evidence = Source::read(hub, Module::Evidence)?.parse(gates::evidence)?;
         let openings = Source::read(hub, Module::Confinement)?.parse(gates::confinement)?;
+        let sandbox = confine::Settings { confinement: evidence.confinement, openings };
         Ok(Self {
             shuttle,
             small,
             casting: Casting { layers, aliases: Source::read(hub, Module::Aliases)?.parse(agents::aliases)? },
             prices: prices_of(hub)?,
             caps: caps_of(hub)?,
-            conditions: Conditions { slots: evidence.slots, confinement: evidence.confinement, openings },
+            conditions: Conditions { slots: evidence.slots, sandbox },
             evidence,
             risk: Source::read(hub, Module::Risk)?.parse(gates::risk)?,
             approval: Source::read(hub, Module::Approval)?.parse(gates::approval)?,
@@ -100,7 +102,7 @@ pub(crate) fn prices_of(hub: Option<&Hub>) -> Result<Prices> {
 
 /// For a count that must go on while the prices are in the middle of an edit.
 pub(crate) fn prices_or_shipped(hub: &Hub) -> Result<Prices> {
-    prices_of(Some(hub)).or_else(|_| prices_of(None))
+    prices_of(Some(hub)).or_else(|_| Source::defaults(Module::Prices).parse(agents::prices))
 }
 
 pub(crate) fn caps_of(hub: Option<&Hub>) -> Result<Caps> {
@@ -136,8 +138,8 @@ pub(crate) fn remotes(hub: &Hub) -> Result<Option<Remotes>> {
 
 /// A broken file gives the defaults, since a pause or a pull must not depend on it.
 pub(crate) fn timing_of(hub: Option<&Hub>) -> Result<Timing> {
-    let read = |hub| Source::read(hub, Module::Fabric)?.parse(timing);
-    read(hub).or_else(|_| read(None))
+    let read = || Source::read(hub, Module::Fabric)?.parse(timing);
+    read().or_else(|_| Source::defaults(Module::Fabric).parse(timing))
 }
 
 fn timing(values: &Values<'_>) -> Option<Timing> {

@@ -1,14 +1,36 @@
-//! A module's two files, and the values that they give over its defaults.
+//! A module's files, and the values that they give over its defaults.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use fabric::Hub;
 use formats::Faults;
 use formats::yaml::{self, Document, Fields, Value};
 use serde::Serialize;
-use sys::{Code, Error, Result, fs};
+use sys::{Code, Error, Machine, Result, fs};
 
 use super::{Module, VERSION};
+
+/// The folder of the user's own settings. It is the same for all that a process does.
+static USERS_FOLDER: OnceLock<PathBuf> = OnceLock::new();
+
+/// From now on, the settings of this machine's user count in this process.
+pub fn use_users_settings(machine: &Machine) {
+    if let Some(folder) = machine.folder_named("XDG_CONFIG_HOME", ".config") {
+        USERS_FOLDER.get_or_init(|| folder.join("lyx"));
+    }
+}
+
+impl Module {
+    /// Where its file of `scope` would be, if there can be one.
+    pub(super) fn place_of(self, hub: Option<&Hub>, scope: Scope) -> Option<PathBuf> {
+        match scope {
+            Scope::User => Some(USERS_FOLDER.get()?.join(format!("{self}.yaml"))),
+            Scope::Local | Scope::Board => Some(self.file(hub?, scope)),
+            Scope::Default => None,
+        }
+    }
+}
 
 /// Where a value comes from. The first that has one wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
@@ -18,6 +40,8 @@ pub enum Scope {
     /// This machine's file, which is outside the weft.
     Local,
     Board,
+    /// The user's own file, for all their hubs.
+    User,
     Default,
 }
 
@@ -56,9 +80,9 @@ impl Values<'_> {
 
 impl File {
     /// `None` if there is no such file.
-    pub fn read(hub: &Hub, module: Module, scope: Scope) -> Result<Option<Self>> {
-        let path = module.file(hub, scope);
-        fs::occupied(&path).then(|| Ok(Self { scope, text: fs::read_text(&path)?, path })).transpose()
+    pub fn read(hub: Option<&Hub>, module: Module, scope: Scope) -> Result<Option<Self>> {
+        let path = module.place_of(hub, scope).filter(|path| fs::occupied(path));
+        path.map(|path| Ok(Self { scope, text: fs::read_text(&path)?, path })).transpose()
     }
 
     pub fn parse(&self) -> Result<Document, Faults> {
@@ -68,8 +92,12 @@ impl File {
 
 impl Source {
     pub fn read(hub: Option<&Hub>, module: Module) -> Result<Self> {
-        let read = |hub| module.scopes().iter().filter_map(move |scope| File::read(hub, module, *scope).transpose());
-        Ok(Self { module, files: hub.into_iter().flat_map(read).collect::<Result<_>>()? })
+        let files = module.scopes().iter().filter_map(|scope| File::read(hub, module, *scope).transpose());
+        Ok(Self { module, files: files.collect::<Result<_>>()? })
+    }
+
+    pub fn defaults(module: Module) -> Self {
+        Self { module, files: Vec::new() }
     }
 
     pub fn parse<T>(&self, build: impl Fn(&Values<'_>) -> Option<T>) -> Result<T> {
@@ -102,11 +130,13 @@ impl Source {
     }
 
     pub fn broken(&self, faults: Faults) -> Error {
-        let is_local = |file: &File| {
-            file.scope == Scope::Local && faults.0.iter().any(|fault| file.path.as_os_str() == fault.file.as_str())
+        let is_at_fault = |file: &&File| faults.0.iter().any(|fault| file.path.as_os_str() == fault.file.as_str());
+        let flag = match self.files.iter().find(is_at_fault).map(|file| file.scope) {
+            Some(Scope::Local) => " --local",
+            Some(Scope::User) => " --user",
+            _ => "",
         };
-        let local = if self.files.iter().any(is_local) { " --local" } else { "" };
-        let hint = format!("lyx config edit {}{local}, or delete the file to get the defaults back", self.module);
+        let hint = format!("lyx config edit {}{flag}, or delete the file to get the defaults back", self.module);
         faults.into_error(Code::BadConfig).hint(hint)
     }
 }

@@ -1,8 +1,8 @@
 //! What lyx lays out on a hub's board, for operators to edit.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use fabric::{Hub, Place};
+use fabric::{Hub, Place, Siting};
 use serde::Serialize;
 use shuttle::Stencils;
 use sys::fs::{self, Files};
@@ -13,7 +13,13 @@ use crate::config::{self};
 
 /// The hub of `place`, made now if there is none, with every shipped file on its board.
 pub fn adopt(machine: &Machine, place: &Place) -> Result<Hub> {
-    let hub = Hub::adopt(place, &furniture())?;
+    adopt_at(machine, place, None)
+}
+
+/// As [`adopt`], with a new hub in the folder `chosen`.
+pub fn adopt_at(machine: &Machine, place: &Place, chosen: Option<PathBuf>) -> Result<Hub> {
+    let spare = machine.folder_named("XDG_DATA_HOME", ".local/share").map(|data| data.join("lyx/hubs"));
+    let hub = Hub::adopt(place, &Siting { chosen, spare, home: machine.home().map(Path::to_owned) }, &furniture())?;
     rebase_fresh_copies(&hub)?;
     hub.write_launcher(&machine.lyx).map(|()| hub)
 }

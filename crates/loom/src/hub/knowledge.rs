@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use board::Text;
 use burler::Feedback;
-use evidence::{Checker, Job, Site};
+use evidence::{Checker, Job, JobKind, Site};
 use fabric::{Hub, Pair, Place, Slug};
 use formats::discussion::Decision;
 use records::capture::{self, Landed};
@@ -93,7 +93,7 @@ pub fn verify(machine: &Machine, place: &Place, named: &[String], interrupt: &In
     }
     let test = |checker: &Checker, command: &str| {
         log::info!("running `{command}`");
-        let job = Job { command, checkout: &git, folder: &place.checkout, site: Site::Task, sets_up: false };
+        let job = Job { command, checkout: &git, folder: &place.checkout, site: Site::Task, kind: JobKind::Check };
         let ran =
             checker.run_in_turn(job, 0, interrupt)?.ok_or_else(|| Error::new(sys::Code::Paused, "it was stopped"))?;
         let note = |writer: &mut Writer| Ok(("Note a test that has passed".to_owned(), writer.note_pass(command)?));

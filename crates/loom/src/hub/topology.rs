@@ -66,7 +66,7 @@ pub fn add(machine: &Machine, place: &Place, slug: &Slug, base: Option<&str>) ->
             held.catch_up(&remotes).map(drop)?;
         }
         _ if held.pair.is_half_made()? => held.mend().and_then(|_| held.store()).map(drop)?,
-        _ => held.pair.create(&held.lock, &origin)?,
+        _ => held.pair.create_for_a_person(&held.lock, &origin)?,
     }
     Ok(held.pair)
 }

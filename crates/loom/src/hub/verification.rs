@@ -1,10 +1,10 @@
 //! Verifying a hub's contracts in a checkout, outside a run.
 
+use confine::Workplace;
 use contracts::{Book, Ground, Name, Passes, Standing, State, Verified, Verifier};
 use evidence::Checker;
 use fabric::{Hub, Place};
 use records::Library;
-use sys::fs::{self, Owned};
 use sys::{Code, Error, Interrupt, Machine, Result};
 
 use crate::config::Config;
@@ -83,7 +83,9 @@ pub(crate) fn for_runs(machine: &Machine, hub: &Hub, config: &Config) -> gateway
 }
 
 fn verifier(machine: &Machine, hub: &Hub, config: &Config) -> Verifier {
-    Verifier { machine: machine.clone(), settings: config.contracts.settings.clone(), passes: Passes::of(hub) }
+    let passes = Passes::of(hub);
+    let passes = if machine.has_variable(confine::SANDBOX_VARIABLE) { passes.read_only() } else { passes };
+    Verifier { machine: machine.clone(), settings: config.contracts.settings.clone(), passes }
 }
 
 fn publish<'a>(hub: &Hub, passes: impl IntoIterator<Item = (&'a Name, &'a str)>) -> Result<Vec<Name>> {
@@ -109,9 +111,17 @@ pub(crate) fn with_checker<T>(
     config: &Config,
     work: impl FnOnce(&Checker) -> Result<T>,
 ) -> Result<T> {
-    let scratch = Machine::private_path(sys::process::unique_name().as_ref(), "verify")?;
-    let mut checker = Checker::new(machine, &config.conditions, config.evidence.timeout, &scratch)?;
-    checker.locks = place.require_hub()?.locks_folder();
-    let done = fs::make_folder(&scratch).and_then(|()| work(&checker));
-    scratch.parent().map_or(Ok(()), |folder| Owned(folder).delete(&scratch)).and(done)
+    let hub = place.require_hub()?;
+    // An agent that runs lyx is in a sandbox already, and cannot write the hub.
+    let is_enclosed = machine.has_variable(confine::SANDBOX_VARIABLE);
+    let workplace = match place.task {
+        Some(_) if !is_enclosed => Workplace::Worktree { hub: hub.root.clone(), users_checkout: hub.prime.clone() },
+        _ => Workplace::Unguarded,
+    };
+    let scratch = sys::temporary::folder()?;
+    let mut checker = Checker::new(machine, &config.conditions, workplace, config.evidence.timeout, scratch.path())?;
+    if !is_enclosed {
+        checker.locks = hub.locks_folder();
+    }
+    work(&checker)
 }

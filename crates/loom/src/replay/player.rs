@@ -87,6 +87,10 @@ fn change_code(git: &Git, tape: &mut Tape, id: &StepId, files: &Files, expected:
 }
 
 impl Agents for Player {
+    fn are_recorded(&self) -> bool {
+        true
+    }
+
     fn cast(&mut self, _: &Need<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<Spec> {
         Ok(Spec::of(EngineName::Manual))
     }

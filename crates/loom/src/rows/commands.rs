@@ -1,7 +1,7 @@
 //! Trying a task's commands and hooks before any agent depends on them, and saying what to do about one that fails.
 
 use audit::Bench;
-use evidence::{Suite, TestsRun, missing_program};
+use evidence::{Job, JobKind, Site, Suite, TestsRun, missing_program};
 use gateway::{FailedSetUp, Gateway};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
@@ -74,7 +74,7 @@ impl Rows {
             log::warn!("the verify command runs no test yet; without one, the change will wait for your approval");
         }
         let Some(failure) = gateway.verify_fast()? else { return Ok(None) };
-        let stop = failure_on_the_base("fast", failure, gateway)?;
+        let stop = failure_on_the_base("fast", JobKind::Check, failure, gateway)?;
         Ok(Some(with_the_log(stop.hint("to use another: lyx config evidence --set fast=CMD"), gateway)))
     }
 
@@ -96,7 +96,7 @@ impl Rows {
             log::warn!("the verify command fails on the base; what lands must pass it");
             return Ok(None);
         }
-        let mut stop = failure_on_the_base("verify", failure, gateway)?;
+        let mut stop = failure_on_the_base("verify", JobKind::Check, failure, gateway)?;
         if !lacks_its_runner {
             let parent = &gateway.terms.parent;
             stop = stop.hint(format!(
@@ -125,26 +125,38 @@ fn try_hooks(gateway: &mut Gateway) -> Result<Option<Stop>> {
             let stop = Stop::because(format!("a git hook needs `{program}`, which a new worktree lacks"));
             return Ok(Some(Stop { hints: gateway.remedies_for_missing(program)?, ..stop.with([said.clone()]) }));
         }
+        let mut hints = sandbox_advice(JobKind::Check, &said, gateway)?;
+        hints.retain(|hint| hint.contains("--set read=") || hint.contains("--set write="));
+        if !hints.is_empty() && !gateway.tools.checker.boundary().has_strict_checks() {
+            return Ok(Some(Stop { hints, ..Stop::because("a git hook fails in the sandbox").with([said]) }));
+        }
     }
     Ok(None)
 }
 
 fn stop_for_the_set_up(failed: FailedSetUp, gateway: &Gateway) -> Result<Stop> {
-    let stop = failure_on_the_base("set-up", failed.failure, gateway)?;
+    let stop = failure_on_the_base("set-up", JobKind::SetUpOfTheBase, failed.failure, gateway)?;
     Ok(with_the_log(stop.hint("to use another: lyx config evidence --set setup=CMD"), gateway))
 }
 
 /// With the remedies that the failure itself suggests.
-fn failure_on_the_base(which: &str, failure: String, gateway: &Gateway) -> Result<Stop> {
+fn failure_on_the_base(which: &str, kind: JobKind, failure: String, gateway: &Gateway) -> Result<Stop> {
     let mut hints =
         missing_program(&failure).map(|program| gateway.remedies_for_missing(program)).transpose()?.unwrap_or_default();
+    hints.extend(sandbox_advice(kind, &failure, gateway)?);
     let missed = gateway.worktree.missed_files(&failure);
     hints.extend(missed.first().map(|file| gateway.remedy_by_copying(file)));
     hints
         .extend(missed.get(1..).filter(|more| !more.is_empty()).map(|more| format!("it also lacks {}", some_of(more))));
-    hints.extend(gateway.tools.checker.advice(&failure, gateway.worktree.git()));
     let stop = Stop::because(format!("the {which} command fails on the base, before any change"));
     Ok(Stop { hints, ..stop.with([failure]) })
+}
+
+/// What to open in the sandbox for a command of this kind, which has failed with these words.
+fn sandbox_advice(kind: JobKind, failure: &str, gateway: &Gateway) -> Result<Vec<String>> {
+    let checkout = gateway.worktree.git();
+    let job = Job { command: "", checkout, folder: checkout.folder(), site: Site::Task, kind };
+    gateway.tools.checker.advice(job, failure)
 }
 
 fn with_the_log(stop: Stop, gateway: &Gateway) -> Stop {

@@ -23,6 +23,8 @@ impl Rows {
         if git.lacks_identity()? {
             log::warn!("git has no user.name and user.email here, so commits will be by `unknown`");
         }
+        let checker = &gateway.tools.checker;
+        checker.boundary().shortfall(checker.machine()).inspect(|shortfall| log::warn!("{shortfall}"));
         gateway.tools.agents.probe()?;
         self.forge.as_ref().map(|forge| forge.api.require_push()).transpose()?;
         if let Some(stop) = self.check_gates(gateway)? {

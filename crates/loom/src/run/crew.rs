@@ -4,6 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
+use confine::{Boundary, Workplace};
 use gateway::{Agents, Launch, Need, Spent};
 use reed::Host;
 use shed::{Flow, Halt, Stop};
@@ -58,7 +59,7 @@ pub(crate) struct Site<'a> {
 }
 
 impl Crew {
-    /// Fails unless the host, and each engine that the recipe may need, is there.
+    /// Fails unless the host, the sandbox, and each engine that the recipe may need, is there.
     pub fn new(config: &Config, flags: &Flags, recipe: &Recipe, site: Site<'_>) -> Result<Self> {
         let (mut settings, casting) = (config.shuttle.settings.clone(), flags.casting(config, recipe));
         settings.command = flags.agent_cmd.clone().or(settings.command);
@@ -71,6 +72,10 @@ impl Crew {
                     engines.push((spec.engine, Engine::find(spec.engine, &settings, site.machine)?));
                 }
             }
+        }
+        let boundary = Boundary::new(site.machine, &config.conditions.sandbox, Workplace::UsersCheckout)?;
+        if engines.iter().any(|(_, engine)| matches!(engine, Engine::Client { .. } | Engine::Command { .. })) {
+            boundary.require_sandbox(site.machine)?;
         }
         let host = Host::choose(settings.host, site.machine, site.owner, site.status)?;
         Ok(Self {
@@ -185,7 +190,7 @@ impl Agents for Crew {
     fn start(&mut self, launch: Launch<'_>) -> Result<()> {
         let host = launch.lane.map_or(self.shuttle.host.clone(), |lane| self.shuttle.host.beside(lane));
         let shuttle = Shuttle { host, ..self.shuttle.clone() };
-        shuttle.start(launch.attempt, launch.brief, launch.job, self.allowance(launch.spent), &launch.variables)
+        shuttle.start(launch.attempt, launch.brief, launch.job, self.allowance(launch.spent), launch.surroundings)
     }
 
     fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<Finish> {

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use confine::Workplace;
 use evidence::{Checker, Conditions};
 use gateway::{Agents, Control, Gateway, Lanes, Terms, Tools};
 use landing::Forge;
@@ -42,7 +43,9 @@ impl Driver {
         let (pair, Run { record, course: Course { walk, task, recipe, parent } }) = (&held.pair, run);
         held.mend()?;
         let (rules, worktree) = (&task.rules, pair.worktree()?);
-        let mut checker = Checker::new(outfit.machine, outfit.conditions, rules.check_timeout, &pair.scratch)?;
+        let workplace = Workplace::Worktree { hub: pair.hub.root.clone(), users_checkout: pair.hub.source.clone() };
+        let mut checker =
+            Checker::new(outfit.machine, outfit.conditions, workplace, rules.check_timeout, &pair.scratch)?;
         (checker.task, checker.locks) = (pair.slug.to_string(), pair.hub.locks_folder());
         checker.project = Some(environment::Project {
             checkout: pair.hub.source.clone(),
@@ -54,6 +57,7 @@ impl Driver {
             terms: Terms {
                 task: pair.slug.to_string(),
                 intent: task.whole_intent(),
+                is_by_a_stranger: task.flags.issue.is_some(),
                 parent,
                 verify: task.test_command().map(String::from),
                 fast: rules.gates.fast.as_ref().map(|command| worktree.origin.at_the_top(command)),
@@ -130,6 +134,7 @@ impl Driver {
 
     /// Looks at the world before acting: an agent that outlived its driver, and what a person has changed.
     fn take_up(&mut self, walk: &mut Walk) -> Flow<()> {
+        self.gateway.renew_boundary()?;
         self.gateway.finish_open_step()?;
         landing::recover_merge(&mut self.gateway)?;
         let edited = self.gateway.take_in_edits()?;

@@ -2,7 +2,8 @@
 
 use audit::{Audit, Probe};
 use burler::{CODE_RUBRIC, SECURITY_RUBRIC};
-use evidence::{Applied, Claim, Evidence, Kind, Obligation, Site, Stakes, Testing};
+use confine::Level;
+use evidence::{Claim, Evidence, Kind, Obligation, Site, Stakes, Testing};
 use fabric::Origin;
 use gateway::Journal;
 use git::{CommitId, Git, Shelf};
@@ -55,7 +56,7 @@ pub struct Proof {
     pub by: String,
     pub at: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub confinement: Option<Applied>,
+    pub confinement: Option<Level>,
 }
 
 /// The evidence for an obligation; or that there is none, perhaps with the reason why some does not count.
@@ -216,7 +217,7 @@ impl Proof {
         let Evidence { claim, by, moment, ran, approval, .. } = evidence;
         let name = |command: &str| shorten(&git::without_secrets(command).replace('\n', " "), 200);
         let confinement = ran.as_ref().map(|ran| ran.confinement);
-        let confined = if confinement == Some(Applied::Bubblewrap) { ", confined" } else { "" };
+        let confined = if confinement.is_some_and(|level| level != Level::None) { ", confined" } else { "" };
         let flaky = if ran.is_some_and(|ran| ran.flaky.is_some()) { ", only when it was run again" } else { "" };
         let signed = if approval.is_some_and(|approval| approval.signature.is_some()) { " and signed" } else { "" };
         let when = if is_of_the_base { ", before any change" } else { "" };

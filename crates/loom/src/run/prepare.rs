@@ -285,7 +285,6 @@ impl Request<'_> {
 
     fn check_machine(&self, flags: &Flags, recipe: &Recipe) -> Result<Config> {
         let config = Config::load(self.place.hub.as_ref())?;
-        config.conditions.confinement.check_available(self.machine)?;
         (flags.land == Some(Mode::Pr)).then(|| Access::find(self.machine, self.place, &config)).transpose()?;
         let (meter, status) = (Meter { folder: self.folder.to_owned() }, Vec::new());
         Crew::new(&config, flags, recipe, Site { machine: self.machine, owner: self.folder, meter, status })?;

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use confine::{Gate, Workplace};
 use evidence::Checker;
 use fabric::Place;
 use gateway::{Agents, Need, Spent, tries_in};
@@ -20,7 +21,7 @@ use serde::Serialize;
 use shed::Halt;
 use shuttle::{
     Attempt, Brief, Continuation, Dollars, Ending, EngineName, Expectation, Finish, Footing, Job, Meter, Output,
-    Stencils, Usage,
+    Stencils, Surroundings, Usage,
 };
 use sys::fs::{self, Files, Owned};
 use sys::{Awake, Code, Error, Interrupt, Lock, Machine, Result};
@@ -62,6 +63,7 @@ struct Visit<'a> {
     spent: Spent,
     /// Set where the agents work in a worktree of lyx's, and not in the user's checkout.
     project: Option<environment::Project>,
+    workplace: Workplace,
     /// How many the last step has taken.
     tries: u32,
     /// The checkout's, and the scratch folder's.
@@ -78,7 +80,6 @@ impl Solo {
     /// With those settings and stencils, in another checkout.
     fn visit_as(&self, checkout: &Path, scratch: PathBuf) -> Result<Visit<'_>> {
         let mut config = Config::load(self.place.hub.as_ref())?;
-        config.conditions.confinement.check_available(&self.machine)?;
         config.shuttle.settings.host = self.host.unwrap_or(config.shuttle.settings.host);
         let lock = Lock::try_take(&Machine::private_path(checkout, "lock")?)?.ok_or_else(|| {
             Error::new(Code::Busy, format!("another lyx is at work in {}", checkout.display())).hint("wait for it")
@@ -92,6 +93,7 @@ impl Solo {
             stencils,
             spent: Spent::default(),
             project: None,
+            workplace: Workplace::UsersCheckout,
             tries: 0,
             _locks: locks,
             _awake: awake,
@@ -119,8 +121,9 @@ impl Visit<'_> {
     }
 
     fn checker(&self) -> Result<Checker> {
+        let Config { conditions, evidence, .. } = &self.config;
         let mut checker =
-            Checker::new(&self.solo.machine, &self.config.conditions, self.config.evidence.timeout, &self.scratch)?;
+            Checker::new(&self.solo.machine, conditions, self.workplace.clone(), evidence.timeout, &self.scratch)?;
         checker.locks = self.solo.place.hub.as_ref().map_or(checker.locks, |hub| hub.locks_folder());
         checker.project.clone_from(&self.project);
         Ok(checker)
@@ -174,16 +177,17 @@ impl Visit<'_> {
             };
             self.solo.observer.activity(brief.role.activity());
             let head = git.head()?;
-            let environment =
-                self.project.as_ref().map(|project| project.environment(&self.solo.machine, &git)).transpose()?;
-            crew.shuttle.start(
-                &attempt,
-                &brief,
-                job,
-                crew.allowance(&self.spent),
-                &environment.unwrap_or_default().variables,
-            )?;
+            let checker = self.checker()?;
+            let environment = checker.environment(&git)?;
+            let surroundings = Surroundings {
+                boundary: checker.boundary().clone(),
+                variables: environment.variables,
+                written: environment.written,
+                reads_strangers_text: false,
+            };
+            crew.shuttle.start(&attempt, &brief, job, crew.allowance(&self.spent), surroundings)?;
             let Finish::Ended(outcome) = attempt.finish(interrupt, false)? else { break };
+            take_back(&git, &attempt, &checker, &brief)?;
 
             self.spent.add(&outcome);
             self.tries = tries + tries_in(&outcome);
@@ -228,6 +232,29 @@ impl Visit<'_> {
         Owned(self.scratch.parent().unwrap_or(&self.scratch)).delete(&self.scratch)?;
         Ok(Bill { usage: self.spent.tokens.usage(), cost: self.config.prices.cost(&self.spent.tokens) })
     }
+}
+
+/// Takes in what the agent of `attempt` has committed, and undoes what it has done to its client's settings.
+fn take_back(git: &Git, attempt: &Attempt, checker: &Checker, brief: &Brief) -> Result<()> {
+    for file in attempt.undo_changed_settings()? {
+        log::warn!("{} was changed while the agent worked, and is put back", file.display());
+    }
+    let gate = Gate {
+        checkout: git.clone(),
+        secrets: checker.secrets.clone(),
+        known: vec![git.head()?],
+        named: Default::default(),
+        intent: brief.intent.clone(),
+        copies: Default::default(),
+    };
+    for own_git in git.left_own_gits()? {
+        if own_git.take_back(&gate)?.is_refused {
+            log::warn!(
+                "the agent's commits held a secret, a link out of the project or bulk, so its work is uncommitted"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Fails before any agent is paid if an output could not be put at `path`.

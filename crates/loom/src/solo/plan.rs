@@ -66,6 +66,7 @@ impl Solo {
 
 fn execute(gateway: &mut Gateway, webster: &Webster) -> Flow<()> {
     gateway.tools.agents.probe()?;
+    gateway.renew_boundary()?;
     gateway.finish_open_step()?;
     gateway.take_in_code()?;
     match webster.run(gateway)? {
@@ -93,6 +94,7 @@ impl Visit<'_> {
         let terms = Terms {
             task: String::new(),
             intent,
+            is_by_a_stranger: false,
             parent: worktree.branch().clone(),
             verify: solo.flags.verify.as_deref().and_then(crate::run::task::as_command),
             fast: None,

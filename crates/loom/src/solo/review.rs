@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use evidence::{Job, Site};
+use evidence::{Job, JobKind, Site};
 use formats::{Finding, Report, ReportStatus, Verdict};
 use git::{Git, TreeId};
 use serde::Serialize;
@@ -116,7 +116,7 @@ impl Visit<'_> {
         let (Solo { place, interrupt, .. }, checker) = (self.solo, self.checker()?);
         let slot = checker.slot(|| if interrupt.wants_pause() { Err(error_of(Halt::Paused)) } else { Ok(()) })?;
         let (checkout, folder) = (&place.git(), &place.checkout.join(&place.subfolder));
-        let job = Job { command, checkout, folder, site: Site::Task, sets_up: false };
+        let job = Job { command, checkout, folder, site: Site::Task, kind: JobKind::Check };
         let ran = checker.run(job, self.config.evidence.reruns, &slot, interrupt)?;
         let ran = ran.ok_or_else(|| error_of(Halt::Paused))?;
         Ok((!ran.passed()).then(|| ran.describe(command)))

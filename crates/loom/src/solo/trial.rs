@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use confine::Workplace;
 use environment::Project;
-use evidence::{Job, Site, Survey};
+use evidence::{Job, JobKind, Site, Survey};
 use fabric::{Origin, Pair, Worktree};
 use formats::{Finding, Report, Verdict};
 use gateway::{Action, AgentStep, Step};
@@ -137,6 +138,7 @@ impl Solo {
         visit.config.shuttle.settings.host = self.host.unwrap_or(HostChoice::Headless);
         let mut crew = visit.crew_for(&self.flags.clone().over(task.flags), &recipe_of(pair)?)?;
 
+        visit.workplace = Workplace::Worktree { hub: scratch.hub.root.clone(), users_checkout: pair.hub.prime.clone() };
         let mut worktree = scratch.worktree()?;
         let git = worktree.git().clone();
         let folder = worktree.origin.folder.clone();
@@ -187,7 +189,7 @@ impl Solo {
 impl Visit<'_> {
     fn set_up(&self, command: &str, worktree: &mut Worktree) -> Result<()> {
         let (checker, checkout) = (self.checker()?, &worktree.git().clone());
-        let job = Job { command, checkout, folder: checkout.folder(), site: Site::Task, sets_up: true };
+        let job = Job { command, checkout, folder: checkout.folder(), site: Site::Task, kind: JobKind::SetUp };
         self.solo.observer.activity("setting up");
         worktree.begin_check()?;
         let ran = checker.run(job, 0, &checker.slot(|| Ok::<_, Error>(()))?, &self.solo.interrupt)?;

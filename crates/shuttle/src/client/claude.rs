@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use confine::Provider;
 use reed::Host;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,6 +11,7 @@ use sys::{Machine, Result, fs};
 
 use super::{Entry, Facts, Refusal, Start, effort_of, text_of, time_of};
 use crate::orders::Orders;
+use crate::provider::words;
 use crate::{Attempt, Usage};
 
 pub(super) const FACTS: Facts = Facts {
@@ -42,6 +44,81 @@ const RETRIES: (&str, &str) = ("CLAUDE_CODE_MAX_RETRIES", "3");
 /// With these it would fire no hook, log no tokens, or wait out a limit by itself for ever.
 const TURNED_OFF: [&str; 3] =
     ["CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SKIP_PROMPT_HISTORY", "CLAUDE_CODE_RETRY_WATCHDOG"];
+
+/// What it obeys or runs, in its folder.
+const SETTINGS: &str = "settings.json settings.local.json CLAUDE.md keybindings.json agents commands hooks output-styles \
+                        plugins rules skills";
+
+/// A cloud through which it can reach its models.
+struct Cloud {
+    /// The variable that chooses this one.
+    switch: &'static str,
+    variables: &'static str,
+    /// In the home folder.
+    credentials: &'static str,
+    /// Those of the credentials that are renewed as they expire.
+    renewed: &'static [&'static str],
+    hosts: &'static str,
+}
+
+const CLOUDS: [Cloud; 3] = [
+    Cloud {
+        switch: "CLAUDE_CODE_USE_BEDROCK",
+        variables: "AWS_",
+        credentials: ".aws",
+        renewed: &[".aws/sso/cache", ".aws/cli/cache"],
+        hosts: "bedrock*.*.amazonaws.com sts.amazonaws.com sts.*.amazonaws.com oidc.*.amazonaws.com portal.sso.*.amazonaws.com",
+    },
+    Cloud {
+        switch: "CLAUDE_CODE_USE_VERTEX",
+        variables: "GOOGLE_ GCLOUD_ CLOUDSDK_",
+        credentials: ".config/gcloud",
+        renewed: &[],
+        hosts: "*aiplatform.googleapis.com aiplatform.*.rep.googleapis.com oauth2.googleapis.com sts.googleapis.com \
+                iamcredentials.googleapis.com",
+    },
+    Cloud {
+        switch: "CLAUDE_CODE_USE_FOUNDRY",
+        variables: "AZURE_",
+        credentials: ".azure",
+        renewed: &[".azure"],
+        hosts: "*.services.ai.azure.com login.microsoftonline.com",
+    },
+];
+
+pub(super) fn provider(machine: &Machine) -> Provider {
+    let home = machine.home().unwrap_or(Path::new("/"));
+    let folder = machine.folder_named("CLAUDE_CONFIG_DIR", ".claude").unwrap_or_default();
+    let state_file = if machine.has_variable("CLAUDE_CONFIG_DIR") { &folder } else { home }.join(".claude.json");
+    let settings = fs::read_text(&folder.join("settings.json")).unwrap_or_default();
+    let settings: Value = serde_json::from_str(&settings).unwrap_or_default();
+    let value_of = |name: &str| settings["env"][name].as_str().or(machine.variable(name));
+    let addresses = settings["env"].as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("BASE_URL"));
+
+    let mut provider = Provider {
+        variables: words("ANTHROPIC_ CLAUDE_"),
+        state: vec![folder.clone(), state_file.clone()],
+        settings: SETTINGS.split_whitespace().map(|name| folder.join(name)).collect(),
+        settings_keys: vec![(state_file, "mcpServers".to_owned())],
+        credentials: Vec::new(),
+        hosts: words("*.anthropic.com claude.ai *.claude.ai *.claude.com"),
+    };
+    provider.hosts.extend(addresses.filter_map(|(_, address)| text_of(address)));
+    for cloud in
+        CLOUDS.iter().filter(|cloud| value_of(cloud.switch).is_some_and(|it| !["", "0", "false"].contains(&it)))
+    {
+        let names = machine.variables.keys().filter_map(|name| name.to_str());
+        let own = names.filter(|name| cloud.variables.split(' ').any(|start| name.starts_with(start)));
+        provider
+            .credentials
+            .extend(own.filter_map(|name| machine.variable(name)).map(PathBuf::from).filter(|it| it.is_absolute()));
+        provider.credentials.push(home.join(cloud.credentials));
+        provider.state.extend(cloud.renewed.iter().map(|name| home.join(name)));
+        provider.variables.extend(words(cloud.variables));
+        provider.hosts.extend(words(cloud.hosts));
+    }
+    provider
+}
 
 pub(super) fn start(
     mut command: Command,

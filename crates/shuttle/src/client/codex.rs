@@ -2,12 +2,14 @@
 
 use std::process::Command;
 
+use confine::Provider;
 use reed::Host;
 use serde_json::{Value, json};
-use sys::{Code, Error, Result, fs};
+use sys::{Code, Error, Machine, Result, fs};
 
 use super::{Entry, Facts, Refusal, Start, effort_of, text_of, time_of};
 use crate::orders::Orders;
+use crate::provider::words;
 use crate::{Attempt, Usage};
 
 pub(super) const FACTS: Facts = Facts {
@@ -27,6 +29,34 @@ const ARGUMENT_LIMIT: usize = 100_000;
 const KNOCK: &str = "The task follows.";
 /// It calls these usage limits too, but no waiting ends them.
 const UNPAID: [&str; 3] = ["Quota exceeded", "To use Codex with your ChatGPT plan", "is out of credits"];
+
+/// What it obeys or runs, in its folder.
+const SETTINGS: &str = "config.toml hooks.json AGENTS.md AGENTS.override.md prompts rules";
+
+pub(super) fn provider(machine: &Machine) -> Provider {
+    let folder = machine.folder_named("CODEX_HOME", ".codex").unwrap_or_default();
+    let config: toml::Table =
+        fs::read_text(&folder.join("config.toml")).ok().and_then(|it| it.parse().ok()).unwrap_or_default();
+    let text = |value: &toml::Value| value.as_str().map(String::from);
+    let mut provider = Provider {
+        variables: words("CODEX_ OPENAI_"),
+        settings: SETTINGS.split(' ').map(|name| folder.join(name)).collect(),
+        state: vec![folder],
+        hosts: words("api.openai.com auth.openai.com chatgpt.com *.chatgpt.com"),
+        ..Provider::default()
+    };
+    provider.hosts.extend(["openai_base_url", "chatgpt_base_url"].iter().filter_map(|key| text(config.get(*key)?)));
+    for configured in
+        config.get("model_providers").and_then(toml::Value::as_table).into_iter().flat_map(|it| it.values())
+    {
+        let headers = configured.get("env_http_headers").and_then(toml::Value::as_table);
+        provider
+            .variables
+            .extend(headers.into_iter().flat_map(|it| it.values()).chain(configured.get("env_key")).filter_map(text));
+        provider.hosts.extend(configured.get("base_url").and_then(text));
+    }
+    provider
+}
 
 pub(super) fn start(mut command: Command, hook: &str, attempt: &Attempt, orders: &Orders) -> Result<Start> {
     let prompt = String::from_utf8_lossy(&fs::read(&attempt.prompt())?.unwrap_or_default()).into_owned();

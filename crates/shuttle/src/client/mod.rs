@@ -9,10 +9,11 @@ mod codex;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use confine::Provider;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sys::clock::Timestamp;
-use sys::{Code, Error, Machine, Result, process};
+use sys::{Code, Error, Machine, Result};
 
 use crate::orders::Orders;
 use crate::{Attempt, Ending, Usage};
@@ -87,16 +88,23 @@ impl Client {
         }
     }
 
-    /// `hook` is the shell command that reaches the keeper.
+    /// What it needs in a sandbox, going by the user's variables and its own settings.
+    pub(crate) fn provider(self, machine: &Machine) -> Provider {
+        match self {
+            Self::Claude => claude::provider(machine),
+            Self::Codex => codex::provider(machine),
+        }
+    }
+
+    /// Adds its arguments to `command`, which starts its program. `hook` is the shell command that reaches the keeper.
     pub(crate) fn start(
         self,
-        program: &Path,
+        mut command: Command,
         hook: &str,
         attempt: &Attempt,
         orders: &Orders,
         machine: &Machine,
     ) -> Result<Start> {
-        let mut command = process::command(program);
         for name in self.facts().nesting {
             command.env_remove(name);
         }

@@ -1,5 +1,6 @@
 //! The keeper: a detached process that sees one attempt through, and ends everything that the agent started.
 
+mod enclosing;
 mod socket;
 mod typist;
 mod watch;
@@ -7,9 +8,10 @@ mod watch;
 use std::path::Path;
 use std::time::Duration;
 
+use confine::Enclosure;
 use reed::Terminal;
 use sys::reap::Family;
-use sys::{Code, Error, IoContext, Lease, Lock, Machine, Result, clock, fs, process, stored};
+use sys::{Code, Error, IoContext, Lease, Lock, Machine, Result, clock, fs, stored};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::socket::Listener;
@@ -32,6 +34,8 @@ pub fn keep(machine: &Machine, folder: &Path) -> Result<()> {
     let (_lock, _idle) = (Lock::inherit(&attempt.lock())?, sys::Idle::begin());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start", "the keeper")?;
     let outcome = runtime.block_on(see_through(machine, &attempt));
+    // The driver does this again, and then tells of a failure.
+    let _ = attempt.undo_changed_settings();
     stored::save(&attempt.outcome(), &outcome.unwrap_or_else(|error| Outcome::now(Ending::Unusable { error })))
 }
 
@@ -45,12 +49,16 @@ async fn see_through(machine: &Machine, attempt: &Attempt) -> Result<Outcome> {
     let mut orders: Orders =
         stored::load(&attempt.orders())?.ok_or(std::io::ErrorKind::NotFound).cannot("read", attempt.orders())?;
     let (lease, listener) = (Lease::take(&attempt.lease()), Listener::bind(attempt)?);
-    let mut outcome = run(machine, attempt, &orders, &lease, &listener).await?;
+    let enclosure = enclosing::enclose(machine, attempt, &orders, listener.path())?;
+    let mut outcome = run(machine, attempt, &orders, &lease, &listener, enclosure.as_ref()).await;
     // The conversation may be on another machine, or cleaned away. The prompt is whole without it.
-    let has_not_started = matches!(outcome.ending, Ending::Unusable { .. }) && outcome.session.is_none();
-    if has_not_started && orders.job.continuation.take().is_some() {
-        outcome = run(machine, attempt, &orders, &lease, &listener).await?;
+    let has_not_started =
+        |outcome: &Outcome| matches!(outcome.ending, Ending::Unusable { .. }) && outcome.session.is_none();
+    if outcome.as_ref().is_ok_and(has_not_started) && orders.job.continuation.take().is_some() {
+        outcome = run(machine, attempt, &orders, &lease, &listener, enclosure.as_ref()).await;
     }
+    enclosure.map(Enclosure::leave).transpose()?;
+    let mut outcome = outcome?;
     if let Ending::Limited { detail, until } = &mut outcome.ending {
         let first = orders.allowance.backoff;
         let backoff = first.saturating_mul(2u32.saturating_pow(orders.job.limits_met)).min(LONGEST_BACKOFF.max(first));
@@ -67,11 +75,18 @@ async fn run(
     orders: &Orders,
     lease: &Lease,
     listener: &Listener,
+    enclosure: Option<&Enclosure>,
 ) -> Result<Outcome> {
     let listen = |kind| signal(kind).cannot("watch", "signals");
     let (mut child_ended, mut terminate) = (listen(SignalKind::child())?, listen(SignalKind::terminate())?);
 
-    let Start { mut command, typed } = start(machine, attempt, orders, listener.path())?;
+    let Start { mut command, typed } = start(machine, attempt, orders, listener.path(), enclosure)?;
+    // A client asks whether it may trust a repository that it does not know, so it must first see the real one. It
+    // calls a hook before it does any work.
+    let mut unswitched = enclosure;
+    if !matches!(orders.engine, Engine::Client { .. }) {
+        unswitched.take().map(Enclosure::switch_git).transpose()?;
+    }
     command.current_dir(&orders.workdir).env("PWD", &orders.workdir).env("LYX_STEP", attempt.step_file());
     let terminal = Terminal::open(&orders.host, machine, &attempt.folder, &mut command)?;
     let mut family = sys::crash::around("starting the agent", || Family::start(&mut command))?;
@@ -92,6 +107,7 @@ async fn run(
                 is_gone = true;
                 break match (code, watch.session.as_mut()) {
                     (0, None) => Ending::Done,
+                    (1, _) if let Some(error) = confine::failure_to_start(&terminal.screen()) => Ending::Unusable { error },
                     (code, session) => exited(code, &terminal.screen(), session),
                 };
             },
@@ -101,6 +117,10 @@ async fn run(
                     break Ending::Stopped;
                 }
                 Some((request, reply)) => {
+                    let is_a_hook = matches!(request, Request::Hook(_));
+                    if let Some(Err(error)) = unswitched.take_if(|_| is_a_hook).map(Enclosure::switch_git) {
+                        break Ending::Unusable { error };
+                    }
                     let answer = watch.serve(request);
                     // A tool that waits for this answer must not run past a cap.
                     if let Some(ending @ Ending::Capped) = watch.look() {
@@ -113,7 +133,9 @@ async fn run(
             _ = terminate.recv() => break Ending::Stopped,
             () = tokio::time::sleep(watch.leisure()) => {}
         }
-        if let Some(ending) = watch.look() {
+        let excess = enclosure.and_then(|it| it.limit).and_then(|limit| family.load()?.excess_over(limit));
+        let overload = excess.map(|excess| Ending::Timeout { detail: format!("at its limit of {excess}") });
+        if let Some(ending) = watch.look().or(overload) {
             break ending;
         }
     };
@@ -128,15 +150,22 @@ async fn run(
     Ok(watch.conclude(ending))
 }
 
-fn start(machine: &Machine, attempt: &Attempt, orders: &Orders, socket: &Path) -> Result<Start> {
+fn start(
+    machine: &Machine,
+    attempt: &Attempt,
+    orders: &Orders,
+    socket: &Path,
+    enclosure: Option<&Enclosure>,
+) -> Result<Start> {
+    let launcher = enclosure.map(|enclosure| enclosure.launcher.clone()).unwrap_or_default();
     match &orders.engine {
         Engine::Client { client, program } => {
             let hook =
                 shell_words::join(machine.helper_words("hook").iter().map(String::as_str).chain(socket.to_str()));
-            client.start(program, &hook, attempt, orders, machine)
+            client.start(launcher.command(program), &hook, attempt, orders, machine)
         }
         Engine::Command { script } => {
-            let mut command = process::command("sh");
+            let mut command = launcher.command("sh");
             command.args(["-c", "--", script]).stdin(attempt.open_prompt()?);
             Ok(Start { command, typed: None })
         }

@@ -6,7 +6,7 @@ mod imports;
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use evidence::Confinement;
+use confine::{Boundary, Confinement, Workplace};
 use fabric::{Hub, Pass, Place};
 use loom::agenda::{Agenda, Stage};
 use loom::config::{Config, Module};
@@ -107,15 +107,13 @@ fn tmux(machine: &Machine, config: &Config) -> Check {
 
 fn confinement(machine: &Machine, config: &Config) -> Check {
     let check = |state, detail: &str| Check::new("confinement", state, detail);
-    match (config.conditions.confinement, Confinement::Required.check_available(machine)) {
-        (Confinement::None, Ok(())) => check(Health::Skipped, "it is off, and bubblewrap would work"),
-        (Confinement::None, Err(_)) => check(Health::Skipped, "it is off"),
-        (_, Ok(())) => check(Health::Ok, "bubblewrap works"),
-        (Confinement::Auto, Err(error)) => {
-            let why = error.message.split_once(", and ").map_or(&*error.message, |(_, why)| why);
-            check(Health::Warning, &format!("checks run unconfined, since {why}"))
-        }
-        (_, Err(error)) => Check::of("confinement", Err(error), Health::Fault),
+    let settings = &config.conditions.sandbox;
+    let boundary = Boundary::new(machine, settings, Workplace::UsersCheckout);
+    match boundary.and_then(|boundary| boundary.require_sandbox(machine).map(|()| boundary.shortfall(machine))) {
+        Err(error) => Check::of("confinement", Err(error), Health::Fault),
+        Ok(_) if settings.confinement == Confinement::None => check(Health::Skipped, "it is off"),
+        Ok(Some(shortfall)) => check(Health::Warning, &shortfall),
+        Ok(None) => check(Health::Ok, "bubblewrap works"),
     }
 }
 

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use fabric::Hub;
 use serde_json::json;
 use sys::Result;
@@ -6,8 +8,18 @@ use crate::context::Context;
 use crate::output::Reply;
 use crate::screen::Screen;
 
-pub fn run(context: &Context) -> Result<Reply> {
-    ready(&loom::adopt(&context.machine, &context.place()?)?, &[])
+#[derive(clap::Args)]
+pub struct Adopt {
+    /// Make the hub in this folder [default: beside the checkout, as NAME-hub]
+    #[arg(long, value_name = "DIR")]
+    hub: Option<PathBuf>,
+}
+
+impl Adopt {
+    pub fn run(self, context: &Context) -> Result<Reply> {
+        let chosen = self.hub.map(|hub| context.folder.join(hub));
+        ready(&loom::furniture::adopt_at(&context.machine, &context.place()?, chosen)?, &[])
+    }
 }
 
 pub fn ready(hub: &Hub, hints: &[String]) -> Result<Reply> {

@@ -30,7 +30,7 @@ const AFTER_CLEANUP: &str = "`lyx loom log` and `lyx report` still read their re
 #[command(defer = true)]
 pub enum Verb {
     /// Build a hub beside this checkout, which stays where it is. The first `lyx run` does this too
-    Adopt,
+    Adopt(adopt::Adopt),
     /// Build a hub from URLs. It pushes its tasks, so that another machine can go on with them
     Clone(clone::Clone),
     /// Show or set where the hub pushes
@@ -81,7 +81,7 @@ impl Verb {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let hub = || context.place()?.require_hub().cloned();
         match self {
-            Self::Adopt => adopt::run(context),
+            Self::Adopt(verb) => verb.run(context),
             Self::Clone(clone) => clone.run(context),
             Self::Remote(remote) => remote.run(context),
             Self::Add(add) => add.run(context),

@@ -149,7 +149,7 @@ impl Shift<'_> {
         }
         // One that has stopped at a faulty base starts from the parent again too.
         if let Some((parent, remote)) = flags_of(entry).over(orders.flags.clone()).base.zip(remotes.warp.as_ref())
-            && (!pair.exists()? || crate::Status::read(pair).is_ok_and(|status| status.affects_other_tasks))
+            && (!pair.exists()? || Status::read(pair).is_ok_and(|status| status.affects_other_tasks))
         {
             landing::follow_the_remote(hub, &Branch::new(parent), remote)?;
         }

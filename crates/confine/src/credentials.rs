@@ -1,0 +1,231 @@
+//! Where people keep their credentials: in files, behind sockets, and in variables.
+
+use std::path::{Path, PathBuf};
+
+use lazy_regex::{regex, regex_is_match};
+use sys::{Machine, fs};
+
+use crate::guest::is_among;
+use crate::secrets;
+
+/// In the home folder.
+const FILES: &[&str] = &[
+    // Keys and password stores.
+    ".ssh .gnupg .password-store .local/share/keyrings .local/share/kwalletd .config/op .config/sops .1password",
+    // Git and its hosts.
+    ".git-credentials .git-credential-cache .cache/git/credential .config/git/credentials .config/gh .config/hub",
+    ".config/glab-cli .config/github-copilot .config/tea",
+    // Clouds and servers.
+    ".aws .azure .config/gcloud .gsutil .boto .s3cfg .oci .kube .config/doctl .config/rclone .config/hcloud .fly",
+    ".terraform.d/credentials.tfrc.json .terraformrc .pulumi/credentials.json .vault-token .pgpass .my.cnf",
+    ".docker .config/containers/auth.json .colima .orbstack .config/temporalio .config/.wrangler .databrickscfg",
+    // Agents' logins. A client's own is opened again for it.
+    ".claude .claude.json .codex .gemini .qwen .local/share/opencode/auth.json .cache/huggingface/token",
+    ".cache/huggingface/stored_tokens .huggingface/token",
+    // Browsers and mail.
+    ".mozilla .thunderbird .config/google-chrome .config/chromium .config/BraveSoftware .config/microsoft-edge",
+    ".config/vivaldi .config/opera .librewolf snap/firefox snap/chromium .var/app .pki",
+    // What was typed.
+    ".bash_history .zsh_history .local/share/fish/fish_history .psql_history .mysql_history",
+];
+const FILES_ON_MACOS: [&str; 7] = [
+    "Library/Cookies",
+    "Library/Safari",
+    "Library/Mail",
+    "Library/Application Support/Firefox",
+    "Library/Application Support/Google/Chrome",
+    "Library/Application Support/BraveSoftware",
+    "Library/Application Support/Microsoft Edge",
+];
+/// Root owns these, and so could read them.
+pub(crate) const SYSTEM_FILES: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private";
+/// The variables that move one of those.
+const NAMED: &str = "AWS_CONFIG_FILE AZURE_CONFIG_DIR CLAUDE_CONFIG_DIR CLOUDSDK_CONFIG CODEX_HOME DOCKER_CONFIG \
+                     GH_CONFIG_DIR GNUPGHOME KUBECONFIG PASSWORD_STORE_DIR PGPASSFILE";
+
+/// The files, in the home folder, that hold nothing but logins to package registries.
+const REGISTRY_LOGINS: &str = ".netrc .pypirc .cargo/credentials .cargo/credentials.toml .gem/credentials \
+                               .local/share/gem/credentials .config/pypoetry/auth.toml .config/composer/auth.json \
+                               .composer/auth.json .m2/settings-security.xml .local/share/uv/credentials .config/pnpm/auth.ini";
+/// Those that may hold a login among settings which every command needs, such as a mirror's address.
+const REGISTRY_SETTINGS: &str = ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pnpm/rc .config/pip/pip.conf .pip/pip.conf \
+                                 .config/uv/uv.toml .cargo/config .cargo/config.toml .m2/settings.xml .gradle/gradle.properties \
+                                 .bundle/config .gemrc .config/go/env .nuget/NuGet/NuGet.Config .condarc";
+/// The variables that package managers read, in any letter case.
+const REGISTRY_VARIABLES: &str = "NPM_ NODE_AUTH_TOKEN YARN_ PNPM_ BUN_ COREPACK_ PIP_ UV_ POETRY_ PIPENV_ CARGO_REGISTRIES_ \
+                                  CARGO_REGISTRY_ BUNDLE_ GOPROXY GOAUTH MAVEN_ ORG_GRADLE_PROJECT_ COMPOSER_ NUGET_ HEX_";
+
+const DOCKER_SOCKETS: [&str; 4] =
+    ["/run/docker.sock", "/var/run/docker.sock", "/run/podman/podman.sock", "/run/containerd"];
+const SYSTEM_SOCKETS: [&str; 6] =
+    ["/run/dbus", "/run/systemd/private", "/run/snapd.socket", "/run/libvirt", "/run/screen", "/tmp/.X11-unix"];
+/// The variables that lead to a socket of the user's session.
+const SOCKET_VARIABLES: [&str; 7] = [
+    "SSH_AUTH_SOCK",
+    "SSH_AGENT_PID",
+    "GPG_AGENT_INFO",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "TMUX",
+    "XAUTHORITY",
+    "VSCODE_GIT_IPC_HANDLE",
+];
+
+/// The files and folders that hold the user's credentials, but for those of package registries.
+pub(crate) fn files(machine: &Machine) -> Vec<PathBuf> {
+    let names = FILES.iter().flat_map(|line| line.split(' ')).chain(FILES_ON_MACOS);
+    let named = NAMED.split_whitespace().filter_map(|name| machine.variable(name)).flat_map(std::env::split_paths);
+    let of_the_system = SYSTEM_FILES.split(' ').map(PathBuf::from);
+    let host_keys = fs::entries(Path::new("/etc/ssh")).unwrap_or_default().into_iter();
+    let host_keys = host_keys.filter(|file| fs::name_of(file).ends_with("_key"));
+    names.flat_map(|name| in_home(machine, name)).chain(named).chain(of_the_system).chain(host_keys).collect()
+}
+
+pub(crate) fn registry_logins(machine: &Machine) -> Vec<PathBuf> {
+    let named = machine.variable("NETRC").map(PathBuf::from);
+    REGISTRY_LOGINS.split_whitespace().flat_map(|name| in_home(machine, name)).chain(named).collect()
+}
+
+/// Each of the package managers' config files, with its text.
+pub(crate) fn registry_settings(machine: &Machine) -> Vec<(PathBuf, String)> {
+    let named =
+        ["NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "PIP_CONFIG_FILE"].map(|name| machine.variable(name));
+    let files = REGISTRY_SETTINGS.split_whitespace().flat_map(|name| in_home(machine, name));
+    let files = files.chain(named.into_iter().flatten().map(PathBuf::from)).filter(|file| file.is_file());
+    files.filter_map(|file| Some((file.clone(), fs::read_text(&file).ok()?))).collect()
+}
+
+/// A package manager's config without its logins.
+pub(crate) fn without_logins(text: &str) -> String {
+    let element = regex!(
+        r"(?s)<(password|passphrase|privateKey|httpHeaders|packageSourceCredentials)>.*?</(password|passphrase|privateKey|httpHeaders|packageSourceCredentials)>"
+    );
+    let line = regex!(
+        r#"(?mix) ^[^\#;<\n]*? (?: token | password | passphrase | secret | _auth | authident | api_?key | signing\.?key )
+        \w*"?\ *[=:].* \n? | ^BUNDLE_\w+:\ *"?[^\s:/"]+:[^\s/"]+"?\r?$ \n?"#
+    );
+    let text = element.replace_all(text, "");
+    let text = line.replace_all(&text, "");
+    regex!(r"(https?://)[^/@\s]+@").replace_all(&text, "$1").into_owned()
+}
+
+/// The places of `name`, which starts at the home folder, with those to which a variable has moved it.
+fn in_home(machine: &Machine, name: &str) -> Vec<PathBuf> {
+    let movable = [
+        (".config/", "XDG_CONFIG_HOME"),
+        (".cache/", "XDG_CACHE_HOME"),
+        (".local/share/", "XDG_DATA_HOME"),
+        (".cargo/", "CARGO_HOME"),
+        (".gradle/", "GRADLE_USER_HOME"),
+    ];
+    let moved =
+        |(usual, variable): (&str, &str)| Some(Path::new(machine.variable(variable)?).join(name.strip_prefix(usual)?));
+    machine.home().map(|home| home.join(name)).into_iter().chain(movable.into_iter().filter_map(moved)).collect()
+}
+
+/// The socket of the Docker that the user's commands would reach.
+pub(crate) fn docker_socket(machine: &Machine) -> Option<PathBuf> {
+    let named = machine.variable("DOCKER_HOST").and_then(|host| host.strip_prefix("unix://")).map(PathBuf::from);
+    let rootless = machine.variable("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("docker.sock"));
+    let of_the_desktop = machine.home().map(|home| home.join(".docker/run/docker.sock"));
+    let usual = DOCKER_SOCKETS.map(PathBuf::from).into_iter().chain(rootless).chain(of_the_desktop);
+    named.into_iter().chain(usual).find(|socket| socket.exists() && !socket.is_dir())
+}
+
+/// The sockets through which a program could act as the user outside its sandbox, and the folders that hold such.
+pub(crate) fn sockets(machine: &Machine) -> Vec<PathBuf> {
+    let user = Machine::user_id();
+    let tmux = ["/tmp"].into_iter().chain(machine.variable("TMUX_TMPDIR")).map(|it| format!("{it}/tmux-{user}"));
+    let session =
+        machine.variable("XDG_RUNTIME_DIR").map(String::from).into_iter().chain([format!("/run/user/{user}")]);
+    let usual = DOCKER_SOCKETS.into_iter().chain(SYSTEM_SOCKETS).map(String::from).chain(tmux).chain(session);
+    let named = SOCKET_VARIABLES.iter().filter_map(|name| socket_in(machine.variable(name)?));
+    // Linux lists every socket that is listening, also one whose place no variable gives away.
+    let listing = std::fs::read_to_string("/proc/net/unix").unwrap_or_default();
+    let listening = listing.lines().filter_map(|line| line.split_once(" /")).map(|(_, path)| format!("/{path}"));
+    let listening =
+        listening.filter(|path| regex_is_match!(r"(?i)(tmux|ssh|gpg|dbus|docker|podman|agent)[^/]*(/[^/]*)?$", path));
+    let all = usual.chain(listening).map(PathBuf::from).chain(named).chain(docker_socket(machine));
+    all.chain([Machine::private_folder()]).collect()
+}
+
+/// The path in a value such as `unix:path=/run/bus,guid=1`.
+pub(crate) fn socket_in(value: &str) -> Option<PathBuf> {
+    let path = Path::new(value.trim_start_matches("unix:path=").split(',').next()?);
+    (path.is_absolute() && path.exists() && !path.is_dir()).then(|| path.to_owned())
+}
+
+/// Whether a variable is a credential, or leads to one.
+pub(crate) fn is_credential(name: &str, value: &str) -> bool {
+    let is_the_networks = name.to_ascii_uppercase().ends_with("_PROXY");
+    !is_the_networks && (SOCKET_VARIABLES.contains(&name) || secrets::is_secret_setting(name, value))
+}
+
+/// Whether a package manager reads this variable, by itself or because one of `settings` names it.
+pub(crate) fn is_a_registrys(name: &str, settings: &[String]) -> bool {
+    let is_named = |text: &String| ["${", "${env.", "%"].iter().any(|start| text.contains(&format!("{start}{name}")));
+    is_among(&name.to_ascii_uppercase(), REGISTRY_VARIABLES.split_whitespace()) || settings.iter().any(is_named)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SETTINGS: [(&str, &str); 7] = [
+        (
+            "registry=https://npm.example/\n//npm.example/:_authToken=abc\nfund=false\n",
+            "registry=https://npm.example/\nfund=false\n",
+        ),
+        (
+            "[global]\r\nindex-url = https://me:abc@pypi.example/simple\r\n",
+            "[global]\r\nindex-url = https://pypi.example/simple\r\n",
+        ),
+        ("npmScopes:\n  a:\n    npmAuthToken: abc\n", "npmScopes:\n  a:\n"),
+        ("<server><id>a</id><password>\nabc</password></server>", "<server><id>a</id></server>"),
+        ("org.gradle.jvmargs=-Xmx1g\nnexusPassword=abc\n", "org.gradle.jvmargs=-Xmx1g\n"),
+        ("---\nBUNDLE_JOBS: \"4\"\nBUNDLE_GEMS__EXAMPLE: \"me:abc\"\n", "---\nBUNDLE_JOBS: \"4\"\n"),
+        ("[registry]\ntoken = \"abc\"\n[net]\noffline = true\n", "[registry]\n[net]\noffline = true\n"),
+    ];
+
+    #[test]
+    fn a_package_managers_config_loses_its_logins_and_keeps_its_settings() {
+        for (text, expected) in SETTINGS {
+            assert_eq!(without_logins(text), expected);
+            assert_eq!(without_logins(expected), expected);
+        }
+    }
+
+    #[test]
+    fn credentials_are_told_from_settings_that_sound_alike() {
+        for name in [
+            "AWS_SECRET_ACCESS_KEY",
+            "AWS_ACCESS_KEY_ID",
+            "NPM_TOKEN",
+            "PGPASSWORD",
+            "DB_PASS",
+            "apiKey",
+            "SSH_AUTH_SOCK",
+        ] {
+            assert!(is_credential(name, "some-value"), "{name}");
+        }
+        for name in [
+            "GIT_AUTHOR_NAME",
+            "GIT_CONFIG_KEY_0",
+            "TOKENIZERS_PARALLELISM",
+            "AUTH_URL",
+            "KEYMAP",
+            "PWD",
+            "STRIPE_PUBLIC_KEY",
+        ] {
+            assert!(!is_credential(name, "some-value"), "{name}");
+        }
+        assert!(is_credential("DATABASE_URL", "postgres://me:hunter22@db.example/app"));
+        assert!(!is_credential("DATABASE_URL", "postgres://me@localhost/app"));
+        assert!(!is_credential("https_proxy", "http://me:hunter22@proxy.example"));
+        assert!(!is_credential("SKIP_AUTH", "true"));
+    }
+
+    #[test]
+    fn fuzz_the_configs_of_package_managers() {
+        fuzz::text(&SETTINGS.map(|(text, _)| text), without_logins);
+    }
+}

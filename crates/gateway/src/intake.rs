@@ -1,0 +1,175 @@
+//! What comes back from an agent: its commits, its files and its words. All of it crosses the gate first.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use confine::{Finding, Gate, Reason, Secrets};
+use fabric::Worktree;
+use git::{CommitId, Incoming, Leftover, Receiver};
+use shuttle::{Attempt, Outcome};
+use sys::text::some_of;
+use sys::{Result, fs};
+
+use crate::{Gateway, StepId};
+
+/// The most copied files that are searched for secrets. A longer list holds packages.
+const SECRET_FILE_LIMIT: usize = 500;
+
+/// The task's worktree, as it takes in what was done in a git directory apart.
+struct Intake<'a> {
+    gate: &'a Gate,
+    worktree: &'a Worktree,
+}
+
+impl Receiver for Intake<'_> {
+    fn admits(&self, incoming: &Incoming) -> Result<bool> {
+        self.gate.admits(incoming)
+    }
+
+    fn is_work(&self, path: &Path) -> bool {
+        self.worktree.is_untracked_work(path)
+    }
+
+    fn rescue_ref(&self, commit: &CommitId) -> Option<String> {
+        Some(self.worktree.rescue_ref_for(commit))
+    }
+}
+
+impl Gateway {
+    /// Call once an attempt has ended. Afterwards nothing in the worktree, the outbox or `outcome` needs holding back.
+    pub(crate) fn take_in_attempt(
+        &mut self,
+        id: &StepId,
+        attempt: &Attempt,
+        may_edit: bool,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        if self.tools.agents.are_recorded() {
+            return Ok(());
+        }
+        for file in attempt.undo_changed_settings()? {
+            let copies = attempt.client_settings().join("changed");
+            self.record.note_once(format!(
+                "{} was changed during step {id}, and is put back; the changed one is in {}",
+                file.display(),
+                copies.display()
+            ));
+        }
+        self.tools.checker.secrets = self.users_secrets();
+        self.take_back_git(&format!("step {id}"))?;
+        let complaints = self.hold_back(&attempt.folder)?;
+        outcome.held_back = if may_edit { complaints } else { Vec::new() };
+
+        let secrets = &self.tools.checker.secrets;
+        for file in fs::files_below(&attempt.outbox()) {
+            let text = fs::read_text(&file).unwrap_or_default();
+            if let std::borrow::Cow::Owned(redacted) = secrets.redact(&text) {
+                fs::write(&file, redacted)?;
+            }
+        }
+        outcome.edit_words(|words| secrets.redact(words).into_owned());
+        Ok(())
+    }
+
+    /// Takes back the git directories that programs have left in the worktree. `who` names the last of them in notes.
+    pub(crate) fn take_back_git(&mut self, who: &str) -> Result<()> {
+        for own_git in self.worktree.git().left_own_gits()? {
+            let taken = own_git.take_back(&Intake { gate: &self.gate()?, worktree: &self.worktree })?;
+            if taken.is_refused {
+                log::info!("what {who} has committed may not all enter the repository, so lyx commits its files anew");
+            }
+            for Leftover { is_a_stash, kept_as } in taken.leftovers {
+                let what = if is_a_stash { "work in git's stash" } else { "commits that are no part of the task" };
+                self.record.note_once(match kept_as {
+                    Some(reference) => format!("{who} left {what}; that is kept as {reference}"),
+                    None => format!("{who} left {what}; that is dropped, since it held a secret or bulk"),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps out of commits what may not enter one. Gives a complaint for each file that the work cannot do without,
+    /// and moves that file into `folder`.
+    pub(crate) fn hold_back(&mut self, folder: &Path) -> Result<Vec<String>> {
+        let changes = self.worktree.changes_and_held_back()?;
+        if changes.is_empty() && self.worktree.held_back().is_empty() {
+            return Ok(Vec::new());
+        }
+        let gate = self.gate()?;
+        let (strays, needed): (Vec<_>, Vec<_>) = gate.findings_among(&changes)?.into_iter().partition(|it| it.is_stray);
+        let strays = BTreeMap::from_iter(strays.into_iter().map(|it| (it.path, it.reason.to_string())));
+        let new = strays.iter().filter(|(path, _)| !self.worktree.held_back().contains_key(*path));
+        let notes = by_reason(new);
+        self.worktree.hold_back(strays, &changes)?;
+        notes.into_iter().for_each(|note| self.record.note_once(format!("held back, and not committed: {note}")));
+        needed.iter().map(|finding| self.take_out(finding, &gate, folder)).collect()
+    }
+
+    /// What is held back in the worktree, as an agent is told of it.
+    pub(crate) fn held_back_in_words(&self) -> Vec<String> {
+        by_reason(self.worktree.held_back().iter())
+    }
+
+    /// Leaves a file without its secrets, or else as the last commit has it. Gives the complaint.
+    fn take_out(&self, Finding { path, reason, .. }: &Finding, gate: &Gate, folder: &Path) -> Result<String> {
+        let git = self.worktree.git();
+        let file = git.folder().join(path);
+        let redacted = if *reason == Reason::Secret { gate.without_secrets(path)? } else { None };
+        fs::copy_via(folder, &file, &folder.join("held-back").join(path))?;
+        let name = path.display();
+        if let Some(redacted) = redacted {
+            fs::write_files(git.folder(), &[(path.to_string_lossy().into_owned(), redacted)].into())?;
+            return Ok(format!(
+                "{name} held a secret, which must not be committed. lyx has put `[secret held back by lyx]` in its place. \
+                 Have the code read the value from a variable or an ignored file, or use one that is plainly made up."
+            ));
+        }
+        fs::remove_file(&file)?;
+        git.restore(&git.head()?, &git.found_in(&git.head()?, &[path])?)?;
+        Ok(format!(
+            "{name} cannot be committed, since {reason}. lyx has taken your change to it back; do without that."
+        ))
+    }
+
+    pub(crate) fn gate(&self) -> Result<Gate> {
+        let git = self.worktree.git();
+        let merged = git.is_merging()?.then(|| git.resolve("MERGE_HEAD")).transpose()?.flatten();
+        let commits =
+            [Some(self.record.journal.base.clone()), git.resolve("HEAD")?, git.tip(&self.terms.parent)?, merged];
+        let mut known = Vec::from_iter(commits.into_iter().flatten());
+        known.sort_by(|one, other| one.as_str().cmp(other.as_str()));
+        known.dedup();
+        Ok(Gate {
+            checkout: git::Git::at(git.folder()),
+            secrets: self.tools.checker.secrets.clone(),
+            known,
+            named: self.worktree.named_paths().clone(),
+            intent: self.terms.intent.clone(),
+            copies: self.worktree.copied_files().map(Path::to_owned).collect(),
+        })
+    }
+
+    /// Those in the user's variables, in the files that are copied into worktrees, and in the `.env` files beside those.
+    pub(crate) fn users_secrets(&self) -> Secrets {
+        let checkout = self.worktree.users_checkout();
+        let folders = [checkout.to_owned(), checkout.join(&self.worktree.origin.folder)];
+        let beside = folders.iter().flat_map(|folder| fs::entries(folder).unwrap_or_default());
+        let beside = beside.filter(|file| fs::name_of(file).starts_with(".env"));
+        let is_a_package = |file: &&Path| file.iter().any(|part| part == "node_modules" || part == "site-packages");
+        let copies = self.worktree.copied_files().filter(|file| !is_a_package(file)).take(SECRET_FILE_LIMIT);
+        let files = Vec::from_iter(beside.chain(copies.map(|file| checkout.join(file))));
+        // What the project tracks, such as `.env.example`, is no secret.
+        let relative = Vec::from_iter(files.iter().filter_map(|file| file.strip_prefix(checkout).ok()));
+        let tracked = self.worktree.git().found_in(&self.record.journal.base, &relative).unwrap_or_default();
+        let is_tracked = |file: &PathBuf| tracked.iter().any(|it| checkout.join(it) == *file);
+        Secrets::of(self.tools.checker.machine(), files.iter().filter(|file| !is_tracked(file)).cloned())
+    }
+}
+
+/// One phrase for each reason, with some of its paths.
+fn by_reason<'a>(held: impl Iterator<Item = (&'a PathBuf, &'a String)>) -> Vec<String> {
+    let mut paths = BTreeMap::<&str, Vec<_>>::new();
+    held.for_each(|(path, reason)| paths.entry(reason).or_default().push(path.to_string_lossy()));
+    paths.into_iter().map(|(reason, paths)| format!("{} ({reason})", some_of(paths))).collect()
+}

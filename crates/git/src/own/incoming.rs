@@ -1,0 +1,185 @@
+//! What some commits and an index would bring into the user's repository.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use sys::{IoContext, Result, fs, process};
+
+use super::OwnGit;
+use crate::runner::{path, records};
+use crate::{CommitId, Git};
+
+const LINK_MODE: &str = "120000";
+const SUBMODULE_MODE: &str = "160000";
+
+/// The files and messages that the repository does not have yet.
+pub struct Incoming {
+    /// Can read them.
+    git: Git,
+    /// A path stands here once for each content that it has had.
+    pub files: Vec<IncomingFile>,
+    pub messages: String,
+}
+
+pub struct IncomingFile {
+    pub path: PathBuf,
+    pub is_link: bool,
+    pub size: u64,
+    id: String,
+}
+
+/// One line of an index, or one file of a commit.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Entry {
+    pub path: PathBuf,
+    /// 0, or the side of a conflict.
+    pub stage: String,
+    pub mode: String,
+    pub id: String,
+    /// Whether a sparse checkout leaves it out.
+    pub is_skipped: bool,
+}
+
+/// How a program has changed the index.
+#[derive(Default)]
+pub(super) struct IndexChange {
+    pub paths: BTreeSet<PathBuf>,
+    /// All that those paths have now.
+    pub entries: Vec<Entry>,
+}
+
+impl Entry {
+    pub fn is_blob(&self) -> bool {
+        self.mode != SUBMODULE_MODE && self.id.bytes().any(|digit| digit != b'0')
+    }
+}
+
+impl OwnGit {
+    pub(super) fn index_change(&self) -> Result<IndexChange> {
+        let index = self.directory().join("index");
+        if !index.exists() || fs::read(&index)? == fs::read(&self.original("index"))? {
+            return Ok(IndexChange::default());
+        }
+        let before = self.entries_of(&self.original("index"))?;
+        let now = self.entries_of(&index)?;
+        let paths = BTreeSet::from_iter(before.symmetric_difference(&now).map(|entry| entry.path.clone()));
+        Ok(IndexChange { entries: now.into_iter().filter(|entry| paths.contains(&entry.path)).collect(), paths })
+    }
+
+    fn entries_of(&self, index: &Path) -> Result<BTreeSet<Entry>> {
+        let list = self.inside().call(["ls-files", "-z", "-t", "--stage"]).envs([("GIT_INDEX_FILE", index)]);
+        let entry = |record: &[u8]| {
+            let (facts, name) = record.split_at_checked(record.iter().position(|byte| *byte == b'\t')?)?;
+            let [tag, mode, id, stage] = Vec::from_iter(str::from_utf8(facts).ok()?.split(' '))[..] else {
+                return None;
+            };
+            let path = path(name.get(1..)?);
+            Some(Entry { path, stage: stage.into(), mode: mode.into(), id: id.into(), is_skipped: tag == "S" })
+        };
+        Ok(records(&list.bytes()?).filter_map(entry).collect())
+    }
+
+    /// The commits that the program has made on the way to `tip`, each after its parents.
+    pub(super) fn commits_made(&self, tip: &CommitId, fetched: &[CommitId]) -> Result<Vec<CommitId>> {
+        if *tip == self.start.head {
+            return Ok(Vec::new());
+        }
+        let tips = format!("{tip}\n{}", String::from_iter(fetched.iter().map(|commit| format!("^{commit}\n"))));
+        let list = self.with_its_objects().call(["rev-list", "--reverse", "--topo-order", "--stdin", "--not", "--all"]);
+        Ok(list.input(tips).line()?.lines().map(|id| CommitId(id.to_owned())).collect())
+    }
+
+    pub(super) fn incoming(&self, commits: &[CommitId], staged: &[Entry]) -> Result<Incoming> {
+        let git = self.with_its_objects();
+        let ids = String::from_iter(commits.iter().map(|commit| format!("{commit}\n")));
+        let mut committed = Vec::new();
+        let mut messages = String::new();
+        if !commits.is_empty() {
+            // Of a merge, `-c` gives the files that differ from all its parents.
+            let diff = git.call([
+                "diff-tree",
+                "--stdin",
+                "-r",
+                "-z",
+                "-c",
+                "--raw",
+                "--root",
+                "--no-renames",
+                "--no-commit-id",
+            ]);
+            committed = entries_in_raw_diff(&diff.input(ids.clone()).bytes()?);
+            messages = git.call(["rev-list", "--no-walk", "--stdin", "--format=%B"]).input(ids).line()?;
+        }
+        let blobs = Vec::from_iter(committed.iter().chain(staged).filter(|entry| entry.is_blob()));
+        let known = sizes(&self.checkout, &blobs)?;
+        let new = Vec::from_iter(blobs.into_iter().filter(|entry| !known.contains_key(&entry.id)));
+        let sizes = sizes(&git, &new)?;
+        let distinct = BTreeMap::from_iter(new.into_iter().map(|entry| ((&entry.path, &entry.id), entry)));
+        let file = |entry: &Entry| {
+            let size = *sizes.get(&entry.id)?;
+            Some(IncomingFile {
+                path: entry.path.clone(),
+                is_link: entry.mode == LINK_MODE,
+                size,
+                id: entry.id.clone(),
+            })
+        };
+        Ok(Incoming { files: distinct.into_values().filter_map(file).collect(), messages, git })
+    }
+}
+
+impl Incoming {
+    pub(super) fn ids(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| file.id.as_str())
+    }
+
+    /// Whether `holds` for the content of any of the files. None of them is ever in memory as a whole.
+    pub fn any_content(&self, mut holds: impl FnMut(&IncomingFile, &mut dyn Read) -> Result<bool>) -> Result<bool> {
+        if self.files.is_empty() {
+            return Ok(false);
+        }
+        let ids = String::from_iter(self.ids().map(|id| format!("{id}\n")));
+        let input = process::buffer(ids.as_bytes()).cannot("make a buffer for", "git")?;
+        let mut call = self.git.call(["cat-file", "--batch"]);
+        let mut git = process::spawn(call.command().stdin(input).stdout(Stdio::piped()))?;
+        let output = git.stdout.take().ok_or(io::ErrorKind::BrokenPipe).cannot("read", "git's output")?;
+        let mut output = BufReader::new(output);
+        let mut is_one = |file: &IncomingFile| {
+            // A heading, the content, and a newline.
+            output.skip_until(b'\n').cannot("read", &file.path)?;
+            let mut content = output.by_ref().take(file.size);
+            let found = holds(file, &mut content)?;
+            io::copy(&mut content, &mut io::sink()).cannot("read", &file.path)?;
+            output.read_exact(&mut [0]).cannot("read", &file.path).map(|()| found)
+        };
+        let found = self.files.iter().map(&mut is_one).find(|found| *found != Ok(false)).unwrap_or(Ok(false));
+        drop(output);
+        git.wait().cannot("wait for", "git").and(found)
+    }
+}
+
+/// The sizes of those blobs that `git` has, by their ids.
+fn sizes(git: &Git, blobs: &[&Entry]) -> Result<BTreeMap<String, u64>> {
+    if blobs.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let ids = String::from_iter(blobs.iter().map(|entry| format!("{}\n", entry.id)));
+    let ask = git.call(["cat-file", "--batch-check=%(objectname) %(objectsize)"]).envs([("GIT_NO_LAZY_FETCH", "1")]);
+    let size = |line: &str| line.split_once(' ').and_then(|(id, size)| Some((id.to_owned(), size.parse().ok()?)));
+    Ok(ask.input(ids).line()?.lines().filter_map(size).collect())
+}
+
+/// Each line has a colon for each parent, then the modes and the ids of the parents and of the result.
+fn entries_in_raw_diff(output: &[u8]) -> Vec<Entry> {
+    let entry = |[facts, name]: &[&[u8]; 2]| {
+        let facts = str::from_utf8(facts).ok()?;
+        let parents = facts.bytes().take_while(|byte| *byte == b':').count();
+        let words = Vec::from_iter(facts.trim_start_matches(':').split(' '));
+        let mode = words.get(parents)?.to_string();
+        let id = words.get(2 * parents + 1)?.to_string();
+        Some(Entry { path: path(name), stage: String::new(), mode, id, is_skipped: false })
+    };
+    Vec::from_iter(records(output)).as_chunks().0.iter().filter_map(entry).collect()
+}

@@ -1,0 +1,121 @@
+//! Filling a new git directory with copies of what a checkout has.
+
+use std::path::Path;
+
+use sys::fs::{self, Files};
+use sys::{IoContext, Lock, Result, stored, threads};
+
+use super::{EXCLUDED, FOLDER, LOCK, MERGE_FILES, OwnGit, Redirect, START, Start, config};
+use crate::hooks::is_hook;
+use crate::worktrees::{GIT_CRYPT, LYX_WORKTREE};
+use crate::{Git, Location};
+
+impl Git {
+    /// Makes one for a program that is to work in this checkout. Nothing leads to it until [`OwnGit::switch`].
+    pub fn make_own_git(&self, redirect: Redirect, may_commit: bool) -> Result<OwnGit> {
+        let location = self.location()?;
+        let unique = sys::process::unique_name();
+        let name = format!("{:x}-{}", sys::clock::now().as_millisecond(), sys::text::abbreviate(&unique));
+        let folder = location.private.join(FOLDER).join(name);
+        let lock = Lock::take_quietly(&folder.join(LOCK))?;
+        let start = Start { head: self.head()?, branch: self.current_branch()?, redirect, may_commit };
+        let own = OwnGit { checkout: self.clone(), folder, start, _lock: lock };
+
+        let (refs, config) = threads::both(|| own.ref_files(), || config::of(&own));
+        let config::Config { text, hooks_folder } = config?;
+        let mut files = refs?;
+        files.insert("config".to_owned(), text.into());
+        let originals = ["config", "packed-refs"].map(|name| (name.to_owned(), files[name].clone()));
+        fs::write_files(&own.folder, &originals.into())?;
+        fs::write_files(&own.directory(), &files)?;
+        own.copy_state(&location)?;
+        own.wrap_hooks(&hooks_folder)?;
+        own.prepare_redirect()?;
+        if redirect != Redirect::Wrapper {
+            fs::write_files(&location.private, &[(LYX_WORKTREE.to_owned(), Vec::new())].into())?;
+        }
+        fs::replace_via(&own.folder, &own.folder.join(START), stored::encode(&own.start)?)?;
+        Ok(own)
+    }
+}
+
+impl OwnGit {
+    /// HEAD and all refs but the stash, by their paths in a git directory.
+    fn ref_files(&self) -> Result<Files> {
+        let listing = self.checkout.call(["for-each-ref", "--format=%(objectname) %(refname) %(symref)"]).bytes()?;
+        let mut files = Files::new();
+        let mut packed = Vec::new();
+        for line in listing.split(|byte| *byte == b'\n') {
+            match Vec::from_iter(line.split(|byte| *byte == b' '))[..] {
+                [_, b"refs/stash", _] => {}
+                [id, name, b""] => packed.extend([id, b" ", name, b"\n"].concat()),
+                [_, name, target] => {
+                    files.insert(String::from_utf8_lossy(name).into_owned(), [b"ref: ", target, b"\n"].concat());
+                }
+                _ => {}
+            }
+        }
+        let Start { head, branch, .. } = &self.start;
+        let head = branch.as_ref().map_or(head.to_string(), |branch| format!("ref: {}", branch.reference()));
+        files.insert("HEAD".to_owned(), format!("{head}\n").into());
+        files.insert("packed-refs".to_owned(), packed);
+        Ok(files)
+    }
+
+    fn copy_state(&self, Location { private, common }: &Location) -> Result<()> {
+        let directory = self.directory();
+        fs::make_folder(&directory.join("refs/heads"))?;
+        let shared_indexes = fs::entries(private)?.into_iter().map(|file| fs::name_of(&file));
+        let shared_indexes = Vec::from_iter(shared_indexes.filter(|name| name.starts_with("sharedindex.")));
+        let of_the_checkout = ["index", "info/sparse-checkout"].into_iter().chain(MERGE_FILES);
+        for name in of_the_checkout.chain(shared_indexes.iter().map(String::as_str)) {
+            // Git trusts an entry's recorded size and time only if they are older than the index file itself.
+            fs::copy_with_time(&private.join(name), &directory.join(name))?;
+        }
+        fs::copy_with_time(&directory.join("index"), &self.original("index"))?;
+        for name in ["shallow", "info/attributes", "info/grafts"] {
+            fs::copy_with_time(&common.join(name), &directory.join(name))?;
+        }
+
+        let read = |file: &Path| fs::read(file).map(Option::unwrap_or_default);
+        let excluded = [read(&common.join("info/exclude"))?, b"\n".into(), read(&private.join(EXCLUDED))?].concat();
+        let alternates = format!("{}\n", common.join("objects").display());
+        let files = [("info/exclude".to_owned(), excluded), ("objects/info/alternates".to_owned(), alternates.into())];
+        fs::write_files(&directory, &files.into())?;
+
+        let link = |target: &Path, name: &str| {
+            std::os::unix::fs::symlink(target, directory.join(name)).cannot("create", directory.join(name))
+        };
+        self.checkout.git_crypt_keys()?.map(|keys| link(&keys, GIT_CRYPT)).transpose()?;
+        // The submodules of lyx's worktrees are clones that belong to that worktree alone.
+        if self.start.redirect != Redirect::Wrapper {
+            fs::make_folder(&private.join("modules"))?;
+            link(&private.join("modules"), "modules")?;
+        }
+        Ok(())
+    }
+
+    /// Gives it a script for each of the user's hooks. Git tells a hook where the repository is, and a test that such
+    /// a hook runs would then take its own temporary repository for this one, so the scripts keep that from it.
+    fn wrap_hooks(&self, theirs: &Path) -> Result<()> {
+        let ours = self.directory().join("hooks");
+        fs::make_folder(&ours)?;
+        let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
+        let index = quoted(&self.directory().join("index"));
+        let forgetting =
+            format!("unset GIT_DIR GIT_WORK_TREE\n[ \"$GIT_INDEX_FILE\" != {index} ] || unset GIT_INDEX_FILE");
+        for file in fs::entries(&self.checkout.folder().join(theirs)).unwrap_or_default() {
+            let name = fs::name_of(&file);
+            if is_hook(&file) {
+                // Called by its own path, since a hook may look for its helpers beside itself.
+                let hook = quoted(&Path::new(".").join(theirs).join(&name));
+                let script = format!("#!/bin/sh\n{forgetting}\n[ ! -x {hook} ] || exec {hook} \"$@\"\n");
+                fs::write_files(&ours, &[(name.clone(), script.into())].into())?;
+                fs::make_executable(&ours.join(name))?;
+            } else if !name.ends_with(".sample") && file.extension().is_some() && file.is_file() {
+                fs::copy_with_time(&file, &ours.join(name))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,49 @@
+//! Making the enclosure in which a keeper's agent runs.
+
+use std::path::Path;
+
+use confine::{Enclosure, Guest, Request, client_settings};
+use git::Git;
+use sys::{Machine, Result, Variables, fs};
+
+use crate::orders::Orders;
+use crate::{Attempt, Engine, provider};
+
+/// `socket` is the keeper's. There is none for an engine that runs no program but lyx.
+pub(super) fn enclose(
+    machine: &Machine,
+    attempt: &Attempt,
+    orders: &Orders,
+    socket: &Path,
+) -> Result<Option<Enclosure>> {
+    let Some(enclosing) = &orders.enclosing else { return Ok(None) };
+    let level = enclosing.boundary.level();
+    let (provider, command, socket) = match &orders.engine {
+        Engine::Client { client, program } => (client.provider(machine), program.to_string_lossy(), Some(socket)),
+        Engine::Command { script } => (provider::of_a_command(machine), script.into(), None),
+        Engine::Manual | Engine::Local(_) => return Ok(None),
+    };
+    // A client that has never been used would make its folder now, and in the sandbox cannot.
+    if let Some(folder) = provider.state.first().filter(|_| socket.is_some() && level != confine::Level::None) {
+        fs::make_folder(folder)?;
+    }
+    client_settings::watch(&provider, level, &attempt.client_settings())?;
+
+    // The folder above the attempt's own holds the outputs of earlier attempts, which a complaint points to.
+    let own = attempt.folder.parent().into_iter().chain(socket).map(Path::to_owned);
+    let request = Request {
+        guest: Guest::Agent {
+            provider,
+            may_commit: enclosing.may_commit,
+            reads_strangers_text: enclosing.reads_strangers_text,
+        },
+        checkout: &Git::at(&orders.worktree),
+        workdir: &orders.workdir,
+        command: &command,
+        variables: &Variables::default(),
+        read: &Vec::from_iter(own.chain(orders.inputs.clone())),
+        write: &[&enclosing.written[..], &[attempt.outbox()]].concat(),
+        home: &attempt.folder,
+    };
+    enclosing.boundary.enclose(machine, &request).map(Some)
+}
