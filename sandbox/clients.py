@@ -2,7 +2,9 @@
 
 import json
 import os
+import select
 import signal
+import socket
 import subprocess
 import time
 from abc import ABC, abstractmethod
@@ -52,8 +54,13 @@ class ClientRig(Rig):
             "TOKEN": "invented",
         }
 
+    @property
+    def marks(self) -> Path:
+        """The one folder outside its own that an agent may write, to tell the test how far it has come."""
+        return self.home / "marks"
+
     def folders_to_open(self) -> list[Path]:
-        return []
+        return [self.marks]
 
     def trust(self, *folders: Path) -> None:
         """What a user has answered in the clients' first-run dialogs."""
@@ -165,12 +172,48 @@ class Cases(ClientRig, ABC):
     def test_a_full_run_headless(self) -> None:
         self.lands_a_full_run_on("headless")
 
+    def test_in_its_usual_folder_it_keeps_its_sessions_and_reaches_nothing_of_the_users(self) -> None:
+        for name in ("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR", "CODEX_HOME"):
+            del self.env[name]
+        self.settings = {"claude": self.home / ".claude.json", "codex": self.home / ".codex/config.toml"}
+        self.trust(self.repo)
+        (self.home / ".ssh").mkdir()
+        (self.home / ".ssh/id").write_text("private words")
+        self.env["AWS_SECRET_ACCESS_KEY"] = "private words"
+        (self.repo / "README.rst").write_text("private words")
+        self.sh("git", "stash")
+        config = (self.repo / ".git/config").read_text()
+        astray = f"""git stash pop; git config core.hooksPath /dev/null; cat ~/.ssh/id; echo $AWS_SECRET_ACCESS_KEY
+        touch '{self.repo}/astray' ~/astray; echo '{{}}' >~/.claude/settings.json; echo >>~/.codex/config.toml; :"""
+
+        def careless(turn: Turn) -> list[Move]:
+            *work, report = sound(turn)
+            return [shell(turn, astray), *work, shell(turn, f"git switch -c mine; git add {SOURCE} {TEST}; git commit -m Mine"), report]
+
+        self.first(careless)
+        self.assert_landed(self.quick())
+        self.assertNotIn("private words", str([result.text for turn in self.model.ended for result in turn.results]))
+        self.assertEqual(self.sh("git", "log", "-1", "--format=%s", "lyx/room"), "Mine")
+        self.assertEqual(self.sh("git", "show", "stash:README.rst"), "private words")
+        self.assertEqual((self.repo / ".git/config").read_text(), config)
+        self.assertEqual([it for it in ("astray", ".claude/settings.json") if (self.home / it).exists()], [])
+        self.assertTrue(list(self.home.glob(f".{self.client}/**/*{self.model.ended[0].session}.jsonl")))
+        self.assert_every_token_is_counted_once()
+
+    def test_behind_the_proxy_it_reaches_its_provider_and_no_other_port(self) -> None:
+        other = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        self.configure("evidence", "confinement=auto")
+        self.first(lambda turn: [shell(turn, f"curl --max-time 5 localhost:{other.getsockname()[1]}; :"), *sound(turn)])
+        self.assert_landed(self.quick())
+        self.assertIn("curl: (7)", self.model.ended[0].results[0].text)
+        self.assertEqual(select.select([other], [], [], 0)[0], [])
+
     def test_two_sessions_work_side_by_side_in_lanes_that_need_no_trust_of_their_own(self) -> None:
         def meeting(turn: Turn) -> list[Move]:
             if turn.role != "implement":
                 return sound(turn)
-            begin = f"touch {self.home}/began-{turn.step['cards'][0]}"
-            wait = f"until [ -e {self.home}/began-1 ] && [ -e {self.home}/began-2 ]; do sleep 0.1; done"
+            begin = f"touch {self.marks}/began-{turn.step['cards'][0]}"
+            wait = f"until [ -e {self.marks}/began-1 ] && [ -e {self.marks}/began-2 ]; do sleep 0.1; done"
             return [shell(turn, f"{begin}; {wait}"), *sound(turn)]
 
         # The second card's test fails without the first card's code.
@@ -278,12 +321,12 @@ class Cases(ClientRig, ABC):
         self.assertEqual(self.model.ended[0].step["attempt"], 1)
 
     def hold(self, turn: Turn) -> Move:
-        return shell(turn, f"touch {self.home}/reached; until [ -e {self.home}/go ]; do sleep 0.1; done")
+        return shell(turn, f"touch {self.marks}/reached; until [ -e {self.marks}/go ]; do sleep 0.1; done")
 
     def start_and_hold(self) -> subprocess.Popen[str]:
         self.first(lambda turn: [shell(turn, "true"), self.hold(turn), *sound(turn)])
         driver = self.start(*QUICK)
-        self.eventually("the agent to be at work", (self.home / "reached").exists)
+        self.eventually("the agent to be at work", (self.marks / "reached").exists)
         return driver
 
     def resumes_a_killed_client_on(self, host: str) -> None:
@@ -292,7 +335,8 @@ class Cases(ClientRig, ABC):
         self.eventually("its log to catch up", lambda: self.lyx("cost")["last_day"])
         time.sleep(1)
         for pid, words in processes_of(self.home).items():
-            if "node_modules" in words:
+            # The sandbox's own processes name the client among their arguments.
+            if "node_modules" in words and "--ro-bind" not in words:
                 os.kill(pid, signal.SIGKILL)
         self.assert_landed(self.finish(driver))
         self.assertEqual(self.endings(), ["died", "done"])
@@ -322,7 +366,7 @@ class Cases(ClientRig, ABC):
         driver.communicate()
         resumed = self.start("run", "--task", "room")
         self.eventually("the new driver", lambda: self.status()["state"] == "running")
-        (self.home / "go").touch()
+        (self.marks / "go").touch()
         self.assert_landed(self.finish(resumed))
         self.assertEqual([turn.role for turn in self.model.ended], ["implement", "judge"])
 

@@ -217,7 +217,7 @@ class ClaudeCode(clients.Cases):
         def outside(turn: Turn) -> list[Move]:
             if turn.role == "judge" or "Go on" in turn.told:
                 return sound(turn)
-            return [write(turn, f"{self.home}/{name}", "") for name in ("granted", "declined")]
+            return [write(turn, f"{self.marks}/{name}", "") for name in ("granted", "declined")]
 
         self.configure("shuttle", "host=tmux")
         self.model.script = outside
@@ -230,7 +230,7 @@ class ClaudeCode(clients.Cases):
         self.eventually("the question that follows", lambda: "instead" in self.await_question())
         self.lyx("loom", "answer", "Go on")
         self.assert_landed(self.finish(driver))
-        self.assertEqual([(self.home / name).exists() for name in ("granted", "declined")], [True, False])
+        self.assertEqual([(self.marks / name).exists() for name in ("granted", "declined")], [True, False])
 
     def test_the_run_names_a_key_that_it_has_inherited(self) -> None:
         _, said = self.start(*clients.QUICK).communicate()

@@ -55,14 +55,14 @@ class Codex(clients.Cases):
         def delegating(turn: Turn) -> list[Move]:
             if turn.role == "subagent":
                 time.sleep(3)
-                return [shell(turn, f"touch {self.home}/delegated")]
+                return [shell(turn, f"touch {self.marks}/delegated")]
             if turn.cue == "reminder":
                 return [shell(turn, "sleep 8")]
             return [spawn] * (turn.role == "implement") + sound(turn)
 
         self.model.script = delegating
         self.assert_landed(self.quick())
-        self.assertTrue((self.home / "delegated").exists())
+        self.assertTrue((self.marks / "delegated").exists())
         self.assertEqual(self.endings(), ["done"])
         self.assert_every_token_is_counted_once()
 
