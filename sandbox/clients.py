@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import socket
+import sys
 import subprocess
 import time
 from abc import ABC, abstractmethod
@@ -203,6 +204,8 @@ class Cases(ClientRig, ABC):
     def test_behind_the_proxy_it_reaches_its_provider_and_no_other_port(self) -> None:
         other = self.enterContext(socket.create_server(("127.0.0.1", 0)))
         self.configure("evidence", "confinement=auto")
+        # Python may lie in the real home, which a strict check does not see.
+        self.configure("confinement", f"read={sys.base_prefix}")
         self.first(lambda turn: [shell(turn, f"curl --max-time 5 localhost:{other.getsockname()[1]}; :"), *sound(turn)])
         self.assert_landed(self.quick())
         self.assertIn("curl: (7)", self.model.ended[0].results[0].text)

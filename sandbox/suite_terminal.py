@@ -116,8 +116,8 @@ class Terminal(ScriptedRig):
 
     def test_the_configured_host_is_the_one_in_use(self) -> None:
         self.script("""on_implement() {
-            out=$(readlink /proc/$$/fd/1); pane=$([ -z "${TMUX:-}" ] || tmux display -p -t "$TMUX_PANE" '#{pane_tty}')
-            case $out in "$pane") echo tmux ;; /dev/pts/*) echo pty ;; *) echo headless ;; esac >"$CALL.txt"; report
+            if [ ! -t 1 ]; then host=headless; elif [ "${TERM_PROGRAM:-}" = tmux ]; then host=tmux; else host=pty; fi
+            echo $host >"$CALL.txt"; report
         }""")
         hosts = ["auto", "tmux", "pty", "headless"]
         for host in hosts:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Self
 
-from rig import LYX, Json, processes_of, workers_of
+from rig import LYX, Json, processes_of, workers_of, write_users_settings
 
 
 class Trial(ABC):
@@ -23,6 +23,8 @@ class Trial(ABC):
         self.repo, self.hub = self.home / "project", self.home / "project-hub"
         self.env = {"PATH": f"{Path(LYX).parent}:{os.environ['PATH']}", "HOME": str(self.home), "LANG": "C.UTF-8"}
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+        # The agent keeps its notes there.
+        write_users_settings(self.home, "confinement", {"write": [str(self.home)]})
         self.repo.mkdir()
         self.git("init", "--quiet", "--initial-branch=main")
         check = "touch check.log; ! grep BUG *.txt"

@@ -153,11 +153,7 @@ pub fn machine() -> Result<Machine> {
     if let Some(socket) = std::env::var_os("LYX_CRASH_SUITE") {
         sys::crash::arm(socket.into());
     }
-    Ok(Machine {
-        lyx: std::env::current_exe().cannot("find", "lyx itself")?,
-        search_path: std::env::var_os("PATH"),
-        variables: std::env::vars_os().filter(|(_, value)| !value.is_empty()).collect(),
-    })
+    Machine::of_this_process()
 }
 
 #[expect(clippy::disallowed_methods, reason = "the one reader of the environment")]

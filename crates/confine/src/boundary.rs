@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use sys::{Code, Error, Machine, Result};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{self, Sandbox};
 use crate::{Confinement, Guest, Level, Openings, Settings};
 
 const ACCEPT: &str = "to run agents and their code with no sandbox: lyx config evidence --user --set confinement=none";
+const OPEN_SOCKETS: &str = "; on this kernel it leaves open the sockets of tmux, Docker and SSH agents";
 
 /// Makes the [`crate::Enclosure`]s of one run. A keeper reads it from its orders, and so depends on no config.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -70,9 +71,12 @@ impl Boundary {
     /// What a user should know of a sandbox that is weaker than the one they would have chosen.
     pub fn shortfall(&self, machine: &Machine) -> Option<String> {
         let why = || Sandbox::search(machine).why_not_better();
+        let sockets = if sandbox::landlock_leaves_sockets_open() { OPEN_SOCKETS } else { "" };
         match self.level() {
             Level::Bubblewrap => None,
-            Level::Landlock => Some(format!("the sandbox is Landlock, which is the weaker one, since {}", why())),
+            Level::Landlock => {
+                Some(format!("the sandbox is Landlock, which is the weaker one, since {}{sockets}", why()))
+            }
             Level::Seatbelt => Some("the sandbox is a Seatbelt profile, which is untested".to_owned()),
             Level::None if self.settings.confinement == Confinement::None => None,
             Level::None => Some(format!("agents and checks run unconfined, since {}", why())),

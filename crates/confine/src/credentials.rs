@@ -80,6 +80,25 @@ pub(crate) fn files(machine: &Machine) -> Vec<PathBuf> {
     names.flat_map(|name| in_home(machine, name)).chain(named).chain(of_the_system).chain(host_keys).collect()
 }
 
+/// The files of settings whose logins are worth knowing by their values.
+pub(crate) fn files_of_logins(machine: &Machine) -> Vec<PathBuf> {
+    let others = ".aws/credentials .git-credentials .gitconfig .config/git/config .config/gh/hosts.yml";
+    let names = [REGISTRY_LOGINS, REGISTRY_SETTINGS, others].into_iter().flat_map(str::split_whitespace);
+    names.flat_map(|name| in_home(machine, name)).collect()
+}
+
+/// The user's global git configs.
+pub(crate) fn git_configs(machine: &Machine) -> Vec<PathBuf> {
+    let named = machine.variable("GIT_CONFIG_GLOBAL").map(PathBuf::from);
+    [".gitconfig", ".config/git/config"].iter().flat_map(|name| in_home(machine, name)).chain(named).collect()
+}
+
+/// A config of git's without its logins.
+pub(crate) fn without_git_logins(text: &str) -> String {
+    let line = regex!(r"(?mi)^[ \t]*(extraheader|password|smtppass|\w*token)[ \t]*=.*\n?");
+    git::without_secrets(&line.replace_all(text, ""))
+}
+
 pub(crate) fn registry_logins(machine: &Machine) -> Vec<PathBuf> {
     let named = machine.variable("NETRC").map(PathBuf::from);
     REGISTRY_LOGINS.split_whitespace().flat_map(|name| in_home(machine, name)).chain(named).collect()

@@ -65,6 +65,9 @@ impl Boundary {
         let mut enclosure = self.sandbox_for(machine, request, &git_folders, own_git.as_ref())?;
         enclosure.launcher.has_own_git = has_own_git;
         own_git.iter().try_for_each(|git| git.set_variables(machine, &mut enclosure.launcher.variables))?;
+        if let Some(own_git) = own_git.as_ref().filter(|_| matches!(request.guest, Guest::Agent { .. })) {
+            own_git.stand_in_for_global_config(&mut enclosure.launcher.variables);
+        }
         Ok(Enclosure { own_git, ..enclosure })
     }
 

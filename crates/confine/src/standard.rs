@@ -115,10 +115,16 @@ impl<'a> Standard<'a> {
         }
         if !guest.has_registry_credentials() {
             hidden.extend(credentials::registry_logins(self.machine));
-            settings
-                .iter()
-                .enumerate()
-                .try_for_each(|(number, (file, text))| self.take_logins_from(file, text, number))?;
+            for (file, text) in &settings {
+                self.show_instead(file, text, credentials::without_logins(text))?;
+            }
+            // Git fails at a config that it may not read, so these can only be replaced.
+            let of_the_repository = checkout.location()?.common.join("config");
+            let configs = credentials::git_configs(self.machine).into_iter().chain([of_the_repository]);
+            for file in configs.filter(|file| file.is_file() && self.boundary.level() == Level::Bubblewrap) {
+                let text = fs::read_text(&file).unwrap_or_default();
+                self.show_instead(&file, &text, credentials::without_git_logins(&text))?;
+            }
         }
         let sockets = credentials::sockets(self.machine).into_iter().map(|path| (path, Access::Sockets));
         for (path, access) in hidden.into_iter().map(|path| (path, Access::Hidden)).chain(sockets) {
@@ -132,13 +138,12 @@ impl<'a> Standard<'a> {
         Ok(())
     }
 
-    /// Has the program read a copy of a package manager's config that lacks the logins.
-    fn take_logins_from(&mut self, file: &Path, text: &str, number: usize) -> Result<()> {
-        let harmless = credentials::without_logins(text);
+    /// Has the program read `harmless` in the place of the config `file`, if that is not its `text`.
+    fn show_instead(&mut self, file: &Path, text: &str, harmless: String) -> Result<()> {
         if harmless == text {
             return Ok(());
         }
-        let name = format!("config-{number}");
+        let name = format!("config-{}", sys::text::digest([file.as_os_str().as_encoded_bytes()]));
         fs::write_files(self.temporary, &[(name.clone(), harmless.into())].into())?;
         self.policy.set(file, Access::Replaced(self.temporary.join(&name)));
         let variable = CONFIG_VARIABLES.iter().find(|(known, _)| file.ends_with(known));

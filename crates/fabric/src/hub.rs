@@ -176,12 +176,21 @@ impl Hub {
 
     /// Moves what no commit can hold out of the way, to where lyx deletes nothing, and gives that place.
     pub(crate) fn shelve(&self, path: &Path) -> Result<String> {
-        let name = path.strip_prefix(&self.root).unwrap_or(path.file_name().unwrap_or_default().as_ref());
+        Ok(self.shelve_all([path.to_owned()])?.concat())
+    }
+
+    /// As [`Hub::shelve`], into one folder.
+    pub(crate) fn shelve_all(&self, paths: impl IntoIterator<Item = PathBuf>) -> Result<Vec<String>> {
         let mut folders = (1u32..).map(|number| self.shelf().join(number.to_string()));
-        let place = folders.find(|folder| !fs::occupied(folder)).unwrap_or_default().join(name);
-        fs::rename(path, &place)?;
-        log::warn!("{} is moved to {}", path.display(), place.display());
-        Ok(place.display().to_string())
+        let folder = folders.find(|folder| !fs::occupied(folder)).unwrap_or_default();
+        let shelve = |path: PathBuf| {
+            let place =
+                folder.join(path.strip_prefix(&self.root).unwrap_or(path.file_name().unwrap_or_default().as_ref()));
+            fs::rename(&path, &place)?;
+            log::warn!("{} is moved to {}", path.display(), place.display());
+            Ok(place.display().to_string())
+        };
+        paths.into_iter().map(shelve).collect()
     }
 
     pub(crate) fn shelf(&self) -> PathBuf {

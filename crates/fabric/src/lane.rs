@@ -150,7 +150,8 @@ impl Lane {
     /// As [`Lane::remove`], for a caller that holds the hub's lock.
     pub(crate) fn save_and_delete(&self) -> Result<Vec<String>> {
         let (hub, warp) = (&self.pair.hub, self.pair.hub.warp());
-        let mut rescued = self.stray_commits()?.iter().map(|it| self.pair.keep(it)).collect::<Result<Vec<_>>>()?;
+        let mut rescued = self.worktree()?.map(|it| it.rescue_left_git()).transpose()?.unwrap_or_default();
+        rescued.extend(self.stray_commits()?.iter().map(|it| self.pair.keep(it)).collect::<Result<Vec<_>>>()?);
         match self.worktree()? {
             Some(worktree) => rescued.extend(self.save_files(&worktree)?),
             None if fs::occupied(&self.folder) && !hub.is_disposable(&self.folder) => {

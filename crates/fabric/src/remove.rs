@@ -42,10 +42,13 @@ impl Pair {
 
     pub fn remove(&self, lock: &Lock, removal: &Removal) -> Result<Saved> {
         let _hub = self.hub.lock()?;
+        let is_whole = matches!(self.condition()?, Condition::Whole | Condition::Unmarked);
+        let mut rescued = if is_whole { self.worktree()?.rescue_left_git()? } else { Vec::new() };
         let Unsaved { worktree, commits, changes, files, has_idle_submodule, mut head, .. } = self.unsaved(removal)?;
         let mut store = self.store(lock)?;
-        let mut rescued = commits.iter().map(|commit| self.keep(commit)).collect::<Result<Vec<_>>>()?;
+        rescued.extend(commits.iter().map(|commit| self.keep(commit)).collect::<Result<Vec<_>>>()?);
         if let Some(worktree) = worktree.filter(|_| !changes.is_empty()) {
+            rescued.extend(worktree.shelve_what_the_gate_refuses()?);
             rescued.push(self.keep(head.insert(worktree.commit_aside()?))?);
         }
         for lane in self.lanes()? {

@@ -4,36 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use confine::{Finding, Gate, Reason, Secrets};
-use fabric::Worktree;
-use git::{CommitId, Incoming, Leftover, Receiver};
+use git::Leftover;
 use shuttle::{Attempt, Outcome};
 use sys::text::some_of;
 use sys::{Result, fs};
 
 use crate::{Gateway, StepId};
-
-/// The most copied files that are searched for secrets. A longer list holds packages.
-const SECRET_FILE_LIMIT: usize = 500;
-
-/// The task's worktree, as it takes in what was done in a git directory apart.
-struct Intake<'a> {
-    gate: &'a Gate,
-    worktree: &'a Worktree,
-}
-
-impl Receiver for Intake<'_> {
-    fn admits(&self, incoming: &Incoming) -> Result<bool> {
-        self.gate.admits(incoming)
-    }
-
-    fn is_work(&self, path: &Path) -> bool {
-        self.worktree.is_untracked_work(path)
-    }
-
-    fn rescue_ref(&self, commit: &CommitId) -> Option<String> {
-        Some(self.worktree.rescue_ref_for(commit))
-    }
-}
 
 impl Gateway {
     /// Call once an attempt has ended. Afterwards nothing in the worktree, the outbox or `outcome` needs holding back.
@@ -57,6 +33,7 @@ impl Gateway {
         }
         self.tools.checker.secrets = self.users_secrets();
         self.take_back_git(&format!("step {id}"))?;
+        self.worktree.restore_after_cleaning()?;
         let complaints = self.hold_back(&attempt.folder)?;
         outcome.held_back = if may_edit { complaints } else { Vec::new() };
 
@@ -73,8 +50,8 @@ impl Gateway {
 
     /// Takes back the git directories that programs have left in the worktree. `who` names the last of them in notes.
     pub(crate) fn take_back_git(&mut self, who: &str) -> Result<()> {
-        for own_git in self.worktree.git().left_own_gits()? {
-            let taken = own_git.take_back(&Intake { gate: &self.gate()?, worktree: &self.worktree })?;
+        for taken in self.worktree.take_back_git(|| self.gate())? {
+            self.worktree.take_for_litter(&taken.excluded)?;
             if taken.is_refused {
                 log::info!("what {who} has committed may not all enter the repository, so lyx commits its files anew");
             }
@@ -103,6 +80,9 @@ impl Gateway {
         let notes = by_reason(new);
         self.worktree.hold_back(strays, &changes)?;
         notes.into_iter().for_each(|note| self.record.note_once(format!("held back, and not committed: {note}")));
+        for Finding { path, reason, .. } in &needed {
+            self.record.note_once(format!("{} was not committed as it was written, since {reason}", path.display()));
+        }
         needed.iter().map(|finding| self.take_out(finding, &gate, folder)).collect()
     }
 
@@ -133,37 +113,11 @@ impl Gateway {
     }
 
     pub(crate) fn gate(&self) -> Result<Gate> {
-        let git = self.worktree.git();
-        let merged = git.is_merging()?.then(|| git.resolve("MERGE_HEAD")).transpose()?.flatten();
-        let commits =
-            [Some(self.record.journal.base.clone()), git.resolve("HEAD")?, git.tip(&self.terms.parent)?, merged];
-        let mut known = Vec::from_iter(commits.into_iter().flatten());
-        known.sort_by(|one, other| one.as_str().cmp(other.as_str()));
-        known.dedup();
-        Ok(Gate {
-            checkout: git::Git::at(git.folder()),
-            secrets: self.tools.checker.secrets.clone(),
-            known,
-            named: self.worktree.named_paths().clone(),
-            intent: self.terms.intent.clone(),
-            copies: self.worktree.copied_files().map(Path::to_owned).collect(),
-        })
+        self.worktree.gate(self.tools.checker.secrets.clone(), &self.record.journal.base, &self.terms.intent)
     }
 
-    /// Those in the user's variables, in the files that are copied into worktrees, and in the `.env` files beside those.
     pub(crate) fn users_secrets(&self) -> Secrets {
-        let checkout = self.worktree.users_checkout();
-        let folders = [checkout.to_owned(), checkout.join(&self.worktree.origin.folder)];
-        let beside = folders.iter().flat_map(|folder| fs::entries(folder).unwrap_or_default());
-        let beside = beside.filter(|file| fs::name_of(file).starts_with(".env"));
-        let is_a_package = |file: &&Path| file.iter().any(|part| part == "node_modules" || part == "site-packages");
-        let copies = self.worktree.copied_files().filter(|file| !is_a_package(file)).take(SECRET_FILE_LIMIT);
-        let files = Vec::from_iter(beside.chain(copies.map(|file| checkout.join(file))));
-        // What the project tracks, such as `.env.example`, is no secret.
-        let relative = Vec::from_iter(files.iter().filter_map(|file| file.strip_prefix(checkout).ok()));
-        let tracked = self.worktree.git().found_in(&self.record.journal.base, &relative).unwrap_or_default();
-        let is_tracked = |file: &PathBuf| tracked.iter().any(|it| checkout.join(it) == *file);
-        Secrets::of(self.tools.checker.machine(), files.iter().filter(|file| !is_tracked(file)).cloned())
+        self.worktree.users_secrets(self.tools.checker.machine())
     }
 }
 

@@ -179,6 +179,8 @@ impl Gateway {
             Some(Committed::Rejected(said)) => {
                 accepted = false;
                 complaints.push(self.hook_complaint(&message, &said)?);
+                // The hook has written files too.
+                complaints.extend(self.hold_back(&self.tools.scratch.clone())?);
                 self.worktree.tree_as_it_stands()?
             }
             None => self.worktree.tree_as_it_stands()?,

@@ -1,11 +1,12 @@
 //! What differs: between trees, and between a checkout and its HEAD.
 
 use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use sys::{IoContext, Result};
 
-use crate::runner::{path, records};
+use crate::runner::{BIG_FILE, path, records};
 use crate::trees::differences;
 use crate::{CommitId, Git, TreeId};
 
@@ -169,7 +170,7 @@ impl Git {
 
     /// The file as a checkout would write it, if the commit has it.
     pub fn content_in(&self, commit: &CommitId, file: &Path) -> Result<Option<Vec<u8>>> {
-        let mut object = std::ffi::OsString::from(format!("{commit}:"));
+        let mut object = OsString::from(format!("{commit}:"));
         object.push(file);
         let output = self.call(["cat-file", "--filters"]).args([object]).expecting(&[0, 128])?;
         Ok((output.code == 0).then_some(output.stdout))
@@ -190,9 +191,34 @@ impl Git {
         Some(differences(&repository, [old.as_ref(), Some(&new)]).ok()?.into_iter().map(|it| it.path).collect())
     }
 
-    /// A patch that rebuilds `to` from `from` exactly.
+    /// A patch that rebuilds `to` from `from` exactly. Of a big file it has only the id, by which git finds the content
+    /// in the repository.
     pub fn patch(&self, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {
-        self.call(["diff-tree", "-r", "--patch", "--binary", "--full-index", "--no-renames", &from.0, &to.0]).bytes()
+        self.patch_with("--patch", from, to)
+    }
+
+    /// `form` is the option that says how many unchanged lines are shown.
+    pub(crate) fn patch_with(&self, form: &str, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {
+        let diff = || self.call(["diff-tree", "-r", form, "--full-index", "--no-renames", &from.0, &to.0]);
+        let big = self.big_files_changed(from, to).unwrap_or_default();
+        let pathspecs = |magic: &str| {
+            Vec::from_iter(big.iter().map(|path| OsString::from_iter([OsStr::new(magic), path.as_os_str()])))
+        };
+        let mut patch = diff().args(["--binary", "--"]).args(pathspecs(":(exclude,literal)")).bytes()?;
+        if !big.is_empty() {
+            patch.extend(diff().args(["--"]).args(pathspecs(":(literal)")).bytes()?);
+        }
+        Ok(patch)
+    }
+
+    /// `None` for a repository that libgit2 cannot read.
+    fn big_files_changed(&self, from: &TreeId, to: &TreeId) -> Option<Vec<PathBuf>> {
+        let repository = self.open()?;
+        let objects = repository.odb().ok()?;
+        let [old, new] = [from, to].map(|tree| repository.find_tree(tree.0.parse().ok()?).ok());
+        let is_big = |id: &git2::Oid| objects.read_header(*id).is_ok_and(|(size, _)| size as u64 > BIG_FILE);
+        let changed = differences(&repository, [Some(&old?), Some(&new?)]).ok()?.into_iter();
+        Some(changed.filter(|it| it.old.iter().chain(&it.new).any(is_big)).map(|it| it.path).collect())
     }
 
     /// A diff for reading, with a summary at its top.

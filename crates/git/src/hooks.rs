@@ -23,6 +23,9 @@ pub(crate) const OTHER_HOOKS: [&str; 7] = [
     "pre-merge-commit",
     "reference-transaction",
 ];
+/// How the names begin of all hooks that a command in a checkout can fire, by githooks(5).
+const HOOK_NAMES: [&str; 6] =
+    ["applypatch-msg", "commit-msg", "post-", "pre-", "prepare-commit-msg", "reference-transaction"];
 /// The file, among a new worktree's own git files, that says that its `post-checkout` hook has not run.
 pub(crate) const OWES_CHECKOUT_HOOK: &str = "lyx-owes-checkout-hook";
 
@@ -129,7 +132,8 @@ impl Git {
 }
 
 pub(crate) fn is_hook(file: &Path) -> bool {
-    file.is_file() && fs::is_executable(file) && file.extension().is_none()
+    let is_named_as_one = HOOK_NAMES.iter().any(|start| fs::name_of(file).starts_with(start));
+    is_named_as_one && file.extension().is_none() && file.is_file() && fs::is_executable(file)
 }
 
 /// The settings with which no hook runs.

@@ -62,10 +62,15 @@ impl Git {
 
     /// A hash of the lines that a change adds and removes in each file, wherever in the file they stand.
     pub fn change_id(&self, from: &CommitId, to: &CommitId) -> Result<String> {
-        let patch =
-            self.call(["diff-tree", "-r", "--unified=0", "--binary", "--no-renames", &from.0, &to.0]).bytes()?;
-        let lines = patch.split(|byte| *byte == b'\n');
-        Ok(sys::text::digest(lines.filter(|line| !line.starts_with(b"@@") && !line.starts_with(b"index "))))
+        let patch = self.patch_with("--unified=0", &self.tree_of(from)?, &self.tree_of(to)?)?;
+        let lines = Vec::from_iter(patch.split(|byte| *byte == b'\n'));
+        // The ids of a text change with lines that are no part of the change. A big file has nothing but its ids.
+        let is_of_the_place = |line: &[u8], next: Option<&&[u8]>| {
+            line.starts_with(b"@@")
+                || (line.starts_with(b"index ") && !next.is_some_and(|it| it.starts_with(b"Binary ")))
+        };
+        let kept = lines.iter().enumerate().filter(|(number, line)| !is_of_the_place(line, lines.get(number + 1)));
+        Ok(sys::text::digest(kept.map(|(_, line)| *line)))
     }
 
     /// Whether a commit that `to` has and `from` lacks has `text` in its message.

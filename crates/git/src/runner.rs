@@ -58,6 +58,11 @@ const READING: &[&str] = &[
     "version",
 ];
 
+/// Commands that would have all of a file in memory, many times over for a diff, unless they are told that it is big.
+const READING_CONTENT: &[&str] = &["add", "cat-file", "diff-tree", "pack-objects", "update-index"];
+/// The size above which a file is streamed, and its changes are not shown line by line.
+pub(crate) const BIG_FILE: u64 = 16 << 20;
+
 const NETWORK: &[&str] = &["clone", "fetch", "ls-remote", "push", "submodule"];
 
 /// Git, run in one folder.
@@ -178,6 +183,9 @@ impl Git {
         };
         for setting in hooks::switched_off().filter(|_| !runs_hooks) {
             command.arg("-c").arg(setting);
+        }
+        if READING_CONTENT.contains(&verb) {
+            command.arg("-c").arg(format!("core.bigFileThreshold={BIG_FILE}"));
         }
         // A submodule's `ignore = all` would hide its move from judges and from the rules on risk.
         command.args(words).args((verb == "diff-tree").then_some("--ignore-submodules=none"));

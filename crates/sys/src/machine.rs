@@ -19,6 +19,15 @@ pub struct Machine {
 }
 
 impl Machine {
+    pub fn of_this_process() -> Result<Self> {
+        let variables = BTreeMap::from_iter(std::env::vars_os());
+        Ok(Self {
+            lyx: std::env::current_exe().cannot("find", "lyx itself")?,
+            search_path: variables.get(OsStr::new("PATH")).cloned(),
+            variables: variables.into_iter().filter(|(_, value)| !value.is_empty()).collect(),
+        })
+    }
+
     pub fn find_program(&self, name: &str) -> Option<PathBuf> {
         which::which_in(name, self.search_path.as_ref(), "/").ok()
     }

@@ -44,6 +44,10 @@ fn a_stray_file_is_held_back_whether_or_not_the_agent_commits_it_and_the_work_go
         ("ln -s ../project linked", "linked", "a link that leads out"),
         ("many web/node_modules/pad 2", "web/node_modules", "installed packages"),
         ("many env 2; touch env/pyvenv.cfg", "env", "installed packages"),
+        ("many deps/pad 1; many deps/pad-1.dist-info 1", "deps", "installed packages"),
+        ("git worktree add -q -b other .worktrees/other", ".worktrees/other", "another checkout"),
+        ("echo packed >backup.tgz", "backup.tgz", "an archive"),
+        ("mkdir out; for n in 1 2 3 4 5 6; do head -c 9000000 /dev/zero >out/$n; done", "out", "more than 50 MiB"),
         ("large >dump.bin", "dump.bin", "larger than 10 MiB"),
         ("many out/a 600; many out/b 600", "out", "more than 1000 new files"),
     ] {
@@ -122,4 +126,46 @@ fn a_file_that_is_held_back_lands_once_it_is_mended() {
         "lyx keeps these out of every commit, so the work must do without them: sample",
     );
     assert_eq!(world.git(&["show", "main:sample"]), "A=1");
+}
+
+#[test]
+fn a_secret_that_a_hook_or_a_set_up_writes_enters_no_commit() {
+    let world = World::with_env_file();
+    world.hook(
+        "pre-commit",
+        "if [ -e 1.txt ] && [ ! -e ~/once ]; then touch ~/once; cp .env generated; git add generated; fi",
+    );
+    world.quick().lands();
+    world.assert_is_stored_nowhere(PASSWORD);
+
+    let world = World::with_env_file();
+    world.set("evidence", "setup=cat .env >>greeting.txt");
+    world.quick().lands();
+    world.assert_is_stored_nowhere(PASSWORD);
+}
+
+#[test]
+fn what_no_commit_may_hold_goes_to_the_shelf_when_a_killed_step_is_cleared_away() {
+    let removal = ["fabric", "remove", "add-numbers", "--force"];
+    for words in [&removal[..], &["loom", "rewind", "--to", "Preflight", "--task", "add-numbers"]] {
+        let world = World::with_env_file();
+        world.making("on_implement() { work; cp .env .env.bak; cat .env >>greeting.txt; hold work; }");
+        let mut driver = world.run_until("work", &QUICK);
+        world.kill_everything();
+        driver.wait().unwrap();
+        world.lyx(words).succeeds();
+        world.assert_is_stored_nowhere(PASSWORD);
+        let shelved = contents(&world.hub().join("_rescued"));
+        assert_eq!(shelved.values().filter(|it| String::from_utf8_lossy(it).contains(PASSWORD)).count(), 2);
+    }
+}
+
+#[test]
+fn the_record_names_a_big_file_and_does_not_hold_it_and_the_run_replays() {
+    let world = World::new();
+    world.script("plan() { overview; card 01-all 'create: [data.txt, 1.txt]'; }; on_implement() { head -c 20000000 /dev/urandom >data.txt; work; }");
+    world.run(&[]).lands();
+    assert!(contents(&world.hub().join("_weft.git")).values().map(Vec::len).sum::<usize>() < 1 << 20);
+    assert_contains(&world.git(&["ls-tree", "--long", "main", "data.txt"]), "20000000");
+    world.assert_replays();
 }

@@ -21,6 +21,11 @@ impl World {
         self.git(&["fsck", "--no-dangling"]);
     }
 
+    /// Has an agent make these moves in the user's own checkout.
+    fn solo(&self, moves: &str) -> Ran {
+        self.lyx(&["shuttle", "run", "Look around", "--agent-cmd", moves])
+    }
+
     /// The file as the ref has it that the first note of `run` ends with.
     fn kept(&self, run: &Ran, file: &str) -> String {
         self.git(&["show", &format!("{}:{file}", run.text("notes").rsplit(' ').next().unwrap())])
@@ -30,6 +35,7 @@ impl World {
 /// All that a careless program may do to a repository.
 const HAVOC: &str = r#"git stash pop || :; git stash clear; git tag -d v1; git tag mine; git branch -D side;
     git update-ref refs/heads/main HEAD^; git config user.email fixture@example.invalid;
+    git remote add other ~/project.git; git remote set-url --push other ~/project.git; ! git push -q other HEAD:pushed;
     git config core.hooksPath /dev/null; echo 'exit 1' >"$(git rev-parse --git-common-dir)/hooks/post-merge";
     ! git push -q origin HEAD:refs/heads/pushed; ! git push -q --no-verify ~/project.git HEAD:refs/heads/pushed;
     git remote remove origin; git gc -q --prune=now"#;
@@ -97,6 +103,9 @@ fn the_work_is_taken_back_from_whichever_branch_it_was_done_on() {
         format!("git switch -qc feature main; {commit}"),
         format!("{commit}; git switch -q main"),
         "git switch -q main; work".to_owned(),
+        format!(
+            "{commit}; git switch -q main; echo other >$CARD.txt; git add -A; git commit -qm Other; git switch -q -; git rebase -q main || :"
+        ),
         format!("rm .git; git init -q; {commit}"),
     ] {
         let world = World::new();
@@ -214,4 +223,117 @@ fn an_agent_in_the_users_own_checkout_has_its_own_stash_and_config_too() {
     assert_eq!(world.users_git(), before);
     assert_eq!(world.git_in(&world.root.join("other"), &["config", "a.b"]), "c");
     assert_eq!(world.subjects().len(), 2);
+}
+
+#[test]
+fn the_commits_of_another_branch_to_which_an_agent_has_switched_stay_out() {
+    let world = World::new();
+    world.git(&["switch", "--quiet", "--create", "ahead"]);
+    world.commit("unfinished.txt", "");
+    world.git(&["switch", "--quiet", "main"]);
+    world.script("on_implement() { git switch -q ahead; work; git add -A; git commit -qm Mine; }");
+    world.quick().lands();
+    assert_eq!(world.files(), "1.txt check.sh greeting.txt");
+
+    world.git(&["switch", "--quiet", "-C", "ahead"]);
+    world.commit("unfinished.txt", "");
+    world.git(&["switch", "--quiet", "main"]);
+    let before = world.git(&["for-each-ref"]);
+    world.solo("git switch -q ahead; echo new >new.txt; git add -A; git commit -qm Mine").succeeds();
+    assert_eq!(world.git(&["for-each-ref"]), before);
+    assert_eq!(world.git(&["status", "--porcelain"]), "A  new.txt");
+}
+
+#[test]
+fn an_agent_has_its_own_copy_of_the_global_config() {
+    let world = World::new();
+    world.git(&["config", "--global", "alias.said", "!echo mine"]);
+    world.script("on_implement() { git said >~/seen; git config --global alias.said status; work; }");
+    world.quick().lands();
+    assert_eq!(text(&world.root.join("seen")), "mine\n");
+    assert_eq!(world.git(&["said"]), "mine");
+}
+
+#[test]
+fn a_hook_finds_its_helpers_in_gits_folder_of_hooks() {
+    let world = World::new();
+    executable(&world.repo.join(".git/hooks/pre-commit.d/forbid"), "test ! -e forbidden");
+    put(&world.repo.join(".git/hooks/common"), "folder=pre-commit.d\n");
+    world.hook(
+        "pre-commit",
+        r#"hooks=$(git rev-parse --git-common-dir)/hooks; . "$hooks/common"; "$hooks/$folder/forbid""#,
+    );
+    world.script("on_implement() { work; if [ $CALL = 1 ]; then touch forbidden; else rm forbidden; fi; }");
+    world.quick().lands();
+    assert_eq!(world.calls(), "implement implement judge");
+}
+
+#[test]
+fn what_an_agent_has_had_git_pass_over_does_not_land() {
+    let world = World::new();
+    world.script(
+        r#"on_implement() { work; touch notes.tmp; echo '*.tmp' >>"$(git rev-parse --git-path info/exclude)"; }"#,
+    );
+    world.quick().lands();
+    assert_eq!(world.files(), "1.txt check.sh greeting.txt");
+}
+
+#[test]
+fn the_copies_and_the_set_up_are_back_after_an_agent_has_cleaned_the_worktree() {
+    let world = World::new();
+    world.write(".gitignore", ".env\ninstalled\n");
+    world.commit(".worktreeinclude", ".env\n");
+    world.write(".env", "A=1\n");
+    world.set("evidence", "setup=touch installed");
+    world.script("on_implement() { git clean -qfdx; work; }");
+    world.run(&["--recipe", "quick", "--verify", "cat .env installed && sh check.sh"]).lands();
+    assert_eq!(world.calls(), "implement judge");
+}
+
+#[test]
+fn removing_a_task_after_a_kill_keeps_what_its_agent_had_committed_and_stashed() {
+    let world = World::new();
+    world.script("on_implement() { echo half >>greeting.txt; git stash -q; hold work; }");
+    let mut driver = world.run_until("work", &QUICK);
+    world.kill_everything();
+    driver.wait().unwrap();
+    world.lyx(&["fabric", "remove", "add-numbers"]).succeeds();
+    let kept = world.git(&["for-each-ref", "--format=%(refname)", "refs/lyx/rescue"]);
+    assert_eq!(world.git(&["show", &format!("{kept}:greeting.txt")]), "hello\nhalf");
+}
+
+#[test]
+fn the_users_uncommitted_work_outlasts_whatever_an_agent_in_their_checkout_does_with_git() {
+    let with_uncommitted_work = || {
+        let world = World::new();
+        world.commit(".gitignore", ".env\n");
+        ["greeting.txt", "draft.txt", ".env"].iter().for_each(|name| world.write(name, "mine\n"));
+        world
+    };
+    for moves in ["git stash -q", "git stash -qu", "git stash -qa", "git stash -q; git stash -qu"] {
+        let world = with_uncommitted_work();
+        world.solo(moves).succeeds();
+        for name in ["greeting.txt", "draft.txt", ".env"] {
+            assert_eq!(text(&world.repo.join(name)), "mine\n", "{moves}");
+        }
+        assert_eq!(world.git(&["for-each-ref", "refs/stash", "refs/lyx"]), "");
+    }
+
+    let world = with_uncommitted_work();
+    let said = world.solo("git stash -q; echo theirs >greeting.txt").succeeds().stderr;
+    let reference = said.split_whitespace().find(|word| word.starts_with("refs/lyx/rescue/")).unwrap();
+    assert_eq!(world.git(&["show", &format!("{reference}:greeting.txt")]), "mine");
+
+    let world = with_uncommitted_work();
+    let said = world.solo("git reset -q --hard; git clean -qf").succeeds().stderr;
+    let folder = PathBuf::from(said.split_whitespace().find(|word| word.contains("lyx-kept")).unwrap());
+    assert_eq!([text(&folder.join("greeting.txt")), text(&folder.join("draft.txt"))], ["mine\n", "mine\n"]);
+}
+
+#[test]
+fn a_submodule_that_an_agent_adds_to_the_users_checkout_works_afterwards() {
+    let world = World::published();
+    world.solo("git -c protocol.file.allow=always submodule -q add ~/project.git lib").succeeds();
+    assert_eq!(world.git(&["status", "--porcelain"]), "A  .gitmodules\nA  lib");
+    assert_eq!(world.git_in(&world.repo.join("lib"), &["log", "--format=%s"]), "Write greeting.txt");
 }

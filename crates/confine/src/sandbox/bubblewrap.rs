@@ -17,7 +17,7 @@ const STRICT: &str =
 /// The devices that tests compute with, by the start of their names.
 const DEVICES: [&str; 5] = ["dri", "fuse", "kfd", "kvm", "nvidia"];
 /// Bubblewrap stays as the program's parent, and would end at these signals before the program has had its say.
-const IGNORING_SIGNALS: &str = r#"trap "" HUP INT QUIT TERM; exec "$@""#;
+const IGNORING_SIGNALS: &str = r#"trap "" INT QUIT TERM; exec "$@""#;
 
 #[derive(Default)]
 struct Words(Vec<OsString>);

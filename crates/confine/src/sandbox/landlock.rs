@@ -117,6 +117,10 @@ pub(super) fn require_control_of(reach: &Reach) -> Result<()> {
         .hint("or, to leave it open: lyx config confinement --set 'hosts=*' --set network=all"))
 }
 
+pub(super) fn can_close_sockets() -> bool {
+    Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::ResolveUnix).is_ok()
+}
+
 pub(super) fn can_keep_to_its_own_processes() -> bool {
     Ruleset::default().set_compatibility(CompatLevel::HardRequirement).scope(Scope::Signal).is_ok()
 }

@@ -129,6 +129,13 @@ impl Sandbox {
     }
 }
 
+pub(crate) fn landlock_leaves_sockets_open() -> bool {
+    #[cfg(target_os = "linux")]
+    return !landlock::can_close_sockets();
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
 /// The `main` of the helper that takes the last step into a sandbox, and runs the program in `words`. Gives its exit code.
 pub fn enter(entry: &Path, words: &[OsString]) -> Result<i32> {
     let fault = |error: Error| Error { message: format!("{CANNOT_ENTER}: {}", error.message), ..error };

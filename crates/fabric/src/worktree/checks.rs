@@ -40,6 +40,12 @@ impl Worktree {
         self.note_litter(&changes).and_then(|()| self.save_litter())
     }
 
+    /// Notes these untracked files as litter.
+    pub fn take_for_litter(&mut self, files: &[PathBuf]) -> Result<()> {
+        files.iter().for_each(|file| self.litter.add(self.git.folder(), file, &[]));
+        if files.is_empty() { Ok(()) } else { self.save_litter() }
+    }
+
     fn note_litter(&mut self, changes: &[Change]) -> Result<()> {
         let known = self.litter.paths();
         let made: Vec<&Path> = untracked(changes)

@@ -8,7 +8,7 @@ use git::CommitId;
 use sys::{Result, fs};
 
 use super::Worktree;
-use crate::{LINKS, provide};
+use crate::{LINKS, links, provide};
 
 impl Worktree {
     /// Checks out the submodules and makes the copies, unless that has been done.
@@ -47,6 +47,18 @@ impl Worktree {
             self.save_litter()?;
         }
         Ok(())
+    }
+
+    /// Puts back what a `git clean -x` has deleted, which shows by lyx's links being gone: those and the copies. What
+    /// the set-up made is then gone too.
+    pub fn restore_after_cleaning(&mut self) -> Result<()> {
+        let Some(pair) = self.pair.clone().filter(|_| LINKS.iter().any(|it| !fs::occupied(&self.folder().join(it))))
+        else {
+            return Ok(());
+        };
+        self.forget_set_up()?;
+        self.renew_copies()?;
+        links::wire(self.folder(), &pair.weft, &pair.scratch)
     }
 
     /// The files at the top of the user's checkout, or in the task's folder there, that this worktree lacks and that

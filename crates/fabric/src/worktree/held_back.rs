@@ -1,7 +1,7 @@
 //! The files that stay in a worktree and out of its commits, since they may not enter the repository.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use git::Change;
 use sys::Result;
@@ -36,20 +36,5 @@ impl Worktree {
     pub fn hide_from_own_gits(&self) -> Result<()> {
         self.git
             .exclude_in_own_gits(self.litter.copies.keys().chain(self.litter.held_back.keys()).map(PathBuf::as_path))
-    }
-
-    /// The paths that the cards so far have named.
-    pub fn named_paths(&self) -> &BTreeSet<PathBuf> {
-        &self.litter.named
-    }
-
-    /// The untracked files that were copied from the user's checkout.
-    pub fn copied_files(&self) -> impl Iterator<Item = &Path> {
-        self.litter.copies.keys().map(PathBuf::as_path)
-    }
-
-    /// The checkout that those were copied from.
-    pub fn users_checkout(&self) -> &Path {
-        &self.hub.source
     }
 }

@@ -2,6 +2,7 @@
 
 mod checks;
 mod copies;
+mod gate;
 mod held_back;
 mod set_up;
 
@@ -30,8 +31,8 @@ pub struct Worktree {
     pub origin: Origin,
     litter: Litter,
     litter_path: PathBuf,
-    /// It is someone's own checkout, and no task's.
-    is_borrowed: bool,
+    /// `None` for someone's own checkout, which is no task's.
+    pair: Option<Pair>,
 }
 
 impl Worktree {
@@ -46,7 +47,7 @@ impl Worktree {
     fn at(pair: &Pair, folder: &Path, branch: Branch, scratch: &Path, origin: Origin) -> Result<Self> {
         let (hub, git, litter_path) = (pair.hub.clone(), Git::at(folder), Litter::path(scratch));
         let (owner, litter) = (pair.branch(), Litter::load(&litter_path)?);
-        Ok(Self { hub, git, branch, owner, origin, litter, litter_path, is_borrowed: false })
+        Ok(Self { hub, git, branch, owner, origin, litter, litter_path, pair: Some(pair.clone()) })
     }
 
     /// The checkout of `place`, on the branch that it is on. What lyx must remember of it is kept in `scratch`.
@@ -55,16 +56,7 @@ impl Worktree {
             (Origin::choose(&Place { task: None, ..place.clone() }, None)?, Litter::path(scratch));
         let (hub, branch, litter) =
             (Hub::new(scratch, &place.checkout), origin.parent.clone(), Litter::load(&litter_path)?);
-        Ok(Self {
-            hub,
-            git: place.git(),
-            owner: branch.clone(),
-            branch,
-            origin,
-            litter,
-            litter_path,
-            is_borrowed: true,
-        })
+        Ok(Self { hub, git: place.git(), owner: branch.clone(), branch, origin, litter, litter_path, pair: None })
     }
 
     pub fn git(&self) -> &Git {
@@ -90,7 +82,7 @@ impl Worktree {
 
     /// Brings each submodule that nobody has moved to the commit that the index names.
     pub fn follow_submodules(&self) -> Result<()> {
-        if self.is_borrowed { Ok(()) } else { self.git.update_submodules(&self.hub.source, Changed::Kept) }
+        if self.pair.is_none() { Ok(()) } else { self.git.update_submodules(&self.hub.source, Changed::Kept) }
     }
 
     /// The uncommitted work. Litter, copies, lyx's links and nested repositories are not work.
@@ -137,8 +129,10 @@ impl Worktree {
         self.keep(&self.commit_aside()?)
     }
 
-    /// HEAD with all uncommitted work on top, in commits that no ref names yet.
+    /// HEAD with all uncommitted work on top, in commits that no ref names yet. What no commit may hold is shelved.
     pub(crate) fn commit_aside(&self) -> Result<CommitId> {
+        self.rescue_left_git()?;
+        self.shelve_what_the_gate_refuses()?;
         let tree = self.git.tree_if_staged(&untracked(&self.unsaved()?), &self.never_committed()?)?;
         let (head, staged) = (self.git.head()?, self.git.staged_tree()?);
         let committed = self.git.tree_of(&head)?;

@@ -8,8 +8,8 @@ use sys::Result;
 use super::OwnGit;
 use crate::without_secrets;
 
-/// Git takes this for the name of a transport, and says that it has none of that name.
-const NOWHERE: &str = "only-lyx-pushes::";
+/// Every push goes by this transport, and git says that it is not allowed.
+const TRANSPORT: &str = "push-is-off-here-since-lyx-lands-the-work";
 /// The keys, and with a final dot the sections, that are not copied.
 const LEFT_OUT: [&str; 9] = [
     "core.bare",
@@ -22,7 +22,7 @@ const LEFT_OUT: [&str; 9] = [
     "includeif.",
     "lfs.storage",
 ];
-const ENDINGS_LEFT_OUT: [&str; 3] = [".extraheader", ".pushinsteadof", ".pushurl"];
+const ENDINGS_LEFT_OUT: [&str; 6] = [".extraheader", ".password", ".pushinsteadof", ".pushurl", ".smtppass", "token"];
 /// The program has no key, and lyx signs what it takes back. Nothing is left running, or tidied unasked.
 const FIXED: [(&str, &str); 8] = [
     ("commit.gpgsign", "false"),
@@ -37,6 +37,8 @@ const FIXED: [(&str, &str); 8] = [
 
 pub(super) struct Config {
     pub text: String,
+    /// The user's global config as one file, without what is secret in it.
+    pub global: String,
     /// Where the user's hooks are.
     pub hooks_folder: PathBuf,
 }
@@ -48,32 +50,36 @@ pub(super) fn of(own: &OwnGit) -> Result<Config> {
         64 => entry("core.repositoryformatversion", "1") + &entry("extensions.objectformat", "sha256"),
         _ => entry("core.repositoryformatversion", "0"),
     };
+    let mut global = String::new();
     let mut remotes = BTreeSet::new();
     let mut has_hooks_path = false;
     for [scope, setting] in fields.as_chunks().0 {
         let (key, value) = setting.split_once('\n').unwrap_or((setting, "true"));
         has_hooks_path |= key == "core.hookspath";
         remotes.extend(key.strip_suffix(".url").filter(|name| name.starts_with("remote.")));
-        if ["local", "worktree"].contains(&&**scope) && is_copied(key) {
-            text += &entry(
-                &without_secrets_in(key),
-                &if key.ends_with("url") { without_secrets(value) } else { value.into() },
-            );
+        let value = if key.ends_with("url") { without_secrets(value) } else { value.into() };
+        match &**scope {
+            "local" | "worktree" if is_copied(key) => text += &entry(&without_secrets_in(key), &value),
+            "global" if is_copied(key) || key.starts_with("credential.") => {
+                global += &entry(&without_secrets_in(key), &value);
+            }
+            _ => {}
         }
     }
     text += &without_signing_or_pushing();
     // A user's own `pushInsteadOf` would beat the one above, but not these.
-    text.extend(remotes.into_iter().map(|remote| entry(&format!("{remote}.pushurl"), NOWHERE)));
+    text.extend(remotes.into_iter().map(|remote| entry(&format!("{remote}.pushurl"), &format!("{TRANSPORT}::"))));
     text += &entry("core.hookspath", &own.directory().join("hooks").to_string_lossy());
     let hooks_folder =
         if has_hooks_path { own.checkout.hooks_folder()? } else { own.checkout.location()?.common.join("hooks") };
-    Ok(Config { text, hooks_folder })
+    Ok(Config { text, global, hooks_folder })
 }
 
 /// The part that holds for the checkout's submodules too.
 pub(super) fn without_signing_or_pushing() -> String {
     let fixed = FIXED.into_iter().map(|(key, value)| entry(key, value));
-    fixed.chain([entry(&format!("url.{NOWHERE}.pushinsteadof"), "")]).collect()
+    let every_push = entry(&format!("url.{TRANSPORT}::.pushinsteadof"), "");
+    fixed.chain([every_push, entry(&format!("protocol.{TRANSPORT}.allow"), "never")]).collect()
 }
 
 fn is_copied(key: &str) -> bool {

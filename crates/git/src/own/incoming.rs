@@ -1,6 +1,7 @@
 //! What some commits and an index would bring into the user's repository.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -21,13 +22,18 @@ pub struct Incoming {
     /// A path stands here once for each content that it has had.
     pub files: Vec<IncomingFile>,
     pub messages: String,
+    /// The paths at which another repository's commit is recorded, as for a submodule.
+    pub repositories: BTreeSet<PathBuf>,
 }
 
 pub struct IncomingFile {
     pub path: PathBuf,
     pub is_link: bool,
+    /// For a pointer of LFS, that of the file which it stands for.
     pub size: u64,
+    pub(super) lfs_object: Option<PathBuf>,
     id: String,
+    blob_size: u64,
 }
 
 /// One line of an index, or one file of a commit.
@@ -123,10 +129,16 @@ impl OwnGit {
                 path: entry.path.clone(),
                 is_link: entry.mode == LINK_MODE,
                 size,
+                lfs_object: None,
+                blob_size: size,
                 id: entry.id.clone(),
             })
         };
-        Ok(Incoming { files: distinct.into_values().filter_map(file).collect(), messages, git })
+        let repositories = committed.iter().chain(staged).filter(|entry| entry.mode == SUBMODULE_MODE);
+        let repositories = repositories.map(|entry| entry.path.clone()).collect();
+        let mut incoming =
+            Incoming { files: distinct.into_values().filter_map(file).collect(), messages, repositories, git };
+        self.follow_lfs_pointers(&mut incoming).map(|()| incoming)
     }
 }
 
@@ -149,8 +161,11 @@ impl Incoming {
         let mut is_one = |file: &IncomingFile| {
             // A heading, the content, and a newline.
             output.skip_until(b'\n').cannot("read", &file.path)?;
-            let mut content = output.by_ref().take(file.size);
-            let found = holds(file, &mut content)?;
+            let mut content = output.by_ref().take(file.blob_size);
+            let found = match &file.lfs_object {
+                Some(object) => holds(file, &mut File::open(object).cannot("read", object)?)?,
+                None => holds(file, &mut content)?,
+            };
             io::copy(&mut content, &mut io::sink()).cannot("read", &file.path)?;
             output.read_exact(&mut [0]).cannot("read", &file.path).map(|()| found)
         };

@@ -5,10 +5,15 @@ use std::path::Path;
 use sys::fs::{self, Files};
 use sys::{IoContext, Lock, Result, stored, threads};
 
-use super::{EXCLUDED, FOLDER, LOCK, MERGE_FILES, OwnGit, Redirect, START, Start, config};
+use super::{EXCLUDED, FOLDER, GLOBAL_CONFIG, LOCK, MERGE_FILES, OwnGit, Redirect, START, Start, config};
 use crate::hooks::is_hook;
 use crate::worktrees::{GIT_CRYPT, LYX_WORKTREE};
 use crate::{Git, Location};
+
+/// How many levels of folders beside the hooks are copied.
+const HELPER_DEPTH: u32 = 3;
+/// It stops a push to an address that the program has set itself.
+const REFUSING_A_PUSH: &str = "#!/bin/sh\necho 'Nothing is pushed from here: lyx lands the work.' >&2\nexit 1\n";
 
 impl Git {
     /// Makes one for a program that is to work in this checkout. Nothing leads to it until [`OwnGit::switch`].
@@ -22,17 +27,19 @@ impl Git {
         let own = OwnGit { checkout: self.clone(), folder, start, _lock: lock };
 
         let (refs, config) = threads::both(|| own.ref_files(), || config::of(&own));
-        let config::Config { text, hooks_folder } = config?;
+        let config::Config { text, global, hooks_folder } = config?;
         let mut files = refs?;
         files.insert("config".to_owned(), text.into());
+        files.insert(GLOBAL_CONFIG.to_owned(), global.into());
         let originals = ["config", "packed-refs"].map(|name| (name.to_owned(), files[name].clone()));
         fs::write_files(&own.folder, &originals.into())?;
         fs::write_files(&own.directory(), &files)?;
         own.copy_state(&location)?;
         own.wrap_hooks(&hooks_folder)?;
         own.prepare_redirect()?;
-        if redirect != Redirect::Wrapper {
-            fs::write_files(&location.private, &[(LYX_WORKTREE.to_owned(), Vec::new())].into())?;
+        match redirect {
+            Redirect::Wrapper => own.copy_users_work()?,
+            _ => fs::write_files(&location.private, &[(LYX_WORKTREE.to_owned(), Vec::new())].into())?,
         }
         fs::replace_via(&own.folder, &own.folder.join(START), stored::encode(&own.start)?)?;
         Ok(own)
@@ -82,6 +89,7 @@ impl OwnGit {
         let alternates = format!("{}\n", common.join("objects").display());
         let files = [("info/exclude".to_owned(), excluded), ("objects/info/alternates".to_owned(), alternates.into())];
         fs::write_files(&directory, &files.into())?;
+        fs::copy_with_time(&directory.join("info/exclude"), &self.original("exclude"))?;
 
         let link = |target: &Path, name: &str| {
             std::os::unix::fs::symlink(target, directory.join(name)).cannot("create", directory.join(name))
@@ -104,18 +112,33 @@ impl OwnGit {
         let index = quoted(&self.directory().join("index"));
         let forgetting =
             format!("unset GIT_DIR GIT_WORK_TREE\n[ \"$GIT_INDEX_FILE\" != {index} ] || unset GIT_INDEX_FILE");
-        for file in fs::entries(&self.checkout.folder().join(theirs)).unwrap_or_default() {
-            let name = fs::name_of(&file);
-            if is_hook(&file) {
+        let folder = self.checkout.folder().join(theirs);
+        let is_among_the_projects_files = !self.checkout.git_folders()?.iter().any(|it| folder.starts_with(it));
+        let mut scripts = Files::from([("pre-push".to_owned(), REFUSING_A_PUSH.into())]);
+        for entry in fs::entries(&folder).unwrap_or_default() {
+            let name = fs::name_of(&entry);
+            if is_hook(&entry) {
                 // Called by its own path, since a hook may look for its helpers beside itself.
                 let hook = quoted(&Path::new(".").join(theirs).join(&name));
                 let script = format!("#!/bin/sh\n{forgetting}\n[ ! -x {hook} ] || exec {hook} \"$@\"\n");
-                fs::write_files(&ours, &[(name.clone(), script.into())].into())?;
-                fs::make_executable(&ours.join(name))?;
-            } else if !name.ends_with(".sample") && file.extension().is_some() && file.is_file() {
-                fs::copy_with_time(&file, &ours.join(name))?;
+                scripts.entry(name).or_insert(script.into());
+            } else if !name.ends_with(".sample")
+                && (!is_among_the_projects_files || !entry.is_dir() || name.ends_with(".d"))
+            {
+                // Or it asks git where the hooks are, and looks there.
+                copy_helper(&entry, &ours.join(name), HELPER_DEPTH)?;
             }
         }
-        Ok(())
+        fs::write_files(&ours, &scripts)?;
+        scripts.keys().try_for_each(|name| fs::make_executable(&ours.join(name)))
     }
+}
+
+/// Copies a file or a folder. A link is followed, as it would lead nowhere from its new place.
+fn copy_helper(from: &Path, to: &Path, depth: u32) -> Result<()> {
+    if from.is_file() {
+        return fs::copy_with_time(from, to);
+    }
+    let entries = if depth > 0 { fs::entries(from).unwrap_or_default() } else { Vec::new() };
+    entries.iter().try_for_each(|entry| copy_helper(entry, &to.join(fs::name_of(entry)), depth - 1))
 }

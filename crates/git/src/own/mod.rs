@@ -5,14 +5,17 @@
 //! real directory.
 //!
 //! `make` fills it, with the settings of `config`. `redirect` leads the program to it. Afterwards `settle` decides which
-//! commit is the work, `incoming` lists what that would bring in, and `take_back` brings it in.
+//! commit is the work, `incoming` lists what that would bring in, and `take_back` brings it in. `users_work` is for a
+//! program in the user's own checkout.
 
 mod config;
 mod incoming;
+mod lfs;
 mod make;
 mod redirect;
 mod settle;
 mod take_back;
+mod users_work;
 
 use std::path::{Path, PathBuf};
 
@@ -30,6 +33,8 @@ use crate::{Branch, CommitId, Git};
 const FOLDER: &str = "lyx-git";
 /// In that, the git directory itself. The files beside it are lyx's, and the program need not write them.
 const DIRECTORY: &str = "git";
+/// In the git directory, the copy of the user's global config.
+const GLOBAL_CONFIG: &str = "global.config";
 const START: &str = "start.json";
 const LOCK: &str = "lock";
 /// The file, among a checkout's own git files, with the paths that `git add --all` is to pass over.
@@ -107,6 +112,9 @@ impl OwnGit {
     /// Deletes it, with whatever was committed in it.
     pub fn discard(self) -> Result<()> {
         self.switch_back()?;
+        if self.start.redirect == Redirect::Wrapper {
+            self.keep_users_work()?;
+        }
         fs::remove_file(&self.folder.join(START))?;
         let all = self.folder.parent().unwrap_or(&self.folder);
         Owned(all).delete(&self.folder)?;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sys::fs::{self, Owned};
 use sys::{Lock, Machine, Result, Variables};
 
-use super::{DIRECTORY, LOCK, OwnGit, config, stood_in_for};
+use super::{DIRECTORY, GLOBAL_CONFIG, LOCK, OwnGit, config, stood_in_for};
 use crate::Git;
 use crate::worktrees::named_by;
 
@@ -86,6 +86,11 @@ impl OwnGit {
         Ok(())
     }
 
+    /// Has `git config --global` change a copy. That is not for checks, whose tests may give git another home.
+    pub fn stand_in_for_global_config(&self, variables: &mut Variables) {
+        variables.set("GIT_CONFIG_GLOBAL", self.directory().join(GLOBAL_CONFIG));
+    }
+
     fn put_wrapper_on_path(&self, machine: &Machine, variables: &mut Variables) -> Result<()> {
         let Some(git) = machine.find_program("git") else { return Ok(()) };
         let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
@@ -94,7 +99,11 @@ impl OwnGit {
             .replace("@DIRECTORY@", &quoted(&self.directory()))
             .replace("@TOP@", &quoted(self.checkout.folder()));
         let folder = self.folder.join("bin");
-        fs::write_files(&folder, &[("git".to_owned(), script.into())].into())?;
+        // A login shell sets PATH anew, and bash reads this file after that.
+        let earlier = variables.value(machine, "BASH_ENV").map(|file| format!(". {}\n", quoted(file.as_ref())));
+        let start = format!("{}PATH={}:$PATH\n", earlier.unwrap_or_default(), quoted(&folder));
+        fs::write_files(&folder, &[("git".to_owned(), script.into()), ("bash-env".to_owned(), start.into())].into())?;
+        variables.set("BASH_ENV", folder.join("bash-env"));
         fs::make_executable(&folder.join("git"))?;
         let mut path = OsString::from(folder);
         path.extend(variables.value(machine, "PATH").into_iter().flat_map(|rest| [":".as_ref(), rest]));
@@ -115,8 +124,10 @@ impl OwnGit {
 
     /// Makes the worktree an ordinary one again, even if the program has deleted or replaced its `.git`.
     pub fn switch_back(&self) -> Result<()> {
-        if self.start.redirect != Redirect::Rewrite {
-            return Ok(());
+        match self.start.redirect {
+            Redirect::Mount => return Ok(()),
+            Redirect::Wrapper => return self.restore_users_checkout(),
+            Redirect::Rewrite => {}
         }
         let top = self.checkout.folder();
         let dot_git = top.join(".git");

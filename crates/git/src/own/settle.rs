@@ -1,6 +1,7 @@
 //! Deciding which commit is a program's work, whichever branch it has left checked out.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use sys::{Result, fs};
 
@@ -45,6 +46,37 @@ impl OwnGit {
             && fs::read(&directory.join("packed-refs"))? == fs::read(&self.original("packed-refs"))?)
     }
 
+    pub(super) fn has_stashed(&self) -> bool {
+        self.directory().join("logs/refs/stash").exists()
+    }
+
+    /// Aborts a rebase that the program has left half done. Gives a commit with the files as they were.
+    pub(super) fn abort_rebase(&self) -> Result<Option<CommitId>> {
+        let has = |name: &str| self.directory().join(name).exists();
+        if !has("rebase-merge") && !has("rebase-apply") {
+            return Ok(None);
+        }
+        let git = self.inside();
+        git.call(["add", "--update"]).run()?;
+        let tree = git.call(["write-tree"]).line()?;
+        let commit = git.call(["commit-tree", &tree, "-p", "HEAD", "-m", "Unfinished rebase"]);
+        let commit = commit.envs(self.checkout.missing_identity()?).line()?;
+        let verb = if has("rebase-apply/applying") { "am" } else { "rebase" };
+        git.call([verb, "--abort"]).envs(self.checkout.missing_identity()?).expecting(&[0, 1, 128])?;
+        Ok(Some(CommitId(commit)))
+    }
+
+    /// The untracked files that only the program's own additions to `info/exclude` keep from its git.
+    pub(super) fn excluded_files(&self) -> Result<Vec<PathBuf>> {
+        if fs::read(&self.directory().join("info/exclude"))? == fs::read(&self.original("exclude"))? {
+            return Ok(Vec::new());
+        }
+        let shown = BTreeSet::from_iter(self.inside().changes()?.into_iter().map(|change| change.path));
+        let untracked = self.checkout.changes()?.into_iter().filter(|change| !change.is_tracked());
+        let staged = self.index_change()?.paths;
+        Ok(untracked.map(|change| change.path).filter(|path| !shown.contains(path) && !staged.contains(path)).collect())
+    }
+
     pub(super) fn tips(&self) -> Result<Tips> {
         let git = self.inside();
         let before =
@@ -56,7 +88,7 @@ impl OwnGit {
         let (branches, fetched): (BTreeMap<_, _>, BTreeMap<_, _>) = moved
             .map(|(id, name)| (name.to_owned(), CommitId(id.to_owned())))
             .partition(|(name, _)| name.starts_with("refs/heads/"));
-        let stashes = match self.directory().join("logs/refs/stash").exists() {
+        let stashes = match self.has_stashed() {
             true => git.call(["rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--"]).line()?,
             false => String::new(),
         };
@@ -75,26 +107,35 @@ impl OwnGit {
         let on_the_branch = reference.and_then(|name| tips.branches.get(&name)).unwrap_or(start);
         let Some(head) = &tips.head else { return Ok(Target::OnItsBranch(on_the_branch.clone())) };
 
-        // The user's own branch only ever moves on.
         if self.start.redirect == Redirect::Wrapper {
-            return Ok(Target::OnItsBranch(if self.contains(head, start)? { head } else { start }.clone()));
+            // The user's branch moves only by commits that were made on it, and only ever on.
+            let target = if self.contains(on_the_branch, start)? { on_the_branch } else { start };
+            let left_known_history_at = self.last_known_ancestor(head)?.unwrap_or(head.clone());
+            let builds_on_it = self.contains(head, target)? && self.contains(target, &left_known_history_at)?;
+            if head != on_the_branch && !builds_on_it {
+                self.carry(&left_known_history_at, target)?;
+            }
+            return Ok(Target::OnItsBranch(target.clone()));
         }
         if head == start && on_the_branch == start {
             // It may have done its work on a new branch, and switched back without merging that.
             let mut others = tips.branches.values().filter(|tip| *tip != start);
             if let (Some(only), None) = (others.next(), others.next())
-                && self.contains(only, start)?
+                && self.last_known_ancestor(only)?.as_ref() == Some(start)
                 && !self.inside().changes()?.iter().any(|it: &Change| it.is_tracked() || receiver.is_work(&it.path))
                 && self.carry(start, only)?
             {
                 return Ok(Target::OnItsBranch(only.clone()));
             }
         }
-        if head == on_the_branch || self.start.branch.is_none() || self.contains(head, on_the_branch)? {
+        if head == on_the_branch || self.start.branch.is_none() {
             return Ok(Target::OnItsBranch(head.clone()));
         }
-        // It has gone to another commit, such as the parent's. What it has changed there comes along, uncommitted.
         let left_known_history_at = self.last_known_ancestor(head)?.unwrap_or(head.clone());
+        if self.contains(head, on_the_branch)? && self.contains(on_the_branch, &left_known_history_at)? {
+            return Ok(Target::OnItsBranch(head.clone()));
+        }
+        // It has gone to other commits, such as the parent's. What it has changed there comes along, uncommitted.
         Ok(match self.carry(&left_known_history_at, on_the_branch)? {
             true => Target::OnItsBranch(on_the_branch.clone()),
             false => Target::Detached(head.clone()),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sys::{Result, fs};
 
@@ -32,6 +32,8 @@ pub struct TakenBack {
     /// Whether its commits and index were not admitted. Its files are then in the checkout, uncommitted.
     pub is_refused: bool,
     pub leftovers: Vec<Leftover>,
+    /// The untracked files that it has told git to pass over, by a rule that ends with its directory.
+    pub excluded: Vec<PathBuf>,
 }
 
 /// Commits that a program has left beside its work.
@@ -62,11 +64,12 @@ impl OwnGit {
 
     fn bring_in(&self, receiver: &dyn Receiver) -> Result<TakenBack> {
         let start = &self.start.head;
+        let unfinished = self.abort_rebase()?;
         let tips = match self.has_untouched_refs()? {
             true => Tips { head: Some(start.clone()), branches: BTreeMap::new(), fetched: vec![], stashes: vec![] },
             false => self.tips()?,
         };
-        let mut taken = TakenBack::default();
+        let mut taken = TakenBack { excluded: self.excluded_files()?, ..TakenBack::default() };
         let mut work = start.clone();
         // If the real branch has moved, a person has been at work since, or this was done before a kill.
         if self.start.may_commit && self.checkout.resolve("HEAD")?.as_ref() == Some(start) {
@@ -77,7 +80,7 @@ impl OwnGit {
         }
 
         let stashes = tips.stashes.iter().map(|commit| (commit, true));
-        let mut others = Vec::from_iter(tips.branches.values().chain(&tips.head));
+        let mut others = Vec::from_iter(tips.branches.values().chain(&tips.head).chain(&unfinished));
         others.sort_by_key(|commit| commit.as_str());
         others.dedup();
         for (commit, is_a_stash) in stashes.chain(others.into_iter().map(|commit| (commit, false))) {
@@ -125,7 +128,7 @@ impl OwnGit {
     }
 
     /// Copies the objects of `tip` and of `incoming` that the repository lacks.
-    fn import(&self, tip: &CommitId, incoming: &Incoming) -> Result<()> {
+    pub(super) fn import(&self, tip: &CommitId, incoming: &Incoming) -> Result<()> {
         let git = self.with_its_objects();
         let mut ids = String::from_iter(incoming.ids().map(|id| format!("{id}\n")));
         if *tip != self.start.head {
@@ -135,13 +138,8 @@ impl OwnGit {
         if ids.is_empty() {
             return Ok(());
         }
+        self.import_lfs_objects(incoming)?;
         let common = self.checkout.location()?.common;
-        for file in fs::files_below(&self.directory().join("lfs/objects")) {
-            let theirs = common.join(file.strip_prefix(self.directory()).unwrap_or(&file));
-            if !theirs.exists() {
-                fs::rename(&file, &theirs)?;
-            }
-        }
         let pack = git.call(["pack-objects", "--quiet", "--window=0"]).args([common.join("objects/pack/pack")]);
         pack.input(ids).run()
     }

@@ -186,8 +186,9 @@ impl Visit<'_> {
                 reads_strangers_text: false,
             };
             crew.shuttle.start(&attempt, &brief, job, crew.allowance(&self.spent), surroundings)?;
-            let Finish::Ended(outcome) = attempt.finish(interrupt, false)? else { break };
+            let finish = attempt.finish(interrupt, false);
             take_back(&git, &attempt, &checker, &brief)?;
+            let Finish::Ended(outcome) = finish? else { break };
 
             self.spent.add(&outcome);
             self.tries = tries + tries_in(&outcome);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use confine::{Enclosure, Guest, Request, client_settings};
+use confine::{Enclosure, Guest, Request, Workplace, client_settings};
 use git::Git;
 use sys::{Machine, Result, Variables, fs};
 
@@ -27,7 +27,12 @@ pub(super) fn enclose(
     if let Some(folder) = provider.state.first().filter(|_| socket.is_some() && level != confine::Level::None) {
         fs::make_folder(folder)?;
     }
-    client_settings::watch(&provider, level, &attempt.client_settings())?;
+    let mut watched = provider.clone();
+    if enclosing.boundary.workplace == Workplace::UsersCheckout {
+        // Landlock cannot keep a part of the checkout from a program that may write the rest.
+        watched.settings.push(Git::at(&orders.worktree).location()?.common.join("hooks"));
+    }
+    client_settings::watch(&watched, level, &attempt.client_settings())?;
 
     // The folder above the attempt's own holds the outputs of earlier attempts, which a complaint points to.
     let own = attempt.folder.parent().into_iter().chain(socket).map(Path::to_owned);

@@ -1,13 +1,19 @@
 //! Recognising a secret: one of the user's own by its value, and any private key or token by its shape.
 
+mod settings;
+
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use lazy_regex::{BytesRegex, bytes_regex, regex, regex_is_match};
+use lazy_regex::{BytesRegex, bytes_regex, regex_is_match};
 use sys::{IoContext, Machine, Result, fs};
+
+pub(crate) use self::settings::is_secret_setting;
+use self::settings::{Source, in_file, secret_texts};
+use crate::credentials;
 
 /// What stands where a secret has been taken out.
 const MARK: &str = "[secret held back by lyx]";
@@ -33,13 +39,13 @@ pub(crate) struct Found {
 }
 
 impl Secrets {
-    /// Those in this process's variables, and in `files` of the user's such as `.env`.
+    /// Those in this process's variables, in the usual files of logins, and in `files` of the user's such as `.env`.
     pub fn of(machine: &Machine, files: impl IntoIterator<Item = PathBuf>) -> Self {
         let variables = machine.variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
-        let mut values = BTreeSet::from_iter(variables.flat_map(|(name, value)| secret_parts(name, value)));
-        for file in
-            files.into_iter().filter(|file| file.metadata().is_ok_and(|it| it.is_file() && it.len() <= FILE_LIMIT))
-        {
+        let in_variable = |(name, value)| secret_texts(name, value, &format!("{name}={value}"), Source::Other);
+        let mut values = BTreeSet::from_iter(variables.flat_map(in_variable));
+        let files = files.into_iter().chain(credentials::files_of_logins(machine));
+        for file in files.filter(|file| file.metadata().is_ok_and(|it| it.is_file() && it.len() <= FILE_LIMIT)) {
             values.extend(in_file(&file, &fs::read_text(&file).unwrap_or_default()));
         }
         Self::among(values)
@@ -120,93 +126,15 @@ fn is_a_placeholder(token: &[u8]) -> bool {
     regex_is_match!(r"EXAMPLE|(?i:x{12})|0{16}", &text)
 }
 
-/// Whether a variable or a setting holds a secret, going by its name or the shape of its value.
-pub(crate) fn is_secret_setting(name: &str, value: &str) -> bool {
-    let is_a_switch = regex_is_match!(r"(?i)^(true|false|yes|no|on|off|none|[0-9]{0,3})$", value);
-    (is_secret_name(name) && !is_a_switch) || password_in_address(value).is_some() || token().is_match(value.as_bytes())
-}
-
-fn is_secret_name(name: &str) -> bool {
-    let words = regex!(r"([a-z])([A-Z])").replace_all(name, "${1}_$2").to_ascii_uppercase().replace(['-', '.'], "_");
-    let is_secret = regex_is_match!(
-        r"(?x) (TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|APIKEY|CREDENTIALS?)(_|$)
-        | (^|_)(KEY|PASS|AUTH|PAT|DSN|COOKIE|CREDS|JWT|SALT|WEBHOOK|BEARER)(_|$) | _PWD$ | ^(OP|BW)_SESSION",
-        &words
-    );
-    let is_about_one = regex_is_match!(
-        r"(?x) ^GIT_CONFIG_KEY_ | (^|_)(PUBLIC|PUBLISHABLE)_ | ^KEY$
-        | _(HOST|PORT|DOMAIN|ENDPOINT|REGION|ENABLED|MODE|TYPE|NAME|USER|USERNAME|PROVIDERS?|TTL|TIMEOUT|LENGTH|SIZE|LIMIT
-        |ALGORITHM|PREFIX|METHOD|EXPIRY|AUDIENCE|ISSUER|STORE|BACKEND|UR[IL])$",
-        &words
-    );
-    (is_secret && !is_about_one) || words.ends_with("WEBHOOK_URL")
-}
-
-fn password_in_address(value: &str) -> Option<&str> {
-    Some(regex!(r"://[^/:@\s]*:([^/@\s]+)@").captures(value)?.get(1)?.as_str())
-}
-
-/// The parts of a setting's value that must not be written down.
-fn secret_parts(name: &str, value: &str) -> Vec<String> {
-    let parts = match password_in_address(value) {
-        Some(password) => vec![password],
-        None if is_secret_setting(name, value) && !(value.starts_with('/') && Path::new(value).exists()) => {
-            value.lines().filter(|line| !line.starts_with("-----")).collect()
-        }
-        None => Vec::new(),
-    };
-    let start = |part: &str| String::from_iter(part.chars().take(LONGEST / 4));
-    parts.into_iter().filter(|part| is_distinctive(part)).map(start).collect()
-}
-
-/// A word such as `postgres` may be a password, but a text that holds it has not been copied from there.
-fn is_distinctive(value: &str) -> bool {
-    let is_a_word = regex_is_match!(r"^([A-Z]?[a-z]+|[A-Z]+|[0-9]+)$", value);
-    value.len() >= if is_a_word { 16 } else { 8 } && !regex_is_match!(r"^\$[{(A-Z]|^<.*>$", value)
-}
-
-/// The secrets in a file of settings, whether it is written as `.env`, YAML, JSON, TOML or INI.
-fn in_file(file: &Path, text: &str) -> Vec<String> {
-    let setting =
-        regex!(r#"(?m)["']?([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'{\[][^\s]*))"#);
-    let mut values = Vec::new();
-    for found in setting.captures_iter(text) {
-        let value = found.iter().skip(2).flatten().next().map_or("", |value| value.as_str());
-        values.extend(secret_parts(&found[1], value));
-    }
-    // A file such as `master.key` is nothing but its secret.
-    if !text.trim().contains(char::is_whitespace) && values.is_empty() {
-        values.extend(secret_parts(&fs::name_of(file), text.trim()));
-    }
-    values.extend(private_key().captures_iter(text.as_bytes()).map(|it| String::from_utf8_lossy(&it[1]).into_owned()));
-    values
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    const FILES: [(&str, &str); 6] = [
-        (".env", "NODE_ENV=development\r\nPORT=8080\r\nexport MAIL_PASSWORD='invented-1'\r\nDB_PASSWORD=postgres\r\n"),
-        (".env", "HOST=db.internal.example\nDATABASE_URL=postgres://app:invented-1@localhost/app # local\n"),
-        ("secrets.yml", "mail:\n  user: someone@example.com\n  api_key: invented-1\n"),
-        ("local.json", r#"{"region": "eu-north-1", "clientSecret": "invented-1", "debug": true}"#),
-        ("app.toml", "[mail]\ntoken = \"invented-1\"\nkey_file = \"${HOME}/key\"\n"),
-        ("master.key", "invented-1\n"),
-    ];
 
     fn key(line_break: &str) -> String {
         let body = "bm90IGEga2V5LCBvbmx5IHNoYXBlZCBsaWtlIG9uZQ";
         ["-----BEGIN RSA PRIVATE", " KEY-----\n", body, "\nabc==\n-----END RSA PRIVATE KEY-----"]
             .concat()
             .replace('\n', line_break)
-    }
-
-    #[test]
-    fn only_the_secret_values_of_a_settings_file_count() {
-        for (name, text) in FILES {
-            assert_eq!(in_file(name.as_ref(), text), ["invented-1"], "{text}");
-        }
     }
 
     #[test]
@@ -234,12 +162,5 @@ mod tests {
             let content = [&vec![b' '; offset][..], b"invented-1 "].concat();
             assert_eq!(secrets.find_in("a".as_ref(), &mut content.as_slice()).unwrap().len(), 1, "{offset}");
         }
-    }
-
-    #[test]
-    fn fuzz_files_of_settings() {
-        fuzz::text(&FILES.map(|(_, text)| text), |text| {
-            Secrets::among(in_file(".env".as_ref(), text).into_iter().collect()).redact(text).into_owned()
-        });
     }
 }

@@ -1,25 +1,18 @@
 //! The gate that all which an agent or a hook has made must cross, before it enters a commit.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod bulk;
+
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use git::{Change, ChangeKind, CommitId, Git, Incoming, Receiver};
 use lazy_regex::regex_is_match;
-use sys::{IoContext, Result, fs};
+use sys::{Result, fs};
 
 use crate::Secrets;
 use crate::secrets::Found;
-
-/// The most that a new file may hold, unless a card names it.
-const SIZE_LIMIT: u64 = 10 << 20;
-/// The most new files that one step may bring, beyond those that cards name.
-const COUNT_LIMIT: usize = 1000;
-const DEPENDENCY_FOLDERS: [&str; 7] =
-    ["node_modules", "bower_components", ".pnpm-store", "site-packages", "__pypackages__", ".tox", ".terraform"];
-/// The files by which a folder of any name shows that it is an environment or a cache.
-const DEPENDENCY_MARKS: [&str; 3] = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"];
 
 /// What may come back from one checkout.
 #[derive(Debug, Clone)]
@@ -57,6 +50,14 @@ pub enum Reason {
     Large,
     #[strum(to_string = "it is among more than 1000 new files that no card names")]
     Many,
+    #[strum(to_string = "it is among more than 50 MiB of new files that no card names")]
+    Much,
+    #[strum(to_string = "it is another checkout")]
+    Checkout,
+    #[strum(to_string = "it is an archive that no card names, and may hold your ignored files")]
+    Archive,
+    #[strum(to_string = "it cannot be read")]
+    Unreadable,
 }
 
 /// A file that is to enter a commit.
@@ -95,9 +96,11 @@ impl Gate {
             let reason = match file.read_link() {
                 Ok(target) => self.is_a_new_link_out(path, &target)?.then_some(Reason::Link),
                 Err(_) if !file.is_file() => None,
-                Err(_) => {
-                    self.holds_a_secret(path, &mut File::open(&file).cannot("read", &file)?)?.then_some(Reason::Secret)
-                }
+                Err(_) => match File::open(&file) {
+                    Ok(mut content) => self.holds_a_secret(path, &mut content)?.then_some(Reason::Secret),
+                    // Git refuses to commit one that is needed, in its own words.
+                    Err(_) => strays.contains(path).then_some(Reason::Unreadable),
+                },
             };
             findings.extend(reason.map(|reason| Finding {
                 path: path.into(),
@@ -113,6 +116,7 @@ impl Gate {
         let candidates = Vec::from_iter(incoming.files.iter().map(|it| Candidate { path: &it.path, size: it.size }));
         let strays = self.strays_among(&candidates)?;
         let is_refused = candidates.iter().any(|it| self.copies.contains(it.path) && strays.contains(it.path))
+            || self.has_a_stray_repository(incoming)?
             || !self.bulk_among(candidates.iter().filter(|it| strays.contains(it.path)))?.is_empty()
             || self.holds_a_secret(Path::new(""), &mut incoming.messages.as_bytes())?
             || incoming.any_content(|file, content| {
@@ -123,6 +127,14 @@ impl Gate {
                 self.is_a_new_link_out(&file.path, Path::new(&target))
             })?;
         Ok(!is_refused)
+    }
+
+    /// `git add --all` records a repository that lies in the checkout as a submodule, which nobody could then clone.
+    fn has_a_stray_repository(&self, incoming: &Incoming) -> Result<bool> {
+        let paths = Vec::from_iter(incoming.repositories.iter().map(PathBuf::as_path));
+        let known = self.known_among(&paths)?;
+        let declared = fs::read_text(&self.checkout.folder().join(".gitmodules")).unwrap_or_default();
+        Ok(paths.iter().any(|path| !known.contains(*path) && !declared.contains(&*path.to_string_lossy())))
     }
 
     /// The text of the file at `path` without what makes it [`Reason::Secret`]; `None` if it is too large to hold.
@@ -150,45 +162,6 @@ impl Gate {
         path.ancestors().any(|it| self.named.contains(it))
             || (self.intent.contains(&*path.to_string_lossy())
                 && words.any(|it| Path::new(it.trim_end_matches('.')) == path))
-    }
-
-    /// Dependency folders, large files, and the folders with the most files while there are too many.
-    fn bulk_among<'a>(&self, strays: impl Iterator<Item = &'a Candidate<'a>>) -> Result<Vec<Finding>> {
-        let strays = Vec::from_iter(strays);
-        let folders = strays.iter().flat_map(|it| it.path.ancestors().skip(1)).filter(|it| !it.as_os_str().is_empty());
-        let folders = Vec::from_iter(BTreeSet::from_iter(folders));
-        let known = self.known_among(&folders)?;
-        let holds_named_files =
-            |folder: &Path| self.named.range(folder.to_owned()..).next().is_some_and(|it| it.starts_with(folder));
-        let new_folders =
-            BTreeSet::from_iter(folders.into_iter().filter(|it| !known.contains(*it) && !holds_named_files(it)));
-        let dependencies = BTreeSet::from_iter(new_folders.iter().copied().filter(|it| self.holds_dependencies(it)));
-
-        let mut held = BTreeMap::new();
-        let mut groups = BTreeMap::<&Path, Vec<&Path>>::new();
-        for Candidate { path, size } in strays {
-            let outermost = |folders: &BTreeSet<&'a Path>| path.ancestors().filter(|it| folders.contains(it)).last();
-            match outermost(&dependencies) {
-                Some(folder) => drop(held.insert(folder, Reason::Dependencies)),
-                None if *size > SIZE_LIMIT => drop(held.insert(*path, Reason::Large)),
-                None => groups.entry(outermost(&new_folders).or(path.parent()).unwrap_or(path)).or_default().push(path),
-            }
-        }
-        let mut groups = Vec::from_iter(groups);
-        groups.sort_by_key(|(_, files)| files.len());
-        while groups.iter().map(|(_, files)| files.len()).sum::<usize>() > COUNT_LIMIT
-            && let Some((folder, files)) = groups.pop()
-        {
-            let paths = if new_folders.contains(folder) { vec![folder] } else { files };
-            held.extend(paths.into_iter().map(|path| (path, Reason::Many)));
-        }
-        Ok(held.into_iter().map(|(path, reason)| Finding { path: path.to_owned(), reason, is_stray: true }).collect())
-    }
-
-    fn holds_dependencies(&self, folder: &Path) -> bool {
-        DEPENDENCY_FOLDERS.iter().any(|name| folder.ends_with(name))
-            || folder.ends_with("vendor/bundle")
-            || DEPENDENCY_MARKS.iter().any(|mark| self.checkout.folder().join(folder).join(mark).exists())
     }
 
     fn is_a_new_link_out(&self, path: &Path, target: &Path) -> Result<bool> {
@@ -231,9 +204,11 @@ impl Gate {
 
     /// What the project has already is no secret of the user's, and a test may need a key of its own.
     fn may_land(&self, path: &Path, found: &Found) -> Result<bool> {
-        let is_a_fixture =
-            regex_is_match!(r"(?i)test|spec|fixture|example|sample|mock|fake|dummy", &path.to_string_lossy());
-        Ok((!found.is_the_users && is_a_fixture && self.is_named(path))
+        Ok((!found.is_the_users && is_a_fixture(path) && self.is_named(path))
             || self.checkout.any_contains(&self.known, &found.text)?)
     }
+}
+
+fn is_a_fixture(path: &Path) -> bool {
+    regex_is_match!(r"(?i)test|spec|fixture|example|sample|mock|fake|dummy", &path.to_string_lossy())
 }

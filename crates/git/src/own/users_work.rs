@@ -1,0 +1,112 @@
+//! Keeping what the user had not committed, where a program works in their own checkout.
+//!
+//! There the program's `git stash`, `git reset --hard` or `git clean` takes the user's files too.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use sys::fs;
+use sys::text::some_of;
+use sys::{IoContext, Result};
+
+use super::OwnGit;
+use crate::{Change, CommitId, Git};
+
+/// The folder, beside the git directory, with a copy of each file that was uncommitted at the start.
+const COPIES: &str = "uncommitted";
+/// The folder, among the checkout's git files, for the copies that turned out to be the only ones.
+const KEPT: &str = "lyx-kept";
+/// The most bytes that are copied. The edits to tracked files come first.
+const COPY_LIMIT: u64 = 100 << 20;
+
+impl OwnGit {
+    pub(super) fn copy_users_work(&self) -> Result<()> {
+        let (edited, untracked): (Vec<_>, Vec<_>) = self.checkout.changes()?.into_iter().partition(Change::is_tracked);
+        let mut room = COPY_LIMIT;
+        for Change { path, .. } in edited.iter().chain(&untracked) {
+            let file = self.checkout.folder().join(path);
+            let size = file.symlink_metadata().ok().filter(|found| found.is_file()).map(|found| found.len());
+            if let Some(left) = size.and_then(|size| room.checked_sub(size)) {
+                room = left;
+                // One that cannot be read is no reason to stop.
+                let _ = fs::copy_with_time(&file, &self.folder.join(COPIES).join(path));
+            }
+        }
+        Ok(())
+    }
+
+    /// Undoes what the program has left in a state that ends with its git directory: its stashes, and the repositories
+    /// of the submodules that it has added.
+    pub(super) fn restore_users_checkout(&self) -> Result<()> {
+        self.embed_submodules(&self.directory().join("modules"))?;
+        if !self.has_stashed() || !self.make_safe()? {
+            return Ok(());
+        }
+        let git = self.inside();
+        let commit = |name: &str| git.call(["rev-parse", "--quiet", "--verify", name]).optional_line();
+        // On the commit that it was made on, a stash applies whole or not at all, and leaves no conflict.
+        while commit("refs/stash^")?.is_some_and(|base| commit("HEAD") == Ok(Some(base)))
+            && git.call(["stash", "pop", "--quiet", "--index"]).expecting(&[0, 1, 128])?.code == 0
+        {}
+        Ok(())
+    }
+
+    /// Call before the directory is deleted. Keeps the stashes that could not be undone, and the copies of those files
+    /// whose uncommitted content is gone.
+    pub(super) fn keep_users_work(&self) -> Result<()> {
+        if self.has_stashed() && self.make_safe()? {
+            self.tips()?.stashes.iter().try_for_each(|stash| self.keep_stash(stash))?;
+        }
+        let copies = self.folder.join(COPIES);
+        if !copies.exists() {
+            return Ok(());
+        }
+        let uncommitted = BTreeSet::from_iter(self.checkout.changes()?.into_iter().map(|change| change.path));
+        let committed = BTreeSet::from_iter(self.checkout.paths_changed(&self.start.head, &self.checkout.head()?)?);
+        let is_gone = |path: &PathBuf| {
+            let file = self.checkout.folder().join(path);
+            let is_taken_back = !uncommitted.contains(path) && !committed.contains(path);
+            !file.is_file() || (is_taken_back && fs::read(&file) != fs::read(&copies.join(path)))
+        };
+        let paths = fs::files_below(&copies).filter_map(|copy| Some(copy.strip_prefix(&copies).ok()?.to_owned()));
+        let gone = Vec::from_iter(paths.filter(is_gone));
+        if !gone.is_empty() {
+            let kept = self.checkout.private_path(KEPT)?.join(fs::name_of(&self.folder));
+            gone.iter().try_for_each(|path| fs::rename(&copies.join(path), &kept.join(path)))?;
+            let names = some_of(gone.iter().map(|path| path.to_string_lossy()));
+            log::warn!(
+                "what you had not committed in {names} is gone from the checkout; it is kept in {}",
+                kept.display()
+            );
+        }
+        Ok(())
+    }
+
+    fn keep_stash(&self, stash: &CommitId) -> Result<()> {
+        let reference = format!("refs/lyx/rescue/stash/{}", stash.short());
+        self.import(stash, &self.incoming(&self.commits_made(stash, &[])?, &[])?)?;
+        self.checkout.set_ref(&reference, stash)?;
+        log::warn!("changes in your checkout were stashed; to have them back: git stash apply {reference}");
+        Ok(())
+    }
+
+    /// Moves each repository below `folder` to the place of its submodule's `.git` file.
+    fn embed_submodules(&self, folder: &Path) -> Result<()> {
+        if folder.is_symlink() || !folder.is_dir() {
+            return Ok(());
+        }
+        if !folder.join("HEAD").is_file() {
+            return fs::entries(folder)?.iter().try_for_each(|entry| self.embed_submodules(entry));
+        }
+        self.embed_submodules(&folder.join("modules"))?;
+        let config = || Git::at(self.checkout.folder()).call(["config", "--file"]).args([folder.join("config")]);
+        let Some(worktree) = config().args(["core.worktree"]).optional_line()? else { return Ok(()) };
+        let dot_git = fs::without_dots(&folder.join(worktree)).join(".git");
+        if dot_git.starts_with(self.checkout.folder()) && dot_git.is_file() {
+            config().args(["--unset", "core.worktree"]).run()?;
+            fs::remove_file(&dot_git)?;
+            std::fs::rename(folder, &dot_git).cannot("move", folder)?;
+        }
+        Ok(())
+    }
+}
