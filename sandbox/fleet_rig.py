@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig import Json, ScriptedRig, processes_of
+from rig import Json, ScriptedRig, processes_of, write_users_settings
 from trial import send
 
 FLEET_LYX = os.environ["FLEET_LYX"]
@@ -78,6 +78,7 @@ class FleetRig(ScriptedRig):
         home = self.home / name
         home.mkdir(exist_ok=True)
         (home / ".gitconfig").write_text((self.home / ".gitconfig").read_text())
+        write_users_settings(home, "confinement", {"write": [str(it) for it in self.folders_to_open()]})
         with (home / "log").open("a") as log:
             env = self.env | {"HOME": str(home)}
             self.children[name] = subprocess.Popen(words, cwd=home, env=env, stdout=log, stderr=log)

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from urllib.request import urlopen
 
 from rig import AGENT, ScriptedRig
 
@@ -53,6 +54,12 @@ class Reader(ScriptedRig):
         pipe = subprocess.PIPE
         shell = subprocess.Popen(["bash", "-c", line], cwd=self.repo, env=self.env, stdout=pipe, stderr=pipe, text=True)
         return self.output_of(shell, code)
+
+    def web_view_at(self, terminal: list[str]) -> bytes:
+        """The page whose address `lyx ui` has shown."""
+        address = next(it for it in self.await_screen(terminal, "http://").split() if it.startswith("http://"))
+        page: bytes = urlopen(address).read()
+        return page
 
     def serve_as_example_com(self, weft: object) -> None:
         self.sh("git", "config", "--global", f"url.{weft}.insteadOf", "git@example.com:me/app-weft.git")

@@ -22,7 +22,7 @@ from trial import Trial, assert_same
 from verbs import VERBS, Verb
 
 SUBJECTS: list[Scenario | Verb] = [LOOM, LANES, QUICK, PUSHED, PULL, BUGFIX, REJECTED, APPROVED, *VERBS]
-IDS = re.compile(r"[0-9a-f]{10,}|(?<=lyx/task-)[0-9a-f]{6}")
+IDS = re.compile(r"(?<=/lyx-)[0-9a-f]{10,}-\w{6}|[0-9a-f]{10,}|(?<=lyx/task-)[0-9a-f]{6}")
 MISSED = "missed"
 
 

@@ -5,7 +5,6 @@ import os
 import shutil
 import unittest
 from pathlib import Path
-from urllib.request import urlopen
 
 from fleet_rig import TEMPORAL, FleetRig
 from github_rig import GitHubRig
@@ -80,8 +79,7 @@ class Overnight(Page, GitHubRig):
         terminal = self.open_users_terminal(f"{self.take('lyx watch')}; {self.take('lyx ui')}")
         self.await_screen(terminal, "add-json-export")
         self.sh(*terminal, "send-keys", "q")
-        address = next(it for it in self.await_screen(terminal, "http://").split() if it.startswith("http://"))
-        self.assertIn(b"add-json-export", urlopen(address).read())
+        self.assertIn(b"add-json-export", self.web_view_at(terminal))
         self.type_the_rest()
         self.assertIn("model", (self.repo / "week.html").read_text())
 
@@ -125,6 +123,21 @@ class Teams(Page, GitHubRig):
         issue = self.github.open_issue("Add CSV export", None)
         self.type("lyx run --file", ("https://github.com/acme/app/issues/12", issue), code=3)
         self.assertEqual(len(self.github.pulls), 2)
+
+
+class Sandbox(Page):
+    page = "docs/reference/sandbox.md"
+
+    def test(self) -> None:
+        self.type("lyx config evidence --user")
+        self.assertEqual(self.value_of("evidence", "confinement"), "none")
+        self.type_the_rest()
+        self.assertEqual(self.value_of("evidence", "confinement"), "required")
+        self.assertEqual(self.value_of("confinement", "read"), "~/.config/shop")
+
+    def value_of(self, module: str, key: str) -> object:
+        settings = self.lyx("config", module)["modules"][module]["settings"]
+        return next(it["value"] for it in settings if it["key"] == key)
 
 
 class Records(Page):

@@ -7,7 +7,6 @@ import shlex
 import shutil
 import time
 import unittest
-from urllib.request import urlopen
 
 from fleet_rig import FleetRig
 from github_rig import GitHubRig
@@ -137,15 +136,14 @@ class Tasks(Prose):
         self.finish(drain, code=4)
         self.assertEqual(self.say("lyx run --task SLUG", SLUG="idea")["state"], "done")
         self.assertIn("Webster", [it["row"] for it in self.say("lyx report --stats")["rows"]])
-        self.await_screen(self.open_users_terminal(self.filled("lyx ui --port 7000")), ":7000")
-        self.assertIn(b"idea", urlopen("http://127.0.0.1:7000").read())
+        self.assertIn(b"idea", self.web_view_at(self.open_users_terminal(self.filled("lyx ui --port 7000"))))
 
     def test_the_hub_from_its_making_to_its_end(self) -> None:
         self.lyx("config", "evidence", "--set", "verify=make test")
-        self.program_of("npm", 'echo "$@" >~/installed')
+        self.program_of("npm", f'echo "$@" >{self.desk}/installed')
         self.say('lyx config evidence --set setup="npm ci"')
         self.assertEqual(self.say('lyx run "INTENT"', INTENT="Add")["state"], "done")
-        self.assertEqual((self.home / "installed").read_text(), "ci\n")
+        self.assertEqual((self.desk / "installed").read_text(), "ci\n")
         pair = self.say("lyx fabric add other")["warp"]
         self.assertEqual([it["task"] for it in self.say("lyx fabric list")["pairs"]], ["add", "other"])
         self.assertIn("board", self.say("lyx fabric status")["sides"])
@@ -251,8 +249,9 @@ class OtherPrograms(Prose):
         self.sh("git", "clone", "--quiet", "--bare", self.repo, self.home / "library")
         self.sh("git", "submodule", "--quiet", "add", self.home / "library", "lib")
         self.commit_project()
-        moves = "cd lib; touch new; git add new; git commit -qm New; git push -q origin HEAD:main"
-        self.script(f"on_implement() {{ ({moves}); report; }}")
+        self.shell("git clone -q ~/library ~/other && cd ~/other && touch new && git add new && git commit -qm New")
+        self.shell("git -C ~/other push -q origin HEAD:main")
+        self.script("on_implement() { git -C lib pull -q origin main; report; }")
         self.lyx(*self.run_words())
         self.assertFalse((self.repo / "lib/new").exists())
         self.text("git submodule update")
@@ -283,7 +282,7 @@ class OtherPrograms(Prose):
             f"""set -e
             ip link set dev lo up
             {self.filled("ssh -L 7000:127.0.0.1:7000 HOST", HOST="there")}
-            curl --fail http://localhost:7000/tasks/add
+            curl --fail "http://localhost:7000/tasks/add?secret=$SECRET"
             {deed}""",
         )
         # The tunnel ends with its process namespace.

@@ -45,6 +45,17 @@ class Repositories(Hubs):
         self.assertEqual(self.sh("git", "status", "--porcelain"), "")
         self.assertTrue(self.lyx("loom", "replay", "--task", "add")["identical"])
 
+    def test_the_gate_reads_the_lfs_files_that_an_agent_has_committed(self) -> None:
+        self.use_lfs()
+        self.env["SHOP_TOKEN"] = "invented-value-1"
+        making = "echo invented-value-1 >secret.bin; head -c 11000000 /dev/zero >dump.bin"
+        for number, name in enumerate(["secret.bin", "dump.bin"]):
+            self.script(f"on_implement() {{ {making}; echo {number} >>1.txt; git add 1.txt {name}; git commit -qm All; report; }}")
+            self.assertIn("landed", self.lyx(*self.run_words(), "--slug", f"add-{number}"))
+            self.assertFalse((self.repo / name).exists())
+        stored = [it.read_bytes() for it in (self.repo / ".git/lfs/objects").rglob("*") if it.is_file()]
+        self.assertEqual(stored, [b"old data"])
+
     def test_a_tasks_lfs_files_travel_to_another_hub_and_land_from_there(self) -> None:
         self.use_lfs()
         self.publish()

@@ -116,7 +116,7 @@ class Terminal(ScriptedRig):
 
     def test_the_configured_host_is_the_one_in_use(self) -> None:
         self.script("""on_implement() {
-            if [ ! -t 1 ]; then host=headless; elif [ "${TERM_PROGRAM:-}" = tmux ]; then host=tmux; else host=pty; fi
+            if [ ! -t 1 ]; then host=headless; elif [ "$TERM" = xterm-256color ]; then host=pty; else host=tmux; fi
             echo $host >"$CALL.txt"; report
         }""")
         hosts = ["auto", "tmux", "pty", "headless"]

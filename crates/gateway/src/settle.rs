@@ -1,5 +1,7 @@
 //! An agent step from the agent's end: what it wrote, what it changed, and the record of the result.
 
+use std::path::Path;
+
 use formats::ReportStatus;
 use git::{CommitId, Committed};
 use shed::{Flow, Halt, Stop};
@@ -70,6 +72,8 @@ impl Gateway {
             false => (witness == Witness::Absent).then_some(outcome.ended),
         };
         if outcome.ending == Ending::Lost && witness == Witness::Watching {
+            // A keeper also leaves no word when the disk is full, and that is not the agent's fault.
+            require_room_in(&attempt.folder)?;
             outcome.ending = Ending::Died { detail: "its keeper process was killed".to_owned() };
         }
         // The keeper ends whatever the agent left running, and that may have been git.
@@ -255,6 +259,11 @@ impl Gateway {
         }
         Ok(())
     }
+}
+
+fn require_room_in(folder: &Path) -> Result<()> {
+    let file = folder.join("room");
+    fs::write(&file, [0; 4096]).and_then(|()| fs::remove_file(&file))
 }
 
 fn activity(step: &AgentStep) -> String {

@@ -186,9 +186,9 @@ impl Code {
 
     /// The innermost symbols of `path` that are new or changed since `old`; the whole file if it has changed elsewhere.
     pub fn changes_since(&self, old: &Self, path: &str) -> Result<Vec<Target>> {
-        let (Some(now), before, empty) = (self.source(path)?, old.source(path)?, Outline::default()) else {
-            return Ok(Vec::new());
-        };
+        let Some(now) = self.text_source(path)? else { return Ok(Vec::new()) };
+        let before = old.text_source(path)?;
+        let empty = Outline::default();
         let before = before.as_ref().and_then(|source| source.outline(path)).unwrap_or(&empty);
         let Some(now) = now.outline(path).filter(|now| now.whole != before.whole) else { return Ok(Vec::new()) };
         let symbols = now
@@ -210,6 +210,13 @@ impl Code {
             return Ok(self.git.folder().join(path).is_dir());
         }
         Ok(self.files()?.range(format!("{path}/")..).next().is_some_and(|file| is_within(file, path)))
+    }
+
+    /// As [`Code::source`], but a commit's file that is large or no text is not read.
+    fn text_source(&self, path: &str) -> Result<Option<Rc<Source>>> {
+        let Some(commit) = &self.commit else { return self.source(path) };
+        let text = self.git.texts_in(commit, &[path.as_ref()])?.pop().flatten();
+        Ok(text.map(|text| Rc::new(Source { bytes: text.into_bytes(), outline: OnceCell::new() })))
     }
 
     fn source(&self, path: &str) -> Result<Option<Rc<Source>>> {
