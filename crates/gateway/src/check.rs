@@ -183,7 +183,7 @@ impl Gateway {
     fn perform(&mut self, command: &str, site: Site, purpose: Purpose, work: impl Work) -> Flow<Ran> {
         let errand = (command.to_owned(), purpose == Purpose::SetUp);
         if let Some(ran) = self.lanes.has_run(&errand) {
-            return Ok(ran);
+            return Ok(self.unless_the_disk_is_full(ran)?);
         }
         if self.lanes.inside().is_some() {
             self.begin_run(command, site)?;
@@ -200,7 +200,12 @@ impl Gateway {
         if purpose != Purpose::Edit || !matches!(&ran, Ok(Some(ran)) if ran.passed()) {
             self.tidy_after_check(None)?;
         }
-        ran?.ok_or(Halt::Paused)
+        let ran = ran?.ok_or(Halt::Paused)?;
+        Ok(self.unless_the_disk_is_full(ran)?)
+    }
+
+    fn unless_the_disk_is_full(&self, ran: Ran) -> Result<Ran> {
+        if ran.passed() { Ok(ran) } else { sys::fs::require_room(self.worktree.folder()).map(|()| ran) }
     }
 
     fn begin_run(&mut self, command: &str, site: Site) -> Result<()> {

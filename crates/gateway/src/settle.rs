@@ -1,7 +1,5 @@
 //! An agent step from the agent's end: what it wrote, what it changed, and the record of the result.
 
-use std::path::Path;
-
 use formats::ReportStatus;
 use git::{CommitId, Committed};
 use shed::{Flow, Halt, Stop};
@@ -72,9 +70,14 @@ impl Gateway {
             false => (witness == Witness::Absent).then_some(outcome.ended),
         };
         if outcome.ending == Ending::Lost && witness == Witness::Watching {
-            // A keeper also leaves no word when the disk is full, and that is not the agent's fault.
-            require_room_in(&attempt.folder)?;
             outcome.ending = Ending::Died { detail: "its keeper process was killed".to_owned() };
+        }
+        if witness == Witness::Watching
+            && outcome.ending.spends_budget()
+            && let Err(full) = fs::require_room(self.worktree.folder())
+        {
+            // That is not the agent's fault, so the next run is to find the attempt cut off.
+            return Err(attempt.forget_outcome().err().unwrap_or(full).into());
         }
         // The keeper ends whatever the agent left running, and that may have been git.
         if !outcome.by_person {
@@ -259,11 +262,6 @@ impl Gateway {
         }
         Ok(())
     }
-}
-
-fn require_room_in(folder: &Path) -> Result<()> {
-    let file = folder.join("room");
-    fs::write(&file, [0; 4096]).and_then(|()| fs::remove_file(&file))
 }
 
 fn activity(step: &AgentStep) -> String {

@@ -139,6 +139,11 @@ impl Attempt {
         stored::save(&self.outcome(), &Outcome { ending: Ending::Stopped, ..outcome })
     }
 
+    /// Has an attempt that has ended count as lost.
+    pub fn forget_outcome(&self) -> Result<()> {
+        fs::remove_file(&self.outcome())
+    }
+
     /// When the last of the attempts below `folder` ended; for a live one, a moment from now.
     pub fn last_alive_below(folder: &std::path::Path) -> Option<Timestamp> {
         let is_lease =

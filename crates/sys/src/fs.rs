@@ -15,6 +15,7 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 /// The largest text file that lyx reads: a stencil, an intent, an agent's output.
 pub const TEXT_LIMIT: u64 = 2 << 20;
 
+const LEAST_ROOM: u64 = 512 << 10;
 const TEMPORARY_PREFIX: &str = ".lyx-tmp";
 
 /// The file's bytes, or `None` if there is no such file.
@@ -184,6 +185,15 @@ pub fn is_executable(path: &Path) -> bool {
 /// Whether this process may make files in `folder`.
 pub fn is_writable(folder: &Path) -> bool {
     rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
+}
+
+/// Fails if the disk of `folder` is as good as full, so that a program's failure there says nothing about the program.
+pub fn require_room(folder: &Path) -> Result<()> {
+    let disk = rustix::fs::statvfs(folder).cannot("read", folder)?;
+    let free = if crate::Machine::user_id() == 0 { disk.f_bfree } else { disk.f_bavail };
+    // Some network file systems give no size at all.
+    let is_full = disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < LEAST_ROOM;
+    if is_full { Err(rustix::io::Errno::NOSPC).cannot("write in", folder) } else { Ok(()) }
 }
 
 pub fn make_folder(path: &Path) -> Result<()> {
