@@ -27,7 +27,7 @@ def require_isolation() -> None:
 def write_users_settings(home: Path, module: str, settings: Json) -> None:
     file = home / f".config/lyx/{module}.yaml"
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(json.dumps(settings))
+    file.write_text("".join(f"{key}: {json.dumps(value)}\n" for key, value in settings.items()))
 
 
 def processes_of(home: Path) -> dict[int, str]:

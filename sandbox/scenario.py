@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections import Counter
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from rig import AGENT, PATIENCE_SECONDS, Json
 from trial import Trial
@@ -122,6 +123,7 @@ class RunTrial(Trial):
         self.agents_at_once = 2 if "--lanes" in scenario.flags else 1
         self.finished: dict[str, int] = {}
         """For each attempt that a keeper had seen through at some kill, how often it had been started by then."""
+        self.outcomes: dict[str, Path] = {}
 
         (self.home / "prompts").mkdir()
         (self.home / "agent.sh").write_text(AGENT.read_text())
@@ -141,6 +143,11 @@ class RunTrial(Trial):
                 f"{outcome.parent.parent.name} {json.loads(outcome.with_name('step.json').read_text())['attempt']}"
             )
             self.finished.setdefault(attempt, self.starts()[attempt])
+            self.outcomes[attempt] = outcome
+
+    def forget_lost_outcomes(self) -> None:
+        """After a power cut, an attempt is finished only if its keeper's word of that has reached the disk."""
+        self.finished = {name: times for name, times in self.finished.items() if self.outcomes[name].exists()}
 
     def starts(self) -> Counter[str]:
         log = self.home / "started"
@@ -158,7 +165,8 @@ class RunTrial(Trial):
         assert starts.total() - len(starts) <= cuts, f"more steps were repeated than were cut off: {starts}"
         for folder in (weft, self.hub / "_board"):
             assert not (dirt := self.git("status", "--porcelain", folder=folder)), f"{folder} is not clean: {dirt}"
-        assert self.git("status", "--porcelain", folder=self.hub / "task") == "?? check.log\n", "the task is not clean"
+        dirt = self.git("status", "--porcelain", folder=self.hub / "task").replace("?? check.log\n", "")
+        assert not dirt, f"the task is not clean: {dirt}"
         assert self.git("branch", "--format=%(refname:short)").split() == ["lyx/task", "main"], "a branch was left"
         self.assert_nothing_is_left()
         for ours, theirs, branch in [(self.repo, "app.git", "main"), (weft, "weft.git", "task/task")]:

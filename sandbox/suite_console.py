@@ -300,14 +300,14 @@ class Ui(RunRig):
         file = self.home / "report.html"
         file.write_text(self.sh(LYX, "report", "--html"))
         pages = {"/": ["title"], "/tasks/add": ["title", "found", "name", "in"], "/tasks/add/diff": ["name", "in"]}
-        for address, places in [*((self.origin + path, it) for path, it in pages.items()), (file.as_uri(), ["title"])]:
+        for address, places in [*((self.address_of(path), it) for path, it in pages.items()), (file.as_uri(), ["title"])]:
             self.browser.get(address)
             for place in places:
                 self.assertIn(f"{place} {MARKUP}{SHOWN}", self.text_of("main"))
             self.assertEqual(self.value("document.querySelectorAll('img, #injected').length"), 0)
         self.assertEqual(self.browser_errors(), [])
 
-    def test_another_site_can_neither_act_nor_read_and_a_page_without_the_secret_only_reads(self) -> None:
+    def test_another_site_can_neither_act_nor_read_and_a_page_without_the_secret_shows_nothing(self) -> None:
         self.leave_waiting()
         other = self.enterContext(http.server.ThreadingHTTPServer(("127.0.0.1", 0), OtherSite))
         threading.Thread(target=other.serve_forever, daemon=True).start()
@@ -320,8 +320,11 @@ class Ui(RunRig):
         self.assertEqual(self.lyx("loom", "log", "--task", "add"), record)
 
         self.browser.get(self.origin.replace("127.0.0.1", "localhost") + "/tasks/add")
-        self.assertIn("open the whole address", self.browser.find_element("id", "deeds").text)
-        self.assertNotIn("Approve", self.browser.find_element("id", "deeds").text)
+        self.browser.find_element("id", "locked")
+        self.assertNotIn("Approve", self.text_of("body"))
+        # Where the browser has been given the secret, a bookmark works.
+        self.browser.get(f"{self.origin}/tasks/add")
+        self.reads("body", "Approve")
 
 
 class Sizes(SceneRig):
@@ -341,7 +344,7 @@ class Sizes(SceneRig):
                 "tasks/big/steps/card-01-1-implement",
                 "tasks/big/diff?page=99",
             ]:
-                self.browser.get(f"{self.origin}/{path}")
+                self.browser.get(self.address_of(f"/{path}"))
                 self.assertEqual(self.value("document.documentElement.scrollWidth"), 360, path)
             backgrounds.add(self.value("getComputedStyle(document.body).backgroundColor"))
         self.assertEqual(len(backgrounds), 2)

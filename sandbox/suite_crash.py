@@ -1,28 +1,23 @@
 """Kills a run or a verb at each of its crash points, gives the command again, and compares it with an unbroken one.
 
-A debug build of lyx names each point on a socket and waits for leave to go on. An unbroken run lists them, so a new
-point cannot be missed. Each is then tried twice: killing the driver alone, and killing every process at once.
+An unbroken run lists the points, so a new one cannot be missed. Each is then tried twice: killing the driver alone,
+and killing every process at once.
 """
 
 import argparse
 import random
 import re
-import socket
 import subprocess
 import sys
-from collections import Counter
-from collections.abc import Generator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
+from crash_points import SUBJECTS, points_of, start_armed, unbroken
 from rig import Json, processes_of, require_isolation
-from pull_trial import PULL
-from scenario import APPROVED, BUGFIX, LANES, LOOM, PUSHED, QUICK, REJECTED, Scenario
-from trial import Trial, assert_same
-from verbs import VERBS, Verb
+from scenario import Scenario
+from trial import assert_same
+from verbs import Verb
 
-SUBJECTS: list[Scenario | Verb] = [LOOM, LANES, QUICK, PUSHED, PULL, BUGFIX, REJECTED, APPROVED, *VERBS]
-IDS = re.compile(r"(?<=/lyx-)[0-9a-f]{10,}-\w{6}|[0-9a-f]{10,}|(?<=lyx/task-)[0-9a-f]{6}")
 MISSED = "missed"
 
 
@@ -32,35 +27,6 @@ class Case:
     point: str
     kills_everything: bool
     unbroken: Json
-
-
-def points_of(trial: Trial, listener: socket.socket, driver: subprocess.Popen[str]) -> Generator[str, None, None]:
-    """Yields each point while its process waits there, named so that it is the same in every run."""
-    seen: Counter[str] = Counter()
-    listener.settimeout(0.02)
-    while driver.poll() is None:
-        try:
-            process, _ = listener.accept()
-        except TimeoutError:
-            continue
-        with process, process.makefile() as lines:
-            name = IDS.sub("#", lines.readline().strip().replace(f"{trial.home}/", ""))
-            seen[name] += 1
-            yield f"{name} ({seen[name]})"
-
-
-def start_armed(trial: Trial) -> tuple[socket.socket, subprocess.Popen[str]]:
-    listener = socket.socket(socket.AF_UNIX)
-    listener.bind(str(trial.home / "points"))
-    listener.listen()
-    return listener, trial.start(LYX_CRASH_SUITE=listener.getsockname())
-
-
-def unbroken(subject: Scenario | Verb) -> tuple[list[str], Json]:
-    with subject.trial() as trial:
-        listener, driver = start_armed(trial)
-        with listener:
-            return list(points_of(trial, listener, driver)), trial.conclude(driver, cuts=0)
 
 
 def attempt(case: Case) -> str | None:

@@ -69,7 +69,7 @@ class PictureRig(SceneRig):
 
     def shoot_page(self, name: str, address: str, width: int = 1280, most: int = 2400, scheme: str = "light") -> None:
         self.set_window(width, 600, scheme)
-        self.browser.get(self.origin + address if address.startswith("/") else address)
+        self.browser.get(self.address_of(address) if address.startswith("/") else address)
         self.set_window(width, min(most, int(str(self.value("document.documentElement.scrollHeight")))), scheme)
         self.browser.save_screenshot(str(self.folder / f"{name}.png"))
 

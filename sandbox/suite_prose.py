@@ -16,9 +16,16 @@ from rig import Json
 EXAMPLES = [line for page in PAGES for line in examples_of(page)]
 PROGRAMS = ("lyx ", "cargo ", "gh ", "git ", "ssh ")
 OF_OTHER_SUITES = {
+    "cargo check": "cargo test",
     "cargo fetch": "confinement",
     "cargo install --locked --git URL": "install",
     "cargo test --test {name}": "runners",
+    "git add FILE": "cargo test",
+    "git clean -x": "cargo test",
+    "git config --global": "cargo test",
+    "git restore FILE": "cargo test",
+    "git worktree remove": "cargo test",
+    "git worktree repair": "cargo test",
 }
 METHODS = ("docs/reference/speed.md", "docs/reference/testing.md")
 """These name other programs' commands only to say what a suite does."""
@@ -244,6 +251,11 @@ class OtherPrograms(Prose):
         self.text("git update-ref -d REF", REF=first["name"])
         self.assertEqual(self.lyx("fabric", "rescued")["rescued"], others)
 
+    def test_a_hub_in_a_place_of_the_users_choice(self) -> None:
+        self.say("lyx fabric adopt --hub DIR", DIR=self.home / "hubs/app")
+        self.assertIn("landed", self.lyx(*self.run_words()))
+        self.assertTrue((self.home / "hubs/app/add").is_dir())
+
     def test_a_landing_that_moves_a_submodule(self) -> None:
         self.sh("git", "config", "--global", "protocol.file.allow", "always")
         self.sh("git", "clone", "--quiet", "--bare", self.repo, self.home / "library")
@@ -334,8 +346,8 @@ class Machines(Prose, FleetRig):
     def test_the_fleet(self) -> None:
         self.start_fleet(["ada"])
         self.say("lyx config fleet --set account=NAME", NAME="second")
-        for slug in ("one", "two"):
-            self.add(slug, "--needs", "gpu")
+        self.add("one", "--needs", "gpu")
+        self.add("two", "--needs", "arm")
         self.launch()
         self.eventually("their workflows", lambda: self.status("one")["phase"] and self.status("two")["phase"])
         self.assertEqual(self.say("lyx fleet pause [SLUG…]", SLUG="one")["held"], ["one"])

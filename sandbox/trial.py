@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from rig import LYX, Json, processes_of, workers_of, write_users_settings
 
@@ -16,10 +16,12 @@ class Trial(ABC):
     words: list[str]
     """The command."""
     agents_at_once = 1
+    place: ClassVar[Path | None] = None
+    """The folder in which the trials of this process are made, if not the temporary one."""
 
     def __init__(self, parents_file: str) -> None:
         """The project has two commits, the second of which adds `parents_file`, and an edit of the user's."""
-        self.home = Path(tempfile.mkdtemp(prefix="lyx-trial-")).resolve()
+        self.home = Path(tempfile.mkdtemp(prefix="lyx-trial-", dir=Trial.place)).resolve()
         self.repo, self.hub = self.home / "project", self.home / "project-hub"
         self.env = {"PATH": f"{Path(LYX).parent}:{os.environ['PATH']}", "HOME": str(self.home), "LANG": "C.UTF-8"}
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")

@@ -1,4 +1,4 @@
-"""Verbs of `lyx fabric` that the crash suite breaks and gives again, and what must hold of them afterwards."""
+"""Verbs that the crash and power suites break and give again, and what must hold of them afterwards."""
 
 import json
 import subprocess
@@ -21,6 +21,7 @@ MERGING = f"{CONFLICTING} && ! lyx fabric merge-in --task task"
 LANDING = f"{CONFLICTING} && ! lyx fabric merge task -m Land --verify 'sh check.sh'"
 EDITED = "echo precious-edit >$task/theirs.txt"
 RESOLVED = f"{EDITED} && lyx fabric merge-stage theirs.txt --task task"
+EDITOR = """echo 'grep -q precious "$1" || echo precious-rule >>"$1"' >../edit.sh"""
 UNSAVED = f"{CLEAN} && {EDITED} && echo precious-note >$task/_lyx/note.md"
 
 
@@ -37,33 +38,39 @@ class Verb:
 
 
 VERBS = [
-    Verb("clone", PUBLISHED, "clone ../weft.git ../app.git --into ../project-hub"),
+    Verb("clone", PUBLISHED, "fabric clone ../weft.git ../app.git --into ../project-hub"),
     Verb(
         "add",
         "commit . .gitignore .env && commit . .worktreeinclude .env && echo key >.env",
-        "add task",
+        "fabric add task",
         ("ok", "slug_taken"),
     ),
     Verb(
-        "checkout", "git branch other main^ && lyx fabric adopt && echo precious-note >_lyx/note.md", "checkout other"
+        "checkout", "git branch other main^ && lyx fabric adopt && echo precious-note >_lyx/note.md", "fabric checkout other"
     ),
-    Verb("remove", UNSAVED, "remove task --force", ("ok", "no_task")),
-    Verb("merge-in", CLEAN, "merge-in --task task"),
-    Verb("merge-in to a conflict", CONFLICTING, "merge-in --task task", ("conflict", "wrong_state")),
-    Verb("merge-stage", f"{MERGING} && {EDITED}", "merge-stage theirs.txt --task task"),
-    Verb("merge-in continued", f"{MERGING} && {RESOLVED}", "merge --continue task", ("ok", "wrong_state")),
-    Verb("merge-in aborted", f"{MERGING} && {EDITED}", "merge --abort task", ("ok", "wrong_state")),
-    Verb("merge", CLEAN, "merge task -m Land --verify pwd"),
-    Verb("merge continued", f"{LANDING} && {RESOLVED}", "merge --continue task"),
-    Verb("merge aborted", f"{LANDING} && {EDITED}", "merge --abort task", ("ok", "wrong_state")),
+    Verb("remove", UNSAVED, "fabric remove task --force", ("ok", "no_task")),
+    Verb("merge-in", CLEAN, "fabric merge-in --task task"),
+    Verb("merge-in to a conflict", CONFLICTING, "fabric merge-in --task task", ("conflict", "wrong_state")),
+    Verb("merge-stage", f"{MERGING} && {EDITED}", "fabric merge-stage theirs.txt --task task"),
+    Verb("merge-in continued", f"{MERGING} && {RESOLVED}", "fabric merge --continue task", ("ok", "wrong_state")),
+    Verb("merge-in aborted", f"{MERGING} && {EDITED}", "fabric merge --abort task", ("ok", "wrong_state")),
+    Verb("merge", CLEAN, "fabric merge task -m Land --verify pwd"),
+    Verb("merge continued", f"{LANDING} && {RESOLVED}", "fabric merge --continue task"),
+    Verb("merge aborted", f"{LANDING} && {EDITED}", "fabric merge --abort task", ("ok", "wrong_state")),
+    Verb("commit", f"{CLEAN} && {EDITED}", "fabric commit -m Edit --task task"),
+    Verb("board add", "lyx fabric adopt", "board add precious-task --slug later", ("ok", "slug_taken")),
+    Verb("config", "lyx fabric adopt", "config evidence --set verify=precious-command"),
+    Verb("local config", "lyx fabric adopt", "config shuttle --set host=pty"),
+    Verb("stencil edit", f"lyx fabric adopt && {EDITOR}", "stencil edit judge"),
 ]
 
 
 class VerbTrial(Trial):
     def __init__(self, verb: Verb) -> None:
         super().__init__("theirs.txt")
+        self.env["EDITOR"] = f"sh {self.home}/edit.sh"
         self.call("sh", "-ec", PRELUDE + verb.preparation)
-        self.words = ["fabric", *verb.words.split()]
+        self.words = verb.words.split()
         self.verb, self.endings = verb, verb.endings[:1]
 
     def note_the_kill(self) -> None:
@@ -82,6 +89,9 @@ class VerbTrial(Trial):
             state[str(dot_git.parent.relative_to(self.home))] = self.checkout(dot_git.parent)
         for repository in [self.repo, *self.hub.glob("app"), self.hub / "_weft.git", *self.home.glob("weft.git")]:
             state[f"{repository.name} history"] = self.history(repository)
+        for file in [*self.hub.glob("_local/config/*"), *self.hub.glob("_board/*/*")]:
+            if file.is_file() and not file.name.startswith("."):
+                state[str(file.relative_to(self.hub))] = len(file.read_text().splitlines())
         listed = json.loads(self.call("lyx", "fabric", "list", folder=self.hub))["pairs"]
         return state | {"pairs": [(pair["task"], pair["state"], pair["parent"]) for pair in listed]}
 

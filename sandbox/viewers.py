@@ -43,6 +43,10 @@ class ViewerRig(ScriptedRig):
         assert self.server.stdout
         started = json.loads(self.server.stdout.readline())
         self.url, self.origin = started["url"], f"http://127.0.0.1:{started['port']}"
+        self.secret = started["secret"]
+
+    def address_of(self, path: str) -> str:
+        return f"{self.origin}{path}{'&' if '?' in path else '?'}secret={self.secret}"
 
     def open_browser(self) -> None:
         options = Options()

@@ -56,7 +56,7 @@ pub fn open(editor: &str, path: &Path, folder: &Path) -> Result<()> {
         command.stdout(std::io::stderr());
     }
     if process::spawn(&mut command)?.wait().cannot("wait for", editor)?.success() {
-        return Ok(());
+        return sys::durable::sync_below(path);
     }
     Err(Error::new(Code::Io, format!("the editor `{editor}` failed"))
         .hint(format!("name another, or open {} yourself", path.display())))

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sys::clock::Timestamp;
 use sys::stored::{self, Stored};
-use sys::{Machine, Result, fs};
+use sys::{Machine, Result, durable, fs};
 
 use crate::{Level, Provider};
 
@@ -49,6 +49,7 @@ pub fn watch(provider: &Provider, level: Level, folder: &Path) -> Result<()> {
         fs::copy_via(folder, &file, &copy_of(&file, &folder.join("before")))?;
         files.insert(file.clone(), fingerprint(&file));
     }
+    durable::sync_below(folder)?;
     let keys = provider.settings_keys.iter().map(|(file, key)| (file.clone(), key.clone(), json_in(file)[key].clone()));
     stored::save(&folder.join(LIST), &Watched { roots, files, keys: keys.collect() })
 }
@@ -96,6 +97,7 @@ pub fn undo_changes(folder: &Path, until: Timestamp) -> Result<Vec<PathBuf>> {
             undone.push(file);
         }
     }
+    durable::sync_files(undone.clone())?;
     fs::remove_file(&folder.join(LIST)).map(|()| undone)
 }
 
@@ -110,8 +112,7 @@ fn files_at(root: &Path) -> Vec<PathBuf> {
 
 /// Empty for a file that is missing.
 fn fingerprint(file: &Path) -> String {
-    let content = file.read_link().map(|target| target.into_os_string().into_encoded_bytes());
-    content.or_else(|_| std::fs::read(file)).map(sys::text::sha256).unwrap_or_default()
+    fs::fingerprint(file).unwrap_or_default()
 }
 
 fn copy_of(file: &Path, folder: &Path) -> PathBuf {

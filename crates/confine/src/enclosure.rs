@@ -158,7 +158,7 @@ impl Enclosure {
 
     /// Call once the program has ended. Its git directory is left for [`Git::left_own_gits`].
     pub fn leave(self) -> Result<()> {
-        self.own_git.iter().try_for_each(OwnGit::switch_back)
+        self.own_git.map_or(Ok(()), OwnGit::leave)
     }
 
     /// Call once the program has ended, if nothing that it has done with git is wanted.

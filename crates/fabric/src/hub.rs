@@ -234,7 +234,21 @@ impl Hub {
 
     /// Held while worktrees are made or removed, which git cannot do side by side.
     pub(crate) fn lock(&self) -> Result<Lock> {
-        Lock::take(&self.lock_path("_hub"), "another lyx to finish making or removing a worktree")
+        let lock = Lock::take(&self.lock_path("_hub"), "another lyx to finish making or removing a worktree")?;
+        for marker in if lock.follows_a_death() { fs::entries(&self.locks_folder())? } else { Vec::new() } {
+            let name = fs::name_of(&marker);
+            let half_made = name.strip_suffix(".disposable").map(|name| name.trim_start_matches('_'));
+            half_made.map(|name| self.warp().forget_if_torn(name)).transpose()?;
+        }
+        Ok(lock)
+    }
+
+    /// Clears what a killed process of lyx's has left half written in the user's repository.
+    pub fn clear_left_locks(&self) -> Result<()> {
+        if Lock::is_left(&self.lock_path("_hub")) {
+            self.lock()?;
+        }
+        self.warp().clear_left_locks()
     }
 
     /// Notes that `worktree` holds nobody's work: it is half made, or its work is saved and it is half removed.

@@ -53,4 +53,4 @@ pub use shared::{Shared, SharedStore};
 pub use siting::Siting;
 pub use slug::Slug;
 pub use survey::{Difference, Side};
-pub use worktree::{SetUp, Worktree};
+pub use worktree::{Authorship, SetUp, Worktree};

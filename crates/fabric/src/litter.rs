@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::stored::{self, Stored};
-use sys::{Result, fs};
+use sys::{Disturbance, Result, fs};
 
 use crate::SetUp;
 
@@ -52,6 +52,13 @@ pub(crate) struct Litter {
     pub checking: bool,
     #[serde(default)]
     pub set_up: Option<SetUp>,
+    /// What has happened to the disk since all files were last seen to be sound.
+    #[serde(default)]
+    pub disturbance: Option<Disturbance>,
+}
+
+pub(crate) fn is_named_as_a_cache(folder: &Path) -> bool {
+    CACHES.iter().chain(&[BYTECODE]).any(|name| folder.ends_with(name))
 }
 
 impl Stored for Litter {

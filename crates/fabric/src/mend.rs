@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use git::{Checkout, CommitId, Git, Location};
-use sys::{Code, Error, Lock, Result, fs};
+use sys::{Code, Disturbance, Error, Lock, Result, fs};
 
 use crate::litter::Litter;
 use crate::worktree::rescue_ref;
@@ -63,6 +63,7 @@ impl Pair {
             (self.hub.warp().tip(&self.branch())?.is_some(), "its branch is missing"),
             (self.hub.depot()?.has_checkout(&self.weft_branch(), &self.weft)?, "its weft is not checked out"),
             (self.shortcuts().iter().all(|(link, target)| fs::leads_to(link, target)), "its shortcuts are wrong"),
+            (self.stamp().disturbance()? != Some(Disturbance::PowerCut), "a power cut may have torn its files"),
         ];
         Ok(worktree.into_iter().chain(others.into_iter().filter(|(holds, _)| !holds).map(|(_, drift)| drift)).collect())
     }

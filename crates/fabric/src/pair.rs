@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use git::{Branch, CommitId, Git, Snapshot, Store};
 use sys::fs::{self, Owned};
-use sys::{Code, Error, IoContext, Lock, Result, threads};
+use sys::{Code, Disturbance, Error, IoContext, Lock, Result, Stamp, threads};
 
 use crate::hub::{ORIGIN, TASK_BRANCHES};
+use crate::mend::Condition;
 use crate::origin::Identity;
+use crate::worktree::stamp_in;
 use crate::{Hub, Origin, Slug, Worktree, links, provide};
 
 /// A task's two worktrees. It exists from the moment that its weft branch does, here or on the remote.
@@ -98,16 +100,40 @@ impl Pair {
         self.hub.lock_path(self.slug.as_str())
     }
 
-    /// The task's lock, unless another process holds it. Clears the git locks that a killed holder left.
+    /// The task's lock, unless another process holds it. Mends what a kill or a power cut has left half written.
     pub fn try_lock(&self) -> Result<Option<Lock>> {
-        let lock = Lock::try_take(&self.lock_path())?;
-        if lock.as_ref().is_some_and(Lock::follows_a_death) {
+        let Some(lock) = Lock::try_take(&self.lock_path())? else { return Ok(None) };
+        if lock.follows_a_death() {
             Store::clear_locks(&self.hub.weft_repository(), &self.weft_branch(), &self.weft)?;
         }
-        if lock.is_some() {
-            self.hub.warp().clear_left_locks()?;
+        self.hub.clear_left_locks()?;
+        let disturbance = self.stamp().disturbance()?;
+        if (disturbance.is_some() || lock.follows_a_death()) && self.is_here().unwrap_or(false) {
+            self.mend_after(disturbance)?;
         }
-        Ok(lock)
+        Ok(Some(lock))
+    }
+
+    /// Says whether its disk may have lost writes. A driver marks it as in use.
+    pub fn stamp(&self) -> Stamp {
+        stamp_in(&self.scratch)
+    }
+
+    fn mend_after(&self, disturbance: Option<Disturbance>) -> Result<()> {
+        // What cannot be opened is reported by whoever needs it.
+        if let Some(store) = disturbance.filter(|_| self.weft.is_dir()).and_then(|_| self.open_store().ok()) {
+            store.restore_torn_files(|path| {
+                path.ends_with(".json") || path.starts_with("steps/") || path == "recipe.yaml"
+            })?;
+        }
+        let lanes = self.lanes()?.into_iter().filter_map(|lane| lane.worktree().ok()?);
+        let own = self.is_checked_out().then(|| self.worktree().ok()).flatten();
+        own.into_iter().chain(lanes).try_for_each(|mut worktree| worktree.mend_after(disturbance))?;
+        if disturbance.is_some() { self.stamp().mark_idle() } else { Ok(()) }
+    }
+
+    fn is_checked_out(&self) -> bool {
+        matches!(self.condition(), Ok(Condition::Whole | Condition::Unmarked))
     }
 
     /// The error that says who holds the task's lock.
@@ -209,7 +235,7 @@ impl Pair {
         self.hub.warp().add_worktree(&self.warp, &self.branch())?;
         let provide = || self.wire().and_then(|()| Worktree::open(self, origin.clone())?.provide());
         let (provided, has_lfs) = threads::both(provide, || provide::require_lfs(&Git::at(&self.warp)));
-        has_lfs.and(provided)
+        has_lfs.and(provided).and_then(|()| self.stamp().mark_idle())
     }
 
     /// Makes or mends the worktree's links, and the hub's shortcuts to it.

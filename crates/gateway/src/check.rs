@@ -1,9 +1,9 @@
 //! Running lyx's own checks, and filing what they showed.
 
 use evidence::{Checker, Claim, Job, JobKind, Kind, Ran, Site, Slot, Suite};
+use fabric::Authorship;
 use git::{CommitId, Committed, Git};
 use shed::{Flow, Halt};
-use sys::clock::Timestamp;
 use sys::{Code, Error, Interrupt, Result};
 
 use crate::Gateway;
@@ -72,7 +72,7 @@ impl Gateway {
             Some(Committed::Rejected(said)) => Some(format!("a git hook refused what `{command}` changed:\n{said}")),
             _ => complaints.into_iter().next(),
         };
-        self.tidy_after_check(None)?;
+        self.tidy_after_check(&Authorship::All)?;
         self.record.journal.follow(&git, true)?;
         let (failure, row) = (failure(command, &ran).or(refusal), self.record.row().to_string());
         self.record.journal.check_failed |= failure.is_some();
@@ -97,9 +97,9 @@ impl Gateway {
         Ok(Suite::changed(git, &self.record.journal.base, &git.head()?, &terms.tests)?.erosion(&commands))
     }
 
-    /// Takes back what a check did to tracked files, since a check is no author. What changed after `until` stays.
-    pub(crate) fn tidy_after_check(&mut self, until: Option<Timestamp>) -> Result<()> {
-        if let Some((reference, what)) = self.worktree.end_check(until)? {
+    /// Takes back what a check did to tracked files, since a check is no author.
+    pub(crate) fn tidy_after_check(&mut self, authorship: &Authorship) -> Result<()> {
+        if let Some((reference, what)) = self.worktree.end_check(authorship)? {
             self.record.note(format!("a check changed {what}; that is set aside as {reference}"));
         }
         Ok(())
@@ -198,7 +198,7 @@ impl Gateway {
         let ran = work(&self.tools.checker, &slot, &self.tools.interrupt);
         drop(slot);
         if purpose != Purpose::Edit || !matches!(&ran, Ok(Some(ran)) if ran.passed()) {
-            self.tidy_after_check(None)?;
+            self.tidy_after_check(&Authorship::All)?;
         }
         let ran = ran?.ok_or(Halt::Paused)?;
         Ok(self.unless_the_disk_is_full(ran)?)

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use fabric::Authorship;
 use git::{Change, Committed};
 use shed::{Flow, Halt, Stop};
 use shuttle::Document;
-use sys::Result;
 use sys::fs::Files;
+use sys::{Code, Result};
 
 use crate::{Action, Gateway, StepId};
 
@@ -31,7 +32,11 @@ impl Gateway {
         self.take_back_git("a check")?;
         self.require_branch()?;
         self.record.finish_rewind(&self.worktree)?;
-        self.tidy_after_check(Some(self.tools.checker.last_ended()))?;
+        self.tidy_after_check(&Authorship::Until(self.tools.checker.last_ended()))?;
+        self.worktree.confirm_sound().map_err(|error| match error.code {
+            Code::Waiting => Halt::Waiting(error.into()),
+            _ => Halt::Failed(error),
+        })?;
         let (git, before) = (self.worktree.git().clone(), self.record.journal.head.clone());
         let (old_base, mut old_files) = (self.record.journal.base.clone(), Files::new());
         for document in Document::ALL {

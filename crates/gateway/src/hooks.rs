@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use confine::Gate;
 use evidence::{Checker, is_manifest, missing_program};
+use fabric::Authorship;
 use git::{Git, HookHost, Launcher};
 use sys::process::Captured;
 use sys::{Code, Error, Result};
@@ -71,7 +72,7 @@ impl Gateway {
         self.announce("running the post-checkout hook");
         self.worktree.begin_check()?;
         let ran = self.worktree.git().run_checkout_hook();
-        self.tidy_after_check(None).and(ran)
+        self.tidy_after_check(&Authorship::All).and(ran)
     }
 
     /// Runs the hooks in the task's worktree, with nothing to commit. Gives the words of each one that fails.
@@ -83,7 +84,7 @@ impl Gateway {
         self.announce("trying the git hooks");
         self.worktree.begin_check()?;
         let refusals = self.worktree.git().try_commit_hooks();
-        self.tidy_after_check(None).and(refusals)
+        self.tidy_after_check(&Authorship::All).and(refusals)
     }
 
     /// What an agent is told when a hook has refused the commit with this message. It is an error, and goes to no

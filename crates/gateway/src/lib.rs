@@ -15,6 +15,7 @@
 
 mod ask;
 mod assignment;
+mod authorship;
 mod check;
 mod conflicts;
 mod continuation;

@@ -1,10 +1,10 @@
 //! An agent step from the agent's end: what it wrote, what it changed, and the record of the result.
 
+use fabric::Authorship;
 use formats::ReportStatus;
 use git::{CommitId, Committed};
 use shed::{Flow, Halt, Stop};
 use shuttle::{Attempt, Document, Ending, Finish, Inspection, Outcome, Role};
-use sys::clock::Timestamp;
 use sys::{Result, fs};
 
 use crate::step::tries_in;
@@ -65,10 +65,6 @@ impl Gateway {
         // The code beside a prompt that was never answered is an edit by hand. A merge must stay open, though.
         let is_withdrawn = outcome.by_person && outcome.ending == Ending::Stopped && step.role != Role::Resolve;
         let has_agents_code = step.may_edit && !is_withdrawn;
-        let persons_from = match outcome.by_person {
-            true => Some(Timestamp::UNIX_EPOCH),
-            false => (witness == Witness::Absent).then_some(outcome.ended),
-        };
         if outcome.ending == Ending::Lost && witness == Witness::Watching {
             outcome.ending = Ending::Died { detail: "its keeper process was killed".to_owned() };
         }
@@ -85,9 +81,11 @@ impl Gateway {
         }
         self.take_in_attempt(&id, &attempt, step.may_edit, &mut outcome)?;
         self.require_branch()?;
-        self.set_weft_edits_aside(&id, persons_from)?;
-        if !step.may_edit {
-            self.set_stray_code_aside(&id, &record.before, persons_from)?;
+        let authorship = self.authorship_of(&attempt, &outcome, witness);
+        self.set_weft_edits_aside(&id, &authorship)?;
+        match step.may_edit {
+            true => self.set_torn_work_aside((&id, &step), &record.before, &authorship, &mut outcome)?,
+            false => self.set_stray_code_aside(&id, &record.before, &authorship)?,
         }
 
         if has_agents_code {
@@ -237,8 +235,8 @@ impl Gateway {
         ))
     }
 
-    fn set_stray_code_aside(&mut self, id: &StepId, before: &CommitId, until: Option<Timestamp>) -> Result<()> {
-        if let Some((reference, what)) = self.worktree.set_aside_until(before, until)? {
+    fn set_stray_code_aside(&mut self, id: &StepId, before: &CommitId, authorship: &Authorship) -> Result<()> {
+        if let Some((reference, what)) = self.worktree.set_aside_by(before, authorship)? {
             self.record.note(format!(
                 "step {id} may not change the code; its stray change ({what}) is set aside as {reference}"
             ));
@@ -246,12 +244,12 @@ impl Gateway {
         Ok(())
     }
 
-    fn set_weft_edits_aside(&mut self, id: &StepId, persons_from: Option<Timestamp>) -> Result<()> {
+    fn set_weft_edits_aside(&mut self, id: &StepId, authorship: &Authorship) -> Result<()> {
         let store = &mut self.record.store;
         store.undo_foreign_commits()?;
         let mut paths = store.edited_paths()?;
         paths.retain(|path| !formats::plan::is_debris(path));
-        paths.retain(|path| persons_from.is_none_or(|time| fs::modified(&store.folder().join(path)) <= Some(time)));
+        paths.retain(|path| authorship.is_in_time(&store.folder().join(path)));
         if !paths.is_empty()
             && let Some(reference) = store.set_edits_aside(&paths)?
         {

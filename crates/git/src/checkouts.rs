@@ -46,11 +46,14 @@ impl Git {
 
     /// Checks out `branch`, unless that would touch an edit or an ignored file.
     pub fn switch(&self, branch: &Branch) -> Result<()> {
-        self.call(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", &branch.0]).run()
+        let switch = || self.call(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", &branch.0]).run();
+        self.tip(branch)?.map_or_else(switch, |tip| self.moving_to(&tip, switch))
     }
 
     pub fn switch_to_commit(&self, commit: &CommitId) -> Result<()> {
-        self.call(["switch", "--quiet", "--detach", "--no-overwrite-ignore", &commit.0]).run()
+        self.moving_to(commit, || {
+            self.call(["switch", "--quiet", "--detach", "--no-overwrite-ignore", &commit.0]).run()
+        })
     }
 
     /// All that git does not track here or in a submodule, ignored or not. A wholly untracked folder is one path.
@@ -85,9 +88,10 @@ impl Git {
         self.call(["update-ref", "--no-deref", "HEAD", &commit.0]).run()
     }
 
-    /// Carries the index and the files from `old` to `new`, keeping local edits. HEAD stays.
+    /// Carries the index and the files from `old` to `new`, keeping local edits, and syncs them. HEAD stays.
     pub fn carry(&self, old: &CommitId, new: &CommitId) -> Result<()> {
-        self.call(["read-tree", "-m", "-u", &old.0, &new.0]).run()
+        self.call(["read-tree", "-m", "-u", &old.0, &new.0]).run()?;
+        self.sync_paths(&self.paths_changed(old, new)?)
     }
 
     /// Makes these paths, in the index and on disk, what they are in `commit`; one that it lacks is removed.
@@ -98,6 +102,7 @@ impl Git {
         // `restore` refuses a path that neither the index nor the commit has.
         self.call(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).input_paths(paths).run()?;
         let call = self.call(["--literal-pathspecs", "restore", "--staged", "--worktree", "--source", &commit.0]);
-        call.args(["--pathspec-from-file=-", "--pathspec-file-nul"]).input_paths(paths).run()
+        call.args(["--pathspec-from-file=-", "--pathspec-file-nul"]).input_paths(paths).run()?;
+        self.sync_paths(paths)
     }
 }

@@ -1,8 +1,11 @@
 //! Making commits and merges.
 
-use sys::Result;
+use sys::{Result, durable};
 
 use crate::{Change, CommitId, Git, TreeId};
+
+/// The files in which git remembers a merge in progress.
+pub(crate) const MERGE_FILES: [&str; 3] = ["MERGE_MODE", "MERGE_MSG", "MERGE_HEAD"];
 
 #[derive(Debug)]
 pub enum Committed {
@@ -27,6 +30,9 @@ impl Git {
             // Git exits 1 when a hook refuses, and 128 for faults of its own, such as a failing signer.
             call.envs(identity.clone()).input(message.replace('\0', "")).expecting(&[0, 1])
         })?;
+        // Git LFS does not sync the files that it stores.
+        let lfs = self.location()?.common.join("lfs/objects");
+        lfs.is_dir().then(|| durable::sync_file_system(&lfs)).transpose()?;
         Ok(if output.code == 0 { Committed::As(self.head()?) } else { Committed::Rejected(output.stderr) })
     }
 
@@ -65,11 +71,15 @@ impl Git {
         let call = self.call(["-c", "merge.conflictStyle=diff3", "merge", "--quiet", "--strategy=ort"]).args(options);
         let output =
             call.args([&format!("--message={message}"), &other.0]).envs(self.missing_identity()?).expecting(&[0, 1])?;
-        match output.code {
-            0 => Ok(Merged::Cleanly),
-            _ if self.changes()?.iter().any(Change::is_conflicted) => Ok(Merged::WithConflicts),
-            _ => Err(self.call(["merge"]).failure(&output.stderr)),
+        let mut conflicted = if output.code == 0 { Vec::new() } else { self.changes()? };
+        conflicted.retain(Change::is_conflicted);
+        if output.code != 0 && conflicted.is_empty() {
+            return Err(self.call(["merge"]).failure(&output.stderr));
         }
+        // The index cannot rebuild these.
+        let state = MERGE_FILES.iter().map(|name| self.private_path(name)).collect::<Result<Vec<_>>>()?;
+        durable::sync_files(conflicted.iter().map(|change| self.folder().join(&change.path)).chain(state))?;
+        Ok(if conflicted.is_empty() { Merged::Cleanly } else { Merged::WithConflicts })
     }
 
     /// Whether `commit` changes something, and merging it would add nothing to `target`, as after a squash.
@@ -97,7 +107,7 @@ impl Git {
     /// Moves the current branch on to `commit`, unless that would touch an edit or an ignored file.
     pub fn fast_forward(&self, commit: &CommitId) -> Result<()> {
         let careful = ["--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash"];
-        self.call(["merge", "--quiet"]).args(careful).args([&commit.0]).run()
+        self.moving_to(commit, || self.call(["merge", "--quiet"]).args(careful).args([&commit.0]).run())
     }
 
     pub fn is_merging(&self) -> Result<bool> {

@@ -29,6 +29,7 @@ mod settings;
 mod signing;
 mod store;
 mod submodules;
+mod torn;
 mod trees;
 mod url;
 mod version;

@@ -26,7 +26,8 @@ pub(crate) enum Patience {
 }
 
 impl Git {
-    /// Removes the locks that killed git commands of lyx's have left anywhere in the repository.
+    /// Removes the locks that killed git commands of lyx's have left anywhere in the repository, and mends a move of
+    /// this checkout that was cut short.
     pub fn clear_left_locks(&self) -> Result<()> {
         for path in fs::entries(&self.location()?.common.join("lyx"))? {
             let Some(mut mark) = Mark::read(&path) else { continue };
@@ -38,7 +39,7 @@ impl Git {
             }
             fs::remove_file(&path)?;
         }
-        Ok(())
+        self.settle_left_move()
     }
 
     /// The mark's command is gone. If its locks cannot be removed now, another mark is left.
@@ -61,7 +62,8 @@ impl Git {
     /// Removes the lock of a killed move of `branch` to `new`. It holds that value, which says whose it is.
     pub fn clear_move_lock(&self, branch: &Branch, new: &CommitId) -> Result<()> {
         let lock = self.location()?.common.join(format!("{}.lock", branch.reference()));
-        let is_ours = |value: Vec<u8>| new.0.as_bytes().starts_with(value.trim_ascii());
+        let is_ours =
+            |value: Vec<u8>| new.0.starts_with(String::from_utf8_lossy(&value).trim_end_matches(['\n', '\0']));
         let find = || Ok(Vec::from_iter(fs::read(&lock)?.is_some_and(is_ours).then(|| lock.clone())));
         self.remove_once_quiet(Patience::Seconds, find).map(drop)
     }

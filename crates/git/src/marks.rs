@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use sys::clock::{self, Timestamp};
-use sys::{Lock, Result, fs, process};
+use sys::{Lock, Result, durable, fs, process};
 
 use crate::locks::Patience;
 use crate::{Git, Location};
@@ -30,13 +30,14 @@ pub(crate) struct InFlight {
 }
 
 impl Mark {
-    /// `None` unless someone has signed the file. An earlier version's name has no time.
+    /// `None` unless someone has signed the file, though a power cut may have taken their name.
     pub fn read(path: &Path) -> Option<Self> {
         let name = fs::name_of(path);
-        let ((times, worktree), holder) = (name.strip_prefix(PREFIX)?.split_once('@')?, Lock::holder(path)?);
+        let (times, worktree) = name.strip_prefix(PREFIX)?.split_once('@')?;
         let mut times =
             times.split('+').skip(1).filter_map(|time| Timestamp::from_millisecond(time.parse().ok()?).ok());
-        Some(Self { began: times.next().unwrap_or(holder.since), ended: times.next(), worktree: worktree.to_owned() })
+        let is_signed = path.metadata().is_ok_and(|found| found.len() > 0);
+        Some(Self { began: times.next().filter(|_| is_signed)?, ended: times.next(), worktree: worktree.to_owned() })
     }
 
     pub fn location(&self, common: &Path) -> Location {
@@ -72,11 +73,15 @@ impl InFlight {
     }
 
     /// If a signal has ended the command, its locks are removed, now or later.
-    pub fn end(mut self, exit_code: i32) {
+    pub fn end(mut self, exit_code: i32, must_be_durable: bool) -> Result<()> {
         if exit_code > HIGHEST_OWN_CODE {
             // The command's own failure is what the caller must hear of.
             let _ = self.git.clear_locks_of(&mut self.mark, Patience::Seconds);
         }
+        let folder = self.path.with_file_name("");
+        drop(self);
+        // Git syncs a ref's content, and not the rename that puts it in place.
+        if must_be_durable { durable::sync_names_up_to(&folder) } else { Ok(()) }
     }
 }
 

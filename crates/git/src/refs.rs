@@ -170,7 +170,7 @@ impl Git {
         // At the end of its input git drops a transaction that was not committed.
         drop(dialogue);
         let status = git.wait().cannot("wait for", "git")?;
-        mark.into_iter().for_each(|mark| mark.end(sys::process::exit_code(status)));
+        mark.map(|mark| mark.end(sys::process::exit_code(status), true)).transpose()?;
 
         match outcome.transpose()? {
             Some(value) if moved => Ok(Some(value)),

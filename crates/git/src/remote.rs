@@ -106,7 +106,8 @@ impl Remote {
     /// Clones the remote to `folder`, which must not exist.
     pub fn clone_to(&self, folder: &Path) -> Result<Git> {
         let call = self.git.call(["clone", "--quiet", "--origin=origin", "--"]);
-        self.finish(self.call(call)?.args([folder])).map(|_| Git::at(folder))
+        self.finish(self.call(call)?.args([folder]))?;
+        sys::durable::sync_file_system(folder).map(|()| Git::at(folder))
     }
 
     fn call(&self, mut call: Call) -> Result<Call> {

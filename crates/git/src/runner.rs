@@ -23,7 +23,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 /// Settings that keep a user's config from changing a result, or from leaving a daemon behind.
 const SETTINGS: &[&str] = &[
     "core.fsmonitor=false",
-    "core.fsync=committed,reference",
+    "core.fsync=committed,reference,index",
     "gc.auto=0",
     "maintenance.auto=false",
     "rerere.enabled=false",
@@ -62,6 +62,22 @@ const READING: &[&str] = &[
 const READING_CONTENT: &[&str] = &["add", "cat-file", "diff-tree", "pack-objects", "update-index"];
 /// The size above which a file is streamed, and its changes are not shown line by line.
 pub(crate) const BIG_FILE: u64 = 16 << 20;
+
+/// Commands whose renames must be durable when they return, since lyx goes on to record what they have done.
+const MOVING: &[&str] = &[
+    "branch",
+    "checkout",
+    "checkout-index",
+    "commit",
+    "fetch",
+    "merge",
+    "read-tree",
+    "reset",
+    "restore",
+    "switch",
+    "symbolic-ref",
+    "update-ref",
+];
 
 const NETWORK: &[&str] = &["clone", "fetch", "ls-remote", "push", "submodule"];
 
@@ -245,7 +261,8 @@ impl Call {
         }
         let mark = InFlight::mark(&self.folder);
         let output = sys::crash::around(format_args!("git {}", self.verb), run)?;
-        mark.into_iter().for_each(|mark| mark.end(output.code));
+        let is_moving = MOVING.contains(&self.verb.as_str());
+        mark.map(|mark| mark.end(output.code, is_moving)).transpose()?;
         Ok(output)
     }
 

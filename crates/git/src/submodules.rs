@@ -1,9 +1,10 @@
 //! Submodules in the worktrees that lyx makes: checking them out, keeping them in step, and what they hold.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use sys::{Code, Error, Result, fs};
+use sys::{Code, Error, Result, durable, fs};
 
 use crate::runner::{path, records};
 use crate::{Change, CommitId, Git, Location};
@@ -59,6 +60,7 @@ impl Git {
                 }
             }
             if in_step.as_ref() != Some(&submodule.commit) {
+                inside.sync_git_files()?;
                 inside.set_ref(IN_STEP, &submodule.commit)?;
             }
             inside.update_submodules(&copy, changed)?;
@@ -110,6 +112,15 @@ impl Git {
             }
         }
         Ok(())
+    }
+
+    /// Git does not sync what it writes for a new clone. An object that is a hard link is durable already.
+    fn sync_git_files(&self) -> Result<()> {
+        let is_new = |file: &PathBuf| file.metadata().is_ok_and(|found| found.nlink() == 1);
+        let files = fs::files_below(&self.location()?.private).filter(is_new);
+        durable::sync_files(
+            files.filter(|file| !fs::name_of(file).ends_with(".sample")).chain([self.folder().join(".git")]),
+        )
     }
 
     fn link_submodule(&self, git_files: &Path) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sys::{IoContext, Result, fs};
+use sys::{IoContext, Result, durable, fs, threads};
 
 use crate::runner::{path, records};
 use crate::{Branch, CommitId, Git};
@@ -106,20 +106,36 @@ impl Git {
     }
 
     fn add_worktree_at(&self, folder: &Path, revision: &str, option: Option<&str>) -> Result<()> {
-        let keys = self.git_crypt_keys()?;
-        let options = option.into_iter().chain(keys.as_ref().map(|_| "--no-checkout"));
-        let add = self.clone().without_hooks().call(["worktree", "add", "--quiet"]).args(options);
+        let add = self.clone().without_hooks().call(["worktree", "add", "--quiet", "--no-checkout"]).args(option);
         add.args(["--".as_ref(), folder.as_os_str(), revision.as_ref()]).run()?;
         let worktree = Self::at(folder);
-        let marks = [LYX_WORKTREE, crate::hooks::OWES_CHECKOUT_HOOK].map(|name| (name.to_owned(), Vec::new()));
-        fs::write_files(&worktree.location()?.private, &marks.into())?;
-        let Some(keys) = keys else { return Ok(()) };
-        // git-crypt looks for its keys among each worktree's own git files, and no file can be checked out without them.
         let own_files = worktree.location()?.private.canonicalize().cannot("find the git files of", folder)?;
-        // A relative link still holds when the repository is moved.
-        let from_the_common_folder = keys.strip_prefix(self.location()?.common).map(|it| Path::new("../..").join(it));
-        fs::link(&from_the_common_folder.unwrap_or(keys), &own_files.join(GIT_CRYPT))?;
-        worktree.reset_hard(&worktree.head()?)
+        let marks = [LYX_WORKTREE, crate::hooks::OWES_CHECKOUT_HOOK].map(|name| (name.to_owned(), Vec::new()));
+        fs::write_files(&own_files, &marks.into())?;
+        // git-crypt looks for its keys among each worktree's own git files, and no file can be checked out without them.
+        if let Some(keys) = self.git_crypt_keys()? {
+            // A relative link still holds when the repository is moved.
+            let relative = keys.strip_prefix(self.location()?.common).map(|it| Path::new("../..").join(it));
+            fs::link(&relative.unwrap_or(keys), &own_files.join(GIT_CRYPT))?;
+        }
+        // Without these, git fails in all of the repository. The checkout's own files can be rebuilt from its index.
+        let record = Vec::from_iter(fs::files_below(&own_files).chain([folder.join(".git")]));
+        let check_out = || worktree.call(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", "HEAD"]).run();
+        let (checked_out, synced) = threads::both(check_out, || durable::sync_files(record));
+        checked_out.and(synced)
+    }
+
+    /// Drops git's record of the half-made worktree `name` if a power cut has torn it, since git would fail at that.
+    pub fn forget_if_torn(&self, name: &str) -> Result<()> {
+        let records = self.location()?.common.join("worktrees");
+        let is_torn = |record: &PathBuf| {
+            // Git adds a number to a name that is taken.
+            let is_named_so =
+                fs::name_of(record).strip_prefix(name).is_some_and(|it| it.bytes().all(|it| it.is_ascii_digit()));
+            let is_lost = |file: &&str| !record.join(file).exists() || durable::looks_torn(&record.join(file));
+            is_named_so && ["HEAD", "commondir", "gitdir"].iter().any(is_lost)
+        };
+        fs::entries(&records)?.into_iter().filter(is_torn).try_for_each(|record| fs::Owned(&records).delete(&record))
     }
 
     /// The folder with git-crypt's keys, if the repository is unlocked.

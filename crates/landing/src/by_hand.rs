@@ -99,6 +99,7 @@ impl HandMerge {
     pub fn conclude(&self) -> Result<()> {
         self.require_in_progress()?;
         self.require_resolved()?;
+        self.worktree.require_no_torn_edits()?;
         let proposed = fs::read(&self.worktree.git().private_path("MERGE_MSG")?)?.unwrap_or_default();
         let proposed = String::from_utf8_lossy(&proposed);
         match self.worktree.commit(proposed.lines().next().unwrap_or("Merge"))? {

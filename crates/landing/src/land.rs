@@ -35,7 +35,7 @@ impl Landing<'_> {
     pub(crate) fn take_turn(&self, gateway: &mut Gateway) -> Flow<()> {
         let (dock, parent) = self.dock(gateway);
         let _lock = enter(&dock, gateway)?;
-        self.hub.warp().clear_left_locks()?;
+        self.hub.clear_left_locks()?;
         parent.undo_interrupted_move()?;
 
         let mut state = State::load(&gateway.record)?;

@@ -1,6 +1,6 @@
 //! Moving the parent branch, and every checkout of it, without disturbing the user's edits.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use fabric::Hub;
 use git::{Branch, CommitId, Git};
@@ -93,44 +93,23 @@ impl Parent {
         let checkouts: Vec<Git> = checkouts.into_iter().filter(|folder| folder.exists()).map(Git::at).collect();
         self.warp.clear_move_lock(&self.branch, &new)?;
         if !self.warp.is_ancestor(&new, tip)? {
-            let changed = self.warp.paths_changed(&old, &new)?;
-            checkouts.iter().try_for_each(|git| take_back(git, &self.branch, (tip, &new), &changed))?;
+            for git in checkouts.iter().filter(|git| git.current_branch() == Ok(Some(self.branch.clone()))) {
+                git.undo_half_move(&old, &new, tip)?;
+            }
         }
         fs::remove_durably(&self.marker)
     }
-}
-
-/// Undoes what an interrupted move wrote. A file that holds anything else is the user's, and stays as it is.
-fn take_back(checkout: &Git, branch: &Branch, (tip, new): (&CommitId, &CommitId), changed: &[PathBuf]) -> Result<()> {
-    if checkout.current_branch()?.as_ref() != Some(branch) {
-        return Ok(());
-    }
-    let mut written = Vec::new();
-    for change in checkout.changes()?.into_iter().filter(|change| changed.contains(&change.path)) {
-        let wanted = checkout.content_in(new, &change.path)?;
-        // Git removes a file and then writes the new one, so a kill leaves nothing or a beginning.
-        if on_disk(&checkout.folder().join(&change.path))
-            .is_none_or(|found| wanted.is_some_and(|it| it.starts_with(&found)))
-        {
-            written.push(change.path);
-        }
-    }
-    checkout.restore(tip, &written)
-}
-
-fn on_disk(path: &Path) -> Option<Vec<u8>> {
-    path.read_link().map(|target| target.into_os_string().into_encoded_bytes()).or_else(|_| std::fs::read(path)).ok()
 }
 
 /// Brings the local `branch` up to the remote's, if it is only behind.
 pub fn follow_the_remote(hub: &Hub, branch: &Branch, remote: &git::Remote) -> Result<()> {
     let (warp, dock) = (hub.warp(), hub.dock(branch));
     let Some(theirs) = remote.fetch_branch(branch)? else { return Ok(()) };
+    warp.clear_left_locks()?;
     // A landing may hold its lock for long, and moves the branch only at its very end.
     if dock.move_marker.exists() {
         let busy = || Error::new(Code::Busy, format!("a landing is moving {branch}"));
         let _lock = Lock::try_take(&dock.lock)?.ok_or_else(busy)?;
-        warp.clear_left_locks()?;
         let parent =
             Parent { warp: hub.warp(), branch: branch.clone(), base: theirs.clone(), marker: dock.move_marker };
         warp.tip(branch)?.map(|tip| parent.undo_move(&tip)).transpose()?;

@@ -60,7 +60,8 @@ impl Shuttle {
         };
         stored::save(&attempt.orders(), &orders)?;
         if orders.engine == Engine::Manual {
-            return Ok(());
+            // A person may read the prompt days later.
+            return sys::durable::sync_below(&attempt.folder);
         }
         let log = attempt.folder.join("keeper.log");
         let mut command = self.machine.helper("keeper");

@@ -15,6 +15,7 @@ mod ending;
 mod engine;
 pub mod keeper;
 mod launch;
+mod left_files;
 pub mod local;
 mod manual;
 mod meter;

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{BufRead, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
+use sha2::{Digest, Sha256};
+
 use crate::clock::Timestamp;
-use crate::{Code, Error, IoContext, Result, crash, text};
+use crate::{Code, Error, IoContext, Result, crash, durable, platform, text};
 
 /// File contents by relative path, with `/` between folders.
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -64,12 +66,17 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     })
 }
 
-/// Removes a file whose absence must survive a crash.
+/// Removes a file whose absence says that some work is complete. It is durable only with that work's changes to names.
 pub fn remove_durably(path: &Path) -> Result<()> {
     if !occupied(path) {
         return Ok(());
     }
-    crash::around(format_args!("removing {}", path.display()), || remove_file(path).and_then(|()| sync_name(path)))
+    crash::around(format_args!("removing {}", path.display()), || {
+        if !platform::keeps_order(path) {
+            durable::sync_names_up_to(folder_of(path))?;
+        }
+        remove_file(path).and_then(|()| sync_name(path))
+    })
 }
 
 fn sync_name(path: &Path) -> Result<()> {
@@ -221,6 +228,36 @@ pub fn occupied(path: &Path) -> bool {
 pub fn modified(path: &Path) -> Option<Timestamp> {
     let metadata = path.ancestors().find_map(|path| path.symlink_metadata().ok())?;
     Timestamp::try_from(metadata.modified().ok()?).ok()
+}
+
+/// As [`modified`], by the time that no program can set: it also moves on with a rename or a copy.
+pub fn changed(path: &Path) -> Option<Timestamp> {
+    let metadata = path.ancestors().find_map(|path| path.symlink_metadata().ok())?;
+    Timestamp::new(metadata.ctime(), metadata.ctime_nsec().try_into().ok()?).ok()
+}
+
+/// A hash of a file's content or of a link's target; `None` for all else.
+pub fn fingerprint(path: &Path) -> Option<String> {
+    if let Ok(target) = path.read_link() {
+        return Some(text::sha256(target.as_os_str().as_encoded_bytes()));
+    }
+    let mut content = std::io::BufReader::with_capacity(1 << 16, path.is_file().then(|| File::open(path).ok())??);
+    let mut hasher = Sha256::new();
+    while let piece @ [_, ..] = content.fill_buf().ok()? {
+        hasher.update(piece);
+        let length = piece.len();
+        content.consume(length);
+    }
+    Some(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// Empties a file, and leaves it its time.
+pub fn empty_in_place(path: &Path) -> Result<()> {
+    let empty = || {
+        let time = path.metadata()?.modified()?;
+        File::create(path)?.set_modified(time)
+    };
+    empty().cannot("write", path)
 }
 
 /// The entries of a folder, sorted. A missing folder has none.

@@ -1,6 +1,7 @@
 //! What LoomYard asks of the operating system, and the error type that every layer returns.
 //!
 //! - [`fs`], [`stored`], [`temporary`]: atomic files, versioned JSON, and folders that no kill leaves behind.
+//! - [`durable`], [`Stamp`]: syncing what other programs have written, and noticing that a disk has lost writes.
 //! - [`Lock`]: the one lock type, which also knows when its last holder died.
 //! - [`process`], [`reap`], [`guard`]: starting processes, and making sure that they end.
 //! - [`Interrupt`]: Ctrl-C as a value that waits can watch.
@@ -11,6 +12,7 @@
 mod awake;
 pub mod clock;
 pub mod crash;
+pub mod durable;
 pub mod envelope;
 mod error;
 pub mod fs;
@@ -24,6 +26,7 @@ mod machine;
 mod platform;
 pub mod process;
 pub mod reap;
+mod stamp;
 pub mod stored;
 pub mod temporary;
 pub mod text;
@@ -37,4 +40,5 @@ pub use interrupt::{Dismissal, Interrupt, Waited};
 pub use lease::Lease;
 pub use lock::{Holder, Lock};
 pub use machine::Machine;
+pub use stamp::{Disturbance, Stamp};
 pub use variables::Variables;

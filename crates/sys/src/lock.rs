@@ -13,7 +13,7 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Timestamp};
-use crate::{IoContext, Result, crash, fs, process, reap, temporary};
+use crate::{IoContext, Result, crash, fs, platform, process, reap, temporary};
 
 /// A forked child shares its parent's locks until it execs, so a lock can outlive its holder by a moment.
 const LINGER_LIMIT: Duration = Duration::from_secs(5);
@@ -120,6 +120,11 @@ impl Lock {
         File::open(path).is_ok_and(|file| FileExt::try_lock_shared(&file).is_err())
     }
 
+    /// Whether its last holder has died with it. Writes nothing.
+    pub fn is_left(path: &Path) -> bool {
+        path.metadata().is_ok_and(|found| found.len() > 0) && !Self::is_held(path)
+    }
+
     /// Who took the lock last and has not released it.
     pub fn holder(path: &Path) -> Option<Holder> {
         Holder::named_in(&File::open(path).ok()?)
@@ -162,7 +167,12 @@ impl Lock {
     fn sign(self) -> Result<Self> {
         let holder = Holder { pid: std::process::id(), since: clock::now(), token: process::token().to_owned() };
         let line = format!("{:NAME_WIDTH$}\n", serde_json::to_string(&holder).cannot("write", &self.path)?);
+        // A power cut loses the name, but not a length that was set: that still says that the holder has died.
+        self.file.set_len(line.len() as u64).cannot("write", &self.path)?;
         self.file.write_all_at(line.as_bytes(), 0).cannot("write", &self.path)?;
+        if !platform::keeps_order(&self.path) {
+            self.file.sync_all().cannot("write", &self.path)?;
+        }
         Ok(self)
     }
 }

@@ -163,9 +163,9 @@ fn what_no_commit_may_hold_goes_to_the_shelf_when_a_killed_step_is_cleared_away(
 #[test]
 fn the_record_names_a_big_file_and_does_not_hold_it_and_the_run_replays() {
     let world = World::new();
-    world.script("plan() { overview; card 01-all 'create: [data.txt, 1.txt]'; }; on_implement() { head -c 20000000 /dev/urandom >data.txt; work; }");
+    world.script("plan() { overview; card 01-all 'create: [data.bin, 1.txt]'; }; on_implement() { head -c 20000000 /dev/urandom >data.bin; work; }");
     world.run(&[]).lands();
     assert!(contents(&world.hub().join("_weft.git")).values().map(Vec::len).sum::<usize>() < 1 << 20);
-    assert_contains(&world.git(&["ls-tree", "--long", "main", "data.txt"]), "20000000");
+    assert_contains(&world.git(&["ls-tree", "--long", "main", "data.bin"]), "20000000");
     world.assert_replays();
 }

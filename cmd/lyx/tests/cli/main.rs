@@ -38,6 +38,7 @@ mod okf;
 mod own_git;
 mod own_tree;
 mod planned_work;
+mod power_cut;
 mod programs;
 mod project;
 mod property;

@@ -337,3 +337,15 @@ fn a_submodule_that_an_agent_adds_to_the_users_checkout_works_afterwards() {
     assert_eq!(world.git(&["status", "--porcelain"]), "A  .gitmodules\nA  lib");
     assert_eq!(world.git_in(&world.repo.join("lib"), &["log", "--format=%s"]), "Write greeting.txt");
 }
+
+#[test]
+fn after_a_kill_inside_a_step_git_can_repair_and_remove_the_worktree() {
+    let world = World::new();
+    world.script("on_implement() { hold work; }");
+    let mut driver = world.run_until("work", &QUICK);
+    world.kill_everything();
+    driver.wait().unwrap();
+    world.git(&["worktree", "repair"]);
+    world.git(&["worktree", "remove", "--force", &world.warp().to_string_lossy()]);
+    assert!(!world.warp().exists());
+}

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use git::{Branch, CommitId, Git};
-use sys::{Lock, Result, fs};
+use sys::{Disturbance, Lock, Result, Stamp, fs};
 
 pub use self::clean::CleanCheckout;
 use crate::Hub;
@@ -50,13 +50,19 @@ impl Hub {
             dock = self.dock_named(&format!("{}-{number}", name_for(parent)));
         };
         self.warp().clear_left_locks()?;
-        if !self.is_whole(&dock.worktree) {
+        let git = Git::at(&dock.worktree);
+        let disturbance = if self.is_whole(&dock.worktree) { stamp_of(&git)?.disturbance()? } else { None };
+        if disturbance == Some(Disturbance::Remount) {
+            git.restore_torn_files()?;
+        }
+        // After a cut, its packages and caches may be torn too.
+        if !self.is_whole(&dock.worktree) || disturbance == Some(Disturbance::PowerCut) {
             let _lock = self.lock()?;
             self.clear_worktree(&dock.worktree)?;
             self.warp().add_detached_worktree(&dock.worktree, at)?;
             self.mark_whole(&dock.worktree)?;
         }
-        let git = Git::at(&dock.worktree);
+        stamp_of(&git)?.mark_in_use()?;
         git.left_own_gits()?.into_iter().try_for_each(git::OwnGit::discard)?;
         Ok(CleanCheckout { hub: self.clone(), git, _lock: lock })
     }
@@ -68,6 +74,17 @@ impl Hub {
             worktree_lock: self.lock_path(&format!("_{name}-worktree")),
             move_marker: self.docks_folder().join(format!("{name}.moving.json")),
         }
+    }
+}
+
+fn stamp_of(checkout: &Git) -> Result<Stamp> {
+    checkout.private_path("lyx-stamp").map(Stamp)
+}
+
+impl Drop for CleanCheckout {
+    fn drop(&mut self) {
+        // If this fails, it is only made anew after the next boot.
+        let _ = stamp_of(&self.git).and_then(|stamp| stamp.mark_idle());
     }
 }
 

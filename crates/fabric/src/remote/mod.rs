@@ -97,7 +97,7 @@ impl Hub {
     fn tracking_lock(&self) -> Result<Lock> {
         let (lock, repository) = (Lock::take_quietly(&self.lock_path("_remote"))?, self.weft_repository());
         if lock.follows_a_death() {
-            let files = fs::files_below(&repository.join("refs/remotes")).chain([repository.join("config.lock")]);
+            let files = fs::files_below(&repository.join("refs/remotes"));
             files.filter(|file| fs::name_of(file).ends_with(".lock")).try_for_each(|file| fs::remove_file(&file))?;
         }
         Ok(lock)

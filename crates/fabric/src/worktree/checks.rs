@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use git::Change;
-use sys::clock::Timestamp;
 use sys::{Result, fs};
 
-use super::{Worktree, untracked};
+use super::{Authorship, Worktree, untracked};
 
 impl Worktree {
     /// Makes sure that these paths count as work.
@@ -73,17 +72,16 @@ impl Worktree {
     }
 
     /// Notes the files that a check made as litter, and sets aside what it did to tracked ones, as
-    /// [`Worktree::set_aside_until`] does. Does nothing unless a check was begun.
-    pub fn end_check(&mut self, until: Option<Timestamp>) -> Result<Option<(String, String)>> {
+    /// [`Worktree::set_aside_by`] does. Does nothing unless a check was begun.
+    pub fn end_check(&mut self, authorship: &Authorship) -> Result<Option<(String, String)>> {
         if !self.litter.checking {
             return Ok(None);
         }
         let mut changes = self.git.changes()?;
-        changes
-            .retain(|change| until.is_none_or(|until| fs::modified(&self.folder().join(&change.path)) <= Some(until)));
+        changes.retain(|change| self.is_by(authorship, &change.path));
         self.note_litter(&changes)?;
         let is_changed = changes.iter().any(Change::is_tracked);
-        let set_aside = if is_changed { self.set_aside_until(&self.git.head()?, until)? } else { None };
+        let set_aside = if is_changed { self.set_aside_by(&self.git.head()?, authorship)? } else { None };
         self.litter.checking = false;
         self.save_litter().map(|()| set_aside)
     }

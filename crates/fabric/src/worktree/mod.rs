@@ -1,18 +1,21 @@
 //! A task's checkout of the project: what in it is work, and how work is committed or set aside.
 
+mod authorship;
 mod checks;
 mod copies;
 mod gate;
 mod held_back;
+mod power_cut;
 mod set_up;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use git::{Branch, Change, ChangeKind, Changed, CommitId, Committed, Git, HookHost, TreeId};
-use sys::clock::Timestamp;
-use sys::{Result, fs, stored};
+use sys::{Result, stored};
 
+pub use self::authorship::Authorship;
+pub(crate) use self::power_cut::stamp_in;
 pub use self::set_up::SetUp;
 use crate::litter::Litter;
 use crate::{Hub, LINKS, Lane, Origin, Pair, Place};
@@ -186,20 +189,19 @@ impl Worktree {
         Ok(())
     }
 
-    /// As [`Worktree::set_aside`], but what was changed after `until` is someone else's and stays. Gives the
-    /// rescue ref and what was set aside, unless that is nothing.
-    pub fn set_aside_until(&self, commit: &CommitId, until: Option<Timestamp>) -> Result<Option<(String, String)>> {
-        let is_earlier = |file: &Path| until.is_none_or(|until| fs::modified(file) <= Some(until));
+    /// As [`Worktree::set_aside`], for a program's changes alone. Gives the rescue ref and what was set aside, unless
+    /// that is nothing.
+    pub fn set_aside_by(&self, commit: &CommitId, authorship: &Authorship) -> Result<Option<(String, String)>> {
         let strays = || -> Result<Vec<Change>> {
-            Ok(self.changes()?.into_iter().filter(|change| is_earlier(&self.folder().join(&change.path))).collect())
+            Ok(self.changes()?.into_iter().filter(|change| self.is_by(authorship, &change.path)).collect())
         };
-        let has_committed = self.git.head()? != *commit && is_earlier(&self.git.private_path("logs/HEAD")?);
+        let has_committed = self.git.head()? != *commit && authorship.is_in_time(&self.git.private_path("logs/HEAD")?);
         let found = strays()?;
         if found.is_empty() && !has_committed {
             return Ok(None);
         }
         let what = if found.is_empty() { "a commit".to_owned() } else { Change::name_some(&found) };
-        if until.is_none() {
+        if let Authorship::All = authorship {
             return Ok(Some((self.set_aside(commit)?, what)));
         }
         let reference = self.rescue()?;

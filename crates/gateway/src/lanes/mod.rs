@@ -236,7 +236,7 @@ impl Gateway {
 
     fn receive(&mut self, arrival: Option<Result<Arrival>>) -> Flow<()> {
         let Some(Arrival::Check(errand, ran)) = arrival.transpose()? else { return Ok(()) };
-        self.tidy_after_check(None)?;
+        self.tidy_after_check(&fabric::Authorship::All)?;
         let ran = ran.ok_or(Halt::Paused)?;
         if let Some(desk) = &mut self.lanes.inside {
             desk.ran.insert(errand, *ran);

@@ -145,7 +145,7 @@ impl Gateway {
             (Some(worktree), Some(_)) => Ok(Some(worktree)),
             (Some(mut worktree), None) => {
                 let until = self.tools.checker.with_scratch(&lane.scratch).last_ended();
-                let set_aside = worktree.end_check(Some(until))?;
+                let set_aside = worktree.end_check(&fabric::Authorship::Until(until))?;
                 self.report_rescue(lane, set_aside.map(|(reference, _)| reference));
                 let is_kept =
                     strand.has_refused_work && worktree.git().resolve("HEAD")? == Some(strand.span.to.clone());

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::PathBuf;
 
-use sys::{Result, fs};
+use sys::{Result, durable, fs};
 
 use super::{Incoming, OwnGit};
 
@@ -40,6 +40,7 @@ impl OwnGit {
             let theirs = common.join(object.strip_prefix(self.directory()).unwrap_or(object));
             if !theirs.exists() {
                 fs::copy_via(&self.folder, object, &theirs)?;
+                durable::sync_files([theirs])?;
             }
         }
         Ok(())

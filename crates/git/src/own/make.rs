@@ -31,7 +31,7 @@ impl Git {
         let mut files = refs?;
         files.insert("config".to_owned(), text.into());
         files.insert(GLOBAL_CONFIG.to_owned(), global.into());
-        let originals = ["config", "packed-refs"].map(|name| (name.to_owned(), files[name].clone()));
+        let originals = ["HEAD", "config", "packed-refs"].map(|name| (name.to_owned(), files[name].clone()));
         fs::write_files(&own.folder, &originals.into())?;
         fs::write_files(&own.directory(), &files)?;
         own.copy_state(&location)?;
@@ -42,6 +42,7 @@ impl Git {
             _ => fs::write_files(&location.private, &[(LYX_WORKTREE.to_owned(), Vec::new())].into())?,
         }
         fs::replace_via(&own.folder, &own.folder.join(START), stored::encode(&own.start)?)?;
+        own.sync_users_work()?;
         Ok(own)
     }
 }

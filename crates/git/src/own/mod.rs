@@ -22,11 +22,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sys::fs::{self, Owned};
 use sys::stored::{self, Stored};
-use sys::{Lock, Result};
+use sys::{Lock, Result, durable};
 
 pub use self::incoming::{Incoming, IncomingFile};
 pub use self::redirect::Redirect;
 pub use self::take_back::{Leftover, Receiver, TakenBack};
+use crate::commit::MERGE_FILES;
 use crate::{Branch, CommitId, Git};
 
 /// The folder, among a checkout's own git files, that has a folder for each [`OwnGit`].
@@ -39,8 +40,8 @@ const START: &str = "start.json";
 const LOCK: &str = "lock";
 /// The file, among a checkout's own git files, with the paths that `git add --all` is to pass over.
 const EXCLUDED: &str = "lyx-exclude";
-/// The files in which git remembers a merge in progress.
-const MERGE_FILES: [&str; 3] = ["MERGE_MODE", "MERGE_MSG", "MERGE_HEAD"];
+/// Exists once all of it is durable.
+const SEAL: &str = "sealed";
 
 /// One such directory. It is in use for as long as this value lives, and stays on disk until it is taken back.
 pub struct OwnGit {
@@ -88,6 +89,11 @@ impl Git {
         left.iter().try_for_each(OwnGit::switch_back).map(|()| left)
     }
 
+    /// Call after a power cut, which may have torn any file of one that was in use.
+    pub fn discard_unsealed_own_gits(&self) -> Result<()> {
+        self.left_own_gits()?.into_iter().filter(|own| !own.folder.join(SEAL).exists()).try_for_each(OwnGit::discard)
+    }
+
     /// Has `git add --all` pass over these paths in each later [`OwnGit`] of this checkout.
     pub fn exclude_in_own_gits<'a>(&self, paths: impl IntoIterator<Item = &'a Path>) -> Result<()> {
         let escape = |letter| if r"\*?[ ".contains(letter) { format!("\\{letter}") } else { String::from(letter) };
@@ -107,6 +113,26 @@ impl OwnGit {
     pub fn written(&self) -> Vec<PathBuf> {
         let modules = self.directory().join("modules");
         [self.directory()].into_iter().chain(modules.read_link()).collect()
+    }
+
+    /// Call once its program has ended, to leave it for [`Git::left_own_gits`]. What was done in it is made durable.
+    pub fn leave(self) -> Result<()> {
+        self.switch_back()?;
+        let is_as_it_was =
+            |name: &str, copy: &str| fs::read(&self.directory().join(name)) == fs::read(&self.original(copy));
+        let is_untouched = self.has_untouched_refs()?
+            && [("HEAD", "HEAD"), ("index", "index"), ("info/exclude", "exclude")]
+                .iter()
+                .all(|(it, copy)| is_as_it_was(it, copy));
+        // Only the one who takes it back can tell the user what has become of their own work.
+        if self.start.redirect == Redirect::Wrapper {
+            return Ok(());
+        }
+        if is_untouched {
+            return self.discard();
+        }
+        durable::sync_below(&self.folder)?;
+        fs::write(&self.folder.join(SEAL), "")
     }
 
     /// Deletes it, with whatever was committed in it.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use sys::fs;
 use sys::text::some_of;
-use sys::{IoContext, Result};
+use sys::{IoContext, Result, durable};
 
 use super::OwnGit;
 use crate::{Change, CommitId, Git};
@@ -33,6 +33,11 @@ impl OwnGit {
             }
         }
         Ok(())
+    }
+
+    /// Makes the copies durable, if there are any, with what leads to them.
+    pub(super) fn sync_users_work(&self) -> Result<()> {
+        if self.folder.join(COPIES).exists() { durable::sync_below(&self.folder) } else { Ok(()) }
     }
 
     /// Undoes what the program has left in a state that ends with its git directory: its stashes, and the repositories

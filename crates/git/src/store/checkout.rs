@@ -5,8 +5,8 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use git2::{IndexEntry, IndexTime, Oid, StatusOptions};
-use sys::{Code, Error, Result, fs};
+use git2::{IndexEntry, IndexTime, ObjectType, Oid, StatusOptions};
+use sys::{Code, Error, Result, durable, fs};
 
 use super::{Store, Within};
 use crate::Branch;
@@ -66,7 +66,26 @@ impl Store {
 
     /// Takes these edits in as pending writes.
     pub fn adopt_edits(&mut self, paths: &[String]) -> Result<()> {
+        // Or a power cut could empty them, and that would be taken for a further edit.
+        durable::sync_files(paths.iter().map(|path| self.folder().join(path)))?;
         self.pending.extend(self.on_disk(paths)?);
+        Ok(())
+    }
+
+    /// Call after a power cut. Restores the files that `are_unsynced`, where they are torn or of an earlier commit.
+    pub fn restore_torn_files(&self, are_unsynced: fn(&str) -> bool) -> Result<()> {
+        // The index would vouch for a file of the right size that is all zeros.
+        self.repository().index().and_then(|mut index| index.clear()).within(self.folder())?;
+        self.reset_index(&[])?;
+        let objects = self.repository().odb().within(self.folder())?;
+        let is_known =
+            |content: &Vec<u8>| Oid::hash_object(ObjectType::Blob, content).is_ok_and(|id| objects.exists(id));
+        for path in self.edited_paths()?.iter().filter(|path| are_unsynced(path)) {
+            let file = self.folder().join(path);
+            if durable::looks_torn(&file) || !file.is_file() || fs::read(&file)?.as_ref().is_some_and(is_known) {
+                self.put(path.as_ref(), self.committed.read(path)?)?;
+            }
+        }
         Ok(())
     }
 
@@ -115,7 +134,7 @@ impl Store {
         }
     }
 
-    /// The index is not synced, so a power cut can leave it torn.
+    /// A run does not sync the index, so a power cut can leave it torn.
     pub(super) fn mend_index(&self) -> Result<()> {
         if self.repository().index().is_ok() {
             return Ok(());
@@ -126,6 +145,9 @@ impl Store {
     /// The index notes the times of lyx's own files that were just `written`, so that no status has to read them.
     /// A person may have saved another one since.
     pub(super) fn reset_index(&self, written: &[&Path]) -> Result<()> {
+        if self.is_own.is_none() {
+            return self.write_index_durably();
+        }
         let reset = || {
             let mut index = self.repository().index()?;
             index.read_tree(&self.committed.tree_at(self.committed.head)?)?;
@@ -143,8 +165,23 @@ impl Store {
         }
     }
 
+    /// A person's git would fail at a torn one, and lyx may not open this checkout again for long.
+    fn write_index_durably(&self) -> Result<()> {
+        let private = self.repository().path();
+        let staged = private.join("lyx-index");
+        [&staged, &staged.with_extension("lock")].into_iter().try_for_each(|file| fs::remove_file(file))?;
+        let write = || {
+            let mut index = git2::Index::open(&staged)?;
+            index.read_tree(&self.committed.tree_at(self.committed.head)?)?;
+            index.write()
+        };
+        write().within(self.folder())?;
+        fs::write_via(private, &private.join("index"), fs::read(&staged)?.unwrap_or_default())?;
+        self.repository().index().and_then(|mut index| index.read(true)).within(self.folder())
+    }
+
     fn is_own(&self, path: &Path) -> bool {
-        path.to_str().is_some_and(self.is_own)
+        path.to_str().zip(self.is_own).is_some_and(|(path, is_own)| is_own(path))
     }
 
     fn on_disk(&self, paths: &[String]) -> Result<BTreeMap<String, Option<Vec<u8>>>> {

@@ -94,10 +94,16 @@ impl Depot {
 
     /// `None` removes it.
     pub fn set(&self, key: &str, value: Option<&str>) -> Result<()> {
-        let mut config = self.config()?;
-        let set = || value.map_or(Ok(()), |value| config.set_str(key, value));
-        crash::around(format_args!("setting {key}"), set).within(&self.path)?;
-        found(if value.is_none() { config.remove(key) } else { Ok(()) }).map(drop).within(&self.path)
+        // libgit2 does not sync a config, so it edits a copy.
+        let temporary = sys::temporary::folder()?;
+        let copy = temporary.path().join("config");
+        fs::copy_with_time(&self.path.join("config"), &copy)?;
+        let mut config = Config::open(&copy).within(&self.path)?;
+        match value {
+            Some(value) => config.set_str(key, value).within(&self.path)?,
+            None => found(config.remove(key)).map(drop).within(&self.path)?,
+        }
+        fs::write(&self.path.join("config"), fs::read(&copy)?.unwrap_or_default())
     }
 
     /// The branch that the checkout at `folder` was last on, and the commit that it was brought up to.

@@ -27,6 +27,8 @@ pub type Fence = Arc<OnceLock<Error>>;
 /// Starts the line of a commit's message that names the project's commit which it belongs to.
 const TRAILER: &str = "Warp: ";
 
+const SHARED_LOCK_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
+
 /// Replaces the user's git config while lyx has the repository open: every write is synced, and no filter or
 /// ignore rule of theirs applies.
 const SETTINGS: &str = "[core]
@@ -47,7 +49,7 @@ pub struct Store {
     /// The first parent of the next commit, if that is to continue another branch's history.
     graft: Option<Oid>,
     fence: Fence,
-    is_own: fn(&str) -> bool,
+    is_own: Option<fn(&str) -> bool>,
 }
 
 /// What a [`Store`] and a [`Snapshot`] have in common, so that one reader serves a run and a view of it.
@@ -85,7 +87,7 @@ impl Store {
         checkout::register(repository, branch, folder)?;
         let committed = Snapshot::new(open(folder)?, branch, folder)?;
         let (pending, fence) = Default::default();
-        let store = Self { committed, branch: branch.clone(), pending, graft: None, fence, is_own: |_| false };
+        let store = Self { committed, branch: branch.clone(), pending, graft: None, fence, is_own: None };
         store.mend_index()?;
         store.update_checkout()?;
         Ok(store)
@@ -100,7 +102,7 @@ impl Store {
     /// therefore need no sync.
     #[must_use]
     pub fn owning(self, is_own: fn(&str) -> bool) -> Self {
-        Self { is_own, ..self }
+        Self { is_own: Some(is_own), ..self }
     }
 
     pub fn last_commit(&self) -> &Snapshot {
@@ -211,6 +213,7 @@ impl Store {
         let branch = self.repository().find_reference(&self.branch.reference());
         let delete = || branch.and_then(|mut branch| branch.delete());
         sys::crash::around(format_args!("deleting {}", self.branch), delete).within(self.folder())?;
+        sys::durable::sync_files([self.repository().commondir().join(self.branch.reference())])?;
         Ok(Some(reference))
     }
 
@@ -222,6 +225,13 @@ impl Store {
     /// Removes the lock files that a writer of this branch leaves when it is killed.
     pub fn clear_locks(repository: &Path, branch: &Branch, folder: &Path) -> Result<()> {
         sys::fs::remove_file(&checkout::private_folder(repository, folder).join("index.lock"))?;
+        // The writers of all branches take this one, but only for a moment.
+        let shared = repository.join("packed-refs.lock");
+        let made = || shared.metadata().and_then(|found| found.modified()).ok();
+        if let Some(first_seen) = made() {
+            std::thread::sleep(SHARED_LOCK_PATIENCE);
+            (made() == Some(first_seen)).then(|| sys::fs::remove_file(&shared)).transpose()?;
+        }
         sys::fs::remove_file(&repository.join(format!("{}.lock", branch.reference())))
     }
 
@@ -239,6 +249,8 @@ impl Store {
 
     fn keep(&self, kind: &str, commit: Oid) -> Result<String> {
         let reference = format!("refs/{kind}/{}/{}", self.branch, sys::text::abbreviate(&commit.to_string()));
+        // Only this branch's writer makes it, so a lock is a dead one's.
+        sys::fs::remove_file(&self.repository().commondir().join(format!("{reference}.lock")))?;
         sys::crash::around(format_args!("keeping {reference}"), || self.set_ref(&reference, commit))?;
         Ok(reference)
     }

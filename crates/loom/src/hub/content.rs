@@ -46,6 +46,7 @@ fn commit_code(pair: &Pair, message: &str) -> Result<Vec<String>> {
     {
         return Err(error);
     }
+    pair.worktree()?.confirm_sound()?;
     let paths = worktree.changes()?.iter().map(|change| change.path.display().to_string()).collect();
     match worktree.commit(message)? {
         Committed::As(_) => Ok(paths),
@@ -162,6 +163,7 @@ impl Direction {
 /// Moves the prime's branch on to the remote's, if it has no commits of its own.
 pub(crate) fn pull_prime(hub: &Hub, remotes: &Remotes) -> Result<bool> {
     let warp = hub.warp();
+    warp.clear_left_locks()?;
     let (Some(remote), Some(branch)) = (&remotes.warp, warp.current_branch()?) else { return Ok(false) };
     let (Some(theirs), ours) = (remote.fetch_branch(&branch)?, warp.head()?) else { return Ok(false) };
     if warp.is_ancestor(&theirs, &ours)? {

@@ -119,10 +119,14 @@ impl Listed {
 /// Mends each way in which the hub differs from its recorded layout.
 pub fn reconcile(machine: &Machine, hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
     if pass == Pass::Real {
-        hub.warp().clear_left_locks()?;
+        hub.clear_left_locks()?;
     }
     let mut items = hub.reconcile(pass, &furniture::furniture(), &machine.lyx)?;
     for pair in if hub.has_weft() { hub.pairs()? } else { Vec::new() } {
+        if pass == Pass::Real {
+            // Taking its lock mends what a power cut has torn.
+            pair.try_lock()?;
+        }
         let mut drift = pair.drift()?;
         let is_busy = Lock::is_held(&pair.lock_path());
         if !is_busy && hub.edits_in(&pair.weft)?.iter().any(|path| is_record(path)) {

@@ -42,6 +42,7 @@ impl Driver {
     pub fn new(held: &Held, run: Run, outfit: Outfit<'_>) -> Result<(Self, Walk)> {
         let (pair, Run { record, course: Course { walk, task, recipe, parent } }) = (&held.pair, run);
         held.mend()?;
+        pair.stamp().mark_in_use()?;
         let (rules, worktree) = (&task.rules, pair.worktree()?);
         let workplace = Workplace::Worktree { hub: pair.hub.root.clone(), users_checkout: pair.hub.source.clone() };
         let mut checker =
@@ -166,6 +167,13 @@ impl Driver {
             self.gateway.record.roll_back()?;
         }
         Err(halt)
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        // If this fails, the next boot is only taken for a power cut.
+        let _ = self.rows.pair.stamp().mark_idle();
     }
 }
 

@@ -194,7 +194,7 @@ impl Visit<'_> {
         worktree.begin_check()?;
         let ran = checker.run(job, 0, &checker.slot(|| Ok::<_, Error>(()))?, &self.solo.interrupt)?;
         match ran.ok_or_else(|| error_of(Halt::Paused))? {
-            ran if ran.passed() => worktree.end_check(None).map(drop),
+            ran if ran.passed() => worktree.end_check(&fabric::Authorship::All).map(drop),
             ran => Err(Error::new(Code::Io, ran.describe(command)).hint("lyx config evidence")),
         }
     }

@@ -8,7 +8,7 @@ mod watch;
 use std::path::Path;
 use std::time::Duration;
 
-use confine::Enclosure;
+use confine::{Enclosure, Workplace};
 use reed::Terminal;
 use sys::reap::Family;
 use sys::{Code, Error, IoContext, Lease, Lock, Machine, Result, clock, fs, stored};
@@ -59,6 +59,10 @@ async fn see_through(machine: &Machine, attempt: &Attempt) -> Result<Outcome> {
     }
     enclosure.map(Enclosure::leave).transpose()?;
     let mut outcome = outcome?;
+    if orders.enclosing.as_ref().is_none_or(|it| it.boundary.workplace != Workplace::UsersCheckout) {
+        // Without a seal the attempt is only taken for lost after a power cut. The driver tells of a broken worktree.
+        let _ = attempt.seal(&orders.worktree);
+    }
     if let Ending::Limited { detail, until } = &mut outcome.ending {
         let first = orders.allowance.backoff;
         let backoff = first.saturating_mul(2u32.saturating_pow(orders.job.limits_met)).min(LONGEST_BACKOFF.max(first));

@@ -1,5 +1,6 @@
 use std::fs::File;
 use std::io;
+use std::path::Path;
 
 pub const ADOPTS_ORPHANS: bool = true;
 
@@ -11,6 +12,27 @@ pub fn adopt_orphans() -> io::Result<()> {
 /// In memory, so that a full disk cannot hide the message about it.
 pub fn nameless_file() -> io::Result<File> {
     Ok(rustix::fs::memfd_create("lyx", rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}
+
+/// Whether a sync on the file system of `path` also makes all earlier changes to names durable.
+pub fn keeps_order(path: &Path) -> bool {
+    // btrfs, F2FS and bcachefs, by the numbers of statfs(2).
+    const UNORDERED: [u32; 3] = [0x9123_683e, 0xf2f5_2010, 0xca45_1a4e];
+    rustix::fs::statfs(path).is_ok_and(|found| !UNORDERED.contains(&(found.f_type as u32)))
+}
+
+pub fn sync_file_system(path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(File::open(path)?)?)
+}
+
+/// Names this boot, and the mount on which `path` lies.
+pub fn mount_id(path: &Path) -> String {
+    use rustix::fs::{AtFlags, CWD, StatxFlags};
+    // A kernel before 6.8 gives an id that is used again.
+    const UNIQUE_MOUNT_ID: StatxFlags = StatxFlags::from_bits_retain(0x4000);
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let found = rustix::fs::statx(CWD, path, AtFlags::empty(), UNIQUE_MOUNT_ID | StatxFlags::MNT_ID);
+    format!("{} {}", boot.trim(), found.map_or(0, |found| found.stx_mnt_id))
 }
 
 /// Lets go of the pages of the program's code.

@@ -1,0 +1,103 @@
+//! What a power cut leaves is rebuilt, and never taken for a person's edit. The suite `power` makes real cuts; these
+//! tests make what one leaves.
+
+use std::path::Path;
+
+use crate::world::*;
+
+/// As after a cut: the file has its time, and its content has never reached the disk.
+fn tear(file: &Path) {
+    sys::fs::empty_in_place(file).unwrap();
+}
+
+impl World {
+    fn lose_power(&self) {
+        tear(&self.hub().join("_scratch/add-numbers/stamp"));
+    }
+
+    fn pause_after_the_code(&self) {
+        self.quick_with("--until Publish").stops(4, "paused");
+    }
+}
+
+#[test]
+fn torn_files_of_the_worktree_and_the_record_are_rebuilt_and_an_edit_beside_them_lands() {
+    let world = World::new();
+    world.commit("zeros.txt", "some text\n");
+    world.pause_after_the_code();
+    ["1.txt", "check.sh", "_lyx/status.json"].iter().for_each(|name| tear(&world.warp().join(name)));
+    let zeros = world.warp().join("zeros.txt");
+    let time = zeros.metadata().unwrap().modified().unwrap();
+    put(&zeros, [0; 10]);
+    std::fs::File::open(&zeros).unwrap().set_modified(time).unwrap();
+    put(&world.warp().join("greeting.txt"), "mine\n");
+    world.lose_power();
+
+    assert_eq!(world.resume().lands().text("notes"), "");
+    assert_eq!(world.git(&["diff", "--name-only", "main^", "main"]), "1.txt\ngreeting.txt");
+    assert_eq!([text(&world.repo.join("1.txt")), text(&world.repo.join("greeting.txt"))], ["card 1\n", "mine\n"]);
+    assert_eq!(text(&zeros), "some text\n");
+}
+
+#[test]
+fn a_file_that_a_person_has_emptied_is_their_edit() {
+    let world = World::new();
+    world.pause_after_the_code();
+    put(&world.warp().join("greeting.txt"), "");
+    world.resume().lands();
+    assert_eq!(world.git(&["show", "main:greeting.txt"]), "");
+}
+
+#[test]
+fn where_a_cut_or_a_person_may_have_emptied_a_file_the_run_keeps_both_and_asks() {
+    for (answer, landed) in [("restore", "hello"), ("add", "")] {
+        let world = World::new();
+        world.pause_after_the_code();
+        put(&world.warp().join("greeting.txt"), "");
+        world.lose_power();
+        world.resume().stops(3, "waiting").says("reason", "greeting.txt").says("hints", &format!("git {answer} FILE"));
+        world.resume().stops(3, "waiting");
+        assert_eq!(text(&world.warp().join("greeting.txt")), "");
+
+        world.git_in(&world.warp(), &[answer, "greeting.txt"]);
+        world.resume().lands();
+        assert_eq!(world.git(&["show", "main:greeting.txt"]), landed);
+    }
+}
+
+#[test]
+fn a_step_that_was_cut_off_starts_from_sound_files_and_its_packages_are_installed_again() {
+    let world = World::new();
+    world.commit(".gitignore", "node_modules\n");
+    world.set("evidence", "setup=test -e node_modules/a || { mkdir -p node_modules; echo a >node_modules/a; }");
+    world.script("on_implement() { [ $CALL != 1 ] || { echo half >greeting.txt; echo half >new; hold work; }; work; }");
+    let mut driver =
+        world.run_until("work", &["--recipe", "quick", "--verify", "test -s node_modules/a && sh check.sh"]);
+    world.kill_everything();
+    driver.wait().unwrap();
+    ["greeting.txt", "node_modules/a"].iter().for_each(|name| tear(&world.warp().join(name)));
+    world.lose_power();
+
+    world.resume().lands();
+    assert_eq!(world.calls(), "implement implement judge");
+    assert_eq!(world.git(&["diff", "--name-only", "main^", "main"]), "1.txt");
+    assert_eq!(world.git(&["log", "--glob=refs/lyx/rescue", "--format=%s", "--", "new"]), "Uncommitted work");
+}
+
+#[test]
+fn an_edit_with_an_old_time_is_still_the_persons() {
+    let world = World::new();
+    world.script("on_judge() { [ $CALL != 1 ] || { echo stray >stray.txt; hold work; }; approve; }");
+    let mut driver = world.run_until("work", &QUICK);
+    driver.kill().and_then(|()| driver.wait()).unwrap();
+    world.release("work");
+    let outcome = world.hub().join("_scratch/add-numbers/steps/code-review-1-judge/1/outcome.json");
+    eventually("the judge's end", || outcome.exists());
+    let edited = world.warp().join("greeting.txt");
+    put(&edited, "mine\n");
+    std::fs::File::open(&edited).unwrap().set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+
+    world.resume().lands();
+    assert_eq!(world.files(), "1.txt check.sh greeting.txt");
+    assert_eq!(world.git(&["show", "main:greeting.txt"]), "mine");
+}

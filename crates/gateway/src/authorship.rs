@@ -1,0 +1,66 @@
+//! Whose the changes are that an ended attempt has left, and whether a power cut has spared them.
+
+use fabric::Authorship;
+use git::CommitId;
+use shuttle::{Attempt, Ending, Outcome, Role};
+use sys::clock::Timestamp;
+use sys::{Result, durable, fs};
+
+use crate::settle::Witness;
+use crate::{AgentStep, Gateway, StepId};
+
+impl Gateway {
+    pub(crate) fn authorship_of(&self, attempt: &Attempt, outcome: &Outcome, witness: Witness) -> Authorship {
+        if outcome.by_person {
+            return Authorship::Until(Timestamp::UNIX_EPOCH);
+        }
+        if witness == Witness::Watching {
+            return Authorship::All;
+        }
+        let Some(mut paths) = attempt.unchanged_files(self.worktree.folder()) else {
+            return Authorship::Until(outcome.ended);
+        };
+        // The gate has changed these since.
+        let held_back = attempt.folder.join("held-back");
+        paths.extend(fs::files_below(&held_back).filter_map(|it| Some(it.strip_prefix(&held_back).ok()?.to_owned())));
+        Authorship::Recorded(paths, outcome.ended)
+    }
+
+    /// If a power cut may have torn an agent's code, sets that aside and has the attempt count as lost. Its session
+    /// would believe that the code is still there, so the next attempt starts a new one.
+    pub(crate) fn set_torn_work_aside(
+        &mut self,
+        (id, step): (&StepId, &AgentStep),
+        before: &CommitId,
+        authorship: &Authorship,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        if !self.worktree.follows_a_power_cut() || outcome.by_person || !self.may_be_torn(authorship)? {
+            return Ok(());
+        }
+        outcome.ending = Ending::Lost;
+        outcome.session = None;
+        // A merge in progress cannot be taken back in part. The landing begins it again.
+        let kept = match step.role {
+            Role::Resolve => Some(self.worktree.set_aside(before)?),
+            _ => self.worktree.set_aside_by(before, &Authorship::Until(outcome.ended))?.map(|(kept, _)| kept),
+        };
+        if let Some(kept) = kept {
+            log::info!("step {id} was cut off with the disk, and starts afresh; what it had come to is kept as {kept}");
+        }
+        Ok(())
+    }
+
+    fn may_be_torn(&self, authorship: &Authorship) -> Result<bool> {
+        Ok(match authorship {
+            Authorship::All => false,
+            Authorship::Until(_) => true,
+            // A hook, or lyx's own git, may have been writing them.
+            Authorship::Recorded(sound, _) => {
+                let others = self.worktree.changes()?.into_iter().filter(|change| !sound.contains(&change.path));
+                let mut files = others.map(|change| self.worktree.folder().join(change.path));
+                files.any(|file| durable::looks_torn(&file) || !fs::occupied(&file))
+            }
+        })
+    }
+}
