@@ -13,7 +13,7 @@ from trial import Trial
 from verbs import VERBS, Verb
 
 SUBJECTS: list[Scenario | Verb] = [LOOM, LANES, QUICK, PUSHED, PULL, BUGFIX, REJECTED, APPROVED, *VERBS]
-IDS = re.compile(r"(?<=/lyx-)[0-9a-f]{10,}-\w{6}|[0-9a-f]{10,}|(?<=lyx/task-)[0-9a-f]{6}")
+IDS = re.compile(r"[0-9a-f]{10,}|(?<=lyx/task-)[0-9a-f]{6}")
 
 
 def points_of(trial: Trial, listener: socket.socket, driver: subprocess.Popen[str]) -> Generator[str, None, None]:

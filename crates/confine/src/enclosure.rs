@@ -46,8 +46,8 @@ struct Temporary(TempDir);
 
 impl Drop for Temporary {
     fn drop(&mut self) {
-        let folder = self.0.path();
-        let _ = folder.parent().map(|around| fs::Owned(around).delete(folder));
+        // The `TempDir` deletes it next.
+        let _ = fs::open_up(self.0.path());
     }
 }
 

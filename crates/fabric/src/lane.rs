@@ -212,8 +212,7 @@ impl Lane {
         fs::remove_file(&Litter::path(&self.scratch))?;
         let lock = hub.lock()?;
         hub.mark_disposable(&self.folder)?;
-        warp.set_ref(&self.branch().reference(), commit)?;
-        warp.add_worktree(&self.folder, &self.branch())?;
+        warp.add_worktree(&self.folder, &self.branch(), commit)?;
         drop(lock);
         links::wire(&self.folder, &self.pair.weft, &self.pair.scratch)?;
         let mut worktree = Worktree::of_lane(&self.pair, self)?;

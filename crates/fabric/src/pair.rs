@@ -120,6 +120,7 @@ impl Pair {
     }
 
     fn mend_after(&self, disturbance: Option<Disturbance>) -> Result<()> {
+        disturbance.map(|_| self.hub.warp().clear_all_stale_locks()).transpose()?;
         // What cannot be opened is reported by whoever needs it.
         if let Some(store) = disturbance.filter(|_| self.weft.is_dir()).and_then(|_| self.open_store().ok()) {
             store.restore_torn_files(|path| {
@@ -184,15 +185,15 @@ impl Pair {
 
     /// Makes both worktrees, or neither.
     pub fn create(&self, lock: &Lock, origin: &Origin) -> Result<()> {
-        self.create_and(lock, origin, |_| Ok(()))
+        self.make(lock, origin, false)
     }
 
     /// As [`Pair::create`], for a person to work in. Their `post-checkout` hook runs as `git worktree add` runs it.
     pub fn create_for_a_person(&self, lock: &Lock, origin: &Origin) -> Result<()> {
-        self.create_and(lock, origin, Git::run_checkout_hook)
+        self.make(lock, origin, true)
     }
 
-    fn create_and(&self, lock: &Lock, origin: &Origin, finish: fn(&Git) -> Result<()>) -> Result<()> {
+    fn make(&self, lock: &Lock, origin: &Origin, runs_the_hook: bool) -> Result<()> {
         let _hub = self.hub.lock()?;
         if let Some(obstacle) = self.obstacle()? {
             let message = format!("a new task cannot be named `{}`: {obstacle}", self.slug);
@@ -208,7 +209,13 @@ impl Pair {
             let ready = || checked_out.recv().map_err(std::io::Error::other).cannot("check out", &self.warp)?;
             store.commit_after(&format!("Start {}", self.slug), Some(&origin.base), ready)
         };
-        let check_out = || self.check_out(&origin.base, origin).and_then(|()| finish(&Git::at(&self.warp)));
+        let check_out = || {
+            // Asked of the prime, this need not wait for the checkout.
+            let may_have_a_hook = || Ok::<_, Error>(runs_the_hook && self.hub.warp().may_have_checkout_hook()?);
+            let (checked_out, may_have_a_hook) =
+                threads::both(|| self.check_out(&origin.base, origin), may_have_a_hook);
+            if checked_out.and(may_have_a_hook)? { Git::at(&self.warp).run_checkout_hook() } else { Ok(()) }
+        };
         let (made, _) = threads::both(start, move || done.send(check_out()));
         if made.is_err() && !self.is_here()? {
             self.dispose()?;
@@ -230,9 +237,7 @@ impl Pair {
     /// Makes the worktree, in place of whatever git's record of an earlier one says.
     pub(crate) fn check_out(&self, at: &CommitId, origin: &Origin) -> Result<()> {
         self.hub.dispose_of(&self.warp)?;
-        // Made by `update-ref`, the branch has no upstream, whatever `branch.autoSetupMerge` says.
-        self.hub.warp().set_ref(&self.branch().reference(), at)?;
-        self.hub.warp().add_worktree(&self.warp, &self.branch())?;
+        self.hub.warp().add_worktree(&self.warp, &self.branch(), at)?;
         let provide = || self.wire().and_then(|()| Worktree::open(self, origin.clone())?.provide());
         let (provided, has_lfs) = threads::both(provide, || provide::require_lfs(&Git::at(&self.warp)));
         has_lfs.and(provided).and_then(|()| self.stamp().mark_idle())

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use git::{Branch, CommitId, Snapshot, Store};
 use sys::fs::Files;
-use sys::{Lock, Result};
+use sys::{Lock, Result, Stamp};
 
 use crate::Hub;
 
@@ -39,6 +39,11 @@ impl Shared {
     /// Commits what people have edited first.
     pub fn open(&self) -> Result<SharedStore> {
         let mut opened = self.open_as_it_is()?;
+        let stamp = Stamp(self.hub.locks_folder().join(format!("_{}.stamp", self.name)));
+        if stamp.disturbance()?.is_some() {
+            opened.store.require_no_torn_edits()?;
+            stamp.mark_idle()?;
+        }
         opened.store.commit_edits("Keep edits made by hand").map(|_| opened)
     }
 

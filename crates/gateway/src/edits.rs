@@ -33,7 +33,7 @@ impl Gateway {
         self.require_branch()?;
         self.record.finish_rewind(&self.worktree)?;
         self.tidy_after_check(&Authorship::Until(self.tools.checker.last_ended()))?;
-        self.worktree.confirm_sound().map_err(|error| match error.code {
+        self.confirm_sound().map_err(|error| match error.code {
             Code::Waiting => Halt::Waiting(error.into()),
             _ => Halt::Failed(error),
         })?;
@@ -73,6 +73,11 @@ impl Gateway {
             }
         }
         self.remember_by_hand(&id, diff).map(|()| documents).map_err(Halt::from)
+    }
+
+    fn confirm_sound(&mut self) -> Result<()> {
+        self.worktree.may_be_torn().then(|| self.record.store.require_no_torn_edits()).transpose()?;
+        self.worktree.confirm_sound()
     }
 
     /// Later agents are shown all such edits, or a judge would block them as out of scope, and a mender undo them.

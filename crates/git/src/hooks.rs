@@ -85,6 +85,13 @@ impl Git {
         Ok(self.private_path(OWES_CHECKOUT_HOOK)?.exists() && self.has_any_of(&["post-checkout"])?)
     }
 
+    /// Whether any worktree of this repository may have a `post-checkout` hook.
+    pub fn may_have_checkout_hook(&self) -> Result<bool> {
+        // A folder that the config names may differ between worktrees, and so may what the config includes.
+        let is_configured = !self.settings(&[], r"^(core\.hookspath|hook\..*\.event|includeif\..*)$")?.is_empty();
+        Ok(is_configured || is_hook(&self.location()?.common.join("hooks/post-checkout")))
+    }
+
     /// Runs the `post-checkout` hook as `git worktree add` would have, if it is owed.
     pub fn run_checkout_hook(&self) -> Result<()> {
         if !self.owes_checkout_hook()? {

@@ -48,5 +48,6 @@ pub use runner::Git;
 pub use signing::Signed;
 pub use store::{Depot, Fence, Shelf, Snapshot, Store, merge_lines};
 pub use submodules::Changed;
+pub use torn::torn_or_emptied;
 pub use url::{Url, without_secrets};
 pub use worktrees::{Checkout, Location};

@@ -1,7 +1,7 @@
 //! Git's lock files, after a process of lyx's, or its git alone, was killed while it held them.
 //!
 //! A lock does not name its owner. One is removed only if it was made while a killed process of lyx's was at work
-//! there, and no git is running that could still want it.
+//! there, or before the disk was last mounted, and no git is running that could still want it.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -57,6 +57,27 @@ impl Git {
     /// Removes the locks that an agent left, which worked in this checkout from `began` and was gone at `ended`.
     pub fn clear_agents_locks(&self, began: Timestamp, ended: Timestamp) -> Result<()> {
         self.remove_locks(&self.location()?, (began, ended), Patience::Seconds).map(drop)
+    }
+
+    /// Call when the disk has been mounted anew. Removes every lock from before that, whoever's git has left it.
+    pub fn clear_all_stale_locks(&self) -> Result<()> {
+        let common = self.location()?.common;
+        let find = || -> Result<Vec<(PathBuf, Option<Timestamp>)>> {
+            let folders = fs::entries(&common.join("worktrees"))?.into_iter().chain([common.clone()]);
+            let files = folders.flat_map(|folder| fs::entries(&folder).unwrap_or_default());
+            let files = files.chain(["refs", "reftable"].iter().flat_map(|name| fs::files_below(&common.join(name))));
+            let is_a_lock =
+                |file: &PathBuf| file.extension().is_some_and(|it| it == "lock") || file.ends_with("packed-refs.new");
+            Ok(files.filter(is_a_lock).map(|file| (file.clone(), fs::modified(&file))).collect())
+        };
+        let first_seen = find()?;
+        if first_seen.is_empty() {
+            return Ok(());
+        }
+        // An editor may hold one through a library, and so with no git at work, but only for a moment.
+        std::thread::sleep(Duration::from_secs(1));
+        let lasting = || Ok(find()?.into_iter().filter(|it| first_seen.contains(it)).map(|(file, _)| file).collect());
+        self.remove_once_quiet(Patience::Moment, lasting).map(drop)
     }
 
     /// Removes the lock of a killed move of `branch` to `new`. It holds that value, which says whose it is.

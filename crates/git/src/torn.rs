@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sys::stored::{self, Stored};
-use sys::{Lock, Result, durable, fs};
+use sys::{Code, Error, Lock, Result, durable, fs};
 
 use crate::runner::path;
 use crate::{CommitId, Git};
@@ -24,6 +24,8 @@ const WRITE_BACK_SECONDS: i64 = 600;
 struct Move {
     old: CommitId,
     new: CommitId,
+    /// The text of the file `HEAD` before. Git does not sync a new one that names a branch.
+    head_file: String,
 }
 
 impl Stored for Move {
@@ -83,10 +85,13 @@ impl Git {
 
     /// Runs `command`, which takes HEAD and the files to `new`, so that a cut leaves no half of that for good.
     pub(crate) fn moving_to(&self, new: &CommitId, command: impl FnOnce() -> Result<()>) -> Result<()> {
-        let Some(old) = self.resolve("HEAD")?.filter(|old| old != new) else { return command() };
+        let Some(old) = self.resolve("HEAD")? else { return command() };
         let lock = Lock::take_quietly(&self.private_path(MOVE_LOCK)?)?;
-        stored::save(&self.private_path(MOVE)?, &Move { old: old.clone(), new: new.clone() })?;
+        let head = self.private_path("HEAD")?;
+        let head_file = fs::read_text(&head)?;
+        stored::save(&self.private_path(MOVE)?, &Move { old: old.clone(), new: new.clone(), head_file })?;
         let moved = command();
+        durable::sync_file(&head)?;
         self.sync_paths(&self.paths_changed(&old, new)?)?;
         fs::remove_durably(&self.private_path(MOVE)?)?;
         lock.retire().and(moved)
@@ -97,7 +102,9 @@ impl Git {
         let marker = self.private_path(MOVE)?;
         let lock = if marker.exists() { Lock::try_take(&self.private_path(MOVE_LOCK)?)? } else { None };
         let Some(lock) = lock else { return Ok(()) };
-        if let Some(Move { old, new }) = stored::load(&marker)? {
+        if let Some(Move { old, new, head_file }) = stored::load(&marker)? {
+            let head = self.private_path("HEAD")?;
+            durable::looks_torn(&head).then(|| fs::write(&head, head_file)).transpose()?;
             self.restore_torn_files()?;
             if self.head()? == old {
                 self.undo_half_move(&old, &new, &old)?;
@@ -134,6 +141,13 @@ impl Git {
     pub(crate) fn sync_paths(&self, paths: &[PathBuf]) -> Result<()> {
         durable::sync_files(paths.iter().map(|path| self.folder().join(path)))
     }
+}
+
+/// The question for a person who alone knows what has happened to these files of a checkout.
+pub fn torn_or_emptied(checkout: &Path, paths: &[impl AsRef<Path>]) -> Error {
+    let names = sys::text::some_of(paths.iter().map(|path| path.as_ref().to_string_lossy()));
+    let message = format!("lyx cannot tell whether you or a power cut has emptied {names}, in {}", checkout.display());
+    Error::new(Code::Waiting, message).hint("to have a file's last content back, in that folder: git restore FILE")
 }
 
 /// Each entry is `MODE ID STAGE<tab>PATH`, a NUL, and five lines of facts.

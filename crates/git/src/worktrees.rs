@@ -13,6 +13,10 @@ pub(crate) const GIT_CRYPT: &str = "git-crypt";
 /// The file, among a worktree's own git files, that marks it as lyx's.
 pub(crate) const LYX_WORKTREE: &str = "lyx-worktree";
 
+/// The settings with which git checks out a large tree on several cores. For a small one, starting them costs more.
+const ALL_CORES: &str = "checkout.workers=0";
+const FROM_MANY_FILES_ON: &str = "checkout.thresholdForParallelism=1000";
+
 /// Where a checkout keeps its git files, read from disk as gitrepository-layout(5) describes it.
 #[derive(Debug, Clone)]
 pub struct Location {
@@ -96,18 +100,19 @@ impl Git {
         Ok(folders)
     }
 
-    /// Checks out an existing branch in a new worktree. Its hook is left to [`Git::run_checkout_hook`].
-    pub fn add_worktree(&self, folder: &Path, branch: &Branch) -> Result<()> {
-        self.add_worktree_at(folder, &branch.0, None)
+    /// Makes or moves `branch` at the commit `at`, with no upstream, and checks it out in a new worktree. Its hook is
+    /// left to [`Git::run_checkout_hook`].
+    pub fn add_worktree(&self, folder: &Path, branch: &Branch, at: &CommitId) -> Result<()> {
+        self.add_worktree_with(folder, &["--no-track", "-B", &branch.0], at)
     }
 
     pub fn add_detached_worktree(&self, folder: &Path, at: &CommitId) -> Result<()> {
-        self.add_worktree_at(folder, &at.0, Some("--detach"))
+        self.add_worktree_with(folder, &["--detach"], at)
     }
 
-    fn add_worktree_at(&self, folder: &Path, revision: &str, option: Option<&str>) -> Result<()> {
-        let add = self.clone().without_hooks().call(["worktree", "add", "--quiet", "--no-checkout"]).args(option);
-        add.args(["--".as_ref(), folder.as_os_str(), revision.as_ref()]).run()?;
+    fn add_worktree_with(&self, folder: &Path, options: &[&str], at: &CommitId) -> Result<()> {
+        let add = self.clone().without_hooks().call(["worktree", "add", "--quiet", "--no-checkout"]).args(options);
+        add.args(["--".as_ref(), folder.as_os_str(), at.0.as_ref()]).run()?;
         let worktree = Self::at(folder);
         let own_files = worktree.location()?.private.canonicalize().cannot("find the git files of", folder)?;
         let marks = [LYX_WORKTREE, crate::hooks::OWES_CHECKOUT_HOOK].map(|name| (name.to_owned(), Vec::new()));
@@ -120,7 +125,8 @@ impl Git {
         }
         // Without these, git fails in all of the repository. The checkout's own files can be rebuilt from its index.
         let record = Vec::from_iter(fs::files_below(&own_files).chain([folder.join(".git")]));
-        let check_out = || worktree.call(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", "HEAD"]).run();
+        let check_out =
+            || worktree.call(["-c", ALL_CORES, "-c", FROM_MANY_FILES_ON, "read-tree", "--reset", "-u", "HEAD"]).run();
         let (checked_out, synced) = threads::both(check_out, || durable::sync_files(record));
         checked_out.and(synced)
     }

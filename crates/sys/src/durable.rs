@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::{IoContext, Result, crash, fs, platform};
+use crate::{IoContext, Result, fs, platform};
 
 /// Each file's sync waits for the disk. Above this many, one sync of the whole file system is quicker.
 const FILE_LIMIT: usize = 256;
@@ -29,13 +29,16 @@ pub fn sync_files(files: impl IntoIterator<Item = PathBuf>) -> Result<()> {
     }
     // Only a file that cannot be opened is passed over: it is gone by now, or is not this user's to read.
     let sync = |path: &&Path| File::open(path).map_or(Ok(()), |file| file.sync_all().cannot("write", path));
-    crash::around(format_args!("syncing files in {}", first.display()), || {
-        std::thread::scope(|scope| {
-            let shares = paths.chunks(paths.len().div_ceil(THREADS));
-            let threads = Vec::from_iter(shares.map(|share| scope.spawn(move || share.iter().try_for_each(sync))));
-            threads.into_iter().try_for_each(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
+    std::thread::scope(|scope| {
+        let shares = paths.chunks(paths.len().div_ceil(THREADS));
+        let threads = Vec::from_iter(shares.map(|share| scope.spawn(move || share.iter().try_for_each(sync))));
+        threads.into_iter().try_for_each(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
+}
+
+/// Makes the content of one file durable, though not its name.
+pub fn sync_file(file: &Path) -> Result<()> {
+    File::open(file).and_then(|it| it.sync_data()).cannot("write", file)
 }
 
 /// As [`sync_files`], for all below `folder`.
@@ -46,15 +49,14 @@ pub fn sync_below(folder: &Path) -> Result<()> {
 /// Makes durable the last change to a name in `folder`, and every earlier change to a name on its file system.
 pub fn sync_names_up_to(folder: &Path) -> Result<()> {
     if !platform::keeps_order(folder) {
-        return platform::sync_file_system(folder).cannot("write", folder);
+        return sync_file_system(folder);
     }
     File::open(folder).and_then(|it| it.sync_all()).cannot("write", folder)
 }
 
 /// Waits for all that any program has written to the file system of `folder`.
 pub fn sync_file_system(folder: &Path) -> Result<()> {
-    let sync = || platform::sync_file_system(folder).cannot("write", folder);
-    crash::around(format_args!("syncing the disk of {}", folder.display()), sync)
+    platform::sync_file_system(folder).cannot("write", folder)
 }
 
 /// Whether `file` is empty or ends in a block of zeros, as one does whose content has not reached the disk.

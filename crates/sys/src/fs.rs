@@ -303,7 +303,7 @@ fn folder_of(path: &Path) -> &Path {
 }
 
 /// Lets the owner list and change `top` and each folder below it.
-fn open_up(top: &Path) -> std::io::Result<()> {
+pub fn open_up(top: &Path) -> std::io::Result<()> {
     let mut pending = vec![top.to_owned()];
     while let Some(folder) = pending.pop() {
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;

@@ -101,3 +101,35 @@ fn an_edit_with_an_old_time_is_still_the_persons() {
     assert_eq!(world.files(), "1.txt check.sh greeting.txt");
     assert_eq!(world.git(&["show", "main:greeting.txt"]), "mine");
 }
+
+#[test]
+fn a_document_or_a_setting_that_may_have_been_torn_is_not_taken_in() {
+    let world = World::new();
+    world.run(&["--until", "Webster"]).stops(4, "paused");
+    let weft = world.hub().join("add-numbers-weft");
+    put(&weft.join("discussion.md"), "");
+    world.lose_power();
+    world.resume().stops(3, "waiting").says("reason", "discussion.md");
+    world.git_in(&weft, &["restore", "discussion.md"]);
+    world.resume().lands();
+
+    world.set("evidence", "verify=sh check.sh");
+    put(&world.hub().join("_board/config/evidence.yaml"), "");
+    tear(&world.hub().join("_locks/_board.stamp"));
+    world.lyx(&["board", "add", "More"]).says("error", "config/evidence.yaml");
+    world.git_in(&world.hub().join("_board"), &["restore", "config"]);
+    world.lyx(&["board", "add", "More"]).succeeds();
+}
+
+#[test]
+fn a_lock_from_before_the_cut_is_cleared_whoever_has_left_it() {
+    let world = World::new();
+    world.pause_after_the_code();
+    let locks = ["index.lock", "refs/heads/main.lock", "worktrees/add-numbers/HEAD.lock"];
+    let locks = locks.map(|name| world.repo.join(".git").join(name));
+    locks.iter().for_each(|lock| put(lock, ""));
+    world.lose_power();
+    world.lyx(&["fabric", "reconcile"]).succeeds();
+    assert!(locks.iter().all(|lock| !lock.exists()));
+    world.resume().lands();
+}

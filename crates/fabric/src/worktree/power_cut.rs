@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use git::{Change, ChangeKind};
 use sys::fs::{self, Owned};
 use sys::text::some_of;
-use sys::{Code, Disturbance, Error, Result, Stamp, durable};
+use sys::{Disturbance, Result, Stamp, durable};
 
 use super::Worktree;
 use crate::litter::is_named_as_a_cache;
@@ -37,14 +37,19 @@ impl Worktree {
         if disturbance.is_some() && self.git.resolve("HEAD")?.is_some() { self.renew_copies() } else { Ok(()) }
     }
 
-    /// Whether its disk has lost power since a run last saw all of its files to be sound.
+    /// Whether its disk may have lost writes since a run last saw all of its files to be sound.
+    pub fn may_be_torn(&self) -> bool {
+        self.litter.disturbance.is_some()
+    }
+
+    /// Whether its disk has lost power since then.
     pub fn follows_a_power_cut(&self) -> bool {
         self.litter.disturbance == Some(Disturbance::PowerCut)
     }
 
     /// Call before a person's changes are committed. Fails while one of them may be damage, which nobody has staged.
     pub fn require_no_torn_edits(&self) -> Result<()> {
-        if self.litter.disturbance.is_none() {
+        if !self.may_be_torn() {
             return Ok(());
         }
         let mut changes = self.changes()?;
@@ -55,13 +60,7 @@ impl Worktree {
         if doubtful.is_empty() {
             return Ok(());
         }
-        let names = some_of(doubtful.iter().map(|path| path.to_string_lossy()));
-        let folder = self.folder().display();
-        let message =
-            format!("lyx cannot tell whether you have emptied these in {folder}, or a power cut has: {names}");
-        Err(Error::new(Code::Waiting, message)
-            .hint("to have a file's last content back, in that folder: git restore FILE; a new one you can delete")
-            .hint("to keep it as it is: git add FILE"))
+        Err(git::torn_or_emptied(self.folder(), &doubtful).hint("to keep it as it is: git add FILE; or delete it"))
     }
 
     /// As [`Worktree::require_no_torn_edits`]. From then on, an empty file is an edit like any other.

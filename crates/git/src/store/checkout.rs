@@ -40,6 +40,7 @@ pub(super) fn register(repository: &Path, branch: &Branch, folder: &Path) -> Res
         super::open(repository)?.reference(&reference, detached, true, "lyx").within(folder)?;
     }
     fs::make_folder(&private)?;
+    let mut written = Vec::new();
     for (file, content) in [
         (private.join("HEAD"), format!("ref: {}\n", branch.reference())),
         (private.join("commondir"), "../..\n".to_owned()),
@@ -47,10 +48,12 @@ pub(super) fn register(repository: &Path, branch: &Branch, folder: &Path) -> Res
         (folder.join(".git"), format!("gitdir: {}\n", private.display())),
     ] {
         if fs::read(&file)?.as_deref() != Some(content.as_bytes()) {
-            fs::write_via(&private, &file, content)?;
+            fs::replace_via(&private, &file, content)?;
+            written.push(file);
         }
     }
-    Ok(())
+    // One that is torn before this is written again by the next call.
+    durable::sync_files(written)
 }
 
 impl Store {
@@ -70,6 +73,17 @@ impl Store {
         durable::sync_files(paths.iter().map(|path| self.folder().join(path)))?;
         self.pending.extend(self.on_disk(paths)?);
         Ok(())
+    }
+
+    /// Call where the disk may have lost writes. Fails if someone's edit has left a file empty, as that would too.
+    pub fn require_no_torn_edits(&self) -> Result<()> {
+        let mut torn = self.edited_paths()?;
+        torn.retain(|path| durable::looks_torn(&self.folder().join(path)) && self.committed.has(path) == Ok(true));
+        if torn.is_empty() {
+            Ok(())
+        } else {
+            Err(crate::torn_or_emptied(self.folder(), &torn).hint("if you do not want it: delete it"))
+        }
     }
 
     /// Call after a power cut. Restores the files that `are_unsynced`, where they are torn or of an earlier commit.
@@ -134,7 +148,7 @@ impl Store {
         }
     }
 
-    /// A run does not sync the index, so a power cut can leave it torn.
+    /// The index is synced only once it is in place, so a power cut can leave it torn.
     pub(super) fn mend_index(&self) -> Result<()> {
         if self.repository().index().is_ok() {
             return Ok(());
@@ -145,9 +159,6 @@ impl Store {
     /// The index notes the times of lyx's own files that were just `written`, so that no status has to read them.
     /// A person may have saved another one since.
     pub(super) fn reset_index(&self, written: &[&Path]) -> Result<()> {
-        if self.is_own.is_none() {
-            return self.write_index_durably();
-        }
         let reset = || {
             let mut index = self.repository().index()?;
             index.read_tree(&self.committed.tree_at(self.committed.head)?)?;
@@ -161,27 +172,15 @@ impl Store {
         match reset() {
             // An editor that shows the weft may hold the index. Nothing depends on it but `git status` there.
             Err(error) if error.code() == git2::ErrorCode::Locked => Ok(()),
-            other => other.within(self.folder()),
+            // A person's git would fail at a torn one.
+            other => {
+                other.within(self.folder()).and_then(|()| durable::sync_file(&self.repository().path().join("index")))
+            }
         }
     }
 
-    /// A person's git would fail at a torn one, and lyx may not open this checkout again for long.
-    fn write_index_durably(&self) -> Result<()> {
-        let private = self.repository().path();
-        let staged = private.join("lyx-index");
-        [&staged, &staged.with_extension("lock")].into_iter().try_for_each(|file| fs::remove_file(file))?;
-        let write = || {
-            let mut index = git2::Index::open(&staged)?;
-            index.read_tree(&self.committed.tree_at(self.committed.head)?)?;
-            index.write()
-        };
-        write().within(self.folder())?;
-        fs::write_via(private, &private.join("index"), fs::read(&staged)?.unwrap_or_default())?;
-        self.repository().index().and_then(|mut index| index.read(true)).within(self.folder())
-    }
-
     fn is_own(&self, path: &Path) -> bool {
-        path.to_str().zip(self.is_own).is_some_and(|(path, is_own)| is_own(path))
+        path.to_str().is_some_and(self.is_own)
     }
 
     fn on_disk(&self, paths: &[String]) -> Result<BTreeMap<String, Option<Vec<u8>>>> {

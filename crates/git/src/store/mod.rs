@@ -49,7 +49,7 @@ pub struct Store {
     /// The first parent of the next commit, if that is to continue another branch's history.
     graft: Option<Oid>,
     fence: Fence,
-    is_own: Option<fn(&str) -> bool>,
+    is_own: fn(&str) -> bool,
 }
 
 /// What a [`Store`] and a [`Snapshot`] have in common, so that one reader serves a run and a view of it.
@@ -87,7 +87,7 @@ impl Store {
         checkout::register(repository, branch, folder)?;
         let committed = Snapshot::new(open(folder)?, branch, folder)?;
         let (pending, fence) = Default::default();
-        let store = Self { committed, branch: branch.clone(), pending, graft: None, fence, is_own: None };
+        let store = Self { committed, branch: branch.clone(), pending, graft: None, fence, is_own: |_| false };
         store.mend_index()?;
         store.update_checkout()?;
         Ok(store)
@@ -102,7 +102,7 @@ impl Store {
     /// therefore need no sync.
     #[must_use]
     pub fn owning(self, is_own: fn(&str) -> bool) -> Self {
-        Self { is_own: Some(is_own), ..self }
+        Self { is_own, ..self }
     }
 
     pub fn last_commit(&self) -> &Snapshot {

@@ -18,6 +18,7 @@ pub fn adopt(machine: &Machine, place: &Place) -> Result<Hub> {
 
 /// As [`adopt`], with a new hub in the folder `chosen`.
 pub fn adopt_at(machine: &Machine, place: &Place, chosen: Option<PathBuf>) -> Result<Hub> {
+    place.hub.iter().filter(|hub| git::Location::of(&hub.prime).is_some()).try_for_each(Hub::clear_left_locks)?;
     let spare = machine.folder_named("XDG_DATA_HOME", ".local/share").map(|data| data.join("lyx/hubs"));
     let hub = Hub::adopt(place, &Siting { chosen, spare, home: machine.home().map(Path::to_owned) }, &furniture())?;
     rebase_fresh_copies(&hub)?;
