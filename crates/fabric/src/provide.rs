@@ -66,7 +66,10 @@ fn untracked_hooks(source: &Git, checkout: &Git) -> Result<Vec<PathBuf>> {
 
 /// Without its filter, git takes a pointer for the file itself, and commits large files whole.
 pub(crate) fn require_lfs(checkout: &Git) -> Result<()> {
-    let files = checkout.files_filtered_by("lfs")?;
+    // Most projects have no attributes, and seeing that takes no process.
+    let has_attributes = checkout.files_in(&checkout.head()?)?.iter().any(|file| file.ends_with(".gitattributes"))
+        || checkout.location()?.common.join("info/attributes").exists();
+    let files = if has_attributes { checkout.files_filtered_by("lfs")? } else { Vec::new() };
     if files.is_empty() || checkout.setting("filter.lfs.clean")?.or(checkout.setting("filter.lfs.process")?).is_some() {
         return Ok(());
     }
