@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import tempfile
+from pathlib import Path
 
 from rig import Json
 from github import GitHub
@@ -27,7 +29,10 @@ PULL = PullScenario(
 class PullTrial(RunTrial):
     def __init__(self, scenario: Scenario, host: str) -> None:
         super().__init__(scenario, host)
-        self.github = GitHub(self.home)
+        # Its files are on another machine, whose power is not cut.
+        self.servers_folder = tempfile.TemporaryDirectory()
+        self.github = GitHub(Path(self.servers_folder.name))
+        (self.home / "app.git").symlink_to(self.github.repository)
         self.github.add_user("ann", "write")
         self.github.before_answering = self.play_ann
         self.env["GH_TOKEN"] = self.github.token
@@ -37,6 +42,7 @@ class PullTrial(RunTrial):
     def __exit__(self, *_: object) -> None:
         self.github.__exit__()
         super().__exit__()
+        self.servers_folder.cleanup()
 
     def play_ann(self, request: Request) -> None:
         """She goes by what she sees and not by the clock, so that every unbroken run has the same crash points."""

@@ -77,7 +77,8 @@ def cut_the_power(trial: Trial, disk: Disk, with_the_journal: bool) -> None:
     """The remotes and the agent's notes stand for other machines, and keep all that they have."""
     elsewhere = disk.folder / "elsewhere"
     elsewhere.mkdir()
-    kept = [it for it in trial.home.iterdir() if it not in (trial.repo, trial.hub) and not it.is_socket()]
+    kept = [it for it in trial.home.iterdir() if it not in (trial.repo, trial.hub)]
+    kept = [it for it in kept if not it.is_socket() and not it.is_symlink()]
     run("cp", "--archive", *kept, elsewhere)
     trial.note_the_kill()
     disk.cut(with_the_journal)

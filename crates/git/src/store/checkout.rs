@@ -61,7 +61,10 @@ impl Store {
     pub fn edited_paths(&self) -> Result<Vec<String>> {
         let mut options = StatusOptions::new();
         options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true);
+        let written = fs::changed(&self.index_file());
         let statuses = self.repository().statuses(Some(&mut options)).within(self.folder())?;
+        // libgit2 notes there the times of the files that it has read.
+        (fs::changed(&self.index_file()) != written).then(|| self.sync_index()).transpose()?;
         let mut paths: Vec<String> = statuses.iter().filter_map(|entry| Some(entry.path().ok()?.to_owned())).collect();
         paths.retain(|path| !path.ends_with('/'));
         Ok(paths)
@@ -153,7 +156,7 @@ impl Store {
         if self.repository().index().is_ok() {
             return Ok(());
         }
-        fs::remove_file(&self.repository().path().join("index")).and_then(|()| self.reset_index(&[]))
+        fs::remove_file(&self.index_file()).and_then(|()| self.reset_index(&[]))
     }
 
     /// The index notes the times of lyx's own files that were just `written`, so that no status has to read them.
@@ -172,11 +175,17 @@ impl Store {
         match reset() {
             // An editor that shows the weft may hold the index. Nothing depends on it but `git status` there.
             Err(error) if error.code() == git2::ErrorCode::Locked => Ok(()),
-            // A person's git would fail at a torn one.
-            other => {
-                other.within(self.folder()).and_then(|()| durable::sync_file(&self.repository().path().join("index")))
-            }
+            other => other.within(self.folder()).and_then(|()| self.sync_index()),
         }
+    }
+
+    /// A person's git would fail at a torn one.
+    fn sync_index(&self) -> Result<()> {
+        if self.index_file().exists() { durable::sync_file(&self.index_file()) } else { Ok(()) }
+    }
+
+    fn index_file(&self) -> PathBuf {
+        self.repository().path().join("index")
     }
 
     fn is_own(&self, path: &Path) -> bool {
