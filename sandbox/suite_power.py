@@ -80,6 +80,9 @@ def cut_the_power(trial: Trial, disk: Disk, with_the_journal: bool) -> None:
     kept = [it for it in trial.home.iterdir() if it not in (trial.repo, trial.hub)]
     kept = [it for it in kept if not it.is_socket() and not it.is_symlink()]
     run("cp", "--archive", *kept, elsewhere)
+    # A server's own git would have lived on, and let go of these.
+    for lock in elsewhere.glob("*.git/**/*.lock"):
+        lock.unlink()
     trial.note_the_kill()
     disk.cut(with_the_journal)
     for entry in filter(Path.exists, kept):
