@@ -74,10 +74,12 @@ def main() -> int:
 
     failures = misses = 0
     with ProcessPoolExecutor() as pool:
-        for failure in filter(None, pool.map(attempt, cases)):
+        for number, failure in enumerate(pool.map(attempt, cases), 1):
+            if number % 500 == 0:
+                print(f"{number} of {len(cases)} cases are done", flush=True)
             if failure == MISSED:
                 misses += 1
-            else:
+            elif failure:
                 failures += 1
                 print(failure, flush=True)
     print(f"crash: {len(cases) - failures - misses} passed, {failures} failed, {misses} not reached by their timing")

@@ -8,7 +8,7 @@
 //! - Making and finding a hub: `adopt`, `clone`, `locate`, `relocate`; its layout is in `hub`, `links` and `shortcuts`.
 //! - Its checkouts: the `prime`, each `pair` with its `origin`, `worktree` and `lane`s, and the `dock` for landings.
 //!   `provide` readies one, and `litter` knows what checks leave in it.
-//! - `survey` reads, `mend` and `tidy` repair, `remove` deletes, and `rescued` brings back.
+//! - `survey` reads, `mend`, `power_cut` and `tidy` repair, `remove` deletes, and `rescued` brings back.
 //! - `shared` is the board's branch, and `remote` all that is pushed.
 
 mod adopt;
@@ -23,6 +23,7 @@ mod locate;
 mod mend;
 mod origin;
 mod pair;
+mod power_cut;
 mod prime;
 mod provide;
 mod relocate;

@@ -4,12 +4,10 @@ use std::path::PathBuf;
 
 use git::{Branch, CommitId, Git, Snapshot, Store};
 use sys::fs::{self, Owned};
-use sys::{Code, Disturbance, Error, IoContext, Lock, Result, Stamp, threads};
+use sys::{Code, Error, IoContext, Lock, Result, threads};
 
 use crate::hub::{ORIGIN, TASK_BRANCHES};
-use crate::mend::Condition;
 use crate::origin::Identity;
-use crate::worktree::stamp_in;
 use crate::{Hub, Origin, Slug, Worktree, links, provide};
 
 /// A task's two worktrees. It exists from the moment that its weft branch does, here or on the remote.
@@ -112,29 +110,6 @@ impl Pair {
             self.mend_after(disturbance)?;
         }
         Ok(Some(lock))
-    }
-
-    /// Says whether its disk may have lost writes. A driver marks it as in use.
-    pub fn stamp(&self) -> Stamp {
-        stamp_in(&self.scratch)
-    }
-
-    fn mend_after(&self, disturbance: Option<Disturbance>) -> Result<()> {
-        disturbance.map(|_| self.hub.warp().clear_all_stale_locks()).transpose()?;
-        // What cannot be opened is reported by whoever needs it.
-        if let Some(store) = disturbance.filter(|_| self.weft.is_dir()).and_then(|_| self.open_store().ok()) {
-            store.restore_torn_files(|path| {
-                path.ends_with(".json") || path.starts_with("steps/") || path == "recipe.yaml"
-            })?;
-        }
-        let lanes = self.lanes()?.into_iter().filter_map(|lane| lane.worktree().ok()?);
-        let own = self.is_checked_out().then(|| self.worktree().ok()).flatten();
-        own.into_iter().chain(lanes).try_for_each(|mut worktree| worktree.mend_after(disturbance))?;
-        if disturbance.is_some() { self.stamp().mark_idle() } else { Ok(()) }
-    }
-
-    fn is_checked_out(&self) -> bool {
-        matches!(self.condition(), Ok(Condition::Whole | Condition::Unmarked))
     }
 
     /// The error that says who holds the task's lock.

@@ -9,6 +9,7 @@
 //! - `set_up` readies a checkout, `check` runs lyx's own checks, and `hooks` deals with the repository's. `remedies`
 //!   says what to do when any of those lacks something.
 //! - `intake` takes back what an agent has done with git, and holds back what may not enter a commit.
+//!   `authorship` tells its changes from a person's, and from what a power cut has torn.
 //! - `trial` tries edits apart. `edits` takes in a person's, and `conflicts` keeps markers from landing. `reports`
 //!   reads what agents have said of theirs.
 //! - `record`, `journal` and `step` are what is stored. `lanes` does all this for several batches at once.

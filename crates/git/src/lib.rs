@@ -4,7 +4,8 @@
 //! and signing apply, and reads through libgit2 where that can open the repository. [`Store`] is a branch of a
 //! repository that is lyx's own, written in process.
 //!
-//! - Every run of the program goes through `runner`; `locks` clears up after one that was killed.
+//! - Every run of the program goes through `runner`; `locks` clears up after one that was killed, and `torn` after a
+//!   power cut.
 //! - Reading: `refs`, `changes`, `trees`, `hunks`, `review`, `settings`.
 //! - Changing: `commit`, `hooks`, `checkouts`, `graft`, `worktrees`, `submodules`, `signing`, `remote`.
 //! - `own` gives a program that lyx does not trust a git directory of its own. `scratch` makes throwaway repositories.

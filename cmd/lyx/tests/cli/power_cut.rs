@@ -133,3 +133,17 @@ fn a_lock_from_before_the_cut_is_cleared_whoever_has_left_it() {
     assert!(locks.iter().all(|lock| !lock.exists()));
     world.resume().lands();
 }
+
+#[test]
+fn nothing_is_mended_under_an_agent_that_is_still_at_work() {
+    let world = World::new();
+    world.commit(".gitignore", "node_modules\n");
+    world.script("on_implement() { mkdir node_modules; touch node_modules/a; hold work; rm node_modules/a; work; }");
+    let mut driver = world.run_until("work", &QUICK);
+    driver.kill().and_then(|()| driver.wait()).unwrap();
+    put(&world.hub().join("_scratch/add-numbers/stamp"), "another mount\nin use");
+    world.lyx(&["fabric", "reconcile"]);
+    world.release("work");
+    world.resume().lands();
+    assert_eq!(world.calls(), "implement judge");
+}

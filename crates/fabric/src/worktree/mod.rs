@@ -15,7 +15,6 @@ use git::{Branch, Change, ChangeKind, Changed, CommitId, Committed, Git, HookHos
 use sys::{Result, stored};
 
 pub use self::authorship::Authorship;
-pub(crate) use self::power_cut::stamp_in;
 pub use self::set_up::SetUp;
 use crate::litter::Litter;
 use crate::{Hub, LINKS, Lane, Origin, Pair, Place};

@@ -1,19 +1,15 @@
 //! Mending a worktree whose disk may have lost writes, and keeping what is torn from being taken for an edit.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use git::{Change, ChangeKind};
 use sys::fs::{self, Owned};
 use sys::text::some_of;
-use sys::{Disturbance, Result, Stamp, durable};
+use sys::{Disturbance, Result, durable};
 
 use super::Worktree;
 use crate::litter::is_named_as_a_cache;
-
-/// The stamp of the worktree whose scratch folder this is.
-pub(crate) fn stamp_in(scratch: &Path) -> Stamp {
-    Stamp(scratch.join("stamp"))
-}
 
 impl Worktree {
     /// Rebuilds all that is certainly torn. What may be an edit stays, for [`Worktree::require_no_torn_edits`].
@@ -72,14 +68,9 @@ impl Worktree {
     /// No tool notices that a package or an object file has lost its content, so those are made anew.
     fn delete_what_commands_have_made(&mut self) -> Result<()> {
         let work = self.git.changes()?.into_iter().filter(|it| self.is_work(it) || it.kind == ChangeKind::Repository);
-        let work = Vec::from_iter(work.map(|change| change.path));
-        let kept = work.iter().chain(self.litter.copies.keys()).chain(&self.litter.named);
-        let kept = std::collections::BTreeSet::<&PathBuf>::from_iter(kept);
-        let holds_what_is_kept = |path: &PathBuf| {
-            kept.range::<&PathBuf, _>(&path..).next().is_some_and(|it| it.starts_with(path))
-                || path.ancestors().any(|it| kept.contains(&it.to_owned()))
-        };
-        for path in self.git.untracked_paths()?.iter().filter(|path| !holds_what_is_kept(path)) {
+        let given = self.litter.copies.keys().chain(&self.litter.named).cloned();
+        let kept = BTreeSet::from_iter(work.map(|change| change.path).chain(given));
+        for path in self.git.untracked_paths()?.iter().filter(|path| !overlaps(path, &kept)) {
             let place = self.folder().join(path);
             if place.is_symlink() {
                 continue;
@@ -93,4 +84,10 @@ impl Worktree {
         Owned(&self.git.location()?.private).delete(&self.git.private_path(environment::FOLDER)?)?;
         self.forget_set_up()
     }
+}
+
+/// Whether `path` lies in one of `others`, or one of them in it.
+fn overlaps(path: &Path, others: &BTreeSet<PathBuf>) -> bool {
+    let next = others.range(path.to_owned()..).next();
+    next.is_some_and(|other| other.starts_with(path)) || path.ancestors().any(|folder| others.contains(folder))
 }

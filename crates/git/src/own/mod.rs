@@ -89,6 +89,11 @@ impl Git {
         left.iter().try_for_each(OwnGit::switch_back).map(|()| left)
     }
 
+    /// Whether a live program has one of this checkout's.
+    pub fn has_a_program_at_work(&self) -> Result<bool> {
+        Ok(fs::entries(&self.private_path(FOLDER)?)?.iter().any(|folder| Lock::is_held(&folder.join(LOCK))))
+    }
+
     /// Call after a power cut, which may have torn any file of one that was in use.
     pub fn discard_unsealed_own_gits(&self) -> Result<()> {
         self.left_own_gits()?.into_iter().filter(|own| !own.folder.join(SEAL).exists()).try_for_each(OwnGit::discard)
