@@ -51,6 +51,8 @@ fn build(checkout: &Git, siting: &Siting, furniture: &Files) -> Result<Hub> {
 
     let root = siting.root_for(&prime)?;
     let is_new = !root.exists();
+    // An earlier try was cut short.
+    fs::entries(&root)?.iter().filter(|it| fs::is_temporary(it)).try_for_each(|it| fs::remove_file(it))?;
     let hub = Hub::at(&root)?.map_or_else(|| Hub::new(&root, &prime), |hub| hub.with_prime(&prime));
     let built = fs::make_folder(&root).and_then(|()| siting::make_as_private_as_its_checkout(&hub));
     let built = built

@@ -43,8 +43,7 @@ impl Gateway {
     pub fn begin(&mut self, assignment: &Assignment) -> Flow<()> {
         self.boundary()?;
         self.await_turn(&assignment.id)?;
-        let step =
-            self.describe(assignment, self.agent_step(&assignment.id)?.map(|step| step.attempts).unwrap_or_default());
+        let step = self.describe(assignment, self.agent_step(&assignment.id)?);
         let journal = &self.record.journal;
         if let Some(question) = step.question().filter(|_| self.terms.is_interactive && journal.answer.is_none()) {
             return Err(Halt::Waiting(
@@ -131,7 +130,9 @@ impl Gateway {
         })?)
     }
 
-    fn describe(&self, assignment: &Assignment, attempts: Vec<AttemptRecord>) -> AgentStep {
+    fn describe(&self, assignment: &Assignment, earlier: Option<AgentStep>) -> AgentStep {
+        // What earlier attempts have changed is part of this step's work.
+        let first_subject = earlier.as_ref().filter(|step| step.may_edit).map(|step| step.subject.clone());
         let Brief { role, round, cards, .. } = &assignment.brief;
         AgentStep {
             role: *role,
@@ -139,7 +140,7 @@ impl Gateway {
             cards: cards.iter().map(|card| card.number).collect(),
             may_edit: assignment.message.is_some(),
             message: assignment.message.clone().unwrap_or_default(),
-            subject: assignment.subject.clone(),
+            subject: first_subject.unwrap_or_else(|| assignment.subject.clone()),
             is_validated_later: assignment.is_validated_later,
             expectation: Expectation {
                 outputs: role.outputs().into_iter().chain(assignment.overlay.map(Document::output)).collect(),
@@ -149,7 +150,7 @@ impl Gateway {
                 conflicts: self.record.journal.conflicts.clone(),
                 to_waive: assignment.brief.to_waive.clone(),
             },
-            attempts,
+            attempts: earlier.map(|step| step.attempts).unwrap_or_default(),
         }
     }
 

@@ -91,7 +91,7 @@ pub struct AgentStep {
     pub may_edit: bool,
     /// For the commit of what the agent leaves uncommitted.
     pub message: String,
-    /// What a judge was shown, so that its verdict belongs to that content.
+    /// What a judge was shown, so that its verdict belongs to that content; or what a mender started from.
     pub subject: String,
     /// Whether a faulty document is passed on, to a validator, when the attempts are spent.
     pub is_validated_later: bool,

@@ -141,6 +141,16 @@ fn a_rejection_goes_back_as_a_finding_and_voids_the_approval() {
 }
 
 #[test]
+fn a_rejection_is_mended_also_if_the_menders_last_attempt_only_writes_its_report() {
+    let world = World::new();
+    world.script("on_round() { echo mended >1.txt; [ $CALL = 1 ] || { approve review; report; }; }");
+    world.quick_with("--until Finalize").stops(4, "paused");
+    world.loom("reject No").succeeds();
+    world.resume().lands();
+    assert_eq!(world.calls(), "implement judge round round judge");
+}
+
+#[test]
 fn a_rejected_change_does_not_land_as_it_was_whatever_its_risk() {
     let world = World::new();
     world.quick_with("--until Webster").stops(4, "paused");

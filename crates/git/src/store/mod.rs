@@ -78,8 +78,10 @@ impl Store {
         Repository::init_opts(repository, &options).within(repository)?;
         let config = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\tautocrlf = false\n\thooksPath = /dev/null\n\
                       [commit]\n\tgpgSign = false\n";
-        sys::fs::write(&repository.join("config"), config)?;
-        sys::fs::write(&repository.join("HEAD"), format!("ref: {}\n", first_branch.reference()))
+        sys::fs::write(&repository.join("HEAD"), format!("ref: {}\n", first_branch.reference()))?;
+        sys::durable::sync_names_up_to(repository)?;
+        // Last, since it shows that the repository is whole.
+        sys::fs::write(&repository.join("config"), config)
     }
 
     /// Opens `branch`, born or not, with its checkout at `folder`. Makes or mends the checkout as needed.
