@@ -5,15 +5,23 @@ import socket
 import subprocess
 from collections import Counter
 from collections.abc import Generator
+from dataclasses import dataclass
 
 from pull_trial import PULL
-from rig import Json
+from rig import Json, workers_of
 from scenario import APPROVED, BUGFIX, LANES, LOOM, PUSHED, QUICK, REJECTED, Scenario
 from trial import Trial
 from verbs import VERBS, Verb
 
 SUBJECTS: list[Scenario | Verb] = [LOOM, LANES, QUICK, PUSHED, PULL, BUGFIX, REJECTED, APPROVED, *VERBS]
 IDS = re.compile(r"[0-9a-f]{10,}|(?<=lyx/task-)[0-9a-f]{6}")
+
+
+@dataclass(frozen=True)
+class Point:
+    name: str
+    is_driver_alone: bool
+    """Whether no keeper, agent, check or git is at work at that moment."""
 
 
 def points_of(trial: Trial, listener: socket.socket, driver: subprocess.Popen[str]) -> Generator[str, None, None]:
@@ -38,8 +46,13 @@ def start_armed(trial: Trial) -> tuple[socket.socket, subprocess.Popen[str]]:
     return listener, trial.start(LYX_CRASH_SUITE=listener.getsockname())
 
 
-def unbroken(subject: Scenario | Verb) -> tuple[list[str], Json]:
+def unbroken(subject: Scenario | Verb) -> tuple[list[Point], Json]:
     with subject.trial() as trial:
         listener, driver = start_armed(trial)
         with listener:
-            return list(points_of(trial, listener, driver)), trial.conclude(driver, cuts=0)
+            points = [Point(name, count_workers(trial) == 1) for name in points_of(trial, listener, driver)]
+        return points, trial.conclude(driver, cuts=0)
+
+
+def count_workers(trial: Trial) -> int:
+    return sum("inhibit" not in words for words in workers_of(trial.home))

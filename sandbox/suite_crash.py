@@ -1,7 +1,7 @@
 """Kills a run or a verb at each of its crash points, gives the command again, and compares it with an unbroken one.
 
-An unbroken run lists the points, so a new one cannot be missed. Each is then tried twice: killing the driver alone,
-and killing every process at once.
+An unbroken run lists the points, so a new one cannot be missed. Each is then tried twice: killing only the driver,
+and killing every process at once. Where the driver is the only one at work, the two take turns.
 """
 
 import argparse
@@ -67,11 +67,14 @@ def main() -> int:
     for subject in SUBJECTS:
         points, result = unbroken(subject)
         print(f"{subject.name}: {len(points)} crash points", flush=True)
-        chosen = [point for point in points if re.search(options.only, f"{subject.name}: {point}")]
-        cases += [Case(subject, point, everything, result) for point in chosen for everything in (False, True)]
+        for number, point in enumerate(points):
+            if re.search(options.only, f"{subject.name}: {point.name}"):
+                ways = [number % 4 < 2] if point.is_driver_alone else [False, True]
+                cases += [Case(subject, point.name, everything, result) for everything in ways]
     random.Random(options.seed).shuffle(cases)
     cases = cases[: options.sample]
 
+    print(f"{len(cases)} cases", flush=True)
     failures = misses = 0
     with ProcessPoolExecutor() as pool:
         for number, failure in enumerate(pool.map(attempt, cases), 1):

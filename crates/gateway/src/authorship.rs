@@ -40,15 +40,24 @@ impl Gateway {
         }
         outcome.ending = Ending::Lost;
         outcome.session = None;
-        // A merge in progress cannot be taken back in part. The landing begins it again.
         let kept = match step.role {
-            Role::Resolve => Some(self.worktree.set_aside(before)?),
+            Role::Resolve => Some(self.begin_merge_again(before)?),
             _ => self.worktree.set_aside_by(before, &Authorship::Until(outcome.ended))?.map(|(kept, _)| kept),
         };
         if let Some(kept) = kept {
             log::info!("step {id} was cut off with the disk, and starts afresh; what it had come to is kept as {kept}");
         }
         Ok(())
+    }
+
+    /// A merge in progress cannot be taken back in part. Gives the rescue ref of what it had come to.
+    fn begin_merge_again(&self, before: &CommitId) -> Result<String> {
+        let git = self.worktree.git();
+        let merged = git.is_merging()?.then(|| git.resolve("MERGE_HEAD")).transpose()?.flatten();
+        let message = fs::read_text(&git.private_path("MERGE_MSG")?).unwrap_or_default();
+        let kept = self.worktree.set_aside(before)?;
+        merged.map(|merged| git.merge(&merged, message.lines().next().unwrap_or("Merge"))).transpose()?;
+        Ok(kept)
     }
 
     fn may_be_torn(&self, authorship: &Authorship) -> Result<bool> {
