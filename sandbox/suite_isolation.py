@@ -15,7 +15,8 @@ import unittest
 from pathlib import Path
 
 import projects
-from rig import LYX, IDLE_CHECK, Json, ScriptedRig, processes_of
+from rig import LYX, IDLE_CHECK, Json, ScriptedRig
+from trial import kill_processes_of
 
 SECRET = "invented-secret-1"
 GUESTS = ["agent", "check", "set-up", "hook"]
@@ -250,7 +251,7 @@ class Cases(IsolationRig):
         self.script("on_implement() { [ $CALL != 1 ] || { touch early; git add -A; git commit -qm Early; hold work; }; work; }")
         with self.start(*self.run_words()) as driver:
             self.await_hold("work")
-            self.sh("kill", "-KILL", *map(str, processes_of(self.home)))
+            kill_processes_of(self.home)
             driver.communicate()
         worktree = f"{self.repo}-hub/add"
         self.sh("git", "-c", "safe.directory=*", "-C", worktree, "status")

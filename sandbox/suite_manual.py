@@ -133,7 +133,7 @@ class Sandbox(Page):
         self.assertEqual(self.value_of("evidence", "confinement"), "none")
         self.type_the_rest()
         self.assertEqual(self.value_of("evidence", "confinement"), "required")
-        self.assertEqual(self.value_of("confinement", "read"), "~/.config/shop")
+        self.assertEqual(self.value_of("confinement", "read"), f"{self.home}/.config/shop")
 
     def value_of(self, module: str, key: str) -> object:
         settings = self.lyx("config", module)["modules"][module]["settings"]

@@ -73,13 +73,7 @@ class Trial(ABC):
         )
 
     def kill_everything(self) -> None:
-        """As a power cut does: all are frozen first, so that none gets to see another die."""
-        frozen: set[int] = set()
-        while awake := set(processes_of(self.home)) - frozen:
-            frozen |= awake
-            send(awake, signal.SIGSTOP)
-        while alive := processes_of(self.home):
-            send(set(alive), signal.SIGKILL)
+        kill_processes_of(self.home)
 
     def assert_nothing_is_left(self) -> None:
         in_git = [lock for lock in self.home.rglob("*.lock") if any(part.endswith(".git") for part in lock.parts)]
@@ -92,6 +86,16 @@ class Trial(ABC):
 def assert_same(broken: Json, unbroken: Json) -> None:
     keys = sorted(key for key in broken | unbroken if broken.get(key) != unbroken.get(key))
     assert not keys, "".join(f"\n  {key} is {broken.get(key)!r}\n  and unbroken {unbroken.get(key)!r}" for key in keys)
+
+
+def kill_processes_of(home: Path) -> None:
+    """As a power cut does: all are frozen first, so that none gets to see another die."""
+    frozen: set[int] = set()
+    while awake := set(processes_of(home)) - frozen:
+        frozen |= awake
+        send(awake, signal.SIGSTOP)
+    while alive := processes_of(home):
+        send(set(alive), signal.SIGKILL)
 
 
 def send(pids: set[int], number: signal.Signals) -> None:
