@@ -46,8 +46,8 @@ fn offer_names(argument: Arg) -> Arg {
 
 fn slugs(hub: Option<&Hub>) -> Vec<String> {
     let Some(hub) = hub else { return Vec::new() };
-    let (contents, pairs) =
-        (loom::agenda::board_of(hub).contents().unwrap_or_default(), hub.slugs().unwrap_or_default());
+    let contents = loom::agenda::board_of(hub).contents().unwrap_or_default();
+    let pairs = hub.slugs().unwrap_or_default();
     let names = std::collections::BTreeSet::from_iter(contents.slugs().chain(pairs.iter().map(fabric::Slug::as_str)));
     names.into_iter().map(String::from).collect()
 }

@@ -77,7 +77,8 @@ impl Context {
 
     /// The task that `slug` or `--task` names, or else that of the current worktree, or else the only one at work.
     pub fn pair_at_work(&self, slug: Option<&str>) -> Result<Pair> {
-        let (context, hub) = (self.about(slug)?, self.hub()?);
+        let context = self.about(slug)?;
+        let hub = self.hub()?;
         context.pair().or_else(|error| match (error.code, &loom::agents::tasks_at_work(&hub)?[..]) {
             (Code::NoTask, [only]) => Ok(only.clone()),
             _ => Err(error),

@@ -74,7 +74,8 @@ impl Contents {
     /// The tasks that wait for one which is not there, or for themselves.
     pub(crate) fn tangles(&self) -> Vec<(Slug, String)> {
         let tasks = || self.entries.values().filter(|entry| entry.kind == Kind::Task);
-        let (mut graph, mut found) = (DiGraphMap::<&Slug, ()>::new(), Vec::new());
+        let mut graph = DiGraphMap::<&Slug, ()>::new();
+        let mut found = Vec::new();
         for (entry, other) in tasks().flat_map(|entry| entry.after.iter().map(move |other| (entry, other))) {
             let why = match self.get(other).map(|other| other.kind) {
                 Some(Kind::Task) => {

@@ -131,7 +131,8 @@ impl Board {
     }
 
     pub(crate) fn parse(&self, kind: Kind, slug: &Slug, file: Result<String>) -> Entry {
-        let (board, mut faults) = (self.hub.board_folder(), Faults::default());
+        let board = self.hub.board_folder();
+        let mut faults = Faults::default();
         let path = board.join(kind.path(slug));
         let name = path.to_string_lossy().into_owned();
         let as_fault =

@@ -25,7 +25,8 @@ pub struct Writer<'a> {
 
 impl Board {
     pub fn writer(&self) -> Result<Writer<'_>> {
-        let (shared, contents) = (self.hub.board().open()?, self.contents()?);
+        let shared = self.hub.board().open()?;
+        let contents = self.contents()?;
         let tangled = contents.tangles().into_iter().map(|(slug, _)| slug).collect();
         let last_added = contents.entries.values().filter_map(|entry| entry.added).max().unwrap_or_default();
         Ok(Writer { board: self, shared, contents, tangled, last_added, names: BTreeMap::new() })

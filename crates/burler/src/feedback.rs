@@ -32,7 +32,8 @@ impl Feedback {
         let Self(mut ledger) = Self::of(record)?;
         let open = ledger.rounds.last_mut().filter(|round| round.response.is_none());
         let findings = [open.map(|round| std::mem::take(&mut round.findings)).unwrap_or_default(), findings].concat();
-        let (epoch, subject) = (record.journal.epoch, record.journal.revision.clone());
+        let epoch = record.journal.epoch;
+        let subject = record.journal.revision.clone();
         ledger.rounds.push(Round {
             entry: 1,
             epoch,

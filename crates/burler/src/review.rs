@@ -43,7 +43,8 @@ impl Review {
 
     /// The Bouncer: done if the judge approves the content as it is now, and otherwise stuck with its findings.
     pub fn judge(&self, gateway: &mut Gateway) -> Flow<Outcome> {
-        let (mut ledger, subject) = (self.ledger(&gateway.record)?, self.content(gateway));
+        let mut ledger = self.ledger(&gateway.record)?;
+        let subject = self.content(gateway);
         // No judge is paid to read code that fails its check.
         let failure = match self.subject {
             Subject::Code => gateway.verify()?.map_or_else(|| audit::run(gateway), |failure| Ok(Some(failure)))?,
@@ -92,16 +93,21 @@ impl Review {
     /// Says whether that has changed what is under review.
     pub(crate) fn answer_last_round(&self, gateway: &mut Gateway) -> Flow<bool> {
         let mut ledger = self.ledger(&gateway.record)?;
-        let (id, number) = (self.step_id(ledger.rounds.len(), Role::Round), self.judged_rounds(&ledger).max(1));
+        let id = self.step_id(ledger.rounds.len(), Role::Round);
+        let number = self.judged_rounds(&ledger).max(1);
         let unanswered =
             |round: &&mut Round| round.entry == self.entry && round.response.is_none() && !round.approves();
         let Some(round) = ledger.rounds.last_mut().filter(unanswered) else { return Ok(false) };
         let mut assignment = self.assignment(id, Role::Round, number);
-        (assignment.brief.findings, assignment.brief.reasoning) = (round.lines(), round.reasoning.clone());
+        assignment.brief.findings = round.lines();
+        assignment.brief.reasoning = round.reasoning.clone();
         assignment.subject = self.content(gateway);
         match self.subject {
             Subject::Discussion => assignment.overlay = Some(Document::Discussion),
-            Subject::Plan => (assignment.overlay, assignment.is_validated_later) = (Some(Document::Plan), true),
+            Subject::Plan => {
+                assignment.overlay = Some(Document::Plan);
+                assignment.is_validated_later = true;
+            }
             Subject::Code => assignment.message = Some("Address review findings".to_owned()),
         }
         let answer = gateway.insist(&assignment)?;
@@ -144,7 +150,8 @@ impl Review {
     /// Judges and mends inside another row, until approval or until `mendings` rounds are spent.
     pub fn hold(&self, gateway: &mut Gateway, mendings: u32) -> Flow<()> {
         loop {
-            let (ledger, epoch) = (self.ledger(&gateway.record)?, gateway.record.journal.epoch);
+            let ledger = self.ledger(&gateway.record)?;
+            let epoch = gateway.record.journal.epoch;
             // A mending that a crash interrupted is taken up before its work is judged.
             if gateway.record.step(&self.step_id(ledger.rounds.len(), Role::Round))?.is_some() {
                 self.mend(gateway)?;
@@ -173,7 +180,8 @@ impl Review {
         let last = ledger.of_entry(self.entry).next_back();
         assignment.brief.response = last.and_then(|round| round.response.clone()).unwrap_or_default();
         if let Some(change) = self.change_since_verdict(gateway, ledger)?.filter(|change| !change.is_empty()) {
-            let (store, path) = (&mut gateway.record.store, format!("{}/since-verdict.diff", id.folder()));
+            let store = &mut gateway.record.store;
+            let path = format!("{}/since-verdict.diff", id.folder());
             assignment.brief.inputs.insert("since_verdict".to_owned(), store.folder().join(&path));
             store.write(path, change);
         }
@@ -211,7 +219,8 @@ impl Review {
         if let Some(seen) = &last.seen {
             return gateway.record.store.last_commit().diff_since(seen, &Document::ALL.map(Document::path));
         }
-        let (git, journal) = (gateway.worktree.git(), &gateway.record.journal);
+        let git = gateway.worktree.git();
+        let journal = &gateway.record.journal;
         let judged = last.subject.strip_prefix(&format!("{}..", journal.base));
         judged.map_or(Ok(None), |tree| git.diff_from_tree(tree, &journal.head))
     }
@@ -237,7 +246,8 @@ impl Review {
 
     fn assignment(&self, id: StepId, role: Role, round: u32) -> Assignment {
         let mut assignment = Assignment::new(id, role, round);
-        (assignment.brief.subject, assignment.brief.rubric) = (self.subject.to_string(), self.rubric.clone());
+        assignment.brief.subject = self.subject.to_string();
+        assignment.brief.rubric = self.rubric.clone();
         assignment
     }
 
@@ -273,7 +283,8 @@ impl Review {
 
 /// Of one record's drift. It does not block: whether the record still holds is the judge's to say.
 fn finding_of(drift: &[Drift]) -> Option<Finding> {
-    let (Drift { id, title, code, .. }, all) = (drift.first()?, drift.iter().map(|drift| &drift.message));
+    let Drift { id, title, code, .. } = drift.first()?;
+    let all = drift.iter().map(|drift| &drift.message);
     let summary = format!(
         "{}, and {id} is tied to that (\"{title}\"). If it still holds, the code needs no mending; once it has landed: \
          lyx record confirm {id}",

@@ -77,7 +77,8 @@ impl Book {
     pub fn resting_on<'a>(&'a self, names: impl IntoIterator<Item = &'a Name>) -> Vec<&'a Contract> {
         let graph =
             DiGraphMap::<_, ()>::from_edges(self.all().flat_map(|it| it.deps.iter().map(move |dep| (&it.name, dep))));
-        let (mut walk, mut found) = (Dfs::empty(&graph), BTreeSet::new());
+        let mut walk = Dfs::empty(&graph);
+        let mut found = BTreeSet::new();
         for name in names {
             walk.move_to(name);
             found.extend(std::iter::from_fn(|| walk.next(Reversed(&graph))));
@@ -87,7 +88,8 @@ impl Book {
 
     /// The contract, and all that it depends on, directly or not.
     pub fn under<'a>(&'a self, contract: &'a Contract) -> Vec<&'a Contract> {
-        let (mut found, mut open) = (BTreeMap::new(), vec![contract]);
+        let mut found = BTreeMap::new();
+        let mut open = vec![contract];
         while let Some(next) = open.pop() {
             if found.insert(&next.name, next).is_none() {
                 open.extend(next.deps.iter().filter_map(|name| self.get(name)));

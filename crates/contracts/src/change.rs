@@ -48,7 +48,8 @@ pub fn confirm(writer: &mut Writer, typed: &[String]) -> Result<Vec<Name>> {
 
 /// Archives them, unless another depends on one.
 pub fn remove(writer: &mut Writer, typed: &[String]) -> Result<Vec<Name>> {
-    let (names, book) = (move_all(writer, typed, State::Archived)?, Book::of(writer.catalog.all()));
+    let names = move_all(writer, typed, State::Archived)?;
+    let book = Book::of(writer.catalog.all());
     for name in &names {
         if let callers @ [_, ..] = &Vec::from_iter(book.callers(name).map(|it| &it.name))[..] {
             let message = format!("nothing is removed: `{name}` is in the deps of {}", some_of(callers));
@@ -61,7 +62,8 @@ pub fn remove(writer: &mut Writer, typed: &[String]) -> Result<Vec<Name>> {
 fn move_all(writer: &mut Writer, typed: &[String], state: State) -> Result<Vec<Name>> {
     let book = Book::of(writer.catalog.all());
     let names = typed.iter().map(|typed| book.require(typed).map(|it| it.name.clone())).collect::<Result<Vec<_>>>()?;
-    let (names, records) = (Vec::from_iter(std::collections::BTreeSet::from_iter(names)), records_of(writer));
+    let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
+    let records = records_of(writer);
     let ids: Vec<Id> = names.iter().filter_map(|name| records.get(name)).map(|it| it.id.clone()).collect();
     ids.iter().try_for_each(|id| writer.set_state(id.as_str(), state, "").map(drop)).map(|()| names)
 }

@@ -56,8 +56,8 @@ impl Verifier {
             Ok(by_suite) => by_suite,
             Err(shortfall) => return Ok(Err(shortfall)),
         };
-        let (code, mut suites) =
-            (Vec::from_iter(under.iter().filter_map(|it| it.implementation.as_ref())), BTreeMap::new());
+        let code = Vec::from_iter(under.iter().filter_map(|it| it.implementation.as_ref()));
+        let mut suites = BTreeMap::new();
         let mut parts =
             Vec::from_iter(under.iter().map(|it| it.hash()).chain(self.passes.revocations(&contract.name)?));
         parts.extend(contract.addresses().map(Address::to_string).chain([contract.name.to_string()]));

@@ -65,10 +65,12 @@ impl Folder {
             return Err(refuse(format!("{} has more than the limit of {FILE_LIMIT} YAML files", folder.display())));
         }
         files.sort();
-        let (mut contracts, mut skipped, mut faults) = (BTreeMap::new(), Vec::new(), Faults::default());
+        let mut contracts = BTreeMap::new();
+        let mut skipped = Vec::new();
+        let mut faults = Faults::default();
         for file in files {
-            let (label, expected) =
-                (file.to_string_lossy(), file.strip_prefix(&folder).unwrap_or(&file).with_extension(""));
+            let label = file.to_string_lossy();
+            let expected = file.strip_prefix(&folder).unwrap_or(&file).with_extension("");
             let fault = |message: String| Fault::in_file(&label, message);
             match faults.gather(Contract::parse_if_one(&label, fs::read_text(&file)?.as_bytes())) {
                 Some(Some(Contract { name, .. })) if Path::new(name.as_str()) != expected => faults.push(fault(
@@ -99,11 +101,12 @@ impl Folder {
     }
 
     pub fn import(&self, writer: &mut Writer, force: bool) -> Result<Imported> {
-        let (mut imported, mut changed) =
-            (Imported { skipped: self.skipped.clone(), ..Imported::default() }, Vec::new());
+        let mut imported = Imported { skipped: self.skipped.clone(), ..Imported::default() };
+        let mut changed = Vec::new();
         let known: BTreeMap<_, _> = records_of(writer).into_iter().map(|(name, it)| (name, it.clone())).collect();
         for contract in &self.contracts {
-            let (name, record) = (contract.name.clone(), known.get(&contract.name));
+            let name = contract.name.clone();
+            let record = known.get(&contract.name);
             let old = record.filter(|it| it.is_in_force()).and_then(|it| it.contract());
             let last = record.and_then(|it| it.own.imported.as_ref()).map(|origin| origin.hash.clone());
             match &old {
@@ -132,12 +135,14 @@ impl Folder {
 
 /// Leaves alone a file that says the same. Without `force` it replaces only what was imported or exported as it is.
 pub fn export(library: &Library, folder: &Path, checkout: &Path, force: bool) -> Result<Exported> {
-    let (records, project) = (library.contracts()?, project_of(folder, checkout));
+    let records = library.contracts()?;
+    let project = project_of(folder, checkout);
     let records =
         Vec::from_iter(records.iter().filter(|it| it.is_in_force()).filter_map(|it| Some((it, it.contract()?))));
     let is_inside = records.iter().flat_map(|(_, it)| it.addresses()).all(|it| it.path.starts_with(&project));
     let prefix = if is_inside { project.as_str() } else { "" };
-    let (mut due, mut foreign) = (Vec::new(), Vec::new());
+    let mut due = Vec::new();
+    let mut foreign = Vec::new();
     for (record, contract) in &records {
         let [usual, other] = ["yaml", "yml"].map(|ending| folder.join(format!("{}.{ending}", contract.name)));
         let file = if other.exists() { other } else { usual };

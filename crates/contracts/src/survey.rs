@@ -73,7 +73,8 @@ impl Stamp {
 impl From<&Metadata> for Stamp {
     fn from(found: &Metadata) -> Self {
         let nanos = |seconds: i64, rest: i64| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
-        let (modified, changed) = (nanos(found.mtime(), found.mtime_nsec()), nanos(found.ctime(), found.ctime_nsec()));
+        let modified = nanos(found.mtime(), found.mtime_nsec());
+        let changed = nanos(found.ctime(), found.ctime_nsec());
         Self { size: found.len(), inode: found.ino(), modified, changed }
     }
 }
@@ -96,12 +97,14 @@ impl Entry {
 
 impl Survey {
     pub fn of(top: &Path, unread: &Patterns) -> Result<Self> {
-        let (mut survey, is_unread) = (Self::default(), unread.matcher());
+        let mut survey = Self::default();
+        let is_unread = unread.matcher();
         let mut walk = WalkDir::new(top).follow_links(true).min_depth(1).into_iter();
         while let Some(found) = walk.next() {
             // No test can read a link that leads nowhere, or a folder that is closed.
             let Ok(found) = found else { continue };
-            let (path, is_folder) = (found.path(), found.file_type().is_dir());
+            let path = found.path();
+            let is_folder = found.file_type().is_dir();
             let relative = path.strip_prefix(top).unwrap_or(path);
             let is_left_out =
                 is_litter(path, is_folder) || is_unread(relative) || (is_folder && is_unread(&relative.join("_")));
@@ -123,7 +126,8 @@ impl Survey {
 
     fn add(&mut self, relative: &Path, path: &Path) {
         let Ok(found) = path.metadata() else { return };
-        let (name, path) = (relative.to_str().map_or_else(|| format!("{relative:?}"), String::from), path.to_owned());
+        let name = relative.to_str().map_or_else(|| format!("{relative:?}"), String::from);
+        let path = path.to_owned();
         if found.is_file() {
             self.0.insert(name, Entry { path, stamp: Stamp::from(&found), is_program: found.mode() & 0o100 != 0 });
         } else if path.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
@@ -155,7 +159,8 @@ impl Survey {
 
 /// What tools leave in a checkout, and tests do not read.
 fn is_litter(path: &Path, is_folder: bool) -> bool {
-    let (name, above) = (fs::name_of(path), path.parent().unwrap_or(path));
+    let name = fs::name_of(path);
+    let above = path.parent().unwrap_or(path);
     let is_beside = |manifest: &lazy_regex::Regex| {
         fs::entries(above).unwrap_or_default().iter().any(|other| manifest.is_match(&fs::name_of(other)))
     };

@@ -38,7 +38,8 @@ pub struct Verifier {
 impl Verifier {
     /// Runs no test, and writes nothing.
     pub fn standings(&self, book: &Book, ground: Ground<'_>) -> Result<Vec<Standing>> {
-        let (yard, cache) = (Yard::new(ground, &self.machine)?, self.passes.clone().read_only().cache);
+        let yard = Yard::new(ground, &self.machine)?;
+        let cache = self.passes.clone().read_only().cache;
         let mut keys = Keys::new(&yard, &cache, &self.settings)?;
         let standing = |contract: &Contract| {
             let (state, detail, key) = match self.claim(book, contract, &yard, &mut keys)? {
@@ -66,8 +67,10 @@ impl Verifier {
     /// With `is_fresh`, earlier passes do not count.
     pub fn verify(&self, book: &Book, contracts: &[&Contract], is_fresh: bool, ground: Ground<'_>) -> Result<Verified> {
         let yard = Yard::new(ground, &self.machine)?;
-        let (mut keys, mut verified) = (Keys::new(&yard, &self.passes.cache, &self.settings)?, Verified::default());
-        let (mut shortfalls, mut misses) = (BTreeMap::new(), Vec::new());
+        let mut keys = Keys::new(&yard, &self.passes.cache, &self.settings)?;
+        let mut verified = Verified::default();
+        let mut shortfalls = BTreeMap::new();
+        let mut misses = Vec::new();
         for contract in contracts {
             match self.claim(book, contract, &yard, &mut keys)? {
                 Ok(Claim { key, .. }) if !is_fresh && self.passes.has(&contract.name, &key) => {
@@ -79,7 +82,8 @@ impl Verifier {
         }
         if !misses.is_empty() {
             let reports = self.run(&misses, &yard, &mut keys)?;
-            let (mut aftermath, mut notes) = (Aftermath::of(&misses, &reports, &keys, yard.top())?, BTreeSet::new());
+            let mut aftermath = Aftermath::of(&misses, &reports, &keys, yard.top())?;
+            let mut notes = BTreeSet::new();
             for claim @ Claim { contract, .. } in &misses {
                 if let Some(shortfall) = claim.shortfall(&reports, &self.settings.runners) {
                     self.passes.withdraw(&contract.name, &claim.key)?;
@@ -116,7 +120,8 @@ impl Verifier {
     }
 
     fn run(&self, misses: &[Claim<'_>], yard: &Yard<'_>, keys: &mut Keys<'_>) -> Result<Reports> {
-        let (mut due, mut reports) = (BTreeMap::<_, BTreeSet<_>>::new(), Reports::new());
+        let mut due = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut reports = Reports::new();
         for (suite, (tests, _)) in misses.iter().flat_map(|claim| &claim.suites) {
             due.entry(suite).or_default().extend(tests.iter().map(|test| from_root(test, suite)));
         }

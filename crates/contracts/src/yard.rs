@@ -78,7 +78,8 @@ impl<'a> Yard<'a> {
     /// From a file, since one argument can hold only some thousand names of tests.
     fn run_in(&self, slot: &Slot, script: &str, root: &str) -> Result<Ran> {
         let file = put(&self.room()?, "run.sh", script)?;
-        let (command, folder) = (&format!(". {}", quoted(&file)), &self.top().join(root));
+        let command = &format!(". {}", quoted(&file));
+        let folder = &self.top().join(root);
         let job = Job { command, checkout: self.git(), folder, site: Site::Task, kind: JobKind::Check };
         self.checker.run_bare(job, slot, self.ground.interrupt)?.ok_or_else(stopped)
     }

@@ -34,7 +34,8 @@ pub struct Policy {
 impl Approval {
     pub fn statement(&self, revision: &str, by: &str) -> String {
         let Self { task, tree, commit, given, expires, .. } = self;
-        let (commit, expires) = (commit.as_ref().map_or("none", CommitId::as_str), expires.map(|it| it.to_string()));
+        let commit = commit.as_ref().map_or("none", CommitId::as_str);
+        let expires = expires.map(|it| it.to_string());
         let expires = expires.as_deref().unwrap_or("never");
         format!(
             "Approve\n\ntask {task}\nrevision {revision}\ntree {tree}\ncommit {commit}\nby {by}\ngiven {given}\nexpires {expires}"

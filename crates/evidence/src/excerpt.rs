@@ -45,7 +45,8 @@ impl Choice<'_> {
             if self.used + line.len() >= room {
                 return;
             }
-            (*is_kept, self.used) = (true, self.used + line.len() + 1);
+            *is_kept = true;
+            self.used = self.used + line.len() + 1;
         }
     }
 }

@@ -129,7 +129,8 @@ impl Stakes {
             [(Risk::Critical, &rules.critical), (Risk::Elevated, &rules.elevated), (Risk::Standard, &rules.standard)];
         let mut higher = levels.into_iter().filter(|(risk, _)| *risk > self.risk);
         if let Some((risk, path)) = higher.find_map(|(risk, patterns)| Some((risk, first(patterns)?))) {
-            (self.risk, self.raised_by) = (risk, Some(path));
+            self.risk = risk;
+            self.raised_by = Some(path);
         }
         self.secured_by = first(&rules.security).filter(|_| !self.security);
         self.security |= self.secured_by.is_some();

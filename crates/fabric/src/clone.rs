@@ -59,7 +59,8 @@ impl Cloning<'_> {
     }
 
     fn fetch(&self, root: &Path) -> Result<Hub> {
-        let (unnamed, staging) = (Hub::new(root, root), root.join(STAGING));
+        let unnamed = Hub::new(root, root);
+        let staging = root.join(STAGING);
         [&unnamed.weft_repository(), &staging].into_iter().try_for_each(|left| Owned(root).delete(left))?;
         unnamed.make_weft()?;
         let project = Remotes::at(&unnamed, self.weft, None, self.timing).project()?;

@@ -53,7 +53,8 @@ impl Hub {
 
     /// A hub that is yet to be laid out.
     pub(crate) fn new(root: &Path, prime: &Path) -> Self {
-        let (id, name) = (sys::process::unique_name(), crate::siting::short_name(prime));
+        let id = sys::process::unique_name();
+        let name = crate::siting::short_name(prime);
         Self::marked(root, Marker { id, name, prime: PathBuf::new(), is_unwired: false }).with_prime(prime)
     }
 
@@ -137,8 +138,10 @@ impl Hub {
     }
 
     fn task_tips(&self) -> Result<BTreeMap<Slug, Option<CommitId>>> {
-        let (depot, tasks) = (self.depot()?, Branch::new(TASK_BRANCHES));
-        let (ours, theirs) = (depot.references(&tasks.reference())?, depot.references(&tasks.on_remote(ORIGIN))?);
+        let depot = self.depot()?;
+        let tasks = Branch::new(TASK_BRANCHES);
+        let ours = depot.references(&tasks.reference())?;
+        let theirs = depot.references(&tasks.on_remote(ORIGIN))?;
         let tip = |name: &String| ours.get(name).filter(|ours| theirs.get(name).is_none_or(|it| it == *ours)).cloned();
         Ok(ours.keys().chain(theirs.keys()).filter_map(|name| Some((name.parse().ok()?, tip(name)))).collect())
     }
@@ -151,7 +154,8 @@ impl Hub {
 
     /// The names that have left some trace in the hub, and are no pairs.
     pub(crate) fn strays(&self) -> Result<Vec<Pair>> {
-        let (mut names, here) = (BTreeSet::new(), self.pairs()?);
+        let mut names = BTreeSet::new();
+        let here = self.pairs()?;
         let folders =
             [("_scratch", ""), ("_portals", ""), ("_launchers", ""), ("_locks", ".disposable"), ("", "-weft")];
         for (folder, ending) in folders {

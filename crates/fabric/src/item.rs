@@ -63,8 +63,17 @@ impl From<Vec<String>> for Saved {
 
 impl Item {
     pub fn new(item: impl Display, action: impl Display) -> Self {
-        let (item, action, (saves, deletes, saved, cause)) = (item.to_string(), action.to_string(), Default::default());
-        Self { item, action, result: Outcome::Planned, saves, deletes, saved, cause }
+        let item = item.to_string();
+        let action = action.to_string();
+        Self {
+            item,
+            action,
+            result: Outcome::Planned,
+            saves: Default::default(),
+            deletes: Default::default(),
+            saved: Default::default(),
+            cause: Default::default(),
+        }
     }
 
     /// Lists those of `paths` that exist.

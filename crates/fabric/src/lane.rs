@@ -105,7 +105,8 @@ impl Lane {
 
     /// The worktree as it stands, if there is one. After a move of the hub, git is shown the way to it.
     pub fn reopen(&self) -> Result<Option<Worktree>> {
-        let (hub, warp) = (&self.pair.hub, self.pair.hub.warp());
+        let hub = &self.pair.hub;
+        let warp = self.pair.hub.warp();
         let is_unlinked = self.folder.join(".git").is_file() && !warp.owns_worktree(&self.folder);
         if is_unlinked
             && !hub.is_disposable(&self.folder)
@@ -124,8 +125,8 @@ impl Lane {
             let rescued = self.remove()?;
             return Ok((self.build(commit)?, rescued));
         };
-        let (is_there, is_clean) =
-            (worktree.git().resolve("HEAD")?.as_ref() == Some(commit), worktree.changes()?.is_empty());
+        let is_there = worktree.git().resolve("HEAD")?.as_ref() == Some(commit);
+        let is_clean = worktree.changes()?.is_empty();
         if is_there && is_clean {
             return Ok((worktree, Vec::new()));
         }
@@ -149,7 +150,8 @@ impl Lane {
 
     /// As [`Lane::remove`], for a caller that holds the hub's lock.
     pub(crate) fn save_and_delete(&self) -> Result<Vec<String>> {
-        let (hub, warp) = (&self.pair.hub, self.pair.hub.warp());
+        let hub = &self.pair.hub;
+        let warp = self.pair.hub.warp();
         let mut rescued = self.worktree()?.map(|it| it.rescue_left_git()).transpose()?.unwrap_or_default();
         rescued.extend(self.stray_commits()?.iter().map(|it| self.pair.keep(it)).collect::<Result<Vec<_>>>()?);
         match self.worktree()? {
@@ -177,7 +179,8 @@ impl Lane {
 
     /// What its branch and its HEAD lead to, unless the task has that.
     pub(crate) fn stray_commits(&self) -> Result<Vec<CommitId>> {
-        let (warp, mut strays) = (self.pair.hub.warp(), Vec::new());
+        let warp = self.pair.hub.warp();
+        let mut strays = Vec::new();
         let head = self.pair.hub.is_whole(&self.folder).then(|| Git::at(&self.folder).resolve("HEAD")).transpose()?;
         let task = warp.tip(&self.pair.branch())?;
         for commit in warp.tip(&self.branch())?.into_iter().chain(head.flatten()) {
@@ -191,7 +194,8 @@ impl Lane {
 
     /// Another repository's work fits under no ref of this one, so it goes to the shelf.
     fn save_files(&self, worktree: &Worktree) -> Result<Vec<String>> {
-        let (hub, git) = (&self.pair.hub, worktree.git());
+        let hub = &self.pair.hub;
+        let git = worktree.git();
         let has_changes = !worktree.unsaved()?.is_empty() && git.resolve("HEAD")?.is_some();
         let mut rescued = Vec::from_iter(has_changes.then(|| worktree.rescue()).transpose()?);
         let nested = git.changes()?.into_iter().filter(|change| change.kind == ChangeKind::Repository);
@@ -207,7 +211,8 @@ impl Lane {
     }
 
     fn build(&self, commit: &CommitId) -> Result<Worktree> {
-        let (hub, warp) = (&self.pair.hub, self.pair.hub.warp());
+        let hub = &self.pair.hub;
+        let warp = self.pair.hub.warp();
         fs::make_folder(&self.scratch)?;
         fs::remove_file(&Litter::path(&self.scratch))?;
         let lock = hub.lock()?;

@@ -49,10 +49,12 @@ pub(crate) fn require_free_names(checkout: &Path) -> Result<()> {
 }
 
 fn hide(location: &Location) -> Result<()> {
-    let (path, record) = (exclude_file(location), addition_file(location));
+    let path = exclude_file(location);
+    let record = addition_file(location);
     let found = fs::read(&path)?;
     let mut text = found.clone().unwrap_or_default();
-    let (missing, had_last_newline) = (missing_rules(&text), text.last().is_none_or(|last| *last == b'\n'));
+    let missing = missing_rules(&text);
+    let had_last_newline = text.last().is_none_or(|last| *last == b'\n');
     if missing.is_empty() {
         return Ok(());
     }

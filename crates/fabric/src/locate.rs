@@ -135,7 +135,8 @@ impl Place {
 }
 
 fn require_its_prime(hub: &Hub) -> Result<()> {
-    let (root, prime) = (hub.root.display(), hub.prime.display());
+    let root = hub.root.display();
+    let prime = hub.prime.display();
     if hub.marker.is_unwired {
         return Err(
             Error::new(Code::NoHub, format!("the hub {root} is unwired")).hint(format!("in {prime}: lyx fabric adopt"))

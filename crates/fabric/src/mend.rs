@@ -25,7 +25,8 @@ pub(crate) enum Condition {
 
 impl Pair {
     pub(crate) fn condition(&self) -> Result<Condition> {
-        let (warp, is_marked) = (self.hub.warp(), self.hub.is_disposable(&self.warp));
+        let warp = self.hub.warp();
+        let is_marked = self.hub.is_disposable(&self.warp);
         let is_owned = warp.owns_worktree(&self.warp);
         Ok(match is_marked {
             false if is_owned => Condition::Whole,
@@ -91,7 +92,8 @@ impl Pair {
     /// Brings back whatever is missing of the pair, and gives what had to be rescued on the way.
     pub fn mend(&self, lock: &Lock) -> Result<Vec<String>> {
         let head = self.store(lock)?.last_commit().warp_commit().map_or_else(|| Ok(self.origin()?.base), Ok)?;
-        let (warp, mut rescued) = (self.hub.warp(), Vec::new());
+        let warp = self.hub.warp();
+        let mut rescued = Vec::new();
         self.take_back_its_name()?;
         let tip = warp.tip(&self.branch())?;
         if tip.is_none() {
@@ -126,7 +128,8 @@ impl Pair {
     }
 
     fn check_out_again(&self, tip: &CommitId) -> Result<Vec<String>> {
-        let (_hub, mut rescued) = (self.hub.lock()?, Vec::new());
+        let _hub = self.hub.lock()?;
+        let mut rescued = Vec::new();
         self.require_branch_unused()?;
         if !self.hub.is_disposable(&self.warp) {
             log::warn!("{} was missing, and is checked out again", self.warp.display());
@@ -164,7 +167,8 @@ impl Pair {
     pub(crate) fn require_branch_unused(&self) -> Result<()> {
         let mut others = self.hub.warp().checkouts()?.into_iter().filter(|checkout| checkout.folder != self.warp);
         others.find(|checkout| checkout.branch == Some(self.branch())).map_or(Ok(()), |other| {
-            let (folder, home) = (other.folder.display(), self.warp.display());
+            let folder = other.folder.display();
+            let home = self.warp.display();
             Err(Error::new(Code::Damaged, format!("the branch {} is checked out in {folder}", self.branch()))
                 .hint(format!("if that is the task's worktree: git worktree move {folder} {home}"))
                 .hint("otherwise switch to another branch there; if that folder is gone: git worktree prune")
@@ -218,7 +222,8 @@ impl Hub {
 
 /// What stands where a link belongs. Git is told to ignore those names, so it would not show it.
 pub(crate) fn untracked_usurpers(checkout: &Path) -> Result<Vec<PathBuf>> {
-    let (git, mut found) = (Git::at(checkout), Vec::new());
+    let git = Git::at(checkout);
+    let mut found = Vec::new();
     for path in links::usurpers(checkout) {
         let tracked = git.resolve("HEAD")?.map(|head| git.found_in(&head, &[fs::name_of(&path).as_ref()]));
         found.extend(tracked.transpose()?.is_none_or(|found| found.is_empty()).then_some(path));

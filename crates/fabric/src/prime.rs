@@ -43,7 +43,9 @@ impl Hub {
     /// Brings the prime's weft to the prime's branch, and makes or mends the links.
     pub(crate) fn wire_prime(&self) -> Result<()> {
         let _lock = self.lock()?;
-        let (old, new, head) = (self.prime_side()?, self.wanted_prime_side()?, self.warp().resolve("HEAD")?);
+        let old = self.prime_side()?;
+        let new = self.wanted_prime_side()?;
+        let head = self.warp().resolve("HEAD")?;
         if old.branch != new.branch {
             old.commit("Keep edits made by hand", head.as_ref())?;
         }
@@ -60,7 +62,8 @@ impl Hub {
         let warp = self.warp();
         warp.clear_left_locks()?;
         self.wire_prime()?;
-        let (before, head) = (warp.current_branch()?, warp.head()?);
+        let before = warp.current_branch()?;
+        let head = warp.head()?;
         let is_made = warp.tip(branch)?.is_none();
         if is_made && warp.usual_remote()?.map(|remote| warp.track(&remote, branch)).transpose()?.flatten().is_none() {
             return Err(Error::new(Code::BadBase, format!("there is no branch `{branch}`")).hint("git branch --all"));

@@ -27,7 +27,8 @@ impl Hub {
             }
         }
         files.retain(|file| {
-            let (from, mut folders) = (self.source.join(file), file.ancestors().skip(1));
+            let from = self.source.join(file);
+            let mut folders = file.ancestors().skip(1);
             // A link among the checkout's folders could lead the copy out of it.
             let is_blocked =
                 |folder: &Path| checkout.folder().join(folder).symlink_metadata().is_ok_and(|found| !found.is_dir());

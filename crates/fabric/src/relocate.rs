@@ -36,7 +36,8 @@ fn named(root: &Path) -> Result<Hub> {
 
 fn from_checkout(checkout: &Git, given: Option<Hub>) -> Result<Option<Hub>> {
     let location = checkout.location()?;
-    let (pointer, main) = (Pointer::load(&location).unwrap_or_default(), crate::adopt::main_checkout(checkout)?);
+    let pointer = Pointer::load(&location).unwrap_or_default();
+    let main = crate::adopt::main_checkout(checkout)?;
     let known = pointer.as_ref().map(|pointer| pointer.root(&location));
     let nearby = known.iter().cloned().chain(main.parent().map(Path::to_owned));
     let roots = nearby.chain(neighbours(known.iter().chain([&main])));

@@ -197,7 +197,8 @@ impl Pair {
     }
 
     fn describe(&self, Unsaved { commits, changes, changes_in_lanes, files, .. }: &Unsaved) -> Result<Vec<String>> {
-        let (parent, names) = (self.origin()?.parent, sys::text::some_of(files.iter().map(|it| it.to_string_lossy())));
+        let parent = self.origin()?.parent;
+        let names = sys::text::some_of(files.iter().map(|it| it.to_string_lossy()));
         let all = [
             (commits.len(), format!("commits that are not on {parent}")),
             (changes.len(), format!("uncommitted changes ({})", Change::name_some(changes))),
@@ -224,7 +225,8 @@ impl Pair {
     }
 
     fn is_merged(&self, commit: &CommitId, removal: &Removal) -> Result<bool> {
-        let (warp, parent) = (self.hub.warp(), self.origin()?.parent);
+        let warp = self.hub.warp();
+        let parent = self.origin()?.parent;
         let pushed = self.hub.warp_remote()?.map(|remote| warp.reference(&parent.on_remote(&remote))).transpose()?;
         for tip in warp.tip(&parent)?.into_iter().chain(pushed.flatten()) {
             let is_squashed = |(source, landed): &(CommitId, CommitId)| {

@@ -37,21 +37,26 @@ pub enum Kind {
 impl Hub {
     /// Oldest first.
     pub fn rescued(&self) -> Result<Vec<Rescued>> {
-        let (warp, depot, mut all) = (self.warp(), self.depot()?, Vec::new());
+        let warp = self.warp();
+        let depot = self.depot()?;
+        let mut all = Vec::new();
         let task_in = |name: &str| name.split('/').next()?.parse().ok();
         for (name, commit) in warp.references(RESCUE)? {
-            let (task, at) = (task_in(&name), warp.time_of(&commit)?);
+            let task = task_in(&name);
+            let at = warp.time_of(&commit)?;
             all.push(Rescued { name: format!("{RESCUE}{name}"), kind: Kind::Code, task, at, commit: Some(commit) });
         }
         for (prefix, kind) in [("refs/rescue/", Kind::Record), ("refs/archive/", Kind::Archive)] {
             for (name, commit) in depot.references(prefix)? {
-                let (task, at) = (name.strip_prefix(TASK_BRANCHES).and_then(task_in), self.record_at(&commit)?.time());
+                let task = name.strip_prefix(TASK_BRANCHES).and_then(task_in);
+                let at = self.record_at(&commit)?.time();
                 all.push(Rescued { name: format!("{prefix}{name}"), kind, task, at, commit: Some(commit) });
             }
         }
         for folder in fs::entries(&self.shelf())? {
             for path in fs::entries(&folder)? {
-                let (name, at) = (path.display().to_string(), fs::modified(&folder));
+                let name = path.display().to_string();
+                let at = fs::modified(&folder);
                 all.push(Rescued { name, kind: Kind::Files, task: None, at, commit: None });
             }
         }
@@ -111,7 +116,8 @@ impl Hub {
 
 impl Pair {
     fn make_from(&self, origin: &Origin, code: &CommitId, record: Option<Snapshot>) -> Result<()> {
-        let (lock, git) = (self.try_lock()?.ok_or_else(|| self.busy())?, Git::at(&self.warp));
+        let lock = self.try_lock()?.ok_or_else(|| self.busy())?;
+        let git = Git::at(&self.warp);
         let base = self.hub.warp().merge_base(&origin.base, code)?.unwrap_or(code.clone());
         self.create(&lock, &Origin { base, ..origin.clone() })?;
         let staged = below(&git, code, UNCOMMITTED)?;

@@ -69,8 +69,8 @@ impl Shared {
     }
 
     pub(crate) fn open_as_it_is(&self) -> Result<SharedStore> {
-        let (repository, waiting_for) =
-            (self.hub.weft_repository(), format!("another lyx to finish with the {}", self.name));
+        let repository = self.hub.weft_repository();
+        let waiting_for = format!("another lyx to finish with the {}", self.name);
         let lock = Lock::take(&self.hub.lock_path(&format!("_{}", self.name)), &waiting_for)?;
         if lock.follows_a_death() {
             Store::clear_locks(&repository, &self.branch, &self.folder)?;

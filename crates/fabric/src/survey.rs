@@ -36,7 +36,8 @@ pub struct Difference {
 
 impl Side {
     fn read(git: &Git, changes: &[Change], remote: Option<&str>) -> Result<Self> {
-        let (branch, head) = (git.current_branch()?, git.resolve("HEAD")?);
+        let branch = git.current_branch()?;
+        let head = git.resolve("HEAD")?;
         let theirs = branch.as_ref().zip(remote).map(|(branch, remote)| git.reference(&branch.on_remote(remote)));
         let both = head.clone().zip(theirs.transpose()?.flatten());
         let names = |wanted: fn(&&Change) -> bool| {

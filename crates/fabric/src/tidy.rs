@@ -14,7 +14,8 @@ use crate::{Dock, Hub, Item, LINKS, Origin, Outcome, Pair, Pass, Slug, links};
 impl Hub {
     /// Mends all that belongs to no pair, and brings back pairs whose weft branch is gone. `lyx` is this program.
     pub fn reconcile(&self, pass: Pass, furniture: &Files, lyx: &Path) -> Result<Vec<Item>> {
-        let (location, mut items) = (self.warp().location()?, Vec::new());
+        let location = self.warp().location()?;
+        let mut items = Vec::new();
         let mut mend = |is_sound: bool, item: &str, action: &str, work: &dyn Fn() -> Result<Vec<String>>| {
             items.extend((!is_sound).then(|| Item::new(item, action).carry_out(pass, work)));
         };
@@ -28,7 +29,8 @@ impl Hub {
             return Ok(items);
         }
 
-        let (board, prime) = (self.board(), self.wanted_prime_side()?);
+        let board = self.board();
+        let prime = self.wanted_prime_side()?;
         let is_furnished = furniture.keys().all(|path| fs::occupied(&board.folder.join(path)));
         mend(board.is_checked_out()? && is_furnished, "board", "bring back what it lacks", &|| {
             let moved = self.shelve_unless_a_weft(&board.folder)?;
@@ -96,8 +98,10 @@ impl Hub {
 
     /// Takes all that lyx has put there out of the prime and its repository, but for rescue refs.
     pub fn unwire(&self, pass: Pass) -> Result<Item> {
-        let (location, prime_links) = (self.warp().location()?, LINKS.map(|name| self.prime.join(name)));
-        let (folder, prime_links) = (location.common.join("lyx"), prime_links.iter().filter(|link| link.is_symlink()));
+        let location = self.warp().location()?;
+        let prime_links = LINKS.map(|name| self.prime.join(name));
+        let folder = location.common.join("lyx");
+        let prime_links = prime_links.iter().filter(|link| link.is_symlink());
         links::require_known(&location)?;
         let item =
             Item::new("prime", "take lyx out of your checkout, and restore info/exclude").deleting(prime_links.clone());
@@ -126,7 +130,8 @@ impl Pair {
 
     /// From the commit that was last checked out, or else from the files.
     fn recover_record(&self) -> Result<()> {
-        let (lock, depot) = (self.try_lock()?.ok_or_else(|| self.busy())?, self.hub.depot()?);
+        let lock = self.try_lock()?.ok_or_else(|| self.busy())?;
+        let depot = self.hub.depot()?;
         if let Some((_, commit)) = depot.last_checkout(&self.weft)? {
             return depot.set_ref(&self.weft_branch().reference(), Some(&commit));
         }

@@ -137,8 +137,8 @@ impl Placed {
         let standing = flow.filter(|_| cue.is_some()).and_then(|it| it.memo().get::<Standing>(MEMO).ok()?);
         let phase = flow.filter(|_| cue.is_some()).map(|_| standing.as_ref().map_or(Phase::Due, |it| it.phase));
         let is_cued = cue.as_ref().is_some_and(|cue| is_wanted && standing.is_none_or(|it| cue.is_news_after(&it.cue)));
-        let (needs, is_running) =
-            (cue.map(|it| it.needs).unwrap_or_default(), item.status == Stage::Run(TaskState::Running));
+        let needs = cue.map(|it| it.needs).unwrap_or_default();
+        let is_running = item.status == Stage::Run(TaskState::Running);
         item.worker = item.worker.or(flow.filter(|_| phase.is_some()).and_then(worker_of));
         let why = match phase {
             Some(Phase::Limited) => Some("it waits out a usage limit".to_owned()),
@@ -149,7 +149,9 @@ impl Placed {
         };
         let is_active = is_cued || why.is_some() || is_running;
         if why.is_some() {
-            (item.reason, item.hints, item.needs_a_person) = (why, Vec::new(), false);
+            item.reason = why;
+            item.hints = Vec::new();
+            item.needs_a_person = false;
         }
         item.hints.iter_mut().for_each(|hint| *hint = for_a_fleet(hint, &item.slug));
         item.hints.retain(|hint| !hint.is_empty());
@@ -159,7 +161,8 @@ impl Placed {
 
 /// The task is on a worker: it must be brought here to be read, and the fleet runs it.
 fn for_a_fleet(hint: &str, slug: &Slug) -> String {
-    let (run, diff) = (format!("lyx run --task {slug}"), format!("lyx loom diff --task {slug}"));
+    let run = format!("lyx run --task {slug}");
+    let diff = format!("lyx loom diff --task {slug}");
     let hint = hint.replace(&diff, &format!("lyx fabric pull --task {slug} && {diff}"));
     match hint.strip_suffix(&run) {
         Some("then: ") => String::new(),

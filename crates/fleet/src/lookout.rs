@@ -62,7 +62,8 @@ impl Lookout {
     #[activity(name = "lyx-lookout")]
     pub(crate) async fn watch(self: Arc<Self>, ctx: ActivityContext, _input: ()) -> Result<Watch, ActivityError> {
         let watch = async {
-            let (mut told, mut trouble) = (BTreeMap::new(), None);
+            let mut told = BTreeMap::new();
+            let mut trouble = None;
             while !self.leaving.wants_pause() && !ctx.is_cancelled() {
                 let looked = self.look(&mut told).await;
                 match &looked {

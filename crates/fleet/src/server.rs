@@ -51,7 +51,8 @@ impl Server {
                 Error::new(Code::BadConfig, format!("Temporal's settings are wrong: {error}"))
                     .hint("see TEMPORAL_ADDRESS and temporal.toml")
             })?;
-        (connection.identity, connection.connect_timeout) = (identity.to_owned(), Some(PATIENCE));
+        connection.identity = identity.to_owned();
+        connection.connect_timeout = Some(PATIENCE);
         let address = connection.target.authority().rsplit('@').next().unwrap_or_default().to_owned();
         let client = Client::connect(connection, options).await.map_err(|error| failure(&address, &error))?;
         let silence = u32::try_from(member.claim().as_secs() / 2).unwrap_or(u32::MAX).clamp(2, 60);

@@ -85,18 +85,17 @@ pub(crate) struct TaskFlow {
 
 impl Assignment {
     pub fn new(fleet: &str, slug: &Slug, silence: u32) -> Self {
-        let (cue, is_due, is_held, limit, deaths, false_starts) = Default::default();
         Self {
             version: 1,
             fleet: fleet.to_owned(),
             slug: slug.clone(),
             silence,
-            cue,
-            is_due,
-            is_held,
-            limit,
-            deaths,
-            false_starts,
+            cue: Default::default(),
+            is_due: Default::default(),
+            is_held: Default::default(),
+            limit: Default::default(),
+            deaths: Default::default(),
+            false_starts: Default::default(),
         }
     }
 }
@@ -189,7 +188,8 @@ impl TaskFlow {
 
 /// It is called off if the task is held, or comes to need other labels.
 async fn take_turn(ctx: &mut WorkflowContext<TaskFlow>, known: &Assignment) -> WorkflowResult<Turn> {
-    let (mut options, call_off) = (lasting(known.silence), ctx.cancellation_token().child_token());
+    let mut options = lasting(known.silence);
+    let call_off = ctx.cancellation_token().child_token();
     options.task_queue = Some(queue_of(&known.fleet, &known.cue.needs));
     options.priority = Some(Priority::builder().priority_key(known.cue.rank).build());
     options.cancellation_token = Some(call_off.clone());

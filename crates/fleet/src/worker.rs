@@ -56,14 +56,16 @@ impl Worker {
         })?;
         hub.name_worker(&self.name)?;
         self.labels.extend(self.member.clients()?);
-        let (_awake, threads) = (Awake::keep(&self.member.machine), runtime()?);
+        let _awake = Awake::keep(&self.member.machine);
+        let threads = runtime()?;
         let served = threads.block_on(self.serve(dismissal));
         threads.shutdown_background();
         served
     }
 
     async fn serve(&self, dismissal: &Dismissal) -> Result<()> {
-        let (member, leaving) = (&self.member, Interrupt::default());
+        let member = &self.member;
+        let leaving = Interrupt::default();
         let server = Server::connect(member, &self.name).await?;
         // Without this, a namespace that is not there would be polled in silence.
         server.describe(server.board_id()).await?;
@@ -90,10 +92,12 @@ impl Worker {
             server.fleet
         );
 
-        let (mut polled, mut trouble) = (BTreeSet::new(), None);
+        let mut polled = BTreeSet::new();
+        let mut trouble = None;
         while !dismissal.has_come() {
             let upkeep = async {
-                let (own, labels) = (member.clone(), self.labels.clone());
+                let own = member.clone();
+                let labels = self.labels.clone();
                 let needs = aside(move || keep_up(&own, &labels)).await;
                 match &needs {
                     Err(error) if trouble.as_ref() != Some(error) => {
@@ -185,9 +189,12 @@ impl Turns {
         let Ok(_place) = self.places.try_acquire() else {
             return Ok(Turn::Later { seconds: self.member.interval_in_seconds().saturating_mul(2) });
         };
-        let (Errand { slug, limit, is_last_try }, interrupt) = (errand, Interrupt::default());
+        let Errand { slug, limit, is_last_try } = errand;
+        let interrupt = Interrupt::default();
         log::warn!("{slug}: taken");
-        let (member, its_slug, its_interrupt) = (self.member.clone(), slug.clone(), interrupt.clone());
+        let member = self.member.clone();
+        let its_slug = slug.clone();
+        let its_interrupt = interrupt.clone();
         let work = aside(move || {
             Ok(Shift { member: &member, slug: &its_slug, limit, is_last_try, interrupt: &its_interrupt }.work())
         });

@@ -28,7 +28,8 @@ pub fn edits(answer: &str, originals: &Originals, line_limit: usize) -> Result<B
     if regex_is_match!(r"\A\W*(NEED_CONTEXT|TASK_REJECT)", &answer) {
         return Err("It does not do the task, and there is no more to be shown.".to_owned());
     }
-    let (mut named, mut unnamed) = (Vec::new(), Vec::new());
+    let mut named = Vec::new();
+    let mut unnamed = Vec::new();
     for block in blocks_in(&answer)? {
         match block.path(originals)? {
             Some(path) if block.is_session() && !regex_is_match!(r"\.(\w*sh|txt)$|(^|/)[^.]+$", path) => {}
@@ -81,7 +82,9 @@ pub fn edits(answer: &str, originals: &Originals, line_limit: usize) -> Result<B
 }
 
 fn blocks_in(answer: &str) -> Result<Vec<Block>, String> {
-    let (mut blocks, mut open, mut is_cut_off) = (Vec::new(), None, answer.trim_end().ends_with(CUT_OFF));
+    let mut blocks = Vec::new();
+    let mut open = None;
+    let mut is_cut_off = answer.trim_end().ends_with(CUT_OFF);
     for (event, range) in Parser::new(answer).into_offset_iter() {
         match (event, &mut open) {
             (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))), _) => {

@@ -30,14 +30,16 @@ impl Concept {
 
     /// The page's YAML must have passed the bounded reader.
     fn of(file: &str, page: &Page) -> Result<Self, Faults> {
-        let (body, yaml) = (page.body.trim_start_matches('\n').trim_end().to_owned(), page.yaml_in_place().to_owned());
+        let body = page.body.trim_start_matches('\n').trim_end().to_owned();
+        let yaml = page.yaml_in_place().to_owned();
         let concept = Self { front: Front::new(), body, file: file.to_owned(), yaml };
         Ok(Self { front: concept.typed::<Option<Front>>()?.unwrap_or_default(), ..concept })
     }
 
     pub fn typed<T: DeserializeOwned>(&self) -> Result<T, Faults> {
         serde_yaml::from_str(&self.yaml).map_err(|error| {
-            let (said, line) = (error.to_string(), crate::yaml::line_of(&error, &self.yaml));
+            let said = error.to_string();
+            let line = crate::yaml::line_of(&error, &self.yaml);
             Fault { line, ..Fault::in_file(&self.file, said.split(" at line ").next().unwrap_or(&said)) }.into()
         })
     }

@@ -19,7 +19,8 @@ pub fn parse(file: &str, text: &str, grammar: &Grammar<'_>) -> Result<Vec<(usize
     let boxes = if regex_is_match!(r"\A\s*(\[\s*)?\{", text) { None } else { Some(checklist(text)) };
     // JSON lines under a comment or in a fence are read as such, so that the line in the way is named.
     let boxes = boxes.filter(|boxes| !boxes.is_empty() || !regex_is_match!(r#"(?m)^\{\s*"title""#, text));
-    let (mut found, mut faults) = (Vec::new(), Faults::default());
+    let mut found = Vec::new();
+    let mut faults = Faults::default();
     for (line, item) in boxes.unwrap_or_else(|| json_lines(text, grammar)) {
         match item.map(|item| (item.faults(grammar), item)) {
             Ok((wrong, item)) if wrong.is_empty() => found.push((line, item)),
@@ -43,9 +44,11 @@ type Items = Vec<(usize, Result<Text, String>)>;
 /// since a slip that Markdown would read as prose must not make a task vanish.
 fn checklist(text: &str) -> Items {
     // What would close the code block or the comment that is open, and the line on which that began.
-    let (mut items, mut open) = (Items::new(), None::<(&str, usize)>);
+    let mut items = Items::new();
+    let mut open = None::<(&str, usize)>;
     let text = text.replace('\t', "    ");
-    let (lines, mut index) = (Vec::from_iter(text.lines()), 0);
+    let lines = Vec::from_iter(text.lines());
+    let mut index = 0;
     while let Some(line) = lines.get(index) {
         index += 1;
         let is_prose = open.is_none();

@@ -120,7 +120,11 @@ pub(crate) struct Point {
 pub(crate) fn points(text: &str) -> Vec<Point> {
     let source = |span: std::ops::Range<usize>| text.get(span).unwrap_or_default().trim();
     let unmarked = |item: &str| item.split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim()).to_owned();
-    let (mut points, mut heading, mut lead, mut depth, mut start) = (Vec::<Point>::new(), "", None, 0, 0);
+    let mut points = Vec::<Point>::new();
+    let mut heading = "";
+    let mut lead = None;
+    let mut depth = 0;
+    let mut start = 0;
     let mut events = Parser::new(text).into_offset_iter().peekable();
     while let Some((event, span)) = events.next() {
         let written = source(span.clone());
@@ -148,7 +152,10 @@ pub(crate) fn points(text: &str) -> Vec<Point> {
                 last.notes.push(unmarked(written));
             }
             (Event::Start(Tag::List(_)), ..) => depth += 1,
-            (Event::End(TagEnd::List(_)), ..) => (depth, lead) = (depth - 1, lead.filter(|_| depth > 1)),
+            (Event::End(TagEnd::List(_)), ..) => {
+                lead = lead.filter(|_| depth > 1);
+                depth -= 1;
+            }
             _ => {}
         }
     }

@@ -73,7 +73,8 @@ impl Verdict {
         let findings: Option<Vec<_>> = findings.into_iter().collect();
 
         let verdict = fields.require("verdict", "APPROVED").and_then(|value| {
-            let (word, findings) = (value.word()?, findings?);
+            let word = value.word()?;
+            let findings = findings?;
             match (word, findings.iter().find(|finding| finding.blocks())) {
                 (Word::Approved, Some(Finding { key, .. })) => value.reject(format!(
                     "APPROVED, but the finding `{key}` is blocking; write BLOCKING, or lower its severity"

@@ -57,8 +57,10 @@ fn damage(input: &mut Vec<u8>, other: &[u8], dice: &mut Rng) {
         let length = if dice.bool() { dice.usize(..6) } else { dice.usize(..80) };
         start..bytes.len().min(start + length)
     };
-    let (here, there) = (stretch_of(input), stretch_of(other));
-    let (point, token) = (here.start..here.start, TOKENS[dice.usize(..TOKENS.len())].as_bytes());
+    let here = stretch_of(input);
+    let there = stretch_of(other);
+    let point = here.start..here.start;
+    let token = TOKENS[dice.usize(..TOKENS.len())].as_bytes();
     let (replaced, by) = match dice.u8(..10) {
         0 => (here, Vec::new()),
         1 => (here.start..input.len(), Vec::new()),

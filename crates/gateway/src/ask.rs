@@ -53,7 +53,8 @@ impl Gateway {
                     .hint(format!("or to let it decide: {}", self.command("run --unattended"))),
             ));
         }
-        let (row, waits) = (self.record.row().to_string(), step.waits(journal.epoch));
+        let row = self.record.row().to_string();
+        let waits = step.waits(journal.epoch);
         let need = Need { role: step.role, row: &row, spent: &self.spent_so_far(), waits: &waits };
         let spec = self.tools.agents.cast(&need, &mut || self.tools.control.boundary(&self.record))?;
         self.start_attempt(assignment, step, spec)
@@ -61,11 +62,14 @@ impl Gateway {
 
     fn start_attempt(&mut self, assignment: &Assignment, mut step: AgentStep, spec: Spec) -> Flow<()> {
         self.require_branch()?;
-        let (id, number, epoch) = (&assignment.id, step.attempts.len() + 1, self.record.journal.epoch);
+        let id = &assignment.id;
+        let number = step.attempts.len() + 1;
+        let epoch = self.record.journal.epoch;
         let attempt = id.attempt_in(&self.tools.scratch, number);
         let (mut brief, files) = self.brief(assignment, &step, &attempt)?;
         let has_tools = self.tell_of_contracts(&mut brief)?;
-        let (lane, reminder) = (self.lanes.inside(), self.recall(&mut brief)?);
+        let lane = self.lanes.inside();
+        let reminder = self.recall(&mut brief)?;
         // Only a client's session has a way to ask, and a person answers one agent at a time.
         brief.interactive =
             self.terms.is_interactive && spec.engine.is_client() && step.role != Role::Master && lane.is_none();

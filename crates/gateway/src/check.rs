@@ -74,7 +74,8 @@ impl Gateway {
         };
         self.tidy_after_check(&Authorship::All)?;
         self.record.journal.follow(&git, true)?;
-        let (failure, row) = (failure(command, &ran).or(refusal), self.record.row().to_string());
+        let failure = failure(command, &ran).or(refusal);
+        let row = self.record.row().to_string();
         self.record.journal.check_failed |= failure.is_some();
         self.record.attest(
             check_claim(&git, &git.head()?, command, Site::Task)?,
@@ -92,7 +93,8 @@ impl Gateway {
 
     /// How the task's change deletes, skips or weakens existing tests.
     pub fn erosion(&self) -> Result<Vec<String>> {
-        let (git, terms) = (self.worktree.git(), &self.terms);
+        let git = self.worktree.git();
+        let terms = &self.terms;
         let commands: Vec<&str> = terms.verify.iter().chain(&terms.fast).map(String::as_str).collect();
         Ok(Suite::changed(git, &self.record.journal.base, &git.head()?, &terms.tests)?.erosion(&commands))
     }
@@ -150,7 +152,8 @@ impl Gateway {
     }
 
     fn file(&mut self, claim: Claim, command: &str, ran: Ran) -> Flow<Option<String>> {
-        let (failure, row) = (failure(command, &ran), self.record.row().to_string());
+        let failure = failure(command, &ran);
+        let row = self.record.row().to_string();
         if !ran.passed() {
             let said =
                 format!("`{}` failed:\n{}", sys::text::shorten(command, 60), sys::text::last_lines(&ran.output, 3));
@@ -169,7 +172,8 @@ impl Gateway {
         let kind = if purpose == Purpose::SetUp { self.kind_of_set_up(checkout)? } else { JobKind::Check };
         let folder = if kind == JobKind::Check { self.worktree.origin.folder_in(top)? } else { top.to_owned() };
         let reruns = if purpose == Purpose::Check { self.terms.reruns } else { 0 };
-        let (text, checkout) = (command.to_owned(), checkout.clone());
+        let text = command.to_owned();
+        let checkout = checkout.clone();
         self.perform(command, site, purpose, move |checker, slot, interrupt| {
             checker.run(
                 Job { command: &text, checkout: &checkout, folder: &folder, site, kind },

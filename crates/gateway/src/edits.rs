@@ -37,17 +37,21 @@ impl Gateway {
             Code::Waiting => Halt::Waiting(error.into()),
             _ => Halt::Failed(error),
         })?;
-        let (git, before) = (self.worktree.git().clone(), self.record.journal.head.clone());
-        let (old_base, mut old_files) = (self.record.journal.base.clone(), Files::new());
+        let git = self.worktree.git().clone();
+        let before = self.record.journal.head.clone();
+        let old_base = self.record.journal.base.clone();
+        let mut old_files = Files::new();
         for document in Document::ALL {
             old_files.extend(self.record.document(document)?);
         }
-        let (uncommitted_on, holds_an_agents_work) = (git.head()?, self.record.journal.has_refused_work);
+        let uncommitted_on = git.head()?;
+        let holds_an_agents_work = self.record.journal.has_refused_work;
         self.commit_code()?;
         self.record.journal.follow_a_person(&git, &self.terms.parent)?;
         let documents = take_in_documents(self)?;
 
-        let (old, tree) = (git.tree_of(&before)?, git.tree_of(&git.head()?)?);
+        let old = git.tree_of(&before)?;
+        let tree = git.tree_of(&git.head()?)?;
         if old == tree && documents.is_empty() {
             return Ok(documents);
         }
@@ -103,7 +107,8 @@ impl Gateway {
 
     fn commit_code(&mut self) -> Flow<()> {
         self.renew_boundary()?;
-        let (git, folder) = (self.worktree.git(), self.worktree.folder().display());
+        let git = self.worktree.git();
+        let folder = self.worktree.folder().display();
         if let Some(operation) = git.operation_in_progress()? {
             if self.record.journal.merging.is_none() {
                 let stop = Stop::because(format!("a {operation} is in progress in {folder}"));

@@ -178,23 +178,28 @@ impl Journal {
 
     /// Takes in what has happened in the strand of `card`, whose journal is `view`.
     pub(crate) fn learn_from(&mut self, card: u32, view: &Self) -> &Self {
-        (self.sequence, self.spent) = (view.sequence, view.spent.clone());
-        (self.notes, self.conflicts) = (view.notes.clone(), view.conflicts.clone());
+        self.sequence = view.sequence;
+        self.spent = view.spent.clone();
+        self.notes = view.notes.clone();
+        self.conflicts = view.conflicts.clone();
         self.departures.clone_from(&view.departures);
         if let Some(strand) = self.strands.get_mut(&card) {
-            (strand.span.to, strand.open) = (view.head.clone(), view.open.clone());
+            strand.span.to = view.head.clone();
+            strand.open = view.open.clone();
             strand.has_refused_work = view.has_refused_work;
         }
         self
     }
 
     pub fn renew_budgets(&mut self) {
-        (self.epoch, self.spent) = (self.epoch + 1, Spent::default());
+        self.epoch = self.epoch + 1;
+        self.spent = Spent::default();
     }
 
     /// Takes in the worktree's HEAD. `is_authored` is false for a clean merge, which is nobody's new work.
     pub fn follow(&mut self, worktree: &Git, is_authored: bool) -> Result<()> {
-        let (head, old_base) = (worktree.head()?, self.base.clone());
+        let head = worktree.head()?;
+        let old_base = self.base.clone();
         if !worktree.is_merging()?
             && let Some(parent) = self.merging.take()
             && worktree.is_ancestor(&parent, &head)?

@@ -46,7 +46,8 @@ impl Gateway {
         let Some(Contracts { verifier, .. }) = self.tools.contracts.clone().filter(|_| !typed.is_empty()) else {
             return Ok(Radius::Incomplete);
         };
-        let (book, plan) = (self.book()?, self.plan()?);
+        let book = self.book()?;
+        let plan = self.plan()?;
         let named = names_in(&book, typed.iter().copied());
         let is_later = |card: &&Card| {
             !self.record.journal.footing.finished.contains(&card.name)
@@ -82,11 +83,12 @@ impl Gateway {
         let command = shell_words::join(
             ["lyx", "contract", "verify", "--radius"].into_iter().chain(named.iter().map(|it| it.as_str())),
         );
-        let (tested, book, checkout) =
-            (Vec::from_iter(tested.into_iter().cloned()), book.clone(), self.worktree.git().clone());
+        let tested = Vec::from_iter(tested.into_iter().cloned());
+        let book = book.clone();
+        let checkout = self.worktree.git().clone();
         let ran = self.run_by(&command, move |checker, slot, interrupt| {
-            let (start, ground) =
-                (Instant::now(), Ground { checkout: &checkout, checker, interrupt, slot: Some(slot) });
+            let start = Instant::now();
+            let ground = Ground { checkout: &checkout, checker, interrupt, slot: Some(slot) };
             let verified = match verifier.verify(&book, &Vec::from_iter(&tested), false, ground) {
                 Err(error) if error.code == Code::Paused => return Ok(None),
                 verified => verified?,

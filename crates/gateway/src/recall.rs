@@ -79,7 +79,8 @@ impl Gateway {
 
     /// The code before and after, and the paths that differ.
     fn change(&self) -> Result<([Code; 2], Vec<String>)> {
-        let (git, base) = (self.worktree.git(), &self.record.journal.base);
+        let git = self.worktree.git();
+        let base = &self.record.journal.base;
         let head = git.head()?;
         let paths = git.paths_changed(base, &head)?.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         Ok(([base, &head].map(|commit| Code::in_commit(git, commit)), paths))

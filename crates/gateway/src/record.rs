@@ -28,7 +28,8 @@ impl Record {
     }
 
     pub fn move_to(&mut self, row: RowName, rows_done: usize) {
-        (self.row, self.rows_done) = (row, rows_done);
+        self.row = row;
+        self.rows_done = rows_done;
     }
 
     pub fn row(&self) -> &RowName {
@@ -102,13 +103,16 @@ impl Record {
 
     /// Files evidence for or against `claim`.
     pub fn attest(&mut self, claim: Claim, passed: bool, by: &str, ran: Option<Ran>) -> Result<()> {
-        let (moment, by) = (self.moment(), by.to_owned());
+        let moment = self.moment();
+        let by = by.to_owned();
         self.store.save(claim.path(), &Evidence { claim, passed, moment, by, ran, approval: None })
     }
 
     /// Files a person's approval of `revision`.
     pub fn approve(&mut self, revision: &str, by: &str, approval: Option<Approval>) -> Result<()> {
-        let (claim, moment, by) = (Claim::approval_of(revision), self.moment(), by.to_owned());
+        let claim = Claim::approval_of(revision);
+        let moment = self.moment();
+        let by = by.to_owned();
         self.store.save(claim.path(), &Evidence { claim, passed: true, moment, by, ran: None, approval })
     }
 

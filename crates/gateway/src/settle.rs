@@ -129,7 +129,8 @@ impl Gateway {
         self.record.journal.answer.take_if(|_| result.accepted || ending.question().is_some());
         step.attempts.splice(number - 1.., [AttemptRecord { result: Some(result), ..record }]);
         self.record.store.save(id.path(), &Step { id: id.clone(), row, began, action: Action::Agent(step) })?;
-        (self.record.journal.open, self.record.journal.answer_unread) = (None, true);
+        self.record.journal.open = None;
+        self.record.journal.answer_unread = true;
         self.record.commit(&format!("End {id}, attempt {number}: {}", <&str>::from(&ending)))?;
 
         // After an absence these are old news, and the run that was just asked for tries again.
@@ -224,7 +225,8 @@ impl Gateway {
         if self.worktree.is_on_its_branch()? {
             return Ok(());
         }
-        let (branch, folder) = (self.worktree.branch(), self.worktree.folder().display());
+        let branch = self.worktree.branch();
+        let folder = self.worktree.folder().display();
         let reason = format!(
             "{folder} is no longer on the branch {branch}; what it holds is kept as {}",
             self.worktree.rescue()?

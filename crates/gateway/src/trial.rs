@@ -37,7 +37,8 @@ impl Gateway {
         if let Some(failure) = self.set_up_if_stale()? {
             return Ok(Err(failure));
         }
-        let (head, top) = (self.record.journal.head.clone(), self.worktree.folder().to_owned());
+        let head = self.record.journal.head.clone();
+        let top = self.worktree.folder().to_owned();
         self.worktree.expect_work_in(files.keys().map(String::as_str))?;
         for (file, text) in files.iter().map(|(path, text)| (top.join(path), text)) {
             let is_program = fs::is_executable(&file);

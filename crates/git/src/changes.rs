@@ -86,7 +86,9 @@ impl Git {
 
     /// The files that differ from HEAD although `git status` is told not to look at them.
     pub fn hidden_edits(&self) -> Result<Vec<PathBuf>> {
-        let (index, head, mut edited) = (self.call(["ls-files", "-z", "-v"]).bytes()?, self.head()?, Vec::new());
+        let index = self.call(["ls-files", "-z", "-v"]).bytes()?;
+        let head = self.head()?;
+        let mut edited = Vec::new();
         let is_hidden = |record: &&[u8]| record.first().is_some_and(|tag| *tag == b'S' || tag.is_ascii_lowercase());
         for file in records(&index).filter(is_hidden).filter_map(|record| record.get(2..)).map(path) {
             let on_disk = self.folder().join(&file);
@@ -187,7 +189,8 @@ impl Git {
     fn paths_changed_in_process(&self, from: Option<&CommitId>, to: &CommitId) -> Option<Vec<PathBuf>> {
         let repository = self.open()?;
         let tree = |commit: &CommitId| repository.revparse_single(&commit.0)?.peel_to_tree();
-        let (old, new) = (from.map(tree).transpose().ok()?, tree(to).ok()?);
+        let old = from.map(tree).transpose().ok()?;
+        let new = tree(to).ok()?;
         Some(differences(&repository, [old.as_ref(), Some(&new)]).ok()?.into_iter().map(|it| it.path).collect())
     }
 

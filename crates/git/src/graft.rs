@@ -60,7 +60,8 @@ impl Git {
         let options = ["--stdin", "--no-commit-id", "--no-renames", "--no-abbrev"];
         let output =
             self.call(["diff-tree", "-r", "-z", "--raw"]).args(options).input(String::from_iter(lines)).bytes()?;
-        let (mut graft, mut records) = (Graft::default(), records(&output));
+        let mut graft = Graft::default();
+        let mut records = records(&output);
         while let Some((facts, file)) = records.next().zip(records.next()) {
             graft.add(&String::from_utf8_lossy(facts), path(file));
         }

@@ -56,7 +56,8 @@ impl Git {
 fn parse(output: &str, mut room: usize) -> Vec<FileDiff> {
     let (records, patch) = output.split_once("\0\0").unwrap_or_default();
     let mut sections = patch.split("\ndiff --git ");
-    let (mut records, mut files) = (records.split('\0'), Vec::new());
+    let mut records = records.split('\0');
+    let mut files = Vec::new();
     while let Some((record, first)) = records.next().zip(records.next()) {
         let (old_mode, new_mode, status) = match record.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..] {
             [old, new, _, _, status] => (old, new, status),
@@ -97,13 +98,15 @@ impl FileDiff {
             self.is_whole &= !header.starts_with("Binary files ");
             self.facts.extend(header.starts_with("Binary files ").then(|| "binary".to_owned()));
         }
-        let (mut old, mut new) = (0.., 0..);
+        let mut old = 0..;
+        let mut new = 0..;
         for line in lines {
             let mut letters = line.chars();
             let (kind, old, new, text) = match letters.next() {
                 Some('@') => {
                     let start = |sign| line.split(sign).nth(1)?.split([',', ' ']).next()?.parse().ok();
-                    (old, new) = (start('-').unwrap_or(0).., start('+').unwrap_or(0)..);
+                    old = start('-').unwrap_or(0)..;
+                    new = start('+').unwrap_or(0)..;
                     (LineKind::Hunk, None, None, line)
                 }
                 Some('+') => (LineKind::Added, None, new.next(), letters.as_str()),

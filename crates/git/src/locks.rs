@@ -44,8 +44,8 @@ impl Git {
 
     /// The mark's command is gone. If its locks cannot be removed now, another mark is left.
     pub(crate) fn clear_locks_of(&self, mark: &mut Mark, patience: Patience) -> Result<()> {
-        let (common, latest) =
-            (self.location()?.common, mark.began.checked_add(COMMAND_SPAN).unwrap_or(Timestamp::MAX));
+        let common = self.location()?.common;
+        let latest = mark.began.checked_add(COMMAND_SPAN).unwrap_or(Timestamp::MAX);
         let ended = *mark.ended.get_or_insert(latest.min(sys::clock::now()));
         if self.remove_locks(&mark.location(&common), (mark.began, ended), patience)? {
             Ok(())

@@ -75,7 +75,8 @@ impl Git {
 
     /// Whether a commit that `to` has and `from` lacks has `text` in its message.
     pub fn is_mentioned(&self, from: &CommitId, to: &CommitId, text: &str) -> Result<bool> {
-        let (range, grep) = (format!("{from}..{to}"), format!("--grep={text}"));
+        let range = format!("{from}..{to}");
+        let grep = format!("--grep={text}");
         Ok(!self.call(["rev-list", "-1", "--fixed-strings", &grep, &range]).line()?.is_empty())
     }
 }

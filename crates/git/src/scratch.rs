@@ -24,7 +24,8 @@ impl Git {
     /// Makes a repository at `folder` that borrows this one's objects, settings and commit hooks, and shares no ref
     /// with it. Its HEAD is detached at `head`, and nothing is checked out.
     pub fn scratch_copy(&self, folder: &Path, head: &CommitId) -> Result<Self> {
-        let (ours, theirs) = (folder.join(".git"), self.location()?.common);
+        let ours = folder.join(".git");
+        let theirs = self.location()?.common;
         fs::make_folder(folder)?;
         let copy = Self::at(folder);
         let format = if head.0.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };

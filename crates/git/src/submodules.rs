@@ -35,7 +35,8 @@ impl Git {
     /// project, serve before the network does.
     pub fn update_submodules(&self, source: &Path, changed: Changed) -> Result<()> {
         for submodule in self.submodules()? {
-            let (inside, copy) = (Self::at(self.folder().join(&submodule.path)), source.join(&submodule.path));
+            let inside = Self::at(self.folder().join(&submodule.path));
+            let copy = source.join(&submodule.path);
             let head = if inside.is_populated() { inside.resolve("HEAD")? } else { None };
             let in_step = if head.is_some() { inside.reference(IN_STEP)? } else { None };
             let is_moved = head.is_some() && in_step.is_some() && head != in_step;
@@ -105,7 +106,8 @@ impl Git {
     /// Mends the links between the submodules and their git files, after either has been moved.
     pub fn relink_submodules(&self) -> Result<()> {
         for Submodule { name, path, .. } in self.submodules()? {
-            let (inside, folder) = (Self::at(self.folder().join(path)), self.private_path("modules")?.join(name));
+            let inside = Self::at(self.folder().join(path));
+            let folder = self.private_path("modules")?.join(name);
             if inside.folder().join(".git").is_file() && folder.is_dir() {
                 inside.link_submodule(&folder)?;
                 inside.relink_submodules()?;
@@ -133,7 +135,8 @@ impl Git {
     /// The first submodule that holds what neither its remote nor its copy in `source` has, and what that is.
     pub fn unsaved_submodule(&self, source: &Path) -> Result<Option<(PathBuf, String)>> {
         for (path, _) in self.gitlinks()? {
-            let (inside, copy) = (Self::at(self.folder().join(&path)), source.join(&path));
+            let inside = Self::at(self.folder().join(&path));
+            let copy = source.join(&path);
             let what = match inside.is_populated() {
                 true => match inside.changes()?.as_slice() {
                     [] => inside.unsaved_commits(&copy)?.map(String::from),

@@ -218,7 +218,8 @@ impl Git {
 
     /// The commits at which this checkout left a detached HEAD, and to which no ref leads.
     pub fn commits_left_behind(&self) -> Result<Vec<CommitId>> {
-        let (log, mut left) = (self.call(["log", "--walk-reflogs", "--format=%gs", "HEAD", "--"]).line()?, Vec::new());
+        let log = self.call(["log", "--walk-reflogs", "--format=%gs", "HEAD", "--"]).line()?;
+        let mut left = Vec::new();
         let origins = log.lines().filter_map(|line| line.strip_prefix("checkout: moving from ")?.split(' ').next());
         for id in origins.filter(|id| id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit())) {
             if let Some(commit) = self.resolve(id)?

@@ -67,10 +67,12 @@ impl Repository {
     }
 
     fn comments(&self, number: u64, known: &BTreeSet<String>) -> Result<Vec<Remark>> {
-        let (mut remarks, mut rights) = (Vec::new(), BTreeMap::new());
+        let mut remarks = Vec::new();
+        let mut rights = BTreeMap::new();
         for (kind, parent, list) in COMMENTS {
             for comment in self.client.list::<Comment>(&self.path(&format!("/{parent}/{number}/{list}")), None)? {
-                let (key, body) = (format!("{kind}-{}", comment.id), comment.body.unwrap_or_default());
+                let key = format!("{kind}-{}", comment.id);
+                let body = comment.body.unwrap_or_default();
                 let objects = matches!(comment.state.as_deref(), None | Some("CHANGES_REQUESTED" | "COMMENTED"));
                 let person = comment.user.filter(|user| user.kind.as_deref() != Some("Bot"));
                 let Some(User { login, .. }) =
@@ -119,7 +121,8 @@ impl Repository {
         let mut remarks = Vec::new();
         for run in list("check-runs", "check_runs")? {
             let key = format!("check-{}", run["id"]);
-            let (conclusion, is_new) = (text_of(&run["conclusion"]), !known.contains(&key));
+            let conclusion = text_of(&run["conclusion"]);
+            let is_new = !known.contains(&key);
             let details =
                 (is_new && (conclusion == "cancelled" || FAILED.contains(&conclusion))).then(|| self.details_of(&run));
             let details = details.filter(|details| conclusion != "cancelled" || details.contains(OVERTIME));

@@ -51,7 +51,8 @@ impl Client {
 
     /// The inner error is a refusal for lack of a permission.
     pub fn list_if_allowed<T: DeserializeOwned>(&self, path: &str, key: Option<&str>) -> Result<Result<Vec<T>>> {
-        let (mut items, joint) = (Vec::new(), if path.contains('?') { '&' } else { '?' });
+        let mut items = Vec::new();
+        let joint = if path.contains('?') { '&' } else { '?' };
         for page in 1..=PAGE_LIMIT {
             let answer = self.send(&Method::GET, &format!("{path}{joint}per_page={PAGE_SIZE}&page={page}"), None)?;
             if answer.status == 403 {
@@ -101,7 +102,8 @@ impl Client {
         let details = body["errors"].as_array().into_iter().flatten();
         let details = details.map(|it| it["message"].as_str().map_or(it.to_string(), String::from));
         let said: Vec<String> = body["message"].as_str().map(String::from).into_iter().chain(details).collect();
-        let (path, said) = (path.split('?').next().unwrap_or(path), self.redacted(&said.join("; ")));
+        let path = path.split('?').next().unwrap_or(path);
+        let said = self.redacted(&said.join("; "));
         let hint = match (answer.status, &self.token) {
             (401, Some(token)) => format!("the token from {} is wrong or has expired; give a new one", token.source),
             (403 | 404, Some(token)) => {

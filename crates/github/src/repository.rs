@@ -117,7 +117,8 @@ impl Repository {
     }
 
     pub fn open_issue(&self, draft: &Draft<'_>) -> Result<Issue> {
-        let (path, body) = (self.path("/issues"), json!({ "title": draft.title, "body": draft.body }));
+        let path = self.path("/issues");
+        let body = json!({ "title": draft.title, "body": draft.body });
         self.client.read(&path, &self.client.send(&Method::POST, &path, Some(&body))?)
     }
 

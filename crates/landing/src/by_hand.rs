@@ -19,7 +19,8 @@ pub struct HandMerge {
 impl HandMerge {
     /// Undoes a merge that a crash cut short.
     pub fn open(pair: &Pair) -> Result<Self> {
-        let (worktree, marker) = (pair.worktree()?, pair.scratch.join("merging"));
+        let worktree = pair.worktree()?;
+        let marker = pair.scratch.join("merging");
         if marker.exists() {
             merge::undo_interrupted(&worktree)?;
             fs::remove_durably(&marker)?;
@@ -33,7 +34,8 @@ impl HandMerge {
 
     /// Fails unless a merge can start: on the task's branch, with all committed and nothing else in progress.
     pub fn require_clean(&self) -> Result<()> {
-        let (folder, branch) = (self.worktree.folder().display(), self.worktree.branch());
+        let folder = self.worktree.folder().display();
+        let branch = self.worktree.branch();
         if let Some(operation) = self.worktree.git().operation_in_progress()? {
             let error = Error::new(Code::WrongState, format!("a {operation} is in progress in {folder}"));
             return Err(if self.is_in_progress()? {
@@ -81,13 +83,15 @@ impl HandMerge {
     /// Marks the conflicts at or below these paths, from the worktree's top, as resolved: all of them, or none.
     pub fn stage(&self, paths: &[PathBuf]) -> Result<()> {
         self.require_in_progress()?;
-        let (changes, mut files) = (self.worktree.changes()?, Vec::new());
+        let changes = self.worktree.changes()?;
+        let mut files = Vec::new();
         for path in paths {
             let below = changes.iter().map(|change| change.path.clone()).filter(|file| file.starts_with(path));
             let known = files.len();
             files.extend(below);
             if files.len() == known && !fs::occupied(&self.worktree.folder().join(path)) {
-                let (path, names) = (path.display(), Change::name_some(&self.conflicts()?));
+                let path = path.display();
+                let names = Change::name_some(&self.conflicts()?);
                 return Err(Error::new(Code::BadInput, format!("the merge has no {path}"))
                     .hint(format!("in conflict: {names}")));
             }
@@ -127,7 +131,8 @@ impl HandMerge {
     }
 
     fn require_no_markers<'a>(&self, files: impl Iterator<Item = &'a Path>) -> Result<()> {
-        let (git, mut faults) = (self.worktree.git(), Vec::new());
+        let git = self.worktree.git();
+        let mut faults = Vec::new();
         for file in files {
             let found = shuttle::unresolved(self.worktree.folder(), &[file.to_owned()].into()).lines();
             // A file about merging may hold markers by right.

@@ -22,11 +22,14 @@ impl Landing<'_> {
     ) -> Flow<bool> {
         // Hooks can take long, and this is the last moment at which a pause or an amendment can count.
         gateway.boundary()?;
-        let (old, tree, moves_parent) = (target.old.clone(), parent.warp.tree_of(&new)?, self.mode == Mode::Merge);
+        let old = target.old.clone();
+        let tree = parent.warp.tree_of(&new)?;
+        let moves_parent = self.mode == Mode::Merge;
         let proposes = self.mode == Mode::Pr;
         let landing = Action::Landing { old, new: new.clone(), source, tree, moves_parent, proposes };
         gateway.record.begin_effect("landing", landing)?;
-        let (mut moved, mut refusal) = (Ok(()), None);
+        let mut moved = Ok(());
+        let mut refusal = None;
         match self.upstream().zip(target.pushed.as_ref()) {
             Some((tenure, pushed)) => refusal = tenure.land(dock, &parent.branch, pushed, &new).err(),
             None if moves_parent => {
@@ -44,7 +47,8 @@ impl Landing<'_> {
         // The first refusal may have come from a remote that was away for just that moment.
         match refusal.filter(|_| pushed == target.pushed && std::mem::replace(&mut race.was_refused, true)) {
             Some(mut error) => {
-                let (run, branch) = (|mode| gateway.command(&format!("run --land {mode}")), &parent.branch);
+                let run = |mode| gateway.command(&format!("run --land {mode}"));
+                let branch = &parent.branch;
                 error.hints = vec![
                     format!("if {branch} is protected, open a pull request: {}", run(Mode::Pr)),
                     format!("or leave the change on its own branch: {}", run(Mode::Handoff)),

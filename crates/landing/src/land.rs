@@ -64,7 +64,8 @@ impl Landing<'_> {
     }
 
     pub(crate) fn dock(&self, gateway: &Gateway) -> (Dock, Parent) {
-        let (branch, base) = (gateway.terms.parent.clone(), gateway.record.journal.base.clone());
+        let branch = gateway.terms.parent.clone();
+        let base = gateway.record.journal.base.clone();
         let dock = self.hub.dock(&branch);
         let parent = Parent { warp: self.hub.warp(), branch, base, marker: dock.move_marker.clone() };
         (dock, parent)
@@ -84,7 +85,8 @@ impl Landing<'_> {
         }
         race.await_turn(gateway)?;
         let target = self.target(parent, gateway)?;
-        let (old, source) = (target.old.clone(), task.head()?);
+        let old = target.old.clone();
+        let source = task.head()?;
         if !merge::has_taken_in(&old, gateway)? {
             if spent(&state.merges, &gateway.record) >= MERGE_LIMIT {
                 return Err(Halt::Blocked(Stop::spent(format!(

@@ -17,7 +17,8 @@ impl Landing<'_> {
         state: &mut State,
         gateway: &Gateway,
     ) -> Flow<()> {
-        let (parent, folder) = (&gateway.terms.parent, gateway.worktree.folder().display());
+        let parent = &gateway.terms.parent;
+        let folder = gateway.worktree.folder().display();
         let Menders::Agents(mends) = self.menders else {
             let stop = match role {
                 Role::Resolve => Stop::because(format!("the merge of {parent} is not resolved"))

@@ -91,7 +91,8 @@ pub(crate) fn describe(change: &Change) -> Option<String> {
 /// Merges `parent`. If it conflicts, or a hook refuses it, the merge is left in progress.
 pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
     gateway.announce(&format!("merging {}", gateway.terms.parent));
-    let (git, base) = (gateway.worktree.git().clone(), gateway.record.journal.base.clone());
+    let git = gateway.worktree.git().clone();
+    let base = gateway.record.journal.base.clone();
     gateway.record.journal.merging = Some(parent.clone());
     gateway.record.begin_effect("merge", Action::Merge { parent: parent.clone(), before: git.head()? })?;
 

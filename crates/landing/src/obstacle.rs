@@ -47,7 +47,8 @@ pub(crate) fn find(checkout: &Git, changed: &[PathBuf]) -> Result<Option<Stop>> 
         ));
     }
 
-    let (lock, start) = (checkout.private_path("index.lock")?, Instant::now());
+    let lock = checkout.private_path("index.lock")?;
+    let start = Instant::now();
     while fs::occupied(&lock) {
         if start.elapsed() > INDEX_LOCK_PATIENCE {
             let stop = Stop::because(format!("another program holds {}", lock.display()));

@@ -103,7 +103,8 @@ impl Parent {
 
 /// Brings the local `branch` up to the remote's, if it is only behind.
 pub fn follow_the_remote(hub: &Hub, branch: &Branch, remote: &git::Remote) -> Result<()> {
-    let (warp, dock) = (hub.warp(), hub.dock(branch));
+    let warp = hub.warp();
+    let dock = hub.dock(branch);
     let Some(theirs) = remote.fetch_branch(branch)? else { return Ok(()) };
     warp.clear_left_locks()?;
     // A landing may hold its lock for long, and moves the branch only at its very end.

@@ -84,7 +84,8 @@ impl Landing<'_> {
         };
         let found = found.map_err(halt)?;
         if let Some(found) = &found {
-            (pull.number, pull.url) = (Some(found.number), Some(found.html_url.clone()));
+            pull.number = Some(found.number);
+            pull.url = Some(found.html_url.clone());
             pull.save(&mut gateway.record)?;
             if let Some(commit) = found.merged_as() {
                 return self.conclude(forge, commit, gateway).map(|()| None);
@@ -96,7 +97,8 @@ impl Landing<'_> {
             }
         }
 
-        let (tip, git) = (forge.own_tip()?, gateway.worktree.git().clone());
+        let tip = forge.own_tip()?;
+        let git = gateway.worktree.git().clone();
         let contains = |one: &CommitId, other: &CommitId| git.is_ancestor(other, one);
         pull.is_pushed |= tip.as_ref().map(|tip| contains(tip, &pull.head)).transpose()? == Some(true);
         pull.is_pushed &= tip.is_some();
@@ -127,7 +129,8 @@ impl Landing<'_> {
 
     /// Whether the pull request needs another commit.
     fn is_outdated(&self, state: &State, needs_parent: bool, gateway: &mut Gateway) -> Flow<bool> {
-        let (git, head) = (gateway.worktree.git(), state.pull.as_ref().map(|pull| &pull.head));
+        let git = gateway.worktree.git();
+        let head = state.pull.as_ref().map(|pull| &pull.head);
         let is_changed = head.map(|head| git.tree_of(head)).transpose()? != Some(git.tree_of(&git.head()?)?);
         if is_changed || state.pending.is_some() || git.is_merging()? || Feedback::of(&gateway.record)?.is_open() {
             return Ok(true);
@@ -151,8 +154,8 @@ impl Landing<'_> {
                 _ => Halt::Failed(error),
             })?;
         }
-        let (journal, fork) =
-            (&mut gateway.record.journal, git.merge_base(&forge.tip_of(&gateway.terms.parent)?, &git.head()?)?);
+        let journal = &mut gateway.record.journal;
+        let fork = git.merge_base(&forge.tip_of(&gateway.terms.parent)?, &git.head()?)?;
         if let Some(fork) = fork.filter(|fork| *fork != journal.base)
             && git.is_ancestor(&journal.base, &fork)?
         {
@@ -185,7 +188,8 @@ impl Landing<'_> {
             None => forge.api.open_pull(forge.branch.as_str(), gateway.terms.parent.as_str(), &draft),
         }
         .map_err(halt)?;
-        (pull.number, pull.url) = (Some(found.number), Some(found.html_url.clone()));
+        pull.number = Some(found.number);
+        pull.url = Some(found.html_url.clone());
         Pull { described: Some(pull.head.clone()), ..pull }.save(&mut gateway.record)?;
         gateway.record.commit("Describe the pull request")?;
         Ok(found.html_url)

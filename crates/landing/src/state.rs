@@ -96,13 +96,22 @@ impl State {
 
     /// Makes `head` the commit that the pull request is to get.
     pub(crate) fn propose(&mut self, head: CommitId, journal: &Journal) {
-        let (revision, is_pushed) = (journal.revision.clone(), false);
+        let revision = journal.revision.clone();
+        let is_pushed = false;
         self.pull = Some(match self.pull.take() {
             Some(pull) => Pull { head, revision, is_pushed, ..pull },
-            None => {
-                let (number, url, onto, described, texts, heard, rounds) = Default::default();
-                Pull { number, url, head, revision, is_pushed, onto, described, texts, heard, rounds }
-            }
+            None => Pull {
+                number: Default::default(),
+                url: Default::default(),
+                head,
+                revision,
+                is_pushed,
+                onto: Default::default(),
+                described: Default::default(),
+                texts: Default::default(),
+                heard: Default::default(),
+                rounds: Default::default(),
+            },
         });
     }
 

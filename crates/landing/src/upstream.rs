@@ -27,11 +27,14 @@ pub(crate) struct Target {
 
 impl Target {
     pub fn find(parent: &Parent, tenure: Option<&Tenure>, gateway: &mut Gateway) -> Flow<Self> {
-        let (pushed, local) = (pushed_tip(parent, tenure, gateway)?, parent.tip()?);
+        let pushed = pushed_tip(parent, tenure, gateway)?;
+        let local = parent.tip()?;
         let (Some(theirs), Some(remote)) = (&pushed, tenure.and_then(|tenure| tenure.remotes.warp.as_ref())) else {
             return Ok(Self { old: local.clone(), local, pushed });
         };
-        let (warp, branch, remote) = (&parent.warp, &parent.branch, remote.name());
+        let warp = &parent.warp;
+        let branch = &parent.branch;
+        let remote = remote.name();
         if warp.was_published(&local, remote, branch)? {
             return Ok(Self { old: theirs.clone(), local, pushed });
         }
@@ -50,7 +53,8 @@ impl Target {
 pub(crate) fn pushed_tip(parent: &Parent, tenure: Option<&Tenure>, gateway: &mut Gateway) -> Flow<Option<CommitId>> {
     let Some(tenure) = tenure else { return Ok(None) };
     let fetch = || tenure.remotes.warp.as_ref().map_or(Ok(None), |remote| remote.fetch_branch(&parent.branch));
-    let (start, mut is_announced) = (Instant::now(), false);
+    let start = Instant::now();
+    let mut is_announced = false;
     loop {
         let error = match tenure.confirm().and_then(|()| fetch()) {
             Ok(tip) => return Ok(tip),
@@ -95,7 +99,8 @@ impl Race {
 
     /// The wait can be paused.
     pub fn await_turn(&mut self, gateway: &mut Gateway) -> Flow<()> {
-        let (start, mut announced) = (Instant::now(), 0);
+        let start = Instant::now();
+        let mut announced = 0;
         while let ahead @ 1.. = self.ahead() {
             if std::mem::replace(&mut announced, ahead) != ahead {
                 gateway.announce(&format!("waiting to land, behind {}", sys::text::count(ahead, "task")));

@@ -61,8 +61,8 @@ impl Shape {
 
 impl<'a> Call<'a> {
     pub fn new(server: &'a Server, tool: &Tool, arguments: Fields, interrupt: &'a Interrupt) -> Result<Self> {
-        let (names, refuse) =
-            (tool.arguments.iter().map(|(name, _)| *name), |message| Err(Error::new(Code::Usage, message)));
+        let names = tool.arguments.iter().map(|(name, _)| *name);
+        let refuse = |message| Err(Error::new(Code::Usage, message));
         if let Some(unknown) = arguments.keys().find(|key| names.clone().all(|name| name != *key)) {
             return refuse(format!(
                 "unknown argument `{}`; {}",

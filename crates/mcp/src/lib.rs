@@ -82,7 +82,8 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (server, interrupt) = (self.clone(), Interrupt::default());
+        let server = self.clone();
+        let interrupt = Interrupt::default();
         let its_interrupt = interrupt.clone();
         let work = tokio::task::spawn_blocking(move || {
             server.answer(&request.name, request.arguments.unwrap_or_default(), &its_interrupt)

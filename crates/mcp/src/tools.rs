@@ -135,7 +135,8 @@ fn verify(call: &Call<'_>) -> Result<Value> {
 }
 
 fn find_records(call: &Call<'_>) -> Result<Value> {
-    let (place, paths) = (&call.place, call.texts("paths"));
+    let place = &call.place;
+    let paths = call.texts("paths");
     match (call.text("id"), &paths[..], call.text("query").trim()) {
         (id, [], "") if !id.is_empty() => {
             let RecordView { record, drift, .. } = RecordView::read(place, id)?;
@@ -168,7 +169,8 @@ fn list_tasks(call: &Call<'_>) -> Result<Value> {
 }
 
 fn task_status(call: &Call<'_>) -> Result<Value> {
-    let (hub, typed) = (call.place.require_hub()?, Some(call.text("slug")).filter(|it| !it.is_empty()));
+    let hub = call.place.require_hub()?;
+    let typed = Some(call.text("slug")).filter(|it| !it.is_empty());
     let slug = typed.map(str::parse).transpose()?.or(call.place.task.clone());
     let slug = slug.ok_or_else(|| {
         Error::new(Code::NoTask, "this is no task's worktree").hint("give `slug`; list_tasks has them")
@@ -201,13 +203,15 @@ fn add_record(call: &Call<'_>) -> Result<Value> {
         Error::new(Code::BadInput, "`kind` must be one such as requirement, spec, rule, pattern or finding")
     })?;
     let mut record = Record::new(kind, &sys::text::words(call.text("text"), "text")?, ACTOR);
-    (record.own.state, record.own.rationale) = (State::Draft, call.text("rationale").trim().to_owned());
+    record.own.state = State::Draft;
+    record.own.rationale = call.text("rationale").trim().to_owned();
     let (id, is_new) = call.write(|writer| writer.add(record).map(|added| (format!("Draft {}", added.0), added)))?;
     answer(json!({ "id": id, "is_new": is_new, "hints": ["the user accepts it with: lyx record triage"] }))
 }
 
 fn add_task(call: &Call<'_>) -> Result<Value> {
-    let (mut text, after) = (board::Text::of_words(&sys::text::words(call.text("text"), "text")?), call.texts("after"));
+    let mut text = board::Text::of_words(&sys::text::words(call.text("text"), "text")?);
+    let after = call.texts("after");
     text.fields.extend((!after.is_empty()).then(|| ("after".to_owned(), after.join(", "))));
     let slug = Some(call.text("slug")).filter(|it| !it.is_empty()).map(str::parse).transpose()?;
     answer(json!({ "slug": agenda::edit::add(&call.hub()?, board::Kind::Task, slug, text)? }))

@@ -101,7 +101,8 @@ impl Writer {
     /// Gives the new drafts. No more than `daily` come of chat in any 24 hours.
     pub fn capture_chat(&mut self, stated: Vec<Record>, daily: usize) -> Result<Vec<Id>> {
         let is_recent = |record: &&Record| matches!(record.generated(), (Some(BY_CHAT), Some(at)) if seconds_between(at, now()) < 86_400.0);
-        let (room, mut drafts) = (daily.saturating_sub(self.catalog.all().filter(is_recent).count()), Vec::new());
+        let room = daily.saturating_sub(self.catalog.all().filter(is_recent).count());
+        let mut drafts = Vec::new();
         for record in stated {
             if drafts.len() < room {
                 drafts.extend(self.add_draft(record)?);
@@ -121,7 +122,8 @@ impl Writer {
                     .map(|it| it.as_str().to_lowercase()),
             )
         };
-        let (own, own_marks) = (words(&record), marks(&record));
+        let own = words(&record);
+        let own_marks = marks(&record);
         let is_alike = |other: &Record| {
             let theirs = words(other);
             own.intersection(&theirs).count() as f64 >= LIKENESS * own.union(&theirs).count() as f64

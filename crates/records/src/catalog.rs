@@ -58,7 +58,8 @@ impl Catalog {
 
     /// The record, and those that it implements or validates, directly or not.
     pub fn served_by<'a>(&'a self, record: &'a Record) -> Vec<&'a Record> {
-        let (mut served, mut next) = (vec![record], 0);
+        let mut served = vec![record];
+        let mut next = 0;
         while let Some(record) = served.get(next).copied() {
             let links =
                 record.own.links.iter().filter(|link| matches!(link.kind, Relation::Implements | Relation::Validates));

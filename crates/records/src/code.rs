@@ -44,8 +44,13 @@ pub enum Found {
 impl Code {
     /// With whatever is uncommitted.
     pub fn in_worktree(folder: &Path) -> Self {
-        let (commit, sources, files, newer) = Default::default();
-        Self { git: Git::at(folder), commit, sources, files, newer }
+        Self {
+            git: Git::at(folder),
+            commit: Default::default(),
+            sources: Default::default(),
+            files: Default::default(),
+            newer: Default::default(),
+        }
     }
 
     pub fn in_commit(git: &Git, commit: &CommitId) -> Self {
@@ -61,7 +66,8 @@ impl Code {
 
     /// The target with its symbol's whole name, and the hash of what is there.
     pub fn hash(&self, target: &Target) -> Result<(Target, String)> {
-        let (path, refuse) = (&target.path, |message: String| Error::new(sys::Code::BadInput, message));
+        let path = &target.path;
+        let refuse = |message: String| Error::new(sys::Code::BadInput, message);
         let whole = || format!("or name the whole file, or lines of it: {path}:10-20");
         let Some(source) = self.source(path)? else {
             if target.part == Part::Whole && self.is_folder(path)? {
@@ -133,7 +139,8 @@ impl Code {
         let judged = |part: &Part, is_same: bool| {
             if is_same { Found::Same(at(part.clone())) } else { Found::Changed(at(part.clone())) }
         };
-        let (part, source) = (&anchor.at.part, self.source(path)?);
+        let part = &anchor.at.part;
+        let source = self.source(path)?;
         let Some(source) = source else {
             return Ok(if *part == Part::Whole && self.is_folder(path)? {
                 judged(part, anchor.hash == FOLDER)

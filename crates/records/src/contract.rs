@@ -27,7 +27,8 @@ impl Record {
     pub fn contract(&self) -> Option<Contract> {
         let Binding { name, deps, examples, tests, implementation } = self.binding()?.clone();
         let status = if self.own.state == State::Inferred { Provenance::Inferred } else { Provenance::Confirmed };
-        let (signature, invariants) = (self.text.clone(), self.own.criteria.clone());
+        let signature = self.text.clone();
+        let invariants = self.own.criteria.clone();
         Some(Contract { name, signature, deps, invariants, examples, tests, implementation, status })
     }
 
@@ -57,13 +58,15 @@ impl Writer {
             Some(record) => record.clone(),
             None => {
                 let mut new = Record::new(Kind::Contract, "", &self.by);
-                (new.id, new.own.state) = (self.free_id(Id::candidates(Kind::Contract, name.as_str()))?, state);
+                new.id = self.free_id(Id::candidates(Kind::Contract, name.as_str()))?;
+                new.own.state = state;
                 new
             }
         };
         record.move_to(state, &self.by, "")?;
         record.front.insert("title".to_owned(), name.as_str().into());
-        (record.text, record.own.criteria) = (signature, invariants);
+        record.text = signature;
+        record.own.criteria = invariants;
         record.own.contract = Some(Binding { name, deps, examples, tests, implementation });
         record.own.imported = origin.or(record.own.imported);
         self.put(record)

@@ -54,7 +54,8 @@ pub struct Moved {
 pub fn check(catalog: &Catalog, code: &Code, is_wanted: impl Fn(&Record) -> bool) -> Result<Checked> {
     let mut checked = Checked { faults: catalog.faults.lines(), ..Checked::default() };
     for record in catalog.all().filter(|record| is_checked(record) && is_wanted(record)) {
-        (checked.records, checked.anchors) = (checked.records + 1, checked.anchors + record.own.anchors.len());
+        checked.records = checked.records + 1;
+        checked.anchors = checked.anchors + record.own.anchors.len();
         checked.drift.extend(of(record, catalog, code)?);
         for anchor in record.own.anchors.iter().filter(|anchor| !code.has(&anchor.at.path).unwrap_or(true)) {
             let Found::Same(to) = code.find(anchor)? else { continue };
@@ -91,7 +92,9 @@ pub(crate) fn of_anchor(record: &Record, anchor: &Anchor, found: &Found) -> Opti
         }
         Found::Same(_) => return None,
     };
-    let (id, title, message) = (record.id.clone(), record.title(), format!("{at} {message}"));
+    let id = record.id.clone();
+    let title = record.title();
+    let message = format!("{at} {message}");
     Some(Drift { id, title, cause, code: vec![at.clone()], upstream: None, message })
 }
 

@@ -99,7 +99,8 @@ pub fn stale(catalog: &Catalog, days: u32) -> Vec<Stale> {
 
 impl Health {
     pub fn of(catalog: &Catalog, code: &Code) -> Result<Self> {
-        let (lines, all) = (coverage(catalog), catalog.in_force().count());
+        let lines = coverage(catalog);
+        let all = catalog.in_force().count();
         let drifted =
             BTreeSet::from_iter(drift::check(catalog, code, Record::is_in_force)?.drift.into_iter().map(|it| it.id));
         let stale = stale(catalog, USUAL_DAYS).iter().filter(|it| it.record.status.is_in_force()).count();

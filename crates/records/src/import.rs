@@ -29,7 +29,8 @@ pub struct Imported {
 impl Record {
     pub(crate) fn content_hash(&self) -> String {
         let mut bare = self.clone();
-        (bare.own.imported, bare.own.exported) = (None, None);
+        bare.own.imported = None;
+        bare.own.exported = None;
         format!("{:.12}", sys::text::sha256(bare.file()))
     }
 
@@ -46,10 +47,11 @@ impl Writer {
         merging: &Merging<'_>,
         is_same: impl Fn(&Record, &Record) -> bool,
     ) -> Result<Imported> {
-        let (mut imported, ids) =
-            (Imported::default(), std::collections::BTreeSet::from_iter(records.iter().map(|(it, _)| it.id.clone())));
+        let mut imported = Imported::default();
+        let ids = std::collections::BTreeSet::from_iter(records.iter().map(|(it, _)| it.id.clone()));
         for (mut record, path) in records {
-            let (hash, exported) = (record.content_hash(), record.own.exported.take());
+            let hash = record.content_hash();
+            let exported = record.own.exported.take();
             let list = match self.catalog.get(&record.id) {
                 Some(old)
                     if is_same(old, &record)

@@ -91,7 +91,8 @@ impl<'a> Key<'a> {
 
 impl Index {
     pub fn open(path: &Path) -> Option<Self> {
-        let (mut file, mut header) = (BufReader::new(File::open(path).ok()?), String::new());
+        let mut file = BufReader::new(File::open(path).ok()?);
+        let mut header = String::new();
         file.read_line(&mut header).ok()?;
         let (folder, table_bytes, all_bytes): (Stamp, usize, u64) =
             serde_json::from_str(header.strip_prefix(HEADER)?).ok()?;
@@ -104,7 +105,8 @@ impl Index {
     pub fn encode(folder: Stamp, entries: &[Entry]) -> String {
         let linked: std::collections::BTreeSet<_> =
             entries.iter().flat_map(|it| &it.record.own.links).map(|it| &it.to).collect();
-        let (mut table, mut lines) = (BTreeMap::<String, String>::new(), String::new());
+        let mut table = BTreeMap::<String, String>::new();
+        let mut lines = String::new();
         for entry @ Entry { record, .. } in entries {
             for key in Key::of(record).chain(linked.contains(&record.id).then(|| Key::Id(record.id.as_str()))) {
                 *table.entry(key.text()).or_default() += &format!(" {}", lines.len());

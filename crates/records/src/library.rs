@@ -96,7 +96,8 @@ impl Library {
     fn entries(&self) -> Result<(Vec<Entry>, Faults)> {
         let copies = Index::open(&self.index_file()).into_iter().flat_map(Index::entries);
         let mut copies: HashMap<Id, Entry> = copies.map(|entry| (entry.record.id.clone(), entry)).collect();
-        let (mut entries, mut faults) = (Vec::new(), Faults::default());
+        let mut entries = Vec::new();
+        let mut faults = Faults::default();
         for file in fs::entries(&self.folder)? {
             let name = fs::name_of(&file);
             match name.strip_suffix(".md").filter(|stem| !formats::plan::is_debris(stem)).map(str::parse::<Id>) {

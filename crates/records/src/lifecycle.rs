@@ -23,7 +23,8 @@ fn refuse<T>(message: String, hint: String) -> Result<T> {
 impl Record {
     /// A requirement passes through each state on the way.
     pub(crate) fn move_to(&mut self, state: State, by: &str, why: &str) -> Result<()> {
-        let (id, states) = (&self.id, self.kind.states());
+        let id = &self.id;
+        let states = self.kind.states();
         if !self.kind.can_be(state) {
             let names = Vec::from_iter(states.iter().map(State::to_string)).join(", ");
             return refuse(format!("a {} cannot be {state}", self.kind), format!("use one of: {names}, archived"));
@@ -120,7 +121,8 @@ impl Writer {
     /// Takes away the link to the record `other`, or the anchors at `targets`. A whole file means all that are in it.
     pub fn unlink(&mut self, typed: &str, other: &str, targets: &[Target]) -> Result<Id> {
         self.change(typed, |record, writer| {
-            let (own, other) = (&mut record.own, writer.catalog.require(other).map_or(other, |it| it.id.as_str()));
+            let own = &mut record.own;
+            let other = writer.catalog.require(other).map_or(other, |it| it.id.as_str());
             let before = own.links.len() + own.anchors.len();
             own.links.retain(|link| link.to.as_str() != other);
             own.anchors.retain(|anchor| !targets.iter().any(|target| target.names(&anchor.at)));
@@ -134,8 +136,9 @@ impl Writer {
     /// Accepts the code as it is, and the records upstream as they are. An anchor whose code is gone is left.
     pub fn confirm(&mut self, typed: &str, code: &Code) -> Result<Id> {
         self.change(typed, |record, writer| {
-            let (before, words, is_over) =
-                (drift::of(record, &writer.catalog, code)?, record.words(), record.own.state == State::Superseded);
+            let before = drift::of(record, &writer.catalog, code)?;
+            let words = record.words();
+            let is_over = record.own.state == State::Superseded;
             record.own.anchors.retain(|_| !is_over);
             for anchor in &mut record.own.anchors {
                 match code.find(anchor)? {
@@ -148,7 +151,8 @@ impl Writer {
             }
             for link in record.own.links.iter_mut().filter(|link| link.kind.leads_upstream()) {
                 let Some(current) = writer.catalog.current(&link.to) else { continue };
-                (link.to, link.seen) = (current.id.clone(), current.words());
+                link.to = current.id.clone();
+                link.seen = current.words();
             }
             if drift::of(record, &writer.catalog, code)?.len() < before.len() {
                 // Its stretch without drift begins anew.
@@ -174,7 +178,8 @@ impl Writer {
 
     /// Follows code that has moved, and verifies each requirement that has been implemented and without drift for `stretch`.
     pub fn advance(&mut self, code: &Code, stretch: Duration) -> Result<Advanced> {
-        let (mut advanced, mut troubled) = (Advanced::default(), Vec::new());
+        let mut advanced = Advanced::default();
+        let mut troubled = Vec::new();
         for mut record in Vec::from_iter(self.catalog.in_force().cloned()) {
             if !drift::of(&record, &self.catalog, code)?.is_empty() {
                 troubled.extend(self.catalog.served_by(&record).into_iter().map(|served| served.id.clone()));

@@ -88,7 +88,8 @@ impl Delivery {
 
         let mut bearings = Vec::new();
         for record in near.records.into_values().filter(|it| it.is_in_force() && !focus.known.contains(&it.id)) {
-            let (mut places, mut drift) = (Vec::new(), Vec::new());
+            let mut places = Vec::new();
+            let mut drift = Vec::new();
             for anchor in &record.own.anchors {
                 let Some(found) = bearing(anchor, &targets, &lost, code)? else { continue };
                 drift.extend(drift::of_anchor(&record, anchor, &found));
@@ -114,7 +115,8 @@ impl Delivery {
         let mut caused = Vec::new();
         for record in records.iter().filter(|record| record.is_in_force()) {
             for anchor in record.own.anchors.iter().filter(|anchor| is_touched(&anchor.at.path)) {
-                let (before, now) = (base.find(anchor)?, head.find(anchor)?);
+                let before = base.find(anchor)?;
+                let now = head.find(anchor)?;
                 let is_new = match (&before, &now) {
                     (_, Found::Same(_)) | (Found::Vanished, Found::Vanished) => false,
                     (Found::Changed(old), Found::Changed(new)) => {
@@ -227,7 +229,8 @@ impl Bearing {
     }
 
     fn text(&self, upstream: &Catalog) -> String {
-        let (record, own) = (&self.record, &self.record.own);
+        let record = &self.record;
+        let own = &self.record.own;
         let brief = |text: &str| shorten(&one_line(text), TEXT_LIMIT);
         let kind = if record.kind == Kind::Concept {
             record.key("type").unwrap_or_default().to_lowercase()

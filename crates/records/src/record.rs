@@ -167,7 +167,8 @@ impl Record {
 
     pub fn file(&self) -> String {
         let version = if self.own.contract.is_some() { VERSION } else { 1 };
-        let (mut front, mut own) = (self.front.clone(), Front::from_iter([("version".to_owned(), json!(version))]));
+        let mut front = self.front.clone();
+        let mut own = Front::from_iter([("version".to_owned(), json!(version))]);
         let is_okfs = |status: &str| ["draft", "stable", "deprecated"].contains(&status.to_lowercase().as_str());
         if self.key("status").map_or(!self.is_in_force(), is_okfs) {
             front.insert("status".to_owned(), json!(self.own.state.in_okf()));

@@ -48,7 +48,8 @@ impl Trace {
 
 /// Depth first. A link that does not lead upstream is shown, and not followed further.
 fn walk(catalog: &Catalog, starts: &[&Record], next: impl Fn(&Id) -> Vec<(Relation, Id)>) -> Vec<Hop> {
-    let (mut hops, mut followed) = (Vec::new(), BTreeSet::from_iter(starts.iter().map(|record| record.id.clone())));
+    let mut hops = Vec::new();
+    let mut followed = BTreeSet::from_iter(starts.iter().map(|record| record.id.clone()));
     let below = |id: &Id, depth: usize| next(id).into_iter().rev().map(move |(relation, id)| (depth + 1, relation, id));
     let mut waiting: Vec<_> = starts.iter().rev().flat_map(|record| below(&record.id, 0)).collect();
     while let Some((depth, relation, id)) = waiting.pop() {

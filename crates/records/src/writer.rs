@@ -67,7 +67,9 @@ impl Writer {
 
     /// Refuses what could not be read back.
     pub(crate) fn put(&mut self, record: Record) -> Result<()> {
-        let (known, name, file) = (self.catalog.get(&record.id), format!("{}.md", record.id), record.file());
+        let known = self.catalog.get(&record.id);
+        let name = format!("{}.md", record.id);
+        let file = record.file();
         let refuse = |message: String, hint: &str| Err(Error::new(Code::BadInput, message).hint(hint));
         if known == Some(&record) {
             return Ok(());

@@ -28,14 +28,19 @@ impl Recorder {
         open: impl FnOnce() -> io::Result<R> + Send + 'static,
         mut watch: impl FnMut(&[u8]) + Send + 'static,
     ) -> Self {
-        let ((alive, reading), current, previous) = (mpsc::channel(), folder.join(CURRENT), folder.join(PREVIOUS));
+        let (alive, reading) = mpsc::channel();
+        let current = folder.join(CURRENT);
+        let previous = folder.join(PREVIOUS);
         std::thread::spawn(move || {
             let (_alive, Ok(mut output)) = (alive, open()) else { return };
-            let (mut file, mut size, mut bytes) = (File::create(&current), 0, [0; 8192]);
+            let mut file = File::create(&current);
+            let mut size = 0;
+            let mut bytes = [0; 8192];
             while let Ok(count @ 1..) = output.read(&mut bytes) {
                 size += count;
                 if size > LIMIT {
-                    (file, size) = (std::fs::rename(&current, &previous).and_then(|()| File::create(&current)), count);
+                    file = std::fs::rename(&current, &previous).and_then(|()| File::create(&current));
+                    size = count;
                 }
                 let _ = file.as_mut().map(|file| file.write_all(&bytes[..count]));
                 watch(&bytes[..count]);

@@ -52,7 +52,8 @@ impl Pty {
         let (input, typed) = mpsc::channel::<Vec<u8>>();
         let shared = Arc::new(Mutex::new(Shared { emulator: log::emulator(), viewers: Vec::new(), master }));
         let line = Line { shared, input };
-        let (served, shown) = (line.clone(), line.clone());
+        let served = line.clone();
+        let shown = line.clone();
         std::thread::spawn(move || typed.iter().try_for_each(|bytes| keyboard.write_all(&bytes)));
         std::thread::spawn(move || {
             for (viewer, line) in listener.incoming().map_while(Result::ok).zip(std::iter::repeat(served)) {

@@ -133,7 +133,8 @@ impl Server {
 
     pub(crate) fn close(&self) {
         if self.socket.exists() {
-            let (start, _) = (Instant::now(), self.ask(&["kill-server"], ""));
+            let start = Instant::now();
+            let _ = self.ask(&["kill-server"], "");
             // It answers before it has ended its panes.
             while UnixStream::connect(&self.socket).is_ok() && start.elapsed() < Duration::from_secs(2) {
                 std::thread::sleep(Duration::from_millis(2));

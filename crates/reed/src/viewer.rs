@@ -49,7 +49,9 @@ pub(crate) fn view(folder: &Path, dismissal: &Dismissal) -> Result<Parting> {
 }
 
 fn relay(mut agent: &UnixStream, dismissal: &Dismissal) -> io::Result<Parting> {
-    let (keyboard, mut bytes, mut known_size) = (io::stdin(), [0; 8192], None);
+    let keyboard = io::stdin();
+    let mut bytes = [0; 8192];
+    let mut known_size = None;
     let send = move |input: Input| { agent }.write_all(&serde_json::to_vec(&input)?);
     while !dismissal.has_come() {
         let size = termios::tcgetwinsize(&keyboard).map(|size| (size.ws_row, size.ws_col))?;

@@ -7,7 +7,8 @@ use super::*;
 
 fn row(name: &str, on_done: &str, on_stuck: &str) -> Row<()> {
     let named = |name: &str| (!name.is_empty()).then(|| RowName(name.into()));
-    let (on_done, on_stuck) = (named(on_done), named(on_stuck));
+    let on_done = named(on_done);
+    let on_stuck = named(on_stuck);
     Row { name: RowName(name.into()), on_done, on_stuck, segment: None, max_bounces: 2, work: () }
 }
 

@@ -110,7 +110,8 @@ impl Walk {
     /// Lets a stopped run go on at its row. It renews no budget, so a row that has spent one stops again.
     pub fn resume(&mut self) {
         if self.state != State::Done {
-            (self.state, self.stop) = (State::Running, None);
+            self.state = State::Running;
+            self.stop = None;
         }
     }
 
@@ -124,7 +125,8 @@ impl Walk {
                 (State::Blocked, stop)
             }
         };
-        (self.state, self.stop) = (state, Some(stop));
+        self.state = state;
+        self.stop = Some(stop);
     }
 
     pub fn renew_budgets(&mut self) {
@@ -151,7 +153,10 @@ impl Walk {
                 match row.on_done.as_ref().map(|next| row_named(graph, next)).transpose()? {
                     Some(next) if next.segment == row.segment => self.enter(next, Vec::new()),
                     Some(next) => self.enter_afresh(next),
-                    None => (self.state, self.findings) = (State::Done, Vec::new()),
+                    None => {
+                        self.state = State::Done;
+                        self.findings = Vec::new();
+                    }
                 }
             }
             (Outcome::Stuck(stop), Some(target)) if bounces < row.max_bounces => {
@@ -170,7 +175,8 @@ impl Walk {
 
     fn enter<W>(&mut self, row: &Row<W>, findings: Vec<String>) {
         *self.visits.entry(row.name.clone()).or_default() += 1;
-        (self.row, self.findings) = (row.name.clone(), findings);
+        self.row = row.name.clone();
+        self.findings = findings;
     }
 
     fn visit<W>(&self, row: &Row<W>) -> Visit {

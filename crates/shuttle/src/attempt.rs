@@ -77,7 +77,8 @@ impl Attempt {
 
     /// Waits for its keeper to end, and asks that to if `interrupt` wants a stop.
     pub fn outlast(&self, interrupt: &Interrupt) -> Result<()> {
-        let (_idle, lock) = (sys::Idle::begin(), || Lock::take_quietly(&self.lock()).map(drop));
+        let _idle = sys::Idle::begin();
+        let lock = || Lock::take_quietly(&self.lock()).map(drop);
         interrupt.wait(None, lock, || keeper::ask_to_stop(self)).try_map(|taken| taken).map(drop)
     }
 

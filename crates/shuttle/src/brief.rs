@@ -101,7 +101,8 @@ impl Brief {
 
     /// Facts that take a stencil through as many of its branches as one rendering can.
     pub fn sample(role: Role) -> Self {
-        let (text, path) = (|| "sample".to_owned(), || Path::new("/sample").to_owned());
+        let text = || "sample".to_owned();
+        let path = || Path::new("/sample").to_owned();
         let documents = if role == Role::Round { &[Output::Discussion, Output::Plan][..] } else { &[] };
         Self {
             role,

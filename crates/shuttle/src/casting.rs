@@ -39,13 +39,15 @@ impl Casting {
         }
         // Implementers are copies of the master, and share its cache only if they share its model.
         let role = if role == Role::Master { Role::Implement } else { role };
-        let (mut first, mut fallbacks) = (Spec::of(EngineName::Claude), Vec::new());
+        let mut first = Spec::of(EngineName::Claude);
+        let mut fallbacks = Vec::new();
         let mut general = first.clone();
         for (layer, choice) in self.layers.iter().filter(|(layer, _)| layer.covers(role, row)) {
             // A local model only writes cards, so for all else the setting is as if it were not named.
             let mut models = [&choice.first].into_iter().chain(&choice.fallbacks).filter(|it| !self.is_local(it));
             let Some(model) = models.next() else { continue };
-            (first, fallbacks) = (self.apply(&first, model), models.collect());
+            first = self.apply(&first, model);
+            fallbacks = models.collect();
             if *layer == Layer::All {
                 general = self.apply(&general, model);
                 // A model that is named for all steps is not one of the engine that a single role was given.
@@ -60,7 +62,8 @@ impl Casting {
     /// The local model that gets the row's small cards first. A model for all steps is the larger one beside it.
     pub fn local(&self, row: &str) -> Option<Spec> {
         let layers = self.layers.iter().filter(|(layer, _)| layer.covers(Role::Implement, row));
-        let (mut spec, mut is_chosen) = (Spec::of(EngineName::Local), false);
+        let mut spec = Spec::of(EngineName::Local);
+        let mut is_chosen = false;
         for (layer, Choice { first, .. }) in layers {
             spec = if self.is_local(first) { self.apply(&spec, first) } else { spec };
             is_chosen = self.is_local(first) || (is_chosen && *layer == Layer::All);
@@ -115,7 +118,8 @@ mod tests {
             let local = casting.local("Webster").map(|it| it.to_string()).unwrap_or_default();
             format!("{local} {}", casting.cast(Role::Implement, "Webster")[0])
         };
-        let (row, role) = ((Layer::Row("Webster".into()), "local"), Layer::Role(Role::Implement));
+        let row = (Layer::Row("Webster".into()), "local");
+        let role = Layer::Role(Role::Implement);
         assert_eq!(cast(&[(role.clone(), "local:q:7b, sonnet"), row.clone()]), "local:q:7b claude:sonnet");
         assert_eq!(cast(&[row.clone(), (Layer::All, "command")]), "local command");
         assert_eq!(cast(&[row, (role, "opus")]), " claude:opus");

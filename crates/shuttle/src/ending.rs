@@ -116,13 +116,12 @@ impl Outcome {
     }
 
     pub fn now(ending: Ending) -> Self {
-        let (sent_back, session, tokens) = Default::default();
         Self {
             ending,
             ended: sys::clock::now(),
-            sent_back,
-            session,
-            tokens,
+            sent_back: Default::default(),
+            session: Default::default(),
+            tokens: Default::default(),
             seconds: 0.0,
             by_person: false,
             held_back: Vec::new(),

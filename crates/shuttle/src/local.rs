@@ -63,7 +63,8 @@ impl Server {
 
     /// Ollama is asked whether it has the model. Any other server need only answer.
     pub(crate) fn probe(&self) -> Result<()> {
-        let (model, timeout) = (self.model()?, Duration::from_secs(20));
+        let model = self.model()?;
+        let timeout = Duration::from_secs(20);
         if self.is_like_openai() {
             let get = |url: String| sys::http::direct(&self.url, timeout).get(url).call();
             get(self.address("/models")).map_err(|error| self.unreachable(&error))?;
@@ -89,18 +90,23 @@ impl Server {
             json!({ "model": self.model()?, "messages": [{ "role": "user", "content": prompt }], "stream": false });
         let (body, text, reason, input, output): (Value, _, _, _, _);
         if self.is_like_openai() {
-            (request["temperature"], request["max_tokens"]) = (0.into(), (self.context / 2).into());
+            request["temperature"] = 0.into();
+            request["max_tokens"] = (self.context / 2).into();
             body = self.post("/chat/completions", &request, key, timeout)?;
-            (text, reason) = (&body["choices"][0]["message"]["content"], &body["choices"][0]["finish_reason"]);
-            (input, output) = (&body["usage"]["prompt_tokens"], &body["usage"]["completion_tokens"]);
+            text = &body["choices"][0]["message"]["content"];
+            reason = &body["choices"][0]["finish_reason"];
+            input = &body["usage"]["prompt_tokens"];
+            output = &body["usage"]["completion_tokens"];
         } else {
             // Left to itself, Ollama drops the start of a prompt that is longer than its own small context.
             request["options"] = json!({ "temperature": 0, "num_ctx": self.context, "num_predict": self.context / 2 });
             // Thoughts would be paid for out of the answer's half.
             request["think"] = false.into();
             body = self.post("/api/chat", &request, key, timeout)?;
-            (text, reason) = (&body["message"]["content"], &body["done_reason"]);
-            (input, output) = (&body["prompt_eval_count"], &body["eval_count"]);
+            text = &body["message"]["content"];
+            reason = &body["done_reason"];
+            input = &body["prompt_eval_count"];
+            output = &body["eval_count"];
         }
         let is_cut_off = reason == "length";
         let text =

@@ -24,7 +24,8 @@ impl Stored for SentBack {
 /// `keep_waiting` is false when the task has been given another engine since.
 pub(crate) fn collect(attempt: &Attempt, orders: &Orders, keep_waiting: bool) -> Result<Finish> {
     let inspection = orders.job.expectation.inspect(&attempt.outbox(), &Git::at(&orders.worktree))?;
-    let (complaints, path) = (inspection.complaints(), attempt.folder.join("complaints.json"));
+    let complaints = inspection.complaints();
+    let path = attempt.folder.join("complaints.json");
     let content = sys::text::digest(inspection.files.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes]));
     let mut sent_back = stored::load(&path)?.unwrap_or(SentBack { untouched: content.clone(), rounds: Vec::new() });
 

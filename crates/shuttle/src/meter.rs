@@ -85,8 +85,8 @@ impl Meter {
     /// Counts the reading of the machine `name` from now on, in the place of its last.
     pub fn take_in(&self, name: &str, mut reading: Reading, account: &str) -> Result<()> {
         reading.limits.retain(|_| reading.account == account);
-        let (path, bytes) =
-            (self.path("others", sys::text::abbreviate(&sys::text::digest([name]))), stored::encode(&reading)?);
+        let path = self.path("others", sys::text::abbreviate(&sys::text::digest([name])));
+        let bytes = stored::encode(&reading)?;
         if fs::read(&path)?.as_ref() == Some(&bytes) { Ok(()) } else { fs::write(&path, bytes) }
     }
 

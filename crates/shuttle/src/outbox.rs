@@ -85,7 +85,8 @@ impl Expectation {
         }
         for &output in &self.outputs {
             let Some(files) = found.faults.gather(output.read(outbox)) else { continue };
-            let (name, bytes) = (output.path(), files.get(output.path()).map(Vec::as_slice).unwrap_or_default());
+            let name = output.path();
+            let bytes = files.get(output.path()).map(Vec::as_slice).unwrap_or_default();
             match output {
                 Output::Verdict => {
                     let verdict = found.faults.gather(Verdict::parse(name, bytes));
@@ -142,7 +143,8 @@ impl Output {
             Self::Plan => fs::files_below(root).take(2 * plan::CARD_LIMIT).collect(),
             _ => Vec::from_iter(root.is_file().then(|| root.to_owned())),
         };
-        let (mut files, mut total) = (Files::new(), 0);
+        let mut files = Files::new();
+        let mut total = 0;
         for path in paths {
             let name: PathBuf = Path::new(self.path()).iter().chain(path.strip_prefix(root).unwrap_or(&path)).collect();
             let name = name.to_string_lossy().into_owned();
@@ -152,7 +154,8 @@ impl Output {
             let size = path.metadata().map_or(0, |metadata| metadata.len());
             total += size;
             if size > TEXT_LIMIT || total > PLAN_LIMIT {
-                let (file, plan) = (TEXT_LIMIT >> 20, PLAN_LIMIT >> 20);
+                let file = TEXT_LIMIT >> 20;
+                let plan = PLAN_LIMIT >> 20;
                 return Err(Fault::in_file(
                     &name,
                     format!("passes the limit of {file} MiB a file, or {plan} MiB a plan; shorten it"),
@@ -201,7 +204,8 @@ impl Footing {
 /// What is left of the conflicts in these files of `worktree`.
 pub fn unresolved(worktree: &Path, files: &BTreeSet<PathBuf>) -> Faults {
     let fault = |file: &PathBuf| {
-        let (name, path) = (file.to_string_lossy(), worktree.join(file));
+        let name = file.to_string_lossy();
+        let path = worktree.join(file);
         // When a file and a folder or a link want one name, git moves one of them to `name~HEAD` or `name~<commit>`.
         let is_side =
             |side: &str| side == "HEAD" || (side.len() >= 40 && side.bytes().all(|it| it.is_ascii_hexdigit()));

@@ -74,7 +74,8 @@ impl Stencils {
 
     pub fn faults(&self, briefs: &[Brief]) -> Faults {
         // Each stencil is parsed and searched once, however many prompts it is in.
-        let (environment, mut faults) = (self.environment(), Faults::default());
+        let environment = self.environment();
+        let mut faults = Faults::default();
         for brief in briefs {
             let text = text_of(&environment, &parts_of(&brief.role.to_string(), brief), brief);
             faults.0.extend(text.err().map(|error| self.fault(&error, brief.role)));
@@ -230,7 +231,8 @@ fn parts_of<'a>(role: &'a str, brief: &Brief) -> Vec<&'a str> {
 }
 
 fn text_of(environment: &Environment<'_>, names: &[&str], brief: &Brief) -> Result<String, minijinja::Error> {
-    let (facts, mut texts) = (Value::from(Serde(brief)), Vec::new());
+    let facts = Value::from(Serde(brief));
+    let mut texts = Vec::new();
     for name in names {
         let mut text = Bounded::default();
         environment.get_template(name)?.render_captured_to(facts.clone(), &mut text)?;

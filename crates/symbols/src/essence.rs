@@ -24,8 +24,8 @@ pub fn essence(path: &str, source: &str) -> Option<String> {
     let tree = parser.parse(source, None).filter(|tree| !tree.root_node().has_error())?;
     let has_macros = language == Language::Rust && has_own_macros(source);
     let text_of = |node: Node<'_>| source.get(node.byte_range()).unwrap_or_default();
-    let (mut levels, mut essence) =
-        (vec![Level { kind: "", children: vec![tree.root_node()], next: 0 }], String::new());
+    let mut levels = vec![Level { kind: "", children: vec![tree.root_node()], next: 0 }];
+    let mut essence = String::new();
     while let Some((level, above)) = levels.split_last_mut() {
         let Some(node) = level.children.get(level.next).copied() else {
             // Where a line's end closes a statement, tokens alone do not tell that.
@@ -34,7 +34,8 @@ pub fn essence(path: &str, source: &str) -> Option<String> {
             continue;
         };
         level.next += 1;
-        let (kind, text) = (node.kind(), text_of(node));
+        let kind = node.kind();
+        let text = text_of(node);
         let literal = node.is_named().then(|| language.literal(kind, text)).flatten();
         if literal.is_none() && node.child_count() > 0 && !kind.ends_with("comment") {
             let counts = |it: &Node<'_>| {
@@ -45,7 +46,8 @@ pub fn essence(path: &str, source: &str) -> Option<String> {
             levels.push(Level { kind, children: node.children(&mut node.walk()).filter(counts).collect(), next: 0 });
             continue;
         }
-        let (before, after) = (&level.children[..level.next - 1], &level.children[level.next..]);
+        let before = &level.children[..level.next - 1];
+        let after = &level.children[level.next..];
         let within = Within { parent: level.kind, grandparent: above.last().map_or("", |it| it.kind), before, after };
         let groups =
             level.kind == "parenthesized_expression" && !level.children.iter().any(|it| it.kind().starts_with("jsx"));

@@ -98,8 +98,8 @@ impl Language {
 fn requoted(text: &str) -> Option<String> {
     let (prefix, quoted) = text.split_at(text.find(['"', '\''])?);
     let quotes = quoted.get(..if quoted.starts_with("\"\"\"") || quoted.starts_with("'''") { 3 } else { 1 })?;
-    let (content, prefix) =
-        (quoted.strip_prefix(quotes)?.strip_suffix(quotes)?, prefix.to_lowercase().replace('u', ""));
+    let content = quoted.strip_prefix(quotes)?.strip_suffix(quotes)?;
+    let prefix = prefix.to_lowercase().replace('u', "");
     if prefix.contains('r') {
         return Some(format!("{prefix}\"{content}"));
     }

@@ -75,7 +75,8 @@ impl Outline {
     /// All definitions of exactly this name, as one.
     pub fn symbol(&self, name: &str) -> Option<Symbol> {
         let mut all: Vec<&Symbol> = self.symbols.iter().filter(|symbol| symbol.name == name).collect();
-        let (first, last) = (all.iter().map(|it| it.lines.first).min()?, all.iter().map(|it| it.lines.last).max()?);
+        let first = all.iter().map(|it| it.lines.first).min()?;
+        let last = all.iter().map(|it| it.lines.last).max()?;
         all.sort_by_key(|symbol| symbol.fingerprint);
         let fingerprint = Fingerprint::of_all(all.iter().map(|symbol| symbol.fingerprint));
         Some(Symbol { name: name.to_owned(), lines: Lines { first, last }, fingerprint })

@@ -48,8 +48,11 @@ pub(crate) fn read(language: Language, source: &str) -> Option<Outline> {
     let mut parser = Parser::new();
     parser.set_language(&language.grammar()).ok()?;
     let tree = parser.parse(source, None)?;
-    let (frames, scope, outline) = (vec![Frame::default()], Vec::new(), Outline::default());
-    let (mut reader, mut cursor) = (Reader { language, source, frames, scope, outline }, tree.walk());
+    let frames = vec![Frame::default()];
+    let scope = Vec::new();
+    let outline = Outline::default();
+    let mut reader = Reader { language, source, frames, scope, outline };
+    let mut cursor = tree.walk();
     loop {
         if reader.enter(cursor.node()) && cursor.goto_first_child() {
             continue;
@@ -67,7 +70,8 @@ pub(crate) fn read(language: Language, source: &str) -> Option<Outline> {
 impl<'a> Reader<'a> {
     /// Says whether its children are to be read.
     fn enter(&mut self, node: Node<'a>) -> bool {
-        let (kind, text) = (node.kind(), self.source.get(node.byte_range()).unwrap_or_default());
+        let kind = node.kind();
+        let text = self.source.get(node.byte_range()).unwrap_or_default();
         if self.language.is_remark(node, kind, self.source) {
             return false;
         }
@@ -83,7 +87,8 @@ impl<'a> Reader<'a> {
         }
         let text = literal.unwrap_or(text.into());
         if !self.is_optional(node, &text) {
-            let (fingerprint, line) = (Fingerprint::of(text.as_bytes()), line_of(node.start_position()));
+            let fingerprint = Fingerprint::of(text.as_bytes());
+            let line = line_of(node.start_position());
             self.outline.tokens.push(Token { fingerprint, line: Some(line) });
             self.add(Part { fingerprint, line, symbol: None, is_movable: false }, kind);
         }
@@ -92,7 +97,8 @@ impl<'a> Reader<'a> {
 
     fn is_optional(&self, node: Node<'a>, text: &str) -> bool {
         let mut frames = self.frames.iter().rev();
-        let (parent, grandparent) = (frames.next(), frames.next().map_or("", |frame| frame.kind));
+        let parent = frames.next();
+        let grandparent = frames.next().map_or("", |frame| frame.kind);
         let children = |frame: &Frame<'a>| {
             frame
                 .node
@@ -105,7 +111,8 @@ impl<'a> Reader<'a> {
             parent.filter(|_| matches!(text, "," | ";" | "(" | ")")).map(|it| it.children.get_or_init(|| children(it)));
         let siblings = siblings.map_or(&[][..], Vec::as_slice);
         let (before, rest) = siblings.split_at(siblings.partition_point(|it| it.start_byte() < node.start_byte()));
-        let (parent, after) = (parent.map_or("", |frame| frame.kind), rest.get(1..).unwrap_or_default());
+        let parent = parent.map_or("", |frame| frame.kind);
+        let after = rest.get(1..).unwrap_or_default();
         self.language.is_optional(text, Within { parent, grandparent, before, after })
     }
 
@@ -115,8 +122,8 @@ impl<'a> Reader<'a> {
         self.scope.truncate(self.scope.len() - usize::from(name.is_some()));
         parts.extend(prefixes);
         let Some(first) = parts.first().copied() else { return };
-        let (mut defined, last_line) =
-            (parts.iter().filter(|part| part.symbol.is_some()), line_of(node.end_position()));
+        let mut defined = parts.iter().filter(|part| part.symbol.is_some());
+        let last_line = line_of(node.end_position());
         let wrapped = defined.next().copied().filter(|_| language::is_wrapper(kind) && defined.next().is_none());
 
         let mut part = Part { symbol: None, is_movable: false, ..first };
@@ -156,7 +163,8 @@ impl<'a> Reader<'a> {
             part = Part { fingerprint, line: first.line, ..part };
         }
         if let Some(symbol) = part.symbol.and_then(|place| self.outline.symbols.get_mut(place)) {
-            (symbol.fingerprint, symbol.lines.first) = (part.fingerprint, part.line);
+            symbol.fingerprint = part.fingerprint;
+            symbol.lines.first = part.line;
         }
         parent.parts.push(part);
     }

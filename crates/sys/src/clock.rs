@@ -31,7 +31,8 @@ pub fn local(moment: Timestamp) -> String {
 
 /// Reads a past time that a person names: `12h` ago, `18:00` (the last), `yesterday`, or a date, with a time or without.
 pub fn last(text: &str) -> Option<Timestamp> {
-    let (text, today) = (text.trim(), now().to_zoned_datetime(TimeZone::system()).start_of_day().ok()?);
+    let text = text.trim();
+    let today = now().to_zoned_datetime(TimeZone::system()).start_of_day().ok()?;
     match text.to_lowercase().as_str() {
         "today" => return Some(today.timestamp()),
         "yesterday" => return Some(today.yesterday().ok()?.timestamp()),
@@ -46,7 +47,8 @@ pub fn last(text: &str) -> Option<Timestamp> {
 
 /// Reads the time that a person names: `07:30` (the next, by this machine's time zone), or a date and time.
 pub fn next(text: &str) -> Option<Timestamp> {
-    let (text, now) = (text.trim(), now().to_zoned_datetime(TimeZone::system()));
+    let text = text.trim();
+    let now = now().to_zoned_datetime(TimeZone::system());
     if let Ok(time) = Time::strptime("%H:%M", text) {
         let today = now.with().time(time).build().ok()?;
         return Some(if today > now { today } else { today.tomorrow().ok()? }.timestamp());

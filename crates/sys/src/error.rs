@@ -80,7 +80,8 @@ pub trait IoContext<T> {
 impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
     fn cannot(self, action: &str, path: impl AsRef<Path>) -> Result<T> {
         self.map_err(|cause| {
-            let (cause, path) = (cause.into(), path.as_ref().display());
+            let cause = cause.into();
+            let path = path.as_ref().display();
             let hint = match cause.kind() {
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some disk space".to_owned(),
                 io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {

@@ -346,7 +346,8 @@ mod tests {
     #[test]
     fn deleting_never_leaves_the_owned_folder() {
         let temp = tempfile::tempdir().unwrap();
-        let (ours, theirs) = (temp.path().join("ours"), temp.path().join("theirs"));
+        let ours = temp.path().join("ours");
+        let theirs = temp.path().join("theirs");
         write(&theirs.join("work/file"), "precious").unwrap();
         make_folder(&ours).unwrap();
         std::os::unix::fs::symlink(&theirs, ours.join("link")).unwrap();

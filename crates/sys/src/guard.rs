@@ -98,7 +98,8 @@ pub fn supervise(lease: &Path, words: &[OsString], limit: Option<Load>) -> Resul
 
     let lease = Lease::take(lease);
     let (mut family, logged) = start(words)?;
-    let (tick, mut excess) = (limit.map_or(Lease::TERM, |_| SAMPLE), None);
+    let tick = limit.map_or(Lease::TERM, |_| SAMPLE);
+    let mut excess = None;
     while family.exit_code().is_none() && excess.is_none() {
         match events.recv_timeout(tick) {
             Ok(Event::CallerGone) => break,
@@ -130,7 +131,9 @@ fn start(words: &[OsString]) -> Result<(Family, mpsc::Receiver<()>)> {
 
 /// A full disk loses output, and must not fail the command.
 fn copy_bounded(mut output: impl Read, mut log: File) {
-    let (mut chunk, mut tail, mut size) = (vec![0; LOG_KEPT], Vec::new(), 0);
+    let mut chunk = vec![0; LOG_KEPT];
+    let mut tail = Vec::new();
+    let mut size = 0;
     while let Some(read) = output.read(&mut chunk).ok().filter(|read| *read > 0).and_then(|read| chunk.get(..read)) {
         if size > LOG_LIMIT {
             let _ = log.set_len(0).and_then(|()| log.rewind()).and_then(|()| log.write_all(&tail));

@@ -54,7 +54,8 @@ impl Interrupt {
 
     /// One for which the first press is a stop.
     pub fn at_once() -> Result<Self> {
-        let (stop, on_press) = (Self::default(), |stop: Self| move |_| stop.stop());
+        let stop = Self::default();
+        let on_press = |stop: Self| move |_| stop.stop();
         Self::watch(on_press(stop.clone())).map(|_| stop)
     }
 

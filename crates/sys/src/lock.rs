@@ -62,7 +62,8 @@ impl Holder {
 impl Lock {
     /// Takes the lock, or returns `None` if another process holds it.
     pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        let (file, start) = (open(path)?, Instant::now());
+        let file = open(path)?;
+        let start = Instant::now();
         while !acquired(FileExt::try_lock_exclusive(&file), path)? {
             // `is_held` takes a shared lock for an instant, and that must not look like a holder.
             if acquired(FileExt::try_lock_shared(&file), path)? {

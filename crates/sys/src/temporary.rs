@@ -11,7 +11,8 @@ pub fn folder() -> Result<TempDir> {
 
 /// What cannot be deleted only takes room, and is no reason to stop.
 pub(crate) fn delete_those_of(token: &str) {
-    let (root, prefix) = (std::env::temp_dir(), prefix_of(token));
+    let root = std::env::temp_dir();
+    let prefix = prefix_of(token);
     for folder in fs::entries(&root).unwrap_or_default().iter().filter(|it| fs::name_of(it).starts_with(&prefix)) {
         let _ = fs::Owned(&root).delete(folder);
     }

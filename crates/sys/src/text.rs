@@ -24,7 +24,8 @@ pub fn words(text: &str, what: &str) -> Result<String> {
 
 /// Puts a mark in the place of each character that would steer a terminal, or reorder or hide text. Line ends and tabs stay.
 pub fn visible(text: &str) -> String {
-    let (mut shown, mut last) = (String::with_capacity(text.len()), ' ');
+    let mut shown = String::with_capacity(text.len());
+    let mut last = ' ';
     for letter in text.replace("\r\n", "\n").chars() {
         match letter {
             '\n' | '\t' => shown.push(letter),
@@ -62,7 +63,8 @@ pub fn one_line(text: &str) -> String {
 pub fn as_markdown(text: &str) -> String {
     let after_number = text.find(|letter: char| !letter.is_ascii_digit()).filter(|place| *place > 0);
     let shown = |(place, letter): (usize, char)| {
-        let (before, after) = (text.split_at(place).0.chars().next_back(), text.split_at(place).1.chars().nth(1));
+        let before = text.split_at(place).0.chars().next_back();
+        let after = text.split_at(place).1.chars().nth(1);
         match letter {
             _ if letter.is_control() => " ".to_owned(),
             // A price cannot end a formula.

@@ -35,13 +35,16 @@ impl Small {
 
     /// The files that the model may change, and all that it is shown; or why the card is not for it.
     fn view(self, card: &Card, gateway: &Gateway) -> Result<(Originals, Vec<FileText>), String> {
-        let (top, changed) = (gateway.worktree.folder(), Vec::from_iter(card.changed_paths()));
+        let top = gateway.worktree.folder();
+        let changed = Vec::from_iter(card.changed_paths());
         if changed.is_empty() || changed.len() > self.files as usize || !card.only_writes() {
             return Err(format!("it does not just write up to {}", count(self.files as usize, "named file")));
         }
-        let (mut originals, mut shown) = (Originals::new(), Vec::<FileText>::new());
+        let mut originals = Originals::new();
+        let mut shown = Vec::<FileText>::new();
         for (path, _) in card.places() {
-            let (file, is_editable) = (top.join(path), changed.contains(&path));
+            let file = top.join(path);
+            let is_editable = changed.contains(&path);
             // A link could lead out of the worktree.
             let is_linked = file.ancestors().take_while(|it| *it != top).any(|it| it.is_symlink());
             let text = file
@@ -98,7 +101,8 @@ impl Webster {
         gateway.record.note_once(format!("card {} goes to the larger model: {why}", card.number));
         // None of the local model's edits is in the worktree, so there is nothing of them to mend.
         if current.local_tries > 0 {
-            (current.findings, current.local_answer) = Default::default();
+            current.findings.clear();
+            current.local_answer.clear();
         }
         Ok(None)
     }
@@ -126,7 +130,8 @@ impl Webster {
         let text = match self.ask(&assignment, gateway)? {
             Ok(answer) => answer.text(),
             Err(GaveUp(stop)) => {
-                (current.local_tries, current.findings) = (small.tries, [stop.findings, vec![stop.reason]].concat());
+                current.local_tries = small.tries;
+                current.findings = [stop.findings, vec![stop.reason]].concat();
                 return Ok(Stage::Climb);
             }
         };
@@ -134,7 +139,8 @@ impl Webster {
             Ok(files) => gateway.try_edits(&files, &hand.message(), |gateway| self.check(hand, gateway))?,
             Err(why) => Err(why),
         };
-        (current.findings, current.local_answer) = Default::default();
+        current.findings.clear();
+        current.local_answer.clear();
         match tried {
             Ok(commit) => {
                 progress.put(Current { stage: Stage::Check, ..current.clone() });

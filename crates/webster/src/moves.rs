@@ -91,7 +91,9 @@ impl Standing {
 pub fn call_recovery(record: &mut Record, limits: Limits) -> Result<()> {
     let mut progress: Progress = record.store.load(Progress::PATH)?.unwrap_or_default();
     if let Some(current) = &mut progress.current {
-        (current.stage, current.rung, current.epoch) = (Stage::Climb, limits.first_recovery(), record.journal.epoch);
+        current.stage = Stage::Climb;
+        current.rung = limits.first_recovery();
+        current.epoch = record.journal.epoch;
     }
     record.store.save(Progress::PATH, &progress)
 }

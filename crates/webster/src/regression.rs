@@ -61,10 +61,13 @@ impl Regression {
 
     /// Records the task's commit as the regression test, or says why it is none.
     pub(crate) fn establish(runners: &Runners<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
-        let (git, base) = (gateway.worktree.git().clone(), gateway.record.journal.base.clone());
-        let (commit, tree) = (git.head()?, git.tree_of(&git.head()?)?.to_string());
+        let git = gateway.worktree.git().clone();
+        let base = gateway.record.journal.base.clone();
+        let commit = git.head()?;
+        let tree = git.tree_of(&git.head()?)?.to_string();
         let suite = Suite::changed(&git, &base, &commit, &gateway.terms.tests)?;
-        let (paths, code) = (suite.test_files(), suite.code_files());
+        let paths = suite.test_files();
+        let code = suite.code_files();
         if !code.is_empty() {
             let files = some_of(code.iter().map(|path| path.to_string_lossy()));
             return Ok(Some(format!(
@@ -77,7 +80,8 @@ impl Regression {
             return Ok(Some("This card must add a regression test, and it changes no test.".to_owned()));
         }
 
-        let (mut commands, mut objections) = (Vec::new(), Vec::new());
+        let mut commands = Vec::new();
+        let mut objections = Vec::new();
         for command in runners.commands(&suite, gateway) {
             let is_verify = gateway.terms.verify.as_ref() == Some(&command);
             if is_verify && !commands.is_empty() {
@@ -109,13 +113,16 @@ impl Regression {
     /// If the test has been edited since, or any is switched off, sees it fail again on the code without the fix, and else says what is wrong.
     pub fn confirm(&self, bench: &Bench, gateway: &mut Gateway) -> Flow<Option<String>> {
         let dock = bench.git();
-        let (head, tests) = (gateway.record.journal.head.clone(), &gateway.terms.tests);
-        let (suite, tree) = (Suite::changed(dock, &self.commit, &head, tests)?, dock.tree_of(&head)?);
+        let head = gateway.record.journal.head.clone();
+        let tests = &gateway.terms.tests;
+        let suite = Suite::changed(dock, &self.commit, &head, tests)?;
+        let tree = dock.tree_of(&head)?;
         let skipping = Suite::changed(dock, &gateway.record.journal.base, &head, tests)?.files_that_skip();
         let is_kept =
             skipping.is_empty() && suite.keeps_the_tests_of(&Suite::changed(dock, &self.base, &self.commit, tests)?);
         let touched = BTreeSet::from_iter(suite.touched_among(&self.paths).into_iter().chain(skipping));
-        let (commands, mut objections) = (self.gates(gateway.terms.verify.as_deref()), Vec::new());
+        let commands = self.gates(gateway.terms.verify.as_deref());
+        let mut objections = Vec::new();
         let claims: Vec<Claim> = commands.iter().map(|command| Self::claim(command, tree.as_str())).collect();
         if touched.is_empty() || claims.iter().any(|claim| claim.is_proven(&gateway.record.store) == Ok(true)) {
             return Ok(None);
@@ -178,9 +185,11 @@ fn objection(command: &str, ran: &Ran, intent: &str) -> Option<String> {
 
 /// A file's name is a model's text, so it goes in as one quoted word, and never as an option.
 fn fill(template: &str, path: &Path) -> String {
-    let (name, path) = (path.file_stem().unwrap_or_default().to_string_lossy(), path.to_string_lossy());
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    let path = path.to_string_lossy();
     let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
-    let (path, name) = (shell_words::quote(&path), shell_words::quote(name.trim_start_matches('-')));
+    let path = shell_words::quote(&path);
+    let name = shell_words::quote(name.trim_start_matches('-'));
     let unquoted =
         |text: String, blank: &str| text.replace(&format!("\"{blank}\""), blank).replace(&format!("'{blank}'"), blank);
     let template = ["{path}", "{name}"].into_iter().fold(template.to_owned(), unquoted);

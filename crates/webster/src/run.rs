@@ -55,7 +55,8 @@ impl Webster {
                     return Ok(Outcome::Stuck(stop));
                 }
                 // It was done on top of all that is joined, so whatever builds on it must start from all of that.
-                (progress.current, progress.stretch) = (None, None);
+                progress.current = None;
+                progress.stretch = None;
                 if let End::Finished = end {
                     hand.finish(&mut gateway.record.journal);
                 }
@@ -142,7 +143,8 @@ impl Webster {
         let is_apart = progress.apart.contains_key(&current.first_card);
         assignment.brief.cards = hand.texts();
         assignment.brief.findings = current.findings.clone();
-        (assignment.brief.red_first, assignment.brief.regression) = (hand.is_red, regression_commands(gateway)?);
+        assignment.brief.red_first = hand.is_red;
+        assignment.brief.regression = regression_commands(gateway)?;
         assignment.message = Some(hand.message());
         assignment.continues =
             current.last_step.clone().filter(|_| assignment.brief.role == Role::Implement && current.rung > 1);
@@ -233,7 +235,8 @@ impl Webster {
             };
             return Regression::establish(&runners, gateway);
         }
-        let (regression, may_be_red) = (regression_commands(gateway)?, self.may_be_red(hand, gateway)?);
+        let regression = regression_commands(gateway)?;
+        let may_be_red = self.may_be_red(hand, gateway)?;
         for command in own.chain(regression.iter().map(String::as_str).filter(|_| !may_be_red)) {
             if let Some(failure) = gateway.check(command)? {
                 return Ok(Some(failure));
@@ -254,7 +257,8 @@ impl Webster {
     fn climb(&self, current: &mut Current, progress: &mut Progress, gateway: &Gateway, claimed_done: bool) -> Stage {
         let journal = &gateway.record.journal;
         if current.epoch != journal.epoch {
-            (current.rung, current.epoch) = (0, journal.epoch);
+            current.rung = 0;
+            current.epoch = journal.epoch;
         }
         let Some(role) = self.limits.role_at(current.rung) else {
             return Stage::Spent { revision: journal.revision.clone(), claimed_done };

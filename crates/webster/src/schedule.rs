@@ -45,7 +45,8 @@ impl Schedule {
 
     /// The recorded schedule, made anew if the plan or the size has changed since.
     pub fn of(plan: &Plan, size: u32, gateway: &mut Gateway) -> Result<Self> {
-        let (record, red_first) = (&mut gateway.record, gateway.terms.kind == ChangeKind::Bugfix);
+        let record = &mut gateway.record;
+        let red_first = gateway.terms.kind == ChangeKind::Bugfix;
         let digest = record.journal.documents.get(&Document::Plan).cloned();
         let is_current =
             |schedule: &Self| (&schedule.plan, schedule.size, schedule.red_first) == (&digest, size, red_first);

@@ -41,7 +41,8 @@ impl Report {
         task: Option<&Pair>,
     ) -> Result<Self> {
         let repository = loom::config::tools_of(place.and_then(|place| place.hub.as_ref()))?.reports;
-        let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
+        let os = std::env::consts::OS;
+        let arch = std::env::consts::ARCH;
         let mut facts = vec![format!("lyx {}, on {os} {arch}", env!("CARGO_PKG_VERSION"))];
         facts.extend((kind == Kind::Bug).then(|| version_of("git", "--version").ok()).flatten());
         if let Some(status) = task.map(Status::read).transpose()? {

@@ -75,7 +75,8 @@ pub fn render(pair: &Pair, name: &str, step: Option<&str>) -> Result<Shown> {
 
 /// The facts that a step of this role would have, as far as they are known before it comes.
 fn first_brief(pair: &Pair, role: Role) -> Result<Brief> {
-    let (status, outbox) = (Status::read(pair)?, pair.scratch.join("steps/STEP/1/outbox"));
+    let status = Status::read(pair)?;
+    let outbox = pair.scratch.join("steps/STEP/1/outbox");
     let documents = Document::ALL.map(|it| (it.to_string(), pair.weft.join(it.path())));
     let is_review = matches!(role, Role::Judge | Role::Round);
     let [subject, rubric] = ["code", "rubric-code"].map(|word| if is_review { word } else { "" }.to_owned());
@@ -101,7 +102,8 @@ fn first_brief(pair: &Pair, role: Role) -> Result<Brief> {
 
 /// The faults of these stencils, or of all: each by itself, and in every prompt that a recipe could need.
 pub fn faults(hub: &Hub, names: &[String]) -> Result<Faults> {
-    let (stencils, mut faults) = (stencils_of(Some(hub)), Faults::default());
+    let stencils = stencils_of(Some(hub));
+    let mut faults = Faults::default();
     let recipes =
         Recipe::names(Some(hub)).into_iter().filter_map(|name| Recipe::find(&name, Some(hub), Path::new("/")).ok());
     let mut briefs = Stencils::samples(&[("code".to_owned(), "rubric-security".to_owned())]);
@@ -154,7 +156,8 @@ pub fn try_out(pair: &Pair, name: &str, step: Option<&str>, agent: Option<&Solo>
         return Err(Error::new(Code::WrongState, message).hint(format!("lyx loom log --task {}", pair.slug)));
     }
     let trial = |recorded: Recorded| {
-        let (step, prompt) = (recorded.step.id.to_string(), stencils_of(Some(&pair.hub)).render(&recorded.brief)?);
+        let step = recorded.step.id.to_string();
+        let prompt = stencils_of(Some(&pair.hub)).render(&recorded.brief)?;
         agent.inspect(|_| log::info!("trying {step}"));
         Ok(Trial {
             role: recorded.agent.role,
@@ -174,7 +177,8 @@ pub fn try_out(pair: &Pair, name: &str, step: Option<&str>, agent: Option<&Solo>
 
 /// Those whose prompt had the stencil, or would have it now; or the one step that is named.
 fn steps_with(pair: &Pair, name: &str, step: Option<&str>) -> Result<Vec<Recorded>> {
-    let (mut steps, stencils) = (Recorded::all(pair)?, stencils_of(Some(&pair.hub)));
+    let mut steps = Recorded::all(pair)?;
+    let stencils = stencils_of(Some(&pair.hub));
     steps.retain(|it| {
         it.agent.attempts.iter().any(|attempt| attempt.versions.contains_key(name))
             || stencils.render(&it.brief).is_ok_and(|prompt| prompt.parts.contains_key(name))

@@ -31,7 +31,8 @@ impl Attach {
             return Err(Error::new(Code::BadInput, "attaching needs a terminal")
                 .hint(format!("lyx reed capture --task {}", pair.slug)));
         }
-        let (dismissal, mut is_waiting) = (Dismissal::watch()?, false);
+        let dismissal = Dismissal::watch()?;
+        let mut is_waiting = false;
         while !dismissal.has_come() {
             match agents::live_in(&pair, self.lane).first().map(|attempt| attempt.attach(&dismissal)).transpose()? {
                 Some(Parting::Detached) => break,

@@ -16,7 +16,8 @@ pub struct Completions {
 
 impl Completions {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (shells, mut script) = (Shells::builtins(), Vec::new());
+        let shells = Shells::builtins();
+        let mut script = Vec::new();
         let shell = shells.completer(&self.shell).ok_or_else(|| Error::new(Code::Usage, "lyx knows no such shell"))?;
         // By its name where that finds it, so that a saved script serves wherever lyx is installed.
         let program = context.machine.own_command();

@@ -107,7 +107,8 @@ fn validate(hub: Option<&Hub>) -> Result<Reply> {
 
 /// Unless it `is_whole`, people are shown only what is set.
 fn show(hub: Option<&Hub>, only: Option<Module>, is_whole: bool) -> Result<Reply> {
-    let (mut modules, mut screen) = (Map::new(), Screen::default());
+    let mut modules = Map::new();
+    let mut screen = Screen::default();
     for module in Module::ALL.iter().filter(|module| only.is_none_or(|only| only == **module)) {
         let found = module.describe(hub);
         screen = screen

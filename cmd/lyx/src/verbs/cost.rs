@@ -31,7 +31,9 @@ pub fn run(context: &Context) -> Result<Reply> {
             "The local model wrote {written}, and handed on {handed_on}; {larger} went straight to the larger one."
         ));
     }
-    let (cost, last_day, caps) = (report.cost, report.last_day, report.caps);
+    let cost = report.cost;
+    let last_day = report.last_day;
+    let caps = report.caps;
     screen = screen.line(format_args!("{cost} in all; a task's cap is {}.", caps.spend));
     screen = screen.line(format_args!("{last_day} in the hub's last 24 hours; its cap is {}.", caps.daily));
     if let Some(first) = report.unpriced.first() {

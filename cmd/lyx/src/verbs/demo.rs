@@ -81,7 +81,8 @@ pub fn answer(step_file: &Path) -> Result<()> {
 }
 
 fn files_below(folder: &str) -> sys::fs::Files {
-    let (mut files, mut folders) = (sys::fs::Files::new(), Vec::from_iter(FILES.get_dir(folder)));
+    let mut files = sys::fs::Files::new();
+    let mut folders = Vec::from_iter(FILES.get_dir(folder));
     while let Some(next) = folders.pop() {
         files.extend(next.files().map(|file| (file.path().to_string_lossy().into_owned(), file.contents().to_vec())));
         folders.extend(next.dirs());

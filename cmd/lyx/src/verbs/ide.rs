@@ -20,7 +20,8 @@ pub struct Ide {
 
 impl Ide {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (hub, machine) = (context.hub()?, &context.machine);
+        let hub = context.hub()?;
+        let machine = &context.machine;
         let pair = match (&self.slug, context.pair()) {
             (Some(slug), _) => context.pair_at_work(Some(slug))?,
             (None, Err(error)) if context.may_ask() => pick(&hub)?.ok_or(error)?,

@@ -83,7 +83,8 @@ fn import(context: &Context, folder: &Path, name: Option<&str>, prune: bool, car
     let from = Slug::candidates(name.unwrap_or(&sys::fs::name_of(&folder)))
         .next()
         .map_or("bundle".to_owned(), |it| it.to_string());
-    let (note, place) = (format!("bundle {from}"), folder.to_string_lossy());
+    let note = format!("bundle {from}");
+    let place = folder.to_string_lossy();
     care.import(context, &from, prune, |writer, merging| {
         let imported = writer.import_bundle(&bundle, merging)?;
         let replaces = imported.updated.len() + imported.pruned.len() > 0 && name.is_none() && !bundle.is_an_export();

@@ -84,8 +84,8 @@ fn stop(pair: &Pair) -> Result<Reply> {
 fn list(context: &Context) -> Result<Reply> {
     let agents = agents::list(context.place()?.require_hub()?)?;
     let cells = |agent: &agents::LiveAgent| {
-        let (model, time) =
-            (agent.spec.as_ref().map(ToString::to_string), duration(seconds_between(agent.began, now())));
+        let model = agent.spec.as_ref().map(ToString::to_string);
+        let time = duration(seconds_between(agent.began, now()));
         let state = if agent.question.is_some() { "asking" } else { "working" };
         [
             agent.task.to_string(),
@@ -106,7 +106,8 @@ fn list(context: &Context) -> Result<Reply> {
 
 fn capture(pair: &Pair, step: Option<&str>) -> Result<Reply> {
     let (step, attempt) = agents::last_attempt(pair, step)?;
-    let (live, text) = (attempt.is_live(), attempt.capture()?);
+    let live = attempt.is_live();
+    let text = attempt.capture()?;
     let fields = json!({ "task": pair.slug, "step": step, "live": live, "screen": text, "folder": attempt.folder });
     Reply::new(fields, Screen::default().line(&text))
 }

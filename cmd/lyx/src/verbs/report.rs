@@ -26,7 +26,8 @@ pub struct Report {
 
 impl Report {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (place, only) = (context.place()?, context.task.as_ref());
+        let place = context.place()?;
+        let only = context.task.as_ref();
         let since = self.since.as_deref().map(report::since).transpose()?;
         if self.stats {
             let stats = Stats::read(place.hub.as_ref(), since, only)?;

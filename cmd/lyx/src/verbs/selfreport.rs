@@ -30,7 +30,8 @@ pub struct Selfreport {
 
 impl Selfreport {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (machine, place) = (&context.machine, context.place().ok());
+        let machine = &context.machine;
+        let place = context.place().ok();
         let body = context.words(None, self.file.as_deref(), "body")?.or(self.body).unwrap_or_default();
         let task = context.task.as_ref().map(|_| context.pair()).transpose()?;
         let report = Report::draft(machine, place.as_ref(), self.kind, (&self.title, &body), task.as_ref())?;

@@ -70,7 +70,8 @@ fn make(context: &Context, next: Move, recovers: bool) -> Result<Reply> {
 }
 
 fn report(pair: &Pair, made: Option<Move>) -> Result<Reply> {
-    let (standings, mut status) = (batches::standings(pair)?, Status::read(pair)?);
+    let standings = batches::standings(pair)?;
+    let mut status = Status::read(pair)?;
     let in_hand = batches::in_hand(&standings);
     if !matches!(status.state, TaskState::Running | TaskState::Done) {
         status.hints = batches::next_commands(pair, &standings)?;
@@ -99,8 +100,8 @@ fn report(pair: &Pair, made: Option<Move>) -> Result<Reply> {
 
 fn run_plan(context: &Context, plan: &Path, verify: Option<String>, target: Target) -> Result<Reply> {
     let executed = target.open(context, verify)?.run_plan(&plan.canonicalize().cannot("open the plan", plan)?)?;
-    let (cards, range) =
-        (count(executed.finished_cards.len(), "card"), format!("{}..{}", executed.base.short(), executed.head.short()));
+    let cards = count(executed.finished_cards.len(), "card");
+    let range = format!("{}..{}", executed.base.short(), executed.head.short());
     let screen = Screen::default().line(format_args!("Finished {cards} on {}: {range}", executed.branch));
     Reply::new(&executed, with_bill(screen, &executed.bill))
 }

@@ -117,7 +117,8 @@ fn the_manual_engine_waits_for_each_output_and_keeps_the_outbox_across_complaint
         world.lyx(&["run", INTENT, "--recipe", "quick", "--verify", "true", "--engine", "manual"]).stops(3, "waiting");
     let path =
         |run: &Ran, pointer: &str| std::path::PathBuf::from(run.json.pointer(pointer).unwrap().as_str().unwrap());
-    let (prompt, report) = (path(&waiting, "/step/prompt"), path(&waiting, "/step/outputs/report"));
+    let prompt = path(&waiting, "/step/prompt");
+    let report = path(&waiting, "/step/outputs/report");
     waiting.says("hints", prompt.to_str().unwrap()).says("hints", report.to_str().unwrap());
     assert_eq!(world.resume().stops(3, "waiting").text("findings"), "");
 

@@ -131,7 +131,8 @@ fn twenty_writers_at_once_lose_nothing_even_before_there_is_a_hub() {
 #[test]
 fn two_hubs_add_to_one_board_and_one_runs_what_comes_after_the_others_landing() {
     let origin = World::published();
-    let (one, two) = (origin.machine("one"), origin.machine("two"));
+    let one = origin.machine("one");
+    let two = origin.machine("two");
     origin.script(r#"on_implement() { ls >"$(field task <"$LYX_STEP").txt"; report; }"#);
     let run = |world: &World| {
         world.lyx(&[
@@ -158,7 +159,8 @@ fn two_hubs_add_to_one_board_and_one_runs_what_comes_after_the_others_landing() 
 #[test]
 fn two_hubs_that_give_two_tasks_one_name_keep_both() {
     let origin = World::published();
-    let (one, two) = (origin.machine("one"), origin.machine("two"));
+    let one = origin.machine("one");
+    let two = origin.machine("two");
     one.typed("board add Fix --body Theirs").succeeds();
     put(&two.board("tasks/fix.md"), "# Fix\n\nOurs\n");
     two.fabric("sync").succeeds();

@@ -181,7 +181,8 @@ fn a_judge_who_is_asked_again_is_given_the_change_since_its_last_verdict() {
     );
     world.run(&[]).lands();
     let since = |row: &str| text(&world.root.join(format!("since-{row}")));
-    let (plan, code) = (since("Plan-Bouncer"), since("Webster-Bouncer"));
+    let plan = since("Plan-Bouncer");
+    let code = since("Webster-Bouncer");
     assert!(plan.contains("+With care.") && !plan.contains("01-one"), "{plan}");
     assert!(code.contains(" card 2\n+more") && !code.contains("1.txt"), "{code}");
     assert!(world.prompt("judge-3").contains("Start there") && !world.prompt("judge-2").contains("since_verdict"));

@@ -58,7 +58,8 @@ fn reconcile_brings_a_file_up_to_the_template_and_keeps_its_values_and_comments(
     let world = World::new();
     world.fabric("adopt").succeeds();
     assert_eq!(world.typed("config reconcile").succeeds().results(), "");
-    let (path, template) = (world.board("config/webster.yaml"), loom::config::Module::Webster.template());
+    let path = world.board("config/webster.yaml");
+    let template = loom::config::Module::Webster.template();
     let older = template.split_once('\n').unwrap().1.replace("# replans: 2", "# replans: 7");
     let older = older.split("\n# Whether Claude").next().unwrap().to_owned() + "\n";
     put(&world.board("config/.shipped/webster.yaml"), &older);

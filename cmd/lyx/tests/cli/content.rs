@@ -35,7 +35,8 @@ fn commit_takes_the_weft_and_the_board_and_with_a_message_a_tasks_code() {
 fn diff_shows_both_sides_since_a_commit_of_the_project() {
     let world = World::new();
     world.fabric(&format!("add {SLUG}")).succeeds();
-    let (warp, base) = (world.warp(), world.git(&["rev-parse", "HEAD"]));
+    let warp = world.warp();
+    let base = world.git(&["rev-parse", "HEAD"]);
     ["first.txt", "_lyx/first.md"].iter().for_each(|file| put(&warp.join(file), "one\n"));
     world.fabric_in(&warp, "commit -m First").succeeds();
     ["second.txt", "_lyx/second.md"].iter().for_each(|file| put(&warp.join(file), "two\n"));
@@ -53,7 +54,8 @@ fn diff_shows_both_sides_since_a_commit_of_the_project() {
 #[test]
 fn a_pair_without_a_run_travels_by_push_and_pull_and_no_edit_is_pulled_over() {
     let world = World::published();
-    let (one, two) = (world.machine("one"), world.machine("two"));
+    let one = world.machine("one");
+    let two = world.machine("two");
     one.fabric(&format!("add {SLUG}")).succeeds();
     one.commit_in(&one.warp(), "work.txt", "first");
     put(&one.weft().join("notes.md"), "mine");
@@ -136,7 +138,8 @@ fn settings_made_on_several_machines_at_once_all_arrive() {
 #[test]
 fn work_that_two_hubs_did_on_one_pair_is_set_aside_only_on_request_and_can_be_joined() {
     let world = World::published();
-    let (one, two) = (world.machine("one"), world.machine("two"));
+    let one = world.machine("one");
+    let two = world.machine("two");
     for (hub, file) in [(&one, "first.txt"), (&two, "theirs.txt")] {
         hub.fabric(&format!("add {SLUG}")).succeeds();
         hub.commit_in(&hub.warp(), file, "");

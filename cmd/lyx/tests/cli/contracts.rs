@@ -175,8 +175,9 @@ fn an_inferred_contract_is_flagged_in_all_that_rests_on_it_and_confirming_it_voi
 #[test]
 fn neither_an_import_nor_an_export_loses_an_edit() {
     let world = World::with_shop();
-    let (file, import, export) =
-        (world.root.join("contracts/greet.yaml"), "import ../contracts", "export ../contracts");
+    let file = world.root.join("contracts/greet.yaml");
+    let import = "import ../contracts";
+    let export = "export ../contracts";
     put(&file, format!("\u{feff}# Ours.\r\n{}", yaml("greet", "").replace('\n', "\r\n")));
     put(&world.root.join("contracts/openapi.yaml"), "name: api\npaths: {}\n");
     assert_eq!(world.contract(import).says("skipped", "openapi.yaml").json["unchanged"], 3);

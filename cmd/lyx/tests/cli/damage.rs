@@ -201,7 +201,8 @@ fn the_files_of_a_landing_under_way_are_not_called_the_users_changes() {
 fn a_mark_covers_only_the_locks_of_its_own_time_whoever_has_signed_it_since() {
     let world = World::new();
     world.typed("fabric add other").succeeds();
-    let (now, lock) = (sys::clock::now().as_millisecond(), world.repo.join(".git/index.lock"));
+    let now = sys::clock::now().as_millisecond();
+    let lock = world.repo.join(".git/index.lock");
     for (times, age, is_kept) in
         [(format!("+{}", now - 9000), 8, false), (format!("+{}+{}", now - 9000, now - 7000), 2, true)]
     {

@@ -77,7 +77,8 @@ fn thirty_tasks_drain_through_two_kills_and_each_lands_once_or_says_why_not() {
     ["t12", "t21"].into_iter().for_each(|name| world.release(name));
     ended(start(&world, "-j 4"), 3);
 
-    let (status, subjects) = (world.typed("status").succeeds(), world.subjects());
+    let status = world.typed("status").succeeds();
+    let subjects = world.subjects();
     assert!(status.table("tasks", &["slug", "status"]).starts_with("t7 blocked, t17 held, t27 held, "));
     assert_contains(&status.table("tasks", &["reason"]), "its attempts are spent, it waits for t7, it waits for t17");
     for number in 1..=30 {
@@ -173,7 +174,8 @@ fn a_task_goes_on_once_its_notice_has_approved_it_or_its_stencil_is_mended() {
     world.set("notify", &format!("command='{}' loom approve --task $LYX_TASK", env!("CARGO_BIN_EXE_lyx")));
     let watching = start(&world, "--watch");
     world.await_hold("work");
-    let (path, rubric) = (world.board("stencils/rubric-code.md"), "Is it good?");
+    let path = world.board("stencils/rubric-code.md");
+    let rubric = "Is it good?";
     put(&path, "{{ broken");
     world.release("work");
     eventually("the fault", || world.typed("board show risky").text("reason").contains("rubric-code.md:1"));

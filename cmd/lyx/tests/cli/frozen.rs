@@ -106,7 +106,8 @@ fn every_frozen_hub_opens_whole_and_its_tasks_finish() {
 #[test]
 #[ignore = "long"]
 fn a_newer_version_of_any_format_is_refused_and_left_as_it_is() {
-    let (world, mut faults) = (thaw(samples().last().unwrap()), Vec::new());
+    let world = thaw(samples().last().unwrap());
+    let mut faults = Vec::new();
     let hub = world.hub();
     let one_of = |folder: &str, ending: &str| {
         let mut files = sys::fs::files_below(&hub.join(folder));

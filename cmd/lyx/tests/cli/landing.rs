@@ -111,7 +111,8 @@ fn the_task_waits_for_whatever_of_the_users_is_in_the_way() {
     for (file, reason) in cases {
         let world = World::new();
         world.commit(".gitignore", "out/\n");
-        let (path, mine) = (world.repo.join(file), world.git(&["rev-parse", "HEAD"]));
+        let path = world.repo.join(file);
+        let mine = world.git(&["rev-parse", "HEAD"]);
         put(&path, &mine);
         world.script(script).quick().stops(3, "waiting").says("reason", reason);
         world.assert_nothing_landed();

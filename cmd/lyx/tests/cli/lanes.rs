@@ -325,8 +325,10 @@ fn another_machine_goes_on_with_the_work_that_was_not_joined_yet() {
 
 /// A plan of seven cards, whose agents take random times, and some of which also add to a file outside their cards.
 fn random_script(seed: u64, lanes: u64) -> String {
-    let (mut plan, mut timing) = (fastrand::Rng::with_seed(seed), fastrand::Rng::with_seed(seed * 100 + lanes));
-    let (mut cards, mut work) = (String::new(), String::new());
+    let mut plan = fastrand::Rng::with_seed(seed);
+    let mut timing = fastrand::Rng::with_seed(seed * 100 + lanes);
+    let mut cards = String::new();
+    let mut work = String::new();
     for card in 1..=7 {
         let needs = Vec::from_iter((1..card).filter(|_| plan.u8(..4) == 0).map(|need| need.to_string()));
         cards += &format!("card 0{card}-card 'create: [{card}.txt]\nafter: [{}]'\n", needs.join(", "));

@@ -18,7 +18,8 @@ type Requests = Arc<Mutex<Vec<Value>>>;
 
 /// Gives these answers in turn. One that ends in `…` is cut off, and an empty one is the server's failure.
 fn serve(world: &World, ending: &str, answers: &'static [&'static str]) -> Requests {
-    let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Requests::default());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let requests = Requests::default();
     world.commit("notes.md", "Use ```fences```.\n");
     world.set("local", &format!("url=http://{}{ending}", listener.local_addr().unwrap()));
     world.set("local", "model=tiny:1b");
@@ -30,12 +31,14 @@ fn serve(world: &World, ending: &str, answers: &'static [&'static str]) -> Reque
             let length =
                 head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
             let request: Value = serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
-            let (mut seen, mut text) = (seen.lock().unwrap(), "ready");
+            let mut seen = seen.lock().unwrap();
+            let mut text = "ready";
             if head[0].contains("chat") {
                 text = answers[seen.len().min(answers.len() - 1)];
                 seen.push(request);
             }
-            let (message, reason) = (json!({ "content": text }), if text.ends_with('…') { "length" } else { "stop" });
+            let message = json!({ "content": text });
+            let reason = if text.ends_with('…') { "length" } else { "stop" };
             let (status, body) = match head[0].contains("/v1/") {
                 _ if text.is_empty() => (500, json!({ "error": "out of memory" })),
                 true => (

@@ -87,7 +87,8 @@ fn a_live_driver_keeps_its_claim_through_a_long_step_and_stops_when_it_is_taken(
     let world = World::published();
     let first = world.script(HOLD_CARD_TWO).machine("first");
     first.set("fabric", "claim=3s");
-    let (second, driver) = (world.machine("second"), first.run_until("card", &[]));
+    let second = world.machine("second");
+    let driver = first.run_until("card", &[]);
     fs::write(first.hub().join(SLUG).join("draft.txt"), "only the first hub has this").unwrap();
     std::thread::sleep(std::time::Duration::from_secs(4));
     second.resume().fails("busy");
@@ -125,7 +126,8 @@ const AT_THE_PUSH: (&str, &str) = ("pre-push", "grep refs/heads/main");
 fn of_two_hubs_one_lands_even_if_the_other_wakes_later_in_the_middle_of_its_landing() {
     for ((hook, condition), is_removed) in [(AT_THE_COMMIT, false), (AT_THE_PUSH, true)] {
         let world = World::published();
-        let (first, second) = (world.machine("first"), world.machine("second"));
+        let first = world.machine("first");
+        let second = world.machine("second");
         let driver = frozen_in(&first, hook, condition);
         take_over(&second).lands();
         if is_removed {
@@ -146,7 +148,8 @@ fn of_two_hubs_one_lands_even_if_the_other_wakes_later_in_the_middle_of_its_land
 #[test]
 fn a_hub_that_has_lost_its_claim_cannot_land_even_with_its_push_under_way_and_the_parent_unmoved() {
     let world = World::published();
-    let (first, second) = (world.machine("first"), world.machine("second"));
+    let first = world.machine("first");
+    let second = world.machine("second");
     let driver = frozen_in(&first, AT_THE_PUSH.0, AT_THE_PUSH.1);
     second.hook("pre-commit", "if pwd | grep _landing; then touch \"$HOME/second.reached\"; until [ -e \"$HOME/second.go\" ]; do sleep 0.02; done; fi");
     let taker = second.lyx_command(&["run", "--task", SLUG, "--take-over"]).spawn().unwrap();
@@ -193,7 +196,8 @@ fn work_done_offline_gives_way_to_the_remotes_and_is_rescued() {
 #[test]
 fn two_tasks_that_got_one_name_on_two_machines_are_not_mixed() {
     let world = World::published();
-    let (first, second) = (world.machine("first"), world.machine("second"));
+    let first = world.machine("first");
+    let second = world.machine("second");
     for hub in [&first, &second] {
         hub.fabric(&format!("add {SLUG}")).succeeds();
         hub.commit_in(&hub.warp(), &sys::fs::name_of(&hub.hub()), "");
@@ -226,7 +230,8 @@ fn removing_an_unfinished_task_is_local_and_abandoning_it_is_for_every_hub() {
 #[test]
 fn a_task_that_has_lost_a_race_to_land_goes_before_those_that_come_later() {
     let world = World::published();
-    let (slow, quick) = (world.machine("slow"), world.machine("quick"));
+    let slow = world.machine("slow");
+    let quick = world.machine("quick");
     world.script(r#"on_implement() { touch "$(field task <"$LYX_STEP").txt"; report; }"#);
     let hold = r#"touch "$HOME/$try.reached"; until [ -e "$HOME/$try.go" ]; do sleep 0.02; done"#;
     let name = r#"try=first; [ ! -e "$HOME/first.go" ] || try=second"#;

@@ -14,7 +14,8 @@ impl Session {
     fn of(command: &mut Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let answers = BufReader::new(child.stdout.take().unwrap());
-        let (mut session, client) = (Self(child, answers), json!({ "name": "test", "version": "1" }));
+        let mut session = Self(child, answers);
+        let client = json!({ "name": "test", "version": "1" });
         session.ask("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }));
         session.say(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
         session

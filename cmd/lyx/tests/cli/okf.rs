@@ -25,10 +25,12 @@ fn files_in(folder: &Path) -> Vec<(PathBuf, String)> {
 
 #[test]
 fn export_import_and_export_again_gives_the_same_bytes_with_every_key_and_file() {
-    let (world, other) = (World::with_cart(), World::with_cart());
+    let world = World::with_cart();
+    let other = World::with_cart();
     let id = world.add_record("'Totals are [rounded]' --rationale Cents --criterion '1.005' --tag money");
     world.add_record(&format!("'Round once' --kind spec --link {id} --link shop/cart.py::total"));
-    let (first, second) = (world.root.join("first"), world.root.join("second"));
+    let first = world.root.join("first");
+    let second = world.root.join("second");
     assert_eq!(okf(&world, "export", &first, "").succeeds().json["records"], 2);
     okf(&world, "lint", &first, "--profile strict").succeeds();
 
@@ -79,9 +81,11 @@ fn export_import_and_export_again_gives_the_same_bytes_with_every_key_and_file()
 
 #[test]
 fn an_import_keeps_edits_made_here_and_prunes_only_its_own_from_a_complete_unedited_bundle() {
-    let (world, other) = (World::new(), World::new());
+    let world = World::new();
+    let other = World::new();
     let [kept, edited, dropped] = ["Kept", "Edited", "Dropped"].map(|text| world.add_record(text));
-    let (folder, own) = (world.root.join("shared"), other.add_record("Own"));
+    let folder = world.root.join("shared");
+    let own = other.add_record("Own");
     okf(&world, "export", &folder, "").succeeds();
     okf(&other, "import", &folder, "").succeeds();
     other.record(&format!("edit {edited} --text Mine")).succeeds();
@@ -93,7 +97,8 @@ fn an_import_keeps_edits_made_here_and_prunes_only_its_own_from_a_complete_unedi
     }
     assert_eq!(okf(&world, "export", &folder, "").text("removed"), format!("requirement/{dropped}.md"));
     let file = folder.join(format!("requirement/{kept}.md"));
-    let (exported, before) = (text(&file), contents(&other.hub().join("_board")));
+    let exported = text(&file);
+    let before = contents(&other.hub().join("_board"));
     put(&file, format!("{exported}More"));
     okf(&other, "import", &folder, "--prune").fails("bad_input").says("error", "edited since its export");
     okf(&world, "export", &folder, "").fails("unsaved_work");
@@ -122,7 +127,8 @@ fn a_bundle_replaces_no_other_of_its_name_and_an_export_follows_no_link() {
     let other = bundle(&world, "b/kb", &[("x.md", "---\ntype: Requirement\n---\nB")]);
     okf(&world, "import", &other, "").fails("conflict").says("hints", "--as NAME");
     okf(&world, "import", &other, "--as second").succeeds();
-    let (folder, elsewhere) = (bundle(&world, "out", &[(".keep", "")]), bundle(&world, "mine", &[("x.md", "Mine")]));
+    let folder = bundle(&world, "out", &[(".keep", "")]);
+    let elsewhere = bundle(&world, "mine", &[("x.md", "Mine")]);
     std::os::unix::fs::symlink(elsewhere.join("x.md"), folder.join("x.md")).unwrap();
     okf(&world, "export", &folder, "--force").fails("bad_input");
     assert_eq!(text(&elsewhere.join("x.md")), "Mine");
@@ -151,7 +157,8 @@ fn memory(more: &str, marks: &str) -> String {
 #[test]
 fn each_rule_of_each_profile_finds_its_fault_and_sets_the_exit_code() {
     const ROOT: &str = "---\nokf_version: '0.2'\n---\n# All\n* [a](semantic/a.md) - A\n* [b](/semantic/b.md) - B";
-    let (a, hash) = ("semantic/a.md", sys::text::sha256(r#""Caf\u00e9""#));
+    let a = "semantic/a.md";
+    let hash = sys::text::sha256(r#""Caf\u00e9""#);
     let with = |more: &str| memory(more, "");
     let cases: Vec<(&str, String, &str, &str)> = vec![
         (a, memory("", &format!("content_sha256: {hash}")), "", ""),
@@ -197,7 +204,8 @@ fn each_rule_of_each_profile_finds_its_fault_and_sets_the_exit_code() {
         ("log.md", "## 2030-01-01\n## 2030-01-02".into(), "critical log_shape", ""),
         ("log.md", "## January".into(), "critical log_shape", ""),
     ];
-    let (world, b) = (World::without_repository("empty"), with("").replace("[b](b.md)", ""));
+    let world = World::without_repository("empty");
+    let b = with("").replace("[b](b.md)", "");
     for (number, (path, content, by_spec, by_strict)) in cases.iter().enumerate() {
         let files = [
             ("index.md", ROOT),

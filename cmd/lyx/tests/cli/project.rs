@@ -39,7 +39,8 @@ fn files_in(folders: &[&str], extension: &str) -> Vec<PathBuf> {
 fn crates_know_only_the_layers_below_them() {
     let layer_of = |name: &str| LAYERS.iter().position(|layer| layer.contains(&name));
     for folder in sys::fs::entries(&root().join("crates")).unwrap() {
-        let (name, manifest) = (sys::fs::name_of(&folder), text(&folder.join("Cargo.toml")));
+        let name = sys::fs::name_of(&folder);
+        let manifest = text(&folder.join("Cargo.toml"));
         let layer = layer_of(&name).unwrap_or_else(|| panic!("{name} is in no layer"));
         for dependency in manifest.lines().filter_map(|line| line.strip_suffix(".workspace = true")) {
             assert!(layer_of(dependency).is_none_or(|other| other < layer), "{name} depends on {dependency}");
@@ -99,7 +100,8 @@ fn the_commands_that_the_skills_and_the_prose_name_exist() {
     }
     assert!(commands.len() > 100);
     for command in commands.iter().map(|it| it.replace("lyx loom run", "lyx run")) {
-        let (mut words, mut verb) = (command.split(' ').skip(1), "lyx".to_owned());
+        let mut words = command.split(' ').skip(1);
+        let mut verb = "lyx".to_owned();
         let help_of = |verb: &str| reference.split_once(&format!("\n## {verb}\n"))?.1.split("\n## ").next();
         while help_of(&verb).unwrap_or_else(|| panic!("{command}")).contains("Commands:")
             && let Some(word) = words.next().filter(|word| !word.starts_with('-'))

@@ -49,7 +49,8 @@ impl Trial {
         let world = if is_cloned { owner.machine("hub") } else { owner.view(owner.repo.clone(), owner.hub()) };
         world.git(&["branch", "other"]);
         world.script("on_implement() { echo $$ >agent-$$ && report; }").set("fabric", "patience=1ms");
-        let (random, story) = (fastrand::Rng::with_seed(2 * seed + u64::from(is_cloned)), vec![format!("seed {seed}")]);
+        let random = fastrand::Rng::with_seed(2 * seed + u64::from(is_cloned));
+        let story = vec![format!("seed {seed}")];
         let mut trial = Self { world, random, precious: BTreeSet::new(), story };
         SLUGS.iter().for_each(|slug| drop(trial.lyx(&format!("fabric add {slug}"))));
         for _ in 0..MOVES {
@@ -118,7 +119,8 @@ impl Trial {
     fn converge(&mut self) {
         let first = self.lyx("fabric reconcile");
         self.require(first.code == 0, &first.stdout);
-        let (second, list) = (self.lyx("fabric reconcile"), self.lyx("fabric list"));
+        let second = self.lyx("fabric reconcile");
+        let list = self.lyx("fabric list");
         self.require(second.code == 0 && second.results().is_empty(), &second.stdout);
         for pair in list.json["pairs"].as_array().unwrap().iter().filter(|pair| pair["here"] == true) {
             let warp = Path::new(pair["warp"].as_str().unwrap());
@@ -128,7 +130,8 @@ impl Trial {
     }
 
     fn edit(&mut self, slug: &str) {
-        let (hub, line) = (self.world.hub(), format!("{MARK}{}", self.story.len()));
+        let hub = self.world.hub();
+        let line = format!("{MARK}{}", self.story.len());
         let places = [hub.join(slug), hub.join(slug), hub.join(slug), self.world.repo.clone()];
         let wefts = [hub.join(format!("{slug}-weft")), hub.join("project-weft"), hub.join("_board")];
         let (folder, in_the_weft) =
@@ -162,7 +165,8 @@ impl Trial {
     }
 
     fn damage(&mut self, slug: &str) {
-        let (hub, repo) = (self.world.hub(), self.world.repo.clone());
+        let hub = self.world.hub();
+        let repo = self.world.repo.clone();
         let parts = [
             "@",
             "@/.git",
@@ -222,7 +226,8 @@ impl Trial {
             let objects = objects.unwrap_or_default();
             let mut reader = self.world.command("git", &repository, &["cat-file", "--batch"]);
             let mut reader = reader.stdin(Stdio::piped()).spawn().unwrap();
-            let (mut input, ids) = (reader.stdin.take().unwrap(), objects.clone());
+            let mut input = reader.stdin.take().unwrap();
+            let ids = objects.clone();
             std::thread::spawn(move || writeln!(input, "{ids}"));
             found += &String::from_utf8_lossy(&reader.wait_with_output().unwrap().stdout);
             safe.extend(objects.lines().map(String::from));

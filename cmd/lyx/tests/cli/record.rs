@@ -160,7 +160,8 @@ fn the_demo_needs_only_git_and_sh_and_shows_a_rejected_plan_a_failing_test_and_a
 
 #[test]
 fn the_demos_hints_call_lyx_by_its_name_only_where_that_finds_it() {
-    let (world, lyx) = (World::without_repository("anywhere"), env!("CARGO_BIN_EXE_lyx"));
+    let world = World::without_repository("anywhere");
+    let lyx = env!("CARGO_BIN_EXE_lyx");
     let demo = || Ran::of(&mut world.lyx_command(&["demo"])).lands();
     let path = std::fs::canonicalize(lyx).unwrap();
     demo().says("hints", &format!("check: {} loom log", shell_words::quote(path.to_str().unwrap())));
@@ -172,8 +173,10 @@ fn the_demos_hints_call_lyx_by_its_name_only_where_that_finds_it() {
 fn a_list_of_tasks_says_the_same_whatever_has_become_of_a_stopped_tasks_listing() {
     let world = World::new();
     world.script("on_implement() { report stuck; }; on_recover() { report stuck; }").quick().stops(3, "blocked");
-    let (file, listed) = (world.hub().join(format!("_scratch/{SLUG}/listing.json")), || world.typed("status").stdout);
-    let (kept, blocked) = (text(&file), listed());
+    let file = world.hub().join(format!("_scratch/{SLUG}/listing.json"));
+    let listed = || world.typed("status").stdout;
+    let kept = text(&file);
+    let blocked = listed();
     put(&file, "{");
     assert_eq!(listed(), blocked);
 

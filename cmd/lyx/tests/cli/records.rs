@@ -224,8 +224,8 @@ fn a_packet_keeps_to_its_budget_and_says_what_it_left_out() {
     world.piping("record add --link shop/cart.py", &lines).succeeds();
     world.add_record("'Narrow \x1b[2J' --link shop/cart.py::total");
     let packet = world.record("context shop/cart.py --budget 300").says("text", "more did not fit");
-    let (told, left) =
-        (packet.json["records"].as_array().unwrap().len(), packet.json["left_out"].as_array().unwrap().len());
+    let told = packet.json["records"].as_array().unwrap().len();
+    let left = packet.json["left_out"].as_array().unwrap().len();
     assert!(packet.text("text").len() <= 1200 && told > 3 && told + left == 41, "{}", packet.stdout);
     assert_contains(packet.text("text").lines().next().unwrap(), "Narrow ␛[2J");
     assert!(!world.record("context shop/cart.py::count --budget 9999").text("text").contains("Narrow"));

@@ -146,7 +146,8 @@ fn status_writes_nothing_and_shows_a_models_text_as_text() {
 #[test]
 fn a_git_that_is_too_old_is_refused_before_anything_is_made() {
     let world = World::new();
-    let (git, real) = (world.root.join("bin/git"), world.root.join("real/git"));
+    let git = world.root.join("bin/git");
+    let real = world.root.join("real/git");
     sys::fs::make_folder(real.parent().unwrap()).unwrap();
     std::fs::rename(&git, real).unwrap();
     executable(&git, "case $* in *version) echo git version 2.37.9 ;; *) exec ~/real/git \"$@\" ;; esac");

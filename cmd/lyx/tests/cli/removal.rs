@@ -199,7 +199,8 @@ fn a_dry_run_changes_nothing_and_lists_what_the_real_one_deletes() {
         "fabric prune",
         "fabric unwire --force",
     ] {
-        let (words, before) = (Vec::from_iter(words.split(' ')), contents(&world.root));
+        let words = Vec::from_iter(words.split(' '));
+        let before = contents(&world.root);
         let dry = world.lyx(&[&words[..], &["--dry-run"]].concat()).succeeds();
         assert_unchanged(&world.root, &before);
         let real = world.lyx(&words).succeeds();

@@ -14,7 +14,8 @@ fn it_tells_what_has_landed_and_what_needs_a_person_and_remembers_a_removed_task
     Ran::of(
         &mut world.script("").client_command("Risky", &["--recipe", "quick", "--risk", "elevated", "--base", "main~"]),
     );
-    let (cost, before) = (world.typed("cost").json["cost"].take(), contents(&world.hub()));
+    let cost = world.typed("cost").json["cost"].take();
+    let before = contents(&world.hub());
 
     let report = world.typed("report --since 12h").succeeds();
     assert_eq!(report.table("landed", &["task", "landed"]), format!("{SLUG} {}", landed.text("landed")));

@@ -105,7 +105,8 @@ fn a_reftable_repository_lands_and_a_deleted_branch_comes_back_where_it_was() {
 #[test]
 fn hooks_in_the_users_config_reach_neither_the_weft_nor_a_replay() {
     if git_has("a hook in the config", [2, 54]) {
-        let (world, fired) = (World::published(), |world: &World| text(&world.root.join("fired")));
+        let world = World::published();
+        let fired = |world: &World| text(&world.root.join("fired"));
         for (key, value) in [("command", "pwd >>~/fired #"), ("event", "post-commit"), ("event", "pre-push")] {
             world.git(&["config", "--global", "--add", &format!("hook.mine.{key}"), value]);
         }

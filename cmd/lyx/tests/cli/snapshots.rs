@@ -40,7 +40,8 @@ fn a_snapshot_goes_back_as_it_came_and_an_edit_here_shows_in_it() {
 
 #[test]
 fn records_made_here_reach_another_hub_with_their_code_and_a_bad_snapshot_changes_nothing() {
-    let (world, other) = (World::with_cart(), World::with_cart());
+    let world = World::with_cart();
+    let other = World::with_cart();
     let id = world.add_record("'Totals are rounded' --rationale Cents");
     let spec = world.add_record(&format!("'Round once' --kind spec --link {id} --link shop/cart.py::total"));
     world.record("export").succeeds();

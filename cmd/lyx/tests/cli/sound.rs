@@ -65,7 +65,8 @@ fn the_step_file_is_as_the_contract_says_and_the_prompt_spells_out_its_outputs()
     let world = World::new();
     world.run(&[]).lands();
     let step: Value = serde_json::from_str(&world.prompt("implement-2.json")).unwrap();
-    let (prompt, report) = (step["prompt"].as_str().unwrap(), step["outputs"]["report"].as_str().unwrap());
+    let prompt = step["prompt"].as_str().unwrap();
+    let report = step["outputs"]["report"].as_str().unwrap();
     let expected = json!({
         "version": 1, "task": SLUG, "row": "Webster", "role": "implement", "round": 1, "attempt": 1,
         "worktree": world.warp(), "workdir": world.warp(), "prompt": prompt, "cards": [2],

@@ -68,7 +68,8 @@ fn a_stencil_is_tried_against_a_past_run_and_the_task_is_not_touched() {
     for name in ["rubric-code", "conventions"] {
         world.editing(&format!("stencil edit {name}"), "echo 'Be strict.' >>\"$1\"").succeeds();
     }
-    let (hub, project) = (contents(&world.hub()), contents(&world.repo));
+    let hub = contents(&world.hub());
+    let project = contents(&world.repo);
     let tried =
         |words: &str| world.typed(&format!("stencil try {words} --task {SLUG}")).succeeds().json["steps"].clone();
 
@@ -118,7 +119,8 @@ fn a_shipped_update_is_shown_and_merged_with_the_edits() {
     age(&world, "judge", "You are the judge", "You judge");
     edit(&world, "judge", "## What blocks", "## What stops it");
     assert_eq!(["plan", "judge", "round"].map(|it| state_of(&world, it)), ["behind", "edited-and-behind", "unchanged"]);
-    let (updates, all) = (world.typed("stencil diff").stdout, world.typed("stencil diff --all").stdout);
+    let updates = world.typed("stencil diff").stdout;
+    let all = world.typed("stencil diff --all").stdout;
     assert!(
         updates.contains("+You are the judge") && !updates.contains("stops it") && all.contains("+## What stops it")
     );
@@ -157,7 +159,8 @@ fn a_conflicting_update_waits_in_a_draft_and_loses_no_edit_from_before_or_meanwh
 
 #[test]
 fn an_edit_is_promoted_to_a_source_checkout_and_outlives_a_reset() {
-    let (world, source) = (World::new(), World::new());
+    let world = World::new();
+    let source = World::new();
     world.fabric("adopt").succeeds();
     source.write("stencils/plan.md", &format!("{}Newer.\n", text(&world.board("stencils/plan.md"))));
     edit(&world, "plan", "You are planning", "You draw up");

@@ -22,17 +22,20 @@ type Answer = Ran;
 
 impl Ui {
     fn start(world: &World) -> Self {
-        let (mut server, mut line) = (world.lyx_command(&["ui"]).spawn().unwrap(), String::new());
+        let mut server = world.lyx_command(&["ui"]).spawn().unwrap();
+        let mut line = String::new();
         BufReader::new(server.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         let started: Value = serde_json::from_str(&line).unwrap();
-        let (host, secret) = (format!("127.0.0.1:{}", started["port"]), started["secret"].as_str().unwrap().to_owned());
+        let host = format!("127.0.0.1:{}", started["port"]);
+        let secret = started["secret"].as_str().unwrap().to_owned();
         assert_eq!(started["url"], format!("http://{host}/?secret={secret}"));
         Self { server, host, secret }
     }
 
     /// The answer's head is its `stderr`.
     fn ask(&self, request: &str, headers: &[String], body: &str) -> Answer {
-        let (mut stream, mut answer) = (TcpStream::connect(&self.host).unwrap(), String::new());
+        let mut stream = TcpStream::connect(&self.host).unwrap();
+        let mut answer = String::new();
         let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
         let length = body.len();
         let text =
@@ -40,8 +43,8 @@ impl Ui {
         stream.write_all(text.as_bytes()).unwrap();
         stream.read_to_string(&mut answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-        let (code, json) =
-            (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(body).unwrap_or_default());
+        let code = head.split(' ').nth(1).unwrap().parse().unwrap();
+        let json = serde_json::from_str(body).unwrap_or_default();
         assert_eq!(crate::naming::misnamed_in_twin(&json), [""; 0], "see the rule in specs/web.md");
         Ran { code, json, stdout: body.to_owned(), stderr: head.to_owned() }
     }
@@ -75,7 +78,8 @@ fn awaiting() -> (World, Ui) {
 #[test]
 fn a_request_without_the_secret_or_from_another_origin_or_host_changes_nothing() {
     let (world, ui) = awaiting();
-    let ([host, origin, secret], before) = (ui.headers(), contents(&world.hub()));
+    let [host, origin, secret] = ui.headers();
+    let before = contents(&world.hub());
     let refused = [
         vec![host.clone(), origin.clone()],
         vec![host.clone(), origin.clone(), "Authorization: Bearer ".to_owned()],
@@ -174,9 +178,11 @@ fn each_page_has_a_twin_and_none_writes_or_tells_the_secret() {
     world.typed("board add Later").succeeds();
     let before = contents(&world.hub());
 
-    let (step, diff) = (format!("{TASK}/steps/card-01-1-implement"), format!("{TASK}/diff"));
+    let step = format!("{TASK}/steps/card-01-1-implement");
+    let diff = format!("{TASK}/diff");
     for path in ["/", TASK, &step, &diff, "/tasks/later", "/report", "/stats?since=7d"] {
-        let (page, twin) = (ui.get(path), ui.get(&format!("/api{path}")));
+        let page = ui.get(path);
+        let twin = ui.get(&format!("/api{path}"));
         assert!(page.code == 200 && twin.json["ok"] == true, "{path}: {}", twin.stdout);
         assert_contains(&page.stderr, "content-security-policy: default-src 'none'");
         assert!(!(page.stdout + &twin.stdout).contains(&ui.secret));
@@ -187,7 +193,8 @@ fn each_page_has_a_twin_and_none_writes_or_tells_the_secret() {
     assert_eq!(ui.get(&format!("/api{TASK}/steps/..%2F..%2Ftask.json")).code, 400);
     assert_unchanged(&world.hub(), &before);
 
-    let (task, cost) = (ui.get(&format!("/api{TASK}")).json, world.typed("cost").json["cost"].take());
+    let task = ui.get(&format!("/api{TASK}")).json;
+    let cost = world.typed("cost").json["cost"].take();
     assert_eq!([&task["cost"], &ui.get("/api/").json["cost"]], [&cost; 2]);
     let phases = task["phases"].as_object().unwrap().values().map(|share| share["cost"].as_f64().unwrap());
     assert_eq!(phases.sum::<f64>(), cost);
@@ -215,7 +222,8 @@ fn markup_and_escape_sequences_in_a_title_a_finding_and_a_file_name_stay_text() 
     Ran::of(&mut world.run_command("<u>title\x1b[2J", &["--recipe", "quick", "--slug", SLUG, "--risk", "elevated"]));
     world.loom("approve").succeeds();
     world.resume().lands();
-    let (ui, report) = (Ui::start(&world), |flag: &str| world.lyx(&["report", flag]).stdout);
+    let ui = Ui::start(&world);
+    let report = |flag: &str| world.lyx(&["report", flag]).stdout;
     let shown = [
         (ui.get("/").stdout, "&lt;u&gt;", "title", "␛[2J"),
         (ui.get(TASK).stdout, "&lt;u&gt;", "title found name", "␛[2J"),

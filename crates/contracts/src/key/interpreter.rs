@@ -97,7 +97,8 @@ impl Interpreter {
 
     /// An editable package would have a task's tests run the code of the checkout that it was installed from.
     fn follow_the_worktree(&mut self, site: &Site<'_>) -> Result<()> {
-        let (top, outside) = (site.yard.top(), &mut self.toolchain.outside);
+        let top = site.yard.top();
+        let outside = &mut self.toolchain.outside;
         outside.retain(|folder| !folder.starts_with(top));
         for other in if outside.is_empty() { Vec::new() } else { site.yard.other_checkouts()? } {
             let theirs = outside.extract_if(.., |folder| folder.starts_with(&other));
@@ -146,7 +147,8 @@ impl Interpreter {
 
 /// The command, and its program, unless a manager chooses that anew each time.
 fn locate(site: &Site<'_>, root: &str) -> (String, Option<PathBuf>) {
-    let (machine, top) = (site.yard.machine, site.yard.top());
+    let machine = site.yard.machine;
+    let top = site.yard.top();
     let folders = || folders_above(root).map(|folder| top.join(folder));
     let at = |program: PathBuf| (quoted(&program), Some(program));
     let named = |name: &str| (quoted(name), machine.find_program(name));

@@ -142,7 +142,8 @@ impl Cover {
 impl Site<'_> {
     /// Of all that is in those of `folders` which lie beside the checkout.
     fn elsewhere(&mut self, folders: impl IntoIterator<Item = PathBuf>) -> Result<String> {
-        let (top, mut parts) = (self.yard.top(), Vec::new());
+        let top = self.yard.top();
+        let mut parts = Vec::new();
         let folders = BTreeSet::from_iter(folders.into_iter().filter_map(|it| it.canonicalize().ok()));
         for folder in folders.into_iter().filter(|it| !it.starts_with(top) && !top.starts_with(it)) {
             if folder.is_file() {

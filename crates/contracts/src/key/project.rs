@@ -65,7 +65,8 @@ impl Source {
     /// `None` if it is no text.
     fn of(site: &Site<'_>, name: &str, entry: &Entry) -> Result<Option<Self>> {
         let Some(text) = entry.text() else { return Ok(None) };
-        let (ending, raw) = (ending_of(name), sha256(&text));
+        let ending = ending_of(name);
+        let raw = sha256(&text);
         let cached = ["source", env!("CARGO_PKG_VERSION"), ending, &raw];
         if let Some(known) = site.cache.get(&cached) {
             return Ok(Some(known));

@@ -91,8 +91,8 @@ impl Modules {
         let start = (module.len() - bare.len())
             .checked_sub(1)
             .map(|levels| folders_above(from).nth(levels).unwrap_or_default());
-        let (mut path, mut found) =
-            (format!("/{}", start.unwrap_or_default()).trim_end_matches('/').to_owned(), Vec::new());
+        let mut path = format!("/{}", start.unwrap_or_default()).trim_end_matches('/').to_owned();
+        let mut found = Vec::new();
         for part in bare.split('.') {
             let is_at = |its: &str, path: &str| if start.is_some() { its == path } else { its.ends_with(path) };
             if part == "*" {
@@ -150,7 +150,8 @@ impl Reach {
 
     /// `from` is the importing file. Unless `is_certain`, it may be no module's name at all.
     pub fn import(&mut self, facts: &Facts<'_>, module: &str, from: &str, is_certain: bool) {
-        let (files, top) = (facts.modules.resolve(module, from), module.split('.').next().unwrap_or(module));
+        let files = facts.modules.resolve(module, from);
+        let top = module.split('.').next().unwrap_or(module);
         let is_unknown = is_certain && !top.is_empty() && files.is_empty() && !facts.modules.folders.contains(top);
         self.packages
             .extend(module.split('.').filter(|it| is_certain && facts.modules.folders.contains(*it)).map(String::from));
@@ -180,7 +181,8 @@ impl Reach {
     /// Follows the names that are known, until no more functions are reached.
     pub fn spread(&mut self, facts: &Facts<'_>) {
         loop {
-            let (mut due, is_whole) = (Vec::new(), self.widening.width >= Width::Modules);
+            let mut due = Vec::new();
+            let is_whole = self.widening.width >= Width::Modules;
             for (file, (outline, reached)) in &mut self.files {
                 for (place, unit) in outline.units.iter().enumerate() {
                     let is_called = is_whole
@@ -261,7 +263,8 @@ mod tests {
             "src/shop/tax.py": { "units": [unit("vat", &[]), unit("duty", &["open"])] },
             "src/tax.py": { "units": [unit("vat", &["eval"])] },
         });
-        let (mut modules, mut reach) = (Modules::default(), Reach::default());
+        let mut modules = Modules::default();
+        let mut reach = Reach::default();
         project.as_object().unwrap().keys().for_each(|file| modules.add(file));
         let facts = Facts { modules: &modules, installed: &["json", "logging"].map(String::from).into(), trusted: &[] };
         reach.load("tests/test_a.py");

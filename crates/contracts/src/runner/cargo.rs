@@ -12,7 +12,8 @@ use super::{Case, Order, Outcome, Place, Report, text_of};
 use crate::yard::{Yard, all_quoted, quoted, report_in};
 
 pub(super) fn run(order: &Order<'_>) -> Result<Report> {
-    let (file, names) = (order.yard.room()?.join("report"), all_quoted(order.names().unwrap_or_default()));
+    let file = order.yard.room()?.join("report");
+    let names = all_quoted(order.names().unwrap_or_default());
     let ran = order.run(&format!(
         "unset RUST_TEST_NOCAPTURE; CARGO_TERM_QUIET=false cargo test --workspace --tests --no-fail-fast --color never \
          --message-format json-render-diagnostics -- --format pretty --color never -- {} >{} 2>&1",
@@ -42,7 +43,8 @@ fn cases_in(printed: &str, folder: &Path) -> Vec<Case> {
         let root = Path::new(artifact["target"]["src_path"].as_str()?).strip_prefix(folder).ok()?.to_str()?.to_owned();
         Some((sys::fs::name_of(artifact["executable"].as_str()?.as_ref()), root))
     };
-    let (roots, mut cases): (HashMap<_, _>, _) = (printed.lines().filter_map(built).collect(), Vec::new());
+    let roots: HashMap<_, _> = printed.lines().filter_map(built).collect();
+    let mut cases = Vec::new();
     for section in printed.split("\n     Running ").skip(1) {
         let heading = section.lines().next().unwrap_or_default();
         let Some((_, root)) = roots.iter().find(|(program, _)| heading.contains(program.as_str())) else { continue };

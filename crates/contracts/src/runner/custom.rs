@@ -22,7 +22,8 @@ pub struct Custom {
 
 impl Custom {
     pub(super) fn run(&self, order: &Order<'_>) -> Result<Report> {
-        let (room, tests) = (order.yard.room()?, order.tests.iter());
+        let room = order.yard.room()?;
+        let tests = order.tests.iter();
         let command =
             regex!(r"\{(report|files|names|tests)\}").replace_all(&self.command, |found: &lazy_regex::Captures<'_>| {
                 match &found[1] {

@@ -18,7 +18,8 @@ pub(super) fn project_in(folder: &Path) -> Option<PathBuf> {
 }
 
 pub(super) fn run(order: &Order<'_>) -> Result<Report> {
-    let (room, project) = (order.yard.room()?, quoted(project_in(&order.folder()).unwrap_or_default()));
+    let room = order.yard.room()?;
+    let project = quoted(project_in(&order.folder()).unwrap_or_default());
     let clause = |name: &&str| {
         let last = name.split('(').next().and_then(|it| it.rsplit(['.', ':', '+']).next()).unwrap_or(name);
         format!("FullyQualifiedName~{}", last.replace(['&', '|', '=', '!', '~', ')', '\\'], ""))
@@ -52,8 +53,8 @@ fn cases_in(xml: &str, places: impl Fn(&str) -> Vec<Place>) -> Vec<Case> {
             "NotExecuted" | "Inconclusive" | "NotRunnable" => Outcome::Skipped,
             _ => Outcome::Failed(said().unwrap_or_default().to_owned()),
         };
-        let (class, name) =
-            (method.attribute("className")?.split(',').next()?, method.attribute("name")?.split('(').next()?);
+        let class = method.attribute("className")?.split(',').next()?;
+        let name = method.attribute("name")?.split('(').next()?;
         let parts = Vec::from_iter(class.split(['.', '+']).chain(name.trim().rsplit('.').next()));
         let places = places(class.rsplit('.').next()?.split(['+', '`']).next()?).into_iter();
         Some(Vec::from_iter(places.map(|place| Case::named(place, &parts, &[".", "::"], outcome.clone()))))

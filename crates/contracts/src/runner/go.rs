@@ -34,7 +34,8 @@ pub(super) fn run(order: &Order<'_>) -> Result<Report> {
 
 fn cases_in(stream: &str, module: &str) -> Vec<Case> {
     // By package and test. A compiler's words come with neither.
-    let (mut printed, mut ended) = (HashMap::<_, String>::new(), BTreeMap::new());
+    let mut printed = HashMap::<_, String>::new();
+    let mut ended = BTreeMap::new();
     for Event { action, package, test, output } in stream.lines().filter_map(|line| serde_json::from_str(line).ok()) {
         if ["pass", "skip", "fail"].contains(&action.as_str()) {
             ended.insert((package, test), action);

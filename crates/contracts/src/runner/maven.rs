@@ -15,7 +15,8 @@ pub(super) fn has_wrapper(folder: &Path) -> bool {
 }
 
 pub(super) fn run(order: &Order<'_>) -> Result<Report> {
-    let (folder, program) = (order.folder(), if has_wrapper(&order.folder()) { "./mvnw" } else { "mvn" });
+    let folder = order.folder();
+    let program = if has_wrapper(&order.folder()) { "./mvnw" } else { "mvn" };
     // The star takes in nested classes.
     let class = |test: &Address| {
         let method = test
@@ -32,8 +33,8 @@ pub(super) fn run(order: &Order<'_>) -> Result<Report> {
     // No flag moves the reports, so those of earlier runs are told by their stamps.
     let earlier = reports(order);
     // Maven leaves the copy of a deleted file among its classes.
-    let (cached, files) =
-        (["maven", &folder.to_string_lossy()].map(String::from), BTreeSet::from_iter(order.survey.0.keys().cloned()));
+    let cached = ["maven", &folder.to_string_lossy()].map(String::from);
+    let files = BTreeSet::from_iter(order.survey.0.keys().cloned());
     let cached = cached.each_ref().map(String::as_str);
     let has_lost_one = order
         .cache

@@ -47,7 +47,8 @@ pub(super) fn runner_in(folder: &Path) -> Option<Runner> {
 }
 
 pub(super) fn run(order: &Order<'_>, runner: Runner) -> Result<Report> {
-    let (file, folder) = (order.yard.room()?.join("report.json"), order.folder());
+    let file = order.yard.room()?.join("report.json");
+    let folder = order.folder();
     let installed =
         folders_above(order.root).map(|it| order.yard.top().join(it).join(format!("node_modules/.bin/{runner}")));
     let program = installed.into_iter().find(|it| it.exists()).map_or(runner.to_string(), quoted);
@@ -60,8 +61,8 @@ pub(super) fn run(order: &Order<'_>, runner: Runner) -> Result<Report> {
     let filter = order
         .names()
         .map(|names| quoted(format!("--testNamePattern={}", Vec::from_iter(names.iter().map(pattern)).join("|"))));
-    let (files, filter) =
-        (all_quoted(order.tests.iter().map(|test| folder.join(&test.path))), filter.unwrap_or_default());
+    let files = all_quoted(order.tests.iter().map(|test| folder.join(&test.path)));
+    let filter = filter.unwrap_or_default();
     let option = if runner == Runner::Vitest { "--outputFile.json" } else { "--outputFile" };
     // So that Jest can load a package of modules.
     let is_module =

@@ -44,7 +44,8 @@ pub(super) fn run(order: &Order<'_>, python: &Interpreter) -> Result<Report> {
         if python.has_plugin("pytest_cov") { "--no-cov" } else { "" },
         all_quoted(order.tests.iter().map(|test| format!("./{}", test.path))),
     );
-    let (mut ran, mut all) = (order.run(&script)?, Seen::default());
+    let mut ran = order.run(&script)?;
+    let mut all = Seen::default();
     for file in fs::entries(&room)?.iter().filter(|file| fs::name_of(file).starts_with("seen-")) {
         let Seen { picked, ended, files, loaded } = serde_json::from_str(&report_in(file)).unwrap_or_default();
         all.picked.extend(picked);

@@ -37,8 +37,8 @@ impl Suite {
         let is_still_found = files().any(|file| !file.is_gone && file.is_named_as_a_test());
         let mut found = Vec::new();
         for file in files() {
-            let (names, lines) =
-                (names_now.lacking(file.old.test_names()), lines_now.lacking(file.old.lines(Part::Test)));
+            let names = names_now.lacking(file.old.test_names());
+            let lines = lines_now.lacking(file.old.lines(Part::Test));
             let path = file.path.display();
             let is_hidden = file.is_gone && file.is_named_as_a_test() && !is_still_found;
             let renaming =
@@ -69,7 +69,8 @@ impl Suite {
 
 impl File {
     fn loss(&self, names: &[&str], lines: &[&str]) -> Option<String> {
-        let (path, assertions) = (self.path.display(), Vec::from_iter(lines.iter().filter(|line| asserts(line))));
+        let path = self.path.display();
+        let assertions = Vec::from_iter(lines.iter().filter(|line| asserts(line)));
         let lines: Vec<_> = lines.iter().filter(|line| line.contains(char::is_alphanumeric)).collect();
         Some(match (assertions.first(), lines.first()) {
             _ if self.is_test && self.is_gone && (!lines.is_empty() || self.old.text().is_none()) => {

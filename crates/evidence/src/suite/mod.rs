@@ -39,14 +39,19 @@ struct File {
 impl Suite {
     /// `tests` are the paths that hold nothing but tests.
     pub fn changed(git: &Git, from: &CommitId, to: &CommitId, tests: &Patterns) -> Result<Self> {
-        let (paths, is_test) = (git.paths_changed(from, to)?, tests.matcher());
+        let paths = git.paths_changed(from, to)?;
+        let is_test = tests.matcher();
         let names: Vec<_> = paths.iter().map(PathBuf::as_path).collect();
         let found_in = |commit| git.found_in(commit, &names).map(std::collections::BTreeSet::from_iter);
-        let (before, after) = (found_in(from)?, found_in(to)?);
+        let before = found_in(from)?;
+        let after = found_in(to)?;
         let texts = git.texts_in(from, &names)?.into_iter().zip(git.texts_in(to, &names)?);
         let file = |(path, (old, new)): (&PathBuf, _)| {
-            let (is_test, is_new, is_gone) = (is_test(path), !before.contains(path), !after.contains(path));
-            let (old, new) = (Source::new(old, is_test), Source::new(new, is_test));
+            let is_test = is_test(path);
+            let is_new = !before.contains(path);
+            let is_gone = !after.contains(path);
+            let old = Source::new(old, is_test);
+            let new = Source::new(new, is_test);
             File { path: path.clone(), is_test, is_new, is_gone, old, new }
         };
         Ok(Self { files: paths.iter().zip(texts).map(file).collect() })

@@ -45,7 +45,8 @@ impl Suite {
     /// Whether the failure is one of a test that it adds or changes. A command that names nothing is taken at its word,
     /// unless it `failed_before`.
     pub fn has_failed_in(&self, output: &str, failed_before: bool) -> bool {
-        let (files, failed) = (|| self.files.iter().filter(|file| file.changes_tests()), output::failed_tests(output));
+        let files = || self.files.iter().filter(|file| file.changes_tests());
+        let failed = output::failed_tests(output);
         if !failed.is_empty() {
             return failed
                 .iter()

@@ -49,7 +49,8 @@ impl Source {
             | public\ function\ (test\w+) | TEST(?:_[FP])?\( (\w+,\ ?\w+)
             | (?:it|(?:await\ )?(?:t\.|tap\.|Deno\.|QUnit\.)?test|@test|scenario|specify|TEST_CASE) (?:\.\w+)* [\ (]+ ["'`] ([^"'`]+) )"#
         );
-        let (function, mut is_marked) = (regex!(r"(\w+)\s*\("), false);
+        let function = regex!(r"(\w+)\s*\(");
+        let mut is_marked = false;
         let mut name = |line| {
             if is_attribute(line) && !line.starts_with("@test ") {
                 is_marked |= regex_is_match!(r"^(#\[(\w+::)*\w*test\b|@\w*Test\b|\[(Fact|Theory|Test\w*)\b)", line);
@@ -58,7 +59,8 @@ impl Source {
             let pattern = if std::mem::take(&mut is_marked) { function } else { named };
             Some(pattern.captures(line)?.iter().skip(1).flatten().next()?.as_str())
         };
-        let (mut tests, mut pending): (Vec<(&str, Vec<&str>)>, Vec<&str>) = Default::default();
+        let mut tests: Vec<(&str, Vec<&str>)> = Vec::new();
+        let mut pending: Vec<&str> = Vec::new();
         for line in self.lines(Part::Test) {
             tests.extend(name(line).map(|name| (name, Vec::new())));
             pending.push(line);
@@ -104,7 +106,8 @@ impl Source {
 }
 
 fn parts_of(lines: &[&str]) -> Vec<Part> {
-    let (mut parts, mut is_in_example): (Vec<Part>, bool) = (Vec::new(), false);
+    let mut parts: Vec<Part> = Vec::new();
+    let mut is_in_example = false;
     while let Some(rest @ [line, ..]) = lines.get(parts.len()..) {
         let text = line.trim();
         let is_doc = text.starts_with("///") || text.starts_with("//!");
@@ -149,7 +152,8 @@ fn test_at(lines: &[&str]) -> Option<usize> {
         first
     );
     let heading = lines.iter().take_while(|_| opens).position(|line| !is_attribute(line.trim()))?;
-    let (text, body) = (lines.get(heading)?.trim_end(), lines.get(heading + 1..)?);
+    let text = lines.get(heading)?.trim_end();
+    let body = lines.get(heading + 1..)?;
     let length = if text.ends_with([';', '}']) {
         0
     } else if text.contains("def ") || text.ends_with(':') {
@@ -175,7 +179,9 @@ fn follows_a_heading(lines: &[&str], index: usize) -> bool {
 
 /// Python's examples run from a `>>>` to the next blank line.
 fn docstring(lines: &[&str]) -> Vec<Part> {
-    let (mut quotes, mut is_in_example, mut parts) = (0, false, Vec::new());
+    let mut quotes = 0;
+    let mut is_in_example = false;
+    let mut parts = Vec::new();
     for text in lines.iter().map(|line| line.trim()) {
         quotes += text.matches(r#"""""#).count();
         is_in_example = text.starts_with(">>>") || (is_in_example && !text.is_empty() && quotes < 2);

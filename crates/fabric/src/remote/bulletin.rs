@@ -11,7 +11,8 @@ const FILE: &str = "bulletin.json";
 impl Remotes {
     /// Goes by what was last seen, and does nothing if that says the same.
     pub fn post(&self, content: &[u8]) -> Result<()> {
-        let (reference, depot) = (format!("{BULLETINS}{}", self.own_name()), self.hub.depot()?);
+        let reference = format!("{BULLETINS}{}", self.own_name());
+        let depot = self.hub.depot()?;
         let from = self.tracked(&reference)?;
         if depot.snapshot(from.as_ref(), reference.as_ref())?.read(FILE)?.as_deref() == Some(content) {
             return Ok(());
@@ -21,7 +22,8 @@ impl Remotes {
 
     /// The other hubs', as they were last seen, each with that hub's name.
     pub fn bulletins(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        let (depot, own) = (self.hub.depot()?, self.own_name());
+        let depot = self.hub.depot()?;
+        let own = self.own_name();
         let others = depot.references(&tracking(BULLETINS))?.into_iter().filter(|(name, _)| *name != own);
         let read = |(name, tip): (String, _)| {
             let content = depot.snapshot(Some(&tip), name.as_ref())?.read(FILE)?;

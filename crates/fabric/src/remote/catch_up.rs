@@ -9,13 +9,16 @@ use crate::{Pair, Unjoined};
 impl Remotes {
     /// Goes by what was last seen, and gives what was rescued. No agent of the task may be at work here.
     pub fn catch_up(&self, pair: &Pair, lock: &Lock) -> Result<Vec<String>> {
-        let (ours, theirs, origin) = (pair.ours()?, pair.theirs()?, pair.origin()?);
+        let ours = pair.ours()?;
+        let theirs = pair.theirs()?;
+        let origin = pair.origin()?;
         let Some(tip) = theirs.commit().filter(|_| pair.lags().unwrap_or(false)) else { return Ok(Vec::new()) };
         let head = theirs.warp_commit().unwrap_or(origin.base);
         Unjoined::of(&theirs)?.iter().chain([&head]).try_for_each(|commit| self.fetch_code(pair, commit))?;
         self.fetch_parent(&origin.parent)?;
 
-        let (depot, mut rescued) = (self.hub.depot()?, Vec::new());
+        let depot = self.hub.depot()?;
+        let mut rescued = Vec::new();
         match ours.commit() {
             None => pair.make_room()?,
             Some(last) => {
@@ -74,7 +77,8 @@ impl Remotes {
 impl Pair {
     /// Whether this hub has commits of the task, on either side, that the remote was last seen without.
     pub fn has_unpushed(&self) -> Result<bool> {
-        let (ours, depot) = (self.ours()?, self.hub.depot()?);
+        let ours = self.ours()?;
+        let depot = self.hub.depot()?;
         let Some(last) = ours.commit() else { return Ok(false) };
         let is_pushed = self.theirs()?.commit().is_some_and(|theirs| depot.contains(&theirs, &last));
         Ok(!is_pushed || self.hub.warp().tip(&self.branch())?.is_some_and(|tip| Some(tip) != ours.warp_commit()))
@@ -82,7 +86,8 @@ impl Pair {
 
     /// What of this hub's a catch-up would have to set aside, if anything.
     pub fn work_in_the_way(&self) -> Result<Option<&'static str>> {
-        let (ours, theirs) = (self.ours()?, self.theirs()?);
+        let ours = self.ours()?;
+        let theirs = self.theirs()?;
         let Some((last, tip)) = ours.commit().zip(theirs.commit()) else { return Ok(None) };
         if !self.hub.depot()?.contains(&tip, &last) {
             return Ok(Some("steps that were never pushed"));
@@ -107,7 +112,9 @@ impl Pair {
 
     /// Takes the task's branch to `head`, and gives the refs that hold what that leaves behind.
     fn move_code(&self, head: &CommitId) -> Result<Vec<String>> {
-        let (warp, worktree, mut rescued) = (self.hub.warp(), self.worktree()?, Vec::new());
+        let warp = self.hub.warp();
+        let worktree = self.worktree()?;
+        let mut rescued = Vec::new();
         if let Some(tip) = warp.tip(&self.branch())?
             && !warp.is_ancestor(&tip, head)?
         {

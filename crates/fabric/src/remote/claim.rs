@@ -46,7 +46,8 @@ impl Stored for Worker {
 
 impl Claim {
     fn of(hub: &Hub, until: Option<Timestamp>) -> Self {
-        let (id, nonce) = (hub.marker.id.clone(), sys::process::unique_name());
+        let id = hub.marker.id.clone();
+        let nonce = sys::process::unique_name();
         Self { id, host: Machine::host_name(), hub: hub.root.clone(), worker: hub.worker(), until, nonce }
     }
 
@@ -86,7 +87,8 @@ impl Pair {
 
     /// Fails if what the remote was last seen with rules out that this hub goes on with the task.
     pub fn require_standing(&self) -> Result<()> {
-        let (slug, depot) = (&self.slug, self.hub.depot()?);
+        let slug = &self.slug;
+        let depot = self.hub.depot()?;
         let remove = format!("lyx fabric remove {slug} --force");
         if self.has_namesake()? {
             return Err(Error::new(Code::SlugTaken, format!("the remote has another task named `{slug}`"))
@@ -135,7 +137,8 @@ impl Remotes {
     /// Ends a task for every hub: its branch on the remote becomes an archive. `archived` is this hub's, if it has
     /// just removed the pair.
     pub fn retire(&self, pair: &Pair, archived: Option<&str>) -> Result<()> {
-        let (branch, depot) = (pair.weft_branch(), self.hub.depot()?);
+        let branch = pair.weft_branch();
+        let depot = self.hub.depot()?;
         let seen = self.tracked(&branch.reference())?;
         self.look_at(pair)?;
         pair.foreign_claim()?.map_or(Ok(()), |claim| Err(pair.claimed(&claim)))?;

@@ -56,7 +56,8 @@ impl Exchange {
                 return Err(pair.claimed(&foreign));
             }
             let branch = remotes.tracked(&pair.weft_branch().reference())?;
-            let (remotes, pair) = (remotes.clone(), pair.clone());
+            let remotes = remotes.clone();
+            let pair = pair.clone();
             let mut exchange = Self { remotes, pair, claim: claim.clone(), branch, carried: None, is_stale: true };
             // A push that failed with the claim where it was did not lose a race, and would fail again.
             let refusal = last_try.take().filter(|(tried, _)| *tried == claim).map(|(_, error)| error);
@@ -94,7 +95,8 @@ impl Exchange {
     }
 
     fn try_push(&mut self, is_held: bool) -> Result<()> {
-        let (ours, depot) = (self.pair.ours()?, self.pair.hub.depot()?);
+        let ours = self.pair.ours()?;
+        let depot = self.pair.hub.depot()?;
         // Until this hub has caught up, it has nothing to push.
         let tip = ours.commit().filter(|tip| self.branch.as_ref().is_none_or(|theirs| depot.contains(tip, theirs)));
         let push_code = |head| self.push_code(Cargo { head, unjoined: Unjoined::of(&ours)? });
@@ -118,7 +120,8 @@ impl Exchange {
 
     /// The carrier only grows, so no commit that a pushed step names is ever dropped from the remote.
     fn carry(&mut self, remote: &Remote, cargo: Cargo, from: Option<CommitId>, with: Option<Update>) -> Result<()> {
-        let (warp, reference) = (self.pair.hub.warp(), self.pair.carrier());
+        let warp = self.pair.hub.warp();
+        let reference = self.pair.carrier();
         let message = format!("Carry {}\n\n{}", self.pair.slug, sys::process::unique_name());
         let parents = Vec::from_iter([&cargo.head].into_iter().chain(&from).chain(&cargo.unjoined));
         let carrier = warp.commit_object(&warp.tree_of(&cargo.head)?, &parents, &message)?;
@@ -134,15 +137,19 @@ impl Exchange {
         let to = tip.or(self.branch.clone());
         let branch = Update { reference: self.pair.weft_branch().reference(), from: self.branch.clone(), to };
         self.remotes.push(&[claim.clone(), branch.clone()])?;
-        (self.claim, self.branch, self.is_stale) = (claim.to, branch.to, false);
+        self.claim = claim.to;
+        self.branch = branch.to;
+        self.is_stale = false;
         Ok(())
     }
 
     /// Tells a lost task from a push whose answer went missing, and from a claim that lapsed and that nobody used.
     fn look_again(&mut self) -> Result<(), Fault> {
-        let (remotes, pair) = (&self.remotes, &self.pair);
+        let remotes = &self.remotes;
+        let pair = &self.pair;
         remotes.look_at(pair)?;
-        let (claim, branch) = (remotes.tracked(&pair.claim_ref())?, remotes.tracked(&pair.weft_branch().reference())?);
+        let claim = remotes.tracked(&pair.claim_ref())?;
+        let branch = remotes.tracked(&pair.weft_branch().reference())?;
         pair.require_standing().map_err(Fault::Lost)?;
         let lost = |message| Fault::Lost(Error::new(Code::Busy, message).hint("to see how it stands: lyx fabric pull"));
         if let Some(foreign) = pair.foreign_claim_at(claim.as_ref())?.filter(|_| claim != self.claim) {
@@ -151,7 +158,8 @@ impl Exchange {
         if branch != self.branch && pair.lags()? {
             return Err(lost("another hub has gone on with the task".to_owned()));
         }
-        (self.claim, self.branch) = (claim, branch);
+        self.claim = claim;
+        self.branch = branch;
         Ok(())
     }
 }

@@ -80,13 +80,15 @@ impl Hub {
     }
 
     pub(crate) fn remember_remotes(&self, weft: Option<&Url>, warp: Option<&str>) -> Result<()> {
-        let (_lock, depot) = (self.tracking_lock()?, self.depot()?);
+        let _lock = self.tracking_lock()?;
+        let depot = self.depot()?;
         depot.set(WARP_REMOTE, warp)?;
         depot.set(WEFT_URL, weft.map(Url::as_str))
     }
 
     fn forget_tracked(&self) -> Result<()> {
-        let (_lock, depot) = (self.tracking_lock()?, self.depot()?);
+        let _lock = self.tracking_lock()?;
+        let depot = self.depot()?;
         depot
             .references("refs/remotes/")?
             .keys()
@@ -95,7 +97,8 @@ impl Hub {
 
     /// Held while the tracking refs or the weft's config are written.
     fn tracking_lock(&self) -> Result<Lock> {
-        let (lock, repository) = (Lock::take_quietly(&self.lock_path("_remote"))?, self.weft_repository());
+        let lock = Lock::take_quietly(&self.lock_path("_remote"))?;
+        let repository = self.weft_repository();
         if lock.follows_a_death() {
             let files = fs::files_below(&repository.join("refs/remotes"));
             files.filter(|file| fs::name_of(file).ends_with(".lock")).try_for_each(|file| fs::remove_file(&file))?;
@@ -130,7 +133,8 @@ impl Remotes {
         };
         // Git matches a pattern against the end of a name too.
         theirs.retain(|name, _| is_wanted(name));
-        let (_lock, depot) = (self.hub.tracking_lock()?, self.hub.depot()?);
+        let _lock = self.hub.tracking_lock()?;
+        let depot = self.hub.depot()?;
         for (prefix, tracked) in TRACKED {
             for name in depot.references(tracked)?.keys().map(|name| format!("{prefix}{name}")) {
                 match theirs.get(&name) {
@@ -153,7 +157,8 @@ impl Remotes {
 
     fn push(&self, updates: &[Update]) -> Result<()> {
         self.weft.push(updates)?;
-        let (_lock, depot) = (self.hub.tracking_lock()?, self.hub.depot()?);
+        let _lock = self.hub.tracking_lock()?;
+        let depot = self.hub.depot()?;
         updates.iter().try_for_each(|update| depot.set_ref(&tracking(&update.reference), update.to.as_ref()))
     }
 }

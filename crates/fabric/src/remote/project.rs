@@ -45,7 +45,8 @@ impl Hub {
 
     /// Makes the hub one that pushes: its weft to `url`, and its tasks' commits to the project's remote `warp`.
     pub fn connect(&self, url: &Url, warp: Option<&str>, timing: Timing) -> Result<()> {
-        let (git, usual) = (self.warp(), self.warp_remote()?.or(self.warp().usual_remote()?));
+        let git = self.warp();
+        let usual = self.warp_remote()?.or(self.warp().usual_remote()?);
         if let Some(name) = warp.filter(|name| !git.remotes().is_ok_and(|known| known.iter().any(|it| it == name))) {
             let message = format!("the project has no remote named `{}`", git::without_secrets(name));
             return Err(Error::new(Code::BadInput, message).hint("git remote -v"));
@@ -80,7 +81,9 @@ impl Remotes {
 
     /// Merges the boards of the hub and of the remote, and has both say which project they are for.
     pub(crate) fn join(&self, furniture: &Files) -> Result<()> {
-        let (warp, board, known) = (self.hub.warp(), self.hub.board(), self.project()?);
+        let warp = self.hub.warp();
+        let board = self.hub.board();
+        let known = self.project()?;
         let url = self.warp.as_ref().map(|remote| warp.url_of(remote.name())).transpose()?.flatten();
         known.as_ref().map(|project| project.require_same(&warp, url.as_ref(), &self.url)).transpose()?;
         self.look()?;

@@ -70,7 +70,8 @@ impl Queue {
 
     /// Behind `last`, whatever this machine's clock says.
     fn take(&mut self, last: i64) -> Result<()> {
-        let (number, slug) = (clock::now().as_millisecond().max(last.saturating_add(1)), self.slug.clone());
+        let number = clock::now().as_millisecond().max(last.saturating_add(1));
+        let slug = self.slug.clone();
         let reference = format!("{}{number:020}.{slug}", self.prefix);
         let commit = self.remotes.hub.depot()?.note("Queue", "ticket", reference.as_bytes())?;
         self.remotes.weft.push(&[Update { reference: reference.clone(), from: None, to: Some(commit.clone()) }])?;

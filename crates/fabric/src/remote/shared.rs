@@ -41,10 +41,12 @@ impl Remotes {
 
     /// Pushes its commits, merging the remote's first if there are new ones. Says whether there was anything.
     pub fn push_shared(&self, shared: &Shared) -> Result<bool> {
-        let (reference, depot) = (shared.branch.reference(), self.hub.depot()?);
+        let reference = shared.branch.reference();
+        let depot = self.hub.depot()?;
         let mut tries = 0;
         loop {
-            let (from, to) = (self.tracked(&reference)?, depot.tip(&reference)?);
+            let from = self.tracked(&reference)?;
+            let to = depot.tip(&reference)?;
             tries += 1;
             match from.as_ref().zip(to.as_ref()) {
                 _ if from == to => return Ok(false),

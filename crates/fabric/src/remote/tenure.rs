@@ -38,10 +38,16 @@ impl Remotes {
     /// Claims the task. Fails if another hub's claim is live, unless this one `takes_over`.
     pub fn claim(&self, pair: &Pair, _proof: &Lock, takes_over: bool) -> Result<Tenure> {
         let (exchange, failure) = Exchange::begin(self, pair, takes_over)?;
-        let (fence, interrupt, is_down) = Default::default();
-        let line = Arc::new(Line { exchange: Mutex::new(exchange), fence, interrupt, is_down });
+        let line = Arc::new(Line {
+            exchange: Mutex::new(exchange),
+            fence: Default::default(),
+            interrupt: Default::default(),
+            is_down: Default::default(),
+        });
         failure.inspect(|error| line.note_down(error));
-        let ((requests, received), renewing, interval) = (mpsc::channel(), line.clone(), self.timing.claim / 3);
+        let (requests, received) = mpsc::channel();
+        let renewing = line.clone();
+        let interval = self.timing.claim / 3;
         let renewer = Some((requests, std::thread::spawn(move || renewing.renew(&received, interval))));
         Ok(Tenure { remotes: self.clone(), pair: pair.clone(), line, renewer, is_handed_on: false.into() })
     }
@@ -92,7 +98,8 @@ impl Tenure {
 
     /// Has the weft name the commits that a person has added to the task's branch, so that they travel too.
     pub fn note_code(&self) -> Result<()> {
-        let (pair, ours) = (&self.pair, self.pair.ours()?);
+        let pair = &self.pair;
+        let ours = self.pair.ours()?;
         let tip = pair.hub.warp().tip(&pair.branch())?;
         if tip.is_none() || ours.commit().is_none() || tip == ours.warp_commit() || pair.lags()? {
             return Ok(());

@@ -47,17 +47,21 @@ impl Worktree {
     }
 
     fn at(pair: &Pair, folder: &Path, branch: Branch, scratch: &Path, origin: Origin) -> Result<Self> {
-        let (hub, git, litter_path) = (pair.hub.clone(), Git::at(folder), Litter::path(scratch));
-        let (owner, litter) = (pair.branch(), Litter::load(&litter_path)?);
+        let hub = pair.hub.clone();
+        let git = Git::at(folder);
+        let litter_path = Litter::path(scratch);
+        let owner = pair.branch();
+        let litter = Litter::load(&litter_path)?;
         Ok(Self { hub, git, branch, owner, origin, litter, litter_path, pair: Some(pair.clone()) })
     }
 
     /// The checkout of `place`, on the branch that it is on. What lyx must remember of it is kept in `scratch`.
     pub fn borrow(place: &Place, scratch: &Path) -> Result<Self> {
-        let (origin, litter_path) =
-            (Origin::choose(&Place { task: None, ..place.clone() }, None)?, Litter::path(scratch));
-        let (hub, branch, litter) =
-            (Hub::new(scratch, &place.checkout), origin.parent.clone(), Litter::load(&litter_path)?);
+        let origin = Origin::choose(&Place { task: None, ..place.clone() }, None)?;
+        let litter_path = Litter::path(scratch);
+        let hub = Hub::new(scratch, &place.checkout);
+        let branch = origin.parent.clone();
+        let litter = Litter::load(&litter_path)?;
         Ok(Self { hub, git: place.git(), owner: branch.clone(), branch, origin, litter, litter_path, pair: None })
     }
 
@@ -107,7 +111,9 @@ impl Worktree {
         // One that lags behind a merge would be staged, and so taken back.
         self.follow_submodules()?;
         let mut never = self.never_committed()?;
-        let (mut changes, head, is_merging) = (self.git.changes()?, self.git.head()?, self.git.is_merging()?);
+        let mut changes = self.git.changes()?;
+        let head = self.git.head()?;
+        let is_merging = self.git.is_merging()?;
         for nested in changes.iter().filter(|change| change.kind == ChangeKind::Repository) {
             log::warn!("{} is a repository of its own, so nothing in it is committed", nested.path.display());
         }
@@ -136,7 +142,8 @@ impl Worktree {
         self.rescue_left_git()?;
         self.shelve_what_the_gate_refuses()?;
         let tree = self.git.tree_if_staged(&untracked(&self.unsaved()?), &self.never_committed()?)?;
-        let (head, staged) = (self.git.head()?, self.git.staged_tree()?);
+        let head = self.git.head()?;
+        let staged = self.git.staged_tree()?;
         let committed = self.git.tree_of(&head)?;
         // What is staged may differ from both, and becomes a commit in between.
         let mut kept = head;

@@ -138,7 +138,9 @@ impl Contract {
         let mut deps: Vec<String> = self.deps.iter().map(|name| plain(&name.0)).collect();
         deps.sort();
         let examples = self.examples.iter().map(|it| json!({ "in": plain(&it.input), "out": plain(&it.output) }));
-        let (examples, name, signature) = (Vec::from_iter(examples), plain(&self.name.0), plain(&self.signature));
+        let examples = Vec::from_iter(examples);
+        let name = plain(&self.name.0);
+        let signature = plain(&self.signature);
         sys::text::sha256(
             json!({ "deps": deps, "examples": examples, "name": name, "signature": signature }).to_string(),
         )
@@ -161,9 +163,11 @@ impl Contract {
 pub fn suggestion<T: AsRef<str>>(typed: &str, names: &[T]) -> String {
     let plain = |name: &str| sys::text::shorten(name, NAME_LIMIT).to_lowercase();
     let as_typed = sys::text::shorten(typed, NAME_LIMIT);
-    let (typed, short) = (plain(typed), |name: &str| name.rsplit('/').next().unwrap_or(name).to_owned());
+    let typed = plain(typed);
+    let short = |name: &str| name.rsplit('/').next().unwrap_or(name).to_owned();
     let distance = |name: &&str| {
-        let (by_case, name) = (strsim::osa_distance(&as_typed, name), plain(name));
+        let by_case = strsim::osa_distance(&as_typed, name);
+        let name = plain(name);
         let edits = strsim::osa_distance(&short(&typed), &short(&name));
         // A part of a long name is as near as one slip.
         let is_part = short(&typed).len() > 2 && short(&name).contains(&short(&typed));

@@ -97,7 +97,8 @@ fn non_text(node: &YamlNode) -> Option<String> {
 }
 
 fn integer(typed: &str) -> Option<u128> {
-    let (digits, read) = (typed.replace('_', ""), |digits: &str, radix| u128::from_str_radix(digits, radix).ok());
+    let digits = typed.replace('_', "");
+    let read = |digits: &str, radix| u128::from_str_radix(digits, radix).ok();
     if regex!(r"^(0|[1-9][0-9_]*(:[0-5]?[0-9])*)$").is_match(typed) {
         return digits.split(':').try_fold(0_u128, |sum, part| sum.checked_mul(60)?.checked_add(read(part, 10)?));
     }

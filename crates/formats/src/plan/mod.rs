@@ -67,7 +67,8 @@ impl Plan {
 
     fn read(folder: &str, files: &Files) -> (Self, Faults) {
         let mut faults = Faults::default();
-        let (mut overview, mut cards) = (None, Vec::new());
+        let mut overview = None;
+        let mut cards = Vec::new();
         if files.len() > CARD_LIMIT + 1 {
             faults.push(Fault::in_file(folder, format!("has more than the limit of {CARD_LIMIT} cards")));
         }

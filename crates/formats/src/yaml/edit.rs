@@ -36,8 +36,10 @@ pub fn set(file: &str, text: &str, key: &str, value: &str) -> Result<String, Fau
 /// comments of both. Gives the text, and the keys that both changed, where ours win. `None` if a side is broken.
 pub fn merge([old, ours, theirs]: [&str; 3], draft: &str) -> Option<(String, Vec<String>)> {
     let mut text = if values(draft).is_some() { draft } else { ours }.to_owned();
-    let (old, ours, theirs, drafted) =
-        (values(old).unwrap_or_default(), values(ours)?, values(theirs)?, values(&text)?);
+    let old = values(old).unwrap_or_default();
+    let ours = values(ours)?;
+    let theirs = values(theirs)?;
+    let drafted = values(&text)?;
     let mut clashes = Vec::new();
     for key in ours.keys().chain(theirs.keys()).chain(drafted.keys()).collect::<BTreeSet<_>>() {
         let [old, ours, theirs, drafted] = [&old, &ours, &theirs, &drafted].map(|side| side.get(key));

@@ -23,7 +23,8 @@ pub(crate) struct Flight {
 impl Flight {
     /// `wait` must return soon after its interrupt wants a stop. The doorbell rings when it has.
     pub fn start(doorbell: Sender<()>, wait: impl FnOnce(&Interrupt) -> Result<Arrival> + Send + 'static) -> Self {
-        let (interrupt, (arrival, coming)) = (Interrupt::default(), mpsc::channel());
+        let interrupt = Interrupt::default();
+        let (arrival, coming) = mpsc::channel();
         let its_interrupt = interrupt.clone();
         std::thread::spawn(move || {
             let _ = arrival.send(wait(&its_interrupt));

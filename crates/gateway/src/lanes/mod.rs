@@ -63,8 +63,14 @@ struct Desk {
 
 impl Lanes {
     pub fn of(pair: Option<Pair>) -> Self {
-        let (desks, inside, is_draining, has_yielded) = Default::default();
-        Self { pair, desks, inside, is_draining, has_yielded, doorbell: mpsc::channel() }
+        Self {
+            pair,
+            desks: Default::default(),
+            inside: Default::default(),
+            is_draining: Default::default(),
+            has_yielded: Default::default(),
+            doorbell: mpsc::channel(),
+        }
     }
 
     /// Lets what is in flight end, and begins nothing more.

@@ -40,7 +40,8 @@ impl Gateway {
             return Ok(None);
         }
         let head = &self.record.journal.head;
-        let (reference, head) = (self.worktree.set_aside(head)?, head.short());
+        let reference = self.worktree.set_aside(head)?;
+        let head = head.short();
         Ok(Some(format!(
             "the refused work was done in a lane; to get it: git cherry-pick --no-commit {head}..{reference}"
         )))
@@ -69,7 +70,8 @@ impl Gateway {
 
     /// The strand's change; or the paths that it has changed without having seen what the task has made of them.
     pub fn change_to_join(&self, card: u32) -> Result<Result<Graft, Vec<String>>> {
-        let (git, span) = (self.worktree.git(), self.strand(card)?.span);
+        let git = self.worktree.git();
+        let span = self.strand(card)?.span;
         let meanwhile = Span { from: span.from.clone(), to: self.record.journal.head.clone() };
         let own = git.graft_of(std::slice::from_ref(&span))?;
         let both = (meanwhile.from != meanwhile.to).then(|| git.graft_of(&[meanwhile, span])).transpose()?;
@@ -82,7 +84,8 @@ impl Gateway {
     /// Makes the strand's change the task's next commit. Nothing is durable, and the worktree has not moved, until
     /// [`Gateway::conclude_join`].
     pub fn join(&mut self, card: u32, change: &Graft) -> Result<()> {
-        let (git, span) = (self.worktree.git().clone(), self.strand(card)?.span);
+        let git = self.worktree.git().clone();
+        let span = self.strand(card)?.span;
         let head = self.record.journal.head.clone();
         self.record.add_step("lane", Action::Lane { card, event: LaneEvent::Join })?;
         self.record.journal.strands.remove(&card);
@@ -97,9 +100,12 @@ impl Gateway {
     pub(crate) fn move_on_to(&mut self, commit: CommitId) -> Result<()> {
         self.worktree.make_way_for(&commit)?;
         self.worktree.forget_set_up()?;
-        let (journal, git) = (&mut self.record.journal, self.worktree.git());
+        let journal = &mut self.record.journal;
+        let git = self.worktree.git();
         journal.revision = journal.revision_of(git, &git.tree_of(&commit)?)?;
-        (journal.authored, journal.head, journal.is_rewinding) = (Some(commit.clone()), commit, true);
+        journal.authored = Some(commit.clone());
+        journal.head = commit;
+        journal.is_rewinding = true;
         Ok(())
     }
 

@@ -131,7 +131,8 @@ impl Store {
         let Some(head) = self.committed.head.filter(|head| last != Some(*head)) else { return Ok(()) };
 
         let tree = |commit| self.committed.tree_at(Some(commit));
-        let (old, new) = (last.and_then(|last| tree(last).ok()), tree(head).within(self.folder())?);
+        let old = last.and_then(|last| tree(last).ok());
+        let new = tree(head).within(self.folder())?;
         let mut changed = differences(self.repository(), [old.as_ref(), Some(&new)]).within(self.folder())?;
         // A file may take the name of a folder that goes.
         changed.sort_by_key(|file| file.new.is_some());
@@ -199,7 +200,8 @@ impl Store {
 
     /// What a power cut left of a file that people edit would be taken for their edit, so those are synced.
     fn put(&self, path: &Path, content: Option<Vec<u8>>) -> Result<()> {
-        let (staging, file) = (self.repository().path(), self.folder().join(path));
+        let staging = self.repository().path();
+        let file = self.folder().join(path);
         let Some(bytes) = content else {
             fs::remove_file(&file)?;
             let mut emptied = file.ancestors().skip(1).take_while(|folder| *folder != self.folder());

@@ -61,7 +61,8 @@ impl Store {
         if new.id() == old.id() && !even_if_empty {
             return Ok(None);
         }
-        let (author, message) = (author()?, message.replace('\0', ""));
+        let author = author()?;
+        let message = message.replace('\0', "");
         let commit = repository.commit(None, &author, &author, &message, &new, &Vec::from_iter(&parents))?;
 
         let mut after = Listing::of(&repository, &new);
@@ -87,7 +88,8 @@ impl<'a> Listing<'a> {
     }
 
     fn id_at(&mut self, path: &Path) -> Option<Oid> {
-        let (folder, name) = (path.parent()?, path.file_name()?.to_str()?);
+        let folder = path.parent()?;
+        let name = path.file_name()?.to_str()?;
         if !self.folders.contains_key(folder) {
             let tree = self.id_at(folder).and_then(|id| self.repository.find_tree(id).ok());
             self.folders.insert(folder.to_owned(), tree);

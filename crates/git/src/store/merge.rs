@@ -12,7 +12,8 @@ impl Store {
     /// Takes in `theirs`. A file that both sides changed goes to `resolve`, as its path and its old, our and their
     /// content. A file that one side changed and the other deleted stays.
     pub fn merge(&mut self, theirs: &CommitId, resolve: impl Fn(&str, [&[u8]; 3]) -> Vec<u8>) -> Result<()> {
-        let (folder, theirs) = (self.folder().to_owned(), oid(theirs).within(self.folder())?);
+        let folder = self.folder().to_owned();
+        let theirs = oid(theirs).within(self.folder())?;
         let ours = self.committed.head;
         let base = ours.and_then(|ours| self.repository().merge_base(ours, theirs).ok());
         if base == Some(theirs) {
@@ -30,7 +31,9 @@ impl Store {
         // Two hubs that began apart began with the same shipped files.
         let base = if base.is_some() { at(base)? } else { at(ours)?.earliest(|_| Ok(true))?.unwrap_or(at(None)?) };
         let [old, our, their] = [base, at(ours)?, at(Some(theirs))?].map(|side| side.read_everything());
-        let (old, our, their) = (old?, our?, their?);
+        let old = old?;
+        let our = our?;
+        let their = their?;
         for path in our.keys().chain(their.keys()).collect::<BTreeSet<_>>() {
             let merged = match (old.get(path), our.get(path), their.get(path)) {
                 (old, our, their) if old == their || our == their => continue,

@@ -88,8 +88,14 @@ impl Store {
     pub fn open(repository: &Path, branch: &Branch, folder: &Path) -> Result<Self> {
         checkout::register(repository, branch, folder)?;
         let committed = Snapshot::new(open(folder)?, branch, folder)?;
-        let (pending, fence) = Default::default();
-        let store = Self { committed, branch: branch.clone(), pending, graft: None, fence, is_own: |_| false };
+        let store = Self {
+            committed,
+            branch: branch.clone(),
+            pending: Default::default(),
+            graft: None,
+            fence: Default::default(),
+            is_own: |_| false,
+        };
         store.mend_index()?;
         store.update_checkout()?;
         Ok(store)
@@ -202,7 +208,8 @@ impl Store {
             self.undo_foreign_commits()?;
             let name = format_args!("committing to {}: {}", self.branch, message.lines().next().unwrap_or_default());
             sys::crash::around(name, || self.set_ref(&self.branch.reference(), commit))?;
-            (self.committed.head, self.graft) = (Some(commit), None);
+            self.committed.head = Some(commit);
+            self.graft = None;
         }
         self.pending.clear();
         self.update_checkout()

@@ -85,7 +85,8 @@ impl Snapshot {
     /// What has changed at or below `paths`, unless the repository lacks the earlier commit.
     pub fn diff_since(&self, earlier: &CommitId, paths: &[&str]) -> Result<Option<Vec<u8>>> {
         let Ok(old) = super::oid(earlier).and_then(|commit| self.tree_at(Some(commit))) else { return Ok(None) };
-        let (mut options, mut text) = (git2::DiffOptions::new(), Vec::new());
+        let mut options = git2::DiffOptions::new();
+        let mut text = Vec::new();
         let mut write = || {
             paths.iter().try_fold(&mut options, |options, path| options.pathspec(path))?;
             let diff =

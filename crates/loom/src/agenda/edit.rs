@@ -60,8 +60,10 @@ pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
         let identity = |text: &Text| text.fields.get("issue").cloned().unwrap_or_else(|| text.intent());
         let entries = writer.contents.in_order(Kind::Task).into_iter();
         let known: BTreeMap<String, Slug> = entries.map(|it| (identity(&it.text), it.slug.clone())).collect();
-        let (mut imported, mut last) = (Imported::default(), None::<Slug>);
-        let (mut lines, mut renamed) = (BTreeMap::new(), BTreeMap::<String, String>::new());
+        let mut imported = Imported::default();
+        let mut last = None::<Slug>;
+        let mut lines = BTreeMap::new();
+        let mut renamed = BTreeMap::<String, String>::new();
         let at = |line, message: &str| Fault { line, ..Fault::in_file(&import.source, message) }.to_string();
         for (line, mut text) in import.tasks {
             let slug = text.fields.remove("slug").map(|slug| slug.parse::<Slug>()).transpose()?;

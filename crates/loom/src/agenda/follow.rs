@@ -32,7 +32,8 @@ fn record(pair: &Pair) -> Result<()> {
     if entry.outcome.as_ref() == Some(&outcome) {
         return Ok(());
     }
-    let (mut writer, subject) = (board.writer()?, format!("{}: {}", pair.slug, outcome.state));
+    let mut writer = board.writer()?;
+    let subject = format!("{}: {}", pair.slug, outcome.state);
     writer.record(&pair.slug, outcome)?;
     writer.commit(&subject)?;
     crate::furniture::share(&pair.hub)

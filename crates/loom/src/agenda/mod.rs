@@ -176,8 +176,8 @@ impl Agenda {
             tasks.iter().filter(|it| it.is_done()).map(|it| (it.slug.clone(), it.commit.clone())).collect();
         for (item, entry) in tasks.iter_mut().zip(entries).filter(|(item, _)| item.status == Stage::Ready) {
             if let Err(error) = item.hold_if_early(hub, &done, &flags_of(entry).over(usual(&entry.slug)), remote) {
-                let (reason, hint) =
-                    (format!("its base cannot be found: {error}"), format!("lyx board edit {}", entry.slug));
+                let reason = format!("its base cannot be found: {error}");
+                let hint = format!("lyx board edit {}", entry.slug);
                 *item = item.clone().stopped(Stage::Broken, reason, vec![hint]);
             }
         }
@@ -190,8 +190,8 @@ impl Item {
     /// One entry of the board, and its body.
     pub fn read(hub: &Hub, slug: &Slug) -> Result<(Self, String)> {
         let contents = board_of(hub).contents()?;
-        let (entry, Agenda { tasks, .. }) =
-            (contents.require(slug)?, Agenda::of(hub, &contents, &|_| Flags::default())?);
+        let entry = contents.require(slug)?;
+        let Agenda { tasks, .. } = Agenda::of(hub, &contents, &|_| Flags::default())?;
         Ok((
             tasks.into_iter().find(|item| item.slug == *slug).unwrap_or_else(|| Self::of(entry)),
             entry.text.body.clone(),
@@ -203,31 +203,31 @@ impl Item {
     }
 
     fn new(slug: &Slug, status: Stage) -> Self {
-        let (title, row, reason, hints, needs_a_person, landed, priority, after, flags) = Default::default();
-        let (slug, (path, commit, is_anothers, has_pull_request)) = (slug.clone(), Default::default());
+        let slug = slug.clone();
         Self {
             slug,
-            title,
+            title: Default::default(),
             status,
-            row,
-            reason,
-            hints,
-            needs_a_person,
-            landed,
+            row: Default::default(),
+            reason: Default::default(),
+            hints: Default::default(),
+            needs_a_person: Default::default(),
+            landed: Default::default(),
             worker: None,
-            priority,
-            after,
-            flags,
-            path,
-            commit,
-            is_anothers,
-            has_pull_request,
+            priority: Default::default(),
+            after: Default::default(),
+            flags: Default::default(),
+            path: Default::default(),
+            commit: Default::default(),
+            is_anothers: Default::default(),
+            has_pull_request: Default::default(),
             affects_other_tasks: false,
         }
     }
 
     fn of(entry: &Entry) -> Self {
-        let (slug, outcome) = (&entry.slug, entry.outcome.as_ref());
+        let slug = &entry.slug;
+        let outcome = entry.outcome.as_ref();
         let item = Self {
             title: entry.text.title.clone(),
             priority: entry.priority,
@@ -296,7 +296,8 @@ impl Item {
         if let open @ [_, ..] =
             &Vec::from_iter(self.after.iter().filter(|it| !done.contains_key(it)).map(Slug::as_str))[..]
         {
-            (self.status, self.reason) = (Stage::Held, Some(format!("it waits for {}", some_of(open))));
+            self.status = Stage::Held;
+            self.reason = Some(format!("it waits for {}", some_of(open)));
             return Ok(());
         }
         let git = hub.warp();
@@ -317,7 +318,8 @@ impl Item {
             if start.as_ref().map_or::<Result<bool>, _>(Ok(true), holds)? {
                 continue;
             }
-            (self.status, self.needs_a_person) = (Stage::Held, true);
+            self.status = Stage::Held;
+            self.needs_a_person = true;
             self.reason = Some(format!("it would start from {parent} without the work of {other}"));
             self.hints = vec![
                 format!("on {parent}: git merge {}", commit.short()),

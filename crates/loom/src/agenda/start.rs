@@ -9,14 +9,17 @@ use crate::{Flags, Held, Request, Status, TaskState};
 
 /// `told` are the flags that were given just now. `usual` are those for a task that has not begun.
 pub(super) fn prepare(machine: &Machine, hub: &Hub, entry: &Entry, told: &Flags, usual: Flags) -> Result<Held> {
-    let (pair, own) = (hub.pair(&entry.slug), flags_of(entry));
+    let pair = hub.pair(&entry.slug);
+    let own = flags_of(entry);
     let flags = match Status::read(&pair) {
         Ok(status) => flags_to_resume(&own, told, &status),
         // A pair has its parent already.
         Err(_) if pair.exists()? => own.over(Flags { base: None, ..usual }),
         Err(_) => own.over(usual),
     };
-    let (place, folder, slug) = (&Place::of(&hub.prime)?, &hub.prime, Some(pair.slug));
+    let place = &Place::of(&hub.prime)?;
+    let folder = &hub.prime;
+    let slug = Some(pair.slug);
     crate::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })
 }
 

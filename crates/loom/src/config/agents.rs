@@ -28,11 +28,13 @@ pub struct Caps {
 }
 
 pub(super) fn shuttle(values: &Values<'_>) -> Option<Agents> {
-    let (engine, host) = (values.read("engine", Value::word::<EngineName>), values.read("host", Value::word));
+    let engine = values.read("engine", Value::word::<EngineName>);
+    let host = values.read("host", Value::word);
     let [timeout, silence, answer, backoff, patience] =
         ["timeout", "silence", "answer", "backoff", "patience"].map(|key| values.read(key, Value::duration));
     let [command, claude, codex] = ["command", "claude", "codex"].map(|key| values.text(key));
-    let (model, attempts) = (values.read("model", Value::parsed), values.read("attempts", |it| it.number(1, 8)));
+    let model = values.read("model", Value::parsed);
+    let attempts = values.read("attempts", |it| it.number(1, 8));
     let settings = Settings {
         command,
         claude: claude?,
@@ -73,7 +75,8 @@ pub(super) fn prices(values: &Values<'_>) -> Option<Prices> {
 }
 
 pub(super) fn caps(values: &Values<'_>) -> Option<Caps> {
-    let (steps, time) = (values.read("steps", |it| it.number(1, 100_000)), values.read("time", Value::duration));
+    let steps = values.read("steps", |it| it.number(1, 100_000));
+    let time = values.read("time", Value::duration);
     let [spend, daily] = ["spend", "daily"].map(|key| values.read(key, Value::parsed));
     Some(Caps { steps: steps?, time: time?, spend: spend?, daily: daily? })
 }

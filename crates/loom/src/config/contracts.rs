@@ -14,7 +14,8 @@ pub struct Contracts {
 pub(super) fn contracts(values: &Values<'_>) -> Option<Contracts> {
     let [strict, share] = ["strict", "share"].map(|key| values.read(key, Value::flag));
     let [trusted, variables] = ["trusted", "variables"].map(|key| values.read(key, Value::items).unwrap_or_default());
-    let (python, unread) = (values.text("python"), values.read("unread", patterns).unwrap_or_default());
+    let python = values.text("python");
+    let unread = values.read("unread", patterns).unwrap_or_default();
     Some(Contracts {
         settings: Settings { strict: strict?, python, trusted, unread, variables, runners: Vec::new() },
         share: share?,
@@ -24,8 +25,8 @@ pub(super) fn contracts(values: &Values<'_>) -> Option<Contracts> {
 pub(super) fn runners(values: &Values<'_>) -> Option<Vec<Custom>> {
     let runner = |value: &Value<'_>| {
         let fields = value.fields(&["files", "command", "toolchain"]);
-        let (files, command) =
-            (fields.require("files", "\"*_spec.rb\""), fields.require("command", "rspec {files} --out {report}"));
+        let files = fields.require("files", "\"*_spec.rb\"");
+        let command = fields.require("command", "rspec {files} --out {report}");
         let toolchain = fields.require("toolchain", "ruby --version").and_then(Value::text);
         let command = match command?.text()? {
             text if text.contains("{report}") => text.to_owned(),

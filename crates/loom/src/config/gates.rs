@@ -42,8 +42,10 @@ pub struct Github {
 }
 
 pub(super) fn evidence(values: &Values<'_>) -> Option<Checks> {
-    let (timeout, confinement) = (values.read("timeout", Value::duration), values.read("confinement", Value::word));
-    let (reruns, slots) = (values.read("reruns", |it| it.number(0, 20)), values.read("slots", |it| it.number(1, 1000)));
+    let timeout = values.read("timeout", Value::duration);
+    let confinement = values.read("confinement", Value::word);
+    let reruns = values.read("reruns", |it| it.number(0, 20));
+    let slots = values.read("slots", |it| it.number(1, 1000));
     let [verify, fast, setup, regression] = ["verify", "fast", "setup", "regression"].map(|key| values.text(key));
     let tests = values.read("tests", patterns);
     let probe = values.read("probe", Value::flag);
@@ -67,8 +69,8 @@ pub(super) fn confinement(values: &Values<'_>) -> Option<Openings> {
         ["read", "write"].map(|key| items(values, key, is_path, "an absolute path, or one that starts with ~/"));
     let is_name = |name: &str| name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     let variables = items(values, "variables", is_name, "the name of one variable, without a value");
-    let (memory, processes) =
-        (values.read("memory", Value::size), values.read("processes", |it| it.number(8, 1_000_000)));
+    let memory = values.read("memory", Value::size);
+    let processes = values.read("processes", |it| it.number(8, 1_000_000));
     let network = values.read("network", Value::word);
     let is_host = |host: &str| host.chars().all(|letter| letter.is_ascii_alphanumeric() || "*.-_:[]".contains(letter));
     let hosts = items(values, "hosts", is_host, "a host, such as example.com, *.example.com or localhost:5432");
@@ -89,13 +91,15 @@ pub(super) fn approval(values: &Values<'_>) -> Option<Policy> {
 }
 
 pub(super) fn landing(values: &Values<'_>) -> Option<Landings> {
-    let (mends, style) = (values.read("mends", |it| it.number(0, 20)), values.read("style", Value::word));
+    let mends = values.read("mends", |it| it.number(0, 20));
+    let style = values.read("style", Value::word);
     let summary = values.read("summary", Value::flag);
     Some(Landings { mends: mends?, style: style?, summary: summary? })
 }
 
 pub(super) fn github(values: &Values<'_>) -> Option<Github> {
-    let (rounds, watch) = (values.read("rounds", |it| it.number(0, 20)), values.read("watch", Value::duration));
+    let rounds = values.read("rounds", |it| it.number(0, 20));
+    let watch = values.read("watch", Value::duration);
     Some(Github {
         remote: values.text("remote"),
         api: values.text("api"),

@@ -337,7 +337,8 @@ impl Module {
 
     /// A file that sets nothing, so that a later lyx's defaults reach every key that the operator left alone.
     pub fn template(self) -> String {
-        let (about, keys) = (self.about(), self.keys().iter().map(Key::template).collect::<String>());
+        let about = self.about();
+        let keys = self.keys().iter().map(Key::template).collect::<String>();
         format!(
             "# yaml-language-server: $schema=../schemas/{self}.json\n# {about}. The defaults are shown as comments.\nversion: {}\n{keys}\n",
             super::VERSION

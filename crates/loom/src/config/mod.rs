@@ -150,7 +150,8 @@ fn timing(values: &Values<'_>) -> Option<Timing> {
 fn webster(values: &Values<'_>) -> Option<webster::Limits> {
     let [handbacks, recoveries, replans] =
         ["handbacks", "recoveries", "replans"].map(|key| values.read(key, |it| it.number(0, 20)));
-    let (batch, master) = (values.read("batch", |it| it.number(1, 20)), values.read("master", Value::flag));
+    let batch = values.read("batch", |it| it.number(1, 20));
+    let master = values.read("master", Value::flag);
     Some(webster::Limits {
         handbacks: handbacks?,
         recoveries: recoveries?,

@@ -119,7 +119,8 @@ impl Source {
                 keys.push(key);
             }
         }
-        let (names, mut layers) = ([&keys[..], &["version"]].concat(), Vec::new());
+        let names = [&keys[..], &["version"]].concat();
+        let mut layers = Vec::new();
         for (file, document) in files.iter().zip(&documents) {
             let fields = document.root().fields(&names);
             fields.check_version(VERSION).map_err(|found| sys::stored::newer_format(&file.path, found, VERSION))?;

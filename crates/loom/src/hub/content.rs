@@ -12,7 +12,8 @@ const BY_HAND: &str = "Keep edits made by hand";
 
 /// Commits the board and the weft of `place`. With a message, a pair's code is committed too.
 pub fn commit(place: &Place, message: Option<&str>) -> Result<Vec<Item>> {
-    let (hub, subject) = (place.require_hub()?, message.unwrap_or(BY_HAND));
+    let hub = place.require_hub()?;
+    let subject = message.unwrap_or(BY_HAND);
     let committed = |item: &str, paths: Vec<String>| {
         let done =
             Item { result: Outcome::Done, ..Item::new(item, format_args!("commit {}", sys::text::some_of(&paths))) };
@@ -38,7 +39,8 @@ pub fn commit(place: &Place, message: Option<&str>) -> Result<Vec<Item>> {
 }
 
 fn commit_code(pair: &Pair, message: &str) -> Result<Vec<String>> {
-    let (worktree, merge) = (pair.worktree()?, HandMerge::open(pair)?);
+    let worktree = pair.worktree()?;
+    let merge = HandMerge::open(pair)?;
     if merge.is_in_progress()? {
         merge.require_resolved()?;
     } else if let Err(error) = merge.require_clean()
@@ -107,7 +109,8 @@ fn exchange(place: &Place, directions: &[Direction], force: bool) -> Result<Vec<
             .hint("make an empty repository for its weft, then: lyx fabric remote URL")
     })?;
     remotes.look()?;
-    let (pair, mut items) = (pair_of(place)?, Vec::new());
+    let pair = pair_of(place)?;
+    let mut items = Vec::new();
     for &direction in directions {
         let mut note = |item: &str, moved: Result<Moved>| {
             let item = Item::new(item, direction);

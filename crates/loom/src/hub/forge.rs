@@ -20,8 +20,10 @@ pub(crate) struct Access {
 impl Access {
     /// Makes no request.
     pub fn find(machine: &Machine, place: &Place, config: &Config) -> Result<Self> {
-        let (git, (name, address)) = (place.git(), remote_of(machine, place, config)?);
-        let (token, timeout) = (Token::find(machine, &address.host)?, config::timing_of(place.hub.as_ref())?.timeout);
+        let git = place.git();
+        let (name, address) = remote_of(machine, place, config)?;
+        let token = Token::find(machine, &address.host)?;
+        let timeout = config::timing_of(place.hub.as_ref())?.timeout;
         let remote = Remote::named(git.clone(), &name, timeout).with_token(token.secret());
         Ok(Self { git, remote, api: Repository::new(&address, Some(token)) })
     }
@@ -35,8 +37,10 @@ impl Access {
         {
             self.git.track(self.remote.name(), &branch)?;
         }
-        let (origin, remote) = (Origin::choose(place, base)?, self.remote.name());
-        let (parent, local) = (&origin.parent, self.git.tip(&origin.parent)?);
+        let origin = Origin::choose(place, base)?;
+        let remote = self.remote.name();
+        let parent = &origin.parent;
+        let local = self.git.tip(&origin.parent)?;
         let tip = self.remote.fetch_branch(parent)?.ok_or_else(|| {
             Error::new(Code::BadBase, format!("{remote} has no branch {parent} for a pull request to go to"))
                 .hint(format!("git push {remote} {parent}"))
@@ -69,7 +73,8 @@ pub fn intent_of_issue(machine: &Machine, place: &Place, url: &str) -> Result<St
     if let Some(task) = tasks.find(|task| task.flags.issue.as_deref() == Some(url)) {
         return Ok(task.intent);
     }
-    let (config, (address, number)) = (Config::load(place.hub.as_ref())?, Address::of_issue(url, None)?);
+    let config = Config::load(place.hub.as_ref())?;
+    let (address, number) = Address::of_issue(url, None)?;
     let own = remote_of(machine, place, &config).ok().map(|(_, own)| own).filter(|own| own.host == address.host);
     // A link may lead anywhere, so only GitHub itself and the project's own server are given a token.
     let token =
@@ -112,7 +117,8 @@ fn words_of(issue: &Issue, url: &str) -> String {
 }
 
 fn remote_of(machine: &Machine, place: &Place, config: &Config) -> Result<(String, Address)> {
-    let (git, of_the_hub) = (place.git(), place.hub.as_ref().map(|hub| hub.warp_remote()).transpose()?.flatten());
+    let git = place.git();
+    let of_the_hub = place.hub.as_ref().map(|hub| hub.warp_remote()).transpose()?.flatten();
     let name = config.github.remote.clone().or(of_the_hub).or(git.usual_remote()?).unwrap_or("origin".to_owned());
     let url = git.url_of(&name)?.ok_or_else(|| {
         Error::new(Code::Github, format!("the project has no remote named `{name}` for a pull request to go to"))

@@ -81,7 +81,9 @@ pub fn search(
 
 /// Runs the tests of the records that are named and of those that serve them, or of all, in the checkout as it is.
 pub fn verify(machine: &Machine, place: &Place, named: &[String], interrupt: &Interrupt) -> Result<Vec<Tested>> {
-    let (hub, catalog, git) = (place.require_hub()?, catalog(place)?, place.git());
+    let hub = place.require_hub()?;
+    let catalog = catalog(place)?;
+    let git = place.git();
     let ids = named.iter().map(|typed| catalog.require(typed).map(|it| &it.id)).collect::<Result<BTreeSet<_>>>()?;
     let is_meant = |record: &&Record| ids.is_empty() || catalog.served_by(record).iter().any(|it| ids.contains(&it.id));
     let commands =
@@ -158,9 +160,11 @@ pub(crate) fn keep(pair: &Pair, status: &Status) {
 
 /// Says whether there was anything to do.
 fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
-    let (hub, git, weft) = (&pair.hub, pair.hub.warp(), pair.snapshot()?);
-    let (settings, discussion) =
-        (config::records_of(Some(hub))?, weft.read(Document::Discussion.path())?.unwrap_or_default());
+    let hub = &pair.hub;
+    let git = pair.hub.warp();
+    let weft = pair.snapshot()?;
+    let settings = config::records_of(Some(hub))?;
+    let discussion = weft.read(Document::Discussion.path())?.unwrap_or_default();
     let decisions = formats::discussion::decisions(&discussion).into_iter().filter(|_| settings.capture);
     let objections = objections(&Feedback::in_snapshot(&weft)?);
     let decisions =
@@ -171,7 +175,8 @@ fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
     let (base, head) = history::ends_of_change(pair)?;
     let landed = status.landed.as_ref().filter(|commit| git.has(commit).unwrap_or(false));
     let [before, after, code] = [&base, &head, landed.unwrap_or(&head)].map(|commit| Code::in_commit(&git, commit));
-    let (mut changes, is_test) = (Vec::new(), Config::load(Some(hub))?.evidence.tests.matcher());
+    let mut changes = Vec::new();
+    let is_test = Config::load(Some(hub))?.evidence.tests.matcher();
     for path in git.paths_changed(&base, &head)?.iter().filter(|path| !is_test(path)) {
         changes.extend(after.changes_since(&before, &path.to_string_lossy())?);
     }

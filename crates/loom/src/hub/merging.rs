@@ -39,7 +39,8 @@ pub enum Concluded {
 /// Merges `name`, or else the task's parent, into the task.
 pub fn merge_in(pair: &Pair, name: Option<&str>) -> Result<Merge> {
     let (_held, mut merge) = take(pair)?;
-    let (origin, warp) = (pair.origin()?, pair.hub.warp());
+    let origin = pair.origin()?;
+    let warp = pair.hub.warp();
     let name = name.unwrap_or(origin.parent.as_str());
     let other = warp.tip(&git::Branch::new(name))?.map_or_else(|| warp.resolve(name), |tip| Ok(Some(tip)))?;
     let other = other.ok_or_else(|| {
@@ -113,7 +114,9 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
         require_no_open_landing(&Run::open(&held)?, status)?;
     }
     merge.require_clean()?;
-    let (git, origin, config) = (pair.worktree()?.git().clone(), pair.origin()?, Config::load(Some(&pair.hub))?);
+    let git = pair.worktree()?.git().clone();
+    let origin = pair.origin()?;
+    let config = Config::load(Some(&pair.hub))?;
     if status.is_none() && git.tree_of(&git.head()?)? == git.tree_of(&origin.base)? {
         return Err(Error::new(Code::WrongState, format!("the task `{}` has no changes to land", pair.slug)).hint(
             format!("work in {}, then: lyx fabric commit -m MESSAGE --task {}", pair.warp.display(), pair.slug),
@@ -131,7 +134,8 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
     let flags = Flags { verify: verify.map(String::from), ..Flags::default() };
 
     // This commit is what an abort goes back to.
-    let (head, subject) = (git.head()?, "Note where the landing by hand begins");
+    let head = git.head()?;
+    let subject = "Note where the landing by hand begins";
     let Some(run) = &mut run else {
         held.store()?.commit_for(subject, Some(&head))?;
         let of_the_hub = config.evidence.verify.as_ref().map(|command| origin.at_the_top(command));
@@ -148,7 +152,8 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
 
 /// A task lands once.
 fn require_nothing_since(pair: &Pair) -> Result<()> {
-    let (task, removal) = (&pair.slug, crate::removal::removal_of(pair, false));
+    let task = &pair.slug;
+    let removal = crate::removal::removal_of(pair, false);
     let tip = pair.hub.warp().tip(&pair.branch())?;
     if tip == pair.snapshot()?.warp_commit() || !pair.has_unmerged_commits(&removal)? {
         return Ok(());
@@ -161,7 +166,8 @@ fn require_nothing_since(pair: &Pair) -> Result<()> {
 
 /// The message of the task's newest commit that is no merge.
 fn own_message(git: &git::Git, pair: &Pair) -> Result<String> {
-    let (mut commit, base) = (git.head()?, pair.origin()?.base);
+    let mut commit = git.head()?;
+    let base = pair.origin()?.base;
     while commit != base && git.resolve(&format!("{commit}^2"))?.is_some() {
         commit = git.resolve(&format!("{commit}^"))?.unwrap_or(base.clone());
     }

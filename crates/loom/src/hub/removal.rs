@@ -50,7 +50,8 @@ pub(crate) fn end(pair: &Pair, pass: Pass) -> Result<Item> {
 pub fn cleanup(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
     let mut items = Vec::new();
     for pair in children_first(hub.slugs()?.iter().map(|slug| hub.pair(slug)).collect()) {
-        let (status, removal) = (Status::glance(&pair), removal_of(&pair, false));
+        let status = Status::glance(&pair);
+        let removal = removal_of(&pair, false);
         let is_over = status.map_or_else(|error| error.code == Code::NoTask, |status| status.is_done());
         if is_over && (removal.squashed.is_some() || pair.has_landed(&removal)?) {
             items.push(Plan::make(&pair, false, pass).unless_refused().carry_out(pass));
@@ -139,7 +140,8 @@ impl Plan {
     fn carry_out(self, pass: Pass) -> Item {
         let Some(held) = self.held else { return self.item };
         self.item.carry_out(pass, || {
-            let (pair, mut saved) = (&held.pair, Saved::default());
+            let pair = &held.pair;
+            let mut saved = Saved::default();
             if pair.is_here()? {
                 if !open_attempts(pair).is_empty() {
                     Run::open(&held)?.withdraw_attempts(pair)?;

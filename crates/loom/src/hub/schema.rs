@@ -66,7 +66,8 @@ fn of_module(module: Module) -> Value {
     let property = |key: &Key| {
         let mut schema = json!({ "description": key.about });
         if let Ok(default) = key.default.parse::<bool>() {
-            (schema["enum"], schema["default"]) = (json!([true, false, "true", "false", "", null]), default.into());
+            schema["enum"] = json!([true, false, "true", "false", "", null]);
+            schema["default"] = default.into();
         } else if !key.default.is_empty() {
             schema["default"] = key.default.into();
         }

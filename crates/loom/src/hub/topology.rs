@@ -32,7 +32,8 @@ pub struct Listed {
 }
 
 pub fn clone(machine: &Machine, weft: &Url, warp: Option<&Url>, into: &Path) -> Result<Hub> {
-    let (timing, furniture) = (config::timing_of(None)?, &furniture::furniture());
+    let timing = config::timing_of(None)?;
+    let furniture = &furniture::furniture();
     let hub = Cloning { weft, warp, into, timing, furniture }.carry_out()?;
     [Some(weft), warp].into_iter().flatten().for_each(mention_secret);
     hub.write_launcher(&machine.lyx).map(|()| hub)
@@ -97,7 +98,8 @@ pub fn list(hub: &Hub) -> Result<Vec<Listed>> {
 
 impl Listed {
     pub fn read(pair: &Pair) -> Result<Self> {
-        let (status, here) = (Status::glance(pair), pair.is_here()?);
+        let status = Status::glance(pair);
+        let here = pair.is_here()?;
         let drift = if here { pair.drift()? } else { Vec::new() }.into_iter().map(String::from);
         let damage = status.as_ref().err().filter(|error| error.code != Code::NoTask).map(ToString::to_string);
         Ok(Self {

@@ -72,7 +72,8 @@ pub fn share(machine: &Machine, place: &Place, interrupt: &Interrupt) -> Result<
 
 /// For no name, those of all contracts.
 pub fn revoke(place: &Place, typed: &[String]) -> Result<Vec<Name>> {
-    let (hub, book) = (place.require_hub()?, book(place)?);
+    let hub = place.require_hub()?;
+    let book = book(place)?;
     let named = typed.iter().map(|typed| book.require(typed)).chain(book.all().filter(|_| typed.is_empty()).map(Ok));
     let names = named.map(|it| it.map(|it| it.name.clone())).collect::<Result<Vec<_>>>()?;
     Passes::of(hub).revoke(&names).and_then(|()| furniture::share(hub)).map(|()| names)
@@ -100,7 +101,8 @@ fn on_ground<T>(
     interrupt: &Interrupt,
     work: impl FnOnce(&Verifier, Ground<'_>) -> Result<T>,
 ) -> Result<T> {
-    let (verifier, checkout) = (verifier(machine, place.require_hub()?, config), &place.git());
+    let verifier = verifier(machine, place.require_hub()?, config);
+    let checkout = &place.git();
     with_checker(machine, place, config, |checker| work(&verifier, Ground { checkout, checker, interrupt, slot: None }))
 }
 

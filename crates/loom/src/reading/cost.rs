@@ -69,8 +69,8 @@ impl Report {
     /// Of `pair`, or else of all tasks.
     pub fn read(hub: &Hub, pair: Option<&Pair>) -> Result<Self> {
         pair.map(crate::require_run).transpose()?;
-        let (prices, pairs) =
-            (config::prices_of(Some(hub))?, pair.map_or_else(|| hub.pairs(), |pair| Ok(vec![pair.clone()]))?);
+        let prices = config::prices_of(Some(hub))?;
+        let pairs = pair.map_or_else(|| hub.pairs(), |pair| Ok(vec![pair.clone()]))?;
         let charges = Vec::from_iter(pairs.iter().map(charges_of).collect::<Result<Vec<_>>>()?.into_iter().flatten());
         let lines = |name: fn(&Charge) -> String| {
             lines(charges.iter().map(|charge| (name(charge), charge.tokens.clone())), &prices)
@@ -116,8 +116,11 @@ fn charges_of(pair: &Pair) -> Result<Vec<Charge>> {
     for step in history::steps(&pair.snapshot()?)? {
         let Action::Agent(agent) = step.action else { continue };
         charges.extend(agent.attempts.into_iter().filter_map(|attempt| {
-            let (task, row, tokens) = (pair.slug.clone(), step.row.clone(), attempt.result?.outcome.tokens);
-            let (engine, cards) = (attempt.spec.engine, agent.cards.clone());
+            let task = pair.slug.clone();
+            let row = step.row.clone();
+            let tokens = attempt.result?.outcome.tokens;
+            let engine = attempt.spec.engine;
+            let cards = agent.cards.clone();
             Some(Charge { task, row, step: step.id.clone(), began: attempt.began.at, engine, cards, tokens })
         }));
     }

@@ -129,8 +129,9 @@ impl Log {
         };
         let starts = [task.created].into_iter().chain(walk.history.iter().map(|entry| entry.at));
         for (entry, start) in walk.history.iter().zip(starts) {
-            let (row, reason, seconds) =
-                (entry.row.clone(), entry.reason.clone(), Some(seconds_between(start, entry.at)));
+            let row = entry.row.clone();
+            let reason = entry.reason.clone();
+            let seconds = Some(seconds_between(start, entry.at));
             log.rows.push(LoggedRow { row, outcome: Some(entry.outcome), reason, seconds, events: Vec::new() });
         }
         let reason = walk.stop.map(|stop| stop.reason);
@@ -153,7 +154,8 @@ impl LoggedRow {
             event.agent.as_ref().filter(|(row, _)| *row != self.row).map(|(row, _)| (index, row.clone()))
         };
         let Some((last, row)) = self.events.iter().enumerate().rev().find_map(foreign) else { return vec![self] };
-        let (events, reason) = (self.events.drain(..=last).collect(), Some("left before its end".to_owned()));
+        let events = self.events.drain(..=last).collect();
+        let reason = Some("left before its end".to_owned());
         vec![Self { row, outcome: None, reason, seconds: None, events }, self]
     }
 }
@@ -277,7 +279,8 @@ impl Event {
             (Kind::Check { command, .. }, false) => (command, "failed"),
             _ => return None,
         };
-        let (result, findings) = (result.to_owned(), Vec::from_iter((!ran.passed()).then(|| ran.describe(&command))));
+        let result = result.to_owned();
+        let findings = Vec::from_iter((!ran.passed()).then(|| ran.describe(&command)));
         Some(Self {
             seconds: Some(ran.seconds),
             findings,
@@ -308,7 +311,8 @@ impl Shown {
     pub fn read(pair: &Pair, name: &str) -> Result<Self> {
         let weft = last_record(pair)?;
         require::<Walk>(&weft, STATUS, pair)?;
-        let (names, id) = (weft.names_in("steps")?, StepId::new(name));
+        let names = weft.names_in("steps")?;
+        let id = StepId::new(name);
         let step = names
             .iter()
             .any(|known| known == id.as_str())

@@ -140,12 +140,13 @@ impl Status {
         // A task has not stopped until its last steps are pushed and its claim is released.
         let is_pushing = holder.as_ref().is_some_and(|it| !it.is_this_process()) && pair.hub.weft_url()?.is_some();
         let state = TaskState::of(if is_pushing { State::Running } else { walk.state }, is_held || claim.is_some());
-        let (landing, identity) =
-            (weft.load::<landing::State>(landing::State::PATH)?.unwrap_or_default(), pair.identity_in(&weft)?);
+        let landing = weft.load::<landing::State>(landing::State::PATH)?.unwrap_or_default();
+        let identity = pair.identity_in(&weft)?;
         let pull_request = landing.pull.and_then(|pull| Some(PullLink { number: pull.number?, url: pull.url? }));
         let (stakes, obligations) =
             assess(Reading { pair, weft: &weft, task: &task, journal: &journal, identity: &identity, state })?;
-        let (landed, parent) = (landing.landed, identity.origin.parent);
+        let landed = landing.landed;
+        let parent = identity.origin.parent;
         let answer = weft.read(&Journal::artifact_path("answer"))?.filter(|_| state == TaskState::Done);
         let artifact = |name: &String| (name.clone(), pair.weft.join(Journal::artifact_path(name)));
         let stop = match (state, &landed) {
@@ -254,12 +255,23 @@ impl Status {
 
     /// As a driver reports it that has lost the task to another hub.
     pub(crate) fn lost(self, loss: Error) -> Self {
-        let (findings, landed, handoff, step, lanes) = Default::default();
-        Self { state: TaskState::Waiting, ..Self { findings, landed, handoff, step, lanes, ..self }.failed_with(loss) }
+        Self {
+            state: TaskState::Waiting,
+            ..Self {
+                findings: Default::default(),
+                landed: Default::default(),
+                handoff: Default::default(),
+                step: Default::default(),
+                lanes: Default::default(),
+                ..self
+            }
+            .failed_with(loss)
+        }
     }
 
     fn next_commands(&self) -> Vec<String> {
-        let (task, branch) = (&self.task, &self.branch);
+        let task = &self.task;
+        let branch = &self.branch;
         let run = format!("lyx run --task {task}");
         match self.state {
             TaskState::Running if self.step.as_ref().is_some_and(|step| step.question.is_some()) => {
@@ -297,7 +309,8 @@ struct Reading<'a> {
 
 /// As they stand with any commit that a person has made since the run stopped.
 fn obligations(Reading { pair, weft, task, journal, identity, state }: Reading<'_>) -> Result<(Stakes, Vec<Standing>)> {
-    let (git, mut journal) = (pair.hub.warp(), journal.clone());
+    let git = pair.hub.warp();
+    let mut journal = journal.clone();
     let is_at_rest = !matches!(state, TaskState::Running | TaskState::Done) && journal.open.is_none();
     if let Some(tip) = git.tip(&pair.branch())?.filter(|tip| is_at_rest && *tip != journal.head)
         && !pair.lags()?
@@ -308,7 +321,8 @@ fn obligations(Reading { pair, weft, task, journal, identity, state }: Reading<'
             journal.follow_a_person(&worktree, &identity.origin.parent)?;
         } else {
             journal.revision = journal.revision_of(&git, &git.tree_of(&tip)?)?;
-            (journal.authored, journal.head) = (Some(tip.clone()), tip);
+            journal.authored = Some(tip.clone());
+            journal.head = tip;
         }
     }
     let account =

@@ -279,7 +279,8 @@ mod tests {
         let rows = |name| Recipe::find(name, None, Path::new("/")).unwrap().graph.rows().len();
         assert_eq!((rows("loom"), rows("quick"), rows("auto")), (17, 8, 2));
         for name in Recipe::names(None) {
-            let (recipe, stencils) = (Recipe::find(&name, None, Path::new("/")).unwrap(), Stencils::default());
+            let recipe = Recipe::find(&name, None, Path::new("/")).unwrap();
+            let stencils = Stencils::default();
             assert_eq!(
                 [recipe.pitfalls(&stencils, |_| false), stencils.faults(&recipe.briefs())],
                 [Faults::default(), Faults::default()]

@@ -22,7 +22,9 @@ pub(super) fn wants(graph: &Graph<Work>) -> Vec<Want> {
 
 /// Only the first on each route, since the later ones follow from it.
 fn wants_of(graph: &Graph<Work>, artifact: &String) -> Vec<Want> {
-    let (mut routes, mut seen, mut found) = (VecDeque::from([vec![graph.entry()]]), BTreeSet::new(), Vec::new());
+    let mut routes = VecDeque::from([vec![graph.entry()]]);
+    let mut seen = BTreeSet::new();
+    let mut found = Vec::new();
     while let Some(route) = routes.pop_front() {
         let Some(&row) = route.last().filter(|row| seen.insert(&row.name)) else { continue };
         if needs_of(row).contains(artifact) {

@@ -75,10 +75,12 @@ fn play(
     player: &Player,
     observer: &Rc<dyn Observer>,
 ) -> Result<(Walk, Run)> {
-    let (interrupt, mut last) = (Interrupt::default(), None);
+    let interrupt = Interrupt::default();
+    let mut last = None;
     // Its checks are real, so they go by this hub's confinement and contracts as they are now.
     let config = Config::load(Some(hub))?;
-    let (conditions, mut contracts) = (&config.conditions, crate::verification::for_runs(machine, hub, &config));
+    let conditions = &config.conditions;
+    let mut contracts = crate::verification::for_runs(machine, hub, &config);
     contracts.verifier.passes = contracts.verifier.passes.read_only();
     loop {
         let mut run = Run::open(held)?;

@@ -42,7 +42,8 @@ impl Player {
                 }
                 CueKind::Edit { tree, base, documents } => {
                     let files = tape.files(&id, 1)?;
-                    let (git, journal) = (Git::at(&self.pair.warp), &run.record.journal);
+                    let git = Git::at(&self.pair.warp);
+                    let journal = &run.record.journal;
                     change_code(&git, &mut tape, &id, &files, &tree)?;
                     self.take_in(&git, &base, journal.merging.as_ref().unwrap_or(&journal.base))?;
                     for document in documents {
@@ -70,7 +71,8 @@ impl Player {
     }
 
     fn move_parent(&self, commit: &CommitId) -> Result<()> {
-        let (warp, parent) = (self.pair.hub.warp(), self.pair.origin()?.parent);
+        let warp = self.pair.hub.warp();
+        let parent = self.pair.origin()?.parent;
         if warp.tip(&parent)?.as_ref() == Some(commit) { Ok(()) } else { warp.set_ref(&parent.reference(), commit) }
     }
 }

@@ -11,9 +11,11 @@ pub(super) fn run_errand(errand: &Errand, row: &Row<Work>, visit: &Visit, gatewa
     let mut assignment =
         Assignment::new(StepId::new(format!("{}-{}", row.name, visit.number)), Role::Agent, visit.number);
     assignment.brief = errand.filling(assignment.brief);
-    (assignment.brief.findings, assignment.artifact) = (visit.findings.clone(), errand.writes.clone());
+    assignment.brief.findings = visit.findings.clone();
+    assignment.artifact = errand.writes.clone();
     assignment.message = errand.edits.then(|| subject_of(&row.name));
-    let (first, epoch) = (assignment.id.clone(), gateway.record.journal.epoch.to_string());
+    let first = assignment.id.clone();
+    let epoch = gateway.record.journal.epoch.to_string();
     assignment.subject.clone_from(&epoch);
     let mut tries = 1;
     loop {

@@ -41,7 +41,9 @@ pub(crate) struct Rows {
 
 impl Rows {
     pub fn produce(&self, row: &Row<Work>, visit: &Visit, gateway: &mut Gateway) -> Flow<Outcome> {
-        let (rules, segment, entry) = (&self.task.rules, row.segment.clone().unwrap_or_default(), visit.segment_entry);
+        let rules = &self.task.rules;
+        let segment = row.segment.clone().unwrap_or_default();
+        let entry = visit.segment_entry;
         let review =
             |rubric: &Rubric| Review { segment, entry, subject: rubric.subject, rubric: rubric.stencil.clone() };
         match &row.work {
@@ -71,7 +73,9 @@ impl Rows {
     }
 
     fn account<'a>(&'a self, gateway: &'a Gateway) -> Account<'a, Store> {
-        let (Gateway { record, worktree, .. }, task, id) = (gateway, &self.task, self.id.as_deref());
+        let Gateway { record, worktree, .. } = gateway;
+        let task = &self.task;
+        let id = self.id.as_deref();
         Account {
             weft: &record.store,
             git: worktree.git(),

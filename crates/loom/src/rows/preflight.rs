@@ -13,7 +13,8 @@ use crate::recipe::Work;
 impl Rows {
     /// Preflight: the repository, the client, the token, and the commands and hooks on the base.
     pub(super) fn check_base(&self, gateway: &mut Gateway) -> Flow<Outcome> {
-        let (git, parent) = (gateway.worktree.git(), &gateway.terms.parent);
+        let git = gateway.worktree.git();
+        let parent = &gateway.terms.parent;
         if git.tip(parent)?.is_none() {
             let stop = Stop::because(format!("the parent branch {parent} no longer exists"));
             return Ok(Outcome::Stuck(
@@ -77,7 +78,8 @@ impl Rows {
     /// Loom-Preflight: the pair is what the record says that it is, and the stencils that the run needs render.
     pub(super) fn check_pair(&self, gateway: &mut Gateway) -> Flow<Outcome> {
         gateway.require_branch()?;
-        let (git, base) = (gateway.worktree.git(), &gateway.record.journal.base);
+        let git = gateway.worktree.git();
+        let base = &gateway.record.journal.base;
         if !git.is_ancestor(base, &git.head()?)? {
             let stop = Stop::because(format!("the task's branch does not contain its base, {}", base.short()));
             return Ok(Outcome::Stuck(stop.hint(format!(

@@ -39,7 +39,9 @@ impl Rows {
             Some(_) => (Mode::Merge, Menders::Person),
             None => (self.task.flags.land.unwrap_or_default(), Menders::Agents(self.task.rules.mends)),
         };
-        let (tenure, forge, style) = (self.tenure.as_deref(), self.forge.as_ref(), self.task.rules.gates.style);
+        let tenure = self.tenure.as_deref();
+        let forge = self.forge.as_ref();
+        let style = self.task.rules.gates.style;
         Landing { hub: &self.pair.hub, tenure, mode, style, forge, menders, gates: self }
             .land(gateway)
             .map(|()| Outcome::Done)
@@ -164,7 +166,8 @@ impl Gates for Rows {
 
     fn excess(&self, commit: &CommitId, gateway: &Gateway) -> Result<Option<String>> {
         let account = self.account(gateway);
-        let (own, hooked) = (account.stakes()?, account.stakes_at(commit)?);
+        let own = account.stakes()?;
+        let hooked = account.stakes_at(commit)?;
         let reason = Obligation::VARIANTS.iter().filter(|it| !own.owes(**it)).find_map(|it| hooked.reason_for(*it));
         Ok(reason.map(|reason| format!("{reason}. Make what the hook does part of the task's own change.")))
     }

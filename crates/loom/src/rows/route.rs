@@ -21,7 +21,8 @@ impl Rows {
         assignment.brief.recipes = choices.iter().map(|(name, it)| (name.clone(), it.description.clone())).collect();
         let route = gateway.insist(&assignment)?.route()?;
 
-        let (name, confidence) = (sys::text::shorten(&route.recipe, 64), route.confidence);
+        let name = sys::text::shorten(&route.recipe, 64);
+        let confidence = route.confidence;
         let reason = match choices.iter().find(|(known, _)| known.eq_ignore_ascii_case(&route.recipe)) {
             Some((name, recipe)) if confidence >= threshold => {
                 log::info!("the recipe is `{name}`, proposed with a confidence of {confidence}");
@@ -32,7 +33,8 @@ impl Rows {
             None => format!("the recipe `{name}` was proposed, and there is none of that name"),
         };
         let stop = Stop::because(reason).with(Some(route.reasoning).filter(|text| !text.is_empty()));
-        let (command, names) = (gateway.command("run --recipe NAME"), sys::text::some_of(choices.keys()));
+        let command = gateway.command("run --recipe NAME");
+        let names = sys::text::some_of(choices.keys());
         Ok(Outcome::Stuck(stop.hint(format!("choose one of {names}: {command}"))))
     }
 }

@@ -25,7 +25,9 @@ impl Rows {
     /// Writes `summary.md`, and gives it as a commit's message or a pull request's text.
     pub(super) fn summarize(&self, gateway: &mut Gateway) -> Flow<Message> {
         let plan = plan_or_intent(gateway)?;
-        let (git, journal, account) = (gateway.worktree.git(), &gateway.record.journal, self.account(gateway));
+        let git = gateway.worktree.git();
+        let journal = &gateway.record.journal;
+        let account = self.account(gateway);
         let standings = account.standings(&account.stakes()?)?;
         let mut checked: Vec<String> = Vec::new();
         for says in standings.iter().flat_map(|it| &it.evidence).map(|proof| proof.says.clone()) {
@@ -82,7 +84,8 @@ fn describe(tally: &Tally) -> String {
 
 /// Of the whole task, since a test that passes in the end has not become sound.
 fn flakes(gateway: &Gateway) -> Result<Vec<String>> {
-    let (store, mut found) = (&gateway.record.store, BTreeSet::new());
+    let store = &gateway.record.store;
+    let mut found = BTreeSet::new();
     for path in store.read_all(evidence::FOLDER)?.keys() {
         if let Some(Evidence { claim: Claim { kind: Kind::Check { command, .. }, .. }, ran: Some(ran), .. }) =
             store.load(path)?
@@ -108,7 +111,9 @@ fn assumptions(gateway: &Gateway) -> Result<Vec<String>> {
 
 /// Those of the verdicts that have approved the code as it stands.
 fn minor_findings(gateway: &Gateway) -> Result<Vec<String>> {
-    let (store, revision, mut found) = (&gateway.record.store, &gateway.record.journal.revision, Vec::new());
+    let store = &gateway.record.store;
+    let revision = &gateway.record.journal.revision;
+    let mut found = Vec::new();
     for path in store.read_all(Ledger::FOLDER)?.keys() {
         let rounds = store.load::<Ledger>(path)?.unwrap_or_default().rounds;
         let last = rounds.into_iter().rfind(|round| round.judged && round.subject == *revision && round.approves());

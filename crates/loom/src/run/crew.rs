@@ -61,7 +61,8 @@ pub(crate) struct Site<'a> {
 impl Crew {
     /// Fails unless the host, the sandbox, and each engine that the recipe may need, is there.
     pub fn new(config: &Config, flags: &Flags, recipe: &Recipe, site: Site<'_>) -> Result<Self> {
-        let (mut settings, casting) = (config.shuttle.settings.clone(), flags.casting(config, recipe));
+        let mut settings = config.shuttle.settings.clone();
+        let casting = flags.casting(config, recipe);
         settings.command = flags.agent_cmd.clone().or(settings.command);
         let mut engines: Vec<(EngineName, Engine)> = Vec::new();
         for row in recipe.graph.rows() {
@@ -104,7 +105,8 @@ impl Crew {
 
     fn require_room(&self, spent: &Spent, spec: &Spec) -> Flow<()> {
         // Other engines cost nothing that lyx can count.
-        let (caps, is_paying) = (self.caps, spec.engine.is_client());
+        let caps = self.caps;
+        let is_paying = spec.engine.is_client();
         if spent.attempts >= caps.steps {
             let made = count(spent.attempts as usize, "agent attempt");
             return at_cap("steps=N", Stop::spent(format!("the task has made {made}, which is its cap")));
@@ -148,7 +150,8 @@ impl Agents for Crew {
     }
 
     fn cast(&mut self, need: &Need<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<Spec> {
-        let (specs, mut announced) = (self.casting.cast(need.role, need.row), None);
+        let specs = self.casting.cast(need.role, need.row);
+        let mut announced = None;
         let spec = loop {
             let limit = match self.shuttle.meter.first_free(&specs) {
                 Ok(spec) => break spec,
@@ -176,7 +179,9 @@ impl Agents for Crew {
     }
 
     fn require_funds(&self, spent: &Spent, is_paying: bool) -> Flow<()> {
-        let (cost, cap, minutes) = (self.prices.cost(&spent.tokens), self.caps.spend, spent.seconds / 60.0);
+        let cost = self.prices.cost(&spent.tokens);
+        let cap = self.caps.spend;
+        let minutes = spent.seconds / 60.0;
         if self.allowance(spent).time.is_zero() {
             let reason = format!("the task's agents have worked for {minutes:.1} minutes, which is its cap");
             at_cap("time=TIME", Stop::spent(reason))

@@ -40,14 +40,17 @@ pub(crate) struct Driver {
 
 impl Driver {
     pub fn new(held: &Held, run: Run, outfit: Outfit<'_>) -> Result<(Self, Walk)> {
-        let (pair, Run { record, course: Course { walk, task, recipe, parent } }) = (&held.pair, run);
+        let pair = &held.pair;
+        let Run { record, course: Course { walk, task, recipe, parent } } = run;
         held.mend()?;
         pair.stamp().mark_in_use()?;
-        let (rules, worktree) = (&task.rules, pair.worktree()?);
+        let rules = &task.rules;
+        let worktree = pair.worktree()?;
         let workplace = Workplace::Worktree { hub: pair.hub.root.clone(), users_checkout: pair.hub.source.clone() };
         let mut checker =
             Checker::new(outfit.machine, outfit.conditions, workplace, rules.check_timeout, &pair.scratch)?;
-        (checker.task, checker.locks) = (pair.slug.to_string(), pair.hub.locks_folder());
+        checker.task = pair.slug.to_string();
+        checker.locks = pair.hub.locks_folder();
         checker.project = Some(environment::Project {
             checkout: pair.hub.source.clone(),
             folder: worktree.origin.folder.clone(),

@@ -91,7 +91,8 @@ impl Flags {
     /// Reads `[ROLE=]MODEL`.
     pub fn model(text: &str) -> Result<(String, String), String> {
         let (role, choice) = text.split_once('=').unwrap_or((Self::ALL_ROLES, text));
-        let (role, roles) = (role.trim().to_lowercase(), Role::CAST.map(|role| role.to_string()));
+        let role = role.trim().to_lowercase();
+        let roles = Role::CAST.map(|role| role.to_string());
         if role != Self::ALL_ROLES && !roles.contains(&role) {
             return Err(format!("`{role}` is not a known role; {}", did_you_mean(&role, roles)));
         }

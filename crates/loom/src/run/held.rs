@@ -41,7 +41,8 @@ impl Held {
     }
 
     pub(crate) fn require_nothing_in_the_way(&self) -> Result<()> {
-        let (pair, task) = (&self.pair, &self.pair.slug);
+        let pair = &self.pair;
+        let task = &self.pair.slug;
         let Some(work) = pair.lags()?.then(|| pair.work_in_the_way()).transpose()?.flatten() else { return Ok(()) };
         Err(Error::new(Code::UnsavedWork, format!("another hub has gone on with `{task}`, and this one has {work}"))
             .hint(format!(
@@ -87,7 +88,8 @@ impl Held {
 
     /// Hands the task to a driver in the background, and gives its process id.
     pub fn detach(self, machine: &Machine) -> Result<u32> {
-        let (pair, mut command) = (&self.pair, machine.helper("driver"));
+        let pair = &self.pair;
+        let mut command = machine.helper("driver");
         let log = pair.scratch.join("driver.log");
         sys::fs::make_folder(&pair.scratch)?;
         machine.pass_on(&mut command, sys::process::TOKENS);

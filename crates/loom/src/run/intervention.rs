@@ -132,7 +132,8 @@ impl Run {
                 self.course.task = self.course.task.updated(&Flags { verify: verify.clone(), ..Flags::default() });
                 self.course.task.by_hand = Some(message.clone());
                 self.course.walk.enter_afresh(Recipe::by_hand()?.graph.entry());
-                (self.course.walk.state, self.course.walk.stop) = (State::Running, None);
+                self.course.walk.state = State::Running;
+                self.course.walk.stop = None;
                 // A commit that was handed off is now to land.
                 self.record.store.remove(landing::State::PATH)?;
             }
@@ -162,7 +163,8 @@ impl Run {
 
     /// Adds to the intent. If the run has come as far as its plan, it goes back there.
     fn amend(&mut self, text: &str) -> Result<()> {
-        let (course, record) = (&mut self.course, &mut self.record);
+        let course = &mut self.course;
+        let record = &mut self.record;
         course.task.amendments.push(text.to_owned());
         let planner = course.recipe.first_with(&Work::Write(Document::Plan));
         let executor = course.recipe.first_with(&Work::Webster);
@@ -181,7 +183,8 @@ impl Run {
             }
             _ => {}
         }
-        (course.walk.state, course.walk.stop) = (State::Paused, Some(Stop::because("amended, and ready to go on")));
+        course.walk.state = State::Paused;
+        course.walk.stop = Some(Stop::because("amended, and ready to go on"));
         Ok(())
     }
 }

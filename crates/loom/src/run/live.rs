@@ -53,7 +53,8 @@ pub fn drive(
     interrupt: &Interrupt,
     observer: Rc<dyn Observer>,
 ) -> Result<Status> {
-    let (pair, is_done) = (&held.pair, Status::glance(&held.pair)?.is_done());
+    let pair = &held.pair;
+    let is_done = Status::glance(&held.pair)?.is_done();
     agenda::follow(pair);
     if is_done {
         return Status::read(pair).inspect(|status| crate::knowledge::keep(pair, status));
@@ -73,7 +74,8 @@ pub fn drive(
     agenda::follow(pair);
     crate::knowledge::keep(pair, &status);
     // The notice's command may act on the task, so that must be free by then.
-    let (hub, notice) = (pair.hub.clone(), Notice::of_stop(pair, &status));
+    let hub = pair.hub.clone();
+    let notice = Notice::of_stop(pair, &status);
     drop((operator, held));
     notice.inspect(|notice| notice.send(machine, &hub));
     Ok(status)
@@ -99,7 +101,8 @@ struct Operator {
 
 impl Operator {
     fn drive(&self, machine: &Machine, held: &Held) -> Result<()> {
-        let (pair, config) = (&held.pair, Config::load(Some(&held.pair.hub))?);
+        let pair = &held.pair;
+        let config = Config::load(Some(&held.pair.hub))?;
         loop {
             let mut run = Run::open(held)?;
             self.requests.apply_verbs(&mut run)?;
@@ -154,10 +157,12 @@ impl Operator {
             [&machine.helper_words("status-pane")[..], &[pair.hub.root.display().to_string(), pair.slug.to_string()]];
         let site =
             Site { machine, owner: &pair.scratch, meter: crate::cost::meter_of(&pair.hub), status: status.concat() };
-        let (mut crew, operator) = (Crew::new(config, flags, &course.recipe, site)?, self.clone());
+        let mut crew = Crew::new(config, flags, &course.recipe, site)?;
+        let operator = self.clone();
         let wants_pause: Box<dyn Fn() -> bool> = Box::new(move || operator.wants_pause());
         let wants_pause = Some(wants_pause).filter(|_| flags.interactive == Some(true));
-        let (machine, pair) = (machine.clone(), pair.clone());
+        let machine = machine.clone();
+        let pair = pair.clone();
         let on_question =
             Box::new(move |question: &str| Notice::of_question(&pair.slug, question).send(&machine, &pair.hub));
         crew.requests = Some(self.requests.clone());

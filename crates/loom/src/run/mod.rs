@@ -97,7 +97,8 @@ impl Run {
 
     /// Starts a run in a pair that has none.
     pub fn begin(held: &Held, origin: &Origin, task: Task, recipe: Recipe) -> Result<()> {
-        let (pair, mut store) = (&held.pair, held.store()?);
+        let pair = &held.pair;
+        let mut store = held.store()?;
         Origin::update(&mut store, |stored| stored.clone_from(origin))?;
         store.save(Journal::PATH, &Journal::new(&pair.hub.warp(), &origin.base)?)?;
         let walk = Walk::new(&recipe.graph);

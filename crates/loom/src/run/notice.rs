@@ -43,7 +43,8 @@ impl Notice {
             (_, state) => Self::new(&pair.slug, state, status.reason.clone().unwrap_or_default(), status.hints.clone()),
         };
         let steps = pair.snapshot().and_then(|weft| weft.names_in("steps")).map_or(0, |names| names.len());
-        let (path, mark) = (pair.scratch.join("noticed"), format!("{steps} {} {}", notice.event, notice.reason));
+        let path = pair.scratch.join("noticed");
+        let mark = format!("{steps} {} {}", notice.event, notice.reason);
         let is_new = fs::read(&path) != Ok(Some(mark.clone().into()));
         let _ = fs::write_files(&pair.scratch, &[(fs::name_of(&path), mark.into())].into());
         is_new.then_some(notice)
@@ -88,7 +89,8 @@ impl Notice {
 
     /// Where there is no desktop, nothing happens.
     fn show(&self, machine: &Machine) {
-        let (title, text) = (format!("lyx: {} {}", self.task, self.event), shorten(&self.reason, 200));
+        let title = format!("lyx: {} {}", self.task, self.event);
+        let text = shorten(&self.reason, 200);
         let mut command = if let Some(program) = machine.find_program("notify-send") {
             let mut command = process::command(program);
             // Its body is markup, in which it also reads backslashes.

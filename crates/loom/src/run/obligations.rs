@@ -99,7 +99,8 @@ impl<S: Shelf> Account<'_, S> {
 
     /// Why the change owes this, if it does.
     pub fn reason_for(&self, obligation: Obligation, stakes: &Stakes) -> Result<Option<String>> {
-        let (reason, is_by_hand) = (stakes.reason_for(obligation), self.task.by_hand.is_some());
+        let reason = stakes.reason_for(obligation);
+        let is_by_hand = self.task.by_hand.is_some();
         Ok(match obligation {
             // A person who lands a change is its review, and its approval unless the config wants another's.
             Obligation::RedFirst | Obligation::Review | Obligation::SecurityReview if is_by_hand => None,
@@ -186,7 +187,9 @@ impl<S: Shelf> Account<'_, S> {
     }
 
     fn lapse_of(&self, evidence: &Evidence, id: &str) -> Result<Option<String>> {
-        let (policy, by, journal) = (&self.task.rules.gates.approval, &evidence.by, self.journal);
+        let policy = &self.task.rules.gates.approval;
+        let by = &evidence.by;
+        let journal = self.journal;
         if evidence.moment.sequence <= journal.restored_at || evidence.approval.as_ref().is_some_and(|it| it.task != id)
         {
             return Ok(Some(format!("the approval by {by} was for another run of this change, and serves only once")));

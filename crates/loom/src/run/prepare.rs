@@ -156,7 +156,8 @@ impl Request<'_> {
 
     fn start(&self, existing: Option<Pair>, intent: &str) -> Result<Held> {
         let hub = self.place.hub.as_ref();
-        let (place, base) = (self.place, self.flags.base.as_deref());
+        let place = self.place;
+        let base = self.flags.base.as_deref();
         let origin = match &existing {
             Some(pair) => self.retargeted(pair)?.working_in(place)?,
             None if self.flags.land == Some(Mode::Pr) => {
@@ -207,7 +208,8 @@ impl Request<'_> {
             held.pair.create(&held.lock, &origin)?;
         }
         Requests::of(&held.pair).clear_pause()?;
-        let (rules, owner) = (Rules::of(&config, &self.flags, &recipe, Some(&hub)), place.git().committer()?);
+        let rules = Rules::of(&config, &self.flags, &recipe, Some(&hub));
+        let owner = place.git().committer()?;
         Run::begin(&held, &origin, Task::new(intent, self.flags.clone(), verify, rules, owner), recipe)?;
         Ok(held)
     }
@@ -228,7 +230,8 @@ impl Request<'_> {
         }
         crate::operate::require_not_by_hand(&Status::read(&held.pair)?)?;
         let mut run = Run::open(&held)?;
-        let (mut task, parent) = (run.course.task.updated(&self.flags), self.retargeted(&held.pair)?.parent);
+        let mut task = run.course.task.updated(&self.flags);
+        let parent = self.retargeted(&held.pair)?.parent;
         let recipe =
             self.flags.recipe.as_ref().map(|name| Recipe::find(name, Some(&held.pair.hub), self.folder)).transpose()?;
         // A recipe is chosen once, so the command that began the task also resumes it.
@@ -286,7 +289,8 @@ impl Request<'_> {
     fn check_machine(&self, flags: &Flags, recipe: &Recipe) -> Result<Config> {
         let config = Config::load(self.place.hub.as_ref())?;
         (flags.land == Some(Mode::Pr)).then(|| Access::find(self.machine, self.place, &config)).transpose()?;
-        let (meter, status) = (Meter { folder: self.folder.to_owned() }, Vec::new());
+        let meter = Meter { folder: self.folder.to_owned() };
+        let status = Vec::new();
         Crew::new(&config, flags, recipe, Site { machine: self.machine, owner: self.folder, meter, status })?;
         Ok(config)
     }
@@ -296,9 +300,8 @@ impl Request<'_> {
             return Ok(hub.pair(slug));
         }
         // A pair that another lyx has just made for the same intent is this task, not an obstacle.
-        let (board, is_ours) = (agenda::board_of(hub), |pair: &Pair| {
-            Ok::<_, Error>(task_of(pair)?.is_none_or(|task| task.intent == intent))
-        });
+        let board = agenda::board_of(hub);
+        let is_ours = |pair: &Pair| Ok::<_, Error>(task_of(pair)?.is_none_or(|task| task.intent == intent));
         let is_anothers =
             |slug: &Slug| board.entry(slug).is_some_and(|entry| entry.text.intent() != intent || entry.is_done());
         hub.pair_among(Slug::candidates(intent).filter(|slug| !is_anothers(slug)), is_ours)
@@ -331,7 +334,8 @@ impl Request<'_> {
     }
 
     fn mention_uncommitted_work(&self, hub: &Hub, origin: &Origin) -> Result<()> {
-        let (git, marker) = (self.place.git(), hub.dock(&origin.parent).move_marker);
+        let git = self.place.git();
+        let marker = hub.dock(&origin.parent).move_marker;
         let tip = git.tip(&origin.parent)?;
         let mut edits = if self.place.task.is_none() { git.changes_by_folder()? } else { Vec::new() };
         edits.retain(git::Change::is_tracked);

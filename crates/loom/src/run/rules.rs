@@ -75,7 +75,8 @@ impl Rules {
             local,
             ..config.webster
         };
-        let (checks, rubrics) = (&config.evidence, Vec::from_iter(recipe.code_reviews().map(|(_, it)| it.to_owned())));
+        let checks = &config.evidence;
+        let rubrics = Vec::from_iter(recipe.code_reviews().map(|(_, it)| it.to_owned()));
         let gate_of = |row: &Row<Work>| match &row.work {
             Work::Shell(script) if script.is_a_gate => Some(script.command.clone()),
             _ => None,

@@ -36,7 +36,9 @@ impl Task {
     pub const PATH: &str = "task.json";
 
     pub fn new(intent: &str, flags: Flags, verify: Option<String>, rules: Rules, owner: String) -> Self {
-        let (intent, created, owner) = (intent.to_owned(), sys::clock::now(), Some(owner));
+        let intent = intent.to_owned();
+        let created = sys::clock::now();
+        let owner = Some(owner);
         Self {
             intent,
             amendments: Vec::new(),

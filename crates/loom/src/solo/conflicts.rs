@@ -36,7 +36,8 @@ impl Solo {
         let findings = pairs.iter().map(|pair| format!("{}\n{}", words(&pair.one), words(&pair.other))).collect();
         let intent = visit.stencils.render_part("conflicts", &Brief { findings, ..Brief::default() })?.text;
         let brief = Brief { role: Role::Solo, round: 1, intent, ..Brief::default() };
-        let (files, name) = (visit.ask(&mut crew, brief, vec![Output::Verdict], Vec::new())?, Output::Verdict.path());
+        let files = visit.ask(&mut crew, brief, vec![Output::Verdict], Vec::new())?;
+        let name = Output::Verdict.path();
         let verdict = Verdict::parse(name, files.get(name).map_or(&[], Vec::as_slice))
             .map_err(|it| it.into_error(Code::Invalid))?;
         let mut conflicts = Vec::new();

@@ -84,7 +84,8 @@ impl Solo {
         let lock = Lock::try_take(&Machine::private_path(checkout, "lock")?)?.ok_or_else(|| {
             Error::new(Code::Busy, format!("another lyx is at work in {}", checkout.display())).hint("wait for it")
         })?;
-        let (stencils, awake) = (furniture::stencils_of(self.place.hub.as_ref()), Awake::keep(&self.machine));
+        let stencils = furniture::stencils_of(self.place.hub.as_ref());
+        let awake = Awake::keep(&self.machine);
         let locks = [lock, Lock::take_quietly(&scratch.join(LOCK))?];
         Ok(Visit {
             solo: self,
@@ -142,19 +143,22 @@ impl Visit<'_> {
             conflicts: Default::default(),
             to_waive: Vec::new(),
         };
-        (brief.worktree, brief.workdir) =
-            (place.checkout.clone(), place.checkout.join(&place.subfolder).components().collect());
+        brief.worktree = place.checkout.clone();
+        brief.workdir = place.checkout.join(&place.subfolder).components().collect();
         self.insist(crew, brief, &expectation, &Files::new())
     }
 
     /// Asks until the agent meets `expectation`, or its attempts are spent. Each attempt's folder starts with `files`.
     fn insist(&mut self, crew: &mut Crew, mut brief: Brief, expectation: &Expectation, files: &Files) -> Result<Files> {
-        let (git, interrupt) = (Git::at(&brief.worktree), &self.solo.interrupt);
+        let git = Git::at(&brief.worktree);
+        let interrupt = &self.solo.interrupt;
         let budget = self.config.shuttle.settings.attempts;
-        let (mut tries, mut waits, mut continuation) = (0, Vec::new(), None);
+        let mut tries = 0;
+        let mut waits = Vec::new();
+        let mut continuation = None;
         for number in (1..).take_while(|_| !interrupt.wants_pause()) {
-            let (need, asked) =
-                (Need { role: brief.role, row: &brief.row, spent: &self.spent, waits: &waits }, Instant::now());
+            let need = Need { role: brief.role, row: &brief.row, spent: &self.spent, waits: &waits };
+            let asked = Instant::now();
             let spec = crew
                 .cast(&need, &mut || if interrupt.wants_pause() { Err(Halt::Paused) } else { Ok(()) })
                 .map_err(error_of)?;
@@ -163,7 +167,8 @@ impl Visit<'_> {
                 return Err(Error::new(Code::BadInput, "the manual engine needs a task").hint("give another --model"));
             }
             let attempt = Attempt { folder: self.scratch.join(format!("{}/{number}", brief.role)) };
-            (brief.attempt, brief.outputs) = (tries + 1, expectation.paths_in(&attempt.outbox()));
+            brief.attempt = tries + 1;
+            brief.outputs = expectation.paths_in(&attempt.outbox());
             attempt.prepare(&brief, &self.stencils.render(&brief)?.text, files.clone())?;
             let job = Job {
                 spec,

@@ -52,7 +52,8 @@ impl Solo {
 
         let Gateway { record: Record { journal, .. }, worktree, .. } = gateway;
         visit.spent = journal.spent;
-        let (branch, finished_cards) = (worktree.branch().clone(), journal.footing.finished);
+        let branch = worktree.branch().clone();
+        let finished_cards = journal.footing.finished;
         Ok(Executed {
             branch,
             base: journal.base,
@@ -77,7 +78,8 @@ fn execute(gateway: &mut Gateway, webster: &Webster) -> Flow<()> {
 
 impl Visit<'_> {
     fn gateway(&self, folder: &Path, plan: &Files) -> Result<Gateway> {
-        let (solo, crew) = (self.solo, self.crew(&self.solo.flags)?);
+        let solo = self.solo;
+        let crew = self.crew(&self.solo.flags)?;
         let worktree = Worktree::borrow(&solo.place, &self.scratch.join("run"))?;
         let mut record = self.record(&worktree)?;
         let faults = Document::Plan.faults(plan, &record.journal.footing, worktree.git())?;
@@ -127,18 +129,22 @@ impl Visit<'_> {
 
     /// The record of an earlier stop, if the branch still has its commits, and otherwise a new one.
     fn record(&self, worktree: &Worktree) -> Result<Record> {
-        let (git, folder, branch) = (worktree.git(), self.scratch.join("run"), Branch::new("main"));
+        let git = worktree.git();
+        let folder = self.scratch.join("run");
+        let branch = Branch::new("main");
         let open = || {
             fs::make_folder(&folder)?;
             Store::init(&folder.join("record.git"), &branch)?;
             Store::open(&folder.join("record.git"), &branch, &folder.join("record"))
         };
-        let (mut store, head) = (open()?, git.head()?);
+        let mut store = open()?;
+        let head = git.head()?;
         let earlier =
             store.load::<Journal>(Journal::PATH)?.filter(|journal| git.is_ancestor(&journal.head, &head) == Ok(true));
         // Uncommitted work is lyx's to commit only if an agent has left it so.
         let is_unsettled = earlier.as_ref().is_some_and(|journal| journal.open.is_some() || journal.has_refused_work);
-        let (until, mut changes) = (Attempt::last_alive_below(&folder).filter(|_| is_unsettled), worktree.changes()?);
+        let until = Attempt::last_alive_below(&folder).filter(|_| is_unsettled);
+        let mut changes = worktree.changes()?;
         changes.retain(|change| fs::modified(&git.folder().join(&change.path)) > until);
         if !changes.is_empty() {
             let message =

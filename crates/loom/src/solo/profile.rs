@@ -42,7 +42,8 @@ impl Profile {
             ["judge", "mender"].map(|key| fields.get(key).filter(|it| it.parsed::<Choice>().is_some())?.joined());
         let [review, report] = ["review", "report"].map(|key| Some(path.parent()?.join(fields.text(key)?)));
         let intent = fields.require("intent", "What the work is meant to do").and_then(Value::text);
-        let (rubric, verify) = (fields.text("rubric"), fields.text("verify"));
+        let rubric = fields.text("rubric");
+        let verify = fields.text("verify");
         let fixes = fields.get("fix").and_then(Value::flag).unwrap_or(true);
         fields.require("target", "[src/export.py]");
         let profile = intent.map(|intent| Self {

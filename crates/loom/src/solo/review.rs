@@ -113,9 +113,11 @@ impl Visit<'_> {
 
     /// Gives the failure, if any.
     fn check(&self, command: &str) -> Result<Option<String>> {
-        let (Solo { place, interrupt, .. }, checker) = (self.solo, self.checker()?);
+        let Solo { place, interrupt, .. } = self.solo;
+        let checker = self.checker()?;
         let slot = checker.slot(|| if interrupt.wants_pause() { Err(error_of(Halt::Paused)) } else { Ok(()) })?;
-        let (checkout, folder) = (&place.git(), &place.checkout.join(&place.subfolder));
+        let checkout = &place.git();
+        let folder = &place.checkout.join(&place.subfolder);
         let job = Job { command, checkout, folder, site: Site::Task, kind: JobKind::Check };
         let ran = checker.run(job, self.config.evidence.reruns, &slot, interrupt)?;
         let ran = ran.ok_or_else(|| error_of(Halt::Paused))?;

@@ -55,7 +55,9 @@ impl Recorded {
     /// Those that have their facts on record, in their order.
     pub fn all(pair: &Pair) -> Result<Vec<Self>> {
         crate::require_run(pair)?;
-        let (weft, mut found, mut merging) = (pair.snapshot()?, Vec::new(), None);
+        let weft = pair.snapshot()?;
+        let mut found = Vec::new();
+        let mut merging = None;
         for step in history::steps(&weft)? {
             match (&step.action, weft.load::<Brief>(&step.id.brief_path())?) {
                 (Action::Merge { parent, .. }, _) => merging = Some(parent.clone()),
@@ -74,17 +76,20 @@ impl Recorded {
 
     /// What came of it then; `None` while it is in flight.
     pub fn take(&self, pair: &Pair) -> Result<Option<Take>> {
-        let (weft, id, number) = (pair.snapshot()?, &self.step.id, self.agent.attempts.len());
+        let weft = pair.snapshot()?;
+        let id = &self.step.id;
+        let number = self.agent.attempts.len();
         let (Some(first), Some(last)) = (self.agent.attempts.first(), self.agent.results().next_back()) else {
             return Ok(None);
         };
-        let (git, folder) = (pair.hub.warp(), id.attempt_path(number, "outputs"));
+        let git = pair.hub.warp();
+        let folder = id.attempt_path(number, "outputs");
         // Its commits may be gone, or on another machine.
         let change = git.tree_of(&first.before).and_then(|before| git.patch(&before, &last.tree));
         let change =
             change.or_else(|_| weft.read(&id.attempt_path(number, "change.patch")).map(Option::unwrap_or_default))?;
-        let (tokens, prices) =
-            (self.agent.results().map(|it| &it.outcome.tokens).sum(), config::prices_of(Some(&pair.hub))?);
+        let tokens = self.agent.results().map(|it| &it.outcome.tokens).sum();
+        let prices = config::prices_of(Some(&pair.hub))?;
         Ok(Some(Take {
             valid: last.accepted && last.complaints.is_empty(),
             complaints: last.complaints.clone(),
@@ -133,7 +138,8 @@ impl Solo {
         let base = require::<gateway::Journal>(&then, gateway::Journal::PATH, pair)?.base;
 
         let StandIn { held, .. } = &StandIn::of(pair, &Origin { base: first.before.clone(), ..pair.origin()? })?;
-        let (scratch, brief) = (&held.pair, recorded.brief.clone().moved(&pair.hub.root, &held.pair.hub.root));
+        let scratch = &held.pair;
+        let brief = recorded.brief.clone().moved(&pair.hub.root, &held.pair.hub.root);
         let mut visit = self.visit_as(&scratch.warp, scratch.scratch.join("trial"))?;
         visit.config.shuttle.settings.host = self.host.unwrap_or(HostChoice::Headless);
         let mut crew = visit.crew_for(&self.flags.clone().over(task.flags), &recipe_of(pair)?)?;
@@ -188,7 +194,8 @@ impl Solo {
 
 impl Visit<'_> {
     fn set_up(&self, command: &str, worktree: &mut Worktree) -> Result<()> {
-        let (checker, checkout) = (self.checker()?, &worktree.git().clone());
+        let checker = self.checker()?;
+        let checkout = &worktree.git().clone();
         let job = Job { command, checkout, folder: checkout.folder(), site: Site::Task, kind: JobKind::SetUp };
         self.solo.observer.activity("setting up");
         worktree.begin_check()?;

@@ -48,7 +48,8 @@ pub fn screens(pair: &Pair) -> Vec<AgentScreen> {
 
 pub fn list(hub: &Hub) -> Result<Vec<LiveAgent>> {
     let describe = |pair: &Pair, lane: Option<u32>, attempt: Attempt| {
-        let (host, status) = (attempt.host()?, Status::glance(pair).ok()?);
+        let host = attempt.host()?;
+        let status = Status::glance(pair).ok()?;
         let OpenStep { id: step, role, spec, began, question, .. } =
             status.lanes.into_iter().find(|it| Some(it.number) == lane).map_or(status.step, |lane| lane.step)?;
         let tmux = if let Host::Tmux(server) = &host { Some(server.socket.clone()) } else { None };
@@ -78,7 +79,8 @@ pub fn live_in(pair: &Pair, lane: Option<u32>) -> Vec<Attempt> {
 
 /// As [`live_in`], but there must be one.
 pub fn require_live(pair: &Pair, lane: Option<u32>) -> Result<Vec<Attempt>> {
-    let (status, attempts) = (Status::glance(pair)?, live_in(pair, lane));
+    let status = Status::glance(pair)?;
+    let attempts = live_in(pair, lane);
     if !attempts.is_empty() {
         return Ok(attempts);
     }

@@ -71,14 +71,16 @@ fn approve_if(pair: &Pair, lasts: Option<Duration>, is_meant: impl FnOnce(&Seen)
     if status.state == TaskState::Blocked {
         return Err(wrong_state(&status, "is blocked, and an approval cannot stand in for a check or a review"));
     }
-    let (seen, git) = (Seen::of(pair, &status)?, git::Git::at(&pair.warp));
+    let seen = Seen::of(pair, &status)?;
+    let git = git::Git::at(&pair.warp);
     is_meant(&seen)?;
     let task: Task = require(&pair.snapshot()?, Task::PATH, pair)?;
     let policy = &Config::load(Some(&pair.hub)).map_or(task.rules.gates.approval.clone(), |config| config.approval);
     let refuse = |why| Error::new(Code::NotAllowed, why).hint("see who may approve, and how: lyx config approval");
     policy.objection_to(&seen.by, task.owners()).map_or(Ok(()), |why| Err(refuse(why)))?;
 
-    let (head, given) = (git.head()?, sys::clock::now());
+    let head = git.head()?;
+    let given = sys::clock::now();
     let authored = seen.journal.authored.unwrap_or(head.clone());
     let mut approval = Approval {
         task: pair.id()?,
@@ -133,7 +135,8 @@ impl Seen {
             let verb = if pair.is_here()? && !pair.lags()? { "reconcile" } else { "pull" };
             return Err(Error { hints: vec![format!("lyx fabric {verb} --task {}", pair.slug)], ..error });
         }
-        let (worktree, mut journal) = (pair.worktree()?, journal_of(pair)?);
+        let worktree = pair.worktree()?;
+        let mut journal = journal_of(pair)?;
         journal.follow_a_person(worktree.git(), &status.parent)?;
         let tree = worktree.tree_as_it_stands()?;
         let recipe = crate::run::recipe_of(pair)?;

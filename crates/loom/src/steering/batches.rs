@@ -38,7 +38,8 @@ pub fn next_commands(pair: &Pair, standings: &[Standing]) -> Result<Vec<String>>
 
 /// What to type instead of a move, if the task is at a row that runs no batches.
 fn detour(pair: &Pair) -> Result<Option<Vec<String>>> {
-    let (status, text) = (Status::read(pair)?, pair.snapshot()?.read(RECIPE)?.unwrap_or_default());
+    let status = Status::read(pair)?;
+    let text = pair.snapshot()?.read(RECIPE)?.unwrap_or_default();
     let recipe = Recipe::parse(&pair.weft.join(RECIPE), String::from_utf8_lossy(&text).into_owned())?;
     if recipe.graph.row(&status.row).is_some_and(|row| row.work == Work::Webster) {
         return Ok(None);
@@ -49,8 +50,10 @@ fn detour(pair: &Pair) -> Result<Option<Vec<String>>> {
 
 /// Fails unless `next` is the move that the task is ready for. `recovers` makes it a recovery agent's beginning.
 pub fn require_turn(pair: &Pair, next: Move, recovers: bool) -> Result<()> {
-    let (held, standings) = (Held::take(pair)?, standings(pair)?);
-    let (run, task) = (Run::open(&held)?, &pair.slug);
+    let held = Held::take(pair)?;
+    let standings = standings(pair)?;
+    let run = Run::open(&held)?;
+    let task = &pair.slug;
     let refuse = |why: String, hints| Err(Error { hints, ..Error::new(Code::WrongState, why) });
     if let Some(hints) = detour(pair)? {
         return refuse(format!("the task `{task}` is at {}, which runs no batches", run.course.walk.row), hints);

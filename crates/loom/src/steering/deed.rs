@@ -54,7 +54,8 @@ impl Deed {
             Self::Retry => operate::retry(pair),
         }?;
         let status = Status::glance(pair)?;
-        let (task, is_running) = (&status.task, status.state == TaskState::Running);
+        let task = &status.task;
+        let is_running = status.state == TaskState::Running;
         let done = match self {
             Self::Pause if status.pause_requested => return Ok(format!("{task} will pause after its current step.")),
             Self::Resume if !status.is_done() => {
@@ -75,7 +76,9 @@ fn words(text: &str, what: &str) -> Result<String> {
 }
 
 fn resume(machine: &Machine, pair: &Pair) -> Result<()> {
-    let (folder, slug, flags) = (&pair.hub.prime, Some(pair.slug.clone()), Flags::default());
+    let folder = &pair.hub.prime;
+    let slug = Some(pair.slug.clone());
+    let flags = Flags::default();
     let place = &Place::of(folder)?;
     let held =
         crate::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })?;

@@ -90,7 +90,8 @@ pub fn answer(pair: &Pair, text: &str) -> Result<()> {
 
 /// Adds to the intent, and sends the run back to its plan. Finished cards stay finished.
 pub fn amend(pair: &Pair, text: &str) -> Result<()> {
-    let (status, journal) = (unfinished(pair)?, journal_of(pair)?);
+    let status = unfinished(pair)?;
+    let journal = journal_of(pair)?;
     if journal.merging.is_some() || (journal.open.is_some() && status.step.is_none()) {
         return Err(wrong_state(&status, "is in the middle of landing"));
     }

@@ -82,7 +82,8 @@ pub fn fork(pair: &Pair, target: &str, slug: Option<Slug>, land: Mode) -> Result
     let point = Point::find(pair, target)?;
     let weft = pair.snapshot()?;
     let mut task: Task = require(&weft, Task::PATH, pair)?;
-    (task.flags.land, task.by_hand) = (Some(land), None);
+    task.flags.land = Some(land);
+    task.by_hand = None;
     task.forked_by.push(pair.hub.warp().committer()?);
     let recipe = String::from_utf8_lossy(&weft.read(crate::run::RECIPE)?.unwrap_or_default()).into_owned();
     let origin: Origin = pair.origin()?;
@@ -194,7 +195,9 @@ impl Point {
         if let Some(state) = then.load::<landing::State>(landing::State::PATH)?.filter(|state| state.pull.is_some()) {
             files.insert(landing::State::PATH.to_owned(), sys::stored::encode(&state.without_pull())?);
         }
-        (journal.is_rewinding, journal.merging, journal.restored_at) = (true, None, journal.sequence);
+        journal.is_rewinding = true;
+        journal.merging = None;
+        journal.restored_at = journal.sequence;
         files.insert(Journal::PATH.to_owned(), sys::stored::encode(&journal)?);
         let has_code = pair.hub.warp().tree_of(&journal.head)? != pair.hub.warp().tree_of(&journal.base)?;
         let later = steps.iter().filter(|step| has_code && step.began.sequence > journal.sequence);
@@ -225,8 +228,8 @@ impl Point {
         }
         run.record.journal.unjoined().iter().try_for_each(|commit| held.pair.hold(commit))?;
         let walk = &mut run.course.walk;
-        (walk.state, walk.stop) =
-            (State::Paused, Some(Stop::because(format!("{how}, and stands before {}", self.name))));
+        walk.state = State::Paused;
+        walk.stop = Some(Stop::because(format!("{how}, and stands before {}", self.name)));
         self.rejections.iter().try_for_each(|verb| run.take_in(verb))?;
         run.apply(&terms)?;
         run.record.finish_rewind(&held.pair.worktree()?)

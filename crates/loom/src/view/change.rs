@@ -36,13 +36,16 @@ impl Change {
 
     /// `known` was read earlier, and is used again if it is still the task's change.
     pub fn read(pair: &Pair, known: Option<&Arc<Self>>) -> Result<Arc<Self>> {
-        let (git, (base, head)) = (pair.hub.warp(), history::ends_of_change(pair)?);
+        let git = pair.hub.warp();
+        let (base, head) = history::ends_of_change(pair)?;
         if let Some(known) = known.filter(|known| (&known.base, &known.head) == (&base, &head)) {
             return Ok(known.clone());
         }
         let files = git.file_diffs(&base, &head, Self::BYTE_LIMIT)?;
         let sum = |count: fn(&FileDiff) -> usize| files.iter().map(count).sum();
-        let (added, removed, is_cut) = (sum(|it| it.added), sum(|it| it.removed), files.iter().any(|it| !it.is_whole));
+        let added = sum(|it| it.added);
+        let removed = sum(|it| it.removed);
+        let is_cut = files.iter().any(|it| !it.is_whole);
         Ok(Self { tree: git.tree_of(&head)?, base, head, added, removed, is_cut, files }.into())
     }
 }

@@ -142,9 +142,11 @@ impl Subject {
 
 impl Dossier {
     fn read(pair: &Pair, known: Option<&Arc<Change>>) -> Result<Self> {
-        let (status, mut faults) = (Status::read(pair)?, Vec::new());
+        let status = Status::read(pair)?;
+        let mut faults = Vec::new();
         let past = Past::of(pair)?.ok_or_else(|| crate::run::no_run(pair))?;
-        let (prices, clock) = (super::prices_of(&pair.hub, &mut faults), WorkClock::of(past.stints()));
+        let prices = super::prices_of(&pair.hub, &mut faults);
+        let clock = WorkClock::of(past.stints());
         let change = Change::read(pair, known);
         let change = change.map_err(|error| faults.push([vec![error.message], error.hints].concat().join(": "))).ok();
         let share_of = |phase: &Phase| {
@@ -153,7 +155,9 @@ impl Dossier {
         };
         let writing =
             |name: &String| Some(past.text(&Journal::artifact_path(name)).transpose()?.map(|it| (name.clone(), it)));
-        let (plan, reviews, question) = (past.plan()?, past.reviews()?, past.question(&status));
+        let plan = past.plan()?;
+        let reviews = past.reviews()?;
+        let question = past.question(&status);
         let standings = batches::Standing::of_all(&past.weft, &past.journal)?;
         let cards = plan.iter().flat_map(|plan| &plan.cards).map(|card| CardView::of(card, &standings, &status));
         Ok(Self {
@@ -219,7 +223,8 @@ impl Share {
 impl Span {
     /// A task's first terms are no event, and a lane is shown by the steps in it.
     fn of(piece: &Piece, clock: &WorkClock, prices: &Prices) -> Option<Self> {
-        let (event, Share { seconds, cost, .. }) = (&piece.event, Share::of(piece.stints.iter(), prices));
+        let event = &piece.event;
+        let Share { seconds, cost, .. } = Share::of(piece.stints.iter(), prices);
         let at = piece.stints.first().map_or(event.at, |stint| stint.began);
         (event.moment.sequence > 1 || event.kind != "verb").then_some(())?;
         (event.kind != "lane" || event.is_adverse).then(|| Self {

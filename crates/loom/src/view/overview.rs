@@ -69,7 +69,8 @@ impl Lookout {
     }
 
     fn look_at(&mut self, hub: &Hub) -> Result<Overview> {
-        let (Agenda { tasks, notes, mut faults }, tips) = (Agenda::of_hub(hub)?, hub.tips()?);
+        let Agenda { tasks, notes, mut faults } = Agenda::of_hub(hub)?;
+        let tips = hub.tips()?;
         let prices = super::prices_of(hub, &mut faults);
         self.0.retain(|slug, _| tips.contains_key(slug));
         // By its time, so that a step which a fork shares with its source counts once.
@@ -90,7 +91,8 @@ impl Lookout {
         let mut tasks: Vec<TaskLine> = tasks.into_iter().map(line).collect();
         let open = tasks.partition_point(|line| !line.item.is_done() && line.item.status != Stage::Abandoned);
         tasks[open..].sort_by_key(|line| std::cmp::Reverse(line.at));
-        let (counts, cost) = (Counts::of(tasks.iter().map(|line| &line.item)), prices.cost(&spent.values().sum()));
+        let counts = Counts::of(tasks.iter().map(|line| &line.item));
+        let cost = prices.cost(&spent.values().sum());
         Ok(Overview { project: String::new(), tasks, notes, counts, cost, faults })
     }
 

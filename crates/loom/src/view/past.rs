@@ -63,7 +63,9 @@ impl Past {
         };
         let text = String::from_utf8_lossy(&weft.read(RECIPE)?.unwrap_or_default()).into_owned();
         let recipe = Recipe::parse(RECIPE.as_ref(), text)?;
-        let (slug, phases, pieces) = (slug.clone(), Phases::of(&recipe), Vec::new());
+        let slug = slug.clone();
+        let phases = Phases::of(&recipe);
+        let pieces = Vec::new();
         let past = Self { slug, weft, identity, task, walk, journal, recipe, phases, pieces };
         Ok(Some(Self { pieces: past.read_pieces()?, ..past }))
     }
@@ -77,7 +79,8 @@ impl Past {
             let Some(open) = agent.attempts.last().filter(|last| last.result.is_none()) else { continue };
             let attempt = gateway::StepId::new(&piece.event.name).attempt_in(&pair.scratch, agent.attempts.len());
             if live.iter().any(|(_, it)| it.folder == attempt.folder) {
-                let (began, tokens) = (open.began.at, attempt.tokens());
+                let began = open.began.at;
+                let tokens = attempt.tokens();
                 piece.stints.push(Stint { began, seconds: attempt.seconds(began), tokens });
             }
         }
@@ -105,7 +108,8 @@ impl Past {
             |weft: &Snapshot| since.zip(weft.time()).is_none_or(|(it, at)| at.as_second() >= it.as_second());
         let archives = hub.archives()?.filter(|(slug, weft)| is_wanted(slug) && weft.as_ref().map_or(true, is_recent));
         let archived = archives.map(|(slug, weft)| (weft.and_then(|weft| Self::read(&slug, weft)), slug, true));
-        let (mut seen, mut faults) = (HashSet::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut faults = Vec::new();
         for (past, slug, is_removed) in here.chain(archived) {
             let unseen = past.map(|past| past.filter(|past| seen.insert(past.identity.id.clone())));
             let visited = unseen.and_then(|past| past.map_or(Ok(()), |past| visit(past, is_removed)));
@@ -115,9 +119,11 @@ impl Past {
     }
 
     fn read_pieces(&self) -> Result<Vec<Piece>> {
-        let (mut pieces, mut lanes) = (Vec::new(), BTreeMap::new());
+        let mut pieces = Vec::new();
+        let mut lanes = BTreeMap::new();
         for step in history::steps(&self.weft)? {
-            let (event, Step { row, action, .. }) = (Event::of_step(&step, &self.weft)?, step);
+            let event = Event::of_step(&step, &self.weft)?;
+            let Step { row, action, .. } = step;
             let (lane, agent) = match action {
                 Action::Lane { card, event: LaneEvent::Take { lane } } => {
                     (Some(*lanes.entry(card).insert_entry(lane).get()), None)

@@ -75,7 +75,8 @@ impl RecordView {
 /// The fields that `specs/output.md` promises, whatever the file's form.
 impl Serialize for RecordView {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (record, own) = (&self.record, &self.record.own);
+        let record = &self.record;
+        let own = &self.record.own;
         let anchors: Vec<&Target> = own.anchors.iter().map(|anchor| &anchor.at).collect();
         let links: Vec<_> = own.links.iter().map(|link| json!({ "kind": link.kind, "to": link.to })).collect();
         let fields = json!({

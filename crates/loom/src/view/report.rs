@@ -84,19 +84,18 @@ impl Report {
     /// Of the task `only`, or of all.
     pub fn read(place: &Place, since: Option<Timestamp>, only: Option<&Slug>) -> Result<Self> {
         let project = sys::fs::name_of(place.hub.as_ref().map_or(&place.checkout, |hub| &hub.prime));
-        let (needs, landed, finished, abandoned, underway, totals, faults) = Default::default();
         let mut report = Self {
             project,
             since,
             until: sys::clock::now(),
-            needs,
-            landed,
-            finished,
-            abandoned,
-            underway,
-            totals,
+            needs: Default::default(),
+            landed: Default::default(),
+            finished: Default::default(),
+            abandoned: Default::default(),
+            underway: Default::default(),
+            totals: Default::default(),
             drafts: 0,
-            faults,
+            faults: Default::default(),
         };
         place.hub.iter().try_for_each(|hub| report.fill(hub, only)).map(|()| report)
     }
@@ -107,8 +106,9 @@ impl Report {
         self.faults = faults;
         let catalog = records::Library::of(hub).catalog().ok().filter(|_| only.is_none());
         self.drafts = catalog.as_ref().map_or(0, super::recorded::drafts_in);
-        let (prices, mut counted, mut tokens) =
-            (super::prices_of(hub, &mut self.faults), Counted::default(), Tokens::default());
+        let prices = super::prices_of(hub, &mut self.faults);
+        let mut counted = Counted::default();
+        let mut tokens = Tokens::default();
 
         let since = self.since.unwrap_or(Timestamp::MIN);
         let unread = Past::for_each(hub, self.since, only, |past, is_removed| {
@@ -162,7 +162,8 @@ impl Finished {
     fn of(past: &Past, listed: Option<&Item>, prices: &Prices) -> Result<Self> {
         let landed = past.weft.load::<landing::State>(landing::State::PATH)?.and_then(|state| state.landed);
         let handoff = if let Some(Landed::Handoff { commit }) = &landed { Some(commit.clone()) } else { None };
-        let (plan, answer) = (past.plan()?, past.text(&Journal::artifact_path("answer"))?);
+        let plan = past.plan()?;
+        let answer = past.text(&Journal::artifact_path("answer"))?;
         let late = listed.and_then(|item| item.reason.clone()).filter(|_| handoff.is_none());
         let notes = past.journal.notes.iter().filter(|note| !past.journal.departures.contains(note));
         Ok(Self {

@@ -58,7 +58,8 @@ impl Stats {
     pub fn read(hub: Option<&Hub>, since: Option<Timestamp>, only: Option<&Slug>) -> Result<Self> {
         let mut stats = Self { since, ..Self::default() };
         let Some(hub) = hub else { return Ok(stats) };
-        let (prices, mut counted) = (super::prices_of(hub, &mut stats.faults), Counted::default());
+        let prices = super::prices_of(hub, &mut stats.faults);
+        let mut counted = Counted::default();
         let unread = Past::for_each(hub, since, only, |past, _| {
             if since.is_none_or(|since| past.last_at() >= since) {
                 stats.add(&past, &mut counted, &prices);
@@ -95,15 +96,19 @@ impl Stats {
             by_row.entry(&piece.row).or_default().extend(&piece.stints);
             if let Some(agent) = &piece.agent {
                 let line = self.stencil(piece, agent);
-                (line.steps, line.seconds, line.cost) = (line.steps + 1, line.seconds + seconds, line.cost + cost);
+                line.steps = line.steps + 1;
+                line.seconds = line.seconds + seconds;
+                line.cost = line.cost + cost;
                 line.bounces += usize::from(has_bounced(piece, agent, &past.pieces[index + 1..]));
                 line.retried += usize::from(agent.results().map(|it| gateway::tries_in(&it.outcome)).sum::<u32>() > 1);
                 line.last_used = line.last_used.max(piece.event.at);
             }
         }
         for (name, stints) in by_row {
-            let (Share { seconds, cost, .. }, row) = (Share::of(stints.into_iter(), prices), self.row(name));
-            (row.seconds, row.cost) = (row.seconds + seconds, row.cost + cost);
+            let Share { seconds, cost, .. } = Share::of(stints.into_iter(), prices);
+            let row = self.row(name);
+            row.seconds = row.seconds + seconds;
+            row.cost = row.cost + cost;
         }
     }
 
@@ -115,9 +120,22 @@ impl Stats {
     fn stencil(&mut self, piece: &Piece, agent: &AgentStep) -> &mut StencilStats {
         let versions = agent.attempts.last().map(|last| last.versions.clone()).unwrap_or_default();
         let new = || {
-            let (row, role, versions, last_used) = (piece.row.clone(), agent.role, versions.clone(), piece.event.at);
-            let (telling, steps, bounces, retried, seconds, cost) = Default::default();
-            StencilStats { row, role, versions, telling, steps, bounces, retried, seconds, cost, last_used }
+            let row = piece.row.clone();
+            let role = agent.role;
+            let versions = versions.clone();
+            let last_used = piece.event.at;
+            StencilStats {
+                row,
+                role,
+                versions,
+                telling: Default::default(),
+                steps: Default::default(),
+                bounces: Default::default(),
+                retried: Default::default(),
+                seconds: Default::default(),
+                cost: Default::default(),
+                last_used,
+            }
         };
         let is_it = |it: &StencilStats| (&it.row, it.role, &it.versions) == (&piece.row, agent.role, &versions);
         found_or_added(&mut self.stencils, is_it, new)

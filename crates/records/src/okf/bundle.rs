@@ -50,8 +50,9 @@ impl Bundle {
         if !folder.is_dir() {
             return Err(refuse("is no folder".to_owned()));
         }
-        let (mut bundle, mut bytes, mut waiting) =
-            (Self { files: Files::new(), unread: Faults::default() }, 0, fs::entries(folder)?);
+        let mut bundle = Self { files: Files::new(), unread: Faults::default() };
+        let mut bytes = 0;
+        let mut waiting = fs::entries(folder)?;
         while let Some(file) = waiting.pop() {
             let path = file.strip_prefix(folder).unwrap_or(&file).to_string_lossy().into_owned();
             if formats::plan::is_debris(&path) || file.is_symlink() || file.ends_with("node_modules") {

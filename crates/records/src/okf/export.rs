@@ -31,7 +31,8 @@ pub struct Exported {
 pub fn export(library: &Library, folder: &Path, with_private: bool, force: bool) -> Result<Exported> {
     let mut catalog = library.catalog()?;
     let withheld = if with_private { Vec::new() } else { catalog.withhold() };
-    let (records, faults) = (catalog.all().count(), catalog.faults.lines());
+    let records = catalog.all().count();
+    let faults = catalog.faults.lines();
     let mut exported =
         Exported { records, withheld: withheld.iter().map(Id::to_string).collect(), faults, ..Exported::default() };
 
@@ -72,7 +73,8 @@ impl Exported {
                 format!("nothing is exported: {} is behind a link, or no plain file", folder.join(path).display());
             return Err(Error::new(Code::BadInput, message).hint("name another folder"));
         }
-        let (there, concepts) = (&bundle.files, bundle.records("", catalog).unwrap_or_default());
+        let there = &bundle.files;
+        let concepts = bundle.records("", catalog).unwrap_or_default();
         let is_taken_in = |path: &String| {
             let known = concepts.get(path).and_then(|it| Some((it, catalog.get(&it.id)?.own.imported.as_ref()?)));
             known.is_some_and(|(concept, origin)| concept.content_hash() == origin.hash)
@@ -113,7 +115,8 @@ impl Exported {
 /// earlier one goes into a folder of its name.
 fn paths_of(catalog: &Catalog) -> BTreeMap<Id, String> {
     let is_concept = |path: &String| path.ends_with(".md") && !["index.md", "log.md"].contains(&name_of(path));
-    let (mut bundles, mut paths) = (BTreeMap::<&str, Vec<(&Id, &str)>>::new(), BTreeMap::new());
+    let mut bundles = BTreeMap::<&str, Vec<(&Id, &str)>>::new();
+    let mut paths = BTreeMap::new();
     for record in catalog.all() {
         let origin = record.own.imported.as_ref().and_then(|it| Some((it.from.as_str(), it.path.as_deref()?)));
         origin.inspect(|(from, path)| bundles.entry(from).or_default().push((&record.id, path)));
@@ -134,7 +137,8 @@ fn paths_of(catalog: &Catalog) -> BTreeMap<Id, String> {
 
 /// With its id, and with the keys that other tools look for, where it lacks them.
 fn concept(record: &Record, paths: &BTreeMap<Id, String>) -> Record {
-    let (mut concept, path) = (record.clone(), &paths[&record.id]);
+    let mut concept = record.clone();
+    let path = &paths[&record.id];
     let up = "../".repeat(path.matches('/').count());
     let links = record
         .own
@@ -154,7 +158,8 @@ fn concept(record: &Record, paths: &BTreeMap<Id, String>) -> Record {
         concept.front.insert(key.to_owned(), value);
     }
     concept.own.exported = Some(record.content_hash());
-    (concept.own.id, concept.own.imported) = (Some(record.id.clone()), None);
+    concept.own.id = Some(record.id.clone());
+    concept.own.imported = None;
     concept
 }
 
@@ -174,7 +179,8 @@ fn indexes(catalog: &Catalog, paths: &BTreeMap<Id, String>) -> Files {
         format!("* [{}]({}) - {}\n", as_markdown(title), utf8_percent_encode(link, IN_LINKS), as_markdown(about))
     };
     for record in catalog.all() {
-        let (path, kind) = (&paths[&record.id], one_line(record.key("type").unwrap_or_default()));
+        let path = &paths[&record.id];
+        let kind = one_line(record.key("type").unwrap_or_default());
         for folder in BTreeSet::from(["", folder_of(path)]) {
             let line = item(&record.title(), path.strip_prefix(folder).unwrap_or(path), &description(record));
             lists.entry(folder).or_default().entry(kind.clone()).or_default().insert(line);

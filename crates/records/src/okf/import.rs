@@ -26,9 +26,10 @@ impl Bundle {
         let origins = known
             .all()
             .filter_map(|it| Some((it.own.imported.as_ref().filter(|it| it.from == from)?.path.as_deref()?, &it.id)));
-        let (given, mut taken) = (BTreeMap::from_iter(origins), BTreeMap::new());
-        let (mut records, mut faults) =
-            (BTreeMap::new(), Faults(self.unread.0.iter().filter(|it| it.file.ends_with(".md")).cloned().collect()));
+        let given = BTreeMap::from_iter(origins);
+        let mut taken = BTreeMap::new();
+        let mut records = BTreeMap::new();
+        let mut faults = Faults(self.unread.0.iter().filter(|it| it.file.ends_with(".md")).cloned().collect());
         let mut unlinked = std::collections::BTreeSet::new();
         for (path, bytes) in self.concepts() {
             let parsed = Record::parse(Id::default(), path, bytes);

@@ -53,7 +53,8 @@ pub struct Lint {
 
 impl Lint {
     pub fn of(bundle: &Bundle, profile: Profile) -> Self {
-        let (mut lint, mut concepts) = (Self { profile, ..Self::default() }, BTreeMap::new());
+        let mut lint = Self { profile, ..Self::default() };
+        let mut concepts = BTreeMap::new();
         for fault in bundle.unread.0.iter().filter(|fault| fault.file.ends_with(".md")) {
             lint.note(Severity::Critical, "frontmatter", &fault.file, &fault.message);
         }

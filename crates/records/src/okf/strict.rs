@@ -39,7 +39,8 @@ fn marks_of(concept: &Concept) -> &Value {
 }
 
 fn check_keys(lint: &mut Lint, path: &str, concept: &Concept) {
-    let (front, marks) = (&concept.front, marks_of(concept));
+    let front = &concept.front;
+    let marks = marks_of(concept);
     if front.get("tags").is_some_and(|tags| !tags.is_array() && !tags.is_null()) {
         lint.note(Critical, "frontmatter", path, "`tags` must be a list");
     }
@@ -107,7 +108,8 @@ fn check_hash(lint: &mut Lint, path: &str, concept: &Concept) {
 
 /// Gives the paths that they lead to.
 fn check_edges(lint: &mut Lint, bundle: &Bundle, path: &str, concept: &Concept) -> Vec<String> {
-    let (edges, mut targets) = (concept.front.get("relates_to").filter(|it| !it.is_null()), Vec::new());
+    let edges = concept.front.get("relates_to").filter(|it| !it.is_null());
+    let mut targets = Vec::new();
     for edge in edges.into_iter().flat_map(|edges| edges.as_array().map_or(&[Value::Null][..], Vec::as_slice)) {
         let Some(to) = edge["path"].as_str() else {
             lint.note(Critical, "relates_to", path, "`relates_to` must be a list of `{path, kind}`");

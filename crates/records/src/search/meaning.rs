@@ -43,7 +43,8 @@ impl<'a> Vectors<'a> {
                 .map(|prose| embedder.input("search_document", &prose))
         };
         let texts: Vec<Option<String>> = records.iter().map(text).collect();
-        let (mut cache, file) = (embedder.cached(library)?, embedder.cache_file(library));
+        let mut cache = embedder.cached(library)?;
+        let file = embedder.cache_file(library);
         let missing: Vec<&str> =
             texts.iter().flatten().map(String::as_str).filter(|it| !cache.contains_key(&key_of(it))).collect();
         if missing.len() > BATCH {

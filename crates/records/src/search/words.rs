@@ -40,7 +40,8 @@ impl WordIndex {
 
     /// The texts that have a word of the query, the best first.
     pub fn ranking(&self, query: &str) -> Vec<usize> {
-        let (all, mut scores) = (self.lengths.len() as f64, HashMap::<usize, f64>::new());
+        let all = self.lengths.len() as f64;
+        let mut scores = HashMap::<usize, f64>::new();
         let usual_length = self.lengths.iter().sum::<f64>() / all;
         for texts in BTreeSet::from_iter(terms(query)).iter().filter_map(|term| self.postings.get(term)) {
             let rarity = ((all - texts.len() as f64 + 0.5) / (texts.len() as f64 + 0.5)).ln_1p();

@@ -35,7 +35,8 @@ impl Snapshot {
                     .hint("name the folder .loom; for OKF: lyx okf import DIR"));
             }
         }
-        let (mut snapshot, mut faults) = (Self(BTreeMap::new()), Faults::default());
+        let mut snapshot = Self(BTreeMap::new());
+        let mut faults = Faults::default();
         // Code is tied to records that have been read.
         for table in TABLES.into_iter().filter(|table| *table != IMPLEMENTATIONS).chain([IMPLEMENTATIONS]) {
             let name = format!("{table}.jsonl");
@@ -144,8 +145,8 @@ fn stand_in(id: Id) -> Record {
         [Kind::Spec, Kind::Pattern].into_iter().find(|kind| id.as_str().starts_with(kind.prefix())).unwrap_or_default();
     let mut record = Record { id, ..Record::new(kind, "A snapshot ties code to this id, and has no such record.", "") };
     record.front.shift_remove("generated");
-    (record.own.state, record.own.snapshot) =
-        (State::Archived, Some(Remainder { absent: true, ..Remainder::default() }));
+    record.own.state = State::Archived;
+    record.own.snapshot = Some(Remainder { absent: true, ..Remainder::default() });
     record
 }
 

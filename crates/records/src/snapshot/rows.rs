@@ -19,7 +19,9 @@ pub(super) fn row_of(record: &Record) -> Option<(&'static str, Row)> {
 }
 
 fn plain_row(record: &Record) -> Option<(&'static str, Row)> {
-    let (own, id, text) = (&record.own, &record.id, &record.text);
+    let own = &record.own;
+    let id = &record.id;
+    let text = &record.text;
     let linked =
         |kind: Relation| Vec::from_iter(own.links.iter().filter(|link| link.kind == kind).map(|link| &link.to));
     let made = record.front.get("generated").and_then(|it| it["at"].as_str()).map(|at| at.replace('Z', "+00:00"));

@@ -38,7 +38,8 @@ impl Export<'_> {
                 .collect::<Result<Vec<_>>>()
                 .map(sys::text::digest)
         };
-        let (catalog, note) = (self.library.catalog()?, format!("snapshot {}", self.folder.display()));
+        let catalog = self.library.catalog()?;
+        let note = format!("snapshot {}", self.folder.display());
         if !self.force && self.library.note(&note) != Some(state()?) {
             require_nothing_lost(self.folder, &catalog)?;
         }
@@ -63,7 +64,8 @@ fn write(mut catalog: Catalog, export: &Export<'_>) -> Result<Exported> {
     fs::make_folder(folder)?;
     let mut counts = Row::new();
     for table in TABLES {
-        let (mut rows, name) = (tables.remove(table).unwrap_or_default(), format!("{table}.jsonl"));
+        let mut rows = tables.remove(table).unwrap_or_default();
+        let name = format!("{table}.jsonl");
         rows.sort_by_cached_key(|row| row.get("id").or(row.get("req_id")).map(Value::to_string));
         counts.insert(table.to_owned(), json!(rows.len()));
         let content: Vec<u8> = rows.into_iter().flat_map(line_of).collect();
@@ -152,7 +154,8 @@ fn line_of(row: Row) -> Vec<u8> {
             writer.write_all(b": ")
         }
     }
-    let (mut row, mut line) = (Value::from(row), Vec::new());
+    let mut row = Value::from(row);
+    let mut line = Vec::new();
     row.sort_all_objects();
     let _ = row.serialize(&mut serde_json::Serializer::with_formatter(&mut line, Spaced));
     line.push(b'\n');

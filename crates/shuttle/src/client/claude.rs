@@ -127,7 +127,8 @@ pub(super) fn start(
     orders: &Orders,
     machine: &Machine,
 ) -> Result<Start> {
-    let (settings, job) = (attempt.folder.join("claude-settings.json"), &orders.job);
+    let settings = attempt.folder.join("claude-settings.json");
+    let job = &orders.job;
     fs::write(&settings, format!("{:#}", settings_for(hook, attempt, orders)))?;
 
     command.envs(Some(RETRIES).filter(|(name, _)| !machine.has_variable(name)));

@@ -60,7 +60,9 @@ pub(super) fn provider(machine: &Machine) -> Provider {
 
 pub(super) fn start(mut command: Command, hook: &str, attempt: &Attempt, orders: &Orders) -> Result<Start> {
     let prompt = String::from_utf8_lossy(&fs::read(&attempt.prompt())?.unwrap_or_default()).into_owned();
-    let (length, job, is_headless) = (prompt.chars().count(), &orders.job, orders.host == Host::Headless);
+    let length = prompt.chars().count();
+    let job = &orders.job;
+    let is_headless = orders.host == Host::Headless;
     if length > PROMPT_LIMIT {
         return Err(Error::new(
             Code::Client,
@@ -119,7 +121,8 @@ pub(super) fn read(line: &Value) -> Vec<Entry> {
 
 fn response(record: &Value) -> Option<Entry> {
     let count = |name: &str| record["usage"][name].as_u64().unwrap_or(0);
-    let (written, read) = (count("cache_write_input_tokens"), count("cached_input_tokens"));
+    let written = count("cache_write_input_tokens");
+    let read = count("cached_input_tokens");
     let usage = Usage {
         // Its count of input includes the cached.
         input_tokens: count("input_tokens").saturating_sub(written).saturating_sub(read),
@@ -135,7 +138,8 @@ fn response(record: &Value) -> Option<Entry> {
 }
 
 fn failure(error: &Value) -> Option<Entry> {
-    let (said, info) = (error["message"].as_str()?, &error["codex_error_info"]);
+    let said = error["message"].as_str()?;
+    let info = &error["codex_error_info"];
     // A word, or a word with the HTTP status under it.
     let (kind, status) = match info.as_object().and_then(|info| info.iter().next()) {
         Some((kind, detail)) => (kind.as_str(), detail["http_status_code"].as_u64()),

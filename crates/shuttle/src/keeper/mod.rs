@@ -31,7 +31,8 @@ const TRY_LATER: i32 = 75;
 /// The keeper's `main`. The attempt's lock is its stdin.
 pub fn keep(machine: &Machine, folder: &Path) -> Result<()> {
     let attempt = Attempt { folder: folder.to_owned() };
-    let (_lock, _idle) = (Lock::inherit(&attempt.lock())?, sys::Idle::begin());
+    let _lock = Lock::inherit(&attempt.lock())?;
+    let _idle = sys::Idle::begin();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start", "the keeper")?;
     let outcome = runtime.block_on(see_through(machine, &attempt));
     // The driver does this again, and then tells of a failure.
@@ -48,7 +49,8 @@ pub(crate) fn send_back(complaints: &[String]) -> String {
 async fn see_through(machine: &Machine, attempt: &Attempt) -> Result<Outcome> {
     let mut orders: Orders =
         stored::load(&attempt.orders())?.ok_or(std::io::ErrorKind::NotFound).cannot("read", attempt.orders())?;
-    let (lease, listener) = (Lease::take(&attempt.lease()), Listener::bind(attempt)?);
+    let lease = Lease::take(&attempt.lease());
+    let listener = Listener::bind(attempt)?;
     let enclosure = enclosing::enclose(machine, attempt, &orders, listener.path())?;
     let mut outcome = run(machine, attempt, &orders, &lease, &listener, enclosure.as_ref()).await;
     // The conversation may be on another machine, or cleaned away. The prompt is whole without it.
@@ -82,7 +84,8 @@ async fn run(
     enclosure: Option<&Enclosure>,
 ) -> Result<Outcome> {
     let listen = |kind| signal(kind).cannot("watch", "signals");
-    let (mut child_ended, mut terminate) = (listen(SignalKind::child())?, listen(SignalKind::terminate())?);
+    let mut child_ended = listen(SignalKind::child())?;
+    let mut terminate = listen(SignalKind::terminate())?;
 
     let Start { mut command, typed } = start(machine, attempt, orders, listener.path(), enclosure)?;
     // A client asks whether it may trust a repository that it does not know, so it must first see the real one. It

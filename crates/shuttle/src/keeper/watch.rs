@@ -53,8 +53,8 @@ pub(super) struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn new(attempt: &'a Attempt, orders: &'a Orders, terminal: &'a Terminal, session: Option<Session<'a>>) -> Self {
-        let (worked, idle, is_nudged, is_leaving, progress, is_capped) = Default::default();
-        let (typist, looked) = (Typist::new(terminal), Instant::now());
+        let typist = Typist::new(terminal);
+        let looked = Instant::now();
         Self {
             attempt,
             orders,
@@ -62,12 +62,12 @@ impl<'a> Watch<'a> {
             session,
             typist,
             looked,
-            worked,
-            idle,
-            is_nudged,
-            is_leaving,
-            progress,
-            is_capped,
+            worked: Default::default(),
+            idle: Default::default(),
+            is_nudged: Default::default(),
+            is_leaving: Default::default(),
+            progress: Default::default(),
+            is_capped: Default::default(),
         }
     }
 
@@ -130,7 +130,8 @@ impl<'a> Watch<'a> {
         let _ = self.typist.go_on();
         let ending = self.look_at_session()?;
         self.report()?;
-        let (timeout, is_capped) = (self.orders.timeout, self.is_capped || self.worked >= self.orders.allowance.time);
+        let timeout = self.orders.timeout;
+        let is_capped = self.is_capped || self.worked >= self.orders.allowance.time;
         let late = || Ending::Timeout { detail: format!("at its time limit of {} seconds", timeout.as_secs()) };
         Ok(ending.or(is_capped.then_some(Ending::Capped)).or((self.worked >= timeout).then(late)))
     }
@@ -162,7 +163,8 @@ impl<'a> Watch<'a> {
         if self.is_nudged || self.orders.host == Host::Headless {
             return Ok(Some(session.silent(&self.terminal.screen())));
         }
-        (self.is_nudged, self.idle) = (true, Duration::ZERO);
+        self.is_nudged = true;
+        self.idle = Duration::ZERO;
         self.typist.press(Key::Escape);
         // Claude Code puts a prompt that got no answer back into its input, and this follows it there.
         self.say(format!("\n\n{NUDGE}")).map(|()| None)
@@ -173,7 +175,8 @@ impl<'a> Watch<'a> {
         let Some(session) = &self.session else { return Ok(()) };
         let mut progress = Progress { worked: self.progress.worked, ..session.progress() };
         if progress.tokens != self.progress.tokens {
-            let (allowance, meter) = (&self.orders.allowance, &self.orders.meter);
+            let allowance = &self.orders.allowance;
+            let meter = &self.orders.meter;
             meter.spend(&progress.tokens)?;
             self.is_capped = allowance.prices.cost(&progress.tokens) >= allowance.spend
                 || allowance.prices.cost(&meter.last_day()?) >= allowance.daily;

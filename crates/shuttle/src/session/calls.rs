@@ -25,9 +25,11 @@ impl Calls {
     pub fn end(&mut self, id: &str, failed: bool) {
         let Some(what) = self.open.remove(id) else { return };
         if !failed || what != self.failing {
-            (self.failures, self.nudged_at) = (0, None);
+            self.failures = 0;
+            self.nudged_at = None;
         }
-        (self.failing, self.failures) = (what, self.failures + u32::from(failed));
+        self.failing = what;
+        self.failures = self.failures + u32::from(failed);
     }
 
     /// The calls of `tool` that have not ended.

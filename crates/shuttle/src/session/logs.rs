@@ -26,8 +26,15 @@ pub(super) struct Logs {
 
 impl Logs {
     pub fn new(client: Client) -> Self {
-        let (offsets, own, idle, counted, responses, last_failure) = Default::default();
-        Self { client, offsets, own, idle, counted, responses, last_failure }
+        Self {
+            client,
+            offsets: Default::default(),
+            own: Default::default(),
+            idle: Default::default(),
+            counted: Default::default(),
+            responses: Default::default(),
+            last_failure: Default::default(),
+        }
     }
 
     /// Follows the session's `log` from here on. `source` is the session that it goes on from.
@@ -58,7 +65,8 @@ impl Logs {
         for log in Vec::from_iter(self.own.iter().flat_map(|log| self.client.subagent_logs(log))) {
             self.follow_subagent(log);
         }
-        let (mut news, mut offsets) = (Vec::new(), self.offsets.clone());
+        let mut news = Vec::new();
+        let mut offsets = self.offsets.clone();
         for (log, offset) in &mut offsets {
             for entry in self.entries(log, offset) {
                 let is_own = self.own.contains(log);
@@ -89,7 +97,8 @@ impl Logs {
 
     /// Reads the whole lines from `offset` on, and moves it past them.
     fn entries(&self, log: &Path, offset: &mut u64) -> Vec<Entry> {
-        let (mut entries, mut line) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut line = Vec::new();
         let Ok(mut file) = File::open(log).map(BufReader::new) else { return entries };
         let is_there = file.seek(SeekFrom::Start(*offset)).is_ok();
         while is_there && file.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
@@ -113,7 +122,8 @@ mod tests {
     #[test]
     fn each_response_counts_once_and_only_in_the_step_that_asked_for_it() {
         let folder = tempfile::tempdir().unwrap();
-        let (here, there) = (folder.path().join("here"), folder.path().join("there"));
+        let here = folder.path().join("here");
+        let there = folder.path().join("there");
         let write = |name: &str, lines: &[String]| sys::fs::write(&here.join(name), lines.concat()).unwrap();
         sys::fs::write(&there.join("source.jsonl"), line("copied", 1000)).unwrap();
         write("own.jsonl", &[line("before", 1000)]);

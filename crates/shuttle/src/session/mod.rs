@@ -157,7 +157,8 @@ impl<'a> Session<'a> {
                 self.id = hook.session_id;
             }
             "UserPromptSubmit" => {
-                (self.question, self.to_type) = (None, self.held_prompt.take());
+                self.question = None;
+                self.to_type = self.held_prompt.take();
                 return self.to_type.as_ref().map(|_| block("lyx types the task next."));
             }
             // With background work still running, Claude Code wakes again when that ends.
@@ -251,10 +252,12 @@ impl<'a> Session<'a> {
             self.end(Ending::Timeout { detail: format!("because it kept leaving work running: {running}") });
             return None;
         }
-        let (expectation, outbox) = (&self.orders.job.expectation, self.attempt.outbox());
+        let expectation = &self.orders.job.expectation;
+        let outbox = self.attempt.outbox();
         let inspection = expectation.inspect(&outbox, &Git::at(&self.orders.worktree));
         let inspection = inspection.map_err(|error| self.end(Ending::Unusable { error })).ok()?;
-        let (complaints, said) = (inspection.complaints(), sys::text::ending(said, LONGEST_QUESTION));
+        let complaints = inspection.complaints();
+        let said = sys::text::ending(said, LONGEST_QUESTION);
 
         if inspection.lacks_an_output && self.orders.answer.is_some() {
             self.question = Some(Question::plain(said));
@@ -294,7 +297,8 @@ impl<'a> Session<'a> {
 
     /// The client fired no hook in time. No key is pressed for it, since a dialog's default may be anything.
     pub fn stalled(&self, screen: &str) -> Ending {
-        let (client, folder) = (self.client, shell_words::quote(&self.orders.workdir.to_string_lossy()).into_owned());
+        let client = self.client;
+        let folder = shell_words::quote(&self.orders.workdir.to_string_lossy()).into_owned();
         let error =
             Error::new(Code::Client, format!("{client} did not start its session. Its screen shows:\n{screen}"));
         let hint =

@@ -96,7 +96,8 @@ fn entry(sheet: Sheet, record: &Record) -> Sheet {
 
 fn matrix(lines: &[Coverage]) -> Table {
     let row = |line: &Coverage| {
-        let (record, code) = (&line.record, Vec::from_iter(line.code.iter().map(ToString::to_string)).join(", "));
+        let record = &line.record;
+        let code = Vec::from_iter(line.code.iter().map(ToString::to_string)).join(", ");
         let specs = some_of(line.specs.iter().map(|id| id.as_str()));
         vec![record.id.to_string(), record.title.clone(), record.status.to_string(), specs, code, line.tests.join(", ")]
     };

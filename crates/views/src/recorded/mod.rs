@@ -45,7 +45,8 @@ pub fn hits(hits: &[Hit]) -> Sheet {
 }
 
 pub fn record(record: &Record, drift: &[Drift]) -> Sheet {
-    let (own, kind) = (&record.own, record.key("type").unwrap_or_default().to_lowercase());
+    let own = &record.own;
+    let kind = record.key("type").unwrap_or_default().to_lowercase();
     let tone = match own.state {
         State::Draft => Tone::Warning,
         state if state.is_in_force() => Tone::Good,

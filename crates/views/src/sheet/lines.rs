@@ -11,7 +11,9 @@ pub type Line = Vec<(Tone, String)>;
 impl Sheet {
     /// Prose is broken to fit `width`. Commands and long words stay whole, so that they can be copied.
     pub fn lines(&self, width: usize) -> Vec<Line> {
-        let (mut lines, mut indent, mut follows_heading) = (Vec::new(), 0, true);
+        let mut lines = Vec::new();
+        let mut indent = 0;
+        let mut follows_heading = true;
         for block in &self.0 {
             let is_apart = matches!(block, Block::Heading(_) | Block::Topic(_) | Block::Table(_));
             lines.extend((is_apart && !follows_heading).then(Line::new));
@@ -51,7 +53,8 @@ impl Block {
 
 /// A command that does not fit after its words has a line of its own.
 fn hint_lines(hint: &str, width: usize) -> Vec<Line> {
-    let ((lead, command), label) = (split_hint(hint), "hint:");
+    let (lead, command) = split_hint(hint);
+    let label = "hint:";
     let command = (Tone::Strong, shown(command).replace('\n', "␊"));
     let mut lines = Fact { tone: Tone::Dim, label: label.into(), text: lead.into() }.lines(label.len() + 1, width);
     let fits =
@@ -106,7 +109,9 @@ fn shown(text: &str) -> String {
 
 /// Breaks between words, and at the text's own line ends.
 fn flow(pieces: &[(Tone, String)], width: usize) -> Vec<Line> {
-    let (mut lines, mut line, mut used) = (Vec::new(), Line::new(), 0);
+    let mut lines = Vec::new();
+    let mut line = Line::new();
+    let mut used = 0;
     for (tone, text) in pieces {
         for (index, paragraph) in shown(text).split('\n').enumerate() {
             let words = paragraph.split_inclusive(' ').chain(paragraph.is_empty().then_some(""));

@@ -52,8 +52,10 @@ fn inline(text: &str) -> String {
 }
 
 fn code(text: &str) -> String {
-    let (text, longest) = (one_line(text), text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0));
-    let (fence, space) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let text = one_line(text);
+    let fence = "`".repeat(longest + 1);
+    let space = if longest > 0 { " " } else { "" };
     if text.is_empty() { text } else { format!("{fence}{space}{text}{space}{fence}") }
 }
 
@@ -70,7 +72,8 @@ mod tests {
             "<img src=x> [a](b) ![c](d) *e* `f` &amp; ~~g~~ | $h$\n# i\n===\n- j\n1. k\n\n    l\n```\n> m\n---\n[n]: o";
         let sheet = Sheet::default().prose(hostile).facts(Tone::Plain, "why", [hostile]).text(Tone::Plain, hostile);
         let markdown = sheet.hints(&[format!("then: lyx {hostile}")]).markdown();
-        let (mut tags, mut text) = (Vec::new(), String::new());
+        let mut tags = Vec::new();
+        let mut text = String::new();
         for event in Parser::new_ext(&markdown, Options::all() - Options::ENABLE_SMART_PUNCTUATION) {
             match event {
                 Event::Text(piece) | Event::Code(piece) => text += &piece,

@@ -109,13 +109,17 @@ impl Console {
         let place = self.place().map_or(0, |place| place.saturating_add_signed(lines));
         let task = tasks.get(place).or(tasks.last()).map(|line| line.item.slug.clone());
         if task != self.chosen && matches!(self.overview, Some(Ok(_))) {
-            (self.chosen, self.subject, self.agent) = (task, None, 0);
+            self.chosen = task;
+            self.subject = None;
+            self.agent = 0;
             self.open(self.tab);
         }
     }
 
     pub fn open(&mut self, tab: Tab) {
-        (self.tab, self.pane, self.scroll) = (tab, None, None);
+        self.tab = tab;
+        self.pane = None;
+        self.scroll = None;
     }
 
     pub fn dossier(&self) -> Option<&Dossier> {

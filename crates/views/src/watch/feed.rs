@@ -38,8 +38,10 @@ pub(super) struct Feed {
 
 impl Feed {
     pub fn start<'a>(scope: &'a Scope<'a, '_>, machine: &'a Machine, folder: &'a Path, news: Sender<News>) -> Self {
-        let ((wishes, wished), (deeds, ordered)) = (mpsc::channel(), mpsc::channel::<(Slug, Deed)>());
-        let (results, refresh) = (news.clone(), wishes.clone());
+        let (wishes, wished) = mpsc::channel();
+        let (deeds, ordered) = mpsc::channel::<(Slug, Deed)>();
+        let results = news.clone();
+        let refresh = wishes.clone();
         scope.spawn(move || read(folder, &wished, &news));
         scope.spawn(move || {
             for (task, deed) in ordered {
@@ -62,7 +64,10 @@ impl Feed {
 }
 
 fn read(folder: &Path, wishes: &Receiver<Wish>, news: &Sender<News>) -> Option<()> {
-    let (mut lookout, mut followed, mut change, mut due) = (Lookout::default(), None, None, Instant::now());
+    let mut lookout = Lookout::default();
+    let mut followed = None;
+    let mut change = None;
+    let mut due = Instant::now();
     loop {
         let first = match wishes.recv_timeout(due.saturating_duration_since(Instant::now())) {
             Err(RecvTimeoutError::Disconnected) => return None,

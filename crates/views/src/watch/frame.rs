@@ -74,7 +74,8 @@ fn draw_heading(frame: &mut Frame<'_>, area: Rect, console: &Console) {
 }
 
 fn draw_list(frame: &mut Frame<'_>, area: Rect, console: &mut Console) {
-    let (tasks, place) = (console.tasks(), console.place());
+    let tasks = console.tasks();
+    let place = console.place();
     let slug_width = tasks.iter().map(|line| line.item.slug.as_str().len()).max().unwrap_or(0).clamp(4, SLUG_WIDTH);
     let state_width = tasks.iter().map(|line| wording::state_of(&line.item).len()).max().unwrap_or(0).max(5);
     let figures = if area.width < 64 { [0, 0, 0] } else { [10, 7, 7] };
@@ -88,9 +89,11 @@ fn draw_list(frame: &mut Frame<'_>, area: Rect, console: &mut Console) {
         Row::new(tones.into_iter().zip(texts).enumerate().map(cell))
     };
     let row = |line: &&TaskLine| {
-        let (item, [phase, time, spend]) = (&line.item, wording::figures(line));
+        let item = &line.item;
+        let [phase, time, spend] = wording::figures(line);
         let title = item.worker.as_ref().map_or(item.title.clone(), |name| format!("on {name}: {}", item.title));
-        let (slug, title) = (cut(item.slug.as_str(), slug_width), format!(" {}", cut(&title, title_width)));
+        let slug = cut(item.slug.as_str(), slug_width);
+        let title = format!(" {}", cut(&title, title_width));
         let tones = [Tone::of_item(item), Tone::Strong, Tone::Plain, Tone::Plain, Tone::Plain, Tone::Plain];
         cells(tones, [wording::state_of(item), slug, phase, time, spend, title])
     };
@@ -134,7 +137,8 @@ fn draw_pane(frame: &mut Frame<'_>, area: Rect, console: &mut Console) {
 
 /// What the pane shows a part of, and how far down.
 fn position(console: &Console, pane: &Pane, room: usize) -> Line<'static> {
-    let (top, all) = (pane.top(console.scroll), pane.lines.len());
+    let top = pane.top(console.scroll);
+    let all = pane.lines.len();
     let file = pane
         .files
         .iter()

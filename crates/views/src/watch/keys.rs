@@ -116,7 +116,10 @@ impl Console {
         match code {
             KeyCode::Char('q') => return Some(Order::Quit),
             KeyCode::Char('?' | 'h') | KeyCode::F(1) => self.mode = Mode::Help,
-            KeyCode::Char('/') => (self.mode, self.is_zoomed) = (Mode::Filtering, false),
+            KeyCode::Char('/') => {
+                self.mode = Mode::Filtering;
+                self.is_zoomed = false;
+            }
             KeyCode::Esc if self.is_zoomed => self.is_zoomed = false,
             KeyCode::Esc => {
                 self.filter.reset();
@@ -134,7 +137,8 @@ impl Console {
             KeyCode::Char(digit @ '1'..='6') => self.open(tab_at(digit as usize - '1' as usize)),
             KeyCode::Char(letter @ ('n' | 'N')) => {
                 let pane = self.pane.as_ref()?;
-                let (top, mut starts) = (pane.top(self.scroll), pane.files.iter().map(|(start, _)| *start));
+                let top = pane.top(self.scroll);
+                let mut starts = pane.files.iter().map(|(start, _)| *start);
                 let start = if letter == 'n' { starts.find(|it| *it > top) } else { starts.rfind(|it| *it < top) };
                 self.scroll = start.or(self.scroll);
             }

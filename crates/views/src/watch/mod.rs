@@ -32,11 +32,13 @@ pub struct Watch<'a> {
 impl Watch<'_> {
     /// Until the user leaves, and the last deed is done.
     pub fn run(self) -> Result<()> {
-        let (dismissal, (sender, news)) = (Dismissal::watch()?, mpsc::channel());
+        let dismissal = Dismissal::watch()?;
+        let (sender, news) = mpsc::channel();
         std::thread::scope(|scope| {
             let mut terminal = Terminal::open(self.machine)?;
             let feed = Feed::start(scope, self.machine, self.folder, sender);
-            let (mut console, mut is_stale) = (Console::showing(self.task.clone()), true);
+            let mut console = Console::showing(self.task.clone());
+            let mut is_stale = true;
             while !dismissal.has_come() {
                 for news in self.notes.try_iter().map(News::Note).chain(news.try_iter()) {
                     console.learn(news);

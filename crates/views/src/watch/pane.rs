@@ -33,7 +33,8 @@ pub(super) struct Pane {
 
 impl Pane {
     pub fn of(console: &Console, width: usize) -> Self {
-        let (mut pane, sheet) = (Self { width, ..Self::default() }, Sheet::default());
+        let mut pane = Self { width, ..Self::default() };
+        let sheet = Sheet::default();
         match (&console.overview, &console.subject) {
             (Some(Err(error)), _) | (_, Some(Err(error))) => pane.add(wording::refusal(error)),
             (Some(Ok(overview)), _) if overview.tasks.is_empty() => {
@@ -95,7 +96,8 @@ impl Pane {
         if line.width() <= self.width && line.spans.iter().all(|span| span.content.is_ascii()) {
             return self.lines.push(line);
         }
-        let (mut spans, mut used) = (Vec::<Span<'static>>::new(), 0);
+        let mut spans = Vec::<Span<'static>>::new();
+        let mut used = 0;
         for letter in line.styled_graphemes(Style::new()) {
             let width = Span::raw(letter.symbol).width();
             if used + width > self.width {
@@ -146,8 +148,8 @@ impl Pane {
     fn add_file(&mut self, file: &FileDiff) {
         let facts: String = file.facts.iter().map(|fact| format!(", {fact}")).collect();
         self.files.push((self.lines.len(), file.path.clone()));
-        let (name, size) =
-            (span(Tone::Strong, &file.path).reversed(), format!(" +{} −{}{facts}", file.added, file.removed));
+        let name = span(Tone::Strong, &file.path).reversed();
+        let size = format!(" +{} −{}{facts}", file.added, file.removed);
         self.push(Line::from(vec![name, span(Tone::Dim, &size)]), 0);
         for line in &file.lines {
             let (style, sign) = match line.kind {

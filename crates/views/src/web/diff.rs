@@ -70,7 +70,8 @@ impl Excerpt {
     }
 
     fn parts(&self) -> impl Iterator<Item = Part<'_>> {
-        let (first, end) = ((self.page - 1) * PAGE_LINES, self.page * PAGE_LINES);
+        let first = (self.page - 1) * PAGE_LINES;
+        let end = self.page * PAGE_LINES;
         let is_on_page =
             move |(_, (start, file)): &(_, (usize, &FileDiff))| *start < end && start + file.lines.len() >= first;
         self.files().enumerate().filter(is_on_page).map(move |(number, (start, file))| {

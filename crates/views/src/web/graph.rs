@@ -50,7 +50,8 @@ pub(super) fn of(dossier: &Dossier) -> Markup {
 
 fn edge(from: &Node<'_>, to: &Node<'_>, times: usize, class: &str) -> Markup {
     let class = if times == 0 { "untaken" } else { class };
-    let (start, end) = (from.y + HEIGHT / 2, to.y + HEIGHT / 2);
+    let start = from.y + HEIGHT / 2;
+    let end = to.y + HEIGHT / 2;
     let (path, label) = if from.x == to.x && to.y == from.y + LEVEL {
         (format!("M{} {}V{}", from.x + WIDTH / 2, from.y + HEIGHT, to.y), (from.x + WIDTH / 2 + 16, to.y - 4))
     } else if from.x == to.x {
@@ -63,7 +64,9 @@ fn edge(from: &Node<'_>, to: &Node<'_>, times: usize, class: &str) -> Markup {
     } else {
         let (leaves, arrives, shift) =
             if from.x < to.x { (from.x + WIDTH, to.x, -6) } else { (from.x, to.x + WIDTH, 6) };
-        let (middle, start, end) = ((leaves + arrives) / 2, start + shift, end + shift);
+        let middle = (leaves + arrives) / 2;
+        let start = start + shift;
+        let end = end + shift;
         (
             format!("M{leaves} {start}C{middle} {start} {middle} {end} {arrives} {end}"),
             (middle, (start + end) / 2 + shift * 3 / 2 + 4),
@@ -79,7 +82,8 @@ fn edge(from: &Node<'_>, to: &Node<'_>, times: usize, class: &str) -> Markup {
 
 impl Node<'_> {
     fn html(&self, dossier: &Dossier) -> Markup {
-        let (station, status) = (self.station, &dossier.status);
+        let station = self.station;
+        let status = &dossier.status;
         let is_current = station.passage == Passage::Current;
         let remarks = [
             is_current.then(|| status.state.to_string()),

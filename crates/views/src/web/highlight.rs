@@ -69,7 +69,8 @@ impl Highlighter {
         let classes: Vec<_> =
             CLASSES.iter().filter_map(|(scope, class)| Some((Scope::new(scope).ok()?, *class))).collect();
         // Removed lines are read on their own branch, so that they cannot leave a string open for the added ones.
-        let (mut new, mut old) = (Reader::of(grammar), None);
+        let mut new = Reader::of(grammar);
+        let mut old = None;
         let colour = |line: &DiffLine| {
             let text = line.text.strip_suffix('\r').unwrap_or(&line.text);
             old.take_if(|_| line.kind != LineKind::Removed);
@@ -95,7 +96,8 @@ impl Reader {
 
     fn colour(&mut self, text: &str, grammars: &SyntaxSet, classes: &[(Scope, &'static str)]) -> Option<Markup> {
         let line = (text.len() <= LINE_LIMIT).then(|| format!("{text}\n"))?;
-        let (changes, mut tokens) = (self.state.parse_line(&line, grammars).ok()?, Vec::<(&str, String)>::new());
+        let changes = self.state.parse_line(&line, grammars).ok()?;
+        let mut tokens = Vec::<(&str, String)>::new();
         for (range, change) in ScopeRangeIterator::new(&changes, &line) {
             self.scopes.apply(change).ok()?;
             let listed = |scope: &Scope| classes.iter().find(|(prefix, _)| prefix.is_prefix_of(*scope));

@@ -52,8 +52,16 @@ impl Server {
             Error::new(code, format!("cannot listen on port {port}: {error}")).hint("for a free port: lyx ui")
         })?;
         let address = listener.set_nonblocking(true).and_then(|()| listener.local_addr()).cannot("open", "the port")?;
-        let (secret, (lookout, change, highlighter, acting)) = (sys::process::unique_name(), Default::default());
-        let site = Site { machine, folder, secret, lookout, change, highlighter, acting };
+        let secret = sys::process::unique_name();
+        let site = Site {
+            machine,
+            folder,
+            secret,
+            lookout: Default::default(),
+            change: Default::default(),
+            highlighter: Default::default(),
+            acting: Default::default(),
+        };
         Ok(Self { listener, address, site: site.into(), dismissal: Dismissal::watch()? })
     }
 

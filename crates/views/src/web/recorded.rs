@@ -27,7 +27,8 @@ pub(super) enum Listing {
 
 impl Listing {
     pub fn read(asked: &Asked) -> Result<Self> {
-        let (place, kind) = (asked.site.place()?, asked.field("kind").and_then(Kind::named));
+        let place = asked.site.place()?;
+        let kind = asked.field("kind").and_then(Kind::named);
         let selection = Selection { kind, with_all: asked.field("all").is_some(), ..Selection::default() };
         Ok(match (asked.field("code"), asked.field("q")) {
             (Some(code), _) => Self::OfCode(Trace::of_code(&knowledge::catalog(&place)?, &code.parse::<Target>()?)),

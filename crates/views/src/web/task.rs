@@ -83,7 +83,8 @@ fn deeds(task: &fabric::Slug, offers: &[Offer], dossier: Option<&Dossier>) -> Ma
 }
 
 fn of_run(site: &Site, dossier: &Dossier) -> Markup {
-    let (status, account) = (&dossier.status, wording::account(dossier));
+    let status = &dossier.status;
+    let account = wording::account(dossier);
     let findings = wording::open_findings(Sheet::default(), &dossier.open_findings);
     let account = account.section("Open findings", findings);
     let excerpt = dossier.change.clone().filter(|it| !it.files.is_empty()).map(|it| Excerpt::of(&status.task, it, 1));

@@ -18,7 +18,8 @@ impl Graph {
     pub fn of(schedule: &Schedule) -> Self {
         let names = schedule.batches.iter().flat_map(|batch| batch.cards.iter().copied().zip(batch.names.clone()));
         let needs = closures(&schedule.batches, schedule.red_first);
-        let (ends, plan) = (ends(&schedule.batches, &needs), schedule.plan.clone().unwrap_or_default());
+        let ends = ends(&schedule.batches, &needs);
+        let plan = schedule.plan.clone().unwrap_or_default();
         Self { needs, ends, names: names.collect(), plan }
     }
 
@@ -62,7 +63,8 @@ fn closures(batches: &[Batch], red_first: bool) -> Vec<BTreeSet<u32>> {
 }
 
 fn ends(batches: &[Batch], needs: &[BTreeSet<u32>]) -> Vec<usize> {
-    let (mut ends, mut until_here) = (Vec::new(), BTreeSet::new());
+    let mut ends = Vec::new();
+    let mut until_here = BTreeSet::new();
     for (place, batch) in batches.iter().enumerate() {
         until_here.extend(&batch.cards);
         if needs.iter().skip(place + 1).all(|later| until_here.is_subset(later)) {

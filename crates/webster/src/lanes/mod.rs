@@ -99,7 +99,9 @@ impl<'a, 'plan> Weave<'a, 'plan> {
             if self.halted.contains(&card) {
                 continue;
             }
-            let (webster, graph, progress) = (self.webster, self.graph, &mut *self.progress);
+            let webster = self.webster;
+            let graph = self.graph;
+            let progress = &mut *self.progress;
             let ended = self.gateway.in_lane(card, |gateway| {
                 gateway.record.journal.footing.finished = graph.needed_names(hand.place);
                 let end = webster.work_on(&Hand { is_last: false, ..hand.clone() }, progress, gateway)?;
@@ -154,7 +156,8 @@ impl<'a, 'plan> Weave<'a, 'plan> {
     }
 
     fn join_first(&mut self, hand: &Hand<'_>, apart: Apart, later: &'a [Hand<'plan>]) -> Flow<bool> {
-        let (card, Apart { mut current, rest, .. }) = (hand.first_card(), apart);
+        let card = hand.first_card();
+        let Apart { mut current, rest, .. } = apart;
         self.gateway.take_in_code()?;
         self.follow_the_task();
         if !self.gateway.is_turn_of(Turn::Join(card)) {
@@ -185,7 +188,8 @@ impl<'a, 'plan> Weave<'a, 'plan> {
     }
 
     fn redo(&mut self, hand: &Hand<'_>, collisions: Vec<String>) -> Flow<()> {
-        let (card, paths) = (hand.first_card(), sys::text::some_of(&collisions));
+        let card = hand.first_card();
+        let paths = sys::text::some_of(&collisions);
         let mut current = hand.take_up(None, &self.gateway.record.journal);
         current.findings.push(format!(
             "A first try at this work was made beside other cards, and was not kept, because they have changed \
@@ -202,7 +206,9 @@ impl<'a, 'plan> Weave<'a, 'plan> {
 
     /// Forgets the work that a new plan has no place for.
     fn drop_outdated(&mut self) -> Flow<()> {
-        let (hands, graph, mut outdated) = (self.hands, self.graph, BTreeSet::new());
+        let hands = self.hands;
+        let graph = self.graph;
+        let mut outdated = BTreeSet::new();
         let is_current = |apart: &Apart| {
             hands.iter().any(|hand| hand.matches(&apart.current) && graph.needs(hand.place) == apart.needs)
         };
@@ -221,7 +227,8 @@ impl<'a, 'plan> Weave<'a, 'plan> {
     /// Gives what each had changed.
     fn drop_all(&mut self, is_dropped: impl Fn(u32, &Apart) -> bool) -> Flow<Vec<(u32, Span)>> {
         let cards = self.progress.apart.iter().filter(|(card, apart)| is_dropped(**card, apart)).map(|(card, _)| *card);
-        let (cards, mut changes) = (Vec::from_iter(cards), Vec::new());
+        let cards = Vec::from_iter(cards);
+        let mut changes = Vec::new();
         // Stopping commits the record, and a crash must find all of them dropped or none.
         cards.iter().try_for_each(|card| self.gateway.stop_strand(*card))?;
         for card in cards {
@@ -241,7 +248,8 @@ impl<'a, 'plan> Weave<'a, 'plan> {
     /// Starts the stretch afresh if it is a new one, or if a person has changed the code since its last batch.
     fn follow_the_task(&mut self) {
         let name = self.graph.name_of_stretch(self.hands.first().map_or(0, |hand| hand.place));
-        let (head, is_at_home) = (&self.gateway.record.journal.head, self.is_at_home());
+        let head = &self.gateway.record.journal.head;
+        let is_at_home = self.is_at_home();
         if !self.progress.stretch.as_ref().is_some_and(|it| it.name == name && (is_at_home || it.tip() == head)) {
             self.progress.stretch = Some(Stretch { name, base: head.clone(), finished: Vec::new() });
         }

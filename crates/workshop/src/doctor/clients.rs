@@ -13,9 +13,11 @@ use super::{Check, Health, version_of};
 pub(super) fn examine(machine: &Machine, place: Option<&Place>, config: &Config) -> Vec<Check> {
     let cast: Vec<EngineName> =
         Role::CAST.into_iter().flat_map(|role| config.casting.cast(role, "")).map(|it| it.engine).collect();
-    let (settings, mut checks) = (&config.shuttle.settings, Vec::new());
+    let settings = &config.shuttle.settings;
+    let mut checks = Vec::new();
     for name in [EngineName::Claude, EngineName::Codex, EngineName::Command] {
-        let (label, is_used) = (name.to_string(), cast.contains(&name));
+        let label = name.to_string();
+        let is_used = cast.contains(&name);
         let if_not = if is_used { Health::Fault } else { Health::Warning };
         match Engine::find(name, settings, machine) {
             Ok(ref engine @ Engine::Client { client, ref program }) => {
@@ -47,7 +49,8 @@ pub(super) fn examine(machine: &Machine, place: Option<&Place>, config: &Config)
 
 /// A worktree is trusted where its main checkout is.
 fn trust(machine: &Machine, client: Client, command: &str, project: &Path, if_not: Health) -> Check {
-    let (name, key) = (format!("{command} trust"), project.to_string_lossy());
+    let name = format!("{command} trust");
+    let key = project.to_string_lossy();
     let read = |variable: &str, usual: &str, file: &str| {
         let folder = machine.variable(variable).map(PathBuf::from).or(machine.home().map(|home| home.join(usual)))?;
         String::from_utf8(fs::read(&folder.join(file)).ok()??).ok()

@@ -34,7 +34,8 @@ pub fn lines(recipe: &Recipe) -> Vec<Line> {
 }
 
 pub fn text(lines: &[Line]) -> String {
-    let (mut text, mut next) = (String::new(), lines.first().map(|line| &line.name));
+    let mut text = String::new();
+    let mut next = lines.first().map(|line| &line.name);
     let width = lines.iter().map(|line| line.name.0.len()).max().unwrap_or(0) + 2;
     for line in lines {
         let is_main = next == Some(&line.name);

@@ -31,7 +31,8 @@ pub fn list(hub: Option<&Hub>) -> Vec<Listed> {
 
 /// `name` is as for `--recipe`, seen from `folder`.
 pub fn describe(name: &str, hub: Option<&Hub>, folder: &Path) -> Listed {
-    let (found, stencils) = (Recipe::find(name, hub, folder), furniture::stencils_of(hub));
+    let found = Recipe::find(name, hub, folder);
+    let stencils = furniture::stencils_of(hub);
     let shipped = Shelf::Recipes.shipped().into_iter().find(|it| it.name == name);
     let faults = match &found {
         Err(error) => error.message.lines().map(String::from).collect(),
@@ -53,7 +54,8 @@ pub fn describe(name: &str, hub: Option<&Hub>, folder: &Path) -> Listed {
 /// Puts a copy of `model` on the board, and gives its file.
 pub fn create(hub: &Hub, name: &str, model: &Recipe) -> Result<PathBuf> {
     require_plain(name)?;
-    let (mut board, path) = (hub.board().open()?, format!("recipes/{name}.yaml"));
+    let mut board = hub.board().open()?;
+    let path = format!("recipes/{name}.yaml");
     if let Some(known) = Recipe::names(Some(hub)).into_iter().find(|known| known.eq_ignore_ascii_case(name)) {
         return Err(Error::new(Code::BadRecipe, format!("there is a recipe `{known}` already"))
             .hint(format!("lyx recipe edit {known}")));

@@ -58,7 +58,8 @@ struct Script(BTreeMap<RowName, VecDeque<Pretended>>);
 
 /// Where no outcome is given, a row is done, and a Burler hands back.
 pub fn simulate(recipe: &Recipe, given: &[Given]) -> Result<Simulated> {
-    let (rows, mut script) = (recipe.graph.rows(), Script(BTreeMap::new()));
+    let rows = recipe.graph.rows();
+    let mut script = Script(BTreeMap::new());
     for Given { row, outcomes } in given {
         let found = rows.iter().find(|known| known.name.0.eq_ignore_ascii_case(row)).ok_or_else(|| {
             let remedy = did_you_mean(row, rows.iter().map(|row| &row.name.0));

@@ -10,7 +10,8 @@ use sys::fs::{self, Files};
 
 pub fn reconcile(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
     let board = (pass == Pass::Real).then(|| hub.board().open()).transpose()?;
-    let (mut items, mut writes) = (Vec::new(), Files::new());
+    let mut items = Vec::new();
+    let mut writes = Files::new();
     let is_on_disk = |path: &str, content: &[u8]| {
         fs::read(&hub.board_folder().join(path)).is_ok_and(|it| it.as_deref() == Some(content))
     };

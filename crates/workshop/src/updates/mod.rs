@@ -52,7 +52,8 @@ pub fn patch((old_name, old): (&str, &str), (new_name, new): (&str, &str)) -> St
 pub fn diff(hub: &Hub, shelf: Shelf, names: &[String], with_edits: bool) -> Result<Vec<Difference>> {
     let mut found = Vec::new();
     for file in shipped(shelf, names)? {
-        let ([base, copy], path) = (file.sides(hub)?, file.path());
+        let [base, copy] = file.sides(hub)?;
+        let path = file.path();
         for (side, text) in [("shipped", &file.text), ("local", &copy)].into_iter().take(1 + usize::from(with_edits)) {
             let diff = patch((&format!("original/{path}"), &base), (&format!("{side}/{path}"), text));
             found.extend((!diff.is_empty()).then(|| Difference { name: file.name.clone(), side, diff }));
@@ -68,7 +69,8 @@ pub fn reset(hub: &Hub, name: &str) -> Result<Option<String>> {
 
 /// Puts the shipped file back. If that replaces an edit, it gives the command that shows the edited one.
 pub fn put_back(hub: &Hub, shelf: Shelf, name: &str) -> Result<Option<String>> {
-    let (file, mut board) = (one_shipped(shelf, name)?, hub.board().open()?);
+    let file = one_shipped(shelf, name)?;
+    let mut board = hub.board().open()?;
     let was_edited = file.sides(hub).map_or(true, |[base, copy]| base != copy);
     let kept = board.store.last_commit().commit().filter(|_| was_edited);
     sync::settle(&mut board.store, &file, &file.text)?;
@@ -82,7 +84,8 @@ pub fn put_back(hub: &Hub, shelf: Shelf, name: &str) -> Result<Option<String>> {
 /// Merges the edits of a stencil into the shipped one in `source`, a checkout of LoomYard. Gives that file.
 pub fn promote(hub: &Hub, name: &str, source: &Path) -> Result<PathBuf> {
     let file = one_shipped(Shelf::Stencils, name)?;
-    let ([base, copy], target) = (file.sides(hub)?, source.join(file.path()));
+    let [base, copy] = file.sides(hub)?;
+    let target = source.join(file.path());
     if !source.join("stencils/lib.rs").is_file() || !target.is_file() {
         let message = format!("{} is no checkout of LoomYard's source that has this stencil", source.display());
         return Err(Error::new(Code::BadInput, message).hint(format!("lyx stencil promote {name} --into DIR")));

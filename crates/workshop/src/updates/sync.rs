@@ -38,7 +38,8 @@ enum Merge {
 
 /// Takes the shipped updates of these names, or of all. With `keeps_own`, the copy's lines win each conflict.
 pub fn sync(hub: &Hub, shelf: Shelf, names: &[String], keeps_own: bool, pass: Pass) -> Result<Vec<Item>> {
-    let (mut board, mut items) = ((pass == Pass::Real).then(|| hub.board().open()).transpose()?, Vec::new());
+    let mut board = (pass == Pass::Real).then(|| hub.board().open()).transpose()?;
+    let mut items = Vec::new();
     for file in super::shipped(shelf, names)? {
         let store = board.as_mut().map(|board| &mut board.store);
         match merge(hub, &file, keeps_own) {
@@ -81,7 +82,8 @@ pub(super) fn settle(store: &mut Store, file: &Shipped, text: &str) -> Result<()
 }
 
 fn merge(hub: &Hub, file: &Shipped, keeps_own: bool) -> Result<Option<Merge>> {
-    let ([mut base, copy], board) = (file.sides(hub)?, hub.board_folder());
+    let [mut base, copy] = file.sides(hub)?;
+    let board = hub.board_folder();
     let draft = draft_of(hub, file.shelf, &file.name).map(|path| fs::read_text(&path)).transpose()?;
     let unsettled = |draft: String, shipped: &str, why: String| {
         let pending = Pending { copy: copy.clone(), shipped: shipped.to_owned() };
@@ -91,7 +93,10 @@ fn merge(hub: &Hub, file: &Shipped, keeps_own: bool) -> Result<Option<Merge>> {
     match draft.zip(stored::load::<Pending>(&board.join(pending_path(file)))?) {
         Some((draft, pending)) if conflict_marker(draft.as_bytes()).is_none() => {
             match diffy::merge(&pending.copy, &copy, &draft) {
-                Ok(merged) => (ours, base) = (merged, pending.shipped),
+                Ok(merged) => {
+                    ours = merged;
+                    base = pending.shipped;
+                }
                 Err(draft) => {
                     return unsettled(
                         draft,

@@ -34,7 +34,8 @@ impl Add {
             fields: self.fields.into_texts_of_new(context)?,
             ..Text::of_words(words.strip_prefix("# ").unwrap_or(&words))
         };
-        let (slug, hub) = (self.slug.as_deref().map(str::parse).transpose()?, context.own_hub()?);
+        let slug = self.slug.as_deref().map(str::parse).transpose()?;
+        let hub = context.own_hub()?;
         show::briefly(&hub, &loom::agenda::edit::add(&hub, kind, slug, text)?)
     }
 }

@@ -37,7 +37,8 @@ pub struct Edit {
 
 impl Edit {
     pub fn run(mut self, context: &Context, promotes: bool) -> Result<Reply> {
-        let (hub, slug) = (context.hub().and_then(|_| context.own_hub())?, context.named(self.slug.as_deref())?);
+        let hub = context.hub().and_then(|_| context.own_hub())?;
+        let slug = context.named(self.slug.as_deref())?;
         let after = parsed(&std::mem::take(&mut self.fields.after))?;
         let change = Change {
             title: self.title.map(|title| title.trim().to_owned()),

@@ -31,7 +31,8 @@ pub struct Import {
 impl Import {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let is_dry = self.dry_run.pass() == Pass::Dry;
-        let (text, hub) = (self.file.as_deref().map(|file| context.text_of(file)).transpose()?, context.own_hub()?);
+        let text = self.file.as_deref().map(|file| context.text_of(file)).transpose()?;
+        let hub = context.own_hub()?;
         let source = self.file.map_or("GitHub".to_owned(), |file| {
             if file.as_os_str() == "-" { "stdin".into() } else { file }.display().to_string()
         });

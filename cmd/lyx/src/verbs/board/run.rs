@@ -47,7 +47,8 @@ impl Run {
             _ => crate::output::quit(),
         })?;
         let Self { jobs, bounds: Bounds { stop_at, spend, watch }, flags } = self;
-        let (machine, hub) = (&context.machine, &context.hub().and_then(|_| context.own_hub())?);
+        let machine = &context.machine;
+        let hub = &context.hub().and_then(|_| context.own_hub())?;
         let on_change = &|item: &Item| {
             // Any other drain says that at its end.
             let needy = if watch { std::slice::from_ref(item) } else { &[] };

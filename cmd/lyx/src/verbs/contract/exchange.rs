@@ -32,7 +32,8 @@ pub struct Export {
 
 impl Import {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (place, Care { dry_run, force }) = (context.place()?, self.care);
+        let place = context.place()?;
+        let Care { dry_run, force } = self.care;
         let folder = Folder::read(&context.folder.join(&self.folder), &place.checkout)?;
         // So that a folder which is refused makes no hub.
         let mut imported =
@@ -66,14 +67,16 @@ impl Import {
 
 impl Export {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (place, folder) = (context.place()?, context.folder.join(&self.folder));
+        let place = context.place()?;
+        let folder = context.folder.join(&self.folder);
         let exported = exchange::export(
             &Library::of(loom::verification::hub_with_contracts(&place)?),
             &folder,
             &place.checkout,
             self.force,
         )?;
-        let (all, written) = (count(exported.contracts, "contract"), count(exported.written.len(), "file"));
+        let all = count(exported.contracts, "contract");
+        let written = count(exported.written.len(), "file");
         Reply::new(&exported, Screen::default().line(format_args!("{all} in {}; {written} changed.", folder.display())))
     }
 }

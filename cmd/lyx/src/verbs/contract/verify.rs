@@ -40,7 +40,8 @@ impl Verify {
         let request = Request { names, radius, fresh, strict };
         let verified =
             verification::verify(&context.machine, &context.place_here()?, &request, &Interrupt::at_once()?)?;
-        let (screen, error) = (Screen::default().sheet(&views::contracts::verified(&verified)), verified.error());
+        let screen = Screen::default().sheet(&views::contracts::verified(&verified));
+        let error = verified.error();
         Ok(Reply::new(&verified, error.iter().fold(screen, Screen::error))?.failing(error))
     }
 }

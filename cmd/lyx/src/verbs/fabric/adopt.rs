@@ -23,7 +23,8 @@ impl Adopt {
 }
 
 pub fn ready(hub: &Hub, hints: &[String]) -> Result<Reply> {
-    let (weft, board) = (hub.prime_weft(), hub.board_folder());
+    let weft = hub.prime_weft();
+    let board = hub.board_folder();
     let screen = Screen::default()
         .line(format_args!("The hub of {} is ready.", hub.prime.display()))
         .field("hub", hub.root.display())

@@ -14,7 +14,8 @@ pub struct Checkout {
 
 impl Checkout {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (place, branch) = (context.place_here()?, Branch::new(self.branch));
+        let place = context.place_here()?;
+        let branch = Branch::new(self.branch);
         let hub = loom::topology::check_out(&context.machine, &place, &branch)?;
         let pair = place.task.map(|slug| hub.pair(&slug));
         let (warp, weft) = pair.map_or((hub.prime.clone(), hub.prime_weft()), |pair| (pair.warp, pair.weft));

@@ -20,7 +20,8 @@ pub struct Clone {
 impl Clone {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let parse = |typed: &String| Url::parse(typed, &context.folder);
-        let (weft, warp) = (parse(&self.weft_url)?, self.warp_url.as_ref().map(parse).transpose()?);
+        let weft = parse(&self.weft_url)?;
+        let warp = self.warp_url.as_ref().map(parse).transpose()?;
         let hub = loom::topology::clone(&context.machine, &weft, warp.as_ref(), &context.folder.join(self.into))?;
         let next = if hub.slugs()?.is_empty() { "lyx run \"WHAT TO DO\"" } else { "lyx fabric list" };
         super::adopt::ready(&hub, &[format!("in {}: {next}", hub.prime.display())])

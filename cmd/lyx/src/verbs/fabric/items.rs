@@ -41,7 +41,9 @@ impl DryRun {
 
     /// For a verb that removes one task.
     pub fn report_one(self, item: Item) -> Result<Reply> {
-        let (task, rescued, archived) = (item.item.clone(), item.saved.rescued.clone(), item.saved.archived.clone());
+        let task = item.item.clone();
+        let rescued = item.saved.rescued.clone();
+        let archived = item.saved.archived.clone();
         let mut undo = String::new();
         if rescued.iter().any(|name| name.starts_with("refs/")) {
             undo += &format!("To get it back: lyx fabric rescued --restore {task}\n");

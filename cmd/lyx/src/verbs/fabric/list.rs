@@ -8,7 +8,8 @@ use crate::screen::Screen;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let place = context.place()?;
-    let (hub, mut screen) = (place.require_hub()?, Screen::default());
+    let hub = place.require_hub()?;
+    let mut screen = Screen::default();
     let pairs = topology::list(hub)?;
     screen = match pairs.as_slice() {
         [] => screen.line("There are no tasks.").hints(&["lyx run \"WHAT TO DO\"".to_owned()]),

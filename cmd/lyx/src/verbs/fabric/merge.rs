@@ -44,7 +44,8 @@ impl Merge {
 
 /// `outcome` is what is said of the task once no merge is in progress.
 pub fn report(pair: &Pair, merge: merging::Merge, outcome: &str) -> Result<Reply> {
-    let (task, screen) = (&pair.slug, Screen::default());
+    let task = &pair.slug;
+    let screen = Screen::default();
     let screen = match &merge.fault {
         Some(fault) => screen.error(fault),
         None if !merge.in_progress => screen.line(format_args!("{task} {outcome}, at {}.", merge.head.short())),

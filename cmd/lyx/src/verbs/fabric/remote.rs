@@ -28,7 +28,8 @@ impl Remote {
         if self.unset {
             hub.disconnect()?;
         }
-        let (weft, name) = (hub.weft_url()?.map(|url| url.to_string()), hub.warp_remote()?);
+        let weft = hub.weft_url()?.map(|url| url.to_string());
+        let name = hub.warp_remote()?;
         let warp = name.as_ref().map(|name| hub.warp().url_of(name)).transpose()?.flatten().map(|url| url.to_string());
         let screen = match &weft {
             Some(weft) => Screen::default().line("The hub pushes its tasks as they run.").field("weft", weft).field(

@@ -18,7 +18,8 @@ pub struct Remove {
 
 impl Remove {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (slug, hub) = (context.named(self.slug.as_deref())?, context.hub()?);
+        let slug = context.named(self.slug.as_deref())?;
+        let hub = context.hub()?;
         let pair = hub.pair(&slug);
         self.dry_run.report_one(loom::removal::remove(&pair, self.force, self.dry_run.pass())?)
     }

@@ -12,7 +12,8 @@ pub fn run(context: &Context) -> Result<Reply> {
     let place = context.place_here()?;
     let hub = place.require_hub()?;
     let pair = place.task.as_ref().map(|slug| Listed::read(&hub.pair(slug))).transpose()?;
-    let ([warp, weft, board], remote) = (hub.sides(&place)?, hub.weft_url()?.map(|url| url.to_string()));
+    let [warp, weft, board] = hub.sides(&place)?;
+    let remote = hub.weft_url()?.map(|url| url.to_string());
     let drift = match &pair {
         Some(pair) => pair.drift.clone(),
         None => {
@@ -33,8 +34,8 @@ pub fn run(context: &Context) -> Result<Reply> {
     if !drift.is_empty() || board.is_none() {
         screen = screen.items(&drift).hints(&["lyx fabric reconcile".to_owned()]);
     }
-    let (paths, sides) =
-        (pair.as_ref().map(|it| (&it.warp, &it.weft)), json!({ "warp": warp, "weft": weft, "board": board }));
+    let paths = pair.as_ref().map(|it| (&it.warp, &it.weft));
+    let sides = json!({ "warp": warp, "weft": weft, "board": board });
     let (warp, weft) = paths.map_or((hub.prime.clone(), hub.prime_weft()), |(warp, weft)| (warp.clone(), weft.clone()));
     let reply = Reply::new(json!({ "hub": hub.root, "task": place.task, "warp": warp, "weft": weft }), screen)?;
     Ok(reply
@@ -45,8 +46,8 @@ pub fn run(context: &Context) -> Result<Reply> {
 }
 
 fn describe(side: &Side) -> String {
-    let (branch, head) =
-        (side.branch.as_ref().map_or("a detached HEAD", |it| it.as_str()), side.head.as_ref().map(|it| it.short()));
+    let branch = side.branch.as_ref().map_or("a detached HEAD", |it| it.as_str());
+    let head = side.head.as_ref().map(|it| it.short());
     let distance = |number: Option<usize>, way| {
         number.filter(|it| *it > 0).map(|it| format!(", {} to {way}", count(it, "commit")))
     };

@@ -55,8 +55,10 @@ fn show(overview: &Overview) -> Result<Reply> {
 
 impl Run {
     fn run(self, context: &Context) -> Result<Reply> {
-        let (member, Bounds { stop_at, spend, watch }) = (operator(context)?, self.bounds);
-        let (interval, flags) = (member.interval(), self.flags.into());
+        let member = operator(context)?;
+        let Bounds { stop_at, spend, watch } = self.bounds;
+        let interval = member.interval();
+        let flags = self.flags.into();
         member.require_runnable(&flags)?;
         let bridge = Bridge::connect(member)?;
         bridge.launch(Orders { flags, stop_at, spend, watches: watch, ..Orders::default() })?;
@@ -66,8 +68,10 @@ impl Run {
         }
         let was_done =
             BTreeSet::from_iter(first.tasks.iter().filter(|it| it.item.is_done()).map(|it| it.item.slug.clone()));
-        let (interrupt, start) = (Interrupt::watch(|_| {})?, Instant::now());
-        let (mut shown, mut remark) = (BTreeMap::new(), None);
+        let interrupt = Interrupt::watch(|_| {})?;
+        let start = Instant::now();
+        let mut shown = BTreeMap::new();
+        let mut remark = None;
         let mut say_once = |text: Option<String>| {
             text.iter().filter(|_| text != remark).for_each(|text| log::warn!("{text}"));
             remark = text;

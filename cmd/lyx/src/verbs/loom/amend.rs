@@ -22,7 +22,8 @@ impl Amend {
         if self.text.as_ref().is_some_and(|text| text.trim().is_empty()) {
             return Err(Error::new(Code::Usage, "the amendment is empty").hint("lyx loom amend \"WHAT TO ADD\""));
         }
-        let (text, pair) = (context.words(self.text.as_deref(), self.file.as_deref(), "amendment")?, context.pair()?);
+        let text = context.words(self.text.as_deref(), self.file.as_deref(), "amendment")?;
+        let pair = context.pair()?;
         loom::operate::amend(&pair, &text.unwrap_or_default())?;
         status::brief(&Status::read(&pair)?)
     }

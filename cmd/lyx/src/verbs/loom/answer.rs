@@ -20,8 +20,8 @@ pub struct Answer {
 
 impl Answer {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (pair, text) =
-            (context.pair_at_work(None)?, context.words(self.text.as_deref(), self.file.as_deref(), "answer")?);
+        let pair = context.pair_at_work(None)?;
+        let text = context.words(self.text.as_deref(), self.file.as_deref(), "answer")?;
         loom::operate::answer(&pair, &text.unwrap_or_default())?;
         let status = Status::read(&pair)?;
         if status.state == TaskState::Running {

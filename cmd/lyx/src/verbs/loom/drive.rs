@@ -15,8 +15,11 @@ pub fn run(context: &Context) -> Result<Reply> {
 }
 
 pub fn resume(context: &Context) -> Result<Held> {
-    let (machine, folder, slug) = (&context.machine, &context.folder, Some(context.pair()?.slug));
-    let (place, flags) = (&context.place()?, Flags::default());
+    let machine = &context.machine;
+    let folder = &context.folder;
+    let slug = Some(context.pair()?.slug);
+    let place = &context.place()?;
+    let flags = Flags::default();
     loom::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })
 }
 

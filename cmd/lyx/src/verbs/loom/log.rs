@@ -21,8 +21,9 @@ pub fn run(context: &Context) -> Result<Reply> {
         screen = screen.put(Tone::Dim, time(row.seconds)).line(first_line(row.reason.as_deref()));
         screen = row.events.iter().fold(screen, event);
     }
-    let (steps, agents, checks) =
-        (count(log.agent_steps, "agent step"), duration(log.agent_seconds), duration(log.check_seconds));
+    let steps = count(log.agent_steps, "agent step");
+    let agents = duration(log.agent_seconds);
+    let checks = duration(log.check_seconds);
     let usage = Some(log.usage).filter(|usage| *usage != Usage::default());
     let screen = screen.line(format_args!("\n{steps} in {agents}, checks in {checks}{}", tokens(usage)));
     Reply::new(&log, screen)

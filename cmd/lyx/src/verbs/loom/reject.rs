@@ -19,8 +19,8 @@ pub struct Reject {
 
 impl Reject {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (why, pair) =
-            (context.words(self.why.as_deref(), self.file.as_deref(), "reason")?.unwrap_or_default(), context.pair()?);
+        let why = context.words(self.why.as_deref(), self.file.as_deref(), "reason")?.unwrap_or_default();
+        let pair = context.pair()?;
         context.require_operator(&pair.hub)?;
         loom::approval::reject(&pair, &why)?;
         status::brief(&Status::read(&pair)?)

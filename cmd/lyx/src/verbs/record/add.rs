@@ -33,7 +33,8 @@ impl Add {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let text = context.words(self.text.as_deref().filter(|it| *it != "-"), self.file.as_deref(), "text")?;
         let lines = if text.is_none() { lines(context)? } else { String::new() };
-        let (by, linker) = (knowledge::person(&context.own_hub()?)?, Linker::new(context)?);
+        let by = knowledge::person(&context.own_hub()?)?;
+        let linker = Linker::new(context)?;
         let mut records =
             text.map_or_else(|| records_in(&lines, &by), |text| Ok(vec![Record::new(self.kind, &text, &by)]))?;
         records.iter_mut().for_each(|record| self.fields.apply(record));
@@ -61,8 +62,8 @@ impl Add {
                 screen.put(Tone::Strong, &record.id).line(format_args!("  {}{remark}", record.title()))
             },
         );
-        let (ids, new): (Vec<_>, Vec<_>) =
-            (added.iter().map(|(id, _)| id).collect(), added.iter().filter(|it| it.1).map(|(id, _)| id).collect());
+        let ids: Vec<_> = added.iter().map(|(id, _)| id).collect();
+        let new: Vec<_> = added.iter().filter(|it| it.1).map(|(id, _)| id).collect();
         let hint = ids.first().filter(|_| self.link.is_empty() && self.kind != Kind::Rule);
         let hint = hint.map(|id| format!("for agents to be told of it: lyx record link {id} PATH::SYMBOL"));
         Reply::new(serde_json::json!({ "id": ids.first(), "ids": ids, "added": new }), screen.hints(hint.as_slice()))

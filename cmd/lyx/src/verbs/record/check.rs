@@ -70,7 +70,9 @@ impl Confirm {
 }
 
 fn check(context: &Context, catalog: &Catalog, only: &[String]) -> Result<Checked> {
-    let (place, mut ids, mut targets) = (context.place_here()?, Vec::new(), Vec::new());
+    let place = context.place_here()?;
+    let mut ids = Vec::new();
+    let mut targets = Vec::new();
     for typed in only {
         let is_known = |target: &records::Target| {
             place.checkout.join(&target.path).exists()

@@ -31,7 +31,8 @@ pub struct Conflicts {
 
 impl Conflicts {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (hub, catalog) = (context.hub()?, knowledge::catalog(&context.place()?)?);
+        let hub = context.hub()?;
+        let catalog = knowledge::catalog(&context.place()?)?;
         let mut chosen: Vec<&Record> = self.ids.iter().map(|id| catalog.require(id)).collect::<Result<_>>()?;
         let all: Vec<&Record> =
             catalog.all().filter(|it| it.is_in_force() || chosen.iter().any(|other| other.id == it.id)).collect();

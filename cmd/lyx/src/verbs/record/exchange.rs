@@ -53,7 +53,8 @@ impl Import {
 
 impl Export {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (place, folder) = (context.place_here()?, context.folder.join(&self.folder));
+        let place = context.place_here()?;
+        let folder = context.folder.join(&self.folder);
         let hub = place.require_hub()?;
         let export = snapshot::Export {
             library: &Library::of(hub),

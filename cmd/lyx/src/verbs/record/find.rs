@@ -88,7 +88,8 @@ impl Reach {
 
 impl Search {
     pub fn run(self, context: &context::Context) -> Result<Reply> {
-        let (query, selection) = (sys::text::words(&self.query.join(" "), "query")?, self.reach.filter.selection());
+        let query = sys::text::words(&self.query.join(" "), "query")?;
+        let selection = self.reach.filter.selection();
         let machine = (!self.reach.words).then_some(&context.machine);
         self.reach.reply(knowledge::search(&context.place()?, machine, &query, |record| selection.has(record))?)
     }
@@ -96,9 +97,12 @@ impl Search {
 
 impl Related {
     pub fn run(self, context: &context::Context) -> Result<Reply> {
-        let (place, selection) = (context.place()?, self.reach.filter.selection());
-        let (hub, catalog) = (place.require_hub()?, knowledge::catalog(&place)?);
-        let (record, machine) = (catalog.require(&self.id)?, (!self.reach.words).then_some(&context.machine));
+        let place = context.place()?;
+        let selection = self.reach.filter.selection();
+        let hub = place.require_hub()?;
+        let catalog = knowledge::catalog(&place)?;
+        let record = catalog.require(&self.id)?;
+        let machine = (!self.reach.words).then_some(&context.machine);
         let others = catalog.all().filter(|other| other.id == record.id || selection.has(other)).collect();
         self.reach.reply(knowledge::searching(hub, machine, others, |searcher| Ok(searcher.related(record)))?)
     }

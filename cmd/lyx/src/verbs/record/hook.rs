@@ -40,7 +40,8 @@ fn before_call(place: &Place, hub: &fabric::Hub, event: &Value, folder: &std::pa
         event["session_id"].as_str().map(|id| Machine::private_path(&hub.root.join(id), "told")).transpose()?;
     let told =
         memory.as_deref().map(fs::read).transpose()?.flatten().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    let (delivery, told): (_, BTreeSet<_>) = (config::records_of(Some(hub))?.delivery(hub), told.unwrap_or_default());
+    let delivery = config::records_of(Some(hub))?.delivery(hub);
+    let told: BTreeSet<_> = told.unwrap_or_default();
     let mut reminder =
         Reminder { delivery, worktree: place.checkout.clone(), base: place.git().head()?, told: told.clone() };
     let answer = reminder.before_call(event["tool_name"].as_str().unwrap_or_default(), &event["tool_input"], folder)?;

@@ -26,7 +26,8 @@ pub struct Triage {
 
 impl Triage {
     pub fn run(mut self, context: &Context) -> Result<Reply> {
-        let (place, drafts) = (context.place()?, Selection { state: Some(State::Draft), ..Selection::default() });
+        let place = context.place()?;
+        let drafts = Selection { state: Some(State::Draft), ..Selection::default() };
         let catalog = knowledge::catalog(&place)?;
         let is_named = |record: &Record| {
             self.accept.iter().chain(&self.reject).any(|it| catalog.require(it).is_ok_and(|it| it.id == record.id))
@@ -37,7 +38,8 @@ impl Triage {
         } else if self.accept.is_empty() && self.reject.is_empty() && context.may_ask() {
             self.ask(&waiting);
         }
-        let (mut accepted, mut rejected) = (Vec::new(), Vec::new());
+        let mut accepted = Vec::new();
+        let mut rejected = Vec::new();
         if self.accept.len() + self.reject.len() > 0 {
             context.hub()?;
             super::write(context, |writer| {

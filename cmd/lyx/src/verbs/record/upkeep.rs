@@ -25,7 +25,8 @@ pub struct Task {
 
 impl Task {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let (hub, catalog) = (context.hub().and_then(|_| context.own_hub())?, knowledge::catalog(&context.place()?)?);
+        let hub = context.hub().and_then(|_| context.own_hub())?;
+        let catalog = knowledge::catalog(&context.place()?)?;
         let slug = self.slug.as_deref().map(str::parse).transpose()?;
         board::show::briefly(
             &hub,

@@ -36,7 +36,9 @@ impl Try {
         let pair = context.pair()?;
         let name = stencils::named(Some(&pair.hub), &self.name)?;
         let agent = || -> Result<Solo> {
-            let (machine, place, flags) = (context.machine.clone(), Place::of(&pair.hub.prime)?, self.agents.into());
+            let machine = context.machine.clone();
+            let place = Place::of(&pair.hub.prime)?;
+            let flags = self.agents.into();
             Ok(Solo {
                 machine,
                 place,

@@ -47,9 +47,14 @@ impl Memory {
 
     /// That of a drain which was killed or paused, unless its time is over; or else a new one.
     pub fn take_purse(&mut self) -> Purse {
-        let (now, (attempts, cap, stop_at)) = (clock::now(), Default::default());
+        let now = clock::now();
         let left = self.purse.take().filter(|purse| purse.stop_at.is_none_or(|time| time > now));
-        left.unwrap_or(Purse { since: now, attempts, cap, stop_at })
+        left.unwrap_or(Purse {
+            since: now,
+            attempts: Default::default(),
+            cap: Default::default(),
+            stop_at: Default::default(),
+        })
     }
 }
 

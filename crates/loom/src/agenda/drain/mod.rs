@@ -103,7 +103,8 @@ impl Item {
 
 impl Drain<'_> {
     pub fn run(self) -> Result<Drained> {
-        let (hub, _awake) = (self.hub, Awake::keep(self.machine));
+        let hub = self.hub;
+        let _awake = Awake::keep(self.machine);
         let _lock = Lock::try_take(&lock_path(hub))?.ok_or_else(|| {
             Error::new(Code::Busy, "the board is being run already").hint("lyx status").hint("lyx board pause")
         })?;
@@ -111,7 +112,8 @@ impl Drain<'_> {
         Config::load(Some(hub))?;
         let mut memory = Memory::load(hub)?;
         let mut purse = memory.take_purse();
-        (purse.cap, purse.stop_at) = (self.spend.or(purse.cap), self.stop_at.or(purse.stop_at));
+        purse.cap = self.spend.or(purse.cap);
+        purse.stop_at = self.stop_at.or(purse.stop_at);
         log::info!("running up to {} at once, {}", sys::text::count(self.jobs, "task"), purse.in_words());
         let inherited = memory.flags.values().flat_map(|flags| flags.texts().into_keys());
         if let keys @ [_, ..] = &Vec::from_iter(
@@ -120,8 +122,9 @@ impl Drain<'_> {
         {
             log::info!("the tasks that an earlier drain left keep its flags: {}", keys.join(", "));
         }
-        let (branch, (turns, told)) = (hub.warp().current_branch()?.map(|it| it.to_string()), Default::default());
-        let mut shift = Shift { drain: self, memory, purse, branch, turns, told };
+        let branch = hub.warp().current_branch()?.map(|it| it.to_string());
+        let mut shift =
+            Shift { drain: self, memory, purse, branch, turns: Default::default(), told: Default::default() };
         let drained = shift.work()?;
         let jobs = shift.memory.jobs.filter(|_| !drained.tasks.iter().all(Item::is_done));
         let purse = (drained.stopped.is_some() && shift.is_paused()).then_some(shift.purse);
@@ -143,7 +146,9 @@ impl Shift<'_> {
             if caught_up.elapsed() > ASK_AGAIN {
                 caught_up = self.catch_up().map(|()| Instant::now())?;
             }
-            let (start, cost, contents) = (Instant::now(), self.purse.count(hub)?, board_of(hub).contents()?);
+            let start = Instant::now();
+            let cost = self.purse.count(hub)?;
+            let contents = board_of(hub).contents()?;
             let mut tasks = Agenda::of(hub, &contents, &|slug| self.flags_for(slug))?.tasks;
             let workshop = turn::state_of_the_workshop(hub);
             let circumstances = |slug: &Slug| format!("{workshop} {:?}", contents.get(slug).map(|entry| &entry.text));
@@ -225,7 +230,8 @@ impl Shift<'_> {
         contents: &Contents,
         circumstances: impl Fn(&Slug) -> String,
     ) -> Result<Vec<(Slug, Stage)>> {
-        let (Drain { machine, hub, watches, on_change, .. }, mut due) = (&self.drain, Vec::new());
+        let Drain { machine, hub, watches, on_change, .. } = &self.drain;
+        let mut due = Vec::new();
         let unbegun = tasks.iter().filter(|item| !matches!(item.status, Stage::Run(_)));
         let flags = unbegun
             .map(|item| (item.slug.clone(), self.told_for(&item.slug)))
@@ -234,8 +240,9 @@ impl Shift<'_> {
         self.memory.save(hub)?;
 
         for item in tasks.iter_mut() {
-            let (turns, stage, pair) =
-                (self.turns.entry(item.slug.clone()).or_default(), item.status, hub.pair(&item.slug));
+            let turns = self.turns.entry(item.slug.clone()).or_default();
+            let stage = item.status;
+            let pair = hub.pair(&item.slug);
             // Its driver may have been killed between the landing and the board's record of it.
             if item.is_done() && contents.get(&item.slug).is_some_and(|entry| !entry.is_done()) {
                 follow(&pair);

@@ -43,13 +43,15 @@ impl Turns {
 
     pub fn is_due(&mut self, item: &Item, pair: &Pair, circumstances: String, watches: bool) -> bool {
         if item.status == Stage::Run(TaskState::Running) {
-            (self.refusal, self.last) = (None, self.last.take().or(Some((Instant::now(), circumstances))));
+            self.refusal = None;
+            self.last = self.last.take().or(Some((Instant::now(), circumstances)));
             return false;
         }
         let has_a_new_base = item.affects_other_tasks && self.notice_parents_tip(pair);
         let can_go_on = matches!(item.status, Stage::Ready | Stage::Run(_)) && !item.is_done() && !item.is_anothers;
         let Some((began, then)) = self.last.as_ref().filter(|_| can_go_on) else { return can_go_on };
-        let (has_changed, is_long_ago) = (*then != circumstances, began.elapsed() > ASK_AGAIN);
+        let has_changed = *then != circumstances;
+        let is_long_ago = began.elapsed() > ASK_AGAIN;
         match item.status {
             _ if self.refusal.is_some() => has_changed || (watches && is_long_ago),
             Stage::Run(TaskState::Interrupted) => self.deaths < DEATH_LIMIT,

@@ -52,7 +52,8 @@ impl Member {
 
     /// Refuses what would stop every worker, and warns of what they cannot see.
     pub fn require_runnable(&self, flags: &Flags) -> Result<()> {
-        let (hub, warp) = (&self.hub, self.hub.warp());
+        let hub = &self.hub;
+        let warp = self.hub.warp();
         Config::load(Some(hub))?;
         flags.recipe.as_ref().map(|name| Recipe::find(name, Some(hub), &hub.prime)).transpose()?;
         let Some(parent) = flags.base.as_ref().map(Branch::new).or(warp.current_branch()?) else { return Ok(()) };
@@ -91,7 +92,9 @@ impl Member {
 
     /// Exchanges the board and the meter with the others. Unlike a run, it fails while the remote is away.
     pub fn catch_up(&self) -> Result<()> {
-        let (remotes, board, account) = (&self.remotes, self.hub.board(), &self.settings.account);
+        let remotes = &self.remotes;
+        let board = self.hub.board();
+        let account = &self.settings.account;
         remotes.look()?;
         drop(board.open()?);
         remotes.push_shared(&board)?;

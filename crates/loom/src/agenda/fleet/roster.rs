@@ -53,7 +53,9 @@ impl Cue {
 impl Member {
     /// As the weft's remote was last seen. It fetches a parent that seems to lack what a task waits for, or is faulty.
     pub fn roster(&self) -> Result<Roster> {
-        let (hub, orders, contents) = (&self.hub, self.orders()?.unwrap_or_default(), board_of(&self.hub).contents()?);
+        let hub = &self.hub;
+        let orders = self.orders()?.unwrap_or_default();
+        let contents = board_of(&self.hub).contents()?;
         let agenda = || Agenda::among(hub, &contents, &hub.tips()?, &|_| orders.flags.clone(), Some(&self.remote));
         let mut tasks = agenda()?.tasks;
         let behind = tasks
@@ -67,12 +69,15 @@ impl Member {
             })?;
             tasks = agenda()?.tasks;
         }
-        let (workshop, config, mut known) = (self.workshop(&orders)?, Config::load(Some(hub)).ok(), BTreeMap::new());
+        let workshop = self.workshop(&orders)?;
+        let config = Config::load(Some(hub)).ok();
+        let mut known = BTreeMap::new();
         let mut enlist = |mut item: Item| {
-            let (is_due, pair) =
-                (matches!(item.status, Stage::Ready | Stage::Run(_)) && !item.is_done(), hub.pair(&item.slug));
+            let is_due = matches!(item.status, Stage::Ready | Stage::Run(_)) && !item.is_done();
+            let pair = hub.pair(&item.slug);
             let Some(entry) = contents.get(&item.slug).filter(|_| is_due) else { return Enlisted { item, cue: None } };
-            let (circumstances, flags) = (circumstances(&workshop, entry), flags_of(entry).over(orders.flags.clone()));
+            let circumstances = circumstances(&workshop, entry);
+            let flags = flags_of(entry).over(orders.flags.clone());
             let is_stopped = !matches!(item.status, Stage::Ready | Stage::Run(TaskState::Running));
             let told =
                 is_stopped.then(|| pair.snapshot().ok().filter(|it| it.subject().starts_with(Verb::SUBJECT))?.commit());
@@ -123,8 +128,8 @@ impl Member {
 
     /// The same in every clone.
     pub(super) fn workshop(&self, orders: &Orders) -> Result<String> {
-        let (board, mut parts) =
-            (self.hub.board().snapshot()?, vec![format!("{} {:?}", orders.round, orders.flags.texts())]);
+        let board = self.hub.board().snapshot()?;
+        let mut parts = vec![format!("{} {:?}", orders.round, orders.flags.texts())];
         for shelf in [Shelf::Stencils, Shelf::Recipes, Shelf::Config] {
             parts.push(digest(
                 board.read_all(&shelf.to_string())?.into_iter().flat_map(|(path, content)| [path.into(), content]),

@@ -90,7 +90,8 @@ impl Shift<'_> {
                 return Ok(turn);
             }
             self.attend(pair)?;
-            let (until, status) = (Requests::of(pair).take_yield()?, Status::glance(pair)?);
+            let until = Requests::of(pair).take_yield()?;
+            let status = Status::glance(pair)?;
             // No other worker could go on from what only this one has.
             self.deliver(pair);
             return Ok(match status.state {
@@ -109,10 +110,11 @@ impl Shift<'_> {
 
     /// Starts its driver, or says why not.
     fn begin(&self, pair: &Pair) -> Result<Option<Turn>> {
-        let (member @ Member { hub, .. }, _alone) =
-            (self.member, BEGINNING.lock().unwrap_or_else(PoisonError::into_inner));
+        let member @ Member { hub, .. } = self.member;
+        let _alone = BEGINNING.lock().unwrap_or_else(PoisonError::into_inner);
         member.catch_up()?;
-        let (orders, entry) = (member.orders()?.unwrap_or_default(), board_of(hub).entry(self.slug));
+        let orders = member.orders()?.unwrap_or_default();
+        let entry = board_of(hub).entry(self.slug);
         let Some(entry) = entry.filter(|it| it.kind == board::Kind::Task && !orders.holds(self.slug)) else {
             return Ok(Some(Turn::Held));
         };
