@@ -3,7 +3,7 @@
 use clap::{Arg, Command, CommandFactory};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
 use fabric::{Hub, Place};
-use loom::config::Module;
+use settings::config::Module;
 
 use crate::cli::Cli;
 
@@ -32,7 +32,7 @@ fn offer_names(argument: Arg) -> Arg {
         (_, Some("slug")) => return argument,
         ("SLUG", _) => slugs,
         ("STENCIL", _) => {
-            |hub| hub.and_then(|it| loom::stencil_list(it).ok()).into_iter().flatten().map(|it| it.name).collect()
+            |hub| hub.and_then(|it| settings::stencil_list(it).ok()).into_iter().flatten().map(|it| it.name).collect()
         }
         ("RECIPE", _) | (_, Some("recipe")) => |hub| loom::Recipe::names(hub).into_iter().collect(),
         ("MODULE", _) => |_| Module::ALL.iter().map(ToString::to_string).collect(),
@@ -46,7 +46,7 @@ fn offer_names(argument: Arg) -> Arg {
 
 fn slugs(hub: Option<&Hub>) -> Vec<String> {
     let Some(hub) = hub else { return Vec::new() };
-    let contents = loom::agenda::board_of(hub).contents().unwrap_or_default();
+    let contents = task::board_of(hub).contents().unwrap_or_default();
     let pairs = hub.slugs().unwrap_or_default();
     let names = std::collections::BTreeSet::from_iter(contents.slugs().chain(pairs.iter().map(fabric::Slug::as_str)));
     names.into_iter().map(String::from).collect()

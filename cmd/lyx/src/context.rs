@@ -79,7 +79,7 @@ impl Context {
     pub fn pair_at_work(&self, slug: Option<&str>) -> Result<Pair> {
         let context = self.about(slug)?;
         let hub = self.hub()?;
-        context.pair().or_else(|error| match (error.code, &loom::agents::tasks_at_work(&hub)?[..]) {
+        context.pair().or_else(|error| match (error.code, &status::agents::tasks_at_work(&hub)?[..]) {
             (Code::NoTask, [only]) => Ok(only.clone()),
             _ => Err(error),
         })
@@ -87,7 +87,7 @@ impl Context {
 
     /// The task that `--task` names, which must be in the hub or on its board.
     pub fn listed_task(&self) -> Result<Option<Slug>> {
-        let listed = |slug: &Slug| loom::view::Subject::read(&self.pair()?, None).map(|_| slug.clone());
+        let listed = |slug: &Slug| view_models::Subject::read(&self.pair()?, None).map(|_| slug.clone());
         self.task.as_ref().map(listed).transpose()
     }
 
@@ -97,14 +97,14 @@ impl Context {
     }
 
     pub fn require_operator(&self, hub: &Hub) -> Result<()> {
-        loom::operate::require_operator(&self.machine, hub)
+        task::require_operator(&self.machine, hub)
     }
 
     /// The hub for a verb that changes its board, made now if there is none.
     pub fn own_hub(&self) -> Result<Hub> {
         let place = self.place()?;
         place.hub.iter().try_for_each(|hub| self.require_operator(hub))?;
-        loom::adopt(&self.machine, &place)
+        steering::adopt::adopt(&self.machine, &place)
     }
 
     pub fn hub(&self) -> Result<Hub> {

@@ -34,7 +34,7 @@ fn main() -> ExitCode {
             let run = |context: Context| {
                 // The demo plays a recording, which fits only the default settings.
                 if !matches!(*verb, verbs::Public::Demo) {
-                    loom::config::use_users_settings(&context.machine);
+                    settings::config::use_users_settings(&context.machine);
                 }
                 verb.run(&context)
             };

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use fabric::Pair;
-use loom::{Status, TaskState};
+use status::{Status, TaskState};
 
 /// It ends when the task has neither a driver nor an agent.
 pub fn show(pair: &Pair) {

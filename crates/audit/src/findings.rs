@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use sys::Result;
 use sys::stored::Stored;
 use sys::text::some_of;
+use task::Revision;
 
 const PATH: &str = "audit.json";
 
@@ -33,7 +34,7 @@ impl Stored for Audit {
 /// What an audit is about. It lapses when any of this changes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Subject {
-    pub revision: String,
+    pub revision: Revision,
     pub tree: TreeId,
     pub command: String,
     /// The `probe` setting.

@@ -1,10 +1,12 @@
 //! What people, and the checks of a pull request, have against a change. It is mended as a judge's findings are.
 
-use formats::Finding;
+use formats::{Finding, Severity};
 use gateway::{Gateway, Record};
 use git::Snapshot;
+use github::Remark;
 use shed::Flow;
 use sys::Result;
+use task::{Content, Revision};
 
 use crate::{CODE_RUBRIC, Ledger, Review, Round};
 
@@ -33,7 +35,7 @@ impl Feedback {
         let open = ledger.rounds.last_mut().filter(|round| round.response.is_none());
         let findings = [open.map(|round| std::mem::take(&mut round.findings)).unwrap_or_default(), findings].concat();
         let epoch = record.journal.epoch;
-        let subject = record.journal.revision.clone();
+        let subject = Content::Code(record.journal.revision.clone());
         ledger.rounds.push(Round {
             entry: 1,
             epoch,
@@ -72,12 +74,24 @@ impl Feedback {
     }
 
     /// That report, if the round was about `revision`.
-    pub fn response_since(&self, revision: &str) -> Option<&str> {
-        self.response().filter(|_| self.0.rounds.last().is_some_and(|round| round.subject == revision))
+    pub fn response_since(&self, revision: &Revision) -> Option<&str> {
+        self.response().filter(|_| self.0.rounds.last().is_some_and(|round| round.subject.is(revision)))
     }
 
     /// For a judge, to whom what was asked for here would otherwise seem beyond the task.
     pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
         self.0.rounds.iter().flat_map(Round::lines).map(|line| format!("asked for since, and part of the task: {line}"))
     }
+}
+
+const REJECTED: &str = "rejected";
+
+pub fn rejection(summary: String) -> Finding {
+    Finding { key: REJECTED.to_owned(), severity: Severity::Blocking, location: None, summary }
+}
+
+/// What people have said against the finished change. The discussion and the plan do not show it, and may be overruled.
+pub fn objections(feedback: &Feedback) -> Vec<String> {
+    let is_a_persons = |finding: &&Finding| finding.key == REJECTED || Remark::is_a_comment(&finding.key);
+    feedback.findings().filter(is_a_persons).map(|finding| finding.summary.clone()).collect()
 }

@@ -2,6 +2,7 @@ use formats::Finding;
 use git::CommitId;
 use serde::{Deserialize, Serialize};
 use sys::stored::Stored;
+use task::Content;
 
 /// A finding that blocks this many rounds has outlived two mendings, or has come back after one.
 pub(crate) const CIRCLING: usize = 3;
@@ -22,7 +23,7 @@ pub struct Round {
     pub entry: u32,
     pub epoch: u32,
     /// The content that was judged.
-    pub subject: String,
+    pub subject: Content,
     /// False if lyx's own check failed, so that no judge was asked.
     pub judged: bool,
     pub findings: Vec<Finding>,
@@ -81,7 +82,7 @@ mod tests {
         let round = |&(entry, epoch, key): &(u32, u32, &str)| Round {
             entry,
             epoch,
-            subject: String::new(),
+            subject: Content::Documents(String::new()),
             judged: true,
             findings: [(key, Severity::Blocking), ("style", Severity::Nit)]
                 .map(|(key, severity)| Finding { key: key.into(), severity, location: None, summary: String::new() })

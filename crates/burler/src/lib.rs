@@ -7,9 +7,9 @@ mod feedback;
 mod ledger;
 mod review;
 
-pub use feedback::Feedback;
+pub use feedback::{Feedback, objections, rejection};
 pub use ledger::{Ledger, Round};
-pub use review::{Review, Subject};
+pub use review::Review;
 
 /// The stencils for a review of the code that no recipe describes.
 pub const CODE_RUBRIC: &str = "rubric-code";

@@ -3,11 +3,12 @@ use std::path::Path;
 use audit::Audit;
 use evidence::{Claim, Kind};
 use formats::{Finding, Severity};
-use gateway::{Assignment, Gateway, Record, StepId, reports_in};
+use gateway::{Assignment, Gateway, Record};
 use records::drift::Drift;
 use shed::{Flow, Halt, Outcome, Stop};
-use shuttle::{Brief, Document, Role};
+use shuttle::{Brief, Document, ReviewSubject, Role};
 use sys::Result;
+use task::{Content, StepId, reports_in};
 
 use crate::Feedback;
 use crate::ledger::{CIRCLING, Ledger, Round};
@@ -22,23 +23,15 @@ pub struct Review {
     pub segment: String,
     /// Which entry into the segment this is. Each starts at round 1.
     pub entry: u32,
-    pub subject: Subject,
+    pub subject: ReviewSubject,
     /// The name of the rubric's stencil.
     pub rubric: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "lowercase")]
-pub enum Subject {
-    Discussion,
-    Plan,
-    Code,
 }
 
 impl Review {
     /// One that is held inside another row.
     pub fn of_code(segment: &str, rubric: &str) -> Self {
-        Self { segment: segment.to_owned(), entry: 1, subject: Subject::Code, rubric: rubric.to_owned() }
+        Self { segment: segment.to_owned(), entry: 1, subject: ReviewSubject::Code, rubric: rubric.to_owned() }
     }
 
     /// The Bouncer: done if the judge approves the content as it is now, and otherwise stuck with its findings.
@@ -47,8 +40,10 @@ impl Review {
         let subject = self.content(gateway);
         // No judge is paid to read code that fails its check.
         let failure = match self.subject {
-            Subject::Code => gateway.verify()?.map_or_else(|| audit::run(gateway), |failure| Ok(Some(failure)))?,
-            Subject::Discussion | Subject::Plan => None,
+            ReviewSubject::Code => {
+                gateway.verify()?.map_or_else(|| audit::run(gateway), |failure| Ok(Some(failure)))?
+            }
+            ReviewSubject::Discussion | ReviewSubject::Plan => None,
         };
 
         let round = loop {
@@ -101,29 +96,29 @@ impl Review {
         let mut assignment = self.assignment(id, Role::Round, number);
         assignment.brief.findings = round.lines();
         assignment.brief.reasoning = round.reasoning.clone();
-        assignment.subject = self.content(gateway);
+        assignment.subject = self.content(gateway).to_string();
         match self.subject {
-            Subject::Discussion => assignment.overlay = Some(Document::Discussion),
-            Subject::Plan => {
+            ReviewSubject::Discussion => assignment.overlay = Some(Document::Discussion),
+            ReviewSubject::Plan => {
                 assignment.overlay = Some(Document::Plan);
                 assignment.is_validated_later = true;
             }
-            Subject::Code => assignment.message = Some("Address review findings".to_owned()),
+            ReviewSubject::Code => assignment.message = Some("Address review findings".to_owned()),
         }
         let answer = gateway.insist(&assignment)?;
         round.response = Some(answer.report()?.prose);
         gateway.record.store.save(Ledger::path(&self.segment), &ledger)?;
-        Ok(answer.subject != self.content(gateway))
+        Ok(Content::from(answer.subject) != self.content(gateway))
     }
 
     /// Whether a judge with this rubric has approved the content as it is now.
     pub fn is_approved(&self, gateway: &Gateway) -> Result<bool> {
-        Ok(self.claim(self.content(gateway)).is_proven(&gateway.record.store)? && !self.lacks_a_waiver(gateway)?)
+        Ok(self.claim(&self.content(gateway)).is_proven(&gateway.record.store)? && !self.lacks_a_waiver(gateway)?)
     }
 
     /// The audit of the code, if this review is one that answers for the tests.
     fn audit(&self, gateway: &Gateway) -> Result<Option<Audit>> {
-        let is_about_the_tests = self.subject == Subject::Code && self.rubric != crate::SECURITY_RUBRIC;
+        let is_about_the_tests = self.subject == ReviewSubject::Code && self.rubric != crate::SECURITY_RUBRIC;
         if is_about_the_tests { Audit::in_run(gateway) } else { Ok(None) }
     }
 
@@ -169,10 +164,10 @@ impl Review {
         }
     }
 
-    fn ask_judge(&self, gateway: &mut Gateway, ledger: &Ledger, subject: &str) -> Flow<Round> {
+    fn ask_judge(&self, gateway: &mut Gateway, ledger: &Ledger, subject: &Content) -> Flow<Round> {
         let id = self.step_id(ledger.rounds.len() + 1, Role::Judge);
         let mut assignment = self.assignment(id.clone(), Role::Judge, self.judged_rounds(ledger) + 1);
-        assignment.subject = subject.to_owned();
+        assignment.subject = subject.to_string();
         let earlier = ledger.of_entry(self.entry).filter(|round| round.judged).zip(1..);
         let lines = earlier
             .flat_map(|(round, number)| round.lines().into_iter().map(move |line| format!("round {number}: {line}")));
@@ -186,30 +181,31 @@ impl Review {
             store.write(path, change);
         }
 
-        if self.subject == Subject::Code {
+        if self.subject == ReviewSubject::Code {
             self.tell_of_the_code(&mut assignment.brief, gateway)?;
         }
         assignment.is_validated_later = !assignment.brief.to_waive.is_empty();
 
         let answer = gateway.insist(&assignment)?;
         let mut verdict = answer.verdict()?;
-        if let Some(mut audit) = self.audit(gateway)?.filter(|_| answer.subject == subject && verdict.approves()) {
+        let judged = Content::from(answer.subject);
+        if let Some(mut audit) = self.audit(gateway)?.filter(|_| judged == *subject && verdict.approves()) {
             audit.waive(&verdict.waives, &mut gateway.record)?;
             verdict.findings.extend(finding_of_unwaived(&audit));
         }
-        gateway.record.attest(self.claim(answer.subject.clone()), verdict.approves(), id.as_str(), None)?;
-        if self.subject == Subject::Code && self.rubric != crate::SECURITY_RUBRIC {
+        gateway.record.attest(self.claim(&judged), verdict.approves(), id.as_str(), None)?;
+        if self.subject == ReviewSubject::Code && self.rubric != crate::SECURITY_RUBRIC {
             verdict.findings.extend(gateway.drift()?.chunk_by(|one, other| one.id == other.id).filter_map(finding_of));
         }
         Ok(Round {
-            entry: if answer.subject == subject { self.entry } else { 0 },
+            entry: if judged == *subject { self.entry } else { 0 },
             epoch: gateway.record.journal.epoch,
-            subject: answer.subject,
+            subject: judged,
             judged: true,
             findings: verdict.findings,
             reasoning: verdict.reasoning,
             response: None,
-            seen: gateway.record.store.last_commit().commit().filter(|_| self.subject != Subject::Code),
+            seen: gateway.record.store.last_commit().commit().filter(|_| self.subject != ReviewSubject::Code),
         })
     }
 
@@ -221,11 +217,15 @@ impl Review {
         }
         let git = gateway.worktree.git();
         let journal = &gateway.record.journal;
-        let judged = last.subject.strip_prefix(&format!("{}..", journal.base));
-        judged.map_or(Ok(None), |tree| git.diff_from_tree(tree, &journal.head))
+        match &last.subject {
+            Content::Code(judged) if judged.base == journal.base => {
+                git.diff_from_tree(judged.tree.as_str(), &journal.head)
+            }
+            _ => Ok(None),
+        }
     }
 
-    fn failed_check(&self, gateway: &Gateway, subject: &str, failure: &str) -> Round {
+    fn failed_check(&self, gateway: &Gateway, subject: &Content, failure: &str) -> Round {
         let finding = Finding {
             key: "check-fails".to_owned(),
             severity: Severity::Blocking,
@@ -252,20 +252,19 @@ impl Review {
     }
 
     /// Names what is under review. A document's name covers its answer key too.
-    fn content(&self, gateway: &Gateway) -> String {
+    fn content(&self, gateway: &Gateway) -> Content {
         let journal = &gateway.record.journal;
         let documents = match self.subject {
-            Subject::Discussion => &[Document::Discussion][..],
-            Subject::Plan => &Document::ALL,
-            Subject::Code => return journal.revision.clone(),
+            ReviewSubject::Discussion => &[Document::Discussion][..],
+            ReviewSubject::Plan => &Document::ALL,
+            ReviewSubject::Code => return Content::Code(journal.revision.clone()),
         };
-        sys::text::digest(
-            documents.iter().filter_map(|document| journal.documents.get(document)).chain([&gateway.terms.intent]),
-        )
+        let hashes = documents.iter().filter_map(|document| journal.documents.get(document));
+        Content::Documents(sys::text::digest(hashes.chain([&gateway.terms.intent])))
     }
 
-    fn claim(&self, subject: String) -> Claim {
-        Claim { kind: Kind::Verdict { rubric: self.rubric.clone() }, subject }
+    fn claim(&self, content: &Content) -> Claim {
+        Claim { kind: Kind::Verdict { rubric: self.rubric.clone() }, subject: content.to_string() }
     }
 
     fn step_id(&self, round: usize, role: Role) -> StepId {

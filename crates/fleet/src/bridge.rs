@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use fabric::Slug;
-use loom::agenda::fleet::{Enlisted, Member, Orders, Roster};
-use loom::agenda::{Item, Stage};
-use loom::{Flags, TaskState};
+use scheduler::fleet::{Enlisted, Member, Roster};
 use serde::Serialize;
 use shuttle::Dollars;
+use status::{Item, Stage, TaskState};
 use sys::{Machine, Result, clock};
+use task::{Flags, Orders};
 use temporalio_client::{WorkflowExecutionDescription, WorkflowStartOptions};
 use tokio::runtime::Runtime;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use loom::agenda::fleet::Member;
+use scheduler::fleet::Member;
 use sys::{Code, Dismissal, Error, IoContext, Result, fs, process};
 
 const TICK: Duration = Duration::from_millis(100);

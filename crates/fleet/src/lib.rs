@@ -1,4 +1,4 @@
-//! The fleet: Temporal places, retries and cancels the turns of `loom::agenda::fleet`.
+//! The fleet: Temporal places, retries and cancels the turns of `scheduler::fleet`.
 //!
 //! - `task` is the workflow of one task, and `lookout` that of the board, which cues the others.
 //! - A [`Worker`] runs both, and their activities.

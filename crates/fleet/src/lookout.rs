@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fabric::Slug;
-use loom::agenda::Stage;
-use loom::agenda::fleet::{Enlisted, Member, Roster};
+use scheduler::fleet::{Enlisted, Member, Roster};
 use serde::{Deserialize, Serialize};
+use status::Stage;
 use sys::{Interrupt, Result};
 use temporalio_macros::{activities, workflow, workflow_methods};
 use temporalio_sdk::activities::{ActivityContext, ActivityError};

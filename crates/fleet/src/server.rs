@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fabric::Slug;
-use loom::agenda::fleet::Member;
+use scheduler::fleet::Member;
 use sys::{Code, Error, IoContext, Result};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::errors::WorkflowInteractionError;

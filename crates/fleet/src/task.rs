@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use fabric::Slug;
-use loom::agenda::fleet::{Cue, Turn};
+use scheduler::fleet::{Cue, Turn};
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use temporalio_common::{Priority, RetryPolicy};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use loom::agenda::fleet::{Member, Shift, Turn};
+use scheduler::fleet::{Member, Shift, Turn};
 use sys::{Awake, Code, Dismissal, Error, Interrupt, Lock, Result};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};

@@ -6,11 +6,10 @@ use shed::{Flow, Halt, Stop};
 use shuttle::{Attempt, Brief, Document, Expectation, Job, Output, Role, Spec, Surroundings};
 use sys::Result;
 use sys::fs::Files;
+use task::{Action, AgentStep, AttemptRecord, Step, StepId};
 
 use crate::settle::Witness;
-use crate::{
-    Action, AgentStep, Answer, Assignment, AttemptRecord, Gateway, GaveUp, Journal, Launch, Need, Step, StepId,
-};
+use crate::{Answer, Assignment, Gateway, GaveUp, Journal, Launch, Need};
 
 const DIFF: &str = "change.diff";
 

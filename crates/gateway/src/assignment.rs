@@ -5,8 +5,7 @@ use shed::Stop;
 use shuttle::{Brief, Document, Output, Role};
 use sys::fs::Files;
 use sys::{Code, Result};
-
-use crate::StepId;
+use task::StepId;
 
 pub struct Assignment {
     pub id: StepId,

@@ -5,9 +5,10 @@ use git::CommitId;
 use shuttle::{Attempt, Ending, Outcome, Role};
 use sys::clock::Timestamp;
 use sys::{Result, durable, fs};
+use task::{AgentStep, StepId};
 
+use crate::Gateway;
 use crate::settle::Witness;
-use crate::{AgentStep, Gateway, StepId};
 
 impl Gateway {
     pub(crate) fn authorship_of(&self, attempt: &Attempt, outcome: &Outcome, witness: Witness) -> Authorship {

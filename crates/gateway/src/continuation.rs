@@ -2,8 +2,9 @@
 
 use shuttle::{Continuation, Ending, EngineName};
 use sys::Result;
+use task::{AgentStep, StepId};
 
-use crate::{AgentStep, Assignment, Gateway, StepId};
+use crate::{Assignment, Gateway};
 
 impl Gateway {
     pub(crate) fn continuation(

@@ -8,8 +8,9 @@ use shed::{Flow, Halt, Stop};
 use shuttle::Document;
 use sys::fs::Files;
 use sys::{Code, Result};
+use task::{Action, StepId};
 
-use crate::{Action, Gateway, StepId};
+use crate::Gateway;
 
 impl Gateway {
     /// Commits a person's code and takes in their documents. Gives the documents that changed.
@@ -60,9 +61,8 @@ impl Gateway {
         let theirs_from = if base == old_base { &before } else { &uncommitted_on };
         let is_mixed = holds_an_agents_work || (base != old_base && git.is_ancestor(&base, theirs_from) != Ok(true));
         let mut diff = if is_mixed { Vec::new() } else { git.diff(theirs_from, &git.head()?)? };
-        let id = self
-            .record
-            .add_step("edit", Action::Edit { before, tree: tree.clone(), base, documents: documents.clone() })?;
+        let id =
+            self.record.add_step(Action::Edit { before, tree: tree.clone(), base, documents: documents.clone() })?;
         if old != tree {
             log::info!("your changes to the code are taken in");
             self.record.store.write(id.attempt_path(1, "change.patch"), git.patch(&old, &tree)?);

@@ -8,8 +8,9 @@ use git::Leftover;
 use shuttle::{Attempt, Outcome};
 use sys::text::some_of;
 use sys::{Result, fs};
+use task::StepId;
 
-use crate::{Gateway, StepId};
+use crate::Gateway;
 
 impl Gateway {
     /// Call once an attempt has ended. Afterwards nothing in the worktree, the outbox or `outcome` needs holding back.

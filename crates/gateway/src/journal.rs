@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use shuttle::{Attempt, Document, Ending, Footing, Outcome, Tokens};
 use sys::Result;
 use sys::stored::Stored;
+use task::{Revision, Step, StepId};
 
-use crate::{Step, StepId, Strand};
+use crate::Strand;
 
 /// `journal.json`. It is saved with every commit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -42,9 +43,9 @@ pub struct Journal {
     pub merging: Option<CommitId>,
     /// Every file that has been in conflict, and so must not land with conflict markers.
     pub conflicts: BTreeSet<PathBuf>,
-    /// Names the task's change, as `base..tree`. Verdicts and approvals are about it, and a clean merge keeps it
+    /// The task's change. Verdicts and approvals are about it, and a clean merge keeps it
     /// unless that alters the change.
-    pub revision: String,
+    pub revision: Revision,
     /// The task's commit when someone last added one, even one that changed nothing.
     #[serde(default)]
     pub authored: Option<CommitId>,
@@ -121,7 +122,7 @@ impl Journal {
             check_failed: false,
             is_rewinding: false,
             restored_at: 0,
-            revision: revision(base, &warp.tree_of(base)?),
+            revision: Revision { base: base.clone(), tree: warp.tree_of(base)? },
             authored: None,
             rejected_by: None,
             has_refused_work: false,
@@ -215,7 +216,7 @@ impl Journal {
             }
         };
         if is_another {
-            self.revision = revision(&self.base, &tree);
+            self.revision = Revision { base: self.base.clone(), tree };
         }
         if is_authored && head != self.head {
             self.authored = Some(head.clone());
@@ -246,11 +247,11 @@ impl Journal {
     }
 
     /// What `revision` will be once a worktree that holds `tree` is taken in.
-    pub fn revision_of(&self, worktree: &Git, tree: &TreeId) -> Result<String> {
-        Ok(if *tree == worktree.tree_of(&self.head)? { self.revision.clone() } else { revision(&self.base, tree) })
+    pub fn revision_of(&self, worktree: &Git, tree: &TreeId) -> Result<Revision> {
+        Ok(if *tree == worktree.tree_of(&self.head)? {
+            self.revision.clone()
+        } else {
+            Revision { base: self.base.clone(), tree: tree.clone() }
+        })
     }
-}
-
-fn revision(base: &CommitId, tree: &TreeId) -> String {
-    format!("{base}..{tree}")
 }

@@ -29,10 +29,10 @@ mod radius;
 mod recall;
 mod record;
 mod remedies;
-mod reports;
+
 mod set_up;
 mod settle;
-mod step;
+
 mod trial;
 
 use std::path::PathBuf;
@@ -44,16 +44,16 @@ use git::{Branch, CommitId};
 use shed::Flow;
 use shuttle::{Attempt, Brief, Finish, Job, Role, Spec, Stencils, Surroundings};
 use sys::{Interrupt, Result};
+use task::StepId;
 
 pub use assignment::{Answer, Assignment, GaveUp};
-pub use evidence::Moment;
+
 pub use journal::{Journal, Spent};
 pub use lanes::{Lanes, Strand, Turn};
 pub use radius::{Contracts, Radius};
 pub use record::Record;
-pub use reports::{Caveats, reports_in};
+
 pub use set_up::{FailedSetUp, set_up_fails};
-pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, LaneEvent, Step, StepId, tries_in};
 
 pub struct Gateway {
     pub record: Record,

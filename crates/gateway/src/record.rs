@@ -1,6 +1,6 @@
 //! A task's weft, as its one writer sees it.
 
-use evidence::{Approval, Claim, Evidence, Ran};
+use evidence::{Approval, Claim, Evidence, Moment, Ran};
 use fabric::{Unjoined, Worktree};
 use git::{Git, Store};
 use shed::RowName;
@@ -8,8 +8,9 @@ use shuttle::Document;
 use sys::fs::Files;
 use sys::stored::Stored;
 use sys::{Code, Error, Result};
+use task::{Action, Content, Step, StepId};
 
-use crate::{Action, Journal, Moment, Step, StepId};
+use crate::Journal;
 
 pub struct Record {
     pub store: Store,
@@ -109,8 +110,8 @@ impl Record {
     }
 
     /// Files a person's approval of `revision`.
-    pub fn approve(&mut self, revision: &str, by: &str, approval: Option<Approval>) -> Result<()> {
-        let claim = Claim::approval_of(revision);
+    pub fn approve(&mut self, content: &Content, by: &str, approval: Option<Approval>) -> Result<()> {
+        let claim = Claim::approval_of(&content.to_string());
         let moment = self.moment();
         let by = by.to_owned();
         self.store.save(claim.path(), &Evidence { claim, passed: true, moment, by, ran: None, approval })
@@ -125,16 +126,16 @@ impl Record {
     }
 
     /// Adds a step that is no agent's, named `<kind>-<sequence>`.
-    pub fn add_step(&mut self, kind: &str, action: Action) -> Result<StepId> {
+    pub fn add_step(&mut self, action: Action) -> Result<StepId> {
         let began = self.next_moment();
-        let id = StepId::new(format!("{kind}-{}", began.sequence));
+        let id = StepId::numbered(action.name(), began.sequence);
         self.store.save(id.path(), &Step { id: id.clone(), row: self.row.clone(), began, action })?;
         Ok(id)
     }
 
     /// Durably records the intent to act. Until [`Record::end_effect`], a resumed run finds the step open.
-    pub fn begin_effect(&mut self, kind: &str, action: Action) -> Result<()> {
-        let id = self.add_step(kind, action)?;
+    pub fn begin_effect(&mut self, action: Action) -> Result<()> {
+        let id = self.add_step(action)?;
         self.journal.open = Some(id.clone());
         self.commit(&format!("Begin {id}"))
     }

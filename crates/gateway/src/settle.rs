@@ -6,9 +6,9 @@ use git::{CommitId, Committed};
 use shed::{Flow, Halt, Stop};
 use shuttle::{Attempt, Document, Ending, Finish, Inspection, Outcome, Role};
 use sys::{Result, fs};
+use task::{Action, AgentStep, AttemptRecord, AttemptResult, Step, StepId, tries_in};
 
-use crate::step::tries_in;
-use crate::{Action, AgentStep, AttemptRecord, AttemptResult, Gateway, Journal, Step, StepId};
+use crate::{Gateway, Journal};
 
 /// Whether a driver was there when the agent ended. If none was, a person may have been at work since.
 #[derive(Clone, Copy, PartialEq, Eq)]

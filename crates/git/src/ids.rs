@@ -29,7 +29,23 @@ name!(
     Branch
 );
 
+impl TreeId {
+    /// Reads an id that lyx has stored. Returns `None` unless `text` is hexadecimal.
+    pub fn from_hex(text: &str) -> Option<Self> {
+        is_hex(text).then(|| Self(text.to_owned()))
+    }
+}
+
+fn is_hex(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 impl CommitId {
+    /// Reads an id that lyx has stored. Returns `None` unless `text` is hexadecimal.
+    pub fn from_hex(text: &str) -> Option<Self> {
+        is_hex(text).then(|| Self(text.to_owned()))
+    }
+
     pub fn short(&self) -> &str {
         sys::text::abbreviate(&self.0)
     }

@@ -73,10 +73,19 @@ impl Git {
         Ok(sys::text::digest(kept.map(|(_, line)| *line)))
     }
 
-    /// Whether a commit that `to` has and `from` lacks has `text` in its message.
-    pub fn is_mentioned(&self, from: &CommitId, to: &CommitId, text: &str) -> Result<bool> {
-        let range = format!("{from}..{to}");
-        let grep = format!("--grep={text}");
-        Ok(!self.call(["rev-list", "-1", "--fixed-strings", &grep, &range]).line()?.is_empty())
+    /// Whether `to` has a merge that keeps the files of a commit of `from`, and only adds history that `from` lacks.
+    pub fn has_history_only_merge(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
+        let merges = self.call(["rev-list", "--merges", "--parents", &format!("{from}..{to}")]).line()?;
+        for line in merges.lines() {
+            let commits = Vec::from_iter(line.split(' ').filter_map(CommitId::from_hex));
+            if let [merge, first, second] = commits.as_slice()
+                && self.tree_of(merge)? == self.tree_of(first)?
+                && self.is_ancestor(first, from)?
+                && !self.is_ancestor(second, from)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }

@@ -3,21 +3,7 @@
 use audit::Bench;
 use gateway::Gateway;
 use git::{Branch, CommitId, Committed};
-use serde::{Deserialize, Serialize};
 use shed::Flow;
-
-/// The shape of what lands.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Style {
-    #[default]
-    Squash,
-    /// A merge commit, whose second parent has the task's own commits.
-    Merge,
-}
 
 pub struct Message {
     pub subject: String,

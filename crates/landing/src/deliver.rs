@@ -1,13 +1,14 @@
 //! Moving the parent to the landing commit, and finding out what came of that.
 
-use gateway::{Action, Gateway};
+use gateway::Gateway;
 use git::{CommitId, Git};
 use shed::{Flow, Halt};
+use task::{Action, Mode};
 
+use crate::Landing;
 use crate::parent::Parent;
 use crate::state::{Landed, State};
 use crate::upstream::{self, Race, Target};
-use crate::{Landing, Mode};
 
 impl Landing<'_> {
     /// `new` was made in `dock` of the task's commit `source`. False means that the parent has moved meanwhile.
@@ -27,7 +28,7 @@ impl Landing<'_> {
         let moves_parent = self.mode == Mode::Merge;
         let proposes = self.mode == Mode::Pr;
         let landing = Action::Landing { old, new: new.clone(), source, tree, moves_parent, proposes };
-        gateway.record.begin_effect("landing", landing)?;
+        gateway.record.begin_effect(landing)?;
         let mut moved = Ok(());
         let mut refusal = None;
         match self.upstream().zip(target.pushed.as_ref()) {

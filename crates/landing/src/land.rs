@@ -8,11 +8,12 @@ use git::{CommitId, Committed};
 use shed::{Flow, Halt, Stop};
 use shuttle::Role;
 use sys::{Lock, Result};
+use task::{Mode, Style};
 
 use crate::parent::Parent;
 use crate::state::{Landed, State, spent};
 use crate::upstream::{Race, Target};
-use crate::{Landing, Menders, Mode, Style, commit, merge, migrations};
+use crate::{Landing, Menders, commit, merge, migrations};
 
 /// How often the parent may move under one task before a person is told.
 const MERGE_LIMIT: usize = 25;

@@ -26,11 +26,10 @@ mod terms;
 mod upstream;
 
 pub use by_hand::HandMerge;
-pub use commit::{Message, Style};
+pub use commit::Message;
 pub use forge::Forge;
 pub use merge::{catch_up, recover_merge};
 pub use parent::follow_the_remote;
-pub use pull::News;
+pub use pull::take_in_news;
 pub use state::{Landed, Pull, State};
-pub use terms::{Gates, Landing, Menders, Mode};
-pub use upstream::NEEDS_THE_REMOTE;
+pub use terms::{Gates, Landing, Menders};

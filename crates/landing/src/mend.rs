@@ -1,13 +1,13 @@
 //! Having a conflict, or a check that fails at the landing, mended.
 
 use formats::ReportStatus;
-use gateway::{Assignment, Gateway, GaveUp, StepId};
+use gateway::{Assignment, Gateway, GaveUp};
 use shed::{Flow, Halt, Stop};
 use shuttle::Role;
+use task::StepId;
 
-use crate::merge;
 use crate::state::{Mend, State, spent};
-use crate::{Landing, Menders};
+use crate::{Landing, Menders, merge};
 
 impl Landing<'_> {
     pub(crate) fn order_mend(

@@ -1,9 +1,10 @@
 //! Merging the parent into the task, in the task's own worktree.
 
 use fabric::Worktree;
-use gateway::{Action, Gateway};
+use gateway::Gateway;
 use git::{Change, ChangeKind, CommitId, Committed, Git, Merged};
 use sys::Result;
+use task::Action;
 
 use crate::migrations;
 
@@ -17,7 +18,7 @@ pub(crate) fn has_taken_in(parent: &CommitId, gateway: &Gateway) -> Result<bool>
 
 /// Whether `source` has followed a rewriting of the parent, which is now at `tip`.
 pub(crate) fn holds_dropped_commits(git: &Git, tip: &CommitId, source: &CommitId) -> Result<bool> {
-    git.is_mentioned(tip, source, STAND_IN)
+    git.has_history_only_merge(tip, source)
 }
 
 /// Brings a task that has no work of its own yet up to its parent's `tip`. Says whether that changed anything.
@@ -94,7 +95,7 @@ pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
     let git = gateway.worktree.git().clone();
     let base = gateway.record.journal.base.clone();
     gateway.record.journal.merging = Some(parent.clone());
-    gateway.record.begin_effect("merge", Action::Merge { parent: parent.clone(), before: git.head()? })?;
+    gateway.record.begin_effect(Action::Merge { parent: parent.clone(), before: git.head()? })?;
 
     gateway.renew_boundary()?;
     let name = gateway.terms.parent.to_string();

@@ -4,47 +4,39 @@ use std::time::{Duration, Instant};
 
 use burler::Feedback;
 use formats::{Finding, Severity};
-use gateway::{Action, Gateway, Record};
+use gateway::{Gateway, Record};
 use git::CommitId;
 use github::{Draft, PullRequest};
-use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
 use sys::{Code, Result};
+use task::{Action, Mode, News, Verb};
 
 use crate::forge::halt;
 use crate::state::{Landed, Pull, State, spent};
-use crate::{Forge, HandMerge, Landing, Mode, deliver, land, merge};
+use crate::{Forge, HandMerge, Landing, deliver, land, merge};
 
 /// The most remarks in one round. Any others are in the next.
 const REMARK_LIMIT: usize = 50;
 const LOOK_AGAIN: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
 const TICK: Duration = Duration::from_millis(100);
 
-/// What has happened to a pull request. It is recorded as a verb, so that a replay needs no GitHub.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(tag = "news", rename_all = "lowercase")]
-pub enum News {
-    Remarks { findings: Vec<Finding> },
-    Merged { commit: CommitId },
-}
-
-impl News {
-    pub fn take_in(&self, record: &mut Record) -> Result<()> {
-        match self {
-            Self::Remarks { findings } => Feedback::add(record, findings.clone()),
-            Self::Merged { commit } => {
-                let mut state = State::load(record)?;
-                let source = state.pull.as_ref().and_then(Pull::last_pushed).unwrap_or(&record.journal.head).clone();
-                state.landed = Some(Landed::Merged { commit: commit.clone(), source });
-                state.save(record)
-            }
+/// Does what `news` means for the task: remarks become a round of feedback, and a merge ends the landing.
+pub fn take_in_news(news: &News, record: &mut Record) -> Result<()> {
+    match news {
+        News::Remarks { findings } => Feedback::add(record, findings.clone()),
+        News::Merged { commit } => {
+            let mut state = State::load(record)?;
+            let source = state.pull.as_ref().and_then(Pull::last_pushed).unwrap_or(&record.journal.head).clone();
+            state.landed = Some(Landed::Merged { commit: commit.clone(), source });
+            state.save(record)
         }
     }
+}
 
-    fn record(&self, record: &mut Record) -> Result<()> {
-        record.add_step("pull", Action::Verb { verb: "pull".to_owned(), detail: serde_json::json!(self) })?;
-        self.take_in(record).and_then(|()| record.commit("Record news of the pull request"))
-    }
+fn record_news(news: News, record: &mut Record) -> Result<()> {
+    record.add_step(Action::Verb(Verb::Pull(news.clone())))?;
+    take_in_news(&news, record)?;
+    record.commit("Record news of the pull request")
 }
 
 impl Landing<'_> {
@@ -206,7 +198,7 @@ impl Landing<'_> {
             Halt::Waiting(stop.hint("if it went to another branch, give that to `lyx run` as --base"))
         })?;
         deliver::follow(&parent, &commit, gateway)?;
-        Ok(News::Merged { commit }.record(&mut gateway.record)?)
+        Ok(record_news(News::Merged { commit }, &mut gateway.record)?)
     }
 
     /// A task whose pull request is open is not done, even if there is nothing left in it.
@@ -250,7 +242,7 @@ fn hear(forge: &Forge, found: &PullRequest, pull: &mut Pull, gateway: &mut Gatew
     pull.heard.extend(findings.iter().map(|finding| finding.key.clone()));
     pull.rounds.push(gateway.record.journal.epoch);
     pull.save(&mut gateway.record)?;
-    Ok(News::Remarks { findings }.record(&mut gateway.record)?)
+    Ok(record_news(News::Remarks { findings }, &mut gateway.record)?)
 }
 
 impl Pull {

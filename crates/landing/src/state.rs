@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use gateway::{Journal, Record, StepId};
+use gateway::{Journal, Record};
 use git::CommitId;
 use serde::{Deserialize, Serialize};
 use shuttle::Role;
 use sys::Result;
 use sys::stored::Stored;
+use task::{Revision, StepId};
 
 /// `landing.json`.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -34,7 +35,7 @@ pub struct Pull {
     pub url: Option<String>,
     /// The last commit that was made for it, and the revision that this holds.
     pub(crate) head: CommitId,
-    pub(crate) revision: String,
+    pub(crate) revision: Revision,
     pub(crate) is_pushed: bool,
     /// The tip of its branch on the remote, on which the next commit goes.
     pub(crate) onto: Option<CommitId>,

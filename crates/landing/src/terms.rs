@@ -4,36 +4,11 @@ use audit::Bench;
 use fabric::{Hub, Tenure};
 use gateway::Gateway;
 use git::CommitId;
-use serde::{Deserialize, Serialize};
 use shed::Flow;
 use sys::Result;
+use task::{Mode, Style};
 
-use crate::{Forge, Message, Style};
-
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Mode {
-    /// One commit on the parent.
-    #[default]
-    Merge,
-    /// That commit in a pull request.
-    Pr,
-    /// That commit on the task's branch, for a person to merge.
-    Handoff,
-}
+use crate::{Forge, Message};
 
 pub struct Landing<'a> {
     pub hub: &'a Hub,

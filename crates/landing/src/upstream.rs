@@ -10,8 +10,6 @@ use sys::Error;
 
 use crate::parent::Parent;
 
-/// Why a run waits that can go on by itself, once the remote is back.
-pub const NEEDS_THE_REMOTE: &str = "the landing needs the remote";
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const TICK: Duration = Duration::from_millis(100);
 
@@ -61,7 +59,10 @@ pub(crate) fn pushed_tip(parent: &Parent, tenure: Option<&Tenure>, gateway: &mut
             Err(error) => error,
         };
         let Some(left) = tenure.remotes.timing.patience.checked_sub(start.elapsed()) else {
-            return Err(waiting(NEEDS_THE_REMOTE, error));
+            return Err(Halt::Waiting(Stop {
+                awaits_the_remote: true,
+                ..stop_for("the landing needs the remote", error)
+            }));
         };
         if !std::mem::replace(&mut is_announced, true) {
             gateway.announce("waiting for the remote");
@@ -71,7 +72,11 @@ pub(crate) fn pushed_tip(parent: &Parent, tenure: Option<&Tenure>, gateway: &mut
 }
 
 pub(crate) fn waiting(reason: &str, error: Error) -> Halt {
-    Halt::Waiting(Stop { hints: error.hints, code: Some(error.code), ..Stop::because(reason).with([error.message]) })
+    Halt::Waiting(stop_for(reason, error))
+}
+
+fn stop_for(reason: &str, error: Error) -> Stop {
+    Stop { hints: error.hints, code: Some(error.code), ..Stop::because(reason).with([error.message]) }
 }
 
 /// One task's part in the race among hubs for the parent.

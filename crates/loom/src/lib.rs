@@ -1,37 +1,29 @@
-//! A task's run, from its intent to its landing, and all that is done to one or read of one.
+//! The driver, which walks a task's recipe, and the engines that do each row's work.
 //!
-//! - `run`: [`prepare`] checks all that can be checked, and makes or finds the task. [`drive`] then has shed walk its
-//!   [`Recipe`], and `rows` does each row's work through the gateway.
-//! - `steering` is what a person can do to a task, and `reading` what they can know of it, [`Status`] first.
-//!   [`view`] builds the console, the web view and the report on those.
-//! - `hub` is all that concerns a whole hub, and [`agenda`] its tasks in order: the board, the drain and the fleet.
-//! - [`replay`] runs a task again, in a `stand_in` for its pair. [`solo`] works on a checkout that has no hub.
-//! - [`config`] and [`recipe`] read what operators write.
+//! - [`drive`] is a live run, and [`replay`] the same run with its record in place of the agents. Both use a `driver`,
+//!   which is shed's host: it has one of the `engines` do each row through the gateway, and saves the walk.
+//! - Whoever writes to a task has it [`Held`], and opens its [`Run`]. People's actions are applied to that.
+//! - A [`Crew`] chooses and starts the agents of a live run. `rules` works out what the settings mean for a task.
 
-pub mod agenda;
-pub mod config;
-mod hub;
-mod reading;
-pub mod recipe;
+mod crew;
+mod driver;
+mod engines;
+mod forge_access;
+mod held;
+mod live;
+mod observer;
 mod replay;
-mod rows;
+mod rules;
 mod run;
-pub mod solo;
 mod stand_in;
-mod steering;
-pub mod view;
 
-pub use hub::furniture::{StencilInfo, adopt, stencil_list};
-pub use hub::{content, forge, furniture, knowledge, merging, removal, schema, topology, verification};
-pub use reading::in_flight::{LaneStatus, OpenStep};
-pub use reading::status::{PullLink, Status, TaskState};
-pub use reading::{cost, history};
-pub use recipe::Recipe;
+pub use crew::{Audience, Crew, Site};
+pub use engines::{AnyEngine, Recipe, RecipeRow, by_hand_recipe, recipe_in, recipe_of, unfit_for};
+pub use forge_access::{Access, remote_of};
+pub use held::{Held, agent_at_work};
+pub use live::{Reach, drive};
+pub use observer::Observer;
 pub use replay::{Difference, Replayed, replay};
-pub use run::flags::Flags;
-pub use run::held::Held;
-pub use run::live::{Observer, Reach, drive};
-pub use run::obligations::{Met, Proof, Standing};
-pub use run::prepare::{Request, prepare};
-pub use run::require_run;
-pub use steering::{agents, approval, batches, deed, operate, steer};
+pub use rules::{casting_for, contracts_for_runs, rules_for};
+pub use run::{Course, Run};
+pub use stand_in::StandIn;

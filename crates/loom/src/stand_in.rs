@@ -5,7 +5,7 @@ use sys::{Result, temporary};
 
 use crate::Held;
 
-pub(crate) struct StandIn {
+pub struct StandIn {
     pub held: Held,
     _folder: temporary::TempDir,
 }

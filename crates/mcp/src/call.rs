@@ -93,10 +93,10 @@ impl<'a> Call<'a> {
 
     /// Made now, if there is none.
     pub fn hub(&self) -> Result<Hub> {
-        loom::adopt(self.machine, &self.place)
+        steering::adopt::adopt(self.machine, &self.place)
     }
 
     pub fn write<T>(&self, change: impl FnOnce(&mut Writer) -> Result<(String, T)>) -> Result<T> {
-        loom::knowledge::write(&self.hub()?, ACTOR, change)
+        steering::record_verbs::write(&self.hub()?, ACTOR, change)
     }
 }

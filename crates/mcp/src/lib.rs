@@ -52,7 +52,7 @@ impl Server {
     fn answer(&self, name: &str, arguments: envelope::Fields, interrupt: &Interrupt) -> Result<Value> {
         let Some(tool) = self.tools().find(|tool| tool.name == name) else {
             return Err(match TOOLS.iter().any(|tool| tool.name == name) {
-                true => loom::operate::not_for_agents(),
+                true => task::not_for_agents(),
                 false => Error::new(
                     Code::Usage,
                     format!("there is no such tool; {}", formats::did_you_mean(name, self.tools().map(|it| it.name))),

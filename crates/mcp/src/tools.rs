@@ -2,18 +2,17 @@
 
 use contracts::{Contract, State as Verification, change};
 use formats::contract::Provenance;
-use loom::agenda::{self, Agenda};
-use loom::verification::{self, Request};
-use loom::view::RecordView;
-use loom::{Status, knowledge};
 use records::{Focus, Kind, Record, State};
 use rmcp::model::ToolAnnotations;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use status::{Agenda, Status};
+use steering::contract_verbs::Request;
 use sys::{Code, Error, Result, envelope};
+use view_models::RecordView;
 
-use crate::call::Shape::{Flag, Needed, Text, Texts};
-use crate::call::{ACTOR, Call, Shape};
+use crate::call::Shape::{self, Flag, Needed, Text, Texts};
+use crate::call::{ACTOR, Call};
 
 /// The most entries of a list in one answer.
 const LISTED: usize = 100;
@@ -106,18 +105,18 @@ fn answer(fields: impl Serialize) -> Result<Value> {
 }
 
 fn get_contract(call: &Call<'_>) -> Result<Value> {
-    let book = verification::book(&call.place)?;
+    let book = steering::contract_verbs::book(&call.place)?;
     answer(book.packet(book.require(call.text("name"))?))
 }
 
 fn get_dependents(call: &Call<'_>) -> Result<Value> {
-    let book = verification::book(&call.place)?;
+    let book = steering::contract_verbs::book(&call.place)?;
     let name = &book.require(call.text("name"))?.name;
     answer(json!({ "name": name, "dependents": book.dependents(name, call.flag("transitive")) }))
 }
 
 fn list_contracts(call: &Call<'_>) -> Result<Value> {
-    let standings = verification::standings(call.machine, &call.place, call.interrupt)?;
+    let standings = steering::contract_verbs::standings(call.machine, &call.place, call.interrupt)?;
     let names = |is_meant: &dyn Fn(&contracts::Standing) -> bool| {
         Value::from_iter(standings.iter().filter(|it| is_meant(it)).map(|it| it.name.as_str()))
     };
@@ -130,7 +129,7 @@ fn list_contracts(call: &Call<'_>) -> Result<Value> {
 /// A test that fails is an answer, and no error of the tool's.
 fn verify(call: &Call<'_>) -> Result<Value> {
     let request = Request { names: call.texts("names"), radius: call.flag("radius"), ..Request::default() };
-    let verified = verification::verify(call.machine, &call.place, &request, call.interrupt)?;
+    let verified = steering::contract_verbs::verify(call.machine, &call.place, &request, call.interrupt)?;
     Ok(envelope::of(envelope::fields(&verified)?, verified.error().as_ref()))
 }
 
@@ -152,10 +151,12 @@ fn find_records(call: &Call<'_>) -> Result<Value> {
             let top = format!("{}/", place.checkout.display());
             let targets =
                 paths.iter().map(|path| path.strip_prefix(&top).unwrap_or(path).parse()).collect::<Result<_>>()?;
-            answer(json!({ "text": knowledge::packet(place, &Focus { targets, ..Focus::default() }, None)?.text }))
+            answer(
+                json!({ "text": steering::record_verbs::packet(place, &Focus { targets, ..Focus::default() }, None)?.text }),
+            )
         }
         ("", [], query) if !query.is_empty() => {
-            let hits = knowledge::search(place, Some(call.machine), query, Record::is_in_force)?;
+            let hits = steering::record_verbs::search(place, Some(call.machine), query, Record::is_in_force)?;
             answer(json!({ "records": Vec::from_iter(hits.iter().take(10).map(|hit| &hit.record)) }))
         }
         _ => Err(Error::new(Code::Usage, "give one of `id`, `paths` and `query`")),
@@ -175,7 +176,7 @@ fn task_status(call: &Call<'_>) -> Result<Value> {
     let slug = slug.ok_or_else(|| {
         Error::new(Code::NoTask, "this is no task's worktree").hint("give `slug`; list_tasks has them")
     })?;
-    let status = match (Status::read(&hub.pair(&slug)), agenda::Item::read(hub, &slug)) {
+    let status = match (Status::read(&hub.pair(&slug)), status::Item::read(hub, &slug)) {
         (Err(error), Ok((item, _))) if error.code == Code::NoTask => {
             return answer(json!({ "task": slug, "state": item.status, "reason": item.reason }));
         }
@@ -191,7 +192,7 @@ fn put_contract(call: &Call<'_>) -> Result<Value> {
     let mut contract =
         Contract::parse("yaml", call.text("yaml").as_bytes()).map_err(|faults| faults.into_error(Code::BadInput))?;
     // Only a person confirms one.
-    if verification::book(&call.place)?.get(&contract.name).is_some_and(Contract::is_inferred) {
+    if steering::contract_verbs::book(&call.place)?.get(&contract.name).is_some_and(Contract::is_inferred) {
         contract.status = Provenance::Inferred;
     }
     answer(call.write(|writer| Ok((format!("Put {}", contract.name), change::put(writer, &contract)?)))?)
@@ -214,5 +215,5 @@ fn add_task(call: &Call<'_>) -> Result<Value> {
     let after = call.texts("after");
     text.fields.extend((!after.is_empty()).then(|| ("after".to_owned(), after.join(", "))));
     let slug = Some(call.text("slug")).filter(|it| !it.is_empty()).map(str::parse).transpose()?;
-    answer(json!({ "slug": agenda::edit::add(&call.hub()?, board::Kind::Task, slug, text)? }))
+    answer(json!({ "slug": steering::board_edit::add(&call.hub()?, board::Kind::Task, slug, text)? }))
 }

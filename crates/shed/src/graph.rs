@@ -55,6 +55,15 @@ impl<W> Graph<W> {
         if flaws.is_empty() && !rows.is_empty() { Ok(Self { rows }) } else { Err(flaws) }
     }
 
+    /// The same rows and routes, each with the next of `works` in place of its own work.
+    pub fn with_work<V>(self, works: impl IntoIterator<Item = V>) -> Graph<V> {
+        let with = |(row, work): (Row<W>, V)| {
+            let Row { name, on_done, on_stuck, segment, max_bounces, .. } = row;
+            Row { name, on_done, on_stuck, segment, max_bounces, work }
+        };
+        Graph { rows: self.rows.into_iter().zip(works).map(with).collect() }
+    }
+
     pub fn rows(&self) -> &[Row<W>] {
         &self.rows
     }

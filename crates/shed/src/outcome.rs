@@ -38,6 +38,12 @@ pub struct Stop {
     /// Whether the cause lies in the project or the machine, so that any task like this one would meet it too.
     #[serde(default)]
     pub affects_other_tasks: bool,
+    /// Whether the run can go on by itself once its remote is back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_the_remote: bool,
+    /// Whether the run was asked to make one move, and has made it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_made_its_move: bool,
 }
 
 impl Stop {

@@ -41,5 +41,5 @@ pub use model::{Choice, EngineName, Model, Spec};
 pub use money::{Dollars, Price, Prices, Tokens, Usage};
 pub use orders::{Allowance, Continuation, Job};
 pub use outbox::{Expectation, Footing, Inspection, conflict_marker, unresolved};
-pub use role::{Document, Output, Role};
+pub use role::{Document, Output, ReviewSubject, Role};
 pub use stencil::{Prompt, Stencils};

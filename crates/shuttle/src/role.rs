@@ -149,3 +149,12 @@ impl Document {
         std::path::Path::new(file).starts_with(self.path())
     }
 }
+
+/// What a review is of: one of the documents, or the code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum ReviewSubject {
+    Discussion,
+    Plan,
+    Code,
+}

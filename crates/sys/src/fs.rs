@@ -41,7 +41,7 @@ pub fn read_text_from(source: impl Read, name: &Path) -> Result<String> {
     if bytes.len() as u64 > TEXT_LIMIT {
         return Err(refuse(&format!("is larger than the limit of {} MiB", TEXT_LIMIT >> 20), "shorten it"));
     }
-    text::decode(&bytes).ok_or_else(|| refuse("is not UTF-8 text", "save it as UTF-8"))
+    text::decode_file(&bytes, name)
 }
 
 /// At most the last `limit` bytes of a log, from the start of a line.

@@ -10,6 +10,8 @@ use crate::{Code, Error, Result, fs};
 /// A type that is kept on disk. Raise `VERSION` when an older lyx would misread it.
 pub trait Stored: Serialize + DeserializeOwned {
     const VERSION: u32;
+    /// The first version that a release has written. No earlier one is read.
+    const OLDEST_VERSION: u32 = 1;
 }
 
 #[derive(Serialize)]
@@ -41,6 +43,10 @@ pub fn decode<T: Stored>(bytes: &[u8], path: &Path) -> Result<T> {
     let Header { version } = serde_json::from_slice(bytes).map_err(damaged)?;
     if version > T::VERSION {
         return Err(newer_format(path, version, T::VERSION));
+    }
+    if version < T::OLDEST_VERSION {
+        let message = format!("{} has format version {version}, which no release of lyx has written", path.display());
+        return Err(Error::new(Code::Damaged, message).hint("finish or remove its task with the lyx that made it"));
     }
     serde_json::from_slice(bytes).map_err(damaged)
 }

@@ -1,5 +1,7 @@
 //! Decoding, showing, shortening and hashing text.
 
+use std::path::Path;
+
 use sha2::{Digest, Sha256};
 
 use crate::{Code, Error, Result};
@@ -9,6 +11,13 @@ use crate::{Code, Error, Result};
 pub fn decode(bytes: &[u8]) -> Option<String> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     (!malformed).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// As [`decode`], with an error that names the file at `path` if it is not text.
+pub fn decode_file(bytes: &[u8], path: &Path) -> Result<String> {
+    let refuse =
+        || Error::new(Code::BadInput, format!("{} is not UTF-8 text", path.display())).hint("save it as UTF-8");
+    decode(bytes).ok_or_else(refuse)
 }
 
 /// What a person has typed as their `what`, which must say something.

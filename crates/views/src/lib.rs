@@ -1,6 +1,6 @@
 //! Three ways to look at a hub: the terminal console, the web view, and the report.
 //!
-//! They read through [`loom::view`] and act through [`loom::deed`]. What more than one of them says is worded once,
+//! They read through [`view_models`] and act through [`steering::view_action`]. What more than one of them says is worded once,
 //! in [`wording`], [`report`] and [`recorded`], as a [`Sheet`], which can be laid out for a terminal, as Markdown and as HTML.
 
 pub mod contracts;

@@ -1,10 +1,10 @@
 //! The words of `lyx report`.
 
-use loom::agenda::Item;
-use loom::view::{Finished, Need, Report, Stats, StencilStats, Totals};
+use status::Item;
 use sys::clock::{Timestamp, local};
 use sys::text::{abbreviate, count, duration, one_line};
 use sys::{Code, Error, Result};
+use view_models::{Finished, Need, Report, Stats, StencilStats, Totals};
 
 use crate::sheet::Column::{Figures, Words};
 use crate::sheet::{Table, Topic};

@@ -1,6 +1,5 @@
 use formats::Severity;
-use loom::TaskState;
-use loom::agenda::{Item, Stage};
+use status::{Item, Stage, TaskState};
 
 /// How a piece of text stands out. The words always say as much without it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]

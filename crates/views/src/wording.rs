@@ -1,13 +1,12 @@
 //! What is said of a task in more than one place.
 
 use formats::Finding;
-use loom::agenda::{Item, Stage};
-use loom::deed::Offer;
-use loom::view::{CardView, Change, Counts, Dossier, OpenFinding, Station, Subject, TaskLine};
-use loom::{Met, OpenStep, Standing, Status, TaskState};
 use shuttle::Dollars;
+use status::{Item, Met, OpenStep, Stage, Standing, Status, TaskState};
+use steering::view_action::Offer;
 use sys::clock::{now, seconds_between};
 use sys::text::{count, duration};
+use view_models::{CardView, Change, Counts, Dossier, OpenFinding, Station, Subject, TaskLine};
 
 use crate::{Line, Sheet, Tone};
 
@@ -203,7 +202,7 @@ pub(crate) fn bounces(station: &Station, status: &Status) -> Option<String> {
 }
 
 pub(crate) fn card_state(card: &CardView) -> (Tone, String) {
-    use loom::batches::Phase;
+    use webster::Phase;
     match (card.state, card.lane) {
         (Phase::Stuck, _) => (Tone::Bad, "stuck".to_owned()),
         (Phase::Finished, _) => (Tone::Good, "done".to_owned()),

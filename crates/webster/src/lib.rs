@@ -14,9 +14,8 @@ mod regression;
 mod run;
 mod schedule;
 
-pub use local::Small;
 pub use moves::{Move, Phase, Standing, call_recovery};
-pub use progress::Limits;
+
 pub use regression::Regression;
 pub use run::Webster;
 pub use schedule::{Batch, Schedule, read_plan};

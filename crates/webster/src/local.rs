@@ -3,11 +3,11 @@
 use formats::answer::{self, Originals};
 use formats::plan::Card;
 use gateway::{Assignment, Gateway, GaveUp};
-use serde::{Deserialize, Serialize};
 use shed::Flow;
 use shuttle::{CardText, FileText, Role};
 use sys::text::{count, ending, one_line, shorten};
 use sys::{Result, fs};
+use task::Small;
 
 use crate::Webster;
 use crate::batch::Hand;
@@ -18,56 +18,39 @@ const BYTES_PER_TOKEN: usize = 3;
 /// Of the failure, and of the last answer, that the model is shown.
 const TOLD_BYTES: usize = 1500;
 
-/// What a local model is trusted with.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Small {
-    pub files: u32,
-    pub lines: u32,
-    pub tries: u32,
-    /// In tokens, of which the prompt may take half.
-    pub context: u32,
-}
-
-impl Small {
-    pub fn in_words(self) -> String {
-        format!("{} and {}", count(self.files as usize, "file"), count(self.lines as usize, "changed line"))
+/// The files that the model may change, and all that it is shown; or why the card is not for it.
+fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(Originals, Vec<FileText>), String> {
+    let top = gateway.worktree.folder();
+    let changed = Vec::from_iter(card.changed_paths());
+    if changed.is_empty() || changed.len() > small.files as usize || !card.only_writes() {
+        return Err(format!("it does not just write up to {}", count(small.files as usize, "named file")));
     }
-
-    /// The files that the model may change, and all that it is shown; or why the card is not for it.
-    fn view(self, card: &Card, gateway: &Gateway) -> Result<(Originals, Vec<FileText>), String> {
-        let top = gateway.worktree.folder();
-        let changed = Vec::from_iter(card.changed_paths());
-        if changed.is_empty() || changed.len() > self.files as usize || !card.only_writes() {
-            return Err(format!("it does not just write up to {}", count(self.files as usize, "named file")));
+    let mut originals = Originals::new();
+    let mut shown = Vec::<FileText>::new();
+    for (path, _) in card.places() {
+        let file = top.join(path);
+        let is_editable = changed.contains(&path);
+        // A link could lead out of the worktree.
+        let is_linked = file.ancestors().take_while(|it| *it != top).any(|it| it.is_symlink());
+        let text = file
+            .metadata()
+            .is_ok_and(|it| it.is_file() && it.len() <= fs::TEXT_LIMIT && !is_linked)
+            .then(|| fs::read(&file).ok()?);
+        let text = text.flatten().and_then(|bytes| String::from_utf8(bytes).ok());
+        if is_editable && text.is_none() && (is_linked || fs::occupied(&file)) {
+            return Err(format!("{path} is no plain text file"));
         }
-        let mut originals = Originals::new();
-        let mut shown = Vec::<FileText>::new();
-        for (path, _) in card.places() {
-            let file = top.join(path);
-            let is_editable = changed.contains(&path);
-            // A link could lead out of the worktree.
-            let is_linked = file.ancestors().take_while(|it| *it != top).any(|it| it.is_symlink());
-            let text = file
-                .metadata()
-                .is_ok_and(|it| it.is_file() && it.len() <= fs::TEXT_LIMIT && !is_linked)
-                .then(|| fs::read(&file).ok()?);
-            let text = text.flatten().and_then(|bytes| String::from_utf8(bytes).ok());
-            if is_editable && text.is_none() && (is_linked || fs::occupied(&file)) {
-                return Err(format!("{path} is no plain text file"));
-            }
-            if (is_editable || text.is_some()) && shown.iter().all(|it| it.path != path) {
-                let (block, lines) =
-                    text.as_deref().map(|text| (fenced(text), text.lines().count())).unwrap_or_default();
-                shown.push(FileText { path: path.to_owned(), block, lines, is_editable });
-                originals.extend(is_editable.then(|| (path.to_owned(), text)));
-            }
+        if (is_editable || text.is_some()) && shown.iter().all(|it| it.path != path) {
+            let (block, lines) = text.as_deref().map(|text| (fenced(text), text.lines().count())).unwrap_or_default();
+            shown.push(FileText { path: path.to_owned(), block, lines, is_editable });
+            originals.extend(is_editable.then(|| (path.to_owned(), text)));
         }
-        let bytes = card.text.len() + shown.iter().map(|it| it.block.len()).sum::<usize>();
-        if bytes > self.context as usize / 2 * BYTES_PER_TOKEN {
-            return Err("its files do not fit the local model's context".to_owned());
-        }
-        Ok((originals, shown))
     }
+    let bytes = card.text.len() + shown.iter().map(|it| it.block.len()).sum::<usize>();
+    if bytes > small.context as usize / 2 * BYTES_PER_TOKEN {
+        return Err("its files do not fit the local model's context".to_owned());
+    }
+    Ok((originals, shown))
 }
 
 impl Webster {
@@ -82,7 +65,7 @@ impl Webster {
         let is_open = current.rung == 0 && !progress.apart.contains_key(&current.first_card);
         let (Some(small), [card]) = (self.limits.local.filter(|_| is_open), &hand.cards[..]) else { return Ok(None) };
         let has_checks = card.contracts().next().is_some() || gateway.terms.verify.is_some();
-        let why = match small.view(card, gateway) {
+        let why = match files_for(small, card, gateway) {
             _ if current.local_tries >= small.tries => {
                 let last = current.findings.first().map_or(String::new(), |it| shorten(&one_line(it), 200));
                 format!("the local model has failed it. {last}")
@@ -119,7 +102,7 @@ impl Webster {
             .limits
             .local
             .zip(hand.cards.first())
-            .and_then(|(small, card)| Some((small, small.view(card, gateway).ok()?)));
+            .and_then(|(small, card)| Some((small, files_for(small, card, gateway).ok()?)));
         let Some((small, (originals, shown))) = view else { return Ok(Stage::Climb) };
         // A small model copies front matter into its code.
         let bare = |(text, card): (CardText, &&Card)| CardText { text: card.body.clone(), ..text };

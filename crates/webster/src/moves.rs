@@ -1,12 +1,13 @@
 //! The loop one move at a time, for a person or an agent to drive.
 
-use gateway::{Journal, Record, Step};
+use gateway::{Journal, Record};
 use git::Snapshot;
 use serde::Serialize;
 use sys::Result;
+use task::{Limits, Step};
 
 use crate::progress::{Current, Progress, Stage};
-use crate::{Batch, Limits, Schedule};
+use crate::{Batch, Schedule};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Move {
@@ -26,11 +27,6 @@ impl Move {
             Self::Await => "a batch's report is taken by hand",
             Self::Record => "a batch's checks are run by hand",
         }
-    }
-
-    /// Whether a run that has stopped for `reason` has made it.
-    pub fn is_made(self, reason: Option<&str>) -> bool {
-        reason == Some(self.reason())
     }
 }
 

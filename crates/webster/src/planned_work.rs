@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use formats::Report;
 use formats::plan::Card;
-use gateway::{Gateway, reports_in};
+use gateway::Gateway;
 use sys::{Result, fs};
+use task::reports_in;
 
 use crate::batch::Hand;
 

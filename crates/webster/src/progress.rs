@@ -2,38 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use gateway::StepId;
 use serde::{Deserialize, Serialize};
 use shuttle::Role;
 use sys::stored::Stored;
+use task::{Revision, StepId};
 
-use crate::Small;
 use crate::lanes::{Apart, Stretch};
-
-/// The `webster` config module.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Limits {
-    /// How often a failure goes back to the batch's implementer.
-    pub handbacks: u32,
-    /// How many fresh agents try after that.
-    pub recoveries: u32,
-    /// How often, in the whole task, cards may go back to the planner.
-    pub replans: u32,
-    /// The most cards that one implementer is given.
-    pub batch: u32,
-    /// Whether implementers start as copies of one session that has read the plan.
-    pub master: bool,
-    /// The most batches that run side by side. It comes from `--lanes`.
-    #[serde(default = "one")]
-    pub lanes: u32,
-    /// Set if a local model gets each small card first.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub local: Option<Small>,
-}
-
-fn one() -> u32 {
-    1
-}
 
 /// `webster.json`.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -91,23 +65,9 @@ pub(crate) enum Stage {
     },
     /// Waits for a person. `claimed_done` says that only the checks stood in the way of `revision`.
     Spent {
-        revision: String,
+        revision: Revision,
         claimed_done: bool,
     },
-}
-
-impl Limits {
-    /// Who works on this rung, if anyone still does.
-    pub(crate) fn role_at(self, rung: u32) -> Option<Role> {
-        match rung.checked_sub(self.first_recovery()) {
-            None => Some(Role::Implement),
-            Some(recovery) => (recovery < self.recoveries).then_some(Role::Recover),
-        }
-    }
-
-    pub(crate) fn first_recovery(self) -> u32 {
-        1 + self.handbacks
-    }
 }
 
 impl Progress {

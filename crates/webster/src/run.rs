@@ -2,14 +2,15 @@
 
 use evidence::ChangeKind;
 use formats::ReportStatus;
-use gateway::{Answer, Assignment, Gateway, GaveUp, Radius, StepId};
+use gateway::{Answer, Assignment, Gateway, GaveUp, Radius};
 use shed::{Flow, Halt, Outcome, Stop};
 use shuttle::{Document, Role};
 use sys::Result;
+use task::{Limits, StepId};
 
 use crate::batch::Hand;
 use crate::lanes::{Graph, Weave};
-use crate::progress::{Current, Limits, Progress, Stage};
+use crate::progress::{Current, Progress, Stage};
 use crate::regression::Runners;
 use crate::{Move, Regression, Schedule, planned_work, read_plan};
 
@@ -250,7 +251,11 @@ impl Webster {
     }
 
     fn wait_after(&self, made: Move) -> Flow<()> {
-        if self.only == Some(made) { Err(Halt::Waiting(Stop::because(made.reason()))) } else { Ok(()) }
+        if self.only == Some(made) {
+            Err(Halt::Waiting(Stop { has_made_its_move: true, ..Stop::because(made.reason()) }))
+        } else {
+            Ok(())
+        }
     }
 
     /// Chooses who works next.

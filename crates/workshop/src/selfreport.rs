@@ -3,8 +3,8 @@
 use fabric::{Pair, Place};
 use github::{Address, Draft, Repository, Token};
 use lazy_regex::{regex_is_match, regex_replace_all};
-use loom::Status;
 use serde::Serialize;
+use status::Status;
 use sys::text::{abbreviate, digest, shorten};
 use sys::{Code, Error, Machine, Result};
 
@@ -40,7 +40,7 @@ impl Report {
         (title, text): (&str, &str),
         task: Option<&Pair>,
     ) -> Result<Self> {
-        let repository = loom::config::tools_of(place.and_then(|place| place.hub.as_ref()))?.reports;
+        let repository = settings::config::tools_of(place.and_then(|place| place.hub.as_ref()))?.reports;
         let os = std::env::consts::OS;
         let arch = std::env::consts::ARCH;
         let mut facts = vec![format!("lyx {}, on {os} {arch}", env!("CARGO_PKG_VERSION"))];

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use fabric::{Hub, Pair};
 use formats::{Fault, Faults, did_you_mean};
-use loom::furniture::{self, Shelf, stencils_of};
-use loom::solo::{Recorded, Solo, Take};
-use loom::{Recipe, Status};
+use loom::Recipe;
 use serde::Serialize;
+use settings::{Shelf, stencils_of};
 use shuttle::{Brief, Document, Role, Stencils};
+use solo::{Recorded, Solo, Take};
+use status::Status;
 use strum::VariantArray;
 use sys::{Code, Error, Result, fs};
 
@@ -40,7 +41,7 @@ pub struct Trial {
 pub fn named(hub: Option<&Hub>, typed: &str) -> Result<String> {
     let name = typed.strip_suffix(".md").unwrap_or(typed);
     let names: Vec<String> = match hub {
-        Some(hub) => loom::stencil_list(hub)?.into_iter().map(|it| it.name).collect(),
+        Some(hub) => settings::stencil_list(hub)?.into_iter().map(|it| it.name).collect(),
         None => Shelf::Stencils.shipped().into_iter().map(|it| it.name).collect(),
     };
     names.iter().find(|known| *known == name).cloned().ok_or_else(|| {
@@ -112,7 +113,7 @@ pub fn faults(hub: &Hub, names: &[String]) -> Result<Faults> {
     briefs.retain(|brief| {
         [&brief.rubric, &brief.stencil].iter().all(|it| it.is_empty() || stencils.source(it) != Ok(None))
     });
-    for info in loom::stencil_list(hub)? {
+    for info in settings::stencil_list(hub)? {
         match stencils.source(&info.name) {
             Ok(text) => faults.0.extend(stencils.faults_in(&info.name, &text.unwrap_or_default()).0),
             Err(error) => {
@@ -143,7 +144,7 @@ pub fn require_sound(hub: &Hub, names: &[String]) -> Result<()> {
 pub fn take_in(hub: &Hub, name: &str) -> Result<()> {
     hub.board().commit(&format!("Edit the stencil {name}"), None)?;
     require_sound(hub, &[name.to_owned()])?;
-    furniture::share(hub)
+    settings::config::share(hub)
 }
 
 /// Puts each of the task's steps that has this stencil in its prompt to `agent` again. Without one, it only renders them.

@@ -1,8 +1,8 @@
 //! The flags that choose agents, for every verb that starts some.
 
 use clap::builder::NonEmptyStringValueParser;
-use loom::Flags;
 use shuttle::EngineName;
+use task::Flags;
 
 use crate::cli::one_of;
 

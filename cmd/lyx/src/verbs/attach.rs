@@ -1,8 +1,8 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use loom::{Status, TaskState, agents};
 use reed::Parting;
+use status::{Status, TaskState, agents};
 use sys::{Code, Dismissal, Error, Result};
 
 use super::loom::summary;

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use loom::solo::Profile;
+use solo::Profile;
 use sys::Result;
 
 use super::solo::{Target, with_bill};

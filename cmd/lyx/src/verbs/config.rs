@@ -1,6 +1,6 @@
 use fabric::{Hub, Pass};
-use loom::config::{Module, Scope};
 use serde_json::{Map, json};
+use settings::config::{Module, Scope};
 use sys::Result;
 
 use super::fabric::DryRun;
@@ -76,7 +76,11 @@ impl Config {
         let place = context.place()?;
         place.hub.iter().try_for_each(|hub| context.require_operator(hub))?;
         let scope = self.local.then_some(Scope::Local).or(self.shared.then_some(Scope::Board));
-        show(Some(&module.set_in(scope, &context.machine, &place, &self.set)?), Some(module), false)
+        show(
+            Some(&module.set_in(scope, || steering::adopt::adopt(&context.machine, &place), &self.set)?),
+            Some(module),
+            false,
+        )
     }
 }
 
@@ -85,7 +89,7 @@ fn edit(context: &Context, module: Module, is_local: bool) -> Result<Reply> {
     let file = module.file_to_edit(Some(&hub), if is_local { Scope::Local } else { Scope::Board })?;
     editor::edit(&context.machine, &file, || module.check(Some(&hub)))?;
     hub.board().commit(&format!("Edit {module} config"), None)?;
-    loom::furniture::share(&hub)?;
+    settings::config::share(&hub)?;
     show(Some(&hub), Some(module), false)
 }
 
@@ -97,7 +101,7 @@ fn edit_users_file(context: &Context, module: Module) -> Result<Reply> {
 
 /// The hub that is here, if any. The user's settings hold for every hub, so no agent may change them from anywhere.
 fn hub_for_a_users_change(context: &Context) -> Result<Option<Hub>> {
-    if context.machine.has_variable("LYX_STEP") { Err(loom::operate::not_for_agents()) } else { context.hub_if_any() }
+    if context.machine.has_variable("LYX_STEP") { Err(task::not_for_agents()) } else { context.hub_if_any() }
 }
 
 fn validate(hub: Option<&Hub>) -> Result<Reply> {

@@ -1,4 +1,4 @@
-use loom::cost::{Line, Report, Split};
+use status::cost::{Line, Report, Split};
 use sys::Result;
 use sys::text::{count, some_of};
 

@@ -4,8 +4,9 @@ use confine::{Boundary, Confinement, Workplace};
 use fabric::Place;
 use git::{Branch, Committed, Git};
 use include_dir::{Dir, include_dir};
-use loom::{Flags, Request};
+use steering::Request;
 use sys::{Code, Error, IoContext, Result};
+use task::Flags;
 
 use super::loom::{drive_here, summary};
 use crate::context::Context;
@@ -29,10 +30,14 @@ pub fn run(context: &Context) -> Result<Reply> {
     let boundary = Boundary::new(&context.machine, &Default::default(), Workplace::UsersCheckout)?;
     if boundary.require_sandbox(&context.machine).is_err() {
         let none = [("confinement".to_owned(), Confinement::None.to_string())];
-        loom::config::Module::Evidence.set(&context.machine, &Place::of(&project)?, &none)?;
+        settings::config::Module::Evidence.set_in(
+            None,
+            || steering::adopt::adopt(&context.machine, &Place::of(&project)?),
+            &none,
+        )?;
     }
     let agent = shell_words::join(context.machine.helper_words("demo-agent"));
-    let held = loom::prepare(&Request {
+    let held = steering::prepare(&Request {
         takes_over: false,
         until: None,
         machine: &context.machine,

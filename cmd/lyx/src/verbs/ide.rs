@@ -1,7 +1,8 @@
 use fabric::{Hub, Pair};
-use loom::agenda::{Agenda, board_of};
 use serde_json::json;
+use status::Agenda;
 use sys::{Code, Error, Result};
+use task::board_of;
 
 use crate::context::Context;
 use crate::editor;
@@ -39,7 +40,7 @@ impl Ide {
             return Err(error.hint(format!("lyx fabric {verb} --task {}", pair.slug)));
         }
         let usual = || USUAL.into_iter().find(|name| machine.find_program(name).is_some());
-        let command = loom::config::tools_of(Some(&hub))?.ide;
+        let command = settings::config::tools_of(Some(&hub))?.ide;
         let command =
             command.as_deref().or(machine.variable("VISUAL")).or_else(usual).or(editor::named(machine)).ok_or_else(
                 || Error::new(Code::MissingProgram, "no editor was found").hint("lyx config tools --set ide=CMD"),
@@ -57,7 +58,7 @@ fn pick(hub: &Hub) -> Result<Option<Pair>> {
     let mut items = Agenda::of_hub(hub)?.tasks;
     items.retain(|item| hub.pair(&item.slug).has_worktree());
     let columns = crate::screen::columns() - 4;
-    let line = |item: &loom::agenda::Item| {
+    let line = |item: &status::Item| {
         let text = printable(&format!("{:<12}{}  {}", item.status.to_string(), item.slug, item.title));
         console::truncate_str(&text, columns, "…").into_owned()
     };

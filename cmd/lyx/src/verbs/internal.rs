@@ -55,7 +55,7 @@ impl Helper {
     fn exit_code(self) -> Result<u8> {
         match self {
             Self::Driver { hub, slug } => {
-                loom::config::use_users_settings(&machine()?);
+                settings::config::use_users_settings(&machine()?);
                 drive_here(&machine()?, Held::inherit(pair_in(&hub, &slug)?)?, Reach::End)?;
             }
             Self::StatusPane { hub, slug } => crate::status_pane::show(&pair_in(&hub, &slug)?),

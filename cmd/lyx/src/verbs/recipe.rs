@@ -1,7 +1,7 @@
 use fabric::Pass;
 use loom::Recipe;
-use loom::furniture::{self, Shelf};
 use serde_json::json;
+use settings::Shelf;
 use shed::Mark;
 use sys::{Code, Error, Result};
 use workshop::recipes::{self, Given, Listed};
@@ -128,7 +128,8 @@ fn edit(context: &Context, name: &str) -> Result<Reply> {
             return items.iter().find_map(|item| item.fault()).cloned().map_or(Ok(()), Err);
         }
         hub.board().commit(&format!("Edit the recipe {name}"), None)?;
-        fault_of(&[recipes::describe(name, Some(hub), &context.folder)]).map_or_else(|| furniture::share(hub), Err)
+        fault_of(&[recipes::describe(name, Some(hub), &context.folder)])
+            .map_or_else(|| settings::config::share(hub), Err)
     })?;
     let lines = recipes::lines(&Recipe::find(name, Some(hub), &context.folder)?);
     Reply::new(json!({ "name": name, "path": path }), Screen::default().line(recipes::text(&lines).trim_end()))

@@ -1,7 +1,7 @@
 use fabric::Pair;
-use loom::agents;
 use serde_json::json;
 use shuttle::keeper::Request;
+use status::agents;
 use sys::clock::{now, seconds_between};
 use sys::{Code, Error, Interrupt, Result};
 

@@ -1,6 +1,6 @@
-use loom::view::{self, Stats};
 use serde::Serialize;
 use sys::Result;
+use view_models::Stats;
 use views::{Sheet, report};
 
 use crate::context::Context;
@@ -35,7 +35,7 @@ impl Report {
         }
         let since =
             if only.is_some() { since } else { Some(since.map_or_else(|| report::since(report::USUAL_SPAN), Ok)?) };
-        let read = view::Report::read(&place, since, only)?;
+        let read = view_models::Report::read(&place, since, only)?;
         self.reply(&read, &report::of(&read))
     }
 

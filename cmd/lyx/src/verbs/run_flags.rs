@@ -1,8 +1,7 @@
 //! The flags that are stored with a task, for `run` and for the board.
 
 use evidence::{ChangeKind, Risk};
-use landing::Mode;
-use loom::Flags;
+use task::{Flags, Mode};
 
 use super::agent_flags::AgentFlags;
 use crate::cli::one_of;

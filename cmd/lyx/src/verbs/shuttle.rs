@@ -38,7 +38,7 @@ impl Verb {
         match self {
             Self::Run(run) => run.run(context),
             Self::Unpark => {
-                let lifted = loom::cost::meter_of(&context.hub()?).lift_limits()?;
+                let lifted = status::cost::meter_of(&context.hub()?).lift_limits()?;
                 let screen =
                     Screen::default().line(if lifted.is_empty() { "No limit is in force." } else { "Forgotten:" });
                 Reply::new(json!({ "lifted": lifted }), screen.items(&lifted))

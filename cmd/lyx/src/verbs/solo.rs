@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use fabric::Place;
-use loom::Flags;
-use loom::solo::{Bill, Solo};
 use reed::HostChoice;
+use solo::{Bill, Solo};
 use sys::{IoContext, Result};
+use task::Flags;
 
 use super::agent_flags::AgentFlags;
 use crate::cli::one_of;

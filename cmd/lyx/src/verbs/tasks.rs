@@ -1,7 +1,7 @@
 //! Showing a list of tasks, for `lyx status` and for the board.
 
-use loom::agenda::{Agenda, Item};
 use serde_json::json;
+use status::{Agenda, Item};
 use sys::Result;
 use sys::text::some_of;
 
@@ -15,7 +15,7 @@ const DONE_LIMIT: usize = 20;
 const SLUG_WIDTH: usize = 24;
 
 pub fn status(context: &Context) -> Result<Reply> {
-    if context.task.is_some() && context.pair().is_ok_and(|pair| loom::require_run(&pair).is_ok()) {
+    if context.task.is_some() && context.pair().is_ok_and(|pair| task::weft::require_run(&pair).is_ok()) {
         return super::loom::show_status(context);
     }
     let Agenda { mut tasks, faults, .. } =

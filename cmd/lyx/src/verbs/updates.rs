@@ -1,8 +1,8 @@
 //! `diff`, `sync` and `reset`, which stencils and recipes have alike.
 
 use fabric::Pass;
-use loom::furniture::Shelf;
 use serde_json::json;
+use settings::Shelf;
 use sys::Result;
 
 use super::fabric::DryRun;

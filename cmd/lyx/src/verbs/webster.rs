@@ -1,12 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use fabric::Pair;
-use loom::batches::{self, Move, Phase};
-use loom::{Reach, Status, TaskState};
+use loom::Reach;
+use status::{Status, TaskState};
+use steering::batches;
 use sys::text::count;
 use sys::{Code, Error, IoContext, Result};
-
 use views::wording::abridged;
+use webster::{Move, Phase};
 
 use super::loom::{drive_here, resume, summary};
 use super::solo::{Target, with_bill};
@@ -61,7 +62,7 @@ fn make(context: &Context, next: Move, recovers: bool) -> Result<Reply> {
         batches::call_recovery(&held)?;
     }
     let status = drive_here(&context.machine, held, Reach::Move(next))?;
-    if !next.is_made(status.reason.as_deref()) || status.state != TaskState::Waiting {
+    if !status.has_made_its_move || status.state != TaskState::Waiting {
         return Ok(Reply::new(&status, summary(&status))?
             .with("batches", batches::standings(&pair)?)
             .failing(status.error()));

@@ -79,7 +79,7 @@ fn the_command_reference_is_the_help() {
 
 #[test]
 fn the_schemas_in_the_specs_are_those_that_lyx_makes() {
-    for (name, schema) in loom::schema::all() {
+    for (name, schema) in steering::adopt::schema_files() {
         let path = root().join("specs/schemas").join(&name);
         if std::env::var_os("UPDATE_DOCS").is_some() {
             put(&path, &schema);
@@ -121,7 +121,7 @@ fn the_specs_name_every_error_code_setting_and_stencil_variable() {
     for code in sys::Code::VARIANTS {
         assert_contains(&read("specs/output.md"), &format!("`{code}`"));
     }
-    for module in loom::config::Module::ALL {
+    for module in settings::config::Module::ALL {
         for key in module.keys() {
             let default = if key.default.is_empty() { String::new() } else { format!("`{}`", key.default) };
             assert_contains(

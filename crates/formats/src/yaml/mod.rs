@@ -159,6 +159,11 @@ impl<'a> Value<'a> {
         word_in(self.name, self.text()?).map_or_else(|why| self.reject(why), Some)
     }
 
+    /// One of `words`, in any letter case.
+    pub fn one_of(&self, words: &[&'static str]) -> Option<&'static str> {
+        word_among(self.name, self.text()?, words).map_or_else(|why| self.reject(why), Some)
+    }
+
     /// The items of a list. A single value reads as a list of one.
     pub fn list(&self) -> Vec<Self> {
         match self.node {
@@ -260,8 +265,12 @@ pub fn flag_in(key: &str, text: &str) -> Result<bool, String> {
 
 /// Reads the text of `key` as one of an enum's names.
 pub fn word_in<T: FromStr + strum::VariantNames>(key: &str, text: &str) -> Result<T, String> {
-    let known = T::VARIANTS.iter().find(|name| same_word(name, text)).and_then(|name| name.parse().ok());
-    known.ok_or_else(|| format!("`{text}` is not a known `{key}`; {}", did_you_mean(text, T::VARIANTS)))
+    word_among(key, text, T::VARIANTS)?.parse().map_err(|_| format!("`{text}` cannot be a `{key}`"))
+}
+
+fn word_among(key: &str, text: &str, words: &[&'static str]) -> Result<&'static str, String> {
+    let known = words.iter().copied().find(|word| same_word(word, text));
+    known.ok_or_else(|| format!("`{text}` is not a known `{key}`; {}", did_you_mean(text, words)))
 }
 
 /// Splits at commas outside braces. `config --set KEY="[a, b]"` stores the brackets too, and they are dropped.

@@ -17,12 +17,14 @@ use fabric::{Pair, Worktree};
 use shed::{Flow, Halt};
 use shuttle::Attempt;
 use sys::{Interrupt, Result};
+use task::{Step, StepId};
 
 use self::flight::Flight;
+use crate::settle::Witness;
+use crate::{Gateway, Spent};
+
 pub(crate) use self::flight::{Arrival, Errand};
 pub use self::strand::Strand;
-use crate::settle::Witness;
-use crate::{Gateway, Spent, Step, StepId};
 
 /// How often a wait for lanes looks at the caps, and for a second Ctrl-C.
 const TICK: Duration = Duration::from_millis(500);

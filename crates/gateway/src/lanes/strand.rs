@@ -7,10 +7,11 @@ use git::{CommitId, Graft, Span};
 use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt};
 use sys::{Code, Error, Result};
+use task::{Action, LaneEvent, Step, StepId};
 
 use super::Desk;
+use crate::Gateway;
 use crate::settle::Witness;
-use crate::{Action, Gateway, LaneEvent, Step, StepId};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Strand {
@@ -31,7 +32,7 @@ impl Gateway {
         let lane = (1..).find(|number| strands.values().all(|strand| strand.lane != Some(*number))).unwrap_or(1);
         let span = Span { from: start.clone(), to: start };
         strands.insert(card, Strand { span, lane: Some(lane), open: None, has_refused_work: false });
-        self.record.add_step("lane", Action::Lane { card, event: LaneEvent::Take { lane } }).map(drop)
+        self.record.add_step(Action::Lane { card, event: LaneEvent::Take { lane } }).map(drop)
     }
 
     /// In a lane: no commit can carry what a hook has refused, so it is rescued. Says how to get it back.
@@ -87,7 +88,7 @@ impl Gateway {
         let git = self.worktree.git().clone();
         let span = self.strand(card)?.span;
         let head = self.record.journal.head.clone();
-        self.record.add_step("lane", Action::Lane { card, event: LaneEvent::Join })?;
+        self.record.add_step(Action::Lane { card, event: LaneEvent::Join })?;
         self.record.journal.strands.remove(&card);
         let tree = git.grafted(&head, change)?;
         if tree != git.tree_of(&head)? {

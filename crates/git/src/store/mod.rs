@@ -55,17 +55,32 @@ pub struct Store {
 /// What a [`Store`] and a [`Snapshot`] have in common, so that one reader serves a run and a view of it.
 pub trait Shelf {
     fn load<T: Stored>(&self, path: &str) -> Result<Option<T>>;
+
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>>;
+
+    /// Returns a file's text, or `None` if there is no such file.
+    fn read_text(&self, path: &str) -> Result<Option<String>> {
+        self.read(path)?.map(|bytes| sys::text::decode_file(&bytes, Path::new(path))).transpose()
+    }
 }
 
 impl Shelf for Store {
     fn load<T: Stored>(&self, path: &str) -> Result<Option<T>> {
         Self::load(self, path)
     }
+
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        Self::read(self, path)
+    }
 }
 
 impl Shelf for Snapshot {
     fn load<T: Stored>(&self, path: &str) -> Result<Option<T>> {
         Self::load(self, path)
+    }
+
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        Self::read(self, path)
     }
 }
 

@@ -38,9 +38,13 @@ impl Snapshot {
         })
     }
 
-    pub fn subject(&self) -> String {
-        let commit = self.head.and_then(|head| self.repository.find_commit(head).ok());
-        commit.and_then(|commit| Some(commit.message().ok()?.lines().next()?.to_owned())).unwrap_or_default()
+    /// Whether this commit is the one that has added the file at `path`.
+    pub fn has_just_added(&self, path: &str) -> Result<bool> {
+        let was_there = || {
+            let parent = self.head.and_then(|head| self.repository.find_commit(head).ok()?.parent_id(0).ok());
+            parent.map_or(Ok(None), |parent| found(self.tree_at(Some(parent))?.get_path(Path::new(path))))
+        };
+        Ok(self.has(path)? && was_there().within(&self.folder)?.is_none())
     }
 
     pub fn time(&self) -> Option<Timestamp> {

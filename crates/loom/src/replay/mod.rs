@@ -11,20 +11,16 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use fabric::{Origin, Pair};
-use gateway::Action;
 use serde::Serialize;
+use settings::config::Config;
 use shed::{Halt, State, Walk};
 use sys::{Code, Error, Interrupt, Machine, Result};
+use task::{Action, Verb};
 
-use self::player::Player;
-use self::tape::Tape;
-use crate::Observer;
-use crate::config::Config;
-use crate::run::Run;
-use crate::run::driver::{Driver, Outfit};
-use crate::run::intervention::Verb;
-use crate::stand_in::StandIn;
-use crate::{Held, Recipe};
+use crate::driver::{Driver, Outfit};
+use crate::replay::player::Player;
+use crate::replay::tape::Tape;
+use crate::{Held, Observer, Recipe, Run, StandIn};
 
 #[derive(Debug, Serialize)]
 pub struct Replayed {
@@ -53,13 +49,13 @@ pub fn replay(machine: &Machine, pair: &Pair, observer: Rc<dyn Observer>) -> Res
     let origin = Origin { parent, ..pair.origin()? };
     let StandIn { held, .. } = &StandIn::of(pair, &origin)?;
     let scratch = &held.pair;
-    let recipe = Recipe::parse(&pair.weft.join(crate::run::RECIPE), recipe)?;
+    let recipe = Recipe::parse(&pair.weft.join(task::weft::RECIPE), recipe)?;
     Run::begin(held, &origin, *task, recipe)?;
 
     let player = Player { tape: Rc::new(RefCell::new(tape)), pair: scratch.clone() };
     let (walk, run) = play(machine, &pair.hub, held, &player, &observer)?;
     let tape = player.tape.borrow();
-    let landed = crate::history::steps(&scratch.snapshot()?)?.into_iter().rev().find_map(|step| match step.action {
+    let landed = task::weft::steps(&scratch.snapshot()?)?.into_iter().rev().find_map(|step| match step.action {
         Action::Landing { tree, .. } => Some(tree),
         _ => None,
     });
@@ -80,7 +76,7 @@ fn play(
     // Its checks are real, so they go by this hub's confinement and contracts as they are now.
     let config = Config::load(Some(hub))?;
     let conditions = &config.conditions;
-    let mut contracts = crate::verification::for_runs(machine, hub, &config);
+    let mut contracts = crate::contracts_for_runs(machine, hub, &config);
     contracts.verifier.passes = contracts.verifier.passes.read_only();
     loop {
         let mut run = Run::open(held)?;

@@ -5,15 +5,16 @@ use std::rc::Rc;
 
 use fabric::Pair;
 use formats::{Report, ReportStatus};
-use gateway::{Agents, Control, Launch, Need, Record, StepId, Turn};
+use gateway::{Agents, Control, Launch, Need, Record, Turn};
 use git::{CommitId, Git, TreeId};
 use shed::{Flow, Halt};
 use shuttle::{Attempt, Ending, EngineName, Finish, Outcome, Role, Spec};
 use sys::fs::{self, Files, Owned};
 use sys::{Interrupt, Result, stored};
+use task::StepId;
 
-use super::tape::{Cue, CueKind, Tape};
-use crate::run::Run;
+use crate::Run;
+use crate::replay::tape::{Cue, CueKind, Tape};
 
 #[derive(Clone)]
 pub(super) struct Player {

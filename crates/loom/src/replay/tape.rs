@@ -3,17 +3,18 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
+use evidence::Moment;
 use fabric::Pair;
-use gateway::{Action, AttemptRecord, LaneEvent, Moment, Record, Step, StepId};
+use gateway::Record;
 use git::{CommitId, Snapshot, TreeId};
 use shed::{Entry, Mark, State, Stop, Walk};
 use shuttle::Document;
 use sys::Result;
 use sys::fs::{self, Files};
+use task::weft::{STATUS, require};
+use task::{Action, AttemptRecord, LaneEvent, Step, StepId, Verb};
 
-use super::Difference;
-use crate::run::intervention::Verb;
-use crate::run::{STATUS, require};
+use crate::replay::Difference;
 
 pub(super) struct Tape {
     cues: VecDeque<Cue>,
@@ -62,9 +63,9 @@ impl Tape {
         let weft = pair.snapshot()?;
         let walk = require(&weft, STATUS, pair)?;
         let mut cues = Vec::new();
-        for Step { id, began, action, .. } in crate::history::steps(&weft)? {
+        for Step { id, began, action, .. } in task::weft::steps(&weft)? {
             let cue = |moment, kind| Cue { id: id.clone(), moment, kind };
-            let verb = Verb::of(&action)?;
+
             match action {
                 Action::Agent(agent) => {
                     let ended = agent.attempts.into_iter().zip(1..).filter(|(record, _)| record.result.is_some());
@@ -83,7 +84,7 @@ impl Tape {
                 }
                 Action::Lane { card, event: LaneEvent::Take { .. } } => cues.push(cue(began, CueKind::Take(card))),
                 Action::Lane { card, .. } => cues.push(cue(began, CueKind::Join(card))),
-                Action::Verb { .. } => cues.extend(verb.map(|verb| cue(began, CueKind::Verb(verb)))),
+                Action::Verb(action) => cues.push(cue(began, CueKind::Verb(action))),
             }
         }
         cues.sort_by_key(|cue| cue.moment.sequence);

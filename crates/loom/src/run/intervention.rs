@@ -1,94 +1,26 @@
 //! What people do to a run. Each verb is recorded as a step and applied in one place, by a live run and by a replay.
 
-use burler::Feedback;
-use evidence::{Approval, Claim};
-use gateway::Action;
-use git::Branch;
-use serde::{Deserialize, Serialize};
+use burler::{Feedback, rejection};
+use evidence::Claim;
+use recipe::Descriptor;
 use shed::{State, Stop};
 use shuttle::Document;
-use sys::{Code, Error, IoContext, Result};
+use sys::{Result, fs};
+use task::weft::RECIPE;
+use task::{Action, Content, Flags, Requests, Task, Verb};
 
-use crate::approval::rejection;
-use crate::recipe::Work;
-use crate::run::task::Task;
-use crate::run::{RECIPE, Run};
-use crate::{Flags, Recipe};
-
-#[derive(Debug, Clone, Serialize, Deserialize, strum::IntoStaticStr)]
-#[serde(tag = "verb", content = "detail", rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum Verb {
-    /// The task's terms: at its start, and whenever a flag or the config has changed them.
-    Run {
-        task: Box<Task>,
-        recipe: String,
-        parent: Branch,
-    },
-    Retry {},
-    /// `revision` is the change that the person saw.
-    Approve {
-        revision: String,
-        by: String,
-        #[serde(default)]
-        approval: Option<Box<Approval>>,
-        /// At an `Approval` row, what that had put before them.
-        #[serde(default)]
-        row: Option<String>,
-    },
-    Reject {
-        revision: String,
-        by: String,
-        why: String,
-        #[serde(default)]
-        row: Option<String>,
-    },
-    /// What people and checks have done to the task's pull request.
-    Pull(landing::News),
-    Amend {
-        text: String,
-    },
-    /// Goes straight to the landing, with this message for its commit.
-    Merge {
-        message: String,
-        /// In place of the task's own.
-        verify: Option<String>,
-    },
-    /// For an agent's question that has outlasted its session.
-    Answer {
-        text: String,
-    },
-    /// Gives the batch in hand to a recovery agent.
-    Recover {},
-    Abandon {},
-}
-
-impl Verb {
-    /// Begins the message of the commit that records one.
-    pub const SUBJECT: &str = "Record `";
-
-    /// The verb of a recorded step, if it is one.
-    pub fn of(action: &Action) -> Result<Option<Self>> {
-        let Action::Verb { verb, detail } = action else { return Ok(None) };
-        let parsed = serde_json::from_value(serde_json::json!({ "verb": verb, "detail": detail }));
-        parsed
-            .map(Some)
-            .map_err(|cause| Error::new(Code::Damaged, format!("a recorded `{verb}` cannot be read: {cause}")))
-    }
-}
+use crate::{Recipe, Run};
 
 impl Run {
     /// Carries out `verb`, and commits it together with its record.
     pub fn apply(&mut self, verb: &Verb) -> Result<()> {
         self.take_in(verb)?;
-        self.save(&format!("{}{}`", Verb::SUBJECT, <&str>::from(verb)))
+        self.save(&format!("Record `{}`", <&str>::from(verb)))
     }
 
     /// As [`Run::apply`], without the commit.
     pub fn take_in(&mut self, verb: &Verb) -> Result<()> {
-        let name: &str = verb.into();
-        let detail = serde_json::to_value(verb).cannot("record", name)?["detail"].take();
-        self.record.add_step(name, Action::Verb { verb: name.to_owned(), detail })?;
+        self.record.add_step(Action::Verb(verb.clone()))?;
         match verb {
             Verb::Run { task, recipe, parent } => {
                 self.course.recipe = Recipe::parse(RECIPE.as_ref(), recipe.clone())?;
@@ -112,9 +44,9 @@ impl Run {
                 self.if_it_awaits_approval_say("approved, and ready to go on");
             }
             Verb::Reject { revision, by, why, row } => {
-                self.record.attest(Claim::approval_of(revision), false, by, None)?;
+                self.record.attest(Claim::approval_of(&revision.to_string()), false, by, None)?;
                 let journal = &mut self.record.journal;
-                if row.as_ref() != Some(revision) {
+                if matches!(revision, Content::Code(_)) {
                     journal.rejected_by = Some(by.clone());
                 }
                 match row {
@@ -126,12 +58,12 @@ impl Run {
                 }
                 self.if_it_awaits_approval_say("rejected, and ready to send that back to an agent");
             }
-            Verb::Pull(news) => news.take_in(&mut self.record)?,
+            Verb::Pull(news) => landing::take_in_news(news, &mut self.record)?,
             Verb::Amend { text } => self.amend(text)?,
             Verb::Merge { message, verify } => {
                 self.course.task = self.course.task.updated(&Flags { verify: verify.clone(), ..Flags::default() });
                 self.course.task.by_hand = Some(message.clone());
-                self.course.walk.enter_afresh(Recipe::by_hand()?.graph.entry());
+                self.course.walk.enter_afresh(crate::by_hand_recipe()?.graph.entry());
                 self.course.walk.state = State::Running;
                 self.course.walk.stop = None;
                 // A commit that was handed off is now to land.
@@ -166,8 +98,8 @@ impl Run {
         let course = &mut self.course;
         let record = &mut self.record;
         course.task.amendments.push(text.to_owned());
-        let planner = course.recipe.first_with(&Work::Write(Document::Plan));
-        let executor = course.recipe.first_with(&Work::Webster);
+        let planner = course.recipe.first_row(Descriptor::is_a_planner);
+        let executor = course.recipe.implementing_row();
         match (planner, executor) {
             (Some(row), _) if course.walk.has_visited(&row.name) => {
                 course.walk.enter_afresh(row);
@@ -185,6 +117,15 @@ impl Run {
         }
         course.walk.state = State::Paused;
         course.walk.stop = Some(Stop::because("amended, and ready to go on"));
+        Ok(())
+    }
+
+    /// Applies the actions that people have left while another process held the task.
+    pub fn apply_requests(&mut self, requests: &Requests) -> Result<()> {
+        for (verb, file) in requests.verbs()? {
+            self.apply(&verb)?;
+            fs::remove_durably(&file)?;
+        }
         Ok(())
     }
 }

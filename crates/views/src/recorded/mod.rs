@@ -2,13 +2,13 @@
 
 pub mod docs;
 
-use loom::solo::Conflict;
 use records::drift::{Cause, Checked, Drift};
 use records::health::{Coverage, Health, Stale};
 use records::okf::{Lint, Severity};
 use records::search::{Hit, Pair};
 use records::trace::{Hop, Trace};
 use records::{Record, State, Summary};
+use solo::Conflict;
 use sys::clock::local;
 use sys::text::count;
 

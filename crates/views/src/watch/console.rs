@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use fabric::Slug;
-use loom::agents::AgentScreen;
-use loom::deed::Offer;
-use loom::view::{Dossier, Overview, Sight, Subject, TaskLine};
 use ratatui::widgets::TableState;
+use status::agents::AgentScreen;
+use steering::approval::Sight;
+use steering::view_action::Offer;
 use sys::{Error, Result};
 use tui_input::Input;
+use view_models::{Dossier, Overview, Subject, TaskLine};
 
 use super::feed::News;
 use super::pane::{Pane, Tab};

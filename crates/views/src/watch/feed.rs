@@ -7,9 +7,9 @@ use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use fabric::{Place, Slug};
-use loom::deed::Deed;
-use loom::view::{Lookout, Overview, Subject};
+use steering::view_action::Deed;
 use sys::{Machine, Result};
+use view_models::{Lookout, Overview, Subject};
 
 use super::pair_in;
 

@@ -1,6 +1,5 @@
 //! Where each part of the console goes.
 
-use loom::view::TaskLine;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -10,6 +9,7 @@ use ratatui::widgets::{Block, Borders, Cell, Clear, HighlightSpacing, Padding, P
 use strum::VariantArray;
 use sys::text::{one_line, visible};
 use tui_input::Input;
+use view_models::TaskLine;
 
 use super::console::{Console, Mode};
 use super::keys::{HELP, key_of};

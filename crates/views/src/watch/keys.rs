@@ -1,8 +1,8 @@
 //! What each key does, and the help that says so.
 
 use fabric::Slug;
-use loom::deed::{Deed, Offer};
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use steering::view_action::{Deed, Offer};
 use strum::VariantArray;
 use sys::text::one_line;
 use tui_input::backend::crossterm::EventHandler;

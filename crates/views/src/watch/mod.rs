@@ -76,6 +76,6 @@ fn pair_in(folder: &Path, task: &Slug) -> Result<Pair> {
 }
 
 fn attach(pair: &Pair, lane: Option<u32>, dismissal: &Dismissal) -> Result<()> {
-    let attempt = loom::agents::live_in(pair, lane).into_iter().next();
+    let attempt = status::agents::live_in(pair, lane).into_iter().next();
     attempt.ok_or_else(|| Error::new(Code::WrongState, "its agent has ended"))?.attach(dismissal).map(drop)
 }

@@ -1,10 +1,10 @@
 //! The tabs of the chosen task, as lines that fit the pane.
 
 use git::{FileDiff, LineKind};
-use loom::view::{Dossier, Passage, Station, Subject};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use sys::text::{duration, one_line, visible};
+use view_models::{Dossier, Passage, Station, Subject};
 
 use super::console::Console;
 use crate::{Sheet, Tone, report, wording};

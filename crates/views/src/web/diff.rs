@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use fabric::Slug;
 use git::{DiffLine, FileDiff, LineKind};
-use loom::view::Change;
 use maud::{Markup, html};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use sys::text::abbreviate;
 use sys::{Code, Error, Result};
+use view_models::Change;
 
 use super::Site;
 use super::chrome::Page;

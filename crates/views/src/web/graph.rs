@@ -1,8 +1,8 @@
 //! The recipe as a drawing: the rows of a sound run from top to bottom, and beside each those that its bounce leads to.
 
-use loom::view::{Dossier, Passage, Station};
 use maud::{Markup, html};
 use sys::text::{duration, shorten};
+use view_models::{Dossier, Passage, Station};
 
 use crate::{Tone, wording};
 

@@ -1,8 +1,8 @@
 //! The first page: the runs and the board.
 
-use loom::agenda::{Item, Stage};
-use loom::view::{Overview, TaskLine};
 use maud::{Markup, html};
+use status::{Item, Stage};
+use view_models::{Overview, TaskLine};
 
 use super::chrome::Page;
 use crate::{Tone, report, wording};

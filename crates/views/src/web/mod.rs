@@ -20,8 +20,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use fabric::{Pair, Place, Slug};
-use loom::view::{Change, Lookout, Subject};
 use sys::{Code, Dismissal, Error, IoContext, Machine, Result};
+use view_models::{Change, Lookout, Subject};
 
 use self::highlight::Highlighter;
 

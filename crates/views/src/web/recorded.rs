@@ -1,7 +1,5 @@
 //! The records' pages.
 
-use loom::knowledge;
-use loom::view::{RecordList, RecordView, Selection};
 use maud::html;
 use records::search::Hit;
 use records::trace::Trace;
@@ -9,6 +7,7 @@ use records::{Kind, Target};
 use serde::Serialize;
 use strum::VariantArray;
 use sys::Result;
+use view_models::{RecordList, RecordView, Selection};
 
 use super::chrome::Page;
 use super::routes::Asked;
@@ -31,12 +30,16 @@ impl Listing {
         let kind = asked.field("kind").and_then(Kind::named);
         let selection = Selection { kind, with_all: asked.field("all").is_some(), ..Selection::default() };
         Ok(match (asked.field("code"), asked.field("q")) {
-            (Some(code), _) => Self::OfCode(Trace::of_code(&knowledge::catalog(&place)?, &code.parse::<Target>()?)),
+            (Some(code), _) => {
+                Self::OfCode(Trace::of_code(&steering::record_verbs::catalog(&place)?, &code.parse::<Target>()?))
+            }
             (_, Some(query)) => {
-                let hits = knowledge::search(&place, Some(&asked.site.machine), query, |record| selection.has(record))?;
+                let hits = steering::record_verbs::search(&place, Some(&asked.site.machine), query, |record| {
+                    selection.has(record)
+                })?;
                 Self::Found { hits: hits.into_iter().take(50).collect() }
             }
-            _ => Self::All(selection.list(&knowledge::catalog(&place)?)),
+            _ => Self::All(selection.list(&steering::record_verbs::catalog(&place)?)),
         })
     }
 

@@ -9,12 +9,12 @@ use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use loom::deed::Deed;
-use loom::history::Shown;
-use loom::view::{RecordView, Report, Stats};
 use serde::Serialize;
 use serde_json::{Value, json};
+use status::history::Shown;
+use steering::view_action::Deed;
 use sys::{Code, Error, Result};
+use view_models::{RecordView, Report, Stats};
 
 use super::chrome::{self, Page};
 use super::diff::{self, Excerpt};

@@ -1,7 +1,7 @@
 //! One step: its prompt and its outputs, as they are stored.
 
-use loom::history::Shown;
 use maud::html;
+use status::history::Shown;
 
 use super::chrome::Page;
 use crate::{Sheet, Tone};

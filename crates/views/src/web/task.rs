@@ -1,10 +1,10 @@
 //! A task's page.
 
 use evidence::{Evidence, Kind, Site as CheckSite};
-use loom::deed::Offer;
-use loom::view::{CardView, Dossier, Review, Subject};
 use maud::{Markup, html};
+use steering::view_action::Offer;
 use sys::text::{abbreviate, count, duration};
+use view_models::{CardView, Dossier, Review, Subject};
 
 use super::chrome::Page;
 use super::diff::Excerpt;

@@ -1,15 +1,16 @@
 //! Where a run's time and money went.
 
-use loom::view::{Dossier, Span};
 use maud::{Markup, html};
+use status::history::EventKind;
 use sys::text::{duration, shorten};
+use view_models::{Dossier, Span};
 
 use super::chrome::bar;
 
 /// The bars show the cost; of a run that has cost nothing, the time.
 pub(super) fn phases(dossier: &Dossier) -> Markup {
     let is_free = dossier.total.cost.0 == 0.0;
-    let weight = |share: &loom::view::Share| if is_free { share.seconds } else { share.cost.0 };
+    let weight = |share: &view_models::Share| if is_free { share.seconds } else { share.cost.0 };
     let most = dossier.phases.values().map(weight).fold(0.0, f64::max);
     html! { @if !dossier.phases.is_empty() { div.scrolls #phases { table {
         thead {
@@ -43,11 +44,11 @@ pub(super) fn steps(dossier: &Dossier) -> Markup {
 }
 
 fn row(span: &Span, dossier: &Dossier) -> Markup {
-    let class = if span.is_adverse { "adverse" } else { span.kind };
+    let class = if span.is_adverse { "adverse" } else { span.kind.into() };
     html! {
         tr {
             td.step {
-                @if span.kind == "check" { code { (shorten(&span.name, 40)) } }
+                @if span.kind == EventKind::Check { code { (shorten(&span.name, 40)) } }
                 @else { a href={ "/tasks/" (dossier.status.task) "/steps/" (span.name) } { (span.name) } }
                 @if let Some(lane) = span.lane { " " span.pill.dim { "lane " (lane) } }
             }

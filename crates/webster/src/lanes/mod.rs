@@ -8,17 +8,19 @@ mod state;
 
 use std::collections::BTreeSet;
 
-use gateway::{Action, Gateway, LaneEvent, Turn};
+use gateway::{Gateway, Turn};
 use git::{CommitId, Span};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
+use task::{Action, LaneEvent};
 
-pub(crate) use self::graph::Graph;
-pub(crate) use self::state::{Apart, Rest, Stretch};
 use crate::Webster;
 use crate::batch::Hand;
 use crate::progress::{Progress, Stage};
 use crate::run::End;
+
+pub(crate) use self::graph::Graph;
+pub(crate) use self::state::{Apart, Rest, Stretch};
 
 pub(crate) struct Weave<'a, 'plan> {
     webster: &'a Webster,
@@ -196,9 +198,7 @@ impl<'a, 'plan> Weave<'a, 'plan> {
              {paths} too. Do it again, on the code as it is now."
         ));
         self.drop_all(|other, apart| other == card || apart.needs.contains(&card))?;
-        self.gateway
-            .record
-            .add_step("lane", Action::Lane { card, event: LaneEvent::Collision { paths: collisions } })?;
+        self.gateway.record.add_step(Action::Lane { card, event: LaneEvent::Collision { paths: collisions } })?;
         self.progress.current = Some(current);
         self.gateway.record.note(format!("card {card} collided in its lane ({paths}), and is done again"));
         Ok(())

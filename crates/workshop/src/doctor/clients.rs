@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use fabric::Place;
-use loom::config::Config;
 use reed::HostChoice;
+use settings::config::Config;
 use shuttle::{Client, Engine, EngineName, Role};
 use sys::{Machine, fs};
 

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use confine::{Boundary, Confinement, Workplace};
 use fabric::{Hub, Pass, Place};
-use loom::agenda::{Agenda, Stage};
-use loom::config::{Config, Module};
-use loom::furniture::Shelf;
 use reed::HostChoice;
 use serde::Serialize;
+use settings::Shelf;
+use settings::config::{Config, Module};
+use status::{Agenda, Stage};
 use sys::text::some_of;
 use sys::{Error, Machine, Result, process};
 
@@ -119,14 +119,14 @@ fn confinement(machine: &Machine, config: &Config) -> Check {
 
 /// Only pull requests need it, so it is never a fault.
 fn token(machine: &Machine, place: &Place, config: &Config) -> Check {
-    match loom::forge::host(machine, place, config) {
-        Some(_) => Check::of("token", loom::forge::try_token(machine, place, config), Health::Warning),
+    match steering::issues::host(machine, place, config) {
+        Some(_) => Check::of("token", steering::issues::try_token(machine, place, config), Health::Warning),
         None => Check::new("token", Health::Skipped, "the project has no remote on GitHub"),
     }
 }
 
 fn layout(machine: &Machine, hub: &Hub) -> Check {
-    match loom::topology::reconcile(machine, hub, Pass::Dry) {
+    match steering::topology::reconcile(machine, hub, Pass::Dry) {
         Ok(items) if items.is_empty() => Check::new("hub", Health::Ok, hub.root.display().to_string()),
         Ok(items) => {
             let needs = some_of(items.iter().map(|item| format!("{} ({})", item.item, item.action)));

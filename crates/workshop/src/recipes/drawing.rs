@@ -1,9 +1,8 @@
 //! A recipe's routes, as text and as a Mermaid flowchart.
 
-use loom::Recipe;
-use loom::recipe::Work;
+use loom::{Recipe, RecipeRow};
 use serde::Serialize;
-use shed::{Row, RowName};
+use shed::RowName;
 
 /// One row.
 #[derive(Debug, Serialize)]
@@ -21,14 +20,14 @@ pub struct Line {
 
 /// In the order of a sound run, each row followed by those that only its bounce leads to.
 pub fn lines(recipe: &Recipe) -> Vec<Line> {
-    let line = |row: &Row<Work>| Line {
+    let line = |row: &RecipeRow| Line {
         name: row.name.clone(),
-        engine: row.work.engine().to_string(),
+        engine: row.work.engine_name.to_owned(),
         segment: row.segment.clone(),
         on_done: row.on_done.clone(),
         on_stuck: row.on_stuck.clone(),
         max_bounces: row.max_bounces,
-        is_never_done: matches!(row.work, Work::Burler(_)),
+        is_never_done: row.work.descriptor.is_a_mender(),
     };
     recipe.graph.in_order().into_iter().map(|(row, _)| line(row)).collect()
 }

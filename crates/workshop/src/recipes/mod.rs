@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use fabric::Hub;
 use loom::Recipe;
-use loom::furniture::{self, Shelf, Wear};
 use serde::Serialize;
+use settings::{Shelf, Wear};
 use sys::{Code, Error, Result, fs};
 
 pub use self::drawing::{Line, lines, mermaid, text};
@@ -32,7 +32,7 @@ pub fn list(hub: Option<&Hub>) -> Vec<Listed> {
 /// `name` is as for `--recipe`, seen from `folder`.
 pub fn describe(name: &str, hub: Option<&Hub>, folder: &Path) -> Listed {
     let found = Recipe::find(name, hub, folder);
-    let stencils = furniture::stencils_of(hub);
+    let stencils = settings::stencils_of(hub);
     let shipped = Shelf::Recipes.shipped().into_iter().find(|it| it.name == name);
     let faults = match &found {
         Err(error) => error.message.lines().map(String::from).collect(),
@@ -64,7 +64,7 @@ pub fn create(hub: &Hub, name: &str, model: &Recipe) -> Result<PathBuf> {
     let text = format!("{}{}", if model.text.contains("$schema=") { "" } else { schema }, model.text);
     board.write(&path, text, &format!("Add the recipe {name}"))?;
     drop(board);
-    furniture::share(hub).map(|()| hub.board_folder().join(path))
+    settings::config::share(hub).map(|()| hub.board_folder().join(path))
 }
 
 /// Its text, whether that is sound or not.

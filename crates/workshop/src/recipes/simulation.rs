@@ -5,10 +5,10 @@ use std::str::FromStr;
 
 use formats::did_you_mean;
 use formats::yaml::word_in;
-use loom::Recipe;
-use loom::recipe::Work;
+use loom::{AnyEngine, Recipe, RecipeRow};
+use recipe::RowWork;
 use serde::Serialize;
-use shed::{Entry, Flow, Halt, Host, Outcome, Row, RowName, State, Stop, Visit, Walk};
+use shed::{Entry, Flow, Halt, Host, Outcome, RowName, State, Stop, Visit, Walk};
 use sys::clock::Timestamp;
 use sys::{Code, Error, Result};
 
@@ -79,11 +79,11 @@ pub fn simulate(recipe: &Recipe, given: &[Given]) -> Result<Simulated> {
     })
 }
 
-impl Host<Work> for Script {
-    fn produce(&mut self, row: &Row<Work>, _: &Visit) -> Flow<Outcome> {
-        let usual = if matches!(row.work, Work::Burler(_)) { Pretended::Stuck } else { Pretended::Done };
+impl Host<RowWork<AnyEngine>> for Script {
+    fn produce(&mut self, row: &RecipeRow, _: &Visit) -> Flow<Outcome> {
+        let usual = if row.work.descriptor.is_a_mender() { Pretended::Stuck } else { Pretended::Done };
         // Rejected code with nowhere to bounce to is mended within the row.
-        let mends = row.on_stuck.is_none() && matches!(&row.work, Work::Approval(it) if it.subject.is_none());
+        let mends = row.on_stuck.is_none() && row.work.descriptor.approves_code();
         loop {
             match self.0.get_mut(&row.name).and_then(VecDeque::pop_front).unwrap_or(usual) {
                 Pretended::Done => return Ok(Outcome::Done),

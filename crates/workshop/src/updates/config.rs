@@ -3,8 +3,8 @@
 use fabric::{Hub, Item, Outcome, Pass};
 use formats::yaml::{Document, Value};
 use git::Snapshot;
-use loom::config::{Key, Module};
-use loom::furniture::{self, Shelf, Shipped};
+use settings::config::{Key, Module};
+use settings::{Shelf, Shipped};
 use sys::Result;
 use sys::fs::{self, Files};
 
@@ -31,13 +31,13 @@ pub fn reconcile(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
             writes.extend([(file.path(), text.into()), (file.base_path(), file.text.into())]);
         }
     }
-    let schemas: Files = furniture::schemas().filter(|(path, content)| !is_on_disk(path, content)).collect();
+    let schemas: Files = steering::adopt::schemas().filter(|(path, content)| !is_on_disk(path, content)).collect();
     items.extend((!schemas.is_empty()).then(|| Item::new("schemas", "write them anew")));
     if let Some(mut board) = board {
         writes.into_iter().chain(schemas).for_each(|(path, content)| board.store.write(path, content));
         board.store.commit("Bring the config up to date")?;
         drop(board);
-        furniture::share(hub)?;
+        settings::config::share(hub)?;
     }
     Ok(items.into_iter().map(|item| item.carry_out(pass, || Ok(()))).collect())
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use fabric::Hub;
 use formats::did_you_mean;
-use loom::furniture::{self, Shelf, Shipped};
 use serde::Serialize;
+use settings::{Shelf, Shipped};
 use sys::{Code, Error, Result, fs};
 
 pub use self::config::reconcile;
@@ -76,7 +76,7 @@ pub fn put_back(hub: &Hub, shelf: Shelf, name: &str) -> Result<Option<String>> {
     sync::settle(&mut board.store, &file, &file.text)?;
     board.store.commit(&format!("Reset {}", file.path()))?;
     drop(board);
-    furniture::share(hub)?;
+    settings::config::share(hub)?;
     let folder = shell_words::quote(&hub.board_folder().to_string_lossy()).into_owned();
     Ok(kept.map(|commit| format!("git -C {folder} show {}:{}", commit.short(), file.path())))
 }

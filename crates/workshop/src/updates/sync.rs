@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use fabric::{Hub, Item, Outcome, Pass};
 use git::Store;
 use loom::Recipe;
-use loom::furniture::{self, Shelf, Shipped};
 use serde::{Deserialize, Serialize};
+use settings::{Shelf, Shipped};
 use shuttle::conflict_marker;
 use sys::stored::{self, Stored};
 use sys::{Code, Error, Result, fs};
@@ -63,7 +63,7 @@ pub fn sync(hub: &Hub, shelf: Shelf, names: &[String], keeps_own: bool, pass: Pa
     if let Some(mut board) = board {
         board.store.commit(&format!("Take the shipped {shelf}"))?;
         drop(board);
-        furniture::share(hub)?;
+        settings::config::share(hub)?;
     }
     Ok(items)
 }
@@ -123,7 +123,7 @@ fn merge(hub: &Hub, file: &Shipped, keeps_own: bool) -> Result<Option<Merge>> {
     };
     let fault = match file.shelf {
         Shelf::Stencils => {
-            furniture::stencils_of(Some(hub)).faults_in(&file.name, &text).0.first().map(|it| it.message.clone())
+            settings::stencils_of(Some(hub)).faults_in(&file.name, &text).0.first().map(|it| it.message.clone())
         }
         _ => Recipe::parse(file.name.as_ref(), text.clone()).err().map(|error| error.message),
     };

@@ -36,6 +36,6 @@ impl Add {
         };
         let slug = self.slug.as_deref().map(str::parse).transpose()?;
         let hub = context.own_hub()?;
-        show::briefly(&hub, &loom::agenda::edit::add(&hub, kind, slug, text)?)
+        show::briefly(&hub, &steering::board_edit::add(&hub, kind, slug, text)?)
     }
 }

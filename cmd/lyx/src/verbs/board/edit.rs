@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
-use loom::Flags;
-use loom::agenda::board_of;
-use loom::agenda::edit::{self, Change};
+use steering::board_edit::{self, Change};
 use sys::Result;
+use task::{Flags, board_of};
 
 use super::{Fields, parsed, show};
 use crate::context::Context;
@@ -49,14 +48,14 @@ impl Edit {
             promotes,
         };
         if change != Change::default() {
-            edit::change(&hub, &slug, change)?;
+            board_edit::change(&hub, &slug, change)?;
             return show::briefly(&hub, &slug);
         }
         let path = board_of(&hub).contents()?.require(&slug)?.path.clone();
-        if loom::require_run(&hub.pair(&slug)).is_ok() {
+        if task::weft::require_run(&hub.pair(&slug)).is_ok() {
             log::warn!("it has begun, so only its priority still counts; see `lyx loom amend`");
         }
-        editor::edit(&context.machine, &path, || edit::take_in(&hub, &slug))?;
+        editor::edit(&context.machine, &path, || board_edit::take_in(&hub, &slug))?;
         show::briefly(&hub, &slug)
     }
 }

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
 use fabric::{Pass, Slug};
-use loom::agenda::{board_of, edit};
+use steering::board_edit;
 use sys::text::{count, some_of};
 use sys::{Code, Result};
+use task::board_of;
 
 use super::Fields;
 use crate::context::Context;
@@ -44,14 +45,18 @@ impl Import {
                 })?;
                 found.into_iter().map(|(line, text)| (Some(line), text)).collect()
             }
-            None => loom::forge::issues(&context.machine, &context.place()?, &self.label)?
+            None => steering::issues::issues(&context.machine, &context.place()?, &self.label)?
                 .into_iter()
                 .map(|it| (None, it))
                 .collect(),
         };
-        let import =
-            edit::Import { source, tasks, usual: self.fields.into_texts_of_new(context)?, is_a_chain: self.chain };
-        let imported = edit::import(&hub, import, is_dry)?;
+        let import = board_edit::Import {
+            source,
+            tasks,
+            usual: self.fields.into_texts_of_new(context)?,
+            is_a_chain: self.chain,
+        };
+        let imported = board_edit::import(&hub, import, is_dry)?;
         let list = |slugs: &[Slug]| {
             format!(
                 "{}{}{}",

@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 
 use board::{Kind, Priority};
 use fabric::Slug;
-use loom::Flags;
-use loom::agenda::{self, Agenda};
 use serde_json::json;
+use status::Agenda;
 use sys::Result;
 use sys::text::some_of;
+use task::Flags;
 
 use super::run_flags::RunFlags;
 use super::tasks;
@@ -108,7 +108,7 @@ impl Verb {
             Self::Show { slug } => show::whole(&context.hub()?, &context.named(slug.as_deref())?),
             Self::Edit(edit) => edit.run(context, false),
             Self::Remove { slugs, done, force } => {
-                let removed = agenda::edit::remove(&context.own_hub()?, &parsed(&slugs)?, done, force)?;
+                let removed = steering::board_edit::remove(&context.own_hub()?, &parsed(&slugs)?, done, force)?;
                 let names =
                     if removed.is_empty() { "nothing".to_owned() } else { some_of(removed.iter().map(Slug::as_str)) };
                 Reply::new(json!({ "removed": removed }), Screen::default().line(format_args!("Removed {names}.")))
@@ -139,7 +139,7 @@ fn list(context: &Context) -> Result<Reply> {
 }
 
 fn pause(context: &Context) -> Result<Reply> {
-    let pausing = agenda::drain::pause(&context.hub()?)?;
+    let pausing = scheduler::drain::pause(&context.hub()?)?;
     let screen = match pausing.as_slice() {
         [] => Screen::default().line("No task of the board is running, and no drain will start one."),
         slugs => Screen::default().line(format_args!(

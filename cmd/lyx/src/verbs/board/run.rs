@@ -1,7 +1,6 @@
-use loom::TaskState;
-use loom::agenda::drain::{self, Drain, Drained};
-use loom::agenda::{Item, Stage};
+use scheduler::drain::{self, Drain, Drained};
 use shuttle::Dollars;
+use status::{Item, Stage, TaskState};
 use sys::clock::{self, Timestamp};
 use sys::text::count;
 use sys::{Code, Error, Interrupt, Result};

@@ -1,5 +1,5 @@
 use fabric::{Hub, Slug};
-use loom::agenda::Item;
+use status::Item;
 use sys::Result;
 
 use crate::output::Reply;

@@ -70,7 +70,7 @@ impl Export {
         let place = context.place()?;
         let folder = context.folder.join(&self.folder);
         let exported = exchange::export(
-            &Library::of(loom::verification::hub_with_contracts(&place)?),
+            &Library::of(steering::contract_verbs::hub_with_contracts(&place)?),
             &folder,
             &place.checkout,
             self.force,

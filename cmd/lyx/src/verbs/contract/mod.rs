@@ -4,7 +4,6 @@ mod verify;
 use std::path::PathBuf;
 
 use contracts::{Contract, Name, change};
-use loom::verification;
 use records::Writer;
 use serde_json::json;
 use sys::text::some_of;
@@ -69,7 +68,7 @@ impl Verb {
         match self {
             Self::Status => verify::status(context),
             Self::Get { name } => {
-                let book = verification::book(&context.place()?)?;
+                let book = steering::contract_verbs::book(&context.place()?)?;
                 let packet = book.packet(book.require(&name)?);
                 reply(&packet, &views::contracts::packet(&packet))
             }
@@ -81,7 +80,7 @@ impl Verb {
                 reply(&put, &views::contracts::put(&put))
             }
             Self::Dependents { name, transitive } => {
-                let book = verification::book(&context.place()?)?;
+                let book = steering::contract_verbs::book(&context.place()?)?;
                 let name = &book.require(&name)?.name;
                 let dependents = book.dependents(name, transitive);
                 reply(
@@ -108,7 +107,7 @@ fn change_all(
     field: &str,
     change: impl FnOnce(&mut Writer) -> Result<Vec<Name>>,
 ) -> Result<Reply> {
-    let names = verification::hub_with_contracts(&context.place()?)
+    let names = steering::contract_verbs::hub_with_contracts(&context.place()?)
         .and_then(|_| write(context, |writer| change(writer).map(|it| (format!("{verb} {}", some_of(&it)), it))))?;
     Reply::new(json!({ field: names }), Screen::default().line(format_args!("Now {field}: {}", some_of(&names))))
 }

@@ -1,5 +1,5 @@
-use loom::verification::{self, Request};
 use serde_json::json;
+use steering::contract_verbs::Request;
 use sys::text::count;
 use sys::{Interrupt, Result};
 
@@ -38,8 +38,12 @@ impl Verify {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let Self { names, radius, fresh, strict } = self;
         let request = Request { names, radius, fresh, strict };
-        let verified =
-            verification::verify(&context.machine, &context.place_here()?, &request, &Interrupt::at_once()?)?;
+        let verified = steering::contract_verbs::verify(
+            &context.machine,
+            &context.place_here()?,
+            &request,
+            &Interrupt::at_once()?,
+        )?;
         let screen = Screen::default().sheet(&views::contracts::verified(&verified));
         let error = verified.error();
         Ok(Reply::new(&verified, error.iter().fold(screen, Screen::error))?.failing(error))
@@ -49,21 +53,22 @@ impl Verify {
 impl Revoke {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let revoked = context
-            .require_operator(verification::hub_with_contracts(&context.place()?)?)
-            .and_then(|()| verification::revoke(&context.place()?, &self.names))?;
+            .require_operator(steering::contract_verbs::hub_with_contracts(&context.place()?)?)
+            .and_then(|()| steering::contract_verbs::revoke(&context.place()?, &self.names))?;
         let line = format!("No earlier pass of {} counts any more.", count(revoked.len(), "contract"));
         Reply::new(json!({ "revoked": revoked }), Screen::default().line(line))
     }
 }
 
 pub fn status(context: &Context) -> Result<Reply> {
-    let standings = verification::standings(&context.machine, &context.place_here()?, &Interrupt::default())?;
+    let standings =
+        steering::contract_verbs::standings(&context.machine, &context.place_here()?, &Interrupt::default())?;
     reply(json!({ "contracts": standings }), &views::contracts::standings(&standings))
 }
 
 pub fn share(context: &Context) -> Result<Reply> {
-    context.require_operator(verification::hub_with_contracts(&context.place()?)?)?;
-    let shared = verification::share(&context.machine, &context.place_here()?, &Interrupt::default())?;
+    context.require_operator(steering::contract_verbs::hub_with_contracts(&context.place()?)?)?;
+    let shared = steering::contract_verbs::share(&context.machine, &context.place_here()?, &Interrupt::default())?;
     let line = format!("The board has a new pass of {}.", count(shared.len(), "contract"));
     Reply::new(json!({ "shared": shared }), Screen::default().line(line))
 }

@@ -17,12 +17,12 @@ pub struct Add {
 
 impl Add {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        made(&loom::topology::add(&context.machine, &context.place()?, &self.slug.parse()?, self.base.as_deref())?)
+        made(&steering::topology::add(&context.machine, &context.place()?, &self.slug.parse()?, self.base.as_deref())?)
     }
 }
 
 pub fn made(pair: &Pair) -> Result<Reply> {
-    let intent = if loom::require_run(pair).is_ok() { "" } else { "\"WHAT TO DO\" " };
+    let intent = if task::weft::require_run(pair).is_ok() { "" } else { "\"WHAT TO DO\" " };
     let screen = Screen::default()
         .line(format_args!("Made {}, on the branch {}.", pair.slug, pair.branch()))
         .field("worktree", pair.warp.display())

@@ -18,7 +18,7 @@ pub struct Adopt {
 impl Adopt {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let chosen = self.hub.map(|hub| context.folder.join(hub));
-        ready(&loom::furniture::adopt_at(&context.machine, &context.place()?, chosen)?, &[])
+        ready(&steering::adopt::adopt_at(&context.machine, &context.place()?, chosen)?, &[])
     }
 }
 

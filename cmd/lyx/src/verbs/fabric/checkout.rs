@@ -16,7 +16,7 @@ impl Checkout {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let place = context.place_here()?;
         let branch = Branch::new(self.branch);
-        let hub = loom::topology::check_out(&context.machine, &place, &branch)?;
+        let hub = steering::topology::check_out(&context.machine, &place, &branch)?;
         let pair = place.task.map(|slug| hub.pair(&slug));
         let (warp, weft) = pair.map_or((hub.prime.clone(), hub.prime_weft()), |pair| (pair.warp, pair.weft));
         let screen = Screen::default().line(format_args!("{} and its weft are on {branch}.", warp.display()));

@@ -22,7 +22,7 @@ impl Clone {
         let parse = |typed: &String| Url::parse(typed, &context.folder);
         let weft = parse(&self.weft_url)?;
         let warp = self.warp_url.as_ref().map(parse).transpose()?;
-        let hub = loom::topology::clone(&context.machine, &weft, warp.as_ref(), &context.folder.join(self.into))?;
+        let hub = steering::topology::clone(&context.machine, &weft, warp.as_ref(), &context.folder.join(self.into))?;
         let next = if hub.slugs()?.is_empty() { "lyx run \"WHAT TO DO\"" } else { "lyx fabric list" };
         super::adopt::ready(&hub, &[format!("in {}: {next}", hub.prime.display())])
     }

@@ -1,4 +1,3 @@
-use loom::content;
 use sys::Result;
 
 use super::items;
@@ -20,12 +19,12 @@ impl Commit {
             (Some(_), None) => "Nothing to commit in the weft. To commit the task's code too, give -m MESSAGE.",
             (None, _) => "Nothing to commit in the weft. The code in your own checkout is yours to commit.",
         };
-        items::report(content::commit(&place, self.message.as_deref())?, if_none)
+        items::report(steering::exchange::commit(&place, self.message.as_deref())?, if_none)
     }
 
     pub fn sync(self, context: &Context) -> Result<Reply> {
         items::report(
-            content::sync(&context.place_here()?, self.message.as_deref())?,
+            steering::exchange::sync(&context.place_here()?, self.message.as_deref())?,
             "Nothing to commit, pull or push.",
         )
     }

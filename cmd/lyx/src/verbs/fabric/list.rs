@@ -1,5 +1,5 @@
-use loom::topology::{self, Listed};
 use serde_json::json;
+use steering::topology::{self, Listed};
 use sys::Result;
 
 use crate::context::Context;
@@ -33,7 +33,7 @@ fn row(pair: &Listed) -> [String; 4] {
 
 pub fn state_of(pair: &Listed) -> String {
     let state = match pair.state.zip(pair.row.as_ref()) {
-        Some((state @ loom::TaskState::Done, _)) => state.to_string(),
+        Some((state @ status::TaskState::Done, _)) => state.to_string(),
         Some((state, row)) => format!("{state} at {row}"),
         None => "no run".to_owned(),
     };

@@ -1,5 +1,5 @@
 use fabric::Pair;
-use loom::merging::{self, Concluded};
+use steering::merging::{self, Concluded};
 use sys::Result;
 
 use crate::cli::Named;

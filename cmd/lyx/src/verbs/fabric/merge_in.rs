@@ -12,6 +12,6 @@ pub struct MergeIn {
 impl MergeIn {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let pair = context.pair()?;
-        super::merge::report(&pair, loom::merging::merge_in(&pair, self.branch.as_deref())?, "has taken it in")
+        super::merge::report(&pair, steering::merging::merge_in(&pair, self.branch.as_deref())?, "has taken it in")
     }
 }

@@ -17,7 +17,7 @@ impl MergeStage {
         let pair = context.pair()?;
         let start = if context.folder.starts_with(&pair.warp) { &context.folder } else { &pair.warp };
         let paths = self.paths.iter().map(|path| from_the_top(&pair.warp, &start.join(path)));
-        super::merge::report(&pair, loom::merging::stage(&pair, &paths.collect::<Result<Vec<_>>>()?)?, "")
+        super::merge::report(&pair, steering::merging::stage(&pair, &paths.collect::<Result<Vec<_>>>()?)?, "")
     }
 }
 

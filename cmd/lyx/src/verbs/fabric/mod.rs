@@ -16,12 +16,13 @@ mod rescued;
 mod status;
 mod unwire;
 
-use loom::{content, removal};
+use steering::removal;
 use sys::Result;
 
-pub use self::items::DryRun;
 use crate::context::Context;
 use crate::output::Reply;
+
+pub use self::items::DryRun;
 
 const AFTER_CLEANUP: &str = "`lyx loom log` and `lyx report` still read their records.
 `lyx fabric prune` frees the landings' worktree too, and `lyx board remove --done` clears the board.";
@@ -90,8 +91,10 @@ impl Verb {
             Self::Diff(diff) => diff.run(context),
             Self::Checkout(checkout) => checkout.run(context),
             Self::Commit(commit) => commit.run(context),
-            Self::Push => items::report(content::push(&context.place_here()?)?, "Nothing to push."),
-            Self::Pull { force } => items::report(content::pull(&context.place_of_task()?, force)?, "Nothing to pull."),
+            Self::Push => items::report(steering::exchange::push(&context.place_here()?)?, "Nothing to push."),
+            Self::Pull { force } => {
+                items::report(steering::exchange::pull(&context.place_of_task()?, force)?, "Nothing to pull.")
+            }
             Self::Sync(commit) => commit.sync(context),
             Self::MergeIn(merge_in) => merge_in.run(context),
             Self::MergeStage(merge_stage) => merge_stage.run(context),

@@ -19,7 +19,7 @@ pub struct Reconcile {
 impl Reconcile {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let hub = Hub::relocate(&context.folder, self.hub.map(|hub| context.folder.join(hub)).as_deref())?;
-        let items = loom::topology::reconcile(&context.machine, &hub, self.dry_run.pass())?;
+        let items = steering::topology::reconcile(&context.machine, &hub, self.dry_run.pass())?;
         self.dry_run.report(items, "The hub is as it should be.")
     }
 }

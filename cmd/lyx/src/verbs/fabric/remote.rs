@@ -22,7 +22,7 @@ impl Remote {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let place = context.place()?;
         let hub = match self.url.map(|url| Url::parse(&url, &context.folder)).transpose()? {
-            Some(url) => loom::topology::connect(&context.machine, &place, &url, self.warp_remote.as_deref())?,
+            Some(url) => steering::topology::connect(&context.machine, &place, &url, self.warp_remote.as_deref())?,
             None => place.require_hub()?.clone(),
         };
         if self.unset {

@@ -21,6 +21,6 @@ impl Remove {
         let slug = context.named(self.slug.as_deref())?;
         let hub = context.hub()?;
         let pair = hub.pair(&slug);
-        self.dry_run.report_one(loom::removal::remove(&pair, self.force, self.dry_run.pass())?)
+        self.dry_run.report_one(steering::removal::remove(&pair, self.force, self.dry_run.pass())?)
     }
 }

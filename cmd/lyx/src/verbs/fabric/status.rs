@@ -1,6 +1,6 @@
 use fabric::Side;
-use loom::topology::Listed;
 use serde_json::json;
+use steering::topology::Listed;
 use sys::Result;
 use sys::text::{count, some_of};
 

@@ -17,7 +17,7 @@ impl Unwire {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let place = context.place()?;
         let hub = place.require_hub()?;
-        let items = loom::removal::unwire(hub, self.force, self.dry_run.pass())?;
+        let items = steering::removal::unwire(hub, self.force, self.dry_run.pass())?;
         let mut left = format!("{} stays, with the board and the tasks' records.", hub.root.display());
         if hub.rescued()?.iter().any(|rescued| rescued.name.starts_with("refs/lyx/")) {
             left += "\nSaved work stays in the repository: git for-each-ref refs/lyx/rescue";

@@ -6,7 +6,7 @@ mod work;
 
 use std::path::PathBuf;
 
-use loom::Flags;
+use task::Flags;
 
 use super::board::run::Bounds;
 use super::run_flags::RunFlags;

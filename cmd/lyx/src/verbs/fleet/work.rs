@@ -3,11 +3,12 @@ use std::time::{Duration, Instant};
 
 use fleet::{Bridge, Overview};
 use git::Url;
-use loom::agenda::drain::Drained;
-use loom::agenda::fleet::{Member, Orders};
+use scheduler::drain::Drained;
+use scheduler::fleet::Member;
 use serde_json::json;
 use sys::text::{count, some_of};
 use sys::{Code, Dismissal, Interrupt, Machine, Result};
+use task::Orders;
 
 use super::{Dev, Run, Verb, Which, Worker};
 use crate::context::Context;

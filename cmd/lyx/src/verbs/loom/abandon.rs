@@ -5,5 +5,5 @@ use crate::output::Reply;
 use crate::verbs::fabric::DryRun;
 
 pub fn run(context: &Context, dry_run: DryRun) -> Result<Reply> {
-    dry_run.report_one(loom::steer::abandon(&context.pair()?, dry_run.pass())?)
+    dry_run.report_one(steering::course::abandon(&context.pair()?, dry_run.pass())?)
 }

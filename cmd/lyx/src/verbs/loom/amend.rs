@@ -1,9 +1,8 @@
 use std::path::PathBuf;
 
-use loom::Status;
+use status::Status;
 use sys::{Code, Error, Result};
 
-use super::status;
 use crate::context::Context;
 use crate::output::Reply;
 
@@ -24,7 +23,7 @@ impl Amend {
         }
         let text = context.words(self.text.as_deref(), self.file.as_deref(), "amendment")?;
         let pair = context.pair()?;
-        loom::operate::amend(&pair, &text.unwrap_or_default())?;
-        status::brief(&Status::read(&pair)?)
+        steering::operate::amend(&pair, &text.unwrap_or_default())?;
+        super::status::brief(&Status::read(&pair)?)
     }
 }

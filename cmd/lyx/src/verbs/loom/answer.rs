@@ -1,9 +1,8 @@
 use std::path::PathBuf;
 
-use loom::{Status, TaskState};
+use status::{Status, TaskState};
 use sys::Result;
 
-use super::status;
 use crate::context::Context;
 use crate::output::Reply;
 use crate::screen::Screen;
@@ -22,11 +21,11 @@ impl Answer {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let pair = context.pair_at_work(None)?;
         let text = context.words(self.text.as_deref(), self.file.as_deref(), "answer")?;
-        loom::operate::answer(&pair, &text.unwrap_or_default())?;
+        steering::operate::answer(&pair, &text.unwrap_or_default())?;
         let status = Status::read(&pair)?;
         if status.state == TaskState::Running {
             return Reply::new(&status, Screen::default().line("The agent has your answer."));
         }
-        status::brief(&status)
+        super::status::brief(&status)
     }
 }

@@ -1,9 +1,8 @@
 use std::time::Duration;
 
-use loom::Status;
+use status::Status;
 use sys::Result;
 
-use super::status;
 use crate::context::Context;
 use crate::output::Reply;
 
@@ -21,7 +20,7 @@ impl Approve {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let pair = context.pair()?;
         context.require_operator(&pair.hub)?;
-        loom::approval::approve(&pair, self.tree.as_deref(), self.expires)?;
-        status::brief(&Status::read(&pair)?)
+        steering::approval::approve(&pair, self.tree.as_deref(), self.expires)?;
+        super::status::brief(&Status::read(&pair)?)
     }
 }

@@ -7,7 +7,7 @@ use crate::screen::Screen;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let pair = context.pair()?;
-    let diff = loom::history::diff(&pair)?;
+    let diff = status::history::diff(&pair)?;
     let text = String::from_utf8_lossy(&diff).into_owned();
     let screen = Screen::default().patch(&text);
     Ok(Reply::new(json!({ "task": pair.slug, "diff": text }), screen)?.piping(diff))

@@ -1,9 +1,11 @@
 use std::rc::Rc;
 
-use loom::{Flags, Held, Reach, Request, Status};
+use loom::{Held, Reach};
+use status::Status;
+use steering::Request;
 use sys::{Interrupt, Machine, Result};
+use task::Flags;
 
-use super::status;
 use crate::context::Context;
 use crate::events::{self, Streamed};
 use crate::output::Reply;
@@ -20,7 +22,7 @@ pub fn resume(context: &Context) -> Result<Held> {
     let slug = Some(context.pair()?.slug);
     let place = &context.place()?;
     let flags = Flags::default();
-    loom::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })
+    steering::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })
 }
 
 pub fn to_the_end(context: &Context, held: Held) -> Result<Reply> {
@@ -30,7 +32,7 @@ pub fn to_the_end(context: &Context, held: Held) -> Result<Reply> {
 /// Drives in the foreground, and succeeds only if the task is done.
 pub fn as_far_as(context: &Context, held: Held, reach: Reach) -> Result<Reply> {
     let status = drive_here(&context.machine, held, reach)?;
-    Ok(status::brief(&status)?.failing(status.error()))
+    Ok(super::status::brief(&status)?.failing(status.error()))
 }
 
 pub fn watch_for_ctrl_c() -> Result<Interrupt> {
@@ -51,5 +53,5 @@ pub fn drive_here(machine: &Machine, held: Held, reach: Reach) -> Result<Status>
         serde_json::json!({ "task": held.pair.slug, "warp": held.pair.warp, "weft": held.pair.weft }),
     );
     let progress = Streamed(RunProgress::start().of_task(&held.pair.slug));
-    loom::drive(machine, held, reach, &interrupt, Rc::new(progress))
+    steering::drive(machine, held, reach, &interrupt, Rc::new(progress))
 }

@@ -1,8 +1,7 @@
-use landing::Mode;
-use loom::Status;
+use status::Status;
 use sys::Result;
+use task::Mode;
 
-use super::status;
 use crate::cli::one_of;
 use crate::context::Context;
 use crate::output::Reply;
@@ -23,7 +22,7 @@ pub struct Fork {
 impl Fork {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let slug = self.slug.map(|slug| slug.parse()).transpose()?;
-        let fork = loom::steer::fork(&context.pair()?, &self.at, slug, self.land)?;
-        status::brief(&Status::read(&fork)?)
+        let fork = steering::course::fork(&context.pair()?, &self.at, slug, self.land)?;
+        super::status::brief(&Status::read(&fork)?)
     }
 }

@@ -1,6 +1,6 @@
-use loom::history::{Event, Log};
 use shed::Mark;
 use shuttle::Usage;
+use status::history::{Event, EventKind, Log};
 use sys::Result;
 use sys::text::{count, shorten};
 
@@ -30,11 +30,15 @@ pub fn run(context: &Context) -> Result<Reply> {
 }
 
 fn event(screen: Screen, event: &Event) -> Screen {
-    let name = if event.kind == "check" { format!("$ {}", event.name.replace('\n', " ")) } else { event.name.clone() };
+    let name = if event.kind == EventKind::Check {
+        format!("$ {}", event.name.replace('\n', " "))
+    } else {
+        event.name.clone()
+    };
     let screen =
         screen.put(Tone::Plain, format_args!("    {:<34}", shorten(&name, 33))).put(Tone::Dim, time(event.seconds));
     let screen = screen.line(format_args!("{}{}", first_line(Some(&event.result)), tokens(event.usage)));
-    let findings = event.findings.iter().filter(|_| event.kind != "check");
+    let findings = event.findings.iter().filter(|_| event.kind != EventKind::Check);
     findings.fold(screen, |screen, finding| {
         screen.put(Tone::Dim, format_args!("    {}", first_line(Some(finding)))).line("")
     })

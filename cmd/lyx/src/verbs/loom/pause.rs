@@ -1,14 +1,13 @@
-use loom::Status;
+use status::Status;
 use sys::Result;
 
-use super::status;
 use crate::context::Context;
 use crate::output::Reply;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let pair = context.pair()?;
-    if let Some(held) = loom::operate::pause(&pair)? {
+    if let Some(held) = steering::operate::pause(&pair)? {
         held.detach(&context.machine)?;
     }
-    status::brief(&Status::read(&pair)?)
+    super::status::brief(&Status::read(&pair)?)
 }

@@ -1,9 +1,8 @@
 use std::path::PathBuf;
 
-use loom::Status;
+use status::Status;
 use sys::Result;
 
-use super::status;
 use crate::context::Context;
 use crate::output::Reply;
 
@@ -22,7 +21,7 @@ impl Reject {
         let why = context.words(self.why.as_deref(), self.file.as_deref(), "reason")?.unwrap_or_default();
         let pair = context.pair()?;
         context.require_operator(&pair.hub)?;
-        loom::approval::reject(&pair, &why)?;
-        status::brief(&Status::read(&pair)?)
+        steering::approval::reject(&pair, &why)?;
+        super::status::brief(&Status::read(&pair)?)
     }
 }

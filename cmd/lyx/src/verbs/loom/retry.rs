@@ -1,12 +1,11 @@
-use loom::Status;
+use status::Status;
 use sys::Result;
 
-use super::status;
 use crate::context::Context;
 use crate::output::Reply;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let pair = context.pair()?;
-    loom::operate::retry(&pair)?;
-    status::brief(&Status::read(&pair)?)
+    steering::operate::retry(&pair)?;
+    super::status::brief(&Status::read(&pair)?)
 }

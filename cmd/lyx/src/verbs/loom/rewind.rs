@@ -1,7 +1,6 @@
-use loom::Status;
+use status::Status;
 use sys::Result;
 
-use super::status;
 use crate::context::Context;
 use crate::output::Reply;
 
@@ -15,11 +14,11 @@ pub struct Rewind {
 impl Rewind {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let pair = context.pair()?;
-        let left = loom::steer::rewind(&pair, &self.to)?;
+        let left = steering::course::rewind(&pair, &self.to)?;
         log::info!("the code that it left is kept as {}", left.code);
         left.record
             .iter()
             .for_each(|reference| log::info!("the record that it left is kept in the weft as {reference}"));
-        Ok(status::brief(&Status::read(&pair)?)?.with("left", left))
+        Ok(super::status::brief(&Status::read(&pair)?)?.with("left", left))
     }
 }

@@ -1,9 +1,12 @@
 use std::path::{Path, PathBuf};
 
-use loom::{Flags, Reach, Request, Status};
+use loom::Reach;
+use status::Status;
+use steering::Request;
 use sys::Result;
+use task::Flags;
 
-use super::{drive, status};
+use super::drive;
 use crate::context::Context;
 use crate::output::Reply;
 use crate::verbs::run_flags::RunFlags;
@@ -45,12 +48,12 @@ impl Run {
         let is_url = |name: &&str| name.starts_with("https://") || name.starts_with("http://");
         let issue = self.file.as_deref().and_then(Path::to_str).filter(is_url).map(git::without_secrets);
         let intent = match &issue {
-            Some(url) => Some(loom::forge::intent_of_issue(&context.machine, &context.place()?, url)?),
+            Some(url) => Some(steering::issues::intent_of_issue(&context.machine, &context.place()?, url)?),
             None => context.words(self.intent.as_deref(), self.file.as_deref(), "intent")?,
         };
         let slug = context.about(self.slug.as_deref())?.task;
         let interactive = (self.interactive || self.unattended).then_some(self.interactive);
-        let held = loom::prepare(&Request {
+        let held = steering::prepare(&Request {
             machine: &context.machine,
             place: &context.place()?,
             folder: &context.folder,
@@ -69,6 +72,6 @@ impl Run {
             status.driver = Some(held.detach(&context.machine)?);
             status.hints.push(format!("lyx loom status --task {}", status.task));
         }
-        status::brief(&status)
+        super::status::brief(&status)
     }
 }

@@ -1,4 +1,4 @@
-use loom::history::Shown;
+use status::history::Shown;
 use sys::Result;
 
 use crate::context::Context;

@@ -1,4 +1,4 @@
-use loom::{Met, Standing, Status};
+use status::{Met, Standing, Status};
 use sys::Result;
 use sys::clock::seconds_between;
 use sys::text::count;

@@ -6,7 +6,7 @@ use crate::output::Reply;
 
 pub fn run(context: &Context, document: Document) -> Result<Reply> {
     let pair = context.pair()?;
-    let faults = loom::operate::validate(&pair, document)?;
+    let faults = steering::operate::validate(&pair, document)?;
     let hint = format!("edit {}", pair.weft.join(document.path()).display());
     Ok(crate::verbs::faults::report(&faults, &format!("The {document} is valid."), hint)?.with("task", &pair.slug))
 }

@@ -1,7 +1,6 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use loom::knowledge;
 use records::capture::structured;
 use records::{Kind, Record};
 use sys::{Code, Error, Result};
@@ -33,7 +32,7 @@ impl Add {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let text = context.words(self.text.as_deref().filter(|it| *it != "-"), self.file.as_deref(), "text")?;
         let lines = if text.is_none() { lines(context)? } else { String::new() };
-        let by = knowledge::person(&context.own_hub()?)?;
+        let by = steering::record_verbs::person(&context.own_hub()?)?;
         let linker = Linker::new(context)?;
         let mut records =
             text.map_or_else(|| records_in(&lines, &by), |text| Ok(vec![Record::new(self.kind, &text, &by)]))?;
@@ -50,7 +49,7 @@ impl Add {
             }
             Ok((format!("Add {}", sys::text::some_of(added.iter().map(|(id, _)| id.as_str()))), added))
         })?;
-        let catalog = knowledge::catalog(&context.place()?)?;
+        let catalog = steering::record_verbs::catalog(&context.place()?)?;
         let screen = added.iter().filter_map(|(id, is_new)| Some((catalog.get(id)?, is_new))).fold(
             Screen::default(),
             |screen, (record, is_new)| {

@@ -1,4 +1,3 @@
-use loom::knowledge;
 use records::Record;
 use serde_json::json;
 use sys::{Code, Error, Result};
@@ -32,7 +31,7 @@ pub struct Conflicts {
 impl Conflicts {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let hub = context.hub()?;
-        let catalog = knowledge::catalog(&context.place()?)?;
+        let catalog = steering::record_verbs::catalog(&context.place()?)?;
         let mut chosen: Vec<&Record> = self.ids.iter().map(|id| catalog.require(id)).collect::<Result<_>>()?;
         let all: Vec<&Record> =
             catalog.all().filter(|it| it.is_in_force() || chosen.iter().any(|other| other.id == it.id)).collect();
@@ -42,7 +41,9 @@ impl Conflicts {
             chosen.truncate(NEWEST);
         }
         let mut pairs =
-            knowledge::searching(&hub, (!self.words).then_some(&context.machine), all, |it| Ok(it.pairs(&chosen)))?;
+            steering::record_verbs::searching(&hub, (!self.words).then_some(&context.machine), all, |it| {
+                Ok(it.pairs(&chosen))
+            })?;
         if pairs.len() > self.limit {
             log::info!("of {} pairs, only the closest {} are looked at; see --limit", pairs.len(), self.limit);
             pairs.truncate(self.limit);

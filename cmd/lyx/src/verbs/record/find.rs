@@ -1,10 +1,9 @@
-use loom::knowledge;
-use loom::view::Selection;
 use records::search::Hit;
 use records::trace::Trace;
 use records::{Focus, Kind, State};
 use serde_json::json;
 use sys::Result;
+use view_models::Selection;
 use views::recorded;
 
 use super::reply;
@@ -70,7 +69,7 @@ pub struct Context {
 
 impl Filter {
     pub fn list(self, context: &context::Context) -> Result<Reply> {
-        let list = self.selection().list(&knowledge::catalog(&context.place()?)?);
+        let list = self.selection().list(&steering::record_verbs::catalog(&context.place()?)?);
         reply(&list, &recorded::list(&list.records, list.drafts, &list.faults))
     }
 
@@ -91,7 +90,8 @@ impl Search {
         let query = sys::text::words(&self.query.join(" "), "query")?;
         let selection = self.reach.filter.selection();
         let machine = (!self.reach.words).then_some(&context.machine);
-        self.reach.reply(knowledge::search(&context.place()?, machine, &query, |record| selection.has(record))?)
+        self.reach
+            .reply(steering::record_verbs::search(&context.place()?, machine, &query, |record| selection.has(record))?)
     }
 }
 
@@ -100,11 +100,12 @@ impl Related {
         let place = context.place()?;
         let selection = self.reach.filter.selection();
         let hub = place.require_hub()?;
-        let catalog = knowledge::catalog(&place)?;
+        let catalog = steering::record_verbs::catalog(&place)?;
         let record = catalog.require(&self.id)?;
         let machine = (!self.reach.words).then_some(&context.machine);
         let others = catalog.all().filter(|other| other.id == record.id || selection.has(other)).collect();
-        self.reach.reply(knowledge::searching(hub, machine, others, |searcher| Ok(searcher.related(record)))?)
+        self.reach
+            .reply(steering::record_verbs::searching(hub, machine, others, |searcher| Ok(searcher.related(record)))?)
     }
 }
 
@@ -112,7 +113,7 @@ impl Context {
     pub fn run(self, context: &context::Context) -> Result<Reply> {
         let place = context.place_here()?;
         let targets = self.places.iter().map(|typed| super::target(context, &place, typed)).collect::<Result<_>>()?;
-        let packet = knowledge::packet(&place, &Focus { targets, ..Focus::default() }, self.budget)?;
+        let packet = steering::record_verbs::packet(&place, &Focus { targets, ..Focus::default() }, self.budget)?;
         let text = Some(packet.text.trim_end()).filter(|it| !it.is_empty()).unwrap_or("No record bears on it.");
         Reply::new(&packet, Screen::default().line(text))
     }
@@ -120,7 +121,7 @@ impl Context {
 
 pub fn trace(context: &context::Context, start: &str) -> Result<Reply> {
     let place = context.place_of_task()?;
-    let catalog = knowledge::catalog(&place)?;
+    let catalog = steering::record_verbs::catalog(&place)?;
     let trace = match (catalog.require(start), super::target(context, &place, start)) {
         (Ok(record), _) => Trace::of(&catalog, &[record]),
         (_, Ok(target)) if start.contains(['.', '/']) || place.checkout.join(&target.path).exists() => {

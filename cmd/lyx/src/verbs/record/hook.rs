@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use fabric::Place;
-use loom::{config, knowledge};
 use records::capture::{self, BY_CHAT};
 use records::hook::Reminder;
 use serde_json::{Value, json};
+use settings::config;
 use sys::{Code, Error, Machine, Result, fs};
 
 use crate::context::Context;
@@ -60,7 +60,7 @@ fn after_message(hub: &fabric::Hub, message: &str) -> Result<Option<Value>> {
         return Ok(None);
     }
     let daily = config::records_of(Some(hub))?.chat_daily as usize;
-    let drafts = knowledge::write(hub, BY_CHAT, |writer| {
+    let drafts = steering::record_verbs::write(hub, BY_CHAT, |writer| {
         Ok(("Keep what was said in chat".to_owned(), writer.capture_chat(stated, daily)?))
     })?;
     let said = format!(

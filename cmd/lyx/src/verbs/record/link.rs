@@ -38,7 +38,7 @@ pub struct Linker<'a> {
 impl<'a> Linker<'a> {
     pub fn new(context: &'a Context) -> Result<Self> {
         let place = context.place_here()?;
-        let needs_spec = loom::config::records_of(place.hub.as_ref())?.require_spec;
+        let needs_spec = settings::config::records_of(place.hub.as_ref())?.require_spec;
         Ok(Self { context, code: Code::in_worktree(&place.checkout), place, needs_spec })
     }
 

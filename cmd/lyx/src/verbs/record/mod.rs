@@ -12,11 +12,10 @@ mod upkeep;
 
 use std::path::Path;
 
-use loom::knowledge;
-use loom::view::RecordView;
 use records::{Id, Kind, State, Target, Writer};
 use serde::Serialize;
 use sys::Result;
+use view_models::RecordView;
 use views::{Sheet, recorded};
 
 use crate::cli::one_of;
@@ -176,7 +175,7 @@ impl Verb {
 /// Only the user may change records, and no agent. `change` gives its commit's subject too.
 pub fn write<T>(context: &Context, change: impl FnOnce(&mut Writer) -> Result<(String, T)>) -> Result<T> {
     let hub = context.own_hub()?;
-    knowledge::write(&hub, &knowledge::person(&hub)?, change)
+    steering::record_verbs::write(&hub, &steering::record_verbs::person(&hub)?, change)
 }
 
 /// Changes a record that is there, and shows it.

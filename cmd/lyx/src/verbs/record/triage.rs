@@ -1,9 +1,8 @@
-use loom::knowledge;
-use loom::view::Selection;
 use records::{Record, State};
 use serde_json::json;
 use sys::Result;
 use sys::text::count;
+use view_models::Selection;
 use views::recorded;
 
 use crate::context::Context;
@@ -28,7 +27,7 @@ impl Triage {
     pub fn run(mut self, context: &Context) -> Result<Reply> {
         let place = context.place()?;
         let drafts = Selection { state: Some(State::Draft), ..Selection::default() };
-        let catalog = knowledge::catalog(&place)?;
+        let catalog = steering::record_verbs::catalog(&place)?;
         let is_named = |record: &Record| {
             self.accept.iter().chain(&self.reject).any(|it| catalog.require(it).is_ok_and(|it| it.id == record.id))
         };
@@ -48,7 +47,7 @@ impl Triage {
                 Ok((format!("Triage {}", count(accepted.len() + rejected.len(), "draft")), ()))
             })?;
         }
-        let left = drafts.list(&knowledge::catalog(&place)?).records;
+        let left = drafts.list(&steering::record_verbs::catalog(&place)?).records;
         let screen = Screen::default().line(format_args!(
             "{} accepted, {} rejected, {} left.",
             accepted.len(),

@@ -1,4 +1,3 @@
-use loom::knowledge;
 use records::health::{self, Health};
 use records::{Code, Id};
 use serde_json::json;
@@ -26,18 +25,18 @@ pub struct Task {
 impl Task {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let hub = context.hub().and_then(|_| context.own_hub())?;
-        let catalog = knowledge::catalog(&context.place()?)?;
+        let catalog = steering::record_verbs::catalog(&context.place()?)?;
         let slug = self.slug.as_deref().map(str::parse).transpose()?;
         board::show::briefly(
             &hub,
-            &knowledge::to_task(&hub, catalog.require(&self.id)?, slug, self.fields.into_texts())?,
+            &steering::record_verbs::to_task(&hub, catalog.require(&self.id)?, slug, self.fields.into_texts())?,
         )
     }
 }
 
 pub fn verify(context: &Context, ids: &[String]) -> Result<Reply> {
     context.require_operator(&context.hub()?)?;
-    let tested = knowledge::verify(&context.machine, &context.place_here()?, ids, &Interrupt::at_once()?)?;
+    let tested = steering::record_verbs::verify(&context.machine, &context.place_here()?, ids, &Interrupt::at_once()?)?;
     let screen = tested.iter().fold(Screen::default(), |screen, test| match &test.failure {
         Some(failure) => screen.put(Tone::Bad, "failed  ").line(views::wording::abridged(failure)),
         None => with_ids(screen.put(Tone::Good, "passed  ").line(&test.command), "now implemented", &test.advanced),
@@ -50,7 +49,7 @@ pub fn verify(context: &Context, ids: &[String]) -> Result<Reply> {
 }
 
 pub fn advance(context: &Context) -> Result<Reply> {
-    let stretch = loom::config::records_of(Some(&context.hub()?))?.stretch;
+    let stretch = settings::config::records_of(Some(&context.hub()?))?.stretch;
     let code = Code::in_worktree(&context.place_here()?.checkout);
     let advanced =
         super::write(context, |writer| Ok(("Advance the records".to_owned(), writer.advance(&code, stretch)?)))?;
@@ -66,19 +65,19 @@ fn with_ids(screen: Screen, label: &str, ids: &[Id]) -> Screen {
 }
 
 pub fn coverage(context: &Context, only_gaps: bool) -> Result<Reply> {
-    let mut lines = health::coverage(&knowledge::catalog(&context.place()?)?);
+    let mut lines = health::coverage(&steering::record_verbs::catalog(&context.place()?)?);
     lines.retain(|line| !only_gaps || line.code.is_empty() || line.tests.is_empty());
     reply(json!({ "requirements": lines }), &recorded::coverage(&lines))
 }
 
 pub fn stale(context: &Context, days: u32) -> Result<Reply> {
-    let stale = health::stale(&knowledge::catalog(&context.place()?)?, days);
+    let stale = health::stale(&steering::record_verbs::catalog(&context.place()?)?, days);
     reply(json!({ "stale": stale }), &recorded::stale(&stale))
 }
 
 pub fn health(context: &Context, least: Option<u32>) -> Result<Reply> {
     let place = context.place_here()?;
-    let health = Health::of(&knowledge::catalog(&place)?, &Code::in_worktree(&place.checkout))?;
+    let health = Health::of(&steering::record_verbs::catalog(&place)?, &Code::in_worktree(&place.checkout))?;
     let error = least.filter(|least| health.score < *least).map(|least| {
         Error::new(sys::Code::Invalid, format!("the score is {}, which is below {least}", health.score))
             .hint("lyx record coverage --gaps")

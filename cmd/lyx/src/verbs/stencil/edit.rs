@@ -1,6 +1,6 @@
 use fabric::Pass;
-use loom::furniture::{Shelf, stencils_of};
 use serde_json::json;
+use settings::{Shelf, stencils_of};
 use sys::Result;
 use workshop::{stencils, updates};
 

@@ -7,7 +7,7 @@ use crate::screen::{Screen, Tone};
 
 pub fn run(context: &Context) -> Result<Reply> {
     let hub = context.hub()?;
-    let stencils = loom::stencil_list(&hub)?;
+    let stencils = settings::stencil_list(&hub)?;
     let rows: Vec<_> = stencils
         .iter()
         .map(|it| [&it.name, it.role, it.state, it.version.as_deref().unwrap_or_default()].map(String::from))

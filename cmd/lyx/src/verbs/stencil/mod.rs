@@ -5,8 +5,8 @@ mod try_out;
 
 use std::path::PathBuf;
 
-use loom::furniture::Shelf;
 use serde_json::json;
+use settings::Shelf;
 use shuttle::Stencils;
 use sys::Result;
 use workshop::{stencils, updates};

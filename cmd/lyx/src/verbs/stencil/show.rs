@@ -19,7 +19,7 @@ impl Show {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let hub = context.hub_if_any()?;
         let name = stencils::named(hub.as_ref(), &self.name)?;
-        let is_in_a_run = || context.pair().is_ok_and(|pair| loom::require_run(&pair).is_ok());
+        let is_in_a_run = || context.pair().is_ok_and(|pair| task::weft::require_run(&pair).is_ok());
         let shown = match context.task.is_some() || self.step.is_some() || is_in_a_run() {
             true => stencils::render(&context.pair()?, &name, self.step.as_deref())?,
             false => stencils::source(hub.as_ref(), &name)?,

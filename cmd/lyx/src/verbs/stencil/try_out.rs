@@ -1,8 +1,8 @@
 use std::rc::Rc;
 
 use fabric::Place;
-use loom::solo::{Solo, Take};
 use serde_json::json;
+use solo::{Solo, Take};
 use sys::Result;
 use sys::text::count;
 use workshop::stencils::{self, Trial};

@@ -1,0 +1,78 @@
+//! Finding the operator's commands that name a checkout. Such a command tests that checkout, whatever the task does.
+
+use std::path::{Path, PathBuf};
+
+use environment::{Checkouts, Mention};
+use gateway::Gateway;
+use lazy_regex::{Captures, regex, regex_is_match};
+use shed::Stop;
+use sys::{Result, fs};
+
+use crate::engines::RowContext;
+
+impl RowContext {
+    pub fn stop_for_a_named_checkout(&self, gateway: &Gateway) -> Result<Option<Stop>> {
+        let gates = &self.task.rules.gates;
+        let top = Path::new("");
+        let setting = |words: &str| format!("lyx config {words}=");
+        let commands = [
+            (
+                &gateway.terms.verify,
+                gateway.worktree.origin.folder.as_path(),
+                format!("{} --verify ", gateway.command("run")),
+            ),
+            (&gates.fast, top, setting("evidence --set fast")),
+            (&gateway.terms.setup, top, setting("evidence --set setup")),
+            (&gates.regression, top, setting("evidence --set regression")),
+            (&gates.release, top, setting("risk --set release")),
+        ];
+        for (command, folder, remedy) in commands {
+            if let Some(command) = command.as_ref().filter(|_| gateway.terms.is_audited)
+                && let Some(mended) = self.with_relative_paths(command, folder, gateway)?
+            {
+                let reason = format!("`{command}` names your checkout, and so would not test the task's change");
+                let hint = format!("commands run in the task's own worktree: {remedy}{}", shell_words::quote(&mended));
+                return Ok(Some(Stop::because(reason).hint(hint)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `command`, which runs in `folder`, with each path to a checkout's code made relative. `None` if it has none.
+    fn with_relative_paths(&self, command: &str, folder: &Path, gateway: &Gateway) -> Result<Option<String>> {
+        let worktree = gateway.worktree.folder();
+        let home = gateway.tools.checker.machine().variable("HOME").unwrap_or_default();
+        let checkouts = Checkouts::other_than(worktree, &self.pair.hub.source)?;
+        // Only the paths that lead into a checkout are spelled out, so that the others stay as they were typed.
+        let spelled_out = |found: &Captures<'_>| {
+            let (whole, [before, start, rest]) = found.extract();
+            let start = if start == ".." { worktree.join(folder).join("..") } else { PathBuf::from(home) };
+            let path = fs::without_dots(&start.join(rest));
+            if checkouts.locate(&path).is_some() { format!("{before}{}", path.display()) } else { whole.to_owned() }
+        };
+        let short_paths = regex!(r#"(^|[ ="])(~|\$HOME|\$\{HOME\}|\.\.)/([\w./-]*)"#);
+        let mut mended = short_paths.replace_all(command, spelled_out).into_owned();
+
+        let way_to_the_top = PathBuf::from_iter(["."].into_iter().chain(folder.iter().map(|_| "..")));
+        let mut names_one = false;
+        for mention in checkouts.mentions(&mended).into_iter().rev() {
+            if leads_to_code(&mention, &mended, gateway)? {
+                let relative = PathBuf::from_iter(way_to_the_top.join(&mention.relative).components());
+                mended.replace_range(mention.span, &relative.to_string_lossy());
+                names_one = true;
+            }
+        }
+        Ok(names_one.then_some(mended))
+    }
+}
+
+/// An untracked file, such as an `.env` to copy, is no code. Nor is a script that is kept out of the agent's reach,
+/// which works on the folder in which it is run.
+fn leads_to_code(mention: &Mention, command: &str, gateway: &Gateway) -> Result<bool> {
+    let goes_on_to_a_new_file = command.get(mention.span.end..).is_some_and(|rest| regex_is_match!(r"^/[\w.]", rest));
+    let twin = gateway.worktree.folder().join(&mention.relative);
+    let is_a_script = twin.is_file() && (fs::is_executable(&twin) || twin.extension() == Some("sh".as_ref()));
+    let is_tracked = mention.relative.as_os_str().is_empty()
+        || !gateway.worktree.git().found_in(&gateway.record.journal.head, &[&mention.relative])?.is_empty();
+    Ok(is_tracked && !is_a_script && !goes_on_to_a_new_file)
+}

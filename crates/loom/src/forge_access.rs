@@ -1,0 +1,76 @@
+//! Finding the project on GitHub, for a pull request or for the text of an issue.
+
+use fabric::{Origin, Pair, Place};
+use git::{Branch, Git, Remote};
+use github::{Address, Repository, Token};
+use landing::Forge;
+use settings::config::{self, Config};
+use sys::{Code, Error, Machine, Result};
+
+/// The project's remote, and the token for it.
+pub struct Access {
+    git: Git,
+    remote: Remote,
+    api: Repository,
+}
+
+impl Access {
+    /// Makes no request.
+    pub fn find(machine: &Machine, place: &Place, config: &Config) -> Result<Self> {
+        let git = place.git();
+        let (name, address) = remote_of(machine, place, config)?;
+        let token = Token::find(machine, &address.host)?;
+        let timeout = config::timing_of(place.hub.as_ref())?.timeout;
+        let remote = Remote::named(git.clone(), &name, timeout).with_token(token.secret());
+        Ok(Self { git, remote, api: Repository::new(&address, Some(token)) })
+    }
+
+    /// Where a new task starts: at the remote's branch, whatever the local one holds.
+    pub fn origin(&self, place: &Place, base: Option<&str>) -> Result<Origin> {
+        self.api.require_push()?;
+        let named = base.map(Branch::new).filter(|name| self.git.resolve(name.as_str()) == Ok(None));
+        if let Some(branch) = named
+            && self.remote.fetch_branch(&branch)?.is_some()
+        {
+            self.git.track(self.remote.name(), &branch)?;
+        }
+        let origin = Origin::choose(place, base)?;
+        let remote = self.remote.name();
+        let parent = &origin.parent;
+        let local = self.git.tip(&origin.parent)?;
+        let tip = self.remote.fetch_branch(parent)?.ok_or_else(|| {
+            Error::new(Code::BadBase, format!("{remote} has no branch {parent} for a pull request to go to"))
+                .hint(format!("git push {remote} {parent}"))
+                .hint("or name another with --base BRANCH")
+        })?;
+        let is_published = self.git.is_ancestor(&origin.base, &tip)?;
+        if !is_published {
+            log::warn!("the task starts from {parent} on {remote}, without your commits that are not pushed");
+        }
+        let is_earlier_on_purpose = is_published && local.as_ref() != Some(&origin.base);
+        Ok(if is_earlier_on_purpose { origin } else { Origin { base: tip, ..origin } })
+    }
+
+    pub fn into_forge(self, pair: &Pair, config: &Config) -> Result<Forge> {
+        let branch = Branch::new(format!("{}-{}", pair.branch(), pair.id()?.get(..6).unwrap_or_default()));
+        Ok(Forge {
+            api: self.api.caching_in(pair.scratch.join("github")),
+            remote: self.remote,
+            branch,
+            rounds: config.github.rounds,
+            watch: config.github.watch,
+        })
+    }
+}
+
+pub fn remote_of(machine: &Machine, place: &Place, config: &Config) -> Result<(String, Address)> {
+    let git = place.git();
+    let of_the_hub = place.hub.as_ref().map(|hub| hub.warp_remote()).transpose()?.flatten();
+    let name = config.github.remote.clone().or(of_the_hub).or(git.usual_remote()?).unwrap_or("origin".to_owned());
+    let url = git.url_of(&name)?.ok_or_else(|| {
+        Error::new(Code::Github, format!("the project has no remote named `{name}` for a pull request to go to"))
+            .hint("add one, or name another: lyx config github --set remote=NAME")
+    })?;
+    let api = config.github.api.as_deref().or(machine.variable("GITHUB_API_URL"));
+    Ok((name, Address::of_remote(url.as_str(), api)?))
+}

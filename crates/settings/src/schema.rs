@@ -1,0 +1,30 @@
+//! JSON Schemas of the settings modules, by which editors complete and check their files.
+
+use serde_json::{Map, Value, json};
+
+use crate::config::{self, Key, Module};
+
+/// The schema of one module's file.
+pub fn schema_of(module: Module) -> Value {
+    let property = |key: &Key| {
+        let mut schema = json!({ "description": key.about });
+        if let Ok(default) = key.default.parse::<bool>() {
+            schema["enum"] = json!([true, false, "true", "false", "", null]);
+            schema["default"] = default.into();
+        } else if !key.default.is_empty() {
+            schema["default"] = key.default.into();
+        }
+        if !key.words.is_empty() {
+            schema["enum"] = key.words.iter().map(|word| json!(word)).chain([json!(""), json!(null)]).collect();
+        }
+        (key.name.to_owned(), schema)
+    };
+    let version = ("version".to_owned(), json!({ "const": config::VERSION }));
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": module.about(),
+        "type": "object",
+        "properties": Map::from_iter([version].into_iter().chain(module.keys().iter().map(property))),
+        "additionalProperties": module.is_open(),
+    })
+}

@@ -1,0 +1,55 @@
+//! Asking a model which pairs of records contradict each other.
+
+use formats::Verdict;
+use records::search::Pair;
+use records::{Catalog, Summary};
+use serde::Serialize;
+use shuttle::{Brief, Output, Role};
+use sys::{Code, Result};
+
+use crate::{Bill, Solo};
+
+#[derive(Debug, Serialize)]
+pub struct Conflict {
+    pub one: Summary,
+    pub other: Summary,
+    /// The model's words.
+    pub why: String,
+}
+
+impl Solo {
+    pub fn confirm_conflicts(&self, catalog: &Catalog, pairs: &[Pair]) -> Result<(Vec<Conflict>, Bill)> {
+        let mut visit = self.brief_visit()?;
+        let mut crew = visit.crew(&self.flags)?;
+        let words = |summary: &Summary| {
+            let text =
+                catalog.get(&summary.id).map(|record| sys::text::shorten(&record.text, 2000)).unwrap_or_default();
+            let places =
+                Some(sys::text::some_of(summary.anchors.iter().map(ToString::to_string))).filter(|it| !it.is_empty());
+            format!(
+                "{} ({}{}): {text}",
+                summary.id,
+                summary.kind,
+                places.map(|it| format!(", on {it}")).unwrap_or_default()
+            )
+        };
+        let findings = pairs.iter().map(|pair| format!("{}\n{}", words(&pair.one), words(&pair.other))).collect();
+        let intent = visit.stencils.render_part("conflicts", &Brief { findings, ..Brief::default() })?.text;
+        let brief = Brief { role: Role::Solo, round: 1, intent, ..Brief::default() };
+        let files = visit.ask(&mut crew, brief, vec![Output::Verdict], Vec::new())?;
+        let name = Output::Verdict.path();
+        let verdict = Verdict::parse(name, files.get(name).map_or(&[], Vec::as_slice))
+            .map_err(|it| it.into_error(Code::Invalid))?;
+        let mut conflicts = Vec::new();
+        for finding in verdict.findings.into_iter().filter(|finding| finding.blocks()) {
+            let number = finding.key.trim_start_matches(|letter: char| !letter.is_ascii_digit()).parse::<usize>().ok();
+            match number.and_then(|number| pairs.get(number.checked_sub(1)?)) {
+                Some(Pair { one, other }) => {
+                    conflicts.push(Conflict { one: one.clone(), other: other.clone(), why: finding.summary })
+                }
+                None => log::warn!("the model has found fault with no pair that it was given: {finding}"),
+            }
+        }
+        Ok((conflicts, visit.leave()?))
+    }
+}

@@ -1,0 +1,147 @@
+//! One round: a judge's review, and if that blocks, a mender's fix.
+
+use std::path::PathBuf;
+
+use evidence::{Job, JobKind, Site};
+use formats::{Finding, Report, ReportStatus, Verdict};
+use git::{Git, TreeId};
+use serde::Serialize;
+use shed::Halt;
+use shuttle::{Brief, Output, Role};
+use sys::fs::{self, Files};
+use sys::{Code, Error, Result};
+use task::Flags;
+
+use crate::{Bill, Profile, Solo, Visit, error_of, require_writable};
+
+/// The name of the stencil that holds a profile's own rubric.
+const RUBRIC: &str = "rubric-profile";
+
+#[derive(Debug, Serialize)]
+pub struct Reviewed {
+    /// Of the work as it was found. Nobody has judged the fix.
+    pub verdict: &'static str,
+    pub findings: Vec<Finding>,
+    pub reasoning: String,
+    /// Whether a mender has reported its work done.
+    pub fixed: bool,
+    pub report: Option<String>,
+    /// How the profile's check failed after the round, if it did.
+    pub failure: Option<String>,
+    #[serde(flatten)]
+    pub bill: Bill,
+}
+
+impl Reviewed {
+    pub fn error(&self) -> Option<Error> {
+        let why = match &self.failure {
+            Some(_) => "the check fails",
+            None if self.verdict == "BLOCKING" && !self.fixed => "the review blocks, and nothing is fixed",
+            None => return None,
+        };
+        Some(Error::new(Code::Invalid, why).hint("mend it, or run the round again"))
+    }
+}
+
+impl Solo {
+    /// The fix stays uncommitted.
+    pub fn run_review(&self, profile: &Profile) -> Result<Reviewed> {
+        let mut visit = self.brief_visit()?;
+        let mut crew = visit.crew(&self.flags_over(profile))?;
+        profile.review.iter().chain(&profile.report).try_for_each(|path| require_writable(path))?;
+        let brief = visit.brief_for(profile);
+
+        let before = contents(&self.place.git())?;
+        let files = visit.ask(&mut crew, brief.clone(), vec![Output::Verdict], Vec::new())?;
+        let is_touched = contents(&self.place.git())? != before;
+        let verdict = keep(&files, Output::Verdict, &profile.review, Verdict::parse)?;
+        if is_touched {
+            return Err(Error::new(
+                Code::Invalid,
+                "the checkout changed while it was judged, so the verdict does not hold",
+            )
+            .hint("see `git status`; nothing is undone"));
+        }
+
+        let mut report = None;
+        if profile.fixes && !verdict.approves() {
+            let findings = verdict.findings.iter().map(ToString::to_string).collect();
+            let brief =
+                Brief { role: Role::Round, may_edit: true, findings, reasoning: verdict.reasoning.clone(), ..brief };
+            let files = visit.ask(&mut crew, brief, Role::Round.outputs(), Vec::new())?;
+            report = Some(keep(&files, Output::Report, &profile.report, Report::parse)?);
+        }
+        Ok(Reviewed {
+            verdict: if verdict.approves() { "APPROVED" } else { "BLOCKING" },
+            findings: verdict.findings,
+            reasoning: verdict.reasoning,
+            fixed: report.as_ref().is_some_and(|report| report.status == ReportStatus::Done),
+            report: report.map(|report| report.prose),
+            failure: profile.verify.as_deref().map(|command| visit.check(command)).transpose()?.flatten(),
+            bill: visit.leave()?,
+        })
+    }
+
+    /// The profile's models hold unless the command line names an agent.
+    fn flags_over(&self, profile: &Profile) -> Flags {
+        let named = [(Role::Judge, &profile.judge), (Role::Round, &profile.mender)].into_iter();
+        let is_open = self.flags.agent_cmd.is_none() && !self.flags.models.contains_key(Flags::ALL_ROLES);
+        let models = named.filter_map(|(role, model)| Some((role.to_string(), model.clone().filter(|_| is_open)?)));
+        Flags { models: models.chain(self.flags.models.clone()).collect(), ..self.flags.clone() }
+    }
+}
+
+impl Visit<'_> {
+    fn brief_for(&mut self, profile: &Profile) -> Brief {
+        self.stencils
+            .added
+            .extend(profile.rubric.iter().map(|text| (RUBRIC.to_owned(), format!("## Rubric\n\n{text}\n"))));
+        let keys =
+            profile.answer_key.iter().zip(1..).map(|(path, number)| (format!("answer key {number}"), path.clone()));
+        let targets: String = profile.target.iter().map(|path| format!("\n- {}", path.display())).collect();
+        Brief {
+            role: Role::Judge,
+            round: 1,
+            intent: format!("{}\n\nThe work under review is this, as it now stands:\n{targets}", profile.intent.trim()),
+            subject: "code".to_owned(),
+            rubric: if profile.rubric.is_some() { RUBRIC } else { "rubric-code" }.to_owned(),
+            verify: profile.verify.clone().unwrap_or_default(),
+            inputs: keys.collect(),
+            ..Brief::default()
+        }
+    }
+
+    /// Gives the failure, if any.
+    fn check(&self, command: &str) -> Result<Option<String>> {
+        let Solo { place, interrupt, .. } = self.solo;
+        let checker = self.checker()?;
+        let slot = checker.slot(|| if interrupt.wants_pause() { Err(error_of(Halt::Paused)) } else { Ok(()) })?;
+        let checkout = &place.git();
+        let folder = &place.checkout.join(&place.subfolder);
+        let job = Job { command, checkout, folder, site: Site::Task, kind: JobKind::Check };
+        let ran = checker.run(job, self.config.evidence.reruns, &slot, interrupt)?;
+        let ran = ran.ok_or_else(|| error_of(Halt::Paused))?;
+        Ok((!ran.passed()).then(|| ran.describe(command)))
+    }
+}
+
+/// Reads an output, and puts it at `path` if there is one.
+fn keep<T>(
+    files: &Files,
+    output: Output,
+    path: &Option<PathBuf>,
+    parse: fn(&str, &[u8]) -> Result<T, formats::Faults>,
+) -> Result<T> {
+    let bytes = files.get(output.path()).map(Vec::as_slice).unwrap_or_default();
+    path.iter().try_for_each(|path| fs::write(path, bytes))?;
+    parse(output.path(), bytes).map_err(|faults| faults.into_error(Code::Invalid))
+}
+
+/// All files that git does not ignore, committed or not.
+fn contents(checkout: &Git) -> Result<TreeId> {
+    checkout.without_trace(|git| {
+        let changes = git.changes()?;
+        let new = changes.iter().filter(|change| change.kind == git::ChangeKind::Untracked);
+        git.tree_if_staged(&Vec::from_iter(new.map(|change| change.path.as_path())), &[])
+    })
+}

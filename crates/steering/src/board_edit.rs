@@ -1,0 +1,209 @@
+//! Adding to the board, and changing what is on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use board::{ENTRY_LIMIT, Entry, Kind, Text, Writer};
+use fabric::{Hub, Slug};
+use formats::Fault;
+use formats::yaml::items_of;
+use loom::Recipe;
+use serde::Serialize;
+use status::{Agenda, Item, Stage};
+use sys::text::{count, some_of};
+use sys::{Code, Error, Result};
+use task::board_of;
+
+/// What is to be different about an entry.
+#[derive(Default, PartialEq)]
+pub struct Change {
+    pub title: Option<String>,
+    pub body: Option<String>,
+    /// An empty one is unset.
+    pub fields: BTreeMap<String, String>,
+    pub after: Vec<Slug>,
+    pub not_after: Vec<Slug>,
+    /// Makes a note a task.
+    pub promotes: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Imported {
+    pub added: Vec<Slug>,
+    /// Those that were on the board already.
+    pub skipped: Vec<Slug>,
+}
+
+/// Tasks from outside, each with its line where it has one.
+pub struct Import {
+    pub source: String,
+    pub tasks: Vec<(Option<usize>, Text)>,
+    /// The fields of those that do not have their own.
+    pub usual: BTreeMap<String, String>,
+    /// Whether each comes after the one before it.
+    pub is_a_chain: bool,
+}
+
+pub fn add(hub: &Hub, kind: Kind, slug: Option<Slug>, text: Text) -> Result<Slug> {
+    write(hub, |writer| {
+        let slug = add_to(writer, hub, kind, slug, text)?;
+        Ok((format!("Add the {kind} {slug}"), slug))
+    })
+}
+
+/// Adds all of them or none.
+pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
+    if import.tasks.len() > ENTRY_LIMIT {
+        let message = format!("{} has more tasks than the limit of {ENTRY_LIMIT}", import.source);
+        return Err(Error::new(Code::BadInput, message).hint("import a part of it"));
+    }
+    let add_all = |writer: &mut Writer<'_>| {
+        let identity = |text: &Text| text.fields.get("issue").cloned().unwrap_or_else(|| text.intent());
+        let entries = writer.contents.in_order(Kind::Task).into_iter();
+        let known: BTreeMap<String, Slug> = entries.map(|it| (identity(&it.text), it.slug.clone())).collect();
+        let mut imported = Imported::default();
+        let mut last = None::<Slug>;
+        let mut lines = BTreeMap::new();
+        let mut renamed = BTreeMap::<String, String>::new();
+        let at = |line, message: &str| Fault { line, ..Fault::in_file(&import.source, message) }.to_string();
+        for (line, mut text) in import.tasks {
+            let slug = text.fields.remove("slug").map(|slug| slug.parse::<Slug>()).transpose()?;
+            if let Some(known) = known.get(&identity(&text)).filter(|known| slug.as_ref().is_none_or(|it| it == *known))
+            {
+                imported.skipped.push(last.insert(known.clone()).clone());
+                continue;
+            }
+            text.fields = import.usual.clone().into_iter().chain(text.fields).collect();
+            // The list's own task is meant, also where an older one has taken its name.
+            text.fields.entry("after".to_owned()).and_modify(|after| {
+                *after =
+                    Vec::from_iter(items_of(after).iter().map(|it| renamed.get(it).unwrap_or(it).clone())).join(", ");
+            });
+            let usual_name = Slug::candidates(&text.title).next().filter(|_| slug.is_none());
+            if let Some(last) = last.as_ref().filter(|_| import.is_a_chain) {
+                let after = text.fields.get("after").map_or(last.to_string(), |own| format!("{own}, {last}"));
+                text.fields.insert("after".to_owned(), after);
+            }
+            let slug = add_to(writer, hub, Kind::Task, slug, text);
+            let slug = slug.map_err(|error| Error { message: at(line, &error.message), ..error })?;
+            renamed.extend(
+                usual_name.filter(|name| !lines.contains_key(name)).map(|name| (name.to_string(), slug.to_string())),
+            );
+            lines.insert(slug.clone(), line);
+            imported.added.push(last.insert(slug).clone());
+        }
+        if let Some((slug, why)) = writer.new_tangle() {
+            return Err(Error::new(Code::BadInput, at(lines.remove(&slug).flatten(), &why)).hint("lyx board list"));
+        }
+        Ok((format!("Import {}", count(imported.added.len(), "task")), imported))
+    };
+    if is_dry { Ok(add_all(&mut board_of(hub).writer()?)?.1) } else { write(hub, add_all) }
+}
+
+pub fn change(hub: &Hub, slug: &Slug, change: Change) -> Result<()> {
+    write(hub, |writer| {
+        let entry = writer.contents.require(slug)?.clone();
+        if change.promotes && entry.kind == Kind::Task {
+            let error = Error::new(Code::WrongState, format!("`{slug}` is a task already"));
+            return Err(error.hint(format!("lyx board edit {slug}")));
+        }
+        board_of(hub).entry(slug).into_iter().try_for_each(|alone| require_sound(&alone))?;
+        let is_about_the_work =
+            change.title.is_some() || change.body.is_some() || change.fields.keys().any(|key| key != "priority");
+        if has_run(hub, slug) && (change.promotes || (is_about_the_work && entry.kind == Kind::Task)) {
+            return Err(Error::new(
+                Code::WrongState,
+                format!("a task `{slug}` has begun, and no longer goes by this entry"),
+            )
+            .hint(format!("to add to what it is to do: lyx loom amend \"WHAT TO ADD\" --task {slug}"))
+            .hint(format!("to change a flag: lyx run --task {slug} FLAG")));
+        }
+        let mut text = Text {
+            title: change.title.unwrap_or(entry.text.title),
+            body: change.body.unwrap_or(entry.text.body),
+            fields: change.fields,
+        };
+        let after =
+            BTreeSet::from_iter(entry.after.iter().chain(&change.after).filter(|it| !change.not_after.contains(it)));
+        if after != BTreeSet::from_iter(&entry.after) {
+            text.fields.insert("after".to_owned(), Vec::from_iter(after.into_iter().map(Slug::as_str)).join(", "));
+        }
+        require_recipe(hub, &text)?;
+        writer.change(slug, if change.promotes { Kind::Task } else { entry.kind }, &text)?;
+        Ok((format!("{} {slug}", if change.promotes { "Promote" } else { "Edit" }), ()))
+    })
+}
+
+/// Records an edit of the file, and says what is wrong with it.
+pub fn take_in(hub: &Hub, slug: &Slug) -> Result<()> {
+    let entry = write(hub, |writer| Ok((format!("Edit {slug}"), writer.contents.require(slug)?.clone())))?;
+    require_sound(&entry).and_then(|()| require_recipe(hub, &entry.text))
+}
+
+/// Takes entries off the board: those that are named, and with `done` all that are done. No run is touched.
+pub fn remove(hub: &Hub, named: &[Slug], done: bool, force: bool) -> Result<BTreeSet<Slug>> {
+    write(hub, |writer| {
+        named.iter().try_for_each(|slug| writer.contents.require(slug).map(drop))?;
+        let tasks = Agenda::of(hub, &writer.contents, &|_| Default::default())?.tasks;
+        let mut slugs = BTreeSet::from_iter(named.iter().cloned());
+        let is_awaited = |item: &Item| tasks.iter().any(|it| it.status == Stage::Held && it.after.contains(&item.slug));
+        slugs.extend(
+            tasks
+                .iter()
+                .filter(|it| done && it.is_done() && (it.landed.is_some() || !is_awaited(it)))
+                .map(|it| it.slug.clone()),
+        );
+        for Item { slug, status, .. } in tasks.iter().filter(|it| slugs.contains(&it.slug) && !it.is_done() && !force) {
+            let waiting = tasks.iter().filter(|it| it.after.contains(slug) && !slugs.contains(&it.slug));
+            if let names @ [_, ..] = &Vec::from_iter(waiting.map(|it| it.slug.as_str()))[..] {
+                return Err(Error::new(
+                    Code::WrongState,
+                    format!("`{slug}` is not done, and {} must come after it", some_of(names)),
+                )
+                .hint("to let them start without it: --force"));
+            }
+            if let Stage::Run(state) = status {
+                return Err(Error::new(Code::WrongState, format!("`{slug}` has a run, which is {state}"))
+                    .hint(format!("to end that: lyx loom abandon --task {slug}"))
+                    .hint("or to take it off the board and keep its run: --force"));
+            }
+        }
+        writer.remove(&slugs)?;
+        Ok((format!("Remove {}", some_of(slugs.iter().map(Slug::as_str))), slugs))
+    })
+}
+
+/// `edit` gives the commit's subject, and its own result.
+fn write<T>(hub: &Hub, edit: impl FnOnce(&mut Writer<'_>) -> Result<(String, T)>) -> Result<T> {
+    settings::config::share(hub)?;
+    let board = board_of(hub);
+    let mut writer = board.writer()?;
+    let (subject, result) = edit(&mut writer)?;
+    writer.commit(&subject)?;
+    settings::config::share(hub).map(|()| result)
+}
+
+fn add_to(writer: &mut Writer<'_>, hub: &Hub, kind: Kind, slug: Option<Slug>, text: Text) -> Result<Slug> {
+    require_recipe(hub, &text)?;
+    // A pair that `fabric add` has made can be named on purpose, and then starts this task.
+    let is_named = slug.is_some();
+    writer.add(kind, slug, text, |slug| {
+        let pair = hub.pair(slug);
+        pair.obstacle() == Ok(None) || (is_named && pair.exists() == Ok(true) && !has_run(hub, slug))
+    })
+}
+
+fn has_run(hub: &Hub, slug: &Slug) -> bool {
+    task::weft::require_run(&hub.pair(slug)).is_ok()
+}
+
+/// Now, and not in the night.
+fn require_recipe(hub: &Hub, text: &Text) -> Result<()> {
+    let name =
+        text.fields.get("recipe").filter(|name| !name.is_empty() && !recipes::SHIPPED.iter().any(|(it, _)| it == name));
+    name.map_or(Ok(()), |name| Recipe::find(name, Some(hub), &hub.prime).map(drop))
+}
+
+fn require_sound(entry: &Entry) -> Result<()> {
+    let hint = format!("lyx board edit {}", entry.slug);
+    entry.faults.clone().or(Some(())).map_err(|faults| faults.into_error(Code::BadInput).hint(hint))
+}

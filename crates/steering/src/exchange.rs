@@ -1,0 +1,187 @@
+//! Committing, pushing and pulling by hand. In a pair they act on that pair, and in the prime on the whole hub.
+
+use fabric::{Hub, Item, Outcome, Pair, Pass, Place, Remotes, Shared};
+use git::Committed;
+use landing::HandMerge;
+use loom::Held;
+use settings::config;
+use sys::{Code, Error, Lock, Result};
+use task::weft::is_record;
+
+const BY_HAND: &str = "Keep edits made by hand";
+
+/// Commits the board and the weft of `place`. With a message, a pair's code is committed too.
+pub fn commit(place: &Place, message: Option<&str>) -> Result<Vec<Item>> {
+    let hub = place.require_hub()?;
+    let subject = message.unwrap_or(BY_HAND);
+    let committed = |item: &str, paths: Vec<String>| {
+        let done =
+            Item { result: Outcome::Done, ..Item::new(item, format_args!("commit {}", sys::text::some_of(&paths))) };
+        (!paths.is_empty()).then_some(done)
+    };
+    let mut items = Vec::new();
+    match pair_of(place)? {
+        Some(pair) if hub.edits_in(&pair.weft)?.is_empty() && message.is_none() => {}
+        Some(pair) => {
+            let held = Held::here(&pair)?;
+            held.mend()?;
+            items.extend(
+                message.map(|message| commit_code(&pair, message)).transpose()?.and_then(|it| committed("code", it)),
+            );
+            items.extend(committed("weft", commit_weft(&held, subject)?));
+        }
+        None => {
+            items.extend(committed("weft", hub.prime_side()?.commit(subject, hub.warp().resolve("HEAD")?.as_ref())?))
+        }
+    }
+    items.extend(committed("board", hub.board().commit(subject, None)?));
+    Ok(items)
+}
+
+fn commit_code(pair: &Pair, message: &str) -> Result<Vec<String>> {
+    let worktree = pair.worktree()?;
+    let merge = HandMerge::open(pair)?;
+    if merge.is_in_progress()? {
+        merge.require_resolved()?;
+    } else if let Err(error) = merge.require_clean()
+        && error.code != Code::UnsavedWork
+    {
+        return Err(error);
+    }
+    pair.worktree()?.confirm_sound()?;
+    let paths = worktree.changes()?.iter().map(|change| change.path.display().to_string()).collect();
+    match worktree.commit(message)? {
+        Committed::As(_) => Ok(paths),
+        Committed::Rejected(said) => {
+            Err(Error::new(Code::Git, format!("a git hook refused the commit:\n{said}")).hint("mend what it reports"))
+        }
+    }
+}
+
+fn commit_weft(held: &Held, subject: &str) -> Result<Vec<String>> {
+    let mut store = held.store()?;
+    let (record, mut paths): (Vec<_>, Vec<_>) = store.edited_paths()?.into_iter().partition(|path| is_record(path));
+    paths.retain(|path| !formats::plan::is_debris(path));
+    if !record.is_empty() {
+        let names = sys::text::some_of(&record);
+        log::warn!("only lyx writes {names}, so that is not committed; `lyx fabric reconcile` puts it back");
+    }
+    store.adopt_edits(&paths)?;
+    store.commit_for(subject, held.pair.hub.warp().tip(&held.pair.branch())?.as_ref()).map(|()| paths)
+}
+
+/// Pushes what is committed. The prime's own branch is the user's to push.
+pub fn push(place: &Place) -> Result<Vec<Item>> {
+    exchange(place, &[Direction::Push], false)
+}
+
+/// Takes in what other hubs have pushed. Where a task's work here is in the way, it refuses; with `force` it rescues it.
+pub fn pull(place: &Place, force: bool) -> Result<Vec<Item>> {
+    exchange(place, &[Direction::Pull], force)
+}
+
+/// Commits, pulls and pushes. In a hub that does not push, it only commits.
+pub fn sync(place: &Place, message: Option<&str>) -> Result<Vec<Item>> {
+    let mut items = commit(place, message)?;
+    match place.require_hub()?.weft_url()? {
+        Some(_) => items.extend(exchange(place, &[Direction::Pull, Direction::Push], false)?),
+        None => {
+            log::warn!("the hub has no remote, so nothing is pulled or pushed; `lyx fabric remote URL` gives it one")
+        }
+    }
+    Ok(items)
+}
+
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum Direction {
+    Pull,
+    Push,
+}
+
+/// What had to be rescued for it, unless nothing has moved.
+type Moved = Option<Vec<String>>;
+
+fn exchange(place: &Place, directions: &[Direction], force: bool) -> Result<Vec<Item>> {
+    let hub = place.require_hub()?;
+    let remotes = config::remotes(hub)?.ok_or_else(|| {
+        Error::new(Code::Remote, "the hub has no remote")
+            .hint("make an empty repository for its weft, then: lyx fabric remote URL")
+    })?;
+    remotes.look()?;
+    let pair = pair_of(place)?;
+    let mut items = Vec::new();
+    for &direction in directions {
+        let mut note = |item: &str, moved: Result<Moved>| {
+            let item = Item::new(item, direction);
+            items.extend(match moved {
+                Ok(moved) => moved.map(|rescued| item.carry_out(Pass::Real, || Ok(rescued))),
+                Err(cause) if cause.code == Code::Busy => Some(item.ending(Outcome::Kept, cause)),
+                Err(cause) if cause.code == Code::UnsavedWork => Some(item.ending(Outcome::Refused, cause)),
+                Err(cause) => Some(item.ending(Outcome::Failed, cause)),
+            });
+        };
+        note("board", direction.of_shared(&remotes, &hub.board()));
+        if pair.is_none() {
+            note("weft", direction.of_shared(&remotes, &hub.prime_side()?));
+        }
+        if pair.is_none() && direction == Direction::Pull {
+            note("code", pull_prime(hub, &remotes).map(|moved| moved.then(Vec::new)));
+        }
+        for pair in pair.clone().map_or_else(|| hub.pairs(), |pair| Ok(vec![pair]))? {
+            note(pair.slug.as_str(), direction.of_pair(&remotes, &pair, force));
+        }
+    }
+    Ok(items)
+}
+
+impl Direction {
+    fn of_shared(self, remotes: &Remotes, shared: &Shared) -> Result<Moved> {
+        let moved = if self == Self::Pull { remotes.pull_shared(shared) } else { remotes.push_shared(shared) };
+        Ok(moved?.then(Vec::new))
+    }
+
+    fn of_pair(self, remotes: &Remotes, pair: &Pair, force: bool) -> Result<Moved> {
+        // It is not this verb's fault that the task has gone another way.
+        pair.require_standing().map_err(|error| Error { code: Code::Busy, ..error })?;
+        if !if self == Self::Pull { pair.lags()? } else { pair.has_unpushed()? } {
+            return if pair.exists()? { Ok(None) } else { Err(pair.unknown()) };
+        }
+        if Lock::is_held(&pair.lock_path()) {
+            return Err(pair.busy());
+        }
+        let held = Held::here(pair)?;
+        if !force {
+            held.require_nothing_in_the_way()?;
+        }
+        if self == Self::Pull {
+            return held.catch_up(remotes).map(Some);
+        }
+        let held = held.claimed(false)?;
+        held.tenure.as_ref().map(|tenure| tenure.note_code().and_then(|()| tenure.confirm())).transpose()?;
+        Ok(Some(Vec::new()))
+    }
+}
+
+/// Moves the prime's branch on to the remote's, if it has no commits of its own.
+pub fn pull_prime(hub: &Hub, remotes: &Remotes) -> Result<bool> {
+    let warp = hub.warp();
+    warp.clear_left_locks()?;
+    let (Some(remote), Some(branch)) = (&remotes.warp, warp.current_branch()?) else { return Ok(false) };
+    let (Some(theirs), ours) = (remote.fetch_branch(&branch)?, warp.head()?) else { return Ok(false) };
+    if warp.is_ancestor(&theirs, &ours)? {
+        return Ok(false);
+    }
+    if !warp.is_ancestor(&ours, &theirs)? {
+        let message = format!("{branch} has commits here that are not on {}, and the other way round", remote.name());
+        return Err(
+            Error::new(Code::UnsavedWork, message).hint(format!("git pull --no-rebase {} {branch}", remote.name()))
+        );
+    }
+    warp.fast_forward(&theirs).map(|()| true)
+}
+
+fn pair_of(place: &Place) -> Result<Option<Pair>> {
+    let hub = place.require_hub()?;
+    Ok(place.task.as_ref().map(|slug| hub.pair(slug)))
+}
