@@ -13,8 +13,8 @@ const LOST: &str = "The change deletes source files together with the tests in t
 
 /// Drops from `reversals` the added tests that cannot hide a break, since leaving them out would cost a run.
 pub(crate) fn keep_harmless_additions(reversals: &mut Reversals, command: &str, gateway: &Gateway) -> Result<()> {
-    let git = gateway.worktree.git();
-    let at_the_start = gateway.last_run(command, &gateway.worktree.origin.base)?;
+    let git = gateway.git();
+    let at_the_start = gateway.last_run(command, &gateway.worktree().origin.base)?;
     let base_has_passed = at_the_start.is_some_and(|ran| ran.passed() && ran.tests_run != TestsRun::None);
     if reversals.edits.is_empty() && !(reversals.changes_code && base_has_passed) {
         reversals.additions.clear();
@@ -48,18 +48,18 @@ pub(crate) fn run(
 
 /// Gives the failure if fewer tests pass than on the base although no test is edited, as when a module is dropped.
 pub(crate) fn vanished(command: &str, gateway: &Gateway) -> Flow<Option<BaseTestsFailure>> {
-    let Some(ran) = gateway.last_run(command, &gateway.worktree.git().head()?)? else { return Ok(None) };
+    let Some(ran) = gateway.last_run(command, &gateway.git().head()?)? else { return Ok(None) };
     let Some(failure) = shortfall(command, &ran, gateway)? else { return Ok(None) };
     Ok(Some(BaseTestsFailure { files: changed_files(gateway)?, failure }))
 }
 
 fn changed_files(gateway: &Gateway) -> Result<Vec<PathBuf>> {
-    let git = gateway.worktree.git();
-    git.paths_changed(&gateway.record.journal.base, &git.head()?)
+    let git = gateway.git();
+    git.paths_changed(gateway.work().base(), &git.head()?)
 }
 
 fn passed_on_the_base(command: &str, gateway: &Gateway) -> Result<Option<u64>> {
-    Ok(gateway.last_run(command, &gateway.record.journal.base)?.filter(Ran::passed).and_then(|ran| ran.tests_passed))
+    Ok(gateway.last_run(command, gateway.work().base())?.filter(Ran::passed).and_then(|ran| ran.tests_passed))
 }
 
 /// Says by how much `ran`, a run of all the base's tests on the new code, falls short of their run on the base.
@@ -92,11 +92,11 @@ fn run_on_the_new_code(
         ran = run_with(bench, command, edits.iter(), gateway)?;
     }
 
-    let git = gateway.worktree.git();
-    let base = &gateway.record.journal.base;
+    let git = gateway.git();
+    let base = gateway.work().base();
     let has_passed = ran.passed()
         || (lacks_only_coverage && edits.is_empty())
-        || (ran.tests_run == TestsRun::None && !Suite::has_tests_in(git, base, &gateway.terms.tests)?);
+        || (ran.tests_run == TestsRun::None && !Suite::has_tests_in(git, base, &gateway.terms().tests)?);
     let failure = if has_passed { shortfall(command, &ran, gateway)? } else { Some(ran.describe(command)) };
     let paths = |reversals: &[Reversal]| Vec::from_iter(reversals.iter().map(|reversal| reversal.path().clone()));
     let files = match (edits.is_empty(), has_passed || additions.is_empty()) {
@@ -108,8 +108,7 @@ fn run_on_the_new_code(
         kind: Kind::BaseTests { command: command.to_owned() },
         subject: git.tree_of(&git.head()?)?.to_string(),
     };
-    let row = gateway.record.row().to_string();
-    gateway.record.attest(claim, failure.is_none(), &row, Some(ran))?;
+    gateway.attest(claim, failure.is_none(), Some(ran))?;
     Ok(failure.map(|failure| BaseTestsFailure { files, failure }))
 }
 
@@ -119,7 +118,7 @@ fn run_with<'a>(
     reversals: impl Iterator<Item = &'a Reversal>,
     gateway: &mut Gateway,
 ) -> Flow<Ran> {
-    let head = gateway.worktree.git().head()?;
+    let head = gateway.git().head()?;
     bench.prepare(&head, gateway)?.map_or(Ok(()), |failure| Err(gateway::set_up_fails(failure)))?;
     let mut whole = Vec::new();
     for reversal in reversals {
@@ -128,7 +127,7 @@ fn run_with<'a>(
             Reversal::Mixed(file, text) => bench.write(file, text.clone())?,
         }
     }
-    bench.git().restore(&gateway.record.journal.base, &whole)?;
+    bench.git().restore(gateway.work().base(), &whole)?;
     gateway.announce("running the base's tests on the new code");
     gateway.try_out(command, bench.git(), Site::Landing)
 }

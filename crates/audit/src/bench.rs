@@ -16,7 +16,7 @@ pub struct Bench {
 
 impl Bench {
     pub fn take(gateway: &Gateway) -> Result<Self> {
-        let checkout = gateway.pair()?.hub.take_clean_checkout(&gateway.terms.parent, &gateway.record.journal.head)?;
+        let checkout = gateway.pair()?.hub.take_clean_checkout(&gateway.terms().parent, gateway.work().head())?;
         Ok(Self { checkout })
     }
 
@@ -53,7 +53,7 @@ impl Bench {
 
     /// Checks out `commit` with nothing left of earlier work but what is sound to keep. It is not set up yet.
     pub fn start_from(&self, commit: &CommitId, gateway: &Gateway) -> Result<()> {
-        self.checkout.start_from(commit, &gateway.dependencies_of(commit)?, &gateway.worktree.origin.folder)
+        self.checkout.start_from(commit, &gateway.dependencies_of(commit)?, &gateway.worktree().origin.folder)
     }
 
     /// Runs the set-up commands on the files as they are now. Gives the first failure.
@@ -73,8 +73,8 @@ impl Bench {
             return Ok(None);
         };
         // What fails on the base too, as when a registry is away, is nothing that an agent could mend.
-        let base = gateway.record.journal.base.clone();
-        if gateway.terms.is_audited && base != *commit {
+        let base = gateway.work().base().clone();
+        if gateway.terms().is_audited && base != *commit {
             self.start_from(&base, gateway)?;
             self.set_up(gateway)?.map_or(Ok(()), |failure| Err(gateway::set_up_fails(failure)))?;
         }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use formats::Waiver;
-use gateway::{Gateway, Journal, Record};
+use gateway::{Gateway, RecordWriter, WorkState};
 use git::{Shelf, TreeId};
 use serde::{Deserialize, Serialize};
 use sys::Result;
@@ -72,15 +72,14 @@ pub struct BaseTestsFailure {
 impl Subject {
     /// `None` for a task that has no verify command.
     pub fn of(gateway: &Gateway) -> Result<Option<Self>> {
-        let Some(command) = gateway.terms.verify.clone() else { return Ok(None) };
-        let git = gateway.worktree.git();
-        let journal = &gateway.record.journal;
+        let Some(command) = gateway.terms().verify.clone() else { return Ok(None) };
+        let git = gateway.git();
         Ok(Some(Self {
-            revision: journal.revision.clone(),
+            revision: gateway.work().revision().clone(),
             tree: git.tree_of(&git.head()?)?,
             command,
-            is_probed: gateway.terms.is_probed,
-            epoch: journal.epoch,
+            is_probed: gateway.terms().is_probed,
+            epoch: gateway.journal().epoch(),
         }))
     }
 
@@ -99,20 +98,20 @@ impl Audit {
         weft.load(PATH)
     }
 
-    pub(crate) fn save(&self, record: &mut Record) -> Result<()> {
-        record.store.save(PATH, self)
+    pub(crate) fn save(&self, gateway: &mut Gateway) -> Result<()> {
+        gateway.save(PATH, self)
     }
 
     /// The audit of the change as it stands, under the verify command `verify`, if one has been made.
-    pub fn current(weft: &impl Shelf, journal: &Journal, verify: Option<&str>) -> Result<Option<Self>> {
+    pub fn current(weft: &impl Shelf, work: &WorkState, verify: Option<&str>) -> Result<Option<Self>> {
         let is_current =
-            |audit: &Self| audit.subject.revision == journal.revision && verify == Some(&audit.subject.command);
+            |audit: &Self| audit.subject.revision == *work.revision() && verify == Some(&audit.subject.command);
         Ok(Self::load(weft)?.filter(is_current))
     }
 
     /// As [`Audit::current`], in a run.
     pub fn in_run(gateway: &Gateway) -> Result<Option<Self>> {
-        Self::current(&gateway.record.store, &gateway.record.journal, gateway.terms.verify.as_deref())
+        Self::current(gateway.weft(), gateway.work(), gateway.terms().verify.as_deref())
     }
 
     pub(crate) fn is_void(&self) -> bool {
@@ -159,13 +158,13 @@ impl Audit {
     }
 
     /// Records those of a judge's `waivers` that some file needs.
-    pub fn waive(&mut self, waivers: &[Waiver], record: &mut Record) -> Result<()> {
+    pub fn waive(&mut self, waivers: &[Waiver], gateway: &mut Gateway) -> Result<()> {
         for waiver in waivers {
             if self.unwaived().iter().any(|file| waiver.covers(file)) {
                 self.waivers.push(waiver.clone());
             }
         }
-        self.save(record)
+        self.save(gateway)
     }
 }
 

@@ -29,32 +29,34 @@ use self::probe::Sources;
 
 /// Audits the task's commit, unless the record has its audit. Gives the failure that goes back to an agent, if any.
 pub fn run(gateway: &mut Gateway) -> Flow<Option<String>> {
-    if !gateway.terms.is_audited {
+    if !gateway.terms().is_audited {
         return Ok(None);
     }
     let failure = match links::fault(gateway)? {
         Some(fault) => Some(fault),
         None => audit_the_tests(gateway)?,
     };
-    gateway.record.journal.check_failed |= failure.is_some();
+    if failure.is_some() {
+        gateway.work_mut().mark_check_failed();
+    }
     Ok(failure)
 }
 
 fn audit_the_tests(gateway: &mut Gateway) -> Flow<Option<String>> {
     let Some(subject) = Subject::of(gateway)? else { return Ok(None) };
     // After a clean merge of the parent the change is the same one, and only the base's tests may be others.
-    let earlier = Audit::load(&gateway.record.store)?.filter(|earlier| earlier.subject.is_of_the_same_change(&subject));
+    let earlier = Audit::load(gateway.weft())?.filter(|earlier| earlier.subject.is_of_the_same_change(&subject));
     let earlier = earlier.filter(|earlier| !earlier.is_void() || earlier.subject.epoch == subject.epoch);
     if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.subject.tree == subject.tree) {
         return Ok(earlier.failure());
     }
 
-    let git = gateway.worktree.git().clone();
-    let base = gateway.record.journal.base.clone();
+    let git = gateway.git().clone();
+    let base = gateway.work().base().clone();
     let head = git.head()?;
     let command = subject.command.as_str();
-    let base_runner = RunnerFiles::of(command, &gateway.worktree.origin.folder, &git, &base)?;
-    let mut reversals = Suite::changed(&git, &base, &head, &gateway.terms.tests)?.reversals(&base_runner);
+    let base_runner = RunnerFiles::of(command, &gateway.worktree().origin.folder, &git, &base)?;
+    let mut reversals = Suite::changed(&git, &base, &head, &gateway.terms().tests)?.reversals(&base_runner);
     base_tests::keep_harmless_additions(&mut reversals, command, gateway)?;
     if reversals.edits.is_empty() && earlier.as_ref().is_some_and(|earlier| earlier.base_tests.is_none()) {
         reversals.additions.clear();
@@ -90,6 +92,6 @@ fn audit_the_tests(gateway: &mut Gateway) -> Flow<Option<String>> {
     if let Some(doubt) = audit.failure().or(audit.doubt()) {
         log::info!("{}", doubt.lines().next().unwrap_or_default());
     }
-    audit.save(&mut gateway.record)?;
+    audit.save(gateway)?;
     Ok(audit.failure())
 }

@@ -9,8 +9,8 @@ use sys::Result;
 
 /// Describes the first symbolic link or dependency of the change that names a checkout by its absolute path.
 pub(crate) fn fault(gateway: &Gateway) -> Result<Option<String>> {
-    let git = gateway.worktree.git();
-    let base = &gateway.record.journal.base;
+    let git = gateway.git();
+    let base = gateway.work().base();
     let head = git.head()?;
     for file in git.paths_changed(base, &head)? {
         let link = git.folder().join(&file).read_link().ok();

@@ -38,19 +38,19 @@ enum SetUp {
     Repeated,
 }
 
-struct Prober<'a> {
+struct Prober<'a, 'run> {
     bench: &'a Bench,
     command: &'a str,
     sources: &'a Sources,
-    gateway: &'a mut Gateway,
+    gateway: &'a mut Gateway<'run>,
 }
 
 impl Sources {
     pub fn of(command: &str, commit: &CommitId, gateway: &Gateway) -> Result<Self> {
-        let git = gateway.worktree.git();
-        let runner = RunnerFiles::of(command, &gateway.worktree.origin.folder, git, commit)?;
+        let git = gateway.git();
+        let runner = RunnerFiles::of(command, &gateway.worktree().origin.folder, git, commit)?;
         let sources = Self { commit: commit.clone(), runner, changed: Vec::new() };
-        let changed = sources.among(git.paths_changed(&gateway.record.journal.base, commit)?, git.folder(), gateway);
+        let changed = sources.among(git.paths_changed(gateway.work().base(), commit)?, git.folder(), gateway);
         Ok(Self { changed, ..sources })
     }
 
@@ -60,7 +60,7 @@ impl Sources {
 
     /// Those of `files` that are source files in the checkout at `top`.
     fn among(&self, mut files: Vec<PathBuf>, top: &Path, gateway: &Gateway) -> Vec<PathBuf> {
-        let is_test = gateway.terms.tests.matcher();
+        let is_test = gateway.terms().tests.matcher();
         files.retain(|file| !is_test(file) && !self.runner.includes(file) && breaking::is_source(&top.join(file)));
         files
     }
@@ -87,7 +87,7 @@ pub(crate) fn run(
     Ok((probe, unprobed))
 }
 
-impl Prober<'_> {
+impl Prober<'_, '_> {
     fn after_tests(&mut self, breakable: &[PathBuf], unbreakable: &[PathBuf]) -> Flow<Probe> {
         // A file with nothing in it to break, such as one of constants, has its neighbours probed in its place.
         let neighbours = match breakable {
@@ -158,9 +158,9 @@ impl Prober<'_> {
 
     /// Every runner that lyx knows has run no test, but the command may have run some in another way.
     fn after_no_test(&mut self, breakable: &[PathBuf]) -> Flow<Probe> {
-        let git = self.gateway.worktree.git().clone();
+        let git = self.gateway.git().clone();
         let has_several_parts = regex_is_match!(r"&&|;|\b(make|just|npm|pnpm|yarn|bun|sh|bash)\b|\.sh\b", self.command);
-        if has_several_parts && Suite::has_tests_in(&git, &self.sources.commit, &self.gateway.terms.tests)? {
+        if has_several_parts && Suite::has_tests_in(&git, &self.sources.commit, &self.gateway.terms().tests)? {
             let all = self.all_sources()?;
             // A runner that fails as it looks for tests has still run none.
             let is_noticed = |trial: Trial| matches!(trial, Trial::Failed(TestsRun::None | TestsRun::Unknown));
@@ -175,14 +175,14 @@ impl Prober<'_> {
                 });
             }
         }
-        let on_the_base = self.gateway.last_run(self.command, &self.gateway.worktree.origin.base)?;
+        let on_the_base = self.gateway.last_run(self.command, &self.gateway.worktree().origin.base)?;
         let is_caused = on_the_base.is_some_and(|ran| ran.tests_run == TestsRun::Some);
         let is_mendable = is_caused || (self.sources.has_changes() && !self.base_has_tests()?);
         Ok(Probe::Void { cause: format!("`{}` ran no test", self.command), is_mendable })
     }
 
     fn can_fail_on_the_base(&mut self) -> Flow<bool> {
-        let base = Sources::of(self.command, &self.gateway.record.journal.base, self.gateway)?;
+        let base = Sources::of(self.command, self.gateway.work().base(), self.gateway)?;
         let mut prober = Prober { bench: self.bench, command: self.command, sources: &base, gateway: self.gateway };
         let all = prober.all_sources()?;
         let set_up = prober.ways_to_set_up()?.pop().unwrap_or(SetUp::Kept);
@@ -190,7 +190,7 @@ impl Prober<'_> {
     }
 
     fn base_has_tests(&self) -> Result<bool> {
-        Suite::has_tests_in(self.gateway.worktree.git(), &self.gateway.record.journal.base, &self.gateway.terms.tests)
+        Suite::has_tests_in(self.gateway.git(), self.gateway.work().base(), &self.gateway.terms().tests)
     }
 
     /// The quicker one first.
@@ -226,9 +226,8 @@ impl Prober<'_> {
         let subject = self.bench.git().tree_of(&self.sources.commit)?.to_string();
         let claim = Claim { kind: Kind::Probe { command: self.command.to_owned() }, subject };
         // A later trial breaks more than the change, and the record is to say what became of the change.
-        if claim.evidence(&self.gateway.record.store)?.is_none() || files.len() <= self.sources.changed.len() {
-            let row = self.gateway.record.row().to_string();
-            self.gateway.record.attest(claim, matches!(trial, Trial::Failed(_)), &row, ran)?;
+        if claim.evidence(self.gateway.weft())?.is_none() || files.len() <= self.sources.changed.len() {
+            self.gateway.attest(claim, matches!(trial, Trial::Failed(_)), ran)?;
         }
         Ok(trial)
     }

@@ -1,23 +1,22 @@
 //! What people, and the checks of a pull request, have against a change. It is mended as a judge's findings are.
 
 use formats::{Finding, Severity};
-use gateway::{Gateway, Record};
+use gateway::{Record, RecordWriter};
 use git::Snapshot;
 use github::Remark;
-use shed::Flow;
 use sys::Result;
 use task::{Content, Revision};
 
-use crate::{CODE_RUBRIC, Ledger, Review, Round};
+use crate::{Ledger, Round};
 
 /// No recipe can name a segment with a dot.
-const SEGMENT: &str = "landing.feedback";
+pub(crate) const SEGMENT: &str = "landing.feedback";
 
 pub struct Feedback(Ledger);
 
 impl Feedback {
     pub fn of(record: &Record) -> Result<Self> {
-        Ok(Self(record.store.load(&Ledger::path(SEGMENT))?.unwrap_or_default()))
+        Ok(Self(record.store().load(&Ledger::path(SEGMENT))?.unwrap_or_default()))
     }
 
     pub fn in_snapshot(weft: &Snapshot) -> Result<Self> {
@@ -30,12 +29,13 @@ impl Feedback {
     }
 
     /// Adds a round, which takes over the findings of one that is not answered yet.
-    pub fn add(record: &mut Record, findings: Vec<Finding>) -> Result<()> {
+    pub fn add(writer: &mut impl RecordWriter, findings: Vec<Finding>) -> Result<()> {
+        let record = writer.record();
         let Self(mut ledger) = Self::of(record)?;
         let open = ledger.rounds.last_mut().filter(|round| round.response.is_none());
         let findings = [open.map(|round| std::mem::take(&mut round.findings)).unwrap_or_default(), findings].concat();
-        let epoch = record.journal.epoch;
-        let subject = Content::Code(record.journal.revision.clone());
+        let epoch = record.journal().epoch();
+        let subject = Content::Code(record.journal().work().revision().clone());
         ledger.rounds.push(Round {
             entry: 1,
             epoch,
@@ -46,16 +46,7 @@ impl Feedback {
             response: None,
             seen: None,
         });
-        record.store.save(Ledger::path(SEGMENT), &ledger)
-    }
-
-    /// Has a mender answer the last round. Says whether there was one to answer.
-    pub fn answer(gateway: &mut Gateway) -> Flow<bool> {
-        let is_open = Self::of(&gateway.record)?.is_open();
-        if is_open && Review::of_code(SEGMENT, CODE_RUBRIC).answer_last_round(gateway)? {
-            gateway.record.journal.rejected_by = None;
-        }
-        Ok(is_open)
+        writer.save(&Ledger::path(SEGMENT), &ledger)
     }
 
     pub fn is_open(&self) -> bool {

@@ -5,6 +5,7 @@
 
 mod feedback;
 mod ledger;
+mod mend_feedback;
 mod review;
 
 pub use feedback::{Feedback, objections, rejection};

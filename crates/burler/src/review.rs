@@ -1,9 +1,11 @@
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use audit::Audit;
 use evidence::{Claim, Kind};
 use formats::{Finding, Severity};
-use gateway::{Assignment, Gateway, Record};
+use gateway::{Answer, Assignment, Gateway, Record, RecordWriter};
+use knowledge::Knowledge;
 use records::drift::Drift;
 use shed::{Flow, Halt, Outcome, Stop};
 use shuttle::{Brief, Document, ReviewSubject, Role};
@@ -26,18 +28,24 @@ pub struct Review {
     pub subject: ReviewSubject,
     /// The name of the rubric's stencil.
     pub rubric: String,
+    /// Further files for the judge and the mender to read, by name.
+    pub inputs: BTreeMap<String, PathBuf>,
 }
 
 impl Review {
     /// One that is held inside another row.
     pub fn of_code(segment: &str, rubric: &str) -> Self {
-        Self { segment: segment.to_owned(), entry: 1, subject: ReviewSubject::Code, rubric: rubric.to_owned() }
+        Self {
+            segment: segment.to_owned(),
+            entry: 1,
+            subject: ReviewSubject::Code,
+            rubric: rubric.to_owned(),
+            inputs: BTreeMap::new(),
+        }
     }
 
     /// The Bouncer: done if the judge approves the content as it is now, and otherwise stuck with its findings.
-    pub fn judge(&self, gateway: &mut Gateway) -> Flow<Outcome> {
-        let mut ledger = self.ledger(&gateway.record)?;
-        let subject = self.content(gateway);
+    pub fn judge(&self, knowledge: &Knowledge, gateway: &mut Gateway) -> Flow<Outcome> {
         // No judge is paid to read code that fails its check.
         let failure = match self.subject {
             ReviewSubject::Code => {
@@ -46,6 +54,18 @@ impl Review {
             ReviewSubject::Discussion | ReviewSubject::Plan => None,
         };
 
+        self.judge_after_check(failure, knowledge, gateway)
+    }
+
+    /// As [`Review::judge`], for a caller that runs no check first, or whose own has had this `failure`.
+    pub fn judge_after_check(
+        &self,
+        failure: Option<String>,
+        knowledge: &Knowledge,
+        gateway: &mut Gateway,
+    ) -> Flow<Outcome> {
+        let mut ledger = self.ledger(gateway.record())?;
+        let subject = self.content(gateway);
         let round = loop {
             // Since an approval, the parent may have brought tests that now need a waiver.
             let lacks_a_waiver = failure.is_none() && self.lacks_a_waiver(gateway)?;
@@ -58,15 +78,15 @@ impl Review {
             }
             let round = match &failure {
                 Some(failure) => self.failed_check(gateway, &subject, failure),
-                None => self.ask_judge(gateway, &ledger, &subject)?,
+                None => self.ask_judge(knowledge, gateway, &ledger, &subject)?,
             };
             ledger.rounds.push(round);
-            gateway.record.store.save(Ledger::path(&self.segment), &ledger)?;
+            gateway.save(&Ledger::path(&self.segment), &ledger)?;
         };
         if round.approves() {
             return Ok(Outcome::Done);
         }
-        match ledger.circling(self.entry, gateway.record.journal.epoch).as_slice() {
+        match ledger.circling(self.entry, gateway.journal().epoch()).as_slice() {
             [] if round.judged => {
                 Ok(Outcome::Stuck(Stop::because(format!("the judge blocked the {}", self.subject)).with(round.lines())))
             }
@@ -87,7 +107,7 @@ impl Review {
 
     /// Says whether that has changed what is under review.
     pub(crate) fn answer_last_round(&self, gateway: &mut Gateway) -> Flow<bool> {
-        let mut ledger = self.ledger(&gateway.record)?;
+        let mut ledger = self.ledger(gateway.record())?;
         let id = self.step_id(ledger.rounds.len(), Role::Round);
         let number = self.judged_rounds(&ledger).max(1);
         let unanswered =
@@ -107,13 +127,18 @@ impl Review {
         }
         let answer = gateway.insist(&assignment)?;
         round.response = Some(answer.report()?.prose);
-        gateway.record.store.save(Ledger::path(&self.segment), &ledger)?;
+        gateway.save(&Ledger::path(&self.segment), &ledger)?;
         Ok(Content::from(answer.subject) != self.content(gateway))
+    }
+
+    /// The outputs of the last round's judge or mender, whichever `role` names, if that has answered.
+    pub fn last_answer(&self, role: Role, gateway: &Gateway) -> Result<Option<Answer>> {
+        gateway.answer_to(&self.step_id(self.ledger(gateway.record())?.rounds.len(), role))
     }
 
     /// Whether a judge with this rubric has approved the content as it is now.
     pub fn is_approved(&self, gateway: &Gateway) -> Result<bool> {
-        Ok(self.claim(&self.content(gateway)).is_proven(&gateway.record.store)? && !self.lacks_a_waiver(gateway)?)
+        Ok(self.claim(&self.content(gateway)).is_proven(gateway.weft())? && !self.lacks_a_waiver(gateway)?)
     }
 
     /// The audit of the code, if this review is one that answers for the tests.
@@ -128,12 +153,12 @@ impl Review {
 
     /// Adds what the code's authors have said of it, and what lyx has seen.
     fn tell_of_the_code(&self, brief: &mut Brief, gateway: &Gateway) -> Result<()> {
-        let reports = reports_in(gateway.record.store.last_commit())?;
+        let reports = reports_in(gateway.weft().last_commit())?;
         let latest = reports.iter().skip(reports.len().saturating_sub(REPORT_LIMIT));
         let told = latest.filter(|(_, report)| !report.prose.is_empty());
         brief.reports =
             told.map(|(step, report)| format!("{step}: {}", sys::text::ending(&report.prose, REPORT_LENGTH))).collect();
-        brief.notes.clone_from(&gateway.record.journal.notes);
+        brief.notes = gateway.journal().notes().to_vec();
         if let Some(audit) = self.audit(gateway)? {
             brief.probe = audit.remarks();
             brief.to_waive = audit.unwaived().into_iter().map(Path::to_owned).collect();
@@ -143,16 +168,16 @@ impl Review {
     }
 
     /// Judges and mends inside another row, until approval or until `mendings` rounds are spent.
-    pub fn hold(&self, gateway: &mut Gateway, mendings: u32) -> Flow<()> {
+    pub fn hold(&self, knowledge: &Knowledge, gateway: &mut Gateway, mendings: u32) -> Flow<()> {
         loop {
-            let ledger = self.ledger(&gateway.record)?;
-            let epoch = gateway.record.journal.epoch;
+            let ledger = self.ledger(gateway.record())?;
+            let epoch = gateway.journal().epoch();
             // A mending that a crash interrupted is taken up before its work is judged.
-            if gateway.record.step(&self.step_id(ledger.rounds.len(), Role::Round))?.is_some() {
+            if gateway.record().step(&self.step_id(ledger.rounds.len(), Role::Round))?.is_some() {
                 self.mend(gateway)?;
             }
-            let Outcome::Stuck(stop) = self.judge(gateway)? else { return Ok(()) };
-            let ledger = self.ledger(&gateway.record)?;
+            let Outcome::Stuck(stop) = self.judge(knowledge, gateway)? else { return Ok(()) };
+            let ledger = self.ledger(gateway.record())?;
             if ledger.of_entry(self.entry).filter(|round| round.epoch == epoch && round.response.is_some()).count()
                 >= mendings as usize
             {
@@ -164,21 +189,26 @@ impl Review {
         }
     }
 
-    fn ask_judge(&self, gateway: &mut Gateway, ledger: &Ledger, subject: &Content) -> Flow<Round> {
+    fn ask_judge(
+        &self,
+        knowledge: &Knowledge,
+        gateway: &mut Gateway,
+        ledger: &Ledger,
+        subject: &Content,
+    ) -> Flow<Round> {
         let id = self.step_id(ledger.rounds.len() + 1, Role::Judge);
         let mut assignment = self.assignment(id.clone(), Role::Judge, self.judged_rounds(ledger) + 1);
         assignment.subject = subject.to_string();
         let earlier = ledger.of_entry(self.entry).filter(|round| round.judged).zip(1..);
         let lines = earlier
             .flat_map(|(round, number)| round.lines().into_iter().map(move |line| format!("round {number}: {line}")));
-        assignment.brief.earlier = Feedback::of(&gateway.record)?.lines().chain(lines).collect();
+        assignment.brief.earlier = Feedback::of(gateway.record())?.lines().chain(lines).collect();
         let last = ledger.of_entry(self.entry).next_back();
         assignment.brief.response = last.and_then(|round| round.response.clone()).unwrap_or_default();
         if let Some(change) = self.change_since_verdict(gateway, ledger)?.filter(|change| !change.is_empty()) {
-            let store = &mut gateway.record.store;
             let path = format!("{}/since-verdict.diff", id.folder());
-            assignment.brief.inputs.insert("since_verdict".to_owned(), store.folder().join(&path));
-            store.write(path, change);
+            assignment.brief.inputs.insert("since_verdict".to_owned(), gateway.weft().folder().join(&path));
+            gateway.write(path, change);
         }
 
         if self.subject == ReviewSubject::Code {
@@ -190,22 +220,24 @@ impl Review {
         let mut verdict = answer.verdict()?;
         let judged = Content::from(answer.subject);
         if let Some(mut audit) = self.audit(gateway)?.filter(|_| judged == *subject && verdict.approves()) {
-            audit.waive(&verdict.waives, &mut gateway.record)?;
+            audit.waive(&verdict.waives, gateway)?;
             verdict.findings.extend(finding_of_unwaived(&audit));
         }
-        gateway.record.attest(self.claim(&judged), verdict.approves(), id.as_str(), None)?;
+        gateway.attest_verdict(self.claim(&judged), verdict.approves(), &id)?;
         if self.subject == ReviewSubject::Code && self.rubric != crate::SECURITY_RUBRIC {
-            verdict.findings.extend(gateway.drift()?.chunk_by(|one, other| one.id == other.id).filter_map(finding_of));
+            verdict.findings.extend(
+                knowledge.drift(&gateway.scene())?.chunk_by(|one, other| one.id == other.id).filter_map(finding_of),
+            );
         }
         Ok(Round {
             entry: if judged == *subject { self.entry } else { 0 },
-            epoch: gateway.record.journal.epoch,
+            epoch: gateway.journal().epoch(),
             subject: judged,
             judged: true,
             findings: verdict.findings,
             reasoning: verdict.reasoning,
             response: None,
-            seen: gateway.record.store.last_commit().commit().filter(|_| self.subject != ReviewSubject::Code),
+            seen: gateway.weft().last_commit().commit().filter(|_| self.subject != ReviewSubject::Code),
         })
     }
 
@@ -213,13 +245,12 @@ impl Review {
     fn change_since_verdict(&self, gateway: &Gateway, ledger: &Ledger) -> Result<Option<Vec<u8>>> {
         let Some(last) = ledger.of_entry(self.entry).rfind(|round| round.judged) else { return Ok(None) };
         if let Some(seen) = &last.seen {
-            return gateway.record.store.last_commit().diff_since(seen, &Document::ALL.map(Document::path));
+            return gateway.weft().last_commit().diff_since(seen, &Document::ALL.map(Document::path));
         }
-        let git = gateway.worktree.git();
-        let journal = &gateway.record.journal;
+        let git = gateway.git();
         match &last.subject {
-            Content::Code(judged) if judged.base == journal.base => {
-                git.diff_from_tree(judged.tree.as_str(), &journal.head)
+            Content::Code(judged) if judged.base == *gateway.work().base() => {
+                git.diff_from_tree(judged.tree.as_str(), gateway.work().head())
             }
             _ => Ok(None),
         }
@@ -234,7 +265,7 @@ impl Review {
         };
         Round {
             entry: self.entry,
-            epoch: gateway.record.journal.epoch,
+            epoch: gateway.journal().epoch(),
             subject: subject.to_owned(),
             judged: false,
             findings: vec![finding],
@@ -248,19 +279,19 @@ impl Review {
         let mut assignment = Assignment::new(id, role, round);
         assignment.brief.subject = self.subject.to_string();
         assignment.brief.rubric = self.rubric.clone();
+        assignment.brief.inputs = self.inputs.clone();
         assignment
     }
 
     /// Names what is under review. A document's name covers its answer key too.
     fn content(&self, gateway: &Gateway) -> Content {
-        let journal = &gateway.record.journal;
         let documents = match self.subject {
             ReviewSubject::Discussion => &[Document::Discussion][..],
             ReviewSubject::Plan => &Document::ALL,
-            ReviewSubject::Code => return Content::Code(journal.revision.clone()),
+            ReviewSubject::Code => return Content::Code(gateway.work().revision().clone()),
         };
-        let hashes = documents.iter().filter_map(|document| journal.documents.get(document));
-        Content::Documents(sys::text::digest(hashes.chain([&gateway.terms.intent])))
+        let hashes = documents.iter().filter_map(|document| gateway.journal().documents().get(document));
+        Content::Documents(sys::text::digest(hashes.chain([&gateway.terms().intent])))
     }
 
     fn claim(&self, content: &Content) -> Claim {
@@ -276,7 +307,7 @@ impl Review {
     }
 
     fn ledger(&self, record: &Record) -> Result<Ledger> {
-        Ok(record.store.load(&Ledger::path(&self.segment))?.unwrap_or_default())
+        Ok(record.store().load(&Ledger::path(&self.segment))?.unwrap_or_default())
     }
 }
 

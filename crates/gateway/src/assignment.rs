@@ -2,11 +2,12 @@
 
 use formats::{Faults, Report, Route, Verdict};
 use shed::Stop;
-use shuttle::{Brief, Document, Output, Role};
+use shuttle::{Brief, Document, Expectation, Output, Role};
 use sys::fs::Files;
 use sys::{Code, Result};
 use task::StepId;
 
+/// One agent step, as a row asks for it.
 pub struct Assignment {
     pub id: StepId,
     /// The row fills in the role, the round, and what it wants said. The gateway adds the rest.
@@ -25,12 +26,22 @@ pub struct Assignment {
     pub continues: Option<StepId>,
     /// An earlier step on a copy of whose conversation this one starts, where the client can.
     pub forks: Option<StepId>,
+    /// Set if `brief` is complete, and the gateway is to add nothing of the task to it.
+    pub prepared: Option<PreparedStep>,
+}
+
+/// What a step needs that does not follow from the task: a one-off prompt, or a recorded step that is tried again.
+pub struct PreparedStep {
+    pub expectation: Expectation,
+    /// The files that each attempt's folder starts with.
+    pub files: Files,
 }
 
 /// The accepted outputs of a step.
 pub struct Answer {
     pub subject: String,
-    pub(crate) files: Files,
+    /// By their names in the outbox.
+    pub files: Files,
 }
 
 /// A step whose attempts are spent.
@@ -48,6 +59,7 @@ impl Assignment {
             is_validated_later: false,
             continues: None,
             forks: None,
+            prepared: None,
         }
     }
 }
@@ -59,8 +71,7 @@ impl Answer {
 
     /// What a local model has said.
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(self.files.get(Output::Answer.path()).map(Vec::as_slice).unwrap_or_default())
-            .into_owned()
+        self.files.get(Output::Answer.path()).and_then(|bytes| sys::text::decode(bytes)).unwrap_or_default()
     }
 
     pub fn verdict(&self) -> Result<Verdict> {

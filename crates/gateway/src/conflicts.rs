@@ -5,17 +5,17 @@ use sys::Result;
 
 use crate::Gateway;
 
-impl Gateway {
+impl Gateway<'_> {
     /// The files that git has in conflict now. They are remembered, since staging one makes git forget.
     pub fn notice_conflicts(&mut self) -> Result<Vec<Change>> {
-        let git = self.worktree.git();
+        let git = self.git().clone();
         let mut conflicts = if git.operation_in_progress()?.is_some() { git.changes()? } else { Vec::new() };
         conflicts.retain(Change::is_conflicted);
         for Change { path, .. } in conflicts.iter().filter(|change| change.path.to_str().is_some()) {
             // A file about merging may hold markers by right.
-            let before = git.content_in(&self.record.journal.head, path)?.unwrap_or_default();
+            let before = git.content_in(self.work().head(), path)?.unwrap_or_default();
             if shuttle::conflict_marker(&before).is_none() {
-                self.record.journal.conflicts.insert(path.clone());
+                self.journal_mut().add_conflict(path.clone());
             }
         }
         Ok(conflicts)
@@ -23,6 +23,6 @@ impl Gateway {
 
     /// What is still to be seen of conflicts in the worktree's files.
     pub fn unresolved(&self) -> Vec<String> {
-        shuttle::unresolved(self.worktree.folder(), &self.record.journal.conflicts).lines()
+        shuttle::unresolved(self.worktree.folder(), self.journal().conflicts()).lines()
     }
 }

@@ -12,7 +12,7 @@ use task::{Action, StepId};
 
 use crate::Gateway;
 
-impl Gateway {
+impl Gateway<'_> {
     /// Commits a person's code and takes in their documents. Gives the documents that changed.
     ///
     /// The record is not committed, so that the caller can first decide where the run goes on.
@@ -27,28 +27,29 @@ impl Gateway {
 
     fn take_in(&mut self, take_in_documents: fn(&mut Self) -> Result<Vec<Document>>) -> Flow<Vec<Document>> {
         // What a landing left half done is not a person's work.
-        if self.record.journal.open.is_some() {
+        if self.work().open_step().is_some() {
             return Ok(Vec::new());
         }
         self.take_back_git("a check")?;
         self.require_branch()?;
-        self.record.finish_rewind(&self.worktree)?;
-        self.tidy_after_check(&Authorship::Until(self.tools.checker.last_ended()))?;
+        self.record.finish_rewind(self.worktree)?;
+        self.tidy_after_check(&Authorship::Until(self.checker.last_ended()))?;
         self.confirm_sound().map_err(|error| match error.code {
             Code::Waiting => Halt::Waiting(error.into()),
             _ => Halt::Failed(error),
         })?;
-        let git = self.worktree.git().clone();
-        let before = self.record.journal.head.clone();
-        let old_base = self.record.journal.base.clone();
+        let git = self.git().clone();
+        let before = self.work().head().clone();
+        let old_base = self.work().base().clone();
         let mut old_files = Files::new();
         for document in Document::ALL {
             old_files.extend(self.record.document(document)?);
         }
         let uncommitted_on = git.head()?;
-        let holds_an_agents_work = self.record.journal.has_refused_work;
+        let holds_an_agents_work = self.work().has_refused_work();
         self.commit_code()?;
-        self.record.journal.follow_a_person(&git, &self.terms.parent)?;
+        let terms = self.terms;
+        self.work_mut().follow_a_person(&git, &terms.parent)?;
         let documents = take_in_documents(self)?;
 
         let old = git.tree_of(&before)?;
@@ -56,7 +57,7 @@ impl Gateway {
         if old == tree && documents.is_empty() {
             return Ok(documents);
         }
-        let base = self.record.journal.base.clone();
+        let base = self.work().base().clone();
         // With the parent merged in, only what they left uncommitted is surely the person's own.
         let theirs_from = if base == old_base { &before } else { &uncommitted_on };
         let is_mixed = holds_an_agents_work || (base != old_base && git.is_ancestor(&base, theirs_from) != Ok(true));
@@ -65,7 +66,7 @@ impl Gateway {
             self.record.add_step(Action::Edit { before, tree: tree.clone(), base, documents: documents.clone() })?;
         if old != tree {
             log::info!("your changes to the code are taken in");
-            self.record.store.write(id.attempt_path(1, "change.patch"), git.patch(&old, &tree)?);
+            self.record.write(id.attempt_path(1, "change.patch"), git.patch(&old, &tree)?);
         }
         for &document in &documents {
             log::info!("your changes to the {document} are taken in");
@@ -73,14 +74,14 @@ impl Gateway {
             let paths = old_files.keys().chain(files.keys()).filter(|path| document.holds(path));
             diff.extend(BTreeSet::from_iter(paths).into_iter().flat_map(|path| diff_of(path, &old_files, &files)));
             for (path, content) in files {
-                self.record.store.write(id.attempt_path(1, &format!("outputs/{path}")), content);
+                self.record.write(id.attempt_path(1, &format!("outputs/{path}")), content);
             }
         }
         self.remember_by_hand(&id, diff).map(|()| documents).map_err(Halt::from)
     }
 
     fn confirm_sound(&mut self) -> Result<()> {
-        self.worktree.may_be_torn().then(|| self.record.store.require_no_torn_edits()).transpose()?;
+        self.worktree.may_be_torn().then(|| self.weft().require_no_torn_edits()).transpose()?;
         self.worktree.confirm_sound()
     }
 
@@ -88,9 +89,9 @@ impl Gateway {
     fn remember_by_hand(&mut self, id: &StepId, diff: Vec<u8>) -> Result<()> {
         if !diff.is_empty() {
             let path = format!("{}/by-hand.diff", id.folder());
-            let earlier = self.record.journal.by_hand.replace(path.clone());
-            let earlier = earlier.map(|path| self.record.store.read(&path)).transpose()?.flatten();
-            self.record.store.write(path, [earlier.unwrap_or_default(), diff].concat());
+            let earlier = self.journal_mut().move_edits_by_hand(path.clone());
+            let earlier = earlier.map(|path| self.weft().read(&path)).transpose()?.flatten();
+            self.record.write(path, [earlier.unwrap_or_default(), diff].concat());
         }
         Ok(())
     }
@@ -100,17 +101,17 @@ impl Gateway {
         let is_theirs =
             |path: &String| !formats::plan::is_debris(path) && Document::ALL.iter().any(|it| it.holds(path));
         let has_new_code = || -> Result<bool> {
-            Ok(self.worktree.git().head()? != self.record.journal.head || !self.worktree.changes()?.is_empty())
+            Ok(self.git().head()? != *self.work().head() || !self.worktree.changes()?.is_empty())
         };
-        Ok(self.record.store.edited_paths()?.iter().any(is_theirs) || (!may_edit && has_new_code()?))
+        Ok(self.weft().edited_paths()?.iter().any(is_theirs) || (!may_edit && has_new_code()?))
     }
 
     fn commit_code(&mut self) -> Flow<()> {
         self.renew_boundary()?;
-        let git = self.worktree.git();
+        let git = self.git();
         let folder = self.worktree.folder().display();
         if let Some(operation) = git.operation_in_progress()? {
-            if self.record.journal.merging.is_none() {
+            if self.work().merging().is_none() {
                 let stop = Stop::because(format!("a {operation} is in progress in {folder}"));
                 return Err(Halt::Waiting(stop.hint(format!("finish it, or in that folder: git {operation} --abort"))));
             }
@@ -119,9 +120,9 @@ impl Gateway {
             }
         }
         match self.worktree.commit("Keep changes made by hand")? {
-            Committed::As(_) => self.record.journal.has_refused_work = false,
+            Committed::As(_) => self.work_mut().set_refused_work(false),
             // The agent whose work it is has yet to hear of the refusal.
-            Committed::Rejected(_) if self.record.journal.has_refused_work => {}
+            Committed::Rejected(_) if self.work().has_refused_work() => {}
             Committed::Rejected(said) => {
                 let stop = Stop::because(format!("a git hook refused to commit the changes in {folder}")).with([said]);
                 return Err(Halt::Waiting(stop.hint("mend what it reports, or commit them yourself")));
@@ -131,7 +132,7 @@ impl Gateway {
     }
 
     fn take_in_documents(&mut self) -> Result<Vec<Document>> {
-        let store = &mut self.record.store;
+        let store = self.record.store_mut();
         let mut paths = store.edited_paths()?;
         paths.retain(|path| !formats::plan::is_debris(path));
         let (theirs, ours): (Vec<_>, Vec<_>) =
@@ -155,7 +156,8 @@ impl Gateway {
 }
 
 fn diff_of(path: &str, old: &Files, new: &Files) -> Vec<u8> {
-    let [old, new] = [old, new].map(|files| String::from_utf8_lossy(files.get(path).map_or(&[][..], Vec::as_slice)));
+    let [old, new] =
+        [old, new].map(|files| files.get(path).and_then(|bytes| sys::text::decode(bytes)).unwrap_or_default());
     let mut options = diffy::DiffOptions::new();
     options.set_original_filename(format!("a/{path}")).set_modified_filename(format!("b/{path}"));
     if old == new { Vec::new() } else { options.create_patch(&old, &new).to_string().into_bytes() }

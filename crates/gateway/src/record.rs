@@ -1,8 +1,8 @@
 //! A task's weft, as its one writer sees it.
 
-use evidence::{Approval, Claim, Evidence, Moment, Ran};
-use fabric::{Unjoined, Worktree};
-use git::{Git, Store};
+use evidence::{Approval, Claim, Evidence, Moment};
+use fabric::{Origin, Unjoined, Worktree};
+use git::{Branch, CommitId, Store};
 use shed::RowName;
 use shuttle::Document;
 use sys::fs::Files;
@@ -10,144 +10,114 @@ use sys::stored::Stored;
 use sys::{Code, Error, Result};
 use task::{Action, Content, Step, StepId};
 
-use crate::Journal;
+use crate::{Journal, WorkState};
 
+/// A task's weft, opened for writing, with its journal. Writes gather in memory, where reads see them, and become
+/// durable together at [`Record::commit`].
 pub struct Record {
-    pub store: Store,
-    /// Within a lane, as that sees it.
-    pub journal: Journal,
-    /// Within a lane: the card of its strand, and the task's own journal.
-    home: Option<(u32, Journal)>,
+    store: Store,
+    journal: Journal,
     row: RowName,
     rows_done: usize,
 }
 
+/// Saves files in a task's record. Code that takes one serves both a row, through its gateway, and a person's action.
+pub trait RecordWriter {
+    fn record(&self) -> &Record;
+
+    fn save(&mut self, path: &str, value: &impl Stored) -> Result<()>;
+}
+
+impl RecordWriter for Record {
+    fn record(&self) -> &Record {
+        self
+    }
+
+    fn save(&mut self, path: &str, value: &impl Stored) -> Result<()> {
+        self.store.save(path, value)
+    }
+}
+
+/// Reading it.
 impl Record {
     /// `row` and `rows_done` say where the run stands.
     pub fn open(store: Store, row: RowName, rows_done: usize) -> Result<Self> {
-        Ok(Self { journal: require(&store, Journal::PATH)?, home: None, store, row, rows_done })
+        Ok(Self { journal: require(&store, Journal::PATH)?, store, row, rows_done })
     }
 
-    pub fn move_to(&mut self, row: RowName, rows_done: usize) {
-        self.row = row;
-        self.rows_done = rows_done;
+    /// The weft's files, with what has been written since the last commit.
+    pub fn store(&self) -> &Store {
+        &self.store
     }
 
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// The row that the run is at.
     pub fn row(&self) -> &RowName {
         &self.row
     }
 
+    /// How many entries the run's history has.
     pub fn rows_done(&self) -> usize {
         self.rows_done
-    }
-
-    /// Makes everything that was written since the last commit durable, all or none.
-    pub fn commit(&mut self, subject: &str) -> Result<()> {
-        let journal = match &mut self.home {
-            Some((card, home)) => home.learn_from(*card, &self.journal),
-            None => &self.journal,
-        };
-        self.store.save(Journal::PATH, journal)?;
-        match journal.unjoined() {
-            commits if commits.is_empty() => self.store.remove(Unjoined::PATH)?,
-            commits => self.store.save(Unjoined::PATH, &Unjoined { commits })?,
-        }
-        self.store.commit_for(subject, Some(&journal.head))
-    }
-
-    /// Until [`Record::leave_strand`], the journal tells of the strand of `card` as if that were the task.
-    pub(crate) fn enter_strand(&mut self, card: u32, git: &Git) -> Result<()> {
-        let view = self.journal.seen_from(card, git)?;
-        self.home = Some((card, std::mem::replace(&mut self.journal, view)));
-        Ok(())
-    }
-
-    pub(crate) fn leave_strand(&mut self) {
-        if let Some((card, mut home)) = self.home.take() {
-            home.learn_from(card, &self.journal);
-            self.journal = home;
-        }
-    }
-
-    /// Forgets what was written since the last commit, so that a fault leaves what a crash would.
-    pub fn roll_back(&mut self) -> Result<()> {
-        self.store.discard();
-        self.journal = require(&self.store, Journal::PATH)?;
-        Ok(())
-    }
-
-    /// Takes the worktree to the record's commit, if a rewind or a join has yet to.
-    pub fn finish_rewind(&mut self, worktree: &Worktree) -> Result<()> {
-        if !std::mem::take(&mut self.journal.is_rewinding) {
-            return Ok(());
-        }
-        if let Some(reference) = worktree.keep_head_for(&self.journal.head)? {
-            self.note(format!(
-                "commits that were made in {} are set aside as {reference}",
-                worktree.folder().display()
-            ));
-        }
-        worktree.move_to(&self.journal.head)?;
-        self.commit("Move the worktree")
-    }
-
-    pub fn note(&mut self, note: String) {
-        log::warn!("{note}");
-        self.journal.notes.push(note);
-    }
-
-    pub fn note_once(&mut self, note: String) {
-        if !self.journal.notes.contains(&note) {
-            self.note(note);
-        }
-    }
-
-    /// Files evidence for or against `claim`.
-    pub fn attest(&mut self, claim: Claim, passed: bool, by: &str, ran: Option<Ran>) -> Result<()> {
-        let moment = self.moment();
-        let by = by.to_owned();
-        self.store.save(claim.path(), &Evidence { claim, passed, moment, by, ran, approval: None })
-    }
-
-    /// Files a person's approval of `revision`.
-    pub fn approve(&mut self, content: &Content, by: &str, approval: Option<Approval>) -> Result<()> {
-        let claim = Claim::approval_of(&content.to_string());
-        let moment = self.moment();
-        let by = by.to_owned();
-        self.store.save(claim.path(), &Evidence { claim, passed: true, moment, by, ran: None, approval })
     }
 
     pub fn step(&self, id: &StepId) -> Result<Option<Step>> {
         self.store.load(&id.path())
     }
 
+    /// The step that is open in the task's own worktree.
     pub fn open_step(&self) -> Result<Option<Step>> {
-        self.journal.open.as_ref().map(|id| require(&self.store, &id.path())).transpose()
+        self.open_step_of(self.journal.work())
     }
 
-    /// Adds a step that is no agent's, named `<kind>-<sequence>`.
-    pub fn add_step(&mut self, action: Action) -> Result<StepId> {
-        let began = self.next_moment();
-        let id = StepId::numbered(action.name(), began.sequence);
-        self.store.save(id.path(), &Step { id: id.clone(), row: self.row.clone(), began, action })?;
-        Ok(id)
-    }
-
-    /// Durably records the intent to act. Until [`Record::end_effect`], a resumed run finds the step open.
-    pub fn begin_effect(&mut self, action: Action) -> Result<()> {
-        let id = self.add_step(action)?;
-        self.journal.open = Some(id.clone());
-        self.commit(&format!("Begin {id}"))
-    }
-
-    pub fn end_effect(&mut self, result: &str) -> Result<()> {
-        let id = self.journal.open.take();
-        self.commit(&format!("End {}: {result}", id.as_ref().map_or("a step", StepId::as_str)))
+    pub(crate) fn open_step_of(&self, work: &WorkState) -> Result<Option<Step>> {
+        work.open_step().map(|id| require(&self.store, &id.path())).transpose()
     }
 
     /// The document's files, by their paths in the weft. Empty if it has not been written.
     pub fn document(&self, document: Document) -> Result<Files> {
         self.store.read_all(document.path())
+    }
+
+    /// The present place in the run, as seen from `work`.
+    pub(crate) fn moment(&self, work: &WorkState) -> Moment {
+        Moment {
+            sequence: self.journal.sequence(),
+            rows_done: self.rows_done,
+            blocks: self.journal.blocks(),
+            answer_unread: work.answer_unread(),
+            check_failed: work.check_failed(),
+            at: sys::clock::now(),
+        }
+    }
+}
+
+/// Changing it.
+impl Record {
+    pub fn journal_mut(&mut self) -> &mut Journal {
+        &mut self.journal
+    }
+
+    pub(crate) fn store_mut(&mut self) -> &mut Store {
+        &mut self.store
+    }
+
+    /// Says where the run stands now.
+    pub fn move_to(&mut self, row: RowName, rows_done: usize) {
+        self.row = row;
+        self.rows_done = rows_done;
+    }
+
+    pub fn write(&mut self, path: impl Into<String>, bytes: impl Into<Vec<u8>>) {
+        self.store.write(path, bytes);
+    }
+
+    /// Removes a file, or a folder with all in it.
+    pub fn remove(&mut self, path: &str) -> Result<()> {
+        self.store.remove(path)
     }
 
     /// Replaces a document by those of `files` that are part of it.
@@ -159,26 +129,84 @@ impl Record {
         self.rehash(document).map(drop)
     }
 
-    /// Notes the document's hash, and says whether it has changed.
+    /// Notes the document's hash. Returns whether that has changed.
     pub(crate) fn rehash(&mut self, document: Document) -> Result<bool> {
         let files = self.document(document)?;
-        let digest = sys::text::digest(files.iter().flat_map(|(path, content)| [path.as_bytes(), content]));
-        let known = &mut self.journal.documents;
-        Ok(if files.is_empty() {
-            known.remove(&document).is_some()
-        } else {
-            known.insert(document, digest.clone()) != Some(digest)
-        })
+        let hash = sys::text::digest(files.iter().flat_map(|(path, content)| [path.as_bytes(), content]));
+        Ok(self.journal.set_document_hash(document, (!files.is_empty()).then_some(hash)))
     }
 
-    pub(crate) fn next_moment(&mut self) -> Moment {
-        self.journal.sequence += 1;
-        Moment { check_failed: std::mem::take(&mut self.journal.check_failed), ..self.moment() }
+    /// Names the branch on which the task is to land.
+    pub fn set_parent(&mut self, parent: &Branch) -> Result<()> {
+        Origin::update(&mut self.store, |origin| origin.parent.clone_from(parent))
     }
 
-    pub fn moment(&self) -> Moment {
-        let Journal { sequence, blocks, answer_unread, check_failed, .. } = self.journal;
-        Moment { sequence, rows_done: self.rows_done, blocks, answer_unread, check_failed, at: sys::clock::now() }
+    /// Files a person's approval of `content`.
+    pub fn approve(&mut self, content: &Content, person: &str, approval: Option<Approval>) -> Result<()> {
+        self.file_decision(content, true, person, approval)
+    }
+
+    /// Files a person's rejection of `content`, which voids any approval of it.
+    pub fn reject(&mut self, content: &Content, person: &str) -> Result<()> {
+        self.file_decision(content, false, person, None)
+    }
+
+    fn file_decision(&mut self, content: &Content, passed: bool, by: &str, approval: Option<Approval>) -> Result<()> {
+        let claim = Claim::approval_of(&content.to_string());
+        let moment = self.moment(self.journal.work());
+        self.store.save(claim.path(), &Evidence { claim, passed, moment, by: by.to_owned(), ran: None, approval })
+    }
+
+    /// Adds a step that is no agent's, and that is over at once.
+    pub fn add_step(&mut self, action: Action) -> Result<StepId> {
+        self.journal.count_step();
+        let began = self.moment(self.journal.work());
+        self.journal.work_mut().take_check_failed();
+        let id = StepId::numbered(action.name(), began.sequence);
+        self.store.save(id.path(), &Step { id: id.clone(), row: self.row.clone(), began, action })?;
+        Ok(id)
+    }
+
+    /// Makes everything that was written since the last commit durable, all or none.
+    pub fn commit(&mut self, subject: &str) -> Result<()> {
+        self.store.save(Journal::PATH, &self.journal)?;
+        match self.journal.unjoined() {
+            commits if commits.is_empty() => self.store.remove(Unjoined::PATH)?,
+            commits => self.store.save(Unjoined::PATH, &Unjoined { commits })?,
+        }
+        self.store.commit_for(subject, Some(self.journal.work().head()))
+    }
+
+    /// Commits a point to go back to, at which the task's branch is at `code`, whatever the journal knows.
+    pub fn mark_point(&mut self, subject: &str, code: &CommitId) -> Result<()> {
+        self.store.commit_for(subject, Some(code))
+    }
+
+    /// Commits what people have edited in the weft's checkout. Returns a rescue ref of the record as it then is.
+    pub fn rescue(&mut self) -> Result<Option<String>> {
+        self.store.commit_edits("Keep edits made by hand")?;
+        self.store.keep_head()
+    }
+
+    /// Forgets what was written since the last commit, so that a fault leaves what a crash would.
+    pub fn roll_back(&mut self) -> Result<()> {
+        self.store.discard();
+        self.journal = require(&self.store, Journal::PATH)?;
+        Ok(())
+    }
+
+    /// Takes the worktree to the record's commit, if a rewind or a join has yet to.
+    pub fn finish_rewind(&mut self, worktree: &Worktree) -> Result<()> {
+        if !self.journal.take_pending_move() {
+            return Ok(());
+        }
+        let head = self.journal.work().head().clone();
+        if let Some(reference) = worktree.keep_head_for(&head)? {
+            let folder = worktree.folder().display();
+            self.journal.note(format!("commits that were made in {folder} are set aside as {reference}"));
+        }
+        worktree.move_to(&head)?;
+        self.commit("Move the worktree")
     }
 }
 

@@ -11,25 +11,31 @@ use crate::Gateway;
 /// Lanes proper are numbered from 1.
 const LANE: u32 = 0;
 
-impl Gateway {
+impl Gateway<'_> {
     /// Commits `files` on top of the task's commit, in a lane, and has `check` look at that as if it were the task's
     /// worktree. Gives the commit, or the failure.
     pub fn try_edits(
         &mut self,
         files: &BTreeMap<String, String>,
         message: &str,
-        check: impl FnOnce(&mut Self) -> Flow<Option<String>>,
+        check: impl FnOnce(&mut Gateway<'_>) -> Flow<Option<String>>,
     ) -> Flow<Result<CommitId, String>> {
         let lane = self.pair()?.lane(LANE);
-        let (worktree, rescued) = lane.check_out(&self.record.journal.head)?;
+        let (mut worktree, rescued) = lane.check_out(self.work().head())?;
         self.report_rescue(&lane, rescued);
-        let own = std::mem::replace(&mut self.worktree, worktree);
-        let tried = self.commit_edits(files, message).and_then(|made| match made {
-            Ok(commit) => Ok(check(self)?.map_or(Ok(commit), Err)),
+        let mut in_the_lane = Gateway {
+            terms: self.terms,
+            services: self.services,
+            record: self.record,
+            worktree: &mut worktree,
+            checker: self.checker,
+            lanes: self.lanes,
+            lane: self.lane.as_deref_mut(),
+        };
+        match in_the_lane.commit_edits(files, message)? {
+            Ok(commit) => Ok(check(&mut in_the_lane)?.map_or(Ok(commit), Err)),
             refused => Ok(refused),
-        });
-        self.worktree = own;
-        tried
+        }
     }
 
     fn commit_edits(&mut self, files: &BTreeMap<String, String>, message: &str) -> Flow<Result<CommitId, String>> {
@@ -37,7 +43,7 @@ impl Gateway {
         if let Some(failure) = self.set_up_if_stale()? {
             return Ok(Err(failure));
         }
-        let head = self.record.journal.head.clone();
+        let head = self.work().head().clone();
         let top = self.worktree.folder().to_owned();
         self.worktree.expect_work_in(files.keys().map(String::as_str))?;
         for (file, text) in files.iter().map(|(path, text)| (top.join(path), text)) {
@@ -56,7 +62,7 @@ impl Gateway {
             Committed::Rejected(said) => {
                 // The answer is in the record, so nothing is lost with these.
                 self.worktree.changes()?.iter().try_for_each(|change| fs::remove_file(&top.join(&change.path)))?;
-                self.worktree.git().reset_hard(&head)?;
+                self.git().reset_hard(&head)?;
                 Err(format!("A git hook refused it:\n{said}"))
             }
         })
@@ -65,7 +71,7 @@ impl Gateway {
     /// Moves the task on to a commit that [`Gateway::try_edits`] has given.
     pub fn keep_edits(&mut self, commit: CommitId, subject: &str) -> Result<()> {
         self.move_on_to(commit)?;
-        self.record.commit(subject)?;
-        self.record.finish_rewind(&self.worktree)
+        self.commit(subject)?;
+        self.record.finish_rewind(self.worktree)
     }
 }

@@ -66,7 +66,7 @@ fn commit_as(
     }
     let git = gateway.with_enclosed_hooks(bench.git())?;
     // Hooks that check the branch's name refuse a detached HEAD, so the commit gets a branch while it is made.
-    git.attach(&Branch::new(format!("lyx/_landing/{}", gateway.terms.task)), parent)?;
+    git.attach(&Branch::new(format!("lyx/_landing/{}", gateway.terms().task)), parent)?;
     second.map(|second| git.mark_as_merging(second)).transpose()?;
     let committed = git.commit(message);
     Ok(git.detach(&git.head()?).and(committed)?)

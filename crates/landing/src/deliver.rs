@@ -28,7 +28,7 @@ impl Landing<'_> {
         let moves_parent = self.mode == Mode::Merge;
         let proposes = self.mode == Mode::Pr;
         let landing = Action::Landing { old, new: new.clone(), source, tree, moves_parent, proposes };
-        gateway.record.begin_effect(landing)?;
+        gateway.begin_effect(landing)?;
         let mut moved = Ok(());
         let mut refusal = None;
         match self.upstream().zip(target.pushed.as_ref()) {
@@ -69,7 +69,7 @@ impl Landing<'_> {
         gateway: &mut Gateway,
     ) -> Flow<Option<CommitId>> {
         let Some(Action::Landing { new, source, moves_parent, proposes, .. }) =
-            gateway.record.open_step()?.map(|it| it.action)
+            gateway.record().open_step()?.map(|it| it.action)
         else {
             return Ok(None);
         };
@@ -79,15 +79,15 @@ impl Landing<'_> {
             follow(parent, &new, gateway)?;
             state.landed = Some(Landed::Merged { commit: new, source });
         } else if !moves_parent && warp.has(&new)? {
-            gateway.worktree.move_to(&new)?;
-            gateway.record.journal.follow(gateway.worktree.git(), false)?;
+            gateway.worktree().move_to(&new)?;
+            gateway.follow_worktree(false)?;
             match proposes {
-                true => state.propose(new, &gateway.record.journal),
+                true => state.propose(new, gateway.work()),
                 false => state.landed = Some(Landed::Handoff { commit: new }),
             }
         }
-        state.save(&mut gateway.record)?;
-        gateway.record.end_effect(if state.landed.is_some() { "landed" } else { "not landed" })?;
+        state.save(gateway)?;
+        gateway.end_effect(if state.landed.is_some() { "landed" } else { "not landed" })?;
         Ok(pushed)
     }
 }
@@ -109,7 +109,7 @@ pub(crate) fn follow(parent: &Parent, new: &CommitId, gateway: &mut Gateway) -> 
         ),
     };
     gateway
-        .record
+        .journal_mut()
         .note(format!("the task has landed on the remote, and {} here has not followed: {why}", parent.branch));
     Ok(())
 }

@@ -20,12 +20,12 @@ impl Pull {
         may_split: bool,
         gateway: &mut Gateway,
     ) -> Flow<((CommitId, Option<&'a CommitId>), Message)> {
-        let merging = Message::new(&merge::message(gateway.terms.parent.as_str()), "");
+        let merging = Message::new(&merge::message(gateway.terms().parent.as_str()), "");
         let merged = (!bench.git().is_ancestor(old, onto)?).then_some(old);
-        if self.revision == gateway.record.journal.revision {
+        if self.revision == *gateway.work().revision() {
             return Ok(((onto.clone(), merged), merging));
         }
-        let message = match Feedback::of(&gateway.record)?.response_since(&self.revision) {
+        let message = match Feedback::of(gateway.record())?.response_since(&self.revision) {
             Some(response) => Message { details: response.to_owned(), ..Message::new("Address review feedback", "") },
             None => Message::new("Update the change", ""),
         };

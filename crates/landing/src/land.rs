@@ -39,8 +39,8 @@ impl Landing<'_> {
         self.hub.clear_left_locks()?;
         parent.undo_interrupted_move()?;
 
-        let mut state = State::load(&gateway.record)?;
-        if gateway.record.journal.open.is_some() {
+        let mut state = State::load(gateway.record())?;
+        if gateway.work().open_step().is_some() {
             self.conclude_open_step(&parent, &mut state, gateway)?;
             // With the step open, a person's code could not be told from the landing's own, and was left.
             if state.landed.is_none() {
@@ -55,25 +55,25 @@ impl Landing<'_> {
             self.run_pending_mend(&mut state, gateway)?;
             gateway.boundary()?;
             match self.advance(&parent, &mut race, &mut state, gateway)? {
-                Next::Delivered => return Ok(state.save(&mut gateway.record)?),
+                Next::Delivered => return Ok(state.save(gateway)?),
                 Next::Mend(role, findings) => self.order_mend(role, findings, &mut state, gateway)?,
                 Next::Again => {}
             }
-            state.save(&mut gateway.record)?;
+            state.save(gateway)?;
         }
         Ok(())
     }
 
     pub(crate) fn dock(&self, gateway: &Gateway) -> (Dock, Parent) {
-        let branch = gateway.terms.parent.clone();
-        let base = gateway.record.journal.base.clone();
+        let branch = gateway.terms().parent.clone();
+        let base = gateway.work().base().clone();
         let dock = self.hub.dock(&branch);
         let parent = Parent { warp: self.hub.warp(), branch, base, marker: dock.move_marker.clone() };
         (dock, parent)
     }
 
     fn advance(&self, parent: &Parent, race: &mut Race, state: &mut State, gateway: &mut Gateway) -> Flow<Next> {
-        let task = gateway.worktree.git().clone();
+        let task = gateway.git().clone();
         if task.is_merging()? {
             let findings = merge::conclude(state.excuse.is_empty(), gateway)?;
             return Ok(findings.map_or(Next::Again, |findings| Next::Mend(Role::Resolve, findings)));
@@ -89,14 +89,14 @@ impl Landing<'_> {
         let old = target.old.clone();
         let source = task.head()?;
         if !merge::has_taken_in(&old, gateway)? {
-            if spent(&state.merges, &gateway.record) >= MERGE_LIMIT {
+            if spent(&state.merges, gateway.record()) >= MERGE_LIMIT {
                 return Err(Halt::Blocked(Stop::spent(format!(
                     "{} has moved {MERGE_LIMIT} times during this landing",
                     parent.branch
                 ))));
             }
-            state.merges.push(gateway.record.journal.epoch);
-            state.save(&mut gateway.record)?;
+            state.merges.push(gateway.journal().epoch());
+            state.save(gateway)?;
             return Ok(merge::start(&old, gateway).map(|()| Next::Again)?);
         }
         if task.tree_of(&source)? == task.tree_of(&old)? {
@@ -197,9 +197,9 @@ impl Landing<'_> {
         if (self.mode, self.style) != (Mode::Merge, Style::Merge) {
             return Ok(false);
         }
-        let holds_dropped = merge::holds_dropped_commits(gateway.worktree.git(), old, source)?;
+        let holds_dropped = merge::holds_dropped_commits(gateway.git(), old, source)?;
         if holds_dropped {
-            log::warn!("the task's history has commits that {} has dropped, so it is squashed", gateway.terms.parent);
+            log::warn!("the task's history has commits that {} has dropped, so it is squashed", gateway.terms().parent);
         }
         Ok(!holds_dropped)
     }
@@ -210,7 +210,7 @@ pub(crate) fn enter(dock: &Dock, gateway: &mut Gateway) -> Flow<Lock> {
     if let Some(lock) = Lock::try_take(&dock.lock)? {
         return Ok(lock);
     }
-    log::info!("waiting for another task to finish landing on {}", gateway.terms.parent);
+    log::info!("waiting for another task to finish landing on {}", gateway.terms().parent);
     let (sender, taken) = std::sync::mpsc::channel();
     let path = dock.lock.clone();
     std::thread::spawn(move || sender.send(Lock::take_quietly(&path)));

@@ -17,8 +17,8 @@ impl Landing<'_> {
         state: &mut State,
         gateway: &Gateway,
     ) -> Flow<()> {
-        let parent = &gateway.terms.parent;
-        let folder = gateway.worktree.folder().display();
+        let parent = &gateway.terms().parent;
+        let folder = gateway.worktree().folder().display();
         let Menders::Agents(mends) = self.menders else {
             let stop = match role {
                 Role::Resolve => Stop::because(format!("the merge of {parent} is not resolved"))
@@ -28,7 +28,7 @@ impl Landing<'_> {
             return Err(Halt::Waiting(stop.with(findings)));
         };
         let findings = [findings, state.excuse.clone()].concat();
-        if spent(&state.mends, &gateway.record) >= mends as usize {
+        if spent(&state.mends, gateway.record()) >= mends as usize {
             let stop = match role {
                 Role::Resolve => {
                     Stop::spent(format!("the merge of {parent} is not resolved, and its attempts are spent"))
@@ -43,7 +43,7 @@ impl Landing<'_> {
             "to land on {parent}, this must be mended: {}",
             sys::text::shorten(&Vec::from_iter(cause).join("; "), 300)
         );
-        state.mends.push(gateway.record.journal.epoch);
+        state.mends.push(gateway.journal().epoch());
         state.pending = Some(Mend { id: StepId::new(format!("mend-{}-{role}", state.mends.len())), role, findings });
         Ok(())
     }
@@ -51,13 +51,13 @@ impl Landing<'_> {
     pub(crate) fn run_pending_mend(&self, state: &mut State, gateway: &mut Gateway) -> Flow<()> {
         let Some(Mend { id, role, findings }) = state.pending.take() else { return Ok(()) };
         // A person may have concluded the merge while the task was stopped.
-        if self.menders == Menders::Person || (role == Role::Resolve && !gateway.worktree.git().is_merging()?) {
-            return Ok(state.save(&mut gateway.record)?);
+        if self.menders == Menders::Person || (role == Role::Resolve && !gateway.git().is_merging()?) {
+            return Ok(state.save(gateway)?);
         }
         let mut assignment = Assignment::new(id, role, u32::try_from(state.mends.len()).unwrap_or(1));
         assignment.brief.findings = findings;
         assignment.message = Some(if role == Role::Resolve {
-            merge::message(gateway.terms.parent.as_str())
+            merge::message(gateway.terms().parent.as_str())
         } else {
             "Mend the change for landing".to_owned()
         });
@@ -70,6 +70,6 @@ impl Landing<'_> {
                 Vec::from_iter((report.status != ReportStatus::Done).then_some(excuse))
             }
         };
-        Ok(state.save(&mut gateway.record)?)
+        Ok(state.save(gateway)?)
     }
 }

@@ -11,9 +11,9 @@ use crate::migrations;
 const STAND_IN: &str = "Follow the parent's rewritten history";
 
 pub(crate) fn has_taken_in(parent: &CommitId, gateway: &Gateway) -> Result<bool> {
-    let git = gateway.worktree.git();
+    let git = gateway.git();
     // A parent that was reset to an older commit is an ancestor too, but the task holds what it has dropped.
-    Ok(git.is_ancestor(parent, &git.head()?)? && git.is_ancestor(&gateway.record.journal.base, parent)?)
+    Ok(git.is_ancestor(parent, &git.head()?)? && git.is_ancestor(gateway.work().base(), parent)?)
 }
 
 /// Whether `source` has followed a rewriting of the parent, which is now at `tip`.
@@ -23,8 +23,8 @@ pub(crate) fn holds_dropped_commits(git: &Git, tip: &CommitId, source: &CommitId
 
 /// Brings a task that has no work of its own yet up to its parent's `tip`. Says whether that changed anything.
 pub fn catch_up(tip: &CommitId, gateway: &mut Gateway) -> Result<bool> {
-    let git = gateway.worktree.git().clone();
-    let has_own_work = git.tree_of(&git.head()?)? != git.tree_of(&gateway.record.journal.base)?;
+    let git = gateway.git().clone();
+    let has_own_work = git.tree_of(&git.head()?)? != git.tree_of(gateway.work().base())?;
     if has_own_work || has_taken_in(tip, gateway)? {
         return Ok(false);
     }
@@ -44,25 +44,29 @@ pub(crate) enum Joined {
 
 /// Merges `other`, which is called `name`, into the worktree. `base` is the commit of it that the task last took in.
 pub(crate) fn join(worktree: &mut Worktree, name: &str, other: &CommitId, base: Option<&CommitId>) -> Result<Joined> {
-    match stage(worktree, name, other, base)? {
+    let other = commit_to_merge(worktree.git(), other, base)?;
+    worktree.make_way_for(&other)?;
+    match stage(worktree, name, &other)? {
         Merged::WithConflicts => Ok(Joined::Conflicts),
         Merged::Cleanly => commit_staged(worktree.git(), name),
     }
 }
 
-/// As [`join`], up to the commit.
-fn stage(worktree: &mut Worktree, name: &str, other: &CommitId, base: Option<&CommitId>) -> Result<Merged> {
-    let git = worktree.git().clone();
-    // If the parent's history was rewritten, a plain merge would bring back what it dropped. A stand-in with the
-    // old base as a parent makes git measure both sides from that base.
-    let other = match base {
+/// The commit that brings in `other`, of which the task last took in `base`.
+fn commit_to_merge(git: &Git, other: &CommitId, base: Option<&CommitId>) -> Result<CommitId> {
+    match base {
+        // If the parent's history was rewritten, a plain merge would bring back what it dropped. A stand-in with the
+        // old base as a parent makes git measure both sides from that base.
         Some(base) if !git.is_ancestor(base, other)? => {
-            git.commit_object(&git.tree_of(other)?, &[other, base], STAND_IN)?
+            git.commit_object(&git.tree_of(other)?, &[other, base], STAND_IN)
         }
-        _ => other.clone(),
-    };
-    worktree.make_way_for(&other)?;
-    let merged = git.merge(&other, &message(name))?;
+        _ => Ok(other.clone()),
+    }
+}
+
+/// Merges `other` into the worktree's index and files, and does not commit.
+fn stage(worktree: &Worktree, name: &str, other: &CommitId) -> Result<Merged> {
+    let merged = worktree.git().merge(other, &message(name))?;
     worktree.follow_submodules().map(|()| merged)
 }
 
@@ -91,28 +95,28 @@ pub(crate) fn describe(change: &Change) -> Option<String> {
 
 /// Merges `parent`. If it conflicts, or a hook refuses it, the merge is left in progress.
 pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
-    gateway.announce(&format!("merging {}", gateway.terms.parent));
-    let git = gateway.worktree.git().clone();
-    let base = gateway.record.journal.base.clone();
-    gateway.record.journal.merging = Some(parent.clone());
-    gateway.record.begin_effect(Action::Merge { parent: parent.clone(), before: git.head()? })?;
+    gateway.announce(&format!("merging {}", gateway.terms().parent));
+    let git = gateway.git().clone();
+    let base = gateway.work().base().clone();
+    gateway.work_mut().begin_merge_of(parent.clone());
+    gateway.begin_effect(Action::Merge { parent: parent.clone(), before: git.head()? })?;
 
     gateway.renew_boundary()?;
-    let name = gateway.terms.parent.to_string();
-    let joined = match stage(&mut gateway.worktree, &name, parent, Some(&base))? {
-        Merged::Cleanly if migrations::clashes(parent, gateway)?.is_empty() => {
-            commit_staged(gateway.worktree.git(), &name)?
-        }
+    let name = gateway.terms().parent.to_string();
+    let other = commit_to_merge(&git, parent, Some(&base))?;
+    gateway.make_way_for(&other)?;
+    let joined = match stage(gateway.worktree(), &name, &other)? {
+        Merged::Cleanly if migrations::clashes(parent, gateway)?.is_empty() => commit_staged(gateway.git(), &name)?,
         Merged::Cleanly | Merged::WithConflicts => Joined::Conflicts,
     };
     let has_conflicts = matches!(joined, Joined::Conflicts);
     if has_conflicts {
         gateway.notice_conflicts()?;
     } else {
-        gateway.record.journal.has_refused_work = matches!(joined, Joined::Refused(_));
+        gateway.work_mut().set_refused_work(matches!(joined, Joined::Refused(_)));
     }
-    gateway.record.journal.follow(&git, false)?;
-    gateway.record.end_effect(if has_conflicts { "conflicts" } else { "merged" })
+    gateway.follow_worktree(false)?;
+    gateway.end_effect(if has_conflicts { "conflicts" } else { "merged" })
 }
 
 /// Commits a merge in progress if nothing stands in its way, and otherwise says what does. After a resolver that
@@ -122,30 +126,30 @@ pub(crate) fn conclude(is_trusted: bool, gateway: &mut Gateway) -> Result<Option
     if findings.is_empty() {
         findings = gateway.unresolved();
     }
-    if let Some(parent) = &gateway.record.journal.merging {
+    if let Some(parent) = gateway.work().merging() {
         findings.extend(migrations::clashes(parent, gateway)?);
     }
     if !findings.is_empty() || !is_trusted {
         return Ok(Some(findings));
     }
-    let message = message(gateway.terms.parent.as_str());
-    match gateway.worktree.commit(&message)? {
+    let message = message(gateway.terms().parent.as_str());
+    match gateway.worktree().commit(&message)? {
         Committed::Rejected(said) => Ok(Some(vec![gateway.hook_complaint(&message, &said)?])),
-        Committed::As(_) => gateway.record.journal.follow(gateway.worktree.git(), true).map(|()| None),
+        Committed::As(_) => gateway.follow_worktree(true).map(|()| None),
     }
 }
 
 /// After a crash in the middle of a merge: keeps it if it was committed, and undoes it if not.
 pub fn recover_merge(gateway: &mut Gateway) -> Result<()> {
-    let Some(Action::Merge { before, .. }) = &gateway.record.open_step()?.map(|step| step.action) else {
+    let Some(Action::Merge { before, .. }) = &gateway.record().open_step()?.map(|step| step.action) else {
         return Ok(());
     };
-    let git = gateway.worktree.git().clone();
+    let git = gateway.git().clone();
     let head = git.head()?;
-    undo_interrupted(&gateway.worktree)?;
+    undo_interrupted(gateway.worktree())?;
     // Any commit but the merge itself is a person's, and must be reviewed.
     let is_only_the_merge =
         head == *before || git.resolve("HEAD^")?.as_ref() == Some(before) && git.resolve("HEAD^2")?.is_some();
-    gateway.record.journal.follow(&git, !is_only_the_merge)?;
-    gateway.record.end_effect("interrupted")
+    gateway.follow_worktree(!is_only_the_merge)?;
+    gateway.end_effect("interrupted")
 }

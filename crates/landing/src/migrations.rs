@@ -10,15 +10,15 @@ use sys::{Result, fs};
 
 /// A conflict for each migration of the task's whose number the parent, at `tip`, has come to use in the same folder.
 pub(crate) fn clashes(tip: &CommitId, gateway: &Gateway) -> Result<Vec<String>> {
-    let git = gateway.worktree.git();
-    let started_from = &gateway.worktree.origin.base;
-    if !gateway.terms.is_audited || tip == started_from {
+    let git = gateway.git();
+    let started_from = &gateway.worktree().origin.base;
+    if !gateway.terms().is_audited || tip == started_from {
         return Ok(Vec::new());
     }
     let of_the_parent = git.paths_added(started_from, tip)?;
     let of_the_parent = BTreeMap::from_iter(of_the_parent.iter().filter_map(|file| Some((place_of(file)?, file))));
     let mut clashes = Vec::new();
-    for ours in git.paths_added(&gateway.record.journal.base, &git.head()?)? {
+    for ours in git.paths_added(gateway.work().base(), &git.head()?)? {
         let theirs = place_of(&ours).and_then(|place| of_the_parent.get(&place)).filter(|theirs| ***theirs != ours);
         // In the middle of a merge, it may have been renamed already.
         if let Some(theirs) = theirs.filter(|_| fs::occupied(&git.folder().join(&ours)))
@@ -29,7 +29,7 @@ pub(crate) fn clashes(tip: &CommitId, gateway: &Gateway) -> Result<Vec<String>> 
                  free number, and make it follow the parent's",
                 ours.display(),
                 theirs.display(),
-                gateway.terms.parent
+                gateway.terms().parent
             ));
         }
     }

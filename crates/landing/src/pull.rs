@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use burler::Feedback;
 use formats::{Finding, Severity};
-use gateway::{Gateway, Record};
+use gateway::{Gateway, RecordWriter};
 use git::CommitId;
 use github::{Draft, PullRequest};
 use shed::{Flow, Halt, Stop};
@@ -21,22 +21,24 @@ const LOOK_AGAIN: (Duration, Duration) = (Duration::from_secs(1), Duration::from
 const TICK: Duration = Duration::from_millis(100);
 
 /// Does what `news` means for the task: remarks become a round of feedback, and a merge ends the landing.
-pub fn take_in_news(news: &News, record: &mut Record) -> Result<()> {
+pub fn take_in_news(news: &News, writer: &mut impl RecordWriter) -> Result<()> {
     match news {
-        News::Remarks { findings } => Feedback::add(record, findings.clone()),
+        News::Remarks { findings } => Feedback::add(writer, findings.clone()),
         News::Merged { commit } => {
+            let record = writer.record();
             let mut state = State::load(record)?;
-            let source = state.pull.as_ref().and_then(Pull::last_pushed).unwrap_or(&record.journal.head).clone();
+            let source =
+                state.pull.as_ref().and_then(Pull::last_pushed).unwrap_or(record.journal().work().head()).clone();
             state.landed = Some(Landed::Merged { commit: commit.clone(), source });
-            state.save(record)
+            state.save(writer)
         }
     }
 }
 
-fn record_news(news: News, record: &mut Record) -> Result<()> {
-    record.add_step(Action::Verb(Verb::Pull(news.clone())))?;
-    take_in_news(&news, record)?;
-    record.commit("Record news of the pull request")
+fn record_news(news: News, gateway: &mut Gateway) -> Result<()> {
+    gateway.add_step(Action::Verb(Verb::Pull(news.clone())))?;
+    take_in_news(&news, gateway)?;
+    gateway.commit("Record news of the pull request")
 }
 
 impl Landing<'_> {
@@ -44,12 +46,10 @@ impl Landing<'_> {
         let start = Instant::now();
         loop {
             gateway.boundary()?;
-            let state = State::load(&gateway.record)?;
+            let state = State::load(gateway.record())?;
             let idle = match (state.pull.clone(), self.forge) {
                 _ if state.landed.is_some() => return Ok(()),
-                (Some(pull), Some(forge)) if gateway.record.journal.open.is_none() => {
-                    self.look(forge, pull, gateway)?
-                }
+                (Some(pull), Some(forge)) if gateway.work().open_step().is_none() => self.look(forge, pull, gateway)?,
                 (Some(_), None) if !self.is_outdated(&state, true, gateway)? => Some("the pull request".to_owned()),
                 _ => self.take_turn(gateway).map(|()| None)?,
             };
@@ -78,7 +78,7 @@ impl Landing<'_> {
         if let Some(found) = &found {
             pull.number = Some(found.number);
             pull.url = Some(found.html_url.clone());
-            pull.save(&mut gateway.record)?;
+            pull.save(gateway)?;
             if let Some(commit) = found.merged_as() {
                 return self.conclude(forge, commit, gateway).map(|()| None);
             }
@@ -90,7 +90,7 @@ impl Landing<'_> {
         }
 
         let tip = forge.own_tip()?;
-        let git = gateway.worktree.git().clone();
+        let git = gateway.git().clone();
         let contains = |one: &CommitId, other: &CommitId| git.is_ancestor(other, one);
         pull.is_pushed |= tip.as_ref().map(|tip| contains(tip, &pull.head)).transpose()? == Some(true);
         pull.is_pushed &= tip.is_some();
@@ -100,9 +100,9 @@ impl Landing<'_> {
         let is_in_the_way =
             !pull.is_pushed && tip.as_ref().map(|tip| contains(&pull.head, tip)).transpose()? == Some(false);
         let needs_parent = found.as_ref().is_some_and(PullRequest::needs_its_base);
-        if is_in_the_way || self.is_outdated(&State::load(&gateway.record)?, needs_parent, gateway)? {
+        if is_in_the_way || self.is_outdated(&State::load(gateway.record())?, needs_parent, gateway)? {
             tip.as_ref().map(|tip| self.take_in(forge, tip, gateway)).transpose()?;
-            Pull { onto: tip, ..pull }.save(&mut gateway.record)?;
+            Pull { onto: tip, ..pull }.save(gateway)?;
             return self.take_turn(gateway).map(|()| None);
         }
         if !pull.is_pushed {
@@ -114,17 +114,17 @@ impl Landing<'_> {
             if let Some(url) = pull.url.as_ref().filter(|_| pull.is_pushed) {
                 log::info!("{} is pushed to {url}", pull.head.short());
             }
-            return Ok(pull.save(&mut gateway.record).map(|()| None)?);
+            return Ok(pull.save(gateway).map(|()| None)?);
         }
         self.describe(forge, found, pull, gateway).map(Some)
     }
 
     /// Whether the pull request needs another commit.
     fn is_outdated(&self, state: &State, needs_parent: bool, gateway: &mut Gateway) -> Flow<bool> {
-        let git = gateway.worktree.git();
+        let git = gateway.git();
         let head = state.pull.as_ref().map(|pull| &pull.head);
         let is_changed = head.map(|head| git.tree_of(head)).transpose()? != Some(git.tree_of(&git.head()?)?);
-        if is_changed || state.pending.is_some() || git.is_merging()? || Feedback::of(&gateway.record)?.is_open() {
+        if is_changed || state.pending.is_some() || git.is_merging()? || Feedback::of(gateway.record())?.is_open() {
             return Ok(true);
         }
         let parent = self.dock(gateway).1;
@@ -133,12 +133,12 @@ impl Landing<'_> {
 
     /// Takes in what people have pushed to the pull request, as their edit.
     fn take_in(&self, forge: &Forge, tip: &CommitId, gateway: &mut Gateway) -> Flow<()> {
-        let git = gateway.worktree.git().clone();
+        let git = gateway.git().clone();
         if git.is_merging()? {
             return Ok(());
         }
         if !git.is_ancestor(tip, &git.head()?)? {
-            let pair = self.hub.pair(&gateway.terms.task.parse()?);
+            let pair = self.hub.pair(&gateway.terms().task.parse()?);
             HandMerge::open(&pair)?.start(forge.branch.as_str(), tip, None).map_err(|error| match error.code {
                 Code::Conflict => {
                     crate::upstream::waiting("what was pushed to the pull request conflicts with the task", error)
@@ -146,12 +146,12 @@ impl Landing<'_> {
                 _ => Halt::Failed(error),
             })?;
         }
-        let journal = &mut gateway.record.journal;
-        let fork = git.merge_base(&forge.tip_of(&gateway.terms.parent)?, &git.head()?)?;
-        if let Some(fork) = fork.filter(|fork| *fork != journal.base)
-            && git.is_ancestor(&journal.base, &fork)?
+
+        let fork = git.merge_base(&forge.tip_of(&gateway.terms().parent)?, &git.head()?)?;
+        if let Some(fork) = fork.filter(|fork| *fork != *gateway.work().base())
+            && git.is_ancestor(gateway.work().base(), &fork)?
         {
-            journal.merging = Some(fork);
+            gateway.work_mut().begin_merge_of(fork);
         }
         gateway.take_in_code()
     }
@@ -173,17 +173,17 @@ impl Landing<'_> {
         let draft = Draft { title: &message.subject, body: &message.whole_body() };
         // Noted first, so that a text whose answer never came is still known to be lyx's own.
         pull.texts.insert(draft.text_id());
-        pull.save(&mut gateway.record)?;
-        gateway.record.commit("Draft the pull request's text")?;
+        pull.save(gateway)?;
+        gateway.commit("Draft the pull request's text")?;
         let found = match found {
             Some(found) => forge.api.rewrite(&found, &draft),
-            None => forge.api.open_pull(forge.branch.as_str(), gateway.terms.parent.as_str(), &draft),
+            None => forge.api.open_pull(forge.branch.as_str(), gateway.terms().parent.as_str(), &draft),
         }
         .map_err(halt)?;
         pull.number = Some(found.number);
         pull.url = Some(found.html_url.clone());
-        Pull { described: Some(pull.head.clone()), ..pull }.save(&mut gateway.record)?;
-        gateway.record.commit("Describe the pull request")?;
+        Pull { described: Some(pull.head.clone()), ..pull }.save(gateway)?;
+        gateway.commit("Describe the pull request")?;
         Ok(found.html_url)
     }
 
@@ -198,7 +198,7 @@ impl Landing<'_> {
             Halt::Waiting(stop.hint("if it went to another branch, give that to `lyx run` as --base"))
         })?;
         deliver::follow(&parent, &commit, gateway)?;
-        Ok(record_news(News::Merged { commit }, &mut gateway.record)?)
+        Ok(record_news(News::Merged { commit }, gateway)?)
     }
 
     /// A task whose pull request is open is not done, even if there is nothing left in it.
@@ -206,7 +206,7 @@ impl Landing<'_> {
         let Some(url) = state.pull.as_ref().and_then(|pull| pull.url.as_ref()).filter(|_| self.mode == Mode::Pr) else {
             return Ok(());
         };
-        let stop = Stop::because(format!("{} already has all that {url} would bring", gateway.terms.parent));
+        let stop = Stop::because(format!("{} already has all that {url} would bring", gateway.terms().parent));
         Err(Halt::Waiting(
             stop.hint(format!("if that is not merged, close it, and: {}", gateway.command("loom abandon"))),
         ))
@@ -230,9 +230,9 @@ fn hear(forge: &Forge, found: &PullRequest, pull: &mut Pull, gateway: &mut Gatew
         }
     }
     if findings.is_empty() {
-        return Ok(pull.save(&mut gateway.record)?);
+        return Ok(pull.save(gateway)?);
     }
-    if spent(&pull.rounds, &gateway.record) >= forge.rounds as usize {
+    if spent(&pull.rounds, gateway.record()) >= forge.rounds as usize {
         let stop = Stop::spent(format!("{} has new remarks, and no round is left to answer them", found.html_url));
         return Err(Halt::Blocked(stop.with(findings.iter().map(Finding::to_string))));
     }
@@ -240,9 +240,9 @@ fn hear(forge: &Forge, found: &PullRequest, pull: &mut Pull, gateway: &mut Gatew
     let heard = String::from_iter(findings.iter().take(5).map(|finding| format!("\n- {}", first_line(finding))));
     log::info!("the pull request has {}:{heard}", sys::text::count(findings.len(), "new remark"));
     pull.heard.extend(findings.iter().map(|finding| finding.key.clone()));
-    pull.rounds.push(gateway.record.journal.epoch);
-    pull.save(&mut gateway.record)?;
-    Ok(record_news(News::Remarks { findings }, &mut gateway.record)?)
+    pull.rounds.push(gateway.journal().epoch());
+    pull.save(gateway)?;
+    Ok(record_news(News::Remarks { findings }, gateway)?)
 }
 
 impl Pull {
@@ -250,20 +250,20 @@ impl Pull {
         if self.is_pushed { Some(&self.head) } else { self.onto.as_ref() }
     }
 
-    fn save(&self, record: &mut Record) -> Result<()> {
-        State { pull: Some(self.clone()), ..State::load(record)? }.save(record)
+    fn save(&self, gateway: &mut Gateway) -> Result<()> {
+        State { pull: Some(self.clone()), ..State::load(gateway.record())? }.save(gateway)
     }
 }
 
 impl State {
     /// Says whether the pull request's branch already has the task's files, and the parent's commit `old`.
     pub(crate) fn keep_pull_if_current(&mut self, old: &CommitId, gateway: &Gateway) -> Result<bool> {
-        let (git, Some(onto)) = (gateway.worktree.git(), self.pull.as_ref().and_then(|pull| pull.onto.clone())) else {
+        let (git, Some(onto)) = (gateway.git(), self.pull.as_ref().and_then(|pull| pull.onto.clone())) else {
             return Ok(false);
         };
         let is_current = git.tree_of(&onto)? == git.tree_of(&git.head()?)? && git.is_ancestor(old, &onto)?;
         if is_current {
-            self.propose(onto, &gateway.record.journal);
+            self.propose(onto, gateway.work());
         }
         Ok(is_current)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gateway::{Journal, Record};
+use gateway::{Record, RecordWriter, WorkState};
 use git::CommitId;
 use serde::{Deserialize, Serialize};
 use shuttle::Role;
@@ -76,7 +76,7 @@ impl State {
     pub const PATH: &str = "landing.json";
 
     pub(crate) fn load(record: &Record) -> Result<Self> {
-        Ok(record.store.load(Self::PATH)?.unwrap_or_default())
+        Ok(record.store().load(Self::PATH)?.unwrap_or_default())
     }
 
     /// Whether the parent has been merged in, or anything has been delivered.
@@ -85,9 +85,9 @@ impl State {
     }
 
     /// Whether the change as it stands has landed, or is in its pull request.
-    pub fn has_delivered(&self, journal: &Journal) -> bool {
+    pub fn has_delivered(&self, work: &WorkState) -> bool {
         self.landed.is_some()
-            || self.pull.as_ref().is_some_and(|pull| pull.is_pushed && pull.revision == journal.revision)
+            || self.pull.as_ref().is_some_and(|pull| pull.is_pushed && pull.revision == *work.revision())
     }
 
     #[must_use]
@@ -96,8 +96,8 @@ impl State {
     }
 
     /// Makes `head` the commit that the pull request is to get.
-    pub(crate) fn propose(&mut self, head: CommitId, journal: &Journal) {
-        let revision = journal.revision.clone();
+    pub(crate) fn propose(&mut self, head: CommitId, work: &WorkState) {
+        let revision = work.revision().clone();
         let is_pushed = false;
         self.pull = Some(match self.pull.take() {
             Some(pull) => Pull { head, revision, is_pushed, ..pull },
@@ -116,12 +116,12 @@ impl State {
         });
     }
 
-    pub(crate) fn save(&self, record: &mut Record) -> Result<()> {
-        record.store.save(Self::PATH, self)
+    pub(crate) fn save(&self, writer: &mut impl RecordWriter) -> Result<()> {
+        writer.save(Self::PATH, self)
     }
 }
 
 /// How many of `epochs` count against the budget now.
 pub(crate) fn spent(epochs: &[u32], record: &Record) -> usize {
-    epochs.iter().filter(|epoch| **epoch == record.journal.epoch).count()
+    epochs.iter().filter(|epoch| **epoch == record.journal().epoch()).count()
 }

@@ -38,7 +38,7 @@ impl Target {
         }
         // The task was built on the user's unpushed commits, so they go along. Any others are not lyx's to push.
         let is_ahead = warp.is_ancestor(theirs, &local)?;
-        if is_ahead && warp.is_ancestor(&local, &gateway.record.journal.base)? {
+        if is_ahead && warp.is_ancestor(&local, gateway.work().base())? {
             return Ok(Self { old: local.clone(), local, pushed });
         }
         let pull = if is_ahead { String::new() } else { format!("git pull --no-rebase {remote} {branch} && ") };

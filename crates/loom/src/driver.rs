@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use confine::Workplace;
 use evidence::{Checker, Conditions};
-use gateway::{Agents, Control, Gateway, Lanes, Terms, Tools};
+use gateway::{Agents, BriefEnricher, Control, Custody, RunState, Services, Terms};
+use knowledge::Knowledge;
 use landing::Forge;
 use recipe::{RecipeEnding, RowWork, SetUpBy};
 use shed::{Flow, Halt, Host, Outcome, RowName, State, Visit, Walk};
@@ -22,8 +23,7 @@ pub(crate) struct Outfit<'a> {
     pub agents: Box<dyn Agents>,
     pub control: Box<dyn Control>,
     pub stencils: Option<Stencils>,
-    pub records: Option<records::Delivery>,
-    pub contracts: gateway::Contracts,
+    pub knowledge: Knowledge,
     pub observer: Rc<dyn Observer>,
     pub conditions: &'a Conditions,
     pub id: Option<String>,
@@ -31,7 +31,7 @@ pub(crate) struct Outfit<'a> {
 }
 
 pub(crate) struct Driver {
-    gateway: Gateway,
+    state: RunState,
     pub(super) rows: RowContext,
     observer: Rc<dyn Observer>,
     begun: Option<(RowName, usize)>,
@@ -55,39 +55,35 @@ impl Driver {
             folder: worktree.origin.folder.clone(),
             setup: rules.setup.clone(),
         });
-        let gateway = Gateway {
-            record,
-            terms: Terms {
-                task: pair.slug.to_string(),
-                intent: task.whole_intent(),
-                is_by_a_stranger: task.flags.issue.is_some(),
-                parent,
-                verify: task.test_command().map(String::from),
-                fast: rules.gates.fast.as_ref().map(|command| worktree.origin.at_the_top(command)),
-                setup: rules.setup.clone(),
-                is_audited: rules.gates.is_audited,
-                // A person who lands a change by hand answers for its tests.
-                is_probed: rules.gates.is_probed && task.by_hand.is_none(),
-                reruns: rules.gates.reruns,
-                kind: task.flags.kind.unwrap_or_default(),
-                tests: rules.gates.tests.clone(),
-                attempts: rules.attempts,
-                is_interactive: task.flags.interactive == Some(true),
-                small_cards: rules.webster.local.map(task::Small::in_words).unwrap_or_default(),
-            },
-            tools: Tools {
-                agents: outfit.agents,
-                control: outfit.control,
-                stencils: outfit.stencils,
-                records: outfit.records,
-                contracts: Some(outfit.contracts),
-                checker,
-                interrupt: outfit.interrupt.clone(),
-                scratch: pair.scratch.clone(),
-            },
-            worktree,
-            lanes: Lanes::of(Some(pair.clone())),
+        let terms = Terms {
+            task: pair.slug.to_string(),
+            intent: task.whole_intent(),
+            is_by_a_stranger: task.flags.issue.is_some(),
+            parent,
+            verify: task.test_command().map(String::from),
+            fast: rules.gates.fast.as_ref().map(|command| worktree.origin.at_the_top(command)),
+            setup: rules.setup.clone(),
+            is_audited: rules.gates.is_audited,
+            // A person who lands a change by hand answers for its tests.
+            is_probed: rules.gates.is_probed && task.by_hand.is_none(),
+            reruns: rules.gates.reruns,
+            kind: task.flags.kind.unwrap_or_default(),
+            tests: rules.gates.tests.clone(),
+            attempts: rules.attempts,
+            is_interactive: task.flags.interactive == Some(true),
+            small_cards: rules.webster.local.map(task::Small::in_words).unwrap_or_default(),
+            custody: Custody::Lyx,
         };
+        let services = Services {
+            agents: outfit.agents,
+            control: outfit.control,
+            enricher: outfit.stencils.is_some().then(|| Box::new(outfit.knowledge.clone()) as Box<dyn BriefEnricher>),
+            stencils: outfit.stencils.clone(),
+            interrupt: outfit.interrupt.clone(),
+            scratch: pair.scratch.clone(),
+            pair: Some(pair.clone()),
+        };
+        let state = RunState::new(terms, services, record, worktree, checker);
         let rows = RowContext {
             pair: pair.clone(),
             tenure: held.tenure.clone(),
@@ -95,16 +91,18 @@ impl Driver {
             task,
             id: outfit.id,
             forge: outfit.forge,
+            stencils: outfit.stencils,
+            knowledge: outfit.knowledge,
             only: None,
         };
-        Ok((Self { gateway, rows, observer: outfit.observer, begun: None }, walk))
+        Ok((Self { state, rows, observer: outfit.observer, begun: None }, walk))
     }
 
     /// Leaves the walk running if the task has got another recipe, which needs another driver.
     pub fn drive(&mut self, walk: &mut Walk) -> Result<()> {
         // What it has stopped for may be a file that the person has provided since.
         if !walk.history.is_empty() {
-            self.gateway.worktree.renew_copies()?;
+            self.state.renew_copies()?;
         }
         walk.resume();
         self.begin_row(&walk.row);
@@ -116,14 +114,14 @@ impl Driver {
         if !self.is_routed(walk) {
             return Ok(());
         }
-        walk.enter_afresh(recipe_in(&self.gateway.record.store)?.entry_after_preflight());
+        walk.enter_afresh(recipe_in(self.state.record().store())?.entry_after_preflight());
         walk.state = State::Running;
         self.save(walk)
     }
 
     /// A resumed run is at work on its row before the walk enters that, and says so once.
     fn begin_row(&mut self, row: &RowName) {
-        let place = (row.clone(), self.gateway.record.rows_done());
+        let place = (row.clone(), self.state.record().rows_done());
         if self.begun.replace(place.clone()).as_ref() != Some(&place) {
             self.observer.row_began(row, place.1);
         }
@@ -136,10 +134,11 @@ impl Driver {
 
     /// Looks at the world before acting: an agent that outlived its driver, and what a person has changed.
     fn take_up(&mut self, walk: &mut Walk) -> Flow<()> {
-        self.gateway.renew_boundary()?;
-        self.gateway.finish_open_step()?;
-        landing::recover_merge(&mut self.gateway)?;
-        let edited = self.gateway.take_in_edits()?;
+        let gateway = &mut self.state.gateway();
+        gateway.renew_boundary()?;
+        gateway.finish_open_step()?;
+        landing::recover_merge(gateway)?;
+        let edited = gateway.take_in_edits()?;
         // An edited document goes through its validator again, if the run has come that far.
         let recipe = &self.rows.recipe;
         let mut to_repeat = edited.into_iter().flat_map(|document| recipe.rows_to_repeat_for(document));
@@ -149,15 +148,15 @@ impl Driver {
         let has_lanes = self.rows.task.rules.webster.lanes > 1;
         match recipe.descriptor(&walk.row).map(|row| row.on_resume.set_up).unwrap_or_default() {
             SetUpBy::Row => return Ok(()),
-            SetUpBy::RowInLanes if has_lanes && !self.gateway.has_a_corrected_set_up() => {}
-            SetUpBy::RowInLanes | SetUpBy::Driver => self.gateway.set_up_if_new()?,
+            SetUpBy::RowInLanes if has_lanes && !gateway.has_a_corrected_set_up() => {}
+            SetUpBy::RowInLanes | SetUpBy::Driver => gateway.set_up_if_new()?,
         }
-        self.rows.try_corrected_verify(&mut self.gateway)
+        self.rows.try_corrected_verify(gateway)
     }
 
     fn on_halt<T>(&mut self, halt: Halt) -> Flow<T> {
         if let Halt::Failed(_) = halt {
-            self.gateway.record.roll_back()?;
+            self.state.record_mut().roll_back()?;
         }
         Err(halt)
     }
@@ -173,7 +172,8 @@ impl Drop for Driver {
 impl Host<RowWork<AnyEngine>> for Driver {
     fn produce(&mut self, row: &RecipeRow, visit: &Visit) -> Flow<Outcome> {
         self.begin_row(&row.name);
-        let outcome = self.gateway.boundary().and_then(|()| self.rows.run_row(row, visit, &mut self.gateway));
+        let gateway = &mut self.state.gateway();
+        let outcome = gateway.boundary().and_then(|()| self.rows.run_row(row, visit, gateway));
         outcome.or_else(|halt| self.on_halt(halt))
     }
 
@@ -182,13 +182,15 @@ impl Host<RowWork<AnyEngine>> for Driver {
         if self.is_routed(walk) {
             return Ok(());
         }
-        let ended = walk.history.get(self.gateway.record.rows_done());
+        let ended = walk.history.get(self.state.record().rows_done());
         let subject = match (ended, walk.state) {
             (Some(entry), State::Running | State::Done) => format!("{}: {}", entry.row, entry.outcome),
             _ => format!("{}: {}", walk.row, walk.state),
         };
-        self.gateway.record.journal.blocks += u32::from(walk.state == State::Blocked);
-        run::save(&mut self.gateway.record, walk, &subject)?;
+        if walk.state == State::Blocked {
+            self.state.record_mut().journal_mut().count_block();
+        }
+        run::save(self.state.record_mut(), walk, &subject)?;
         ended.inspect(|entry| self.observer.row_ended(entry, if walk.stop.is_none() { &walk.findings } else { &[] }));
         Ok(())
     }

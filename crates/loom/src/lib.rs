@@ -24,6 +24,6 @@ pub use held::{Held, agent_at_work};
 pub use live::{Reach, drive};
 pub use observer::Observer;
 pub use replay::{Difference, Replayed, replay};
-pub use rules::{casting_for, contracts_for_runs, rules_for};
+pub use rules::{casting_for, knowledge_of, rules_for};
 pub use run::{Course, Run};
 pub use stand_in::StandIn;

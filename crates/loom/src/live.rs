@@ -13,6 +13,7 @@ use sys::{Awake, Error, Interrupt, Machine, Result, fs};
 use task::{Flags, Mode, Requests};
 
 use crate::driver::{Driver, Outfit};
+use crate::rules::knowledge_of;
 use crate::{Access, Audience, Course, Crew, Held, Observer, Run, Site};
 
 /// Disk space that a driver holds back, so that it can still record that the disk is full.
@@ -96,8 +97,7 @@ impl Operator {
                 agents: Box::new(crew),
                 control: Box::new(self.clone()),
                 stencils: Some(settings::stencils_of(Some(&pair.hub))),
-                records: Some(config.records.delivery(&pair.hub)),
-                contracts: crate::rules::contracts_for_runs(machine, &pair.hub, &config),
+                knowledge: knowledge_of(machine, &pair.hub, &config),
                 observer: self.observer.clone(),
                 conditions: &config.conditions,
                 id: Some(pair.id()?),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use fabric::Hub;
+use knowledge::{Contracts, Knowledge};
 use recipe::Descriptor;
 use records::Library;
 use settings::config::Config;
@@ -73,7 +74,8 @@ pub fn casting_for(flags: &Flags, config: &Config, recipe: &Recipe) -> Casting {
     casting
 }
 
-/// The hub's contracts, and what verifies them.
-pub fn contracts_for_runs(machine: &Machine, hub: &Hub, config: &Config) -> gateway::Contracts {
-    gateway::Contracts { library: Library::of(hub), verifier: config.contracts.verifier(machine, hub) }
+/// The hub's records and contracts, for a run.
+pub fn knowledge_of(machine: &Machine, hub: &Hub, config: &Config) -> Knowledge {
+    let contracts = Contracts { library: Library::of(hub), verifier: config.contracts.verifier(machine, hub) };
+    Knowledge { records: Some(config.records.delivery(hub)), contracts: Some(contracts) }
 }

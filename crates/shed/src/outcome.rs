@@ -18,6 +18,9 @@ pub enum Halt {
     /// Stuck, in a way that no other row could mend.
     Blocked(Stop),
     Failed(Error),
+    /// The work waits for something that goes on in the background. Whoever called it calls it again later, so this
+    /// never ends a row; one that did would be a pause.
+    Pending,
 }
 
 pub type Flow<T> = Result<T, Halt>;

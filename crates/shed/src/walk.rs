@@ -117,7 +117,7 @@ impl Walk {
 
     pub fn halt(&mut self, halt: Halt, now: Timestamp) {
         let (state, stop) = match halt {
-            Halt::Paused => (State::Paused, Stop::because("paused on request")),
+            Halt::Paused | Halt::Pending => (State::Paused, Stop::because("paused on request")),
             Halt::Waiting(stop) => (State::Waiting, stop),
             Halt::Failed(error) => (State::Failed, error.into()),
             Halt::Blocked(stop) => {

@@ -19,8 +19,8 @@ pub struct Conflict {
 
 impl Solo {
     pub fn confirm_conflicts(&self, catalog: &Catalog, pairs: &[Pair]) -> Result<(Vec<Conflict>, Bill)> {
-        let mut visit = self.brief_visit()?;
-        let mut crew = visit.crew(&self.flags)?;
+        let session = self.one_off_session()?;
+        let crew = session.crew(&self.flags)?;
         let words = |summary: &Summary| {
             let text =
                 catalog.get(&summary.id).map(|record| sys::text::shorten(&record.text, 2000)).unwrap_or_default();
@@ -34,9 +34,9 @@ impl Solo {
             )
         };
         let findings = pairs.iter().map(|pair| format!("{}\n{}", words(&pair.one), words(&pair.other))).collect();
-        let intent = visit.stencils.render_part("conflicts", &Brief { findings, ..Brief::default() })?.text;
+        let intent = session.stencils.render_part("conflicts", &Brief { findings, ..Brief::default() })?.text;
         let brief = Brief { role: Role::Solo, round: 1, intent, ..Brief::default() };
-        let files = visit.ask(&mut crew, brief, vec![Output::Verdict], Vec::new())?;
+        let (run, files) = session.ask(crew, brief, vec![Output::Verdict], Vec::new())?;
         let name = Output::Verdict.path();
         let verdict = Verdict::parse(name, files.get(name).map_or(&[], Vec::as_slice))
             .map_err(|it| it.into_error(Code::Invalid))?;
@@ -50,6 +50,6 @@ impl Solo {
                 None => log::warn!("the model has found fault with no pair that it was given: {finding}"),
             }
         }
-        Ok((conflicts, visit.leave()?))
+        Ok((conflicts, session.finish(run)?))
     }
 }

@@ -2,17 +2,20 @@
 
 use std::path::PathBuf;
 
+use burler::Review;
 use evidence::{Job, JobKind, Site};
 use formats::{Finding, Report, ReportStatus, Verdict};
+use gateway::{Answer, Custody, Terms};
 use git::{Git, TreeId};
+use knowledge::Knowledge;
 use serde::Serialize;
 use shed::Halt;
-use shuttle::{Brief, Output, Role};
-use sys::fs::{self, Files};
-use sys::{Code, Error, Result};
+use shuttle::{Output, Role};
+use sys::{Code, Error, Result, fs};
 use task::Flags;
 
-use crate::{Bill, Profile, Solo, Visit, error_of, require_writable};
+use crate::session::Session;
+use crate::{Bill, Profile, Solo, error_of, require_writable};
 
 /// The name of the stencil that holds a profile's own rubric.
 const RUBRIC: &str = "rubric-profile";
@@ -21,6 +24,8 @@ const RUBRIC: &str = "rubric-profile";
 pub struct Reviewed {
     /// Of the work as it was found. Nobody has judged the fix.
     pub verdict: &'static str,
+    #[serde(skip)]
+    is_blocked: bool,
     pub findings: Vec<Finding>,
     pub reasoning: String,
     /// Whether a mender has reported its work done.
@@ -36,7 +41,7 @@ impl Reviewed {
     pub fn error(&self) -> Option<Error> {
         let why = match &self.failure {
             Some(_) => "the check fails",
-            None if self.verdict == "BLOCKING" && !self.fixed => "the review blocks, and nothing is fixed",
+            None if self.is_blocked && !self.fixed => "the review blocks, and nothing is fixed",
             None => return None,
         };
         Some(Error::new(Code::Invalid, why).hint("mend it, or run the round again"))
@@ -46,15 +51,21 @@ impl Reviewed {
 impl Solo {
     /// The fix stays uncommitted.
     pub fn run_review(&self, profile: &Profile) -> Result<Reviewed> {
-        let mut visit = self.brief_visit()?;
-        let mut crew = visit.crew(&self.flags_over(profile))?;
+        let mut session = self.one_off_session()?;
+        let crew = session.crew(&self.flags_over(profile))?;
         profile.review.iter().chain(&profile.report).try_for_each(|path| require_writable(path))?;
-        let brief = visit.brief_for(profile);
+        let review = session.review_for(profile);
+        let worktree = session.users_checkout()?;
+        let terms =
+            Terms { verify: profile.verify.clone(), ..session.terms(&worktree, intent_of(profile), Custody::Person) };
+        let mut run = session.one_off_run(crew, worktree, terms, "")?;
+        let gateway = &mut run.gateway();
 
         let before = contents(&self.place.git())?;
-        let files = visit.ask(&mut crew, brief.clone(), vec![Output::Verdict], Vec::new())?;
+        session.watching_head(|| review.judge_after_check(None, &Knowledge::default(), gateway))?;
         let is_touched = contents(&self.place.git())? != before;
-        let verdict = keep(&files, Output::Verdict, &profile.review, Verdict::parse)?;
+        let verdict =
+            keep(review.last_answer(Role::Judge, gateway)?, Output::Verdict, &profile.review, Verdict::parse)?;
         if is_touched {
             return Err(Error::new(
                 Code::Invalid,
@@ -65,20 +76,19 @@ impl Solo {
 
         let mut report = None;
         if profile.fixes && !verdict.approves() {
-            let findings = verdict.findings.iter().map(ToString::to_string).collect();
-            let brief =
-                Brief { role: Role::Round, may_edit: true, findings, reasoning: verdict.reasoning.clone(), ..brief };
-            let files = visit.ask(&mut crew, brief, Role::Round.outputs(), Vec::new())?;
-            report = Some(keep(&files, Output::Report, &profile.report, Report::parse)?);
+            session.watching_head(|| review.mend(gateway))?;
+            report =
+                Some(keep(review.last_answer(Role::Round, gateway)?, Output::Report, &profile.report, Report::parse)?);
         }
         Ok(Reviewed {
             verdict: if verdict.approves() { "APPROVED" } else { "BLOCKING" },
+            is_blocked: !verdict.approves(),
             findings: verdict.findings,
             reasoning: verdict.reasoning,
             fixed: report.as_ref().is_some_and(|report| report.status == ReportStatus::Done),
             report: report.map(|report| report.prose),
-            failure: profile.verify.as_deref().map(|command| visit.check(command)).transpose()?.flatten(),
-            bill: visit.leave()?,
+            failure: profile.verify.as_deref().map(|command| session.check(command)).transpose()?.flatten(),
+            bill: session.finish(run)?,
         })
     }
 
@@ -91,24 +101,16 @@ impl Solo {
     }
 }
 
-impl Visit<'_> {
-    fn brief_for(&mut self, profile: &Profile) -> Brief {
+impl Session<'_> {
+    /// The review that `profile` describes. A rubric of its own becomes one of the session's stencils.
+    fn review_for(&mut self, profile: &Profile) -> Review {
         self.stencils
             .added
             .extend(profile.rubric.iter().map(|text| (RUBRIC.to_owned(), format!("## Rubric\n\n{text}\n"))));
         let keys =
             profile.answer_key.iter().zip(1..).map(|(path, number)| (format!("answer key {number}"), path.clone()));
-        let targets: String = profile.target.iter().map(|path| format!("\n- {}", path.display())).collect();
-        Brief {
-            role: Role::Judge,
-            round: 1,
-            intent: format!("{}\n\nThe work under review is this, as it now stands:\n{targets}", profile.intent.trim()),
-            subject: "code".to_owned(),
-            rubric: if profile.rubric.is_some() { RUBRIC } else { "rubric-code" }.to_owned(),
-            verify: profile.verify.clone().unwrap_or_default(),
-            inputs: keys.collect(),
-            ..Brief::default()
-        }
+        let rubric = if profile.rubric.is_some() { RUBRIC } else { burler::CODE_RUBRIC };
+        Review { inputs: keys.collect(), ..Review::of_code("review", rubric) }
     }
 
     /// Gives the failure, if any.
@@ -127,12 +129,12 @@ impl Visit<'_> {
 
 /// Reads an output, and puts it at `path` if there is one.
 fn keep<T>(
-    files: &Files,
+    answer: Option<Answer>,
     output: Output,
     path: &Option<PathBuf>,
     parse: fn(&str, &[u8]) -> Result<T, formats::Faults>,
 ) -> Result<T> {
-    let bytes = files.get(output.path()).map(Vec::as_slice).unwrap_or_default();
+    let bytes = &answer.and_then(|mut answer| answer.files.remove(output.path())).unwrap_or_default();
     path.iter().try_for_each(|path| fs::write(path, bytes))?;
     parse(output.path(), bytes).map_err(|faults| faults.into_error(Code::Invalid))
 }
@@ -144,4 +146,10 @@ fn contents(checkout: &Git) -> Result<TreeId> {
         let new = changes.iter().filter(|change| change.kind == git::ChangeKind::Untracked);
         git.tree_if_staged(&Vec::from_iter(new.map(|change| change.path.as_path())), &[])
     })
+}
+
+/// What the judge and the mender are told that the work is.
+fn intent_of(profile: &Profile) -> String {
+    let targets: String = profile.target.iter().map(|path| format!("\n- {}", path.display())).collect();
+    format!("{}\n\nThe work under review is this, as it now stands:\n{targets}", profile.intent.trim())
 }

@@ -7,6 +7,7 @@ use environment::Project;
 use evidence::{Job, JobKind, Site, Survey};
 use fabric::{Origin, Pair, Worktree};
 use formats::{Finding, Report, Verdict};
+use gateway::{Custody, GaveUp};
 use git::{CommitId, Snapshot};
 use loom::{StandIn, recipe_of};
 use reed::HostChoice;
@@ -19,7 +20,8 @@ use sys::{Code, Error, Result};
 use task::weft::{no_run, require};
 use task::{Action, AgentStep, Step, Task};
 
-use crate::{Solo, Visit, error_of};
+use crate::session::{Session, prepared};
+use crate::{Solo, error_of};
 
 /// An agent step, with all that it takes to ask it again.
 pub struct Recorded {
@@ -134,27 +136,28 @@ impl Solo {
             |then: &Snapshot| Ok(then.load::<Step>(&id.path())?.is_some_and(|it| it.began == recorded.step.began));
         let then = pair.snapshot()?.earliest(begins)?.ok_or_else(|| no_run(pair))?;
         let task: Task = require(&pair.snapshot()?, Task::PATH, pair)?;
-        let base = require::<gateway::Journal>(&then, gateway::Journal::PATH, pair)?.base;
+        let base = require::<gateway::Journal>(&then, gateway::Journal::PATH, pair)?.work().base().clone();
 
         let StandIn { held, .. } = &StandIn::of(pair, &Origin { base: first.before.clone(), ..pair.origin()? })?;
         let scratch = &held.pair;
         let brief = recorded.brief.clone().moved(&pair.hub.root, &held.pair.hub.root);
-        let mut visit = self.visit_as(&scratch.warp, scratch.scratch.join("trial"))?;
-        visit.config.shuttle.settings.host = self.host.unwrap_or(HostChoice::Headless);
-        let mut crew = visit.crew_for(&self.flags.clone().over(task.flags), &recipe_of(pair)?)?;
+        let mut session = self.session_in(&scratch.warp, scratch.scratch.join("trial"))?;
+        session.config.shuttle.settings.host = self.host.unwrap_or(HostChoice::Headless);
+        let crew = session.crew_for(&self.flags.clone().over(task.flags), &recipe_of(pair)?)?;
 
-        visit.workplace = Workplace::Worktree { hub: scratch.hub.root.clone(), users_checkout: pair.hub.prime.clone() };
+        session.workplace =
+            Workplace::Worktree { hub: scratch.hub.root.clone(), users_checkout: pair.hub.prime.clone() };
         let mut worktree = scratch.worktree()?;
         let git = worktree.git().clone();
         let folder = worktree.origin.folder.clone();
-        visit.project = Some(Project { checkout: pair.hub.prime.clone(), folder, setup: task.rules.setup.clone() });
+        session.project = Some(Project { checkout: pair.hub.prime.clone(), folder, setup: task.rules.setup.clone() });
         match &task.rules.setup {
-            Some(command) => visit.set_up(command, &mut worktree)?,
+            Some(command) => session.set_up(command, &mut worktree)?,
             None => {
                 let survey = Survey::of(&self.machine, &pair.hub.prime, &git, &first.before)?;
                 for proposal in survey.setup_commands(&worktree.origin.folder) {
                     // It is only a guess, and the step may do without it.
-                    if let Err(error) = visit.set_up(&proposal.command, &mut worktree) {
+                    if let Err(error) = session.set_up(&proposal.command, &mut worktree) {
                         log::warn!("{error}");
                     }
                 }
@@ -169,29 +172,28 @@ impl Solo {
             }
         }
 
-        let asked = visit.insist(
-            &mut crew,
-            Brief { interactive: false, ..brief },
-            &recorded.agent.expectation,
-            &copies(recorded, &then)?,
-        );
-        let change = git.patch(&git.tree_of(&first.before)?, &worktree.tree_as_it_stands()?)?;
-        let take = |outputs| Take {
-            attempts: visit.tries,
-            ..Take::of(outputs, &change, &visit.spent.tokens, &visit.config.prices)
+        let terms = session.terms(&worktree, brief.intent.clone(), Custody::Person);
+        let mut run = session.one_off_run(crew, worktree, terms, &brief.row)?;
+        let gateway = &mut run.gateway();
+        let expectation = recorded.agent.expectation.clone();
+        let assignment = prepared(Brief { interactive: false, ..brief }, expectation, copies(recorded, &then)?);
+        let asked = gateway.ask(&assignment).map_err(error_of)?;
+
+        let change = git.patch(&git.tree_of(&first.before)?, &gateway.worktree().tree_as_it_stands()?)?;
+        let attempts = match gateway.record().step(&assignment.id)? {
+            Some(Step { action: Action::Agent(step), .. }) => step.spent(None),
+            _ => 0,
         };
-        match asked {
-            Ok(outputs) => Ok(take(&outputs)),
-            Err(error) if error.code == Code::Blocked => {
-                let complaints = error.message.lines().skip(1).map(String::from).collect();
-                Ok(Take { valid: false, complaints, ..take(&Files::new()) })
-            }
-            Err(error) => Err(error),
-        }
+        let tokens = &gateway.journal().spent().tokens;
+        let take = |outputs| Take { attempts, ..Take::of(outputs, &change, tokens, &session.config.prices) };
+        Ok(match asked {
+            Ok(answer) => take(&answer.files),
+            Err(GaveUp(stop)) => Take { valid: false, complaints: stop.findings, ..take(&Files::new()) },
+        })
     }
 }
 
-impl Visit<'_> {
+impl Session<'_> {
     fn set_up(&self, command: &str, worktree: &mut Worktree) -> Result<()> {
         let checker = self.checker()?;
         let checkout = &worktree.git().clone();

@@ -348,25 +348,25 @@ pub fn diff(pair: &Pair) -> Result<Vec<u8>> {
 }
 
 pub fn ends_of_change(pair: &Pair) -> Result<(CommitId, CommitId)> {
-    let mut journal: Journal = require(&pair.snapshot()?, Journal::PATH, pair)?;
+    let mut work = require::<Journal>(&pair.snapshot()?, Journal::PATH, pair)?.work().clone();
     let warp = pair.hub.warp();
-    let head = warp.tip(&pair.branch())?.filter(|_| !pair.lags().unwrap_or(false)).unwrap_or(journal.head.clone());
+    let head = warp.tip(&pair.branch())?.filter(|_| !pair.lags().unwrap_or(false)).unwrap_or(work.head().clone());
     if !warp.has(&head)? {
         let error = Error::new(Code::WrongState, format!("the code of the task `{}` is not here yet", pair.slug));
         return Err(error.hint(format!("lyx fabric pull --task {}", pair.slug)));
     }
     // A person who has merged the parent in has moved the base, and may have undone some of the parent's work.
     let worktree = Git::at(&pair.warp);
-    if head != journal.head && journal.open.is_none() && pair.has_worktree() && worktree.head()? == head {
-        journal.follow_a_person(&worktree, &pair.origin()?.parent)?;
+    if head != *work.head() && work.open_step().is_none() && pair.has_worktree() && worktree.head()? == head {
+        work.follow_a_person(&worktree, &pair.origin()?.parent)?;
     }
-    Ok((journal.base, head))
+    Ok((work.base().clone(), head))
 }
 
 /// Whether the record's last commit is the one that has recorded a person's action, so that no run has seen it yet.
 pub fn ends_with_a_persons_action(weft: &Snapshot) -> Result<bool> {
     let Some(journal) = weft.load::<Journal>(Journal::PATH)? else { return Ok(false) };
-    for id in Verb::VARIANTS.iter().map(|name| StepId::numbered(name, journal.sequence)) {
+    for id in Verb::VARIANTS.iter().map(|name| StepId::numbered(name, journal.sequence())) {
         if let Some(Step { action: Action::Verb(action), .. }) = weft.load(&id.path())? {
             // A driver records the news of a pull request itself.
             return Ok(!matches!(action, Verb::Pull(_)) && weft.has_just_added(&id.path())?);

@@ -68,7 +68,7 @@ impl OpenStep {
 impl LaneStatus {
     pub(crate) fn all(pair: &Pair, weft: &Snapshot, journal: &Journal) -> Result<Vec<Self>> {
         let mut lanes = Vec::new();
-        for (&card, strand) in &journal.strands {
+        for (&card, strand) in journal.strands() {
             let Some(number) = strand.lane else { continue };
             let step = OpenStep::read(pair, weft, strand.open.as_ref(), Some(number))?;
             lanes.push(Self { number, card, worktree: pair.lane(number).folder, step });

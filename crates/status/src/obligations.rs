@@ -5,7 +5,7 @@ use burler::{CODE_RUBRIC, SECURITY_RUBRIC};
 use confine::Level;
 use evidence::{Claim, Evidence, Kind, Obligation, Site, Stakes, Testing};
 use fabric::Origin;
-use gateway::Journal;
+use gateway::{Journal, WorkState};
 use git::{CommitId, Git, Shelf};
 use serde::Serialize;
 use shed::RowName;
@@ -21,6 +21,8 @@ pub struct Account<'a, S> {
     pub git: &'a Git,
     pub task: &'a Task,
     pub journal: &'a Journal,
+    /// The task's code, which a reader may have brought up to a person's latest commit.
+    pub work: &'a WorkState,
     pub origin: &'a Origin,
     /// The task's id. A replay has none, and takes a recorded approval as it is, since its clock and commits differ.
     pub id: Option<&'a str>,
@@ -64,7 +66,7 @@ type Found = Result<Vec<Evidence>, Option<String>>;
 
 impl<S: Shelf> Account<'_, S> {
     pub fn stakes(&self) -> Result<Stakes> {
-        self.stakes_at(&self.journal.head)
+        self.stakes_at(self.work.head())
     }
 
     /// Where the commit is not here, it goes by the flags alone.
@@ -74,11 +76,11 @@ impl<S: Shelf> Account<'_, S> {
         if rules.is_empty() || !self.git.has(head)? {
             return Ok(stakes);
         }
-        Ok(stakes.raised(rules, &self.git.tallies(&self.journal.base, head)?))
+        Ok(stakes.raised(rules, &self.git.tallies(self.work.base(), head)?))
     }
 
     pub fn audit(&self) -> Result<Option<Audit>> {
-        Audit::current(self.weft, self.journal, self.task.test_command())
+        Audit::current(self.weft, self.work, self.task.test_command())
     }
 
     /// `stakes`, raised by what lyx has found in the change.
@@ -87,13 +89,13 @@ impl<S: Shelf> Account<'_, S> {
         if let Some(Probe::Void { cause, is_mendable: false }) = audit.as_ref().map(|audit| &audit.probe) {
             stakes.testing = Testing::Void(cause.clone());
         }
-        stakes.doubt = audit.and_then(|audit| audit.doubt()).or(self.journal.departures.first().cloned());
+        stakes.doubt = audit.and_then(|audit| audit.doubt()).or(self.journal.departures().first().cloned());
         Ok(stakes)
     }
 
     /// Whether the verify command's pass has been seen to mean something, as far as that is asked for.
     fn has_passed_its_audit(&self) -> Result<bool> {
-        let needs_one = self.task.rules.gates.is_audited && self.journal.head != self.journal.base;
+        let needs_one = self.task.rules.gates.is_audited && *self.work.head() != *self.work.base();
         Ok(!needs_one || self.audit()?.is_some_and(|audit| !matches!(audit.probe, Probe::Void { .. })))
     }
 
@@ -105,7 +107,7 @@ impl<S: Shelf> Account<'_, S> {
             // A person who lands a change is its review, and its approval unless the config wants another's.
             Obligation::RedFirst | Obligation::Review | Obligation::SecurityReview if is_by_hand => None,
             Obligation::Approval => {
-                let rejection = self.journal.rejected_by.as_ref();
+                let rejection = self.journal.rejected_by();
                 let by_row =
                     self.task.rules.gates.approval_row.as_ref().map(|row| format!("its recipe has the row {row}"));
                 let reason = reason.or(by_row).filter(|_| !is_by_hand || self.task.rules.gates.approval.restricts());
@@ -117,7 +119,7 @@ impl<S: Shelf> Account<'_, S> {
 
     pub fn standings(&self, stakes: &Stakes) -> Result<Vec<Standing>> {
         let mut standings = Vec::new();
-        let proof = |evidence| Proof::of(evidence, self.journal.head == self.journal.base);
+        let proof = |evidence| Proof::of(evidence, *self.work.head() == *self.work.base());
         for &name in Obligation::VARIANTS {
             let Some(because) = self.reason_for(name, stakes)? else { continue };
             let (state, lapsed, evidence) = match self.evidence_for(name)? {
@@ -140,11 +142,11 @@ impl<S: Shelf> Account<'_, S> {
 
     pub fn evidence_for(&self, obligation: Obligation) -> Result<Found> {
         let verdict = |rubric: &str| {
-            Claim { kind: Kind::Verdict { rubric: rubric.to_owned() }, subject: self.journal.revision.to_string() }
+            Claim { kind: Kind::Verdict { rubric: rubric.to_owned() }, subject: self.work.revision().to_string() }
                 .proof(self.weft)
         };
         let all: Vec<Option<Evidence>> = match obligation {
-            Obligation::Approval => return self.approval_of(&self.journal.revision.to_string()),
+            Obligation::Approval => return self.approval_of(&self.work.revision().to_string()),
             Obligation::Tests if !self.has_passed_its_audit()? => return Ok(Err(None)),
             Obligation::Tests => {
                 let commands = [self.task.verify.clone()].into_iter().chain(self.gate_commands().map(Some));
@@ -168,10 +170,10 @@ impl<S: Shelf> Account<'_, S> {
 
     /// The command's pass on the task's tree. Where it has run at the landing, only that counts.
     fn pass(&self, command: Option<&str>) -> Result<Option<Evidence>> {
-        let (Some(command), head) = (command, &self.journal.head) else { return Ok(None) };
+        let (Some(command), head) = (command, self.work.head()) else { return Ok(None) };
         let subject = match self.git.has(head)? {
             true => self.git.tree_of(head)?.to_string(),
-            false => self.journal.revision.tree.to_string(),
+            false => self.work.revision().tree.to_string(),
         };
         let at = |site| Claim { kind: Kind::Check { command: command.to_owned(), site }, subject: subject.clone() };
         let evidence = at(Site::Landing)
@@ -190,7 +192,8 @@ impl<S: Shelf> Account<'_, S> {
         let policy = &self.task.rules.gates.approval;
         let by = &evidence.by;
         let journal = self.journal;
-        if evidence.moment.sequence <= journal.restored_at || evidence.approval.as_ref().is_some_and(|it| it.task != id)
+        if evidence.moment.sequence <= journal.restored_at()
+            || evidence.approval.as_ref().is_some_and(|it| it.task != id)
         {
             return Ok(Some(format!("the approval by {by} was for another run of this change, and serves only once")));
         }
@@ -202,12 +205,12 @@ impl<S: Shelf> Account<'_, S> {
                 (*policy != evidence::Policy::default()).then(|| "the approval is older than the policy".to_owned())
             );
         };
-        if approval.commit.as_ref().zip(journal.authored.as_ref()).is_some_and(|(approved, last)| approved != last) {
+        if approval.commit.as_ref().zip(self.work.authored()).is_some_and(|(approved, last)| approved != last) {
             return Ok(Some(format!("a commit was made after the approval by {by}")));
         }
         // One that was used in time stays what the change landed on.
         let is_used =
-            self.weft.load::<landing::State>(landing::State::PATH)?.is_some_and(|it| it.has_delivered(journal));
+            self.weft.load::<landing::State>(landing::State::PATH)?.is_some_and(|it| it.has_delivered(self.work));
         if let Some(end) = approval.end(policy).filter(|end| *end <= sys::clock::now() && !is_used) {
             return Ok(Some(format!("the approval by {by} expired at {end:.0}")));
         }
@@ -240,6 +243,6 @@ impl Proof {
 
 /// Names all but the code that stands before a person at `row`. The code has an approval of its own.
 pub fn subject_at(row: &RowName, journal: &Journal, intent: &str) -> String {
-    let hashes = journal.documents.values().chain(journal.artifacts.values()).map(String::as_str);
+    let hashes = journal.documents().values().chain(journal.artifacts().values()).map(String::as_str);
     format!("{row}:{}", sys::text::digest(hashes.chain([intent])))
 }

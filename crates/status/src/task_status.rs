@@ -151,7 +151,7 @@ impl Status {
         let answer = weft.read_text(&Journal::artifact_path("answer"))?.filter(|_| state == TaskState::Done);
         let artifact = |name: &String| (name.clone(), pair.weft.join(Journal::artifact_path(name)));
         let stop = match (state, &landed) {
-            (TaskState::Done, None) if answer.is_some() && journal.head == journal.base => None,
+            (TaskState::Done, None) if answer.is_some() && *journal.work().head() == *journal.work().base() => None,
             (TaskState::Running, _) => None,
             (TaskState::Interrupted, _) => Some(Stop::because("its driver is gone")),
             (TaskState::Done, Some(Landed::Empty { .. })) => {
@@ -190,13 +190,13 @@ impl Status {
             obligations,
             pull_request,
             references: formats::references(&task.whole_intent()),
-            artifacts: journal.artifacts.keys().map(artifact).collect(),
+            artifacts: journal.artifacts().keys().map(artifact).collect(),
             answer: answer.map(|text| text.trim().to_owned()),
             verify: task.verify,
             created: task.created,
-            step: OpenStep::read(pair, &weft, journal.open.as_ref(), None)?.or(LaneStatus::first_step(&lanes)),
+            step: OpenStep::read(pair, &weft, journal.work().open_step(), None)?.or(LaneStatus::first_step(&lanes)),
             lanes,
-            finished_cards: journal.footing.finished,
+            finished_cards: journal.work().finished_cards().to_vec(),
             driver: holder.filter(|_| state == TaskState::Running).map(|holder| holder.pid),
             claimed_by: claim.as_ref().map(Claim::holder),
             worker: claim
@@ -205,7 +205,7 @@ impl Status {
             by_hand: task.by_hand.is_some(),
             pause_requested: state == TaskState::Running && Requests::of(pair).wants_pause(),
             limits: crate::cost::meter_of(&pair.hub).limits(),
-            notes: journal.notes,
+            notes: journal.notes().to_vec(),
             history: walk.history,
             awaits_approval: stop.as_ref().is_some_and(|stop| stop.awaits_approval),
             can_retry: stop.as_ref().is_some_and(|stop| stop.is_out_of_budget),
@@ -315,23 +315,21 @@ struct Reading<'a> {
 /// As they stand with any commit that a person has made since the run stopped.
 fn obligations(Reading { pair, weft, task, journal, identity, state }: Reading<'_>) -> Result<(Stakes, Vec<Standing>)> {
     let git = pair.hub.warp();
-    let mut journal = journal.clone();
-    let is_at_rest = !matches!(state, TaskState::Running | TaskState::Done) && journal.open.is_none();
-    if let Some(tip) = git.tip(&pair.branch())?.filter(|tip| is_at_rest && *tip != journal.head)
+    let mut work = journal.work().clone();
+    let is_at_rest = !matches!(state, TaskState::Running | TaskState::Done) && work.open_step().is_none();
+    if let Some(tip) = git.tip(&pair.branch())?.filter(|tip| is_at_rest && tip != work.head())
         && !pair.lags()?
-        && git.has(&journal.head)?
+        && git.has(work.head())?
     {
         let worktree = Git::at(&pair.warp);
         if pair.has_worktree() && worktree.head()? == tip {
-            journal.follow_a_person(&worktree, &identity.origin.parent)?;
+            work.follow_a_person(&worktree, &identity.origin.parent)?;
         } else {
-            journal.revision = journal.revision_of(&git, &git.tree_of(&tip)?)?;
-            journal.authored = Some(tip.clone());
-            journal.head = tip;
+            work.move_to(tip, &git)?;
         }
     }
     let account =
-        Account { weft, git: &git, task, journal: &journal, origin: &identity.origin, id: Some(&identity.id) };
+        Account { weft, git: &git, task, journal, work: &work, origin: &identity.origin, id: Some(&identity.id) };
     let stakes = account.stakes()?;
     if task.rules.gates.never_lands && task.by_hand.is_none() {
         return Ok((stakes, Vec::new()));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use evidence::Approval;
 use fabric::Pair;
-use gateway::Journal;
+use gateway::WorkState;
 use git::TreeId;
 use recipe::ApprovalSubject;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ use crate::operate::{journal_of, reach, submit, unfinished};
 
 /// The code as a person has it before them.
 struct Seen {
-    journal: Journal,
+    work: WorkState,
     tree: TreeId,
     /// The change; or `row`, where that is about something else.
     revision: Content,
@@ -74,7 +74,7 @@ fn approve_if(pair: &Pair, lasts: Option<Duration>, is_meant: impl FnOnce(&Seen)
 
     let head = git.head()?;
     let given = sys::clock::now();
-    let authored = seen.journal.authored.unwrap_or(head.clone());
+    let authored = seen.work.authored().unwrap_or(&head).clone();
     let mut approval = Approval {
         task: pair.id()?,
         commit: (git.tree_of(&head)? == seen.tree).then_some(authored),
@@ -97,8 +97,8 @@ fn approve_if(pair: &Pair, lasts: Option<Duration>, is_meant: impl FnOnce(&Seen)
 /// Voids any approval, and has the next run send `why` to an agent.
 pub fn reject(pair: &Pair, why: &str) -> Result<()> {
     let status = reach(pair).and_then(|()| unfinished(pair))?;
-    let Seen { journal, tree, revision, by, row, .. } = Seen::of(pair, &status)?;
-    if row.is_none() && pair.hub.warp().tree_of(&journal.base)? == tree {
+    let Seen { work, tree, revision, by, row, .. } = Seen::of(pair, &status)?;
+    if row.is_none() && pair.hub.warp().tree_of(work.base())? == tree {
         let error = wrong_state(&status, "has changed no code yet");
         return Err(Error { hints: vec![format!("lyx loom amend \"WHAT TO ADD\" --task {}", pair.slug)], ..error });
     }
@@ -114,8 +114,9 @@ impl Seen {
             return Err(Error { hints: vec![format!("lyx fabric {verb} --task {}", pair.slug)], ..error });
         }
         let worktree = pair.worktree()?;
-        let mut journal = journal_of(pair)?;
-        journal.follow_a_person(worktree.git(), &status.parent)?;
+        let journal = journal_of(pair)?;
+        let mut work = journal.work().clone();
+        work.follow_a_person(worktree.git(), &status.parent)?;
         let tree = worktree.tree_as_it_stands()?;
         let recipe = loom::recipe_of(pair)?;
         let asked = recipe.descriptor(&status.row).and_then(|row| row.approval.as_ref());
@@ -125,12 +126,12 @@ impl Seen {
         Ok(Self {
             revision: match of_a_document {
                 Some(hash) => Content::Documents(hash),
-                None => Content::Code(journal.revision_of(worktree.git(), &tree)?),
+                None => Content::Code(work.revision_of(worktree.git(), &tree)?),
             },
             row,
-            subject: format!("{}:{subject}", journal.base),
+            subject: format!("{}:{subject}", work.base()),
             by: worktree.git().committer()?,
-            journal,
+            work,
             tree,
         })
     }

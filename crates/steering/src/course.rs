@@ -65,9 +65,8 @@ pub fn rewind(pair: &Pair, target: &str) -> Result<Left> {
         return Err(Error::new(Code::WrongState, format!("{} is not on its branch", pair.warp.display()))
             .hint(format!("lyx fabric checkout {} --task {}", pair.branch(), pair.slug)));
     }
-    let store = &mut run.record.store;
-    store.commit_edits("Keep edits made by hand")?;
-    let left = Left { code: worktree.rescue()?, record: store.keep_head()? };
+    let record = run.record.rescue()?;
+    let left = Left { code: worktree.rescue()?, record };
 
     let terms = run.course.terms();
     drop(run);
@@ -174,7 +173,7 @@ impl Point {
         })?;
         let mut files = then.read_everything()?;
         let mut journal: Journal = require(&then, Journal::PATH, pair)?;
-        for commit in [journal.head.clone()].into_iter().chain(journal.unjoined()) {
+        for commit in [journal.work().head().clone()].into_iter().chain(journal.unjoined()) {
             if pair.hub.warp().resolve(commit.as_str())?.is_none() {
                 let message =
                     format!("the repository no longer has the task's commit {} from before {name}", commit.short());
@@ -182,23 +181,20 @@ impl Point {
             }
         }
         // The commit that begins a step holds all that led up to it, and only the step itself is to be forgotten.
-        if let Some(open) = journal.open.take() {
+        let (open, open_in_lanes) = journal.restore();
+        if let Some(open) = open {
             files.retain(|path, _| !std::path::Path::new(path).starts_with(open.folder()));
         }
-        for strand in journal.strands.values_mut() {
-            strand.has_refused_work = false;
-            strand.open.take().map(|open| forget_open_attempt(&open, &then, &mut files)).transpose()?;
-        }
+        open_in_lanes.iter().try_for_each(|open| forget_open_attempt(open, &then, &mut files))?;
         // A fork has no part in its source's pull request.
         if let Some(state) = then.load::<landing::State>(landing::State::PATH)?.filter(|state| state.pull.is_some()) {
             files.insert(landing::State::PATH.to_owned(), sys::stored::encode(&state.without_pull())?);
         }
-        journal.is_rewinding = true;
-        journal.merging = None;
-        journal.restored_at = journal.sequence;
+
         files.insert(Journal::PATH.to_owned(), sys::stored::encode(&journal)?);
-        let has_code = pair.hub.warp().tree_of(&journal.head)? != pair.hub.warp().tree_of(&journal.base)?;
-        let later = steps.iter().filter(|step| has_code && step.began.sequence > journal.sequence);
+        let has_code =
+            pair.hub.warp().tree_of(journal.work().head())? != pair.hub.warp().tree_of(journal.work().base())?;
+        let later = steps.iter().filter(|step| has_code && step.began.sequence > journal.sequence());
         let rejections = later.filter_map(|step| match &step.action {
             Action::Verb(rejection @ Verb::Reject { row: None, .. }) => Some(rejection.clone()),
             _ => None,
@@ -227,7 +223,7 @@ impl Point {
             }
             task.amendments.clone_from(&run.course.task.amendments);
         }
-        run.record.journal.unjoined().iter().try_for_each(|commit| held.pair.hold(commit))?;
+        run.record.journal().unjoined().iter().try_for_each(|commit| held.pair.hold(commit))?;
         let walk = &mut run.course.walk;
         walk.state = State::Paused;
         walk.stop = Some(Stop::because(format!("{how}, and stands before {}", self.name)));

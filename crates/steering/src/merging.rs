@@ -42,7 +42,8 @@ pub fn merge_in(pair: &Pair, name: Option<&str>) -> Result<Merge> {
     let other = other.ok_or_else(|| {
         Error::new(Code::BadBase, format!("`{name}` names no branch or commit")).hint("git branch --all")
     })?;
-    let base = pair.snapshot()?.load::<Journal>(Journal::PATH)?.map_or(origin.base, |journal| journal.base);
+    let base =
+        pair.snapshot()?.load::<Journal>(Journal::PATH)?.map_or(origin.base, |journal| journal.work().base().clone());
     // A parent that is only behind what the task has taken in from the remote has not been rewritten.
     let is_parent = name == origin.parent.as_str() && !warp.is_ancestor(&other, &base)?;
     let started = merge.start(name, &other, is_parent.then_some(&base));
@@ -141,7 +142,7 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
             Task { by_hand: Some(message.clone()), ..Task::new(&message, flags, verify, rules, git.committer()?) };
         return Run::begin(&held, &origin, task, loom::by_hand_recipe()?).map(|()| held);
     };
-    run.record.store.commit_for(subject, Some(&head))?;
+    run.record.mark_point(subject, &head)?;
     run.apply(&Verb::Merge { message, verify: flags.verify })?;
     Ok(held)
 }

@@ -74,7 +74,7 @@ pub fn answer(pair: &Pair, text: &str) -> Result<()> {
 pub fn amend(pair: &Pair, text: &str) -> Result<()> {
     let status = unfinished(pair)?;
     let journal = journal_of(pair)?;
-    if journal.merging.is_some() || (journal.open.is_some() && status.step.is_none()) {
+    if journal.work().merging().is_some() || (journal.work().open_step().is_some() && status.step.is_none()) {
         return Err(wrong_state(&status, "is in the middle of landing"));
     }
     // A step that a person has yet to answer is put again after the amendment.
@@ -112,7 +112,7 @@ pub(crate) fn unfinished(pair: &Pair) -> Result<Status> {
 /// What a validator row would say of the document as it is on disk now.
 pub fn validate(pair: &Pair, document: Document) -> Result<Faults> {
     let footing = match pair.snapshot()?.load::<Journal>(Journal::PATH)? {
-        Some(journal) => journal.footing,
+        Some(journal) => journal.work().footing().clone(),
         None => Footing { finished: Vec::new(), settled: pair.origin()?.base },
     };
     // The card that lyx makes of an intent names no path, so a recipe of such cards asks only for their form.

@@ -243,7 +243,7 @@ impl Request<'_> {
         let from = recipe.graph.row(&run.course.walk.row).unwrap_or(recipe.entry_after_preflight());
         self.require_ahead(&recipe, &from.name)?;
 
-        let is_merging = run.record.journal.merging.is_some()
+        let is_merging = run.record.journal().work().merging().is_some()
             && held.pair.has_worktree()
             && held.pair.worktree()?.git().is_merging()?;
         if parent != run.course.parent && is_merging {

@@ -176,7 +176,7 @@ impl Dossier {
             assumptions: past.assumptions()?,
             cards: cards.collect(),
             summary: plan.map(|plan| format!("# {}\n\n{}", plan.title, plan.summary)),
-            writings: past.journal.artifacts.keys().filter_map(writing).collect::<Result<_>>()?,
+            writings: past.journal.artifacts().keys().filter_map(writing).collect::<Result<_>>()?,
             open_findings: open_findings(&reviews),
             reviews,
             evidence: task::weft::evidence(&past.weft)?,
@@ -203,7 +203,7 @@ impl Past {
     fn question(&self, status: &Status) -> Option<String> {
         let live = status.step.as_ref().and_then(|step| step.question.clone());
         let last = self.pieces.iter().rev().find_map(|piece| piece.agent.as_ref()).and_then(|agent| agent.question());
-        live.or(last.map(String::from).filter(|_| self.journal.answer.is_none() && status.state.needs_a_person()))
+        live.or(last.map(String::from).filter(|_| self.journal.answer().is_none() && status.state.needs_a_person()))
     }
 
     /// A person's last approval or rejection, if nothing but people's actions has come after it.

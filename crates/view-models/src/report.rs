@@ -165,7 +165,7 @@ impl Finished {
         let plan = past.plan()?;
         let answer = past.text(&Journal::artifact_path("answer"))?;
         let late = listed.and_then(|item| item.reason.clone()).filter(|_| handoff.is_none());
-        let notes = past.journal.notes.iter().filter(|note| !past.journal.departures.contains(note));
+        let notes = past.journal.notes().iter().filter(|note| !past.journal.departures().contains(note));
         Ok(Self {
             task: past.slug.clone(),
             title: plan.as_ref().map_or_else(|| past.title(), |plan| plan.title.clone()),
@@ -174,7 +174,7 @@ impl Finished {
             landed: if let Some(Landed::Merged { commit, .. }) = landed { Some(commit) } else { None },
             summary: answer.or(plan.map(|plan| plan.summary)).unwrap_or_default().trim().to_owned(),
             assumptions: past.assumptions()?,
-            left_undone: [past.journal.departures.clone(), Caveats::in_reports(&past.weft)?.left_undone].concat(),
+            left_undone: [past.journal.departures().to_vec(), Caveats::in_reports(&past.weft)?.left_undone].concat(),
             open_findings: open_findings(&past.reviews()?),
             notes: late.into_iter().chain(notes.cloned()).collect(),
             hints: listed.filter(|_| handoff.is_some()).map(|item| item.hints.clone()).unwrap_or_default(),

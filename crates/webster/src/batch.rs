@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evidence::ChangeKind;
 use formats::plan::{Card, Plan};
-use gateway::{Gateway, Journal};
+use gateway::Gateway;
 use shuttle::CardText;
 
 use crate::Schedule;
@@ -26,7 +26,7 @@ pub(crate) struct Hand<'a> {
 
 impl<'a> Hand<'a> {
     pub fn all(plan: &'a Plan, schedule: &Schedule, gateway: &Gateway) -> Vec<Self> {
-        let finished = BTreeSet::from_iter(&gateway.record.journal.footing.finished);
+        let finished = BTreeSet::from_iter(gateway.work().finished_cards());
         let open = plan.cards.iter().filter(|card| !finished.contains(&card.name));
         let open = BTreeMap::from_iter(open.map(|card| (card.number, card)));
         let hand = |(place, batch): (usize, &crate::Batch)| {
@@ -38,7 +38,7 @@ impl<'a> Hand<'a> {
             last.is_last = true;
         }
         if let Some(first) = hands.first_mut() {
-            first.is_red = gateway.terms.kind == ChangeKind::Bugfix && finished.is_empty();
+            first.is_red = gateway.terms().kind == ChangeKind::Bugfix && finished.is_empty();
         }
         hands
     }
@@ -70,14 +70,14 @@ impl<'a> Hand<'a> {
     }
 
     /// Goes on with the saved state if it is of these cards, and otherwise starts them.
-    pub fn take_up(&self, saved: Option<&Current>, journal: &Journal) -> Current {
+    pub fn take_up(&self, saved: Option<&Current>, gateway: &Gateway) -> Current {
         let Some(mut current) = saved.filter(|saved| self.matches(saved)).cloned() else {
             return Current {
                 cards: self.digest(),
                 first_card: self.first_card(),
                 stage: Stage::Climb,
                 rung: 0,
-                epoch: journal.epoch,
+                epoch: gateway.journal().epoch(),
                 findings: Vec::new(),
                 last_step: None,
                 local_tries: 0,
@@ -86,15 +86,15 @@ impl<'a> Hand<'a> {
         };
         if let Stage::Spent { revision, claimed_done } = &current.stage {
             // A person may have mended the code or the machine. But untouched code that nobody called done is not done.
-            current.stage = if *claimed_done || *revision != journal.revision { Stage::Check } else { Stage::Climb };
+            current.stage =
+                if *claimed_done || revision != gateway.work().revision() { Stage::Check } else { Stage::Climb };
         }
         current
     }
 
     /// Records it as finished, at the task's present commit.
-    pub fn finish(&self, journal: &mut Journal) {
-        journal.footing.finished.extend(self.cards.iter().map(|card| card.name.clone()));
-        journal.footing.settled = journal.head.clone();
+    pub fn finish(&self, gateway: &mut Gateway) {
+        gateway.work_mut().finish_cards(self.cards.iter().map(|card| card.name.clone()));
     }
 
     fn digest(&self) -> String {

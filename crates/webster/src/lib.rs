@@ -13,9 +13,10 @@ mod progress;
 mod regression;
 mod run;
 mod schedule;
+mod work;
 
 pub use moves::{Move, Phase, Standing, call_recovery};
 
 pub use regression::Regression;
-pub use run::Webster;
 pub use schedule::{Batch, Schedule, read_plan};
+pub use work::Webster;

@@ -2,7 +2,7 @@
 
 use formats::answer::{self, Originals};
 use formats::plan::Card;
-use gateway::{Assignment, Gateway, GaveUp};
+use gateway::{Assignment, Gateway, GaveUp, RecordWriter};
 use shed::Flow;
 use shuttle::{CardText, FileText, Role};
 use sys::text::{count, ending, one_line, shorten};
@@ -20,7 +20,7 @@ const TOLD_BYTES: usize = 1500;
 
 /// The files that the model may change, and all that it is shown; or why the card is not for it.
 fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(Originals, Vec<FileText>), String> {
-    let top = gateway.worktree.folder();
+    let top = gateway.worktree().folder();
     let changed = Vec::from_iter(card.changed_paths());
     if changed.is_empty() || changed.len() > small.files as usize || !card.only_writes() {
         return Err(format!("it does not just write up to {}", count(small.files as usize, "named file")));
@@ -64,7 +64,7 @@ impl Webster {
     ) -> Result<Option<Stage>> {
         let is_open = current.rung == 0 && !progress.apart.contains_key(&current.first_card);
         let (Some(small), [card]) = (self.limits.local.filter(|_| is_open), &hand.cards[..]) else { return Ok(None) };
-        let has_checks = card.contracts().next().is_some() || gateway.terms.verify.is_some();
+        let has_checks = card.contracts().next().is_some() || gateway.terms().verify.is_some();
         let why = match files_for(small, card, gateway) {
             _ if current.local_tries >= small.tries => {
                 let last = current.findings.first().map_or(String::new(), |it| shorten(&one_line(it), 200));
@@ -81,7 +81,7 @@ impl Webster {
                 return Ok(Some(Stage::Work { id, role: Role::Write, round }));
             }
         };
-        gateway.record.note_once(format!("card {} goes to the larger model: {why}", card.number));
+        gateway.journal_mut().note_once(format!("card {} goes to the larger model: {why}", card.number));
         // None of the local model's edits is in the worktree, so there is nothing of them to mend.
         if current.local_tries > 0 {
             current.findings.clear();
@@ -127,7 +127,7 @@ impl Webster {
         match tried {
             Ok(commit) => {
                 progress.put(Current { stage: Stage::Check, ..current.clone() });
-                gateway.record.store.save(Progress::PATH, progress)?;
+                gateway.save(Progress::PATH, progress)?;
                 gateway.keep_edits(commit, &format!("Keep the edits of {}", assignment.id))?;
                 Ok(Stage::Check)
             }

@@ -1,6 +1,6 @@
 //! The loop one move at a time, for a person or an agent to drive.
 
-use gateway::{Journal, Record};
+use gateway::{Journal, Record, RecordWriter};
 use git::Snapshot;
 use serde::Serialize;
 use sys::Result;
@@ -70,7 +70,7 @@ impl Standing {
         };
         let mut is_first = true;
         let standing = |batch: Batch| {
-            if batch.names.iter().all(|name| journal.footing.finished.contains(name)) {
+            if batch.names.iter().all(|name| journal.work().finished_cards().contains(name)) {
                 return Ok(Self { batch, phase: Phase::Finished, findings: Vec::new() });
             }
             let is_in_hand = std::mem::take(&mut is_first);
@@ -85,11 +85,11 @@ impl Standing {
 
 /// Has a fresh recovery agent take the batch in hand next, in place of its implementer.
 pub fn call_recovery(record: &mut Record, limits: Limits) -> Result<()> {
-    let mut progress: Progress = record.store.load(Progress::PATH)?.unwrap_or_default();
+    let mut progress: Progress = record.store().load(Progress::PATH)?.unwrap_or_default();
     if let Some(current) = &mut progress.current {
         current.stage = Stage::Climb;
         current.rung = limits.first_recovery();
-        current.epoch = record.journal.epoch;
+        current.epoch = record.journal().epoch();
     }
-    record.store.save(Progress::PATH, &progress)
+    record.save(Progress::PATH, &progress)
 }

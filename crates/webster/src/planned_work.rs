@@ -29,13 +29,13 @@ enum Cause {
 
 /// Gives the failure for those that no report explains; or else a sentence for each that one does, for the judge.
 pub(crate) fn check(hand: &Hand<'_>, gateway: &Gateway) -> Result<Result<Vec<String>, String>> {
-    let omissions = if gateway.terms.is_audited { omissions(hand, gateway)? } else { Vec::new() };
+    let omissions = if gateway.terms().is_audited { omissions(hand, gateway)? } else { Vec::new() };
     if omissions.is_empty() {
         return Ok(Ok(Vec::new()));
     }
-    let mut reports = reports_in(gateway.record.store.last_commit())?;
+    let mut reports = reports_in(gateway.weft().last_commit())?;
     reports.retain(|(step, _)| step.as_str().starts_with(&format!("card-{:02}-", hand.first_card())));
-    let by_hand = gateway.record.journal.by_hand.as_ref().map(|path| gateway.record.store.read(path)).transpose()?;
+    let by_hand = gateway.journal().by_hand().map(|path| gateway.weft().read(path)).transpose()?;
     let by_hand = String::from_utf8_lossy(&by_hand.flatten().unwrap_or_default()).into_owned();
     // A person's edit of the file is no part of the batch, and needs no report.
     let is_edited_by_hand = |path: &str| {
@@ -57,10 +57,9 @@ pub(crate) fn check(hand: &Hand<'_>, gateway: &Gateway) -> Result<Result<Vec<Str
 }
 
 fn omissions<'a>(hand: &Hand<'a>, gateway: &Gateway) -> Result<Vec<Omission<'a>>> {
-    let git = gateway.worktree.git();
-    let journal = &gateway.record.journal;
+    let git = gateway.git();
     let head = git.head()?;
-    let changed = git.paths_changed(&journal.footing.settled, &head)?;
+    let changed = git.paths_changed(&gateway.work().footing().settled, &head)?;
     let mut omissions = Vec::new();
     for card in &hand.cards {
         for path in card.changed_paths().filter(|path| !changed.iter().any(|file| file.starts_with(path))) {
@@ -68,7 +67,7 @@ fn omissions<'a>(hand: &Hand<'a>, gateway: &Gateway) -> Result<Vec<Omission<'a>>
             let is_new = card.new_paths().any(|new| new == path);
             let is_in_a_submodule = || changed.iter().any(|file| Path::new(path).starts_with(file));
             // An earlier card's implementer may have made or removed the file already.
-            let was_in_the_base = !git.found_in(&journal.base, &[Path::new(path)])?.is_empty();
+            let was_in_the_base = !git.found_in(gateway.work().base(), &[Path::new(path)])?.is_empty();
             let is_done_already = if is_new { is_committed } else { was_in_the_base && !is_committed };
             if !is_done_already && !is_in_a_submodule() {
                 omissions.push(Omission { card, path, cause: Cause::of(git.folder(), path, is_committed) });

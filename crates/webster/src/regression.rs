@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use audit::Bench;
 use evidence::{Claim, Kind, Ran, Site, Suite};
-use gateway::Gateway;
+use gateway::{Gateway, RecordWriter};
 use git::{CommitId, Shelf};
 use serde::{Deserialize, Serialize};
 use shed::Flow;
@@ -61,11 +61,11 @@ impl Regression {
 
     /// Records the task's commit as the regression test, or says why it is none.
     pub(crate) fn establish(runners: &Runners<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
-        let git = gateway.worktree.git().clone();
-        let base = gateway.record.journal.base.clone();
+        let git = gateway.git().clone();
+        let base = gateway.work().base().clone();
         let commit = git.head()?;
         let tree = git.tree_of(&git.head()?)?.to_string();
-        let suite = Suite::changed(&git, &base, &commit, &gateway.terms.tests)?;
+        let suite = Suite::changed(&git, &base, &commit, &gateway.terms().tests)?;
         let paths = suite.test_files();
         let code = suite.code_files();
         if !code.is_empty() {
@@ -83,48 +83,47 @@ impl Regression {
         let mut commands = Vec::new();
         let mut objections = Vec::new();
         for command in runners.commands(&suite, gateway) {
-            let is_verify = gateway.terms.verify.as_ref() == Some(&command);
+            let is_verify = gateway.terms().verify.as_ref() == Some(&command);
             if is_verify && !commands.is_empty() {
                 break;
             }
             let ran = gateway.try_out(&command, &git, Site::Task)?;
             let is_anothers = !suite.has_failed_in(&ran.output, is_verify && runners.has_red_base);
-            let objection = objection(&command, &ran, &gateway.terms.intent).or(is_anothers.then(|| {
+            let objection = objection(&command, &ran, &gateway.terms().intent).or(is_anothers.then(|| {
                 format!("The output does not name the new test as one that failed. {}", ran.describe(&command))
             }));
-            let row = gateway.record.row().to_string();
-            gateway.record.attest(Self::claim(&command, &tree), objection.is_none(), &row, Some(ran))?;
+            gateway.attest(Self::claim(&command, &tree), objection.is_none(), Some(ran))?;
             match objection {
                 Some(objection) => objections.push(objection),
                 None => commands.push(command),
             }
         }
         if commands.is_empty() {
-            gateway.record.journal.check_failed = true;
+            gateway.work_mut().mark_check_failed();
             let why = objections.pop().unwrap_or("No command runs it; give the card a `verify`.".to_owned());
             return Ok(Some(format!("The regression test was not seen to fail because of the bug. {why}")));
         }
         log::info!("the regression test fails, as it should");
-        let is_by_verify = commands.first() == gateway.terms.verify.as_ref();
-        gateway.record.store.save(Self::PATH, &Self { commit, base, tree, paths, commands, is_by_verify })?;
+        let is_by_verify = commands.first() == gateway.terms().verify.as_ref();
+        gateway.save(Self::PATH, &Self { commit, base, tree, paths, commands, is_by_verify })?;
         Ok(None)
     }
 
     /// If the test has been edited since, or any is switched off, sees it fail again on the code without the fix, and else says what is wrong.
     pub fn confirm(&self, bench: &Bench, gateway: &mut Gateway) -> Flow<Option<String>> {
         let dock = bench.git();
-        let head = gateway.record.journal.head.clone();
-        let tests = &gateway.terms.tests;
+        let head = gateway.work().head().clone();
+        let tests = &gateway.terms().tests;
         let suite = Suite::changed(dock, &self.commit, &head, tests)?;
         let tree = dock.tree_of(&head)?;
-        let skipping = Suite::changed(dock, &gateway.record.journal.base, &head, tests)?.files_that_skip();
+        let skipping = Suite::changed(dock, gateway.work().base(), &head, tests)?.files_that_skip();
         let is_kept =
             skipping.is_empty() && suite.keeps_the_tests_of(&Suite::changed(dock, &self.base, &self.commit, tests)?);
         let touched = BTreeSet::from_iter(suite.touched_among(&self.paths).into_iter().chain(skipping));
-        let commands = self.gates(gateway.terms.verify.as_deref());
+        let commands = self.gates(gateway.terms().verify.as_deref());
         let mut objections = Vec::new();
         let claims: Vec<Claim> = commands.iter().map(|command| Self::claim(command, tree.as_str())).collect();
-        if touched.is_empty() || claims.iter().any(|claim| claim.is_proven(&gateway.record.store) == Ok(true)) {
+        if touched.is_empty() || claims.iter().any(|claim| claim.is_proven(gateway.weft()) == Ok(true)) {
             return Ok(None);
         }
         bench.start_from(&self.commit, gateway)?;
@@ -141,9 +140,8 @@ impl Regression {
             let ran = gateway.try_out(command, dock, Site::Landing)?;
             // Tests that were added beside it may need the fix in order to build.
             let is_excused = !ran.passed() && is_kept;
-            let objection = objection(command, &ran, &gateway.terms.intent).filter(|_| !is_excused);
-            let row = gateway.record.row().to_string();
-            gateway.record.attest(claim, objection.is_none(), &row, Some(ran))?;
+            let objection = objection(command, &ran, &gateway.terms().intent).filter(|_| !is_excused);
+            gateway.attest(claim, objection.is_none(), Some(ran))?;
             let Some(objection) = objection else { return Ok(None) };
             objections.push(objection);
         }
@@ -160,12 +158,12 @@ impl Regression {
 impl Runners<'_> {
     /// The verify command comes last, and is for when no other has served.
     fn commands(&self, suite: &Suite, gateway: &Gateway) -> Vec<String> {
-        let verify = gateway.terms.verify.clone();
+        let verify = gateway.terms().verify.clone();
         let Some(template) = self.template else {
             // A model has written it, so it counts only if it is about the test.
             return Vec::from_iter(self.of_the_card.filter(|it| suite.is_run_by(it)).map(String::from).or(verify));
         };
-        let command = |path| gateway.worktree.origin.at_the_top(&fill(template, path));
+        let command = |path| gateway.worktree().origin.at_the_top(&fill(template, path));
         let mut commands: Vec<_> = suite.files_to_run().into_iter().take(FILE_LIMIT).map(command).collect();
         // A command that is meant for test files may be unable to run a test that lies in a source file.
         commands.extend(verify.filter(|_| suite.has_tests_among_code()));

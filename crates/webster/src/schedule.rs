@@ -4,7 +4,7 @@ use std::path::Path;
 
 use evidence::ChangeKind;
 use formats::plan::{Card, Plan};
-use gateway::{Gateway, Record};
+use gateway::{Gateway, Record, RecordWriter};
 use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
 use shuttle::Document;
@@ -45,12 +45,11 @@ impl Schedule {
 
     /// The recorded schedule, made anew if the plan or the size has changed since.
     pub fn of(plan: &Plan, size: u32, gateway: &mut Gateway) -> Result<Self> {
-        let record = &mut gateway.record;
-        let red_first = gateway.terms.kind == ChangeKind::Bugfix;
-        let digest = record.journal.documents.get(&Document::Plan).cloned();
+        let red_first = gateway.terms().kind == ChangeKind::Bugfix;
+        let digest = gateway.journal().documents().get(&Document::Plan).cloned();
         let is_current =
             |schedule: &Self| (&schedule.plan, schedule.size, schedule.red_first) == (&digest, size, red_first);
-        if let Some(schedule) = record.store.load::<Self>(Self::PATH)?.filter(is_current) {
+        if let Some(schedule) = gateway.weft().load::<Self>(Self::PATH)?.filter(is_current) {
             return Ok(schedule);
         }
         let mut groups: Vec<Vec<&Card>> = Vec::new();
@@ -63,7 +62,7 @@ impl Schedule {
         }
         let schedule =
             Self { plan: digest, size, red_first, batches: groups.iter().map(|group| Batch::of(group)).collect() };
-        record.store.save(Self::PATH, &schedule).map(|()| schedule)
+        gateway.save(Self::PATH, &schedule).map(|()| schedule)
     }
 }
 
@@ -91,7 +90,7 @@ fn belongs(card: &Card, group: &[&Card]) -> bool {
 /// The task's plan. One that cannot be read stops the run for a person.
 pub fn read_plan(record: &Record) -> Flow<Plan> {
     Plan::parse(Document::Plan.path(), &record.document(Document::Plan)?).map_err(|faults| {
-        let folder = record.store.folder().join(Document::Plan.path());
+        let folder = record.store().folder().join(Document::Plan.path());
         Halt::Blocked(
             Stop::because("the plan cannot be run")
                 .with(faults.lines())

@@ -57,7 +57,17 @@ impl Worktree {
 
     /// The checkout of `place`, on the branch that it is on. What lyx must remember of it is kept in `scratch`.
     pub fn borrow(place: &Place, scratch: &Path) -> Result<Self> {
-        let origin = Origin::choose(&Place { task: None, ..place.clone() }, None)?;
+        Self::borrowed_at(Origin::choose(&Place { task: None, ..place.clone() }, None)?, place, scratch)
+    }
+
+    /// As [`Worktree::borrow`], for work that lyx commits nothing of. So the checkout may be on no branch.
+    pub fn borrow_as_it_is(place: &Place, scratch: &Path) -> Result<Self> {
+        let git = place.git();
+        let parent = git.current_branch()?.unwrap_or_else(|| Branch::new("HEAD"));
+        Self::borrowed_at(Origin { parent, base: git.head()?, folder: place.subfolder.clone() }, place, scratch)
+    }
+
+    fn borrowed_at(origin: Origin, place: &Place, scratch: &Path) -> Result<Self> {
         let litter_path = Litter::path(scratch);
         let hub = Hub::new(scratch, &place.checkout);
         let branch = origin.parent.clone();

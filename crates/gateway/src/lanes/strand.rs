@@ -4,43 +4,29 @@ use std::collections::BTreeMap;
 
 use fabric::{Lane, Pair, Worktree};
 use git::{CommitId, Graft, Span};
-use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt};
 use sys::{Code, Error, Result};
-use task::{Action, LaneEvent, Step, StepId};
+use task::{Action, LaneEvent, Step};
 
-use super::Desk;
-use crate::Gateway;
-use crate::settle::Witness;
+use crate::agent::Witness;
+use crate::lane_state::{LaneContext, OpenLane};
+use crate::{Gateway, Strand};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Strand {
-    /// From the commit at which it started, to its last.
-    #[serde(flatten)]
-    pub span: Span,
-    /// `None` once it only waits to be joined.
-    pub lane: Option<u32>,
-    pub open: Option<StepId>,
-    pub has_refused_work: bool,
-}
-
-impl Gateway {
+impl Gateway<'_> {
     /// Gives the batch that begins with `card` the first free lane, where it starts from `start`.
     pub fn begin_strand(&mut self, card: u32, start: CommitId) -> Result<()> {
         self.pair()?.hold(&start)?;
-        let strands = &mut self.record.journal.strands;
-        let lane = (1..).find(|number| strands.values().all(|strand| strand.lane != Some(*number))).unwrap_or(1);
-        let span = Span { from: start.clone(), to: start };
-        strands.insert(card, Strand { span, lane: Some(lane), open: None, has_refused_work: false });
+        let lane = self.journal_mut().begin_strand(card, start);
         self.record.add_step(Action::Lane { card, event: LaneEvent::Take { lane } }).map(drop)
     }
 
     /// In a lane: no commit can carry what a hook has refused, so it is rescued. Says how to get it back.
     pub fn set_refused_work_aside(&mut self) -> Result<Option<String>> {
-        if !std::mem::take(&mut self.record.journal.has_refused_work) {
+        if !self.work().has_refused_work() {
             return Ok(None);
         }
-        let head = &self.record.journal.head;
+        self.work_mut().set_refused_work(false);
+        let head = self.work().head();
         let reference = self.worktree.set_aside(head)?;
         let head = head.short();
         Ok(Some(format!(
@@ -50,15 +36,15 @@ impl Gateway {
 
     /// Frees the strand's lane for another.
     pub fn leave_lane(&mut self, card: u32) -> Result<()> {
-        self.lanes.desks.remove(&card);
+        self.lanes.open.remove(&card);
         self.pair()?.hold(&self.strand(card)?.span.to)?;
-        self.record.journal.strands.entry(card).and_modify(|strand| strand.lane = None);
+        self.journal_mut().free_lane_of(card);
         Ok(())
     }
 
     /// Ends whatever is at work on the strand, and records its result.
     pub fn stop_strand(&mut self, card: u32) -> Flow<()> {
-        self.lanes.desks.remove(&card);
+        self.lanes.open.remove(&card);
         let open = self.strand(card)?.open.map(|_| (card, Witness::Watching));
         self.settle_lanes(Vec::from_iter(open)).or_else(|halt| if halt == Halt::Paused { Ok(()) } else { Err(halt) })
     }
@@ -66,14 +52,14 @@ impl Gateway {
     /// Forgets a strand that has no open step. Gives what it had changed, if anything.
     pub fn drop_strand(&mut self, card: u32) -> Result<Option<Span>> {
         self.leave_lane(card)?;
-        Ok(self.record.journal.strands.remove(&card).map(|strand| strand.span).filter(|span| span.from != span.to))
+        Ok(self.journal_mut().remove_strand(card).map(|strand| strand.span).filter(|span| span.from != span.to))
     }
 
     /// The strand's change; or the paths that it has changed without having seen what the task has made of them.
     pub fn change_to_join(&self, card: u32) -> Result<Result<Graft, Vec<String>>> {
-        let git = self.worktree.git();
+        let git = self.git();
         let span = self.strand(card)?.span;
-        let meanwhile = Span { from: span.from.clone(), to: self.record.journal.head.clone() };
+        let meanwhile = Span { from: span.from.clone(), to: self.work().head().clone() };
         let own = git.graft_of(std::slice::from_ref(&span))?;
         let both = (meanwhile.from != meanwhile.to).then(|| git.graft_of(&[meanwhile, span])).transpose()?;
         // A submodule's new commit may be nowhere but in the lane.
@@ -85,11 +71,11 @@ impl Gateway {
     /// Makes the strand's change the task's next commit. Nothing is durable, and the worktree has not moved, until
     /// [`Gateway::conclude_join`].
     pub fn join(&mut self, card: u32, change: &Graft) -> Result<()> {
-        let git = self.worktree.git().clone();
+        let git = self.git().clone();
         let span = self.strand(card)?.span;
-        let head = self.record.journal.head.clone();
+        let head = self.work().head().clone();
         self.record.add_step(Action::Lane { card, event: LaneEvent::Join })?;
-        self.record.journal.strands.remove(&card);
+        self.journal_mut().remove_strand(card);
         let tree = git.grafted(&head, change)?;
         if tree != git.tree_of(&head)? {
             self.move_on_to(git.commit_again(&tree, &head, &git.messages_in(&span)?)?)?;
@@ -101,23 +87,17 @@ impl Gateway {
     pub(crate) fn move_on_to(&mut self, commit: CommitId) -> Result<()> {
         self.worktree.make_way_for(&commit)?;
         self.worktree.forget_set_up()?;
-        let journal = &mut self.record.journal;
-        let git = self.worktree.git();
-        journal.revision = journal.revision_of(git, &git.tree_of(&commit)?)?;
-        journal.authored = Some(commit.clone());
-        journal.head = commit;
-        journal.is_rewinding = true;
-        Ok(())
+        self.record.journal_mut().move_on_to(commit, self.worktree.git())
     }
 
     pub fn conclude_join(&mut self, card: u32) -> Result<()> {
-        self.record.commit(&format!("Join card {card}"))?;
-        self.record.finish_rewind(&self.worktree)
+        self.commit(&format!("Join card {card}"))?;
+        self.record.finish_rewind(self.worktree)
     }
 
     /// Removes the lanes' worktrees. No strand may be left.
     pub fn close_lanes(&mut self) -> Result<()> {
-        for lane in self.lanes.pair.as_ref().map(Pair::lanes).transpose()?.unwrap_or_default() {
+        for lane in self.services.pair.as_ref().map(Pair::lanes).transpose()?.unwrap_or_default() {
             let rescued = lane.remove()?;
             self.report_rescue(&lane, rescued);
         }
@@ -126,10 +106,10 @@ impl Gateway {
 
     /// Keeps git from collecting the strands' commits, which may have come from another hub or task.
     pub(super) fn hold_strands(&self) -> Result<()> {
-        self.record.journal.unjoined().iter().try_for_each(|commit| self.pair()?.hold(commit))
+        self.journal().unjoined().iter().try_for_each(|commit| self.pair()?.hold(commit))
     }
 
-    pub(super) fn open_desk(&mut self, card: u32) -> Result<Desk> {
+    pub(super) fn open_lane(&mut self, card: u32) -> Result<OpenLane> {
         let strand = self.strand(card)?;
         let lane = self.pair()?.lane(strand.lane.unwrap_or(1));
         let worktree = match self.as_its_agent_left_it(&strand, &lane)? {
@@ -137,21 +117,30 @@ impl Gateway {
             None => {
                 let (worktree, rescued) = lane.check_out(&strand.span.to)?;
                 self.report_rescue(&lane, rescued);
-                self.record.journal.strands.entry(card).and_modify(|strand| strand.has_refused_work = false);
+                self.journal_mut().forget_refused_work_of(card);
                 worktree
             }
         };
-        let checker = self.tools.checker.with_scratch(&lane.scratch);
-        Ok(Desk { number: lane.number, worktree, checker, flight: None, agent: None, ran: BTreeMap::new() })
+        let checker = self.checker.with_scratch(&lane.scratch);
+        let context = LaneContext {
+            number: lane.number,
+            card,
+            task_worktree: self.worktree.folder().to_owned(),
+            work: self.work().clone(),
+            wait: None,
+            agent: None,
+            ran: BTreeMap::new(),
+        };
+        Ok(OpenLane { worktree, checker, context })
     }
 
     /// The lane's worktree, if that may hold work of the strand's which is not committed yet.
     fn as_its_agent_left_it(&mut self, strand: &Strand, lane: &Lane) -> Result<Option<Worktree>> {
-        let attempt = Step::open_attempt(strand.open.as_ref(), &self.record.store, &self.tools.scratch)?;
+        let attempt = Step::open_attempt(strand.open.as_ref(), self.weft(), &self.services.scratch)?;
         match (lane.reopen()?, attempt.filter(|attempt| attempt.folder.exists())) {
             (Some(worktree), Some(_)) => Ok(Some(worktree)),
             (Some(mut worktree), None) => {
-                let until = self.tools.checker.with_scratch(&lane.scratch).last_ended();
+                let until = self.checker.with_scratch(&lane.scratch).last_ended();
                 let set_aside = worktree.end_check(&fabric::Authorship::Until(until))?;
                 self.report_rescue(lane, set_aside.map(|(reference, _)| reference));
                 let is_kept =
@@ -165,18 +154,15 @@ impl Gateway {
 
     pub(crate) fn report_rescue(&mut self, lane: &Lane, places: impl IntoIterator<Item = String>) {
         for place in places {
-            self.record.note(format!("what lane {} held beyond the record is set aside as {place}", lane.number));
+            self.journal_mut()
+                .note(format!("what lane {} held beyond the record is set aside as {place}", lane.number));
         }
     }
 
-    fn strand(&self, card: u32) -> Result<Strand> {
-        self.record.journal.strands.get(&card).cloned().ok_or_else(|| {
+    pub(super) fn strand(&self, card: u32) -> Result<Strand> {
+        self.journal().strands().get(&card).cloned().ok_or_else(|| {
             Error::new(Code::Damaged, format!("the record has lost track of the lane of card {card}"))
                 .hint(self.command("loom rewind --to Webster"))
         })
-    }
-
-    pub fn pair(&self) -> Result<&Pair> {
-        self.lanes.pair.as_ref().ok_or_else(|| Error::new(Code::WrongState, "only a task has lanes").hint("lyx run"))
     }
 }

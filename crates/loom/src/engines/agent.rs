@@ -41,7 +41,7 @@ impl Engine for Agent {
         assignment.artifact = self.writes.clone();
         assignment.message = self.prompt.may_edit.then(|| visit.commit_subject());
         let first = assignment.id.clone();
-        let epoch = gateway.record.journal.epoch.to_string();
+        let epoch = gateway.journal().epoch().to_string();
         assignment.subject.clone_from(&epoch);
         let mut tries = 1;
         loop {

@@ -34,16 +34,16 @@ impl Engine for Approval {
 
     fn run(&self, visit: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
         let row = visit.row;
-        if let Some(objection) = gateway.record.journal.objection.take() {
+        if let Some(objection) = gateway.journal_mut().take_objection() {
             if row.on_stuck.is_some() || self.subject.is_some() {
                 return Ok(Outcome::Stuck(Stop::because("it was rejected").with([objection])));
             }
-            Feedback::add(&mut gateway.record, vec![rejection(objection)])?;
+            Feedback::add(gateway, vec![rejection(objection)])?;
         }
         let response = if self.subject.is_none() { mend_rejection(context, gateway)? } else { None };
-        let subject = subject_at(&row.name, &gateway.record.journal, &gateway.terms.intent);
-        let is_given = Claim::approval_of(&subject).is_proven(&gateway.record.store)?;
-        let approved = if self.subject.is_some() { subject } else { gateway.record.journal.revision.to_string() };
+        let subject = subject_at(&row.name, gateway.journal(), &gateway.terms().intent);
+        let is_given = Claim::approval_of(&subject).is_proven(gateway.weft())?;
+        let approved = if self.subject.is_some() { subject } else { gateway.work().revision().to_string() };
         let lapse = match context.account(gateway).approval_of(&approved)? {
             Ok(_) if is_given => return Ok(Outcome::Done),
             found => found.err().flatten(),
@@ -83,19 +83,19 @@ fn read(config: &Fields<'_>) -> Option<AnyEngine> {
 fn mend_rejection(context: &RowContext, gateway: &mut Gateway) -> Flow<Option<String>> {
     loop {
         Feedback::answer(gateway)?;
-        let feedback = Feedback::of(&gateway.record)?;
+        let feedback = Feedback::of(gateway.record())?;
         let Some(response) = feedback.response() else { return Ok(None) };
         context.review(gateway)?;
         let commands =
-            Vec::from_iter(gateway.terms.verify.clone().into_iter().chain(context.account(gateway).gate_commands()));
+            Vec::from_iter(gateway.terms().verify.clone().into_iter().chain(context.account(gateway).gate_commands()));
         let Some(failure) = commands.iter().find_map(|command| gateway.check(command).transpose()).transpose()? else {
             return Ok(Some(format!("the agent has answered: {response}")));
         };
-        if feedback.streak(FAILED_CHECK, gateway.record.journal.epoch) >= context.task.rules.mends as usize {
+        if feedback.streak(FAILED_CHECK, gateway.journal().epoch()) >= context.task.rules.mends as usize {
             return Err(Halt::Blocked(
                 Stop::spent("the mended change fails a check, and no round is left").with([failure]),
             ));
         }
-        Feedback::add(&mut gateway.record, vec![Finding { key: FAILED_CHECK.to_owned(), ..rejection(failure) }])?;
+        Feedback::add(gateway, vec![Finding { key: FAILED_CHECK.to_owned(), ..rejection(failure) }])?;
     }
 }

@@ -32,7 +32,7 @@ impl Engine for Batchifier {
 
     fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
         let plan = match self.cards {
-            CardSource::Plan => webster::read_plan(&gateway.record)?,
+            CardSource::Plan => webster::read_plan(gateway.record())?,
             CardSource::Intent => plan_or_intent(gateway)?,
         };
         Schedule::of(&plan, context.task.rules.webster.batch, gateway)?;

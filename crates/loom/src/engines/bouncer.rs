@@ -28,6 +28,6 @@ impl Engine for Bouncer {
             log::info!("the risk is trivial, so no judge is asked");
             return Ok(Outcome::Done);
         }
-        review_at(visit, &self.0).judge(gateway)
+        review_at(visit, &self.0).judge(&context.knowledge, gateway)
     }
 }

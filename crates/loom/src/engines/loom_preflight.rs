@@ -20,8 +20,8 @@ impl Engine for LoomPreflight {
 
     fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
         gateway.require_branch()?;
-        let git = gateway.worktree.git();
-        let base = &gateway.record.journal.base;
+        let git = gateway.git();
+        let base = gateway.work().base();
         if !git.is_ancestor(base, &git.head()?)? {
             let stop = Stop::because(format!("the task's branch does not contain its base, {}", base.short()));
             return Ok(Outcome::Stuck(stop.hint(format!(
@@ -32,7 +32,7 @@ impl Engine for LoomPreflight {
         }
         // A set-up command may have cleaned the links away.
         context.pair.wire()?;
-        if let Some(stencils) = &gateway.tools.stencils {
+        if let Some(stencils) = &context.stencils {
             stencils.check_with(&context.recipe.briefs()).map_err(|error| Halt::Waiting(error.into()))?;
             settings::mention_updates(&context.pair.hub);
         }

@@ -25,9 +25,11 @@ use std::sync::Arc;
 use fabric::{Pair, Tenure};
 use gateway::Gateway;
 use git::{Shelf, Store};
+use knowledge::Knowledge;
 use landing::Forge;
 use recipe::{ConfiguredEngine, Descriptor, EngineType, RowWork};
 use shed::{Flow, Outcome, Row, Visit};
+use shuttle::Stencils;
 use status::Account;
 use sys::Result;
 use task::Task;
@@ -96,6 +98,9 @@ pub(crate) struct RowContext {
     pub id: Option<String>,
     /// Where the task's pull request goes, if it is to have one.
     pub forge: Option<Forge>,
+    /// `None` where nobody reads the prompts.
+    pub stencils: Option<Stencils>,
+    pub knowledge: Knowledge,
     /// The one move that Webster is to make.
     pub only: Option<::webster::Move>,
 }
@@ -131,15 +136,15 @@ impl RowContext {
 
     /// What the task's change owes, and the evidence that it has.
     fn account<'a>(&'a self, gateway: &'a Gateway) -> Account<'a, Store> {
-        let Gateway { record, worktree, .. } = gateway;
         let task = &self.task;
         let id = self.id.as_deref();
         Account {
-            weft: &record.store,
-            git: worktree.git(),
+            weft: gateway.weft(),
+            git: gateway.git(),
             task,
-            journal: &record.journal,
-            origin: &worktree.origin,
+            journal: gateway.journal(),
+            work: gateway.work(),
+            origin: &gateway.worktree().origin,
             id,
         }
     }

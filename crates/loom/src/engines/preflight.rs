@@ -27,8 +27,8 @@ impl Engine for Preflight {
     }
 
     fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
-        let git = gateway.worktree.git();
-        let parent = &gateway.terms.parent;
+        let git = gateway.git();
+        let parent = &gateway.terms().parent;
         if git.tip(parent)?.is_none() {
             let stop = Stop::because(format!("the parent branch {parent} no longer exists"));
             return Ok(Outcome::Stuck(
@@ -38,9 +38,9 @@ impl Engine for Preflight {
         if git.lacks_identity()? {
             log::warn!("git has no user.name and user.email here, so commits will be by `unknown`");
         }
-        let checker = &gateway.tools.checker;
+        let checker = gateway.checker();
         checker.boundary().shortfall(checker.machine()).inspect(|shortfall| log::warn!("{shortfall}"));
-        gateway.tools.agents.probe()?;
+        gateway.probe_agents()?;
         context.forge.as_ref().map(|forge| forge.api.require_push()).transpose()?;
         if let Some(stop) = check_gates(context, gateway)? {
             return Ok(Outcome::Stuck(stop));
@@ -52,7 +52,7 @@ impl Engine for Preflight {
             && let Some(tip) = parents_tip(context, gateway)?
             && landing::catch_up(&tip, gateway)?
         {
-            gateway.record.journal.footing.settled = gateway.record.journal.head.clone();
+            gateway.work_mut().start_cards_from_head();
             stop = context.try_base(gateway)?;
         }
         Ok(stop.map_or(Outcome::Done, Outcome::Stuck))
@@ -66,7 +66,7 @@ fn check_gates(context: &RowContext, gateway: &Gateway) -> Result<Option<Stop>> 
         log::warn!("a critical change will wait for your release checks: lyx config risk --set release=CMD");
     }
     if !gates.paths.is_empty()
-        && let idle @ [_, ..] = &gates.paths.idle(&gateway.worktree.git().files_in(&gateway.record.journal.base)?)[..]
+        && let idle @ [_, ..] = &gates.paths.idle(&gateway.git().files_in(gateway.work().base())?)[..]
     {
         log::warn!("no file of the project matches {} yet; see `lyx config risk`", sys::text::some_of(idle));
     }
@@ -75,7 +75,7 @@ fn check_gates(context: &RowContext, gateway: &Gateway) -> Result<Option<Stop>> 
         || gates.regression.is_some()
         || context.recipe.is_a_router()
         || context.recipe.first_row(Descriptor::is_a_planner).is_some();
-    Ok((gateway.terms.kind == ChangeKind::Bugfix && !can_run_a_test).then(|| {
+    Ok((gateway.terms().kind == ChangeKind::Bugfix && !can_run_a_test).then(|| {
         Stop::because("a bugfix's test must be seen to fail, and there is no command to run it")
             .hint(gateway.command("run --verify CMD"))
             .hint("or: lyx config evidence --set regression=CMD")
@@ -84,7 +84,7 @@ fn check_gates(context: &RowContext, gateway: &Gateway) -> Result<Option<Stop>> 
 
 fn parents_tip(context: &RowContext, gateway: &Gateway) -> Flow<Option<CommitId>> {
     match &context.forge {
-        Some(forge) => forge.tip_of(&gateway.terms.parent).map(Some),
-        None => Ok(gateway.worktree.git().tip(&gateway.terms.parent)?),
+        Some(forge) => forge.tip_of(&gateway.terms().parent).map(Some),
+        None => Ok(gateway.git().tip(&gateway.terms().parent)?),
     }
 }

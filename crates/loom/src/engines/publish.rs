@@ -31,7 +31,7 @@ impl Engine for Publish {
         let account = context.account(gateway);
         let is_tested =
             matches!(account.stakes()?.testing, Testing::Void(_)) || account.evidence_for(Obligation::Tests)?.is_ok();
-        if commands.iter().all(|command| is_tested && Some(command) == gateway.terms.verify.as_ref()) {
+        if commands.iter().all(|command| is_tested && Some(command) == gateway.terms().verify.as_ref()) {
             context.require_approval(gateway)?;
         }
         Ok(Outcome::Done)

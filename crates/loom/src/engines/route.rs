@@ -42,7 +42,7 @@ impl Engine for Route {
         let reason = match choices.iter().find(|(known, _)| known.eq_ignore_ascii_case(&route.recipe)) {
             Some((name, recipe)) if confidence >= threshold => {
                 log::info!("the recipe is `{name}`, proposed with a confidence of {confidence}");
-                gateway.record.store.write(RECIPE, recipe.text.as_str());
+                gateway.write(RECIPE, recipe.text.as_str());
                 return Ok(Outcome::Done);
             }
             Some(_) => format!("the recipe `{name}` was proposed with a confidence of {confidence}, below {threshold}"),

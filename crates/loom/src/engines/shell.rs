@@ -25,7 +25,7 @@ impl Engine for Shell {
     }
 
     fn run(&self, visit: RowVisit<'_>, _: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
-        let command = gateway.worktree.origin.at_the_top(&self.command);
+        let command = gateway.worktree().origin.at_the_top(&self.command);
         let failure =
             if self.edits { gateway.edit_by(&command, &visit.commit_subject()) } else { gateway.check(&command) }?;
         Ok(failure.map_or(Outcome::Done, |failure| Outcome::Stuck(Stop::because("its command fails").with([failure]))))

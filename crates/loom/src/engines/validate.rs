@@ -32,14 +32,14 @@ impl Engine for Validate {
         }
     }
 
-    fn run(&self, _: RowVisit<'_>, _: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
+    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
         let document = self.document;
-        let record = &gateway.record;
+        let record = gateway.record();
         let files = record.document(document)?;
-        let mut faults = document.faults(&files, &record.journal.footing, gateway.worktree.git())?.lines();
+        let mut faults = document.faults(&files, record.journal().work().footing(), gateway.git())?.lines();
         if let (Document::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
-            faults.extend(gateway.unknown_contracts(&plan)?);
-            faults.extend(unfit_for(gateway.terms.kind, &plan).as_ref().map(Fault::to_string));
+            faults.extend(context.knowledge.unknown_contracts(&plan, gateway)?);
+            faults.extend(unfit_for(gateway.terms().kind, &plan).as_ref().map(Fault::to_string));
         }
         if faults.is_empty() {
             return Ok(Outcome::Done);
@@ -47,7 +47,7 @@ impl Engine for Validate {
         let stop =
             Stop::because(format!("the {document} has {}", sys::text::count(faults.len(), "fault"))).with(faults);
         Ok(Outcome::Stuck(
-            stop.hint(format!("to mend it yourself, edit {}", record.store.folder().join(document.path()).display())),
+            stop.hint(format!("to mend it yourself, edit {}", record.store().folder().join(document.path()).display())),
         ))
     }
 }

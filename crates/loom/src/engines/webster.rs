@@ -30,6 +30,13 @@ impl Engine for WebsterRow {
         let rules = &context.task.rules;
         let has_red_base = context.has_red_base(gateway)?;
         let regression = rules.gates.regression.clone();
-        Webster { limits: rules.webster, has_red_base, regression, only: context.only }.run(gateway)
+        Webster {
+            limits: rules.webster,
+            has_red_base,
+            regression,
+            only: context.only,
+            knowledge: context.knowledge.clone(),
+        }
+        .run(gateway)
     }
 }

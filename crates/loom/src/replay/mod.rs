@@ -11,6 +11,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use fabric::{Origin, Pair};
+use knowledge::Knowledge;
 use serde::Serialize;
 use settings::config::Config;
 use shed::{Halt, State, Walk};
@@ -76,14 +77,16 @@ fn play(
     // Its checks are real, so they go by this hub's confinement and contracts as they are now.
     let config = Config::load(Some(hub))?;
     let conditions = &config.conditions;
-    let mut contracts = crate::contracts_for_runs(machine, hub, &config);
-    contracts.verifier.passes = contracts.verifier.passes.read_only();
+    let mut knowledge = Knowledge { records: None, ..crate::rules::knowledge_of(machine, hub, &config) };
+    if let Some(contracts) = &mut knowledge.contracts {
+        contracts.verifier.passes = contracts.verifier.passes.clone().read_only();
+    }
     loop {
         let mut run = Run::open(held)?;
         // What has blocked the run on GitHub is not played, and only leaves its mark.
         while let Some(stop) = player.tape.borrow().block_after(&run.course.walk).filter(|_| has_pull(&run)) {
             run.course.walk.halt(Halt::Blocked(stop), sys::clock::now());
-            run.record.journal.blocks += 1;
+            run.record.journal_mut().count_block();
             run.save("Block")?;
         }
         player.intervene(&mut run)?;
@@ -93,8 +96,7 @@ fn play(
             agents: Box::new(player.clone()),
             control: Box::new(player.clone()),
             stencils: None,
-            records: None,
-            contracts: contracts.clone(),
+            knowledge: knowledge.clone(),
             observer: observer.clone(),
             conditions,
             id: None,
@@ -114,7 +116,7 @@ fn play(
         }
         let tape = player.tape.borrow();
         let position =
-            Some((tape.remaining(), walk.history.len(), run.record.journal.blocks.min(tape.blocks_before_next())));
+            Some((tape.remaining(), walk.history.len(), run.record.journal().blocks().min(tape.blocks_before_next())));
         // A task that was handed off may have been landed by hand since.
         let is_over = walk.state == State::Done && !tape.has_a_verb_next();
         if is_over || tape.has_differed() || std::mem::replace(&mut last, position) == position {
@@ -124,5 +126,8 @@ fn play(
 }
 
 fn has_pull(run: &Run) -> bool {
-    run.record.store.load::<landing::State>(landing::State::PATH).is_ok_and(|it| it.is_some_and(|it| it.pull.is_some()))
+    run.record
+        .store()
+        .load::<landing::State>(landing::State::PATH)
+        .is_ok_and(|it| it.is_some_and(|it| it.pull.is_some()))
 }

@@ -44,9 +44,9 @@ impl Player {
                 CueKind::Edit { tree, base, documents } => {
                     let files = tape.files(&id, 1)?;
                     let git = Git::at(&self.pair.warp);
-                    let journal = &run.record.journal;
+                    let journal = run.record.journal();
                     change_code(&git, &mut tape, &id, &files, &tree)?;
-                    self.take_in(&git, &base, journal.merging.as_ref().unwrap_or(&journal.base))?;
+                    self.take_in(&git, &base, journal.work().merging().unwrap_or(journal.work().base()))?;
                     for document in documents {
                         Owned(&self.pair.weft).delete(&self.pair.weft.join(document.path()))?;
                     }
@@ -161,7 +161,7 @@ impl Control for Player {
             match &cue.kind {
                 CueKind::Parent { commit, .. } => {
                     self.move_parent(commit)?;
-                    if record.journal.base != *commit && record.journal.merging.as_ref() != Some(commit) {
+                    if *record.journal().work().base() != *commit && record.journal().work().merging() != Some(commit) {
                         return Ok(());
                     }
                     tape.advance();

@@ -112,8 +112,8 @@ impl Tape {
         self.next().filter(|Cue { moment, kind, .. }| {
             let follows_a_failure = moment.check_failed && matches!(kind, CueKind::Edit { .. } | CueKind::Verb(_));
             moment.rows_done <= record.rows_done()
-                && moment.blocks <= record.journal.blocks
-                && (record.journal.check_failed || !follows_a_failure)
+                && moment.blocks <= record.journal().blocks()
+                && (record.journal().work().check_failed() || !follows_a_failure)
         })
     }
 

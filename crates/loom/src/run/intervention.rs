@@ -1,7 +1,7 @@
 //! What people do to a run. Each verb is recorded as a step and applied in one place, by a live run and by a replay.
 
 use burler::{Feedback, rejection};
-use evidence::Claim;
+use gateway::RecordWriter;
 use recipe::Descriptor;
 use shed::{State, Stop};
 use shuttle::Document;
@@ -24,33 +24,34 @@ impl Run {
         match verb {
             Verb::Run { task, recipe, parent } => {
                 self.course.recipe = Recipe::parse(RECIPE.as_ref(), recipe.clone())?;
-                self.record.journal.has_untried_verify |=
-                    task.rules.gates.is_audited && task.verify != self.course.task.verify;
+                if task.rules.gates.is_audited && task.verify != self.course.task.verify {
+                    self.record.journal_mut().mark_verify_changed();
+                }
                 self.course.task = Task::clone(task);
                 self.course.parent = parent.clone();
-                self.record.store.write(RECIPE, recipe.as_str());
+                self.record.write(RECIPE, recipe.as_str());
                 if self.course.recipe.graph.row(&self.course.walk.row).is_none() && task.by_hand.is_none() {
                     self.course.walk.enter_afresh(self.course.recipe.entry_after_preflight());
                 }
-                fabric::Origin::update(&mut self.record.store, |origin| origin.parent.clone_from(parent))?;
+                self.record.set_parent(parent)?;
             }
             Verb::Retry {} => self.retry(),
             Verb::Approve { revision, by, approval, row } => {
                 if let Some(subject) = row {
-                    self.record.attest(Claim::approval_of(subject), true, by, None)?;
-                    self.record.journal.objection = None;
+                    self.record.approve(&Content::Documents(subject.clone()), by, None)?;
+                    self.record.journal_mut().take_objection();
                 }
                 self.record.approve(revision, by, approval.as_deref().cloned())?;
                 self.if_it_awaits_approval_say("approved, and ready to go on");
             }
             Verb::Reject { revision, by, why, row } => {
-                self.record.attest(Claim::approval_of(&revision.to_string()), false, by, None)?;
-                let journal = &mut self.record.journal;
+                self.record.reject(revision, by)?;
+                let journal = self.record.journal_mut();
                 if matches!(revision, Content::Code(_)) {
-                    journal.rejected_by = Some(by.clone());
+                    journal.reject_code(by.clone());
                 }
                 match row {
-                    Some(_) => journal.objection = Some(format!("{by} has rejected it: {why}")),
+                    Some(_) => journal.raise_objection(format!("{by} has rejected it: {why}")),
                     None => Feedback::add(
                         &mut self.record,
                         vec![rejection(format!("{by} has rejected the change: {why}"))],
@@ -67,16 +68,16 @@ impl Run {
                 self.course.walk.state = State::Running;
                 self.course.walk.stop = None;
                 // A commit that was handed off is now to land.
-                self.record.store.remove(landing::State::PATH)?;
+                self.record.remove(landing::State::PATH)?;
             }
             Verb::Answer { text } => {
-                self.record.journal.answer = Some(text.clone());
+                self.record.journal_mut().give_answer(text.clone());
                 self.course.walk.stop = Some(Stop::because("answered, and ready to go on"));
             }
             Verb::Recover {} => webster::call_recovery(&mut self.record, self.course.task.rules.webster)?,
             Verb::Abandon {} => self.course.walk.stop = Some(Stop::because("abandoned")),
         }
-        self.record.store.save(Task::PATH, &self.course.task)
+        self.record.save(Task::PATH, &self.course.task)
     }
 
     fn if_it_awaits_approval_say(&mut self, reason: &str) {
@@ -87,7 +88,7 @@ impl Run {
 
     fn retry(&mut self) {
         self.course.walk.renew_budgets();
-        self.record.journal.renew_budgets();
+        self.record.journal_mut().renew_budgets();
         if let Some(stop) = self.course.walk.stop.as_mut().filter(|stop| stop.is_out_of_budget) {
             *stop = Stop::because("its budgets are renewed, and it is ready to go on").with(stop.findings.clone());
         }

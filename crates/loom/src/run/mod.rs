@@ -3,7 +3,7 @@
 mod intervention;
 
 use fabric::{Origin, Pair};
-use gateway::{Journal, Record};
+use gateway::{Journal, Record, RecordWriter};
 use git::{Branch, Store};
 use shed::Walk;
 use shuttle::Attempt;
@@ -60,14 +60,14 @@ impl Run {
             attempt.withdraw()?;
             for file in fs::files_below(&attempt.outbox()).take(2 * formats::plan::CARD_LIMIT) {
                 let name = file.strip_prefix(&pair.scratch).unwrap_or(&file).to_string_lossy().into_owned();
-                self.record.store.write(name, fs::read(&file)?.unwrap_or_default());
+                self.record.write(name, fs::read(&file)?.unwrap_or_default());
             }
         }
         if attempts.is_empty() { Ok(()) } else { self.save("Keep the outbox") }
     }
 
     pub fn open_attempts(&self, pair: &Pair) -> Result<Vec<Attempt>> {
-        let attempts = self.record.journal.open_attempts(&self.record.store, &pair.scratch)?;
+        let attempts = self.record.journal().open_attempts(self.record.store(), &pair.scratch)?;
         Ok(attempts.into_iter().map(|(_, attempt)| attempt).collect())
     }
 
@@ -86,6 +86,6 @@ impl Course {
 /// Commits the walk together with all that was written since the last commit.
 pub(crate) fn save(record: &mut Record, walk: &Walk, subject: &str) -> Result<()> {
     record.move_to(walk.row.clone(), walk.history.len());
-    record.store.save(STATUS, walk)?;
+    record.save(STATUS, walk)?;
     record.commit(subject)
 }

@@ -4,11 +4,11 @@
 //! A batch that collides, or stalls, or ends a stretch, is handed on to the task's own worktree.
 
 mod graph;
-mod state;
 
 use std::collections::BTreeSet;
+use std::task::Poll;
 
-use gateway::{Gateway, Turn};
+use gateway::{Gateway, RecordWriter, Turn};
 use git::{CommitId, Span};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
@@ -16,19 +16,18 @@ use task::{Action, LaneEvent};
 
 use crate::Webster;
 use crate::batch::Hand;
-use crate::progress::{Progress, Stage};
-use crate::run::End;
+use crate::progress::{Apart, Progress, Rest, Stage, Stretch};
+use crate::work::End;
 
 pub(crate) use self::graph::Graph;
-pub(crate) use self::state::{Apart, Rest, Stretch};
 
-pub(crate) struct Weave<'a, 'plan> {
+pub(crate) struct Weave<'a, 'plan, 'run> {
     webster: &'a Webster,
     graph: &'a Graph,
     /// The unfinished batches of the stretch.
     hands: &'a [Hand<'plan>],
     progress: &'a mut Progress,
-    gateway: &'a mut Gateway,
+    gateway: &'a mut Gateway<'run>,
     /// Why the run stops, once all that is in flight has ended.
     halt: Option<Halt>,
     /// The cards whose lanes have stopped.
@@ -37,14 +36,14 @@ pub(crate) struct Weave<'a, 'plan> {
     is_held_back: bool,
 }
 
-impl<'a, 'plan> Weave<'a, 'plan> {
+impl<'a, 'plan, 'run> Weave<'a, 'plan, 'run> {
     /// For the stretch that the first of `left` is in.
     pub fn new(
         webster: &'a Webster,
         graph: &'a Graph,
         left: &'a [Hand<'plan>],
         progress: &'a mut Progress,
-        gateway: &'a mut Gateway,
+        gateway: &'a mut Gateway<'run>,
     ) -> Self {
         let end = left.first().map_or(0, |first| graph.end_of_stretch(first.place));
         let hands = left.split_at(left.partition_point(|hand| hand.place <= end)).0;
@@ -54,7 +53,7 @@ impl<'a, 'plan> Weave<'a, 'plan> {
     /// Goes on until the next batch is for the task's own worktree, and says how many it has finished.
     pub fn run(mut self) -> Flow<usize> {
         let before = self.hands.len();
-        self.weave().inspect_err(|_| self.gateway.lanes.stop())?;
+        self.weave().inspect_err(|_| self.gateway.stop_lanes())?;
         Ok(before - self.hands.len())
     }
 
@@ -68,10 +67,10 @@ impl<'a, 'plan> Weave<'a, 'plan> {
             self.is_held_back = false;
             // Lanes are filled before anything is joined, since agents take longer than joins.
             if self.attempt(Self::work)? || self.attempt(Self::take)? || self.attempt(Self::join)? {
-                self.gateway.record.store.save(Progress::PATH, self.progress)?;
-            } else if self.gateway.lanes.are_busy() {
+                self.gateway.save(Progress::PATH, self.progress)?;
+            } else if self.gateway.are_lanes_busy() {
                 // The wait may be long, and the status shows only what is committed.
-                self.gateway.record.commit("Wait for the lanes")?;
+                self.gateway.commit("Wait for the lanes")?;
                 self.attempt(|weave| weave.gateway.await_lanes().map(|()| false))?;
             } else {
                 let is_cut_short = self.is_held_back || self.hands.iter().any(|hand| self.is_in_a_lane(hand));
@@ -84,7 +83,7 @@ impl<'a, 'plan> Weave<'a, 'plan> {
     fn attempt(&mut self, next: impl FnOnce(&mut Self) -> Flow<bool>) -> Flow<bool> {
         match next(self) {
             Err(halt) if !matches!(halt, Halt::Failed(_)) => {
-                self.gateway.lanes.drain();
+                self.gateway.drain_lanes();
                 self.halt.get_or_insert(halt);
                 Ok(true)
             }
@@ -104,14 +103,13 @@ impl<'a, 'plan> Weave<'a, 'plan> {
             let webster = self.webster;
             let graph = self.graph;
             let progress = &mut *self.progress;
-            let ended = self.gateway.in_lane(card, |gateway| {
-                gateway.record.journal.footing.finished = graph.needed_names(hand.place);
+            let ended = self.gateway.in_lane(card, graph.needed_names(hand.place), |gateway| {
                 let end = webster.work_on(&Hand { is_last: false, ..hand.clone() }, progress, gateway)?;
                 let refused = gateway.set_refused_work_aside()?;
                 progress.apart.entry(card).and_modify(|apart| apart.current.findings.extend(refused));
                 Ok(end)
             });
-            if let Some(end) = ended.inspect_err(|_| self.halted.extend([card]))? {
+            if let Poll::Ready(end) = ended.inspect_err(|_| self.halted.extend([card]))? {
                 let rest = if let End::Finished = end { Rest::Finished } else { Rest::Stalled };
                 self.progress.apart.entry(card).and_modify(|apart| apart.rest = Some(rest));
                 self.gateway.leave_lane(card)?;
@@ -141,7 +139,7 @@ impl<'a, 'plan> Weave<'a, 'plan> {
             }
             let start = self.start_with(&changes)?;
             self.gateway.begin_strand(card, start)?;
-            let current = hand.take_up(None, &self.gateway.record.journal);
+            let current = hand.take_up(None, self.gateway);
             self.progress.apart.insert(card, Apart { current, needs, rest: None });
             return Ok(true);
         }
@@ -171,20 +169,20 @@ impl<'a, 'plan> Weave<'a, 'plan> {
             Err(collisions) => return self.redo(hand, collisions).map(|()| true),
         }
         self.progress.apart.remove(&card);
-        let journal = &mut self.gateway.record.journal;
+
         if rest == Some(Rest::Finished) && !later.is_empty() {
-            hand.finish(journal);
-            self.progress.stretch.iter_mut().for_each(|stretch| stretch.grow(card, &journal.head));
+            hand.finish(self.gateway);
+            self.progress.stretch.iter_mut().for_each(|stretch| stretch.grow(card, self.gateway.work().head()));
             self.hands = later;
         } else {
             // The last one's checks are run again, on what all of them have made together.
             if let Stage::Spent { revision, .. } = &mut current.stage {
-                revision.clone_from(&journal.revision);
+                revision.clone_from(self.gateway.work().revision());
             }
             current.last_step = None;
             self.progress.current = Some(current);
         }
-        self.gateway.record.store.save(Progress::PATH, self.progress)?;
+        self.gateway.save(Progress::PATH, self.progress)?;
         self.gateway.conclude_join(card)?;
         Ok(true)
     }
@@ -192,15 +190,15 @@ impl<'a, 'plan> Weave<'a, 'plan> {
     fn redo(&mut self, hand: &Hand<'_>, collisions: Vec<String>) -> Flow<()> {
         let card = hand.first_card();
         let paths = sys::text::some_of(&collisions);
-        let mut current = hand.take_up(None, &self.gateway.record.journal);
+        let mut current = hand.take_up(None, self.gateway);
         current.findings.push(format!(
             "A first try at this work was made beside other cards, and was not kept, because they have changed \
              {paths} too. Do it again, on the code as it is now."
         ));
         self.drop_all(|other, apart| other == card || apart.needs.contains(&card))?;
-        self.gateway.record.add_step(Action::Lane { card, event: LaneEvent::Collision { paths: collisions } })?;
+        self.gateway.add_step(Action::Lane { card, event: LaneEvent::Collision { paths: collisions } })?;
         self.progress.current = Some(current);
-        self.gateway.record.note(format!("card {card} collided in its lane ({paths}), and is done again"));
+        self.gateway.journal_mut().note(format!("card {card} collided in its lane ({paths}), and is done again"));
         Ok(())
     }
 
@@ -218,7 +216,7 @@ impl<'a, 'plan> Weave<'a, 'plan> {
         {
             let commit = span.to.short();
             self.gateway
-                .record
+                .journal_mut()
                 .note(format!("the plan has changed, so a lane's work on card {card} ({commit}) is left out"));
         }
         Ok(())
@@ -235,12 +233,12 @@ impl<'a, 'plan> Weave<'a, 'plan> {
             changes.extend(self.gateway.drop_strand(card)?.map(|span| (card, span)));
             // Whether it had come as far as to choose its next step is a matter of timing, which no id may depend on.
             if let Some(Stage::Work { id, .. }) = self.progress.apart.remove(&card).map(|apart| apart.current.stage)
-                && self.gateway.record.step(&id)?.is_none()
+                && self.gateway.record().step(&id)?.is_none()
             {
                 self.progress.steps.entry(card).and_modify(|steps| *steps -= 1);
             }
             self.halted.remove(&card);
-            self.gateway.record.store.save(Progress::PATH, self.progress)?;
+            self.gateway.save(Progress::PATH, self.progress)?;
         }
         Ok(changes)
     }
@@ -248,7 +246,7 @@ impl<'a, 'plan> Weave<'a, 'plan> {
     /// Starts the stretch afresh if it is a new one, or if a person has changed the code since its last batch.
     fn follow_the_task(&mut self) {
         let name = self.graph.name_of_stretch(self.hands.first().map_or(0, |hand| hand.place));
-        let head = &self.gateway.record.journal.head;
+        let head = self.gateway.work().head();
         let is_at_home = self.is_at_home();
         if !self.progress.stretch.as_ref().is_some_and(|it| it.name == name && (is_at_home || it.tip() == head)) {
             self.progress.stretch = Some(Stretch { name, base: head.clone(), finished: Vec::new() });
@@ -262,19 +260,19 @@ impl<'a, 'plan> Weave<'a, 'plan> {
         let joined = spans.len();
         for card in self.hands.iter().map(Hand::first_card).filter(|card| needs.contains(card)) {
             let rest = self.progress.apart.get(&card).and_then(|apart| apart.rest);
-            match self.gateway.record.journal.strands.get(&card).filter(|_| rest == Some(Rest::Finished)) {
+            match self.gateway.journal().strands().get(&card).filter(|_| rest == Some(Rest::Finished)) {
                 Some(strand) => spans.push(strand.span.clone()),
                 None => return Ok(None),
             }
         }
         // One of them is going to collide.
-        let is_torn = spans.len() > joined.max(1) && !self.gateway.worktree.git().graft_of(&spans)?.overlaps.is_empty();
+        let is_torn = spans.len() > joined.max(1) && !self.gateway.git().graft_of(&spans)?.overlaps.is_empty();
         Ok((!is_torn).then_some(spans))
     }
 
     fn start_with(&self, changes: &[Span]) -> Result<CommitId> {
-        let git = self.gateway.worktree.git();
-        let base = self.progress.stretch.as_ref().map_or(&self.gateway.record.journal.head, |stretch| &stretch.base);
+        let git = self.gateway.git();
+        let base = self.progress.stretch.as_ref().map_or(self.gateway.work().head(), |stretch| &stretch.base);
         if changes.is_empty() {
             return Ok(base.clone());
         }

@@ -12,8 +12,8 @@ use crate::engines::RowContext;
 impl RowContext {
     /// Runs the set-up, the checks and the hooks in the task's worktree, which is at the base.
     pub fn try_base(&self, gateway: &mut Gateway) -> Flow<Option<Stop>> {
-        gateway.record.journal.has_untried_verify = false;
-        gateway.record.journal.needless_set_up.clear();
+        gateway.journal_mut().mark_verify_tried();
+        gateway.journal_mut().set_needless_set_up(Vec::new());
         let stop = match self.stop_for_a_named_checkout(gateway)? {
             Some(stop) => Some(stop),
             None => self.try_commands(gateway)?.map_or_else(|| try_hooks(gateway), |stop| Ok(Some(stop)))?,
@@ -24,53 +24,54 @@ impl RowContext {
     /// Tries a verify command that the operator has changed in mid-run. The work so far may fail it by right, so it is
     /// at fault only if the base fails it too.
     pub fn try_corrected_verify(&self, gateway: &mut Gateway) -> Flow<()> {
-        let journal = &gateway.record.journal;
-        let has_uncommitted_work = journal.open.is_some() || journal.merging.is_some() || journal.has_refused_work;
         if let Some(stop) = self.stop_for_a_named_checkout(gateway)? {
             return Err(Halt::Waiting(stop));
         }
-        let Some(command) = gateway.terms.verify.clone().filter(|_| journal.has_untried_verify) else { return Ok(()) };
-        if has_uncommitted_work || gateway.verify()?.is_some() {
-            let base = gateway.record.journal.base.clone();
+        let Some(command) = gateway.terms().verify.clone().filter(|_| gateway.journal().has_untried_verify()) else {
+            return Ok(());
+        };
+        if gateway.work().has_uncommitted_work() || gateway.verify()?.is_some() {
+            let base = gateway.work().base().clone();
             let failure = Bench::take(gateway)?.check(&base, &[command], gateway)?;
             if let Some(stop) = failure.map(|failure| self.stop_for_a_red_base(failure, gateway)).transpose()?.flatten()
             {
                 return Err(Halt::Waiting(stop));
             }
         }
-        gateway.record.journal.has_untried_verify = false;
+        gateway.journal_mut().mark_verify_tried();
         Ok(())
     }
 
     /// Whether the base fails the verify command and the task goes on all the same, so that only its end must pass.
     pub fn has_red_base(&self, gateway: &Gateway) -> Result<bool> {
         let ran = gateway.verify_on_the_base()?;
-        let is_green = gateway.terms.verify.is_none() || ran.as_ref().is_some_and(|ran| ran.passed());
+        let is_green = gateway.terms().verify.is_none() || ran.as_ref().is_some_and(|ran| ran.passed());
         Ok(!is_green && (self.task.flags.allow_failing || ran.is_some_and(|ran| ran.tests_run == TestsRun::None)))
     }
 
     fn try_commands(&self, gateway: &mut Gateway) -> Flow<Option<Stop>> {
-        let inferred = gateway.inferred_set_up(&gateway.record.journal.head)?;
+        let inferred = gateway.inferred_set_up(gateway.work().head())?;
         for proposal in &inferred {
             log::warn!("each worktree is set up with `{}`, going by {}", proposal.command, proposal.source.display());
         }
         let mut failed = gateway.set_up()?;
         if !failed.is_empty() {
             // What lyx has inferred is a guess, which the tests may do without.
-            gateway.worktree.mark_set_up(gateway.terms.setup.clone())?;
+            gateway.count_as_set_up()?;
             if inferred.is_empty() || gateway.verify()?.is_some() {
-                gateway.worktree.forget_set_up()?;
+                gateway.forget_set_up()?;
                 return Ok(Some(stop_for_the_set_up(failed.remove(0), gateway)?));
             }
-            for FailedSetUp { command, .. } in failed {
-                gateway.record.note_once(format!("`{command}` fails here, and the tests pass without it"));
-                gateway.record.journal.needless_set_up.push(command);
+            for FailedSetUp { command, .. } in &failed {
+                gateway.journal_mut().note_once(format!("`{command}` fails here, and the tests pass without it"));
             }
+            gateway.journal_mut().set_needless_set_up(failed.into_iter().map(|failed| failed.command).collect());
         }
         if let Some(failure) = gateway.verify()? {
             return Ok(self.stop_for_a_red_base(failure, gateway)?);
         }
-        if gateway.verify_on_the_base()?.is_some_and(|ran| ran.tests_run == TestsRun::None) && gateway.terms.is_probed {
+        if gateway.verify_on_the_base()?.is_some_and(|ran| ran.tests_run == TestsRun::None) && gateway.terms().is_probed
+        {
             log::warn!("the verify command runs no test yet; without one, the change will wait for your approval");
         }
         let Some(failure) = gateway.verify_fast()? else { return Ok(None) };
@@ -80,25 +81,25 @@ impl RowContext {
 
     /// `None` where the task may go on from such a base.
     fn stop_for_a_red_base(&self, failure: String, gateway: &Gateway) -> Result<Option<Stop>> {
-        let git = gateway.worktree.git();
-        let base = &gateway.record.journal.base;
-        let ran = gateway.verify_on_the_base()?.filter(|_| gateway.terms.is_audited);
+        let git = gateway.git();
+        let base = gateway.work().base();
+        let ran = gateway.verify_on_the_base()?.filter(|_| gateway.terms().is_audited);
         if ran.as_ref().is_some_and(|ran| ran.tests_run == TestsRun::None)
-            && !Suite::has_tests_in(git, base, &gateway.terms.tests)?
+            && !Suite::has_tests_in(git, base, &gateway.terms().tests)?
         {
             log::warn!("the base has no tests yet, so the task must bring some");
             return Ok(None);
         }
         // A task can add a runner to what the set-up installs, but it cannot install one on the machine.
         let lacks_its_runner =
-            ran.zip(gateway.terms.verify.as_ref()).is_some_and(|(ran, verify)| ran.missing_runner(verify).is_some());
+            ran.zip(gateway.terms().verify.as_ref()).is_some_and(|(ran, verify)| ran.missing_runner(verify).is_some());
         if self.task.flags.allow_failing && (!lacks_its_runner || !gateway.set_up_commands(base)?.is_empty()) {
             log::warn!("the verify command fails on the base; what lands must pass it");
             return Ok(None);
         }
         let mut stop = failure_on_the_base("verify", JobKind::Check, failure, gateway)?;
         if !lacks_its_runner {
-            let parent = &gateway.terms.parent;
+            let parent = &gateway.terms().parent;
             stop = stop.hint(format!(
                 "mend {parent}; or if this task is to mend it: {}",
                 gateway.command("run --allow-failing")
@@ -108,7 +109,7 @@ impl RowContext {
             "for another command, or one that skips what fails here: {}",
             gateway.command("run --verify CMD")
         ));
-        if gateway.terms.setup.is_none() && stop.hints.iter().all(|hint| !hint.contains("setup=")) {
+        if gateway.terms().setup.is_none() && stop.hints.iter().all(|hint| !hint.contains("setup=")) {
             stop = stop.hint("if a new worktree needs setting up: lyx config evidence --set setup=CMD");
         }
         Ok(Some(with_the_log(stop, gateway)))
@@ -116,7 +117,7 @@ impl RowContext {
 }
 
 fn try_hooks(gateway: &mut Gateway) -> Result<Option<Stop>> {
-    if !gateway.terms.is_audited {
+    if !gateway.terms().is_audited {
         return Ok(None);
     }
     // With nothing staged, a hook may refuse for reasons that a real commit would not give it.
@@ -127,7 +128,7 @@ fn try_hooks(gateway: &mut Gateway) -> Result<Option<Stop>> {
         }
         let mut hints = sandbox_advice(JobKind::Check, &said, gateway)?;
         hints.retain(|hint| hint.contains("--set read=") || hint.contains("--set write="));
-        if !hints.is_empty() && !gateway.tools.checker.boundary().has_strict_checks() {
+        if !hints.is_empty() && !gateway.checker().boundary().has_strict_checks() {
             return Ok(Some(Stop { hints, ..Stop::because("a git hook fails in the sandbox").with([said]) }));
         }
     }
@@ -144,7 +145,7 @@ fn failure_on_the_base(which: &str, kind: JobKind, failure: String, gateway: &Ga
     let mut hints =
         missing_program(&failure).map(|program| gateway.remedies_for_missing(program)).transpose()?.unwrap_or_default();
     hints.extend(sandbox_advice(kind, &failure, gateway)?);
-    let missed = gateway.worktree.missed_files(&failure);
+    let missed = gateway.worktree().missed_files(&failure);
     hints.extend(missed.first().map(|file| gateway.remedy_by_copying(file)));
     hints
         .extend(missed.get(1..).filter(|more| !more.is_empty()).map(|more| format!("it also lacks {}", some_of(more))));
@@ -154,11 +155,11 @@ fn failure_on_the_base(which: &str, kind: JobKind, failure: String, gateway: &Ga
 
 /// What to open in the sandbox for a command of this kind, which has failed with these words.
 fn sandbox_advice(kind: JobKind, failure: &str, gateway: &Gateway) -> Result<Vec<String>> {
-    let checkout = gateway.worktree.git();
+    let checkout = gateway.git();
     let job = Job { command: "", checkout, folder: checkout.folder(), site: Site::Task, kind };
-    gateway.tools.checker.advice(job, failure)
+    gateway.checker().advice(job, failure)
 }
 
 fn with_the_log(stop: Stop, gateway: &Gateway) -> Stop {
-    stop.hint(format!("all that the last command printed is in {}", gateway.tools.checker.log().display()))
+    stop.hint(format!("all that the last command printed is in {}", gateway.checker().log().display()))
 }

@@ -31,9 +31,9 @@ pub fn unfit_for(kind: ChangeKind, plan: &Plan) -> Option<Fault> {
 
 /// The task's plan. A task without one gets a plan whose only card is its intent.
 pub fn plan_or_intent(gateway: &mut Gateway) -> Flow<Plan> {
-    if gateway.record.document(Document::Plan)?.is_empty() {
-        let plan_of = if gateway.terms.kind == ChangeKind::Bugfix { Plan::of_bug } else { Plan::of_intent };
-        gateway.record.put_document(Document::Plan, &plan_of(Document::Plan.path(), &gateway.terms.intent))?;
+    if gateway.record().document(Document::Plan)?.is_empty() {
+        let plan_of = if gateway.terms().kind == ChangeKind::Bugfix { Plan::of_bug } else { Plan::of_intent };
+        gateway.put_document(Document::Plan, &plan_of(Document::Plan.path(), &gateway.terms().intent))?;
     }
-    webster::read_plan(&gateway.record)
+    webster::read_plan(gateway.record())
 }

@@ -16,18 +16,17 @@ use crate::engines::RowContext;
 impl RowContext {
     /// A task whose cards have changed nothing is not done, and must release no task that builds on it.
     pub fn require_a_change(&self, gateway: &Gateway) -> Flow<()> {
-        let git = gateway.worktree.git();
-        let journal = &gateway.record.journal;
+        let git = gateway.git();
         // Once the parent has been merged in, no difference may also mean that it has the same work already.
         let has_begun_to_land =
-            gateway.record.store.load::<landing::State>(landing::State::PATH)?.is_some_and(|it| it.has_begun());
+            gateway.weft().load::<landing::State>(landing::State::PATH)?.is_some_and(|it| it.has_begun());
         let was_to_change =
-            gateway.terms.is_audited && self.task.by_hand.is_none() && !journal.footing.finished.is_empty();
-        let has_own_work = git.tree_of(&journal.head)? != git.tree_of(&journal.base)?;
+            gateway.terms().is_audited && self.task.by_hand.is_none() && !gateway.work().finished_cards().is_empty();
+        let has_own_work = git.tree_of(gateway.work().head())? != git.tree_of(gateway.work().base())?;
         if !was_to_change || has_begun_to_land || has_own_work {
             return Ok(());
         }
-        let reports = task::reports_in(gateway.record.store.last_commit())?;
+        let reports = task::reports_in(gateway.weft().last_commit())?;
         let said = reports.last().map(|(_, report)| format!("its implementer has reported: {}", report.prose));
         let stop = Stop::because("the task has changed nothing")
             .with(said)
@@ -45,7 +44,7 @@ impl RowContext {
     /// One review's mending lapses the others' approvals, and may raise the risk, so all is looked at again after each.
     pub fn review(&self, gateway: &mut Gateway) -> Flow<()> {
         while let Some(review) = self.first_review_owed(gateway)? {
-            review.hold(gateway, self.task.rules.mends)?;
+            review.hold(&self.knowledge, gateway, self.task.rules.mends)?;
         }
         Ok(())
     }
@@ -73,7 +72,7 @@ impl RowContext {
     pub fn require_approval(&self, gateway: &Gateway) -> Flow<()> {
         let Some(reason) = self.reason_for(Obligation::Approval, gateway)? else { return Ok(()) };
         let Err(lapse) = self.account(gateway).evidence_for(Obligation::Approval)? else { return Ok(()) };
-        let feedback = Feedback::of(&gateway.record)?;
+        let feedback = Feedback::of(gateway.record())?;
         let response = feedback.response().map(|response| format!("the agent has answered: {response}"));
         let erosion = gateway.erosion()?.into_iter().map(|loss| format!("the change {loss}"));
         let mut stop = Stop::because(format!("the change needs an approval, since {reason}"))
@@ -90,7 +89,7 @@ impl RowContext {
         if self.reason_for(Obligation::RedFirst, gateway)?.is_none() {
             return Ok(None);
         }
-        Regression::of(&gateway.record.store)?.map(Some).ok_or_else(|| {
+        Regression::of(gateway.weft())?.map(Some).ok_or_else(|| {
             let row = self
                 .recipe
                 .first_row(|row| row.is_a_planner() || row.orders_cards_from.is_some())
@@ -106,9 +105,10 @@ impl RowContext {
 
 impl Gates for RowContext {
     fn commands(&self, gateway: &Gateway) -> Flow<Vec<String>> {
-        let mut commands = Vec::from_iter(gateway.terms.verify.clone());
+        let mut commands = Vec::from_iter(gateway.terms().verify.clone());
         commands.extend(self.account(gateway).gate_commands());
-        commands.extend(self.regression(gateway)?.into_iter().flat_map(|it| it.gates(gateway.terms.verify.as_deref())));
+        commands
+            .extend(self.regression(gateway)?.into_iter().flat_map(|it| it.gates(gateway.terms().verify.as_deref())));
         if let Some(reason) = self.reason_for(Obligation::Release, gateway)? {
             commands.push(self.account(gateway).release_command().ok_or_else(|| {
                 let stop = Stop::because(format!(
@@ -126,10 +126,10 @@ impl Gates for RowContext {
     }
 
     fn meet(&self, gateway: &mut Gateway) -> Flow<()> {
-        let before = gateway.record.journal.head.clone();
+        let before = gateway.work().head().clone();
         self.review(gateway)?;
         // Code that a review has changed is checked again before anyone is asked.
-        if gateway.record.journal.head == before { self.require_approval(gateway) } else { Ok(()) }
+        if *gateway.work().head() == before { self.require_approval(gateway) } else { Ok(()) }
     }
 
     fn excess(&self, commit: &CommitId, gateway: &Gateway) -> Result<Option<String>> {

@@ -17,17 +17,17 @@ impl RowContext {
         let setting = |words: &str| format!("lyx config {words}=");
         let commands = [
             (
-                &gateway.terms.verify,
-                gateway.worktree.origin.folder.as_path(),
+                &gateway.terms().verify,
+                gateway.worktree().origin.folder.as_path(),
                 format!("{} --verify ", gateway.command("run")),
             ),
             (&gates.fast, top, setting("evidence --set fast")),
-            (&gateway.terms.setup, top, setting("evidence --set setup")),
+            (&gateway.terms().setup, top, setting("evidence --set setup")),
             (&gates.regression, top, setting("evidence --set regression")),
             (&gates.release, top, setting("risk --set release")),
         ];
         for (command, folder, remedy) in commands {
-            if let Some(command) = command.as_ref().filter(|_| gateway.terms.is_audited)
+            if let Some(command) = command.as_ref().filter(|_| gateway.terms().is_audited)
                 && let Some(mended) = self.with_relative_paths(command, folder, gateway)?
             {
                 let reason = format!("`{command}` names your checkout, and so would not test the task's change");
@@ -40,8 +40,8 @@ impl RowContext {
 
     /// `command`, which runs in `folder`, with each path to a checkout's code made relative. `None` if it has none.
     fn with_relative_paths(&self, command: &str, folder: &Path, gateway: &Gateway) -> Result<Option<String>> {
-        let worktree = gateway.worktree.folder();
-        let home = gateway.tools.checker.machine().variable("HOME").unwrap_or_default();
+        let worktree = gateway.worktree().folder();
+        let home = gateway.checker().machine().variable("HOME").unwrap_or_default();
         let checkouts = Checkouts::other_than(worktree, &self.pair.hub.source)?;
         // Only the paths that lead into a checkout are spelled out, so that the others stay as they were typed.
         let spelled_out = |found: &Captures<'_>| {
@@ -70,9 +70,9 @@ impl RowContext {
 /// which works on the folder in which it is run.
 fn leads_to_code(mention: &Mention, command: &str, gateway: &Gateway) -> Result<bool> {
     let goes_on_to_a_new_file = command.get(mention.span.end..).is_some_and(|rest| regex_is_match!(r"^/[\w.]", rest));
-    let twin = gateway.worktree.folder().join(&mention.relative);
+    let twin = gateway.worktree().folder().join(&mention.relative);
     let is_a_script = twin.is_file() && (fs::is_executable(&twin) || twin.extension() == Some("sh".as_ref()));
     let is_tracked = mention.relative.as_os_str().is_empty()
-        || !gateway.worktree.git().found_in(&gateway.record.journal.head, &[&mention.relative])?.is_empty();
+        || !gateway.git().found_in(gateway.work().head(), &[&mention.relative])?.is_empty();
     Ok(is_tracked && !is_a_script && !goes_on_to_a_new_file)
 }

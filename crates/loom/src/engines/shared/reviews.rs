@@ -1,5 +1,7 @@
 //! What the two engines of a review segment have in common.
 
+use std::collections::BTreeMap;
+
 use burler::Review;
 use formats::yaml::Fields;
 use recipe::{Descriptor, Key, Phase, ReviewPart, ReviewSide, ValueType, plain_name};
@@ -37,5 +39,11 @@ pub fn describe_review(part: &ReviewPart) -> Descriptor {
 /// The review that this visit of a row belongs to.
 pub fn review_at(visit: RowVisit<'_>, part: &ReviewPart) -> Review {
     let segment = visit.row.segment.clone().unwrap_or_default();
-    Review { segment, entry: visit.segment_entry, subject: part.subject, rubric: part.rubric.clone() }
+    Review {
+        segment,
+        entry: visit.segment_entry,
+        subject: part.subject,
+        rubric: part.rubric.clone(),
+        inputs: BTreeMap::new(),
+    }
 }

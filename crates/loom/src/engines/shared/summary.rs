@@ -25,8 +25,7 @@ impl RowContext {
     /// Writes `summary.md`, and gives it as a commit's message or a pull request's text.
     pub fn summarize(&self, gateway: &mut Gateway) -> Flow<Message> {
         let plan = plan_or_intent(gateway)?;
-        let git = gateway.worktree.git();
-        let journal = &gateway.record.journal;
+        let git = gateway.git();
         let account = self.account(gateway);
         let standings = account.standings(&account.stakes()?)?;
         let mut checked: Vec<String> = Vec::new();
@@ -43,15 +42,15 @@ impl RowContext {
             .extend(is_seen_to_fail.then(|| "the tests failed when the changed code was broken on purpose".to_owned()));
         let waivers =
             audit.iter().flat_map(|audit| &audit.waivers).map(|waiver| format!("{}: {}", waiver.path, waiver.why));
-        let caveats = Caveats::in_reports(gateway.record.store.last_commit())?;
+        let caveats = Caveats::in_reports(gateway.weft().last_commit())?;
         let references =
-            formats::references(&gateway.terms.intent).into_iter().map(|it| git::without_secrets(&it.value));
+            formats::references(&gateway.terms().intent).into_iter().map(|it| git::without_secrets(&it.value));
         let issue = self.task.flags.issue.as_ref();
         let revision = Vec::from_iter(revision(gateway)?);
         let is_as_planned = self.task.amendments.is_empty() && revision.is_empty();
 
         let sections = [
-            ("Changed", git.tallies(&journal.base, &git.head()?)?.iter().map(describe).collect()),
+            ("Changed", git.tallies(gateway.work().base(), &git.head()?)?.iter().map(describe).collect()),
             ("Existing tests", gateway.erosion()?),
             ("Waived by the review", waivers.collect()),
             ("Checked", checked),
@@ -63,7 +62,7 @@ impl RowContext {
                 if is_as_planned { "Assumed" } else { "Assumed before that" },
                 [assumptions(gateway)?, caveats.assumed].concat(),
             ),
-            ("Left undone", [journal.departures.clone(), caveats.left_undone].concat()),
+            ("Left undone", [gateway.journal().departures().to_vec(), caveats.left_undone].concat()),
             ("Left open by the review", minor_findings(gateway)?),
             ("See", references.filter(|it| Some(it) != issue && !plan.summary.contains(it)).collect()),
         ];
@@ -71,7 +70,7 @@ impl RowContext {
             sections.into_iter().filter(|(_, items)| !items.is_empty()).map(|(name, items)| section(name, &items));
         let details = facts.chain(issue.map(|url| format!("Closes {url}"))).collect::<Vec<_>>().join("\n\n");
         let message = Message { details, ..Message::new(&plan.title, &plan.summary) };
-        gateway.record.store.write(PATH, format!("# {}\n\n{}\n", plan.title, message.whole_body()));
+        gateway.write(PATH, format!("# {}\n\n{}\n", plan.title, message.whole_body()));
         let is_wanted = self.task.rules.gates.summary || self.task.flags.land == Some(Mode::Pr);
         Ok(if is_wanted { message } else { Message::new(&plan.title, &plan.summary) })
     }
@@ -84,7 +83,7 @@ fn describe(tally: &Tally) -> String {
 
 /// Of the whole task, since a test that passes in the end has not become sound.
 fn flakes(gateway: &Gateway) -> Result<Vec<String>> {
-    let store = &gateway.record.store;
+    let store = gateway.weft();
     let mut found = BTreeSet::new();
     for path in store.read_all(evidence::FOLDER)?.keys() {
         if let Some(Evidence { claim: Claim { kind: Kind::Check { command, .. }, .. }, ran: Some(ran), .. }) =
@@ -99,20 +98,20 @@ fn flakes(gateway: &Gateway) -> Result<Vec<String>> {
 /// People's objections are counted and not quoted: they were not written for the project's history, and a quoted
 /// "fixes #12" would close that issue.
 fn revision(gateway: &Gateway) -> Result<Option<String>> {
-    let objections = objections(&Feedback::of(&gateway.record)?).len();
+    let objections = objections(&Feedback::of(gateway.record())?).len();
     let text = format!("for {} by reviewers, which the first paragraphs may not reflect", count(objections, "request"));
     Ok((objections > 0).then_some(text))
 }
 
 fn assumptions(gateway: &Gateway) -> Result<Vec<String>> {
-    let discussion = gateway.record.store.read(Document::Discussion.path())?.unwrap_or_default();
+    let discussion = gateway.weft().read(Document::Discussion.path())?.unwrap_or_default();
     Ok(formats::discussion::assumptions(&discussion))
 }
 
 /// Those of the verdicts that have approved the code as it stands.
 fn minor_findings(gateway: &Gateway) -> Result<Vec<String>> {
-    let store = &gateway.record.store;
-    let revision = &gateway.record.journal.revision;
+    let store = gateway.weft();
+    let revision = gateway.work().revision();
     let mut found = Vec::new();
     for path in store.read_all(Ledger::FOLDER)?.keys() {
         let rounds = store.load::<Ledger>(path)?.unwrap_or_default().rounds;

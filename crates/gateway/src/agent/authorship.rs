@@ -7,10 +7,10 @@ use sys::clock::Timestamp;
 use sys::{Result, durable, fs};
 use task::{AgentStep, StepId};
 
+use super::Witness;
 use crate::Gateway;
-use crate::settle::Witness;
 
-impl Gateway {
+impl Gateway<'_> {
     pub(crate) fn authorship_of(&self, attempt: &Attempt, outcome: &Outcome, witness: Witness) -> Authorship {
         if outcome.by_person {
             return Authorship::Until(Timestamp::UNIX_EPOCH);
@@ -53,7 +53,7 @@ impl Gateway {
 
     /// A merge in progress cannot be taken back in part. Gives the rescue ref of what it had come to.
     fn begin_merge_again(&self, before: &CommitId) -> Result<String> {
-        let git = self.worktree.git();
+        let git = self.git();
         let merged = git.is_merging()?.then(|| git.resolve("MERGE_HEAD")).transpose()?.flatten();
         let message = fs::read_text(&git.private_path("MERGE_MSG")?).unwrap_or_default();
         let kept = self.worktree.set_aside(before)?;

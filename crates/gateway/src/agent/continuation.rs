@@ -6,7 +6,7 @@ use task::{AgentStep, StepId};
 
 use crate::{Assignment, Gateway};
 
-impl Gateway {
+impl Gateway<'_> {
     pub(crate) fn continuation(
         &self,
         assignment: &Assignment,
@@ -17,7 +17,7 @@ impl Gateway {
             let earlier = id.map(|id| self.agent_step(id)).transpose()?.flatten().filter(AgentStep::is_accepted);
             // A session from before a rewind or a fork has gone on elsewhere. One that is only ever copied has not.
             let is_ours = |step: &AgentStep| {
-                step.attempts.last().is_some_and(|last| last.began.sequence > self.record.journal.restored_at)
+                step.attempts.last().is_some_and(|last| last.began.sequence > self.journal().restored_at())
             };
             let earlier = earlier.filter(|step| forks || is_ours(step));
             Ok(earlier.and_then(|step| last_session(&step, engine)).map(|session| Continuation { session, forks }))

@@ -5,8 +5,8 @@ use git::{CommitId, Git};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
 
+use super::check::Purpose;
 use crate::Gateway;
-use crate::check::Purpose;
 
 /// A set-up command that has failed.
 pub struct FailedSetUp {
@@ -15,23 +15,22 @@ pub struct FailedSetUp {
     pub failure: String,
 }
 
-impl Gateway {
+impl Gateway<'_> {
     /// What lyx infers for `commit`. There is nothing where the operator has set a command.
     pub fn inferred_set_up(&self, commit: &CommitId) -> Result<Vec<Proposal>> {
-        let checker = &self.tools.checker;
+        let checker = self.checker();
         let is_inferred = self.terms.setup.is_none() && self.terms.is_audited;
         let Some(project) = checker.project.as_ref().filter(|_| is_inferred) else { return Ok(Vec::new()) };
-        Ok(Survey::of(checker.machine(), &project.checkout, self.worktree.git(), commit)?
-            .setup_commands(&project.folder))
+        Ok(Survey::of(checker.machine(), &project.checkout, self.git(), commit)?.setup_commands(&project.folder))
     }
 
     pub fn set_up_commands(&self, commit: &CommitId) -> Result<Vec<String>> {
         let inferred = self.inferred_set_up(commit)?.into_iter().map(|proposal| proposal.command);
         let mut commands = Vec::from_iter(self.terms.setup.clone().into_iter().chain(inferred));
-        if self.record.journal.needless_set_up.iter().any(|command| commands.contains(command))
-            && !self.changes_a_manifest(&self.record.journal.base, commit)?
+        if self.journal().needless_set_up().iter().any(|command| commands.contains(command))
+            && !self.changes_a_manifest(self.work().base(), commit)?
         {
-            commands.retain(|command| !self.record.journal.needless_set_up.contains(command));
+            commands.retain(|command| !self.journal().needless_set_up().contains(command));
         }
         Ok(commands)
     }
@@ -39,7 +38,7 @@ impl Gateway {
     /// A hash of all that decides which packages are installed for `commit`.
     pub fn dependencies_of(&self, commit: &CommitId) -> Result<String> {
         let commands = self.set_up_commands(commit)?;
-        let git = self.worktree.git();
+        let git = self.git();
         let mut manifests = if commands.is_empty() { Vec::new() } else { git.files_in(commit)? };
         manifests.retain(|file| is_manifest(file));
         let ids = git.object_ids_in(commit, &manifests)?;
@@ -48,7 +47,7 @@ impl Gateway {
 
     /// Only a set-up that installs what the base does may log in to the package registries.
     pub fn kind_of_set_up(&self, checkout: &Git) -> Result<JobKind> {
-        let is_changed = self.changes_a_manifest(&self.record.journal.base, &checkout.head()?)?
+        let is_changed = self.changes_a_manifest(self.work().base(), &checkout.head()?)?
             || checkout.changes_by_folder()?.iter().any(|change| change.is_tracked() && is_manifest(&change.path));
         Ok(if is_changed { JobKind::SetUp } else { JobKind::SetUpOfTheBase })
     }
@@ -56,11 +55,21 @@ impl Gateway {
     /// Runs all of them in the task's worktree, and gives those that fail.
     pub fn set_up(&mut self) -> Flow<Vec<FailedSetUp>> {
         self.run_checkout_hook()?;
-        let failed = self.set_up_at(&self.worktree.git().clone(), Site::Task)?;
+        let failed = self.set_up_at(&self.git().clone(), Site::Task)?;
         if failed.is_empty() {
-            self.worktree.mark_set_up(self.terms.setup.clone())?;
+            self.count_as_set_up()?;
         }
         Ok(failed)
+    }
+
+    /// Has the worktree count as set up for its present commit, whatever its set-up commands have done.
+    pub fn count_as_set_up(&mut self) -> Result<()> {
+        self.worktree.mark_set_up(self.terms.setup.clone())
+    }
+
+    /// Has the worktree set up again before its next check.
+    pub fn forget_set_up(&mut self) -> Result<()> {
+        self.worktree.forget_set_up()
     }
 
     /// Runs all of them for the commit that `checkout` is at, and gives those that fail.
@@ -68,7 +77,7 @@ impl Gateway {
         let mut failed = Vec::new();
         for command in self.set_up_commands(&checkout.head()?)? {
             let ran = self.run(&command, checkout, site, Purpose::SetUp)?;
-            if !ran.passed() && !self.record.journal.needless_set_up.contains(&command) {
+            if !ran.passed() && !self.journal().needless_set_up().contains(&command) {
                 failed.push(FailedSetUp { failure: ran.describe(&command), command });
             }
         }
@@ -83,12 +92,10 @@ impl Gateway {
 
     /// Also sets up again after a change to a manifest, so a card may be at fault. Gives the failure, if any.
     pub fn set_up_if_stale(&mut self) -> Flow<Option<String>> {
-        let journal = &self.record.journal;
-        let has_uncommitted_work = journal.open.is_some() || journal.merging.is_some() || journal.has_refused_work;
         let last = self.worktree.last_set_up().filter(|_| self.is_set_up_by_the_setting());
-        let head = self.worktree.git().head()?;
+        let head = self.git().head()?;
         let is_current = last.is_some_and(|last| self.changes_a_manifest(&last.commit, &head) == Ok(false));
-        if is_current || has_uncommitted_work {
+        if is_current || self.work().has_uncommitted_work() {
             return Ok(None);
         }
         Ok(self.set_up()?.into_iter().next().map(|failed| failed.failure))
@@ -98,11 +105,11 @@ impl Gateway {
     /// what it installs. That work must stay, so nothing that the command does to tracked files is taken back.
     pub(crate) fn set_up_beside_uncommitted_work(&mut self) -> Flow<()> {
         let Some(command) = self.terms.setup.clone().filter(|_| self.has_a_corrected_set_up()) else { return Ok(()) };
-        let checkout = self.worktree.git().clone();
+        let checkout = self.git().clone();
         let work = checkout.changes()?;
         let kind = self.kind_of_set_up(&checkout)?;
         let job = Job { command: &command, checkout: &checkout, folder: checkout.folder(), site: Site::Task, kind };
-        let ran = self.tools.checker.run_in_turn(job, 0, &self.tools.interrupt);
+        let ran = self.checker.run_in_turn(job, 0, &self.services.interrupt);
         self.worktree.note_litter_beside(&work)?;
         match ran?.ok_or(Halt::Paused)? {
             ran if ran.passed() => Ok(self.worktree.mark_set_up(Some(command))?),
@@ -120,7 +127,7 @@ impl Gateway {
     }
 
     pub(crate) fn changes_a_manifest(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
-        Ok(from != to && self.worktree.git().paths_changed(from, to)?.iter().any(|path| is_manifest(path)))
+        Ok(from != to && self.git().paths_changed(from, to)?.iter().any(|path| is_manifest(path)))
     }
 }
 

@@ -2,41 +2,47 @@
 
 use std::collections::BTreeSet;
 
+use contracts::Name;
+use gateway::StepScene;
 use records::drift::{Cause, Drift};
 use records::hook::Reminder;
 use records::{Code, Delivery, Focus, Record, Target};
 use shuttle::{Brief, Document, Role};
 use sys::Result;
 
-use crate::Gateway;
+use crate::{Knowledge, plan_in};
 
-impl Gateway {
+impl Knowledge {
     /// The drift that the task's commits have caused.
-    pub fn drift(&self) -> Result<Vec<Drift>> {
+    pub fn drift(&self, scene: &StepScene<'_>) -> Result<Vec<Drift>> {
         let Some(delivery) = self.delivery() else { return Ok(Vec::new()) };
-        let ([base, head], paths) = self.change()?;
+        let ([base, head], paths) = change(scene)?;
         delivery.drift_between(&base, &head, &paths)
     }
 
     /// Puts the packet in the brief, and gives what is to tell the agent of other files' records.
-    pub(crate) fn recall(&self, brief: &mut Brief) -> Result<Option<Reminder>> {
+    pub(crate) fn tell_of_records(
+        &self,
+        brief: &mut Brief,
+        told: &BTreeSet<Name>,
+        scene: &StepScene<'_>,
+    ) -> Result<Option<Reminder>> {
         let Some(delivery) = self.delivery().filter(|_| !matches!(brief.role, Role::Master | Role::Route)) else {
             return Ok(None);
         };
         delivery.library.refresh_if_behind()?;
         // A contract whose own packet is in the prompt is not told twice.
-        let is_told =
-            |it: &&Record| it.contract().is_some_and(|it| brief.contracts.contains(&format!("- {}: ", it.name)));
+        let is_told = |it: &&Record| it.contract().is_some_and(|it| told.contains(&it.name));
         let known = BTreeSet::from_iter(delivery.library.contracts()?.iter().filter(is_told).map(|it| it.id.clone()));
-        let focus = Focus { known: known.clone(), ..self.focus(brief)? };
-        let packet = delivery.packet(&Code::in_worktree(self.worktree.folder()), &focus)?;
+        let focus = Focus { known: known.clone(), ..self.focus(brief, scene)? };
+        let packet = delivery.packet(&Code::in_worktree(scene.git.folder()), &focus)?;
         if brief.is_about_code() {
-            brief.drift = self.drift()?.iter().take(30).map(ToString::to_string).collect();
+            brief.drift = self.drift(scene)?.iter().take(30).map(ToString::to_string).collect();
         }
         let reminder = Reminder {
             delivery: delivery.clone(),
-            worktree: self.worktree.folder().to_owned(),
-            base: self.record.journal.base.clone(),
+            worktree: scene.git.folder().to_owned(),
+            base: scene.base.clone(),
             told: packet.records.into_iter().map(|record| record.id).chain(known).collect(),
         };
         brief.records = packet.text;
@@ -44,12 +50,12 @@ impl Gateway {
     }
 
     fn delivery(&self) -> Option<&Delivery> {
-        self.tools.records.as_ref().filter(|delivery| delivery.library.exists())
+        self.records.as_ref().filter(|delivery| delivery.library.exists())
     }
 
     /// What the cards name. Where none names anything, what the user's words and the discussion do.
-    fn focus(&self, brief: &Brief) -> Result<Focus> {
-        let plan = self.plan()?;
+    fn focus(&self, brief: &Brief, scene: &StepScene<'_>) -> Result<Focus> {
+        let plan = plan_in(scene.record)?;
         let is_meant = |number: u32| {
             !brief.is_about_code() && (brief.cards.is_empty() || brief.cards.iter().any(|it| it.number == number))
         };
@@ -58,31 +64,34 @@ impl Gateway {
             cards.flat_map(|card| card.places()).map(|(path, symbol)| Target::at(path, symbol)).collect();
         let mut prose: Vec<String> = brief.cards.iter().map(|card| card.text.clone()).collect();
         if brief.is_about_code() || matches!(brief.role, Role::Recover | Role::Resolve | Role::Agent) {
-            let ([base, head], paths) = self.change()?;
+            let ([base, head], paths) = change(scene)?;
             for path in &paths {
                 targets.extend(head.changes_since(&base, path)?);
             }
             targets.extend(
-                self.drift()?.into_iter().filter(|drift| drift.cause == Cause::Vanished).flat_map(|drift| drift.code),
+                self.drift(scene)?
+                    .into_iter()
+                    .filter(|drift| drift.cause == Cause::Vanished)
+                    .flat_map(|drift| drift.code),
             );
-            targets.extend(self.record.journal.conflicts.iter().map(|path| Target::whole(path.to_string_lossy())));
+            targets.extend(scene.record.journal().conflicts().iter().map(|path| Target::whole(path.to_string_lossy())));
         }
         if targets.is_empty() || brief.role == Role::Plan {
-            let discussion = self.record.document(Document::Discussion)?.into_values();
-            prose.extend(discussion.filter_map(|bytes| sys::text::decode(&bytes)).chain([self.terms.intent.clone()]));
+            let discussion = scene.record.document(Document::Discussion)?.into_values();
+            prose.extend(discussion.filter_map(|bytes| sys::text::decode(&bytes)).chain([brief.intent.clone()]));
         } else {
             // Of their words only the ids of records count, since the cards have said which code is meant.
-            prose = prose.iter().chain([&self.terms.intent]).flat_map(|text| Focus::ids_in(text)).collect();
+            prose = prose.iter().chain([&brief.intent]).flat_map(|text| Focus::ids_in(text)).collect();
         }
         Ok(Focus { targets, prose: prose.join("\n"), ..Focus::default() })
     }
+}
 
-    /// The code before and after, and the paths that differ.
-    fn change(&self) -> Result<([Code; 2], Vec<String>)> {
-        let git = self.worktree.git();
-        let base = &self.record.journal.base;
-        let head = git.head()?;
-        let paths = git.paths_changed(base, &head)?.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-        Ok(([base, &head].map(|commit| Code::in_commit(git, commit)), paths))
-    }
+/// The code before and after, and the paths that differ.
+fn change(scene: &StepScene<'_>) -> Result<([Code; 2], Vec<String>)> {
+    let git = scene.git;
+    let base = scene.base;
+    let head = git.head()?;
+    let paths = git.paths_changed(base, &head)?.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+    Ok(([base, &head].map(|commit| Code::in_commit(git, commit)), paths))
 }

@@ -45,7 +45,7 @@ impl HookHost for EnclosedHooks {
     }
 }
 
-impl Gateway {
+impl Gateway<'_> {
     /// `checkout`, whose hooks run in an enclosure.
     pub fn with_enclosed_hooks(&self, checkout: &Git) -> Result<Git> {
         Ok(checkout.clone().with_hook_host(self.hook_host()?))
@@ -53,37 +53,37 @@ impl Gateway {
 
     /// Has the checks and the worktree's hooks go by the user's secrets, the cards and the commits as they are now.
     pub fn renew_boundary(&mut self) -> Result<()> {
-        self.tools.checker.secrets = self.users_secrets();
+        self.checker.secrets = self.users_secrets();
         self.worktree.hide_from_own_gits()?;
         self.worktree.set_hook_host(self.hook_host()?);
         Ok(())
     }
 
     fn hook_host(&self) -> Result<Arc<dyn HookHost>> {
-        Ok(Arc::new(EnclosedHooks { checker: self.tools.checker.clone(), gate: self.gate()? }))
+        Ok(Arc::new(EnclosedHooks { checker: self.checker.clone(), gate: self.gate()? }))
     }
 
     /// Runs the `post-checkout` hook of a new worktree. What it makes there is litter, as a set-up command's is.
     pub(crate) fn run_checkout_hook(&mut self) -> Result<()> {
-        if !self.worktree.git().owes_checkout_hook()? {
+        if !self.git().owes_checkout_hook()? {
             return Ok(());
         }
         self.renew_boundary()?;
         self.announce("running the post-checkout hook");
         self.worktree.begin_check()?;
-        let ran = self.worktree.git().run_checkout_hook();
+        let ran = self.git().run_checkout_hook();
         self.tidy_after_check(&Authorship::All).and(ran)
     }
 
     /// Runs the hooks in the task's worktree, with nothing to commit. Gives the words of each one that fails.
     pub fn try_commit_hooks(&mut self) -> Result<Vec<String>> {
-        if !self.worktree.git().has_commit_hooks()? {
+        if !self.git().has_commit_hooks()? {
             return Ok(Vec::new());
         }
         self.renew_boundary()?;
         self.announce("trying the git hooks");
         self.worktree.begin_check()?;
-        let refusals = self.worktree.git().try_commit_hooks();
+        let refusals = self.git().try_commit_hooks();
         self.tidy_after_check(&Authorship::All).and(refusals)
     }
 
@@ -91,8 +91,8 @@ impl Gateway {
     /// agent, if the hook lacks a program that the task has not taken away.
     pub fn hook_complaint(&self, message: &str, said: &str) -> Result<String> {
         if let Some(program) = missing_program(said).filter(|_| self.terms.is_audited) {
-            let git = self.worktree.git();
-            let mut changed = git.paths_changed(&self.record.journal.base, &git.head()?)?;
+            let git = self.git();
+            let mut changed = git.paths_changed(self.work().base(), &git.head()?)?;
             changed.extend(git.changes()?.into_iter().map(|change| change.path));
             // The refusal may come from a script of the task's own, which the hook has run.
             let is_involved = |path: &Path| is_manifest(path) || said.contains(&*path.to_string_lossy());

@@ -12,7 +12,7 @@ use task::StepId;
 
 use crate::Gateway;
 
-impl Gateway {
+impl Gateway<'_> {
     /// Call once an attempt has ended. Afterwards nothing in the worktree, the outbox or `outcome` needs holding back.
     pub(crate) fn take_in_attempt(
         &mut self,
@@ -21,24 +21,24 @@ impl Gateway {
         may_edit: bool,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        if self.tools.agents.are_recorded() {
+        if self.services.agents.are_recorded() {
             return Ok(());
         }
         for file in attempt.undo_changed_settings()? {
             let copies = attempt.client_settings().join("changed");
-            self.record.note_once(format!(
+            self.journal_mut().note_once(format!(
                 "{} was changed during step {id}, and is put back; the changed one is in {}",
                 file.display(),
                 copies.display()
             ));
         }
-        self.tools.checker.secrets = self.users_secrets();
+        self.checker.secrets = self.users_secrets();
         self.take_back_git(&format!("step {id}"))?;
         self.worktree.restore_after_cleaning()?;
         let complaints = self.hold_back(&attempt.folder)?;
         outcome.held_back = if may_edit { complaints } else { Vec::new() };
 
-        let secrets = &self.tools.checker.secrets;
+        let secrets = &self.checker.secrets;
         for file in fs::files_below(&attempt.outbox()) {
             let text = fs::read_text(&file).unwrap_or_default();
             if let std::borrow::Cow::Owned(redacted) = secrets.redact(&text) {
@@ -58,7 +58,7 @@ impl Gateway {
             }
             for Leftover { is_a_stash, kept_as } in taken.leftovers {
                 let what = if is_a_stash { "work in git's stash" } else { "commits that are no part of the task" };
-                self.record.note_once(match kept_as {
+                self.journal_mut().note_once(match kept_as {
                     Some(reference) => format!("{who} left {what}; that is kept as {reference}"),
                     None => format!("{who} left {what}; that is dropped, since it held a secret or bulk"),
                 });
@@ -80,9 +80,12 @@ impl Gateway {
         let new = strays.iter().filter(|(path, _)| !self.worktree.held_back().contains_key(*path));
         let notes = by_reason(new);
         self.worktree.hold_back(strays, &changes)?;
-        notes.into_iter().for_each(|note| self.record.note_once(format!("held back, and not committed: {note}")));
+        notes
+            .into_iter()
+            .for_each(|note| self.journal_mut().note_once(format!("held back, and not committed: {note}")));
         for Finding { path, reason, .. } in &needed {
-            self.record.note_once(format!("{} was not committed as it was written, since {reason}", path.display()));
+            self.journal_mut()
+                .note_once(format!("{} was not committed as it was written, since {reason}", path.display()));
         }
         needed.iter().map(|finding| self.take_out(finding, &gate, folder)).collect()
     }
@@ -94,7 +97,7 @@ impl Gateway {
 
     /// Leaves a file without its secrets, or else as the last commit has it. Gives the complaint.
     fn take_out(&self, Finding { path, reason, .. }: &Finding, gate: &Gate, folder: &Path) -> Result<String> {
-        let git = self.worktree.git();
+        let git = self.git();
         let file = git.folder().join(path);
         let redacted = if *reason == Reason::Secret { gate.without_secrets(path)? } else { None };
         fs::copy_via(folder, &file, &folder.join("held-back").join(path))?;
@@ -114,11 +117,36 @@ impl Gateway {
     }
 
     pub(crate) fn gate(&self) -> Result<Gate> {
-        self.worktree.gate(self.tools.checker.secrets.clone(), &self.record.journal.base, &self.terms.intent)
+        self.worktree.gate(self.checker.secrets.clone(), self.work().base(), &self.terms.intent)
     }
 
     pub(crate) fn users_secrets(&self) -> Secrets {
-        self.worktree.users_secrets(self.tools.checker.machine())
+        self.worktree.users_secrets(self.checker.machine())
+    }
+
+    /// For files that a person has in their custody: takes in what the agent of `attempt` has committed, and undoes what it
+    /// has done to its client's settings. Its uncommitted changes stay as they are.
+    pub(super) fn take_back_in_place(&self, attempt: &Attempt) -> Result<()> {
+        let git = self.git();
+        for file in attempt.undo_changed_settings()? {
+            log::warn!("{} was changed while the agent worked, and is put back", file.display());
+        }
+        let gate = Gate {
+            checkout: git.clone(),
+            secrets: self.checker.secrets.clone(),
+            known: vec![git.head()?],
+            named: Default::default(),
+            intent: self.terms.intent.clone(),
+            copies: Default::default(),
+        };
+        for own_git in git.left_own_gits()? {
+            if own_git.take_back(&gate)?.is_refused {
+                log::warn!(
+                    "the agent's commits held a secret, a link out of the project or bulk, so its work is uncommitted"
+                );
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,5 +1,7 @@
 //! Where the batch in hand stands, and what follows each failure.
 
+mod lanes;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +9,7 @@ use shuttle::Role;
 use sys::stored::Stored;
 use task::{Revision, StepId};
 
-use crate::lanes::{Apart, Stretch};
+pub(crate) use self::lanes::{Apart, Rest, Stretch};
 
 /// `webster.json`.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use shed::{Flow, Halt};
 use sys::{Code, Error, Interrupt, Result};
 
 use crate::Gateway;
-use crate::lanes::Arrival;
+use crate::lane_state::{CommandKey, WaitResult};
 
 /// What a command is run for.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,14 +21,14 @@ pub(crate) enum Purpose {
 }
 
 /// A check, which in a lane runs on a thread of its own. `None` means that it was stopped.
-pub(crate) trait Work: FnOnce(&Checker, &Slot, &Interrupt) -> Result<Option<Ran>> + Send + 'static {}
+pub trait CheckWork: FnOnce(&Checker, &Slot, &Interrupt) -> Result<Option<Ran>> + Send + 'static {}
 
-impl<T: FnOnce(&Checker, &Slot, &Interrupt) -> Result<Option<Ran>> + Send + 'static> Work for T {}
+impl<T: FnOnce(&Checker, &Slot, &Interrupt) -> Result<Option<Ran>> + Send + 'static> CheckWork for T {}
 
-impl Gateway {
+impl Gateway<'_> {
     /// Runs `command` on the task's commit, unless it has passed on that tree. Gives the failure, if any.
     pub fn check(&mut self, command: &str) -> Flow<Option<String>> {
-        let git = self.worktree.git().clone();
+        let git = self.git().clone();
         if self.has_passed(command, &git.head()?, &git, Site::Task)? {
             return Ok(None);
         }
@@ -53,36 +53,32 @@ impl Gateway {
 
     /// The last run of `command` on the files of `commit`. Where it has run in a clean checkout, only that counts.
     pub fn last_run(&self, command: &str, commit: &CommitId) -> Result<Option<Ran>> {
-        let at = |site| check_claim(self.worktree.git(), commit, command, site)?.evidence(&self.record.store);
+        let at = |site| check_claim(self.git(), commit, command, site)?.evidence(self.weft());
         Ok(at(Site::Landing)?.or(at(Site::Task)?).and_then(|evidence| evidence.ran))
     }
 
     /// The last run of the verify command on the commit that the task started from.
     pub fn verify_on_the_base(&self) -> Result<Option<Ran>> {
-        self.terms.verify.as_ref().map_or(Ok(None), |command| self.last_run(command, &self.record.journal.base))
+        self.terms.verify.as_ref().map_or(Ok(None), |command| self.last_run(command, self.work().base()))
     }
 
     /// Runs a command that may change the code, and commits that if it passes. Gives the failure, if any.
     pub fn edit_by(&mut self, command: &str, message: &str) -> Flow<Option<String>> {
-        let git = self.worktree.git().clone();
+        let git = self.git().clone();
         let ran = self.run(command, &git, Site::Task, Purpose::Edit)?;
-        let complaints = self.hold_back(&self.tools.scratch.clone())?;
+        let complaints = self.hold_back(&self.services.scratch.clone())?;
         self.renew_boundary()?;
         let refusal = match ran.passed().then(|| self.worktree.commit(message)).transpose()? {
             Some(Committed::Rejected(said)) => Some(format!("a git hook refused what `{command}` changed:\n{said}")),
             _ => complaints.into_iter().next(),
         };
         self.tidy_after_check(&Authorship::All)?;
-        self.record.journal.follow(&git, true)?;
+        self.follow_worktree(true)?;
         let failure = failure(command, &ran).or(refusal);
-        let row = self.record.row().to_string();
-        self.record.journal.check_failed |= failure.is_some();
-        self.record.attest(
-            check_claim(&git, &git.head()?, command, Site::Task)?,
-            failure.is_none(),
-            &row,
-            Some(ran),
-        )?;
+        if failure.is_some() {
+            self.work_mut().mark_check_failed();
+        }
+        self.attest(check_claim(&git, &git.head()?, command, Site::Task)?, failure.is_none(), Some(ran))?;
         Ok(failure)
     }
 
@@ -93,26 +89,26 @@ impl Gateway {
 
     /// How the task's change deletes, skips or weakens existing tests.
     pub fn erosion(&self) -> Result<Vec<String>> {
-        let git = self.worktree.git();
+        let git = self.git();
         let terms = &self.terms;
         let commands: Vec<&str> = terms.verify.iter().chain(&terms.fast).map(String::as_str).collect();
-        Ok(Suite::changed(git, &self.record.journal.base, &git.head()?, &terms.tests)?.erosion(&commands))
+        Ok(Suite::changed(git, self.work().base(), &git.head()?, &terms.tests)?.erosion(&commands))
     }
 
     /// Takes back what a check did to tracked files, since a check is no author.
     pub(crate) fn tidy_after_check(&mut self, authorship: &Authorship) -> Result<()> {
         if let Some((reference, what)) = self.worktree.end_check(authorship)? {
-            self.record.note(format!("a check changed {what}; that is set aside as {reference}"));
+            self.journal_mut().note(format!("a check changed {what}; that is set aside as {reference}"));
         }
         Ok(())
     }
 
     /// Whether `command` has passed on the files of `commit` at this site, with the programs that `checkout` has now.
     pub fn has_passed(&self, command: &str, commit: &CommitId, checkout: &Git, site: Site) -> Result<bool> {
-        let proof = check_claim(checkout, commit, command, site)?.proof(&self.record.store)?;
+        let proof = check_claim(checkout, commit, command, site)?.proof(self.weft())?;
         let Some(ran) = proof.and_then(|proof| proof.ran) else { return Ok(false) };
         let folder = &checkout.folder().join(&self.worktree.origin.folder);
-        Ok(ran.toolchain == self.tools.checker.toolchain(Job { command, checkout, folder, site, kind: JobKind::Check }))
+        Ok(ran.toolchain == self.checker.toolchain(Job { command, checkout, folder, site, kind: JobKind::Check }))
     }
 
     /// Runs `command` on the commit that `checkout` is at, and files the evidence. Gives the failure, if any.
@@ -127,8 +123,8 @@ impl Gateway {
     /// Fails the run if the operator's command lacks one of its programs on a change that has not taken that away.
     fn require_runner(&self, command: &str, ran: &Ran, commit: &CommitId) -> Result<()> {
         let is_the_operators = [&self.terms.verify, &self.terms.fast].iter().any(|it| it.as_deref() == Some(command));
-        let base = &self.record.journal.base;
-        let git = self.worktree.git();
+        let base = self.work().base();
+        let git = self.git();
         let Some(program) = ran.missing_runner(command).filter(|_| is_the_operators && self.terms.is_audited) else {
             return Ok(());
         };
@@ -141,29 +137,28 @@ impl Gateway {
     }
 
     /// A check on the task's commit that `work` makes, and that `command` would make by hand.
-    pub(crate) fn run_by(&mut self, command: &str, work: impl Work) -> Flow<Ran> {
+    pub fn run_by(&mut self, command: &str, work: impl CheckWork) -> Flow<Ran> {
         self.perform(command, Site::Task, Purpose::Check, work)
     }
 
     /// Keeps that as evidence. Gives the failure, if any.
-    pub(crate) fn file_check(&mut self, command: &str, ran: Ran) -> Flow<Option<String>> {
-        let git = self.worktree.git();
+    pub fn file_check(&mut self, command: &str, ran: Ran) -> Flow<Option<String>> {
+        let git = self.git();
         self.file(check_claim(git, &git.head()?, command, Site::Task)?, command, ran)
     }
 
     fn file(&mut self, claim: Claim, command: &str, ran: Ran) -> Flow<Option<String>> {
         let failure = failure(command, &ran);
-        let row = self.record.row().to_string();
         if !ran.passed() {
             let said =
                 format!("`{}` failed:\n{}", sys::text::shorten(command, 60), sys::text::last_lines(&ran.output, 3));
             log::info!("{}", said.trim_end().trim_end_matches(':'));
-            self.record.journal.check_failed = true;
+            self.work_mut().mark_check_failed();
         }
         if let Some(flake) = &ran.flaky {
-            self.record.note_once(flake.describe(command));
+            self.journal_mut().note_once(flake.describe(command));
         }
-        self.record.attest(claim, ran.passed(), &row, Some(ran))?;
+        self.attest(claim, ran.passed(), Some(ran))?;
         Ok(failure)
     }
 
@@ -184,22 +179,24 @@ impl Gateway {
         })
     }
 
-    fn perform(&mut self, command: &str, site: Site, purpose: Purpose, work: impl Work) -> Flow<Ran> {
-        let errand = (command.to_owned(), purpose == Purpose::SetUp);
-        if let Some(ran) = self.lanes.has_run(&errand) {
-            return Ok(self.unless_the_disk_is_full(ran)?);
+    fn perform(&mut self, command: &str, site: Site, purpose: Purpose, work: impl CheckWork) -> Flow<Ran> {
+        let key = CommandKey { command: command.to_owned(), is_set_up: purpose == Purpose::SetUp };
+        if let Some(ran) = self.lane.as_ref().and_then(|lane| lane.ran.get(&key)) {
+            return Ok(self.unless_the_disk_is_full(ran.clone())?);
         }
-        if self.lanes.inside().is_some() {
+        if self.lane.is_some() {
             self.begin_run(command, site)?;
-            let checker = self.tools.checker.clone();
-            return self.lanes.fly(move |interrupt| {
-                let ran = checker.in_turn(interrupt, |slot| work(&checker, slot, interrupt))?;
-                Ok(Arrival::Check(errand, ran.map(Box::new)))
-            });
         }
-        let slot = self.tools.checker.slot(|| self.tools.control.boundary(&self.record))?;
+        if let Some(lane) = &mut self.lane {
+            let checker = self.checker.clone();
+            return Err(lane.wait_for(self.lanes, move |interrupt| {
+                let ran = checker.in_turn(interrupt, |slot| work(&checker, slot, interrupt))?;
+                Ok(WaitResult::Check(key, ran.map(Box::new)))
+            }));
+        }
+        let slot = self.checker.slot(|| self.services.control.boundary(self.record))?;
         self.begin_run(command, site)?;
-        let ran = work(&self.tools.checker, &slot, &self.tools.interrupt);
+        let ran = work(self.checker, &slot, &self.services.interrupt);
         drop(slot);
         if purpose != Purpose::Edit || !matches!(&ran, Ok(Some(ran)) if ran.passed()) {
             self.tidy_after_check(&Authorship::All)?;

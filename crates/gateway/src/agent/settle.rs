@@ -8,7 +8,7 @@ use shuttle::{Attempt, Document, Ending, Finish, Inspection, Outcome, Role};
 use sys::{Result, fs};
 use task::{Action, AgentStep, AttemptRecord, AttemptResult, Step, StepId, tries_in};
 
-use crate::{Gateway, Journal};
+use crate::{Custody, Gateway, Journal, RecordWriter};
 
 /// Whether a driver was there when the agent ended. If none was, a person may have been at work since.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,30 +28,33 @@ impl Witness {
     }
 }
 
-impl Gateway {
+impl Gateway<'_> {
     /// Sees through the agent steps that an earlier driver left open: adopts each live agent, or takes its result.
     pub fn finish_open_step(&mut self) -> Flow<()> {
-        self.finish_lanes().inspect_err(|_| self.lanes.stop())?;
-        let attempt = Step::open_attempt(self.record.journal.open.as_ref(), &self.record.store, &self.tools.scratch)?;
+        self.finish_lanes().inspect_err(|_| self.stop_lanes())?;
+        let attempt = Step::open_attempt(self.work().open_step(), self.weft(), &self.services.scratch)?;
         attempt.map_or(Ok(()), |attempt| self.settle(Witness::of(&attempt)))
     }
 
     pub(crate) fn settle(&mut self, witness: Witness) -> Flow<()> {
-        let Some(Step { id, row, began, action: Action::Agent(mut step) }) = self.record.open_step()? else {
+        let Some(Step { id, row, began, action: Action::Agent(mut step) }) = self.record.open_step_of(self.work())?
+        else {
             return Ok(());
         };
         let Some(record) = step.attempts.last().cloned() else { return Ok(()) };
         let number = step.attempts.len();
-        let attempt = id.attempt_in(&self.tools.scratch, number);
-        if !self.lanes.has_awaited() {
+        let attempt = id.attempt_in(&self.services.scratch, number);
+        if self.lane.as_ref().is_none_or(|lane| lane.agent.is_none()) {
             self.announce(&activity(&step));
-            if self.lanes.inside().is_some() && attempt.is_live() {
-                return self.lanes.await_agent(attempt);
+            if let Some(lane) = self.lane.as_mut().filter(|_| attempt.is_live()) {
+                return Err(lane.wait_for_agent(self.lanes, attempt));
             }
         }
-        self.lanes.forget_attempt();
+        if let Some(lane) = &mut self.lane {
+            lane.forget_attempt();
+        }
 
-        let mut outcome = match self.tools.agents.finish(&attempt, step.role, &row.0, &self.tools.interrupt)? {
+        let mut outcome = match self.services.agents.finish(&attempt, step.role, &row.0, &self.services.interrupt)? {
             Finish::Ended(outcome) => outcome,
             Finish::Awaited { complaints }
                 if complaints.is_empty() && witness == Witness::Absent && self.is_overtaken(step.may_edit)? =>
@@ -64,7 +67,7 @@ impl Gateway {
         };
         // The code beside a prompt that was never answered is an edit by hand. A merge must stay open, though.
         let is_withdrawn = outcome.by_person && outcome.ending == Ending::Stopped && step.role != Role::Resolve;
-        let has_agents_code = step.may_edit && !is_withdrawn;
+        let has_agents_code = step.may_edit && !is_withdrawn && self.terms.custody == Custody::Lyx;
         if outcome.ending == Ending::Lost && witness == Witness::Watching {
             outcome.ending = Ending::Died { detail: "its keeper process was killed".to_owned() };
         }
@@ -75,27 +78,19 @@ impl Gateway {
             // That is not the agent's fault, so the next run is to find the attempt cut off.
             return Err(attempt.forget_outcome().err().unwrap_or(full).into());
         }
-        // The keeper ends whatever the agent left running, and that may have been git.
-        if !outcome.by_person {
-            self.worktree.git().clear_agents_locks(record.began.at, outcome.ended)?;
+        match self.terms.custody {
+            Custody::Lyx => {
+                self.sort_changes((&id, &step), (&attempt, &record), witness, &mut outcome)?;
+                if has_agents_code {
+                    self.set_up_beside_uncommitted_work()?;
+                    self.renew_boundary()?;
+                }
+                self.notice_conflicts()?;
+                step.expectation.conflicts.clone_from(self.journal().conflicts());
+            }
+            Custody::Person => self.take_back_in_place(&attempt)?,
         }
-        self.take_in_attempt(&id, &attempt, step.may_edit, &mut outcome)?;
-        self.require_branch()?;
-        let authorship = self.authorship_of(&attempt, &outcome, witness);
-        self.set_weft_edits_aside(&id, &authorship)?;
-        match step.may_edit {
-            true => self.set_torn_work_aside((&id, &step), &record.before, &authorship, &mut outcome)?,
-            false => self.set_stray_code_aside(&id, &record.before, &authorship)?,
-        }
-
-        if has_agents_code {
-            self.set_up_beside_uncommitted_work()?;
-            self.renew_boundary()?;
-        }
-
-        self.notice_conflicts()?;
-        step.expectation.conflicts.clone_from(&self.record.journal.conflicts);
-        let inspection = step.expectation.inspect(&attempt.outbox(), self.worktree.git())?;
+        let inspection = step.expectation.inspect(&attempt.outbox(), self.git())?;
         let result = self.judge_attempt(
             &id,
             &AgentStep { may_edit: has_agents_code, ..step.clone() },
@@ -113,8 +108,8 @@ impl Gateway {
         if let Some(name) = step.expectation.artifact.as_ref().filter(|_| result.accepted)
             && let Some(text) = inspection.files.get(&format!("{name}.md"))
         {
-            self.record.store.write(Journal::artifact_path(name), text.as_slice());
-            self.record.journal.artifacts.insert(name.clone(), sys::text::digest([text]));
+            self.record.write(Journal::artifact_path(name), text.as_slice());
+            self.journal_mut().set_artifact_hash(name.clone(), sys::text::digest([text]));
         }
 
         let ending = result.outcome.ending.clone();
@@ -124,14 +119,16 @@ impl Gateway {
                 sys::text::shorten(complaint.lines().next().unwrap_or_default(), 160)
             );
         }
-        self.record.journal.spent.add(&result.outcome);
+        self.journal_mut().spend(&result.outcome);
         // An answer holds until its step is done, or has a new question.
-        self.record.journal.answer.take_if(|_| result.accepted || ending.question().is_some());
+        if self.lane.is_none() && (result.accepted || ending.question().is_some()) {
+            self.journal_mut().forget_answer();
+        }
         step.attempts.splice(number - 1.., [AttemptRecord { result: Some(result), ..record }]);
-        self.record.store.save(id.path(), &Step { id: id.clone(), row, began, action: Action::Agent(step) })?;
-        self.record.journal.open = None;
-        self.record.journal.answer_unread = true;
-        self.record.commit(&format!("End {id}, attempt {number}: {}", <&str>::from(&ending)))?;
+        self.record.save(&id.path(), &Step { id: id.clone(), row, began, action: Action::Agent(step) })?;
+        self.work_mut().end_step();
+        self.work_mut().set_answer_unread(true);
+        self.commit(&format!("End {id}, attempt {number}: {}", <&str>::from(&ending)))?;
 
         // After an absence these are old news, and the run that was just asked for tries again.
         match ending {
@@ -140,6 +137,29 @@ impl Gateway {
             Ending::Unusable { error } => Err(Halt::Failed(error)),
             _ => Ok(()),
         }
+    }
+
+    /// Leaves in the worktree and the weft only what the agent of an ended attempt was allowed to change.
+    fn sort_changes(
+        &mut self,
+        (id, step): (&StepId, &AgentStep),
+        (attempt, record): (&Attempt, &AttemptRecord),
+        witness: Witness,
+        outcome: &mut Outcome,
+    ) -> Flow<()> {
+        // The keeper ends whatever the agent left running, and that may have been git.
+        if !outcome.by_person {
+            self.git().clear_agents_locks(record.began.at, outcome.ended)?;
+        }
+        self.take_in_attempt(id, attempt, step.may_edit, outcome)?;
+        self.require_branch()?;
+        let authorship = self.authorship_of(attempt, outcome, witness);
+        self.set_weft_edits_aside(id, &authorship)?;
+        match step.may_edit {
+            true => self.set_torn_work_aside((id, step), &record.before, &authorship, outcome)?,
+            false => self.set_stray_code_aside(id, &record.before, &authorship)?,
+        }
+        Ok(())
     }
 
     /// Commits the agent's code, and decides whether the attempt is accepted.
@@ -158,20 +178,22 @@ impl Gateway {
         let mut accepted = is_done && (complaints.is_empty() || is_passable) && outcome.held_back.is_empty();
         complaints.extend(outcome.held_back.clone());
 
-        let git = self.worktree.git().clone();
+        let git = self.git().clone();
         if !step.may_edit {
             return Ok(AttemptResult {
                 outcome,
                 accepted,
                 complaints,
                 tree: git.tree_of(&record.before)?,
-                base: self.record.journal.base.clone(),
+                base: self.work().base().clone(),
             });
         }
         if self.worktree.uncommit_copies(&record.before)? {
-            self.record.note(format!("step {id} committed a file that is copied from the prime; it is taken out"));
+            self.journal_mut()
+                .note(format!("step {id} committed a file that is copied from the prime; it is taken out"));
         }
-        self.record.journal.notice_merge(&git, &self.terms.parent)?;
+        let terms = self.terms;
+        self.work_mut().notice_merge(&git, &terms.parent)?;
         let report = inspection.report();
         // Unfinished work is committed too, so that it is not mistaken for a person's. The landing's merge
         // is not concluded so.
@@ -179,25 +201,25 @@ impl Gateway {
         let message = report.and_then(|report| report.subject).unwrap_or_else(|| step.message.clone());
         let is_ours = step.role == Role::Resolve && git.is_merging()?;
         let committed = (is_resolved || !is_ours).then(|| self.worktree.commit(&message)).transpose()?;
-        self.record.journal.has_refused_work = matches!(committed, Some(Committed::Rejected(_)));
+        self.work_mut().set_refused_work(matches!(committed, Some(Committed::Rejected(_))));
         let tree = match committed {
             Some(Committed::As(commit)) => git.tree_of(&commit)?,
             Some(Committed::Rejected(said)) => {
                 accepted = false;
                 complaints.push(self.hook_complaint(&message, &said)?);
                 // The hook has written files too.
-                complaints.extend(self.hold_back(&self.tools.scratch.clone())?);
+                complaints.extend(self.hold_back(&self.services.scratch.clone())?);
                 self.worktree.tree_as_it_stands()?
             }
             None => self.worktree.tree_as_it_stands()?,
         };
         if !git.is_ancestor(&record.before, &git.head()?)? {
             let reference = self.worktree.keep(&record.before)?;
-            self.record
+            self.journal_mut()
                 .note(format!("step {id} rewrote the task's history; the earlier commits are kept as {reference}"));
         }
-        self.record.journal.follow(&git, true)?;
-        Ok(AttemptResult { outcome, accepted, complaints, tree, base: self.record.journal.base.clone() })
+        self.follow_worktree(true)?;
+        Ok(AttemptResult { outcome, accepted, complaints, tree, base: self.work().base().clone() })
     }
 
     fn keep_files(
@@ -209,13 +231,11 @@ impl Gateway {
         inspection: &Inspection,
     ) -> Result<()> {
         for (path, content) in &inspection.files {
-            self.record.store.write(id.attempt_path(number, &format!("outputs/{path}")), content.as_slice());
+            self.record.write(id.attempt_path(number, &format!("outputs/{path}")), content.as_slice());
         }
-        let before = self.worktree.git().tree_of(&record.before)?;
+        let before = self.git().tree_of(&record.before)?;
         if before != result.tree {
-            self.record
-                .store
-                .write(id.attempt_path(number, "change.patch"), self.worktree.git().patch(&before, &result.tree)?);
+            self.record.write(id.attempt_path(number, "change.patch"), self.git().patch(&before, &result.tree)?);
         }
         Ok(())
     }
@@ -239,7 +259,7 @@ impl Gateway {
 
     fn set_stray_code_aside(&mut self, id: &StepId, before: &CommitId, authorship: &Authorship) -> Result<()> {
         if let Some((reference, what)) = self.worktree.set_aside_by(before, authorship)? {
-            self.record.note(format!(
+            self.journal_mut().note(format!(
                 "step {id} may not change the code; its stray change ({what}) is set aside as {reference}"
             ));
         }
@@ -247,7 +267,7 @@ impl Gateway {
     }
 
     fn set_weft_edits_aside(&mut self, id: &StepId, authorship: &Authorship) -> Result<()> {
-        let store = &mut self.record.store;
+        let store = self.record.store_mut();
         store.undo_foreign_commits()?;
         let mut paths = store.edited_paths()?;
         paths.retain(|path| !formats::plan::is_debris(path));
@@ -256,7 +276,7 @@ impl Gateway {
             && let Some(reference) = store.set_edits_aside(&paths)?
         {
             let paths = sys::text::some_of(&paths);
-            self.record.note(format!(
+            self.journal_mut().note(format!(
                 "the weft was changed during step {id}; the stray change ({paths}) is set aside there as {reference}"
             ));
         }

@@ -1,0 +1,99 @@
+//! The facts from which an attempt's prompt is made.
+
+use std::path::Path;
+
+use shuttle::{Attempt, Brief, Document, Output, Role};
+use sys::Result;
+use sys::fs::Files;
+use task::AgentStep;
+
+use crate::{Assignment, Custody, Gateway, Journal};
+
+/// The file in an attempt's folder that holds the task's change.
+const DIFF: &str = "change.diff";
+
+impl Gateway<'_> {
+    /// Returns the facts for the prompt, and the files for the attempt's folder.
+    pub(super) fn brief(&self, assignment: &Assignment, step: &AgentStep, attempt: &Attempt) -> Result<(Brief, Files)> {
+        let (brief, files) = match &assignment.prepared {
+            Some(prepared) => (assignment.brief.clone(), prepared.files.clone()),
+            None => self.brief_of_the_task(assignment, step, attempt)?,
+        };
+        let failure = step.last_failure();
+        let rejected = failure.map(|(number, _)| assignment.id.attempt_in(&self.services.scratch, number).outbox());
+        let question = step.results().rev().find_map(|result| result.outcome.ending.question());
+        let brief = Brief {
+            attempt: step.spent(None) + 1,
+            outputs: step.expectation.paths_in(&attempt.outbox()),
+            interrupted: step.results().next_back().is_some_and(|result| result.outcome.ending.is_cut_off()),
+            question: question.unwrap_or_default().to_owned(),
+            complaints: failure.map(|(_, result)| result.complaints.clone()).unwrap_or_default(),
+            rejected: rejected.filter(|outbox| sys::fs::files_below(outbox).next().is_some()).unwrap_or_default(),
+            ..brief
+        };
+        Ok((brief, files))
+    }
+
+    /// Adds what the terms and the record say of the task to the row's own facts.
+    fn brief_of_the_task(
+        &self,
+        assignment: &Assignment,
+        step: &AgentStep,
+        attempt: &Attempt,
+    ) -> Result<(Brief, Files)> {
+        let journal = self.journal();
+        let documents = journal.documents().keys().map(|document| (document.to_string(), document.path().to_owned()));
+        let artifacts = journal.artifacts().keys().map(|name| (name.clone(), Journal::artifact_path(name)));
+        let by_hand = journal.by_hand().map(|path| ("by_hand".to_owned(), path.to_owned()));
+        let inputs =
+            documents.chain(artifacts).chain(by_hand).map(|(name, path)| (name, self.weft().folder().join(path)));
+        let writes_the_plan = step.expectation.outputs.contains(&Output::Plan);
+        let mut brief = Brief {
+            task: self.terms.task.clone(),
+            intent: self.terms.intent.clone(),
+            row: self.record.row().to_string(),
+            worktree: self.worktree.folder().to_owned(),
+            workdir: self.worktree.origin.folder_in(self.worktree.folder())?,
+            may_edit: step.may_edit,
+            verify: self.terms.verify.clone().unwrap_or_default(),
+            kind: self.terms.kind.to_string(),
+            small_cards: if writes_the_plan { self.terms.small_cards.clone() } else { String::new() },
+            inputs: inputs.chain(assignment.brief.inputs.clone()).collect(),
+            finished: self.work().finished_cards().to_vec(),
+            litter: self.worktree.litter().into_iter().take(20).collect(),
+            held_back: self.held_back_in_words(),
+            answer: journal.answer().unwrap_or_default().to_owned(),
+            ..assignment.brief.clone()
+        };
+        let copies = self.starting_outputs(assignment)?.into_iter();
+        let mut files: Files = copies.map(|(path, content)| (format!("outbox/{path}"), content)).collect();
+
+        // Where a person has the files, the work is not in commits, and so no diff of commits shows it.
+        if self.terms.custody == Custody::Person {
+            return Ok((brief, files));
+        }
+        if brief.is_about_code() {
+            brief.erosion = self.erosion()?;
+        }
+        let has_commits = self.work().head() != self.work().base();
+        if brief.is_about_code() || brief.role == Role::Recover || (brief.role == Role::Agent && has_commits) {
+            files.insert(DIFF.to_owned(), self.git().diff(self.work().base(), &self.git().head()?)?);
+            brief.inputs.insert("diff".to_owned(), attempt.folder.join(DIFF));
+        }
+        Ok((brief, files))
+    }
+
+    /// What the outbox holds at the start: an overlay's copy, or for a planner the cards that it must keep.
+    fn starting_outputs(&self, assignment: &Assignment) -> Result<Files> {
+        if let Some(document) = assignment.overlay {
+            return self.record.document(document);
+        }
+        let finished = self.work().finished_cards();
+        let mut cards =
+            if assignment.brief.role == Role::Plan { self.record.document(Document::Plan)? } else { Files::new() };
+        cards.retain(|path, _| {
+            Path::new(path).file_stem().is_some_and(|stem| finished.iter().any(|name| stem == name.as_str()))
+        });
+        Ok(cards)
+    }
+}
