@@ -2,7 +2,7 @@
 
 use clap::{Arg, Command, CommandFactory};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
-use fabric::{Hub, Place};
+use fabric::{FolderContext, Hub};
 use settings::config::Module;
 
 use crate::cli::Cli;
@@ -39,7 +39,7 @@ fn offer_names(argument: Arg) -> Arg {
         _ => return argument,
     };
     argument.add(ArgValueCandidates::new(move || {
-        let place = std::path::Path::new(".").canonicalize().ok().and_then(|folder| Place::of(&folder).ok());
+        let place = std::path::Path::new(".").canonicalize().ok().and_then(|folder| FolderContext::of(&folder).ok());
         names(place.and_then(|place| place.hub).as_ref()).into_iter().map(CompletionCandidate::new).collect()
     }))
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use fabric::{Hub, Pair, Place, Slug};
-use sys::{Code, Error, IoContext, Machine, Result, fs};
+use fabric::{FolderContext, Hub, Pair, Slug};
+use sys::{Error, ErrorCode, IoContext, Machine, Result, fs};
 
 use crate::cli::Globals;
 use crate::editor;
@@ -40,7 +40,7 @@ impl Context {
         let named = slug.map(|name| name.strip_prefix("lyx/").unwrap_or(name).parse::<Slug>()).transpose()?;
         match (named, self.task.clone()) {
             (Some(one), Some(other)) if one != other => {
-                Err(Error::new(Code::Usage, format!("`{one}` and `--task {other}` name different tasks"))
+                Err(Error::new(ErrorCode::Usage, format!("`{one}` and `--task {other}` name different tasks"))
                     .hint("give one of them"))
             }
             (named, task) => Ok(Self { task: named.or(task), ..self.clone() }),
@@ -49,27 +49,27 @@ impl Context {
 
     /// The task that `slug` or `--task` names, for a verb that does not take the current one for granted.
     pub fn named(&self, slug: Option<&str>) -> Result<Slug> {
-        self.about(slug)?
-            .task
-            .ok_or_else(|| Error::new(Code::Usage, "no task is named").hint("add its SLUG; `lyx status` lists them"))
+        self.about(slug)?.task.ok_or_else(|| {
+            Error::new(ErrorCode::Usage, "no task is named").hint("add its SLUG; `lyx status` lists them")
+        })
     }
 
-    pub fn place(&self) -> Result<Place> {
-        Place::of(&self.folder)
+    pub fn place(&self) -> Result<FolderContext> {
+        FolderContext::of(&self.folder)
     }
 
     /// The worktree of the task that `--task` names, or else the current place.
-    pub fn place_of_task(&self) -> Result<Place> {
-        if self.task.is_some() { self.pair().map(|pair| Place::in_pair(&pair)) } else { self.place() }
+    pub fn place_of_task(&self) -> Result<FolderContext> {
+        if self.task.is_some() { self.pair().map(|pair| FolderContext::in_pair(&pair)) } else { self.place() }
     }
 
     /// As [`Context::place_of_task`], for a verb that needs the task to be here.
-    pub fn place_here(&self) -> Result<Place> {
+    pub fn place_here(&self) -> Result<FolderContext> {
         match self.task.as_ref().map(|_| self.pair()).transpose()? {
-            Some(pair) if !pair.exists()? => Err(pair.unknown()),
+            Some(pair) if !pair.exists()? => Err(pair.not_found_error()),
             Some(pair) if !pair.is_here()? => {
                 let message = format!("the task `{}` is only on the remote", pair.slug);
-                Err(Error::new(Code::WrongState, message).hint(format!("lyx fabric pull --task {}", pair.slug)))
+                Err(Error::new(ErrorCode::WrongState, message).hint(format!("lyx fabric pull --task {}", pair.slug)))
             }
             _ => self.place_of_task(),
         }
@@ -80,7 +80,7 @@ impl Context {
         let context = self.about(slug)?;
         let hub = self.hub()?;
         context.pair().or_else(|error| match (error.code, &status::agents::tasks_at_work(&hub)?[..]) {
-            (Code::NoTask, [only]) => Ok(only.clone()),
+            (ErrorCode::NoTask, [only]) => Ok(only.clone()),
             _ => Err(error),
         })
     }
@@ -114,7 +114,7 @@ impl Context {
     /// For a verb that makes do with the shipped files, outside a repository too.
     pub fn hub_if_any(&self) -> Result<Option<Hub>> {
         match self.place() {
-            Err(error) if error.code == Code::NotARepository => Ok(None),
+            Err(error) if error.code == ErrorCode::NotARepository => Ok(None),
             place => Ok(place?.hub),
         }
     }
@@ -131,7 +131,7 @@ impl Context {
     /// Text that is typed, or in the file `path`, or with `-` on stdin. `what` is its name.
     pub fn words(&self, typed: Option<&str>, path: Option<&Path>, what: &str) -> Result<Option<String>> {
         let text = path.map(|path| self.text_of(path)).transpose()?.or(typed.map(String::from));
-        text.map(|text| sys::text::words(&text, what)).transpose()
+        text.map(|text| sys::text::require_text(&text, what)).transpose()
     }
 
     /// The task that `--task` names, or else that of the current worktree.
@@ -140,10 +140,10 @@ impl Context {
         let hub = place.require_hub()?;
         match self.task.as_ref().or(place.task.as_ref()) {
             Some(slug) => Ok(hub.pair(slug)),
-            None => {
-                Err(hub
-                    .with_task_hint(Error::new(Code::NoTask, "this is not a task's worktree, and no --task is given")))
-            }
+            None => Err(hub.with_task_hint(Error::new(
+                ErrorCode::NoTask,
+                "this is not a task's worktree, and no --task is given",
+            ))),
         }
     }
 }
@@ -159,5 +159,5 @@ pub fn machine() -> Result<Machine> {
 
 #[expect(clippy::disallowed_methods, reason = "the one reader of the environment")]
 pub fn step_file() -> Result<PathBuf> {
-    std::env::var_os("LYX_STEP").map(PathBuf::from).ok_or_else(|| Error::new(Code::Usage, "LYX_STEP is not set"))
+    std::env::var_os("LYX_STEP").map(PathBuf::from).ok_or_else(|| Error::new(ErrorCode::Usage, "LYX_STEP is not set"))
 }

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
-use sys::{Code, Error, IoContext, Machine, Result, process};
+use sys::{Error, ErrorCode, IoContext, Machine, Result, process};
 
 use crate::progress;
 use crate::screen::Screen;
@@ -32,7 +32,7 @@ pub fn named(machine: &Machine) -> Option<&str> {
 pub fn edit<T>(machine: &Machine, file: &Path, check: impl Fn() -> Result<T>) -> Result<T> {
     let usual = || ["editor", "nano", "vi"].into_iter().find(|name| can_ask() && machine.find_program(name).is_some());
     let editor = named(machine).or_else(usual).ok_or_else(|| {
-        Error::new(Code::MissingProgram, "no editor is set")
+        Error::new(ErrorCode::MissingProgram, "no editor is set")
             .hint(format!("set EDITOR, or edit {} yourself", file.display()))
     })?;
     loop {
@@ -50,7 +50,7 @@ pub fn edit<T>(machine: &Machine, file: &Path, check: impl Fn() -> Result<T>) ->
 
 /// Runs `editor`, which may have arguments of its own, in `folder`. The path is never part of the shell's text.
 pub fn open(editor: &str, path: &Path, folder: &Path) -> Result<()> {
-    let mut command = process::on_our_terminal("sh");
+    let mut command = process::interactive_command("sh");
     command.args(["-c", "--", &format!("{editor} \"$@\""), "editor"]).arg(path).current_dir(folder);
     if !std::io::stdout().is_terminal() {
         command.stdout(std::io::stderr());
@@ -58,6 +58,6 @@ pub fn open(editor: &str, path: &Path, folder: &Path) -> Result<()> {
     if process::spawn(&mut command)?.wait().cannot("wait for", editor)?.success() {
         return sys::durable::sync_below(path);
     }
-    Err(Error::new(Code::Io, format!("the editor `{editor}` failed"))
+    Err(Error::new(ErrorCode::Io, format!("the editor `{editor}` failed"))
         .hint(format!("name another, or open {} yourself", path.display())))
 }

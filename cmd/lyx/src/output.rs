@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use serde_json::{Map, json};
-use sys::{Code, Error, Result, envelope};
+use sys::{Error, ErrorCode, Result, envelope};
 
 use crate::events;
 use crate::screen::Screen;
@@ -21,7 +21,7 @@ pub enum Format {
 
 /// What a verb has to say, in both formats.
 pub struct Reply {
-    fields: envelope::Fields,
+    fields: envelope::JsonFields,
     screen: Screen,
     /// Set when the verb has fields to report and yet did not succeed. `screen` must then say why.
     error: Option<Error>,
@@ -83,7 +83,7 @@ pub fn finish(format: Format, mut result: Result<Reply>) -> ExitCode {
     };
     let exit = error.as_ref().map_or(0, |error| exit_code(error.code));
     let object =
-        |result: Result<Reply>| envelope::of(result.map(|reply| reply.fields).unwrap_or_default(), error.as_ref());
+        |result: Result<Reply>| envelope::build(result.map(|reply| reply.fields).unwrap_or_default(), error.as_ref());
     // A reader that has gone away is not a fault of the command's.
     let _ = match (format, result) {
         (Format::Human, Ok(reply)) => write!(std::io::stdout(), "{}", reply.screen),
@@ -100,8 +100,8 @@ pub fn finish(format: Format, mut result: Result<Reply>) -> ExitCode {
 
 /// Leaves at once, as a shell reports Ctrl-C.
 pub fn quit() -> ! {
-    let error = Error::new(Code::Paused, "interrupted, without waiting for a pause").hint("lyx run goes on");
-    events::end(130, envelope::of(Map::from_iter([("state".to_owned(), json!("interrupted"))]), Some(&error)));
+    let error = Error::new(ErrorCode::Paused, "interrupted, without waiting for a pause").hint("lyx run goes on");
+    events::end(130, envelope::build(Map::from_iter([("state".to_owned(), json!("interrupted"))]), Some(&error)));
     std::process::exit(130)
 }
 
@@ -114,7 +114,7 @@ pub fn usage(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || format == Format::Human {
         let _ =
             if error.use_stderr() && text != rendered { write!(std::io::stderr(), "{text}") } else { error.print() };
-        return ExitCode::from(if error.use_stderr() { exit_code(Code::Usage) } else { 0 });
+        return ExitCode::from(if error.use_stderr() { exit_code(ErrorCode::Usage) } else { 0 });
     }
     let message = match text.strip_prefix("error: ") {
         Some(rest) => {
@@ -122,14 +122,14 @@ pub fn usage(error: &clap::Error) -> ExitCode {
         }
         None => "a command is missing",
     };
-    finish(format, Err(Error::new(Code::Usage, message).hint("add --help to see what can be given")))
+    finish(format, Err(Error::new(ErrorCode::Usage, message).hint("add --help to see what can be given")))
 }
 
-fn exit_code(code: Code) -> u8 {
+fn exit_code(code: ErrorCode) -> u8 {
     match code {
-        Code::Usage | Code::Drift | Code::Critical => 2,
-        Code::Waiting | Code::Blocked => 3,
-        Code::Paused => 4,
+        ErrorCode::Usage | ErrorCode::Drift | ErrorCode::Critical => 2,
+        ErrorCode::Waiting | ErrorCode::Blocked => 3,
+        ErrorCode::Paused => 4,
         _ => 1,
     }
 }

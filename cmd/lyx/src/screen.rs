@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use console::Style;
 use sys::Error;
 pub use sys::text::duration;
-use sys::text::visible;
+use sys::text::escape_invisible;
 use views::Sheet;
 pub use views::Tone;
 
@@ -63,7 +63,7 @@ impl Screen {
                 Some(b'@' | b'd') => Tone::Strong,
                 _ => Tone::Plain,
             };
-            screen.put(tone, visible(line)).line("")
+            screen.put(tone, escape_invisible(line)).line("")
         })
     }
 
@@ -116,7 +116,7 @@ pub fn indented(text: &str, columns: usize) -> String {
 
 /// Drops colour codes, such as a test's, and shows any other control character as a mark.
 pub fn printable(text: &str) -> String {
-    visible(&console::strip_ansi_codes(text))
+    escape_invisible(&console::strip_ansi_codes(text))
 }
 
 #[cfg(test)]

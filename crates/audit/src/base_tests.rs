@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use evidence::{Claim, Kind, Ran, Reversal, Reversals, Site, Suite, TestsRun};
+use evidence::{
+    BaseTestReverts, CheckLocation, CommandResult, EvidenceKey, EvidenceKind, FileRevert, TestChanges, TestsRun,
+};
 use gateway::Gateway;
 use shed::Flow;
 use sys::Result;
@@ -12,7 +14,7 @@ use crate::{BaseTestsFailure, Bench};
 const LOST: &str = "The change deletes source files together with the tests in them, which therefore cannot be run.";
 
 /// Drops from `reversals` the added tests that cannot hide a break, since leaving them out would cost a run.
-pub(crate) fn keep_harmless_additions(reversals: &mut Reversals, command: &str, gateway: &Gateway) -> Result<()> {
+pub(crate) fn keep_harmless_additions(reversals: &mut BaseTestReverts, command: &str, gateway: &Gateway) -> Result<()> {
     let git = gateway.git();
     let at_the_start = gateway.last_run(command, &gateway.worktree().origin.base)?;
     let base_has_passed = at_the_start.is_some_and(|ran| ran.passed() && ran.tests_run != TestsRun::None);
@@ -32,10 +34,10 @@ pub(crate) fn keep_harmless_additions(reversals: &mut Reversals, command: &str, 
 pub(crate) fn run(
     bench: &Bench,
     command: &str,
-    reversals: &Reversals,
+    reversals: &BaseTestReverts,
     gateway: &mut Gateway,
 ) -> Flow<Option<BaseTestsFailure>> {
-    let mut files = reversals.lost.clone();
+    let mut files = reversals.deleted_with_tests.clone();
     let mut failures = Vec::from_iter((!files.is_empty()).then(|| LOST.to_owned()));
     if let Some(failed) = run_on_the_new_code(bench, command, reversals, gateway)? {
         files.extend(failed.files);
@@ -59,11 +61,11 @@ fn changed_files(gateway: &Gateway) -> Result<Vec<PathBuf>> {
 }
 
 fn passed_on_the_base(command: &str, gateway: &Gateway) -> Result<Option<u64>> {
-    Ok(gateway.last_run(command, gateway.work().base())?.filter(Ran::passed).and_then(|ran| ran.tests_passed))
+    Ok(gateway.last_run(command, gateway.work().base())?.filter(CommandResult::passed).and_then(|ran| ran.tests_passed))
 }
 
 /// Says by how much `ran`, a run of all the base's tests on the new code, falls short of their run on the base.
-fn shortfall(command: &str, ran: &Ran, gateway: &Gateway) -> Result<Option<String>> {
+fn shortfall(command: &str, ran: &CommandResult, gateway: &Gateway) -> Result<Option<String>> {
     let counts = passed_on_the_base(command, gateway)?.zip(ran.tests_passed);
     Ok(counts.filter(|(before, now)| now < before).map(|(before, now)| {
         format!(
@@ -75,10 +77,10 @@ fn shortfall(command: &str, ran: &Ran, gateway: &Gateway) -> Result<Option<Strin
 fn run_on_the_new_code(
     bench: &Bench,
     command: &str,
-    reversals: &Reversals,
+    reversals: &BaseTestReverts,
     gateway: &mut Gateway,
 ) -> Flow<Option<BaseTestsFailure>> {
-    let Reversals { edits, additions, inline_additions, .. } = reversals;
+    let BaseTestReverts { edits, additions, inline_additions, .. } = reversals;
     if edits.is_empty() && additions.is_empty() && inline_additions.is_empty() {
         return Ok(None);
     }
@@ -96,16 +98,16 @@ fn run_on_the_new_code(
     let base = gateway.work().base();
     let has_passed = ran.passed()
         || (lacks_only_coverage && edits.is_empty())
-        || (ran.tests_run == TestsRun::None && !Suite::has_tests_in(git, base, &gateway.terms().tests)?);
+        || (ran.tests_run == TestsRun::None && !TestChanges::has_tests_in(git, base, &gateway.terms().tests)?);
     let failure = if has_passed { shortfall(command, &ran, gateway)? } else { Some(ran.describe(command)) };
-    let paths = |reversals: &[Reversal]| Vec::from_iter(reversals.iter().map(|reversal| reversal.path().clone()));
+    let paths = |reversals: &[FileRevert]| Vec::from_iter(reversals.iter().map(|reversal| reversal.path().clone()));
     let files = match (edits.is_empty(), has_passed || additions.is_empty()) {
         (false, _) => paths(edits),
         (true, false) => paths(additions),
         (true, true) => changed_files(gateway)?,
     };
-    let claim = Claim {
-        kind: Kind::BaseTests { command: command.to_owned() },
+    let claim = EvidenceKey {
+        kind: EvidenceKind::BaseTests { command: command.to_owned() },
         subject: git.tree_of(&git.head()?)?.to_string(),
     };
     gateway.attest(claim, failure.is_none(), Some(ran))?;
@@ -115,19 +117,19 @@ fn run_on_the_new_code(
 fn run_with<'a>(
     bench: &Bench,
     command: &str,
-    reversals: impl Iterator<Item = &'a Reversal>,
+    reversals: impl Iterator<Item = &'a FileRevert>,
     gateway: &mut Gateway,
-) -> Flow<Ran> {
+) -> Flow<CommandResult> {
     let head = gateway.git().head()?;
     bench.prepare(&head, gateway)?.map_or(Ok(()), |failure| Err(gateway::set_up_fails(failure)))?;
     let mut whole = Vec::new();
     for reversal in reversals {
         match reversal {
-            Reversal::Whole(file) => whole.push(file.clone()),
-            Reversal::Mixed(file, text) => bench.write(file, text.clone())?,
+            FileRevert::Whole(file) => whole.push(file.clone()),
+            FileRevert::Mixed(file, text) => bench.write(file, text.clone())?,
         }
     }
     bench.git().restore(gateway.work().base(), &whole)?;
     gateway.announce("running the base's tests on the new code");
-    gateway.try_out(command, bench.git(), Site::Landing)
+    gateway.try_out(command, bench.git(), CheckLocation::Landing)
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use evidence::Site;
+use evidence::CheckLocation;
 use fabric::CleanCheckout;
 use gateway::Gateway;
 use git::{CommitId, Git};
@@ -28,7 +28,7 @@ impl Bench {
     pub fn check(&self, commit: &CommitId, commands: &[String], gateway: &mut Gateway) -> Flow<Option<String>> {
         let mut is_set_up = false;
         for command in commands {
-            if gateway.has_passed(command, commit, self.git(), Site::Landing)? {
+            if gateway.has_passed(command, commit, self.git(), CheckLocation::Landing)? {
                 continue;
             }
             if !std::mem::replace(&mut is_set_up, true)
@@ -36,7 +36,7 @@ impl Bench {
             {
                 return Ok(Some(failure));
             }
-            if let Some(failure) = gateway.check_at(command, self.git(), Site::Landing)? {
+            if let Some(failure) = gateway.check_at(command, self.git(), CheckLocation::Landing)? {
                 return Ok(Some(failure));
             }
         }
@@ -58,7 +58,7 @@ impl Bench {
 
     /// Runs the set-up commands on the files as they are now. Gives the first failure.
     pub fn set_up(&self, gateway: &mut Gateway) -> Flow<Option<String>> {
-        Ok(gateway.set_up_at(self.git(), Site::Landing)?.into_iter().next().map(|failed| failed.failure))
+        Ok(gateway.set_up_at(self.git(), CheckLocation::Landing)?.into_iter().next().map(|failed| failed.failure))
     }
 
     /// Replaces the text of a file, which keeps its permissions.

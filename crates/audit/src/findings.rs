@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use formats::Waiver;
+use formats::TestWaiver;
 use gateway::{Gateway, RecordWriter, WorkState};
-use git::{Shelf, TreeId};
+use git::{ReadStore, TreeId};
 use serde::{Deserialize, Serialize};
 use sys::Result;
 use sys::stored::Stored;
-use sys::text::some_of;
+use sys::text::list_first_few;
 use task::Revision;
 
 const PATH: &str = "audit.json";
@@ -24,7 +24,7 @@ pub struct Audit {
     /// Set if the tests, as the base has them, do not pass on the new code.
     pub base_tests: Option<BaseTestsFailure>,
     /// What the judges of this change have waived.
-    pub waivers: Vec<Waiver>,
+    pub waivers: Vec<TestWaiver>,
 }
 
 impl Stored for Audit {
@@ -94,7 +94,7 @@ impl Audit {
         Self { subject, probe: Probe::NotRun, unprobed: Vec::new(), base_tests: None, waivers: Vec::new() }
     }
 
-    pub(crate) fn load(weft: &impl Shelf) -> Result<Option<Self>> {
+    pub(crate) fn load(weft: &impl ReadStore) -> Result<Option<Self>> {
         weft.load(PATH)
     }
 
@@ -103,7 +103,7 @@ impl Audit {
     }
 
     /// The audit of the change as it stands, under the verify command `verify`, if one has been made.
-    pub fn current(weft: &impl Shelf, work: &WorkState, verify: Option<&str>) -> Result<Option<Self>> {
+    pub fn current(weft: &impl ReadStore, work: &WorkState, verify: Option<&str>) -> Result<Option<Self>> {
         let is_current =
             |audit: &Self| audit.subject.revision == *work.revision() && verify == Some(&audit.subject.command);
         Ok(Self::load(weft)?.filter(is_current))
@@ -158,7 +158,7 @@ impl Audit {
     }
 
     /// Records those of a judge's `waivers` that some file needs.
-    pub fn waive(&mut self, waivers: &[Waiver], gateway: &mut Gateway) -> Result<()> {
+    pub fn waive(&mut self, waivers: &[TestWaiver], gateway: &mut Gateway) -> Result<()> {
         for waiver in waivers {
             if self.unwaived().iter().any(|file| waiver.covers(file)) {
                 self.waivers.push(waiver.clone());
@@ -169,5 +169,5 @@ impl Audit {
 }
 
 fn names(files: &[PathBuf]) -> String {
-    some_of(files.iter().map(|file| file.to_string_lossy()))
+    list_first_few(files.iter().map(|file| file.to_string_lossy()))
 }

@@ -17,7 +17,7 @@ mod findings;
 mod links;
 mod probe;
 
-use evidence::{RunnerFiles, Suite, TestsRun};
+use evidence::{RunnerFiles, TestChanges, TestsRun};
 use gateway::Gateway;
 use shed::Flow;
 
@@ -56,7 +56,8 @@ fn audit_the_tests(gateway: &mut Gateway) -> Flow<Option<String>> {
     let head = git.head()?;
     let command = subject.command.as_str();
     let base_runner = RunnerFiles::of(command, &gateway.worktree().origin.folder, &git, &base)?;
-    let mut reversals = Suite::changed(&git, &base, &head, &gateway.terms().tests)?.reversals(&base_runner);
+    let mut reversals =
+        TestChanges::between(&git, &base, &head, &gateway.terms().tests)?.base_test_reverts(&base_runner);
     base_tests::keep_harmless_additions(&mut reversals, command, gateway)?;
     if reversals.edits.is_empty() && earlier.as_ref().is_some_and(|earlier| earlier.base_tests.is_none()) {
         reversals.additions.clear();

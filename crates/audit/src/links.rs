@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use environment::Checkouts;
+use environment::OtherCheckouts;
 use evidence::is_manifest;
 use gateway::Gateway;
 use sys::Result;
@@ -20,7 +20,7 @@ pub(crate) fn fault(gateway: &Gateway) -> Result<Option<String>> {
             None => None,
         };
         let Some(text) = text else { continue };
-        let checkouts = Checkouts::other_than(Path::new(""), &gateway.pair()?.hub.source)?;
+        let checkouts = OtherCheckouts::other_than(Path::new(""), &gateway.pair()?.hub.source_checkout)?;
         let before = git.texts_in(base, &[&file])?.pop().flatten().unwrap_or_default();
         let mut paths = checkouts.mentions(&text).into_iter().filter_map(|mention| text.get(mention.span));
         if let Some(path) = paths.find(|path| !before.contains(path)) {

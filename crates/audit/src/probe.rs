@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use evidence::{Claim, Kind, Ran, RunnerFiles, Site, Suite, TestsRun};
+use evidence::{CheckLocation, CommandResult, EvidenceKey, EvidenceKind, RunnerFiles, TestChanges, TestsRun};
 use gateway::Gateway;
 use git::CommitId;
 use lazy_regex::regex_is_match;
@@ -160,7 +160,7 @@ impl Prober<'_, '_> {
     fn after_no_test(&mut self, breakable: &[PathBuf]) -> Flow<Probe> {
         let git = self.gateway.git().clone();
         let has_several_parts = regex_is_match!(r"&&|;|\b(make|just|npm|pnpm|yarn|bun|sh|bash)\b|\.sh\b", self.command);
-        if has_several_parts && Suite::has_tests_in(&git, &self.sources.commit, &self.gateway.terms().tests)? {
+        if has_several_parts && TestChanges::has_tests_in(&git, &self.sources.commit, &self.gateway.terms().tests)? {
             let all = self.all_sources()?;
             // A runner that fails as it looks for tests has still run none.
             let is_noticed = |trial: Trial| matches!(trial, Trial::Failed(TestsRun::None | TestsRun::Unknown));
@@ -190,7 +190,7 @@ impl Prober<'_, '_> {
     }
 
     fn base_has_tests(&self) -> Result<bool> {
-        Suite::has_tests_in(self.gateway.git(), self.gateway.work().base(), &self.gateway.terms().tests)
+        TestChanges::has_tests_in(self.gateway.git(), self.gateway.work().base(), &self.gateway.terms().tests)
     }
 
     /// The quicker one first.
@@ -214,7 +214,7 @@ impl Prober<'_, '_> {
         let ran = self.run_broken(files, Fault::Live, set_up)?;
         let has_run_the_fault = ran.as_ref().is_some_and(|ran| ran.output.contains(MARKER));
         let tests_run = ran.as_ref().map_or(TestsRun::Unknown, |ran| ran.tests_run);
-        let trial = if ran.as_ref().is_some_and(Ran::passed) {
+        let trial = if ran.as_ref().is_some_and(CommandResult::passed) {
             Trial::Passed { has_run_the_fault }
         } else if has_run_the_fault || self.run_broken(files, Fault::Harmless, set_up)?.is_some_and(|ran| ran.passed())
         {
@@ -224,7 +224,7 @@ impl Prober<'_, '_> {
             Trial::Refused { names_a_file: files.iter().any(|file| output.contains(&fs::name_of(file))) }
         };
         let subject = self.bench.git().tree_of(&self.sources.commit)?.to_string();
-        let claim = Claim { kind: Kind::Probe { command: self.command.to_owned() }, subject };
+        let claim = EvidenceKey { kind: EvidenceKind::Probe { command: self.command.to_owned() }, subject };
         // A later trial breaks more than the change, and the record is to say what became of the change.
         if claim.evidence(self.gateway.weft())?.is_none() || files.len() <= self.sources.changed.len() {
             self.gateway.attest(claim, matches!(trial, Trial::Failed(_)), ran)?;
@@ -233,7 +233,7 @@ impl Prober<'_, '_> {
     }
 
     /// `None` if the set-up has failed on the broken files.
-    fn run_broken(&mut self, files: &[PathBuf], fault: Fault, set_up: SetUp) -> Flow<Option<Ran>> {
+    fn run_broken(&mut self, files: &[PathBuf], fault: Fault, set_up: SetUp) -> Flow<Option<CommandResult>> {
         self.prepare(set_up)?;
         for file in files {
             let text = self.broken_text(file, fault).or_else(|| breaking::garbled(file));
@@ -243,7 +243,7 @@ impl Prober<'_, '_> {
             return Ok(None);
         }
         self.gateway.announce(&format!("probing, with {} broken on purpose", sys::text::count(files.len(), "file")));
-        self.gateway.try_out(self.command, self.bench.git(), Site::Landing).map(Some)
+        self.gateway.try_out(self.command, self.bench.git(), CheckLocation::Landing).map(Some)
     }
 
     fn prepare(&mut self, set_up: SetUp) -> Flow<()> {

@@ -1,51 +1,52 @@
-//! All entries of a board, and what is wrong between them.
+//! Reading all entries of a board, putting them in order, and finding the faults in their dependencies.
 
 use std::collections::BTreeMap;
 
 use fabric::Slug;
-use formats::{Fault, Faults, did_you_mean};
+use formats::{FileFault, FileFaults, did_you_mean};
 use petgraph::graphmap::DiGraphMap;
 use sys::{Result, fs};
 
 use crate::entry::is_reserved;
-use crate::{Board, Entry, Kind};
+use crate::{Board, BoardEntry, BoardEntryKind};
 
+/// All tasks and notes of a board, as they were read from its files.
 #[derive(Default)]
-pub struct Contents {
-    pub(crate) entries: BTreeMap<Slug, Entry>,
-    /// Files that look like entries, and whose names cannot be a task's.
-    pub strays: Faults,
+pub struct BoardContents {
+    pub(crate) entries: BTreeMap<Slug, BoardEntry>,
+    /// A fault for each Markdown file among the entries whose name is not a valid slug.
+    pub misnamed_files: FileFaults,
 }
 
 impl Board {
-    /// From the files as they are, so with what a person has edited. It writes nothing.
-    pub fn contents(&self) -> Result<Contents> {
-        let mut contents = Contents::default();
-        for kind in [Kind::Note, Kind::Task] {
+    /// Reads all entries from the board's files, and so includes a person's uncommitted edits. Writes nothing.
+    pub fn contents(&self) -> Result<BoardContents> {
+        let mut contents = BoardContents::default();
+        for kind in [BoardEntryKind::Note, BoardEntryKind::Task] {
             for file in fs::entries(&self.hub.board_folder().join(format!("{kind}s")))? {
                 let name = fs::name_of(&file);
                 match name.strip_suffix(".md").filter(|stem| !stem.starts_with('.')).map(str::parse::<Slug>) {
                     Some(Ok(slug)) if !is_reserved(&slug) => {
                         drop(contents.entries.insert(slug.clone(), self.read(kind, &slug)))
                     }
-                    Some(Err(error)) => {
-                        contents.strays.push(Fault::in_file(&file.to_string_lossy(), format!("{error}; rename it")))
-                    }
+                    Some(Err(error)) => contents
+                        .misnamed_files
+                        .push(FileFault::in_file(&file.to_string_lossy(), format!("{error}; rename it"))),
                     _ => {}
                 }
             }
         }
-        for (slug, why) in contents.tangles() {
+        for (slug, why) in contents.dependency_faults() {
             if let Some(entry) = contents.entries.get_mut(&slug) {
-                entry.faults.push(Fault::in_file(&entry.path.to_string_lossy(), why));
+                entry.faults.push(FileFault::in_file(&entry.path.to_string_lossy(), why));
             }
         }
         Ok(contents)
     }
 }
 
-impl Contents {
-    pub fn get(&self, slug: &Slug) -> Option<&Entry> {
+impl BoardContents {
+    pub fn get(&self, slug: &Slug) -> Option<&BoardEntry> {
         self.entries.get(slug)
     }
 
@@ -53,9 +54,10 @@ impl Contents {
         self.entries.keys().map(Slug::as_str)
     }
 
-    /// By priority, and then the oldest first. What a task waits for is as urgent as it is.
-    pub fn in_order(&self, kind: Kind) -> Vec<&Entry> {
-        let mut entries: Vec<&Entry> = self.entries.values().filter(|entry| entry.kind == kind).collect();
+    /// Returns the entries of one kind by priority, and then the oldest first. A task that an unfinished task waits for
+    /// is at least as urgent as the task that waits.
+    pub fn in_order(&self, kind: BoardEntryKind) -> Vec<&BoardEntry> {
+        let mut entries: Vec<&BoardEntry> = self.entries.values().filter(|entry| entry.kind == kind).collect();
         entries.sort_by_key(|entry| entry.priority);
         let mut urgency = BTreeMap::new();
         for entry in entries.iter().filter(|entry| !entry.is_done()) {
@@ -71,18 +73,21 @@ impl Contents {
         entries
     }
 
-    /// The tasks that wait for one which is not there, or for themselves.
-    pub(crate) fn tangles(&self) -> Vec<(Slug, String)> {
-        let tasks = || self.entries.values().filter(|entry| entry.kind == Kind::Task);
+    /// Returns each task that could never start, with the reason: it waits for a note or for a task that is not on the
+    /// board, or it is part of a dependency cycle.
+    pub(crate) fn dependency_faults(&self) -> Vec<(Slug, String)> {
+        let tasks = || self.entries.values().filter(|entry| entry.kind == BoardEntryKind::Task);
         let mut graph = DiGraphMap::<&Slug, ()>::new();
         let mut found = Vec::new();
         for (entry, other) in tasks().flat_map(|entry| entry.after.iter().map(move |other| (entry, other))) {
             let why = match self.get(other).map(|other| other.kind) {
-                Some(Kind::Task) => {
+                Some(BoardEntryKind::Task) => {
                     graph.add_edge(&entry.slug, other, ());
                     continue;
                 }
-                Some(Kind::Note) => format!("which is only a note; to make it a task: lyx board promote-note {other}"),
+                Some(BoardEntryKind::Note) => {
+                    format!("which is only a note; to make it a task: lyx board promote-note {other}")
+                }
                 None if self.entries.len() > 100 || found.len() > 10 => "and the board has no such task".to_owned(),
                 None => {
                     let others = tasks().map(|it| it.slug.as_str()).filter(|name| *name != entry.slug.as_str());
@@ -94,7 +99,7 @@ impl Contents {
         }
         for circle in petgraph::algo::kosaraju_scc(&graph) {
             if circle.len() > 1 || circle.iter().any(|slug| graph.contains_edge(slug, slug)) {
-                let names = sys::text::some_of(circle.iter().map(|slug| slug.as_str()));
+                let names = sys::text::list_first_few(circle.iter().map(|slug| slug.as_str()));
                 let why = format!("`after` makes a circle in which no task could start ({names})");
                 found.extend(circle.iter().map(|slug| ((*slug).clone(), why.clone())));
             }

@@ -1,9 +1,11 @@
+//! One task or note of the board, and reading it from its Markdown file.
+
 use std::path::PathBuf;
 
 use fabric::Slug;
-use formats::entry::{Grammar, Text};
+use formats::entry::{EntryFieldRules, EntryText};
 use formats::yaml::{items_of, word_in};
-use formats::{Fault, Faults};
+use formats::{FileFault, FileFaults};
 use git::CommitId;
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
@@ -12,16 +14,20 @@ use sys::{Result, fs};
 
 use crate::Board;
 
+/// The keys of an entry's front matter that the board itself reads. All others are flags of `lyx run`.
 const OWN_KEYS: [&str; 3] = ["priority", "after", "added"];
 
+/// Whether an entry of the board is a task or a note.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum Kind {
+pub enum BoardEntryKind {
+    /// Work that can be run. Its file is in `tasks/`.
     Task,
+    /// An idea that is not run until it is promoted to a task. Its file is in `notes/`.
     Note,
 }
 
-/// The first is taken first.
+/// How urgent a task on the board is. A more urgent priority sorts first, and its tasks are started first.
 #[derive(
     Debug,
     Clone,
@@ -46,35 +52,46 @@ pub enum Priority {
     Low,
 }
 
+/// One task or note on the board, parsed from its Markdown file.
 #[derive(Debug, Clone)]
-pub struct Entry {
-    pub kind: Kind,
+pub struct BoardEntry {
+    pub kind: BoardEntryKind,
     pub slug: Slug,
+    /// The entry's Markdown file.
     pub path: PathBuf,
-    pub text: Text,
+    /// The title, the body and the front matter. If the file cannot be read, the title is the slug.
+    pub text: EntryText,
     pub priority: Priority,
+    /// The tasks that this one waits for.
     pub after: Vec<Slug>,
+    /// When the entry was added. `None` if its file does not say.
     pub added: Option<Timestamp>,
-    /// What keeps it from being run. A file that cannot be read has its slug for a title.
-    pub faults: Faults,
-    pub outcome: Option<Outcome>,
+    /// The problems that keep the entry from being run.
+    pub faults: FileFaults,
+    /// The last known status of the task's run. `None` if none has been recorded.
+    pub outcome: Option<LastRunStatus>,
 }
 
-/// `tasks/.runs/<slug>.json`: how the task's run last stood. It outlasts the run's own record.
+/// The last known status of a task's run, as the board keeps it in `tasks/.runs/<slug>.json`. It outlasts the run's own
+/// record.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct LastRunStatus {
+    /// The name of the run's state, such as `running`, `paused`, `done` or `abandoned`.
     pub state: String,
+    /// Why the run is in that state, if it gave a reason.
     pub reason: Option<String>,
-    /// What a task that comes after it must start from.
+    /// The commit that the task landed or handed off. A task that comes after it must start from this commit.
     pub commit: Option<CommitId>,
+    /// Whether `commit` has landed on the parent branch, as opposed to being handed off.
     pub has_landed: bool,
 }
 
-impl Stored for Outcome {
+impl Stored for LastRunStatus {
     const VERSION: u32 = 1;
 }
 
-impl Outcome {
+impl LastRunStatus {
+    /// Returns the path of the task's status file, relative to the board's folder.
     pub(crate) fn path(slug: &Slug) -> String {
         format!("tasks/.runs/{slug}.json")
     }
@@ -84,14 +101,15 @@ impl Outcome {
     }
 }
 
-impl Kind {
+impl BoardEntryKind {
+    /// Returns the path of an entry's file, relative to the board's folder.
     pub(crate) fn path(self, slug: &Slug) -> String {
         format!("{self}s/{slug}.md")
     }
 }
 
-impl Entry {
-    /// Its flags of `run`, by their keys.
+impl BoardEntry {
+    /// Returns the flags of `lyx run` that the entry sets, each as its key and its text.
     pub fn flags(&self) -> impl Iterator<Item = (&str, &str)> {
         self.text
             .fields
@@ -101,12 +119,14 @@ impl Entry {
     }
 
     pub fn is_done(&self) -> bool {
-        self.outcome.as_ref().is_some_and(Outcome::is_done)
+        self.outcome.as_ref().is_some_and(LastRunStatus::is_done)
     }
 }
 
 impl Board {
-    pub fn with_grammar<T>(&self, read: impl FnOnce(&Grammar<'_>) -> T) -> T {
+    /// Calls `read` with the rules for an entry's front matter: the keys that are allowed, and the check of their
+    /// values.
+    pub fn with_grammar<T>(&self, read: impl FnOnce(&EntryFieldRules<'_>) -> T) -> T {
         let check = |key: &str, text: &str| match key {
             "priority" => word_in::<Priority>(key, text).map(drop),
             "after" => slugs_in(text).map(drop).map_err(|error| error.message),
@@ -117,32 +137,38 @@ impl Board {
                 .map_err(|_| "`added` must be a time such as 2026-01-31T18:00:00Z".into()),
             _ => (self.check_flag)(key, text),
         };
-        read(&Grammar { keys: [&OWN_KEYS, self.flags].concat(), check: &check })
+        read(&EntryFieldRules { keys: [&OWN_KEYS, self.flags].concat(), check: &check })
     }
 
-    /// The task or the note of that name, without a look at the others.
-    pub fn entry(&self, slug: &Slug) -> Option<Entry> {
-        let mut kinds = [Kind::Task, Kind::Note].into_iter().filter(|_| !is_reserved(slug));
+    /// Reads the task or the note of this name, without reading the others. So its faults include none in its
+    /// dependencies.
+    pub fn entry(&self, slug: &Slug) -> Option<BoardEntry> {
+        let mut kinds = [BoardEntryKind::Task, BoardEntryKind::Note].into_iter().filter(|_| !is_reserved(slug));
         kinds.find(|kind| self.hub.board_folder().join(kind.path(slug)).is_file()).map(|kind| self.read(kind, slug))
     }
 
-    pub(crate) fn read(&self, kind: Kind, slug: &Slug) -> Entry {
+    pub(crate) fn read(&self, kind: BoardEntryKind, slug: &Slug) -> BoardEntry {
         self.parse(kind, slug, fs::read_text(&self.hub.board_folder().join(kind.path(slug))))
     }
 
-    pub(crate) fn parse(&self, kind: Kind, slug: &Slug, file: Result<String>) -> Entry {
+    /// Builds an entry from the result of reading its file, and loads its run's status. Errors become the entry's
+    /// faults.
+    pub(crate) fn parse(&self, kind: BoardEntryKind, slug: &Slug, file: Result<String>) -> BoardEntry {
         let board = self.hub.board_folder();
-        let mut faults = Faults::default();
+        let mut faults = FileFaults::default();
         let path = board.join(kind.path(slug));
         let name = path.to_string_lossy().into_owned();
-        let as_fault =
-            |error: sys::Error| Faults::from(Fault::in_file(&name, error.message.trim_start_matches(&name).trim()));
-        let text =
-            file.map_err(as_fault).and_then(|file| self.with_grammar(|grammar| Text::parse(&name, &file, grammar)));
-        let text = faults.gather(text).unwrap_or(Text { title: slug.to_string(), ..Text::default() });
-        let outcome = faults.gather(stored::load(&board.join(Outcome::path(slug))).map_err(as_fault)).flatten();
+        let as_fault = |error: sys::Error| {
+            FileFaults::from(FileFault::in_file(&name, error.message.trim_start_matches(&name).trim()))
+        };
+        let text = file
+            .map_err(as_fault)
+            .and_then(|file| self.with_grammar(|grammar| EntryText::parse(&name, &file, grammar)));
+        let text = faults.ok_or_collect(text).unwrap_or(EntryText { title: slug.to_string(), ..EntryText::default() });
+        let outcome =
+            faults.ok_or_collect(stored::load(&board.join(LastRunStatus::path(slug))).map_err(as_fault)).flatten();
         let field = |key| text.fields.get(key).map(String::as_str).unwrap_or_default();
-        Entry {
+        BoardEntry {
             priority: word_in("", field("priority")).unwrap_or_default(),
             after: slugs_in(field("after")).unwrap_or_default(),
             added: field("added").parse().ok(),
@@ -156,7 +182,7 @@ impl Board {
     }
 }
 
-/// A folder's own page.
+/// Whether `slug` is `readme`. That file describes its folder, and is not an entry.
 pub(crate) fn is_reserved(slug: &Slug) -> bool {
     slug.as_str().eq_ignore_ascii_case("readme")
 }

@@ -1,8 +1,12 @@
-//! The tasks that wait on a hub's board, and the notes that are not yet tasks.
+//! A project's to-do list: the tasks that are to be run, and the notes that are not yet tasks.
 //!
-//! Each is a Markdown file, which people may edit in place. A [`Board`] reads them all as its [`Contents`], and a
-//! [`Writer`] changes them under the board's lock, in one commit with the overview. What a task's flags mean, and
-//! how it is run, is for the layers above.
+//! Each entry is a Markdown file in the hub's `_board` folder, which people may edit in place. What a task's flags
+//! mean, and how it is run, is for the layers above.
+//!
+//! - `entry` parses one task or note, a [`BoardEntry`].
+//! - `contents` reads all entries of a [`Board`] as its [`BoardContents`], orders them, and checks their dependencies.
+//! - `writer` has the [`BoardWriter`], which changes entries under the board's lock, in one commit.
+//! - `overview` renders the Markdown page that lists all entries, and that is part of each such commit.
 
 mod contents;
 mod entry;
@@ -11,18 +15,22 @@ mod writer;
 
 use fabric::Hub;
 
-pub use contents::Contents;
-pub use entry::{Entry, Kind, Outcome, Priority};
-pub use formats::entry::Text;
-pub use writer::Writer;
+pub use contents::BoardContents;
+pub use entry::{BoardEntry, BoardEntryKind, LastRunStatus, Priority};
+pub use formats::entry::EntryText;
+pub use writer::BoardWriter;
 
-/// The most tasks, and the most notes.
+/// The most entries that a board may have, counting tasks and notes together.
 pub const ENTRY_LIMIT: usize = 20_000;
 
+/// A hub's to-do list: the tasks that are to be run, and the notes that are not yet tasks. Each is a Markdown file in
+/// the hub's `_board` folder.
+///
+/// This value holds no entries itself. It knows where they are, and how to validate their flags.
 pub struct Board {
     pub hub: Hub,
-    /// The flags of `run` that an entry may have.
+    /// The flags of `lyx run` that an entry may set in its front matter.
     pub flags: &'static [&'static str],
-    /// Says what is wrong with a flag's text.
+    /// Validates a flag, given its key and its text. The error says what is wrong.
     pub check_flag: fn(&str, &str) -> Result<(), String>,
 }

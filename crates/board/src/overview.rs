@@ -1,19 +1,19 @@
 //! The board as one page of Markdown, for reading on a git host.
 
-use fabric::Shared;
+use fabric::SharedBranch;
 use sys::text::shorten;
 
-use crate::{Contents, Entry, Kind};
+use crate::{BoardContents, BoardEntry, BoardEntryKind};
 
-/// A git host shows no page that is much longer.
+/// The most rows under one heading. A git host does not show a page that is much longer.
 const ROW_LIMIT: usize = 300;
 
-/// `top` leads from the page to the board's top.
-pub(crate) fn of(contents: &Contents, top: &str) -> String {
-    let mut page = format!("{}# Board\n", Shared::GENERATED);
-    let entries = [contents.in_order(Kind::Task), contents.in_order(Kind::Note)].concat();
+/// Renders the overview page. `top` is the relative path from the page's folder to the board's folder.
+pub(crate) fn render(contents: &BoardContents, top: &str) -> String {
+    let mut page = format!("{}# Board\n", SharedBranch::GENERATED);
+    let entries = [contents.in_order(BoardEntryKind::Task), contents.in_order(BoardEntryKind::Note)].concat();
     for heading in ["Needs a person", "Begun", "To do", "Done", "Notes"] {
-        let rows: Vec<&&Entry> = entries.iter().filter(|entry| heading_of(entry) == heading).collect();
+        let rows: Vec<&&BoardEntry> = entries.iter().filter(|entry| heading_of(entry) == heading).collect();
         if !rows.is_empty() {
             page += &format!(
                 "\n## {heading} ({})\n\n| name | title | priority | after | status |\n|---|---|---|---|---|\n",
@@ -28,9 +28,9 @@ pub(crate) fn of(contents: &Contents, top: &str) -> String {
     if entries.is_empty() { page + "\nIt is empty.\n" } else { page }
 }
 
-fn heading_of(entry: &Entry) -> &'static str {
+fn heading_of(entry: &BoardEntry) -> &'static str {
     match entry.outcome.as_ref().map(|outcome| outcome.state.as_str()) {
-        _ if entry.kind == Kind::Note => "Notes",
+        _ if entry.kind == BoardEntryKind::Note => "Notes",
         None if entry.faults.0.is_empty() => "To do",
         Some("done") => "Done",
         Some("running" | "paused" | "interrupted") => "Begun",
@@ -38,7 +38,7 @@ fn heading_of(entry: &Entry) -> &'static str {
     }
 }
 
-fn row(entry: &Entry, top: &str) -> String {
+fn row(entry: &BoardEntry, top: &str) -> String {
     let status = match (&entry.outcome, entry.faults.0.first()) {
         (Some(outcome), _) => match (&outcome.commit, &outcome.reason) {
             (Some(commit), _) => {
@@ -50,12 +50,12 @@ fn row(entry: &Entry, top: &str) -> String {
         (None, Some(fault)) => format!("broken: {}", fault.message),
         (None, None) => String::new(),
     };
-    let after = sys::text::some_of(entry.after.iter().map(ToString::to_string));
+    let after = sys::text::list_first_few(entry.after.iter().map(ToString::to_string));
     let cells = [&entry.text.title, &entry.priority.to_string(), &after, &status].map(|text| as_text(text));
     format!("| [{}]({top}{}) | {} |\n", as_text(entry.slug.as_str()), entry.kind.path(&entry.slug), cells.join(" | "))
 }
 
-/// One line, in which nothing is markup.
+/// Returns `text` as one short line, escaped so that nothing in it is read as Markdown.
 fn as_text(text: &str) -> String {
-    sys::text::as_markdown(&shorten(text, 160))
+    sys::text::escape_markdown(&shorten(text, 160))
 }

@@ -1,8 +1,8 @@
 //! What people, and the checks of a pull request, have against a change. It is mended as a judge's findings are.
 
-use formats::{Finding, Severity};
+use formats::{ReviewFinding, ReviewSeverity};
 use gateway::{Record, RecordWriter};
-use git::Snapshot;
+use git::StoreSnapshot;
 use github::Remark;
 use sys::Result;
 use task::{Content, Revision};
@@ -19,17 +19,17 @@ impl Feedback {
         Ok(Self(record.store().load(&Ledger::path(SEGMENT))?.unwrap_or_default()))
     }
 
-    pub fn in_snapshot(weft: &Snapshot) -> Result<Self> {
+    pub fn in_snapshot(weft: &StoreSnapshot) -> Result<Self> {
         Ok(Self(weft.load(&Ledger::path(SEGMENT))?.unwrap_or_default()))
     }
 
     /// Of all rounds, oldest first.
-    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+    pub fn findings(&self) -> impl Iterator<Item = &ReviewFinding> {
         self.0.rounds.iter().flat_map(|round| &round.findings)
     }
 
     /// Adds a round, which takes over the findings of one that is not answered yet.
-    pub fn add(writer: &mut impl RecordWriter, findings: Vec<Finding>) -> Result<()> {
+    pub fn add(writer: &mut impl RecordWriter, findings: Vec<ReviewFinding>) -> Result<()> {
         let record = writer.record();
         let Self(mut ledger) = Self::of(record)?;
         let open = ledger.rounds.last_mut().filter(|round| round.response.is_none());
@@ -77,12 +77,12 @@ impl Feedback {
 
 const REJECTED: &str = "rejected";
 
-pub fn rejection(summary: String) -> Finding {
-    Finding { key: REJECTED.to_owned(), severity: Severity::Blocking, location: None, summary }
+pub fn rejection(summary: String) -> ReviewFinding {
+    ReviewFinding { key: REJECTED.to_owned(), severity: ReviewSeverity::Blocking, location: None, summary }
 }
 
 /// What people have said against the finished change. The discussion and the plan do not show it, and may be overruled.
 pub fn objections(feedback: &Feedback) -> Vec<String> {
-    let is_a_persons = |finding: &&Finding| finding.key == REJECTED || Remark::is_a_comment(&finding.key);
+    let is_a_persons = |finding: &&ReviewFinding| finding.key == REJECTED || Remark::is_a_comment(&finding.key);
     feedback.findings().filter(is_a_persons).map(|finding| finding.summary.clone()).collect()
 }

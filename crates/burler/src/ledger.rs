@@ -1,4 +1,4 @@
-use formats::Finding;
+use formats::ReviewFinding;
 use git::CommitId;
 use serde::{Deserialize, Serialize};
 use sys::stored::Stored;
@@ -26,7 +26,7 @@ pub struct Round {
     pub subject: Content,
     /// False if lyx's own check failed, so that no judge was asked.
     pub judged: bool,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<ReviewFinding>,
     pub reasoning: String,
     /// The mender's report, once it has handed back.
     pub response: Option<String>,
@@ -36,7 +36,7 @@ pub struct Round {
 }
 
 impl Round {
-    pub fn blockers(&self) -> impl Iterator<Item = &Finding> {
+    pub fn blockers(&self) -> impl Iterator<Item = &ReviewFinding> {
         self.findings.iter().filter(|finding| finding.blocks())
     }
 
@@ -45,7 +45,7 @@ impl Round {
     }
 
     pub fn lines(&self) -> Vec<String> {
-        self.findings.iter().map(Finding::to_string).collect()
+        self.findings.iter().map(ReviewFinding::to_string).collect()
     }
 }
 
@@ -74,7 +74,7 @@ impl Ledger {
 
 #[cfg(test)]
 mod tests {
-    use formats::Severity;
+    use formats::ReviewSeverity;
 
     use super::*;
 
@@ -84,8 +84,13 @@ mod tests {
             epoch,
             subject: Content::Documents(String::new()),
             judged: true,
-            findings: [(key, Severity::Blocking), ("style", Severity::Nit)]
-                .map(|(key, severity)| Finding { key: key.into(), severity, location: None, summary: String::new() })
+            findings: [(key, ReviewSeverity::Blocking), ("style", ReviewSeverity::Nit)]
+                .map(|(key, severity)| ReviewFinding {
+                    key: key.into(),
+                    severity,
+                    location: None,
+                    summary: String::new(),
+                })
                 .into(),
             reasoning: String::new(),
             response: None,

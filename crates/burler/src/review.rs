@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use audit::Audit;
-use evidence::{Claim, Kind};
-use formats::{Finding, Severity};
+use evidence::{EvidenceKey, EvidenceKind};
+use formats::{ReviewFinding, ReviewSeverity};
 use gateway::{Answer, Assignment, Gateway, Record, RecordWriter};
 use knowledge::Knowledge;
 use records::drift::Drift;
@@ -92,7 +92,7 @@ impl Review {
             }
             [] => Ok(Outcome::Stuck(Stop::because("the code fails its check").with(round.lines()))),
             keys => {
-                let keys = sys::text::some_of(keys);
+                let keys = sys::text::list_first_few(keys);
                 let reason =
                     format!("the review of the {} is circling: {keys} has blocked {CIRCLING} rounds", self.subject);
                 Err(Halt::Blocked(Stop::spent(reason).with(round.lines())))
@@ -156,8 +156,9 @@ impl Review {
         let reports = reports_in(gateway.weft().last_commit())?;
         let latest = reports.iter().skip(reports.len().saturating_sub(REPORT_LIMIT));
         let told = latest.filter(|(_, report)| !report.prose.is_empty());
-        brief.reports =
-            told.map(|(step, report)| format!("{step}: {}", sys::text::ending(&report.prose, REPORT_LENGTH))).collect();
+        brief.reports = told
+            .map(|(step, report)| format!("{step}: {}", sys::text::shorten_keeping_end(&report.prose, REPORT_LENGTH)))
+            .collect();
         brief.notes = gateway.journal().notes().to_vec();
         if let Some(audit) = self.audit(gateway)? {
             brief.probe = audit.remarks();
@@ -257,9 +258,9 @@ impl Review {
     }
 
     fn failed_check(&self, gateway: &Gateway, subject: &Content, failure: &str) -> Round {
-        let finding = Finding {
+        let finding = ReviewFinding {
             key: "check-fails".to_owned(),
-            severity: Severity::Blocking,
+            severity: ReviewSeverity::Blocking,
             location: None,
             summary: failure.to_owned(),
         };
@@ -294,8 +295,8 @@ impl Review {
         Content::Documents(sys::text::digest(hashes.chain([&gateway.terms().intent])))
     }
 
-    fn claim(&self, content: &Content) -> Claim {
-        Claim { kind: Kind::Verdict { rubric: self.rubric.clone() }, subject: content.to_string() }
+    fn claim(&self, content: &Content) -> EvidenceKey {
+        EvidenceKey { kind: EvidenceKind::Verdict { rubric: self.rubric.clone() }, subject: content.to_string() }
     }
 
     fn step_id(&self, round: usize, role: Role) -> StepId {
@@ -312,27 +313,32 @@ impl Review {
 }
 
 /// Of one record's drift. It does not block: whether the record still holds is the judge's to say.
-fn finding_of(drift: &[Drift]) -> Option<Finding> {
+fn finding_of(drift: &[Drift]) -> Option<ReviewFinding> {
     let Drift { id, title, code, .. } = drift.first()?;
     let all = drift.iter().map(|drift| &drift.message);
     let summary = format!(
         "{}, and {id} is tied to that (\"{title}\"). If it still holds, the code needs no mending; once it has landed: \
          lyx record confirm {id}",
-        sys::text::some_of(all)
+        sys::text::list_first_few(all)
     );
     let key = format!("drift-{id}").to_lowercase();
-    Some(Finding { key, severity: Severity::Medium, location: code.first().map(|at| at.path.clone()), summary })
+    Some(ReviewFinding {
+        key,
+        severity: ReviewSeverity::Medium,
+        location: code.first().map(|at| at.path.clone()),
+        summary,
+    })
 }
 
 /// Blocks a change that a judge has approved without waiving all the files whose old checks fail.
-fn finding_of_unwaived(audit: &Audit) -> Option<Finding> {
+fn finding_of_unwaived(audit: &Audit) -> Option<ReviewFinding> {
     let files = Vec::from_iter(audit.unwaived().into_iter().map(|file| file.to_string_lossy()));
     let summary = format!(
         "The change edits {}, and no judge has waived that. Put the old checks back and make the code pass them. With \
          the base's versions, {}",
-        sys::text::some_of(&files),
+        sys::text::list_first_few(&files),
         audit.base_tests.as_ref()?.failure
     );
     let location = Some(files.first()?.to_string());
-    Some(Finding { key: "old-tests-fail".to_owned(), severity: Severity::Blocking, location, summary })
+    Some(ReviewFinding { key: "old-tests-fail".to_owned(), severity: ReviewSeverity::Blocking, location, summary })
 }

@@ -1,32 +1,33 @@
-//! Saying what to open, from the words with which a command has failed in its sandbox.
+//! Suggesting which setting to change, from the output of a command that has failed in its sandbox.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use lazy_regex::{regex, regex_is_match};
-use sys::{Machine, Variables};
+use sys::{EnvChanges, Machine};
 
-use crate::policy::{Policy, Reach};
-use crate::{Boundary, Request, credentials, strict};
+use crate::policy::{NetworkAccess, SandboxPolicy};
+use crate::{ConfinementRequest, SecurityBoundary, credentials, strict};
 
-/// What a failed command has said, and the sandbox that it had.
-struct Failure<'a> {
+/// The output of a command that has failed in its sandbox, with the policy and variables that it ran under. It is
+/// examined to guess what the sandbox withheld.
+struct SandboxedFailure<'a> {
     machine: &'a Machine,
     output: &'a str,
-    policy: Policy,
-    variables: Variables,
+    policy: SandboxPolicy,
+    variables: EnvChanges,
     git_folders: Vec<PathBuf>,
 }
 
-impl Boundary {
-    /// The settings that would open what the command of `request` has failed for want of, the likeliest first. Nothing
-    /// is run to find that out.
-    pub fn advice(&self, machine: &Machine, request: &Request<'_>, output: &str) -> Vec<String> {
+impl SecurityBoundary {
+    /// Returns hints on the settings that would give the failed command of `request` what its `output` says it lacked,
+    /// the likeliest first. Nothing is run to find that out.
+    pub fn advice(&self, machine: &Machine, request: &ConfinementRequest<'_>, output: &str) -> Vec<String> {
         let temporary = self.sandbox.as_ref().and_then(|_| sys::temporary::folder().ok());
         let made = temporary.as_ref().and_then(|it| self.policy_for(machine, request, it.path(), &[], None).ok());
         let Some((policy, variables)) = made else { return Vec::new() };
         let git_folders = request.checkout.git_folders().unwrap_or_default();
-        let failure = Failure { machine, output, policy, variables, git_folders };
+        let failure = SandboxedFailure { machine, output, policy, variables, git_folders };
 
         let set = |key: &str, value: &str| format!("lyx config confinement --set {key}={value}");
         let mut hints = Vec::new();
@@ -34,7 +35,7 @@ impl Boundary {
             hints.push(format!("if it needs the network, or a server on this machine: {}", set("network", "all")));
         }
         for key in ["memory", "processes"] {
-            if output.lines().any(|line| line.starts_with(sys::guard::OVERLOAD) && line.ends_with(key)) {
+            if output.lines().any(|line| line.starts_with(sys::guard::OVER_LIMIT_MESSAGE) && line.ends_with(key)) {
                 hints.push(format!("to raise its limit: {}", set(key, "AMOUNT")));
             }
         }
@@ -70,16 +71,17 @@ impl Boundary {
     }
 }
 
-impl Failure<'_> {
+impl SandboxedFailure<'_> {
     fn lacks_the_network(&self) -> bool {
         let is_cut_off = regex_is_match!(
             r"(?xi) network\ is\ unreachable | name\ resolution | resolve\ host | getaddrinfo | EAI_AGAIN | \bENOTFOUND
             | ENETUNREACH | ECONNREFUSED | connection\ refused | failed\ to\ (connect|download) | --offline | offline\ mode",
             self.output
         );
-        is_cut_off && self.policy.reach != Reach::All
+        is_cut_off && self.policy.reach != NetworkAccess::All
     }
 
+    /// Returns Docker's socket, if the output mentions Docker and the sandbox hides the socket; otherwise an empty set.
     fn docker_socket(&self) -> BTreeSet<String> {
         let is_about_docker = regex_is_match!(r"(?i)docker|podman|testcontainers", self.output);
         let socket = credentials::docker_socket(self.machine).filter(|_| is_about_docker);
@@ -87,7 +89,8 @@ impl Failure<'_> {
         socket.filter(is_hidden).map(|socket| socket.display().to_string()).into_iter().collect()
     }
 
-    /// The paths that it names and cannot read, and those that it could not write.
+    /// Returns two sets of the paths in the output: those that the command could not read, and those that it could not
+    /// write.
     fn paths(&self) -> (BTreeSet<String>, BTreeSet<String>) {
         let mut read = BTreeSet::new();
         let mut write = BTreeSet::new();
@@ -97,7 +100,7 @@ impl Failure<'_> {
                 r"(?i)read-only file system|EROFS|directory nonexistent|permission denied|EACCES|not permitted",
                 line
             );
-            for path in paths_on(line).map(|path| self.as_outside(path)) {
+            for path in paths_on(line).map(|path| self.path_outside_sandbox(path)) {
                 let Some(existing) = path.ancestors().find(|it| it.exists()).filter(|it| it.parent().is_some()) else {
                     continue;
                 };
@@ -105,14 +108,14 @@ impl Failure<'_> {
                 let is_hidden = !self.policy.shows(&real) && !self.policy.shows(existing);
                 let is_no_setting = ["/proc", "/dev"].iter().any(|own| path.starts_with(own))
                     || self.git_folders.iter().any(|own| path.starts_with(own));
-                // What is missing outside too was not to be read, so it was to be made in a folder that is hidden.
+                // A path that is missing outside the sandbox too cannot be an input, so the command meant to create it.
                 let is_new_in_a_hidden_folder = is_hidden && path.parent() == Some(existing);
                 if is_no_setting || self.policy.lets_write(&real) {
                     continue;
                 } else if is_hidden && existing == path {
                     read.insert(path.display().to_string());
                 } else if is_refused || is_new_in_a_hidden_folder {
-                    // The first folder that is missing is all that it needs, and is made once it is opened.
+                    // The command needs only the first missing folder, which lyx creates once it is listed in `write`.
                     let missing = path.ancestors().find(|it| it.parent() == Some(existing));
                     let missing = missing.filter(|missing| !is_hidden && (makes_folders || *missing != path));
                     write.insert(missing.unwrap_or(existing).display().to_string());
@@ -125,11 +128,13 @@ impl Failure<'_> {
         (read, write)
     }
 
-    fn as_outside(&self, path: &Path) -> PathBuf {
+    /// Translates a path in a strict sandbox's home folder to the same path in the user's home. Any other path stays.
+    fn path_outside_sandbox(&self, path: &Path) -> PathBuf {
         let in_its_home = path.strip_prefix(strict::HOME).ok().zip(self.machine.home());
         in_its_home.map_or(path.to_owned(), |(rest, home)| home.join(rest))
     }
 
+    /// Returns the variables that the output names, and that the user has set but the sandbox withholds.
     fn withheld_variables(&self) -> BTreeSet<String> {
         let is_withheld = |name: &&str| {
             self.machine.has_variable(name) && self.variables.value(self.machine, name).is_none() && *name != "PWD"
@@ -139,7 +144,7 @@ impl Failure<'_> {
     }
 }
 
-/// The absolute paths. One in quotes may have spaces.
+/// Returns the absolute paths on a line of output. A path in quotes may have spaces.
 fn paths_on(line: &str) -> impl Iterator<Item = &Path> {
     let found = regex!(r#"['"‘](/[^'"’]+)['"’]|(?:^|[^\w.:/])((?:/[\w.@+-]+){2,})"#).captures_iter(line);
     found.filter_map(|found| found.get(1).or(found.get(2))).map(|path| Path::new(path.as_str()))

@@ -1,52 +1,61 @@
-//! The user's settings, together with the sandbox that this machine has for them.
+//! The user's confinement settings, together with the sandbox that this machine has for them.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use sys::{Code, Error, Machine, Result};
+use sys::{Error, ErrorCode, Machine, Result};
 
 use crate::sandbox::{self, Sandbox};
-use crate::{Confinement, Guest, Level, Openings, Settings};
+use crate::{ConfinementMode, ConfinementSettings, ProgramKind, SandboxKind, SandboxOpenings};
 
-const ACCEPT: &str = "to run agents and their code with no sandbox: lyx config evidence --user --set confinement=none";
+/// The hint that tells the user how to run without a sandbox.
+const NO_SANDBOX_HINT: &str =
+    "to run agents and their code with no sandbox: lyx config evidence --user --set confinement=none";
 const OPEN_SOCKETS: &str = "; on this kernel it leaves open the sockets of tmux, Docker and SSH agents";
 
-/// Makes the [`crate::Enclosure`]s of one run. A keeper reads it from its orders, and so depends on no config.
+/// The rules by which one run confines untrusted programs: the user's settings, the sandbox that works on this machine,
+/// and the kind of checkout that the programs work in.
+///
+/// It makes a [`crate::ProgramConfinement`] for each program. It is serialized into a keeper's orders, so that the
+/// keeper depends on no config.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Boundary {
-    pub(crate) settings: Settings,
+pub struct SecurityBoundary {
+    pub(crate) settings: ConfinementSettings,
+    /// `None` if programs run without a sandbox, because none is wanted or none works here.
     pub(crate) sandbox: Option<Sandbox>,
     pub workplace: Workplace,
 }
 
-/// Whose checkout the programs work in.
+/// The kind of checkout that confined programs work in, which decides how they are kept from the user's files and git.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Workplace {
-    /// One of lyx's worktrees.
+    /// One of lyx's worktrees. A sandbox keeps its program from writing in `hub` and `users_checkout`.
     Worktree { hub: PathBuf, users_checkout: PathBuf },
-    /// The user's own, at their request.
+    /// The user's own checkout, at their request.
     UsersCheckout,
-    /// One in which the user, or a program that is enclosed already, has lyx run a command as they would themselves.
+    /// A checkout in which lyx runs a command directly for the user, or for a program that is confined already. The
+    /// command gets no git directory of its own, and a sandbox only under `auto` and `required`.
     Unguarded,
 }
 
-impl Boundary {
-    /// Finds a sandbox and sees it work. It fails only if the settings demand bubblewrap and that cannot be had.
-    pub fn new(machine: &Machine, settings: &Settings, workplace: Workplace) -> Result<Self> {
+impl SecurityBoundary {
+    /// Finds a sandbox, if the settings want one, and tests that it works. Fails only if the settings require
+    /// bubblewrap and that does not work.
+    pub fn new(machine: &Machine, settings: &ConfinementSettings, workplace: Workplace) -> Result<Self> {
         let is_wanted = match settings.confinement {
-            Confinement::None => false,
-            Confinement::Standard => workplace != Workplace::Unguarded,
-            Confinement::Auto | Confinement::Required => true,
+            ConfinementMode::None => false,
+            ConfinementMode::Standard => workplace != Workplace::Unguarded,
+            ConfinementMode::Auto | ConfinementMode::Required => true,
         };
         let is_inside_one = workplace == Workplace::Unguarded && machine.has_variable(crate::SANDBOX_VARIABLE);
         if !is_wanted || is_inside_one {
             return Ok(Self { settings: settings.clone(), sandbox: None, workplace });
         }
-        let search = Sandbox::search(machine);
-        if settings.confinement == Confinement::Required && search.level() != Level::Bubblewrap {
+        let search = Sandbox::detect(machine);
+        if settings.confinement == ConfinementMode::Required && search.kind() != SandboxKind::Bubblewrap {
             return Err(Error::new(
-                Code::MissingProgram,
+                ErrorCode::MissingProgram,
                 format!("confinement is `required`, and {}", search.why_not_better()),
             )
             .hint("install bubblewrap, on a Linux that lets it make user namespaces")
@@ -57,44 +66,51 @@ impl Boundary {
 
     /// Fails if agents would run with no sandbox, and the user has not accepted that.
     pub fn require_sandbox(&self, machine: &Machine) -> Result<()> {
-        if self.sandbox.is_some() || self.settings.confinement != Confinement::Standard {
+        if self.sandbox.is_some() || self.settings.confinement != ConfinementMode::Standard {
             return Ok(());
         }
-        let message = format!("this machine has no sandbox for agents: {}", Sandbox::search(machine).why_not_better());
-        Err(Error::new(Code::MissingProgram, message).hint(ACCEPT).hint("or install bubblewrap"))
+        let message = format!("this machine has no sandbox for agents: {}", Sandbox::detect(machine).why_not_better());
+        Err(Error::new(ErrorCode::MissingProgram, message).hint(NO_SANDBOX_HINT).hint("or install bubblewrap"))
     }
 
-    pub fn level(&self) -> Level {
-        self.sandbox.as_ref().map_or(Level::None, Sandbox::level)
+    /// Returns the kind of sandbox that programs run in.
+    pub fn sandbox_kind(&self) -> SandboxKind {
+        self.sandbox.as_ref().map_or(SandboxKind::None, Sandbox::kind)
     }
 
-    /// What a user should know of a sandbox that is weaker than the one they would have chosen.
-    pub fn shortfall(&self, machine: &Machine) -> Option<String> {
-        let why = || Sandbox::search(machine).why_not_better();
+    /// Returns a warning for the user if the sandbox is weaker than bubblewrap, or is missing although they want one.
+    pub fn weakness_warning(&self, machine: &Machine) -> Option<String> {
+        let why = || Sandbox::detect(machine).why_not_better();
         let sockets = if sandbox::landlock_leaves_sockets_open() { OPEN_SOCKETS } else { "" };
-        match self.level() {
-            Level::Bubblewrap => None,
-            Level::Landlock => {
+        match self.sandbox_kind() {
+            SandboxKind::Bubblewrap => None,
+            SandboxKind::Landlock => {
                 Some(format!("the sandbox is Landlock, which is the weaker one, since {}{sockets}", why()))
             }
-            Level::Seatbelt => Some("the sandbox is a Seatbelt profile, which is untested".to_owned()),
-            Level::None if self.settings.confinement == Confinement::None => None,
-            Level::None => Some(format!("agents and checks run unconfined, since {}", why())),
+            SandboxKind::Seatbelt => Some("the sandbox is a Seatbelt profile, which is untested".to_owned()),
+            SandboxKind::None if self.settings.confinement == ConfinementMode::None => None,
+            SandboxKind::None => Some(format!("agents and checks run unconfined, since {}", why())),
         }
     }
 
-    /// What is open to a check, and its limits; `None` if it has no sandbox.
-    pub fn openings_of_checks(&self) -> Option<Openings> {
-        self.sandbox.as_ref().map(|_| self.openings_for(&Guest::Check))
+    /// Returns what is open to a check, and its limits; `None` if checks have no sandbox.
+    pub fn openings_of_checks(&self) -> Option<SandboxOpenings> {
+        self.sandbox.as_ref().map(|_| self.openings_for(&ProgramKind::Check))
     }
 
-    /// Whether checks see only their toolchains, so that a pass outside says nothing of one inside.
+    /// Whether checks and set-up commands run under the strict policy, which shows them little but their toolchains and
+    /// their checkout. A check that passes elsewhere may then fail here.
     pub fn has_strict_checks(&self) -> bool {
-        self.settings.confinement.is_strict() && self.level() == Level::Bubblewrap
+        self.settings.confinement.is_strict() && self.sandbox_kind() == SandboxKind::Bubblewrap
     }
 
-    pub(crate) fn openings_for(&self, guest: &Guest) -> Openings {
+    /// Returns the openings for this kind of program: the user's own, with the strict defaults where those apply.
+    pub(crate) fn openings_for(&self, program_kind: &ProgramKind) -> SandboxOpenings {
         let openings = &self.settings.openings;
-        if self.has_strict_checks() && guest.is_a_command() { openings.strict() } else { openings.clone() }
+        if self.has_strict_checks() && program_kind.is_check_or_setup() {
+            openings.with_strict_defaults()
+        } else {
+            openings.clone()
+        }
     }
 }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use lazy_regex::{regex, regex_is_match};
 use sys::{Machine, fs};
 
-use crate::guest::is_among;
+use crate::program_kind::matches_variable;
 use crate::secrets;
 
-/// In the home folder.
+/// The files and folders that hold credentials, by their paths from the home folder, with spaces between them.
 const FILES: &[&str] = &[
     // Keys and password stores.
     ".ssh .gnupg .password-store .local/share/keyrings .local/share/kwalletd .config/op .config/sops .1password",
@@ -25,7 +25,7 @@ const FILES: &[&str] = &[
     // Browsers and mail.
     ".mozilla .thunderbird .config/google-chrome .config/chromium .config/BraveSoftware .config/microsoft-edge",
     ".config/vivaldi .config/opera .librewolf snap/firefox snap/chromium .var/app .pki",
-    // What was typed.
+    // The histories of shells and database clients.
     ".bash_history .zsh_history .local/share/fish/fish_history .psql_history .mysql_history",
 ];
 const FILES_ON_MACOS: [&str; 7] = [
@@ -37,17 +37,18 @@ const FILES_ON_MACOS: [&str; 7] = [
     "Library/Application Support/BraveSoftware",
     "Library/Application Support/Microsoft Edge",
 ];
-/// Root owns these, and so could read them.
+/// The system's own credentials. They must be hidden too, since a program that runs as root could read them.
 pub(crate) const SYSTEM_FILES: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private";
-/// The variables that move one of those.
-const NAMED: &str = "AWS_CONFIG_FILE AZURE_CONFIG_DIR CLAUDE_CONFIG_DIR CLOUDSDK_CONFIG CODEX_HOME DOCKER_CONFIG \
+/// The variables that move one of the [`FILES`] elsewhere.
+const LOCATION_VARIABLES: &str = "AWS_CONFIG_FILE AZURE_CONFIG_DIR CLAUDE_CONFIG_DIR CLOUDSDK_CONFIG CODEX_HOME DOCKER_CONFIG \
                      GH_CONFIG_DIR GNUPGHOME KUBECONFIG PASSWORD_STORE_DIR PGPASSFILE";
 
 /// The files, in the home folder, that hold nothing but logins to package registries.
 const REGISTRY_LOGINS: &str = ".netrc .pypirc .cargo/credentials .cargo/credentials.toml .gem/credentials \
                                .local/share/gem/credentials .config/pypoetry/auth.toml .config/composer/auth.json \
                                .composer/auth.json .m2/settings-security.xml .local/share/uv/credentials .config/pnpm/auth.ini";
-/// Those that may hold a login among settings which every command needs, such as a mirror's address.
+/// The files, in the home folder, that may hold a login among settings which every command needs, such as a mirror's
+/// URL.
 const REGISTRY_SETTINGS: &str = ".npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pnpm/rc .config/pip/pip.conf .pip/pip.conf \
                                  .config/uv/uv.toml .cargo/config .cargo/config.toml .m2/settings.xml .gradle/gradle.properties \
                                  .bundle/config .gemrc .config/go/env .nuget/NuGet/NuGet.Config .condarc";
@@ -70,41 +71,43 @@ const SOCKET_VARIABLES: [&str; 7] = [
     "VSCODE_GIT_IPC_HANDLE",
 ];
 
-/// The files and folders that hold the user's credentials, but for those of package registries.
+/// Returns the files and folders that hold the user's credentials, except those for package registries.
 pub(crate) fn files(machine: &Machine) -> Vec<PathBuf> {
     let names = FILES.iter().flat_map(|line| line.split(' ')).chain(FILES_ON_MACOS);
-    let named = NAMED.split_whitespace().filter_map(|name| machine.variable(name)).flat_map(std::env::split_paths);
+    let named =
+        LOCATION_VARIABLES.split_whitespace().filter_map(|name| machine.variable(name)).flat_map(std::env::split_paths);
     let of_the_system = SYSTEM_FILES.split(' ').map(PathBuf::from);
     let host_keys = fs::entries(Path::new("/etc/ssh")).unwrap_or_default().into_iter();
     let host_keys = host_keys.filter(|file| fs::name_of(file).ends_with("_key"));
     names.flat_map(|name| in_home(machine, name)).chain(named).chain(of_the_system).chain(host_keys).collect()
 }
 
-/// The files of settings whose logins are worth knowing by their values.
+/// Returns the config files from which the values of the user's secrets are read, so that copies can be recognised.
 pub(crate) fn files_of_logins(machine: &Machine) -> Vec<PathBuf> {
     let others = ".aws/credentials .git-credentials .gitconfig .config/git/config .config/gh/hosts.yml";
     let names = [REGISTRY_LOGINS, REGISTRY_SETTINGS, others].into_iter().flat_map(str::split_whitespace);
     names.flat_map(|name| in_home(machine, name)).collect()
 }
 
-/// The user's global git configs.
+/// Returns the paths of the user's global git configs.
 pub(crate) fn git_configs(machine: &Machine) -> Vec<PathBuf> {
     let named = machine.variable("GIT_CONFIG_GLOBAL").map(PathBuf::from);
     [".gitconfig", ".config/git/config"].iter().flat_map(|name| in_home(machine, name)).chain(named).collect()
 }
 
-/// A config of git's without its logins.
+/// Returns the text of a git config without its logins.
 pub(crate) fn without_git_logins(text: &str) -> String {
     let line = regex!(r"(?mi)^[ \t]*(extraheader|password|smtppass|\w*token)[ \t]*=.*\n?");
     git::without_secrets(&line.replace_all(text, ""))
 }
 
+/// Returns the files that hold nothing but logins to package registries.
 pub(crate) fn registry_logins(machine: &Machine) -> Vec<PathBuf> {
     let named = machine.variable("NETRC").map(PathBuf::from);
     REGISTRY_LOGINS.split_whitespace().flat_map(|name| in_home(machine, name)).chain(named).collect()
 }
 
-/// Each of the package managers' config files, with its text.
+/// Returns each of the package managers' config files that exists, with its text.
 pub(crate) fn registry_settings(machine: &Machine) -> Vec<(PathBuf, String)> {
     let named =
         ["NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "PIP_CONFIG_FILE"].map(|name| machine.variable(name));
@@ -113,7 +116,7 @@ pub(crate) fn registry_settings(machine: &Machine) -> Vec<(PathBuf, String)> {
     files.filter_map(|file| Some((file.clone(), fs::read_text(&file).ok()?))).collect()
 }
 
-/// A package manager's config without its logins.
+/// Returns the text of a package manager's config without its logins.
 pub(crate) fn without_logins(text: &str) -> String {
     let element = regex!(
         r"(?s)<(password|passphrase|privateKey|httpHeaders|packageSourceCredentials)>.*?</(password|passphrase|privateKey|httpHeaders|packageSourceCredentials)>"
@@ -127,7 +130,7 @@ pub(crate) fn without_logins(text: &str) -> String {
     regex!(r"(https?://)[^/@\s]+@").replace_all(&text, "$1").into_owned()
 }
 
-/// The places of `name`, which starts at the home folder, with those to which a variable has moved it.
+/// Returns where `name`, a path from the home folder, may lie: there, and wherever a variable has moved its folder.
 fn in_home(machine: &Machine, name: &str) -> Vec<PathBuf> {
     let movable = [
         (".config/", "XDG_CONFIG_HOME"),
@@ -141,7 +144,7 @@ fn in_home(machine: &Machine, name: &str) -> Vec<PathBuf> {
     machine.home().map(|home| home.join(name)).into_iter().chain(movable.into_iter().filter_map(moved)).collect()
 }
 
-/// The socket of the Docker that the user's commands would reach.
+/// Returns the socket of the Docker that the user's commands would reach.
 pub(crate) fn docker_socket(machine: &Machine) -> Option<PathBuf> {
     let named = machine.variable("DOCKER_HOST").and_then(|host| host.strip_prefix("unix://")).map(PathBuf::from);
     let rootless = machine.variable("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("docker.sock"));
@@ -150,7 +153,8 @@ pub(crate) fn docker_socket(machine: &Machine) -> Option<PathBuf> {
     named.into_iter().chain(usual).find(|socket| socket.exists() && !socket.is_dir())
 }
 
-/// The sockets through which a program could act as the user outside its sandbox, and the folders that hold such.
+/// Returns the sockets through which a program could act as the user outside its sandbox, and the folders of such
+/// sockets.
 pub(crate) fn sockets(machine: &Machine) -> Vec<PathBuf> {
     let user = Machine::user_id();
     let tmux = ["/tmp"].into_iter().chain(machine.variable("TMUX_TMPDIR")).map(|it| format!("{it}/tmux-{user}"));
@@ -167,7 +171,8 @@ pub(crate) fn sockets(machine: &Machine) -> Vec<PathBuf> {
     all.chain([Machine::private_folder()]).collect()
 }
 
-/// The path in a value such as `unix:path=/run/bus,guid=1`.
+/// Returns the path in a variable's value, such as `/run/agent` or `unix:path=/run/bus,guid=1`, if a socket or a file
+/// exists there.
 pub(crate) fn socket_in(value: &str) -> Option<PathBuf> {
     let path = Path::new(value.trim_start_matches("unix:path=").split(',').next()?);
     (path.is_absolute() && path.exists() && !path.is_dir()).then(|| path.to_owned())
@@ -179,10 +184,11 @@ pub(crate) fn is_credential(name: &str, value: &str) -> bool {
     !is_the_networks && (SOCKET_VARIABLES.contains(&name) || secrets::is_secret_setting(name, value))
 }
 
-/// Whether a package manager reads this variable, by itself or because one of `settings` names it.
-pub(crate) fn is_a_registrys(name: &str, settings: &[String]) -> bool {
+/// Whether a package manager reads the variable `name`, by itself or because one of the config texts in `settings`
+/// names it.
+pub(crate) fn is_registry_variable(name: &str, settings: &[String]) -> bool {
     let is_named = |text: &String| ["${", "${env.", "%"].iter().any(|start| text.contains(&format!("{start}{name}")));
-    is_among(&name.to_ascii_uppercase(), REGISTRY_VARIABLES.split_whitespace()) || settings.iter().any(is_named)
+    matches_variable(&name.to_ascii_uppercase(), REGISTRY_VARIABLES.split_whitespace()) || settings.iter().any(is_named)
 }
 
 #[cfg(test)]

@@ -1,24 +1,28 @@
-//! The boundary between the user and all code that lyx does not trust: agents, checks, set-up commands and hooks.
+//! Sandboxes for the programs that lyx does not trust (agents, checks, set-up commands and git hooks), and the gate
+//! that keeps secrets and unwanted files out of their commits.
 //!
-//! Each such program starts in an [`Enclosure`], which a [`Boundary`] makes for it. That gives it a git directory of its
-//! own, and unless the user has said otherwise a sandbox and an environment without credentials.
+//! Each such program starts in a [`ProgramConfinement`], which a [`SecurityBoundary`] makes for it. That gives it a git
+//! directory of its own and, unless the user has said otherwise, a sandbox and an environment without credentials.
 //!
-//! - `settings` is what the user has chosen, and `guest` says who is let in.
-//! - A `policy` says what a program may read, write and reach. `standard` makes the usual one, from the lists in
-//!   `caches` and `credentials`. `strict` makes the narrow one for checks under `auto` and `required`.
+//! - `settings` holds what the user has chosen, and `boundary` pairs that with the sandbox that works on this machine.
+//! - `program_kind` says what kind of program is to run, and `confinement` sets up one program's confinement.
+//! - A `policy` says what a program may read, write and connect to. `standard` builds the usual policy, from the lists
+//!   in `caches` and `credentials`. `strict` builds the narrow one for checks and set-up under `auto` and `required`.
 //! - A `sandbox` enforces a policy: bubblewrap, Landlock or Seatbelt. `proxy` is the only way out of a closed network.
-//! - `client_settings` undoes what a sandbox cannot prevent, and `advice` says what to open when a command fails.
-//! - What comes back crosses the [`Gate`], which knows the user's [`Secrets`].
+//! - [`client_settings`] undoes an agent's changes to its client's settings, where the sandbox cannot prevent them.
+//! - `advice` suggests which setting to change when a command fails in its sandbox.
+//! - `gate` has the [`CommitGate`], which inspects a program's work before it is committed, and `secrets` has its
+//!   [`SecretScanner`].
 
 mod advice;
 mod boundary;
 mod caches;
 pub mod client_settings;
+mod confinement;
 mod credentials;
-mod enclosure;
 mod gate;
-mod guest;
 mod policy;
+mod program_kind;
 mod proxy;
 mod sandbox;
 mod secrets;
@@ -26,13 +30,13 @@ mod settings;
 mod standard;
 mod strict;
 
-pub use boundary::{Boundary, Workplace};
-pub use enclosure::{Enclosure, Request};
-pub use gate::{Finding, Gate, Reason};
-pub use guest::{Guest, Provider};
-pub use sandbox::{Level, enter, failure_to_start};
-pub use secrets::Secrets;
-pub use settings::{Confinement, Network, Openings, Settings};
+pub use boundary::{SecurityBoundary, Workplace};
+pub use confinement::{ConfinementRequest, ProgramConfinement};
+pub use gate::{CommitGate, GateFinding, HoldBackReason};
+pub use program_kind::{ProgramKind, ProviderAccess};
+pub use sandbox::{SandboxKind, enter, failure_to_start};
+pub use secrets::SecretScanner;
+pub use settings::{ConfinementMode, ConfinementSettings, NetworkSetting, SandboxOpenings};
 
 /// The variable that tells a program in a sandbox, lyx among them, which sandbox that is.
 pub const SANDBOX_VARIABLE: &str = "LYX_SANDBOX";

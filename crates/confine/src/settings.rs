@@ -1,21 +1,22 @@
-//! What the user has chosen: the `confinement` setting, and the config module of that name.
+//! The user's settings for sandboxes: the `confinement` setting, and the config module of that name.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use sys::Machine;
-use sys::reap::Load;
+use sys::reap::ResourceUsage;
 
-/// What a strictly confined check may use, unless the user has said.
-const STRICT_LIMIT: Load = Load { memory: 8 << 30, processes: 2048 };
+/// The memory and the processes that a strictly confined check may use, unless the user has set other limits.
+const STRICT_LIMIT: ResourceUsage = ResourceUsage { memory: 8 << 30, processes: 2048 };
 
+/// All of the user's settings for sandboxes: how strictly programs are confined, and what is opened to them.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Settings {
-    pub confinement: Confinement,
-    pub openings: Openings,
+pub struct ConfinementSettings {
+    pub confinement: ConfinementMode,
+    pub openings: SandboxOpenings,
 }
 
-/// The `confinement` setting.
+/// How strictly lyx sandboxes agents, checks and hooks: the value of the `confinement` setting.
 #[derive(
     Debug,
     Clone,
@@ -31,59 +32,66 @@ pub struct Settings {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Confinement {
+pub enum ConfinementMode {
     /// A sandbox that keeps the user's files and credentials out of reach.
     #[default]
     Standard,
-    /// No sandbox. Git is still kept apart.
+    /// No sandbox. A program still gets a git directory of its own.
     None,
-    /// As `Required` where bubblewrap works, and otherwise as far as this machine can.
+    /// As `Required` where bubblewrap works, and otherwise as much of that as this machine can enforce.
     Auto,
-    /// As `Standard`, with a narrower sandbox for checks and a proxy for agents.
+    /// As `Standard`, with a narrower sandbox for checks and a proxy for agents. It needs bubblewrap.
     Required,
 }
 
-/// The `confinement` config module: what is opened in a sandbox, and its limits.
+/// The paths, variables and network access that the user has opened to sandboxed programs, and those programs' limits
+/// on memory and processes. It is the `confinement` config module.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Openings {
-    /// `None` leaves it to the [`Confinement`].
+pub struct SandboxOpenings {
+    /// Which commands have the network. `None` leaves that to the [`ConfinementMode`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub network: Option<Network>,
+    pub network: Option<NetworkSetting>,
+    /// The names of variables that a program gets although they would otherwise be withheld.
     pub variables: Vec<String>,
-    /// As typed, so perhaps starting with `~`.
+    /// Further paths that a program may read. They are as the user typed them, so one may start with `~`.
     pub read: Vec<String>,
+    /// Further paths that a program may write, as the user typed them.
     pub write: Vec<String>,
-    /// In bytes.
+    /// The most resident memory that one program's processes may use together, in bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory: Option<u64>,
+    /// The most processes that one program may have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub processes: Option<u32>,
-    /// What an agent behind the proxy may reach besides its provider and the package registries.
+    /// The hosts that an agent behind the proxy may reach besides its provider and the package registries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
 }
 
-/// Which checks and set-up commands reach the network.
+/// The value of the `network` setting, which says whether sandboxed checks and set-up commands may use the network.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Network {
+pub enum NetworkSetting {
+    /// Neither checks nor set-up commands have the network.
     None,
+    /// Only set-up commands have the network.
     Setup,
+    /// Checks and set-up commands both have the network.
     All,
 }
 
-impl Confinement {
+impl ConfinementMode {
     pub(crate) fn is_strict(self) -> bool {
         matches!(self, Self::Auto | Self::Required)
     }
 }
 
-impl Openings {
-    /// These, with what a strictly confined check has where the user has said nothing.
-    pub(crate) fn strict(&self) -> Self {
+impl SandboxOpenings {
+    /// Returns these openings, with the defaults of a strictly confined check where the user has set nothing.
+    pub(crate) fn with_strict_defaults(&self) -> Self {
         Self {
-            network: self.network.or(Some(Network::Setup)),
+            network: self.network.or(Some(NetworkSetting::Setup)),
             memory: self.memory.or(Some(STRICT_LIMIT.memory)),
             processes: self.processes.or(Some(STRICT_LIMIT.processes)),
             hosts: Vec::new(),
@@ -91,8 +99,10 @@ impl Openings {
         }
     }
 
-    pub(crate) fn limit(&self) -> Option<Load> {
-        let limit = Load { memory: self.memory.unwrap_or(u64::MAX), processes: self.processes.unwrap_or(u32::MAX) };
+    /// Returns the limit on memory and processes, or `None` if neither is limited.
+    pub(crate) fn limit(&self) -> Option<ResourceUsage> {
+        let limit =
+            ResourceUsage { memory: self.memory.unwrap_or(u64::MAX), processes: self.processes.unwrap_or(u32::MAX) };
         (self.memory.is_some() || self.processes.is_some()).then_some(limit)
     }
 
@@ -101,8 +111,8 @@ impl Openings {
     }
 }
 
-/// A path as a person types it, which may start with `~`.
-pub(crate) fn typed_path(machine: &Machine, path: &str) -> PathBuf {
+/// Returns the path that a person has typed, with a leading `~` replaced by the home folder.
+pub(crate) fn expand_tilde(machine: &Machine, path: &str) -> PathBuf {
     match (path.strip_prefix('~'), machine.home()) {
         (Some(rest), Some(home)) => home.join(rest.trim_start_matches('/')),
         _ => PathBuf::from(path),

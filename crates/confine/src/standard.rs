@@ -1,49 +1,54 @@
-//! The usual policy: the machine can be read but for credentials, and only the program's own places can be written.
+//! The usual policy: a program can read the whole machine except credentials, and can write only its own folders and
+//! the package caches.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sys::{Machine, Result, Variables, fs, process};
+use sys::{EnvChanges, Machine, Result, fs, process};
 
-use crate::policy::{Access, Policy, View};
-use crate::settings::typed_path;
-use crate::{Boundary, Guest, Level, Request, Workplace, caches, credentials};
+use crate::policy::{DefaultView, PathAccess, SandboxPolicy};
+use crate::settings::expand_tilde;
+use crate::{ConfinementRequest, ProgramKind, SandboxKind, SecurityBoundary, Workplace, caches, credentials};
 
-/// Where programs keep temporary files. Bubblewrap gives each program its own in their places.
+/// The folders in which programs keep temporary files. Bubblewrap replaces them with each program's own.
 pub(crate) const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
-/// The variables by which a package manager is told where its config is, for the files that Landlock can only hide.
+/// Package managers' config files, each with the variable that points to another copy. Only bubblewrap can replace a
+/// file in place, so the other sandboxes need the variable.
 const CONFIG_VARIABLES: [(&str, &str); 2] = [(".npmrc", "NPM_CONFIG_USERCONFIG"), ("pip.conf", "PIP_CONFIG_FILE")];
 
-/// The policy for one program, and the changes to its variables that go with that.
-pub(crate) struct Standard<'a> {
-    boundary: &'a Boundary,
+/// The builder of the usual sandbox policy for one program, and of the changes to its variables that go with that
+/// policy.
+pub(crate) struct StandardPolicyBuilder<'a> {
+    boundary: &'a SecurityBoundary,
     machine: &'a Machine,
-    request: &'a Request<'a>,
+    request: &'a ConfinementRequest<'a>,
+    /// The program's own temporary folder.
     temporary: &'a Path,
-    pub policy: Policy,
-    pub variables: Variables,
+    pub policy: SandboxPolicy,
+    pub variables: EnvChanges,
 }
 
-impl<'a> Standard<'a> {
-    /// `temporary` is a new folder for the program, and `own_git` are the folders that its git writes.
+impl<'a> StandardPolicyBuilder<'a> {
+    /// Builds the policy. `temporary` is a new folder for the program, and `own_git` are the folders that its git
+    /// writes.
     pub fn new(
-        boundary: &'a Boundary,
+        boundary: &'a SecurityBoundary,
         machine: &'a Machine,
-        request: &'a Request<'a>,
+        request: &'a ConfinementRequest<'a>,
         temporary: &'a Path,
         own_git: &[PathBuf],
     ) -> Result<Self> {
-        let policy = Policy::new(View::Machine { temporary: temporary.to_owned() });
+        let policy = SandboxPolicy::new(DefaultView::Machine { temporary: temporary.to_owned() });
         let mut standard = Self { boundary, machine, request, temporary, policy, variables: request.variables.clone() };
         standard.open_caches();
-        standard.protect_the_users_places()?;
+        standard.protect_user_folders()?;
         standard.hide_credentials()?;
-        standard.open_what_the_user_has_named()?;
-        standard.open_its_own_places(own_git)?;
-        match boundary.level() {
-            Level::Bubblewrap => standard.show_what_lies_in_temporary_folders(),
-            Level::Landlock => standard.make_room_for_new_caches()?,
-            Level::Seatbelt | Level::None => {}
+        standard.open_configured_paths()?;
+        standard.open_program_paths(own_git)?;
+        match boundary.sandbox_kind() {
+            SandboxKind::Bubblewrap => standard.show_needed_temporary_paths(),
+            SandboxKind::Landlock => standard.allow_new_cache_folders()?,
+            SandboxKind::Seatbelt | SandboxKind::None => {}
         }
         Ok(standard)
     }
@@ -55,12 +60,14 @@ impl<'a> Standard<'a> {
         }
     }
 
+    /// Makes the package caches writable, and tells pnpm where its store is.
     fn open_caches(&mut self) {
-        let Request { checkout, workdir, command, .. } = self.request;
+        let ConfinementRequest { checkout, workdir, command, .. } = self.request;
         let home = self.machine.home().unwrap_or(Path::new("/"));
-        for cache in caches::make(self.machine, [checkout.folder(), workdir, self.users_checkout()], command) {
+        for cache in caches::find_or_create(self.machine, [checkout.folder(), workdir, self.users_checkout()], command)
+        {
             if !home.starts_with(&cache) {
-                self.policy.set(&cache, Access::Write);
+                self.policy.set(&cache, PathAccess::Write);
             }
         }
         let store = caches::pnpm_store(self.machine, [self.users_checkout(), checkout.folder(), workdir]);
@@ -71,24 +78,28 @@ impl<'a> Standard<'a> {
         }
     }
 
-    /// They may lie in a cache.
-    fn protect_the_users_places(&mut self) -> Result<()> {
+    /// Makes the user's checkout, git folders and environments, and the hub, read-only. They need rules of their own,
+    /// since they may lie in a writable cache.
+    fn protect_user_folders(&mut self) -> Result<()> {
         let mut places = [caches::environments(self.machine), self.request.checkout.git_folders()?].concat();
         if let Workplace::Worktree { hub, users_checkout } = &self.boundary.workplace {
             places.extend([hub.clone(), users_checkout.clone()]);
         }
         for place in places {
-            // A cache that the user keeps in their checkout is part of that.
+            // A cache that lies inside one of these folders is read-only with it.
             let place = place.canonicalize().unwrap_or(place);
             let is_the_home = self.machine.home().is_some_and(|home| home.starts_with(&place));
             self.policy.paths.retain(|path, _| is_the_home || !path.starts_with(&place));
-            self.policy.set(&place, Access::Read);
+            self.policy.set(&place, PathAccess::Read);
         }
         Ok(())
     }
 
+    /// Hides the credential files and sockets, and removes the credential variables, that the program is not meant to
+    /// have.
     fn hide_credentials(&mut self) -> Result<()> {
-        let Request { guest, checkout, .. } = self.request;
+        let ConfinementRequest { checkout, .. } = self.request;
+        let program_kind = &self.request.program_kind;
         let settings = credentials::registry_settings(self.machine);
         let projects_own =
             [".npmrc", ".yarnrc.yml"].map(|name| fs::read_text(&checkout.folder().join(name)).unwrap_or_default());
@@ -97,10 +108,11 @@ impl<'a> Standard<'a> {
         let mut opened = Vec::new();
         for (name, value) in self.variables.all(self.machine) {
             let is_kept = self.boundary.settings.openings.opens_variable(&name)
-                || guest.provider().is_some_and(|provider| provider.has_variable(&name))
-                || (guest.has_registry_credentials() && credentials::is_a_registrys(&name, &texts));
+                || program_kind.provider().is_some_and(|provider| provider.has_variable(&name))
+                || (program_kind.has_registry_credentials() && credentials::is_registry_variable(&name, &texts));
             // GitHub's token reaches no agent and no hook, whatever is opened.
-            let is_barred = process::TOKENS.contains(&name.as_str()) && !guest.is_a_command();
+            let is_barred =
+                process::GITHUB_TOKEN_VARIABLES.contains(&name.as_str()) && !program_kind.is_check_or_setup();
             match (credentials::is_credential(&name, &value), is_kept && !is_barred) {
                 (true, true) => {
                     opened.extend(credentials::socket_in(&value));
@@ -113,107 +125,114 @@ impl<'a> Standard<'a> {
                 (false, _) => {}
             }
         }
-        if !guest.has_registry_credentials() {
+        if !program_kind.has_registry_credentials() {
             hidden.extend(credentials::registry_logins(self.machine));
             for (file, text) in &settings {
-                self.show_instead(file, text, credentials::without_logins(text))?;
+                self.replace_config(file, text, credentials::without_logins(text))?;
             }
-            // Git fails at a config that it may not read, so these can only be replaced.
-            let of_the_repository = checkout.location()?.common.join("config");
+            // Git fails at a config that it may not read, so its configs cannot be hidden, only replaced.
+            let of_the_repository = checkout.git_dirs()?.common.join("config");
             let configs = credentials::git_configs(self.machine).into_iter().chain([of_the_repository]);
-            for file in configs.filter(|file| file.is_file() && self.boundary.level() == Level::Bubblewrap) {
+            for file in configs.filter(|file| file.is_file() && self.boundary.sandbox_kind() == SandboxKind::Bubblewrap)
+            {
                 let text = fs::read_text(&file).unwrap_or_default();
-                self.show_instead(&file, &text, credentials::without_git_logins(&text))?;
+                self.replace_config(&file, &text, credentials::without_git_logins(&text))?;
             }
         }
-        let sockets = credentials::sockets(self.machine).into_iter().map(|path| (path, Access::Sockets));
-        for (path, access) in hidden.into_iter().map(|path| (path, Access::Hidden)).chain(sockets) {
+        let sockets = credentials::sockets(self.machine).into_iter().map(|path| (path, PathAccess::Sockets));
+        for (path, access) in hidden.into_iter().map(|path| (path, PathAccess::Hidden)).chain(sockets) {
             // A variable such as `XDG_RUNTIME_DIR` may name a folder that has other things too.
             let holds_more = self.machine.home().into_iter().chain([self.temporary]).any(|it| it.starts_with(&path));
-            if !holds_more && !path.canonicalize().is_ok_and(|path| *self.policy.access_to(&path) == Access::Hidden) {
+            if !holds_more && !path.canonicalize().is_ok_and(|path| *self.policy.access_to(&path) == PathAccess::Hidden)
+            {
                 self.policy.set(&path, access);
             }
         }
-        opened.iter().for_each(|path| self.policy.set(path, Access::Read));
+        opened.iter().for_each(|path| self.policy.set(path, PathAccess::Read));
         Ok(())
     }
 
-    /// Has the program read `harmless` in the place of the config `file`, if that is not its `text`.
-    fn show_instead(&mut self, file: &Path, text: &str, harmless: String) -> Result<()> {
+    /// Makes the program read `harmless` in place of the config `file`, unless that equals the file's `text`.
+    fn replace_config(&mut self, file: &Path, text: &str, harmless: String) -> Result<()> {
         if harmless == text {
             return Ok(());
         }
         let name = format!("config-{}", sys::text::digest([file.as_os_str().as_encoded_bytes()]));
         fs::write_files(self.temporary, &[(name.clone(), harmless.into())].into())?;
-        self.policy.set(file, Access::Replaced(self.temporary.join(&name)));
+        self.policy.set(file, PathAccess::Replaced(self.temporary.join(&name)));
         let variable = CONFIG_VARIABLES.iter().find(|(known, _)| file.ends_with(known));
-        if let Some((_, variable)) = variable.filter(|_| self.boundary.level() != Level::Bubblewrap) {
+        if let Some((_, variable)) = variable.filter(|_| self.boundary.sandbox_kind() != SandboxKind::Bubblewrap) {
             self.variables.set(variable, self.temporary.join(name));
         }
         Ok(())
     }
 
-    /// A credential is opened only by its own path, and not by that of a folder around it.
-    fn open_what_the_user_has_named(&mut self) -> Result<()> {
+    /// Opens the paths in the user's `read` and `write` settings. A credential is opened only by its own path, and not
+    /// by that of a folder around it.
+    fn open_configured_paths(&mut self) -> Result<()> {
         let openings = &self.boundary.settings.openings;
-        for path in openings.read.iter().map(|path| typed_path(self.machine, path)) {
+        for path in openings.read.iter().map(|path| expand_tilde(self.machine, path)) {
             if !path.canonicalize().is_ok_and(|path| self.policy.lets_write(&path)) {
-                self.policy.set(&path, Access::Read);
+                self.policy.set(&path, PathAccess::Read);
             }
         }
-        for path in openings.write.iter().map(|path| typed_path(self.machine, path)) {
+        for path in openings.write.iter().map(|path| expand_tilde(self.machine, path)) {
             if !fs::occupied(&path) {
                 fs::make_folder(&path)?;
             }
-            self.policy.set(&path, Access::Opened);
+            self.policy.set(&path, PathAccess::Opened);
         }
         Ok(())
     }
 
-    fn open_its_own_places(&mut self, own_git: &[PathBuf]) -> Result<()> {
-        let Request { guest, checkout, read, write, .. } = self.request;
-        let provider = guest.provider().cloned().unwrap_or_default();
+    /// Opens what the program needs for its work: its checkout, its git directory, its client's files, the paths in its
+    /// request, and its temporary folder.
+    fn open_program_paths(&mut self, own_git: &[PathBuf]) -> Result<()> {
+        let ConfinementRequest { checkout, read, write, .. } = self.request;
+        let program_kind = &self.request.program_kind;
+        let provider = program_kind.provider().cloned().unwrap_or_default();
         for path in read.iter().chain(&provider.credentials).chain([&self.machine.lyx]) {
             if !path.canonicalize().is_ok_and(|path| self.policy.shows(&path)) {
-                self.policy.set(path, Access::Read);
+                self.policy.set(path, PathAccess::Read);
             }
         }
-        provider.state.iter().for_each(|path| self.policy.set(path, Access::Write));
-        provider.settings.iter().for_each(|path| self.policy.set(path, Access::ReadIfPossible));
-        self.policy.set(checkout.folder(), Access::Write);
-        self.policy.set(&checkout.folder().join(".git"), Access::ReadIfPossible);
-        own_git.iter().chain(*write).for_each(|path| self.policy.set(path, Access::Write));
+        provider.state.iter().for_each(|path| self.policy.set(path, PathAccess::Write));
+        provider.settings.iter().for_each(|path| self.policy.set(path, PathAccess::ReadIfPossible));
+        self.policy.set(checkout.folder(), PathAccess::Write);
+        self.policy.set(&checkout.folder().join(".git"), PathAccess::ReadIfPossible);
+        own_git.iter().chain(*write).for_each(|path| self.policy.set(path, PathAccess::Write));
 
-        self.policy.set(self.temporary, Access::Read);
+        self.policy.set(self.temporary, PathAccess::Read);
         let names = ["tmp", "var-tmp"].map(|name| self.temporary.join(name));
         names.iter().try_for_each(|folder| fs::make_folder(folder))?;
         let [own, _] = names;
-        self.policy.set(&own, Access::Write);
-        let is_mounted = self.boundary.level() == Level::Bubblewrap;
+        self.policy.set(&own, PathAccess::Write);
+        let is_mounted = self.boundary.sandbox_kind() == SandboxKind::Bubblewrap;
         let own = if is_mounted { PathBuf::from("/tmp") } else { own };
         for name in ["TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"] {
             if name == "TMPDIR"
                 || self.machine.has_variable(name)
-                || (!is_mounted && matches!(guest, Guest::Agent { .. }))
+                || (!is_mounted && matches!(program_kind, ProgramKind::Agent { .. }))
             {
                 self.variables.set(name, &own);
             }
         }
         if !is_mounted && self.machine.find_program("java").is_some() {
-            // Java goes by no variable of the system's.
+            // Java ignores TMPDIR and the like.
             self.add_java_options(&format!("\"-Djava.io.tmpdir={}\"", own.display()));
         }
         Ok(())
     }
 
+    /// Appends `options` to the program's `JAVA_TOOL_OPTIONS`.
     pub fn add_java_options(&mut self, options: &str) {
         let earlier = self.variables.value(self.machine, "JAVA_TOOL_OPTIONS").unwrap_or_default().to_string_lossy();
         let all = format!("{earlier} {options}");
         self.variables.set("JAVA_TOOL_OPTIONS", all.trim_start());
     }
 
-    /// The program has its own `/tmp`, so what it needs of the real one is put back, for reading.
-    fn show_what_lies_in_temporary_folders(&mut self) {
+    /// Makes readable what the program needs from the real temporary folders, which bubblewrap replaces with its own.
+    fn show_needed_temporary_paths(&mut self) {
         let variables: BTreeMap<String, String> = self.variables.all(self.machine);
         let texts = variables.values().map(String::as_str).chain([self.request.command]);
         let mentioned = texts.flat_map(|text| lazy_regex::regex!(r#"/[^:;,=\s'"]+"#).find_iter(text));
@@ -223,7 +242,7 @@ impl<'a> Standard<'a> {
             .policy
             .paths
             .iter()
-            .filter(|(_, access)| !matches!(access, Access::Hidden | Access::Sockets))
+            .filter(|(_, access)| !matches!(access, PathAccess::Hidden | PathAccess::Sockets))
             .map(|(path, _)| path.clone());
         let needed =
             named.chain(ruled).chain(self.machine.home().map(Path::to_owned)).chain([self.machine.lyx.clone()]);
@@ -231,18 +250,21 @@ impl<'a> Standard<'a> {
         let outermost =
             |path: PathBuf| Some(path.ancestors().find(|it| it.parent().is_some_and(is_temporary))?.to_owned());
         for entry in Vec::from_iter(needed.filter_map(outermost)) {
-            // A file there that a command names is more likely one that it is about to write.
-            let is_an_output = entry.is_file() && self.request.guest.is_a_command() && !fs::is_executable(&entry);
+            // A temporary file that a command names is more likely its output than its input.
+            let is_an_output =
+                entry.is_file() && self.request.program_kind.is_check_or_setup() && !fs::is_executable(&entry);
             if !self.policy.paths.contains_key(&entry) && !self.policy.lets_write(&entry) && !is_an_output {
-                self.policy.set(&entry, Access::Read);
+                self.policy.set(&entry, PathAccess::Read);
             }
         }
     }
 
-    /// Landlock can keep a part of the cache from a program only by letting it make nothing new beside that part. So
-    /// the program gets another folder for its cache, in which each entry of the real one is a link.
-    fn make_room_for_new_caches(&mut self) -> Result<()> {
-        let Some(cache) = caches::general(self.machine).and_then(|cache| cache.canonicalize().ok()) else {
+    /// Lets the program create new folders in its cache under Landlock.
+    ///
+    /// Landlock can protect a part of the cache only by letting the program make nothing new beside that part. So the
+    /// program gets another folder as its cache, which has a link to each entry of the real one.
+    fn allow_new_cache_folders(&mut self) -> Result<()> {
+        let Some(cache) = caches::xdg_cache_home(self.machine).and_then(|cache| cache.canonicalize().ok()) else {
             return Ok(());
         };
         let has_a_closed_part = self.policy.rules_below(&cache).any(|(path, _)| !self.policy.lets_write(path));

@@ -1,4 +1,4 @@
-//! What this machine remembers between two verifications. All of it can be deleted at any time.
+//! This machine's cache between verifications. All of it can be deleted at any time.
 
 use std::path::PathBuf;
 
@@ -6,18 +6,22 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sys::{Result, clock, fs};
 
-/// In every name, so that a lyx which makes keys in another way finds nothing.
+/// Part of every entry's name, so that a lyx which makes keys in another way finds nothing.
 const VERSION: &str = "1";
 const DAY: f64 = 24.0 * 3600.0;
 const KEPT_DAYS: f64 = 30.0;
 
+/// A folder of JSON files in which this machine remembers things between verifications of contracts, such as passes and
+/// outlines of source files. An entry is named by a list of strings.
 #[derive(Debug, Clone)]
-pub(crate) struct Cache {
+pub(crate) struct VerificationCache {
     pub folder: PathBuf,
+    /// If false, writes are silently dropped.
     pub is_writable: bool,
 }
 
-impl Cache {
+impl VerificationCache {
+    /// Returns the entry `name`, or `None` if it is missing or cannot be read as a `T`.
     pub fn get<T: DeserializeOwned>(&self, name: &[&str]) -> Option<T> {
         serde_json::from_slice(&fs::read(&self.file(name)).ok()??).ok()
     }
@@ -30,7 +34,7 @@ impl Cache {
         fs::replace_via(&self.folder, &self.file(name), serde_json::json!(value).to_string())
     }
 
-    /// Forgets what is a month old. It looks once a day.
+    /// Deletes the entries that are over a month old. It looks at most once a day.
     pub fn prune(&self) -> Result<()> {
         let is_older = |file: &PathBuf, days: f64| {
             fs::modified(file).is_none_or(|at| clock::seconds_between(at, clock::now()) > days * DAY)

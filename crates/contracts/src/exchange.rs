@@ -1,56 +1,63 @@
-//! hashloom's folder: `contracts/`, with a YAML file for each, whose paths start in the folder above.
+//! Importing and exporting contracts in the format of the tool hashloom: a folder `contracts/` with a YAML file for
+//! each. The paths in those files start in the folder above.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use formats::{Fault, Faults};
-use records::{Library, Origin, Writer};
+use formats::{FileFault, FileFaults};
+use records::{ImportOrigin, RecordStore, RecordWriter};
 use serde::Serialize;
-use sys::text::{sha256, some_of};
-use sys::{Code, Error, Result, fs};
+use sys::text::{list_first_few, sha256};
+use sys::{Error, ErrorCode, Result, fs};
 
 use crate::change::{records_of, require_deps};
-use crate::{Book, Contract, Name};
+use crate::{Contract, ContractGraph, ContractName};
 
 const FOLDER: &str = "contracts";
 const FILE_LIMIT: usize = 10_000;
 
-/// What a folder holds.
-pub struct Folder {
+/// The contracts that were read from a `contracts/` folder of YAML files, ready to be imported into a hub.
+pub struct ContractFolder {
     contracts: Vec<Contract>,
-    /// The YAML files that are something else.
+    /// The folder's YAML files that are no contracts.
     pub skipped: Vec<PathBuf>,
 }
 
+/// The result of importing a folder of contracts into a hub: which contracts were added, updated, or left alone because
+/// of a conflict.
 #[derive(Debug, Default, Serialize)]
-pub struct Imported {
-    pub added: Vec<Name>,
-    pub updated: Vec<Name>,
+pub struct ContractImportReport {
+    pub added: Vec<ContractName>,
+    pub updated: Vec<ContractName>,
     pub unchanged: usize,
-    /// They were changed here too, and are left as they are.
-    pub conflicts: Vec<Name>,
-    /// Those that depend on one whose hash has changed.
-    pub invalidated: Vec<Name>,
+    /// The contracts that were changed in the hub too, and so are left as they are.
+    pub conflicts: Vec<ContractName>,
+    /// The contracts that depend on one whose hash has changed.
+    pub invalidated: Vec<ContractName>,
     /// The YAML files that are no contracts.
     pub skipped: Vec<PathBuf>,
 }
 
+/// The result of exporting a hub's contracts as a folder of YAML files.
 #[derive(Debug, Serialize)]
-pub struct Exported {
+pub struct ContractExportReport {
+    /// How many contracts are in force.
     pub contracts: usize,
+    /// The files that were written. Those that were up to date are not listed.
     pub written: Vec<PathBuf>,
 }
 
-impl Folder {
-    /// `folder` is `contracts/`, or the one above it.
+impl ContractFolder {
+    /// Reads the contracts in `folder`, which is `contracts/` or the folder above it. Their paths are made to start at
+    /// the top of `checkout`.
     pub fn read(folder: &Path, checkout: &Path) -> Result<Self> {
         let folder =
             Some(folder.join(FOLDER)).filter(|it| it.is_dir() && !folder.ends_with(FOLDER)).unwrap_or(folder.into());
         let refuse = |message: String| {
-            Error::new(Code::BadInput, message).hint("name a folder with a NAME.yaml for each contract")
+            Error::new(ErrorCode::BadInput, message).hint("name a folder with a NAME.yaml for each contract")
         };
         if folder.is_file() {
-            return Err(Error::new(Code::BadInput, format!("{} is no folder", folder.display()))
+            return Err(Error::new(ErrorCode::BadInput, format!("{} is no folder", folder.display()))
                 .hint("for one contract: lyx contract put FILE"));
         }
         let is_yaml = |file: &PathBuf| {
@@ -67,12 +74,12 @@ impl Folder {
         files.sort();
         let mut contracts = BTreeMap::new();
         let mut skipped = Vec::new();
-        let mut faults = Faults::default();
+        let mut faults = FileFaults::default();
         for file in files {
             let label = file.to_string_lossy();
             let expected = file.strip_prefix(&folder).unwrap_or(&file).with_extension("");
-            let fault = |message: String| Fault::in_file(&label, message);
-            match faults.gather(Contract::parse_if_one(&label, fs::read_text(&file)?.as_bytes())) {
+            let fault = |message: String| FileFault::in_file(&label, message);
+            match faults.ok_or_collect(Contract::parse_if_contract(&label, fs::read_text(&file)?.as_bytes())) {
                 Some(Some(Contract { name, .. })) if Path::new(name.as_str()) != expected => faults.push(fault(
                     format!("its name is `{name}`, and its path says `{}`; make them the same", expected.display()),
                 )),
@@ -85,8 +92,8 @@ impl Folder {
             }
         }
         let mut contracts = faults
-            .or(Some(Vec::from_iter(contracts.into_values())))
-            .map_err(|faults| faults.into_error(Code::BadInput).hint("nothing is imported; mend those files"))?;
+            .into_result(Some(Vec::from_iter(contracts.into_values())))
+            .map_err(|faults| faults.into_error(ErrorCode::BadInput).hint("nothing is imported; mend those files"))?;
         if contracts.is_empty() {
             return Err(refuse(format!("there is no contract in {}", folder.display())));
         }
@@ -100,8 +107,10 @@ impl Folder {
         Ok(Self { contracts, skipped })
     }
 
-    pub fn import(&self, writer: &mut Writer, force: bool) -> Result<Imported> {
-        let mut imported = Imported { skipped: self.skipped.clone(), ..Imported::default() };
+    /// Adds the contracts to the hub, or updates them there. With `force`, they overwrite changes that were made in the
+    /// hub.
+    pub fn import(&self, writer: &mut RecordWriter, force: bool) -> Result<ContractImportReport> {
+        let mut imported = ContractImportReport { skipped: self.skipped.clone(), ..ContractImportReport::default() };
         let mut changed = Vec::new();
         let known: BTreeMap<_, _> = records_of(writer).into_iter().map(|(name, it)| (name, it.clone())).collect();
         for contract in &self.contracts {
@@ -112,8 +121,8 @@ impl Folder {
             match &old {
                 None => imported.added.push(name),
                 Some(old) if old == contract => imported.unchanged += 1,
-                Some(old) if force || last == Some(mark_of(old)) => imported.updated.push(name),
-                Some(_) if last == Some(mark_of(contract)) => {
+                Some(old) if force || last == Some(content_hash(old)) => imported.updated.push(name),
+                Some(_) if last == Some(content_hash(contract)) => {
                     imported.unchanged += 1;
                     continue;
                 }
@@ -123,18 +132,19 @@ impl Folder {
                 }
             }
             changed.extend(old.filter(|old| old.hash() != contract.hash()).map(|_| &contract.name));
-            let origin = Origin { from: "hashloom".to_owned(), path: None, hash: mark_of(contract) };
+            let origin = ImportOrigin { from: "hashloom".to_owned(), path: None, hash: content_hash(contract) };
             writer.put_contract(record.map(|it| &it.id), contract, Some(origin))?;
         }
-        let book = Book::of(writer.catalog.all());
-        require_deps(&book, &self.contracts)?;
-        let resting = book.resting_on(changed.iter().copied()).into_iter().map(|it| it.name.clone());
-        Ok(Imported { invalidated: resting.filter(|name| !changed.contains(&name)).collect(), ..imported })
+        let graph = ContractGraph::of(writer.catalog.all());
+        require_deps(&graph, &self.contracts)?;
+        let resting = graph.with_dependents(changed.iter().copied()).into_iter().map(|it| it.name.clone());
+        Ok(ContractImportReport { invalidated: resting.filter(|name| !changed.contains(&name)).collect(), ..imported })
     }
 }
 
-/// Leaves alone a file that says the same. Without `force` it replaces only what was imported or exported as it is.
-pub fn export(library: &Library, folder: &Path, checkout: &Path, force: bool) -> Result<Exported> {
+/// Writes a YAML file into `folder` for each contract in force, unless its file says the same already. Without `force`,
+/// it replaces only files that are unchanged since they were imported or exported, and otherwise fails.
+pub fn export(library: &RecordStore, folder: &Path, checkout: &Path, force: bool) -> Result<ContractExportReport> {
     let records = library.contracts()?;
     let project = project_of(folder, checkout);
     let records =
@@ -149,10 +159,10 @@ pub fn export(library: &Library, folder: &Path, checkout: &Path, force: bool) ->
         if let Some(bytes) = fs::read(&file)? {
             let mut there = Contract::parse("", &bytes).unwrap_or_default();
             there.addresses_mut().for_each(|it| it.path.insert_str(0, prefix));
-            let is_imported = record.own.imported.as_ref().is_some_and(|it| it.hash == mark_of(&there));
+            let is_imported = record.own.imported.as_ref().is_some_and(|it| it.hash == content_hash(&there));
             if there == *contract {
                 continue;
-            } else if !force && !is_imported && library.note(&file.to_string_lossy()) != Some(sha256(&bytes)) {
+            } else if !force && !is_imported && library.read_note(&file.to_string_lossy()) != Some(sha256(&bytes)) {
                 foreign.push(file.to_string_lossy().into_owned());
             }
         }
@@ -161,23 +171,24 @@ pub fn export(library: &Library, folder: &Path, checkout: &Path, force: bool) ->
         due.push((file, contract.to_yaml()));
     }
     if !foreign.is_empty() {
-        let message = format!("nothing is written: these have changes that the hub lacks: {}", some_of(foreign));
-        return Err(Error::new(Code::Conflict, message).hint("import them first; or to replace them, add --force"));
+        let message = format!("nothing is written: these have changes that the hub lacks: {}", list_first_few(foreign));
+        return Err(Error::new(ErrorCode::Conflict, message).hint("import them first; or to replace them, add --force"));
     }
     for (file, text) in &due {
-        fs::write(file, text).and_then(|()| library.keep_note(&file.to_string_lossy(), &sha256(text)))?;
+        fs::write(file, text).and_then(|()| library.write_note(&file.to_string_lossy(), &sha256(text)))?;
     }
-    Ok(Exported { contracts: records.len(), written: due.into_iter().map(|(file, _)| file).collect() })
+    Ok(ContractExportReport { contracts: records.len(), written: due.into_iter().map(|(file, _)| file).collect() })
 }
 
-/// The folder above, from the checkout's top and with a slash; empty if that is the top, or outside.
+/// Returns the folder above `folder`, from the checkout's top and with a closing slash. Returns an empty text if that
+/// is the top, or outside the checkout.
 fn project_of(folder: &Path, checkout: &Path) -> String {
     let folder = fs::without_dots(folder);
     let above = folder.parent().and_then(|it| it.strip_prefix(checkout).ok()).and_then(Path::to_str);
     above.filter(|it| !it.is_empty()).map(|it| format!("{it}/")).unwrap_or_default()
 }
 
-/// Tells a later change of any part of it.
-fn mark_of(contract: &Contract) -> String {
+/// Returns a hash of all fields of the contract, by which a later change to any of them is noticed.
+fn content_hash(contract: &Contract) -> String {
     format!("{:.12}", sha256(contract.to_yaml()))
 }

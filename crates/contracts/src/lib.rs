@@ -1,31 +1,36 @@
-//! Contracts: what a unit of code promises, what it rests on, and which tests hold it to that.
+//! Contracts: short descriptions of what a unit of code promises, what it depends on and which tests check it, and the
+//! running of only those tests that a change can affect.
 //!
-//! - The [`Book`] is a hub's contracts as a graph, and gives each one's [`Packet`].
-//! - [`change`] puts one, and [`exchange`] reads and writes hashloom's folder.
-//! - The [`Verifier`] runs the tests that have not passed as they are now. `key` says what "as they are" covers,
-//!   `runner` knows each test program, and [`Passes`] keeps what has passed.
+//! - `graph`, `packet`: the [`ContractGraph`] holds a hub's contracts, and gives each one's [`ContractPacket`].
+//! - [`change`] adds, confirms and removes contracts. [`exchange`] imports and exports them as YAML files.
+//! - `verify`, `verdict`: the [`ContractVerifier`] runs the tests that have not passed with their present inputs, and
+//!   returns a [`VerificationReport`].
+//! - `test_plan` works out a contract's tests and its pass key. `key` hashes the tests' inputs for that key, from the
+//!   files that `listing` finds.
+//! - `runner` knows each test program, and `executor` runs the commands.
+//! - `passes`, `cache`: the [`PassStore`] keeps what has passed, unless `run_effects` finds that a pass is unsafe.
 
-mod aftermath;
-mod book;
 mod cache;
 pub mod change;
-mod claim;
 pub mod exchange;
+mod executor;
+mod graph;
 mod key;
+mod listing;
 mod packet;
 mod passes;
+mod run_effects;
 mod runner;
-mod survey;
+mod test_plan;
 mod verdict;
 mod verify;
-mod yard;
 
-pub use book::{Book, Dependent};
-pub use claim::is_written;
-pub use formats::contract::{Address, Contract, Name};
-pub use packet::Packet;
-pub use passes::Passes;
-pub use runner::Custom;
-pub use verdict::{Standing, State, Status, Verdict, Verified};
-pub use verify::{Settings, Verifier};
-pub use yard::Ground;
+pub use executor::VerificationContext;
+pub use formats::contract::{CodeAddress, Contract, ContractName};
+pub use graph::{ContractGraph, DependentContract};
+pub use packet::ContractPacket;
+pub use passes::PassStore;
+pub use runner::CustomTestRunner;
+pub use test_plan::is_written;
+pub use verdict::{ContractStatus, ContractVerdict, ContractVerdictStatus, VerificationReport, VerificationState};
+pub use verify::{ContractVerifier, VerifierSettings};

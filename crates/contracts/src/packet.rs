@@ -1,60 +1,64 @@
-//! All that is needed to write a contract's code: itself, the signatures that it calls, and what calls it.
+//! A contract's packet: all that an agent needs to write the contract's code.
 
 use std::fmt;
 
 use serde::Serialize;
 use sys::text::one_line;
 
-use crate::{Book, Contract, Name};
+use crate::{Contract, ContractGraph, ContractName};
 
+/// All that an agent needs to write one contract's code: the contract, the signatures of the contracts that it calls,
+/// and the names of those that call it.
 #[derive(Debug, Serialize)]
-pub struct Packet {
-    /// Without its `deps`, which stand below with their signatures.
+pub struct ContractPacket {
+    /// The contract without its `deps`, which stand below with their signatures.
     #[serde(flatten)]
     pub contract: Contract,
     pub hash: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub deps: Vec<Callee>,
-    pub callers: Vec<Name>,
-    /// Those that it is or rests on, and that nobody has reviewed.
+    pub deps: Vec<DependencySignature>,
+    /// The contracts that depend directly on this one.
+    pub callers: Vec<ContractName>,
+    /// The inferred contracts, which nobody has reviewed, among this one and all that it depends on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub inferred: Vec<Name>,
+    pub inferred: Vec<ContractName>,
 }
 
+/// The name and signature of a contract that another one depends on, as that one's packet shows it.
 #[derive(Debug, Serialize)]
-pub struct Callee {
-    pub name: Name,
+pub struct DependencySignature {
+    pub name: ContractName,
     pub signature: String,
-    /// Where to import it from.
+    /// The file of the dependency's implementation, from which it can be imported.
     #[serde(skip)]
     pub path: Option<String>,
 }
 
-impl Book {
-    pub fn packet(&self, contract: &Contract) -> Packet {
-        let callee = |name: &Name| Callee {
+impl ContractGraph {
+    pub fn packet(&self, contract: &Contract) -> ContractPacket {
+        let callee = |name: &ContractName| DependencySignature {
             name: name.clone(),
             signature: self.get(name).map_or("(no longer in force)".to_owned(), |it| it.signature.clone()),
             path: self.get(name).and_then(|it| it.implementation.clone()).map(|at| at.path),
         };
-        Packet {
+        ContractPacket {
             contract: Contract { deps: Vec::new(), ..contract.clone() },
             hash: format!("{:.12}", contract.hash()),
             deps: contract.deps.iter().map(callee).collect(),
             callers: self.callers(&contract.name).map(|it| it.name.clone()).collect(),
-            inferred: self.inferred_under(contract),
+            inferred: self.unreviewed_basis_of(contract),
         }
     }
 }
 
-impl Packet {
-    /// Each with its label.
-    pub fn facts(&self) -> Vec<(&'static str, String)> {
+impl ContractPacket {
+    /// Returns the packet's content below the signature, as pairs of a label and a text.
+    pub fn labeled_lines(&self) -> Vec<(&'static str, String)> {
         let Contract { invariants, examples, tests, implementation, .. } = &self.contract;
-        let listed = |label, names: &[Name]| {
-            (!names.is_empty()).then(|| (label, Vec::from_iter(names.iter().map(Name::as_str)).join(", ")))
+        let listed = |label, names: &[ContractName]| {
+            (!names.is_empty()).then(|| (label, Vec::from_iter(names.iter().map(ContractName::as_str)).join(", ")))
         };
-        let call = |it: &Callee| {
+        let call = |it: &DependencySignature| {
             let place = it.path.as_ref().map(|path| format!(" (in {path})")).unwrap_or_default();
             ("Uses", format!("{}{place}: {}", it.name, it.signature))
         };
@@ -69,10 +73,10 @@ impl Packet {
     }
 }
 
-/// As an item of a list in a prompt.
-impl fmt::Display for Packet {
+/// Writes the packet as an item of a list in a prompt.
+impl fmt::Display for ContractPacket {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "- {}: {}", self.contract.name, one_line(&self.contract.signature))?;
-        self.facts().iter().try_for_each(|(label, text)| writeln!(formatter, "  {label}: {}", one_line(text)))
+        self.labeled_lines().iter().try_for_each(|(label, text)| writeln!(formatter, "  {label}: {}", one_line(text)))
     }
 }

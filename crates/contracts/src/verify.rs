@@ -1,98 +1,121 @@
-//! Running the tests that have not passed as they are now, and keeping the passes that are sure.
+//! Verifying contracts: running the tests that have not passed with their present inputs, and caching the passes that
+//! are safe to keep.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evidence::Patterns;
+use evidence::PathPatterns;
 use sys::{Machine, Result};
 
-use crate::aftermath::Aftermath;
-use crate::claim::{Claim, Reports, Shortfall, from_root};
-use crate::key::Keys;
-use crate::runner::{Order, Runner, shares_its_builds};
+use crate::executor::CommandExecutor;
+use crate::key::PassKeyBuilder;
+use crate::run_effects::TestRunEffects;
+use crate::runner::{SuiteRequest, TestRunner, shares_target_folder};
+use crate::test_plan::{ContractTestPlan, SuiteReports, VerificationProblem, relative_to_suite};
 use crate::verdict::summary;
-use crate::yard::Yard;
-use crate::{Book, Contract, Custom, Ground, Passes, Standing, State, Status, Verdict, Verified};
+use crate::{
+    Contract, ContractGraph, ContractStatus, ContractVerdict, ContractVerdictStatus, CustomTestRunner, PassStore,
+    VerificationContext, VerificationReport, VerificationState,
+};
 
-/// The `contracts` and `runners` config modules.
+/// The user's settings for verifying contracts, from the `contracts` and `runners` config modules.
 #[derive(Debug, Clone, Default)]
-pub struct Settings {
-    /// Whether what rests on an inferred contract is refused.
+pub struct VerifierSettings {
+    /// Whether to refuse a contract that is inferred or depends on an inferred one.
     pub strict: bool,
+    /// The Python interpreter, as a name or a path. With `None`, lyx looks for one.
     pub python: Option<String>,
     /// Python packages that load none of the project's code by its name.
     pub trusted: Vec<String>,
     /// Files that no test reads.
-    pub unread: Patterns,
-    /// Further variables of the environment that count. A star stands for any ending.
+    pub unread: PathPatterns,
+    /// Further environment variables that are part of each pass key. A final `*` stands for any ending.
     pub variables: Vec<String>,
-    pub runners: Vec<Custom>,
+    /// The test runners that the user has configured.
+    pub runners: Vec<CustomTestRunner>,
 }
 
+/// The service that verifies contracts by running their tests. It caches each pass, and skips the tests whose inputs
+/// have not changed since they passed.
 #[derive(Clone)]
-pub struct Verifier {
+pub struct ContractVerifier {
     pub machine: Machine,
-    pub settings: Settings,
-    pub passes: Passes,
+    pub settings: VerifierSettings,
+    pub passes: PassStore,
 }
 
-impl Verifier {
-    /// Runs no test, and writes nothing.
-    pub fn standings(&self, book: &Book, ground: Ground<'_>) -> Result<Vec<Standing>> {
-        let yard = Yard::new(ground, &self.machine)?;
+impl ContractVerifier {
+    /// Returns the status of every contract in `graph`. It runs no test, and caches nothing.
+    pub fn statuses(&self, graph: &ContractGraph, context: VerificationContext<'_>) -> Result<Vec<ContractStatus>> {
+        let executor = CommandExecutor::new(context, &self.machine)?;
         let cache = self.passes.clone().read_only().cache;
-        let mut keys = Keys::new(&yard, &cache, &self.settings)?;
-        let standing = |contract: &Contract| {
-            let (state, detail, key) = match self.claim(book, contract, &yard, &mut keys)? {
+        let mut key_builder = PassKeyBuilder::new(&executor, &cache, &self.settings)?;
+        let status = |contract: &Contract| {
+            let (state, detail, key) = match self.test_plan(graph, contract, &executor, &mut key_builder)? {
                 _ if contract.tests.is_empty() && contract.implementation.is_none() => {
-                    (State::SpecOnly, String::new(), None)
+                    (VerificationState::SpecOnly, String::new(), None)
                 }
-                Ok(Claim { suites, key, .. }) => {
-                    let state = if self.passes.has(&contract.name, &key) { State::Verified } else { State::Stale };
-                    (state, Vec::from_iter(suites.into_values().map(|(_, cover)| cover.extent)).join("; "), Some(key))
+                Ok(ContractTestPlan { suites, key, .. }) => {
+                    let state = if self.passes.has(&contract.name, &key) {
+                        VerificationState::Verified
+                    } else {
+                        VerificationState::Stale
+                    };
+                    (state, Vec::from_iter(suites.into_values().map(|(_, inputs)| inputs.extent)).join("; "), Some(key))
                 }
-                Err(shortfall) => (State::Error, shortfall.why().to_owned(), None),
+                Err(problem) => (VerificationState::Error, problem.why().to_owned(), None),
             };
-            Ok(Standing {
+            Ok(ContractStatus {
                 name: contract.name.clone(),
                 hash: contract.hash(),
                 state,
                 detail,
-                inferred: book.inferred_under(contract),
+                inferred: graph.unreviewed_basis_of(contract),
                 key,
             })
         };
-        book.all().map(standing).collect()
+        graph.all().map(status).collect()
     }
 
-    /// With `is_fresh`, earlier passes do not count.
-    pub fn verify(&self, book: &Book, contracts: &[&Contract], is_fresh: bool, ground: Ground<'_>) -> Result<Verified> {
-        let yard = Yard::new(ground, &self.machine)?;
-        let mut keys = Keys::new(&yard, &self.passes.cache, &self.settings)?;
-        let mut verified = Verified::default();
-        let mut shortfalls = BTreeMap::new();
+    /// Verifies `contracts`, by running the tests of those that have no cached pass. With `is_fresh`, earlier passes do
+    /// not count.
+    pub fn verify(
+        &self,
+        graph: &ContractGraph,
+        contracts: &[&Contract],
+        is_fresh: bool,
+        context: VerificationContext<'_>,
+    ) -> Result<VerificationReport> {
+        let executor = CommandExecutor::new(context, &self.machine)?;
+        let mut key_builder = PassKeyBuilder::new(&executor, &self.passes.cache, &self.settings)?;
+        let mut verified = VerificationReport::default();
+        let mut problems = BTreeMap::new();
         let mut misses = Vec::new();
         for contract in contracts {
-            match self.claim(book, contract, &yard, &mut keys)? {
-                Ok(Claim { key, .. }) if !is_fresh && self.passes.has(&contract.name, &key) => {
+            match self.test_plan(graph, contract, &executor, &mut key_builder)? {
+                Ok(ContractTestPlan { key, .. }) if !is_fresh && self.passes.has(&contract.name, &key) => {
                     verified.keys.push((contract.name.clone(), key));
                 }
-                Ok(claim) => misses.push(claim),
-                Err(shortfall) => drop(shortfalls.insert(&contract.name, shortfall)),
+                Ok(plan) => misses.push(plan),
+                Err(problem) => drop(problems.insert(&contract.name, problem)),
             }
         }
         if !misses.is_empty() {
-            let reports = self.run(&misses, &yard, &mut keys)?;
-            let mut aftermath = Aftermath::of(&misses, &reports, &keys, yard.top())?;
+            let reports = self.run(&misses, &executor, &mut key_builder)?;
+            let mut effects = TestRunEffects::of(&misses, &reports, &key_builder, executor.top())?;
             let mut notes = BTreeSet::new();
-            for claim @ Claim { contract, .. } in &misses {
-                if let Some(shortfall) = claim.shortfall(&reports, &self.settings.runners) {
-                    self.passes.withdraw(&contract.name, &claim.key)?;
-                    shortfalls.insert(&contract.name, shortfall);
+            for plan @ ContractTestPlan { contract, .. } in &misses {
+                if let Some(problem) = plan.worst_problem(&reports, &self.settings.runners) {
+                    self.passes.withdraw(&contract.name, &plan.key)?;
+                    problems.insert(&contract.name, problem);
                     continue;
                 }
-                let again = aftermath.keys.as_mut().map(|keys| self.claim(book, contract, &yard, keys)).transpose()?;
-                let after = again.as_ref().and_then(|it| it.as_ref().ok()).unwrap_or(claim);
-                match aftermath.doubt(claim, after) {
+                let again = effects
+                    .key_builder
+                    .as_mut()
+                    .map(|key_builder| self.test_plan(graph, contract, &executor, key_builder))
+                    .transpose()?;
+                let after = again.as_ref().and_then(|it| it.as_ref().ok()).unwrap_or(plan);
+                match effects.reason_not_to_cache(plan, after) {
                     Some(note) => drop(notes.insert(note)),
                     None => {
                         self.passes.keep(&after.key)?;
@@ -105,42 +128,52 @@ impl Verifier {
         }
         let verdict = |contract: &&Contract| {
             let has_run = misses.iter().any(|it| it.contract.name == contract.name);
-            let shortfall = shortfalls.remove(&contract.name);
-            Verdict {
+            let problem = problems.remove(&contract.name);
+            ContractVerdict {
                 name: contract.name.clone(),
-                status: shortfall
-                    .as_ref()
-                    .map_or(if has_run { Status::Pass } else { Status::CachedPass }, Shortfall::status),
-                summary: shortfall.as_ref().map(|it| summary(it.why())),
-                inferred: book.inferred_under(contract),
-                is_untested: matches!(shortfall, Some(Shortfall::Untested(_))),
+                status: problem.as_ref().map_or(
+                    if has_run { ContractVerdictStatus::Pass } else { ContractVerdictStatus::CachedPass },
+                    VerificationProblem::status,
+                ),
+                summary: problem.as_ref().map(|it| summary(it.why())),
+                inferred: graph.unreviewed_basis_of(contract),
+                is_untested: matches!(problem, Some(VerificationProblem::Untested(_))),
             }
         };
-        Ok(Verified { results: contracts.iter().map(verdict).collect(), ..verified })
+        Ok(VerificationReport { results: contracts.iter().map(verdict).collect(), ..verified })
     }
 
-    fn run(&self, misses: &[Claim<'_>], yard: &Yard<'_>, keys: &mut Keys<'_>) -> Result<Reports> {
+    /// Runs the tests of `misses`, the plans without a cached pass, with one command for each suite.
+    fn run(
+        &self,
+        misses: &[ContractTestPlan<'_>],
+        executor: &CommandExecutor<'_>,
+        key_builder: &mut PassKeyBuilder<'_>,
+    ) -> Result<SuiteReports> {
         let mut due = BTreeMap::<_, BTreeSet<_>>::new();
-        let mut reports = Reports::new();
-        for (suite, (tests, _)) in misses.iter().flat_map(|claim| &claim.suites) {
-            due.entry(suite).or_default().extend(tests.iter().map(|test| from_root(test, suite)));
+        let mut reports = SuiteReports::new();
+        for (suite, (tests, _)) in misses.iter().flat_map(|plan| &plan.suites) {
+            due.entry(suite).or_default().extend(tests.iter().map(|test| relative_to_suite(test, suite)));
         }
         if due.keys().any(|suite| suite.runner.trusts_times()) {
             // Cargo would take another worktree's build for this one's.
-            let is_shared = due.keys().any(|suite| suite.runner == Runner::Cargo) && shares_its_builds(yard)?;
-            keys.survey_mut().redate(yard.top(), |name| is_shared && name.ends_with(".rs"))?;
+            let is_shared =
+                due.keys().any(|suite| suite.runner == TestRunner::Cargo) && shares_target_folder(executor)?;
+            key_builder.listing_mut().touch_outdated(executor.top(), |name| is_shared && name.ends_with(".rs"))?;
         }
         for (suite, tests) in due {
             log::info!("running {} with {}", sys::text::count(tests.len(), "test"), suite.name(&self.settings.runners));
-            let order = Order {
-                yard,
-                survey: keys.survey(),
+            let request = SuiteRequest {
+                executor,
+                listing: key_builder.listing(),
                 cache: &self.passes.cache,
                 root: &suite.root,
                 tests: &Vec::from_iter(tests),
             };
             reports.extend(
-                suite.run(&order, keys.interpreter(&suite.root), &self.settings.runners)?.map(|it| (suite.clone(), it)),
+                suite
+                    .run(&request, key_builder.interpreter(&suite.root), &self.settings.runners)?
+                    .map(|it| (suite.clone(), it)),
             );
         }
         Ok(reports)

@@ -5,15 +5,16 @@
 
 use std::path::{Path, PathBuf};
 
-use sys::{Result, Variables, fs};
+use sys::{EnvChanges, Result, fs};
 
-use crate::Target;
+use crate::TargetWorktree;
 
 /// Each key under `[build]` that names a build folder, with the variables that override it, the strongest first.
 const SETTINGS: [(&str, &[&str]); 2] =
     [("target-dir", &["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"]), ("build-dir", &["CARGO_BUILD_BUILD_DIR"])];
 
-pub(crate) fn redirect(target: &Target<'_>, variables: &mut Variables) -> Result<()> {
+/// Points cargo's build folders at one of the worktree's own, where the user's settings put them outside the worktree.
+pub(crate) fn redirect(target: &TargetWorktree<'_>, variables: &mut EnvChanges) -> Result<()> {
     let workdir = target.top.join(&target.project.folder);
     for (key, names) in SETTINGS {
         let by_variable =
@@ -34,8 +35,8 @@ pub(crate) fn redirect(target: &Target<'_>, variables: &mut Variables) -> Result
     Ok(())
 }
 
-/// The folder that cargo's config files give as `build.<key>`, for a command that runs in `workdir`.
-fn configured(target: &Target<'_>, workdir: &Path, key: &str) -> Option<PathBuf> {
+/// Returns the folder that cargo's config files give as `build.<key>`, for a command that runs in `workdir`.
+fn configured(target: &TargetWorktree<'_>, workdir: &Path, key: &str) -> Option<PathBuf> {
     let home = target.machine.variable("CARGO_HOME").map(PathBuf::from);
     let home = home.or_else(|| Some(target.machine.home()?.join(".cargo")));
     let folders = workdir.ancestors().map(|folder| folder.join(".cargo")).chain(home);

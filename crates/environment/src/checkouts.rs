@@ -10,26 +10,29 @@ use sys::{Result, fs};
 /// The characters that may end a path in a variable or a command.
 const DELIMITERS: &str = ":;,=?'\"`()<>&| \t\n";
 
-/// The checkouts of a project, as seen from one of them: the user's own, their worktrees, and those of other tasks.
+/// The checkouts of a project other than the current one, used to recognise the paths that lead into them.
+///
+/// They are the user's own checkout, the user's worktrees, and the worktrees of other tasks.
 #[derive(Debug)]
-pub struct Checkouts {
+pub struct OtherCheckouts {
+    /// The current checkout. A path in it never counts, even if it lies inside another checkout.
     own: PathBuf,
     others: BTreeSet<PathBuf>,
 }
 
-/// A path in a text that leads into another checkout.
+/// A path into another checkout of the project, found in a text such as a command or a variable's value.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Mention {
-    /// Where it stands in the text.
+pub struct CheckoutMention {
+    /// The byte range of the path in the text.
     pub span: Range<usize>,
-    /// The way to it from the top of that checkout.
+    /// The path relative to the top of that checkout.
     pub relative: PathBuf,
 }
 
-impl Checkouts {
-    /// All checkouts but `own` of the repository that is checked out at `source`.
+impl OtherCheckouts {
+    /// Finds all checkouts except `own` of the repository that is checked out at `source`.
     pub fn other_than(own: &Path, source: &Path) -> Result<Self> {
-        let mut others = BTreeSet::from_iter(Git::at(source).recorded_checkouts()?);
+        let mut others = BTreeSet::from_iter(Git::at(source).checkout_folders()?);
         others.insert(source.to_owned());
         others.remove(own);
         Ok(Self { own: own.to_owned(), others })
@@ -39,7 +42,7 @@ impl Checkouts {
         self.others.iter().map(PathBuf::as_path)
     }
 
-    /// The way to `path` from the top of the other checkout that it lies in or links into, if there is one.
+    /// If `path` lies in another checkout, or links into one, returns it relative to that checkout's top.
     pub fn locate(&self, path: &Path) -> Option<PathBuf> {
         let plain = fs::without_dots(path);
         // A link in a checkout may lead out of it, and a link outside may lead in.
@@ -50,15 +53,16 @@ impl Checkouts {
         self.locate_as_written(&plain).or_else(|| self.locate_as_written(&resolved.next()?))
     }
 
+    /// As [`Self::locate`], without following links. A path in a checkout's `.git` does not count.
     fn locate_as_written(&self, path: &Path) -> Option<PathBuf> {
         let top = path.ancestors().find(|folder| *folder == self.own || self.others.contains(*folder))?;
         let relative = path.strip_prefix(top).ok()?;
         (top != self.own && !relative.starts_with(".git")).then(|| relative.components().collect())
     }
 
-    /// The absolute paths in `text` that lead into another checkout. Each reaches as far as it exists on disk.
-    pub fn mentions(&self, text: &str) -> Vec<Mention> {
-        let mut mentions: Vec<Mention> = Vec::new();
+    /// Returns the absolute paths in `text` that lead into another checkout. Each reaches as far as it exists on disk.
+    pub fn mentions(&self, text: &str) -> Vec<CheckoutMention> {
+        let mut mentions: Vec<CheckoutMention> = Vec::new();
         for (start, _) in text.match_indices('/') {
             let is_inside_the_last = mentions.last().is_some_and(|last| start < last.span.end);
             let (before, rest) = text.split_at(start);
@@ -68,7 +72,7 @@ impl Checkouts {
             if let Some(path) = longest_existing(rest)
                 && let Some(relative) = self.locate(Path::new(path))
             {
-                mentions.push(Mention { span: start..start + path.len(), relative });
+                mentions.push(CheckoutMention { span: start..start + path.len(), relative });
             }
         }
         mentions
@@ -81,7 +85,8 @@ fn begins_a_path(before: &str) -> bool {
     word.chars().all(|letter| letter == '/') || (word.len() == 2 && word.starts_with('-'))
 }
 
-/// The longest beginning of `text` that names something on disk. A path may hold spaces, so only the disk can tell.
+/// Returns the longest start of `text` that names something on disk. A path may hold spaces, so only the disk can tell
+/// where it ends.
 fn longest_existing(text: &str) -> Option<&str> {
     let boundaries = text.match_indices(|letter| letter == '/' || DELIMITERS.contains(letter)).skip(1);
     let mut longest = None;
@@ -108,7 +113,7 @@ mod tests {
             fs::make_folder(&root.join(folder)).unwrap();
         }
         fs::link(&root.join("my app/src"), &root.join("shortcut")).unwrap();
-        let checkouts = Checkouts { own: root.join("my app-hub/task"), others: [root.join("my app")].into() };
+        let checkouts = OtherCheckouts { own: root.join("my app-hub/task"), others: [root.join("my app")].into() };
         let found = |text: &str| {
             let mentions = checkouts.mentions(&text.replace("ROOT", root.to_str().unwrap()));
             Vec::from_iter(mentions.into_iter().map(|mention| format!("./{}", mention.relative.display()))).join(" ")

@@ -1,30 +1,33 @@
-//! Programs and packages that are linked from a search path into a checkout, as `npm link` does.
+//! Redirecting the programs and packages that are linked from a search path into a checkout, as `npm link` does.
 
 use std::path::{Path, PathBuf};
 
-use sys::{Result, Variables, fs};
+use sys::{EnvChanges, Result, fs};
 
-use crate::{Target, variables};
+use crate::{TargetWorktree, variables};
 
-/// Only the system's package manager writes here, and these folders are the largest by far.
-const SYSTEM: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
+/// The folders that are not searched for links. Only the system's package manager writes there, and they are by far the
+/// largest.
+const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
-/// Puts a folder with the same links, leading into the worktree, at the front of each search path that has any.
-pub(crate) fn redirect(target: &Target<'_>, variables: &mut Variables) -> Result<()> {
+/// For each search path that has links into another checkout, puts a folder at its front with the same links, leading
+/// into the worktree.
+pub(crate) fn redirect(target: &TargetWorktree<'_>, variables: &mut EnvChanges) -> Result<()> {
     for name in ["PATH", "NODE_PATH"] {
         let own_links = target.files.join(name);
         let searched = target.machine.variable(name).into_iter().flat_map(std::env::split_paths);
         let mut has_any = false;
-        for folder in searched.filter(|folder| folder.is_absolute() && !SYSTEM.iter().any(|it| folder == Path::new(it)))
+        for folder in
+            searched.filter(|folder| folder.is_absolute() && !SYSTEM_FOLDERS.iter().any(|it| folder == Path::new(it)))
         {
             // A folder inside a checkout is redirected as a whole.
             if target.checkouts.locate(&folder).is_some() {
                 continue;
             }
             for link in links_in(&folder) {
-                let twin = target.checkouts.locate(&link).map(|relative| target.top.join(relative));
-                if let Some((twin, link_name)) = twin.zip(link.strip_prefix(&folder).ok()) {
-                    fs::link(&twin, &own_links.join(link_name))?;
+                let counterpart = target.checkouts.locate(&link).map(|relative| target.top.join(relative));
+                if let Some((counterpart, link_name)) = counterpart.zip(link.strip_prefix(&folder).ok()) {
+                    fs::link(&counterpart, &own_links.join(link_name))?;
                     has_any = true;
                 }
             }
@@ -39,9 +42,10 @@ pub(crate) fn redirect(target: &Target<'_>, variables: &mut Variables) -> Result
     Ok(())
 }
 
-/// Links into `own_links` the project's own packages that the user has linked into their `node_modules` by hand. Says
-/// whether there are any. What a manifest declares is left to the set-up, so that a change which drops it fails.
-fn link_undeclared_packages(target: &Target<'_>, own_links: &Path) -> Result<bool> {
+/// Links into `own_links` the project's own packages that the user has linked into their `node_modules` by hand.
+/// Returns whether there are any. What a manifest declares is left to the set-up, so that a change which drops it
+/// fails.
+fn link_undeclared_packages(target: &TargetWorktree<'_>, own_links: &Path) -> Result<bool> {
     let folder = target.project.checkout.join(&target.project.folder);
     let installed = folder.join("node_modules");
     let manifest = fs::read_text(&folder.join("package.json")).unwrap_or_default();
@@ -65,7 +69,7 @@ fn link_undeclared_packages(target: &Target<'_>, own_links: &Path) -> Result<boo
     Ok(has_any)
 }
 
-/// The symbolic links in `folder`, and in its folders for npm's scopes.
+/// Returns the symbolic links in `folder`, and in its subfolders for npm's scopes.
 fn links_in(folder: &Path) -> Vec<PathBuf> {
     let mut links = Vec::new();
     for entry in folder.read_dir().into_iter().flatten().flatten() {

@@ -3,22 +3,25 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use sys::{Variables, fs};
+use sys::{EnvChanges, fs};
 
-use crate::{Mention, Target};
+use crate::{CheckoutMention, TargetWorktree};
 
-/// The variables that say where the user, their tools or their agent's client keep their own things.
+/// The variables that are never rewritten, since they say where the user, their tools or their agent's client keep
+/// their own files.
 const LEFT_ALONE: [&str; 10] =
     ["_", "CARGO_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "HOME", "OLDPWD", "PWD", "RUSTUP_HOME", "SHELL", "TMPDIR"];
 const PREFIXES_LEFT_ALONE: [&str; 5] = ["GIT_", "LYX_", "TEMPORAL_", "TMUX", "XDG_"];
 
-pub(crate) fn redirect(target: &Target<'_>, variables: &mut Variables) {
+/// Rewrites each of the user's variables that names a path in another checkout, so that it names the worktree's.
+pub(crate) fn redirect(target: &TargetWorktree<'_>, variables: &mut EnvChanges) {
     for (name, value) in &target.machine.variables {
         let Some((name, value)) = name.to_str().zip(value.to_str()) else { continue };
         if LEFT_ALONE.contains(&name) || PREFIXES_LEFT_ALONE.iter().any(|prefix| name.starts_with(prefix)) {
             continue;
         }
-        let redirected = if name == "PATH" { search_path(target, value) } else { text(target, value) };
+        let redirected =
+            if name == "PATH" { redirect_search_path(target, value) } else { redirect_paths_in(target, value) };
         if redirected != value {
             variables.set(name, redirected);
         }
@@ -26,7 +29,7 @@ pub(crate) fn redirect(target: &Target<'_>, variables: &mut Variables) {
 }
 
 /// Puts `folder` at the front of the list of folders in the variable `name`.
-pub(crate) fn prepend(target: &Target<'_>, variables: &mut Variables, name: &str, folder: &Path) {
+pub(crate) fn prepend(target: &TargetWorktree<'_>, variables: &mut EnvChanges, name: &str, folder: &Path) {
     let mut list = OsString::from(folder);
     if let Some(rest) = variables.value(target.machine, name) {
         list.extend([":".as_ref(), rest]);
@@ -34,21 +37,24 @@ pub(crate) fn prepend(target: &Target<'_>, variables: &mut Variables, name: &str
     variables.set(name, list);
 }
 
-/// A folder that the worktree lacks stays on the path behind its twin, since it may hold tools that git ignores.
-fn search_path(target: &Target<'_>, value: &str) -> String {
+/// Returns the value of PATH with its folders redirected to the worktree. If the worktree lacks a folder, the original
+/// stays on PATH behind it, since it may hold tools that git ignores.
+fn redirect_search_path(target: &TargetWorktree<'_>, value: &str) -> String {
     let mut folders = Vec::new();
     for folder in value.split(':') {
-        let twin = text(target, folder);
-        let is_still_needed = twin != folder && !Path::new(&twin).exists();
-        folders.push(twin);
+        let counterpart = redirect_paths_in(target, folder);
+        let is_still_needed = counterpart != folder && !Path::new(&counterpart).exists();
+        folders.push(counterpart);
         folders.extend(is_still_needed.then(|| folder.to_owned()));
     }
     folders.join(":")
 }
 
-fn text(target: &Target<'_>, value: &str) -> String {
+/// Returns `value` with each path into another checkout replaced by the same path in the worktree. A path that the
+/// worktree lacks is replaced only if it may hold built code.
+fn redirect_paths_in(target: &TargetWorktree<'_>, value: &str) -> String {
     let mut redirected = value.to_owned();
-    for Mention { span, relative } in target.checkouts.mentions(value).into_iter().rev() {
+    for CheckoutMention { span, relative } in target.checkouts.mentions(value).into_iter().rev() {
         let theirs = Path::new(value.get(span.clone()).unwrap_or_default());
         let ours: PathBuf = target.top.join(&relative).components().collect();
         if fs::occupied(&ours) || may_hold_built_code(target, theirs) {
@@ -58,9 +64,9 @@ fn text(target: &Target<'_>, value: &str) -> String {
     redirected
 }
 
-/// Says of a path that git does not track whether it may have been built from the user's code. A plain file, such as
-/// a key or a certificate, is not; nor is all that lies in a home folder which is itself the checkout.
-fn may_hold_built_code(target: &Target<'_>, path: &Path) -> bool {
+/// Whether `path`, which git does not track, may have been built from the user's code. A plain file, such as a key or a
+/// certificate, is taken not to be; nor is anything if the user's home folder lies in the checkout.
+fn may_hold_built_code(target: &TargetWorktree<'_>, path: &Path) -> bool {
     let is_home_checked_out = target.machine.home().is_some_and(|home| home.starts_with(&target.project.checkout));
     !is_home_checked_out && (path.is_dir() || fs::is_executable(path))
 }

@@ -1,104 +1,119 @@
-//! Running a command of the operator's or of a card's.
+//! Runs checks and set-up commands, each in a sandbox and under a time limit.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use confine::{Boundary, Enclosure, Guest, Level, Request, Secrets, Workplace};
-use environment::{Environment, Project};
+use confine::{
+    ConfinementRequest, ProgramConfinement, ProgramKind, SandboxKind, SecretScanner, SecurityBoundary, Workplace,
+};
+use environment::{UserProject, WorktreeEnvironment};
 use git::Git;
 use sys::clock::Timestamp;
-use sys::{Error, Interrupt, Lock, Machine, Result, Waited, fs, guard, process};
+use sys::{Error, Interrupt, Lock, Machine, Result, WaitOutcome, fs, guard, process};
 
 use crate::excerpt::excerpt;
-use crate::{Flake, Ran, Site, TestsRun, output, toolchain};
+use crate::{CheckLocation, CommandResult, FlakyFailure, TestsRun, output, toolchain};
 
 /// How much of the end of a check's output is searched for its failures, and for the tests that it ran.
 const SEARCHED_BYTES: u64 = 2 << 20;
 /// How much of a check's output is kept in the record.
 const KEPT_BYTES: usize = 12 << 10;
-const SLOT_TICK: Duration = Duration::from_millis(50);
-/// A set-up command installs packages. These keep it from also installing git hooks, which all checkouts share.
+/// How long to wait before looking for a free test slot again.
+const SLOT_POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// The environment variables that keep a set-up command, which installs packages, from also installing git hooks. All
+/// checkouts would share those hooks.
 const NO_HOOK_INSTALLS: [(&str, &str); 3] =
     [("HUSKY", "0"), ("HUSKY_SKIP_INSTALL", "1"), ("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")];
 
-/// What this machine's config says of checks.
+/// The settings from this machine's config with which a [`Checker`] is made: how many checks may run at once, and in
+/// what sandbox.
 #[derive(Debug, Clone)]
-pub struct Conditions {
-    /// How many may run at once; `None` for any number.
+pub struct CheckerSettings {
+    /// How many checks may run at once; `None` for any number.
     pub slots: Option<u32>,
-    pub sandbox: confine::Settings,
+    pub sandbox: confine::ConfinementSettings,
 }
 
-/// Runs the commands of one task, or of one verb.
+/// Runs the checks and set-up commands of one task, or of one `lyx` verb. It puts each command in a sandbox, holds it
+/// to a time limit, and takes the secrets out of its output.
 #[derive(Clone)]
 pub struct Checker {
     machine: Machine,
-    /// How many may run at once; `None` for any number.
+    /// How many checks may run at once; `None` for any number.
     slots: Option<u32>,
-    boundary: Boundary,
-    /// The folders outside the checkout that its commands may write.
-    shared: Vec<PathBuf>,
-    /// What is taken out of a command's output.
-    pub secrets: Secrets,
-    /// The task's slug.
+    /// Makes the sandbox for each command.
+    boundary: SecurityBoundary,
+    /// The folders outside the checkout in which commands may write.
+    writable_folders: Vec<PathBuf>,
+    /// The secrets that are taken out of a command's output.
+    pub secrets: SecretScanner,
+    /// The task's slug, which commands get as `LYX_TASK`.
     pub task: String,
+    /// How long one run of a command may take.
     pub timeout: Duration,
+    /// The folder for the log of the latest command, and for the sandboxes' home folders.
     scratch: PathBuf,
-    /// The folder of the slots' locks, which all tasks of a hub share.
+    /// The folder of the test slots' lock files, which all tasks of a hub share.
     pub locks: PathBuf,
-    /// Set where commands run in lyx's worktrees, and not in the user's own checkout.
-    pub project: Option<Project>,
+    /// The project whose environment is pointed at each worktree. `None` if commands run in the user's own checkout,
+    /// and not in lyx's worktrees.
+    pub project: Option<UserProject>,
 }
 
+/// A shell command for a [`Checker`] to run, with the checkout and the folder to run it in, and what it is for.
 #[derive(Clone, Copy)]
-pub struct Job<'a> {
+pub struct CheckJob<'a> {
     pub command: &'a str,
     pub checkout: &'a Git,
-    /// Where in the checkout it runs.
+    /// The command's working directory, inside the checkout.
     pub folder: &'a Path,
-    pub site: Site,
-    pub kind: JobKind,
+    /// Which kind of checkout `checkout` is. Each kind has its own home folder in the sandbox.
+    pub site: CheckLocation,
+    pub kind: CheckJobKind,
 }
 
-/// What a command is for, which decides what is open to it.
+/// Whether a [`CheckJob`] checks the code or installs its dependencies. That decides what the sandbox lets the command
+/// reach.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum JobKind {
+pub enum CheckJobKind {
+    /// A command that checks the code, such as the verify command.
     Check,
     /// A set-up command, on manifests that the task has changed.
     SetUp,
-    /// One on the base's manifests and lock files, which may log in to the package registries.
+    /// A set-up command on the base commit's manifests and lock files. It may log in to the package registries.
     SetUpOfTheBase,
 }
 
-/// The leave to run one check. No other in the hub has its number meanwhile.
-pub struct Slot {
+/// A held lock that permits one check to run, by which a hub limits how many run at once. Dropping it frees the slot.
+pub struct TestSlot {
+    /// The slot's number, which the check gets as `LYX_SLOT`. No other running check of the hub has the same.
     number: u32,
     _lock: Option<Lock>,
 }
 
-impl Slot {
-    /// For a command that runs no test.
+impl TestSlot {
+    /// Returns a slot that holds no lock and has the number 0, for a command that runs no test.
     pub fn none() -> Self {
         Self { number: 0, _lock: None }
     }
 }
 
 impl Checker {
-    /// Fails if confinement is required and cannot be had.
+    /// Makes a checker that keeps its files in `scratch`. Fails if the settings require a sandbox and none can be had.
     pub fn new(
         machine: &Machine,
-        conditions: &Conditions,
+        settings: &CheckerSettings,
         workplace: Workplace,
         timeout: Duration,
         scratch: &Path,
     ) -> Result<Self> {
         Ok(Self {
-            boundary: Boundary::new(machine, &conditions.sandbox, workplace)?,
+            boundary: SecurityBoundary::new(machine, &settings.sandbox, workplace)?,
             machine: machine.clone(),
-            slots: conditions.slots,
-            shared: Vec::new(),
-            secrets: Secrets::of(machine, []),
+            slots: settings.slots,
+            writable_folders: Vec::new(),
+            secrets: SecretScanner::of(machine, []),
             task: String::new(),
             timeout,
             scratch: scratch.to_owned(),
@@ -111,49 +126,59 @@ impl Checker {
         &self.machine
     }
 
-    pub fn boundary(&self) -> &Boundary {
+    pub fn boundary(&self) -> &SecurityBoundary {
         &self.boundary
     }
 
-    /// What a command needs in order to see the code in `checkout`, and not the user's.
-    pub fn environment(&self, checkout: &Git) -> Result<Environment> {
-        self.project.as_ref().map_or(Ok(Environment::default()), |project| project.environment(&self.machine, checkout))
+    /// Returns the environment that a command needs in order to see the code in `checkout`, and not that in the user's
+    /// own checkout.
+    pub fn environment(&self, checkout: &Git) -> Result<WorktreeEnvironment> {
+        self.project
+            .as_ref()
+            .map_or(Ok(WorktreeEnvironment::default()), |project| project.environment(&self.machine, checkout))
     }
 
-    /// One like this, that can run a check while this does.
+    /// Returns a copy with another scratch folder, so that both can run a check at the same time.
     #[must_use]
     pub fn with_scratch(&self, scratch: &Path) -> Self {
         Self { scratch: scratch.to_owned(), ..self.clone() }
     }
 
-    /// One like this, whose commands may write in `folder` even if they are confined.
+    /// Returns a copy whose commands may write in `folder`, even from a sandbox.
     #[must_use]
-    pub fn sharing(&self, folder: &Path) -> Self {
+    pub fn with_writable_folder(&self, folder: &Path) -> Self {
         let mut checker = self.clone();
-        checker.shared.push(folder.to_owned());
+        checker.writable_folders.push(folder.to_owned());
         checker
     }
 
-    /// Takes the first free slot. While there is none, it keeps calling `idle`.
-    pub fn slot<E: From<Error>>(&self, mut idle: impl FnMut() -> Result<(), E>) -> Result<Slot, E> {
+    /// Takes the first free test slot. While there is none it keeps calling `idle`, and an error from `idle` ends the
+    /// wait.
+    pub fn wait_for_slot<E: From<Error>>(&self, mut idle: impl FnMut() -> Result<(), E>) -> Result<TestSlot, E> {
         let mut is_announced = false;
         loop {
             for number in 1..=self.slots.unwrap_or(u32::MAX) {
                 if let Some(lock) = Lock::try_take(&self.locks.join(format!("_slot-{number}.lock")))? {
-                    return Ok(Slot { number, _lock: Some(lock) });
+                    return Ok(TestSlot { number, _lock: Some(lock) });
                 }
             }
             if !std::mem::replace(&mut is_announced, true) {
                 log::info!("waiting for a test slot");
             }
             idle()?;
-            std::thread::sleep(SLOT_TICK);
+            std::thread::sleep(SLOT_POLL_INTERVAL);
         }
     }
 
-    /// Runs the job, and after a failure up to `reruns` times more. `None` means that the user stopped it, which says
-    /// nothing about the code.
-    pub fn run(&self, job: Job<'_>, reruns: u32, slot: &Slot, interrupt: &Interrupt) -> Result<Option<Ran>> {
+    /// Runs the job, and after a failure up to `reruns` times more; a timeout is not rerun. Returns `None` if the user
+    /// stopped the job, which says nothing about the code.
+    pub fn run(
+        &self,
+        job: CheckJob<'_>,
+        reruns: u32,
+        slot: &TestSlot,
+        interrupt: &Interrupt,
+    ) -> Result<Option<CommandResult>> {
         let Some(first) = self.run_once(job, slot, interrupt)? else { return Ok(None) };
         let mut seconds = first.seconds;
         for _ in (0..reruns).filter(|_| first.exit_code.is_some_and(|code| code != 0)) {
@@ -161,36 +186,38 @@ impl Checker {
             let Some(again) = self.run_once(job, slot, interrupt)? else { return Ok(None) };
             seconds += again.seconds;
             if again.passed() {
-                let flaky = Some(Flake { tests: output::failed_tests(&first.output), output: first.output });
-                return Ok(Some(Ran { flaky, seconds, ..again }));
+                let flaky = Some(FlakyFailure { tests: output::failed_tests(&first.output), output: first.output });
+                return Ok(Some(CommandResult { flaky, seconds, ..again }));
             }
         }
-        Ok(Some(Ran { seconds, ..first }))
+        Ok(Some(CommandResult { seconds, ..first }))
     }
 
-    /// As [`Checker::run`], once it has a slot. A stop ends the wait for that too.
-    pub fn run_in_turn(&self, job: Job<'_>, reruns: u32, interrupt: &Interrupt) -> Result<Option<Ran>> {
-        self.in_turn(interrupt, |slot| self.run(job, reruns, slot, interrupt))
+    /// Waits for a test slot, and then calls [`Checker::run`]. Returns `None` if the user stopped the wait or the job.
+    pub fn wait_and_run(&self, job: CheckJob<'_>, reruns: u32, interrupt: &Interrupt) -> Result<Option<CommandResult>> {
+        self.with_slot(interrupt, |slot| self.run(job, reruns, slot, interrupt))
     }
 
-    pub fn in_turn(
+    /// Waits for a test slot, and calls `work` while holding it. Returns `None` if the user stopped the wait.
+    pub fn with_slot(
         &self,
         interrupt: &Interrupt,
-        work: impl FnOnce(&Slot) -> Result<Option<Ran>>,
-    ) -> Result<Option<Ran>> {
-        match self.slot(|| if interrupt.wants_stop() { Err(None) } else { Ok(()) }) {
+        work: impl FnOnce(&TestSlot) -> Result<Option<CommandResult>>,
+    ) -> Result<Option<CommandResult>> {
+        match self.wait_for_slot(|| if interrupt.wants_stop() { Err(None) } else { Ok(()) }) {
             Ok(slot) => work(&slot),
             Err(fault) => fault.map_or(Ok(None), Err::<_, Error>),
         }
     }
 
-    /// The record of a check that has just ended.
-    pub fn ran(&self, exit_code: Option<i32>, start: Instant, output: String) -> Ran {
+    /// Returns the result of a check that began at `start` and has just ended. The toolchain and the facts about tests
+    /// are left empty.
+    pub fn new_result(&self, exit_code: Option<i32>, start: Instant, output: String) -> CommandResult {
         let seconds = start.elapsed().as_millis() as f64 / 1000.0;
         let openings = self.boundary.openings_of_checks();
-        let confinement = self.boundary.level();
+        let confinement = self.boundary.sandbox_kind();
         let tests_run = TestsRun::Unknown;
-        Ran {
+        CommandResult {
             exit_code,
             seconds,
             confinement,
@@ -203,113 +230,148 @@ impl Checker {
         }
     }
 
-    fn run_once(&self, job: Job<'_>, slot: &Slot, interrupt: &Interrupt) -> Result<Option<Ran>> {
-        let toolchain = self.toolchain(job);
-        Ok(self.run_bare(job, slot, interrupt)?.map(|ran| Ran { toolchain, ..ran }))
+    fn run_once(&self, job: CheckJob<'_>, slot: &TestSlot, interrupt: &Interrupt) -> Result<Option<CommandResult>> {
+        let toolchain = self.toolchain_hash(job);
+        Ok(self.run_without_toolchain_hash(job, slot, interrupt)?.map(|result| CommandResult { toolchain, ..result }))
     }
 
-    /// Runs the job once, for a caller that knows its toolchain itself.
-    pub fn run_bare(&self, job: Job<'_>, slot: &Slot, interrupt: &Interrupt) -> Result<Option<Ran>> {
-        let log = self.log();
+    /// Runs the job once and leaves the result's `toolchain` empty, for a caller that tracks the toolchain itself.
+    /// Returns `None` if the user stopped the job.
+    pub fn run_without_toolchain_hash(
+        &self,
+        job: CheckJob<'_>,
+        slot: &TestSlot,
+        interrupt: &Interrupt,
+    ) -> Result<Option<CommandResult>> {
+        let log = self.log_path();
         let environment = self.environment(job.checkout)?;
-        let shell = ["sh", "-c", "--", &environment.translate(job.command)].map(OsString::from);
+        let shell = ["sh", "-c", "--", &environment.redirect_command(job.command)].map(OsString::from);
         let enclosure = self.enclose(job.guest(), job, &environment)?;
         let words = [&enclosure.launcher.prefix[..], &shell].concat();
-        // Through the guard's own environment, no value stands on a command line.
+        // The variables are passed through the guard's own environment, so that no value shows on a command line.
         let mut command = guard::command(&self.machine, &words, &log, enclosure.limit);
         enclosure.launcher.variables.apply_to(&mut command);
         command.current_dir(job.folder).env("LYX_TASK", &self.task).env("LYX_SLOT", slot.number.to_string());
-        // Test runners that would otherwise wait for changes run once when they see this.
-        command.env("CI", "true").envs(NO_HOOK_INSTALLS.into_iter().filter(|_| job.kind != JobKind::Check));
+        // Test runners that would otherwise watch for changes run only once when `CI` is set.
+        command.env("CI", "true").envs(NO_HOOK_INSTALLS.into_iter().filter(|_| job.kind != CheckJobKind::Check));
 
         let start = Instant::now();
         let waited = guard::run(command, &log, self.timeout, interrupt);
-        enclosure.discard()?;
+        enclosure.discard_git_directory()?;
         let exit_code = match waited? {
-            Waited::Finished(code) => Some(code),
-            Waited::TimedOut => None,
-            Waited::Stopped => return Ok(None),
+            WaitOutcome::Finished(code) => Some(code),
+            WaitOutcome::TimedOut => None,
+            WaitOutcome::Stopped => return Ok(None),
         };
-        let tokens = process::TOKENS.iter().filter_map(|name| self.machine.variable(name));
+        let tokens = process::GITHUB_TOKEN_VARIABLES.iter().filter_map(|name| self.machine.variable(name));
         let tail = tokens.fold(fs::read_tail(&log, SEARCHED_BYTES)?, |tail, token| tail.replace(token, "[token]"));
         let tail = self.secrets.redact(&tail);
         let is_whole = log.metadata().is_ok_and(|found| found.len() <= SEARCHED_BYTES);
         let tests_run = Some(TestsRun::of(job.command, &tail)).filter(|said| is_whole || *said == TestsRun::Some);
-        let output =
-            if exit_code == Some(0) { sys::text::ending(&tail, KEPT_BYTES) } else { excerpt(&tail, KEPT_BYTES) };
-        if self.boundary.level() != Level::None && exit_code == Some(1) {
+        let output = if exit_code == Some(0) {
+            sys::text::shorten_keeping_end(&tail, KEPT_BYTES)
+        } else {
+            excerpt(&tail, KEPT_BYTES)
+        };
+        if self.boundary.sandbox_kind() != SandboxKind::None && exit_code == Some(1) {
             confine::failure_to_start(&output).map_or(Ok(()), Err)?;
         }
         let tests_passed = crate::tests_passed::in_output(&tail).filter(|_| is_whole);
-        Ok(Some(Ran { tests_run: tests_run.unwrap_or_default(), tests_passed, ..self.ran(exit_code, start, output) }))
+        Ok(Some(CommandResult {
+            tests_run: tests_run.unwrap_or_default(),
+            tests_passed,
+            ..self.new_result(exit_code, start, output)
+        }))
     }
 
-    /// A hash of all that `job` would run with now, other than the checkout's files.
-    pub fn toolchain(&self, job: Job<'_>) -> String {
+    /// Returns a hash of all that `job` would run with now, other than the checkout's files: the programs, the settings
+    /// of a strict sandbox, and the project's set-up command.
+    pub fn toolchain_hash(&self, job: CheckJob<'_>) -> String {
         let setup = self.project.as_ref().and_then(|project| project.setup.clone());
-        sys::text::digest([toolchain::of(&self.machine, job), self.walls(), setup.unwrap_or_default()])
+        sys::text::digest([
+            toolchain::describe(&self.machine, job),
+            self.describe_strict_sandbox(),
+            setup.unwrap_or_default(),
+        ])
     }
 
-    /// Describes the confinement, if that is so narrow that a pass outside it does not count inside.
-    pub fn walls(&self) -> String {
+    /// Returns the sandbox's settings as JSON if checks are strict, since a pass outside a strict sandbox does not
+    /// count inside it. Otherwise returns an empty text.
+    pub fn describe_strict_sandbox(&self) -> String {
         let openings = self.boundary.openings_of_checks().filter(|_| self.boundary.has_strict_checks());
         openings.map(|openings| serde_json::json!(openings).to_string()).unwrap_or_default()
     }
 
-    /// What to open, for a job that has failed in its sandbox with these words.
-    pub fn advice(&self, job: Job<'_>, failure: &str) -> Result<Vec<String>> {
+    /// Returns hints on what to open in the sandbox, for a job that failed there with the output `failure`.
+    pub fn sandbox_hints(&self, job: CheckJob<'_>, failure: &str) -> Result<Vec<String>> {
         let environment = self.environment(job.checkout)?;
         Ok(self.with_request(job.guest(), job, &environment, |it| self.boundary.advice(&self.machine, it, failure)))
     }
 
-    /// An enclosure in which git can run the hooks of `checkout`. They see its code as a check does.
-    pub fn enclose_hooks(&self, checkout: &Git) -> Result<Enclosure> {
-        let job = Job { command: "", checkout, folder: checkout.folder(), site: Site::Task, kind: JobKind::Check };
-        self.enclose(Guest::Hook, job, &self.environment(checkout)?)
+    /// Returns a sandbox in which git can run the hooks of `checkout`. The hooks see the checkout's code as a check
+    /// does.
+    pub fn enclose_hooks(&self, checkout: &Git) -> Result<ProgramConfinement> {
+        let job = CheckJob {
+            command: "",
+            checkout,
+            folder: checkout.folder(),
+            site: CheckLocation::Task,
+            kind: CheckJobKind::Check,
+        };
+        self.enclose(ProgramKind::Hook, job, &self.environment(checkout)?)
     }
 
-    fn enclose(&self, guest: Guest, job: Job<'_>, environment: &Environment) -> Result<Enclosure> {
-        let enclosure = self.with_request(guest, job, environment, |it| self.boundary.enclose(&self.machine, it))?;
+    fn enclose(
+        &self,
+        guest: ProgramKind,
+        job: CheckJob<'_>,
+        environment: &WorktreeEnvironment,
+    ) -> Result<ProgramConfinement> {
+        let enclosure =
+            self.with_request(guest, job, environment, |it| self.boundary.confine_program(&self.machine, it))?;
         enclosure.switch_git().map(|()| enclosure)
     }
 
+    /// Calls `work` with the request that describes the sandbox which `job` needs.
     fn with_request<T>(
         &self,
-        guest: Guest,
-        job: Job<'_>,
-        environment: &Environment,
-        work: impl FnOnce(&Request<'_>) -> T,
+        guest: ProgramKind,
+        job: CheckJob<'_>,
+        environment: &WorktreeEnvironment,
+        work: impl FnOnce(&ConfinementRequest<'_>) -> T,
     ) -> T {
-        work(&Request {
-            guest,
+        work(&ConfinementRequest {
+            program_kind: guest,
             checkout: job.checkout,
             workdir: job.folder,
             command: job.command,
             variables: &environment.variables,
-            read: &Vec::from_iter(environment.borrowed().map(Path::to_owned)),
-            write: &[&environment.written[..], &self.shared].concat(),
-            // One for each site, so that what a check leaves there cannot fake a pass at the landing.
+            read: &Vec::from_iter(environment.read_folders().map(Path::to_owned)),
+            write: &[&environment.written_folders[..], &self.writable_folders].concat(),
+            // Each location has its own home, so that what a check leaves there cannot fake a pass at the landing.
             home: &self.scratch.join("homes").join(<&str>::from(job.site).to_lowercase()),
         })
     }
 
-    /// When the latest check ended, even if its driver did not live to see it.
+    /// Returns when the latest check ended, even if its driver did not live to see that. Returns the Unix epoch if no
+    /// end is known.
     pub fn last_ended(&self) -> Timestamp {
-        guard::ended(&self.log()).unwrap_or(Timestamp::UNIX_EPOCH)
+        guard::ended_at(&self.log_path()).unwrap_or(Timestamp::UNIX_EPOCH)
     }
 
-    /// It has the output of the latest check.
-    pub fn log(&self) -> PathBuf {
+    /// Returns the path of the file that holds the latest check's output.
+    pub fn log_path(&self) -> PathBuf {
         self.scratch.join("check.log")
     }
 }
 
-impl Job<'_> {
-    fn guest(&self) -> Guest {
+impl CheckJob<'_> {
+    /// Returns the kind of program that the sandbox is to treat this job as.
+    fn guest(&self) -> ProgramKind {
         match self.kind {
-            JobKind::Check => Guest::Check,
-            JobKind::SetUp => Guest::SetUp { is_of_the_base: false },
-            JobKind::SetUpOfTheBase => Guest::SetUp { is_of_the_base: true },
+            CheckJobKind::Check => ProgramKind::Check,
+            CheckJobKind::SetUp => ProgramKind::SetUp { installs_only_base_dependencies: false },
+            CheckJobKind::SetUpOfTheBase => ProgramKind::SetUp { installs_only_base_dependencies: true },
         }
     }
 }

@@ -1,48 +1,52 @@
-//! Cutting a check's long output down to its failures.
+//! Cuts a check's long output down to its failures and its summary.
 
 use lazy_regex::regex_is_match;
 
-use crate::output::signs_of_breakage;
+use crate::output::build_or_load_errors;
 
+/// The mark that stands for text which is left out.
 const GAP: &str = "[…]";
+/// The most characters that are kept of one line.
 const LINE_LIMIT: usize = 500;
 /// How many lines before and after a sign of a failure belong to it.
 const CONTEXT: (usize, usize) = (4, 12);
 
-/// `output` in about `room` bytes. Passing tests go first. What stays is its end, which is the runner's summary, and
-/// the lines around each failure, from the first on.
-pub(crate) fn excerpt(output: &str, room: usize) -> String {
-    if output.len() <= room {
+/// Returns `output` cut to about `max_bytes`. The lines of passing tests are dropped first. What stays is the end,
+/// which is the runner's summary, and the lines around each failure, from the first failure on.
+pub(crate) fn excerpt(output: &str, max_bytes: usize) -> String {
+    if output.len() <= max_bytes {
         return output.to_owned();
     }
     let lines = Vec::from_iter(output.lines().filter(|line| !is_a_pass(line)).map(shortened));
-    let mut choice = Choice { lines: &lines, is_kept: vec![false; lines.len()], used: 0 };
+    let mut selection = LineSelection { lines: &lines, is_kept: vec![false; lines.len()], used: 0 };
     let signs = |is_sign: fn(&str) -> bool| (0..).zip(&lines).filter(move |(_, line)| is_sign(line)).map(|(at, _)| at);
     let around = |at: usize| (at..=at + CONTEXT.1).chain((at.saturating_sub(CONTEXT.0)..at).rev());
-    choice.keep((0..lines.len()).rev(), room / 4);
-    choice.keep(signs(tells_why).flat_map(around), room * 7 / 8);
-    choice.keep(signs(names_a_failure), room);
-    choice.keep((0..lines.len()).rev(), room);
+    selection.keep((0..lines.len()).rev(), max_bytes / 4);
+    selection.keep(signs(explains_a_failure).flat_map(around), max_bytes * 7 / 8);
+    selection.keep(signs(names_a_failure), max_bytes);
+    selection.keep((0..lines.len()).rev(), max_bytes);
 
     let mut kept = Vec::from_iter((lines.len() < output.lines().count()).then_some(GAP));
-    for (line, is_kept) in lines.iter().zip(&choice.is_kept) {
+    for (line, is_kept) in lines.iter().zip(&selection.is_kept) {
         kept.extend(if *is_kept { Some(line.as_str()) } else { Some(GAP).filter(|_| kept.last() != Some(&GAP)) });
     }
     kept.join("\n")
 }
 
-struct Choice<'a> {
+/// The lines of a check's output, with a mark on those that are chosen for the excerpt so far.
+struct LineSelection<'a> {
     lines: &'a [String],
     is_kept: Vec<bool>,
+    /// The size in bytes of the chosen lines.
     used: usize,
 }
 
-impl Choice<'_> {
-    /// Keeps these lines in turn, until all that are kept would take more than `room`.
-    fn keep(&mut self, places: impl Iterator<Item = usize>, room: usize) {
+impl LineSelection<'_> {
+    /// Chooses the lines at the indexes `places` in turn, until all chosen lines would take more than `max_bytes`.
+    fn keep(&mut self, places: impl Iterator<Item = usize>, max_bytes: usize) {
         for at in places {
             let Some((line, is_kept @ false)) = self.lines.get(at).zip(self.is_kept.get_mut(at)) else { continue };
-            if self.used + line.len() >= room {
+            if self.used + line.len() >= max_bytes {
                 return;
             }
             *is_kept = true;
@@ -58,14 +62,16 @@ fn shortened(line: &str) -> String {
     }
 }
 
-/// Only in a runner's own words, since a failure may well be about the word "ok".
+/// Returns whether the line reports a passed test. Only the exact forms of known runners count, since a failure's
+/// message may well contain the word "ok".
 fn is_a_pass(line: &str) -> bool {
     regex_is_match!(r"^\s*(ok [0-9]+|ok  |PASS |[✓✔] |--- PASS: )| \.\.\. ok$| PASSED( +\[ *[0-9]+%\])?$", line)
         && !names_a_failure(line)
 }
 
-fn tells_why(line: &str) -> bool {
-    signs_of_breakage(line).next().is_some()
+/// Returns whether the line begins or belongs to an error message, a panic or a traceback.
+fn explains_a_failure(line: &str) -> bool {
+    build_or_load_errors(line).next().is_some()
         || regex_is_match!(
             r"(?x) panicked\ at | ^panic: | ^Traceback | ^E\ {2,} | \w(Error|Exception)\b | ^\s*(not\ ok | ---\ FAIL: | ●)\s
         | (^|\s)(fatal\ )?[Ee]rror(\[\w+\]|\ \w+[0-9])?: | ^(FAIL|ERROR):\ ",
@@ -123,9 +129,9 @@ mod tests {
 
     #[test]
     fn fuzz_the_output_of_checks() {
-        use crate::output::{failed_tests, signs_of_breakage};
+        use crate::output::{build_or_load_errors, failed_tests};
         let sample = "test a ... ok\ntest b ... FAILED\nFAILED t.py::c - AssertionError\n--- FAIL: TestD (0s)\n\
             not ok 1 - e\nerror[E0425]: f\nModuleNotFoundError: No module named 'g'\n";
-        fuzz::text(&[sample], |it| (excerpt(it, 100), failed_tests(it), signs_of_breakage(it).count()));
+        fuzz::text(&[sample], |it| (excerpt(it, 100), failed_tests(it), build_or_load_errors(it).count()));
     }
 }

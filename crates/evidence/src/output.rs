@@ -1,8 +1,8 @@
-//! What the output of common test runners says.
+//! Recognises failed tests, build errors and missing programs in the output of common test runners and shells.
 
 use lazy_regex::{regex, regex_is_match};
 
-/// The tests that it names as failed.
+/// Returns the names of the tests that `output` reports as failed, sorted and each once.
 pub(crate) fn failed_tests(output: &str) -> Vec<String> {
     let pattern = regex!(
         r"(?mx)
@@ -16,7 +16,7 @@ pub(crate) fn failed_tests(output: &str) -> Vec<String> {
     std::collections::BTreeSet::from_iter(names).into_iter().collect()
 }
 
-/// Whether it tells of too little coverage, and of no test that has failed.
+/// Returns whether `output` reports too little coverage, and no failed test.
 pub(crate) fn lacks_only_coverage(output: &str) -> bool {
     let (of_coverage, others): (Vec<&str>, Vec<&str>) =
         output.lines().partition(|line| regex_is_match!(r"(?i)coverage|covered ratio", line));
@@ -28,13 +28,13 @@ pub(crate) fn lacks_only_coverage(output: &str) -> bool {
     of_coverage.iter().any(is_short) && !counts_a_failure && failed_tests(&others).is_empty()
 }
 
-/// Its lines, but for those that tell of a test that passed.
-pub(crate) fn without_passes(output: &str) -> impl Iterator<Item = &str> {
+/// Returns the lines of `output`, except those that report a passed test.
+pub(crate) fn lines_without_passes(output: &str) -> impl Iterator<Item = &str> {
     output.lines().filter(|line| !regex_is_match!(r"^\s*(ok|PASS|✓|✔|--- PASS:)\s|\s(ok|PASSED)\s*(\[.*\])?$", line))
 }
 
-/// Whether it tells of a file that could not be written or read, as a sandbox would cause.
-pub(crate) fn shows_a_refusal(output: &str) -> bool {
+/// Returns whether `output` reports a file that could not be written or read, as a sandbox would cause.
+pub(crate) fn shows_denied_file_access(output: &str) -> bool {
     regex_is_match!(r"(?i)read-only file system|permission denied|\bEROFS\b|\bEACCES\b", output)
 }
 
@@ -42,8 +42,9 @@ pub(crate) fn shows_a_failed_assertion(output: &str) -> bool {
     regex_is_match!(r"(?m)\bAssertion(Failed)?Error\b|^E +assert |\bassertion .*failed", output)
 }
 
-/// The words by which it shows that a test was not built, loaded or found, and so never came to fail.
-pub(crate) fn signs_of_breakage(output: &str) -> impl Iterator<Item = &str> {
+/// Returns the phrases in `output` which show that a test was not built, loaded or found, and so never ran. Warnings do
+/// not count.
+pub(crate) fn build_or_load_errors(output: &str) -> impl Iterator<Item = &str> {
     let pattern = regex!(
         r"(?mx)
         ^error:\ (could\ not\ compile | no\ test\ target)
@@ -61,7 +62,7 @@ pub(crate) fn signs_of_breakage(output: &str) -> impl Iterator<Item = &str> {
     lines.filter_map(|line| Some(pattern.captures(line)?.iter().skip(1).flatten().next()?.as_str()))
 }
 
-/// The program that a shell, make, git or Python says that it could not find.
+/// Returns the program that a shell, make, git, npm or Python says in `output` that it could not find.
 pub fn missing_program(output: &str) -> Option<&str> {
     let pattern = regex!(
         r"(?mx)
@@ -135,7 +136,7 @@ mod tests {
             "src/ATest.java:7: error: cannot find symbol",
             "E   AttributeError: module 'shop' has no attribute 'totl'",
         ] {
-            assert!(signs_of_breakage(broken).next().is_some(), "{broken}");
+            assert!(build_or_load_errors(broken).next().is_some(), "{broken}");
         }
         for failed in [
             "error: test failed, to rerun pass `--lib`",
@@ -144,7 +145,7 @@ mod tests {
             "expected a user, got: not found",
             "shop.py:3: UserWarning: No module named 'ujson'",
         ] {
-            assert_eq!(signs_of_breakage(failed).next(), None, "{failed}");
+            assert_eq!(build_or_load_errors(failed).next(), None, "{failed}");
         }
     }
 }

@@ -1,14 +1,20 @@
+//! Sets of a project's paths, written in the syntax of `.gitignore`.
+
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
-/// Paths of the project, written as the lines of a `.gitignore` at its top.
+/// A list of patterns that select paths of the project, written as the lines of a `.gitignore` at its top. The config
+/// uses such lists to say which paths are tests, or are risky.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Patterns(Vec<String>);
+pub struct PathPatterns(Vec<String>);
 
-impl Patterns {
-    /// A pattern that silently matched nothing would let a change pass its gate, so spaces and `;` part patterns too.
+impl PathPatterns {
+    /// Parses the patterns in `items`, or returns a message that says which is invalid.
+    ///
+    /// Spaces and `;` separate patterns too, since a pattern that silently matched nothing would let a change pass its
+    /// gate.
     pub fn new(items: &[String]) -> Result<Self, String> {
         let words = items
             .iter()
@@ -29,18 +35,20 @@ impl Patterns {
         self.0.is_empty()
     }
 
-    /// Says of a file's path, from the top of the project, whether it or a folder above it is matched.
+    /// Returns a function that takes a file's path, from the top of the project, and says whether the patterns match
+    /// that file or a folder above it.
     pub fn matcher(&self) -> impl Fn(&Path) -> bool + use<> {
         let rules = self.build().unwrap_or_else(|_| Gitignore::empty());
         move |path| rules.matched_path_or_any_parents(path, false).is_ignore()
     }
 
-    pub(crate) fn idle(&self, files: &[PathBuf]) -> impl Iterator<Item = &str> {
-        let is_idle = |pattern: &&str| {
+    /// Returns the patterns that match none of `files`. Negated patterns are left out.
+    pub(crate) fn unmatched(&self, files: &[PathBuf]) -> impl Iterator<Item = &str> {
+        let is_unmatched = |pattern: &&str| {
             let matches = Self(vec![(*pattern).to_owned()]).matcher();
             !pattern.starts_with('!') && !files.iter().any(|file| matches(file) || matches(&file.join("_")))
         };
-        self.0.iter().map(String::as_str).filter(is_idle)
+        self.0.iter().map(String::as_str).filter(is_unmatched)
     }
 
     fn build(&self) -> Result<Gitignore, ignore::Error> {
@@ -56,8 +64,9 @@ mod tests {
 
     #[test]
     fn patterns_match_as_in_a_gitignore() {
-        let matches =
-            Patterns::new(&["migrations/; ./ci/**".into(), "*.{sql,tf}".into(), "!seed.sql".into()]).unwrap().matcher();
+        let matches = PathPatterns::new(&["migrations/; ./ci/**".into(), "*.{sql,tf}".into(), "!seed.sql".into()])
+            .unwrap()
+            .matcher();
         for (path, expected) in [
             ("app/migrations/1.py", true),
             ("ci/a/b", true),
@@ -68,6 +77,6 @@ mod tests {
         ] {
             assert_eq!(matches(Path::new(path)), expected, "{path}");
         }
-        assert!(Patterns::new(&[r"db\migrations".into()]).is_err() && Patterns::new(&["*.{a".into()]).is_err());
+        assert!(PathPatterns::new(&[r"db\migrations".into()]).is_err() && PathPatterns::new(&["*.{a".into()]).is_err());
     }
 }

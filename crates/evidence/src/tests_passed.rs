@@ -1,16 +1,16 @@
-//! Counting the tests that have passed, going by the summaries that common test runners print.
+//! Counts the tests that have passed, from the summaries that common test runners print.
 
 use lazy_regex::{regex, regex_is_match};
 
-/// `None` if no runner that lyx knows has given a count. It serves only to compare two runs of one command: Go counts
-/// packages, and Maven gives each test twice.
+/// Returns how many tests `output` reports as passed, or `None` if no runner that lyx knows has given a count. The
+/// number serves only to compare two runs of one command: Go counts packages, and Maven counts each test twice.
 pub(crate) fn in_output(output: &str) -> Option<u64> {
     let plain = regex!(r"\x1b\[[0-9;]*[A-Za-z]").replace_all(output, "");
     let counts = plain.lines().filter_map(in_line);
     counts.reduce(i64::saturating_add).map(|total| total.try_into().unwrap_or(0))
 }
 
-/// What one line adds to the count, or takes from it.
+/// Returns what one line of output adds to the count, or takes from it. `None` if the line has no count.
 fn in_line(line: &str) -> Option<i64> {
     let total_and_skipped = regex!(
         r"(?x) ^test\ result:\ ok\.\ ([0-9]+)\ passed  # cargo

@@ -1,13 +1,14 @@
-//! Whether a command ran any test, going by its words and by the summaries that common test runners print.
+//! Finds out whether a command ran any test, from the command's text and the summaries that common test runners print.
 
 use lazy_regex::{regex, regex_captures, regex_is_match};
 use serde::{Deserialize, Serialize};
 
-/// What the test runners in a command's output say of their work, taken together.
+/// Whether a command ran any test, as far as its text and the summaries of the test runners in its output show. Of
+/// several runners' answers the greatest counts, so one test anywhere gives `Some`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TestsRun {
-    /// No runner that lyx knows has said anything.
+    /// The output has no summary of a runner that lyx knows.
     #[default]
     Unknown,
     /// Each runner found no test or skipped them all, or the command only builds, lints or lists.
@@ -17,6 +18,7 @@ pub enum TestsRun {
 }
 
 impl TestsRun {
+    /// Works out whether `command`, which printed `output`, ran any test.
     pub(crate) fn of(command: &str, output: &str) -> Self {
         let parts = regex!(r"&&|\|\||;|\n").split(command).map(str::trim).filter(|part| !part.is_empty());
         let others = Vec::from_iter(parts.filter(|part| !only_lists_tests(part)));
@@ -37,7 +39,7 @@ impl TestsRun {
                 unittest_total = Some(total);
             } else if let Some(total) = unittest_total.take_if(|_| regex_is_match!(r"^(OK|FAILED|NO TESTS RAN)", line))
             {
-                said = said.max(Self::unless(total == "0" || line == format!("OK (skipped={total})")));
+                said = said.max(Self::none_if(total == "0" || line == format!("OK (skipped={total})")));
             } else {
                 said = said.max(Self::in_line(line));
             }
@@ -53,9 +55,9 @@ impl TestsRun {
         );
         if let Some(found) = with_skips.captures(line) {
             let counts = Vec::from_iter(found.iter().skip(1).flatten().map(|count| count.as_str()));
-            return Self::unless(counts.first() == Some(counts.get(1).unwrap_or(&"0")) && !line.contains("error"));
+            return Self::none_if(counts.first() == Some(counts.get(1).unwrap_or(&"0")) && !line.contains("error"));
         }
-        let is_a_tally = regex_is_match!(
+        let is_a_summary = regex_is_match!(
             r"(?x) ^test\ result:\ | ^\s*Summary\ \[.*\ run:  # cargo, nextest
             | ^(=+\ )?([0-9]+\ \w+,?\ )+in\ [0-9.]+s  # pytest
             | ^Tests:\ .*\ total | ^\s+(Tests|Test\ Files)\ {2}  # Jest, Vitest
@@ -63,11 +65,11 @@ impl TestsRun {
             | ^[\#ℹ]\ (pass|fail)\ +[0-9]+$  # Node, tape",
             line
         );
-        if is_a_tally {
+        if is_a_summary {
             let is_of_files = line.contains("Test Files");
             let failed = regex_is_match!(r"\b[1-9][0-9]* (fail|error|xfail)|fail +[1-9]", line);
             let passed = regex_is_match!(r"\b[1-9][0-9]* x?pass|pass +[1-9]", line) && !is_of_files;
-            return Self::unless(!failed && !passed);
+            return Self::none_if(!failed && !passed);
         }
         let says_none = regex_is_match!(
             r"(?x) ^(=+\ )?(no\ tests\ ran|[0-9/]+\ tests?\ collected) | ^No\ test(s|\ files)\ found | ^Error:\ No\ test\ files\ found
@@ -90,12 +92,13 @@ impl TestsRun {
         }
     }
 
-    fn unless(ran_none: bool) -> Self {
+    /// Returns `Self::None` if `ran_none`, and otherwise `Self::Some`.
+    fn none_if(ran_none: bool) -> Self {
         if ran_none { Self::None } else { Self::Some }
     }
 }
 
-/// Whether this one command loads the tests and runs none, though it may print the summary of a run.
+/// Returns whether this single command loads the tests and runs none, though it may print the summary of a run.
 fn only_lists_tests(command: &str) -> bool {
     regex_is_match!(
         r"\b(rspec|mocha|cucumber|behave)\b.* --dry-run\b|\bgo test\b.* --?list\b|\bjest\b.* --listTests",
@@ -103,7 +106,7 @@ fn only_lists_tests(command: &str) -> bool {
     )
 }
 
-/// Whether this one command is a well-known build or linter.
+/// Returns whether this single command is a well-known build or linter.
 fn only_builds_or_lints(command: &str) -> bool {
     regex_is_match!(
         r"(?x) ^(?: (npx|uv\ run|poetry\ run|bundle\ exec|python3?\ -m)\ )?

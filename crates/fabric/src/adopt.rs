@@ -3,33 +3,37 @@
 use std::path::PathBuf;
 
 use git::{Git, Store};
-use sys::fs::{self, Files, Owned};
+use sys::fs::{self, FilesByPath, OwnedFolder};
 use sys::{Lock, Result, stored};
 
-use crate::locate::{Pointer, hub_of};
-use crate::{Hub, Place, Siting, links, siting};
+use crate::locate::{HubPointer, hub_of};
+use crate::{FolderContext, Hub, HubPlacement, links, placement};
 
 impl Hub {
-    /// The hub of `place`, built now if there is none. `furniture` is laid on the board where it is missing.
-    pub fn adopt(place: &Place, siting: &Siting, furniture: &Files) -> Result<Self> {
-        let hub = match &place.hub {
-            Some(hub) => siting.require_agreement(hub).map(|()| hub.clone())?,
-            None => build(&place.git(), siting, furniture)?,
+    /// Returns the hub of `context`, having built it if there is none. Each of `shipped_files` is added to the board if
+    /// it is missing there.
+    pub fn adopt(context: &FolderContext, placement: &HubPlacement, shipped_files: &FilesByPath) -> Result<Self> {
+        let hub = match &context.hub {
+            Some(hub) => placement.require_same_folder(hub).map(|()| hub.clone())?,
+            None => build(&context.git(), placement, shipped_files)?,
         };
-        siting::make_as_private_as_its_checkout(&hub)?;
-        hub.board().open()?.furnish(furniture)?;
+        placement::make_as_private_as_its_checkout(&hub)?;
+        hub.board().open()?.add_missing_files(shipped_files)?;
         hub.wire_prime()?;
         Ok(hub)
     }
 
     pub(crate) fn save_marker(&self) -> Result<()> {
         stored::save(&Self::marker_path(&self.root), &self.marker)?;
-        // For a hub that comes to lie inside another repository.
+        // If the hub ever lies inside another repository, that repository must ignore it.
         fs::write(&self.root.join(".gitignore"), "*\n")
     }
 
+    /// Whether the weft's repository exists and has been initialised.
     pub fn has_weft(&self) -> bool {
-        self.depot().and_then(|depot| depot.setting("core.hooksPath")).is_ok_and(|found| found.is_some())
+        self.open_weft_repo()
+            .and_then(|weft_repo| weft_repo.setting("core.hooksPath"))
+            .is_ok_and(|found| found.is_some())
     }
 
     pub(crate) fn make_weft(&self) -> Result<()> {
@@ -37,39 +41,40 @@ impl Hub {
     }
 }
 
-fn build(checkout: &Git, siting: &Siting, furniture: &Files) -> Result<Hub> {
+fn build(checkout: &Git, placement: &HubPlacement, shipped_files: &FilesByPath) -> Result<Hub> {
     Git::supported_version()?;
     crate::origin::require_commit(checkout)?;
     let prime = main_checkout(checkout)?;
     links::require_free_names(&prime)?;
 
-    let location = checkout.location()?;
-    let _lock = Lock::take(&Pointer::path(&location).with_extension("lock"), "another lyx to finish making the hub")?;
+    let location = checkout.git_dirs()?;
+    let _lock =
+        Lock::take(&HubPointer::path(&location).with_extension("lock"), "another lyx to finish making the hub")?;
     if let Some(hub) = hub_of(&location)? {
         return Ok(hub);
     }
 
-    let root = siting.root_for(&prime)?;
+    let root = placement.root_for(&prime)?;
     let is_new = !root.exists();
     // An earlier try was cut short.
     fs::entries(&root)?.iter().filter(|it| fs::is_temporary(it)).try_for_each(|it| fs::remove_file(it))?;
     let hub = Hub::at(&root)?.map_or_else(|| Hub::new(&root, &prime), |hub| hub.with_prime(&prime));
-    let built = fs::make_folder(&root).and_then(|()| siting::make_as_private_as_its_checkout(&hub));
+    let built = fs::make_folder(&root).and_then(|()| placement::make_as_private_as_its_checkout(&hub));
     let built = built
         .and_then(|()| hub.save_marker())
         .and_then(|()| hub.make_weft())
-        .and_then(|()| hub.board().open()?.furnish(furniture));
-    let built = built.and_then(|()| Pointer::save(&hub));
+        .and_then(|()| hub.board().open()?.add_missing_files(shipped_files));
+    let built = built.and_then(|()| HubPointer::save(&hub));
     if built.is_err() && is_new {
         // The first error is the one to report.
-        let _ = hub.root.parent().map(|beside| Owned(beside).delete(&hub.root));
+        let _ = hub.root.parent().map(|beside| OwnedFolder(beside).delete(&hub.root));
     }
     built.map(|()| hub)
 }
 
-/// The repository's main checkout; where that is bare, this one.
+/// Returns the folder of the repository's main checkout, or that of `checkout` if the repository is bare.
 pub(crate) fn main_checkout(checkout: &Git) -> Result<PathBuf> {
     let main = checkout.checkouts()?.into_iter().next();
-    let main = main.filter(|main| !main.is_bare && git::Location::of(&main.folder).is_some());
+    let main = main.filter(|main| !main.is_bare && git::GitDirs::of(&main.folder).is_some());
     Ok(main.map_or_else(|| checkout.folder().to_owned(), |main| main.folder))
 }

@@ -1,32 +1,40 @@
-//! Building a hub from URLs. The marker is the turning point: before it a repeat starts afresh, and after it goes on.
+//! Building a hub by cloning the weft and the project from their URLs.
+//!
+//! If a clone is interrupted before `_hub.json` is written, the next one starts afresh. After that, the next one goes
+//! on from where it stopped.
 
 use std::path::{Path, PathBuf};
 
-use git::{Git, Remote, Url};
-use sys::fs::{self, Files, Owned};
-use sys::{Code, Error, IoContext, Lock, Result};
+use git::{Git, GitRemote, RemoteUrl};
+use sys::fs::{self, FilesByPath, OwnedFolder};
+use sys::{Error, ErrorCode, IoContext, Lock, Result};
 
 use crate::hub::ORIGIN;
-use crate::locate::Pointer;
-use crate::{Hub, Remotes, Slug, Timing, links};
+use crate::locate::HubPointer;
+use crate::{Hub, RemoteTiming, Remotes, Slug, links};
 
-/// Holds the project's clone until it is whole.
+/// The folder in the hub that holds the project's clone until it is complete.
 const STAGING: &str = "_cloning";
 
-pub struct Cloning<'a> {
-    pub weft: &'a Url,
-    pub warp: Option<&'a Url>,
+/// A request to create a hub by cloning a weft and its project, as `lyx fabric clone` does.
+pub struct HubCloneRequest<'a> {
+    /// The URL of the weft's repository.
+    pub weft: &'a RemoteUrl,
+    /// The URL of the project's repository. With `None`, the URL that the weft has recorded is used.
+    pub warp: Option<&'a RemoteUrl>,
+    /// The folder that becomes the hub.
     pub into: &'a Path,
-    pub timing: Timing,
-    /// Laid on the board where it is missing.
-    pub furniture: &'a Files,
+    pub timing: RemoteTiming,
+    /// The files that lyx ships, such as stencils and recipes. Each is added to the board if it is missing there.
+    pub shipped_files: &'a FilesByPath,
 }
 
-impl Cloning<'_> {
+impl HubCloneRequest<'_> {
+    /// Creates the hub, or finishes an interrupted clone. If a new clone fails, what it has made is deleted.
     pub fn carry_out(&self) -> Result<Hub> {
         Git::supported_version()?;
         let is_new = !fs::occupied(self.into);
-        self.require_room()?;
+        self.require_usable_folder()?;
         fs::make_folder(self.into)?;
         let root = self.into.canonicalize().cannot("open", self.into)?;
         let _lock = Lock::take(&Hub::new(&root, &root).lock_path("_clone"), "another lyx to finish cloning here")?;
@@ -36,13 +44,15 @@ impl Cloning<'_> {
         let built = self.fetch(&root).and_then(|hub| self.finish(hub));
         if built.is_err() {
             // The first error is the one to report.
-            let _ = fs::entries(&root).and_then(|made| made.iter().try_for_each(|path| Owned(&root).delete(path)));
+            let _ =
+                fs::entries(&root).and_then(|made| made.iter().try_for_each(|path| OwnedFolder(&root).delete(path)));
             let _ = is_new.then(|| std::fs::remove_dir(&root));
         }
         built
     }
 
-    fn require_room(&self) -> Result<()> {
+    /// Fails unless `into` is missing, is empty, holds an unfinished clone, or is already a hub of the same weft.
+    fn require_usable_folder(&self) -> Result<()> {
         let unfinished = ["_locks", "_weft.git", STAGING];
         let is_ours = |path: &PathBuf| fs::is_temporary(path) || unfinished.contains(&fs::name_of(path).as_str());
         let problem = match Hub::at(self.into)? {
@@ -55,32 +65,35 @@ impl Cloning<'_> {
             }
             None => return Ok(()),
         };
-        Err(Error::new(Code::BadInput, format!("{} {problem}", self.into.display())).hint("give --into a new folder"))
+        Err(Error::new(ErrorCode::BadInput, format!("{} {problem}", self.into.display()))
+            .hint("give --into a new folder"))
     }
 
+    /// Makes the weft's repository, clones the project into the staging folder, and writes `_hub.json`.
     fn fetch(&self, root: &Path) -> Result<Hub> {
         let unnamed = Hub::new(root, root);
         let staging = root.join(STAGING);
-        [&unnamed.weft_repository(), &staging].into_iter().try_for_each(|left| Owned(root).delete(left))?;
+        [&unnamed.weft_repository(), &staging].into_iter().try_for_each(|left| OwnedFolder(root).delete(left))?;
         unnamed.make_weft()?;
         let project = Remotes::at(&unnamed, self.weft, None, self.timing).project()?;
         let remembered =
-            project.as_ref().and_then(|it| it.warp.as_deref()).map(|url| Url::parse(url, root)).transpose()?;
+            project.as_ref().and_then(|it| it.warp.as_deref()).map(|url| RemoteUrl::parse(url, root)).transpose()?;
         let warp = self.warp.cloned().or(remembered).ok_or_else(|| {
-            Error::new(Code::BadInput, format!("the weft at {} does not say which project it is for", self.weft))
+            Error::new(ErrorCode::BadInput, format!("the weft at {} does not say which project it is for", self.weft))
                 .hint("give the project's URL too: lyx fabric clone WEFT_URL WARP_URL --into HUB")
         })?;
 
         log::info!("cloning {warp}");
-        let clone = Remote::at(Git::at(root), &warp, self.timing.timeout.max(Timing::CLONE)).clone_to(&staging);
+        let clone =
+            GitRemote::at(Git::at(root), &warp, self.timing.timeout.max(RemoteTiming::CLONE)).clone_to(&staging);
         let clone = clone.map_err(|error| match self.warp {
             Some(_) => error,
             None => error.hint("if the project has moved, give its URL after the weft's"),
         })?;
-        settle_on_a_branch(&clone, &warp)?;
+        ensure_branch_checked_out(&clone, &warp)?;
         project.map(|project| project.require_same(&clone, Some(&warp), self.weft)).transpose()?;
         links::require_free_names(&staging)?;
-        crate::provide::require_lfs(&clone)?;
+        crate::provision::require_lfs(&clone)?;
 
         let name = warp.name().parse().ok().or_else(|| Slug::candidates(warp.name()).next());
         let hub = Hub::new(root, &root.join(name.as_ref().map_or("project", Slug::as_str)));
@@ -88,28 +101,30 @@ impl Cloning<'_> {
         hub.save_marker().map(|()| hub)
     }
 
+    /// Moves the project's clone into place, fetches the weft, and links the prime to it. It can be repeated.
     fn finish(&self, hub: Hub) -> Result<Hub> {
         if !fs::occupied(&hub.prime) {
             fs::rename(&hub.root.join(STAGING), &hub.prime)?;
         }
         hub.save_marker()?;
-        Pointer::save(&hub)?;
-        hub.warp().clear_left_locks()?;
-        hub.warp().update_submodules(&hub.root.join(STAGING), git::Changed::Kept)?;
-        Remotes::at(&hub, self.weft, Some(ORIGIN), self.timing).join(self.furniture)?;
+        HubPointer::save(&hub)?;
+        hub.warp().clear_abandoned_locks()?;
+        hub.warp().update_submodules(&hub.root.join(STAGING), git::ChangedSubmodulePolicy::Keep)?;
+        Remotes::at(&hub, self.weft, Some(ORIGIN), self.timing).join(self.shipped_files)?;
         hub.wire_prime().map(|()| hub)
     }
 }
 
-/// A remote's HEAD may name a branch that was never pushed.
-fn settle_on_a_branch(clone: &Git, url: &Url) -> Result<()> {
+/// Checks out `main`, `master` or the first branch if the clone has no HEAD commit. A remote's HEAD may name a branch
+/// that was never pushed.
+fn ensure_branch_checked_out(clone: &Git, url: &RemoteUrl) -> Result<()> {
     if clone.resolve("HEAD")?.is_some() {
         return Ok(());
     }
     let branches = clone.branches_on(ORIGIN)?;
     let usual = branches.iter().find(|branch| ["main", "master"].contains(&branch.as_str()));
     let branch = usual.or(branches.first()).ok_or_else(|| {
-        Error::new(Code::NoCommits, format!("{url} has no commits yet, and a task needs one to start from"))
+        Error::new(ErrorCode::NoCommits, format!("{url} has no commits yet, and a task needs one to start from"))
             .hint("push a first commit to it")
     })?;
     clone.switch_to_commit(&clone.track(ORIGIN, branch)?.map_or_else(|| clone.head(), Ok)?)?;

@@ -1,43 +1,49 @@
-//! The hub's layout.
+//! The hub's folder: the paths in it, the tasks that it has, its lock, and the markers of half-made worktrees.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use git::{Branch, CommitId, Depot, Git};
+use git::{Branch, CommitId, Git, StoreRepository};
 use serde::{Deserialize, Serialize};
-use sys::fs::{self, Owned};
+use sys::fs::{self, OwnedFolder};
 use sys::stored::{self, Stored};
-use sys::{Code, Error, Lock, Result};
+use sys::{Error, ErrorCode, Lock, Result};
 
 use crate::{Pair, Slug};
 
+/// The prefix of the tasks' branches in the weft's repository.
 pub(crate) const TASK_BRANCHES: &str = "task/";
 /// The name of the weft's remote.
 pub(crate) const ORIGIN: &str = "origin";
 
+/// The folder in which lyx keeps all its files for one project: each task's worktrees, the weft's repository, the
+/// board, locks and scratch files. It lies beside or around the user's own checkout.
 #[derive(Debug, Clone)]
 pub struct Hub {
+    /// The hub's folder.
     pub root: PathBuf,
     /// The user's own checkout.
     pub prime: PathBuf,
-    /// The checkout whose untracked files and submodules new worktrees are given: the prime, except in a replay.
-    pub source: PathBuf,
-    pub(crate) marker: Marker,
+    /// The checkout from which new worktrees get their untracked files and submodules. It is the prime, except in a
+    /// replay.
+    pub source_checkout: PathBuf,
+    pub(crate) marker: HubMarker,
 }
 
-/// `_hub.json`: marks a folder as a hub.
+/// The content of `_hub.json`, the file that marks a folder as a hub and says which checkout the hub belongs to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Marker {
-    /// By this a hub and its repository know each other after a move.
+pub(crate) struct HubMarker {
+    /// A unique id. The project's repository stores it too, so that the two can be matched after either has moved.
     pub id: String,
-    /// What the prime's weft is named after. It stays when the prime is renamed.
+    /// The name from which the folder of the prime's weft gets its own. It stays when the prime is renamed.
     pub name: String,
-    /// Relative, if it lies in the hub.
+    /// The path of the user's own checkout. It is relative to the hub if it lies in the hub.
     pub prime: PathBuf,
+    /// Whether `lyx fabric unwire` has detached the hub from the project's repository.
     pub is_unwired: bool,
 }
 
-impl Stored for Marker {
+impl Stored for HubMarker {
     const VERSION: u32 = 1;
 }
 
@@ -46,47 +52,50 @@ impl Hub {
         root.join("_hub.json")
     }
 
-    /// The hub at `root`, if there is one.
+    /// Returns the hub at `root`, if there is one.
     pub(crate) fn at(root: &Path) -> Result<Option<Self>> {
         Ok(stored::load(&Self::marker_path(root))?.map(|marker| Self::marked(root, marker)))
     }
 
-    /// A hub that is yet to be laid out.
+    /// Describes a new hub, with a new id. Creates nothing on disk.
     pub(crate) fn new(root: &Path, prime: &Path) -> Self {
         let id = sys::process::unique_name();
-        let name = crate::siting::short_name(prime);
-        Self::marked(root, Marker { id, name, prime: PathBuf::new(), is_unwired: false }).with_prime(prime)
+        let name = crate::placement::short_name(prime);
+        Self::marked(root, HubMarker { id, name, prime: PathBuf::new(), is_unwired: false }).with_prime(prime)
     }
 
+    /// Returns this hub with `prime` as its checkout, and no longer marked as unwired. Saves nothing.
     pub(crate) fn with_prime(self, prime: &Path) -> Self {
         let prime = prime.strip_prefix(&self.root).unwrap_or(prime).to_owned();
-        Self::marked(&self.root, Marker { prime, is_unwired: false, ..self.marker })
+        Self::marked(&self.root, HubMarker { prime, is_unwired: false, ..self.marker })
     }
 
-    fn marked(root: &Path, marker: Marker) -> Self {
+    fn marked(root: &Path, marker: HubMarker) -> Self {
         let prime = root.join(&marker.prime);
-        Self { root: root.to_owned(), source: prime.clone(), prime, marker }
+        Self { root: root.to_owned(), source_checkout: prime.clone(), prime, marker }
     }
 
     pub fn board_folder(&self) -> PathBuf {
         self.root.join("_board")
     }
 
-    /// What belongs to this machine alone, such as its own settings.
+    /// Returns the folder for what belongs to this machine alone, such as its own settings.
     pub fn local_folder(&self) -> PathBuf {
         self.root.join("_local")
     }
 
-    /// What its tasks have spent on this machine, and the usage limits that they have met.
+    /// Returns the folder that records what the hub's tasks have spent on this machine, and the usage limits that they
+    /// have met.
     pub fn meter_folder(&self) -> PathBuf {
         self.root.join("_meter")
     }
 
+    /// Returns the folder in which the prime's weft is checked out.
     pub fn prime_weft(&self) -> PathBuf {
         self.weft_of(&self.marker.name)
     }
 
-    /// The pair of this name, which need not exist.
+    /// Returns the pair of this name, which need not exist.
     pub fn pair(&self, slug: &Slug) -> Pair {
         let name = slug.as_str();
         Pair {
@@ -98,7 +107,7 @@ impl Hub {
         }
     }
 
-    /// A pair that does not exist yet, named after `words`.
+    /// Returns a pair that does not exist yet, with a name derived from `words`.
     pub fn free_pair(&self, words: &str) -> Result<Pair> {
         self.pair_for(words, |_| Ok(false))
     }
@@ -108,7 +117,7 @@ impl Hub {
         self.pair_among(Slug::candidates(words), acceptable)
     }
 
-    /// As [`Hub::pair_for`], of these names.
+    /// Returns the pair of the first of `names` that is free, or whose existing pair is `acceptable`.
     pub fn pair_among(
         &self,
         names: impl Iterator<Item = Slug>,
@@ -119,17 +128,17 @@ impl Hub {
                 return Ok(pair);
             }
         }
-        Err(Error::new(Code::SlugTaken, "every name for this task is taken").hint("give --slug NAME"))
+        Err(Error::new(ErrorCode::SlugTaken, "every name for this task is taken").hint("give --slug NAME"))
     }
 
-    /// The tasks that are here, and those that were last seen on the remote.
+    /// Returns the names of the tasks that are in this hub, and of those that were last seen on the remote.
     pub fn slugs(&self) -> Result<Vec<Slug>> {
         Ok(self.task_tips()?.into_keys().collect())
     }
 
-    /// As [`Hub::slugs`], each with its weft's last commit, unless the remote was last seen with another, or
-    /// with another hub's claim.
-    pub fn tips(&self) -> Result<BTreeMap<Slug, Option<CommitId>>> {
+    /// Returns the tasks of [`Hub::slugs`], each with the last commit of its weft branch in this hub. The commit is
+    /// `None` if the remote was last seen with a different one, or with another hub's claim.
+    pub fn current_task_tips(&self) -> Result<BTreeMap<Slug, Option<CommitId>>> {
         let mut tips = self.task_tips()?;
         for slug in self.claimed_elsewhere()? {
             tips.entry(slug).and_modify(|tip| *tip = None);
@@ -137,23 +146,25 @@ impl Hub {
         Ok(tips)
     }
 
+    /// As [`Hub::current_task_tips`], without regard to claims.
     fn task_tips(&self) -> Result<BTreeMap<Slug, Option<CommitId>>> {
-        let depot = self.depot()?;
+        let weft_repo = self.open_weft_repo()?;
         let tasks = Branch::new(TASK_BRANCHES);
-        let ours = depot.references(&tasks.reference())?;
-        let theirs = depot.references(&tasks.on_remote(ORIGIN))?;
+        let ours = weft_repo.references(&tasks.reference())?;
+        let theirs = weft_repo.references(&tasks.on_remote(ORIGIN))?;
         let tip = |name: &String| ours.get(name).filter(|ours| theirs.get(name).is_none_or(|it| it == *ours)).cloned();
         Ok(ours.keys().chain(theirs.keys()).filter_map(|name| Some((name.parse().ok()?, tip(name)))).collect())
     }
 
-    /// The pairs that are here.
+    /// Returns the pairs that are in this hub, without those that are only on the remote.
     pub fn pairs(&self) -> Result<Vec<Pair>> {
-        let names = self.depot()?.references(&Branch::new(TASK_BRANCHES).reference())?;
+        let names = self.open_weft_repo()?.references(&Branch::new(TASK_BRANCHES).reference())?;
         Ok(names.keys().filter_map(|name| Some(self.pair(&name.parse().ok()?))).collect())
     }
 
-    /// The names that have left some trace in the hub, and are no pairs.
-    pub(crate) fn strays(&self) -> Result<Vec<Pair>> {
+    /// Returns a pair for each name that has left files in the hub, such as a scratch folder, but has no weft branch
+    /// here.
+    pub(crate) fn leftover_pairs(&self) -> Result<Vec<Pair>> {
         let mut names = BTreeSet::new();
         let here = self.pairs()?;
         let folders =
@@ -166,41 +177,46 @@ impl Hub {
         Ok(names.iter().filter_map(|name| Some(self.pair(&name.parse().ok()?))).collect())
     }
 
-    /// Adds the names that `--task` could have had.
+    /// Adds to `error` a hint that lists the hub's tasks, or says how to start one if there are none.
     pub fn with_task_hint(&self, error: Error) -> Error {
         match self.slugs().unwrap_or_default().as_slice() {
             [] => error.hint("there are no tasks yet; to start one: lyx run \"WHAT TO DO\""),
-            known => error.hint(format!("the tasks are: {}", sys::text::some_of(known.iter().map(Slug::as_str)))),
+            known => {
+                error.hint(format!("the tasks are: {}", sys::text::list_first_few(known.iter().map(Slug::as_str))))
+            }
         }
     }
 
-    pub(crate) fn docks_folder(&self) -> PathBuf {
+    /// Returns the folder of the clean checkouts, and of the markers of landings that are under way.
+    pub(crate) fn landing_folder(&self) -> PathBuf {
         self.root.join("_landing")
     }
 
-    /// Moves what no commit can hold out of the way, to where lyx deletes nothing, and gives that place.
-    pub(crate) fn shelve(&self, path: &Path) -> Result<String> {
-        Ok(self.shelve_all([path.to_owned()])?.concat())
+    /// Moves `path` into a new folder below `_rescued`, where lyx deletes nothing, and returns its new path. This saves
+    /// files that no commit can hold.
+    pub(crate) fn move_to_rescued(&self, path: &Path) -> Result<String> {
+        Ok(self.move_all_to_rescued([path.to_owned()])?.concat())
     }
 
-    /// As [`Hub::shelve`], into one folder.
-    pub(crate) fn shelve_all(&self, paths: impl IntoIterator<Item = PathBuf>) -> Result<Vec<String>> {
-        let mut folders = (1u32..).map(|number| self.shelf().join(number.to_string()));
+    /// As [`Hub::move_to_rescued`], for several paths, which all go into one new folder.
+    pub(crate) fn move_all_to_rescued(&self, paths: impl IntoIterator<Item = PathBuf>) -> Result<Vec<String>> {
+        let mut folders = (1u32..).map(|number| self.rescued_folder().join(number.to_string()));
         let folder = folders.find(|folder| !fs::occupied(folder)).unwrap_or_default();
-        let shelve = |path: PathBuf| {
+        let move_one = |path: PathBuf| {
             let place =
                 folder.join(path.strip_prefix(&self.root).unwrap_or(path.file_name().unwrap_or_default().as_ref()));
             fs::rename(&path, &place)?;
             log::warn!("{} is moved to {}", path.display(), place.display());
             Ok(place.display().to_string())
         };
-        paths.into_iter().map(shelve).collect()
+        paths.into_iter().map(move_one).collect()
     }
 
-    pub(crate) fn shelf(&self) -> PathBuf {
+    pub(crate) fn rescued_folder(&self) -> PathBuf {
         self.root.join("_rescued")
     }
 
+    /// Returns git for the project's repository, run in the prime.
     pub fn warp(&self) -> Git {
         Git::at(&self.prime)
     }
@@ -209,14 +225,14 @@ impl Hub {
         self.root.join("_weft.git")
     }
 
-    pub(crate) fn depot(&self) -> Result<Depot> {
+    /// Opens the weft's repository. Fails if it is missing.
+    pub(crate) fn open_weft_repo(&self) -> Result<StoreRepository> {
         let repository = self.weft_repository();
         if !repository.exists() {
-            return Err(
-                Error::new(Code::Damaged, format!("{} is missing", repository.display())).hint("lyx fabric reconcile")
-            );
+            return Err(Error::new(ErrorCode::Damaged, format!("{} is missing", repository.display()))
+                .hint("lyx fabric reconcile"));
         }
-        Depot::open(&repository)
+        StoreRepository::open(&repository)
     }
 
     fn weft_of(&self, name: &str) -> PathBuf {
@@ -227,7 +243,8 @@ impl Hub {
         self.root.join("_scratch").join(name)
     }
 
-    /// A lock file is deleted only by [`Lock::retire`], since a process may be about to lock the old one.
+    /// Returns the folder of the hub's lock files. Delete one only with [`Lock::retire`], since a process may be about
+    /// to lock the old file.
     pub fn locks_folder(&self) -> PathBuf {
         self.root.join("_locks")
     }
@@ -236,10 +253,10 @@ impl Hub {
         self.locks_folder().join(format!("{name}.lock"))
     }
 
-    /// Held while worktrees are made or removed, which git cannot do side by side.
+    /// Takes the hub's lock. It is held while worktrees are made or removed, which git cannot do side by side.
     pub(crate) fn lock(&self) -> Result<Lock> {
         let lock = Lock::take(&self.lock_path("_hub"), "another lyx to finish making or removing a worktree")?;
-        for marker in if lock.follows_a_death() { fs::entries(&self.locks_folder())? } else { Vec::new() } {
+        for marker in if lock.previous_holder_died() { fs::entries(&self.locks_folder())? } else { Vec::new() } {
             let name = fs::name_of(&marker);
             let half_made = name.strip_suffix(".disposable").map(|name| name.trim_start_matches('_'));
             half_made.map(|name| self.warp().forget_if_torn(name)).transpose()?;
@@ -247,12 +264,13 @@ impl Hub {
         Ok(lock)
     }
 
-    /// Clears what a killed process of lyx's has left half written in the user's repository.
+    /// Clears the lock files and the half-written worktree records that a killed lyx process has left in the project's
+    /// repository.
     pub fn clear_left_locks(&self) -> Result<()> {
-        if Lock::is_left(&self.lock_path("_hub")) {
+        if Lock::is_abandoned(&self.lock_path("_hub")) {
             self.lock()?;
         }
-        self.warp().clear_left_locks()
+        self.warp().clear_abandoned_locks()
     }
 
     /// Notes that `worktree` holds nobody's work: it is half made, or its work is saved and it is half removed.
@@ -260,7 +278,8 @@ impl Hub {
         fs::write(&self.disposable_marker(worktree), "")
     }
 
-    pub(crate) fn mark_whole(&self, worktree: &Path) -> Result<()> {
+    /// Removes the marker that [`Hub::mark_disposable`] has made.
+    pub(crate) fn mark_intact(&self, worktree: &Path) -> Result<()> {
         fs::remove_durably(&self.disposable_marker(worktree))
     }
 
@@ -268,14 +287,15 @@ impl Hub {
         self.disposable_marker(worktree).exists()
     }
 
-    pub(crate) fn is_whole(&self, worktree: &Path) -> bool {
+    /// Whether `worktree` is a worktree of the project's repository, and is neither half made nor half removed.
+    pub(crate) fn is_intact(&self, worktree: &Path) -> bool {
         !self.is_disposable(worktree) && self.warp().owns_worktree(worktree)
     }
 
     /// Deletes a worktree that is marked disposable.
     pub(crate) fn dispose_of(&self, worktree: &Path) -> Result<()> {
         debug_assert!(self.is_disposable(worktree));
-        Owned(&self.root).delete(worktree)?;
+        OwnedFolder(&self.root).delete(worktree)?;
         self.warp().forget_worktree(worktree)
     }
 

@@ -1,57 +1,62 @@
-//! Where a task's files live.
+//! Creates, finds, repairs and removes the git worktrees in which tasks run, and shares tasks between machines.
 //!
 //! The project's repository is the *warp*. Run state lives in a companion repository, the *weft*, so that it never
 //! enters the project. A task is a [`Pair`] of worktrees, one of each, in a [`Hub`]: a folder beside or around the
-//! user's own checkout, the *prime*. The hub's board holds what all tasks share. With [`Remotes`] a hub pushes, and
-//! a task's writer holds a [`Tenure`] on it.
+//! user's own checkout, the *prime*. The hub's board holds what all tasks share. A hub that has [`Remotes`] pushes
+//! its tasks, and the process that writes a task then holds a [`HeldClaim`] on it.
 //!
-//! - Making and finding a hub: `adopt`, `clone`, `locate`, `relocate`; its layout is in `hub`, `links` and `shortcuts`.
-//! - Its checkouts: the `prime`, each `pair` with its `origin`, `worktree` and `lane`s, and the `dock` for landings.
-//!   `provide` readies one, and `litter` knows what checks leave in it.
-//! - `survey` reads, `mend`, `power_cut` and `tidy` repair, `remove` deletes, and `rescued` brings back.
-//! - `shared` is the board's branch, and `remote` all that is pushed.
+//! - Making a hub: `adopt` for an existing checkout, `clone` from URLs, and `placement` for choosing its folder.
+//! - Finding a hub: `locate` from any folder, and `relocate` after a move.
+//! - A hub's layout: `hub` has its paths, `links` the links in each checkout, and `shortcuts` those to each task.
+//! - A task: `pair` makes it, `slug` is its name, and `origin` says where it starts and lands.
+//! - Checkouts: `prime` is the user's, `worktree` a task's, and `lane` a task's extra ones; `landing` has the clean
+//!   checkouts and the locks for landing. `provision` copies untracked files into a checkout, and `litter` remembers
+//!   which of its files are not work.
+//! - Upkeep: `status` reads; `repair` and `power_cut` repair a pair, and `maintenance` the hub; `remove` deletes a
+//!   pair, and `rescued` restores saved work. `action` is the report of what such a command did.
+//! - Sharing: `shared` has the weft's branches that belong to no task, and `remote` all fetching and pushing.
 
+mod action;
 mod adopt;
 mod clone;
-mod dock;
 mod hub;
-mod item;
+mod landing;
 mod lane;
 mod links;
 mod litter;
 mod locate;
-mod mend;
+mod maintenance;
 mod origin;
 mod pair;
+mod placement;
 mod power_cut;
 mod prime;
-mod provide;
+mod provision;
 mod relocate;
 mod remote;
 mod remove;
+mod repair;
 mod rescued;
 mod shared;
 mod shortcuts;
-mod siting;
 mod slug;
-mod survey;
-mod tidy;
+mod status;
 mod worktree;
 
-pub use clone::Cloning;
-pub use dock::{CleanCheckout, Dock};
+pub use action::{ApplyMode, HubAction, HubActionResult, SavedWork};
+pub use clone::HubCloneRequest;
 pub use hub::Hub;
-pub use item::{Item, Outcome, Pass, Saved};
-pub use lane::{Lane, Unjoined};
+pub use landing::{CleanCheckout, LandingPaths};
+pub use lane::{Lane, UnjoinedCommits};
 pub use links::LINKS;
-pub use locate::Place;
-pub use origin::{Identity, Origin, from_above};
+pub use locate::FolderContext;
+pub use origin::{TaskIdentity, TaskOrigin, command_from_ancestor};
 pub use pair::Pair;
-pub use remote::{Claim, Queue, Remotes, Tenure, Timing};
-pub use remove::Removal;
-pub use rescued::Rescued;
-pub use shared::{Shared, SharedStore};
-pub use siting::Siting;
+pub use placement::HubPlacement;
+pub use remote::{HeldClaim, LandingQueue, RemoteTiming, Remotes, TaskClaim};
+pub use remove::RemovalOptions;
+pub use rescued::RescuedWork;
+pub use shared::{SharedBranch, SharedBranchStore};
 pub use slug::Slug;
-pub use survey::{Difference, Side};
-pub use worktree::{Authorship, SetUp, Worktree};
+pub use status::{CheckoutStatus, WarpAndWeftDiff};
+pub use worktree::{Authorship, Worktree, WorktreeSetUp};

@@ -1,5 +1,7 @@
-//! What lyx's own checks leave behind in a project that does not ignore it: caches, build outputs, an `.env`.
-//! Litter stays in place, so that builds are warm, and is not committed unless a card names it or someone stages it.
+//! Litter, and all else that lyx remembers about a worktree's files.
+//!
+//! Litter is what lyx's own checks leave behind in a project that does not ignore it: caches, build outputs, an `.env`.
+//! It stays in place, so that builds are warm, and is not committed unless a card names it or someone stages it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -7,9 +9,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::stored::{self, Stored};
-use sys::{Disturbance, Result, fs};
+use sys::{DiskDisturbance, Result, fs};
 
-use crate::SetUp;
+use crate::WorktreeSetUp;
 
 /// When a check makes a folder of one of these names, all that ever appears in it is litter too.
 const CACHES: &[&str] = &[
@@ -28,20 +30,24 @@ const CACHES: &[&str] = &[
     "target",
     "venv",
 ];
-/// Python makes one beside every module, so it is litter wherever and by whomever.
+/// The folder that Python makes beside every module. It is litter wherever it is, and whoever made it.
 const BYTECODE: &str = "__pycache__";
 
+/// What lyx remembers about the files of one worktree, mainly to keep those that are not work out of commits: litter
+/// from checks, copies of the user's files, and held-back files. It is `litter.json` in the scratch folder.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Litter {
+pub(crate) struct WorktreeFileState {
+    /// The cache folders that checks have made. Everything in them is litter.
     caches: BTreeSet<PathBuf>,
-    /// Every other file that a check made, with its time when a check last ended.
+    /// Every other file that a check made, with its modification time when a check last ended.
     files: BTreeMap<PathBuf, Option<Timestamp>>,
     /// Paths that a card names, and that would be litter otherwise.
     wanted: BTreeSet<PathBuf>,
     /// Every path that a card names. Git may ignore one, and it is work all the same.
     #[serde(default)]
     pub named: BTreeSet<PathBuf>,
-    /// The untracked files that were copied from the prime, each with its time then. They are never committed.
+    /// The untracked files that were copied from the prime, each with its modification time then, or `None` if it was
+    /// already there. They are never committed.
     pub copies: BTreeMap<PathBuf, Option<Timestamp>>,
     /// The files and folders that an agent has made and that must not be committed, each with the reason.
     #[serde(default)]
@@ -50,22 +56,23 @@ pub(crate) struct Litter {
     pub is_provided: bool,
     /// Set while a check runs, so that what a killed one made is not taken for a person's work.
     pub checking: bool,
+    /// The last set-up that has passed in the worktree, unless it has been forgotten since.
     #[serde(default)]
-    pub set_up: Option<SetUp>,
+    pub set_up: Option<WorktreeSetUp>,
     /// What has happened to the disk since all files were last seen to be sound.
     #[serde(default)]
-    pub disturbance: Option<Disturbance>,
+    pub disturbance: Option<DiskDisturbance>,
 }
 
 pub(crate) fn is_named_as_a_cache(folder: &Path) -> bool {
     CACHES.iter().chain(&[BYTECODE]).any(|name| folder.ends_with(name))
 }
 
-impl Stored for Litter {
+impl Stored for WorktreeFileState {
     const VERSION: u32 = 1;
 }
 
-impl Litter {
+impl WorktreeFileState {
     pub fn path(scratch: &Path) -> PathBuf {
         scratch.join("litter.json")
     }
@@ -74,17 +81,20 @@ impl Litter {
         Ok(stored::load(path)?.unwrap_or_default())
     }
 
-    pub fn covers(&self, file: &Path) -> bool {
+    /// Whether `file` is litter: a check made it or it lies in a cache, and no card wants it.
+    pub fn is_litter(&self, file: &Path) -> bool {
         let is_cached = file.ancestors().any(|folder| self.caches.contains(folder) || folder.ends_with(BYTECODE));
         (is_cached || self.files.contains_key(file)) && !file.ancestors().any(|path| self.wanted.contains(path))
     }
 
+    /// Whether `file`, or a folder around it, is held back from commits.
     pub fn holds_back(&self, file: &Path) -> bool {
         file.ancestors().any(|path| self.held_back.contains_key(path))
     }
 
-    /// Takes in an untracked `file` of `worktree`. `new_folders` hold no tracked file.
-    pub fn add(&mut self, worktree: &Path, file: &Path, new_folders: &[PathBuf]) {
+    /// Records an untracked `file` of `worktree` as litter, or the whole cache folder that it lies in. `new_folders`
+    /// are the folders that hold no tracked file; only in those can a folder count as a cache.
+    pub fn add_litter(&mut self, worktree: &Path, file: &Path, new_folders: &[PathBuf]) {
         let is_cache = |folder: &&Path| {
             CACHES.iter().any(|name| folder.ends_with(name)) && new_folders.iter().any(|new| folder.starts_with(new))
         };
@@ -95,19 +105,19 @@ impl Litter {
         }
     }
 
-    /// Notes that a card names `path`. Says whether that is new.
-    pub fn want(&mut self, path: &Path) -> bool {
-        let was_litter = self.covers(path) && self.wanted.insert(path.to_owned());
+    /// Records that a card names `path`. Returns whether that has changed the state.
+    pub fn note_named_by_card(&mut self, path: &Path) -> bool {
+        let was_litter = self.is_litter(path) && self.wanted.insert(path.to_owned());
         self.named.insert(path.to_owned()) || was_litter
     }
 
-    /// Whether someone has written to `file` since a check did.
+    /// Whether `file` is litter that someone has written to since a check did.
     pub fn is_edited(&self, worktree: &Path, file: &Path) -> bool {
         self.files.get(file).is_some_and(|time| *time != fs::modified(&worktree.join(file)))
     }
 
-    /// Sorted.
-    pub fn paths(&self) -> Vec<String> {
+    /// Returns the paths of all litter, sorted.
+    pub fn litter_paths(&self) -> Vec<String> {
         let paths = self.caches.iter().chain(self.files.keys()).map(|path| path.to_string_lossy().into_owned());
         paths.collect::<BTreeSet<_>>().into_iter().collect()
     }

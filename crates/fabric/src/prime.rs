@@ -1,55 +1,60 @@
-//! The user's own checkout: its weft, which has a branch for each of its branches, and its links.
+//! The prime, which is the user's own checkout: its links, and its weft, which has a branch for each branch of the
+//! project that the prime has been on.
 
 use std::path::PathBuf;
 
 use git::{Branch, Git};
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
-use crate::{Hub, Shared, links};
+use crate::{Hub, SharedBranch, links};
 
 const README: &str = "The weft of your own checkout. Each task has one of its own, beside this folder.\n";
 
 impl Hub {
-    /// The prime's weft, on the branch that it is on.
-    pub fn prime_side(&self) -> Result<Shared> {
-        match self.depot()?.last_checkout(&self.prime_weft())? {
-            Some((branch, _)) => Ok(self.prime_side_on(branch)),
-            None => self.wanted_prime_side(),
+    /// Returns the branch that the prime's weft is on, or the one that it should be on if it has never been checked
+    /// out.
+    pub fn prime_weft_branch(&self) -> Result<SharedBranch> {
+        match self.open_weft_repo()?.last_checkout(&self.prime_weft())? {
+            Some((branch, _)) => Ok(self.prime_weft_on(branch)),
+            None => self.wanted_prime_weft_branch(),
         }
     }
 
-    /// The prime's weft, on the branch that goes with the prime's. With a detached HEAD, it stays where it is.
-    pub(crate) fn wanted_prime_side(&self) -> Result<Shared> {
-        // One level of names, so that `a` and `a/b` can both have been branches.
+    /// Returns the branch of the prime's weft that goes with the prime's current branch. With a detached HEAD, that is
+    /// the one that the weft is already on.
+    pub(crate) fn wanted_prime_weft_branch(&self) -> Result<SharedBranch> {
+        // Slashes are escaped, since the project may have had both `a` and `a/b` as branches, and git cannot hold both
+        // at once.
         let named = |name: &str| Branch::new(format!("branch/{}", name.replace('%', "%25").replace('/', "%2F")));
-        let last = self.depot()?.last_checkout(&self.prime_weft())?.map(|(branch, _)| branch);
+        let last = self.open_weft_repo()?.last_checkout(&self.prime_weft())?.map(|(branch, _)| branch);
         let branch = self.warp().current_branch()?.map(|branch| named(branch.as_str()));
-        Ok(self.prime_side_on(branch.or(last).unwrap_or_else(|| named("detached"))))
+        Ok(self.prime_weft_on(branch.or(last).unwrap_or_else(|| named("detached"))))
     }
 
-    fn prime_side_on(&self, branch: Branch) -> Shared {
-        Shared { hub: self.clone(), name: "prime", branch, folder: self.prime_weft() }
+    fn prime_weft_on(&self, branch: Branch) -> SharedBranch {
+        SharedBranch { hub: self.clone(), name: "prime", branch, folder: self.prime_weft() }
     }
 
     pub(crate) fn prime_scratch(&self) -> PathBuf {
         self.scratch_of("_prime")
     }
 
+    /// Whether the prime has its links, and its weft is checked out on the branch that goes with the prime's.
     pub fn is_prime_wired(&self) -> Result<bool> {
         let has_links = links::is_wired(&self.prime, &self.prime_weft(), &self.prime_scratch())?;
-        Ok(has_links && self.wanted_prime_side()?.is_checked_out()?)
+        Ok(has_links && self.wanted_prime_weft_branch()?.is_checked_out()?)
     }
 
-    /// Brings the prime's weft to the prime's branch, and makes or mends the links.
+    /// Switches the prime's weft to the branch that goes with the prime's, and makes or repairs the links.
     pub(crate) fn wire_prime(&self) -> Result<()> {
         let _lock = self.lock()?;
-        let old = self.prime_side()?;
-        let new = self.wanted_prime_side()?;
+        let old = self.prime_weft_branch()?;
+        let new = self.wanted_prime_weft_branch()?;
         let head = self.warp().resolve("HEAD")?;
         if old.branch != new.branch {
             old.commit("Keep edits made by hand", head.as_ref())?;
         }
-        let store = &mut new.open_as_it_is()?.store;
+        let store = &mut new.open_without_committing_edits()?.store;
         if store.last_commit().commit().is_none() {
             store.write("README.md", README);
             store.commit_for("Start the prime's weft", head.as_ref())?;
@@ -57,16 +62,18 @@ impl Hub {
         links::wire(&self.prime, &self.prime_weft(), &self.prime_scratch())
     }
 
-    /// Takes the prime and its weft to `branch`, or neither.
+    /// Switches both the prime and its weft to `branch`, or neither.
     pub fn check_out(&self, branch: &Branch) -> Result<()> {
         let warp = self.warp();
-        warp.clear_left_locks()?;
+        warp.clear_abandoned_locks()?;
         self.wire_prime()?;
         let before = warp.current_branch()?;
         let head = warp.head()?;
         let is_made = warp.tip(branch)?.is_none();
         if is_made && warp.usual_remote()?.map(|remote| warp.track(&remote, branch)).transpose()?.flatten().is_none() {
-            return Err(Error::new(Code::BadBase, format!("there is no branch `{branch}`")).hint("git branch --all"));
+            return Err(
+                Error::new(ErrorCode::BadBase, format!("there is no branch `{branch}`")).hint("git branch --all")
+            );
         }
         let switched = self.switch_prime(&warp, branch);
         if switched.is_err() {
@@ -85,10 +92,10 @@ impl Hub {
     fn switch_prime(&self, warp: &Git, branch: &Branch) -> Result<()> {
         let links = links::LINKS.map(std::path::Path::new);
         if let Some(taken) =
-            warp.tip(branch)?.map(|tip| warp.found_in(&tip, &links)).transpose()?.and_then(|mut it| it.pop())
+            warp.tip(branch)?.map(|tip| warp.paths_existing_in(&tip, &links)).transpose()?.and_then(|mut it| it.pop())
         {
             let message = format!("{branch} tracks {}, and lyx needs that name for a link", taken.display());
-            return Err(Error::new(Code::UnsupportedRepository, message).hint("rename it on that branch"));
+            return Err(Error::new(ErrorCode::UnsupportedRepository, message).hint("rename it on that branch"));
         }
         warp.switch(branch)?;
         self.wire_prime()

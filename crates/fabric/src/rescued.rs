@@ -1,30 +1,37 @@
-//! What lyx has saved, and making a task of it again.
+//! Listing the work that lyx has saved from deletion, and restoring it as a task.
 
-use git::{CommitId, Git, Snapshot};
+use git::{CommitId, Git, StoreSnapshot};
 use serde::Serialize;
 use sys::clock::Timestamp;
-use sys::{Code, Error, Result, fs};
+use sys::{Error, ErrorCode, Result, fs};
 
 use crate::hub::TASK_BRANCHES;
-use crate::origin::Identity;
+use crate::origin::TaskIdentity;
 use crate::worktree::{RESCUE, STAGED, UNCOMMITTED};
-use crate::{Hub, Origin, Pair, Place, Slug};
+use crate::{FolderContext, Hub, Pair, Slug, TaskOrigin};
 
+/// One piece of work that lyx has saved instead of deleting it: a rescue ref, a removed task's record, or files in
+/// `_rescued`. `lyx fabric rescued` lists these.
 #[derive(Debug, Clone, Serialize)]
-pub struct Rescued {
-    /// A ref, or for files a path.
+pub struct RescuedWork {
+    /// The full name of the ref, or for files their path.
     pub name: String,
-    pub kind: Kind,
+    pub kind: RescuedWorkKind,
+    /// The task that the work belongs to, if the ref's name says so.
     pub task: Option<Slug>,
+    /// The commit that the ref points to. `None` for files.
     pub commit: Option<CommitId>,
+    /// The time of that commit, or when the files were moved.
     pub at: Option<Timestamp>,
 }
 
+/// What a piece of [`RescuedWork`] holds: files, a weft's state, code, or a removed task's record. Restoring a task by
+/// its name prefers the later variants.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Kind {
-    /// What no commit could hold.
+pub enum RescuedWorkKind {
+    /// Files that no commit could hold, in the hub's `_rescued` folder.
     Files,
     /// A state of a weft that was set aside.
     Record,
@@ -35,62 +42,72 @@ pub enum Kind {
 }
 
 impl Hub {
-    /// Oldest first.
-    pub fn rescued(&self) -> Result<Vec<Rescued>> {
+    /// Returns all the work that has been saved, the oldest first.
+    pub fn rescued(&self) -> Result<Vec<RescuedWork>> {
         let warp = self.warp();
-        let depot = self.depot()?;
+        let weft_repo = self.open_weft_repo()?;
         let mut all = Vec::new();
         let task_in = |name: &str| name.split('/').next()?.parse().ok();
         for (name, commit) in warp.references(RESCUE)? {
             let task = task_in(&name);
             let at = warp.time_of(&commit)?;
-            all.push(Rescued { name: format!("{RESCUE}{name}"), kind: Kind::Code, task, at, commit: Some(commit) });
+            all.push(RescuedWork {
+                name: format!("{RESCUE}{name}"),
+                kind: RescuedWorkKind::Code,
+                task,
+                at,
+                commit: Some(commit),
+            });
         }
-        for (prefix, kind) in [("refs/rescue/", Kind::Record), ("refs/archive/", Kind::Archive)] {
-            for (name, commit) in depot.references(prefix)? {
+        for (prefix, kind) in [("refs/rescue/", RescuedWorkKind::Record), ("refs/archive/", RescuedWorkKind::Archive)] {
+            for (name, commit) in weft_repo.references(prefix)? {
                 let task = name.strip_prefix(TASK_BRANCHES).and_then(task_in);
                 let at = self.record_at(&commit)?.time();
-                all.push(Rescued { name: format!("{prefix}{name}"), kind, task, at, commit: Some(commit) });
+                all.push(RescuedWork { name: format!("{prefix}{name}"), kind, task, at, commit: Some(commit) });
             }
         }
-        for folder in fs::entries(&self.shelf())? {
+        for folder in fs::entries(&self.rescued_folder())? {
             for path in fs::entries(&folder)? {
                 let name = path.display().to_string();
                 let at = fs::modified(&folder);
-                all.push(Rescued { name, kind: Kind::Files, task: None, at, commit: None });
+                all.push(RescuedWork { name, kind: RescuedWorkKind::Files, task: None, at, commit: None });
             }
         }
         all.sort_by_key(|rescued| (rescued.at, rescued.kind));
         Ok(all)
     }
 
-    /// Makes a new pair of what `name` holds: a ref, or a task's name for the last that was saved of it.
-    pub fn restore(&self, place: &Place, name: &str, slug: Option<&Slug>) -> Result<Pair> {
+    /// Makes a new pair from saved work. `name` is a ref, or a task's name for the last that was saved of that task.
+    /// The pair is named `slug`, or without one after the old task.
+    pub fn restore(&self, context: &FolderContext, name: &str, slug: Option<&Slug>) -> Result<Pair> {
         let all = self.rescued()?;
         let of_task = |task: &str| {
             let found = all.iter().filter(|it| it.task.as_ref().is_some_and(|slug| slug.as_str() == task));
             found.max_by_key(|it| it.kind)
         };
         let found = all.iter().find(|it| it.name == name).or_else(|| of_task(name)).ok_or_else(|| {
-            Error::new(Code::BadInput, format!("nothing is saved as `{name}`")).hint("lyx fabric rescued")
+            Error::new(ErrorCode::BadInput, format!("nothing is saved as `{name}`")).hint("lyx fabric rescued")
         })?;
         let (Some(task), Some(commit)) = (&found.task, &found.commit) else {
             let show = found.commit.as_ref().map(|it| format!("git -C {} show {it}", self.board_folder().display()));
-            let error = Error::new(Code::BadInput, format!("{name} is no task's commit, so no pair can be made of it"));
+            let error =
+                Error::new(ErrorCode::BadInput, format!("{name} is no task's commit, so no pair can be made of it"));
             return Err(error.hint(show.unwrap_or("those are plain files: copy what you need".to_owned())));
         };
 
-        let record = (found.kind != Kind::Code).then(|| self.record_at(commit)).transpose()?;
-        let code = record.as_ref().map_or(Some(commit.clone()), Snapshot::warp_commit);
+        let record = (found.kind != RescuedWorkKind::Code).then(|| self.record_at(commit)).transpose()?;
+        let code = record.as_ref().map_or(Some(commit.clone()), StoreSnapshot::warp_commit);
         let code = code.filter(|code| self.warp().has(code).unwrap_or(false)).ok_or_else(|| {
             let show = format!("to read its record: git -C {} show {commit}", self.board_folder().display());
-            Error::new(Code::Damaged, format!("the repository no longer has the code of {name}")).hint(show)
+            Error::new(ErrorCode::Damaged, format!("the repository no longer has the code of {name}")).hint(show)
         })?;
-        let archive = of_task(task.as_str()).filter(|it| it.kind == Kind::Archive).and_then(|it| it.commit.as_ref());
-        let known = [Some(commit).filter(|_| record.is_some()), self.pair(task).ours()?.commit().as_ref(), archive]
-            .into_iter()
-            .find_map(|commit| Identity::of(&self.record_at(commit?).ok()?).ok()?);
-        let origin = known.map_or_else(|| Origin::choose(place, None), |known| Ok(known.origin))?;
+        let archive =
+            of_task(task.as_str()).filter(|it| it.kind == RescuedWorkKind::Archive).and_then(|it| it.commit.as_ref());
+        let known =
+            [Some(commit).filter(|_| record.is_some()), self.pair(task).local_snapshot()?.commit().as_ref(), archive]
+                .into_iter()
+                .find_map(|commit| TaskIdentity::of(&self.record_at(commit?).ok()?).ok()?);
+        let origin = known.map_or_else(|| TaskOrigin::choose(context, None), |known| Ok(known.origin))?;
 
         let pair = match slug {
             Some(slug) => self.pair(slug),
@@ -100,28 +117,30 @@ impl Hub {
         pair.make_from(&origin, &code, record).map(|()| pair)
     }
 
-    /// The records of removed tasks, with those that the remote was last seen to have.
-    pub fn archives(&self) -> Result<impl Iterator<Item = (Slug, Result<Snapshot>)>> {
-        let mut tips = self.depot()?.references(&format!("refs/remotes/archive/{TASK_BRANCHES}"))?;
-        tips.extend(self.depot()?.references(&format!("refs/archive/{TASK_BRANCHES}"))?);
+    /// Returns the records of removed tasks, including those that the remote was last seen to have.
+    pub fn archives(&self) -> Result<impl Iterator<Item = (Slug, Result<StoreSnapshot>)>> {
+        let mut tips = self.open_weft_repo()?.references(&format!("refs/remotes/archive/{TASK_BRANCHES}"))?;
+        tips.extend(self.open_weft_repo()?.references(&format!("refs/archive/{TASK_BRANCHES}"))?);
         let record =
             |(name, commit): (String, CommitId)| Some((name.split('/').next()?.parse().ok()?, self.record_at(&commit)));
         Ok(tips.into_iter().filter_map(record))
     }
 
-    fn record_at(&self, commit: &CommitId) -> Result<Snapshot> {
-        self.depot()?.snapshot(Some(commit), &self.weft_repository())
+    fn record_at(&self, commit: &CommitId) -> Result<StoreSnapshot> {
+        self.open_weft_repo()?.snapshot(Some(commit), &self.weft_repository())
     }
 }
 
 impl Pair {
-    fn make_from(&self, origin: &Origin, code: &CommitId, record: Option<Snapshot>) -> Result<()> {
-        let lock = self.try_lock()?.ok_or_else(|| self.busy())?;
+    /// Creates this pair with the saved `code` and `record`. What was staged or uncommitted when it was saved is so
+    /// again.
+    fn make_from(&self, origin: &TaskOrigin, code: &CommitId, record: Option<StoreSnapshot>) -> Result<()> {
+        let lock = self.try_lock()?.ok_or_else(|| self.busy_error())?;
         let git = Git::at(&self.warp);
         let base = self.hub.warp().merge_base(&origin.base, code)?.unwrap_or(code.clone());
-        self.create(&lock, &Origin { base, ..origin.clone() })?;
-        let staged = below(&git, code, UNCOMMITTED)?;
-        let head = below(&git, &staged, STAGED)?;
+        self.create(&lock, &TaskOrigin { base, ..origin.clone() })?;
+        let staged = parent_if_made_by_rescue(&git, code, UNCOMMITTED)?;
+        let head = parent_if_made_by_rescue(&git, &staged, STAGED)?;
         self.worktree()?.move_to(code)?;
         git.reset_soft(&head)?;
         git.reset_index(&staged)?;
@@ -129,16 +148,16 @@ impl Pair {
         let mut store = self.store(&lock)?;
         if let Some(record) = record {
             let mut files = record.read_everything()?;
-            files.extend(store.read_all(Origin::PATH)?);
-            store.graft_onto(&record);
+            files.extend(store.read_all(TaskOrigin::PATH)?);
+            store.continue_history_of(&record);
             store.replace_everything(files)?;
         }
         store.commit_for("Restore what was saved", Some(&head))
     }
 }
 
-/// The parent of `commit` if a rescue made it with this message, and otherwise `commit`.
-fn below(git: &Git, commit: &CommitId, message: &str) -> Result<CommitId> {
+/// Returns the parent of `commit` if a rescue made `commit` with this message, and otherwise `commit` itself.
+fn parent_if_made_by_rescue(git: &Git, commit: &CommitId, message: &str) -> Result<CommitId> {
     let parent = git.resolve(&format!("{commit}^"))?;
     let is_made = git.message_of(commit)? == message;
     Ok(parent.filter(|_| is_made).unwrap_or(commit.clone()))

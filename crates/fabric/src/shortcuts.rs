@@ -1,4 +1,5 @@
-//! `_portals/` and `_launchers/`: short ways to a task's record and to its commands.
+//! The hub's shortcuts for each task: a link to its weft in `_portals/`, and scripts in `_launchers/` that run it, show
+//! its status and pause it.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +7,9 @@ use sys::{Result, fs};
 
 use crate::{Hub, Pair};
 
+/// The verbs of `lyx loom` for which each task gets a launcher.
 const VERBS: [&str; 3] = ["run", "status", "pause"];
+/// The name of the script that every launcher is a link to.
 const SCRIPT: &str = ".launch";
 
 impl Hub {
@@ -19,6 +22,7 @@ impl Hub {
         fs::write(&path, script(lyx)).and_then(|()| fs::make_executable(&path))
     }
 
+    /// Whether the launchers' script is there, is executable, and runs the program `lyx`.
     pub(crate) fn has_launcher(&self, lyx: &Path) -> bool {
         let path = self.root.join("_launchers").join(SCRIPT);
         fs::is_executable(&path) && fs::read(&path).is_ok_and(|found| found == Some(script(lyx).into()))
@@ -36,7 +40,7 @@ fn script(lyx: &Path) -> String {
 }
 
 impl Pair {
-    /// Each link with its target, which is relative so that the hub can move.
+    /// Returns each of the pair's shortcut links with its target, which is relative so that the hub can move.
     pub(crate) fn shortcuts(&self) -> Vec<(PathBuf, PathBuf)> {
         let portal = (self.hub.root.join("_portals").join(self.slug.as_str()), fs::name_of(&self.weft));
         let launchers = VERBS.map(|verb| (self.launchers().join(verb), SCRIPT.to_owned()));
@@ -46,7 +50,7 @@ impl Pair {
     pub(crate) fn make_shortcuts(&self) -> Result<()> {
         for (link, target) in self.shortcuts() {
             if fs::occupied(&link) && !link.is_symlink() {
-                self.hub.shelve(&link)?;
+                self.hub.move_to_rescued(&link)?;
             }
             fs::link(&target, &link)?;
         }
@@ -58,7 +62,7 @@ impl Pair {
             .iter()
             .filter(|(link, _)| link.is_symlink())
             .try_for_each(|(link, _)| fs::remove_file(link))?;
-        // It stays if someone has put a file in it.
+        // The folder stays if someone has put a file in it.
         let _ = std::fs::remove_dir(self.launchers());
         Ok(())
     }

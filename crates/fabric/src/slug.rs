@@ -4,19 +4,23 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use sys::{Code, Error};
+use sys::{Error, ErrorCode};
 
+/// The most bytes in a slug.
 const LIMIT: usize = 64;
-/// Leaves room for a number, and keeps paths readable.
+/// The most bytes in a slug that is derived from a task's description. It leaves room for a number, and keeps paths
+/// readable.
 const DERIVED_LIMIT: usize = 40;
 
-/// A task's name. It is safe as a folder name, in a branch name and in a shell.
+/// A task's name, such as `add-json-export`. It is validated to be safe as a folder name, in a branch name and in a
+/// shell.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Slug(String);
 
 impl Slug {
-    /// Names for `intent`, best first: its opening words in ASCII, then the same with -2, -3…
+    /// Returns names for a task whose description is `intent`, best first: its opening words in ASCII, then the same
+    /// with -2, -3…
     pub fn candidates(intent: &str) -> impl Iterator<Item = Self> + use<> {
         let opening = sys::text::shorten(intent.trim_start().lines().next().unwrap_or_default(), 200);
         let ascii = deunicode::deunicode_with_tofu(&opening, " ").to_lowercase().replace('\'', "");
@@ -58,7 +62,7 @@ impl FromStr for Slug {
             return Ok(Self(text.to_owned()));
         };
         let message = format!("`{}` cannot name a task: {problem}", sys::text::shorten(text, 80));
-        Err(Error::new(Code::BadSlug, message).hint("use a name such as add-json-export"))
+        Err(Error::new(ErrorCode::BadSlug, message).hint("use a name such as add-json-export"))
     }
 }
 
@@ -100,7 +104,7 @@ mod tests {
     #[test]
     fn a_slug_cannot_leave_the_hub_or_pass_for_an_option() {
         for text in ["", ".", "..", "a/b", "-f", "_board", "a..b", "a.lock", "a-weft", "é", "a b", &"a".repeat(65)] {
-            assert_eq!(text.parse::<Slug>().unwrap_err().code, Code::BadSlug, "{text}");
+            assert_eq!(text.parse::<Slug>().unwrap_err().code, ErrorCode::BadSlug, "{text}");
         }
         assert!("a".repeat(64).parse::<Slug>().is_ok());
     }

@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use scheduler::fleet::Member;
-use sys::{Code, Dismissal, Error, IoContext, Result, fs, process};
+use sys::{Error, ErrorCode, IoContext, Result, TerminationSignal, fs, process};
 
 const TICK: Duration = Duration::from_millis(100);
 const START_LIMIT: Duration = Duration::from_secs(60);
@@ -24,15 +24,14 @@ impl Dev {
     pub fn start(member: &Member, port: u16, workers: u16, jobs: u16) -> Result<Self> {
         let Member { machine, hub, .. } = member;
         let program = machine.find_program("temporal").ok_or_else(|| {
-            Error::new(Code::MissingProgram, "Temporal's command line, `temporal`, is not installed")
+            Error::new(ErrorCode::MissingProgram, "Temporal's command line, `temporal`, is not installed")
                 .hint("brew install temporal, or: conda install -c conda-forge temporalio-cli")
                 .hint("or see https://docs.temporal.io/cli")
         })?;
         let is_listening = || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
         if is_listening() {
-            return Err(
-                Error::new(Code::Busy, format!("something listens on port {port} already")).hint("give another --port")
-            );
+            return Err(Error::new(ErrorCode::Busy, format!("something listens on port {port} already"))
+                .hint("give another --port"));
         }
         member.catch_up()?;
         let folder = hub.root.with_file_name(format!("{}-fleet", fs::name_of(&hub.root)));
@@ -65,7 +64,7 @@ impl Dev {
     }
 
     /// Until it is dismissed, or one of its processes ends.
-    pub fn serve(mut self, dismissal: &Dismissal) -> Result<()> {
+    pub fn serve(mut self, dismissal: &TerminationSignal) -> Result<()> {
         while !dismissal.has_come() {
             self.require_all_alive()?;
             std::thread::sleep(TICK);
@@ -88,7 +87,7 @@ impl Dev {
         };
         let (log, _) = self.children.remove(place);
         let said = sys::text::last_lines(&fs::read_tail(&log, 4096)?, 4);
-        Err(Error::new(Code::Fleet, format!("a process of the fleet has ended:\n{said}"))
+        Err(Error::new(ErrorCode::Fleet, format!("a process of the fleet has ended:\n{said}"))
             .hint(format!("see {}", log.display())))
     }
 }

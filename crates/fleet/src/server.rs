@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fabric::Slug;
 use scheduler::fleet::Member;
-use sys::{Code, Error, IoContext, Result};
+use sys::{Error, ErrorCode, IoContext, Result};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::errors::WorkflowInteractionError;
 use temporalio_client::{
@@ -35,7 +35,7 @@ pub(crate) fn runtime() -> Result<tokio::runtime::Runtime> {
 
 /// Runs blocking work, such as git's, away from the threads that talk to the server.
 pub(crate) async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::new(Code::Fleet, error.to_string()))?
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::new(ErrorCode::Fleet, error.to_string()))?
 }
 
 /// Its activities that need these labels. Its workflows, and the lookout, are on the queue of the fleet's own name.
@@ -48,7 +48,7 @@ impl Server {
     pub async fn connect(member: &Member, identity: &str) -> Result<Self> {
         let (mut connection, options) = ClientOptions::load_from_config(LoadClientConfigProfileOptions::default())
             .map_err(|error| {
-                Error::new(Code::BadConfig, format!("Temporal's settings are wrong: {error}"))
+                Error::new(ErrorCode::BadConfig, format!("Temporal's settings are wrong: {error}"))
                     .hint("see TEMPORAL_ADDRESS and temporal.toml")
             })?;
         connection.identity = identity.to_owned();
@@ -99,7 +99,7 @@ impl Server {
 fn failure(address: &str, error: &dyn std::error::Error) -> Error {
     let cause = std::iter::successors(Some(error), |it| it.source()).last().unwrap_or(error);
     Error::new(
-        Code::Fleet,
+        ErrorCode::Fleet,
         format!("cannot use Temporal at {address}: {}", sys::text::shorten(&cause.to_string(), 300)),
     )
     .hint("set TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE; or for a server on this machine: lyx fleet dev")

@@ -8,7 +8,7 @@ use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use scheduler::fleet::{Member, Shift, Turn};
-use sys::{Awake, Code, Dismissal, Error, Interrupt, Lock, Result};
+use sys::{Error, ErrorCode, Interrupt, Lock, Result, SleepInhibitor, TerminationSignal};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
@@ -49,21 +49,21 @@ struct Pollers<'a> {
 
 impl Worker {
     /// Until it is dismissed. Then it pauses its tasks, and returns once they are handed back.
-    pub fn run(mut self, dismissal: &Dismissal) -> Result<()> {
+    pub fn run(mut self, dismissal: &TerminationSignal) -> Result<()> {
         let hub = &self.member.hub;
         let _lock = Lock::try_take(&hub.locks_folder().join("_worker.lock"))?.ok_or_else(|| {
-            Error::new(Code::Busy, "this hub has a worker already").hint("for another, give --into a new folder")
+            Error::new(ErrorCode::Busy, "this hub has a worker already").hint("for another, give --into a new folder")
         })?;
         hub.name_worker(&self.name)?;
         self.labels.extend(self.member.clients()?);
-        let _awake = Awake::keep(&self.member.machine);
+        let _awake = SleepInhibitor::keep(&self.member.machine);
         let threads = runtime()?;
         let served = threads.block_on(self.serve(dismissal));
         threads.shutdown_background();
         served
     }
 
-    async fn serve(&self, dismissal: &Dismissal) -> Result<()> {
+    async fn serve(&self, dismissal: &TerminationSignal) -> Result<()> {
         let member = &self.member;
         let leaving = Interrupt::default();
         let server = Server::connect(member, &self.name).await?;
@@ -162,7 +162,7 @@ impl Pollers<'_> {
     async fn meanwhile<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
         tokio::select! {
             done = work => Ok(done),
-            Some(ended) = self.running.next() => ended.and(Err(Error::new(Code::Fleet, "Temporal has ended the worker"))),
+            Some(ended) = self.running.next() => ended.and(Err(Error::new(ErrorCode::Fleet, "Temporal has ended the worker"))),
         }
     }
 

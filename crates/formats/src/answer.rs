@@ -1,29 +1,34 @@
-//! A local model's answer: prose, with fenced blocks that are files, or replacements in files.
+//! Turns a local model's answer into file edits. The answer is prose with fenced code blocks, each of which is a whole
+//! file or a list of replacements in one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use lazy_regex::{regex, regex_captures, regex_is_match};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-/// The last line of an answer that the server has ended at its limit of tokens.
+/// The line that marks the end of an answer which the server has cut off at its limit of tokens.
 pub const CUT_OFF: &str = "[cut off]";
 
-/// These tell a file's name from a name in code, such as `os.path`.
-const ENDINGS: &str =
+/// The extensions that tell a file's name from a name in code, such as `os.path`.
+const FILE_EXTENSIONS: &str =
     "c cfg cpp cs css go h html ini java js json jsx kt md php py rb rs sh sql toml ts tsx txt xml yaml yml";
 
-/// By its path, each file that may be changed, with its text if it exists.
-pub type Originals = BTreeMap<String, Option<String>>;
+/// The files that a local model may change, by path, each with its text before the change. `None` stands for a file
+/// that the model is to create.
+pub type OriginalFiles = BTreeMap<String, Option<String>>;
 
-struct Block {
-    /// The line before it, and the words after its fence.
+/// A fenced code block in a local model's answer, with the text around it that may say which file it is for.
+struct FencedBlock {
+    /// The last line of text before the block.
     label: String,
+    /// The words after the opening fence, such as the language.
     info: String,
     text: String,
 }
 
-/// The new text of each file that changes; or, in words for the model, why the answer cannot be used.
-pub fn edits(answer: &str, originals: &Originals, line_limit: usize) -> Result<BTreeMap<String, String>, String> {
+/// Returns the new text of each file that `answer` changes, by path. The error says, in words for the model, why the
+/// answer cannot be used; one reason is that it changes more than `line_limit` lines.
+pub fn edits(answer: &str, originals: &OriginalFiles, line_limit: usize) -> Result<BTreeMap<String, String>, String> {
     let answer = answer.rsplit("</think>").next().unwrap_or(answer).replace("\r\n", "\n");
     if regex_is_match!(r"\A\W*(NEED_CONTEXT|TASK_REJECT)", &answer) {
         return Err("It does not do the task, and there is no more to be shown.".to_owned());
@@ -32,15 +37,17 @@ pub fn edits(answer: &str, originals: &Originals, line_limit: usize) -> Result<B
     let mut unnamed = Vec::new();
     for block in blocks_in(&answer)? {
         match block.path(originals)? {
-            Some(path) if block.is_session() && !regex_is_match!(r"\.(\w*sh|txt)$|(^|/)[^.]+$", path) => {}
+            Some(path) if block.is_shell_session() && !regex_is_match!(r"\.(\w*sh|txt)$|(^|/)[^.]+$", path) => {}
             Some(path) => named.push((path, block)),
-            None => unnamed
-                .extend(Some(block).filter(|it| !it.is_session() || originals.keys().any(|it| it.ends_with("sh")))),
+            None => unnamed.extend(
+                Some(block).filter(|it| !it.is_shell_session() || originals.keys().any(|it| it.ends_with("sh"))),
+            ),
         }
     }
-    // With one file there is no doubt what is meant, and the other blocks show how to use it.
+    // If only one file may change, blocks without a name are for that file. Of several whole texts the longest is the
+    // file, and the others show how to use it.
     if let ([], [only]) = (&named[..], &Vec::from_iter(originals.keys())[..]) {
-        let (replacing, whole): (Vec<_>, Vec<_>) = unnamed.into_iter().partition(Block::replaces);
+        let (replacing, whole): (Vec<_>, Vec<_>) = unnamed.into_iter().partition(FencedBlock::has_replacements);
         let blocks = if replacing.is_empty() {
             Vec::from_iter(whole.into_iter().max_by_key(|it| it.text.len()))
         } else {
@@ -55,10 +62,10 @@ pub fn edits(answer: &str, originals: &Originals, line_limit: usize) -> Result<B
     }
     let old = |path: &str| originals.get(path).cloned().flatten().unwrap_or_default();
     // Of two whole texts for one file, the shorter shows a part of it, or how to use it.
-    named.sort_by_key(|(_, block)| if block.replaces() { usize::MAX } else { block.text.len() });
+    named.sort_by_key(|(_, block)| if block.has_replacements() { usize::MAX } else { block.text.len() });
     named.reverse();
     let mut whole = BTreeSet::new();
-    named.retain(|(path, block)| block.replaces() || whole.insert(*path));
+    named.retain(|(path, block)| block.has_replacements() || whole.insert(*path));
     let mut files = BTreeMap::new();
     for (path, block) in named.into_iter().rev() {
         let text = files.remove(path).unwrap_or_else(|| old(path).replace("\r\n", "\n"));
@@ -81,7 +88,8 @@ pub fn edits(answer: &str, originals: &Originals, line_limit: usize) -> Result<B
     }
 }
 
-fn blocks_in(answer: &str) -> Result<Vec<Block>, String> {
+/// Returns the fenced code blocks of `answer`, or an error if the answer was cut off.
+fn blocks_in(answer: &str) -> Result<Vec<FencedBlock>, String> {
     let mut blocks = Vec::new();
     let mut open = None;
     let mut is_cut_off = answer.trim_end().ends_with(CUT_OFF);
@@ -91,7 +99,7 @@ fn blocks_in(answer: &str) -> Result<Vec<Block>, String> {
                 let label =
                     answer.get(..range.start).unwrap_or_default().trim_end().lines().next_back().unwrap_or_default();
                 is_cut_off |= !regex_is_match!(r"\n[\s>]*(```+|~~~+)\s*$", answer.get(range).unwrap_or_default());
-                open = Some(Block { label: label.to_owned(), info: info.to_string(), text: String::new() });
+                open = Some(FencedBlock { label: label.to_owned(), info: info.to_string(), text: String::new() });
             }
             (Event::Text(text), Some(block)) => block.text += &text,
             (Event::End(TagEnd::CodeBlock), _) => blocks.extend(open.take()),
@@ -105,9 +113,10 @@ fn blocks_in(answer: &str) -> Result<Vec<Block>, String> {
     }
 }
 
-impl Block {
-    /// The file that it is said to be.
-    fn path<'a>(&self, originals: &'a Originals) -> Result<Option<&'a str>, String> {
+impl FencedBlock {
+    /// Returns which of `originals` the block is for, going by its fence, its label or a comment on its first line.
+    /// `None` if it names no file, and an error if it names one that may not be changed.
+    fn path<'a>(&self, originals: &'a OriginalFiles) -> Result<Option<&'a str>, String> {
         let comment = regex_captures!(r"\A(?:#|//|--) ?(?:[Ff]ile: )?(\S+)\n", &self.text).map_or("", |(_, path)| path);
         for line in [&self.info, &self.label, comment] {
             let words =
@@ -121,12 +130,12 @@ impl Block {
             };
             let is_path = |word: &&&str| {
                 let ending = regex_captures!(r"\w\.([A-Za-z]\w*)$", word).map(|(_, ending)| ending);
-                ending.is_some_and(|ending| word.contains('/') || ENDINGS.split(' ').any(|it| it == ending))
+                ending.is_some_and(|ending| word.contains('/') || FILE_EXTENSIONS.split(' ').any(|it| it == ending))
             };
             let whole = originals.keys().find(|path| line.trim_matches(['`', '*', '#', ':', ' ']) == *path);
             match (whole.or_else(|| words.iter().rev().find_map(|word| meant(word))), words.last().filter(is_path)) {
                 (Some(path), _) => return Ok(Some(path)),
-                (None, Some(other)) if !self.is_session() || other.ends_with("sh") => {
+                (None, Some(other)) if !self.is_shell_session() || other.ends_with("sh") => {
                     let allowed = Vec::from_iter(originals.keys().map(String::as_str)).join(" and ");
                     return Err(format!("It writes {other}, which is not the card's. Change only {allowed}."));
                 }
@@ -136,16 +145,18 @@ impl Block {
         Ok(None)
     }
 
-    /// Whether it looks like commands to type, or what they print.
-    fn is_session(&self) -> bool {
+    /// Returns whether the block's language marks it as commands to type, or as what they print.
+    fn is_shell_session(&self) -> bool {
         matches!(self.info.trim(), "sh" | "bash" | "shell" | "console" | "text" | "output")
     }
 
-    fn replaces(&self) -> bool {
+    /// Returns whether the block holds `SEARCH`/`REPLACE` pairs, and not a whole file.
+    fn has_replacements(&self) -> bool {
         regex_is_match!(r"(?m)^<{5,} ?SEARCH", &self.text)
     }
 
-    /// A model that shows only a part of a file would delete the rest.
+    /// Returns the block as the file's whole new text, or an error if it seems to leave out much of the `old` text. A
+    /// model that shows only a part of a file would otherwise delete the rest.
     fn whole_text(self, path: &str, old: &str) -> Result<String, String> {
         let elision = regex!(
             r"(?mi)^\s*(#|//|/\*|<!--|--)\W*(\.\.\.|…).*|^.*\b(rest of the|remains? unchanged|existing code)\b.*"
@@ -159,8 +170,9 @@ impl Block {
         Ok(self.text)
     }
 
+    /// Returns the new text of the file at `path`, whose text so far is `text`.
     fn applied_to(self, path: &str, mut text: String) -> Result<String, String> {
-        if !self.replaces() {
+        if !self.has_replacements() {
             return self.whole_text(path, &text);
         }
         let pairs = Vec::from_iter(
@@ -182,7 +194,8 @@ impl Block {
     }
 }
 
-/// A line that replaces another counts once.
+/// Returns how many lines are added or how many are deleted, whichever is more. So a line that replaces another counts
+/// once.
 fn lines_changed(old: &str, new: &str) -> usize {
     let patch = diffy::create_patch(old, new);
     let count = |is_meant: fn(&&diffy::Line<'_, str>) -> bool| {

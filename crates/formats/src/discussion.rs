@@ -1,20 +1,22 @@
-//! The discussion: what is to be built, and what was decided on the way.
+//! Checks and reads a task's discussion: the document that says what is to be built, and what was decided on the way.
+//! `specs/discussion.md` describes it.
 
 use lazy_regex::{regex_captures, regex_is_match};
 use pulldown_cmark::HeadingLevel;
 
-use crate::markdown::{Heading, Point, headings, points};
-use crate::{Fault, Faults};
+use crate::markdown::{MarkdownHeading, ProseItem, headings, prose_items};
+use crate::{FileFault, FileFaults};
 
+/// The `##` headings that a discussion must have.
 pub const SECTIONS: [&str; 7] =
     ["Goal", "Scope", "Decisions", "Constraints", "Assumptions", "Open risks", "Acceptance criteria"];
 
-/// Checks that every section is there and says something.
-pub fn check(file: &str, bytes: &[u8]) -> Result<(), Faults> {
+/// Checks that the discussion has each of the [`SECTIONS`], and that none is empty.
+pub fn check(file: &str, bytes: &[u8]) -> Result<(), FileFaults> {
     let text = crate::text_of(file, bytes)?;
-    let headings: Vec<Heading> = headings(&text).collect();
+    let headings: Vec<MarkdownHeading> = headings(&text).collect();
     let line_of = |offset| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-    let mut faults = Faults::default();
+    let mut faults = FileFaults::default();
 
     for section in SECTIONS {
         let named = || headings.iter().enumerate().filter(|(_, heading)| is_named(heading, section));
@@ -22,10 +24,10 @@ pub fn check(file: &str, bytes: &[u8]) -> Result<(), Faults> {
             (Some((index, _)), _) if has_content(&text, headings.get(index..).unwrap_or_default()) => {}
             (Some((_, heading)), _) => {
                 let message = format!("the section `## {section}` is empty; fill it in, or write `None.`");
-                faults.push(Fault::at(file, line_of(heading.span.start), message));
+                faults.push(FileFault::at(file, line_of(heading.span.start), message));
             }
             (None, Some((_, heading))) => {
-                faults.push(Fault::at(
+                faults.push(FileFault::at(
                     file,
                     line_of(heading.span.start),
                     format!("write this heading as `## {section}`"),
@@ -33,14 +35,15 @@ pub fn check(file: &str, bytes: &[u8]) -> Result<(), Faults> {
             }
             (None, None) => {
                 let message = format!("the section `## {section}` is missing; add it");
-                faults.push(Fault::at(file, text.lines().count().max(1), message));
+                faults.push(FileFault::at(file, text.lines().count().max(1), message));
             }
         }
     }
-    faults.or(Some(()))
+    faults.into_result(Some(()))
 }
 
-/// The text under one of the [`SECTIONS`], unless it only says that there is none.
+/// Returns the text under the heading `name`. `None` if there is no such section, or if it is empty or only says "None"
+/// or the like.
 pub fn section(bytes: &[u8], name: &str) -> Option<String> {
     let text = sys::text::decode(bytes)?;
     let mut sections = headings(&text).filter(|heading| heading.level <= HeadingLevel::H2);
@@ -50,47 +53,52 @@ pub fn section(bytes: &[u8], name: &str) -> Option<String> {
     (!["", "none", "n/a", "nothing"].contains(&word.as_str())).then(|| content.to_owned())
 }
 
+/// One decision from the `Decisions` section of a task's discussion, with its reason.
 #[derive(Debug, PartialEq)]
-pub struct Decision {
+pub struct DiscussionDecision {
+    /// What was decided, on one line.
     pub text: String,
-    /// Empty unless it stands apart from the text.
+    /// The reason, if the discussion gives it apart from the decision, as after "Why:". Otherwise empty.
     pub why: String,
 }
 
-/// The items or paragraphs of that section.
+/// Returns the list items and paragraphs of the discussion's `Assumptions` section.
 pub fn assumptions(bytes: &[u8]) -> Vec<String> {
-    points(&section(bytes, "Assumptions").unwrap_or_default()).into_iter().map(|point| point.whole).collect()
+    prose_items(&section(bytes, "Assumptions").unwrap_or_default()).into_iter().map(|item| item.full_text).collect()
 }
 
-/// What that section decides, without the alternatives that it turns down.
-pub fn decisions(bytes: &[u8]) -> Vec<Decision> {
+/// Returns the decisions in the discussion's `Decisions` section, without the alternatives that it turns down.
+pub fn decisions(bytes: &[u8]) -> Vec<DiscussionDecision> {
     let plain = |text: &str| sys::text::one_line(&text.replace("**", ""));
     let reason_in = |text: &str| {
         regex_captures!(r"(?i)^(?:why|reason|rationale|because)\b:?\s*(.+)", &plain(text)).map(|it| it.1.to_owned())
     };
     let is_turned_down =
         |text: &str| regex_is_match!(r"(?i)^\W*(?:other |the )?(?:alternatives?|options?|rejected|not chosen)\b", text);
-    let mut decisions: Vec<Decision> = Vec::new();
-    for Point { lead, own, notes, .. } in points(&section(bytes, "Decisions").unwrap_or_default()) {
-        match (reason_in(&own), decisions.last_mut()) {
-            _ if is_turned_down(&lead) || is_turned_down(&own) || own.starts_with('|') => {}
+    let mut decisions: Vec<DiscussionDecision> = Vec::new();
+    for ProseItem { introduction, own_text, nested_items, .. } in
+        prose_items(&section(bytes, "Decisions").unwrap_or_default())
+    {
+        match (reason_in(&own_text), decisions.last_mut()) {
+            _ if is_turned_down(&introduction) || is_turned_down(&own_text) || own_text.starts_with('|') => {}
             (Some(why), Some(last)) => last.why = why,
-            _ => decisions.push(Decision {
-                text: plain(&own),
-                why: notes.iter().find_map(|it| reason_in(it)).unwrap_or_default(),
+            _ => decisions.push(DiscussionDecision {
+                text: plain(&own_text),
+                why: nested_items.iter().find_map(|it| reason_in(it)).unwrap_or_default(),
             }),
         }
     }
     decisions
 }
 
-fn is_named(heading: &Heading, section: &str) -> bool {
+/// Returns whether `heading` is that of `section`, whatever its letter case, its numbering or a closing colon.
+fn is_named(heading: &MarkdownHeading, section: &str) -> bool {
     let unnumbered = heading.text.trim_start_matches(|letter: char| !letter.is_alphabetic()).trim_end_matches(':');
     crate::yaml::same_word(&sys::text::one_line(unnumbered), section)
 }
 
-/// Whether any text, other than subheadings, stands under the first of `headings`.
-fn has_content(text: &str, headings: &[Heading]) -> bool {
+/// Returns whether any text, other than subheadings, stands under the first of `headings`.
+fn has_content(text: &str, headings: &[MarkdownHeading]) -> bool {
     let mut within =
         headings.iter().enumerate().take_while(|(at, heading)| *at == 0 || heading.level > HeadingLevel::H2);
     within.any(|(at, heading)| {

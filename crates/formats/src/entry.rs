@@ -1,58 +1,67 @@
-//! A task or a note on the board: front matter, a title, and a body.
+//! The file of a task or a note on the board: front matter, a title, and a body.
 
 use std::collections::BTreeMap;
 
-use crate::markdown::Page;
-use crate::{Fault, Faults, yaml};
+use crate::markdown::MarkdownPage;
+use crate::{FileFault, FileFaults, yaml};
 
+/// The newest version of the format that this lyx reads, and the one that it gives a new file.
 const VERSION: u32 = 1;
+/// The most characters that a title may have.
 const TITLE_LIMIT: usize = 300;
 const HOLDS_NUL: &str = "it holds a NUL character; save it as UTF-8 text";
 
+/// The content of a task or a note on the board: its title, its body, and the fields of its front matter as plain text.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Text {
+pub struct EntryText {
     pub title: String,
     pub body: String,
-    /// A list is one text, with commas between its items.
+    /// The values of the front matter, by key. A list is one text, with commas between its items.
     pub fields: BTreeMap<String, String>,
 }
 
-/// The keys that an entry may have, and what says whether a key's text is right.
-pub struct Grammar<'a> {
+/// The rules for the front matter of a board entry: which keys it may have, and how to check their values. The caller
+/// supplies them, so that the parser need not know what the fields mean.
+pub struct EntryFieldRules<'a> {
     pub keys: Vec<&'a str>,
+    /// Takes a key and its value, and returns an error that says what is wrong with the value, if anything is.
     pub check: &'a dyn Fn(&str, &str) -> Result<(), String>,
 }
 
-impl Text {
-    pub fn parse(file: &str, text: &str, grammar: &Grammar<'_>) -> Result<Self, Faults> {
-        let page = Page::split(file, text)?;
+impl EntryText {
+    /// Parses the `text` of an entry's file, and checks its front matter by `rules`.
+    pub fn parse(file: &str, text: &str, rules: &EntryFieldRules<'_>) -> Result<Self, FileFaults> {
+        let page = MarkdownPage::split(file, text)?;
         let yaml = page.yaml(file)?;
-        let front = yaml.root().fields(&[&grammar.keys[..], &["version"]].concat());
+        let front = yaml.root().fields(&[&rules.keys[..], &["version"]].concat());
         if let Err(found) = front.check_version(VERSION) {
             let message =
                 format!("has format version {found}, and this lyx reads up to {VERSION}; install a newer lyx");
-            return Err(Fault::in_file(file, message).into());
+            return Err(FileFault::in_file(file, message).into());
         }
         let field = |key: &&str| {
             let value = front.get(key)?;
             let text = value.joined()?.trim().to_owned();
-            (grammar.check)(key, &text).map_or_else(|why| value.reject(why), |()| Some((key.to_string(), text)))
+            (rules.check)(key, &text).map_or_else(|why| value.reject(why), |()| Some((key.to_string(), text)))
         };
-        let fields = grammar.keys.iter().filter_map(field).collect();
+        let fields = rules.keys.iter().filter_map(field).collect();
         let mut faults = yaml.faults();
-        let parts = faults.gather(page.title_and_prose(file));
+        let parts = faults.ok_or_collect(page.title_and_prose(file));
         faults.0.extend(
-            parts.as_ref().and_then(|(title, _)| fault_in_title(title)).map(|why| Fault::at(file, page.body_line, why)),
+            parts
+                .as_ref()
+                .and_then(|(title, _)| fault_in_title(title))
+                .map(|why| FileFault::at(file, page.body_line, why)),
         );
         let line_with_nul = (1..).zip(text.lines()).find(|(_, line)| line.contains('\0'));
-        faults.0.extend(line_with_nul.map(|(number, _)| Fault::at(file, number, HOLDS_NUL)));
-        faults.or(parts.map(|(title, body)| Self { title, body, fields }))
+        faults.0.extend(line_with_nul.map(|(number, _)| FileFault::at(file, number, HOLDS_NUL)));
+        faults.into_result(parts.map(|(title, body)| Self { title, body, fields }))
     }
 
-    /// All that would keep it from being read back.
-    pub fn faults(&self, grammar: &Grammar<'_>) -> Vec<String> {
+    /// Returns all that would keep this entry from being read back once it is written.
+    pub fn faults(&self, rules: &EntryFieldRules<'_>) -> Vec<String> {
         let fields = self.fields.iter().filter(|(_, text)| !text.is_empty());
-        let mut faults: Vec<String> = fields.filter_map(|(key, text)| (grammar.check)(key, text).err()).collect();
+        let mut faults: Vec<String> = fields.filter_map(|(key, text)| (rules.check)(key, text).err()).collect();
         faults.extend(fault_in_title(&self.title));
         if self.fields.values().chain([&self.title, &self.body]).any(|text| text.contains('\0')) {
             faults.push(HOLDS_NUL.to_owned());
@@ -63,9 +72,10 @@ impl Text {
         faults
     }
 
-    /// The file. Of the `old` one's front matter, the comments are kept, and the keys that this one lacks.
-    pub fn write(&self, file: &str, old: &str) -> Result<String, Faults> {
-        let page = Page::split(file, old)?;
+    /// Returns the text of this entry's file, as an update of the file's `old` text. The comments of the old front
+    /// matter are kept, and so are the keys that this entry lacks.
+    pub fn write(&self, file: &str, old: &str) -> Result<String, FileFaults> {
+        let page = MarkdownPage::split(file, old)?;
         let mut front =
             Some(page.yaml_text()).filter(|it| !it.is_empty()).map_or(format!("version: {VERSION}\n"), String::from);
         for (key, text) in &self.fields {
@@ -78,13 +88,14 @@ impl Text {
         Ok(format!("---\n{front}{end}---\n{}\n", words.trim_end()))
     }
 
-    /// What the task's agents are told.
+    /// Returns the task's intent, which its agents are told: the title and the body.
     pub fn intent(&self) -> String {
         format!("{}\n\n{}", self.title, self.body).trim().to_owned()
     }
 
-    /// The first line is the title, unless it is too long for one.
-    pub fn of_words(words: &str) -> Self {
+    /// Makes an entry whose title is the first line of `words`, and whose body is the rest. If that line is too long
+    /// for a title, the title is its beginning and the body is the whole text.
+    pub fn from_plain_text(words: &str) -> Self {
         let (title, body) = words.trim().split_once('\n').unwrap_or((words.trim(), ""));
         match title.trim() {
             long if long.chars().count() > TITLE_LIMIT => {
@@ -104,16 +115,16 @@ fn fault_in_title(title: &str) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn parse(text: &str) -> Result<Text, Vec<String>> {
+    fn parse(text: &str) -> Result<EntryText, Vec<String>> {
         let check = |key: &str, text: &str| if text == "wrong" { Err(format!("`{key}` is wrong")) } else { Ok(()) };
-        Text::parse("t", text, &Grammar { keys: vec!["after", "verify"], check: &check })
+        EntryText::parse("t", text, &EntryFieldRules { keys: vec!["after", "verify"], check: &check })
             .map_err(|faults| faults.lines())
     }
 
     #[test]
     fn any_text_reads_back_as_it_was_written_and_comments_stay() {
         let fields = [("verify".to_owned(), "! grep x\n---\nb: #c".to_owned())].into();
-        let text = Text { title: "Fix `Vec<T>` in C #".into(), body: "---\n# Two\n\n日本".into(), fields };
+        let text = EntryText { title: "Fix `Vec<T>` in C #".into(), body: "---\n# Two\n\n日本".into(), fields };
         assert_eq!(parse(&text.write("t", "").unwrap()).unwrap(), text);
         let edited = text.write("t", "\n---\n# why\nafter: [a, b]\n---\n# Old\n").unwrap();
         assert!(edited.starts_with("---\n# why\n") && parse(&edited).unwrap().fields["after"] == "a, b");

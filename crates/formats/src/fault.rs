@@ -1,62 +1,74 @@
+//! The faults that parsers find in files, and hints for mending them.
+
 use std::fmt;
 
 use serde::Serialize;
-use sys::{Code, Error};
+use sys::{Error, ErrorCode};
 
-/// One thing wrong with a file.
+/// One thing that is wrong with a file that an agent or a person wrote, with its place. It displays as
+/// `file:line: message`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Fault {
+pub struct FileFault {
     pub file: String,
+    /// The line, counted from 1. `None` if the fault is of the whole file, or its line is not known.
     pub line: Option<usize>,
+    /// What is wrong and, where possible, what would be right.
     pub message: String,
 }
 
+/// A list of the things that are wrong with one or more files. It is the error type of the parsers, which collect all
+/// faults so that the author can mend them at once.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-pub struct Faults(pub Vec<Fault>);
+pub struct FileFaults(pub Vec<FileFault>);
 
-impl Fault {
+impl FileFault {
+    /// Makes a fault on `line` of `file`.
     pub fn at(file: &str, line: usize, message: impl Into<String>) -> Self {
         Self { line: Some(line), ..Self::in_file(file, message) }
     }
 
+    /// Makes a fault of `file` that has no line. A very long message is shortened.
     pub fn in_file(file: &str, message: impl Into<String>) -> Self {
         Self { file: file.to_owned(), line: None, message: sys::text::shorten(&message.into(), 600) }
     }
 }
 
-impl Faults {
-    pub fn push(&mut self, fault: Fault) {
+impl FileFaults {
+    pub fn push(&mut self, fault: FileFault) {
         self.0.push(fault);
     }
 
-    /// The value, or `None` with its faults added to these.
-    pub fn gather<T>(&mut self, result: Result<T, Faults>) -> Option<T> {
+    /// Returns the value of `result`, or adds its faults to this list and returns `None`.
+    pub fn ok_or_collect<T>(&mut self, result: Result<T, FileFaults>) -> Option<T> {
         result.map_err(|faults| self.0.extend(faults.0)).ok()
     }
 
-    /// The value if there are no faults, else the faults in reading order.
-    pub fn or<T>(mut self, value: Option<T>) -> Result<T, Self> {
+    /// Returns `value` if there is one and this list is empty. Otherwise returns the faults, sorted by file and line,
+    /// each once.
+    pub fn into_result<T>(mut self, value: Option<T>) -> Result<T, Self> {
         self.0.sort();
         self.0.dedup();
         value.filter(|_| self.0.is_empty()).ok_or(self)
     }
 
+    /// Returns each fault as it is displayed.
     pub fn lines(&self) -> Vec<String> {
-        self.0.iter().map(Fault::to_string).collect()
+        self.0.iter().map(FileFault::to_string).collect()
     }
 
-    pub fn into_error(self, code: Code) -> Error {
+    /// Turns the faults into one error, whose message lists them.
+    pub fn into_error(self, code: ErrorCode) -> Error {
         Error::new(code, self.lines().join("\n"))
     }
 }
 
-impl From<Fault> for Faults {
-    fn from(fault: Fault) -> Self {
+impl From<FileFault> for FileFaults {
+    fn from(fault: FileFault) -> Self {
         Self(vec![fault])
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for FileFault {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
             Some(line) => write!(formatter, "{}:{line}: {}", self.file, self.message),
@@ -65,7 +77,8 @@ impl fmt::Display for Fault {
     }
 }
 
-/// The remedy for an unknown word: the known one that it is a slip for, or else all that are known.
+/// Returns a hint for an unknown `word`: the known word that it is probably a typo of, or else a list of all known
+/// words.
 pub fn did_you_mean<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T>) -> String {
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
     match nearest(word, &known) {
@@ -75,11 +88,14 @@ pub fn did_you_mean<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T
     }
 }
 
-/// Names a cause that the eye cannot see, if `text` holds one.
-pub(crate) fn hidden_cause(text: &str) -> &'static str {
+/// Returns a remark to append to a message if `text` holds a no-break space, which the eye cannot see. Otherwise
+/// returns an empty text.
+pub(crate) fn no_break_space_hint(text: &str) -> &'static str {
     if text.contains('\u{a0}') { " (the text holds a no-break space; retype it as a plain one)" } else { "" }
 }
 
+/// Returns the known word that is most like `word`, if it is near enough for `word` to be a typo of it. Letter case is
+/// ignored.
 pub(crate) fn nearest<'a, T: AsRef<str>>(word: &str, known: &'a [T]) -> Option<&'a str> {
     let word = sys::text::shorten(word, 100).to_lowercase();
     let distances =

@@ -1,4 +1,4 @@
-//! Lists of tasks as people keep them: a Markdown checklist, or JSON lines.
+//! Parses a list of tasks that is to be imported to the board: a Markdown checklist, or JSON lines.
 
 use std::fmt;
 
@@ -6,45 +6,49 @@ use lazy_regex::{regex_captures, regex_is_match};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 
-use crate::entry::{Grammar, Text};
-use crate::fault::hidden_cause;
+use crate::entry::{EntryFieldRules, EntryText};
+use crate::fault::no_break_space_hint;
 use crate::yaml::same_word;
-use crate::{Fault, Faults, did_you_mean};
+use crate::{FileFault, FileFaults, did_you_mean};
 
-/// More would bury the first.
+/// The most faults that are reported for one file, since more would bury the first ones.
 const FAULT_LIMIT: usize = 50;
 
-/// Each task with its line. Beside the grammar's keys, it may have a `slug` among its fields.
-pub fn parse(file: &str, text: &str, grammar: &Grammar<'_>) -> Result<Vec<(usize, Text)>, Faults> {
+/// Returns each task in `text`, with the number of its line. Beside the keys of `rules`, a task may have a `slug` among
+/// its fields.
+pub fn parse(file: &str, text: &str, rules: &EntryFieldRules<'_>) -> Result<Vec<(usize, EntryText)>, FileFaults> {
     let boxes = if regex_is_match!(r"\A\s*(\[\s*)?\{", text) { None } else { Some(checklist(text)) };
     // JSON lines under a comment or in a fence are read as such, so that the line in the way is named.
     let boxes = boxes.filter(|boxes| !boxes.is_empty() || !regex_is_match!(r#"(?m)^\{\s*"title""#, text));
     let mut found = Vec::new();
-    let mut faults = Faults::default();
-    for (line, item) in boxes.unwrap_or_else(|| json_lines(text, grammar)) {
-        match item.map(|item| (item.faults(grammar), item)) {
+    let mut faults = FileFaults::default();
+    for (line, item) in boxes.unwrap_or_else(|| json_lines(text, rules)) {
+        match item.map(|item| (item.faults(rules), item)) {
             Ok((wrong, item)) if wrong.is_empty() => found.push((line, item)),
-            Ok((wrong, _)) => faults.0.extend(wrong.into_iter().map(|why| Fault::at(file, line, why))),
-            Err(why) => faults.push(Fault::at(file, line, why)),
+            Ok((wrong, _)) => faults.0.extend(wrong.into_iter().map(|why| FileFault::at(file, line, why))),
+            Err(why) => faults.push(FileFault::at(file, line, why)),
         }
     }
     if found.is_empty() && faults.0.is_empty() && !regex_is_match!(r"\[[xX]\]", text) {
-        faults.push(Fault::in_file(
+        faults.push(FileFault::in_file(
             file,
             r#"has no task; write each as a line `- [ ] Title`, or as a line {"title": "Title"}"#,
         ));
     }
     faults.0.truncate(FAULT_LIMIT);
-    faults.or(Some(found))
+    faults.into_result(Some(found))
 }
 
-type Items = Vec<(usize, Result<Text, String>)>;
+/// The tasks of an imported list before they are validated: for each, its line number, and its content or the reason
+/// why it cannot be read.
+type ParsedTasks = Vec<(usize, Result<EntryText, String>)>;
 
-/// Each open box that is in no other open one is a task, and what is indented under it is its body. It goes by lines,
-/// since a slip that Markdown would read as prose must not make a task vanish.
-fn checklist(text: &str) -> Items {
-    // What would close the code block or the comment that is open, and the line on which that began.
-    let mut items = Items::new();
+/// Reads a Markdown checklist. Each unticked box that is not nested in another unticked one is a task, and what is
+/// indented under it is its body. The text is read line by line, since a typo that Markdown would read as prose must
+/// not make a task vanish.
+fn checklist(text: &str) -> ParsedTasks {
+    let mut items = ParsedTasks::new();
+    // The mark that would close the open code block or comment, and the line on which that block or comment began.
     let mut open = None::<(&str, usize)>;
     let text = text.replace('\t', "    ");
     let lines = Vec::from_iter(text.lines());
@@ -67,16 +71,17 @@ fn checklist(text: &str) -> Items {
 
         let is_wrapped = |next: &&&str| regex_is_match!(r"^[\pL(]", next);
         let wrapped: Vec<&str> = lines.iter().skip(index).take_while(is_wrapped).copied().collect();
-        let is_under = |next: &&&str| next.trim().is_empty() || depth(next) > depth(line);
+        let is_under = |next: &&&str| next.trim().is_empty() || indentation(next) > indentation(line);
         let under: Vec<&str> = lines.iter().skip(index + wrapped.len()).take_while(is_under).copied().collect();
-        let indent = under.iter().filter(|line| !line.trim().is_empty()).map(|line| depth(line)).min().unwrap_or(0);
+        let indent =
+            under.iter().filter(|line| !line.trim().is_empty()).map(|line| indentation(line)).min().unwrap_or(0);
         let body =
             under.iter().map(|line| line.chars().skip(indent).collect::<String>()).collect::<Vec<_>>().join("\n");
         let title = format!("{first}{rest} {}", wrapped.join(" "));
         let item = if title.trim().is_empty() {
             Err("this box has no title".to_owned())
         } else {
-            Ok(Text::of_words(&format!("{title}\n{body}")))
+            Ok(EntryText::from_plain_text(&format!("{title}\n{body}")))
         };
         items.push((index, item));
         index += wrapped.len() + under.len();
@@ -87,11 +92,12 @@ fn checklist(text: &str) -> Items {
     items
 }
 
-fn depth(line: &str) -> usize {
+fn indentation(line: &str) -> usize {
     line.chars().take_while(|letter| letter.is_whitespace()).count()
 }
 
-fn json_lines(text: &str, grammar: &Grammar<'_>) -> Items {
+/// Reads one task from each line that is not blank, as a JSON object.
+fn json_lines(text: &str, rules: &EntryFieldRules<'_>) -> ParsedTasks {
     if text.trim_start().starts_with('[') {
         let line = text.lines().take_while(|line| line.trim().is_empty()).count() + 1;
         return vec![(
@@ -99,22 +105,22 @@ fn json_lines(text: &str, grammar: &Grammar<'_>) -> Items {
             Err("this is one JSON array; give one object on each line, as `jq -c '.[]'` makes".to_owned()),
         )];
     }
-    let keys = [&["title", "body", "slug"][..], &grammar.keys].concat();
+    let keys = [&["title", "body", "slug"][..], &rules.keys].concat();
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
     lines.map(|(number, line)| (number, json_line(line, &keys))).collect()
 }
 
-fn json_line(line: &str, keys: &[&str]) -> Result<Text, String> {
-    let Pairs(pairs) = serde_json::from_str(line).map_err(|error| {
+fn json_line(line: &str, keys: &[&str]) -> Result<EntryText, String> {
+    let JsonObjectPairs(pairs) = serde_json::from_str(line).map_err(|error| {
         let said = error.to_string().replace(" at line 1 ", " at ");
         let cause = if line.contains(['“', '”']) {
             " (it has curly quotes; retype them as plain ones)"
         } else {
-            hidden_cause(line)
+            no_break_space_hint(line)
         };
         format!("is not one whole JSON object ({said}){cause}")
     })?;
-    let mut text = Text::default();
+    let mut text = EntryText::default();
     for (name, value) in pairs {
         let key = keys.iter().find(|key| same_word(key, &name));
         let key = key.ok_or_else(|| format!("unknown key `{name}`; {}", did_you_mean(&name, keys)))?;
@@ -136,16 +142,17 @@ fn json_line(line: &str, keys: &[&str]) -> Result<Text, String> {
     Ok(text)
 }
 
-/// An object in which a key that is given twice still shows.
-struct Pairs(Vec<(String, Value)>);
+/// The keys and values of a JSON object, in order. Unlike a map it keeps a key that is given twice, so that the repeat
+/// can be reported.
+struct JsonObjectPairs(Vec<(String, Value)>);
 
-impl<'de> Deserialize<'de> for Pairs {
+impl<'de> Deserialize<'de> for JsonObjectPairs {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::new()))
     }
 }
 
-impl<'de> Visitor<'de> for Pairs {
+impl<'de> Visitor<'de> for JsonObjectPairs {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -165,7 +172,7 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Vec<String> {
-        match parse("f", text, &Grammar { keys: vec!["after"], check: &|_, _| Ok(()) }) {
+        match parse("f", text, &EntryFieldRules { keys: vec!["after"], check: &|_, _| Ok(()) }) {
             Ok(found) => {
                 found.iter().map(|(line, it)| format!("{line} {}|{}|{:?}", it.title, it.body, it.fields)).collect()
             }

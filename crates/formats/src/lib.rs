@@ -1,10 +1,13 @@
-//! One parser for each file that an agent or a person writes. `specs/` describes the formats.
+//! Parsers for the files that agents and people write for lyx, one for each format. `specs/` describes the formats.
 //!
-//! A parser reports every fault that it can find, each with its file, its line and what would be right.
+//! A parser reports every fault that it can find, each as a [`FileFault`] with its file, its line and what would be
+//! right.
 //!
-//! - From agents: [`discussion`], [`plan`], [`Verdict`], [`Report`], [`Route`], and a local model's [`answer`].
-//! - From people: a board's [`entry`] or [`import`], a [`concept`] and a [`contract`].
-//! - Under all of them lie [`yaml`] and `markdown`. [`references`] and [`secrets`] find things in any text.
+//! - Written by agents: the [`discussion`], the [`plan`], a judge's [`Verdict`], an [`AgentReport`], a
+//!   [`RecipeProposal`], and a local model's [`answer`].
+//! - Written by people: an [`entry`] of the board, a list of tasks to [`import`], a [`concept`] and a [`contract`].
+//! - Shared by the parsers: [`yaml`], `markdown` and `fault`.
+//! - For any text: [`references()`] finds links and tracker keys, and [`secrets`] finds credentials.
 
 pub mod answer;
 pub mod concept;
@@ -22,14 +25,14 @@ pub mod secrets;
 mod verdict;
 pub mod yaml;
 
-pub use fault::{Fault, Faults, did_you_mean};
+pub use fault::{FileFault, FileFaults, did_you_mean};
 pub use plan::repository_path;
-pub use references::{Reference, ReferenceKind, references};
-pub use report::{Report, ReportStatus};
-pub use route::Route;
-pub use verdict::{Finding, Severity, Verdict, Waiver};
+pub use references::{ExternalReference, ExternalReferenceKind, references};
+pub use report::{AgentReport, ReportStatus};
+pub use route::RecipeProposal;
+pub use verdict::{ReviewFinding, ReviewSeverity, TestWaiver, Verdict};
 
-/// Decodes a file, or says why it is not text.
-pub fn text_of(file: &str, bytes: &[u8]) -> Result<String, Faults> {
-    sys::text::decode(bytes).ok_or_else(|| Fault::in_file(file, "is not UTF-8 text; save it as UTF-8").into())
+/// Decodes the content of `file` as text, or returns a fault which says that it is not text.
+pub fn text_of(file: &str, bytes: &[u8]) -> Result<String, FileFaults> {
+    sys::text::decode(bytes).ok_or_else(|| FileFault::in_file(file, "is not UTF-8 text; save it as UTF-8").into())
 }

@@ -1,33 +1,44 @@
-//! The links and tracker keys in an intent.
+//! Finds the links, issue numbers and tracker keys in a text, such as a task's intent.
 
 use lazy_regex::{regex, regex_is_match};
 use serde::Serialize;
 
+/// The most references that are taken from one text.
 const LIMIT: usize = 50;
-/// These are followed by a number as a tracker's keys are, and name standards.
+/// The names of standards, as in `UTF-8` or `SHA-256`. With their numbers they look like tracker keys, but are none.
 const STANDARDS: &[&str] = &[
     "AES", "AGPL", "ASCII", "BASE", "BSD", "CP", "CRC", "CVE", "CWE", "ECMA", "ES", "GPL", "GPT", "HTTP", "IEC",
     "IEEE", "IPV", "ISO", "LGPL", "MD", "MPL", "PEP", "RFC", "RSA", "SHA", "TLS", "UCS", "UTC", "UTF", "X86",
 ];
 
+/// A link, an issue number or a tracker key that a text mentions. Those in a task's intent are shown in its status and
+/// its summary.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Reference {
-    pub kind: ReferenceKind,
+pub struct ExternalReference {
+    pub kind: ExternalReferenceKind,
+    /// The reference as it is written, without the punctuation around it.
     pub value: String,
 }
 
+/// What an [`ExternalReference`] in a text points to: an issue, a pull request, a tracker's ticket or any other web
+/// page.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum ReferenceKind {
+pub enum ExternalReferenceKind {
+    /// `#7`, `acme/app#7`, or a link to an issue.
     Issue,
+    /// A link to a pull request or a merge request.
     PullRequest,
+    /// A ticket's key, such as `PAY-12`.
     TrackerKey,
+    /// Any other `http` or `https` link.
     Link,
 }
 
-/// Each once, in the order in which they stand.
-pub fn references(text: &str) -> Vec<Reference> {
-    // Each has a number or a scheme. Most intents have neither, and every status would pay for building the pattern.
+/// Returns the references in `text`, each once, in the order in which they appear.
+pub fn references(text: &str) -> Vec<ExternalReference> {
+    // Every reference has a digit or a URL scheme. Most intents have neither, and without this shortcut every status
+    // would pay for building the pattern.
     if !text.contains(|letter: char| letter.is_ascii_digit()) && !text.contains("://") {
         return Vec::new();
     }
@@ -42,11 +53,11 @@ pub fn references(text: &str) -> Vec<Reference> {
         let part = |name| captures.name(name).map(|part| part.as_str());
         let (kind, value) = match (part("link"), part("issue"), part("key").zip(part("project"))) {
             (Some(link), ..) => (kind_of(link), link.trim_end_matches(['.', ',', ';', ':', '!', '?', '*'])),
-            (_, Some(issue), _) => (ReferenceKind::Issue, issue),
-            (.., Some((key, project))) if !STANDARDS.contains(&project) => (ReferenceKind::TrackerKey, key),
+            (_, Some(issue), _) => (ExternalReferenceKind::Issue, issue),
+            (.., Some((key, project))) if !STANDARDS.contains(&project) => (ExternalReferenceKind::TrackerKey, key),
             _ => continue,
         };
-        let reference = Reference { kind, value: value.to_owned() };
+        let reference = ExternalReference { kind, value: value.to_owned() };
         if found.len() < LIMIT && !found.contains(&reference) {
             found.push(reference);
         }
@@ -54,17 +65,17 @@ pub fn references(text: &str) -> Vec<Reference> {
     found
 }
 
-fn kind_of(link: &str) -> ReferenceKind {
+fn kind_of(link: &str) -> ExternalReferenceKind {
     match link {
-        _ if regex_is_match!(r"/(pull|merge_requests|pull-requests)/[0-9]", link) => ReferenceKind::PullRequest,
-        _ if regex_is_match!(r"/issues/[0-9]", link) => ReferenceKind::Issue,
-        _ => ReferenceKind::Link,
+        _ if regex_is_match!(r"/(pull|merge_requests|pull-requests)/[0-9]", link) => ExternalReferenceKind::PullRequest,
+        _ if regex_is_match!(r"/issues/[0-9]", link) => ExternalReferenceKind::Issue,
+        _ => ExternalReferenceKind::Link,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::ReferenceKind::*;
+    use super::ExternalReferenceKind::*;
     use super::*;
 
     #[test]
@@ -82,7 +93,7 @@ mod tests {
         ];
         assert_eq!(found, expected.map(|(kind, value)| (kind, value.to_owned())));
         for (kind, value) in expected {
-            assert_eq!(references(value), [Reference { kind, value: value.to_owned() }]);
+            assert_eq!(references(value), [ExternalReference { kind, value: value.to_owned() }]);
         }
     }
 }

@@ -1,23 +1,32 @@
-use crate::Faults;
-use crate::markdown::Page;
+//! The file in which a model proposes a recipe for a task. `specs/route.md` describes it.
 
-/// A model's proposal of a recipe.
+use crate::FileFaults;
+use crate::markdown::MarkdownPage;
+
+/// A model's proposal of the recipe that a task should run, with its confidence and its reasons. lyx asks for one under
+/// `--recipe auto`.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Route {
+pub struct RecipeProposal {
+    /// The name of the proposed recipe, which may not exist.
     pub recipe: String,
+    /// How sure the model is, from 0 to 1.
     pub confidence: f64,
     pub reasoning: String,
 }
 
-impl Route {
-    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Faults> {
-        let page = Page::split(file, &crate::text_of(file, bytes)?)?;
+impl RecipeProposal {
+    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, FileFaults> {
+        let page = MarkdownPage::split(file, &crate::text_of(file, bytes)?)?;
         let yaml = page.required_yaml(file, "recipe: loom")?;
         let fields = yaml.root().open_fields(&["recipe", "confidence"]);
         let recipe = fields.require("recipe", "loom").and_then(|value| Some(value.text()?.trim().to_owned()));
         let confidence = fields.require("confidence", "0.9").and_then(|value| value.fraction());
         let reasoning = page.body.trim().to_owned();
-        yaml.faults().or(recipe.zip(confidence).map(|(recipe, confidence)| Self { recipe, confidence, reasoning }))
+        yaml.faults().into_result(recipe.zip(confidence).map(|(recipe, confidence)| Self {
+            recipe,
+            confidence,
+            reasoning,
+        }))
     }
 }
 
@@ -28,7 +37,7 @@ mod tests {
     #[test]
     fn a_confidence_lies_between_nought_and_one() {
         let parse = |confidence: &str| {
-            Route::parse(
+            RecipeProposal::parse(
                 "r.md",
                 format!("\u{feff}\r\n---\r\nRecipe: quick\r\nconfidence: {confidence}\r\n---\r\n").as_bytes(),
             )

@@ -1,9 +1,9 @@
-//! Text that looks like a secret.
+//! Recognises and redacts text that looks like a secret.
 
 use lazy_regex::{regex, regex_is_match, regex_replace_all};
 
-/// With `<secret>` for each private key, and for each token of a known make.
-pub fn without_keys(text: &str) -> String {
+/// Returns `text` with `<secret>` in place of each private key, and of each token in a well-known format.
+pub fn redact_keys(text: &str) -> String {
     let text =
         regex_replace_all!(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|\z)", text, "<secret>");
     regex_replace_all!(
@@ -14,7 +14,8 @@ pub fn without_keys(text: &str) -> String {
     .into_owned()
 }
 
-/// Whether it holds a key or a token, a password with its value, a card's number, or a US social security number.
+/// Returns whether `text` holds a key or a token, a password with its value, a payment card's number, or a US social
+/// security number.
 pub fn looks_secret(text: &str) -> bool {
     let mut assigned = regex!(
         r#"(?i)(?:(?:token|secret|passw(?:or)?d|api[_ -]?key)(?:_[a-z_]+)?["']?\s*[=:]|\b(?:password|pin)\s*(?:[=:]|is\s))\s*["'`]?([^\s"'`]{4,})"#
@@ -24,14 +25,14 @@ pub fn looks_secret(text: &str) -> bool {
         let digits = value.chars().filter(char::is_ascii_digit).count();
         digits >= 4 || (digits > 0 && value.len() >= 7 && !value.contains('-')) || value.len() >= 32
     };
-    without_keys(text) != text
+    redact_keys(text) != text
         || assigned.any(|found| is_value(&found[1]))
         || regex_is_match!(r"://[^/\s:@]+:[^/\s@]+@|(?:^|[^\w-])\d{3}-\d{2}-\d{4}(?:[^\w-]|$)", text)
-        || regex!(r"\b[3-6]\d{3}(?:[ -]\d{4,6}){2,3}\b").find_iter(text).any(|number| is_card(number.as_str()))
+        || regex!(r"\b[3-6]\d{3}(?:[ -]\d{4,6}){2,3}\b").find_iter(text).any(|number| is_payment_card(number.as_str()))
 }
 
-/// By Luhn's check digit.
-fn is_card(number: &str) -> bool {
+/// Returns whether `number` is long enough for a payment card's, and passes the Luhn check.
+fn is_payment_card(number: &str) -> bool {
     let digits = number.chars().rev().filter_map(|letter| letter.to_digit(10)).zip([1, 2].into_iter().cycle());
     number.len() >= 16 && digits.map(|(digit, weight)| digit * weight / 10 + digit * weight % 10).sum::<u32>() % 10 == 0
 }

@@ -1,38 +1,47 @@
+//! The file in which a judge gives the result of a review. `specs/verdict.md` describes it.
+
 use std::fmt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Faults;
-use crate::markdown::Page;
+use crate::FileFaults;
+use crate::markdown::MarkdownPage;
 use crate::yaml::Value;
 
-/// A judge's answer. It blocks exactly when one of its findings does.
+/// The result of a review by a judge, the agent that reviews code or a document: its findings and its reasoning. The
+/// verdict approves unless one of its findings is blocking.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Verdict {
-    pub findings: Vec<Finding>,
-    pub waives: Vec<Waiver>,
+    pub findings: Vec<ReviewFinding>,
+    /// The test and runner files whose old checks the judge allows to stop passing.
+    pub waives: Vec<TestWaiver>,
+    /// The text after the front matter.
     pub reasoning: String,
 }
 
-/// A judge's word that the old checks in a test or runner file may stop passing.
+/// A judge's permission for a change to break the old checks in a test file or a test runner's file, with the reason.
+/// An approval needs one for each edited file if the base commit's tests fail on the change.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Waiver {
+pub struct TestWaiver {
     /// The file, or a folder above it, from the top of the project.
     pub path: String,
     pub why: String,
 }
 
+/// One problem that a judge has found in a review, with its severity and its place.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finding {
-    /// Names the same finding from round to round. Lower case.
+pub struct ReviewFinding {
+    /// A short name in lower case, which identifies the same finding from one review round to the next.
     pub key: String,
-    pub severity: Severity,
+    pub severity: ReviewSeverity,
+    /// Where the problem is, as free text, such as `src/export.py:40`.
     pub location: Option<String>,
     pub summary: String,
 }
 
-/// The gravest first.
+/// How serious a finding of a judge's review is. Only `Blocking` keeps the verdict from approving. The gravest sorts
+/// first.
 #[derive(
     Debug,
     Clone,
@@ -49,51 +58,55 @@ pub struct Finding {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Severity {
+pub enum ReviewSeverity {
     Blocking,
     Medium,
     Low,
     Nit,
 }
 
+/// The value of the `verdict` key in a judge's file: `APPROVED` or `BLOCKING`. It is read only to check that it agrees
+/// with the findings.
 #[derive(Clone, Copy, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "UPPERCASE")]
-enum Word {
+enum VerdictWord {
     Approved,
     Blocking,
 }
 
 impl Verdict {
-    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Faults> {
-        let page = Page::split(file, &crate::text_of(file, bytes)?)?;
+    /// Parses a verdict's file. It is a fault if its `verdict` key contradicts its findings.
+    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, FileFaults> {
+        let page = MarkdownPage::split(file, &crate::text_of(file, bytes)?)?;
         let yaml = page.required_yaml(file, "verdict: APPROVED")?;
         let fields = yaml.root().open_fields(&["verdict", "findings", "waives"]);
-        let waives = fields.list("waives").iter().filter_map(Waiver::parse).collect();
-        let findings: Vec<_> = fields.list("findings").iter().map(Finding::parse).collect();
+        let waives = fields.list("waives").iter().filter_map(TestWaiver::parse).collect();
+        let findings: Vec<_> = fields.list("findings").iter().map(ReviewFinding::parse).collect();
         let findings: Option<Vec<_>> = findings.into_iter().collect();
 
         let verdict = fields.require("verdict", "APPROVED").and_then(|value| {
             let word = value.word()?;
             let findings = findings?;
             match (word, findings.iter().find(|finding| finding.blocks())) {
-                (Word::Approved, Some(Finding { key, .. })) => value.reject(format!(
+                (VerdictWord::Approved, Some(ReviewFinding { key, .. })) => value.reject(format!(
                     "APPROVED, but the finding `{key}` is blocking; write BLOCKING, or lower its severity"
                 )),
-                (Word::Blocking, None) => value.reject(
+                (VerdictWord::Blocking, None) => value.reject(
                     "BLOCKING, but no finding has `severity: blocking`; list what blocks under `findings`, or write APPROVED",
                 ),
                 _ => Some(Self { findings, waives, reasoning: page.body.trim().to_owned() }),
             }
         });
-        yaml.faults().or(verdict)
+        yaml.faults().into_result(verdict)
     }
 
+    /// Returns whether no finding is blocking.
     pub fn approves(&self) -> bool {
-        !self.findings.iter().any(Finding::blocks)
+        !self.findings.iter().any(ReviewFinding::blocks)
     }
 }
 
-impl Finding {
+impl ReviewFinding {
     fn parse(item: &Value<'_>) -> Option<Self> {
         let fields = item.open_fields(&["key", "severity", "location", "summary"]);
         let key = fields.require("key", "a-short-name").and_then(Value::text);
@@ -109,11 +122,11 @@ impl Finding {
     }
 
     pub fn blocks(&self) -> bool {
-        self.severity == Severity::Blocking
+        self.severity == ReviewSeverity::Blocking
     }
 }
 
-impl Waiver {
+impl TestWaiver {
     fn parse(item: &Value<'_>) -> Option<Self> {
         let fields = item.open_fields(&["path", "why"]);
         let path = fields.require("path", "tests/test_export.py");
@@ -123,12 +136,13 @@ impl Waiver {
         Some(Self { path: path?, why: why?.trim().to_owned() })
     }
 
+    /// Returns whether the waiver names `file`, or a folder above it.
     pub fn covers(&self, file: &Path) -> bool {
         file.starts_with(&self.path)
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for ReviewFinding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = self.location.as_ref().map(|location| format!(" at {location}")).unwrap_or_default();
         write!(formatter, "[{}] {}{place}: {}", self.severity, self.key, self.summary)

@@ -1,19 +1,22 @@
 //! No input makes a parser panic or name a line that is not there, and what is read is written back the same.
 
-use loomyard_formats::concept::Concept;
+use loomyard_formats::concept::OkfConcept;
 use loomyard_formats::contract::Contract;
-use loomyard_formats::entry::{Grammar, Text};
-use loomyard_formats::plan::{Ground, Plan};
-use loomyard_formats::{Faults, Report, Route, Verdict, answer, discussion, import, references, secrets, yaml};
+use loomyard_formats::entry::{EntryFieldRules, EntryText};
+use loomyard_formats::plan::{Plan, PlanBaseline};
+use loomyard_formats::{
+    AgentReport, FileFaults, RecipeProposal, Verdict, answer, discussion, import, references, secrets, yaml,
+};
 
 const ENTRY: &str = "---\nversion: 1 # kept\nafter: [a, b]\nverify: |\n  make test\n---\n# Title\n\nThe body.\n";
 const SETTINGS: &str = "# About\nversion: 1\nverify: make test # why\nread:\n  - a\n  - 'b c'\nslots: 2\n";
 
-fn grammar() -> Grammar<'static> {
-    Grammar { keys: vec!["after", "verify"], check: &|_, _| Ok(()) }
+fn field_rules() -> EntryFieldRules<'static> {
+    EntryFieldRules { keys: vec!["after", "verify"], check: &|_, _| Ok(()) }
 }
 
-fn in_place<T>(input: &[u8], read: Result<T, Faults>) -> Result<T, Faults> {
+/// Asserts that a failed `read` has faults, and that none names a line which `input` lacks. Returns `read`.
+fn assert_lines_exist<T>(input: &[u8], read: Result<T, FileFaults>) -> Result<T, FileFaults> {
     let lines = input.iter().filter(|byte| b"\n\r".contains(byte)).count() + 2;
     if let Err(faults) = &read {
         assert!(
@@ -28,9 +31,11 @@ fn in_place<T>(input: &[u8], read: Result<T, Faults>) -> Result<T, Faults> {
 fn fuzz_verdicts_reports_and_routes() {
     let verdict = "---\nverdict: BLOCKING\nfindings:\n  - {key: a, severity: blocking, location: \"a:4\", summary: S}\n  \
         - key: b\n    severity: nit\n    summary: >\n      Long\n---\nWhy.\n";
-    fuzz::bytes(&[verdict], |it| in_place(it, Verdict::parse("f", it)));
-    fuzz::bytes(&["---\nstatus: too_big\n---\nWhy.\n"], |it| in_place(it, Report::parse("f", it)));
-    fuzz::bytes(&["---\nrecipe: quick\nconfidence: 0.8\n---\nWhy.\n"], |it| in_place(it, Route::parse("f", it)));
+    fuzz::bytes(&[verdict], |it| assert_lines_exist(it, Verdict::parse("f", it)));
+    fuzz::bytes(&["---\nstatus: too_big\n---\nWhy.\n"], |it| assert_lines_exist(it, AgentReport::parse("f", it)));
+    fuzz::bytes(&["---\nrecipe: quick\nconfidence: 0.8\n---\nWhy.\n"], |it| {
+        assert_lines_exist(it, RecipeProposal::parse("f", it))
+    });
 }
 
 #[test]
@@ -38,7 +43,11 @@ fn fuzz_discussions() {
     let sample = "## Goal\nA\n## Scope\nB\n## Decisions\n- **C**: `d`, because e\n  - Not f\n\nConstraints\n---\nD\n\
         ## Assumptions\n1. E\n2. F\n## Open risks\nNone\n## Acceptance criteria\n```\n## G\n```\n";
     fuzz::bytes(&[sample], |it| {
-        (in_place(it, discussion::check("f", it)), discussion::assumptions(it), discussion::decisions(it).len())
+        (
+            assert_lines_exist(it, discussion::check("f", it)),
+            discussion::assumptions(it),
+            discussion::decisions(it).len(),
+        )
     });
 }
 
@@ -50,16 +59,17 @@ fn fuzz_plans() {
         let files =
             [("00-overview.md", &b"# T\n\nWhy."[..]), ("01-a.md", b"---\ncreate: [z]\n---\n# A\nB"), ("02-b.md", it)];
         let files = files.map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).into();
-        let ground = Ground { files: ["b.py", "c.py", "d/x"].map(String::from).into(), ..Ground::default() };
-        in_place(it, Plan::validate("", &files, ground))
+        let baseline =
+            PlanBaseline { files: ["b.py", "c.py", "d/x"].map(String::from).into(), ..PlanBaseline::default() };
+        assert_lines_exist(it, Plan::validate("", &files, baseline))
     });
 }
 
 #[test]
 fn fuzz_entries_and_imports() {
     fuzz::text(&[ENTRY], |it| {
-        let entry = in_place(it.as_bytes(), Text::parse("f", it, &grammar()))?;
-        let again = Text::parse("f", &entry.write("f", it)?, &grammar());
+        let entry = assert_lines_exist(it.as_bytes(), EntryText::parse("f", it, &field_rules()))?;
+        let again = EntryText::parse("f", &entry.write("f", it)?, &field_rules());
         assert_eq!(again.as_ref().ok(), Some(&entry), "{again:?}");
         again
     });
@@ -67,7 +77,7 @@ fn fuzz_entries_and_imports() {
         "- [ ] One\n  more\n  - [ ] within\n1. [x] Two\n",
         "{\"title\": \"A\", \"after\": [\"b\"]}\n{\"title\": \"B\"}\n",
     ];
-    fuzz::text(&lists, |it| in_place(it.as_bytes(), import::parse("f", it, &grammar())));
+    fuzz::text(&lists, |it| assert_lines_exist(it.as_bytes(), import::parse("f", it, &field_rules())));
 }
 
 #[test]
@@ -75,16 +85,16 @@ fn fuzz_contracts_and_concepts() {
     let contract = "name: a/b\nsignature: \"(x) -> y\"\ndeps: [c]\ninvariants: [I]\nexamples:\n  - {in: [1, x], out: 1.50}\n  \
         - {in: 0o17, out: 1:30}\n  - {in: 2020-01-02, out: {a: ~}}\ntests: [t.py::t]\nimpl: a.py::b\nstatus: inferred\n";
     fuzz::bytes(&[contract], |it| {
-        let read = in_place(it, Contract::parse("f", it))?;
+        let read = assert_lines_exist(it, Contract::parse("f", it))?;
         let again = Contract::parse("f", read.to_yaml().as_bytes());
         assert_eq!(again.as_ref().ok().map(Contract::hash), Some(read.hash()), "{again:?}");
         again
     });
     fuzz::bytes(&["---\ntype: Spec\ntags: [a]\nx: {y: 1.5, z: null}\n---\nText.\n"], |it| {
-        let read = in_place(it, Concept::parse("f", it))?;
-        let again = Concept::parse("f", Concept::write(&read.front, &read.body).as_bytes());
+        let read = assert_lines_exist(it, OkfConcept::parse("f", it))?;
+        let again = OkfConcept::parse("f", OkfConcept::write(&read.front, &read.body).as_bytes());
         assert_eq!(again.map(|it| it.front).as_ref().ok(), Some(&read.front));
-        Ok::<_, Faults>(read.front)
+        Ok::<_, FileFaults>(read.front)
     });
 }
 
@@ -94,7 +104,7 @@ fn fuzz_edits_of_settings() {
     fuzz::text(&[SETTINGS], |it| {
         let edited = yaml::set("f", it, "verify", "a: b")?;
         assert_eq!(value_of(&edited, "slots"), value_of(it, "slots"), "{edited:?}");
-        Ok::<_, Faults>(yaml::merge([SETTINGS, &edited, it], it))
+        Ok::<_, FileFaults>(yaml::merge([SETTINGS, &edited, it], it))
     });
     fuzz::text(&["make test && echo 'a: b' # c"], |it| yaml::set("f", SETTINGS, "verify", it));
 }
@@ -116,5 +126,5 @@ fn fuzz_answers_of_local_models() {
 fn fuzz_references_and_secrets() {
     let sample = "See https://github.com/a/b/issues/12, (https://x.example/y) #4 and ABC-12. password = \"hunter2hunter2\" \
         4111 1111 1111 1111 ghp_abcdefghijklmnopqrstuvwxyz0123456789";
-    fuzz::text(&[sample], |it| (references(it), secrets::looks_secret(it), secrets::without_keys(it)));
+    fuzz::text(&[sample], |it| (references(it), secrets::looks_secret(it), secrets::redact_keys(it)));
 }

@@ -1,10 +1,10 @@
 //! What a row asks of an agent, and what it gets back.
 
-use formats::{Faults, Report, Route, Verdict};
+use formats::{AgentReport, FileFaults, RecipeProposal, Verdict};
 use shed::Stop;
 use shuttle::{Brief, Document, Expectation, Output, Role};
-use sys::fs::Files;
-use sys::{Code, Result};
+use sys::fs::FilesByPath;
+use sys::{ErrorCode, Result};
 use task::StepId;
 
 /// One agent step, as a row asks for it.
@@ -34,14 +34,14 @@ pub struct Assignment {
 pub struct PreparedStep {
     pub expectation: Expectation,
     /// The files that each attempt's folder starts with.
-    pub files: Files,
+    pub files: FilesByPath,
 }
 
 /// The accepted outputs of a step.
 pub struct Answer {
     pub subject: String,
     /// By their names in the outbox.
-    pub files: Files,
+    pub files: FilesByPath,
 }
 
 /// A step whose attempts are spent.
@@ -65,8 +65,8 @@ impl Assignment {
 }
 
 impl Answer {
-    pub fn report(&self) -> Result<Report> {
-        self.parse(Output::Report, Report::parse)
+    pub fn report(&self) -> Result<AgentReport> {
+        self.parse(Output::Report, AgentReport::parse)
     }
 
     /// What a local model has said.
@@ -78,12 +78,12 @@ impl Answer {
         self.parse(Output::Verdict, Verdict::parse)
     }
 
-    pub fn route(&self) -> Result<Route> {
-        self.parse(Output::Route, Route::parse)
+    pub fn route(&self) -> Result<RecipeProposal> {
+        self.parse(Output::Route, RecipeProposal::parse)
     }
 
-    fn parse<T>(&self, output: Output, parse: fn(&str, &[u8]) -> Result<T, Faults>) -> Result<T> {
+    fn parse<T>(&self, output: Output, parse: fn(&str, &[u8]) -> Result<T, FileFaults>) -> Result<T> {
         let bytes = self.files.get(output.path()).map(Vec::as_slice).unwrap_or_default();
-        parse(output.path(), bytes).map_err(|faults| faults.into_error(Code::Damaged))
+        parse(output.path(), bytes).map_err(|faults| faults.into_error(ErrorCode::Damaged))
     }
 }

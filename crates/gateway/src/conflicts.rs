@@ -1,17 +1,17 @@
 //! Keeping track of conflicts, so that none lands unresolved whoever staged or committed it.
 
-use git::Change;
+use git::UncommittedChange;
 use sys::Result;
 
 use crate::Gateway;
 
 impl Gateway<'_> {
     /// The files that git has in conflict now. They are remembered, since staging one makes git forget.
-    pub fn notice_conflicts(&mut self) -> Result<Vec<Change>> {
+    pub fn notice_conflicts(&mut self) -> Result<Vec<UncommittedChange>> {
         let git = self.git().clone();
         let mut conflicts = if git.operation_in_progress()?.is_some() { git.changes()? } else { Vec::new() };
-        conflicts.retain(Change::is_conflicted);
-        for Change { path, .. } in conflicts.iter().filter(|change| change.path.to_str().is_some()) {
+        conflicts.retain(UncommittedChange::is_conflicted);
+        for UncommittedChange { path, .. } in conflicts.iter().filter(|change| change.path.to_str().is_some()) {
             // A file about merging may hold markers by right.
             let before = git.content_in(self.work().head(), path)?.unwrap_or_default();
             if shuttle::conflict_marker(&before).is_none() {

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use fabric::Authorship;
-use git::{Change, Committed};
+use git::{CommitOutcome, UncommittedChange};
 use shed::{Flow, Halt, Stop};
 use shuttle::Document;
-use sys::fs::Files;
-use sys::{Code, Result};
+use sys::fs::FilesByPath;
+use sys::{ErrorCode, Result};
 use task::{Action, StepId};
 
 use crate::Gateway;
@@ -35,13 +35,13 @@ impl Gateway<'_> {
         self.record.finish_rewind(self.worktree)?;
         self.tidy_after_check(&Authorship::Until(self.checker.last_ended()))?;
         self.confirm_sound().map_err(|error| match error.code {
-            Code::Waiting => Halt::Waiting(error.into()),
+            ErrorCode::Waiting => Halt::Waiting(error.into()),
             _ => Halt::Failed(error),
         })?;
         let git = self.git().clone();
         let before = self.work().head().clone();
         let old_base = self.work().base().clone();
-        let mut old_files = Files::new();
+        let mut old_files = FilesByPath::new();
         for document in Document::ALL {
             old_files.extend(self.record.document(document)?);
         }
@@ -99,7 +99,7 @@ impl Gateway<'_> {
     /// Whether a step that a person has not begun to answer is overtaken by what they have done instead.
     pub(crate) fn is_overtaken(&self, may_edit: bool) -> Result<bool> {
         let is_theirs =
-            |path: &String| !formats::plan::is_debris(path) && Document::ALL.iter().any(|it| it.holds(path));
+            |path: &String| !formats::plan::is_junk_file(path) && Document::ALL.iter().any(|it| it.holds(path));
         let has_new_code = || -> Result<bool> {
             Ok(self.git().head()? != *self.work().head() || !self.worktree.changes()?.is_empty())
         };
@@ -115,15 +115,15 @@ impl Gateway<'_> {
                 let stop = Stop::because(format!("a {operation} is in progress in {folder}"));
                 return Err(Halt::Waiting(stop.hint(format!("finish it, or in that folder: git {operation} --abort"))));
             }
-            if git.changes()?.iter().any(Change::is_conflicted) || !self.unresolved().is_empty() {
+            if git.changes()?.iter().any(UncommittedChange::is_conflicted) || !self.unresolved().is_empty() {
                 return Ok(());
             }
         }
         match self.worktree.commit("Keep changes made by hand")? {
-            Committed::As(_) => self.work_mut().set_refused_work(false),
+            CommitOutcome::Created(_) => self.work_mut().set_refused_work(false),
             // The agent whose work it is has yet to hear of the refusal.
-            Committed::Rejected(_) if self.work().has_refused_work() => {}
-            Committed::Rejected(said) => {
+            CommitOutcome::Rejected(_) if self.work().has_refused_work() => {}
+            CommitOutcome::Rejected(said) => {
                 let stop = Stop::because(format!("a git hook refused to commit the changes in {folder}")).with([said]);
                 return Err(Halt::Waiting(stop.hint("mend what it reports, or commit them yourself")));
             }
@@ -134,7 +134,7 @@ impl Gateway<'_> {
     fn take_in_documents(&mut self) -> Result<Vec<Document>> {
         let store = self.record.store_mut();
         let mut paths = store.edited_paths()?;
-        paths.retain(|path| !formats::plan::is_debris(path));
+        paths.retain(|path| !formats::plan::is_junk_file(path));
         let (theirs, ours): (Vec<_>, Vec<_>) =
             paths.into_iter().partition(|path| Document::ALL.iter().any(|it| it.holds(path)));
         if !ours.is_empty()
@@ -142,7 +142,7 @@ impl Gateway<'_> {
         {
             log::warn!(
                 "restored from the weft's history: {} (what was there is kept as {reference})",
-                sys::text::some_of(&ours)
+                sys::text::list_first_few(&ours)
             );
         }
         store.adopt_edits(&theirs)?;
@@ -155,7 +155,7 @@ impl Gateway<'_> {
     }
 }
 
-fn diff_of(path: &str, old: &Files, new: &Files) -> Vec<u8> {
+fn diff_of(path: &str, old: &FilesByPath, new: &FilesByPath) -> Vec<u8> {
     let [old, new] =
         [old, new].map(|files| files.get(path).and_then(|bytes| sys::text::decode(bytes)).unwrap_or_default());
     let mut options = diffy::DiffOptions::new();

@@ -1,13 +1,13 @@
 //! The gateway itself: what it is made of, and its ways of reading and writing the record.
 
-use evidence::{Checker, Claim, Evidence, Moment, Ran};
+use evidence::{Checker, CommandResult, Evidence, EvidenceKey, RunPosition};
 use fabric::{Pair, Worktree};
 use git::{CommitId, Git, Store};
 use shed::Flow;
 use shuttle::Document;
-use sys::fs::Files;
+use sys::fs::FilesByPath;
 use sys::stored::Stored;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use task::{Action, StepId};
 
 use crate::lane_state::{LaneContext, Lanes};
@@ -104,7 +104,10 @@ impl Gateway<'_> {
 
     /// The task's pair. Fails where there is no hub.
     pub fn pair(&self) -> Result<&Pair> {
-        self.services.pair.as_ref().ok_or_else(|| Error::new(Code::WrongState, "only a task has lanes").hint("lyx run"))
+        self.services
+            .pair
+            .as_ref()
+            .ok_or_else(|| Error::new(ErrorCode::WrongState, "only a task has lanes").hint("lyx run"))
     }
 
     /// Where this gateway's steps take place.
@@ -160,21 +163,27 @@ impl Gateway<'_> {
     }
 
     /// Replaces a document by those of `files` that are part of it.
-    pub fn put_document(&mut self, document: Document, files: &Files) -> Result<()> {
+    pub fn put_document(&mut self, document: Document, files: &FilesByPath) -> Result<()> {
         self.record.put_document(document, files)
     }
 
     /// Files what a command that this row has run shows for or against `claim`.
-    pub fn attest(&mut self, claim: Claim, passed: bool, ran: Option<Ran>) -> Result<()> {
+    pub fn attest(&mut self, claim: EvidenceKey, passed: bool, ran: Option<CommandResult>) -> Result<()> {
         self.file_evidence(claim, passed, self.record.row().to_string(), ran)
     }
 
     /// Files the verdict that the judge of the step `judge` has given.
-    pub fn attest_verdict(&mut self, claim: Claim, approves: bool, judge: &StepId) -> Result<()> {
+    pub fn attest_verdict(&mut self, claim: EvidenceKey, approves: bool, judge: &StepId) -> Result<()> {
         self.file_evidence(claim, approves, judge.to_string(), None)
     }
 
-    fn file_evidence(&mut self, claim: Claim, passed: bool, by: String, ran: Option<Ran>) -> Result<()> {
+    fn file_evidence(
+        &mut self,
+        claim: EvidenceKey,
+        passed: bool,
+        by: String,
+        ran: Option<CommandResult>,
+    ) -> Result<()> {
         let moment = self.record.moment(self.work());
         self.record.save(&claim.path(), &Evidence { claim, passed, moment, by, ran, approval: None })
     }
@@ -213,7 +222,7 @@ impl Gateway<'_> {
 
     /// Clears the worktree of litter that stands where `commit` has a file.
     pub fn make_way_for(&mut self, commit: &CommitId) -> Result<()> {
-        self.worktree.make_way_for(commit)
+        self.worktree.clear_files_blocking_merge(commit)
     }
 
     /// Says which paths the cards in hand name, so that none of them is taken for litter.
@@ -222,7 +231,7 @@ impl Gateway<'_> {
     }
 
     /// Numbers a new attempt, and returns its place in the run.
-    pub(crate) fn next_moment(&mut self) -> Moment {
+    pub(crate) fn next_moment(&mut self) -> RunPosition {
         self.journal_mut().count_step();
         let moment = self.record.moment(self.work());
         self.work_mut().take_check_failed();

@@ -1,13 +1,13 @@
 //! A task's weft, as its one writer sees it.
 
-use evidence::{Approval, Claim, Evidence, Moment};
-use fabric::{Origin, Unjoined, Worktree};
+use evidence::{ApprovalDetails, Evidence, EvidenceKey, RunPosition};
+use fabric::{TaskOrigin, UnjoinedCommits, Worktree};
 use git::{Branch, CommitId, Store};
 use shed::RowName;
 use shuttle::Document;
-use sys::fs::Files;
+use sys::fs::FilesByPath;
 use sys::stored::Stored;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use task::{Action, Content, Step, StepId};
 
 use crate::{Journal, WorkState};
@@ -78,13 +78,13 @@ impl Record {
     }
 
     /// The document's files, by their paths in the weft. Empty if it has not been written.
-    pub fn document(&self, document: Document) -> Result<Files> {
+    pub fn document(&self, document: Document) -> Result<FilesByPath> {
         self.store.read_all(document.path())
     }
 
     /// The present place in the run, as seen from `work`.
-    pub(crate) fn moment(&self, work: &WorkState) -> Moment {
-        Moment {
+    pub(crate) fn moment(&self, work: &WorkState) -> RunPosition {
+        RunPosition {
             sequence: self.journal.sequence(),
             rows_done: self.rows_done,
             blocks: self.journal.blocks(),
@@ -121,7 +121,7 @@ impl Record {
     }
 
     /// Replaces a document by those of `files` that are part of it.
-    pub fn put_document(&mut self, document: Document, files: &Files) -> Result<()> {
+    pub fn put_document(&mut self, document: Document, files: &FilesByPath) -> Result<()> {
         self.store.remove(document.path())?;
         for (path, content) in files.iter().filter(|(path, _)| document.holds(path)) {
             self.store.write(path, content.as_slice());
@@ -138,11 +138,11 @@ impl Record {
 
     /// Names the branch on which the task is to land.
     pub fn set_parent(&mut self, parent: &Branch) -> Result<()> {
-        Origin::update(&mut self.store, |origin| origin.parent.clone_from(parent))
+        TaskOrigin::update(&mut self.store, |origin| origin.parent.clone_from(parent))
     }
 
     /// Files a person's approval of `content`.
-    pub fn approve(&mut self, content: &Content, person: &str, approval: Option<Approval>) -> Result<()> {
+    pub fn approve(&mut self, content: &Content, person: &str, approval: Option<ApprovalDetails>) -> Result<()> {
         self.file_decision(content, true, person, approval)
     }
 
@@ -151,8 +151,14 @@ impl Record {
         self.file_decision(content, false, person, None)
     }
 
-    fn file_decision(&mut self, content: &Content, passed: bool, by: &str, approval: Option<Approval>) -> Result<()> {
-        let claim = Claim::approval_of(&content.to_string());
+    fn file_decision(
+        &mut self,
+        content: &Content,
+        passed: bool,
+        by: &str,
+        approval: Option<ApprovalDetails>,
+    ) -> Result<()> {
+        let claim = EvidenceKey::approval_of(&content.to_string());
         let moment = self.moment(self.journal.work());
         self.store.save(claim.path(), &Evidence { claim, passed, moment, by: by.to_owned(), ran: None, approval })
     }
@@ -171,8 +177,8 @@ impl Record {
     pub fn commit(&mut self, subject: &str) -> Result<()> {
         self.store.save(Journal::PATH, &self.journal)?;
         match self.journal.unjoined() {
-            commits if commits.is_empty() => self.store.remove(Unjoined::PATH)?,
-            commits => self.store.save(Unjoined::PATH, &Unjoined { commits })?,
+            commits if commits.is_empty() => self.store.remove(UnjoinedCommits::PATH)?,
+            commits => self.store.save(UnjoinedCommits::PATH, &UnjoinedCommits { commits })?,
         }
         self.store.commit_for(subject, Some(self.journal.work().head()))
     }
@@ -185,7 +191,7 @@ impl Record {
     /// Commits what people have edited in the weft's checkout. Returns a rescue ref of the record as it then is.
     pub fn rescue(&mut self) -> Result<Option<String>> {
         self.store.commit_edits("Keep edits made by hand")?;
-        self.store.keep_head()
+        self.store.rescue_head()
     }
 
     /// Forgets what was written since the last commit, so that a fault leaves what a crash would.
@@ -201,7 +207,7 @@ impl Record {
             return Ok(());
         }
         let head = self.journal.work().head().clone();
-        if let Some(reference) = worktree.keep_head_for(&head)? {
+        if let Some(reference) = worktree.rescue_head_before_move(&head)? {
             let folder = worktree.folder().display();
             self.journal.note(format!("commits that were made in {folder} are set aside as {reference}"));
         }
@@ -212,7 +218,7 @@ impl Record {
 
 fn require<T: Stored>(store: &Store, path: &str) -> Result<T> {
     store.load(path)?.ok_or_else(|| {
-        Error::new(Code::Damaged, format!("the last commit of {} has no {path}", store.folder().display()))
+        Error::new(ErrorCode::Damaged, format!("the last commit of {} has no {path}", store.folder().display()))
             .hint("see `git log` there, and revert the commit that removed it")
     })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fabric::Pair;
 use git::CommitId;
-use records::hook::Reminder;
+use records::hook::RecordEditHook;
 use shed::Flow;
 use shuttle::{Attempt, Brief, Finish, Job, Role, Spec, Stencils, Surroundings};
 use sys::{Interrupt, Result};
@@ -46,7 +46,7 @@ pub struct StepScene<'a> {
 #[derive(Default)]
 pub struct Enrichment {
     /// Tells the agent of the records about each further file that it edits.
-    pub reminder: Option<Reminder>,
+    pub reminder: Option<RecordEditHook>,
     /// Whether it gets lyx's tools for contracts.
     pub has_tools: bool,
 }

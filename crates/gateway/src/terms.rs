@@ -1,6 +1,6 @@
 //! What the operator has asked of a run, as far as the gateway needs it.
 
-use evidence::{ChangeKind, Patterns};
+use evidence::{ChangeKind, PathPatterns};
 use git::Branch;
 
 /// What the operator has asked of a run: its intent, its parent, and the commands and limits that it goes by.
@@ -24,7 +24,7 @@ pub struct Terms {
     pub reruns: u32,
     pub kind: ChangeKind,
     /// The paths that hold nothing but tests.
-    pub tests: Patterns,
+    pub tests: PathPatterns,
     /// Tries at one agent step.
     pub attempts: u32,
     /// Whether a person is there to answer questions.

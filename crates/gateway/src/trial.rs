@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use git::{CommitId, Committed};
+use git::{CommitId, CommitOutcome};
 use shed::Flow;
 use sys::{Result, fs};
 
@@ -53,13 +53,13 @@ impl Gateway<'_> {
         self.renew_boundary()?;
         // A hook that reformats refuses once, and then takes its own work.
         let made = match self.worktree.commit(message)? {
-            Committed::Rejected(_) => self.worktree.commit(message)?,
+            CommitOutcome::Rejected(_) => self.worktree.commit(message)?,
             made => made,
         };
         Ok(match made {
-            Committed::As(commit) if commit == head => Err("It changes nothing that git keeps.".to_owned()),
-            Committed::As(commit) => self.pair()?.hold(&commit).map(|()| Ok(commit))?,
-            Committed::Rejected(said) => {
+            CommitOutcome::Created(commit) if commit == head => Err("It changes nothing that git keeps.".to_owned()),
+            CommitOutcome::Created(commit) => self.pair()?.pin_commit(&commit).map(|()| Ok(commit))?,
+            CommitOutcome::Rejected(said) => {
                 // The answer is in the record, so nothing is lost with these.
                 self.worktree.changes()?.iter().try_for_each(|change| fs::remove_file(&top.join(&change.path)))?;
                 self.git().reset_hard(&head)?;

@@ -1,4 +1,4 @@
-//! What differs: between trees, and between a checkout and its HEAD.
+//! Listing and staging changes: what differs between two trees, and between a checkout and its HEAD.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -10,81 +10,88 @@ use crate::runner::{BIG_FILE, path, records};
 use crate::trees::differences;
 use crate::{CommitId, Git, TreeId};
 
+/// A path that `git status` lists in a checkout: one that is staged, edited, in conflict or untracked.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Change {
+pub struct UncommittedChange {
+    /// Relative to the top of the checkout.
     pub path: PathBuf,
-    pub kind: ChangeKind,
+    pub kind: UncommittedChangeKind,
 }
 
+/// The status of a path that `git status` lists: changed, in conflict, untracked, or a nested repository.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ChangeKind {
+pub enum UncommittedChangeKind {
+    /// A tracked path with a staged or unstaged change, and no conflict.
     Tracked,
-    /// With how the two sides of the merge differ.
+    /// A path with a merge conflict. The text says what the two sides did, such as "changed by both".
     Conflicted(&'static str),
+    /// A path that is neither in the index nor ignored.
     Untracked,
     /// An untracked repository inside this one, whose files no commit here can hold.
     Repository,
 }
 
-impl Change {
+impl UncommittedChange {
+    /// Returns whether the path is tracked, with or without a conflict.
     pub fn is_tracked(&self) -> bool {
-        matches!(self.kind, ChangeKind::Tracked | ChangeKind::Conflicted(_))
+        matches!(self.kind, UncommittedChangeKind::Tracked | UncommittedChangeKind::Conflicted(_))
     }
 
     pub fn is_conflicted(&self) -> bool {
-        matches!(self.kind, ChangeKind::Conflicted(_))
+        matches!(self.kind, UncommittedChangeKind::Conflicted(_))
     }
 
-    /// A few of the changed paths, for a message.
+    /// Returns a short list of a few of the changed paths, for a message.
     pub fn name_some(changes: &[Self]) -> String {
-        sys::text::some_of(changes.iter().map(|change| change.path.to_string_lossy()))
+        sys::text::list_first_few(changes.iter().map(|change| change.path.to_string_lossy()))
     }
 }
 
 impl Git {
-    /// Those that are tracked, even if deleted, and those that could be.
+    /// Returns the tracked files, even deleted ones, and the untracked files that are not ignored.
     pub fn worktree_files(&self) -> Result<Vec<PathBuf>> {
         self.call(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).paths()
     }
 
-    /// Everything that is staged, edited or untracked. Edits inside submodules are left out.
-    pub fn changes(&self) -> Result<Vec<Change>> {
+    /// Returns every path that is staged, edited or untracked. Edits inside submodules are left out.
+    pub fn changes(&self) -> Result<Vec<UncommittedChange>> {
         self.status(["--untracked-files=all", "--ignore-submodules=dirty"])
     }
 
     /// As [`Git::changes`], with a wholly untracked folder as one path.
-    pub fn changes_by_folder(&self) -> Result<Vec<Change>> {
+    pub fn changes_by_folder(&self) -> Result<Vec<UncommittedChange>> {
         self.status(["--untracked-files=normal", "--ignore-submodules=dirty"])
     }
 
-    fn status(&self, options: [&str; 2]) -> Result<Vec<Change>> {
+    fn status(&self, options: [&str; 2]) -> Result<Vec<UncommittedChange>> {
         let output = self.call(["status", "--porcelain=v1", "-z", "--no-renames"]).args(options).bytes()?;
         let parse = |record: &[u8]| {
             let (state, name) = record.split_at_checked(3)?;
             let kind = match state {
-                b"?? " if name.ends_with(b"/") => ChangeKind::Repository,
-                b"?? " => ChangeKind::Untracked,
-                b"UU " => ChangeKind::Conflicted("changed by both"),
-                b"AA " => ChangeKind::Conflicted("added by both"),
-                b"DD " => ChangeKind::Conflicted("deleted or renamed by both"),
-                b"AU " => ChangeKind::Conflicted("added by us"),
-                b"UA " => ChangeKind::Conflicted("added by them"),
-                b"DU " => ChangeKind::Conflicted("deleted by us, changed by them"),
-                b"UD " => ChangeKind::Conflicted("changed by us, deleted by them"),
-                _ => ChangeKind::Tracked,
+                b"?? " if name.ends_with(b"/") => UncommittedChangeKind::Repository,
+                b"?? " => UncommittedChangeKind::Untracked,
+                b"UU " => UncommittedChangeKind::Conflicted("changed by both"),
+                b"AA " => UncommittedChangeKind::Conflicted("added by both"),
+                b"DD " => UncommittedChangeKind::Conflicted("deleted or renamed by both"),
+                b"AU " => UncommittedChangeKind::Conflicted("added by us"),
+                b"UA " => UncommittedChangeKind::Conflicted("added by them"),
+                b"DU " => UncommittedChangeKind::Conflicted("deleted by us, changed by them"),
+                b"UD " => UncommittedChangeKind::Conflicted("changed by us, deleted by them"),
+                _ => UncommittedChangeKind::Tracked,
             };
-            Some(Change { path: path(name), kind })
+            Some(UncommittedChange { path: path(name), kind })
         };
         Ok(records(&output).filter_map(parse).collect())
     }
 
-    /// The files at or below `paths` that are not in the index, ignored ones too.
-    pub fn unknown_files(&self, paths: &[&Path]) -> Result<Vec<PathBuf>> {
+    /// Returns the files at or below `paths` that are not in the index, ignored ones too.
+    pub fn files_not_in_index(&self, paths: &[&Path]) -> Result<Vec<PathBuf>> {
         let list = |some: &[&Path]| self.call(["--literal-pathspecs", "ls-files", "-z", "--others", "--"]).args(some);
         Ok(paths.chunks(256).map(|some| list(some).paths()).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    /// The files that differ from HEAD although `git status` is told not to look at them.
+    /// Returns the files that differ from HEAD, but that `git status` does not show because they are marked
+    /// `skip-worktree` or `assume-unchanged`.
     pub fn hidden_edits(&self) -> Result<Vec<PathBuf>> {
         let index = self.call(["ls-files", "-z", "-v"]).bytes()?;
         let head = self.head()?;
@@ -102,13 +109,14 @@ impl Git {
         Ok(edited)
     }
 
+    /// Returns the paths of all files in `commit`.
     pub fn files_in(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
         let ask = || self.call(["ls-tree", "-r", "-z", "--name-only", "--full-tree", &commit.0]).paths();
         self.paths_changed_in_process(None, commit).map_or_else(ask, Ok)
     }
 
-    /// Those of `paths` that the commit has.
-    pub fn found_in(&self, commit: &CommitId, paths: &[&Path]) -> Result<Vec<PathBuf>> {
+    /// Returns those of `paths` that exist in `commit`.
+    pub fn paths_existing_in(&self, commit: &CommitId, paths: &[&Path]) -> Result<Vec<PathBuf>> {
         let in_process = || {
             let repository = self.open()?;
             let tree = repository.revparse_single(&commit.0).ok()?.peel_to_tree().ok()?;
@@ -122,21 +130,23 @@ impl Git {
         )
     }
 
-    /// A line for each of `files` that the commit has, with its path and the id of its content.
+    /// Returns the output of `git ls-tree` for those of `files` that `commit` has: a line for each, with its path and
+    /// the id of its content. Each string holds the lines of up to 256 files.
     pub fn object_ids_in(&self, commit: &CommitId, files: &[PathBuf]) -> Result<Vec<String>> {
         let list = |some: &[PathBuf]| self.call(["--literal-pathspecs", "ls-tree", &commit.0, "--"]).args(some).line();
         files.chunks(256).map(list).collect()
     }
 
-    /// The files that `to` has and `from` lacks.
+    /// Returns the files that `to` has and `from` lacks.
     pub fn paths_added(&self, from: &CommitId, to: &CommitId) -> Result<Vec<PathBuf>> {
         let mut changed = self.paths_changed(from, to)?;
-        let old = BTreeSet::from_iter(self.found_in(from, &Vec::from_iter(changed.iter().map(PathBuf::as_path)))?);
+        let old =
+            BTreeSet::from_iter(self.paths_existing_in(from, &Vec::from_iter(changed.iter().map(PathBuf::as_path)))?);
         changed.retain(|path| !old.contains(path));
         Ok(changed)
     }
 
-    /// Whether any commit of `to` that `from` lacks changes one of `paths`.
+    /// Returns whether any commit in the range `from..to` changes one of `paths`.
     pub fn is_touched(&self, from: &CommitId, to: &CommitId, paths: &[&Path]) -> Result<bool> {
         let range = format!("{from}..{to}");
         for some in paths.chunks(256).filter(|_| from != to) {
@@ -148,15 +158,15 @@ impl Git {
         Ok(false)
     }
 
-    /// The index as a tree, unless it holds conflicts.
+    /// Writes the index as a tree. Returns `None` if git cannot, as when the index holds conflicts.
     pub fn staged_tree(&self) -> Result<Option<TreeId>> {
         let output = self.call(["write-tree"]).expecting(&[0, 128])?;
         Ok((output.code == 0).then(|| TreeId(String::from_utf8_lossy(&output.stdout).trim().to_owned())))
     }
 
-    /// The files outside the index, ignored or not, that `patterns` match. Those are read as a `.gitignore` in
-    /// `folder` would be.
-    pub fn unknown_files_matching(&self, folder: &Path, patterns: &str) -> Result<Vec<PathBuf>> {
+    /// Returns the files outside the index, ignored or not, that `patterns` match. The patterns are read as a
+    /// `.gitignore` in `folder` would be.
+    pub fn files_not_in_index_matching(&self, folder: &Path, patterns: &str) -> Result<Vec<PathBuf>> {
         let prefix = Some(folder).filter(|folder| !folder.as_os_str().is_empty());
         let temporary = sys::temporary::folder()?;
         let file = temporary.path().join("patterns");
@@ -165,12 +175,13 @@ impl Git {
         self.call(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).args([file]).paths()
     }
 
-    /// The tracked files that are meant to pass through this filter.
+    /// Returns the tracked files whose `filter` attribute is `filter`, such as `lfs`.
     pub fn files_filtered_by(&self, filter: &str) -> Result<Vec<PathBuf>> {
         self.call(["ls-files", "-z", "--", &format!(":(attr:filter={filter})")]).paths()
     }
 
-    /// The file as a checkout would write it, if the commit has it.
+    /// Returns the content of `file` in `commit` as a checkout would write it, with filters applied. Returns `None` if
+    /// the commit lacks the file.
     pub fn content_in(&self, commit: &CommitId, file: &Path) -> Result<Option<Vec<u8>>> {
         let mut object = OsString::from(format!("{commit}:"));
         object.push(file);
@@ -178,6 +189,7 @@ impl Git {
         Ok((output.code == 0).then_some(output.stdout))
     }
 
+    /// Returns the files that differ between two commits. A renamed file is listed under both of its names.
     pub fn paths_changed(&self, from: &CommitId, to: &CommitId) -> Result<Vec<PathBuf>> {
         if from == to {
             return Ok(Vec::new());
@@ -186,6 +198,8 @@ impl Git {
         self.paths_changed_in_process(Some(from), to).map_or_else(ask, Ok)
     }
 
+    /// As [`Git::paths_changed`], through libgit2. With no `from`, it lists every file of `to`. Returns `None` if
+    /// libgit2 cannot read the commits.
     fn paths_changed_in_process(&self, from: Option<&CommitId>, to: &CommitId) -> Option<Vec<PathBuf>> {
         let repository = self.open()?;
         let tree = |commit: &CommitId| repository.revparse_single(&commit.0)?.peel_to_tree();
@@ -194,13 +208,13 @@ impl Git {
         Some(differences(&repository, [old.as_ref(), Some(&new)]).ok()?.into_iter().map(|it| it.path).collect())
     }
 
-    /// A patch that rebuilds `to` from `from` exactly. Of a big file it has only the id, by which git finds the content
-    /// in the repository.
+    /// Returns a patch that rebuilds `to` from `from` exactly. For a big file the patch has only the object id, by
+    /// which git finds the content in the repository.
     pub fn patch(&self, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {
         self.patch_with("--patch", from, to)
     }
 
-    /// `form` is the option that says how many unchanged lines are shown.
+    /// As [`Git::patch`], where `form` is the option of `git diff-tree` that says how many unchanged lines are shown.
     pub(crate) fn patch_with(&self, form: &str, from: &TreeId, to: &TreeId) -> Result<Vec<u8>> {
         let diff = || self.call(["diff-tree", "-r", form, "--full-index", "--no-renames", &from.0, &to.0]);
         let big = self.big_files_changed(from, to).unwrap_or_default();
@@ -214,7 +228,8 @@ impl Git {
         Ok(patch)
     }
 
-    /// `None` for a repository that libgit2 cannot read.
+    /// Returns the changed files that are larger than [`BIG_FILE`] in either tree, or `None` if libgit2 cannot read the
+    /// trees.
     fn big_files_changed(&self, from: &TreeId, to: &TreeId) -> Option<Vec<PathBuf>> {
         let repository = self.open()?;
         let objects = repository.odb().ok()?;
@@ -224,18 +239,19 @@ impl Git {
         Some(changed.filter(|it| it.old.iter().chain(&it.new).any(is_big)).map(|it| it.path).collect())
     }
 
-    /// A diff for reading, with a summary at its top.
+    /// Returns a diff for people to read, with a summary of the changed files at its top.
     pub fn diff(&self, from: &CommitId, to: &CommitId) -> Result<Vec<u8>> {
         self.call(["-c", "core.quotePath=false", "diff-tree", "-r", "--stat=120", "--patch", "-M", &from.0, &to.0])
             .bytes()
     }
 
-    /// As [`Git::diff`], from the tree with this id, unless the repository lacks it.
+    /// As [`Git::diff`], starting from the tree `id`. Returns `None` if the repository lacks that tree.
     pub fn diff_from_tree(&self, id: &str, to: &CommitId) -> Result<Option<Vec<u8>>> {
         self.object_id(&format!("{id}^{{tree}}"))?.map(|tree| self.diff(&CommitId(tree), to)).transpose()
     }
 
-    /// As [`Git::diff`] between two trees, with `folder` before each path. From no tree, all files are new.
+    /// Returns the paths that differ between two trees, and a diff for people to read in which `folder` stands before
+    /// each path. With no `from`, all files are new.
     pub fn diff_below(&self, folder: &str, from: Option<&TreeId>, to: &TreeId) -> Result<(Vec<PathBuf>, Vec<u8>)> {
         let from = from.map_or_else(|| self.call(["mktree"]).line(), |tree| Ok(tree.0.clone()))?;
         let diff = || self.call(["-c", "core.quotePath=false", "diff-tree", "-r", &from, &to.0]);
@@ -250,14 +266,15 @@ impl Git {
         self.stage_submodules(None, paths.iter().cloned())
     }
 
-    /// From git 2.54 on, `add` passes over a submodule with `ignore = all`.
+    /// Stages the submodules among `paths`, in the index file `index` or else in the checkout's own. From git 2.54 on,
+    /// `git add` skips a submodule with `ignore = all`.
     fn stage_submodules(&self, index: Option<&Path>, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
         let index = index.map(|path| ("GIT_INDEX_FILE", path));
         let nested = Vec::from_iter(paths.filter(|path| sys::fs::occupied(&self.folder().join(path).join(".git"))));
         if nested.is_empty() {
             return Ok(());
         }
-        // One whose removal is staged still has its folder.
+        // A submodule whose removal is staged still has its folder, so only those in the index are updated.
         let known = self.call(["--literal-pathspecs", "ls-files", "-z", "--"]).envs(index).args(nested).paths()?;
         self.call(["update-index", "-z", "--stdin"]).envs(index).input_paths(known).run()
     }
@@ -267,12 +284,13 @@ impl Git {
         self.call(["update-index", "--force-remove", "-z", "--stdin"]).input_paths(paths).run()
     }
 
-    /// Stages every change to tracked files and the `new` files, unstages `never`, and gives the index's tree.
+    /// Stages every change to tracked files and the `new` files, removes `never` from the index, and returns the
+    /// index's tree.
     pub fn stage(&self, new: &[&Path], never: &[&Path]) -> Result<TreeId> {
         self.stage_in(None, new, never)
     }
 
-    /// The tree that [`Git::stage`] would give, leaving the index as it is.
+    /// Returns the tree that [`Git::stage`] would, and leaves the index as it is.
     pub fn tree_if_staged(&self, new: &[&Path], never: &[&Path]) -> Result<TreeId> {
         let index = self.private_path("index")?;
         let folder = sys::temporary::folder()?;
@@ -282,9 +300,13 @@ impl Git {
         self.stage_in(Some(&copy), new, never)
     }
 
+    /// As [`Git::stage`], in the index file `index` or else in the checkout's own.
     fn stage_in(&self, index: Option<&Path>, new: &[&Path], never: &[&Path]) -> Result<TreeId> {
         if self.folder().join(".gitmodules").exists() {
-            self.stage_submodules(index, self.changes()?.into_iter().filter(Change::is_tracked).map(|it| it.path))?;
+            self.stage_submodules(
+                index,
+                self.changes()?.into_iter().filter(UncommittedChange::is_tracked).map(|it| it.path),
+            )?;
         }
         let index = index.map(|path| ("GIT_INDEX_FILE", path));
         self.call(["add", "--update", "--sparse"]).envs(index).run()?;
@@ -298,7 +320,7 @@ impl Git {
     }
 }
 
-/// A line of a `.gitignore` in `folder`, as it would stand in one at the top.
+/// Rewrites a line of a `.gitignore` in `folder` so that it means the same at the top of the checkout.
 fn rooted(folder: Option<&Path>, line: &str) -> String {
     let (negation, pattern) = line.strip_prefix('!').map_or(("", line), |pattern| ("!", pattern));
     let Some(folder) = folder.filter(|_| !pattern.trim().is_empty() && !line.starts_with('#')) else {

@@ -1,12 +1,12 @@
-//! Moving a checkout: its HEAD, its index and its files.
+//! Moving a checkout's HEAD, index and files to another commit or branch.
 
 use std::path::PathBuf;
 
 use sys::Result;
 
-use crate::{Branch, CommitId, Git, Location};
+use crate::{Branch, CommitId, Git, GitDirs};
 
-/// Files whose presence means that the user is in the middle of something.
+/// The files in a git directory that show an operation in progress, each with that operation's name.
 const OPERATIONS: &[(&str, &str)] = &[
     ("MERGE_HEAD", "merge"),
     ("rebase-merge", "rebase"),
@@ -16,15 +16,15 @@ const OPERATIONS: &[(&str, &str)] = &[
 ];
 
 impl Git {
-    /// The merge, rebase, cherry-pick or revert that is in progress here.
+    /// Returns the name of the operation in progress in this checkout, if any: merge, rebase, cherry-pick or revert.
     pub fn operation_in_progress(&self) -> Result<Option<&'static str>> {
-        let private = self.location()?.private;
+        let private = self.git_dirs()?.private;
         Ok(OPERATIONS.iter().find(|(file, _)| private.join(file).exists()).map(|(_, name)| *name))
     }
 
-    /// The branch that a rebase in progress here will move when it ends.
+    /// Returns the branch that a rebase in progress in this checkout will move when it ends.
     pub fn branch_being_rebased(&self) -> Option<Branch> {
-        let private = Location::of(self.folder())?.private;
+        let private = GitDirs::of(self.folder())?.private;
         let head_name = |folder| std::fs::read_to_string(private.join(folder).join("head-name")).ok();
         Branch::from_reference(head_name("rebase-merge").or_else(|| head_name("rebase-apply"))?.trim_end())
     }
@@ -44,19 +44,21 @@ impl Git {
         self.call(["reset", "--quiet", &commit.0, "--", "."]).run()
     }
 
-    /// Checks out `branch`, unless that would touch an edit or an ignored file.
+    /// Checks out `branch`. Fails if that would overwrite an edit or an ignored file.
     pub fn switch(&self, branch: &Branch) -> Result<()> {
         let switch = || self.call(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", &branch.0]).run();
-        self.tip(branch)?.map_or_else(switch, |tip| self.moving_to(&tip, switch))
+        self.tip(branch)?.map_or_else(switch, |tip| self.with_move_recovery(&tip, switch))
     }
 
+    /// Checks out `commit` with a detached HEAD. Fails if that would overwrite an edit or an ignored file.
     pub fn switch_to_commit(&self, commit: &CommitId) -> Result<()> {
-        self.moving_to(commit, || {
+        self.with_move_recovery(commit, || {
             self.call(["switch", "--quiet", "--detach", "--no-overwrite-ignore", &commit.0]).run()
         })
     }
 
-    /// All that git does not track here or in a submodule, ignored or not. A wholly untracked folder is one path.
+    /// Returns every untracked path in this checkout and its submodules, ignored or not. A wholly untracked folder is
+    /// one path.
     pub fn untracked_paths(&self) -> Result<Vec<PathBuf>> {
         let listed = self.call(["ls-files", "-z", "--others", "--directory"]).paths()?;
         let mut paths = Vec::from_iter(listed.iter().map(|path| PathBuf::from_iter(path.components())));
@@ -67,34 +69,36 @@ impl Git {
         Ok(paths)
     }
 
-    /// What git would say against [`Git::carry`], such as of an edit that `git status` is told not to show.
-    pub fn objection_to_carry(&self, old: &CommitId, new: &CommitId) -> Result<Option<String>> {
+    /// Makes a dry run of [`Git::move_files`]. Returns git's error message if the move would fail, such as for an edit
+    /// that `git status` is told not to show.
+    pub fn why_files_cannot_move(&self, old: &CommitId, new: &CommitId) -> Result<Option<String>> {
         // `read-tree` takes a file that was only touched for an edited one, unless the index is refreshed.
         self.call(["update-index", "-q", "--refresh"]).expecting(&[0, 1])?;
         let output = self.call(["read-tree", "--dry-run", "-m", "-u", &old.0, &new.0]).expecting(&[0, 128])?;
         Ok((output.code != 0).then_some(output.stderr))
     }
 
-    /// Puts HEAD on a branch made at `commit`, and leaves the index and the files.
-    pub fn attach(&self, branch: &Branch, commit: &CommitId) -> Result<()> {
+    /// Makes or moves `branch` at `commit` and puts HEAD on it. The index and the files stay as they are.
+    pub fn attach_head(&self, branch: &Branch, commit: &CommitId) -> Result<()> {
         self.call(["symbolic-ref", "HEAD", &branch.reference()]).run()?;
         self.set_ref(&branch.reference(), commit)
     }
 
-    /// Detaches HEAD at `commit` and deletes the branch that it was on, if any.
-    pub fn detach(&self, commit: &CommitId) -> Result<()> {
+    /// Deletes the current branch and detaches HEAD at `commit`. Does nothing if HEAD is already detached.
+    pub fn detach_and_delete_branch(&self, commit: &CommitId) -> Result<()> {
         let Some(branch) = self.current_branch()? else { return Ok(()) };
         self.delete_ref(&branch.reference())?;
         self.call(["update-ref", "--no-deref", "HEAD", &commit.0]).run()
     }
 
-    /// Carries the index and the files from `old` to `new`, keeping local edits, and syncs them. HEAD stays.
-    pub fn carry(&self, old: &CommitId, new: &CommitId) -> Result<()> {
+    /// Moves the index and the files from `old` to `new`, keeping local edits, and syncs the changed files to disk.
+    /// HEAD does not move.
+    pub fn move_files(&self, old: &CommitId, new: &CommitId) -> Result<()> {
         self.call(["read-tree", "-m", "-u", &old.0, &new.0]).run()?;
         self.sync_paths(&self.paths_changed(old, new)?)
     }
 
-    /// Makes these paths, in the index and on disk, what they are in `commit`; one that it lacks is removed.
+    /// Makes these paths, in the index and on disk, what they are in `commit`. A path that the commit lacks is removed.
     pub fn restore(&self, commit: &CommitId, paths: &[PathBuf]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());

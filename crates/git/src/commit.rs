@@ -2,28 +2,32 @@
 
 use sys::{Result, durable};
 
-use crate::{Change, CommitId, Git, TreeId};
+use crate::{CommitId, Git, TreeId, UncommittedChange};
 
 /// The files in which git remembers a merge in progress.
 pub(crate) const MERGE_FILES: [&str; 3] = ["MERGE_MODE", "MERGE_MSG", "MERGE_HEAD"];
 
+/// The result of `git commit`: the new commit, or a hook's refusal.
 #[derive(Debug)]
-pub enum Committed {
-    As(CommitId),
-    /// A hook said no, in these words.
+pub enum CommitOutcome {
+    /// The commit was made, and has this id.
+    Created(CommitId),
+    /// A hook refused the commit. The text is what git and the hook wrote to stderr.
     Rejected(String),
 }
 
+/// The result of starting a merge that is not yet committed: clean, or with conflicts.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Merged {
-    /// Staged, and ready to commit.
-    Cleanly,
-    WithConflicts,
+pub enum MergeOutcome {
+    /// The merge is staged, and ready to commit.
+    Clean,
+    /// Some files have conflicts, which must be resolved before the commit.
+    Conflicted,
 }
 
 impl Git {
     /// Commits the index, obeying the repository's hooks and signing.
-    pub fn commit(&self, message: &str) -> Result<Committed> {
+    pub fn commit(&self, message: &str) -> Result<CommitOutcome> {
         let identity = self.missing_identity()?;
         let output = self.with_hooks(|git| {
             let call = git.call(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
@@ -31,12 +35,13 @@ impl Git {
             call.envs(identity.clone()).input(message.replace('\0', "")).expecting(&[0, 1])
         })?;
         // Git LFS does not sync the files that it stores.
-        let lfs = self.location()?.common.join("lfs/objects");
+        let lfs = self.git_dirs()?.common.join("lfs/objects");
         lfs.is_dir().then(|| durable::sync_file_system(&lfs)).transpose()?;
-        Ok(if output.code == 0 { Committed::As(self.head()?) } else { Committed::Rejected(output.stderr) })
+        Ok(if output.code == 0 { CommitOutcome::Created(self.head()?) } else { CommitOutcome::Rejected(output.stderr) })
     }
 
-    /// Has the next [`Git::commit`] take `other` as its second parent, as gitrepository-layout(5) describes.
+    /// Makes the next [`Git::commit`] take `other` as its second parent, by writing the files that
+    /// gitrepository-layout(5) describes.
     pub fn mark_as_merging(&self, other: &CommitId) -> Result<()> {
         // Without the mode, git drops a first parent that the second contains.
         sys::fs::write(&self.private_path("MERGE_MODE")?, "no-ff")?;
@@ -48,12 +53,14 @@ impl Git {
         self.commit_tree("--no-gpg-sign", tree, parents, message)
     }
 
-    /// As [`Git::commit_object`], signed if the repository's commits are. For work that the hooks have already seen.
-    pub fn commit_again(&self, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
+    /// As [`Git::commit_object`], but signed if the repository's config asks for signed commits. It is meant for work
+    /// that the hooks have already seen in another commit.
+    pub fn recommit_tree(&self, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
         let signing = if self.signs_commits()? { "--gpg-sign" } else { "--no-gpg-sign" };
         self.commit_tree(signing, tree, &[parent], message)
     }
 
+    /// Returns whether `commit.gpgSign` is set.
     pub(crate) fn signs_commits(&self) -> Result<bool> {
         let signs = self.call(["config", "--null", "--type=bool", "--get", "commit.gpgSign"]).optional_line()?;
         Ok(signs.as_deref() == Some("true\0"))
@@ -66,55 +73,60 @@ impl Git {
     }
 
     /// Starts a merge of `other` and stops before the commit, whatever the user's merge settings say.
-    pub fn merge(&self, other: &CommitId, message: &str) -> Result<Merged> {
+    pub fn merge(&self, other: &CommitId, message: &str) -> Result<MergeOutcome> {
         let options = ["--no-ff", "--no-commit", "--no-squash", "--no-autostash", "--no-verify-signatures"];
         let call = self.call(["-c", "merge.conflictStyle=diff3", "merge", "--quiet", "--strategy=ort"]).args(options);
         let output =
             call.args([&format!("--message={message}"), &other.0]).envs(self.missing_identity()?).expecting(&[0, 1])?;
         let mut conflicted = if output.code == 0 { Vec::new() } else { self.changes()? };
-        conflicted.retain(Change::is_conflicted);
+        conflicted.retain(UncommittedChange::is_conflicted);
         if output.code != 0 && conflicted.is_empty() {
             return Err(self.call(["merge"]).failure(&output.stderr));
         }
-        // The index cannot rebuild these.
+        // Conflicted files and the state of the merge cannot be rebuilt from the index after a power cut.
         let state = MERGE_FILES.iter().map(|name| self.private_path(name)).collect::<Result<Vec<_>>>()?;
         durable::sync_files(conflicted.iter().map(|change| self.folder().join(&change.path)).chain(state))?;
-        Ok(if conflicted.is_empty() { Merged::Cleanly } else { Merged::WithConflicts })
+        Ok(if conflicted.is_empty() { MergeOutcome::Clean } else { MergeOutcome::Conflicted })
     }
 
-    /// Whether `commit` changes something, and merging it would add nothing to `target`, as after a squash.
-    pub fn is_absorbed(&self, commit: &CommitId, target: &CommitId) -> Result<bool> {
+    /// Returns whether `target` already has the changes of `commit`, as after a squash merge: `commit` differs from
+    /// their merge base, and merging it would add nothing to `target`.
+    pub fn is_already_merged(&self, commit: &CommitId, target: &CommitId) -> Result<bool> {
         let Some(base) = self.merge_base(commit, target)? else { return Ok(false) };
         let adds_nothing = self.merged_tree(target, commit)? == Some(self.tree_of(target)?);
         Ok(adds_nothing && self.tree_of(&base)? != self.tree_of(commit)?)
     }
 
-    /// Whether `commit` has these parents, and just the files that git makes of them without help.
+    /// Returns whether `commit` has the parents `ours` and `theirs`, and exactly the tree that git's automatic merge of
+    /// them gives.
     pub fn is_clean_merge(&self, commit: &CommitId, (ours, theirs): (&CommitId, &CommitId)) -> Result<bool> {
         let parent = |number| self.resolve(&format!("{commit}^{number}"));
         Ok((parent(1)?.as_ref(), parent(2)?.as_ref()) == (Some(ours), Some(theirs))
             && self.merged_tree(ours, theirs)? == Some(self.tree_of(commit)?))
     }
 
-    /// `None` if they conflict. The tree is not stored.
+    /// Returns the id of the tree that merging the two commits gives, or `None` if they conflict. The tree is not
+    /// stored.
     fn merged_tree(&self, ours: &CommitId, theirs: &CommitId) -> Result<Option<TreeId>> {
         let merge =
             |git: &Self| git.call(["merge-tree", "--write-tree", &ours.0, &theirs.0]).expecting(&[0, 1, 128, 129]);
-        let merged = self.without_trace(merge)?;
+        let merged = self.with_temporary_objects(merge)?;
         Ok((merged.code == 0).then(|| TreeId(String::from_utf8_lossy(&merged.stdout).trim().to_owned())))
     }
 
-    /// Moves the current branch on to `commit`, unless that would touch an edit or an ignored file.
+    /// Fast-forwards the current branch to `commit`. Fails if that would overwrite an edit or an ignored file.
     pub fn fast_forward(&self, commit: &CommitId) -> Result<()> {
         let careful = ["--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash"];
-        self.moving_to(commit, || self.call(["merge", "--quiet"]).args(careful).args([&commit.0]).run())
+        self.with_move_recovery(commit, || self.call(["merge", "--quiet"]).args(careful).args([&commit.0]).run())
     }
 
+    /// Returns whether a merge is in progress in this checkout.
     pub fn is_merging(&self) -> Result<bool> {
         Ok(self.private_path("MERGE_HEAD")?.exists())
     }
 
-    /// A stand-in name and address, where git has none and would refuse to commit.
+    /// Returns the environment variables that give git a placeholder name and address, for an author or committer that
+    /// it cannot identify and would refuse to commit as. The list is empty if git knows both.
     pub(crate) fn missing_identity(&self) -> Result<Vec<(&'static str, &'static str)>> {
         let config = self.open().and_then(|repository| repository.config().ok());
         let is_set =
@@ -134,13 +146,13 @@ impl Git {
         Ok(missing)
     }
 
-    /// `Name <address>` of whoever commits here.
+    /// Returns `Name <address>` of the committer in this repository.
     pub fn committer(&self) -> Result<String> {
         let identity = self.call(["var", "GIT_COMMITTER_IDENT"]).envs(self.missing_identity()?).line()?;
         Ok(identity.split_inclusive('>').next().unwrap_or_default().to_owned())
     }
 
-    /// Whether commits here get the stand-in identity.
+    /// Returns whether git cannot identify the user, so that commits get a placeholder name and address.
     pub fn lacks_identity(&self) -> Result<bool> {
         Ok(!self.missing_identity()?.is_empty())
     }

@@ -1,58 +1,70 @@
-//! A change as files and numbered lines, for people to read.
+//! Parsing a diff into files and numbered lines, for showing it to people.
 
 use serde::Serialize;
 use sys::Result;
 
 use crate::{CommitId, Git};
 
-/// In characters. The rest of a longer line is dropped.
+/// The most characters that are kept of a line. The rest of a longer line is dropped.
 const LINE_WIDTH: usize = 5000;
-/// What a short line counts for, in bytes.
+/// The fewest bytes that a line counts for against the byte limit, however short it is.
 const LEAST_LINE_COST: usize = 80;
 
+/// The diff of one file between two commits, parsed into numbered lines for display.
 #[derive(Debug, Serialize)]
 pub struct FileDiff {
+    /// The file's path; for a renamed file, the new one.
     pub path: String,
-    /// What git says of it beside its lines: that it is new, deleted, renamed, binary, or has another mode.
+    /// Remarks on the file as a whole: that it is new, deleted, renamed or binary, or has another mode.
     pub facts: Vec<String>,
+    /// The number of added lines, including any that `lines` leaves out.
     pub added: usize,
+    /// The number of removed lines, including any that `lines` leaves out.
     pub removed: usize,
-    /// False if it is binary, or `lines` lacks something.
+    /// Whether `lines` shows the whole change. It is false for a binary file, and if a line was shortened or left out.
     pub is_whole: bool,
     #[serde(skip)]
     pub lines: Vec<DiffLine>,
 }
 
+/// One line of a file's diff, with its line numbers in the old and the new version.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct DiffLine {
-    pub kind: LineKind,
+    pub kind: DiffLineKind,
+    /// The line's number in the old version, if it is there.
     pub old: Option<u32>,
+    /// The line's number in the new version, if it is there.
     pub new: Option<u32>,
+    /// The line without its leading `+`, `-` or space.
     pub text: String,
 }
 
+/// The role of a line in a diff: a hunk's header, context, an added or removed line, or a remark of git's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum LineKind {
-    /// The `@@` line before a run of lines.
+pub enum DiffLineKind {
+    /// The `@@` line that starts a hunk.
     Hunk,
+    /// An unchanged line, shown as context.
     Same,
     Added,
     Removed,
-    /// Git's own remark, such as that the last line has no end.
+    /// Git's own remark, such as "No newline at end of file".
     Remark,
 }
 
 impl Git {
-    /// Counts all lines, and keeps those that fit in `byte_limit`.
+    /// Returns the diff of each file that differs between two commits. All lines are counted, but only as many are kept
+    /// as fit in `byte_limit`, over all files together.
     pub fn file_diffs(&self, from: &CommitId, to: &CommitId, byte_limit: usize) -> Result<Vec<FileDiff>> {
         let output = self.call(["diff-tree", "-r", "-z", "--raw", "--patch", "-M", &from.0, &to.0]).bytes()?;
         Ok(parse(&String::from_utf8_lossy(&output), byte_limit))
     }
 }
 
-/// Names come from the raw records, which stand before the patch and are not quoted.
+/// Parses the output of `git diff-tree -z --raw --patch`, keeping at most `room` bytes of lines. The paths come from
+/// the raw records, which stand before the patch and are not quoted.
 fn parse(output: &str, mut room: usize) -> Vec<FileDiff> {
     let (records, patch) = output.split_once("\0\0").unwrap_or_default();
     let mut sections = patch.split("\ndiff --git ");
@@ -82,6 +94,7 @@ fn parse(output: &str, mut room: usize) -> Vec<FileDiff> {
     files
 }
 
+/// Returns the words for a git file mode.
 fn kind_of(mode: &str) -> &'static str {
     match mode {
         "100755" => "executable",
@@ -92,6 +105,8 @@ fn kind_of(mode: &str) -> &'static str {
 }
 
 impl FileDiff {
+    /// Adds the lines of this file's `section` of a patch, and subtracts their cost from `room`, the bytes that are
+    /// left.
     fn read(&mut self, section: &str, room: &mut usize) {
         let mut lines = section.strip_suffix('\n').unwrap_or(section).split('\n').peekable();
         while let Some(header) = lines.next_if(|line| !line.starts_with("@@")) {
@@ -107,15 +122,15 @@ impl FileDiff {
                     let start = |sign| line.split(sign).nth(1)?.split([',', ' ']).next()?.parse().ok();
                     old = start('-').unwrap_or(0)..;
                     new = start('+').unwrap_or(0)..;
-                    (LineKind::Hunk, None, None, line)
+                    (DiffLineKind::Hunk, None, None, line)
                 }
-                Some('+') => (LineKind::Added, None, new.next(), letters.as_str()),
-                Some('-') => (LineKind::Removed, old.next(), None, letters.as_str()),
-                Some('\\') => (LineKind::Remark, None, None, letters.as_str().trim()),
-                _ => (LineKind::Same, old.next(), new.next(), letters.as_str()),
+                Some('+') => (DiffLineKind::Added, None, new.next(), letters.as_str()),
+                Some('-') => (DiffLineKind::Removed, old.next(), None, letters.as_str()),
+                Some('\\') => (DiffLineKind::Remark, None, None, letters.as_str().trim()),
+                _ => (DiffLineKind::Same, old.next(), new.next(), letters.as_str()),
             };
-            self.added += usize::from(kind == LineKind::Added);
-            self.removed += usize::from(kind == LineKind::Removed);
+            self.added += usize::from(kind == DiffLineKind::Added);
+            self.removed += usize::from(kind == DiffLineKind::Removed);
             let text = sys::text::shorten(text, LINE_WIDTH);
             *room = room.saturating_sub(text.len().max(LEAST_LINE_COST));
             self.is_whole &= *room > 0 && line.ends_with(&text);

@@ -1,7 +1,10 @@
+//! The types that name commits, trees and branches.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// Defines a newtype around a `String` that can be displayed and serialized.
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -22,10 +25,16 @@ macro_rules! name {
     };
 }
 
-name!(CommitId);
-name!(TreeId);
 name!(
-    /// A local branch, by its short name.
+    /// The full id of a git commit, in hexadecimal.
+    CommitId
+);
+name!(
+    /// The full id of a git tree, in hexadecimal. A tree is the content of all files, without any history.
+    TreeId
+);
+name!(
+    /// The short name of a local git branch, such as `main`. The branch need not exist.
     Branch
 );
 
@@ -46,6 +55,7 @@ impl CommitId {
         is_hex(text).then(|| Self(text.to_owned()))
     }
 
+    /// Returns the abbreviated id, for messages and the names of refs.
     pub fn short(&self) -> &str {
         sys::text::abbreviate(&self.0)
     }
@@ -56,16 +66,17 @@ impl Branch {
         Self(name.into())
     }
 
-    /// The full name, which no tag or option can be mistaken for.
+    /// Returns the full name, `refs/heads/NAME`, which cannot be mistaken for a tag or an option.
     pub fn reference(&self) -> String {
         format!("refs/heads/{}", self.0)
     }
 
-    /// The ref that says where it was last seen on `remote`.
+    /// Returns the name of the branch's remote-tracking ref, `refs/remotes/REMOTE/NAME`.
     pub fn on_remote(&self, remote: &str) -> String {
         format!("refs/remotes/{remote}/{}", self.0)
     }
 
+    /// Returns the branch that a full ref name stands for, or `None` if the ref is not below `refs/heads/`.
     pub(crate) fn from_reference(reference: &str) -> Option<Self> {
         reference.strip_prefix("refs/heads/").map(Self::new)
     }

@@ -1,25 +1,29 @@
-//! All of LoomYard's git.
+//! All of LoomYard's access to git repositories, through the git program and through libgit2.
 //!
-//! [`Git`] works on the user's repository. It changes things only through the git program, so that hooks, filters
-//! and signing apply, and reads through libgit2 where that can open the repository. [`Store`] is a branch of a
-//! repository that is lyx's own, written in process.
+//! [`Git`] works on the user's repository. It changes things only through the git program, so that hooks, filters and
+//! signing apply, and reads through libgit2 where that can open the repository. [`Store`] writes one branch of the
+//! weft, the repository in which lyx keeps its own state, through libgit2 alone.
 //!
-//! - Every run of the program goes through `runner`; `locks` clears up after one that was killed, and `torn` after a
-//!   power cut.
-//! - Reading: `refs`, `changes`, `trees`, `hunks`, `review`, `settings`.
-//! - Changing: `commit`, `hooks`, `checkouts`, `graft`, `worktrees`, `submodules`, `signing`, `remote`.
-//! - `own` gives a program that lyx does not trust a git directory of its own. `scratch` makes throwaway repositories.
+//! - Basics: `ids` has the types for commits, trees and branches, `url` the addresses of remotes, `version` the oldest
+//!   supported git, and `pool` the cache of open libgit2 repositories.
+//! - Running git: `runner` starts every git command, and `command_markers` notes those that may take locks. `locks`
+//!   clears up after a command that was killed, and `torn` after a power cut.
+//! - Reading: `refs` (which also moves refs), `changes` (which also stages), `trees`, `hunks`, `review`, `settings`.
+//! - Changing: `commit`, `hooks`, `checkouts`, `combine`, `worktrees`, `submodules`, `signing`, `remote`.
+//! - `isolated` gives a program that lyx does not trust a git directory of its own, an [`IsolatedGitDir`].
+//! - `scratch` makes throwaway repositories.
+//! - `store` reads and writes the weft.
 
 mod changes;
 mod checkouts;
+mod combine;
+mod command_markers;
 mod commit;
-mod graft;
 mod hooks;
 mod hunks;
 mod ids;
+mod isolated;
 mod locks;
-mod marks;
-mod own;
 mod pool;
 mod refs;
 mod remote;
@@ -36,19 +40,21 @@ mod url;
 mod version;
 mod worktrees;
 
-pub use changes::{Change, ChangeKind};
-pub use commit::{Committed, Merged};
-pub use graft::{Graft, Span};
-pub use hooks::{HookHost, Launcher};
-pub use hunks::{DiffLine, FileDiff, LineKind};
+pub use changes::{UncommittedChange, UncommittedChangeKind};
+pub use combine::{CombinedChanges, CommitRange};
+pub use commit::{CommitOutcome, MergeOutcome};
+pub use hooks::{HookRunner, Launcher};
+pub use hunks::{DiffLine, DiffLineKind, FileDiff};
 pub use ids::{Branch, CommitId, TreeId};
-pub use own::{Incoming, IncomingFile, Leftover, OwnGit, Receiver, Redirect, TakenBack};
-pub use remote::{Remote, Update};
-pub use review::Tally;
+pub use isolated::{
+    GitRedirect, IncomingChanges, IncomingFile, IsolatedGitDir, LeftoverCommits, TakeBackOutcome, TakeBackPolicy,
+};
+pub use remote::{GitRemote, RefUpdate};
+pub use review::FileDiffStat;
 pub use runner::Git;
-pub use signing::Signed;
-pub use store::{Depot, Fence, Shelf, Snapshot, Store, merge_lines};
-pub use submodules::Changed;
-pub use torn::torn_or_emptied;
-pub use url::{Url, without_secrets};
-pub use worktrees::{Checkout, Location};
+pub use signing::VerifiedText;
+pub use store::{CommitFence, ReadStore, Store, StoreRepository, StoreSnapshot, merge_lines};
+pub use submodules::ChangedSubmodulePolicy;
+pub use torn::torn_or_emptied_error;
+pub use url::{RemoteUrl, without_secrets};
+pub use worktrees::{GitDirs, ListedCheckout};

@@ -4,27 +4,30 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use sys::clock::Timestamp;
-use sys::{Code, Error, IoContext, Result, crash};
+use sys::{Error, ErrorCode, IoContext, Result, crash};
 
-use crate::marks::InFlight;
-use crate::pool::Pooled;
+use crate::command_markers::RunningCommand;
+use crate::pool::PooledRepository;
 use crate::{Branch, CommitId, Git, TreeId};
 
 impl Git {
-    /// The commit that `revision` names, if any.
+    /// Returns the commit that `revision` names, if any.
     pub fn resolve(&self, revision: &str) -> Result<Option<CommitId>> {
         Ok(self.object_id(&format!("{revision}^{{commit}}"))?.map(CommitId))
     }
 
+    /// Returns the commit at HEAD. Fails if there is none, as on an unborn branch.
     pub fn head(&self) -> Result<CommitId> {
         self.resolve("HEAD")?.ok_or_else(|| self.missing("a commit at HEAD"))
     }
 
+    /// Returns the commit at the tip of `branch`, or `None` if the branch does not exist.
     pub fn tip(&self, branch: &Branch) -> Result<Option<CommitId>> {
         self.reference(&branch.reference())
     }
 
-    /// Takes no revision syntax, so `main~1` is not mistaken for a branch.
+    /// Returns the commit of the ref with the full name `name`, if it exists. Revision syntax is not accepted, so
+    /// `main~1` is not mistaken for a branch.
     pub fn reference(&self, name: &str) -> Result<Option<CommitId>> {
         match self.open().map(|repository| repository.refname_to_id(name)) {
             Some(Ok(id)) => Ok(Some(CommitId(id.to_string()))),
@@ -34,7 +37,7 @@ impl Git {
         }
     }
 
-    /// The refs below `prefix`, which ends in a slash, by their names without it.
+    /// Returns the refs below `prefix`, which ends in a slash. Each is its name without the prefix, and its commit.
     pub fn references(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
         let listing = self.call(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).line()?;
         let entry = |line: &str| {
@@ -44,29 +47,32 @@ impl Git {
         Ok(listing.lines().filter_map(entry).collect())
     }
 
+    /// Returns the full names of the refs that have `commit` in their history.
     pub fn refs_containing(&self, commit: &CommitId) -> Result<Vec<String>> {
         let names = self.call(["for-each-ref", "--format=%(refname)", "--contains", &commit.0]).line()?;
         Ok(names.lines().map(String::from).collect())
     }
 
+    /// Returns whether the repository has `commit`.
     pub fn has(&self, commit: &CommitId) -> Result<bool> {
         Ok(self.resolve(&commit.0)?.is_some())
     }
 
-    /// A commit that has no parent, in the history of `commit`.
+    /// Returns a commit without parents from the history of `commit`.
     pub fn root_of(&self, commit: &CommitId) -> Result<Option<CommitId>> {
         Ok(self.call(["rev-list", "--max-parents=0", &commit.0]).line()?.lines().last().map(|id| CommitId(id.into())))
     }
 
-    /// How many commits `to` has that `from` lacks.
+    /// Returns the number of commits in the range `from..to`.
     pub fn count_between(&self, from: &CommitId, to: &CommitId) -> Result<usize> {
         Ok(self.call(["rev-list", "--count", &format!("{from}..{to}")]).line()?.parse().unwrap_or_default())
     }
 
     pub fn is_shallow(&self) -> Result<bool> {
-        Ok(self.location()?.common.join("shallow").exists())
+        Ok(self.git_dirs()?.common.join("shallow").exists())
     }
 
+    /// Returns the committer date of `commit`.
     pub fn time_of(&self, commit: &CommitId) -> Result<Option<Timestamp>> {
         let line = self.call(["rev-list", "--timestamp", "--max-count=1", &commit.0]).line()?;
         Ok(line.split(' ').next().and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok()))
@@ -77,7 +83,7 @@ impl Git {
         tree.map(TreeId).ok_or_else(|| self.missing(&format!("commit {commit}")))
     }
 
-    /// The branch that is checked out, born or not. `None` means a detached HEAD.
+    /// Returns the branch that is checked out, even if it has no commit yet. `None` means a detached HEAD.
     pub fn current_branch(&self) -> Result<Option<Branch>> {
         let in_process = || Some(self.open()?.find_reference("HEAD").ok()?.symbolic_target().ok()?.map(String::from));
         let reference = match in_process() {
@@ -87,14 +93,15 @@ impl Git {
         Ok(reference.as_deref().and_then(Branch::from_reference))
     }
 
-    /// Unknown ancestry, as in a shallow clone, counts as "no".
+    /// Returns whether `ancestor` is `of` or in its history. Unknown ancestry, as in a shallow clone, counts as false.
     pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
         let ask = || self.call(["merge-base", "--is-ancestor", &ancestor.0, &of.0]).optional_line();
-        Ok(self.follows_closely(ancestor, of) || (self.has(ancestor)? && self.has(of)? && ask()?.is_some()))
+        Ok(self.is_recent_ancestor(ancestor, of) || (self.has(ancestor)? && self.has(of)? && ask()?.is_some()))
     }
 
-    /// The usual case, which needs no process: a few commits on top of one another.
-    fn follows_closely(&self, ancestor: &CommitId, of: &CommitId) -> bool {
+    /// Returns whether `ancestor` is among the 16 newest commits in the first-parent history of `of`. That is the usual
+    /// case, and needs no git process.
+    fn is_recent_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> bool {
         let repository = self.open();
         let parent = |id: &CommitId| {
             let parent = repository.as_ref()?.find_commit(id.0.parse().ok()?).ok()?.parent_id(0).ok()?;
@@ -103,7 +110,7 @@ impl Git {
         std::iter::successors(Some(of.clone()), parent).take(16).any(|commit| commit == *ancestor)
     }
 
-    /// The newest commit that `head` contains and that is, or once was, on `branch`.
+    /// Returns the newest commit in the history of `head` that is, or once was, on `branch`.
     pub fn fork_point(&self, branch: &Branch, head: &CommitId) -> Result<Option<CommitId>> {
         let Some(tip) = self.tip(branch)? else { return Ok(None) };
         let by_reflog = self.call(["merge-base", "--fork-point", &branch.reference(), &head.0]).optional_line()?;
@@ -111,18 +118,18 @@ impl Git {
     }
 
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
-        if self.follows_closely(one, other) {
+        if self.is_recent_ancestor(one, other) {
             return Ok(Some(one.clone()));
         }
         Ok(self.call(["merge-base", &one.0, &other.0]).optional_line()?.map(CommitId))
     }
 
-    /// The newest entry of the stash.
+    /// Returns the newest entry of the stash, if any.
     pub fn stash(&self) -> Result<Option<CommitId>> {
         self.reference("refs/stash")
     }
 
-    /// The commit's whole message.
+    /// Returns the commit's whole message.
     pub fn message_of(&self, commit: &CommitId) -> Result<String> {
         let object = self.call(["cat-file", "commit", &commit.0]).line()?;
         Ok(object.split_once("\n\n").map(|(_, message)| message.to_owned()).unwrap_or_default())
@@ -136,13 +143,15 @@ impl Git {
         self.call(["update-ref", "-d", reference]).run()
     }
 
-    /// With its settings.
+    /// Deletes `branch`, merged or not, and its section of git's config.
     pub fn delete_branch(&self, branch: &Branch) -> Result<()> {
         self.call(["branch", "--quiet", "-D", "--", &branch.0]).run()
     }
 
-    /// Locks `branch` at `old`, runs `meanwhile`, and moves the branch to `new` if that succeeded.
-    /// Returns `None`, having run nothing, if the branch is no longer at `old`.
+    /// Moves `branch` by compare-and-swap: locks it at `old`, runs `meanwhile`, and moves it to `new` if that
+    /// succeeded. `reason` goes into the reflog.
+    ///
+    /// Returns the value of `meanwhile`, or `None`, having run nothing, if the branch is no longer at `old`.
     pub fn swap_branch<T, E: From<Error>>(
         &self,
         branch: &Branch,
@@ -150,9 +159,9 @@ impl Git {
         reason: &str,
         meanwhile: impl FnOnce() -> Result<T, E>,
     ) -> Result<Option<T>, E> {
-        let mark = InFlight::mark(self.folder());
+        let marker = RunningCommand::start(self.folder());
         let mut call = self.call(["-c", "core.filesRefLockTimeout=5000", "update-ref", "-m", reason, "--stdin"]);
-        let errors = sys::process::buffer(&[]).cannot("make a buffer for", "git")?;
+        let errors = sys::process::anonymous_file(&[]).cannot("make a buffer for", "git")?;
         let stderr = errors.try_clone().cannot("make a buffer for", "git")?;
         let mut git = sys::process::spawn(call.command().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr))?;
         let mut dialogue = git.stdin.take().zip(git.stdout.take().map(|stdout| BufReader::new(stdout).lines()));
@@ -170,18 +179,19 @@ impl Git {
         // At the end of its input git drops a transaction that was not committed.
         drop(dialogue);
         let status = git.wait().cannot("wait for", "git")?;
-        mark.map(|mark| mark.end(sys::process::exit_code(status), true)).transpose()?;
+        marker.map(|marker| marker.end(sys::process::exit_code(status), true)).transpose()?;
 
         match outcome.transpose()? {
             Some(value) if moved => Ok(Some(value)),
             None if self.tip(branch)?.as_ref() != Some(old) => Ok(None),
             _ => {
-                let said = sys::process::contents(errors).cannot("read", "what git has said")?;
-                Err(call.failure(&sys::text::ending(&String::from_utf8_lossy(&said), 4096)).into())
+                let said = sys::process::read_from_start(errors).cannot("read", "what git has said")?;
+                Err(call.failure(&sys::text::shorten_keeping_end(&String::from_utf8_lossy(&said), 4096)).into())
             }
         }
     }
 
+    /// Returns the id of the object, of any type, that `revision` names.
     pub(crate) fn object_id(&self, revision: &str) -> Result<Option<String>> {
         let in_process = || Some(self.open()?.revparse_single(revision).ok()?.id().to_string());
         match in_process() {
@@ -190,12 +200,14 @@ impl Git {
         }
     }
 
-    pub(crate) fn open(&self) -> Option<Pooled> {
-        let open = || git2::Repository::open(self.bypassed_directory().as_deref().unwrap_or(self.folder()));
-        Pooled::take(self.folder(), "project", open).ok()
+    /// Opens the checkout's real repository with libgit2. Returns `None` if libgit2 cannot.
+    pub(crate) fn open(&self) -> Option<PooledRepository> {
+        let open = || git2::Repository::open(self.real_git_dir_if_redirected().as_deref().unwrap_or(self.folder()));
+        PooledRepository::take(self.folder(), "project", open).ok()
     }
 
+    /// Returns the error for a repository that lacks `what`.
     fn missing(&self, what: &str) -> Error {
-        Error::new(Code::Damaged, format!("{} lacks {what}", self.folder().display())).hint("git fsck")
+        Error::new(ErrorCode::Damaged, format!("{} lacks {what}", self.folder().display())).hint("git fsck")
     }
 }

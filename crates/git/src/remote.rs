@@ -4,45 +4,57 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use sys::{Code, Error, Result, process};
+use sys::{Error, ErrorCode, Result, process};
 
-use crate::runner::Call;
-use crate::{Branch, CommitId, Git, Url};
+use crate::runner::GitCommand;
+use crate::{Branch, CommitId, Git, RemoteUrl};
 
-/// For a remote to answer at all, so that a dead one costs less than a slow transfer may.
+/// The time limit for listing a remote's refs. It is short, so that a dead remote costs less time than a slow transfer
+/// is allowed.
 const ANSWER_LIMIT: Duration = Duration::from_secs(15);
 
+/// A git credential helper that answers with the token in the file `$LYX_TOKEN_FILE`.
 const TOKEN_HELPER: &str = r#"!f() { printf 'username=x-access-token\npassword=%s\n' "$(cat "$LYX_TOKEN_FILE")"; }; f"#;
 
+/// A remote repository to fetch from and push to, with the credentials and the time limit for reaching it.
 #[derive(Clone)]
-pub struct Remote {
+pub struct GitRemote {
+    /// The local repository.
     git: Git,
     /// A URL, or the name of a remote of `git`'s repository.
     address: String,
+    /// The URL with its credentials, if it was given with any.
     secret: Option<String>,
+    /// The token for a server that asks for a password.
     token: Option<String>,
+    /// The time limit for each transfer.
     limit: Duration,
 }
 
-/// A move of a remote's ref. `None` stands for its absence.
+/// A change to push to one ref of a remote, which applies only if the ref still has its expected value.
 #[derive(Debug, Clone)]
-pub struct Update {
+pub struct RefUpdate {
+    /// The ref's full name.
     pub reference: String,
+    /// The commit at which the ref is expected; `None` if it must not exist.
     pub from: Option<CommitId>,
+    /// The commit to move the ref to; `None` to delete it.
     pub to: Option<CommitId>,
 }
 
-impl Remote {
-    /// `limit` bounds each transfer.
-    pub fn at(git: Git, url: &Url, limit: Duration) -> Self {
+impl GitRemote {
+    /// Returns the remote at `url`. `limit` is the time limit for each transfer.
+    pub fn at(git: Git, url: &RemoteUrl, limit: Duration) -> Self {
         Self { git, address: url.to_string(), secret: url.secret.clone(), token: None, limit }
     }
 
+    /// Returns the remote that the repository's config calls `name`. `limit` is the time limit for each transfer.
     pub fn named(git: Git, name: &str, limit: Duration) -> Self {
         Self { git, address: name.to_owned(), secret: None, token: None, limit }
     }
 
-    /// The same remote, with its hooks run in another checkout of the repository.
+    /// Returns the same remote, with git and its hooks run in another checkout of the repository. A remote whose URL is
+    /// a relative path stays as it is.
     #[must_use]
     pub fn from_checkout(&self, checkout: &Path) -> Self {
         // Git takes a relative path from the checkout that it runs in.
@@ -51,31 +63,34 @@ impl Remote {
         if is_relative { self.clone() } else { Self { git: Git::at(checkout), ..self.clone() } }
     }
 
-    /// Gives a server that asks for a password this token, which none of the user's credential helpers gets to store.
+    /// Returns this remote, set to give `token` to a server that asks for a password. None of the user's credential
+    /// helpers gets to store the token.
     #[must_use]
     pub fn with_token(self, token: &str) -> Self {
         Self { token: Some(token.to_owned()), ..self }
     }
 
+    /// Returns the remote's name, or its URL without credentials.
     pub fn name(&self) -> &str {
         &self.address
     }
 
-    /// The refs that the remote has now, of those that `patterns` match.
+    /// Asks the remote for its refs that match `patterns`. Returns their commits by their full names.
     pub fn list(&self, patterns: &[&str]) -> Result<BTreeMap<String, CommitId>> {
         let call = self.call(self.git.call(["ls-remote", "--refs", "--"]))?.args(patterns);
-        let listing = self.finish(call.within(self.limit.min(ANSWER_LIMIT)))?;
+        let listing = self.finish(call.with_time_limit(self.limit.min(ANSWER_LIMIT)))?;
         let entries = listing.lines().filter_map(|line| line.split_once('\t'));
         Ok(entries.map(|(id, name)| (name.to_owned(), CommitId(id.to_owned()))).collect())
     }
 
+    /// Fetches exactly these refspecs: no tags, no submodules, and nothing is pruned.
     pub fn fetch(&self, refspecs: &[String]) -> Result<()> {
         let only_these = ["--refmap=", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head"];
         let call = self.git.call(["fetch", "--quiet", "--no-prune-tags"]).args(only_these).args(["--"]);
         self.finish(self.call(call)?.args(refspecs)).map(drop)
     }
 
-    /// Fetches the remote's `reference` as `local`, unless the remote lacks it.
+    /// Fetches the remote's `reference` into the ref `local`. Returns its commit, or `None` if the remote lacks it.
     pub fn fetch_ref(&self, reference: &str, local: &str) -> Result<Option<CommitId>> {
         let Some(there) = self.list(&[reference])?.remove(reference) else { return Ok(None) };
         if self.git.reference(local)?.as_ref() != Some(&there) {
@@ -84,14 +99,14 @@ impl Remote {
         self.git.reference(local)
     }
 
-    /// Fetches a branch to where `git fetch` would.
+    /// Fetches `branch` into its remote-tracking ref. Returns its commit, or `None` if the remote lacks it.
     pub fn fetch_branch(&self, branch: &Branch) -> Result<Option<CommitId>> {
         self.fetch_ref(&branch.reference(), &branch.on_remote(&self.address))
     }
 
     /// Makes all of the updates or none, and only while each ref is where its update expects it.
-    pub fn push(&self, updates: &[Update]) -> Result<()> {
-        let updates: Vec<&Update> = updates.iter().filter(|update| update.from != update.to).collect();
+    pub fn push(&self, updates: &[RefUpdate]) -> Result<()> {
+        let updates: Vec<&RefUpdate> = updates.iter().filter(|update| update.from != update.to).collect();
         if updates.is_empty() {
             return Ok(());
         }
@@ -110,11 +125,12 @@ impl Remote {
         sys::durable::sync_file_system(folder).map(|()| Git::at(folder))
     }
 
-    fn call(&self, mut call: Call) -> Result<Call> {
+    /// Adds the remote's address, credentials and time limit to a git command.
+    fn call(&self, mut call: GitCommand) -> Result<GitCommand> {
         if let Some(token) = &self.token {
             // A push runs a hook, which may print its environment.
-            let command = process::withhold_tokens(call.command());
-            let file = process::hand_secret(command, token)?;
+            let command = process::withhold_github_tokens(call.command());
+            let file = process::pass_secret(command, token)?;
             command.env("LYX_TOKEN_FILE", file);
         }
         // Through the environment, the credentials reach this command and no file.
@@ -124,10 +140,11 @@ impl Remote {
             let command = call.command().env("GIT_CONFIG_COUNT", (index + 1).to_string());
             command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        Ok(call.args([&self.address]).within(self.limit))
+        Ok(call.args([&self.address]).with_time_limit(self.limit))
     }
 
-    fn finish(&self, call: Call) -> Result<String> {
+    /// Runs the command and returns its output. A failure becomes an error about the remote, with a hint.
+    fn finish(&self, call: GitCommand) -> Result<String> {
         call.line().map_err(|error| {
             // After its first line, which names a local folder, the message is git's own.
             let said = error.message.split_once('\n').map_or(error.message.as_str(), |(_, said)| said);
@@ -139,14 +156,14 @@ impl Remote {
             } else {
                 "check the network, and that git can reach the remote without asking for a password"
             };
-            Error::new(Code::Remote, format!("cannot use the remote {}:\n{}", self.address, lines.join("\n")))
+            Error::new(ErrorCode::Remote, format!("cannot use the remote {}:\n{}", self.address, lines.join("\n")))
                 .hint(hint)
         })
     }
 }
 
 impl Git {
-    /// The name of the remote that the current branch follows, or else `origin`, or else the only one.
+    /// Returns the name of the current branch's upstream remote, or else `origin`, or else the only remote.
     pub fn usual_remote(&self) -> Result<Option<String>> {
         let names = self.remotes()?;
         let branch = self.current_branch()?;
@@ -155,29 +172,32 @@ impl Git {
         Ok([followed, Some("origin".to_owned()), only].into_iter().flatten().find(|name| names.contains(name)))
     }
 
+    /// Returns the names of the remotes that have a URL.
     pub fn remotes(&self) -> Result<Vec<String>> {
         let urls = self.settings(&[], r"^remote\..*\.url$")?.into_keys();
         Ok(urls.filter_map(|key| Some(key.strip_prefix("remote.")?.strip_suffix(".url")?.to_owned())).collect())
     }
 
-    pub fn url_of(&self, remote: &str) -> Result<Option<Url>> {
-        self.setting(&format!("remote.{remote}.url"))?.map(|url| Url::parse(&url, self.folder())).transpose()
+    pub fn url_of(&self, remote: &str) -> Result<Option<RemoteUrl>> {
+        self.setting(&format!("remote.{remote}.url"))?.map(|url| RemoteUrl::parse(&url, self.folder())).transpose()
     }
 
-    /// The branches that were last seen on `remote`.
+    /// Returns the branches of `remote` according to the remote-tracking refs. It does not contact the remote.
     pub fn branches_on(&self, remote: &str) -> Result<Vec<Branch>> {
         let names = self.references(&format!("refs/remotes/{remote}/"))?.into_iter().map(|(name, _)| name);
         Ok(names.filter(|name| name != "HEAD").map(Branch).collect())
     }
 
-    /// Makes `branch` where it was last seen on `remote`, and has it follow that. Gives its commit.
+    /// Makes the local `branch` from its remote-tracking ref, with that as its upstream. Returns its commit, or `None`
+    /// if there is no such ref.
     pub fn track(&self, remote: &str, branch: &Branch) -> Result<Option<CommitId>> {
         let Some(commit) = self.reference(&branch.on_remote(remote))? else { return Ok(None) };
         self.call(["branch", "--quiet", "--track", "--", &branch.0, &branch.on_remote(remote)]).run()?;
         Ok(Some(commit))
     }
 
-    /// Whether `branch` on `remote` was ever seen to hold `commit`, even if its history has been rewritten since.
+    /// Returns whether `branch` on `remote` was ever seen to contain `commit`, even if its history has been rewritten
+    /// since.
     pub fn was_published(&self, commit: &CommitId, remote: &str, branch: &Branch) -> Result<bool> {
         let Some(tip) = self.reference(&branch.on_remote(remote))? else { return Ok(false) };
         let fork = || self.call(["merge-base", "--fork-point", &branch.on_remote(remote), &commit.0]).optional_line();

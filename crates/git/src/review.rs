@@ -1,4 +1,4 @@
-//! Reading a change in order to say something of it.
+//! Reading commits in order to judge or describe a change: file texts, line counts, searches, and a hash of the change.
 
 use std::path::{Path, PathBuf};
 
@@ -8,17 +8,18 @@ use sys::fs::TEXT_LIMIT;
 use crate::runner::{path, records};
 use crate::{CommitId, Git};
 
-/// A changed file.
+/// The number of lines added and removed in one changed file, as `git diff --numstat` counts them.
 #[derive(Debug)]
-pub struct Tally {
+pub struct FileDiffStat {
     pub path: PathBuf,
-    /// The lines added and removed; `None` for a binary file.
+    /// The numbers of lines added and removed, in that order; `None` for a binary file.
     pub lines: Option<(usize, usize)>,
     pub is_submodule: bool,
 }
 
 impl Git {
-    /// Each file's text, unless the commit lacks it, or it is large or no text.
+    /// Returns the text of each of `files` in `commit`, in their order. It is `None` for a file that is missing, too
+    /// large, or not text.
     pub fn texts_in(&self, commit: &CommitId, files: &[&Path]) -> Result<Vec<Option<String>>> {
         let repository = self.open();
         let tree = repository.as_ref().and_then(|it| it.revparse_single(&commit.0).ok()?.peel_to_tree().ok());
@@ -38,13 +39,14 @@ impl Git {
         files.iter().map(text).collect()
     }
 
-    /// Whether any file of any of `commits` holds `text`, which is one line.
+    /// Returns whether any file in any of `commits` contains `text`, which must be one line.
     pub fn any_contains(&self, commits: &[CommitId], text: &str) -> Result<bool> {
         let grep = self.call(["grep", "--quiet", "--fixed-strings", "--no-recurse-submodules", "-f", "-"]);
         Ok(grep.args(commits.iter().map(CommitId::as_str)).args(["--"]).input(text).optional_line()?.is_some())
     }
 
-    pub fn tallies(&self, from: &CommitId, to: &CommitId) -> Result<Vec<Tally>> {
+    /// Returns the line counts of each file that differs between two commits.
+    pub fn diff_stats(&self, from: &CommitId, to: &CommitId) -> Result<Vec<FileDiffStat>> {
         let output =
             self.call(["diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames", &from.0, &to.0]).bytes()?;
         // First come each file's modes and its path, and then, in the same order, its counts and its path.
@@ -55,16 +57,18 @@ impl Git {
             let mut number = || str::from_utf8(fields.next()?).ok()?.parse().ok();
             let lines = (number(), number());
             let is_submodule = modes.split(|byte| b": ".contains(byte)).any(|mode| mode == b"160000");
-            Some(Tally { lines: lines.0.zip(lines.1), path: path(fields.next()?), is_submodule })
+            Some(FileDiffStat { lines: lines.0.zip(lines.1), path: path(fields.next()?), is_submodule })
         };
         Ok(modes.iter().step_by(2).zip(counts).filter_map(parse).collect())
     }
 
-    /// A hash of the lines that a change adds and removes in each file, wherever in the file they stand.
+    /// Returns a hash of the lines that a change adds and removes in each file. It does not depend on where in the file
+    /// those lines are.
     pub fn change_id(&self, from: &CommitId, to: &CommitId) -> Result<String> {
         let patch = self.patch_with("--unified=0", &self.tree_of(from)?, &self.tree_of(to)?)?;
         let lines = Vec::from_iter(patch.split(|byte| *byte == b'\n'));
-        // The ids of a text change with lines that are no part of the change. A big file has nothing but its ids.
+        // A text file's blob ids also depend on lines that are no part of the change, so they are left out. A big file
+        // has nothing but its ids, so those stay.
         let is_of_the_place = |line: &[u8], next: Option<&&[u8]>| {
             line.starts_with(b"@@")
                 || (line.starts_with(b"index ") && !next.is_some_and(|it| it.starts_with(b"Binary ")))
@@ -73,7 +77,7 @@ impl Git {
         Ok(sys::text::digest(kept.map(|(_, line)| *line)))
     }
 
-    /// Whether `to` has a merge that keeps the files of a commit of `from`, and only adds history that `from` lacks.
+    /// Returns whether `to` has a merge that keeps the files of a commit of `from`, and only adds history that `from` lacks.
     pub fn has_history_only_merge(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
         let merges = self.call(["rev-list", "--merges", "--parents", &format!("{from}..{to}")]).line()?;
         for line in merges.lines() {

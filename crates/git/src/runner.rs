@@ -7,18 +7,18 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sys::process::{self, Captured, Orphan};
-use sys::{Code, Error, Result};
+use sys::process::{self, CapturedOutput, OrphanPolicy};
+use sys::{Error, ErrorCode, Result};
 
-use crate::hooks::{self, HookHost, Launcher};
-use crate::marks::InFlight;
-use crate::worktrees::{LYX_WORKTREE, named_by};
+use crate::command_markers::RunningCommand;
+use crate::hooks::{self, HookRunner, Launcher};
+use crate::worktrees::{LYX_WORKTREE, git_dir_named_by};
 
-/// Long, because hooks may run a whole test suite.
+/// The default time limit for a git command. It is long, because hooks may run a whole test suite.
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
 
 /// How long a command is tried again while someone else, such as an editor, holds a lock that it needs.
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+const LOCK_RETRY_LIMIT: Duration = Duration::from_secs(5);
 
 /// Settings that keep a user's config from changing a result, or from leaving a daemon behind.
 const SETTINGS: &[&str] = &[
@@ -30,7 +30,8 @@ const SETTINGS: &[&str] = &[
     "submodule.recurse=false",
 ];
 
-/// The weft is no project of the user's, so their hooks and their ways of pushing are not meant for it.
+/// Further settings for the weft. It is not one of the user's projects, so their hooks and push settings are not meant
+/// for it.
 const WEFT_SETTINGS: &[&str] = &[
     "hook.pre-push.enabled=false",
     "hook.reference-transaction.enabled=false",
@@ -38,8 +39,8 @@ const WEFT_SETTINGS: &[&str] = &[
     "push.pushOption=",
 ];
 
-/// Commands that change nothing. Every other one lies between two crash points.
-const READING: &[&str] = &[
+/// The git commands that change nothing. Every other command gets a marker file, and runs between two crash points.
+const READ_ONLY_COMMANDS: &[&str] = &[
     "cat-file",
     "diff-tree",
     "for-each-ref",
@@ -58,13 +59,14 @@ const READING: &[&str] = &[
     "version",
 ];
 
-/// Commands that would have all of a file in memory, many times over for a diff, unless they are told that it is big.
-const READING_CONTENT: &[&str] = &["add", "cat-file", "diff-tree", "pack-objects", "update-index"];
-/// The size above which a file is streamed, and its changes are not shown line by line.
+/// The git commands that would load a whole file into memory, many times over for a diff, unless
+/// `core.bigFileThreshold` tells them that it is big.
+const CONTENT_COMMANDS: &[&str] = &["add", "cat-file", "diff-tree", "pack-objects", "update-index"];
+/// The size in bytes above which a file is streamed, and its changes are not shown line by line.
 pub(crate) const BIG_FILE: u64 = 16 << 20;
 
-/// Commands whose renames must be durable when they return, since lyx goes on to record what they have done.
-const MOVING: &[&str] = &[
+/// The git commands whose renames must be on disk when they return, since lyx goes on to record what they have done.
+const DURABLE_COMMANDS: &[&str] = &[
     "branch",
     "checkout",
     "checkout-index",
@@ -79,60 +81,72 @@ const MOVING: &[&str] = &[
     "update-ref",
 ];
 
-const NETWORK: &[&str] = &["clone", "fetch", "ls-remote", "push", "submodule"];
+/// The git commands that may contact a remote, and so may see the user's tokens.
+const NETWORK_COMMANDS: &[&str] = &["clone", "fetch", "ls-remote", "push", "submodule"];
 
-/// Git, run in one folder.
+/// A handle for running git operations in one folder, which is a checkout or a bare repository.
+///
+/// It holds no open resource, so it is cheap to make and to clone. Most modules of this crate add methods to it.
 #[derive(Debug, Clone)]
 pub struct Git {
     folder: PathBuf,
-    /// Set for every command.
+    /// The environment variables that are set for every command.
     variables: Vec<(&'static str, PathBuf)>,
+    /// The `KEY=VALUE` settings that every command gets besides [`SETTINGS`].
     settings: &'static [&'static str],
-    hooks: Hooks,
-    /// Set where a commit's hooks are not to be trusted.
-    pub(crate) hook_host: Option<Arc<dyn HookHost>>,
+    hooks: HookPolicy,
+    /// Runs a commit's hooks in isolation. It is set where the hooks are not to be trusted.
+    pub(crate) hook_runner: Option<Arc<dyn HookRunner>>,
 }
 
-/// Whether a command runs the repository's hooks.
+/// The rule for whether, and how, the commands of a [`Git`] run the repository's hooks.
 #[derive(Debug, Clone)]
-enum Hooks {
-    /// Yes, but not in lyx's worktrees, where a hook may be an agent's code.
+enum HookPolicy {
+    /// Hooks run in the user's checkouts. In lyx's worktrees, where a hook may be an agent's code, only a push runs
+    /// them.
     InUsersCheckouts,
     Never,
-    /// Yes, with git started in this way.
+    /// Hooks run, and git is started by this launcher.
     Through(Launcher),
 }
 
-/// One run of the git program.
-pub(crate) struct Call {
+/// A builder for one run of the git program: its arguments, input and time limit. Its methods run it and read the
+/// output.
+pub(crate) struct GitCommand {
     command: Command,
+    /// The git subcommand, such as `commit`.
     verb: String,
+    /// Whether the command changes nothing in the repository.
     only_reads: bool,
     folder: PathBuf,
+    /// The bytes for git's stdin.
     input: Vec<u8>,
+    /// The time limit.
     limit: Duration,
 }
 
 impl Git {
+    /// Returns a handle for the checkout at `folder`. It does not check that there is one.
     pub fn at(folder: impl Into<PathBuf>) -> Self {
         Self {
             folder: folder.into(),
             variables: Vec::new(),
             settings: &[],
-            hooks: Hooks::InUsersCheckouts,
-            hook_host: None,
+            hooks: HookPolicy::InUsersCheckouts,
+            hook_runner: None,
         }
     }
 
-    /// The weft's repository, which has no checkout. It is named outright, as `safe.bareRepository` may demand.
+    /// Returns a handle for a repository without a checkout, such as the weft's. It sets `GIT_DIR`, as
+    /// `safe.bareRepository` may demand.
     pub fn bare(folder: &Path) -> Self {
         Self { variables: vec![("GIT_DIR", folder.to_owned())], settings: WEFT_SETTINGS, ..Self::at(folder) }
     }
 
-    /// Runs `work` with a git whose new objects go to a temporary folder, so that the repository is only read.
-    pub fn without_trace<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+    /// Runs `work` with a `Git` whose new objects go to a temporary folder, so that the repository is only read.
+    pub fn with_temporary_objects<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let objects = sys::temporary::folder()?;
-        let alternates = format!("{}\n", self.location()?.common.join("objects").display());
+        let alternates = format!("{}\n", self.git_dirs()?.common.join("objects").display());
         sys::fs::write_files(objects.path(), &[("info/alternates".to_owned(), alternates.into())].into())?;
         work(&Self { variables: vec![("GIT_OBJECT_DIRECTORY", objects.path().to_owned())], ..self.clone() })
     }
@@ -144,22 +158,22 @@ impl Git {
     }
 
     pub(crate) fn without_hooks(self) -> Self {
-        Self { hooks: Hooks::Never, ..self }
+        Self { hooks: HookPolicy::Never, ..self }
     }
 
     pub(crate) fn with_hooks_through(&self, launcher: Launcher) -> Self {
-        Self { hooks: Hooks::Through(launcher), ..self.clone() }
+        Self { hooks: HookPolicy::Through(launcher), ..self.clone() }
     }
 
-    /// The checkout's real git directory, if for now its `.git` leads to an [`crate::OwnGit`].
-    pub(crate) fn bypassed_directory(&self) -> Option<PathBuf> {
-        crate::own::stood_in_for(&named_by(&self.folder)?).map(Path::to_owned)
+    /// Returns the checkout's real git directory, if its `.git` file points to an [`crate::IsolatedGitDir`] at present.
+    pub(crate) fn real_git_dir_if_redirected(&self) -> Option<PathBuf> {
+        crate::isolated::real_git_dir_of(&git_dir_named_by(&self.folder)?).map(Path::to_owned)
     }
 
-    /// Whether it is one of lyx's worktrees, or a submodule in one.
+    /// Returns whether the folder is one of lyx's worktrees, or a submodule in one.
     fn is_in_a_worktree_of_lyx(&self) -> bool {
         let is_marked = |folder: &Path| folder.join(LYX_WORKTREE).exists();
-        let named = named_by(&self.folder).map(|named| sys::fs::without_dots(&named));
+        let named = git_dir_named_by(&self.folder).map(|named| sys::fs::without_dots(&named));
         named.is_some_and(|named| named.ancestors().any(is_marked))
     }
 
@@ -167,19 +181,20 @@ impl Git {
         &self.folder
     }
 
-    pub(crate) fn call<const N: usize>(&self, words: [&str; N]) -> Call {
+    /// Prepares a git command with the arguments `words`, and with lyx's environment, settings and rule for hooks.
+    pub(crate) fn call<const N: usize>(&self, words: [&str; N]) -> GitCommand {
         let verb = words.into_iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default();
         // A credential helper may need the user's tokens. A hook must not have them, as it may run an agent's code.
         let mut command = match &self.hooks {
-            Hooks::Through(launcher) => launcher.command("git"),
-            _ if NETWORK.contains(&verb) => process::trusted_command("git"),
+            HookPolicy::Through(launcher) => launcher.command("git"),
+            _ if NETWORK_COMMANDS.contains(&verb) => process::trusted_command("git"),
             _ => process::command("git"),
         };
-        let is_enclosed = matches!(&self.hooks, Hooks::Through(launcher) if launcher.has_own_git);
-        if let Some(real) = self.bypassed_directory().filter(|_| !is_enclosed) {
+        let is_enclosed = matches!(&self.hooks, HookPolicy::Through(launcher) if launcher.has_isolated_git_dir);
+        if let Some(real) = self.real_git_dir_if_redirected().filter(|_| !is_enclosed) {
             command.env("GIT_DIR", real).env("GIT_WORK_TREE", &self.folder);
         }
-        process::own(&mut command, Orphan::Awaited).current_dir(&self.folder);
+        process::mark_as_owned(&mut command, OrphanPolicy::Awaited).current_dir(&self.folder);
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_EDITOR", "true")]).envs(self.variables.iter().cloned());
         command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GCM_INTERACTIVE", "never"), ("SSH_ASKPASS_REQUIRE", "never")]);
         // Git opens this dialog for HTTP passwords too. GIT_ASKPASS stays: CI systems and editors answer through it.
@@ -187,30 +202,30 @@ impl Git {
         for setting in SETTINGS.iter().chain(self.settings) {
             command.args(["-c", setting]);
         }
-        let only_reads = READING.contains(&verb)
+        let only_reads = READ_ONLY_COMMANDS.contains(&verb)
             || matches!(
                 words[..],
                 ["worktree", "list", ..] | ["symbolic-ref", "--quiet", ..] | ["config", "--null", ..]
             );
         let runs_hooks = match self.hooks {
-            Hooks::InUsersCheckouts => only_reads || verb == "push" || !self.is_in_a_worktree_of_lyx(),
-            Hooks::Never => false,
-            Hooks::Through(_) => true,
+            HookPolicy::InUsersCheckouts => only_reads || verb == "push" || !self.is_in_a_worktree_of_lyx(),
+            HookPolicy::Never => false,
+            HookPolicy::Through(_) => true,
         };
-        for setting in hooks::switched_off().filter(|_| !runs_hooks) {
+        for setting in hooks::settings_disabling_hooks().filter(|_| !runs_hooks) {
             command.arg("-c").arg(setting);
         }
-        if READING_CONTENT.contains(&verb) {
+        if CONTENT_COMMANDS.contains(&verb) {
             command.arg("-c").arg(format!("core.bigFileThreshold={BIG_FILE}"));
         }
         // A submodule's `ignore = all` would hide its move from judges and from the rules on risk.
         command.args(words).args((verb == "diff-tree").then_some("--ignore-submodules=none"));
         let folder = self.folder.clone();
-        Call { command, verb: verb.to_owned(), only_reads, folder, input: Vec::new(), limit: TIME_LIMIT }
+        GitCommand { command, verb: verb.to_owned(), only_reads, folder, input: Vec::new(), limit: TIME_LIMIT }
     }
 }
 
-impl Call {
+impl GitCommand {
     pub fn args<A: AsRef<OsStr>>(mut self, arguments: impl IntoIterator<Item = A>) -> Self {
         self.command.args(arguments);
         self
@@ -226,65 +241,69 @@ impl Call {
         self
     }
 
-    pub fn within(self, limit: Duration) -> Self {
+    pub fn with_time_limit(self, limit: Duration) -> Self {
         Self { limit, ..self }
     }
 
-    /// Gives the paths on stdin, each ended by a NUL.
+    /// Passes the paths on stdin, each ended by a NUL.
     pub fn input_paths<P: AsRef<Path>>(self, paths: impl IntoIterator<Item = P>) -> Self {
         let terminated = |path: P| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat();
         self.input(paths.into_iter().flat_map(terminated).collect::<Vec<u8>>())
     }
 
     /// Runs git; any exit code but those in `expected` is an error with git's own message.
-    pub fn expecting(mut self, expected: &[i32]) -> Result<Captured> {
+    pub fn expecting(mut self, expected: &[i32]) -> Result<CapturedOutput> {
         let start = Instant::now();
         loop {
-            let output = self.once()?;
+            let output = self.run_once()?;
             if expected.contains(&output.code) {
                 return Ok(output);
             }
-            // Git's words vary with the locale, and the names of its lock files do not.
+            // Git's messages vary with the locale, and the names of its lock files do not.
             let is_locked_out =
                 ["index.lock", "HEAD.lock", "packed-refs.lock"].iter().any(|it| output.stderr.contains(it));
-            if !is_locked_out || start.elapsed() > LOCK_PATIENCE {
+            if !is_locked_out || start.elapsed() > LOCK_RETRY_LIMIT {
                 return Err(self.failure(&output.stderr));
             }
             std::thread::sleep(Duration::from_millis(100));
         }
     }
 
-    fn once(&mut self) -> Result<Captured> {
+    /// Runs git once, with no retry. A command that can change the repository has a marker file while it runs.
+    fn run_once(&mut self) -> Result<CapturedOutput> {
         let mut run = || process::capture(&mut self.command, &self.input, self.limit);
         if self.only_reads {
             return run();
         }
-        let mark = InFlight::mark(&self.folder);
+        let marker = RunningCommand::start(&self.folder);
         let output = sys::crash::around(format_args!("git {}", self.verb), run)?;
-        let is_moving = MOVING.contains(&self.verb.as_str());
-        mark.map(|mark| mark.end(output.code, is_moving)).transpose()?;
+        let must_be_durable = DURABLE_COMMANDS.contains(&self.verb.as_str());
+        marker.map(|marker| marker.end(output.code, must_be_durable)).transpose()?;
         Ok(output)
     }
 
+    /// Runs git, and fails unless it exits with 0.
     pub fn run(self) -> Result<()> {
         self.bytes().map(drop)
     }
 
+    /// Runs git, and returns its stdout.
     pub fn bytes(self) -> Result<Vec<u8>> {
         Ok(self.expecting(&[0])?.stdout)
     }
 
+    /// Runs git, and returns its stdout as text without the final newlines. The text may have several lines.
     pub fn line(self) -> Result<String> {
         self.bytes().map(|bytes| line(&bytes))
     }
 
-    /// For commands that answer "none" with exit code 1.
+    /// As [`GitCommand::line`], but returns `None` for exit code 1, by which some commands say "none" or "no".
     pub fn optional_line(self) -> Result<Option<String>> {
         let output = self.expecting(&[0, 1])?;
         Ok((output.code == 0).then(|| line(&output.stdout)))
     }
 
-    /// For commands that print with `-z`.
+    /// Runs a git command that has `-z`, and returns the paths that it prints.
     pub fn paths(self) -> Result<Vec<PathBuf>> {
         Ok(records(&self.bytes()?).map(path).collect())
     }
@@ -293,14 +312,15 @@ impl Call {
         &mut self.command
     }
 
+    /// Returns the error for a failure of this command. `said` is git's stderr, whose credentials are removed.
     pub fn failure(&self, said: &str) -> Error {
         if said.is_empty() {
             let message =
                 format!("git {} ended without a word in {}, as if it was killed", self.verb, self.folder.display());
-            return Error::new(Code::Git, message).hint("give the command again");
+            return Error::new(ErrorCode::Git, message).hint("give the command again");
         }
         let said = crate::url::without_secrets(said);
-        Error::new(Code::Git, format!("git {} failed in {}:\n{said}", self.verb, self.folder.display()))
+        Error::new(ErrorCode::Git, format!("git {} failed in {}:\n{said}", self.verb, self.folder.display()))
             .hint("mend what git reports")
     }
 }
@@ -309,6 +329,7 @@ fn line(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
 }
 
+/// Splits the output of a git command with `-z` at its NULs, and skips the empty parts.
 pub(crate) fn records(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty())
 }

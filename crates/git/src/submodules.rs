@@ -1,59 +1,65 @@
-//! Submodules in the worktrees that lyx makes: checking them out, keeping them in step, and what they hold.
+//! Submodules in the worktrees that lyx makes: checking them out, keeping them at the commits that the index names, and
+//! finding unsaved work in them.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use sys::{Code, Error, Result, durable, fs};
+use sys::{Error, ErrorCode, Result, durable, fs};
 
 use crate::runner::{path, records};
-use crate::{Change, CommitId, Git, Location};
+use crate::{CommitId, Git, GitDirs, UncommittedChange};
 
-/// In a submodule, the commit at which it last agreed with its parent's index. One that is still there when the
-/// index has moved on lags behind, and one that is elsewhere was moved on purpose.
+/// The ref, in a submodule, for the commit at which it last agreed with its parent's index. If the index has moved on,
+/// a submodule that is still at this commit lags behind, and one that is elsewhere was moved on purpose.
 const IN_STEP: &str = "refs/lyx/in-step";
-/// In a submodule, keeps the commits of its own that it was moved away from.
+/// The prefix of the refs, in a submodule, that keep the commits which lyx has moved it away from.
 const KEPT: &str = "refs/lyx/rescue";
 
+/// A submodule of a checkout, as `.gitmodules` describes it and the index records it.
 struct Submodule {
     name: String,
     path: PathBuf,
+    /// The commit that the parent's index names.
     commit: CommitId,
-    /// `.gitmodules` says never to check it out unasked.
+    /// Whether `.gitmodules` has `update = none`, which says not to check it out unasked.
     is_optional: bool,
 }
 
-/// What becomes of a submodule that someone has changed.
+/// The choice of what an update of submodules does with one that someone has edited or moved to another commit.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Changed {
-    Kept,
-    Discarded,
+pub enum ChangedSubmodulePolicy {
+    /// Edits are kept, and a submodule that was moved on purpose stays where it is.
+    Keep,
+    /// The submodule is forced to the commit that the index names.
+    Discard,
 }
 
 impl Git {
-    /// Brings every submodule to the commit that the index names. The copies in `source`, another checkout of the
-    /// project, serve before the network does.
-    pub fn update_submodules(&self, source: &Path, changed: Changed) -> Result<()> {
+    /// Brings every submodule to the commit that the index names. Commits are taken from the submodules of `source`,
+    /// another checkout of the project, before the network is tried.
+    pub fn update_submodules(&self, source: &Path, policy: ChangedSubmodulePolicy) -> Result<()> {
         for submodule in self.submodules()? {
             let inside = Self::at(self.folder().join(&submodule.path));
             let copy = source.join(&submodule.path);
             let head = if inside.is_populated() { inside.resolve("HEAD")? } else { None };
             let in_step = if head.is_some() { inside.reference(IN_STEP)? } else { None };
             let is_moved = head.is_some() && in_step.is_some() && head != in_step;
-            let is_wanted = head.is_some() || !submodule.is_optional || Location::of(&copy).is_some();
+            let is_wanted = head.is_some() || !submodule.is_optional || GitDirs::of(&copy).is_some();
             let is_there = head.as_ref() == Some(&submodule.commit);
-            if !is_wanted || (is_moved && !is_there && changed == Changed::Kept) {
+            if !is_wanted || (is_moved && !is_there && policy == ChangedSubmodulePolicy::Keep) {
                 continue;
             }
-            if !is_there || in_step.is_none() || changed == Changed::Discarded {
-                if let Some(head) = head.filter(|_| !is_there && changed == Changed::Kept) {
+            if !is_there || in_step.is_none() || policy == ChangedSubmodulePolicy::Discard {
+                if let Some(head) = head.filter(|_| !is_there && policy == ChangedSubmodulePolicy::Keep) {
                     inside.set_ref(&format!("{KEPT}/{}", head.short()), &head)?;
                 }
-                // Until it has been in step once, it may be what a crash left half checked out.
-                let is_forced = changed == Changed::Discarded || (is_there && !inside.private_path("index")?.exists());
+                // A submodule without an index may be one that a crash left half checked out.
+                let is_forced =
+                    policy == ChangedSubmodulePolicy::Discard || (is_there && !inside.private_path("index")?.exists());
                 match self.check_out_submodule(&submodule, &copy, is_forced) {
-                    // The user works without it, perhaps for want of access.
-                    Err(error) if !inside.is_populated() && Location::of(&copy).is_none() => {
+                    // The user's checkout lacks this submodule too, perhaps because they have no access to it.
+                    Err(error) if !inside.is_populated() && GitDirs::of(&copy).is_none() => {
                         log::warn!("the submodule {} stays empty: {error}", submodule.path.display());
                         continue;
                     }
@@ -64,16 +70,18 @@ impl Git {
                 inside.sync_git_files()?;
                 inside.set_ref(IN_STEP, &submodule.commit)?;
             }
-            inside.update_submodules(&copy, changed)?;
+            inside.update_submodules(&copy, policy)?;
         }
         Ok(())
     }
 
+    /// Checks out the submodule's commit. It clones or fetches from `copy`, the same submodule in another checkout, and
+    /// falls back on `git submodule update`.
     fn check_out_submodule(&self, submodule: &Submodule, copy: &Path, is_forced: bool) -> Result<()> {
         let Submodule { name, path, commit, .. } = submodule;
         let inside = Self::at(self.folder().join(path));
         let has_commit = || Ok::<_, Error>(inside.is_populated() && inside.resolve(&commit.0)?.is_some());
-        if let Some(url) = Location::of(copy).map(|_| Self::at(copy).setting("remote.origin.url")).transpose()? {
+        if let Some(url) = GitDirs::of(copy).map(|_| Self::at(copy).setting("remote.origin.url")).transpose()? {
             if !inside.is_populated() {
                 let modules = self.private_path("modules")?;
                 let folder = modules.join(name);
@@ -98,12 +106,12 @@ impl Git {
         let update = self.call(["--literal-pathspecs", "submodule", "--quiet", "update", "--init", "--checkout"]);
         update.args(force).args([Path::new("--"), path]).run().map_err(|error| {
             let message = format!("the submodule {} cannot be brought to {}: {error}", path.display(), commit.short());
-            Error::new(Code::Git, message)
+            Error::new(ErrorCode::Git, message)
                 .hint(format!("if a task made it, in that task's submodule: git push origin {commit}:refs/heads/NAME"))
         })
     }
 
-    /// Mends the links between the submodules and their git files, after either has been moved.
+    /// Repairs the links between the submodules and their git directories, after either has been moved.
     pub fn relink_submodules(&self) -> Result<()> {
         for Submodule { name, path, .. } in self.submodules()? {
             let inside = Self::at(self.folder().join(path));
@@ -116,15 +124,17 @@ impl Git {
         Ok(())
     }
 
-    /// Git does not sync what it writes for a new clone. An object that is a hard link is durable already.
+    /// Syncs the files of this submodule's git directory, which git does not do for a new clone. An object that is a
+    /// hard link is durable already.
     fn sync_git_files(&self) -> Result<()> {
         let is_new = |file: &PathBuf| file.metadata().is_ok_and(|found| found.nlink() == 1);
-        let files = fs::files_below(&self.location()?.private).filter(is_new);
+        let files = fs::files_below(&self.git_dirs()?.private).filter(is_new);
         durable::sync_files(
             files.filter(|file| !fs::name_of(file).ends_with(".sample")).chain([self.folder().join(".git")]),
         )
     }
 
+    /// Makes this submodule's folder and the git directory `git_files` point to each other.
     fn link_submodule(&self, git_files: &Path) -> Result<()> {
         let config = git_files.join("config");
         let set = Self::at("/").call(["config", "--file"]);
@@ -132,7 +142,8 @@ impl Git {
         fs::write(&self.folder().join(".git"), format!("gitdir: {}\n", git_files.display()))
     }
 
-    /// The first submodule that holds what neither its remote nor its copy in `source` has, and what that is.
+    /// Finds the first submodule with work that neither its remote nor its copy in the checkout `source` has. Returns
+    /// its folder, and a few words on that work, such as "a stash".
     pub fn unsaved_submodule(&self, source: &Path) -> Result<Option<(PathBuf, String)>> {
         for (path, _) in self.gitlinks()? {
             let inside = Self::at(self.folder().join(&path));
@@ -140,7 +151,7 @@ impl Git {
             let what = match inside.is_populated() {
                 true => match inside.changes()?.as_slice() {
                     [] => inside.unsaved_commits(&copy)?.map(String::from),
-                    changes => Some(format!("uncommitted changes ({})", Change::name_some(changes))),
+                    changes => Some(format!("uncommitted changes ({})", UncommittedChange::name_some(changes))),
                 },
                 // Git does not look into the folder of a submodule that is not checked out.
                 false => (!fs::entries(inside.folder())?.is_empty()).then(|| "files".to_owned()),
@@ -156,8 +167,8 @@ impl Git {
         Ok(None)
     }
 
-    /// Whether this checkout keeps the repository of a submodule that is not checked out in it.
-    pub fn has_idle_submodule(&self) -> Result<bool> {
+    /// Returns whether this checkout's git directory holds the repository of a submodule that is not checked out.
+    pub fn has_unused_submodule_repository(&self) -> Result<bool> {
         let mut repositories = BTreeSet::new();
         for head in fs::files_below(&self.private_path("modules")?).filter(|file| file.ends_with("HEAD")) {
             repositories.extend(head.parent().filter(|folder| folder.join("objects").is_dir()).map(Path::to_owned));
@@ -165,19 +176,21 @@ impl Git {
         Ok(repositories.len() > self.count_populated()?)
     }
 
-    /// Those that are checked out.
+    /// Returns the folders of the submodules that are checked out.
     pub(crate) fn submodule_folders(&self) -> Result<Vec<PathBuf>> {
         let folders = self.submodules()?.into_iter().map(|submodule| self.folder().join(submodule.path));
-        Ok(folders.filter(|folder| Location::of(folder).is_some()).collect())
+        Ok(folders.filter(|folder| GitDirs::of(folder).is_some()).collect())
     }
 
-    /// How many submodules, at any depth, are checked out with their git files elsewhere.
+    /// Returns how many submodules, at any depth, are checked out with their git directory elsewhere.
     fn count_populated(&self) -> Result<usize> {
         let all = self.gitlinks()?.into_iter().map(|(path, _)| Self::at(self.folder().join(path)));
         let linked = all.filter(|inside| inside.is_populated() && inside.folder().join(".git").is_file());
         linked.map(|inside| Ok(1 + inside.count_populated()?)).sum()
     }
 
+    /// Returns a few words for a message if this submodule has a stash, or commits that neither a remote nor the
+    /// checkout `copy` has.
     fn unsaved_commits(&self, copy: &Path) -> Result<Option<&'static str>> {
         if self.stash()?.is_some() {
             return Ok(Some("a stash"));
@@ -186,18 +199,19 @@ impl Git {
         let own =
             self.call(["rev-list", "--ignore-missing", "HEAD", "--branches", &kept, "--not", "--remotes"]).line()?;
         for commit in own.lines() {
-            if Location::of(copy).is_none() || Self::at(copy).resolve(commit)?.is_none() {
+            if GitDirs::of(copy).is_none() || Self::at(copy).resolve(commit)?.is_none() {
                 return Ok(Some("commits that are not pushed"));
             }
         }
         Ok(None)
     }
 
+    /// Returns whether this submodule's folder is linked to a repository.
     fn is_populated(&self) -> bool {
-        Location::of(self.folder()).is_some_and(|location| location.private.join("HEAD").exists())
+        GitDirs::of(self.folder()).is_some_and(|location| location.private.join("HEAD").exists())
     }
 
-    /// Those that `.gitmodules` describes, and that a sparse checkout does not leave out.
+    /// Returns the submodules that `.gitmodules` describes, and that a sparse checkout does not leave out.
     fn submodules(&self) -> Result<Vec<Submodule>> {
         if !self.folder().join(".gitmodules").is_file() {
             return Ok(Vec::new());
@@ -215,6 +229,7 @@ impl Git {
         Ok(self.gitlinks()?.into_iter().filter_map(describe).collect())
     }
 
+    /// Returns the path and the commit of each submodule entry in the index, apart from conflicted ones.
     fn gitlinks(&self) -> Result<Vec<(PathBuf, CommitId)>> {
         let index = self.call(["ls-files", "-z", "--stage"]).bytes()?;
         let parse = |record: &[u8]| {

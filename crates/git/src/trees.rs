@@ -1,4 +1,5 @@
-//! Comparing trees in process. libgit2's own diff reads every folder, and this only those that differ.
+//! Comparing two git trees without starting git. libgit2's own diff reads every folder; this reads only those that
+//! differ.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,29 +8,33 @@ use git2::{ObjectType, Oid, Repository, Tree, TreeEntry};
 
 use crate::runner::path;
 
-/// A file that is added, removed or changed.
-pub(crate) struct Difference {
+/// A file that is added, removed or changed between two git trees, with its object id in each.
+pub(crate) struct TreeDifference {
     pub path: PathBuf,
+    /// `None` if the file is added.
     pub old: Option<Oid>,
+    /// `None` if the file is removed.
     pub new: Option<Oid>,
 }
 
-/// In git's order. No tree stands for an empty one.
+/// Returns the files that differ between the old and the new tree in `sides`, in git's order of paths. `None` stands
+/// for an empty tree.
 pub(crate) fn differences(
     repository: &Repository,
     sides: [Option<&Tree<'_>>; 2],
-) -> Result<Vec<Difference>, git2::Error> {
+) -> Result<Vec<TreeDifference>, git2::Error> {
     let mut found = Vec::new();
     gather(repository, Path::new(""), sides, &mut found)?;
     found.sort_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
     Ok(found)
 }
 
+/// Adds to `found` the differences between the old and the new version of `folder`, at any depth.
 fn gather(
     repository: &Repository,
     folder: &Path,
     [old, new]: [Option<&Tree<'_>>; 2],
-    found: &mut Vec<Difference>,
+    found: &mut Vec<TreeDifference>,
 ) -> Result<(), git2::Error> {
     let mut entries: BTreeMap<Vec<u8>, [Option<TreeEntry<'_>>; 2]> = BTreeMap::new();
     for entry in old.into_iter().flatten() {
@@ -44,7 +49,11 @@ fn gather(
         let [old, new] =
             sides.each_ref().map(|it| it.as_ref().filter(|it| !is_folder(it)).map(|it| (it.id(), it.filemode())));
         if old != new {
-            found.push(Difference { path: folder.join(path(name)), old: old.map(|it| it.0), new: new.map(|it| it.0) });
+            found.push(TreeDifference {
+                path: folder.join(path(name)),
+                old: old.map(|it| it.0),
+                new: new.map(|it| it.0),
+            });
         }
         let [old, new] = sides.each_ref().map(|it| it.as_ref().filter(is_folder).map(TreeEntry::id));
         if old != new {

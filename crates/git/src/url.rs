@@ -1,25 +1,27 @@
-//! Addresses of remotes, and keeping the credentials in them out of files and messages.
+//! Parsing the addresses of remotes, and keeping the credentials in them out of files and messages.
 
 use std::fmt;
 use std::path::Path;
 
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
-/// An address that shows without its credentials.
+/// The address of a git remote, which is a URL, `host:path` or a local path. It is displayed without any credentials
+/// that it contains.
 #[derive(Clone)]
-pub struct Url {
+pub struct RemoteUrl {
+    /// The address without credentials.
     plain: String,
-    /// As it was typed, if that held credentials.
+    /// The address as it was typed, if that held credentials.
     pub(crate) secret: Option<String>,
 }
 
-impl Url {
-    /// A local path is taken as seen from `folder`.
+impl RemoteUrl {
+    /// Parses an address as `git clone` takes it. A relative local path starts at `folder`.
     pub fn parse(typed: &str, folder: &Path) -> Result<Self> {
         let typed = typed.trim();
         if typed.is_empty() || typed.starts_with('-') || typed.contains(char::is_control) {
             let message = format!("`{}` is not the address of a repository", without_secrets(typed));
-            return Err(Error::new(Code::BadInput, message).hint("give a URL or a path, as for `git clone`"));
+            return Err(Error::new(ErrorCode::BadInput, message).hint("give a URL or a path, as for `git clone`"));
         }
         // As for git, a colon before any slash makes it `host:path` or a URL.
         if !typed.split('/').next().is_some_and(|start| start.contains(':')) {
@@ -33,28 +35,31 @@ impl Url {
         Ok(Self { secret: (plain != typed).then(|| typed.to_owned()), plain })
     }
 
+    /// Returns the address without credentials.
     pub fn as_str(&self) -> &str {
         &self.plain
     }
 
+    /// Returns whether the address was typed with credentials.
     pub fn has_secret(&self) -> bool {
         self.secret.is_some()
     }
 
-    /// The folder that `git clone` would make of it.
+    /// Returns the name of the folder that `git clone` would make for this address.
     pub fn name(&self) -> &str {
         let path = self.plain.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
         path.rsplit(['/', ':']).next().unwrap_or(path)
     }
 }
 
-impl fmt::Display for Url {
+impl fmt::Display for RemoteUrl {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.plain)
     }
 }
 
-/// `text` without the credentials of any URL in it. Only for ssh is a user's name no secret, and needed.
+/// Returns `text` without the credentials of any URL in it. The user name stays only in an ssh URL, where it is needed
+/// and no secret.
 pub fn without_secrets(text: &str) -> String {
     let mut parts = text.split("://");
     let mut plain = parts.next().unwrap_or_default().to_owned();
@@ -89,17 +94,17 @@ mod tests {
             ("git@example.com:b.git", "git@example.com:b.git", "b"),
             ("near/by/.git", "/nowhere/near/by/.git", "by"),
         ] {
-            let url = Url::parse(typed, Path::new("/nowhere")).unwrap();
+            let url = RemoteUrl::parse(typed, Path::new("/nowhere")).unwrap();
             assert_eq!((url.as_str(), url.name()), (plain, name));
         }
-        assert!(Url::parse("--upload-pack=x", Path::new("/")).is_err());
+        assert!(RemoteUrl::parse("--upload-pack=x", Path::new("/")).is_err());
         assert_eq!(without_secrets("at 'http://a:b@c/' and http://d@e"), "at 'http://c/' and http://e");
     }
 
     #[test]
     fn fuzz_urls() {
         fuzz::text(&["https://me:secret@example.com:8/a/b.git", "git@example.com:a/b.git", "../a"], |it| {
-            (Url::parse(it, Path::new("/p")).map(|url| url.name().to_owned()), without_secrets(it))
+            (RemoteUrl::parse(it, Path::new("/p")).map(|url| url.name().to_owned()), without_secrets(it))
         });
     }
 }

@@ -1,4 +1,7 @@
-//! Finding and making worktrees, and git's records of them.
+//! Finding, making and repairing worktrees.
+//!
+//! A worktree's *admin directory* is `.git/worktrees/NAME`, where git keeps its HEAD, its index and the path of its
+//! folder.
 
 use std::path::{Path, PathBuf};
 
@@ -7,37 +10,44 @@ use sys::{IoContext, Result, durable, fs, threads};
 use crate::runner::{path, records};
 use crate::{Branch, CommitId, Git};
 
-/// The folder, among a checkout's git files, in which git-crypt keeps its keys.
+/// The folder, in a git directory, in which git-crypt keeps its keys.
 pub(crate) const GIT_CRYPT: &str = "git-crypt";
 
-/// The file, among a worktree's own git files, that marks it as lyx's.
+/// The file, in a worktree's admin directory, that marks the worktree as lyx's.
 pub(crate) const LYX_WORKTREE: &str = "lyx-worktree";
 
-/// The settings with which git checks out a large tree on several cores. For a small one, starting them costs more.
+/// The setting with which git checks out files on all cores.
 const ALL_CORES: &str = "checkout.workers=0";
-const FROM_MANY_FILES_ON: &str = "checkout.thresholdForParallelism=1000";
+/// The setting that limits parallel checkout to large trees. For a small one, starting the workers costs more than it
+/// saves.
+const PARALLEL_THRESHOLD: &str = "checkout.thresholdForParallelism=1000";
 
-/// Where a checkout keeps its git files, read from disk as gitrepository-layout(5) describes it.
+/// The paths of a checkout's two git directories: its own, and the one that all worktrees of the repository share. They
+/// are the same folder for a main checkout. Both are read from disk, as gitrepository-layout(5) describes.
 #[derive(Debug, Clone)]
-pub struct Location {
-    /// The files of this checkout alone: HEAD, the index.
+pub struct GitDirs {
+    /// The directory with the files of this checkout alone, such as HEAD and the index.
     pub private: PathBuf,
-    /// The files that all checkouts of the repository share.
+    /// The directory with the files that all checkouts share, such as objects, branches and the config.
     pub common: PathBuf,
 }
 
+/// One entry of `git worktree list`: the main checkout or a linked worktree of a repository, and its branch.
 #[derive(Debug, Clone)]
-pub struct Checkout {
+pub struct ListedCheckout {
     pub folder: PathBuf,
+    /// The branch that is checked out; `None` for a detached HEAD or a bare repository.
     pub branch: Option<Branch>,
+    /// Whether the entry is a bare repository, which has no files checked out.
     pub is_bare: bool,
 }
 
-impl Location {
-    /// `None` unless `folder` is the top of a checkout. It looks past an [`crate::OwnGit`] that stands in.
+impl GitDirs {
+    /// Returns the git directories of the checkout at `folder`, or `None` if that is not the top of a checkout. They
+    /// are the real ones, even while `.git` points to an [`crate::IsolatedGitDir`].
     pub fn of(folder: &Path) -> Option<Self> {
-        let named = named_by(folder)?;
-        let private = crate::own::stood_in_for(&named).map_or(named.clone(), Path::to_owned);
+        let named = git_dir_named_by(folder)?;
+        let private = crate::isolated::real_git_dir_of(&named).map_or(named.clone(), Path::to_owned);
         let common = match std::fs::read(private.join("commondir")) {
             Ok(pointer) => private.join(path(pointer.trim_ascii_end())),
             Err(_) => private.clone(),
@@ -47,18 +57,19 @@ impl Location {
 }
 
 impl Git {
-    /// The path of one of this checkout's own git files.
+    /// Returns the path of the file `name` in this checkout's own git directory.
     pub fn private_path(&self, name: &str) -> Result<PathBuf> {
-        Ok(self.location()?.private.join(name))
+        Ok(self.git_dirs()?.private.join(name))
     }
 
-    pub fn location(&self) -> Result<Location> {
-        Location::of(self.folder()).ok_or(std::io::ErrorKind::NotFound).cannot("find the git files of", self.folder())
+    /// Returns this checkout's git directories. Fails if the folder is not the top of a checkout.
+    pub fn git_dirs(&self) -> Result<GitDirs> {
+        GitDirs::of(self.folder()).ok_or(std::io::ErrorKind::NotFound).cannot("find the git files of", self.folder())
     }
 
-    /// The folders in which git has this checkout's files and objects.
+    /// Returns the repository's shared git directory, and the object folders that it borrows from as alternates.
     pub fn git_folders(&self) -> Result<Vec<PathBuf>> {
-        let mut folders = vec![self.location()?.common];
+        let mut folders = vec![self.git_dirs()?.common];
         let mut stores = Vec::from_iter(folders.iter().map(|common| common.join("objects")));
         // Git follows alternates to a depth of five.
         for _ in 0..5 {
@@ -74,12 +85,12 @@ impl Git {
         Ok(folders)
     }
 
-    /// The repository's checkouts, the main one first.
-    pub fn checkouts(&self) -> Result<Vec<Checkout>> {
-        let mut checkouts = Vec::<Checkout>::new();
+    /// Returns the repository's checkouts, the main one first.
+    pub fn checkouts(&self) -> Result<Vec<ListedCheckout>> {
+        let mut checkouts = Vec::<ListedCheckout>::new();
         for record in records(&self.call(["worktree", "list", "--porcelain", "-z"]).bytes()?) {
             if let Some(folder) = record.strip_prefix(b"worktree ") {
-                checkouts.push(Checkout { folder: path(folder), branch: None, is_bare: false });
+                checkouts.push(ListedCheckout { folder: path(folder), branch: None, is_bare: false });
             } else if let Some(checkout) = checkouts.last_mut() {
                 checkout.is_bare |= record == b"bare";
                 if let Some(reference) = record.strip_prefix(b"branch ") {
@@ -90,22 +101,23 @@ impl Git {
         Ok(checkouts)
     }
 
-    /// The folders of the repository's checkouts. It reads git's records from disk, and so starts no process.
-    pub fn recorded_checkouts(&self) -> Result<Vec<PathBuf>> {
-        let common = self.location()?.common;
+    /// Returns the folders of the repository's checkouts. It reads the admin directories, and so starts no process.
+    pub fn checkout_folders(&self) -> Result<Vec<PathBuf>> {
+        let common = self.git_dirs()?.common;
         let mut folders = Vec::from_iter(common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned));
-        for record in fs::entries(&common.join("worktrees"))? {
-            folders.extend(folder_in(&record)?);
+        for admin_dir in fs::entries(&common.join("worktrees"))? {
+            folders.extend(folder_in(&admin_dir)?);
         }
         Ok(folders)
     }
 
-    /// Makes or moves `branch` at the commit `at`, with no upstream, and checks it out in a new worktree. Its hook is
-    /// left to [`Git::run_checkout_hook`].
+    /// Makes or moves `branch` at the commit `at`, with no upstream, and checks it out in a new worktree at `folder`.
+    /// The `post-checkout` hook is left to [`Git::run_checkout_hook`].
     pub fn add_worktree(&self, folder: &Path, branch: &Branch, at: &CommitId) -> Result<()> {
         self.add_worktree_with(folder, &["--no-track", "-B", &branch.0], at)
     }
 
+    /// As [`Git::add_worktree`], with a detached HEAD instead of a branch.
     pub fn add_detached_worktree(&self, folder: &Path, at: &CommitId) -> Result<()> {
         self.add_worktree_with(folder, &["--detach"], at)
     }
@@ -114,109 +126,118 @@ impl Git {
         let add = self.clone().without_hooks().call(["worktree", "add", "--quiet", "--no-checkout"]).args(options);
         add.args(["--".as_ref(), folder.as_os_str(), at.0.as_ref()]).run()?;
         let worktree = Self::at(folder);
-        let own_files = worktree.location()?.private.canonicalize().cannot("find the git files of", folder)?;
-        let marks = [LYX_WORKTREE, crate::hooks::OWES_CHECKOUT_HOOK].map(|name| (name.to_owned(), Vec::new()));
+        let own_files = worktree.git_dirs()?.private.canonicalize().cannot("find the git files of", folder)?;
+        let marks = [LYX_WORKTREE, crate::hooks::CHECKOUT_HOOK_PENDING].map(|name| (name.to_owned(), Vec::new()));
         fs::write_files(&own_files, &marks.into())?;
-        // git-crypt looks for its keys among each worktree's own git files, and no file can be checked out without them.
+        // git-crypt looks for its keys in each worktree's admin directory, and no file can be checked out without them.
         if let Some(keys) = self.git_crypt_keys()? {
             // A relative link still holds when the repository is moved.
-            let relative = keys.strip_prefix(self.location()?.common).map(|it| Path::new("../..").join(it));
+            let relative = keys.strip_prefix(self.git_dirs()?.common).map(|it| Path::new("../..").join(it));
             fs::link(&relative.unwrap_or(keys), &own_files.join(GIT_CRYPT))?;
         }
-        // Without these, git fails in all of the repository. The checkout's own files can be rebuilt from its index.
-        let record = Vec::from_iter(fs::files_below(&own_files).chain([folder.join(".git")]));
+        // If these files are torn, git fails in the whole repository. The checked-out files need no sync, since they
+        // can be rebuilt from the index.
+        let admin_files = Vec::from_iter(fs::files_below(&own_files).chain([folder.join(".git")]));
         let check_out =
-            || worktree.call(["-c", ALL_CORES, "-c", FROM_MANY_FILES_ON, "read-tree", "--reset", "-u", "HEAD"]).run();
-        let (checked_out, synced) = threads::both(check_out, || durable::sync_files(record));
+            || worktree.call(["-c", ALL_CORES, "-c", PARALLEL_THRESHOLD, "read-tree", "--reset", "-u", "HEAD"]).run();
+        let (checked_out, synced) = threads::both(check_out, || durable::sync_files(admin_files));
         checked_out.and(synced)
     }
 
-    /// Drops git's record of the half-made worktree `name` if a power cut has torn it, since git would fail at that.
+    /// Deletes the admin directory of the half-made worktree `name` if a power cut has torn its files, since git would
+    /// fail on them.
     pub fn forget_if_torn(&self, name: &str) -> Result<()> {
-        let records = self.location()?.common.join("worktrees");
-        let is_torn = |record: &PathBuf| {
+        let admin_dirs = self.git_dirs()?.common.join("worktrees");
+        let is_torn = |admin_dir: &PathBuf| {
             // Git adds a number to a name that is taken.
             let is_named_so =
-                fs::name_of(record).strip_prefix(name).is_some_and(|it| it.bytes().all(|it| it.is_ascii_digit()));
-            let is_lost = |file: &&str| !record.join(file).exists() || durable::looks_torn(&record.join(file));
+                fs::name_of(admin_dir).strip_prefix(name).is_some_and(|it| it.bytes().all(|it| it.is_ascii_digit()));
+            let is_lost = |file: &&str| !admin_dir.join(file).exists() || durable::looks_torn(&admin_dir.join(file));
             is_named_so && ["HEAD", "commondir", "gitdir"].iter().any(is_lost)
         };
-        fs::entries(&records)?.into_iter().filter(is_torn).try_for_each(|record| fs::Owned(&records).delete(&record))
+        fs::entries(&admin_dirs)?
+            .into_iter()
+            .filter(is_torn)
+            .try_for_each(|admin_dir| fs::OwnedFolder(&admin_dirs).delete(&admin_dir))
     }
 
-    /// The folder with git-crypt's keys, if the repository is unlocked.
+    /// Returns the folder with git-crypt's keys, if the repository is unlocked.
     pub(crate) fn git_crypt_keys(&self) -> Result<Option<PathBuf>> {
-        let Location { private, common } = self.location()?;
+        let GitDirs { private, common } = self.git_dirs()?;
         Ok([common, private].into_iter().map(|folder| folder.join(GIT_CRYPT)).find(|keys| keys.join("keys").is_dir()))
     }
 
-    /// Whether `folder` and this repository know each other as a worktree and its owner.
+    /// Returns whether `folder` is a linked worktree of this repository, with the links in both directions intact.
     pub fn owns_worktree(&self, folder: &Path) -> bool {
-        let owns = |ours: Location| {
-            let theirs = Location::of(folder)?;
+        let owns = |ours: GitDirs| {
+            let theirs = GitDirs::of(folder)?;
             Some(theirs.common == ours.common && folder_in(&theirs.private).ok()?? == folder)
         };
-        !folder.is_symlink() && Location::of(self.folder()).and_then(owns).unwrap_or(false)
+        !folder.is_symlink() && GitDirs::of(self.folder()).and_then(owns).unwrap_or(false)
     }
 
-    /// The folder of git's own files for the worktree that is, or was, at `folder`, even a half-made one.
-    pub fn record_of(&self, folder: &Path) -> Result<Option<PathBuf>> {
-        for record in fs::entries(&self.location()?.common.join("worktrees"))? {
-            if folder_in(&record)?.map_or(record.file_name() == folder.file_name(), |known| known == folder) {
-                return Ok(Some(record));
+    /// Returns the admin directory of the worktree that is, or was, at `folder`, even a half-made one.
+    pub fn admin_dir_of(&self, folder: &Path) -> Result<Option<PathBuf>> {
+        for admin_dir in fs::entries(&self.git_dirs()?.common.join("worktrees"))? {
+            if folder_in(&admin_dir)?.map_or(admin_dir.file_name() == folder.file_name(), |known| known == folder) {
+                return Ok(Some(admin_dir));
             }
         }
         Ok(None)
     }
 
-    /// As [`Git::record_of`], for a worktree that may have been moved or copied to `folder` by hand.
-    pub fn record_of_moved(&self, folder: &Path) -> Result<Option<PathBuf>> {
-        let records = self.location()?.common.join("worktrees");
-        if let Some(record) = Location::of(folder).map(|found| records.join(fs::name_of(&found.private)))
+    /// As [`Git::admin_dir_of`], for a worktree that may have been moved or copied to `folder` by hand.
+    pub fn admin_dir_of_moved(&self, folder: &Path) -> Result<Option<PathBuf>> {
+        let admin_dirs = self.git_dirs()?.common.join("worktrees");
+        if let Some(admin_dir) = GitDirs::of(folder).map(|found| admin_dirs.join(fs::name_of(&found.private)))
             && folder.join(".git").is_file()
-            && folder_in(&record)?.is_some_and(|old| old.file_name() == folder.file_name() && !self.owns_worktree(&old))
+            && folder_in(&admin_dir)?
+                .is_some_and(|old| old.file_name() == folder.file_name() && !self.owns_worktree(&old))
         {
-            return Ok(Some(record));
+            return Ok(Some(admin_dir));
         }
-        self.record_of(folder)
+        self.admin_dir_of(folder)
     }
 
-    /// Makes the record of the worktree that was at `old` speak of `folder`, unless one does already.
-    pub fn forward_record(&self, old: &Path, folder: &Path) -> Result<()> {
-        match (self.record_of(old)?, self.record_of(folder)?) {
-            (Some(record), None) => point_at(&record, folder),
+    /// Points the admin directory of the worktree that was at `old` to `folder`, unless `folder` already has one.
+    pub fn repoint_admin_dir(&self, old: &Path, folder: &Path) -> Result<()> {
+        match (self.admin_dir_of(old)?, self.admin_dir_of(folder)?) {
+            (Some(admin_dir), None) => point_at(&admin_dir, folder),
             _ => Ok(()),
         }
     }
 
-    /// Makes `record` and `folder` lead to each other. Unlike `git worktree repair`, it touches no other worktree.
-    pub fn relink_worktree(&self, record: &Path, folder: &Path) -> Result<()> {
-        fs::write(&folder.join(".git"), format!("gitdir: {}\n", record.display()))?;
+    /// Makes `admin_dir` and the worktree at `folder` point to each other. Unlike `git worktree repair`, it touches no
+    /// other worktree.
+    pub fn relink_worktree(&self, admin_dir: &Path, folder: &Path) -> Result<()> {
+        fs::write(&folder.join(".git"), format!("gitdir: {}\n", admin_dir.display()))?;
         Self::at(folder).relink_submodules()?;
-        point_at(record, folder)
+        point_at(admin_dir, folder)
     }
 
-    /// What the record of a worktree that is gone still holds: its HEAD, with what was staged as a commit on top.
-    pub fn remains_in(&self, record: &Path, message: &str) -> Result<Option<CommitId>> {
-        let Some(head) = self.head_in(record)? else { return Ok(None) };
-        let staged = if record.join("index").exists() { Self::bare(record).staged_tree()? } else { None };
+    /// Returns a commit with the work that the admin directory of a deleted worktree still holds: its HEAD, or, if
+    /// changes were staged, a new commit of them on top, with `message`. Returns `None` if HEAD names no commit.
+    pub fn recover_from_admin_dir(&self, admin_dir: &Path, message: &str) -> Result<Option<CommitId>> {
+        let Some(head) = self.head_in_admin_dir(admin_dir)? else { return Ok(None) };
+        let staged = if admin_dir.join("index").exists() { Self::bare(admin_dir).staged_tree()? } else { None };
         match staged.filter(|staged| self.tree_of(&head).is_ok_and(|committed| committed != *staged)) {
             Some(staged) => self.commit_object(&staged, &[&head], message).map(Some),
             None => Ok(Some(head)),
         }
     }
 
-    pub fn head_in(&self, record: &Path) -> Result<Option<CommitId>> {
-        let name = format!("worktrees/{}/HEAD^{{commit}}", fs::name_of(record));
+    /// Returns the commit at the HEAD of the worktree that has this admin directory.
+    pub fn head_in_admin_dir(&self, admin_dir: &Path) -> Result<Option<CommitId>> {
+        let name = format!("worktrees/{}/HEAD^{{commit}}", fs::name_of(admin_dir));
         Ok(self.call(["rev-parse", "--quiet", "--verify", &name]).optional_line()?.map(CommitId))
     }
 
-    /// Whether someone has asked, with `git worktree lock`, that this worktree be kept.
+    /// Returns whether someone has asked, with `git worktree lock`, that this worktree be kept.
     pub fn is_locked_worktree(&self) -> Result<bool> {
         Ok(self.private_path("locked")?.exists())
     }
 
-    /// The commits at which this checkout left a detached HEAD, and to which no ref leads.
+    /// Returns the commits that this checkout has switched away from with a detached HEAD, and that no ref contains.
     pub fn commits_left_behind(&self) -> Result<Vec<CommitId>> {
         let log = self.call(["log", "--walk-reflogs", "--format=%gs", "HEAD", "--"]).line()?;
         let mut left = Vec::new();
@@ -231,7 +252,7 @@ impl Git {
         Ok(left)
     }
 
-    /// Where HEAD last was. Git does not read the log of a HEAD whose branch is gone.
+    /// Returns the last commit in HEAD's reflog. It reads the log itself, since git does not if HEAD's branch is gone.
     pub fn last_logged_head(&self) -> Result<Option<CommitId>> {
         let log = fs::read(&self.private_path("logs/HEAD")?)?.unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
@@ -244,19 +265,19 @@ impl Git {
         last.map(String::from).or_else(in_reftable).map_or(Ok(None), |id| self.resolve(&id))
     }
 
-    /// Drops git's record of the worktree at `folder`. Unlike `git worktree prune`, it leaves the user's other
+    /// Deletes the admin directory of the worktree at `folder`. Unlike `git worktree prune`, it leaves the user's other
     /// worktrees alone.
     pub fn forget_worktree(&self, folder: &Path) -> Result<()> {
-        let records = self.location()?.common.join("worktrees");
-        while let Some(record) = self.record_of(folder)? {
-            fs::Owned(&records).delete(&record)?;
+        let admin_dirs = self.git_dirs()?.common.join("worktrees");
+        while let Some(admin_dir) = self.admin_dir_of(folder)? {
+            fs::OwnedFolder(&admin_dirs).delete(&admin_dir)?;
         }
         Ok(())
     }
 }
 
-/// The git directory that git finds at the top of the checkout `folder`.
-pub(crate) fn named_by(folder: &Path) -> Option<PathBuf> {
+/// Returns the git directory that `.git` in `folder` is, or points to. That may be an [`crate::IsolatedGitDir`].
+pub(crate) fn git_dir_named_by(folder: &Path) -> Option<PathBuf> {
     let dot_git = folder.join(".git");
     match std::fs::read(&dot_git) {
         Ok(pointer) => Some(folder.join(path(pointer.strip_prefix(b"gitdir: ")?.trim_ascii_end()))),
@@ -264,12 +285,13 @@ pub(crate) fn named_by(folder: &Path) -> Option<PathBuf> {
     }
 }
 
-fn point_at(record: &Path, folder: &Path) -> Result<()> {
-    fs::write(&record.join("gitdir"), format!("{}\n", folder.join(".git").display()))
+/// Writes into `admin_dir` that its worktree is at `folder`.
+fn point_at(admin_dir: &Path, folder: &Path) -> Result<()> {
+    fs::write(&admin_dir.join("gitdir"), format!("{}\n", folder.join(".git").display()))
 }
 
-/// The worktree that a record leads to.
-fn folder_in(record: &Path) -> Result<Option<PathBuf>> {
-    let pointer = fs::read(&record.join("gitdir"))?.filter(|pointer| !pointer.trim_ascii().is_empty());
-    Ok(pointer.map(|pointer| fs::without_dots(&record.join(path(pointer.trim_ascii_end())).join(".."))))
+/// Returns the folder of the worktree that `admin_dir` points to.
+fn folder_in(admin_dir: &Path) -> Result<Option<PathBuf>> {
+    let pointer = fs::read(&admin_dir.join("gitdir"))?.filter(|pointer| !pointer.trim_ascii().is_empty());
+    Ok(pointer.map(|pointer| fs::without_dots(&admin_dir.join(path(pointer.trim_ascii_end())).join(".."))))
 }

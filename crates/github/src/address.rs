@@ -1,5 +1,5 @@
 use lazy_regex::{regex_captures, regex_is_match};
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
 /// Their servers must not be sent a token for GitHub.
 const OTHER_FORGES: [&str; 5] = ["gitlab.com", "bitbucket.org", "codeberg.org", "dev.azure.com", "git.sr.ht"];
@@ -27,7 +27,7 @@ impl Address {
             };
         match named.zip(site).filter(|(_, (_, host))| api.is_some() || !OTHER_FORGES.contains(host)) {
             Some((name, (scheme, host))) => Self::at(scheme, host, name, api),
-            None => Err(Error::new(Code::Github, format!("{url} is not the address of a repository on GitHub"))
+            None => Err(Error::new(ErrorCode::Github, format!("{url} is not the address of a repository on GitHub"))
                 .hint("to leave the change on a branch for you to push: --land handoff")),
         }
     }
@@ -37,7 +37,7 @@ impl Address {
         let parts = regex_captures!(r"^(https?)://([^/@]+)/([\w.-]+/[\w.-]+)/issues/([0-9]+)/?(?:[?#].*)?$", url);
         let parts = parts.and_then(|(_, scheme, host, name, number)| Some((scheme, host, name, number.parse().ok()?)));
         let (scheme, host, name, number) = parts.ok_or_else(|| {
-            Error::new(Code::BadInput, "that URL is not one of an issue on GitHub")
+            Error::new(ErrorCode::BadInput, "that URL is not one of an issue on GitHub")
                 .hint("give https://HOST/OWNER/REPOSITORY/issues/NUMBER, or save the text to a file")
         })?;
         Ok((Self::at(scheme, host, name, api)?, number))
@@ -52,8 +52,11 @@ impl Address {
         };
         let api = api.map_or(usual, |api| api.trim_end_matches('/').to_owned());
         if !regex_is_match!(r"^(https://|http://(localhost|127(\.[0-9]+){3}|\[::1\])(:[0-9]+)?(/|$))", &api) {
-            return Err(Error::new(Code::Github, format!("{api} is not HTTPS, so a token would travel in the clear"))
-                .hint("name the API's HTTPS address: lyx config github --set api=URL"));
+            return Err(Error::new(
+                ErrorCode::Github,
+                format!("{api} is not HTTPS, so a token would travel in the clear"),
+            )
+            .hint("name the API's HTTPS address: lyx config github --set api=URL"));
         }
         let host = if api == "https://api.github.com" { "github.com" } else { host };
         Ok(Self { host: host.to_owned(), api, name: name.to_owned() })

@@ -6,7 +6,7 @@ use std::sync::Once;
 use lazy_regex::regex_replace_all;
 use serde::Deserialize;
 use serde_json::Value;
-use sys::text::{ending, shorten};
+use sys::text::{shorten, shorten_keeping_end};
 use sys::{Error, Result};
 use ureq::http::Method;
 
@@ -159,7 +159,10 @@ impl Repository {
 /// Up to the last error, after which a job only cleans up, and without the time before each line.
 fn end_of_failure(log: &str) -> String {
     let failure = lazy_regex::regex_find!(r"(?s)\A.*##\[error\][^\n]*", log).unwrap_or(log);
-    ending(&regex_replace_all!(r"(?m)^[0-9-]{10}T[0-9:.]+Z ", &ending(failure, 2 * TEXT_LIMIT), ""), TEXT_LIMIT)
+    shorten_keeping_end(
+        &regex_replace_all!(r"(?m)^[0-9-]{10}T[0-9:.]+Z ", &shorten_keeping_end(failure, 2 * TEXT_LIMIT), ""),
+        TEXT_LIMIT,
+    )
 }
 
 fn text_of(value: &Value) -> &str {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sys::{Code, Error, Result, crash};
+use sys::{Error, ErrorCode, Result, crash};
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::{self, HeaderMap, Method};
 
@@ -86,7 +86,7 @@ impl Client {
             };
             let message = format!("cannot use {}: {why}", self.api);
             let Some(wait) = wait.filter(|wait| *wait <= LONGEST_WAIT && tries < TRIES) else {
-                return Err(Error::new(Code::Remote, message).hint("check the network, or wait"));
+                return Err(Error::new(ErrorCode::Remote, message).hint("check the network, or wait"));
             };
             log::info!("{message}; trying again");
             std::thread::sleep(Duration::from_secs(wait));
@@ -113,7 +113,7 @@ impl Client {
             _ => "mend what GitHub reports".to_owned(),
         };
         let message = format!("{}{path} answers {}: {}", self.api, answer.status, sys::text::shorten(&said, 500));
-        Err(Error::new(Code::Github, message).hint(hint))
+        Err(Error::new(ErrorCode::Github, message).hint(hint))
     }
 
     /// What comes from GitHub goes into prompts and the record.
@@ -155,7 +155,7 @@ impl Client {
     }
 
     fn unreadable(&self, path: &str, cause: &serde_json::Error) -> Error {
-        Error::new(Code::Github, format!("{}{path} does not answer as GitHub does: {cause}", self.api))
+        Error::new(ErrorCode::Github, format!("{}{path} does not answer as GitHub does: {cause}", self.api))
             .hint("name the API's address: lyx config github --set api=URL")
     }
 }

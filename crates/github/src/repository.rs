@@ -6,7 +6,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 use sys::text::shorten;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use ureq::http::Method;
 
 use crate::cache::Cache;
@@ -101,7 +101,7 @@ impl Repository {
             }
             _ => return Ok(name),
         };
-        Err(Error::new(Code::Github, why)
+        Err(Error::new(ErrorCode::Github, why)
             .hint("give a token that may write its contents and pull requests, or use --land handoff"))
     }
 
@@ -145,7 +145,7 @@ impl Repository {
                 Ok(pull) => Ok(pull),
                 Err(error) => self.pull_from(branch)?.ok_or(error),
             };
-        open().or_else(|error: Error| if error.code == Code::Remote { open() } else { Err(error) })
+        open().or_else(|error: Error| if error.code == ErrorCode::Remote { open() } else { Err(error) })
     }
 
     pub fn rewrite(&self, pull: &PullRequest, draft: &Draft<'_>) -> Result<PullRequest> {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use sys::{Code, Error, Machine, Result, process};
+use sys::{Error, ErrorCode, Machine, Result, process};
 
 const GH_PATIENCE: Duration = Duration::from_secs(20);
 
@@ -18,18 +18,21 @@ impl Token {
     pub fn find(machine: &Machine, host: &str) -> Result<Self> {
         let is_cloud = host == "github.com" || host.ends_with(".ghe.com");
         let from_variables = |of_a_server: bool| {
-            let mut names = process::TOKENS.into_iter().filter(|name| name.contains("ENTERPRISE") == of_a_server);
+            let mut names =
+                process::GITHUB_TOKEN_VARIABLES.into_iter().filter(|name| name.contains("ENTERPRISE") == of_a_server);
             names.find_map(|name| Some((machine.variable(name)?.to_owned(), name)))
         };
         let found = from_variables(!is_cloud).or_else(|| Some((ask_gh(machine, host)?, "`gh auth token`")));
         let (secret, source) =
             found.or_else(|| from_variables(is_cloud).filter(|_| host != "github.com")).ok_or_else(|| {
-                Error::new(Code::Github, format!("there is no token for {host}"))
+                Error::new(ErrorCode::Github, format!("there is no token for {host}"))
                     .hint(format!("set GH_TOKEN, or: gh auth login --hostname {host}"))
             })?;
         let secret = secret.trim().to_owned();
         if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Error::new(Code::Github, format!("{source} holds no token")).hint("set it to the token alone"));
+            return Err(
+                Error::new(ErrorCode::Github, format!("{source} holds no token")).hint("set it to the token alone")
+            );
         }
         Ok(Self { secret, source })
     }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use contracts::{Book, Contract, Name};
+use contracts::{Contract, ContractGraph, ContractName};
 use formats::plan::Card;
 use gateway::Record;
 use shuttle::{Brief, Output, Role};
 use sys::Result;
-use sys::text::{one_line, shorten, visible};
+use sys::text::{escape_invisible, one_line, shorten};
 
 use crate::{Knowledge, plan_in};
 
@@ -16,7 +16,12 @@ const LISTED: usize = 150;
 
 impl Knowledge {
     /// Puts in the brief what bears on its step. Returns the contracts whose whole packets those are.
-    pub(crate) fn tell_of_contracts(&self, book: &Book, brief: &mut Brief, record: &Record) -> Result<BTreeSet<Name>> {
+    pub(crate) fn tell_of_contracts(
+        &self,
+        book: &ContractGraph,
+        brief: &mut Brief,
+        record: &Record,
+    ) -> Result<BTreeSet<ContractName>> {
         if book.all().next().is_none() {
             return Ok(BTreeSet::new());
         }
@@ -26,7 +31,7 @@ impl Knowledge {
                 format!("- {}{place}: {}\n", it.name, shorten(&one_line(&it.signature), 200))
             };
             let more = book.all().nth(LISTED).map(|_| "For the rest: lyx contract status\n".to_owned());
-            brief.contracts = visible(&String::from_iter(book.all().take(LISTED).map(line).chain(more)));
+            brief.contracts = escape_invisible(&String::from_iter(book.all().take(LISTED).map(line).chain(more)));
         } else if brief.role != Role::Master {
             let plan = plan_in(record)?;
             let is_meant =
@@ -35,19 +40,22 @@ impl Knowledge {
                 names_in(book, plan.iter().flat_map(|plan| &plan.cards).filter(is_meant).flat_map(Card::contracts));
             let packets =
                 named.iter().filter_map(|name| book.get(name)).take(LISTED).map(|it| book.packet(it).to_string());
-            brief.contracts = visible(&String::from_iter(packets));
-            let others = book.resting_on(named.iter().copied()).into_iter().filter(|it| !named.contains(&it.name));
+            brief.contracts = escape_invisible(&String::from_iter(packets));
+            let others = book.with_dependents(named.iter().copied()).into_iter().filter(|it| !named.contains(&it.name));
             brief.radius = others.take(LISTED).map(|it| it.name.to_string()).collect();
             return Ok(named.into_iter().take(LISTED).cloned().collect());
         }
         Ok(BTreeSet::new())
     }
 
-    pub(crate) fn book(&self) -> Result<Book> {
-        self.contracts.as_ref().map_or(Ok(Book::default()), |it| Book::read(&it.library))
+    pub(crate) fn book(&self) -> Result<ContractGraph> {
+        self.contracts.as_ref().map_or(Ok(ContractGraph::default()), |it| ContractGraph::read(&it.library))
     }
 }
 
-pub(crate) fn names_in<'a, 'b>(book: &'a Book, typed: impl Iterator<Item = &'b str>) -> BTreeSet<&'a Name> {
+pub(crate) fn names_in<'a, 'b>(
+    book: &'a ContractGraph,
+    typed: impl Iterator<Item = &'b str>,
+) -> BTreeSet<&'a ContractName> {
     typed.filter_map(|name| Some(&book.require(name).ok()?.name)).collect()
 }

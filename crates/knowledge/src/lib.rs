@@ -7,8 +7,8 @@ mod contracts;
 mod radius;
 mod records;
 
-use ::contracts::Verifier;
-use ::records::{Delivery, Library};
+use ::contracts::ContractVerifier;
+use ::records::{PacketBuilder, RecordStore};
 use formats::plan::Plan;
 use gateway::{BriefEnricher, Enrichment, Record, StepScene};
 use shuttle::{Brief, Document};
@@ -19,15 +19,15 @@ pub use self::radius::Radius;
 /// A hub's records and contracts, as a run uses them. The default has neither, as where there is no hub.
 #[derive(Clone, Default)]
 pub struct Knowledge {
-    pub records: Option<Delivery>,
+    pub records: Option<PacketBuilder>,
     pub contracts: Option<Contracts>,
 }
 
 /// Where a hub's contracts are kept, and what verifies them.
 #[derive(Clone)]
 pub struct Contracts {
-    pub library: Library,
-    pub verifier: Verifier,
+    pub library: RecordStore,
+    pub verifier: ContractVerifier,
 }
 
 impl BriefEnricher for Knowledge {

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use contracts::{Contract, Ground, is_written};
-use formats::Faults;
+use contracts::{Contract, VerificationContext, is_written};
+use formats::FileFaults;
 use formats::plan::{Card, Plan};
 use gateway::Gateway;
 use shed::{Flow, Halt, Stop};
-use sys::text::{shorten, some_of};
-use sys::{Code, Result};
+use sys::text::{list_first_few, shorten};
+use sys::{ErrorCode, Result};
 
 use crate::contracts::names_in;
 use crate::{Contracts, Knowledge, plan_in};
@@ -29,7 +29,7 @@ pub enum Radius {
 impl Knowledge {
     /// The names in the plan that are no contracts.
     pub fn unknown_contracts(&self, plan: &Plan, gateway: &Gateway) -> Result<Vec<String>> {
-        Ok(Faults(self.book()?.unknown_in(plan, gateway.work().finished_cards())).lines())
+        Ok(FileFaults(self.book()?.unknown_contract_faults(plan, gateway.work().finished_cards())).lines())
     }
 
     /// Verifies the contracts that `cards` name, and those that depend on them and are written by now.
@@ -47,21 +47,23 @@ impl Knowledge {
         let later =
             names_in(&book, plan.iter().flat_map(|plan| &plan.cards).filter(is_later).flat_map(Card::contracts));
         let waiting =
-            BTreeSet::from_iter(book.resting_on(later.difference(&named).copied()).into_iter().map(|it| &it.name));
+            BTreeSet::from_iter(book.with_dependents(later.difference(&named).copied()).into_iter().map(|it| &it.name));
         let is_due = |it: &&Contract| {
             !waiting.contains(&it.name) && (named.contains(&it.name) || is_written(it, gateway.worktree().folder()))
         };
         let (tested, untested): (Vec<_>, Vec<_>) =
-            book.resting_on(named.iter().copied()).into_iter().filter(is_due).partition(|it| !it.tests.is_empty());
-        let inferred = BTreeSet::from_iter(tested.iter().flat_map(|it| book.inferred_under(it)));
+            book.with_dependents(named.iter().copied()).into_iter().filter(is_due).partition(|it| !it.tests.is_empty());
+        let inferred = BTreeSet::from_iter(tested.iter().flat_map(|it| book.unreviewed_basis_of(it)));
         if !inferred.is_empty() && verifier.settings.strict {
             let stop = Stop::because(format!(
                 "strict mode refuses contracts that nobody has reviewed: {}",
-                some_of(&inferred)
+                list_first_few(&inferred)
             ));
             return Err(Halt::Waiting(stop.hint("lyx contract confirm NAME")));
         } else if !inferred.is_empty() {
-            gateway.journal_mut().note_once(format!("its checks rest on inferred contracts: {}", some_of(&inferred)));
+            gateway
+                .journal_mut()
+                .note_once(format!("its checks rest on inferred contracts: {}", list_first_few(&inferred)));
         }
         let is_whole = untested.is_empty()
             && named.iter().all(|name| !waiting.contains(name))
@@ -79,13 +81,13 @@ impl Knowledge {
         let checkout = gateway.git().clone();
         let ran = gateway.run_by(&command, move |checker, slot, interrupt| {
             let start = Instant::now();
-            let ground = Ground { checkout: &checkout, checker, interrupt, slot: Some(slot) };
+            let ground = VerificationContext { checkout: &checkout, checker, interrupt, slot: Some(slot) };
             let verified = match verifier.verify(&book, &Vec::from_iter(&tested), false, ground) {
-                Err(error) if error.code == Code::Paused => return Ok(None),
+                Err(error) if error.code == ErrorCode::Paused => return Ok(None),
                 verified => verified?,
             };
             let code = verified.failures().map(|it| if it.is_untested { UNTESTED } else { 1 }).min().unwrap_or(0);
-            Ok(Some(checker.ran(Some(code), start, shorten(&verified.to_string(), 12_000))))
+            Ok(Some(checker.new_result(Some(code), start, shorten(&verified.to_string(), 12_000))))
         })?;
         // No agent can mend that, and none is to be tempted to.
         if ran.exit_code == Some(UNTESTED) {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use contracts::Name;
+use contracts::ContractName;
 use gateway::StepScene;
-use records::drift::{Cause, Drift};
-use records::hook::Reminder;
-use records::{Code, Delivery, Focus, Record, Target};
+use records::drift::{Drift, DriftCause};
+use records::hook::RecordEditHook;
+use records::{CodeTarget, PacketBuilder, PacketFocus, ProjectCode, Record};
 use shuttle::{Brief, Document, Role};
 use sys::Result;
 
@@ -24,22 +24,22 @@ impl Knowledge {
     pub(crate) fn tell_of_records(
         &self,
         brief: &mut Brief,
-        told: &BTreeSet<Name>,
+        told: &BTreeSet<ContractName>,
         scene: &StepScene<'_>,
-    ) -> Result<Option<Reminder>> {
+    ) -> Result<Option<RecordEditHook>> {
         let Some(delivery) = self.delivery().filter(|_| !matches!(brief.role, Role::Master | Role::Route)) else {
             return Ok(None);
         };
-        delivery.library.refresh_if_behind()?;
+        delivery.library.rebuild_index_if_stale()?;
         // A contract whose own packet is in the prompt is not told twice.
         let is_told = |it: &&Record| it.contract().is_some_and(|it| told.contains(&it.name));
         let known = BTreeSet::from_iter(delivery.library.contracts()?.iter().filter(is_told).map(|it| it.id.clone()));
-        let focus = Focus { known: known.clone(), ..self.focus(brief, scene)? };
-        let packet = delivery.packet(&Code::in_worktree(scene.git.folder()), &focus)?;
+        let focus = PacketFocus { known: known.clone(), ..self.focus(brief, scene)? };
+        let packet = delivery.packet(&ProjectCode::in_worktree(scene.git.folder()), &focus)?;
         if brief.is_about_code() {
             brief.drift = self.drift(scene)?.iter().take(30).map(ToString::to_string).collect();
         }
-        let reminder = Reminder {
+        let reminder = RecordEditHook {
             delivery: delivery.clone(),
             worktree: scene.git.folder().to_owned(),
             base: scene.base.clone(),
@@ -49,19 +49,21 @@ impl Knowledge {
         Ok(Some(reminder))
     }
 
-    fn delivery(&self) -> Option<&Delivery> {
+    fn delivery(&self) -> Option<&PacketBuilder> {
         self.records.as_ref().filter(|delivery| delivery.library.exists())
     }
 
     /// What the cards name. Where none names anything, what the user's words and the discussion do.
-    fn focus(&self, brief: &Brief, scene: &StepScene<'_>) -> Result<Focus> {
+    fn focus(&self, brief: &Brief, scene: &StepScene<'_>) -> Result<PacketFocus> {
         let plan = plan_in(scene.record)?;
         let is_meant = |number: u32| {
             !brief.is_about_code() && (brief.cards.is_empty() || brief.cards.iter().any(|it| it.number == number))
         };
         let cards = plan.iter().flat_map(|plan| &plan.cards).filter(|card| is_meant(card.number));
-        let mut targets: Vec<Target> =
-            cards.flat_map(|card| card.places()).map(|(path, symbol)| Target::at(path, symbol)).collect();
+        let mut targets: Vec<CodeTarget> = cards
+            .flat_map(|card| card.paths_and_symbols())
+            .map(|(path, symbol)| CodeTarget::at(path, symbol))
+            .collect();
         let mut prose: Vec<String> = brief.cards.iter().map(|card| card.text.clone()).collect();
         if brief.is_about_code() || matches!(brief.role, Role::Recover | Role::Resolve | Role::Agent) {
             let ([base, head], paths) = change(scene)?;
@@ -71,27 +73,29 @@ impl Knowledge {
             targets.extend(
                 self.drift(scene)?
                     .into_iter()
-                    .filter(|drift| drift.cause == Cause::Vanished)
+                    .filter(|drift| drift.cause == DriftCause::Vanished)
                     .flat_map(|drift| drift.code),
             );
-            targets.extend(scene.record.journal().conflicts().iter().map(|path| Target::whole(path.to_string_lossy())));
+            targets.extend(
+                scene.record.journal().conflicts().iter().map(|path| CodeTarget::whole(path.to_string_lossy())),
+            );
         }
         if targets.is_empty() || brief.role == Role::Plan {
             let discussion = scene.record.document(Document::Discussion)?.into_values();
             prose.extend(discussion.filter_map(|bytes| sys::text::decode(&bytes)).chain([brief.intent.clone()]));
         } else {
             // Of their words only the ids of records count, since the cards have said which code is meant.
-            prose = prose.iter().chain([&brief.intent]).flat_map(|text| Focus::ids_in(text)).collect();
+            prose = prose.iter().chain([&brief.intent]).flat_map(|text| PacketFocus::ids_in(text)).collect();
         }
-        Ok(Focus { targets, prose: prose.join("\n"), ..Focus::default() })
+        Ok(PacketFocus { targets, prose: prose.join("\n"), ..PacketFocus::default() })
     }
 }
 
 /// The code before and after, and the paths that differ.
-fn change(scene: &StepScene<'_>) -> Result<([Code; 2], Vec<String>)> {
+fn change(scene: &StepScene<'_>) -> Result<([ProjectCode; 2], Vec<String>)> {
     let git = scene.git;
     let base = scene.base;
     let head = git.head()?;
     let paths = git.paths_changed(base, &head)?.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-    Ok(([base, &head].map(|commit| Code::in_commit(git, commit)), paths))
+    Ok(([base, &head].map(|commit| ProjectCode::in_commit(git, commit)), paths))
 }

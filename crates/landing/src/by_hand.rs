@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use fabric::{Pair, Worktree};
-use git::{Change, CommitId, Committed};
-use sys::{Code, Error, Result, fs};
+use git::{CommitId, CommitOutcome, UncommittedChange};
+use sys::{Error, ErrorCode, Result, fs};
 
 use crate::merge::{self, Joined};
 
@@ -37,7 +37,7 @@ impl HandMerge {
         let folder = self.worktree.folder().display();
         let branch = self.worktree.branch();
         if let Some(operation) = self.worktree.git().operation_in_progress()? {
-            let error = Error::new(Code::WrongState, format!("a {operation} is in progress in {folder}"));
+            let error = Error::new(ErrorCode::WrongState, format!("a {operation} is in progress in {folder}"));
             return Err(if self.is_in_progress()? {
                 self.with_ways_on(error)
             } else {
@@ -45,14 +45,14 @@ impl HandMerge {
             });
         }
         if !self.worktree.is_on_its_branch()? {
-            let error = Error::new(Code::WrongState, format!("{folder} is not on its branch"));
+            let error = Error::new(ErrorCode::WrongState, format!("{folder} is not on its branch"));
             return Err(error.hint(format!("lyx fabric checkout {branch} --task {}", self.task)));
         }
         match self.worktree.changes()?.as_slice() {
             [] => Ok(()),
             changes => Err(Error::new(
-                Code::UnsavedWork,
-                format!("{folder} has uncommitted changes ({})", Change::name_some(changes)),
+                ErrorCode::UnsavedWork,
+                format!("{folder} has uncommitted changes ({})", UncommittedChange::name_some(changes)),
             )
             .hint(format!("lyx fabric commit -m MESSAGE --task {}", self.task))),
         }
@@ -76,8 +76,8 @@ impl HandMerge {
     }
 
     /// The files that git has in conflict.
-    pub fn conflicts(&self) -> Result<Vec<Change>> {
-        Ok(self.worktree.changes()?.into_iter().filter(Change::is_conflicted).collect())
+    pub fn conflicts(&self) -> Result<Vec<UncommittedChange>> {
+        Ok(self.worktree.changes()?.into_iter().filter(UncommittedChange::is_conflicted).collect())
     }
 
     /// Marks the conflicts at or below these paths, from the worktree's top, as resolved: all of them, or none.
@@ -91,8 +91,8 @@ impl HandMerge {
             files.extend(below);
             if files.len() == known && !fs::occupied(&self.worktree.folder().join(path)) {
                 let path = path.display();
-                let names = Change::name_some(&self.conflicts()?);
-                return Err(Error::new(Code::BadInput, format!("the merge has no {path}"))
+                let names = UncommittedChange::name_some(&self.conflicts()?);
+                return Err(Error::new(ErrorCode::BadInput, format!("the merge has no {path}"))
                     .hint(format!("in conflict: {names}")));
             }
         }
@@ -107,8 +107,8 @@ impl HandMerge {
         let proposed = fs::read(&self.worktree.git().private_path("MERGE_MSG")?)?.unwrap_or_default();
         let proposed = String::from_utf8_lossy(&proposed);
         match self.worktree.commit(proposed.lines().next().unwrap_or("Merge"))? {
-            Committed::As(_) => Ok(()),
-            Committed::Rejected(said) => Err(self.refused(&said)),
+            CommitOutcome::Created(_) => Ok(()),
+            CommitOutcome::Rejected(said) => Err(self.refused(&said)),
         }
     }
 
@@ -127,7 +127,7 @@ impl HandMerge {
             return self.require_no_markers(changes.iter().map(|change| change.path.as_path()));
         }
         let hint = format!("edit them in {}, and there: lyx fabric merge-stage PATH", self.worktree.folder().display());
-        Err(self.with_ways_on(Error::new(Code::Conflict, conflicts.join("\n")).hint(hint)))
+        Err(self.with_ways_on(Error::new(ErrorCode::Conflict, conflicts.join("\n")).hint(hint)))
     }
 
     fn require_no_markers<'a>(&self, files: impl Iterator<Item = &'a Path>) -> Result<()> {
@@ -146,7 +146,7 @@ impl HandMerge {
         }
         match faults.as_slice() {
             [] => Ok(()),
-            _ => Err(Error::new(Code::Conflict, faults.join("\n"))
+            _ => Err(Error::new(ErrorCode::Conflict, faults.join("\n"))
                 .hint("keep what you want of each side, and delete the markers")),
         }
     }
@@ -156,12 +156,12 @@ impl HandMerge {
             return Ok(());
         }
         let message = format!("no merge is in progress in {}", self.worktree.folder().display());
-        Err(Error::new(Code::WrongState, message).hint(format!("lyx fabric status --task {}", self.task)))
+        Err(Error::new(ErrorCode::WrongState, message).hint(format!("lyx fabric status --task {}", self.task)))
     }
 
     fn refused(&self, said: &str) -> Error {
         self.with_ways_on(
-            Error::new(Code::Git, format!("a git hook refused the merge:\n{said}")).hint("mend what it reports"),
+            Error::new(ErrorCode::Git, format!("a git hook refused the merge:\n{said}")).hint("mend what it reports"),
         )
     }
 

@@ -2,7 +2,7 @@
 
 use audit::Bench;
 use gateway::Gateway;
-use git::{Branch, CommitId, Committed};
+use git::{Branch, CommitId, CommitOutcome};
 use shed::Flow;
 
 pub struct Message {
@@ -42,11 +42,11 @@ pub(crate) fn commit(
     parents: (&CommitId, Option<&CommitId>),
     message: &Message,
     gateway: &mut Gateway,
-) -> Flow<Committed> {
+) -> Flow<CommitOutcome> {
     gateway.announce("committing");
     match commit_as(bench, source, parents, &message.for_git(&message.whole_body()), gateway)? {
         // No agent could shorten a line of them for a hook that checks the message.
-        Committed::Rejected(_) if !message.details.is_empty() => {
+        CommitOutcome::Rejected(_) if !message.details.is_empty() => {
             commit_as(bench, source, parents, &message.for_git(&message.body), gateway)
         }
         committed => Ok(committed),
@@ -59,17 +59,17 @@ fn commit_as(
     (parent, second): (&CommitId, Option<&CommitId>),
     message: &str,
     gateway: &mut Gateway,
-) -> Flow<Committed> {
+) -> Flow<CommitOutcome> {
     // The hooks may need what the set-up installs.
     if let Some(failure) = bench.prepare(source, gateway)? {
-        return Ok(Committed::Rejected(failure));
+        return Ok(CommitOutcome::Rejected(failure));
     }
     let git = gateway.with_enclosed_hooks(bench.git())?;
     // Hooks that check the branch's name refuse a detached HEAD, so the commit gets a branch while it is made.
-    git.attach(&Branch::new(format!("lyx/_landing/{}", gateway.terms().task)), parent)?;
+    git.attach_head(&Branch::new(format!("lyx/_landing/{}", gateway.terms().task)), parent)?;
     second.map(|second| git.mark_as_merging(second)).transpose()?;
     let committed = git.commit(message);
-    Ok(git.detach(&git.head()?).and(committed)?)
+    Ok(git.detach_and_delete_branch(&git.head()?).and(committed)?)
 }
 
 /// `line` within the width of a commit's message. An item of a list keeps its indentation.

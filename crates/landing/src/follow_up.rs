@@ -3,7 +3,7 @@
 use audit::Bench;
 use burler::Feedback;
 use gateway::Gateway;
-use git::{CommitId, Committed, Git};
+use git::{CommitId, CommitOutcome, Git};
 use shed::Flow;
 use sys::Result;
 
@@ -32,7 +32,7 @@ impl Pull {
         if may_split
             && merged.is_some()
             && let Some(changed) = change_before_merging(bench.git(), onto, old, source)?
-            && let Committed::As(change) = commit::commit(bench, &changed, (onto, None), &message, gateway)?
+            && let CommitOutcome::Created(change) = commit::commit(bench, &changed, (onto, None), &message, gateway)?
         {
             return Ok(((change, merged), merging));
         }

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use git::{Branch, CommitId, Git, Remote, Update};
+use git::{Branch, CommitId, Git, GitRemote, RefUpdate};
 use github::Repository;
 use shed::{Flow, Halt, Stop};
-use sys::{Code, Error};
+use sys::{Error, ErrorCode};
 
 use crate::upstream::waiting;
 
 pub struct Forge {
     pub api: Repository,
-    pub remote: Remote,
+    pub remote: GitRemote,
     /// The pull request's branch. No other task has had its name, so all that comes from it is this task's.
     pub branch: Branch,
     /// How many rounds of remarks are answered.
@@ -36,7 +36,7 @@ impl Forge {
 
     /// Moves the pull request's branch, unless it has left `from`. Says whether it has.
     pub(crate) fn push(&self, checkout: &Git, from: Option<CommitId>, to: &CommitId) -> Flow<bool> {
-        let update = Update { reference: self.branch.reference(), from: from.clone(), to: Some(to.clone()) };
+        let update = RefUpdate { reference: self.branch.reference(), from: from.clone(), to: Some(to.clone()) };
         let Err(mut error) = self.remote.from_checkout(checkout.folder()).push(&[update]) else { return Ok(true) };
         if self.own_tip()? != from {
             return Ok(false);
@@ -48,5 +48,5 @@ impl Forge {
 
 /// An outage passes by itself, and anything else must be mended.
 pub(crate) fn halt(error: Error) -> Halt {
-    if error.code == Code::Remote { waiting("the pull request needs GitHub", error) } else { Halt::Failed(error) }
+    if error.code == ErrorCode::Remote { waiting("the pull request needs GitHub", error) } else { Halt::Failed(error) }
 }

@@ -2,9 +2,9 @@
 
 use audit::Bench;
 use burler::Feedback;
-use fabric::{Dock, Tenure};
+use fabric::{HeldClaim, LandingPaths};
 use gateway::Gateway;
-use git::{CommitId, Committed};
+use git::{CommitId, CommitOutcome};
 use shed::{Flow, Halt, Stop};
 use shuttle::Role;
 use sys::{Lock, Result};
@@ -64,10 +64,10 @@ impl Landing<'_> {
         Ok(())
     }
 
-    pub(crate) fn dock(&self, gateway: &Gateway) -> (Dock, Parent) {
+    pub(crate) fn dock(&self, gateway: &Gateway) -> (LandingPaths, Parent) {
         let branch = gateway.terms().parent.clone();
         let base = gateway.work().base().clone();
-        let dock = self.hub.dock(&branch);
+        let dock = self.hub.landing_paths(&branch);
         let parent = Parent { warp: self.hub.warp(), branch, base, marker: dock.move_marker.clone() };
         (dock, parent)
     }
@@ -159,7 +159,7 @@ impl Landing<'_> {
     }
 
     /// The claim, if the landing needs it. A handoff moves nothing that another hub could.
-    pub(crate) fn upstream(&self) -> Option<&Tenure> {
+    pub(crate) fn upstream(&self) -> Option<&HeldClaim> {
         self.tenure.filter(|_| self.mode == Mode::Merge)
     }
 
@@ -181,8 +181,8 @@ impl Landing<'_> {
         };
         message.subject = state.subject.clone().filter(|_| self.menders != Menders::Person).unwrap_or(message.subject);
         let new = match commit::commit(bench, source, (&parents.0, parents.1), &message, gateway)? {
-            Committed::As(new) => new,
-            Committed::Rejected(said) => return Ok(Err(gateway.hook_complaint(&message.subject, &said)?)),
+            CommitOutcome::Created(new) => new,
+            CommitOutcome::Rejected(said) => return Ok(Err(gateway.hook_complaint(&message.subject, &said)?)),
         };
         if bench.git().tree_of(&new)? != bench.git().tree_of(source)? {
             let failure = bench.check(&new, &self.gates.commands(gateway)?, gateway)?;
@@ -206,7 +206,7 @@ impl Landing<'_> {
 }
 
 /// Takes the parent's lock. The wait can be paused.
-pub(crate) fn enter(dock: &Dock, gateway: &mut Gateway) -> Flow<Lock> {
+pub(crate) fn enter(dock: &LandingPaths, gateway: &mut Gateway) -> Flow<Lock> {
     if let Some(lock) = Lock::try_take(&dock.lock)? {
         return Ok(lock);
     }

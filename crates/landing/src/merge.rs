@@ -2,7 +2,7 @@
 
 use fabric::Worktree;
 use gateway::Gateway;
-use git::{Change, ChangeKind, CommitId, Committed, Git, Merged};
+use git::{CommitId, CommitOutcome, Git, MergeOutcome, UncommittedChange, UncommittedChangeKind};
 use sys::Result;
 use task::Action;
 
@@ -45,10 +45,10 @@ pub(crate) enum Joined {
 /// Merges `other`, which is called `name`, into the worktree. `base` is the commit of it that the task last took in.
 pub(crate) fn join(worktree: &mut Worktree, name: &str, other: &CommitId, base: Option<&CommitId>) -> Result<Joined> {
     let other = commit_to_merge(worktree.git(), other, base)?;
-    worktree.make_way_for(&other)?;
+    worktree.clear_files_blocking_merge(&other)?;
     match stage(worktree, name, &other)? {
-        Merged::WithConflicts => Ok(Joined::Conflicts),
-        Merged::Cleanly => commit_staged(worktree.git(), name),
+        MergeOutcome::Conflicted => Ok(Joined::Conflicts),
+        MergeOutcome::Clean => commit_staged(worktree.git(), name),
     }
 }
 
@@ -65,14 +65,14 @@ fn commit_to_merge(git: &Git, other: &CommitId, base: Option<&CommitId>) -> Resu
 }
 
 /// Merges `other` into the worktree's index and files, and does not commit.
-fn stage(worktree: &Worktree, name: &str, other: &CommitId) -> Result<Merged> {
+fn stage(worktree: &Worktree, name: &str, other: &CommitId) -> Result<MergeOutcome> {
     let merged = worktree.git().merge(other, &message(name))?;
     worktree.follow_submodules().map(|()| merged)
 }
 
 fn commit_staged(git: &Git, name: &str) -> Result<Joined> {
     Ok(match git.is_merging()?.then(|| git.commit(&message(name))).transpose()? {
-        Some(Committed::Rejected(said)) => Joined::Refused(said),
+        Some(CommitOutcome::Rejected(said)) => Joined::Refused(said),
         _ => Joined::Committed,
     })
 }
@@ -88,8 +88,8 @@ pub(crate) fn undo_interrupted(worktree: &Worktree) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn describe(change: &Change) -> Option<String> {
-    let ChangeKind::Conflicted(how) = change.kind else { return None };
+pub(crate) fn describe(change: &UncommittedChange) -> Option<String> {
+    let UncommittedChangeKind::Conflicted(how) = change.kind else { return None };
     Some(format!("{} is in conflict ({how})", change.path.display()))
 }
 
@@ -106,8 +106,8 @@ pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
     let other = commit_to_merge(&git, parent, Some(&base))?;
     gateway.make_way_for(&other)?;
     let joined = match stage(gateway.worktree(), &name, &other)? {
-        Merged::Cleanly if migrations::clashes(parent, gateway)?.is_empty() => commit_staged(gateway.git(), &name)?,
-        Merged::Cleanly | Merged::WithConflicts => Joined::Conflicts,
+        MergeOutcome::Clean if migrations::clashes(parent, gateway)?.is_empty() => commit_staged(gateway.git(), &name)?,
+        MergeOutcome::Clean | MergeOutcome::Conflicted => Joined::Conflicts,
     };
     let has_conflicts = matches!(joined, Joined::Conflicts);
     if has_conflicts {
@@ -134,8 +134,8 @@ pub(crate) fn conclude(is_trusted: bool, gateway: &mut Gateway) -> Result<Option
     }
     let message = message(gateway.terms().parent.as_str());
     match gateway.worktree().commit(&message)? {
-        Committed::Rejected(said) => Ok(Some(vec![gateway.hook_complaint(&message, &said)?])),
-        Committed::As(_) => gateway.follow_worktree(true).map(|()| None),
+        CommitOutcome::Rejected(said) => Ok(Some(vec![gateway.hook_complaint(&message, &said)?])),
+        CommitOutcome::Created(_) => gateway.follow_worktree(true).map(|()| None),
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) fn clashes(tip: &CommitId, gateway: &Gateway) -> Result<Vec<String>> 
         let theirs = place_of(&ours).and_then(|place| of_the_parent.get(&place)).filter(|theirs| ***theirs != ours);
         // In the middle of a merge, it may have been renamed already.
         if let Some(theirs) = theirs.filter(|_| fs::occupied(&git.folder().join(&ours)))
-            && git.found_in(tip, &[&ours])?.is_empty()
+            && git.paths_existing_in(tip, &[&ours])?.is_empty()
         {
             clashes.push(format!(
                 "{} is in conflict (it has the number of {}, which {} has added). Give the task's migration the next \

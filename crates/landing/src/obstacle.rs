@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use git::{Change, Git};
+use git::{Git, UncommittedChange};
 use shed::Stop;
 use sys::{Result, fs};
 
@@ -29,7 +29,10 @@ pub(crate) fn find(checkout: &Git, changed: &[PathBuf]) -> Result<Option<Stop>> 
         overlaps || edit.is_conflicted()
     });
     if !edits.is_empty() {
-        let reason = format!("your uncommitted changes in {folder} overlap the landing: {}", Change::name_some(&edits));
+        let reason = format!(
+            "your uncommitted changes in {folder} overlap the landing: {}",
+            UncommittedChange::name_some(&edits)
+        );
         return Ok(Some(Stop::because(reason).hint("commit them, or put them away")));
     }
 
@@ -38,9 +41,9 @@ pub(crate) fn find(checkout: &Git, changed: &[PathBuf]) -> Result<Option<Stop>> 
         checkout.folder().join(path).symlink_metadata().is_ok_and(|found| files.contains(path) || !found.is_dir())
     };
     let ignored =
-        checkout.unknown_files(&files_and_folders.iter().copied().filter(is_in_the_way).collect::<Vec<_>>())?;
+        checkout.files_not_in_index(&files_and_folders.iter().copied().filter(is_in_the_way).collect::<Vec<_>>())?;
     if !ignored.is_empty() {
-        let names = sys::text::some_of(ignored.iter().map(|path| path.to_string_lossy()));
+        let names = sys::text::list_first_few(ignored.iter().map(|path| path.to_string_lossy()));
         return Ok(Some(
             Stop::because(format!("the landing would overwrite ignored files in {folder}: {names}"))
                 .hint("move them away"),

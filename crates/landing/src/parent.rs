@@ -7,7 +7,7 @@ use git::{Branch, CommitId, Git};
 use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
 use sys::stored::{self, Stored};
-use sys::{Code, Error, Lock, Result, fs};
+use sys::{Error, ErrorCode, Lock, Result, fs};
 
 use crate::obstacle;
 
@@ -46,7 +46,7 @@ impl Parent {
         let changed = self.warp.paths_changed(old, new)?;
         let mut checkouts = Vec::new();
         for checkout in
-            self.warp.checkouts()?.into_iter().filter(|checkout| git::Location::of(&checkout.folder).is_some())
+            self.warp.checkouts()?.into_iter().filter(|checkout| git::GitDirs::of(&checkout.folder).is_some())
         {
             let git = Git::at(checkout.folder);
             if checkout.branch.or_else(|| git.branch_being_rebased()).as_ref() == Some(&self.branch) {
@@ -67,13 +67,13 @@ impl Parent {
         let moved = self.warp.swap_branch(&self.branch, (old, new), &reason, || {
             let checkouts = self.require_clear_way(old, new)?;
             for git in &checkouts {
-                if let Some(said) = git.objection_to_carry(old, new)? {
+                if let Some(said) = git.why_files_cannot_move(old, new)? {
                     let stop = Stop::because(format!("a file in {} is in the landing's way", git.folder().display()));
                     return Err(Halt::Waiting(stop.with([said]).hint("commit it, or put it away")));
                 }
             }
             mark(checkouts.iter().map(|git| git.folder().to_owned()).collect())?;
-            Ok(checkouts.iter().try_for_each(|git| git.carry(old, new))?)
+            Ok(checkouts.iter().try_for_each(|git| git.move_files(old, new))?)
         });
         // After a fault a checkout may be half moved, and the marker must stay to say so.
         if !matches!(moved, Err(Halt::Failed(_))) {
@@ -102,14 +102,14 @@ impl Parent {
 }
 
 /// Brings the local `branch` up to the remote's, if it is only behind.
-pub fn follow_the_remote(hub: &Hub, branch: &Branch, remote: &git::Remote) -> Result<()> {
+pub fn follow_the_remote(hub: &Hub, branch: &Branch, remote: &git::GitRemote) -> Result<()> {
     let warp = hub.warp();
-    let dock = hub.dock(branch);
+    let dock = hub.landing_paths(branch);
     let Some(theirs) = remote.fetch_branch(branch)? else { return Ok(()) };
-    warp.clear_left_locks()?;
+    warp.clear_abandoned_locks()?;
     // A landing may hold its lock for long, and moves the branch only at its very end.
     if dock.move_marker.exists() {
-        let busy = || Error::new(Code::Busy, format!("a landing is moving {branch}"));
+        let busy = || Error::new(ErrorCode::Busy, format!("a landing is moving {branch}"));
         let _lock = Lock::try_take(&dock.lock)?.ok_or_else(busy)?;
         let parent =
             Parent { warp: hub.warp(), branch: branch.clone(), base: theirs.clone(), marker: dock.move_marker };

@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use burler::Feedback;
-use formats::{Finding, Severity};
+use formats::{ReviewFinding, ReviewSeverity};
 use gateway::{Gateway, RecordWriter};
 use git::CommitId;
 use github::{Draft, PullRequest};
 use shed::{Flow, Halt, Stop};
-use sys::{Code, Result};
+use sys::{ErrorCode, Result};
 use task::{Action, Mode, News, Verb};
 
 use crate::forge::halt;
@@ -140,7 +140,7 @@ impl Landing<'_> {
         if !git.is_ancestor(tip, &git.head()?)? {
             let pair = self.hub.pair(&gateway.terms().task.parse()?);
             HandMerge::open(&pair)?.start(forge.branch.as_str(), tip, None).map_err(|error| match error.code {
-                Code::Conflict => {
+                ErrorCode::Conflict => {
                     crate::upstream::waiting("what was pushed to the pull request conflicts with the task", error)
                 }
                 _ => Halt::Failed(error),
@@ -190,7 +190,7 @@ impl Landing<'_> {
     fn conclude(&self, forge: &Forge, commit: &str, gateway: &mut Gateway) -> Flow<()> {
         let (dock, parent) = self.dock(gateway);
         let _lock = land::enter(&dock, gateway)?;
-        parent.warp.clear_left_locks()?;
+        parent.warp.clear_abandoned_locks()?;
         parent.undo_interrupted_move()?;
         forge.tip_of(&parent.branch)?;
         let commit = parent.warp.resolve(commit)?.ok_or_else(|| {
@@ -221,9 +221,9 @@ fn hear(forge: &Forge, found: &PullRequest, pull: &mut Pull, gateway: &mut Gatew
             log::info!("a comment by {login} is passed over, since they have no write access");
             pull.heard.insert(remark.key);
         } else if findings.len() < REMARK_LIMIT {
-            findings.push(Finding {
+            findings.push(ReviewFinding {
                 key: remark.key,
-                severity: Severity::Blocking,
+                severity: ReviewSeverity::Blocking,
                 location: remark.location,
                 summary: remark.text,
             });
@@ -234,9 +234,9 @@ fn hear(forge: &Forge, found: &PullRequest, pull: &mut Pull, gateway: &mut Gatew
     }
     if spent(&pull.rounds, gateway.record()) >= forge.rounds as usize {
         let stop = Stop::spent(format!("{} has new remarks, and no round is left to answer them", found.html_url));
-        return Err(Halt::Blocked(stop.with(findings.iter().map(Finding::to_string))));
+        return Err(Halt::Blocked(stop.with(findings.iter().map(ReviewFinding::to_string))));
     }
-    let first_line = |it: &Finding| sys::text::shorten(it.summary.lines().next().unwrap_or_default(), 100);
+    let first_line = |it: &ReviewFinding| sys::text::shorten(it.summary.lines().next().unwrap_or_default(), 100);
     let heard = String::from_iter(findings.iter().take(5).map(|finding| format!("\n- {}", first_line(finding))));
     log::info!("the pull request has {}:{heard}", sys::text::count(findings.len(), "new remark"));
     pull.heard.extend(findings.iter().map(|finding| finding.key.clone()));

@@ -1,7 +1,7 @@
 //! How a task is to land, and all that landing knows of what its change owes.
 
 use audit::Bench;
-use fabric::{Hub, Tenure};
+use fabric::{HeldClaim, Hub};
 use gateway::Gateway;
 use git::CommitId;
 use shed::Flow;
@@ -13,7 +13,7 @@ use crate::{Forge, Message};
 pub struct Landing<'a> {
     pub hub: &'a Hub,
     /// The task's claim, in a hub that pushes.
-    pub tenure: Option<&'a Tenure>,
+    pub tenure: Option<&'a HeldClaim>,
     pub mode: Mode,
     pub style: Style,
     /// Where a pull request goes. A replay has none.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use fabric::{Queue, Tenure};
+use fabric::{HeldClaim, LandingQueue};
 use gateway::Gateway;
 use git::CommitId;
 use shed::{Flow, Halt, Stop};
@@ -24,7 +24,7 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    pub fn find(parent: &Parent, tenure: Option<&Tenure>, gateway: &mut Gateway) -> Flow<Self> {
+    pub fn find(parent: &Parent, tenure: Option<&HeldClaim>, gateway: &mut Gateway) -> Flow<Self> {
         let pushed = pushed_tip(parent, tenure, gateway)?;
         let local = parent.tip()?;
         let (Some(theirs), Some(remote)) = (&pushed, tenure.and_then(|tenure| tenure.remotes.warp.as_ref())) else {
@@ -48,7 +48,7 @@ impl Target {
 }
 
 /// Confirms the claim, and then fetches the parent. It keeps trying for the hub's patience, and then waits.
-pub(crate) fn pushed_tip(parent: &Parent, tenure: Option<&Tenure>, gateway: &mut Gateway) -> Flow<Option<CommitId>> {
+pub(crate) fn pushed_tip(parent: &Parent, tenure: Option<&HeldClaim>, gateway: &mut Gateway) -> Flow<Option<CommitId>> {
     let Some(tenure) = tenure else { return Ok(None) };
     let fetch = || tenure.remotes.warp.as_ref().map_or(Ok(None), |remote| remote.fetch_branch(&parent.branch));
     let start = Instant::now();
@@ -58,7 +58,7 @@ pub(crate) fn pushed_tip(parent: &Parent, tenure: Option<&Tenure>, gateway: &mut
             Ok(tip) => return Ok(tip),
             Err(error) => error,
         };
-        let Some(left) = tenure.remotes.timing.patience.checked_sub(start.elapsed()) else {
+        let Some(left) = tenure.remotes.timing.landing_retry_time.checked_sub(start.elapsed()) else {
             return Err(Halt::Waiting(Stop {
                 awaits_the_remote: true,
                 ..stop_for("the landing needs the remote", error)
@@ -82,14 +82,14 @@ fn stop_for(reason: &str, error: Error) -> Stop {
 /// One task's part in the race among hubs for the parent.
 pub(crate) struct Race {
     /// `None` where the task lands on this machine.
-    queue: Option<Queue>,
+    queue: Option<LandingQueue>,
     has_lost: bool,
     /// Whether the remote has refused a push, with the parent where it was.
     pub was_refused: bool,
 }
 
 impl Race {
-    pub fn of(parent: &Parent, tenure: Option<&Tenure>) -> Self {
+    pub fn of(parent: &Parent, tenure: Option<&HeldClaim>) -> Self {
         let queue = tenure.filter(|it| it.remotes.warp.is_some()).map(|tenure| tenure.queue(&parent.branch));
         Self { queue, has_lost: false, was_refused: false }
     }
@@ -117,7 +117,7 @@ impl Race {
     }
 
     fn ahead(&mut self) -> usize {
-        self.queue.as_mut().map_or(0, |queue| queue.ahead(self.has_lost))
+        self.queue.as_mut().map_or(0, |queue| queue.tasks_ahead(self.has_lost))
     }
 }
 

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use confine::{Boundary, Workplace};
+use confine::{SecurityBoundary, Workplace};
 use gateway::{Agents, Launch, Need, Spent};
-use reed::Host;
+use reed::TerminalHost;
 use settings::config::{Caps, Config};
 use shed::{Flow, Halt, Stop};
 use shuttle::keeper::Request;
@@ -73,11 +73,11 @@ impl Crew {
                 }
             }
         }
-        let boundary = Boundary::new(site.machine, &config.conditions.sandbox, Workplace::UsersCheckout)?;
+        let boundary = SecurityBoundary::new(site.machine, &config.conditions.sandbox, Workplace::UsersCheckout)?;
         if engines.iter().any(|(_, engine)| matches!(engine, Engine::Client { .. } | Engine::Command { .. })) {
             boundary.require_sandbox(site.machine)?;
         }
-        let host = Host::choose(settings.host, site.machine, site.owner, site.status)?;
+        let host = TerminalHost::choose(settings.host, site.machine, site.owner, site.status)?;
         Ok(Self {
             shuttle: Shuttle { machine: site.machine.clone(), settings, host, meter: site.meter },
             casting,
@@ -192,7 +192,7 @@ impl Agents for Crew {
     }
 
     fn start(&mut self, launch: Launch<'_>) -> Result<()> {
-        let host = launch.lane.map_or(self.shuttle.host.clone(), |lane| self.shuttle.host.beside(lane));
+        let host = launch.lane.map_or(self.shuttle.host.clone(), |lane| self.shuttle.host.for_lane(lane));
         let shuttle = Shuttle { host, ..self.shuttle.clone() };
         shuttle.start(launch.attempt, launch.brief, launch.job, self.allowance(launch.spent), launch.surroundings)
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use confine::Workplace;
-use evidence::{Checker, Conditions};
+use evidence::{Checker, CheckerSettings};
 use gateway::{Agents, BriefEnricher, Control, Custody, RunState, Services, Terms};
 use knowledge::Knowledge;
 use landing::Forge;
@@ -25,7 +25,7 @@ pub(crate) struct Outfit<'a> {
     pub stencils: Option<Stencils>,
     pub knowledge: Knowledge,
     pub observer: Rc<dyn Observer>,
-    pub conditions: &'a Conditions,
+    pub conditions: &'a CheckerSettings,
     pub id: Option<String>,
     pub forge: Option<Forge>,
 }
@@ -45,13 +45,14 @@ impl Driver {
         pair.stamp().mark_in_use()?;
         let rules = &task.rules;
         let worktree = pair.worktree()?;
-        let workplace = Workplace::Worktree { hub: pair.hub.root.clone(), users_checkout: pair.hub.source.clone() };
+        let workplace =
+            Workplace::Worktree { hub: pair.hub.root.clone(), users_checkout: pair.hub.source_checkout.clone() };
         let mut checker =
             Checker::new(outfit.machine, outfit.conditions, workplace, rules.check_timeout, &pair.scratch)?;
         checker.task = pair.slug.to_string();
         checker.locks = pair.hub.locks_folder();
-        checker.project = Some(environment::Project {
-            checkout: pair.hub.source.clone(),
+        checker.project = Some(environment::UserProject {
+            checkout: pair.hub.source_checkout.clone(),
             folder: worktree.origin.folder.clone(),
             setup: rules.setup.clone(),
         });
@@ -61,7 +62,7 @@ impl Driver {
             is_by_a_stranger: task.flags.issue.is_some(),
             parent,
             verify: task.test_command().map(String::from),
-            fast: rules.gates.fast.as_ref().map(|command| worktree.origin.at_the_top(command)),
+            fast: rules.gates.fast.as_ref().map(|command| worktree.origin.command_from_top(command)),
             setup: rules.setup.clone(),
             is_audited: rules.gates.is_audited,
             // A person who lands a change by hand answers for its tests.

@@ -1,32 +1,32 @@
 //! Finding the project on GitHub, for a pull request or for the text of an issue.
 
-use fabric::{Origin, Pair, Place};
-use git::{Branch, Git, Remote};
+use fabric::{FolderContext, Pair, TaskOrigin};
+use git::{Branch, Git, GitRemote};
 use github::{Address, Repository, Token};
 use landing::Forge;
 use settings::config::{self, Config};
-use sys::{Code, Error, Machine, Result};
+use sys::{Error, ErrorCode, Machine, Result};
 
 /// The project's remote, and the token for it.
 pub struct Access {
     git: Git,
-    remote: Remote,
+    remote: GitRemote,
     api: Repository,
 }
 
 impl Access {
     /// Makes no request.
-    pub fn find(machine: &Machine, place: &Place, config: &Config) -> Result<Self> {
+    pub fn find(machine: &Machine, place: &FolderContext, config: &Config) -> Result<Self> {
         let git = place.git();
         let (name, address) = remote_of(machine, place, config)?;
         let token = Token::find(machine, &address.host)?;
         let timeout = config::timing_of(place.hub.as_ref())?.timeout;
-        let remote = Remote::named(git.clone(), &name, timeout).with_token(token.secret());
+        let remote = GitRemote::named(git.clone(), &name, timeout).with_token(token.secret());
         Ok(Self { git, remote, api: Repository::new(&address, Some(token)) })
     }
 
     /// Where a new task starts: at the remote's branch, whatever the local one holds.
-    pub fn origin(&self, place: &Place, base: Option<&str>) -> Result<Origin> {
+    pub fn origin(&self, place: &FolderContext, base: Option<&str>) -> Result<TaskOrigin> {
         self.api.require_push()?;
         let named = base.map(Branch::new).filter(|name| self.git.resolve(name.as_str()) == Ok(None));
         if let Some(branch) = named
@@ -34,12 +34,12 @@ impl Access {
         {
             self.git.track(self.remote.name(), &branch)?;
         }
-        let origin = Origin::choose(place, base)?;
+        let origin = TaskOrigin::choose(place, base)?;
         let remote = self.remote.name();
         let parent = &origin.parent;
         let local = self.git.tip(&origin.parent)?;
         let tip = self.remote.fetch_branch(parent)?.ok_or_else(|| {
-            Error::new(Code::BadBase, format!("{remote} has no branch {parent} for a pull request to go to"))
+            Error::new(ErrorCode::BadBase, format!("{remote} has no branch {parent} for a pull request to go to"))
                 .hint(format!("git push {remote} {parent}"))
                 .hint("or name another with --base BRANCH")
         })?;
@@ -48,7 +48,7 @@ impl Access {
             log::warn!("the task starts from {parent} on {remote}, without your commits that are not pushed");
         }
         let is_earlier_on_purpose = is_published && local.as_ref() != Some(&origin.base);
-        Ok(if is_earlier_on_purpose { origin } else { Origin { base: tip, ..origin } })
+        Ok(if is_earlier_on_purpose { origin } else { TaskOrigin { base: tip, ..origin } })
     }
 
     pub fn into_forge(self, pair: &Pair, config: &Config) -> Result<Forge> {
@@ -63,12 +63,12 @@ impl Access {
     }
 }
 
-pub fn remote_of(machine: &Machine, place: &Place, config: &Config) -> Result<(String, Address)> {
+pub fn remote_of(machine: &Machine, place: &FolderContext, config: &Config) -> Result<(String, Address)> {
     let git = place.git();
     let of_the_hub = place.hub.as_ref().map(|hub| hub.warp_remote()).transpose()?.flatten();
     let name = config.github.remote.clone().or(of_the_hub).or(git.usual_remote()?).unwrap_or("origin".to_owned());
     let url = git.url_of(&name)?.ok_or_else(|| {
-        Error::new(Code::Github, format!("the project has no remote named `{name}` for a pull request to go to"))
+        Error::new(ErrorCode::Github, format!("the project has no remote named `{name}` for a pull request to go to"))
             .hint("add one, or name another: lyx config github --set remote=NAME")
     })?;
     let api = config.github.api.as_deref().or(machine.variable("GITHUB_API_URL"));

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fabric::{Pair, Remotes, Tenure};
+use fabric::{HeldClaim, Pair, Remotes};
 use git::Store;
 use landing::HandMerge;
 use settings::config;
 use shed::{State, Walk};
 use status::open_attempts;
-use sys::{Code, Error, IoContext, Lock, Machine, Result};
+use sys::{Error, ErrorCode, IoContext, Lock, Machine, Result};
 use task::weft::{STATUS, is_restored};
 
 /// A process that is only recording something, or has just stopped, lets go of the lock within this time.
@@ -19,7 +19,7 @@ const HANDOVER: Duration = Duration::from_secs(10);
 pub struct Held {
     pub pair: Pair,
     /// In a hub that pushes. It stands before the lock, so that it is released first.
-    pub tenure: Option<Arc<Tenure>>,
+    pub tenure: Option<Arc<HeldClaim>>,
     pub lock: Lock,
 }
 
@@ -41,12 +41,15 @@ impl Held {
     pub fn require_nothing_in_the_way(&self) -> Result<()> {
         let pair = &self.pair;
         let task = &self.pair.slug;
-        let Some(work) = pair.lags()?.then(|| pair.work_in_the_way()).transpose()?.flatten() else { return Ok(()) };
-        Err(Error::new(Code::UnsavedWork, format!("another hub has gone on with `{task}`, and this one has {work}"))
-            .hint(format!(
-                "to save that under a rescue ref and take the other's: lyx fabric pull --force --task {task}"
-            ))
-            .hint(format!("then, to add the saved code to it: lyx fabric merge-in REF --task {task}")))
+        let Some(work) = pair.is_behind_remote()?.then(|| pair.work_in_the_way()).transpose()?.flatten() else {
+            return Ok(());
+        };
+        Err(Error::new(
+            ErrorCode::UnsavedWork,
+            format!("another hub has gone on with `{task}`, and this one has {work}"),
+        )
+        .hint(format!("to save that under a rescue ref and take the other's: lyx fabric pull --force --task {task}"))
+        .hint(format!("then, to add the saved code to it: lyx fabric merge-in REF --task {task}")))
     }
 
     /// As [`Held::take`], but `None` if a driver is at work on this machine.
@@ -56,7 +59,7 @@ impl Held {
 
     /// Takes the lock alone, for work that does not reach other hubs.
     pub fn here(pair: &Pair) -> Result<Self> {
-        Self::try_here(pair)?.ok_or_else(|| pair.busy())
+        Self::try_here(pair)?.ok_or_else(|| pair.busy_error())
     }
 
     pub fn try_here(pair: &Pair) -> Result<Option<Self>> {
@@ -65,7 +68,7 @@ impl Held {
             if let Some(lock) = pair.try_lock()? {
                 return Ok(Some(Self { pair: pair.clone(), tenure: None, lock }));
             }
-            let state = pair.ours()?.load::<Walk>(STATUS)?.map(|walk| walk.state);
+            let state = pair.local_snapshot()?.load::<Walk>(STATUS)?.map(|walk| walk.state);
             if state == Some(State::Running) || start.elapsed() > HANDOVER {
                 return Ok(None);
             }
@@ -80,7 +83,7 @@ impl Held {
 
     /// Gives up all but the lock, which another process of this hub is to inherit, and leaves the claim for that one.
     pub fn hand_on(self) -> Lock {
-        self.tenure.inspect(|tenure| tenure.hand_on());
+        self.tenure.inspect(|tenure| tenure.leave_to_next_process());
         self.lock
     }
 
@@ -90,7 +93,7 @@ impl Held {
         let mut command = machine.helper("driver");
         let log = pair.scratch.join("driver.log");
         sys::fs::make_folder(&pair.scratch)?;
-        machine.pass_on(&mut command, sys::process::TOKENS);
+        machine.pass_variables(&mut command, sys::process::GITHUB_TOKEN_VARIABLES);
         command.arg(&pair.hub.root).arg(pair.slug.as_str()).current_dir("/");
         command.stderr(File::options().create(true).append(true).open(&log).cannot("write", &log)?);
         let mut driver = self.hand_on().hand_over(&mut command)?;
@@ -111,7 +114,7 @@ impl Held {
 
     /// Brings the pair to where the remote was last seen, and gives what had to be rescued.
     pub fn catch_up(&self, remotes: &Remotes) -> Result<Vec<String>> {
-        if !self.pair.lags()? {
+        if !self.pair.is_behind_remote()? {
             return Ok(Vec::new());
         }
         open_attempts(&self.pair).iter().try_for_each(|(_, attempt)| attempt.withdraw())?;
@@ -120,7 +123,7 @@ impl Held {
 
     pub fn store(&self) -> Result<Store> {
         let fence = self.tenure.as_ref().map(|tenure| tenure.fence()).unwrap_or_default();
-        Ok(self.pair.store(&self.lock)?.behind(fence).owning(is_restored))
+        Ok(self.pair.store(&self.lock)?.with_fence(fence).with_unsynced_files(is_restored))
     }
 
     /// Why the task is no longer this hub's, if it is not.
@@ -136,12 +139,12 @@ impl Held {
         {
             attempt.withdraw()?;
         }
-        let rescued = self.pair.mend(&self.lock)?;
+        let rescued = self.pair.repair(&self.lock)?;
         HandMerge::open(&self.pair).map(|_| rescued)
     }
 }
 
 pub fn agent_at_work(pair: &Pair) -> Error {
     let message = format!("an agent of the task `{}` is still at work", pair.slug);
-    Error::new(Code::Busy, message).hint(format!("lyx loom pause --task {}", pair.slug))
+    Error::new(ErrorCode::Busy, message).hint(format!("lyx loom pause --task {}", pair.slug))
 }

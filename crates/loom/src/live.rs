@@ -3,13 +3,13 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use fabric::{Pair, Place, Tenure};
+use fabric::{FolderContext, HeldClaim, Pair};
 use gateway::{Control, Record};
 use settings::config::Config;
 use shed::{Flow, Halt, State};
 use shuttle::EngineName;
 use status::Status;
-use sys::{Awake, Error, Interrupt, Machine, Result, fs};
+use sys::{Error, Interrupt, Machine, Result, SleepInhibitor, fs};
 use task::{Flags, Mode, Requests};
 
 use crate::driver::{Driver, Outfit};
@@ -40,11 +40,11 @@ pub fn drive(
     on_question: Rc<dyn Fn(&str)>,
 ) -> Result<Status> {
     let pair = &held.pair;
-    let reserve = fs::Files::from([("reserve".to_owned(), vec![1; RESERVE_BYTES])]);
+    let reserve = fs::FilesByPath::from([("reserve".to_owned(), vec![1; RESERVE_BYTES])]);
     let tenure = held.tenure.clone().inspect(|tenure| tenure.stop_when_lost(interrupt));
     let operator =
         Operator { requests: Requests::of(pair), interrupt: interrupt.clone(), observer, on_question, tenure, reach };
-    let _awake = Awake::keep(machine);
+    let _awake = SleepInhibitor::start(machine);
     let driven = fs::write_files(&pair.scratch, &reserve).and_then(|()| operator.drive(machine, held));
     let _ = fs::remove_file(&pair.scratch.join("reserve")).and(operator.requests.clear_pause());
     Ok(match (held.loss(), driven) {
@@ -69,7 +69,7 @@ struct Operator {
     interrupt: Interrupt,
     observer: Rc<dyn Observer>,
     on_question: Rc<dyn Fn(&str)>,
-    tenure: Option<Arc<Tenure>>,
+    tenure: Option<Arc<HeldClaim>>,
     reach: Reach,
 }
 
@@ -88,7 +88,8 @@ impl Operator {
                 run.apply(&run.course.terms())?;
             }
             let proposes = run.course.task.flags.land == Some(Mode::Pr) && run.course.task.by_hand.is_none();
-            let forge = || Access::find(machine, &Place::of(&pair.hub.prime)?, &config)?.into_forge(pair, &config);
+            let forge =
+                || Access::find(machine, &FolderContext::of(&pair.hub.prime)?, &config)?.into_forge(pair, &config);
             let crew = self.crew(machine, pair, &config, &run.course)?;
             let host = crew.shuttle.host.clone();
             let outfit = Outfit {
@@ -108,7 +109,7 @@ impl Operator {
             let driven = driver.drive(&mut walk);
             if status::agents::live(pair).is_empty() {
                 host.close();
-                (1..=Flags::LANE_LIMIT).for_each(|lane| host.beside(lane).close());
+                (1..=Flags::LANE_LIMIT).for_each(|lane| host.for_lane(lane).close());
             }
             driven?;
             // A verb that was left stops the walk at its next boundary, and is applied on the way round.
@@ -123,7 +124,7 @@ impl Operator {
         let by_hand = Flags { engine: Some(EngineName::Manual), ..Flags::default() };
         let flags = if course.task.by_hand.is_some() { &by_hand } else { &course.task.flags };
         let status =
-            [&machine.helper_words("status-pane")[..], &[pair.hub.root.display().to_string(), pair.slug.to_string()]];
+            [&machine.helper_argv("status-pane")[..], &[pair.hub.root.display().to_string(), pair.slug.to_string()]];
         let site =
             Site { machine, owner: &pair.scratch, meter: status::cost::meter_of(&pair.hub), status: status.concat() };
         let mut crew = Crew::new(config, flags, &course.recipe, site)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fabric::Hub;
 use knowledge::{Contracts, Knowledge};
 use recipe::Descriptor;
-use records::Library;
+use records::RecordStore;
 use settings::config::Config;
 use shuttle::{Casting, EngineName, Layer, Role};
 use sys::Machine;
@@ -76,6 +76,6 @@ pub fn casting_for(flags: &Flags, config: &Config, recipe: &Recipe) -> Casting {
 
 /// The hub's records and contracts, for a run.
 pub fn knowledge_of(machine: &Machine, hub: &Hub, config: &Config) -> Knowledge {
-    let contracts = Contracts { library: Library::of(hub), verifier: config.contracts.verifier(machine, hub) };
+    let contracts = Contracts { library: RecordStore::of(hub), verifier: config.contracts.verifier(machine, hub) };
     Knowledge { records: Some(config.records.delivery(hub)), contracts: Some(contracts) }
 }

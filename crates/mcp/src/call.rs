@@ -1,10 +1,10 @@
 //! One call of a tool, with its arguments checked.
 
-use fabric::{Hub, Place};
-use records::Writer;
+use fabric::{FolderContext, Hub};
+use records::RecordWriter;
 use serde_json::{Value, json};
-use sys::envelope::Fields;
-use sys::{Code, Error, Interrupt, Machine, Result};
+use sys::envelope::JsonFields;
+use sys::{Error, ErrorCode, Interrupt, Machine, Result};
 
 use crate::Server;
 use crate::tools::Tool;
@@ -23,9 +23,9 @@ pub(crate) enum Shape {
 
 pub(crate) struct Call<'a> {
     pub machine: &'a Machine,
-    pub place: Place,
+    pub place: FolderContext,
     pub interrupt: &'a Interrupt,
-    arguments: Fields,
+    arguments: JsonFields,
 }
 
 impl Shape {
@@ -60,9 +60,9 @@ impl Shape {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(server: &'a Server, tool: &Tool, arguments: Fields, interrupt: &'a Interrupt) -> Result<Self> {
+    pub fn new(server: &'a Server, tool: &Tool, arguments: JsonFields, interrupt: &'a Interrupt) -> Result<Self> {
         let names = tool.arguments.iter().map(|(name, _)| *name);
-        let refuse = |message| Err(Error::new(Code::Usage, message));
+        let refuse = |message| Err(Error::new(ErrorCode::Usage, message));
         if let Some(unknown) = arguments.keys().find(|key| names.clone().all(|name| name != *key)) {
             return refuse(format!(
                 "unknown argument `{}`; {}",
@@ -73,7 +73,9 @@ impl<'a> Call<'a> {
         match tool.arguments.iter().find(|(name, shape)| !shape.fits(arguments.get(*name).unwrap_or(&Value::Null))) {
             Some((name, _)) if !arguments.contains_key(*name) => refuse(format!("`{name}` is missing")),
             Some((name, shape)) => refuse(format!("`{name}` must be {}", shape.in_words())),
-            None => Ok(Self { machine: &server.machine, place: Place::of(&server.folder)?, interrupt, arguments }),
+            None => {
+                Ok(Self { machine: &server.machine, place: FolderContext::of(&server.folder)?, interrupt, arguments })
+            }
         }
     }
 
@@ -96,7 +98,7 @@ impl<'a> Call<'a> {
         steering::adopt::adopt(self.machine, &self.place)
     }
 
-    pub fn write<T>(&self, change: impl FnOnce(&mut Writer) -> Result<(String, T)>) -> Result<T> {
+    pub fn write<T>(&self, change: impl FnOnce(&mut RecordWriter) -> Result<(String, T)>) -> Result<T> {
         steering::record_verbs::write(&self.hub()?, ACTOR, change)
     }
 }

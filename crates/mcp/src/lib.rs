@@ -15,7 +15,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
-use sys::{Code, Error, Interrupt, IoContext, Machine, Result, envelope};
+use sys::{Error, ErrorCode, Interrupt, IoContext, Machine, Result, envelope};
 
 use crate::call::Call;
 use crate::tools::{TOOLS, Tool};
@@ -41,7 +41,8 @@ impl Server {
         // A test that is still running ends with this process.
         runtime.shutdown_background();
         served.map_err(|why| {
-            Error::new(Code::BadInput, format!("no client has spoken MCP: {why}")).hint("claude mcp add lyx -- lyx mcp")
+            Error::new(ErrorCode::BadInput, format!("no client has spoken MCP: {why}"))
+                .hint("claude mcp add lyx -- lyx mcp")
         })
     }
 
@@ -49,12 +50,12 @@ impl Server {
         TOOLS.iter().filter(|tool| !(self.is_restricted && tool.writes))
     }
 
-    fn answer(&self, name: &str, arguments: envelope::Fields, interrupt: &Interrupt) -> Result<Value> {
+    fn answer(&self, name: &str, arguments: envelope::JsonFields, interrupt: &Interrupt) -> Result<Value> {
         let Some(tool) = self.tools().find(|tool| tool.name == name) else {
             return Err(match TOOLS.iter().any(|tool| tool.name == name) {
                 true => task::not_for_agents(),
                 false => Error::new(
-                    Code::Usage,
+                    ErrorCode::Usage,
                     format!("there is no such tool; {}", formats::did_you_mean(name, self.tools().map(|it| it.name))),
                 ),
             });
@@ -95,7 +96,7 @@ impl ServerHandler for Server {
         let text = |value: Value| vec![ContentBlock::text(value.to_string())];
         Ok(match answer.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
             Ok(value) => CallToolResult::success(text(value)),
-            Err(error) => CallToolResult::error(text(envelope::of(Default::default(), Some(&error)))),
+            Err(error) => CallToolResult::error(text(envelope::build(Default::default(), Some(&error)))),
         }
         .into())
     }

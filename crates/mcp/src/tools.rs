@@ -1,14 +1,14 @@
 //! The tools. Every prompt of a client pays for their descriptions, so they are few and short.
 
-use contracts::{Contract, State as Verification, change};
-use formats::contract::Provenance;
-use records::{Focus, Kind, Record, State};
+use contracts::{Contract, VerificationState as Verification, change};
+use formats::contract::ContractProvenance;
+use records::{PacketFocus, Record, RecordKind, RecordState};
 use rmcp::model::ToolAnnotations;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use status::{Agenda, Status};
 use steering::contract_verbs::Request;
-use sys::{Code, Error, Result, envelope};
+use sys::{Error, ErrorCode, Result, envelope};
 use view_models::RecordView;
 
 use crate::call::Shape::{self, Flag, Needed, Text, Texts};
@@ -101,7 +101,7 @@ impl Tool {
 }
 
 fn answer(fields: impl Serialize) -> Result<Value> {
-    envelope::fields(fields).map(|fields| envelope::of(fields, None))
+    envelope::fields(fields).map(|fields| envelope::build(fields, None))
 }
 
 fn get_contract(call: &Call<'_>) -> Result<Value> {
@@ -117,7 +117,7 @@ fn get_dependents(call: &Call<'_>) -> Result<Value> {
 
 fn list_contracts(call: &Call<'_>) -> Result<Value> {
     let standings = steering::contract_verbs::standings(call.machine, &call.place, call.interrupt)?;
-    let names = |is_meant: &dyn Fn(&contracts::Standing) -> bool| {
+    let names = |is_meant: &dyn Fn(&contracts::ContractStatus) -> bool| {
         Value::from_iter(standings.iter().filter(|it| is_meant(it)).map(|it| it.name.as_str()))
     };
     let states = [Verification::Verified, Verification::Stale, Verification::SpecOnly, Verification::Error];
@@ -130,7 +130,7 @@ fn list_contracts(call: &Call<'_>) -> Result<Value> {
 fn verify(call: &Call<'_>) -> Result<Value> {
     let request = Request { names: call.texts("names"), radius: call.flag("radius"), ..Request::default() };
     let verified = steering::contract_verbs::verify(call.machine, &call.place, &request, call.interrupt)?;
-    Ok(envelope::of(envelope::fields(&verified)?, verified.error().as_ref()))
+    Ok(envelope::build(envelope::fields(&verified)?, verified.error().as_ref()))
 }
 
 fn find_records(call: &Call<'_>) -> Result<Value> {
@@ -142,7 +142,7 @@ fn find_records(call: &Call<'_>) -> Result<Value> {
             record
                 .is_in_force()
                 .then_some(())
-                .ok_or_else(|| Error::new(Code::WrongState, format!("{} is {}", record.id, record.own.state)))?;
+                .ok_or_else(|| Error::new(ErrorCode::WrongState, format!("{} is {}", record.id, record.own.state)))?;
             answer(
                 json!({ "id": record.id, "kind": record.kind, "text": record.text, "rationale": record.own.rationale, "criteria": record.own.criteria, "anchors": record.summary().anchors, "drift": drift }),
             )
@@ -152,14 +152,14 @@ fn find_records(call: &Call<'_>) -> Result<Value> {
             let targets =
                 paths.iter().map(|path| path.strip_prefix(&top).unwrap_or(path).parse()).collect::<Result<_>>()?;
             answer(
-                json!({ "text": steering::record_verbs::packet(place, &Focus { targets, ..Focus::default() }, None)?.text }),
+                json!({ "text": steering::record_verbs::packet(place, &PacketFocus { targets, ..PacketFocus::default() }, None)?.text }),
             )
         }
         ("", [], query) if !query.is_empty() => {
             let hits = steering::record_verbs::search(place, Some(call.machine), query, Record::is_in_force)?;
             answer(json!({ "records": Vec::from_iter(hits.iter().take(10).map(|hit| &hit.record)) }))
         }
-        _ => Err(Error::new(Code::Usage, "give one of `id`, `paths` and `query`")),
+        _ => Err(Error::new(ErrorCode::Usage, "give one of `id`, `paths` and `query`")),
     }
 }
 
@@ -174,10 +174,10 @@ fn task_status(call: &Call<'_>) -> Result<Value> {
     let typed = Some(call.text("slug")).filter(|it| !it.is_empty());
     let slug = typed.map(str::parse).transpose()?.or(call.place.task.clone());
     let slug = slug.ok_or_else(|| {
-        Error::new(Code::NoTask, "this is no task's worktree").hint("give `slug`; list_tasks has them")
+        Error::new(ErrorCode::NoTask, "this is no task's worktree").hint("give `slug`; list_tasks has them")
     })?;
     let status = match (Status::read(&hub.pair(&slug)), status::Item::read(hub, &slug)) {
-        (Err(error), Ok((item, _))) if error.code == Code::NoTask => {
+        (Err(error), Ok((item, _))) if error.code == ErrorCode::NoTask => {
             return answer(json!({ "task": slug, "state": item.status, "reason": item.reason }));
         }
         (status, _) => status?,
@@ -189,31 +189,32 @@ fn task_status(call: &Call<'_>) -> Result<Value> {
 }
 
 fn put_contract(call: &Call<'_>) -> Result<Value> {
-    let mut contract =
-        Contract::parse("yaml", call.text("yaml").as_bytes()).map_err(|faults| faults.into_error(Code::BadInput))?;
+    let mut contract = Contract::parse("yaml", call.text("yaml").as_bytes())
+        .map_err(|faults| faults.into_error(ErrorCode::BadInput))?;
     // Only a person confirms one.
     if steering::contract_verbs::book(&call.place)?.get(&contract.name).is_some_and(Contract::is_inferred) {
-        contract.status = Provenance::Inferred;
+        contract.status = ContractProvenance::Inferred;
     }
     answer(call.write(|writer| Ok((format!("Put {}", contract.name), change::put(writer, &contract)?)))?)
 }
 
 fn add_record(call: &Call<'_>) -> Result<Value> {
-    let kind = Some(call.text("kind")).filter(|it| !it.is_empty()).map_or(Some(Kind::default()), Kind::named);
+    let kind =
+        Some(call.text("kind")).filter(|it| !it.is_empty()).map_or(Some(RecordKind::default()), RecordKind::named);
     let kind = kind.ok_or_else(|| {
-        Error::new(Code::BadInput, "`kind` must be one such as requirement, spec, rule, pattern or finding")
+        Error::new(ErrorCode::BadInput, "`kind` must be one such as requirement, spec, rule, pattern or finding")
     })?;
-    let mut record = Record::new(kind, &sys::text::words(call.text("text"), "text")?, ACTOR);
-    record.own.state = State::Draft;
+    let mut record = Record::new(kind, &sys::text::require_text(call.text("text"), "text")?, ACTOR);
+    record.own.state = RecordState::Draft;
     record.own.rationale = call.text("rationale").trim().to_owned();
     let (id, is_new) = call.write(|writer| writer.add(record).map(|added| (format!("Draft {}", added.0), added)))?;
     answer(json!({ "id": id, "is_new": is_new, "hints": ["the user accepts it with: lyx record triage"] }))
 }
 
 fn add_task(call: &Call<'_>) -> Result<Value> {
-    let mut text = board::Text::of_words(&sys::text::words(call.text("text"), "text")?);
+    let mut text = board::EntryText::from_plain_text(&sys::text::require_text(call.text("text"), "text")?);
     let after = call.texts("after");
     text.fields.extend((!after.is_empty()).then(|| ("after".to_owned(), after.join(", "))));
     let slug = Some(call.text("slug")).filter(|it| !it.is_empty()).map(str::parse).transpose()?;
-    answer(json!({ "slug": steering::board_edit::add(&call.hub()?, board::Kind::Task, slug, text)? }))
+    answer(json!({ "slug": steering::board_edit::add(&call.hub()?, board::BoardEntryKind::Task, slug, text)? }))
 }

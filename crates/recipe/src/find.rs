@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fabric::Hub;
 use formats::did_you_mean;
 use shuttle::Choice;
-use sys::{Code, Error, Result, fs};
+use sys::{Error, ErrorCode, Result, fs};
 
 use crate::{ConfiguredEngine, Recipe};
 
@@ -18,7 +18,7 @@ impl<E: ConfiguredEngine> Recipe<E> {
             (Some(file), _) => Self::parse(&file, fs::read_text(&file)?),
             (None, Some((_, text))) => Self::parse(Path::new(name), text.to_string()),
             (None, None) => Err(Error::new(
-                Code::BadRecipe,
+                ErrorCode::BadRecipe,
                 format!("there is no recipe `{name}`; {}", did_you_mean(name, Self::names(hub))),
             )
             .hint("give a recipe's name, or the path of a YAML file; see: lyx recipe list")),

@@ -46,7 +46,7 @@ fn describe(graph: &Graph<Descriptor>, route: &[&Row<Descriptor>], artifact: &St
         (None, Ok(_)) => format!("put a Write row with `document: {artifact}` before it"),
         (None, Err(_)) => format!("put an Agent row with `writes: {artifact}` before it"),
     };
-    let route = sys::text::ending(&names.join(" → "), 200);
+    let route = sys::text::shorten_keeping_end(&names.join(" → "), 200);
     format!("this row needs the {artifact}, and no row has written that on the route {route}; {remedy}")
 }
 

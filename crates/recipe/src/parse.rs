@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use formats::yaml::{Document as Yaml, Fields};
-use formats::{Fault, Faults, did_you_mean};
+use formats::{FileFault, FileFaults, did_you_mean};
 use shed::{Flaw, Graph, Row, RowName};
 use shuttle::{Choice, Layer};
-use sys::{Code, Result};
+use sys::{ErrorCode, Result};
 
 use crate::engine::ROW_KEYS;
 use crate::{ConfiguredEngine, Descriptor, Key, RecipeEnding, RowWork, needs, plain_name};
@@ -25,15 +25,16 @@ pub struct Recipe<E> {
     /// The models that its rows name.
     pub models: Vec<(Layer, Choice)>,
     /// The rows that may lack what they need, by its name. A task whose weft has that already can run all the same.
-    pub wants: Vec<(String, Fault)>,
+    pub wants: Vec<(String, FileFault)>,
     /// Where each stencil that it uses is named.
-    pub stencils: Vec<(String, Fault)>,
+    pub stencils: Vec<(String, FileFault)>,
 }
 
 impl<E: ConfiguredEngine> Recipe<E> {
     pub fn parse(path: &Path, text: String) -> Result<Self> {
-        let broken =
-            |faults: Faults| faults.into_error(Code::BadRecipe).hint("edit the recipe, or pick another with --recipe");
+        let broken = |faults: FileFaults| {
+            faults.into_error(ErrorCode::BadRecipe).hint("edit the recipe, or pick another with --recipe")
+        };
         let file = path.to_string_lossy();
         let yaml = Yaml::parse(&file, &text).map_err(broken)?;
         let top = yaml.root().fields(&["version", "name", "description", "rows"]);
@@ -42,7 +43,7 @@ impl<E: ConfiguredEngine> Recipe<E> {
         let items = top.list("rows");
         if items.is_empty() || items.len() > ROW_LIMIT {
             let mut faults = yaml.faults();
-            faults.push(Fault::at(&file, 1, format!("a recipe needs `rows`: a list of 1 to {ROW_LIMIT} rows")));
+            faults.push(FileFault::at(&file, 1, format!("a recipe needs `rows`: a list of 1 to {ROW_LIMIT} rows")));
             return Err(broken(faults));
         }
         let fields: Vec<Fields<'_>> = items.iter().map(|item| item.fields(&Key::names(ROW_KEYS))).collect();
@@ -60,7 +61,7 @@ impl<E: ConfiguredEngine> Recipe<E> {
         let models = names.iter().zip(&fields).filter_map(model).collect();
         let graph = Graph::new(rows).map_err(|flaws| flaws.iter().for_each(|flaw| report(flaw, &fields, &names)));
         let description = top.text("description").unwrap_or_default();
-        let graph = yaml.faults().or(graph.ok()).map_err(broken)?;
+        let graph = yaml.faults().into_result(graph.ok()).map_err(broken)?;
         let at = |index: usize, key, message: String| Some(fields.get(index)?.get(key)?.spot().fault(message));
         let want = |want: needs::Want| Some((want.artifact, at(want.index, "name", want.message)?));
         let wants = needs::wants(&graph).into_iter().filter_map(want).collect();

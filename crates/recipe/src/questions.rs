@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use formats::{Faults, did_you_mean};
+use formats::{FileFaults, did_you_mean};
 use shed::{Row, RowName};
 use shuttle::{Brief, Document, ReviewSubject, Role, Stencils};
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
 use crate::{Descriptor, Recipe, RecipeEnding, RowWork};
 
@@ -84,10 +84,10 @@ impl<E> Recipe<E> {
     }
 
     /// What would stop a run of it half way. `has` says which artifacts the task has to begin with.
-    pub fn pitfalls(&self, stencils: &Stencils, has: impl Fn(&str) -> bool) -> Faults {
+    pub fn pitfalls(&self, stencils: &Stencils, has: impl Fn(&str) -> bool) -> FileFaults {
         let lacking = self.wants.iter().filter(|(artifact, _)| !has(artifact));
         let missing = self.stencils.iter().filter(|(name, _)| stencils.source(name) == Ok(None));
-        Faults(lacking.chain(missing).map(|(_, fault)| fault.clone()).collect())
+        FileFaults(lacking.chain(missing).map(|(_, fault)| fault.clone()).collect())
     }
 
     /// Fails unless a run at `from` is sure to come to the row `name`, in any letter case, before it is done.
@@ -98,6 +98,6 @@ impl<E> Recipe<E> {
             return Ok(());
         }
         let message = format!("`{name}` is no row that lies ahead of the run; {}", did_you_mean(name, &ahead));
-        Err(Error::new(Code::BadInput, message).hint(format!("these do: {}", ahead.join(", "))))
+        Err(Error::new(ErrorCode::BadInput, message).hint(format!("these do: {}", ahead.join(", "))))
     }
 }

@@ -1,55 +1,63 @@
-//! Making drafts of what a task has decided and of what a user has said. No model is asked.
+//! Making draft records from a landed task's decisions and from a user's chat messages. It goes by patterns in the
+//! text, and asks no model.
 
 use std::collections::BTreeSet;
 
-use formats::discussion::Decision;
+use formats::discussion::DiscussionDecision;
 use lazy_regex::{regex, regex_captures, regex_is_match};
 use sys::Result;
 use sys::clock::{now, seconds_between};
 use sys::text::one_line;
 
 use crate::search::words::terms;
-use crate::{Code, Id, Kind, Record, State, Target, Writer};
+use crate::{CodeTarget, ProjectCode, Record, RecordId, RecordKind, RecordState, RecordWriter};
 
-/// The actors of OKF that drafts are by.
+/// The author of the drafts that are made when a task lands.
 pub const BY_LANDING: &str = "process:lyx-landing";
+/// The author of the drafts that are made from a user's chat messages.
 pub const BY_CHAT: &str = "process:lyx-chat";
 
-/// Fewer words decide nothing.
+/// A decision with fewer words says too little to keep.
 const FEWEST_WORDS: usize = 3;
 /// A decision that names none of the code is tied to all that was changed, but to no more places than this.
 const ANCHOR_LIMIT: usize = 8;
-/// Of one task.
+/// The most drafts that are made of one task.
 const DRAFT_LIMIT: usize = 20;
-/// Two texts that share this much of their words say the same.
-const LIKENESS: f64 = 0.8;
+/// Two texts that have this share of their words in common count as saying the same.
+const DUPLICATE_SIMILARITY: f64 = 0.8;
 
-/// What a task has landed.
-pub struct Landed<'a> {
+/// The decisions of a task that has landed, with the code that the task changed. Draft records are made from them.
+pub struct LandedDecisions<'a> {
+    /// The task's name, which each draft gets as its source.
     pub task: &'a str,
-    pub kind: Kind,
-    pub decisions: Vec<Decision>,
-    pub code: &'a Code,
-    pub changes: Vec<Target>,
+    /// The kind of record that the drafts get.
+    pub kind: RecordKind,
+    pub decisions: Vec<DiscussionDecision>,
+    /// The code that the drafts are anchored in.
+    pub code: &'a ProjectCode,
+    /// The symbols and files that the task changed.
+    pub changes: Vec<CodeTarget>,
 }
 
-/// Those of a discussion's decisions that say enough to keep.
-pub fn worth_keeping(decisions: Vec<Decision>) -> Vec<Decision> {
+/// Returns those of a discussion's decisions that say enough to keep, up to the limit for one task.
+pub fn worth_keeping(decisions: Vec<DiscussionDecision>) -> Vec<DiscussionDecision> {
     decisions.into_iter().filter(|it| it.text.split_whitespace().count() >= FEWEST_WORDS).take(DRAFT_LIMIT).collect()
 }
 
-/// Reads a line such as `REQUIREMENT: behavior | Confirm before deleting`.
-pub fn structured(line: &str, by: &str) -> Option<Record> {
+/// Makes a record of a line such as `REQUIREMENT: behavior | Confirm before deleting`. Returns `None` for any other
+/// line. `by` is the author.
+pub fn parse_record_line(line: &str, by: &str) -> Option<Record> {
     let (_, name, rest) = regex_captures!(r"^\s*(?:[-*]\s+)?([A-Za-z][A-Za-z _-]*?)\s*:(.*)$", line)?;
     let (domain, text) =
         rest.split_once('|').filter(|(domain, _)| domain.split_whitespace().count() <= 2).unwrap_or(("", rest));
-    let mut record = Record::new(Kind::named(name).filter(|kind| *kind != Kind::Contract)?, text, by);
+    let mut record = Record::new(RecordKind::named(name).filter(|kind| *kind != RecordKind::Contract)?, text, by);
     record.set_tags(&Vec::from_iter(Some(domain.trim().to_lowercase()).filter(|domain| !domain.is_empty())));
     Some(record).filter(|record| !record.text.is_empty())
 }
 
-/// The sentences of a message that lay something down for good.
-pub fn stated_in(message: &str) -> Vec<Record> {
+/// Returns a record for each sentence of a chat message that states a lasting rule, and for each line that
+/// [`parse_record_line`] reads. Code blocks, quotations and what looks secret are left out.
+pub fn records_stated_in(message: &str) -> Vec<Record> {
     let prose = regex!(r"(?s)```.*?(?:```|\z)|(?m:^\s*>[^\n]*)").replace_all(message, "");
     let is_lasting = |sentence: &&str| {
         (4..=60).contains(&sentence.split_whitespace().count())
@@ -62,18 +70,21 @@ pub fn stated_in(message: &str) -> Vec<Record> {
                 sentence
             )
     };
-    let of_line = |line: &str| match structured(line, BY_CHAT) {
+    let of_line = |line: &str| match parse_record_line(line, BY_CHAT) {
         Some(record) => vec![record],
         None => {
             let sentences = regex!(r".+?(?:[.!?](?:\s|$)|$)").find_iter(line).map(|it| it.as_str().trim());
-            sentences.filter(is_lasting).map(|sentence| reasoned(Kind::Requirement, sentence, BY_CHAT)).collect()
+            sentences
+                .filter(is_lasting)
+                .map(|sentence| record_with_rationale(RecordKind::Requirement, sentence, BY_CHAT))
+                .collect()
         }
     };
     prose.lines().flat_map(of_line).filter(|record| !record.is_withheld()).collect()
 }
 
-/// What follows `because` is the rationale.
-fn reasoned(kind: Kind, sentence: &str, by: &str) -> Record {
+/// Makes a record of one sentence. What follows `because` becomes the rationale.
+fn record_with_rationale(kind: RecordKind, sentence: &str, by: &str) -> Record {
     let sentence = one_line(sentence);
     let parts = regex_captures!(r"^(?:[-*] |\d+\. )?(.+?)(?:[,;:]? because (.+))?$", &sentence);
     let (_, text, why) = parts.unwrap_or(("", &sentence, ""));
@@ -82,24 +93,25 @@ fn reasoned(kind: Kind, sentence: &str, by: &str) -> Record {
     record
 }
 
-impl Writer {
-    /// Gives the new drafts.
-    pub fn capture_landing(&mut self, landed: &Landed<'_>) -> Result<Vec<Id>> {
+impl RecordWriter {
+    /// Adds a draft for each decision, anchored to the changed code. Returns the ids of the new drafts.
+    pub fn capture_landing(&mut self, landed: &LandedDecisions<'_>) -> Result<Vec<RecordId>> {
         let mut drafts = Vec::new();
         for decision in &landed.decisions {
-            let mut record = reasoned(landed.kind, &decision.text, BY_LANDING);
+            let mut record = record_with_rationale(landed.kind, &decision.text, BY_LANDING);
             record.own.rationale = [&*record.own.rationale, &decision.why].join(" ").trim().to_owned();
             record.add_source(&format!("lyx:task/{}", landed.task));
-            let anchors = places_of(&decision.text, &landed.changes).into_iter();
+            let anchors = anchor_targets_of(&decision.text, &landed.changes).into_iter();
             record.own.anchors =
-                anchors.filter_map(|target| landed.code.anchor(&target, record.words()).ok()).collect();
+                anchors.filter_map(|target| landed.code.anchor(&target, record.wording_hash()).ok()).collect();
             drafts.extend(self.add_draft(record)?);
         }
         Ok(drafts)
     }
 
-    /// Gives the new drafts. No more than `daily` come of chat in any 24 hours.
-    pub fn capture_chat(&mut self, stated: Vec<Record>, daily: usize) -> Result<Vec<Id>> {
+    /// Adds the `stated` records as drafts, and returns the ids of the new ones. Chat makes no more than `daily` drafts
+    /// in any 24 hours.
+    pub fn capture_chat(&mut self, stated: Vec<Record>, daily: usize) -> Result<Vec<RecordId>> {
         let is_recent = |record: &&Record| matches!(record.generated(), (Some(BY_CHAT), Some(at)) if seconds_between(at, now()) < 86_400.0);
         let room = daily.saturating_sub(self.catalog.all().filter(is_recent).count());
         let mut drafts = Vec::new();
@@ -111,10 +123,11 @@ impl Writer {
         Ok(drafts)
     }
 
-    /// Unless some record says the same, even one that was rejected.
-    fn add_draft(&mut self, mut record: Record) -> Result<Option<Id>> {
+    /// Adds `record` as a draft and returns its id. Returns `None` if some record says the same already, even one that
+    /// was rejected.
+    fn add_draft(&mut self, mut record: Record) -> Result<Option<RecordId>> {
         let words = |record: &Record| BTreeSet::from_iter(terms(&record.text));
-        // One word can turn a sentence into its opposite.
+        // Negations and numbers must match exactly, since one such word can turn a sentence into its opposite.
         let marks = |record: &Record| {
             Vec::from_iter(
                 regex!(r"(?i)\b(?:not|no|never|\d+)\b|n't")
@@ -126,25 +139,26 @@ impl Writer {
         let own_marks = marks(&record);
         let is_alike = |other: &Record| {
             let theirs = words(other);
-            own.intersection(&theirs).count() as f64 >= LIKENESS * own.union(&theirs).count() as f64
+            own.intersection(&theirs).count() as f64 >= DUPLICATE_SIMILARITY * own.union(&theirs).count() as f64
                 && marks(other) == own_marks
         };
         if self.catalog.all().filter(|other| other.text.len() <= 3 * record.text.len()).any(is_alike) {
             return Ok(None);
         }
-        record.own.state = State::Draft;
+        record.own.state = RecordState::Draft;
         self.add(record).map(|(id, is_new)| is_new.then_some(id))
     }
 }
 
-/// The changed symbols that the decision names, or else the changed files that it names, or else all that is changed.
-fn places_of(decision: &str, changes: &[Target]) -> Vec<Target> {
+/// Returns where a decision is anchored: the changed symbols that it names, or else the changed files that it names, or
+/// else all that is changed.
+fn anchor_targets_of(decision: &str, changes: &[CodeTarget]) -> Vec<CodeTarget> {
     let names: BTreeSet<&str> =
         regex!(r"[\w.-]*\w").find_iter(decision).flat_map(|it| it.as_str().split('.').chain([it.as_str()])).collect();
     let by_symbol =
-        |target: &&Target| target.symbol().is_some_and(|name| name.split('.').any(|part| names.contains(part)));
-    let by_file = |target: &&Target| target.path.rsplit('/').next().is_some_and(|name| names.contains(name));
-    let choices: [Vec<&Target>; 3] = [
+        |target: &&CodeTarget| target.symbol().is_some_and(|name| name.split('.').any(|part| names.contains(part)));
+    let by_file = |target: &&CodeTarget| target.path.rsplit('/').next().is_some_and(|name| names.contains(name));
+    let choices: [Vec<&CodeTarget>; 3] = [
         changes.iter().filter(by_symbol).collect(),
         changes.iter().filter(by_file).collect(),
         changes.iter().collect(),
@@ -156,7 +170,7 @@ fn places_of(decision: &str, changes: &[Target]) -> Vec<Target> {
     BTreeSet::from_iter(places.iter().map(|target| &target.path))
         .into_iter()
         .take(ANCHOR_LIMIT)
-        .map(Target::whole)
+        .map(CodeTarget::whole)
         .collect()
 }
 
@@ -169,13 +183,13 @@ mod tests {
         let message = "Fix the login. Exports must be UTF-8, because Excel reads that. Must we keep v1?\n\
             Maybe we should always log it. Never push today.\n```\nThe caller must hold the lock.\n```\n\
             > It must have been quoted here.\nThe password: hunter22 must be kept.\n  rule : Ops | Deploy a | b on Mondays";
-        let stated = stated_in(message);
+        let stated = records_stated_in(message);
         let parts = stated.iter().map(|it| (it.kind, it.text.as_str(), it.own.rationale.as_str(), it.tags()));
         assert_eq!(
             Vec::from_iter(parts),
             [
-                (Kind::Requirement, "Exports must be UTF-8.", "Excel reads that.", vec![]),
-                (Kind::Rule, "Deploy a | b on Mondays", "", vec!["ops"])
+                (RecordKind::Requirement, "Exports must be UTF-8.", "Excel reads that.", vec![]),
+                (RecordKind::Rule, "Deploy a | b on Mondays", "", vec!["ops"])
             ]
         );
     }

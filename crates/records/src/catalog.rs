@@ -1,25 +1,27 @@
-//! Records that have been read.
+//! A set of records in memory, and the queries on it.
 
 use std::collections::BTreeMap;
 
-use formats::Faults;
-use sys::{Code, Error, Result};
+use formats::FileFaults;
+use sys::{Error, ErrorCode, Result};
 
-use crate::{Id, Link, Record, Relation, State};
+use crate::{LinkRelation, Record, RecordId, RecordLink, RecordState};
 
+/// A set of records that have been read into memory, by their ids. It usually holds all records of a hub or of a
+/// bundle.
 #[derive(Debug, Default)]
-pub struct Catalog {
-    pub(crate) records: BTreeMap<Id, Record>,
-    /// Of the files that are no records.
-    pub faults: Faults,
+pub struct RecordCatalog {
+    pub(crate) records: BTreeMap<RecordId, Record>,
+    /// The faults of the files that cannot be read as records.
+    pub faults: FileFaults,
 }
 
-impl Catalog {
-    pub fn get(&self, id: &Id) -> Option<&Record> {
+impl RecordCatalog {
+    pub fn get(&self, id: &RecordId) -> Option<&Record> {
         self.records.get(id)
     }
 
-    /// In the order of their ids.
+    /// Returns all records, in the order of their ids.
     pub fn all(&self) -> impl Iterator<Item = &Record> + Clone {
         self.records.values()
     }
@@ -28,9 +30,10 @@ impl Catalog {
         self.all().filter(|record| record.is_in_force())
     }
 
-    /// The one that a person means: by its id in any case, or by the start of that if no other has it.
+    /// Returns the record that a person means by `typed`: its id in any case, or at least six characters from the start
+    /// of its id that fit no other record. Fails if there is none.
     pub fn require(&self, typed: &str) -> Result<&Record> {
-        let id: Id = typed.trim().parse()?;
+        let id: RecordId = typed.trim().parse()?;
         if let Some(record) = self.get(&id) {
             return Ok(record);
         }
@@ -40,15 +43,18 @@ impl Catalog {
         match (begun.iter().find(|record| record.id.as_str().len() == lower.len()), broken, &begun[..]) {
             (Some(record), ..) => Ok(record),
             (_, Some(fault), _) => {
-                Err(Error::new(Code::BadInput, fault.to_string()).hint(format!("lyx record edit {typed}")))
+                Err(Error::new(ErrorCode::BadInput, fault.to_string()).hint(format!("lyx record edit {typed}")))
             }
             (_, _, [only]) if lower.len() >= 6 => Ok(only),
-            _ => Err(Error::new(Code::BadInput, format!("there is no record `{typed}`")).hint("lyx record list --all")),
+            _ => {
+                Err(Error::new(ErrorCode::BadInput, format!("there is no record `{typed}`"))
+                    .hint("lyx record list --all"))
+            }
         }
     }
 
-    /// For each record, the links that lead to it, with the records that have them.
-    pub fn incoming(&self) -> BTreeMap<&Id, Vec<(&Record, &Link)>> {
+    /// Returns, by a record's id, the links that lead to it, each with the record that has the link.
+    pub fn incoming(&self) -> BTreeMap<&RecordId, Vec<(&Record, &RecordLink)>> {
         let mut incoming = BTreeMap::<_, Vec<_>>::new();
         for record in self.all() {
             record.own.links.iter().for_each(|link| incoming.entry(&link.to).or_default().push((record, link)));
@@ -56,13 +62,16 @@ impl Catalog {
         incoming
     }
 
-    /// The record, and those that it implements or validates, directly or not.
-    pub fn served_by<'a>(&'a self, record: &'a Record) -> Vec<&'a Record> {
+    /// Returns `record`, and the records that it implements or validates, directly or not.
+    pub fn with_implemented_or_validated<'a>(&'a self, record: &'a Record) -> Vec<&'a Record> {
         let mut served = vec![record];
         let mut next = 0;
         while let Some(record) = served.get(next).copied() {
-            let links =
-                record.own.links.iter().filter(|link| matches!(link.kind, Relation::Implements | Relation::Validates));
+            let links = record
+                .own
+                .links
+                .iter()
+                .filter(|link| matches!(link.kind, LinkRelation::Implements | LinkRelation::Validates));
             for other in links.filter_map(|link| self.get(&link.to)) {
                 served.extend(served.iter().all(|it| it.id != other.id).then_some(other));
             }
@@ -71,22 +80,23 @@ impl Catalog {
         served
     }
 
-    /// The record, or if it is superseded, the last of its successors.
-    pub fn current(&self, id: &Id) -> Option<&Record> {
+    /// Returns the record `id`, or if that is superseded, the last of its successors.
+    pub fn current(&self, id: &RecordId) -> Option<&Record> {
         let successor = |old: &&Record| {
-            let replaces = |link: &Link| link.kind == Relation::Supersedes && link.to == old.id;
-            (old.own.state == State::Superseded).then(|| self.all().find(|it| it.own.links.iter().any(replaces)))?
+            let replaces = |link: &RecordLink| link.kind == LinkRelation::Supersedes && link.to == old.id;
+            (old.own.state == RecordState::Superseded)
+                .then(|| self.all().find(|it| it.own.links.iter().any(replaces)))?
         };
         std::iter::successors(self.get(id), successor).take(self.records.len()).last()
     }
 
-    /// Without those that stay out of exports and public docs. Gives their ids.
-    pub fn withhold(&mut self) -> Vec<Id> {
+    /// Removes the records that stay out of exports and public docs, and returns their ids.
+    pub fn remove_withheld(&mut self) -> Vec<RecordId> {
         self.records.extract_if(.., |_, record| record.is_withheld()).map(|(id, _)| id).collect()
     }
 }
 
-impl FromIterator<Record> for Catalog {
+impl FromIterator<Record> for RecordCatalog {
     fn from_iter<T: IntoIterator<Item = Record>>(records: T) -> Self {
         Self { records: records.into_iter().map(|record| (record.id.clone(), record)).collect(), ..Self::default() }
     }

@@ -1,4 +1,4 @@
-//! The project's code, in a worktree or in a commit, as anchors see it.
+//! Reading the project's code, in a worktree or in a commit, to make anchors and to see whether their code has changed.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
@@ -6,43 +6,51 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use git::{CommitId, Git};
-use symbols::{Fingerprint, Lines, Outline, Stretch, Unfound};
+use symbols::{FileOutline, Fingerprint, LineRange, SymbolLookupError, TokenRun};
 use sys::{Error, Result, fs};
 
 use crate::anchor::is_within;
-use crate::{Anchor, Part, Target};
+use crate::{Anchor, CodeTarget, FilePart};
 
-/// The hash of a folder's anchor. Only its being there counts.
-const FOLDER: &str = "folder";
-/// Begins the hash of an anchor from a snapshot, which is of the text as it stands.
+/// The hash of every anchor to a folder. Only the folder's existence counts, not its content.
+const FOLDER_HASH: &str = "folder";
+/// The prefix of the hash of an anchor that was imported from a snapshot. Such a hash is of the raw text, with its
+/// comments and formatting.
 pub(crate) const RAW: &str = "sha256:";
 
-/// It reads each file once.
-pub struct Code {
+/// A read-only view of the project's source files, in a worktree or in one commit, which anchors are made from and
+/// checked against. It caches the files that it reads.
+pub struct ProjectCode {
     git: Git,
+    /// The commit that is read, or `None` for the worktree.
     commit: Option<CommitId>,
-    sources: RefCell<HashMap<String, Option<Rc<Source>>>>,
+    /// The files that have been read, by path. `None` means that there is no such file.
+    sources: RefCell<HashMap<String, Option<Rc<CachedSourceFile>>>>,
+    /// The paths of all files.
     files: OnceCell<BTreeSet<String>>,
-    /// The files that are here and not in a commit.
+    /// By a commit's id: the files that exist here and not in that commit.
     newer: RefCell<HashMap<Option<String>, Rc<[String]>>>,
 }
 
-struct Source {
+/// The content of one of the project's files, with its outline of symbols, which is parsed on first use.
+struct CachedSourceFile {
     bytes: Vec<u8>,
-    outline: OnceCell<Option<Outline>>,
+    outline: OnceCell<Option<FileOutline>>,
 }
 
-/// What has become of an anchor's code.
+/// The result of looking for an anchor's code in the project: it is unchanged, changed or gone.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Found {
-    /// It is as it was, and now stands there.
-    Same(Target),
-    Changed(Target),
+pub enum AnchorStatus {
+    /// The code is unchanged. The target says where it is now.
+    Same(CodeTarget),
+    /// The code is at this target, and differs from what the anchor recorded.
+    Changed(CodeTarget),
+    /// The code cannot be found.
     Vanished,
 }
 
-impl Code {
-    /// With whatever is uncommitted.
+impl ProjectCode {
+    /// Returns a view of the worktree in `folder`, with its uncommitted changes.
     pub fn in_worktree(folder: &Path) -> Self {
         Self {
             git: Git::at(folder),
@@ -57,109 +65,111 @@ impl Code {
         Self { commit: Some(commit.clone()), ..Self::in_worktree(git.folder()) }
     }
 
-    /// An anchor to the code as it is, for a record with these `words`.
-    pub fn anchor(&self, target: &Target, words: String) -> Result<Anchor> {
+    /// Makes an anchor to the code at `target` as it is now, for a record with this
+    /// [`wording_hash`](crate::Record::wording_hash).
+    pub fn anchor(&self, target: &CodeTarget, wording_hash: String) -> Result<Anchor> {
         let (at, hash) = self.hash(target)?;
         let commit = self.commit.clone().or_else(|| self.git.head().ok()).map(|commit| commit.short().to_owned());
-        Ok(Anchor { at, hash, seen: words, commit, snapshot: None })
+        Ok(Anchor { at, hash, seen: wording_hash, commit, snapshot: None })
     }
 
-    /// The target with its symbol's whole name, and the hash of what is there.
-    pub fn hash(&self, target: &Target) -> Result<(Target, String)> {
+    /// Returns the target with its symbol's full name, and the hash of the code there. Fails if there is no such code.
+    pub fn hash(&self, target: &CodeTarget) -> Result<(CodeTarget, String)> {
         let path = &target.path;
-        let refuse = |message: String| Error::new(sys::Code::BadInput, message);
+        let refuse = |message: String| Error::new(sys::ErrorCode::BadInput, message);
         let whole = || format!("or name the whole file, or lines of it: {path}:10-20");
         let Some(source) = self.source(path)? else {
-            if target.part == Part::Whole && self.is_folder(path)? {
-                return Ok((target.clone(), FOLDER.to_owned()));
+            if target.part == FilePart::Whole && self.is_folder(path)? {
+                return Ok((target.clone(), FOLDER_HASH.to_owned()));
             }
             return Err(refuse(format!("there is no file `{path}`")).hint("give a path in the project"));
         };
         let (part, hash) = match (&target.part, source.outline(path)) {
-            (Part::Whole, outline) => {
-                (Part::Whole, outline.map_or_else(|| Fingerprint::of(&source.bytes), |it| it.whole).to_string())
+            (FilePart::Whole, outline) => {
+                (FilePart::Whole, outline.map_or_else(|| Fingerprint::of(&source.bytes), |it| it.whole).to_string())
             }
             (_, None) => return Err(refuse(format!("`{path}` is no text of up to 2 MiB")).hint("name the whole file")),
-            (Part::Symbol(_), _) if !symbols::has_symbols(path) => {
+            (FilePart::Symbol(_), _) if !symbols::has_symbols(path) => {
                 return Err(refuse(format!(
                     "lyx knows symbols only in {}, and so not in `{path}`",
                     symbols::LANGUAGES
                 ))
                 .hint(whole()));
             }
-            (Part::Symbol(name), Some(outline)) => match outline.find(name) {
-                Ok(symbol) => (Part::Symbol(symbol.name), symbol.fingerprint.to_string()),
-                Err(unfound) => return Err(refuse(complaint(path, name, &unfound)).hint(whole())),
+            (FilePart::Symbol(name), Some(outline)) => match outline.find(name) {
+                Ok(symbol) => (FilePart::Symbol(symbol.name), symbol.fingerprint.to_string()),
+                Err(unfound) => return Err(refuse(unfound_symbol_message(path, name, &unfound)).hint(whole())),
             },
-            (Part::Lines(lines), Some(outline)) => {
+            (FilePart::Lines(lines), Some(outline)) => {
                 let count = source.bytes.split_inclusive(|byte| *byte == b'\n').count();
-                let stretch = outline.stretch(*lines).filter(|_| lines.last as usize <= count);
+                let stretch = outline.token_run(*lines).filter(|_| lines.last as usize <= count);
                 let why = || {
                     refuse(format!("`{path}` has {count} lines, and {lines} is no range of code in them")).hint(whole())
                 };
                 let stretch = stretch.ok_or_else(why)?;
-                (Part::Lines(outline.lines_of(stretch, lines.first).unwrap_or(*lines)), stretch.to_string())
+                (FilePart::Lines(outline.lines_of(stretch, lines.first).unwrap_or(*lines)), stretch.to_string())
             }
         };
-        Ok((Target { path: path.clone(), part }, hash))
+        Ok((CodeTarget { path: path.clone(), part }, hash))
     }
 
-    /// Why a card cannot name this symbol. In a language that lyx does not know, it may name any.
-    pub fn complaint_about(&self, path: &str, symbol: &str) -> Option<String> {
-        let target = symbols::has_symbols(path).then(|| Target::at(path, Some(symbol)))?;
+    /// Returns why a plan's card cannot name `symbol` in `path`, or `None` if it can. In a language that lyx does not
+    /// parse, a card may name any symbol.
+    pub fn symbol_error(&self, path: &str, symbol: &str) -> Option<String> {
+        let target = symbols::has_symbols(path).then(|| CodeTarget::at(path, Some(symbol)))?;
         self.hash(&target).err().map(|error| error.message)
     }
 
-    /// Follows it through a rename of its file.
-    pub fn find(&self, anchor: &Anchor) -> Result<Found> {
+    /// Looks for an anchor's code, and follows it if its file was renamed.
+    pub fn find(&self, anchor: &Anchor) -> Result<AnchorStatus> {
         if self.has(&anchor.at.path)? {
             return self.find_in(anchor, &anchor.at.path);
         }
         let ending = Path::new(&anchor.at.path).extension();
-        let is_alike = |path: &&String| anchor.hash != FOLDER && Path::new(path).extension() == ending;
+        let is_alike = |path: &&String| anchor.hash != FOLDER_HASH && Path::new(path).extension() == ending;
         let mut changed = Vec::new();
         for path in self.newer_than(anchor.commit.as_deref())?.iter().filter(is_alike) {
             match self.find_in(anchor, path)? {
-                Found::Changed(at)
-                    if matches!(at.part, Part::Symbol(_))
+                AnchorStatus::Changed(at)
+                    if matches!(at.part, FilePart::Symbol(_))
                         || fs::name_of(path.as_ref()) == fs::name_of(anchor.at.path.as_ref()) =>
                 {
                     changed.push(at)
                 }
-                same @ Found::Same(_) => return Ok(same),
+                same @ AnchorStatus::Same(_) => return Ok(same),
                 _ => {}
             }
         }
-        Ok(<[Target; 1]>::try_from(changed).map_or(Found::Vanished, |[only]| Found::Changed(only)))
+        Ok(<[CodeTarget; 1]>::try_from(changed).map_or(AnchorStatus::Vanished, |[only]| AnchorStatus::Changed(only)))
     }
 
-    /// Looks for it in the file `path`.
-    pub(crate) fn find_in(&self, anchor: &Anchor, path: &str) -> Result<Found> {
-        let at = |part: Part| Target { path: path.to_owned(), part };
-        let judged = |part: &Part, is_same: bool| {
-            if is_same { Found::Same(at(part.clone())) } else { Found::Changed(at(part.clone())) }
+    /// Looks for an anchor's code in the file `path` only.
+    pub(crate) fn find_in(&self, anchor: &Anchor, path: &str) -> Result<AnchorStatus> {
+        let at = |part: FilePart| CodeTarget { path: path.to_owned(), part };
+        let judged = |part: &FilePart, is_same: bool| {
+            if is_same { AnchorStatus::Same(at(part.clone())) } else { AnchorStatus::Changed(at(part.clone())) }
         };
         let part = &anchor.at.part;
         let source = self.source(path)?;
         let Some(source) = source else {
-            return Ok(if *part == Part::Whole && self.is_folder(path)? {
-                judged(part, anchor.hash == FOLDER)
+            return Ok(if *part == FilePart::Whole && self.is_folder(path)? {
+                judged(part, anchor.hash == FOLDER_HASH)
             } else {
-                Found::Vanished
+                AnchorStatus::Vanished
             });
         };
         if let Some(raw) = anchor.hash.strip_prefix(RAW) {
             return Ok(judged(part, source.raw_hash(part) == raw));
         }
         Ok(match (part, source.outline(path)) {
-            (Part::Whole, _) => judged(part, self.hash(&at(Part::Whole))?.1 == anchor.hash),
-            (_, None) => Found::Vanished,
-            (Part::Lines(lines), Some(outline)) => {
-                let found = Stretch::parse(&anchor.hash).and_then(|stretch| outline.lines_of(stretch, lines.first));
-                judged(&Part::Lines(found.unwrap_or(*lines)), found.is_some())
+            (FilePart::Whole, _) => judged(part, self.hash(&at(FilePart::Whole))?.1 == anchor.hash),
+            (_, None) => AnchorStatus::Vanished,
+            (FilePart::Lines(lines), Some(outline)) => {
+                let found = TokenRun::parse(&anchor.hash).and_then(|stretch| outline.lines_of(stretch, lines.first));
+                judged(&FilePart::Lines(found.unwrap_or(*lines)), found.is_some())
             }
-            (Part::Symbol(name), Some(outline)) => {
-                // It may have moved into another class or module of the file.
+            (FilePart::Symbol(name), Some(outline)) => {
+                // The symbol may have moved into another class or module of the file.
                 let namesakes = outline.names().filter(|other| other.rsplit('.').next() == name.rsplit('.').next());
                 let moved = || {
                     namesakes
@@ -168,43 +178,47 @@ impl Code {
                 };
                 let typed = || outline.find(name).ok().filter(|_| anchor.hash.is_empty());
                 let found = outline.symbol(name).or_else(moved).or_else(typed);
-                found.map_or(Found::Vanished, |it| {
-                    judged(&Part::Symbol(it.name), it.fingerprint.to_string() == anchor.hash)
+                found.map_or(AnchorStatus::Vanished, |it| {
+                    judged(&FilePart::Symbol(it.name), it.fingerprint.to_string() == anchor.hash)
                 })
             }
         })
     }
 
-    /// The lines that it has in its file; `None` for all of it.
-    pub fn lines_of(&self, target: &Target) -> Result<Option<Lines>> {
+    /// Returns the lines that `target` takes up in its file. Returns `None` for a whole file, and for a symbol that is
+    /// not found.
+    pub fn lines_of(&self, target: &CodeTarget) -> Result<Option<LineRange>> {
         Ok(match &target.part {
-            Part::Whole => None,
-            Part::Lines(lines) => Some(*lines),
-            Part::Symbol(name) => {
+            FilePart::Whole => None,
+            FilePart::Lines(lines) => Some(*lines),
+            FilePart::Symbol(name) => {
                 self.source(&target.path)?.and_then(|it| Some(it.outline(&target.path)?.find(name).ok()?.lines))
             }
         })
     }
 
-    pub(crate) fn raw_hash(&self, target: &Target) -> Result<Option<String>> {
-        let part = self.lines_of(target)?.map_or(Part::Whole, Part::Lines);
+    /// Returns the hash of the raw text at `target`, as a snapshot stores it, or `None` if there is no such file.
+    pub(crate) fn raw_hash(&self, target: &CodeTarget) -> Result<Option<String>> {
+        let part = self.lines_of(target)?.map_or(FilePart::Whole, FilePart::Lines);
         Ok(self.source(&target.path)?.map(|source| source.raw_hash(&part)))
     }
 
-    /// The innermost symbols of `path` that are new or changed since `old`; the whole file if it has changed elsewhere.
-    pub fn changes_since(&self, old: &Self, path: &str) -> Result<Vec<Target>> {
+    /// Returns the innermost symbols of `path` that are new or changed since `old`, or the whole file if it has changed
+    /// only elsewhere.
+    pub fn changes_since(&self, old: &Self, path: &str) -> Result<Vec<CodeTarget>> {
         let Some(now) = self.text_source(path)? else { return Ok(Vec::new()) };
         let before = old.text_source(path)?;
-        let empty = Outline::default();
+        let empty = FileOutline::default();
         let before = before.as_ref().and_then(|source| source.outline(path)).unwrap_or(&empty);
         let Some(now) = now.outline(path).filter(|now| now.whole != before.whole) else { return Ok(Vec::new()) };
         let symbols = now
             .changed_since(before)
             .into_iter()
-            .map(|name| Target { path: path.to_owned(), part: Part::Symbol(name) });
-        Ok(Some(symbols.collect()).filter(|all: &Vec<_>| !all.is_empty()).unwrap_or(vec![Target::whole(path)]))
+            .map(|name| CodeTarget { path: path.to_owned(), part: FilePart::Symbol(name) });
+        Ok(Some(symbols.collect()).filter(|all: &Vec<_>| !all.is_empty()).unwrap_or(vec![CodeTarget::whole(path)]))
     }
 
+    /// Returns whether there is a file or a folder at `path`.
     pub(crate) fn has(&self, path: &str) -> Result<bool> {
         if self.commit.is_none() {
             return Ok(self.git.folder().join(path).exists());
@@ -219,14 +233,16 @@ impl Code {
         Ok(self.files()?.range(format!("{path}/")..).next().is_some_and(|file| is_within(file, path)))
     }
 
-    /// As [`Code::source`], but a commit's file that is large or no text is not read.
-    fn text_source(&self, path: &str) -> Result<Option<Rc<Source>>> {
+    /// Like [`ProjectCode::source`], but returns `None` for a commit's file that is large or no text, without reading
+    /// it.
+    fn text_source(&self, path: &str) -> Result<Option<Rc<CachedSourceFile>>> {
         let Some(commit) = &self.commit else { return self.source(path) };
         let text = self.git.texts_in(commit, &[path.as_ref()])?.pop().flatten();
-        Ok(text.map(|text| Rc::new(Source { bytes: text.into_bytes(), outline: OnceCell::new() })))
+        Ok(text.map(|text| Rc::new(CachedSourceFile { bytes: text.into_bytes(), outline: OnceCell::new() })))
     }
 
-    fn source(&self, path: &str) -> Result<Option<Rc<Source>>> {
+    /// Reads the file `path`, or takes it from the cache. Returns `None` if there is no such file.
+    fn source(&self, path: &str) -> Result<Option<Rc<CachedSourceFile>>> {
         if let Some(known) = self.sources.borrow().get(path) {
             return Ok(known.clone());
         }
@@ -241,7 +257,7 @@ impl Code {
             }
             _ => None,
         };
-        let source = bytes.map(|bytes| Rc::new(Source { bytes, outline: OnceCell::new() }));
+        let source = bytes.map(|bytes| Rc::new(CachedSourceFile { bytes, outline: OnceCell::new() }));
         self.sources.borrow_mut().insert(path.to_owned(), source.clone());
         Ok(source)
     }
@@ -255,7 +271,7 @@ impl Code {
         Ok(self.files.get_or_init(|| names(paths)))
     }
 
-    /// All files, if the commit is not known here.
+    /// Returns the files that exist here and not in `commit`, or all files if that commit is not known here.
     fn newer_than(&self, commit: Option<&str>) -> Result<Rc<[String]>> {
         let key = commit.filter(|id| id.bytes().all(|digit| digit.is_ascii_hexdigit())).map(String::from);
         if let Some(known) = self.newer.borrow().get(&key) {
@@ -269,16 +285,17 @@ impl Code {
     }
 }
 
-impl Source {
-    /// `None` unless it is text of a size to read.
-    fn outline(&self, path: &str) -> Option<&Outline> {
+impl CachedSourceFile {
+    /// Returns the file's outline, or `None` unless the file is text within the size limit.
+    fn outline(&self, path: &str) -> Option<&FileOutline> {
         let text = || (self.bytes.len() as u64 <= fs::TEXT_LIMIT).then(|| sys::text::decode(&self.bytes)).flatten();
-        self.outline.get_or_init(|| text().map(|text| Outline::of(path, &text))).as_ref()
+        self.outline.get_or_init(|| text().map(|text| FileOutline::of(path, &text))).as_ref()
     }
 
-    fn raw_hash(&self, part: &Part) -> String {
+    /// Returns the SHA-256 of the lines that `part` names, or else of the whole text, with Unix line ends.
+    fn raw_hash(&self, part: &FilePart) -> String {
         let text = String::from_utf8_lossy(&self.bytes).replace("\r\n", "\n");
-        let Part::Lines(Lines { first, last }) = part else { return sys::text::sha256(text) };
+        let FilePart::Lines(LineRange { first, last }) = part else { return sys::text::sha256(text) };
         sys::text::sha256(text.lines().take(*last as usize).skip(*first as usize - 1).collect::<Vec<_>>().join("\n"))
     }
 }
@@ -287,13 +304,16 @@ fn names(paths: Vec<PathBuf>) -> BTreeSet<String> {
     paths.iter().map(|path| path.to_string_lossy().into_owned()).collect()
 }
 
-fn complaint(path: &str, name: &str, unfound: &Unfound) -> String {
+/// Returns the message for a symbol that is missing or ambiguous, with the names that may have been meant.
+fn unfound_symbol_message(path: &str, name: &str, unfound: &SymbolLookupError) -> String {
     match unfound {
-        Unfound::Ambiguous(names) => {
+        SymbolLookupError::Ambiguous(names) => {
             format!("`{path}` has several symbols `{name}`; name one of: {}", names.join(", "))
         }
-        Unfound::Absent(names) if names.is_empty() => format!("`{path}` has no symbol `{name}`, nor any other"),
-        Unfound::Absent(names) => {
+        SymbolLookupError::Absent(names) if names.is_empty() => {
+            format!("`{path}` has no symbol `{name}`, nor any other")
+        }
+        SymbolLookupError::Absent(names) => {
             let parts = name.split('.').count();
             let ends = names
                 .iter()

@@ -1,4 +1,4 @@
-//! The answer to a client that is about to edit a file.
+//! The `PreToolUse` hook, which tells an agent of a file's records just before the agent edits that file.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,34 +9,40 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sys::Result;
 
-use crate::{Code, Delivery, Focus, Id, Target};
+use crate::{CodeTarget, PacketBuilder, PacketFocus, ProjectCode, RecordId};
 
-/// In tokens. Claude Code cuts a hook's context at 10,000 characters, and Codex at 2,500 tokens.
+/// The largest packet that the hook gives, in tokens. Claude Code cuts a hook's context at 10,000 characters, and Codex
+/// at 2,500 tokens.
 const LARGEST_ANSWER: usize = 2400;
 
-/// Watches the edits of one session.
+/// The handler of one agent session's `PreToolUse` hook. Before each edit, it tells the agent of the file's records, or
+/// refuses the edit if the file has drift and the hub is set to block that.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Reminder {
-    pub delivery: Delivery,
+pub struct RecordEditHook {
+    /// Builds the packets, and says whether drift blocks an edit.
+    pub delivery: PacketBuilder,
     pub worktree: PathBuf,
-    /// The commit that the session's work began from. Only drift that was there blocks, so not the session's own.
+    /// The commit that the session's work began from. Only drift that was in this commit blocks an edit, so drift that
+    /// the session causes does not.
     pub base: CommitId,
-    pub told: BTreeSet<Id>,
+    /// The records that the agent has been told of, which are not repeated.
+    pub told: BTreeSet<RecordId>,
 }
 
-impl Reminder {
-    /// The answer to the hook `PreToolUse`, if there is anything to say. Relative paths start in `folder`.
+impl RecordEditHook {
+    /// Returns the JSON answer to the hook for a call of `tool` with `input`, or `None` if there is nothing to say.
+    /// Relative paths start in `folder`.
     pub fn before_call(&mut self, tool: &str, input: &Value, folder: &Path) -> Result<Option<Value>> {
-        let targets: Vec<Target> =
+        let targets: Vec<CodeTarget> =
             edited_paths(tool, input).filter_map(|path| self.target(&folder.join(path))).collect();
         if targets.is_empty() {
             return Ok(None);
         }
-        let focus = Focus { targets, ..Focus::default() };
+        let focus = PacketFocus { targets, ..PacketFocus::default() };
         let old = self
             .delivery
             .blocks
-            .then(|| self.delivery.packet(&Code::in_commit(&Git::at(&self.worktree), &self.base), &focus));
+            .then(|| self.delivery.packet(&ProjectCode::in_commit(&Git::at(&self.worktree), &self.base), &focus));
         if let drift @ [_, ..] = &old.transpose()?.unwrap_or_default().drift[..] {
             let lines: String = drift.iter().take(10).map(|drift| format!("- {drift}\n")).collect();
             let reason = format!(
@@ -45,9 +51,10 @@ impl Reminder {
             );
             return Ok(Some(answer(json!({ "permissionDecision": "deny", "permissionDecisionReason": reason }))));
         }
-        let delivery = Delivery { budget: self.delivery.budget.min(LARGEST_ANSWER), ..self.delivery.clone() };
-        let packet =
-            delivery.packet(&Code::in_worktree(&self.worktree), &Focus { known: self.told.clone(), ..focus })?;
+        let packet_builder =
+            PacketBuilder { budget: self.delivery.budget.min(LARGEST_ANSWER), ..self.delivery.clone() };
+        let packet = packet_builder
+            .packet(&ProjectCode::in_worktree(&self.worktree), &PacketFocus { known: self.told.clone(), ..focus })?;
         self.told.extend(packet.records.iter().map(|record| record.id.clone()));
         let context = format!(
             "The project has decided these things about this file. Keep to them, or say why not.\n{}",
@@ -56,9 +63,10 @@ impl Reminder {
         Ok((!packet.records.is_empty()).then(|| answer(json!({ "additionalContext": context }))))
     }
 
-    fn target(&self, file: &Path) -> Option<Target> {
+    /// Returns `file` as a target, or `None` if it is outside the worktree.
+    fn target(&self, file: &Path) -> Option<CodeTarget> {
         let file = file.canonicalize().unwrap_or_else(|_| sys::fs::without_dots(file));
-        Some(Target::whole(file.strip_prefix(&self.worktree).ok()?.to_str()?))
+        Some(CodeTarget::whole(file.strip_prefix(&self.worktree).ok()?.to_str()?))
     }
 }
 
@@ -67,7 +75,7 @@ fn answer(mut fields: Value) -> Value {
     json!({ "hookSpecificOutput": fields })
 }
 
-/// Of Claude Code's tools, and of Codex's patches.
+/// Returns the files that a call edits, for Claude Code's editing tools and for Codex's patches.
 fn edited_paths<'a>(tool: &str, input: &'a Value) -> impl Iterator<Item = &'a str> {
     let is_edit = ["Edit", "Write", "MultiEdit", "NotebookEdit"].contains(&tool);
     let named =

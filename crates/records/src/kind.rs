@@ -1,17 +1,19 @@
-//! The words that records are described in.
+//! The small types that describe a record: its id, its kind, its state, and the relations that its links can have.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantArray, VariantNames};
-use sys::{Code, Error};
+use sys::{Error, ErrorCode};
 
-/// A record's name, which is that of its file.
+/// The unique name of a record, such as `REQ-1a2b3c4d`. It is also the name of the record's file, without `.md`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Id(String);
+pub struct RecordId(String);
 
+/// The sort of decision that a record holds, such as a requirement, a spec or a rule. It determines the prefix of the
+/// record's id and the states that the record can be in.
 #[derive(
     Debug,
     Clone,
@@ -30,51 +32,63 @@ pub struct Id(String);
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Kind {
+pub enum RecordKind {
     #[default]
     Requirement,
+    /// How a requirement or a pattern is met.
     Spec,
     Pattern,
+    /// How another record is tested.
     TestSpec,
     Finding,
     Hypothesis,
     Methodology,
+    /// A rule for the work. One without an anchor applies to all code.
     Rule,
+    /// What one unit of code promises, with the tests that check it.
     Contract,
-    /// Any other type of OKF, such as a metric or a table.
+    /// Any other type of the Open Knowledge Format (OKF), such as a metric or a table.
     Concept,
 }
 
+/// The stage of its lifecycle that a record is in, such as draft, implemented or archived. [`RecordKind::states`] says
+/// which states each kind of record can have.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum State {
-    /// Nobody has accepted it yet.
+pub enum RecordState {
+    /// Nobody has accepted the record yet.
     #[default]
     Draft,
+    /// Work on a requirement has not begun.
     Pending,
+    /// Code is tied to a requirement, or to its spec.
     InProgress,
+    /// A requirement or a spec is met. lyx sets this when it sees the record's test pass.
     Implemented,
+    /// A requirement has been implemented and without drift for some time.
     Verified,
     Proposed,
     Approved,
     Testing,
     Confirmed,
-    /// Of a contract that was read off the code, and that nobody has reviewed.
+    /// A contract was derived from existing code, and nobody has reviewed it.
     Inferred,
     Refined,
     Falsified,
     Adopted,
     Active,
     Deprecated,
+    /// The record has been replaced. This state is final.
     Superseded,
     Archived,
 }
 
+/// The meaning of a link from one record to another, read as "this record implements (refines, blocks, ...) that one".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Relation {
+pub enum LinkRelation {
     Implements,
     Refines,
     DerivedFrom,
@@ -91,19 +105,20 @@ pub enum Relation {
     RelatedTo,
 }
 
-impl Id {
+impl RecordId {
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// The ids that a record of this kind and `seed` may have, the first choice first.
-    pub(crate) fn candidates(kind: Kind, seed: &str) -> impl Iterator<Item = Self> + use<> {
+    /// Returns the ids that a new record of this kind may take, in order of preference: the kind's prefix with ever
+    /// more digits of the hash of `seed`.
+    pub(crate) fn candidates(kind: RecordKind, seed: &str) -> impl Iterator<Item = Self> + use<> {
         let digits = sys::text::sha256(seed);
         (8..=40).step_by(2).map(move |length| Self(format!("{}-{digits:.length$}", kind.prefix())))
     }
 }
 
-impl FromStr for Id {
+impl FromStr for RecordId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
@@ -120,11 +135,11 @@ impl FromStr for Id {
             "`{}` is no record's id, which is up to 64 letters, digits, `-` and `_`",
             sys::text::shorten(text, 80)
         );
-        Err(Error::new(Code::BadInput, message).hint("lyx record list"))
+        Err(Error::new(ErrorCode::BadInput, message).hint("lyx record list"))
     }
 }
 
-impl TryFrom<String> for Id {
+impl TryFrom<String> for RecordId {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self, Error> {
@@ -132,14 +147,14 @@ impl TryFrom<String> for Id {
     }
 }
 
-impl fmt::Display for Id {
+impl fmt::Display for RecordId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(&self.0)
     }
 }
 
-impl Kind {
-    /// The one that a person has typed, in any case, or that is an OKF type.
+impl RecordKind {
+    /// Returns the kind that `text` names, as a person types it (in any case) or as an OKF `type`.
     pub fn named(text: &str) -> Option<Self> {
         match text.trim().to_lowercase().replace(['-', ' '], "_").as_str() {
             "specification" => Some(Self::Spec),
@@ -149,21 +164,22 @@ impl Kind {
         }
     }
 
-    /// Its `type` in OKF.
-    pub fn title(self) -> &'static str {
-        self.words()[0]
+    /// Returns the kind as it is written in the front matter's `type`, such as `Test Spec`.
+    pub fn okf_type(self) -> &'static str {
+        self.okf_type_and_prefix()[0]
     }
 
+    /// Returns the start of the ids of this kind, such as `REQ`.
     pub(crate) fn prefix(self) -> &'static str {
-        self.words()[1]
+        self.okf_type_and_prefix()[1]
     }
 
-    /// Its folder in a bundle.
+    /// Returns the folder of an exported bundle that records of this kind go into.
     pub(crate) fn folder(self) -> String {
         self.to_string().replace('_', "-")
     }
 
-    fn words(self) -> [&'static str; 2] {
+    fn okf_type_and_prefix(self) -> [&'static str; 2] {
         match self {
             Self::Requirement => ["Requirement", "REQ"],
             Self::Spec => ["Spec", "SPEC"],
@@ -178,9 +194,10 @@ impl Kind {
         }
     }
 
-    /// Its own states, the first being that of a new one. Any record can also be a draft, superseded or archived.
-    pub fn states(self) -> &'static [State] {
-        use State::*;
+    /// Returns the states that are specific to this kind; a new record starts in the first. Any record can also be a
+    /// draft, superseded or archived.
+    pub fn states(self) -> &'static [RecordState] {
+        use RecordState::*;
         match self {
             Self::Requirement => &[Pending, InProgress, Implemented, Verified],
             Self::Spec => &[Proposed, Approved, Implemented],
@@ -193,22 +210,25 @@ impl Kind {
         }
     }
 
-    pub fn first_state(self) -> State {
+    pub fn first_state(self) -> RecordState {
         self.states()[0]
     }
 
-    pub fn can_be(self, state: State) -> bool {
-        self.states().contains(&state) || matches!(state, State::Draft | State::Superseded | State::Archived)
+    pub fn can_be(self, state: RecordState) -> bool {
+        self.states().contains(&state)
+            || matches!(state, RecordState::Draft | RecordState::Superseded | RecordState::Archived)
     }
 }
 
-impl State {
-    /// Whether agents are held to a record in it.
+impl RecordState {
+    /// Returns whether agents are held to a record in this state. They are, unless it is a draft, falsified,
+    /// deprecated, superseded or archived.
     pub fn is_in_force(self) -> bool {
-        self.in_okf() == "stable"
+        self.okf_status() == "stable"
     }
 
-    pub(crate) fn in_okf(self) -> &'static str {
+    /// Returns the value of OKF's `status` key that stands for this state.
+    pub(crate) fn okf_status(self) -> &'static str {
         match self {
             Self::Draft => "draft",
             Self::Falsified | Self::Deprecated | Self::Superseded | Self::Archived => "deprecated",
@@ -217,18 +237,19 @@ impl State {
     }
 }
 
-impl Relation {
-    /// Whether the record that is linked to is upstream, so that a change in it is drift.
+impl LinkRelation {
+    /// Returns whether the linking record is based on the linked one, which is then called upstream. A change in an
+    /// upstream record is drift.
     pub fn leads_upstream(self) -> bool {
         matches!(self, Self::Implements | Self::Refines | Self::DerivedFrom | Self::DependsOn | Self::Validates)
     }
 
-    /// What a link between these kinds most likely means.
-    pub fn between(from: Kind, to: Kind) -> Self {
+    /// Returns the most likely relation for a link from a record of kind `from` to one of kind `to`.
+    pub fn between(from: RecordKind, to: RecordKind) -> Self {
         match (from, to) {
-            (Kind::Spec, Kind::Requirement | Kind::Pattern) => Self::Implements,
-            (Kind::TestSpec, _) => Self::Validates,
-            (Kind::Finding, _) => Self::Supports,
+            (RecordKind::Spec, RecordKind::Requirement | RecordKind::Pattern) => Self::Implements,
+            (RecordKind::TestSpec, _) => Self::Validates,
+            (RecordKind::Finding, _) => Self::Supports,
             _ => Self::DerivedFrom,
         }
     }

@@ -1,9 +1,15 @@
-//! Records: decisions that outlive a task, are tied to code, and reach the agent that is about to touch that code.
+//! Records: a project's lasting decisions, such as requirements and rules, kept as Markdown files that are tied to the
+//! code and shown to any agent that is about to change that code.
 //!
-//! - A [`Record`] is a Markdown file on the board. The [`Library`] reads them, and a [`Writer`] changes them.
-//! - An [`Anchor`] ties one to a [`Target`] in the [`Code`]. [`drift`] says where the two have parted.
-//! - A [`Packet`] is what an agent is told, in a prompt or by the [`hook`]. [`capture`] makes drafts.
-//! - [`search`], [`trace`] and [`health`] find things; [`okf`] and [`snapshot`] exchange them.
+//! - `record`, `kind`: a [`Record`] and its file on the board. `contract` stores a contract as one.
+//! - `store`, `index`, `catalog`: the [`RecordStore`] reads records, a few by its index or all as a [`RecordCatalog`].
+//! - `writer`, `lifecycle`: a [`RecordWriter`] changes records, with their states, links and anchors.
+//! - `anchor`, `code`: an [`Anchor`] ties a record to a [`CodeTarget`] in the [`ProjectCode`].
+//! - [`drift`] finds the records whose code, wording or upstream records have changed since they were confirmed.
+//! - `packet`: a [`RecordPacket`] tells an agent of the records about its code, in a prompt or through the [`hook`].
+//! - [`capture`] makes draft records from a landed task's decisions and from chat.
+//! - [`search`] finds records, [`trace`] follows their links, and [`health`] says how well they are kept up.
+//! - [`okf`] and [`snapshot`] exchange records with other tools, and `import` merges what comes in.
 
 mod anchor;
 pub mod capture;
@@ -16,27 +22,27 @@ pub mod hook;
 mod import;
 mod index;
 mod kind;
-mod library;
 mod lifecycle;
 pub mod okf;
 mod packet;
 mod record;
 pub mod search;
 pub mod snapshot;
+mod store;
 pub mod trace;
 mod writer;
 
-pub use anchor::{Anchor, Part, Target};
-pub use catalog::Catalog;
-pub use code::{Code, Found};
-pub use contract::Binding;
-pub use import::{Imported, Merging};
-pub use kind::{Id, Kind, Relation, State};
-pub use library::Library;
-pub use lifecycle::Advanced;
-pub use packet::{Delivery, Focus, Packet};
-pub use record::{Event, Link, Origin, Own, Record, Summary};
-pub use writer::Writer;
+pub use anchor::{Anchor, CodeTarget, FilePart};
+pub use catalog::RecordCatalog;
+pub use code::{AnchorStatus, ProjectCode};
+pub use contract::ContractFields;
+pub use import::{RecordImportOptions, RecordImportReport};
+pub use kind::{LinkRelation, RecordId, RecordKind, RecordState};
+pub use lifecycle::AdvancedRecords;
+pub use packet::{PacketBuilder, PacketFocus, RecordPacket};
+pub use record::{ImportOrigin, LyxFields, Record, RecordHistoryEntry, RecordLink, RecordSummary};
+pub use store::RecordStore;
+pub use writer::RecordWriter;
 
-/// The most records of a hub.
+/// The largest number of records that a hub may have.
 pub const RECORD_LIMIT: usize = 50_000;

@@ -1,44 +1,48 @@
-//! From a record or a file to all that it rests on, and to all that rests on it.
+//! Following links from a record or a file to all records that it is based on, and to all that are based on it.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::{Catalog, Id, Record, Relation, Summary, Target};
+use crate::{CodeTarget, LinkRelation, Record, RecordCatalog, RecordId, RecordSummary};
 
+/// The result of following links in both directions from some records: what they are based on, and what is based on
+/// them.
 #[derive(Debug, Serialize)]
-pub struct Trace {
-    /// The record, or those that are tied to the file.
-    pub records: Vec<Summary>,
-    /// What they link to, each followed by what that rests on.
-    pub upstream: Vec<Hop>,
-    /// What links to them, each followed by what rests on that.
-    pub downstream: Vec<Hop>,
+pub struct RecordTrace {
+    /// The starting points: one record, or the records that are tied to a file.
+    pub records: Vec<RecordSummary>,
+    /// The records that the starting points link to, each followed by those that it is based on.
+    pub upstream: Vec<TracedLink>,
+    /// The records that link to the starting points, each followed by those that are based on it.
+    pub downstream: Vec<TracedLink>,
 }
 
+/// One link between records that a [`RecordTrace`] has followed, with the record at its far end.
 #[derive(Debug, Serialize)]
-pub struct Hop {
-    /// From 1.
+pub struct TracedLink {
+    /// The number of links from the starting point, counted from 1.
     pub depth: usize,
-    pub relation: Relation,
-    pub id: Id,
+    pub relation: LinkRelation,
+    pub id: RecordId,
     /// `None` if the link leads to no record.
-    pub record: Option<Summary>,
+    pub record: Option<RecordSummary>,
 }
 
-impl Trace {
-    pub fn of_code(catalog: &Catalog, target: &Target) -> Self {
+impl RecordTrace {
+    /// Traces from the records that have an anchor in or around `target`.
+    pub fn of_code(catalog: &RecordCatalog, target: &CodeTarget) -> Self {
         let is_tied =
-            |record: &&Record| record.own.anchors.iter().any(|it| target.names(&it.at) || it.at.names(target));
+            |record: &&Record| record.own.anchors.iter().any(|it| target.selects(&it.at) || it.at.selects(target));
         Self::of(catalog, &Vec::from_iter(catalog.all().filter(is_tied)))
     }
 
-    pub fn of(catalog: &Catalog, records: &[&Record]) -> Self {
+    pub fn of(catalog: &RecordCatalog, records: &[&Record]) -> Self {
         let incoming = catalog.incoming();
-        let up = |id: &Id| {
+        let up = |id: &RecordId| {
             Vec::from_iter(catalog.get(id).iter().flat_map(|it| &it.own.links).map(|link| (link.kind, link.to.clone())))
         };
-        let down = |id: &Id| {
+        let down = |id: &RecordId| {
             Vec::from_iter(incoming.get(id).into_iter().flatten().map(|(from, link)| (link.kind, from.id.clone())))
         };
         let summaries = records.iter().map(|record| record.summary()).collect();
@@ -46,17 +50,23 @@ impl Trace {
     }
 }
 
-/// Depth first. A link that does not lead upstream is shown, and not followed further.
-fn walk(catalog: &Catalog, starts: &[&Record], next: impl Fn(&Id) -> Vec<(Relation, Id)>) -> Vec<Hop> {
-    let mut hops = Vec::new();
+/// Follows the links that `next` gives, depth first. A link that does not lead upstream is listed, but not followed
+/// further.
+fn walk(
+    catalog: &RecordCatalog,
+    starts: &[&Record],
+    next: impl Fn(&RecordId) -> Vec<(LinkRelation, RecordId)>,
+) -> Vec<TracedLink> {
+    let mut links = Vec::new();
     let mut followed = BTreeSet::from_iter(starts.iter().map(|record| record.id.clone()));
-    let below = |id: &Id, depth: usize| next(id).into_iter().rev().map(move |(relation, id)| (depth + 1, relation, id));
+    let below =
+        |id: &RecordId, depth: usize| next(id).into_iter().rev().map(move |(relation, id)| (depth + 1, relation, id));
     let mut waiting: Vec<_> = starts.iter().rev().flat_map(|record| below(&record.id, 0)).collect();
     while let Some((depth, relation, id)) = waiting.pop() {
         if relation.leads_upstream() && followed.insert(id.clone()) {
             waiting.extend(below(&id, depth));
         }
-        hops.push(Hop { depth, relation, record: catalog.get(&id).map(Record::summary), id });
+        links.push(TracedLink { depth, relation, record: catalog.get(&id).map(Record::summary), id });
     }
-    hops
+    links
 }

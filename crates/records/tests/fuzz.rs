@@ -1,8 +1,8 @@
 //! No input makes a reader of records panic, and a record is written back the same.
 
-use loomyard_records::okf::{Bundle, Lint, Profile};
-use loomyard_records::snapshot::Snapshot;
-use loomyard_records::{Record, Target, capture};
+use loomyard_records::okf::{LintProfile, LintReport, OkfBundle};
+use loomyard_records::snapshot::JsonlSnapshot;
+use loomyard_records::{CodeTarget, Record, capture};
 
 const RECORD: &str = "---\ntype: Spec\ntitle: T\nstatus: stable\ntags: [a]\nstale_after: 2030-01-31\n\
     generated: {by: \"human:kim\", at: 2030-01-31T09:00:00Z}\nsources: [{id: s, resource: b.md}]\nlyx:\n  version: 1\n  \
@@ -13,13 +13,15 @@ const RECORD: &str = "---\ntype: Spec\ntitle: T\nstatus: stable\ntags: [a]\nstal
 fn fuzz_records_and_anchors() {
     let parse = |bytes: &[u8]| Record::parse("SPEC-1".parse().unwrap(), "f", bytes);
     fuzz::bytes(&[RECORD, "---\nType: Rule\nStatus: draft\n---\nText\n"], |it| {
-        parse(it).inspect(|read| assert_eq!(parse(read.file().as_bytes()).unwrap().file(), read.file()))
+        parse(it)
+            .inspect(|read| assert_eq!(parse(read.to_markdown().as_bytes()).unwrap().to_markdown(), read.to_markdown()))
     });
     fuzz::text(&["src/a.py::A.b", "Makefile:10-20", "./src/"], |it| {
-        it.parse::<Target>().inspect(|read| assert_eq!(read.to_string().parse::<Target>().as_ref().ok(), Some(read)))
+        it.parse::<CodeTarget>()
+            .inspect(|read| assert_eq!(read.to_string().parse::<CodeTarget>().as_ref().ok(), Some(read)))
     });
     fuzz::text(&["From now on, totals must be rounded. Is it so?\nREQUIREMENT: money | Round once"], |it| {
-        Vec::from_iter(capture::stated_in(it).into_iter().map(|record| record.text))
+        Vec::from_iter(capture::records_stated_in(it).into_iter().map(|record| record.text))
     });
 }
 
@@ -31,8 +33,8 @@ fn fuzz_bundles() {
         for name in ["a.md", "index.md", "log.md"] {
             std::fs::write(folder.path().join(name), it).unwrap();
         }
-        let bundle = Bundle::read(folder.path()).unwrap();
-        (serde_json::json!(Lint::of(&bundle, Profile::Strict)).to_string(), bundle.catalog().is_ok())
+        let bundle = OkfBundle::read(folder.path()).unwrap();
+        (serde_json::json!(LintReport::of(&bundle, LintProfile::Strict)).to_string(), bundle.catalog().is_ok())
     });
 }
 
@@ -48,6 +50,6 @@ fn fuzz_snapshots() {
         for table in ["requirements", "specifications", "implementations"] {
             std::fs::write(folder.path().join(format!("{table}.jsonl")), it).unwrap();
         }
-        Snapshot::read(folder.path()).err()
+        JsonlSnapshot::read(folder.path()).err()
     });
 }

@@ -1,4 +1,4 @@
-//! The last of what an agent printed, kept in its step's folder.
+//! The log of an agent's most recent output, which is kept in its step's folder.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -11,18 +11,20 @@ use crate::{COLUMNS, ROWS};
 
 const CURRENT: &str = "terminal.log";
 const PREVIOUS: &str = "terminal.previous.log";
-/// For each of the two files.
+/// The most bytes of each of the two log files. When the current file is full, it replaces the previous one.
 const LIMIT: usize = 1 << 20;
 
-/// Reads an agent's output to its end, on a thread of its own.
-pub(crate) struct Recorder {
+/// A background thread that copies an agent's output, until it ends, to a log of bounded size in the step's folder.
+pub(crate) struct OutputRecorder {
     folder: PathBuf,
-    /// Disconnects when all is read.
+    /// A channel that disconnects when the thread has read all output.
     reading: mpsc::Receiver<()>,
 }
 
-impl Recorder {
-    /// `watch` sees each piece too. A log that cannot be written must not hold up the agent, so that is no fault.
+impl OutputRecorder {
+    /// Starts recording the output that `open` returns, which is called on the new thread. `watch` sees each piece too.
+    ///
+    /// A log that cannot be written must not hold up the agent, so write errors are ignored.
     pub fn start<R: Read>(
         folder: &Path,
         open: impl FnOnce() -> io::Result<R> + Send + 'static,
@@ -49,17 +51,19 @@ impl Recorder {
         Self { folder: folder.to_owned(), reading }
     }
 
+    /// Returns the last 4 KiB of the current log file.
     pub fn tail(&self) -> String {
         sys::fs::read_tail(&self.folder.join(CURRENT), 4096).unwrap_or_default()
     }
 
-    /// Bounded, since a process that cannot be killed may hold the output open.
+    /// Waits until all output is in the log, but for a second at most, since a process that cannot be killed may hold
+    /// the output open.
     pub fn drain(&self) {
         let _ = self.reading.recv_timeout(Duration::from_secs(1));
     }
 }
 
-/// The screen as the log in a step's `folder` leaves it.
+/// Returns the text that the agent's screen showed last, by replaying the log in a step's `folder`.
 pub fn last_screen(folder: &Path) -> String {
     let mut emulator = emulator();
     for bytes in [PREVIOUS, CURRENT].iter().filter_map(|name| sys::fs::read(&folder.join(name)).ok()?) {
@@ -69,14 +73,17 @@ pub fn last_screen(folder: &Path) -> String {
     without_blanks(&emulator.screen().contents())
 }
 
+/// Returns a terminal emulator of the default size.
 pub(crate) fn emulator() -> vt100::Parser {
-    vt100::Parser::new(length(ROWS), length(COLUMNS), 0)
+    vt100::Parser::new(at_least_one(ROWS), at_least_one(COLUMNS), 0)
 }
 
-pub(crate) fn length(cells: u16) -> NonZeroU16 {
+/// Returns a number of rows or columns as the emulator takes it, which is at least one.
+pub(crate) fn at_least_one(cells: u16) -> NonZeroU16 {
     NonZeroU16::new(cells).unwrap_or(NonZeroU16::MIN)
 }
 
+/// Returns `screen` without blank lines and trailing spaces.
 pub(crate) fn without_blanks(screen: &str) -> String {
     screen.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
@@ -89,7 +96,7 @@ mod tests {
     fn the_log_keeps_the_end_of_a_long_output_within_its_bound() {
         let folder = tempfile::tempdir().unwrap();
         let output = io::repeat(b'x').take(5 * LIMIT as u64 + 100).chain(&b"\nlast\nwords"[..]);
-        Recorder::start(folder.path(), || Ok(output), |_| ()).reading.recv().unwrap_err();
+        OutputRecorder::start(folder.path(), || Ok(output), |_| ()).reading.recv().unwrap_err();
         let size: u64 = sys::fs::files_below(folder.path()).map(|file| file.metadata().unwrap().len()).sum();
         assert!((LIMIT..=2 * LIMIT).contains(&(size as usize)), "{size}");
         assert!(last_screen(folder.path()).ends_with("x\nlast\nwords"));

@@ -10,34 +10,40 @@ use std::time::Duration;
 use portable_pty::{MasterPty, PtySize};
 use sys::{IoContext, Result, fs};
 
-use crate::log::{self, Recorder};
-use crate::viewer::{self, Input};
+use crate::log::{self, OutputRecorder};
+use crate::viewer::{self, ViewerInput};
 use crate::{COLUMNS, ROWS};
 
+/// What error messages call the pseudo-terminal.
 const WHAT: &str = "a pseudo-terminal";
-/// A viewer that takes nothing for this long is dropped, so that it cannot hold up the agent.
+/// A viewer that accepts no output for this long is dropped, so that it cannot hold up the agent.
 const VIEWER_LIMIT: Duration = Duration::from_secs(2);
 
+/// A pseudo-terminal that lyx has opened for one agent, with the Unix socket through which people attach to it.
 pub(crate) struct Pty {
-    line: Line,
+    handle: PtyHandle,
     socket: PathBuf,
 }
 
+/// A cloneable handle to an agent's pseudo-terminal, through which several threads send it input and show its output.
 #[derive(Clone)]
-struct Line {
-    shared: Arc<Mutex<Shared>>,
-    /// Written on a thread, since the agent may be slow to read.
+struct PtyHandle {
+    state: Arc<Mutex<PtyState>>,
+    /// The queue of bytes to type. A thread writes them, since the agent may be slow to read.
     input: mpsc::Sender<Vec<u8>>,
 }
 
-struct Shared {
+/// The state of an agent's pseudo-terminal that threads share: its emulated screen, its viewers and its master side.
+struct PtyState {
     emulator: vt100::Parser,
     viewers: Vec<UnixStream>,
     master: Box<dyn MasterPty + Send>,
 }
 
 impl Pty {
-    pub fn open(folder: &Path, command: &mut Command) -> Result<(Self, Recorder)> {
+    /// Opens a pseudo-terminal, and makes it the output and the controlling terminal of `command`. Returns it with the
+    /// recorder that logs its output in `folder`.
+    pub fn open(folder: &Path, command: &mut Command) -> Result<(Self, OutputRecorder)> {
         let size = PtySize { rows: ROWS, cols: COLUMNS, ..PtySize::default() };
         let master =
             portable_pty::native_pty_system().openpty(size).map_err(io::Error::other).cannot("open", WHAT)?.master;
@@ -50,30 +56,30 @@ impl Pty {
         fs::remove_file(&socket)?;
         let listener = UnixListener::bind(&socket).cannot("listen on", &socket)?;
         let (input, typed) = mpsc::channel::<Vec<u8>>();
-        let shared = Arc::new(Mutex::new(Shared { emulator: log::emulator(), viewers: Vec::new(), master }));
-        let line = Line { shared, input };
-        let served = line.clone();
-        let shown = line.clone();
+        let state = Arc::new(Mutex::new(PtyState { emulator: log::emulator(), viewers: Vec::new(), master }));
+        let handle = PtyHandle { state, input };
+        let served = handle.clone();
+        let shown = handle.clone();
         std::thread::spawn(move || typed.iter().try_for_each(|bytes| keyboard.write_all(&bytes)));
         std::thread::spawn(move || {
-            for (viewer, line) in listener.incoming().map_while(Result::ok).zip(std::iter::repeat(served)) {
-                std::thread::spawn(move || line.serve(viewer));
+            for (viewer, handle) in listener.incoming().map_while(Result::ok).zip(std::iter::repeat(served)) {
+                std::thread::spawn(move || handle.serve(viewer));
             }
         });
-        Ok((Self { line, socket }, Recorder::start(folder, || Ok(output), move |bytes| shown.show(bytes))))
+        Ok((Self { handle, socket }, OutputRecorder::start(folder, || Ok(output), move |bytes| shown.show(bytes))))
     }
 
     pub fn screen(&self) -> String {
-        self.line.lock().emulator.screen().contents()
+        self.handle.lock().emulator.screen().contents()
     }
 
     pub fn paste(&self, text: &str) -> Result<()> {
-        let is_bracketed = self.line.lock().emulator.screen().bracketed_paste();
+        let is_bracketed = self.handle.lock().emulator.screen().bracketed_paste();
         self.write(if is_bracketed { format!("\x1b[200~{text}\x1b[201~") } else { text.to_owned() }.into_bytes())
     }
 
     pub fn write(&self, bytes: Vec<u8>) -> Result<()> {
-        self.line.input.send(bytes).map_err(|_| io::ErrorKind::BrokenPipe).cannot("write to", WHAT)
+        self.handle.input.send(bytes).map_err(|_| io::ErrorKind::BrokenPipe).cannot("write to", WHAT)
     }
 }
 
@@ -83,31 +89,33 @@ impl Drop for Pty {
     }
 }
 
-impl Line {
+impl PtyHandle {
+    /// Passes the agent's output to the emulator and to each viewer, and drops a viewer that does not accept it.
     fn show(&self, bytes: &[u8]) {
-        let mut shared = self.lock();
-        shared.emulator.process(bytes);
-        shared.viewers.retain_mut(|viewer| {
+        let mut state = self.lock();
+        state.emulator.process(bytes);
+        state.viewers.retain_mut(|viewer| {
             viewer.write_all(bytes).inspect_err(|_| drop(viewer.shutdown(std::net::Shutdown::Both))).is_ok()
         });
     }
 
+    /// Handles one viewer's input until it disconnects. After its first size, it gets the screen and all later output.
     fn serve(&self, viewer: UnixStream) -> io::Result<()> {
         viewer.set_write_timeout(Some(VIEWER_LIMIT))?;
         let mut newcomer = Some(viewer.try_clone()?);
         for input in serde_json::Deserializer::from_reader(BufReader::new(viewer)).into_iter() {
             match input? {
-                Input::Keys(bytes) => drop(self.input.send(bytes)),
-                Input::Size { rows, columns } => {
-                    let mut shared = self.lock();
-                    shared.emulator.screen_mut().set_size(log::length(rows), log::length(columns));
-                    shared
+                ViewerInput::Keys(bytes) => drop(self.input.send(bytes)),
+                ViewerInput::Size { rows, columns } => {
+                    let mut state = self.lock();
+                    state.emulator.screen_mut().set_size(log::at_least_one(rows), log::at_least_one(columns));
+                    state
                         .master
                         .resize(PtySize { rows, cols: columns, ..PtySize::default() })
                         .map_err(io::Error::other)?;
                     if let Some(mut viewer) = newcomer.take() {
-                        viewer.write_all(&shared.emulator.screen().state_formatted().into_bytes())?;
-                        shared.viewers.push(viewer);
+                        viewer.write_all(&state.emulator.screen().state_formatted().into_bytes())?;
+                        state.viewers.push(viewer);
                     }
                 }
             }
@@ -115,7 +123,7 @@ impl Line {
         Ok(())
     }
 
-    fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, PtyState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

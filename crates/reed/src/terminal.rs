@@ -6,79 +6,85 @@ use std::process::Command;
 
 use sys::{IoContext, Machine, Result};
 
-use crate::log::{self, Recorder};
-use crate::{Host, no_terminal, pty, tmux};
+use crate::log::{self, OutputRecorder};
+use crate::{TerminalHost, no_terminal, pty, tmux};
 
-pub struct Terminal {
-    kind: Kind,
-    recorder: Recorder,
+/// The terminal of one running agent, through which lyx reads the agent's screen and types into it, on any host.
+///
+/// The agent's output is also logged in its step's folder.
+pub struct AgentTerminal {
+    backend: TerminalBackend,
+    recorder: OutputRecorder,
 }
 
-enum Kind {
-    Tmux(tmux::Pane),
+/// The implementation behind an [`AgentTerminal`]: a tmux pane, a pseudo-terminal, or only a pipe for the output.
+enum TerminalBackend {
+    Tmux(tmux::TmuxPane),
     Pty(pty::Pty),
     Headless,
 }
 
+/// A special key that lyx can press in an agent's terminal.
 #[derive(Debug, Clone, Copy)]
-pub enum Key {
+pub enum TerminalKey {
     Enter,
     Escape,
     ControlC,
 }
 
-impl Terminal {
+impl AgentTerminal {
     /// Opens a terminal and makes it the output of `command`. `folder` is the step's own, and gets the log.
-    pub fn open(host: &Host, machine: &Machine, folder: &Path, command: &mut Command) -> Result<Self> {
-        let (kind, recorder) = match host {
-            Host::Tmux(server) => {
-                tmux::Pane::open(server, machine, folder, command).map(|(pane, it)| (Kind::Tmux(pane), it))?
-            }
-            Host::Pty => pty::Pty::open(folder, command).map(|(pty, it)| (Kind::Pty(pty), it))?,
-            Host::Headless => {
+    pub fn open(host: &TerminalHost, machine: &Machine, folder: &Path, command: &mut Command) -> Result<Self> {
+        let (backend, recorder) = match host {
+            TerminalHost::Tmux(server) => tmux::TmuxPane::open(server, machine, folder, command)
+                .map(|(pane, it)| (TerminalBackend::Tmux(pane), it))?,
+            TerminalHost::Pty => pty::Pty::open(folder, command).map(|(pty, it)| (TerminalBackend::Pty(pty), it))?,
+            TerminalHost::Headless => {
                 let (output, sink) = io::pipe().cannot("open", "a pipe")?;
                 command.stdout(sink.try_clone().cannot("open", "a pipe")?).stderr(sink);
-                (Kind::Headless, Recorder::start(folder, || Ok(output), |_| ()))
+                (TerminalBackend::Headless, OutputRecorder::start(folder, || Ok(output), |_| ()))
             }
         };
-        Ok(Self { kind, recorder })
+        Ok(Self { backend, recorder })
     }
 
-    /// The text on the screen, without blank lines; empty if it cannot be read.
+    /// Returns the text on the screen, without blank lines; empty if it cannot be read. For a headless agent, it is the
+    /// end of the log.
     pub fn screen(&self) -> String {
-        log::without_blanks(&match &self.kind {
-            Kind::Tmux(pane) => pane.screen(),
-            Kind::Pty(pty) => pty.screen(),
-            Kind::Headless => self.recorder.tail(),
+        log::without_blanks(&match &self.backend {
+            TerminalBackend::Tmux(pane) => pane.screen(),
+            TerminalBackend::Pty(pty) => pty.screen(),
+            TerminalBackend::Headless => self.recorder.tail(),
         })
     }
 
-    /// Puts `text` into the program's input. Control characters are left out, so that it stays text.
+    /// Pastes `text` into the agent's input. Control characters other than line ends and tabs are left out, so that it
+    /// stays text.
     pub fn paste(&self, text: &str) -> Result<()> {
         let text = text.replace(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t'), "");
-        match &self.kind {
-            Kind::Tmux(pane) => pane.paste(&text),
-            Kind::Pty(pty) => pty.paste(&text),
-            Kind::Headless => Err(no_terminal()),
+        match &self.backend {
+            TerminalBackend::Tmux(pane) => pane.paste(&text),
+            TerminalBackend::Pty(pty) => pty.paste(&text),
+            TerminalBackend::Headless => Err(no_terminal()),
         }
     }
 
-    pub fn press(&self, key: Key) -> Result<()> {
+    pub fn press(&self, key: TerminalKey) -> Result<()> {
         let (name, byte) = match key {
-            Key::Enter => ("Enter", b'\r'),
-            Key::Escape => ("Escape", 0x1b),
-            Key::ControlC => ("C-c", 0x03),
+            TerminalKey::Enter => ("Enter", b'\r'),
+            TerminalKey::Escape => ("Escape", 0x1b),
+            TerminalKey::ControlC => ("C-c", 0x03),
         };
-        match &self.kind {
-            Kind::Tmux(pane) => pane.press(name),
-            Kind::Pty(pty) => pty.write(vec![byte]),
-            Kind::Headless => Err(no_terminal()),
+        match &self.backend {
+            TerminalBackend::Tmux(pane) => pane.press(name),
+            TerminalBackend::Pty(pty) => pty.write(vec![byte]),
+            TerminalBackend::Headless => Err(no_terminal()),
         }
     }
 
-    /// Call once the agent's processes are gone, so that the screen and the log have their last words.
+    /// Waits for the agent's last output to reach the screen and the log. Call it once the agent's processes are gone.
     pub fn drain(&self) {
-        if let Kind::Tmux(pane) = &self.kind {
+        if let TerminalBackend::Tmux(pane) = &self.backend {
             pane.stop_copying();
         }
         self.recorder.drain();

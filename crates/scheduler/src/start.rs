@@ -1,7 +1,7 @@
 //! Starting or resuming a task of the board, by the same rules for a drain and for a fleet.
 
-use board::Entry;
-use fabric::{Hub, Place};
+use board::BoardEntry;
+use fabric::{FolderContext, Hub};
 use loom::Held;
 use status::{Status, TaskState};
 use steering::Request;
@@ -9,7 +9,7 @@ use sys::{Machine, Result};
 use task::{Flags, flags_of};
 
 /// `told` are the flags that were given just now. `usual` are those for a task that has not begun.
-pub(super) fn prepare(machine: &Machine, hub: &Hub, entry: &Entry, told: &Flags, usual: Flags) -> Result<Held> {
+pub(super) fn prepare(machine: &Machine, hub: &Hub, entry: &BoardEntry, told: &Flags, usual: Flags) -> Result<Held> {
     let pair = hub.pair(&entry.slug);
     let own = flags_of(entry);
     let flags = match Status::read(&pair) {
@@ -18,7 +18,7 @@ pub(super) fn prepare(machine: &Machine, hub: &Hub, entry: &Entry, told: &Flags,
         Err(_) if pair.exists()? => own.over(Flags { base: None, ..usual }),
         Err(_) => own.over(usual),
     };
-    let place = &Place::of(&hub.prime)?;
+    let place = &FolderContext::of(&hub.prime)?;
     let folder = &hub.prime;
     let slug = Some(pair.slug);
     steering::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })

@@ -17,7 +17,10 @@ pub fn stencils_of(hub: Option<&Hub>) -> Stencils {
 pub fn mention_updates(hub: &Hub) {
     let behind = Shelf::Stencils.shipped().into_iter().filter(|it| it.wear(hub).is_behind());
     if let names @ [_, ..] = &Vec::from_iter(behind.map(|it| it.name))[..] {
-        log::warn!("this lyx ships newer stencils ({}); to take them: lyx stencil sync", sys::text::some_of(names));
+        log::warn!(
+            "this lyx ships newer stencils ({}); to take them: lyx stencil sync",
+            sys::text::list_first_few(names)
+        );
     }
 }
 

@@ -145,7 +145,7 @@ fn flaws<W>(rows: &[Row<W>]) -> Vec<Flaw> {
     for mut group in petgraph::algo::kosaraju_scc(&routes) {
         group.sort();
         if let Some(&last) = group.last().filter(|last| group.len() > 1 || routes.contains_edge(**last, **last)) {
-            let names = sys::text::some_of(group.iter().map(|node| &rows[node.index()].name.0));
+            let names = sys::text::list_first_few(group.iter().map(|node| &rows[node.index()].name.0));
             let message = format!("`on_done` makes a loop with no bound ({names}); go back only by `on_stuck`");
             flaws.push(flaw(last.index(), Part::OnDone, message));
         }

@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use sys::{Code, Error};
+use sys::{Error, ErrorCode};
 
 /// What a row's work came to. Shed routes these.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub struct Stop {
     pub findings: Vec<String>,
     pub hints: Vec<String>,
     /// Set when the cause is an error.
-    pub code: Option<Code>,
+    pub code: Option<ErrorCode>,
     /// Whether renewing the budgets would let the run go on.
     pub is_out_of_budget: bool,
     /// Whether it is for a person to approve or reject the work.

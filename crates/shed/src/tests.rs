@@ -1,7 +1,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use sys::clock::Timestamp;
-use sys::{Code, Error};
+use sys::{Error, ErrorCode};
 
 use super::*;
 
@@ -81,7 +81,7 @@ fn a_spent_budget_stays_spent_until_it_is_renewed() {
 #[test]
 fn an_error_is_never_routed() {
     let graph = Graph::new(vec![row("a", "", "b"), row("b", "", "")]).unwrap();
-    let walk = run(&graph, Walk::new(&graph), |_, _| Err(Error::new(Code::Io, "disk full").into()));
+    let walk = run(&graph, Walk::new(&graph), |_, _| Err(Error::new(ErrorCode::Io, "disk full").into()));
     assert_eq!((walk.state, walk.row.0.as_str()), (State::Failed, "a"));
     assert!(walk.history.is_empty() && walk.bounces.is_empty());
 }
@@ -169,7 +169,7 @@ fn stopping_and_resuming_anywhere_changes_nothing() {
             let saved = run(&graph, walk, |name, visit| match random.u8(..6) {
                 0 => Err(Halt::Paused),
                 1 => Err(Halt::Waiting(Stop::because("wait"))),
-                2 => Err(Error::new(Code::Io, "disk full").into()),
+                2 => Err(Error::new(ErrorCode::Io, "disk full").into()),
                 _ => seeded_outcome(seed, name, visit),
             });
             walk = sys::stored::decode(&sys::stored::encode(&saved).unwrap(), "status.json".as_ref()).unwrap();

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::stored::Stored;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
 use crate::{Flow, Graph, Halt, Outcome, Row, RowName, Stop};
 
@@ -204,7 +204,7 @@ impl Walk {
 
 fn row_named<'a, W>(graph: &'a Graph<W>, name: &RowName) -> Result<&'a Row<W>> {
     graph.row(name).ok_or_else(|| {
-        Error::new(Code::BadRecipe, format!("the run is at the row `{name}`, which its recipe does not have"))
+        Error::new(ErrorCode::BadRecipe, format!("the run is at the row `{name}`, which its recipe does not have"))
             .hint("give the task a recipe with that row: lyx run --recipe NAME|FILE")
     })
 }

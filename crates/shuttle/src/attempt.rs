@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
 
-use reed::{Host, Parting};
+use reed::{AttachOutcome, TerminalHost};
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
-use sys::fs::{self, Files, Owned};
+use sys::fs::{self, FilesByPath, OwnedFolder};
 use sys::stored::{self, Stored};
-use sys::{Dismissal, Interrupt, IoContext, Lease, Lock, Result};
+use sys::{Interrupt, IoContext, Lease, Lock, Result, TerminationSignal};
 
 use crate::keeper::{self, Progress, Request};
 use crate::orders::Orders;
@@ -65,7 +65,7 @@ impl Attempt {
             Some(orders) if orders.engine == Engine::Manual => manual::collect(self, &orders, is_manual),
             orders => {
                 // Without a lease no agent was started, and so it ended before anything that has changed since.
-                let ended = Lease::ended(&self.lease()).unwrap_or(Timestamp::UNIX_EPOCH);
+                let ended = Lease::ended_at(&self.lease()).unwrap_or(Timestamp::UNIX_EPOCH);
                 let Progress { session, tokens, .. } = self.read_progress();
                 let seconds =
                     fs::modified(&self.orders()).map_or(0.0, |began| sys::clock::seconds_between(began, ended));
@@ -77,7 +77,7 @@ impl Attempt {
 
     /// Waits for its keeper to end, and asks that to if `interrupt` wants a stop.
     pub fn outlast(&self, interrupt: &Interrupt) -> Result<()> {
-        let _idle = sys::Idle::begin();
+        let _idle = sys::IdleMemoryRelease::begin();
         let lock = || Lock::take_quietly(&self.lock()).map(drop);
         interrupt.wait(None, lock, || keeper::ask_to_stop(self)).try_map(|taken| taken).map(drop)
     }
@@ -85,7 +85,7 @@ impl Attempt {
     /// Puts back the client's settings that its agent has changed, and gives their paths. Call once it has ended.
     pub fn undo_changed_settings(&self) -> Result<Vec<PathBuf>> {
         let list = self.client_settings().join("undone.json");
-        let ended = Lease::ended(&self.lease()).unwrap_or(Timestamp::UNIX_EPOCH);
+        let ended = Lease::ended_at(&self.lease()).unwrap_or(Timestamp::UNIX_EPOCH);
         let earlier: Vec<PathBuf> =
             fs::read(&list)?.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
         let now = confine::client_settings::undo_changes(&self.client_settings(), ended)?;
@@ -106,7 +106,7 @@ impl Attempt {
     }
 
     /// Makes the folder afresh, with the prompt, the step file, and `files` by their paths in the folder.
-    pub fn prepare(&self, brief: &Brief, prompt: &str, mut files: Files) -> Result<()> {
+    pub fn prepare(&self, brief: &Brief, prompt: &str, mut files: FilesByPath) -> Result<()> {
         let step = StepFile {
             task: brief.task.clone(),
             row: brief.row.clone(),
@@ -124,7 +124,7 @@ impl Attempt {
         files.insert(fs::name_of(&self.step_file()), stored::encode(&step)?);
         files.insert(fs::name_of(&self.prompt()), prompt.into());
 
-        Owned(self.folder.parent().unwrap_or(&self.folder)).delete(&self.folder)?;
+        OwnedFolder(self.folder.parent().unwrap_or(&self.folder)).delete(&self.folder)?;
         fs::make_folder(
             brief.outputs.get(Output::Plan.path()).filter(|_| brief.role != Role::Solo).unwrap_or(&self.outbox()),
         )?;
@@ -149,7 +149,7 @@ impl Attempt {
     pub fn last_alive_below(folder: &std::path::Path) -> Option<Timestamp> {
         let is_lease =
             |file: &PathBuf| file.parent().is_some_and(|folder| Self { folder: folder.into() }.lease() == *file);
-        fs::files_below(folder).filter(is_lease).filter_map(|lease| Lease::ended(&lease)).max()
+        fs::files_below(folder).filter(is_lease).filter_map(|lease| Lease::ended_at(&lease)).max()
     }
 
     /// Whether its keeper is alive.
@@ -172,12 +172,12 @@ impl Attempt {
         stored::load::<Orders>(&self.orders()).is_ok_and(|orders| orders.is_some_and(|orders| orders.answer.is_some()))
     }
 
-    pub fn host(&self) -> Option<Host> {
+    pub fn host(&self) -> Option<TerminalHost> {
         Some(stored::load::<Orders>(&self.orders()).ok()??.host)
     }
 
-    pub fn attach(&self, dismissal: &Dismissal) -> Result<Parting> {
-        self.host().map_or(Ok(Parting::Closed), |host| host.attach(&self.folder, dismissal))
+    pub fn attach(&self, dismissal: &TerminationSignal) -> Result<AttachOutcome> {
+        self.host().map_or(Ok(AttachOutcome::Closed), |host| host.attach(&self.folder, dismissal))
     }
 
     /// The text on its screen: now, or at its end.

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use reed::HostChoice;
+use reed::TerminalHostSetting;
 use serde::{Deserialize, Serialize};
-use sys::{Code, Error, Machine, Result};
+use sys::{Error, ErrorCode, Machine, Result};
 
 use crate::{Client, EngineName, Server};
 
@@ -15,7 +15,7 @@ pub struct Settings {
     pub command: Option<String>,
     pub claude: String,
     pub codex: String,
-    pub host: HostChoice,
+    pub host: TerminalHostSetting,
     pub timeout: Duration,
     pub silence: Duration,
     pub answer: Duration,
@@ -51,13 +51,13 @@ impl Engine {
             EngineName::Local => return settings.local.model().map(|_| Self::Local(settings.local.clone())),
             EngineName::Command => {
                 return settings.command.clone().map(|script| Self::Command { script }).ok_or_else(|| {
-                    Error::new(Code::BadConfig, "the engine is `command`, and no command is set")
+                    Error::new(ErrorCode::BadConfig, "the engine is `command`, and no command is set")
                         .hint("give --agent-cmd CMD, or: lyx config shuttle --set command=CMD")
                 });
             }
         };
         machine.find_program(program).map(|program| Self::Client { client, program }).ok_or_else(|| {
-            Error::new(Code::MissingProgram, format!("{client} is not installed: no `{program}` was found"))
+            Error::new(ErrorCode::MissingProgram, format!("{client} is not installed: no `{program}` was found"))
                 .hint(format!("npm install --global {}", client.facts().package))
                 .hint("or use another agent: give --model ENGINE or --agent-cmd CMD")
         })
@@ -75,7 +75,7 @@ impl Engine {
         if output.code == 0 {
             return Ok(());
         }
-        Err(Error::new(Code::Client, format!("`{} --version` failed:\n{}", program.display(), output.stderr))
+        Err(Error::new(ErrorCode::Client, format!("`{} --version` failed:\n{}", program.display(), output.stderr))
             .hint(format!("install {client} again")))
     }
 }

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use confine::Boundary;
-use reed::Host;
+use confine::SecurityBoundary;
+use reed::TerminalHost;
 use sys::stored::{self};
-use sys::{IoContext, Lock, Machine, Result, Variables};
+use sys::{EnvChanges, IoContext, Lock, Machine, Result};
 
 use crate::Attempt;
 use crate::orders::{Enclosing, Orders};
@@ -17,15 +17,15 @@ use crate::{Allowance, Brief, Engine, Job, Meter, Settings};
 pub struct Shuttle {
     pub machine: Machine,
     pub settings: Settings,
-    pub host: Host,
+    pub host: TerminalHost,
     pub meter: Meter,
 }
 
 /// What an agent works in.
 pub struct Surroundings {
-    pub boundary: Boundary,
+    pub boundary: SecurityBoundary,
     /// They point the agent's own runs of the tests at its worktree.
-    pub variables: Variables,
+    pub variables: EnvChanges,
     /// The folders outside the worktree that those runs write.
     pub written: Vec<PathBuf>,
     /// Whether the task's text is a stranger's, as an issue's is.

@@ -7,7 +7,7 @@ use formats::answer::CUT_OFF;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sys::stored::{self, Stored};
-use sys::{Code, Error, Machine, Result, fs};
+use sys::{Error, ErrorCode, Machine, Result, fs};
 
 use crate::orders::Orders;
 use crate::{Attempt, Engine, Output, Tokens, Usage};
@@ -37,7 +37,7 @@ impl Stored for Used {
 pub fn answer(machine: &Machine, folder: &Path) -> Result<()> {
     let attempt = Attempt { folder: folder.to_owned() };
     let Some(Orders { engine: Engine::Local(server), job, timeout, .. }) = stored::load(&attempt.orders())? else {
-        return Err(Error::new(Code::Damaged, "this is no attempt of a local model's"));
+        return Err(Error::new(ErrorCode::Damaged, "this is no attempt of a local model's"));
     };
     let server = Server { model: job.spec.model.or(server.model), ..server };
     let (text, usage) = server.chat(&fs::read_text(&attempt.prompt())?, machine.variable(KEY), timeout)?;
@@ -56,7 +56,7 @@ fn used_in(attempt: &Attempt) -> PathBuf {
 impl Server {
     pub(crate) fn model(&self) -> Result<&str> {
         self.model.as_deref().ok_or_else(|| {
-            Error::new(Code::BadConfig, "the engine `local` is to write cards, and no model is named")
+            Error::new(ErrorCode::BadConfig, "the engine `local` is to write cards, and no model is named")
                 .hint("lyx config local --set model=NAME")
         })
     }
@@ -66,7 +66,7 @@ impl Server {
         let model = self.model()?;
         let timeout = Duration::from_secs(20);
         if self.is_like_openai() {
-            let get = |url: String| sys::http::direct(&self.url, timeout).get(url).call();
+            let get = |url: String| sys::http::model_server_client(&self.url, timeout).get(url).call();
             get(self.address("/models")).map_err(|error| self.unreachable(&error))?;
             let root = self.address("").trim_end_matches("/v1").to_owned();
             if get(format!("{root}/api/version")).is_ok_and(|answer| answer.status().is_success()) {
@@ -78,7 +78,7 @@ impl Server {
         let asked = sys::http::post_json(&self.address("/api/show"), &json!({ "model": model }), None, timeout);
         match asked.map_err(|error| self.unreachable(&error))? {
             (status, body) if status == 404 => Err(self
-                .failure(&sys::http::complaint_in(&body).unwrap_or(status.to_string()))
+                .failure(&sys::http::error_message_in(&body).unwrap_or(status.to_string()))
                 .hint(format!("ollama pull {}", shell_words::quote(model)))
                 .hint("for another kind of server, end its `url` in /v1")),
             _ => Ok(()),
@@ -124,7 +124,7 @@ impl Server {
         if status.is_success() {
             Ok(body)
         } else {
-            Err(self.failure(&format!("{status}: {}", sys::http::complaint_in(&body).unwrap_or_default())))
+            Err(self.failure(&format!("{status}: {}", sys::http::error_message_in(&body).unwrap_or_default())))
         }
     }
 
@@ -141,6 +141,9 @@ impl Server {
     }
 
     fn failure(&self, why: &str) -> Error {
-        Error::new(Code::Client, git::without_secrets(&format!("cannot use the local model at {}: {why}", self.url)))
+        Error::new(
+            ErrorCode::Client,
+            git::without_secrets(&format!("cannot use the local model at {}: {why}", self.url)),
+        )
     }
 }

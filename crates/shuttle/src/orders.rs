@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use reed::Host;
+use reed::TerminalHost;
 use serde::{Deserialize, Serialize};
 use sys::stored::Stored;
 
@@ -14,7 +14,7 @@ use crate::{Dollars, Engine, Expectation, Meter, Prices, Spec};
 pub(crate) struct Orders {
     pub job: Job,
     pub engine: Engine,
-    pub host: Host,
+    pub host: TerminalHost,
     pub timeout: Duration,
     pub silence: Duration,
     /// How long a question waits for its answer in the live session; `None` if nobody is there to ask.
@@ -34,7 +34,7 @@ pub(crate) struct Orders {
 /// What a keeper needs in order to make its agent's enclosure.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Enclosing {
-    pub boundary: confine::Boundary,
+    pub boundary: confine::SecurityBoundary,
     /// The folders that the agent may write besides its worktree and its outbox.
     pub written: Vec<PathBuf>,
     pub reads_strangers_text: bool,
@@ -59,7 +59,7 @@ pub struct Job {
     pub tether: Option<PathBuf>,
     /// Tells the agent of the records about a file that it is about to edit.
     #[serde(default)]
-    pub reminder: Option<records::hook::Reminder>,
+    pub reminder: Option<records::hook::RecordEditHook>,
     /// Whether a client that can is given `lyx mcp`.
     #[serde(default)]
     pub has_tools: bool,

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use formats::plan::{self, Ground, Plan};
-use formats::{Fault, Faults, Report, ReportStatus, Route, Verdict};
+use formats::plan::{self, Plan, PlanBaseline};
+use formats::{AgentReport, FileFault, FileFaults, RecipeProposal, ReportStatus, Verdict};
 use git::{CommitId, Git};
 use serde::{Deserialize, Serialize};
 use sys::Result;
-use sys::fs::{self, Files, TEXT_LIMIT};
+use sys::fs::{self, FilesByPath, TEXT_LIMIT};
 
 use crate::{Document, Output};
 
@@ -45,11 +45,11 @@ pub struct Footing {
 #[derive(Debug, Default)]
 pub struct Inspection {
     /// By their paths in the outbox.
-    pub files: Files,
+    pub files: FilesByPath,
     /// Faults in a discussion or a plan, or a missing waiver: those that the step's row can also send back.
-    pub document_faults: Faults,
+    pub document_faults: FileFaults,
     /// All other faults, such as an output that is missing.
-    pub faults: Faults,
+    pub faults: FileFaults,
     pub lacks_an_output: bool,
 }
 
@@ -58,8 +58,8 @@ impl Inspection {
         [self.faults.lines(), self.document_faults.lines()].concat()
     }
 
-    pub fn report(&self) -> Option<Report> {
-        Report::parse("", self.files.get(Output::Report.path())?).ok()
+    pub fn report(&self) -> Option<AgentReport> {
+        AgentReport::parse("", self.files.get(Output::Report.path())?).ok()
     }
 }
 
@@ -80,21 +80,21 @@ impl Expectation {
         for name in &self.plain {
             match outbox.join(name).is_file().then(|| fs::read(&outbox.join(name))).transpose()?.flatten() {
                 Some(bytes) => drop(found.files.insert(name.clone(), bytes)),
-                None => found.faults.push(Fault::in_file(name, "is missing; write it")),
+                None => found.faults.push(FileFault::in_file(name, "is missing; write it")),
             }
         }
         for &output in &self.outputs {
-            let Some(files) = found.faults.gather(output.read(outbox)) else { continue };
+            let Some(files) = found.faults.ok_or_collect(output.read(outbox)) else { continue };
             let name = output.path();
             let bytes = files.get(output.path()).map(Vec::as_slice).unwrap_or_default();
             match output {
                 Output::Verdict => {
-                    let verdict = found.faults.gather(Verdict::parse(name, bytes));
+                    let verdict = found.faults.ok_or_collect(Verdict::parse(name, bytes));
                     found.document_faults.0.extend(verdict.and_then(|verdict| self.missing_waivers(name, &verdict)));
                 }
-                Output::Review => drop(found.faults.gather(Verdict::parse(name, bytes))),
-                Output::Report => drop(found.faults.gather(Report::parse(name, bytes))),
-                Output::Route => drop(found.faults.gather(Route::parse(name, bytes))),
+                Output::Review => drop(found.faults.ok_or_collect(Verdict::parse(name, bytes))),
+                Output::Report => drop(found.faults.ok_or_collect(AgentReport::parse(name, bytes))),
+                Output::Route => drop(found.faults.ok_or_collect(RecipeProposal::parse(name, bytes))),
                 // What is wrong with it is told in the next step, as a failed check is.
                 Output::Answer => {}
                 Output::Discussion => {
@@ -109,46 +109,46 @@ impl Expectation {
             if let Some(name) = self.artifact.as_ref().map(|name| format!("{name}.md")) {
                 match outbox.join(&name).is_file().then(|| fs::read_text(&outbox.join(&name))).transpose() {
                     Ok(Some(text)) if !text.trim().is_empty() => drop(found.files.insert(name, text.into())),
-                    Ok(_) => found.faults.push(Fault::in_file(&name, "is missing or empty; write it")),
-                    Err(error) => found.faults.push(Fault::in_file(&name, error.message)),
+                    Ok(_) => found.faults.push(FileFault::in_file(&name, "is missing or empty; write it")),
+                    Err(error) => found.faults.push(FileFault::in_file(&name, error.message)),
                 }
             }
         }
         Ok(found)
     }
 
-    fn missing_waivers(&self, file: &str, verdict: &Verdict) -> Option<Fault> {
+    fn missing_waivers(&self, file: &str, verdict: &Verdict) -> Option<FileFault> {
         let is_waived = |path: &&PathBuf| verdict.waives.iter().any(|waiver| waiver.covers(path));
         let missing = Vec::from_iter(self.to_waive.iter().filter(|it| !is_waived(it)).map(|it| it.to_string_lossy()));
         let message = format!(
             "APPROVED, but the base's tests fail on this change, and `waives` does not name {}. If the task calls for \
              that, add `waives: [{{path: \"{}\", why: \"...\"}}]` to the front matter, with each file or its folder; \
              if it does not, write BLOCKING",
-            sys::text::some_of(&missing),
+            sys::text::list_first_few(&missing),
             missing.first()?
         );
-        verdict.approves().then(|| Fault::in_file(file, message))
+        verdict.approves().then(|| FileFault::in_file(file, message))
     }
 }
 
 impl Output {
     /// Reads this output from `folder`, within the limits on size.
-    pub fn read(self, folder: &Path) -> Result<Files, Faults> {
+    pub fn read(self, folder: &Path) -> Result<FilesByPath, FileFaults> {
         self.read_at(&folder.join(self.path()))
     }
 
     /// As [`Output::read`], from a file or folder of any name.
-    pub fn read_at(self, root: &Path) -> Result<Files, Faults> {
+    pub fn read_at(self, root: &Path) -> Result<FilesByPath, FileFaults> {
         let paths: Vec<PathBuf> = match self {
             Self::Plan => fs::files_below(root).take(2 * plan::CARD_LIMIT).collect(),
             _ => Vec::from_iter(root.is_file().then(|| root.to_owned())),
         };
-        let mut files = Files::new();
+        let mut files = FilesByPath::new();
         let mut total = 0;
         for path in paths {
             let name: PathBuf = Path::new(self.path()).iter().chain(path.strip_prefix(root).unwrap_or(&path)).collect();
             let name = name.to_string_lossy().into_owned();
-            if plan::is_debris(&name) {
+            if plan::is_junk_file(&name) {
                 continue;
             }
             let size = path.metadata().map_or(0, |metadata| metadata.len());
@@ -156,17 +156,17 @@ impl Output {
             if size > TEXT_LIMIT || total > PLAN_LIMIT {
                 let file = TEXT_LIMIT >> 20;
                 let plan = PLAN_LIMIT >> 20;
-                return Err(Fault::in_file(
+                return Err(FileFault::in_file(
                     &name,
                     format!("passes the limit of {file} MiB a file, or {plan} MiB a plan; shorten it"),
                 )
                 .into());
             }
-            let bytes = fs::read(&path).map_err(|error| Fault::in_file(&name, error.message))?;
+            let bytes = fs::read(&path).map_err(|error| FileFault::in_file(&name, error.message))?;
             files.insert(name, bytes.unwrap_or_default());
         }
         if files.is_empty() {
-            return Err(Fault::in_file(self.path(), format!("is missing; write the {self}")).into());
+            return Err(FileFault::in_file(self.path(), format!("is missing; write the {self}")).into());
         }
         Ok(files)
     }
@@ -174,14 +174,14 @@ impl Output {
 
 impl Document {
     /// Everything that is wrong with this document. `files` are named as in an outbox or the weft.
-    pub fn faults(self, files: &Files, footing: &Footing, worktree: &Git) -> Result<Faults> {
+    pub fn faults(self, files: &FilesByPath, footing: &Footing, worktree: &Git) -> Result<FileFaults> {
         let checked = match self {
             Self::Discussion => {
                 formats::discussion::check(self.path(), files.get(self.path()).map(Vec::as_slice).unwrap_or_default())
             }
             Self::Plan => {
-                let code = records::Code::in_commit(worktree, &worktree.head()?);
-                let check = |path: &str, symbol: &str| code.complaint_about(path, symbol);
+                let code = records::ProjectCode::in_commit(worktree, &worktree.head()?);
+                let check = |path: &str, symbol: &str| code.symbol_error(path, symbol);
                 Plan::validate_with(self.path(), files, footing.ground(worktree)?, &check).map(drop)
             }
         };
@@ -190,19 +190,19 @@ impl Document {
 }
 
 impl Footing {
-    fn ground(&self, worktree: &Git) -> Result<Ground> {
+    fn ground(&self, worktree: &Git) -> Result<PlanBaseline> {
         let names = |paths: Vec<PathBuf>| paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         let head = worktree.head()?;
-        Ok(Ground {
+        Ok(PlanBaseline {
             files: names(worktree.files_in(&head)?),
-            in_flux: names(worktree.paths_changed(&self.settled, &head)?),
+            changed_by_unfinished_work: names(worktree.paths_changed(&self.settled, &head)?),
             finished: self.finished.clone(),
         })
     }
 }
 
 /// What is left of the conflicts in these files of `worktree`.
-pub fn unresolved(worktree: &Path, files: &BTreeSet<PathBuf>) -> Faults {
+pub fn unresolved(worktree: &Path, files: &BTreeSet<PathBuf>) -> FileFaults {
     let fault = |file: &PathBuf| {
         let name = file.to_string_lossy();
         let path = worktree.join(file);
@@ -210,15 +210,15 @@ pub fn unresolved(worktree: &Path, files: &BTreeSet<PathBuf>) -> Faults {
         let is_side =
             |side: &str| side == "HEAD" || (side.len() >= 40 && side.bytes().all(|it| it.is_ascii_hexdigit()));
         if name.rsplit_once('~').is_some_and(|(_, side)| is_side(side)) && fs::occupied(&path) {
-            return Some(Fault::in_file(
+            return Some(FileFault::in_file(
                 &name,
                 "is git's stand-in for one side of a conflict; give it a real name, or delete it",
             ));
         }
         let line = conflict_marker(&fs::read(&path).ok()??)?;
-        Some(Fault::at(&name, line, "a conflict marker is still here; resolve the conflict and remove it"))
+        Some(FileFault::at(&name, line, "a conflict marker is still here; resolve the conflict and remove it"))
     };
-    Faults(files.iter().filter_map(fault).collect())
+    FileFaults(files.iter().filter_map(fault).collect())
 }
 
 /// The line of the first conflict marker.

@@ -1,6 +1,6 @@
 //! What a `command` agent keeps in its sandbox. It may be a client of any model provider, or wrap one of lyx's own two.
 
-use confine::Provider;
+use confine::ProviderAccess;
 use sys::Machine;
 
 use crate::Client;
@@ -12,9 +12,9 @@ const HOSTS: &str = "api.cerebras.ai api.cohere.com api.deepinfra.com api.deepse
                      api.mistral.ai api.moonshot.ai api.perplexity.ai api.together.xyz api.x.ai api.z.ai \
                      dashscope*.aliyuncs.com generativelanguage.googleapis.com openrouter.ai";
 
-pub(crate) fn of_a_command(machine: &Machine) -> Provider {
-    let others = Provider { variables: words(VARIABLES), hosts: words(HOSTS), ..Provider::default() };
-    others.and(Client::Claude.provider(machine)).and(Client::Codex.provider(machine))
+pub(crate) fn of_a_command(machine: &Machine) -> ProviderAccess {
+    let others = ProviderAccess { variables: words(VARIABLES), hosts: words(HOSTS), ..ProviderAccess::default() };
+    others.merged_with(Client::Claude.provider(machine)).merged_with(Client::Codex.provider(machine))
 }
 
 pub(crate) fn words(list: &str) -> Vec<String> {

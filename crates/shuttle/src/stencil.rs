@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use formats::{Fault, Faults, did_you_mean};
+use formats::{FileFault, FileFaults, did_you_mean};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, Template, UndefinedBehavior, Value};
 use strum::VariantArray;
-use sys::{Code, Error, Result, fs};
+use sys::{Error, ErrorCode, Result, fs};
 
 use crate::{Brief, Role, conflict_marker};
 
@@ -59,7 +59,7 @@ impl Stencils {
     }
 
     pub fn check_with(&self, briefs: &[Brief]) -> Result<()> {
-        self.faults(briefs).or(Some(())).map_err(broken)
+        self.faults(briefs).into_result(Some(())).map_err(broken)
     }
 
     /// A brief for every role, and for each review by its subject and rubric.
@@ -72,10 +72,10 @@ impl Stencils {
         Role::VARIANTS.iter().flat_map(of_role).collect()
     }
 
-    pub fn faults(&self, briefs: &[Brief]) -> Faults {
+    pub fn faults(&self, briefs: &[Brief]) -> FileFaults {
         // Each stencil is parsed and searched once, however many prompts it is in.
         let environment = self.environment();
-        let mut faults = Faults::default();
+        let mut faults = FileFaults::default();
         for brief in briefs {
             let text = text_of(&environment, &parts_of(&brief.role.to_string(), brief), brief);
             faults.0.extend(text.err().map(|error| self.fault(&error, brief.role)));
@@ -84,11 +84,11 @@ impl Stencils {
         // An unknown variable also fails the rendering, in vaguer words.
         faults.0.retain(|fault| lurking.0.iter().all(|other| (&other.file, other.line) != (&fault.file, fault.line)));
         faults.0.extend(lurking.0);
-        faults.or(None::<()>).err().unwrap_or_default()
+        faults.into_result(None::<()>).err().unwrap_or_default()
     }
 
     /// What is wrong with `text` as the stencil `name`, whichever prompt it is put in.
-    pub fn faults_in(&self, name: &str, text: &str) -> Faults {
+    pub fn faults_in(&self, name: &str, text: &str) -> FileFaults {
         let mut environment = self.environment();
         match environment.add_template_owned(name.to_owned(), text.to_owned()) {
             Ok(()) => self.lurking_faults(&environment),
@@ -96,14 +96,14 @@ impl Stencils {
         }
     }
 
-    fn try_render(&self, brief: &Brief) -> Result<Prompt, Faults> {
+    fn try_render(&self, brief: &Brief) -> Result<Prompt, FileFaults> {
         self.render_all(&parts_of(&brief.role.to_string(), brief), brief)
     }
 
-    fn render_all(&self, names: &[&str], brief: &Brief) -> Result<Prompt, Faults> {
+    fn render_all(&self, names: &[&str], brief: &Brief) -> Result<Prompt, FileFaults> {
         let environment = self.environment();
         let text = text_of(&environment, names, brief);
-        self.lurking_faults(&environment).or(Some(()))?;
+        self.lurking_faults(&environment).into_result(Some(()))?;
 
         let used: BTreeMap<&str, Template<'_, '_>> = environment.templates().collect();
         let part = |(name, template): (&&str, &Template<'_, '_>)| {
@@ -117,7 +117,7 @@ impl Stencils {
     }
 
     /// The name of the stencil that the first fault is in.
-    pub fn culprit(faults: &Faults) -> String {
+    pub fn culprit(faults: &FileFaults) -> String {
         let stem = faults.0.first().and_then(|fault| std::path::Path::new(&fault.file).file_stem());
         stem.unwrap_or_default().to_string_lossy().into_owned()
     }
@@ -128,16 +128,16 @@ impl Stencils {
     }
 
     /// Those of the loaded stencils that rendering would meet only in a branch that is taken, or never.
-    fn lurking_faults(&self, environment: &Environment<'_>) -> Faults {
+    fn lurking_faults(&self, environment: &Environment<'_>) -> FileFaults {
         let variables = Value::from(Serde(Brief::default()));
         let known: Vec<String> = variables.try_iter().into_iter().flatten().map(|name| name.to_string()).collect();
-        let mut faults = Faults::default();
+        let mut faults = FileFaults::default();
         for (name, template) in environment.templates() {
             faults.0.extend(self.unknown_variables(environment, &template, &known));
             let marked =
                 conflict_marker(template.source().as_bytes()).filter(|_| template.source().contains(MERGE_MARK));
             let fault = || self.fault_in(name, "a conflict marker is still here; resolve it".to_owned());
-            faults.0.extend(marked.map(|line| Fault { line: Some(line), ..fault() }));
+            faults.0.extend(marked.map(|line| FileFault { line: Some(line), ..fault() }));
         }
         faults
     }
@@ -177,16 +177,16 @@ impl Stencils {
         environment: &Environment<'_>,
         template: &Template<'_, '_>,
         known: &[String],
-    ) -> Vec<Fault> {
+    ) -> Vec<FileFault> {
         let is_known = |name: &String| known.contains(name) || environment.globals().any(|(global, _)| global == name);
-        let fault = |name: String| Fault {
+        let fault = |name: String| FileFault {
             line: line_of_variable(template.source(), &name),
             ..self.fault_in(template.name(), format!("unknown variable `{name}`; {}", did_you_mean(&name, known)))
         };
         template.undeclared_variables(false).into_iter().filter(|name| !is_known(name)).map(fault).collect()
     }
 
-    fn fault(&self, mut error: &minijinja::Error, role: Role) -> Fault {
+    fn fault(&self, mut error: &minijinja::Error, role: Role) -> FileFault {
         // An error in an included stencil is wrapped once for each `include` on the way to it.
         while let Some(inner) = std::error::Error::source(error).and_then(|source| source.downcast_ref()) {
             error = inner;
@@ -209,11 +209,11 @@ impl Stencils {
             (_, Some(detail)) => detail.to_owned(),
             (kind, None) => kind.to_string(),
         };
-        Fault { line: error.line(), ..self.fault_in(error.name().unwrap_or(&role.to_string()), message) }
+        FileFault { line: error.line(), ..self.fault_in(error.name().unwrap_or(&role.to_string()), message) }
     }
 
-    fn fault_in(&self, name: &str, message: String) -> Fault {
-        Fault::in_file(&self.path(name.trim_end_matches(".md")).to_string_lossy(), message)
+    fn fault_in(&self, name: &str, message: String) -> FileFault {
+        FileFault::in_file(&self.path(name.trim_end_matches(".md")).to_string_lossy(), message)
     }
 }
 
@@ -258,10 +258,10 @@ impl std::io::Write for Bounded {
     }
 }
 
-fn broken(faults: Faults) -> Error {
+fn broken(faults: FileFaults) -> Error {
     let name = Stencils::culprit(&faults);
     let hints = vec![format!("lyx stencil edit {name}"), format!("or for the shipped one: lyx stencil reset {name}")];
-    Error { hints, ..faults.into_error(Code::BadStencil) }
+    Error { hints, ..faults.into_error(ErrorCode::BadStencil) }
 }
 
 /// The first line on which `name` stands inside a tag.

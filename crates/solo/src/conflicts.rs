@@ -1,31 +1,35 @@
 //! Asking a model which pairs of records contradict each other.
 
 use formats::Verdict;
-use records::search::Pair;
-use records::{Catalog, Summary};
+use records::search::SimilarRecords;
+use records::{RecordCatalog, RecordSummary};
 use serde::Serialize;
 use shuttle::{Brief, Output, Role};
-use sys::{Code, Result};
+use sys::{ErrorCode, Result};
 
 use crate::{Bill, Solo};
 
 #[derive(Debug, Serialize)]
 pub struct Conflict {
-    pub one: Summary,
-    pub other: Summary,
+    pub one: RecordSummary,
+    pub other: RecordSummary,
     /// The model's words.
     pub why: String,
 }
 
 impl Solo {
-    pub fn confirm_conflicts(&self, catalog: &Catalog, pairs: &[Pair]) -> Result<(Vec<Conflict>, Bill)> {
+    pub fn confirm_conflicts(
+        &self,
+        catalog: &RecordCatalog,
+        pairs: &[SimilarRecords],
+    ) -> Result<(Vec<Conflict>, Bill)> {
         let session = self.one_off_session()?;
         let crew = session.crew(&self.flags)?;
-        let words = |summary: &Summary| {
+        let words = |summary: &RecordSummary| {
             let text =
                 catalog.get(&summary.id).map(|record| sys::text::shorten(&record.text, 2000)).unwrap_or_default();
-            let places =
-                Some(sys::text::some_of(summary.anchors.iter().map(ToString::to_string))).filter(|it| !it.is_empty());
+            let places = Some(sys::text::list_first_few(summary.anchors.iter().map(ToString::to_string)))
+                .filter(|it| !it.is_empty());
             format!(
                 "{} ({}{}): {text}",
                 summary.id,
@@ -39,12 +43,12 @@ impl Solo {
         let (run, files) = session.ask(crew, brief, vec![Output::Verdict], Vec::new())?;
         let name = Output::Verdict.path();
         let verdict = Verdict::parse(name, files.get(name).map_or(&[], Vec::as_slice))
-            .map_err(|it| it.into_error(Code::Invalid))?;
+            .map_err(|it| it.into_error(ErrorCode::Invalid))?;
         let mut conflicts = Vec::new();
         for finding in verdict.findings.into_iter().filter(|finding| finding.blocks()) {
             let number = finding.key.trim_start_matches(|letter: char| !letter.is_ascii_digit()).parse::<usize>().ok();
             match number.and_then(|number| pairs.get(number.checked_sub(1)?)) {
-                Some(Pair { one, other }) => {
+                Some(SimilarRecords { one, other }) => {
                     conflicts.push(Conflict { one: one.clone(), other: other.clone(), why: finding.summary })
                 }
                 None => log::warn!("the model has found fault with no pair that it was given: {finding}"),

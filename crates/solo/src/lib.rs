@@ -15,13 +15,13 @@ mod trial;
 use std::path::Path;
 use std::rc::Rc;
 
-use fabric::Place;
+use fabric::FolderContext;
 use loom::Observer;
-use reed::HostChoice;
+use reed::TerminalHostSetting;
 use serde::Serialize;
 use shed::Halt;
 use shuttle::{Dollars, Usage};
-use sys::{Code, Error, Interrupt, Machine, Result, fs};
+use sys::{Error, ErrorCode, Interrupt, Machine, Result, fs};
 use task::Flags;
 
 pub use self::conflicts::Conflict;
@@ -33,10 +33,10 @@ pub use self::trial::{Recorded, Take};
 /// The checkout, the agents and the terminal with which a verb runs agent steps outside any task.
 pub struct Solo {
     pub machine: Machine,
-    pub place: Place,
+    pub place: FolderContext,
     /// Only those that choose agents count.
     pub flags: Flags,
-    pub host: Option<HostChoice>,
+    pub host: Option<TerminalHostSetting>,
     pub interrupt: Interrupt,
     pub observer: Rc<dyn Observer>,
 }
@@ -51,9 +51,8 @@ pub struct Bill {
 /// Fails before any agent is paid if an output could not be put at `path`.
 fn require_writable(path: &Path) -> Result<()> {
     if path.is_dir() {
-        return Err(
-            Error::new(Code::BadInput, format!("{} is a folder", path.display())).hint("name a file for the output")
-        );
+        return Err(Error::new(ErrorCode::BadInput, format!("{} is a folder", path.display()))
+            .hint("name a file for the output"));
     }
     fs::make_folder(path.parent().unwrap_or(path))
 }
@@ -62,10 +61,11 @@ fn error_of(halt: Halt) -> Error {
     let (code, stop) = match halt {
         Halt::Failed(error) => return error,
         Halt::Paused | Halt::Pending => {
-            return Error::new(Code::Paused, "stopped, as you asked").hint("see `git status` for what was changed");
+            return Error::new(ErrorCode::Paused, "stopped, as you asked")
+                .hint("see `git status` for what was changed");
         }
-        Halt::Waiting(stop) => (Code::Waiting, stop),
-        Halt::Blocked(stop) => (Code::Blocked, stop),
+        Halt::Waiting(stop) => (ErrorCode::Waiting, stop),
+        Halt::Blocked(stop) => (ErrorCode::Blocked, stop),
     };
     Error { code, message: stop.lines().join("\n"), hints: stop.hints }
 }

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use fabric::Worktree;
-use formats::Faults;
+use formats::FileFaults;
 use gateway::{Custody, Gateway, Journal, Record, RunState, Services, Terms};
-use git::{Branch, Change, CommitId};
+use git::{Branch, CommitId, UncommittedChange};
 use knowledge::Knowledge;
 use serde::Serialize;
 use shed::{Flow, Halt, Outcome, RowName};
 use shuttle::{Attempt, Document};
-use sys::fs::{self, Files, Owned};
-use sys::{Code, Error, Machine, Result};
+use sys::fs::{self, FilesByPath, OwnedFolder};
+use sys::{Error, ErrorCode, Machine, Result};
 use webster::Webster;
 
 use crate::session::Session;
@@ -33,7 +33,7 @@ impl Solo {
     pub fn run_plan(&self, folder: &Path) -> Result<Executed> {
         let files = read_plan(folder)?;
         let branch = self.place.git().current_branch()?.ok_or_else(|| {
-            Error::new(Code::DetachedHead, "the checkout is on no branch to commit on").hint("git switch BRANCH")
+            Error::new(ErrorCode::DetachedHead, "the checkout is on no branch to commit on").hint("git switch BRANCH")
         })?;
         let run = format!("{} {branch} {}", self.place.checkout.display(), folder.display());
         let session = self.session(Machine::private_path(run.as_ref(), "plan")?)?;
@@ -78,13 +78,13 @@ fn execute(gateway: &mut Gateway, webster: &Webster) -> Flow<()> {
 
 impl Session<'_> {
     /// The run that implements `plan`, which was read from `folder`.
-    fn run_of_plan(&self, folder: &Path, plan: &Files, knowledge: &Knowledge) -> Result<RunState> {
+    fn run_of_plan(&self, folder: &Path, plan: &FilesByPath, knowledge: &Knowledge) -> Result<RunState> {
         let solo = self.solo;
         let crew = self.crew(&self.solo.flags)?;
-        let worktree = Worktree::borrow(&solo.place, &self.run_folder())?;
+        let worktree = Worktree::of_users_checkout(&solo.place, &self.run_folder())?;
         let mut record = self.record(&worktree)?;
         let faults = Document::Plan.faults(plan, record.journal().work().footing(), worktree.git())?;
-        faults.or(Some(())).map_err(|faults| broken(faults, folder))?;
+        faults.into_result(Some(())).map_err(|faults| broken(faults, folder))?;
         // A planner may have revised it since, and that stands until the person's own changes.
         if record.store().read_all("given")? != given(plan) {
             record.remove("given")?;
@@ -117,13 +117,16 @@ impl Session<'_> {
         let mut changes = worktree.changes()?;
         changes.retain(|change| fs::modified(&git.folder().join(&change.path)) > until);
         if !changes.is_empty() {
-            let message =
-                format!("{} has uncommitted changes: {}", git.folder().display(), Change::name_some(&changes));
-            return Err(Error::new(Code::UnsavedWork, message)
+            let message = format!(
+                "{} has uncommitted changes: {}",
+                git.folder().display(),
+                UncommittedChange::name_some(&changes)
+            );
+            return Err(Error::new(ErrorCode::UnsavedWork, message)
                 .hint("commit them, or move them away: each card is committed whole"));
         }
         if earlier.is_none() {
-            Owned(&self.scratch).delete(&folder)?;
+            OwnedFolder(&self.scratch).delete(&folder)?;
             store = self.store()?;
             store.save(Journal::PATH, &Journal::new(git, &head)?)?;
         }
@@ -132,17 +135,17 @@ impl Session<'_> {
 }
 
 /// The plan's files, named as in a task's record.
-fn read_plan(folder: &Path) -> Result<Files> {
+fn read_plan(folder: &Path) -> Result<FilesByPath> {
     shuttle::Output::Plan.read_at(folder).map_err(|faults| broken(faults, folder))
 }
 
-fn given(plan: &Files) -> Files {
+fn given(plan: &FilesByPath) -> FilesByPath {
     plan.iter().map(|(path, content)| (format!("given/{path}"), content.clone())).collect()
 }
 
-fn broken(mut faults: Faults, folder: &Path) -> Error {
+fn broken(mut faults: FileFaults, folder: &Path) -> Error {
     for fault in &mut faults.0 {
         fault.file = fault.file.replacen(Document::Plan.path(), &folder.to_string_lossy(), 1);
     }
-    faults.into_error(Code::Invalid).hint("mend the plan, unless it has been run already")
+    faults.into_error(ErrorCode::Invalid).hint("mend the plan, unless it has been run already")
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use formats::yaml::{Document, Value};
 use shuttle::Choice;
-use sys::{Code, Result, fs};
+use sys::{ErrorCode, Result, fs};
 
 const VERSION: u32 = 1;
 const KEYS: [&str; 11] =
@@ -27,7 +27,7 @@ pub struct Profile {
 impl Profile {
     /// What is read starts at `target_folder`, and what is written at the profile's own folder.
     pub fn read(path: &Path, target_folder: &Path) -> Result<Self> {
-        let broken = |faults: formats::Faults| faults.into_error(Code::BadInput).hint("edit the profile");
+        let broken = |faults: formats::FileFaults| faults.into_error(ErrorCode::BadInput).hint("edit the profile");
         let document = Document::parse(&path.to_string_lossy(), &fs::read_text(path)?).map_err(broken)?;
         let fields = document.root().fields(&KEYS);
         fields.check_version(VERSION).map_err(|found| sys::stored::newer_format(path, found, VERSION))?;
@@ -58,6 +58,6 @@ impl Profile {
             review,
             report,
         });
-        document.faults().or(profile).map_err(broken)
+        document.faults().into_result(profile).map_err(broken)
     }
 }

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use burler::Review;
-use evidence::{Job, JobKind, Site};
-use formats::{Finding, Report, ReportStatus, Verdict};
+use evidence::{CheckJob, CheckJobKind, CheckLocation};
+use formats::{AgentReport, ReportStatus, ReviewFinding, Verdict};
 use gateway::{Answer, Custody, Terms};
 use git::{Git, TreeId};
 use knowledge::Knowledge;
 use serde::Serialize;
 use shed::Halt;
 use shuttle::{Output, Role};
-use sys::{Code, Error, Result, fs};
+use sys::{Error, ErrorCode, Result, fs};
 use task::Flags;
 
 use crate::session::Session;
@@ -26,7 +26,7 @@ pub struct Reviewed {
     pub verdict: &'static str,
     #[serde(skip)]
     is_blocked: bool,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<ReviewFinding>,
     pub reasoning: String,
     /// Whether a mender has reported its work done.
     pub fixed: bool,
@@ -44,7 +44,7 @@ impl Reviewed {
             None if self.is_blocked && !self.fixed => "the review blocks, and nothing is fixed",
             None => return None,
         };
-        Some(Error::new(Code::Invalid, why).hint("mend it, or run the round again"))
+        Some(Error::new(ErrorCode::Invalid, why).hint("mend it, or run the round again"))
     }
 }
 
@@ -68,7 +68,7 @@ impl Solo {
             keep(review.last_answer(Role::Judge, gateway)?, Output::Verdict, &profile.review, Verdict::parse)?;
         if is_touched {
             return Err(Error::new(
-                Code::Invalid,
+                ErrorCode::Invalid,
                 "the checkout changed while it was judged, so the verdict does not hold",
             )
             .hint("see `git status`; nothing is undone"));
@@ -77,8 +77,12 @@ impl Solo {
         let mut report = None;
         if profile.fixes && !verdict.approves() {
             session.watching_head(|| review.mend(gateway))?;
-            report =
-                Some(keep(review.last_answer(Role::Round, gateway)?, Output::Report, &profile.report, Report::parse)?);
+            report = Some(keep(
+                review.last_answer(Role::Round, gateway)?,
+                Output::Report,
+                &profile.report,
+                AgentReport::parse,
+            )?);
         }
         Ok(Reviewed {
             verdict: if verdict.approves() { "APPROVED" } else { "BLOCKING" },
@@ -117,10 +121,11 @@ impl Session<'_> {
     fn check(&self, command: &str) -> Result<Option<String>> {
         let Solo { place, interrupt, .. } = self.solo;
         let checker = self.checker()?;
-        let slot = checker.slot(|| if interrupt.wants_pause() { Err(error_of(Halt::Paused)) } else { Ok(()) })?;
+        let slot =
+            checker.wait_for_slot(|| if interrupt.wants_pause() { Err(error_of(Halt::Paused)) } else { Ok(()) })?;
         let checkout = &place.git();
         let folder = &place.checkout.join(&place.subfolder);
-        let job = Job { command, checkout, folder, site: Site::Task, kind: JobKind::Check };
+        let job = CheckJob { command, checkout, folder, site: CheckLocation::Task, kind: CheckJobKind::Check };
         let ran = checker.run(job, self.config.evidence.reruns, &slot, interrupt)?;
         let ran = ran.ok_or_else(|| error_of(Halt::Paused))?;
         Ok((!ran.passed()).then(|| ran.describe(command)))
@@ -132,18 +137,18 @@ fn keep<T>(
     answer: Option<Answer>,
     output: Output,
     path: &Option<PathBuf>,
-    parse: fn(&str, &[u8]) -> Result<T, formats::Faults>,
+    parse: fn(&str, &[u8]) -> Result<T, formats::FileFaults>,
 ) -> Result<T> {
     let bytes = &answer.and_then(|mut answer| answer.files.remove(output.path())).unwrap_or_default();
     path.iter().try_for_each(|path| fs::write(path, bytes))?;
-    parse(output.path(), bytes).map_err(|faults| faults.into_error(Code::Invalid))
+    parse(output.path(), bytes).map_err(|faults| faults.into_error(ErrorCode::Invalid))
 }
 
 /// All files that git does not ignore, committed or not.
 fn contents(checkout: &Git) -> Result<TreeId> {
-    checkout.without_trace(|git| {
+    checkout.with_temporary_objects(|git| {
         let changes = git.changes()?;
-        let new = changes.iter().filter(|change| change.kind == git::ChangeKind::Untracked);
+        let new = changes.iter().filter(|change| change.kind == git::UncommittedChangeKind::Untracked);
         git.tree_if_staged(&Vec::from_iter(new.map(|change| change.path.as_path())), &[])
     })
 }

@@ -14,8 +14,8 @@ use loom::{Audience, Crew, Observer, Recipe, Site};
 use settings::config::Config;
 use shed::{Flow, Halt, RowName};
 use shuttle::{Attempt, Brief, EngineName, Expectation, Finish, Meter, Output, Role, Spec, Stencils};
-use sys::fs::{self, Files, Owned};
-use sys::{Awake, Code, Error, Interrupt, Lock, Machine, Result};
+use sys::fs::{self, FilesByPath, OwnedFolder};
+use sys::{Error, ErrorCode, Interrupt, Lock, Machine, Result, SleepInhibitor};
 use task::{Flags, StepId};
 
 use crate::{Bill, Solo, error_of};
@@ -31,11 +31,11 @@ pub(crate) struct Session<'a> {
     pub config: Config,
     pub stencils: Stencils,
     /// Set where the agents work in a worktree of lyx's, and not in the user's checkout.
-    pub project: Option<environment::Project>,
+    pub project: Option<environment::UserProject>,
     pub workplace: Workplace,
     /// The checkout's, and the scratch folder's.
     _locks: [Lock; 2],
-    _awake: Option<Awake>,
+    _awake: Option<SleepInhibitor>,
 }
 
 /// The person who has typed the verb. They watch it, and can stop it with Ctrl-C.
@@ -62,10 +62,10 @@ impl Solo {
         let mut config = Config::load(self.place.hub.as_ref())?;
         config.shuttle.settings.host = self.host.unwrap_or(config.shuttle.settings.host);
         let lock = Lock::try_take(&Machine::private_path(checkout, "lock")?)?.ok_or_else(|| {
-            Error::new(Code::Busy, format!("another lyx is at work in {}", checkout.display())).hint("wait for it")
+            Error::new(ErrorCode::Busy, format!("another lyx is at work in {}", checkout.display())).hint("wait for it")
         })?;
         let stencils = settings::stencils_of(self.place.hub.as_ref());
-        let awake = Awake::keep(&self.machine);
+        let awake = SleepInhibitor::start(&self.machine);
         let locks = [lock, Lock::take_quietly(&scratch.join(LOCK))?];
         Ok(Session {
             solo: self,
@@ -162,7 +162,7 @@ impl Session<'_> {
 
     /// The user's checkout, as a worktree that lyx commits nothing in.
     pub fn users_checkout(&self) -> Result<Worktree> {
-        Worktree::borrow_as_it_is(&self.solo.place, &self.run_folder())
+        Worktree::of_users_checkout_as_it_is(&self.solo.place, &self.run_folder())
     }
 
     /// A new run in `worktree` that is not resumed. Its agents are cast as in the row `row`.
@@ -182,7 +182,7 @@ impl Session<'_> {
         mut brief: Brief,
         outputs: Vec<Output>,
         plain: Vec<String>,
-    ) -> Result<(RunState, Files)> {
+    ) -> Result<(RunState, FilesByPath)> {
         let place = &self.solo.place;
         let worktree = self.users_checkout()?;
         let terms = self.terms(&worktree, brief.intent.clone(), Custody::Person);
@@ -198,7 +198,7 @@ impl Session<'_> {
         };
         brief.worktree = place.checkout.clone();
         brief.workdir = place.checkout.join(&place.subfolder).components().collect();
-        let answer = self.watching_head(|| run.gateway().insist(&prepared(brief, expectation, Files::new())))?;
+        let answer = self.watching_head(|| run.gateway().insist(&prepared(brief, expectation, FilesByPath::new())))?;
         Ok((run, answer.files))
     }
 
@@ -226,13 +226,13 @@ impl Session<'_> {
     pub fn finish(self, run: RunState) -> Result<Bill> {
         let tokens = run.record().journal().spent().tokens.clone();
         drop(run);
-        Owned(self.scratch.parent().unwrap_or(&self.scratch)).delete(&self.scratch)?;
+        OwnedFolder(self.scratch.parent().unwrap_or(&self.scratch)).delete(&self.scratch)?;
         Ok(Bill { usage: tokens.usage(), cost: self.config.prices.cost(&tokens) })
     }
 }
 
 /// The step that asks for exactly `brief`. Each attempt's folder starts with `files`.
-pub(crate) fn prepared(brief: Brief, expectation: Expectation, files: Files) -> Assignment {
+pub(crate) fn prepared(brief: Brief, expectation: Expectation, files: FilesByPath) -> Assignment {
     let assignment = Assignment::new(StepId::new(brief.role.to_string()), brief.role, brief.round);
     Assignment { brief, prepared: Some(PreparedStep { expectation, files }), ..assignment }
 }
@@ -251,7 +251,7 @@ impl Agents for ForegroundAgents {
     fn cast(&mut self, need: &Need<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<Spec> {
         let spec = self.crew.cast(need, idle)?;
         if spec.engine == EngineName::Manual {
-            return Err(Error::new(Code::BadInput, "the manual engine needs a task")
+            return Err(Error::new(ErrorCode::BadInput, "the manual engine needs a task")
                 .hint("give another --model")
                 .into());
         }

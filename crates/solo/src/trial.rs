@@ -3,20 +3,20 @@
 use std::path::Path;
 
 use confine::Workplace;
-use environment::Project;
-use evidence::{Job, JobKind, Site, Survey};
-use fabric::{Origin, Pair, Worktree};
-use formats::{Finding, Report, Verdict};
+use environment::UserProject;
+use evidence::{CheckJob, CheckJobKind, CheckLocation, ProjectFiles};
+use fabric::{Pair, TaskOrigin, Worktree};
+use formats::{AgentReport, ReviewFinding, Verdict};
 use gateway::{Custody, GaveUp};
-use git::{CommitId, Snapshot};
+use git::{CommitId, StoreSnapshot};
 use loom::{StandIn, recipe_of};
-use reed::HostChoice;
+use reed::TerminalHostSetting;
 use serde::Serialize;
 use settings::config;
 use shed::Halt;
 use shuttle::{Brief, Document, Dollars, Output, Prices, Role, Tokens, Usage};
-use sys::fs::{self, Files};
-use sys::{Code, Error, Result};
+use sys::fs::{self, FilesByPath};
+use sys::{Error, ErrorCode, Result};
 use task::weft::{no_run, require};
 use task::{Action, AgentStep, Step, Task};
 
@@ -101,9 +101,9 @@ impl Recorded {
 }
 
 impl Take {
-    fn of(outputs: &Files, change: &[u8], tokens: &Tokens, prices: &Prices) -> Self {
+    fn of(outputs: &FilesByPath, change: &[u8], tokens: &Tokens, prices: &Prices) -> Self {
         let verdict = |output: Output| Verdict::parse("", outputs.get(output.path())?).ok();
-        let report = outputs.get(Output::Report.path()).and_then(|bytes| Report::parse("", bytes).ok());
+        let report = outputs.get(Output::Report.path()).and_then(|bytes| AgentReport::parse("", bytes).ok());
         let word = verdict(Output::Verdict).map(|it| if it.approves() { "APPROVED" } else { "BLOCKING" }.to_owned());
         let findings = verdict(Output::Verdict).or(verdict(Output::Review)).map(|it| it.findings).unwrap_or_default();
         Self {
@@ -111,7 +111,7 @@ impl Take {
             complaints: Vec::new(),
             attempts: 1,
             verdict: word.or(report.map(|report| report.status.to_string())),
-            findings: findings.iter().map(Finding::to_string).collect(),
+            findings: findings.iter().map(ReviewFinding::to_string).collect(),
             change: String::from_utf8_lossy(change).into_owned(),
             outputs: outputs
                 .iter()
@@ -130,19 +130,21 @@ impl Solo {
         if !pair.hub.warp().has(&first.before)? {
             let message =
                 format!("the repository lacks the commit {} that the step {id} began on", first.before.short());
-            return Err(Error::new(Code::WrongState, message).hint(format!("lyx fabric pull --task {}", pair.slug)));
+            return Err(
+                Error::new(ErrorCode::WrongState, message).hint(format!("lyx fabric pull --task {}", pair.slug))
+            );
         }
         let begins =
-            |then: &Snapshot| Ok(then.load::<Step>(&id.path())?.is_some_and(|it| it.began == recorded.step.began));
+            |then: &StoreSnapshot| Ok(then.load::<Step>(&id.path())?.is_some_and(|it| it.began == recorded.step.began));
         let then = pair.snapshot()?.earliest(begins)?.ok_or_else(|| no_run(pair))?;
         let task: Task = require(&pair.snapshot()?, Task::PATH, pair)?;
         let base = require::<gateway::Journal>(&then, gateway::Journal::PATH, pair)?.work().base().clone();
 
-        let StandIn { held, .. } = &StandIn::of(pair, &Origin { base: first.before.clone(), ..pair.origin()? })?;
+        let StandIn { held, .. } = &StandIn::of(pair, &TaskOrigin { base: first.before.clone(), ..pair.origin()? })?;
         let scratch = &held.pair;
         let brief = recorded.brief.clone().moved(&pair.hub.root, &held.pair.hub.root);
         let mut session = self.session_in(&scratch.warp, scratch.scratch.join("trial"))?;
-        session.config.shuttle.settings.host = self.host.unwrap_or(HostChoice::Headless);
+        session.config.shuttle.settings.host = self.host.unwrap_or(TerminalHostSetting::Headless);
         let crew = session.crew_for(&self.flags.clone().over(task.flags), &recipe_of(pair)?)?;
 
         session.workplace =
@@ -150,11 +152,12 @@ impl Solo {
         let mut worktree = scratch.worktree()?;
         let git = worktree.git().clone();
         let folder = worktree.origin.folder.clone();
-        session.project = Some(Project { checkout: pair.hub.prime.clone(), folder, setup: task.rules.setup.clone() });
+        session.project =
+            Some(UserProject { checkout: pair.hub.prime.clone(), folder, setup: task.rules.setup.clone() });
         match &task.rules.setup {
             Some(command) => session.set_up(command, &mut worktree)?,
             None => {
-                let survey = Survey::of(&self.machine, &pair.hub.prime, &git, &first.before)?;
+                let survey = ProjectFiles::of(&self.machine, &pair.hub.prime, &git, &first.before)?;
                 for proposal in survey.setup_commands(&worktree.origin.folder) {
                     // It is only a guess, and the step may do without it.
                     if let Err(error) = session.set_up(&proposal.command, &mut worktree) {
@@ -179,7 +182,7 @@ impl Solo {
         let assignment = prepared(Brief { interactive: false, ..brief }, expectation, copies(recorded, &then)?);
         let asked = gateway.ask(&assignment).map_err(error_of)?;
 
-        let change = git.patch(&git.tree_of(&first.before)?, &gateway.worktree().tree_as_it_stands()?)?;
+        let change = git.patch(&git.tree_of(&first.before)?, &gateway.worktree().tree_if_committed()?)?;
         let attempts = match gateway.record().step(&assignment.id)? {
             Some(Step { action: Action::Agent(step), .. }) => step.spent(None),
             _ => 0,
@@ -188,7 +191,7 @@ impl Solo {
         let take = |outputs| Take { attempts, ..Take::of(outputs, &change, tokens, &session.config.prices) };
         Ok(match asked {
             Ok(answer) => take(&answer.files),
-            Err(GaveUp(stop)) => Take { valid: false, complaints: stop.findings, ..take(&Files::new()) },
+            Err(GaveUp(stop)) => Take { valid: false, complaints: stop.findings, ..take(&FilesByPath::new()) },
         })
     }
 }
@@ -197,20 +200,26 @@ impl Session<'_> {
     fn set_up(&self, command: &str, worktree: &mut Worktree) -> Result<()> {
         let checker = self.checker()?;
         let checkout = &worktree.git().clone();
-        let job = Job { command, checkout, folder: checkout.folder(), site: Site::Task, kind: JobKind::SetUp };
+        let job = CheckJob {
+            command,
+            checkout,
+            folder: checkout.folder(),
+            site: CheckLocation::Task,
+            kind: CheckJobKind::SetUp,
+        };
         self.solo.observer.activity("setting up");
         worktree.begin_check()?;
-        let ran = checker.run(job, 0, &checker.slot(|| Ok::<_, Error>(()))?, &self.solo.interrupt)?;
+        let ran = checker.run(job, 0, &checker.wait_for_slot(|| Ok::<_, Error>(()))?, &self.solo.interrupt)?;
         match ran.ok_or_else(|| error_of(Halt::Paused))? {
             ran if ran.passed() => worktree.end_check(&fabric::Authorship::All).map(drop),
-            ran => Err(Error::new(Code::Io, ran.describe(command)).hint("lyx config evidence")),
+            ran => Err(Error::new(ErrorCode::Io, ran.describe(command)).hint("lyx config evidence")),
         }
     }
 }
 
 /// What its outbox held at the start: a document to mend, or the cards that a planner had to keep.
-fn copies(Recorded { agent, .. }: &Recorded, then: &Snapshot) -> Result<Files> {
-    let mut files = Files::new();
+fn copies(Recorded { agent, .. }: &Recorded, then: &StoreSnapshot) -> Result<FilesByPath> {
+    let mut files = FilesByPath::new();
     for document in Document::ALL.into_iter().filter(|it| agent.expectation.outputs.contains(&it.output())) {
         files.extend(then.read_all(document.path())?);
     }
@@ -221,6 +230,6 @@ fn copies(Recorded { agent, .. }: &Recorded, then: &Snapshot) -> Result<Files> {
     Ok(files.into_iter().map(|(path, content)| (format!("outbox/{path}"), content)).collect())
 }
 
-fn text_in(weft: &Snapshot, path: &str) -> Result<String> {
+fn text_in(weft: &StoreSnapshot, path: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&weft.read(path)?.unwrap_or_default()).into_owned())
 }

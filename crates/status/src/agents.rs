@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use fabric::{Hub, Pair, Slug};
-use reed::Host;
+use reed::TerminalHost;
 use serde::Serialize;
 use shuttle::{Attempt, Role, Spec};
 use sys::clock::Timestamp;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use task::{Action, StepId};
 
 use crate::{OpenStep, Status, open_attempts};
@@ -51,7 +51,7 @@ pub fn list(hub: &Hub) -> Result<Vec<LiveAgent>> {
         let status = Status::glance(pair).ok()?;
         let OpenStep { id: step, role, spec, began, question, .. } =
             status.lanes.into_iter().find(|it| Some(it.number) == lane).map_or(status.step, |lane| lane.step)?;
-        let tmux = if let Host::Tmux(server) = &host { Some(server.socket.clone()) } else { None };
+        let tmux = if let TerminalHost::Tmux(server) = &host { Some(server.socket.clone()) } else { None };
         Some(LiveAgent { task: pair.slug.clone(), lane, step, role, spec, began, host: (&host).into(), tmux, question })
     };
     let of_task =
@@ -99,7 +99,7 @@ pub fn last_attempt(pair: &Pair, id: Option<&str>) -> Result<(StepId, Attempt)> 
     });
     found.filter(|(_, attempt)| attempt.folder.exists()).ok_or_else(|| {
         let which = id.map_or("agent step".to_owned(), |id| format!("agent step `{id}`"));
-        Error::new(Code::BadInput, format!("no {which} of the task `{}` has run on this machine", pair.slug))
+        Error::new(ErrorCode::BadInput, format!("no {which} of the task `{}` has run on this machine", pair.slug))
             .hint(format!("lyx loom log --task {}", pair.slug))
     })
 }

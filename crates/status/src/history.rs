@@ -1,17 +1,17 @@
 //! Reading a run: its log, one step of it, and its change. Nothing here writes.
 
-use evidence::{Evidence, Kind, Moment};
+use evidence::{Evidence, EvidenceKind, RunPosition};
 use fabric::Pair;
-use formats::{Report, ReportStatus, Verdict};
+use formats::{AgentReport, ReportStatus, Verdict};
 use gateway::Journal;
-use git::{CommitId, Git, Snapshot};
+use git::{CommitId, Git, StoreSnapshot};
 use serde::Serialize;
 use shed::{Mark, RowName, Walk};
 use shuttle::{Output, Tokens, Usage};
 use strum::VariantNames;
 use sys::clock::{Timestamp, seconds_between};
-use sys::fs::{self, Files};
-use sys::{Code, Error, Result};
+use sys::fs::{self, FilesByPath};
+use sys::{Error, ErrorCode, Result};
 use task::weft::{STATUS, evidence, no_run, require, steps};
 use task::{Action, AgentStep, AttemptRecord, LaneEvent, News, Step, StepId, Task, Verb};
 
@@ -50,10 +50,10 @@ pub struct Event {
     #[serde(skip)]
     pub is_adverse: bool,
     #[serde(skip)]
-    pub moment: Moment,
+    pub moment: RunPosition,
     /// Of an agent step: its row, and when its last attempt began.
     #[serde(skip)]
-    agent: Option<(RowName, Moment)>,
+    agent: Option<(RowName, RunPosition)>,
 }
 
 /// What sort of thing an [`Event`] is.
@@ -86,7 +86,7 @@ pub struct ShownAttempt {
     pub complaints: Vec<String>,
 }
 
-pub fn checks(weft: &Snapshot) -> Result<Vec<Event>> {
+pub fn checks(weft: &StoreSnapshot) -> Result<Vec<Event>> {
     Ok(evidence(weft)?.into_iter().filter_map(Event::of_check).collect())
 }
 
@@ -157,12 +157,12 @@ impl LoggedRow {
 }
 
 /// The task's record, or its archive once it is removed.
-fn last_record(pair: &Pair) -> Result<Snapshot> {
-    if pair.exists()? { pair.snapshot() } else { pair.archive()?.ok_or_else(|| pair.unknown()) }
+fn last_record(pair: &Pair) -> Result<StoreSnapshot> {
+    if pair.exists()? { pair.snapshot() } else { pair.archive()?.ok_or_else(|| pair.not_found_error()) }
 }
 
 impl Event {
-    fn new(kind: EventKind, name: impl ToString, result: String, moment: Moment) -> Self {
+    fn new(kind: EventKind, name: impl ToString, result: String, moment: RunPosition) -> Self {
         Self {
             kind,
             name: name.to_string(),
@@ -182,7 +182,7 @@ impl Event {
         (self.moment.rows_done, self.moment.sequence, self.kind == EventKind::Check, self.at)
     }
 
-    pub fn of_step(step: &Step, weft: &Snapshot) -> Result<Self> {
+    pub fn of_step(step: &Step, weft: &StoreSnapshot) -> Result<Self> {
         let (kind, result) = match &step.action {
             Action::Agent(agent) => return Self::of_agent(step, agent, weft),
             Action::Merge { parent, .. } => (EventKind::Merge, format!("of the parent's {}", parent.short())),
@@ -193,7 +193,7 @@ impl Event {
                     EventKind::Edit,
                     format!(
                         "by hand: {}",
-                        sys::text::some_of(code.into_iter().chain(documents.iter().map(ToString::to_string)))
+                        sys::text::list_first_few(code.into_iter().chain(documents.iter().map(ToString::to_string)))
                     ),
                 )
             }
@@ -202,7 +202,9 @@ impl Event {
                 match event {
                     LaneEvent::Take { lane } => format!("card {card} starts in lane {lane}"),
                     LaneEvent::Join => format!("card {card} is joined"),
-                    LaneEvent::Collision { paths } => format!("card {card} collides: {}", sys::text::some_of(paths)),
+                    LaneEvent::Collision { paths } => {
+                        format!("card {card} collides: {}", sys::text::list_first_few(paths))
+                    }
                 },
             ),
             Action::Verb(action) => (
@@ -226,12 +228,12 @@ impl Event {
         Ok(Self { is_adverse, ..Self::new(kind, &step.id, result, step.began) })
     }
 
-    fn of_agent(step: &Step, agent: &AgentStep, weft: &Snapshot) -> Result<Self> {
+    fn of_agent(step: &Step, agent: &AgentStep, weft: &StoreSnapshot) -> Result<Self> {
         let output = |output: Output| {
             weft.read(&step.id.attempt_path(agent.attempts.len(), &format!("outputs/{}", output.path())))
         };
         let verdict = output(Output::Verdict)?.and_then(|bytes| Verdict::parse("", &bytes).ok());
-        let report = output(Output::Report)?.and_then(|bytes| Report::parse("", &bytes).ok());
+        let report = output(Output::Report)?.and_then(|bytes| AgentReport::parse("", &bytes).ok());
         let last = agent.attempts.last().and_then(|attempt| attempt.result.as_ref());
         let is_adverse = last.is_some_and(|last| !last.accepted)
             || verdict.as_ref().is_some_and(|verdict| !verdict.approves())
@@ -264,15 +266,17 @@ impl Event {
     fn of_check(evidence: Evidence) -> Option<Self> {
         let ran = evidence.ran?;
         let (command, result) = match (evidence.claim.kind, evidence.passed) {
-            (Kind::Check { command, .. }, true) if ran.flaky.is_some() => (command, "passed, when run again"),
-            (Kind::Check { command, .. }, true) => (command, "passed"),
-            (Kind::Red { command }, true) => (command, "failed, as it must before the fix"),
-            (Kind::Red { command }, false) => (command, "did not fail because of the bug"),
-            (Kind::Probe { command }, true) => (command, "failed, as it must with the change broken on purpose"),
-            (Kind::Probe { command }, false) => (command, "did not notice the change broken on purpose"),
-            (Kind::BaseTests { command }, true) => (command, "passed with the base's tests"),
-            (Kind::BaseTests { command }, false) => (command, "failed with the base's tests"),
-            (Kind::Check { command, .. }, false) => (command, "failed"),
+            (EvidenceKind::Check { command, .. }, true) if ran.flaky.is_some() => (command, "passed, when run again"),
+            (EvidenceKind::Check { command, .. }, true) => (command, "passed"),
+            (EvidenceKind::Red { command }, true) => (command, "failed, as it must before the fix"),
+            (EvidenceKind::Red { command }, false) => (command, "did not fail because of the bug"),
+            (EvidenceKind::Probe { command }, true) => {
+                (command, "failed, as it must with the change broken on purpose")
+            }
+            (EvidenceKind::Probe { command }, false) => (command, "did not notice the change broken on purpose"),
+            (EvidenceKind::BaseTests { command }, true) => (command, "passed with the base's tests"),
+            (EvidenceKind::BaseTests { command }, false) => (command, "failed with the base's tests"),
+            (EvidenceKind::Check { command, .. }, false) => (command, "failed"),
             _ => return None,
         };
         let result = result.to_owned();
@@ -316,14 +320,17 @@ impl Shown {
             .transpose()?
             .flatten();
         let step = step.ok_or_else(|| {
-            Error::new(Code::BadInput, format!("the run has no step `{name}`; {}", formats::did_you_mean(name, &names)))
-                .hint(format!("lyx loom log --task {}", pair.slug))
+            Error::new(
+                ErrorCode::BadInput,
+                format!("the run has no step `{name}`; {}", formats::did_you_mean(name, &names)),
+            )
+            .hint(format!("lyx loom log --task {}", pair.slug))
         })?;
 
         let files = fs::relative_to(&id.folder(), weft.read_all(&id.folder())?);
         let records = if let Action::Agent(agent) = &step.action { agent.attempts.as_slice() } else { &[] };
         let attempt = |number: usize| {
-            let files: Files = fs::relative_to(&number.to_string(), files.clone());
+            let files: FilesByPath = fs::relative_to(&number.to_string(), files.clone());
             let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
             let result = records.get(number - 1).and_then(|record| record.result.as_ref());
             (!files.is_empty()).then(|| ShownAttempt {
@@ -350,9 +357,10 @@ pub fn diff(pair: &Pair) -> Result<Vec<u8>> {
 pub fn ends_of_change(pair: &Pair) -> Result<(CommitId, CommitId)> {
     let mut work = require::<Journal>(&pair.snapshot()?, Journal::PATH, pair)?.work().clone();
     let warp = pair.hub.warp();
-    let head = warp.tip(&pair.branch())?.filter(|_| !pair.lags().unwrap_or(false)).unwrap_or(work.head().clone());
+    let head =
+        warp.tip(&pair.branch())?.filter(|_| !pair.is_behind_remote().unwrap_or(false)).unwrap_or(work.head().clone());
     if !warp.has(&head)? {
-        let error = Error::new(Code::WrongState, format!("the code of the task `{}` is not here yet", pair.slug));
+        let error = Error::new(ErrorCode::WrongState, format!("the code of the task `{}` is not here yet", pair.slug));
         return Err(error.hint(format!("lyx fabric pull --task {}", pair.slug)));
     }
     // A person who has merged the parent in has moved the base, and may have undone some of the parent's work.
@@ -364,7 +372,7 @@ pub fn ends_of_change(pair: &Pair) -> Result<(CommitId, CommitId)> {
 }
 
 /// Whether the record's last commit is the one that has recorded a person's action, so that no run has seen it yet.
-pub fn ends_with_a_persons_action(weft: &Snapshot) -> Result<bool> {
+pub fn ends_with_a_persons_action(weft: &StoreSnapshot) -> Result<bool> {
     let Some(journal) = weft.load::<Journal>(Journal::PATH)? else { return Ok(false) };
     for id in Verb::VARIANTS.iter().map(|name| StepId::numbered(name, journal.sequence())) {
         if let Some(Step { action: Action::Verb(action), .. }) = weft.load(&id.path())? {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use fabric::Pair;
 use gateway::Journal;
-use git::Snapshot;
+use git::StoreSnapshot;
 use serde::Serialize;
 use shuttle::{Attempt, Role, Spec};
 use sys::Result;
@@ -44,7 +44,12 @@ pub struct LaneStatus {
 }
 
 impl OpenStep {
-    pub(crate) fn read(pair: &Pair, weft: &Snapshot, open: Option<&StepId>, lane: Option<u32>) -> Result<Option<Self>> {
+    pub(crate) fn read(
+        pair: &Pair,
+        weft: &StoreSnapshot,
+        open: Option<&StepId>,
+        lane: Option<u32>,
+    ) -> Result<Option<Self>> {
         let step = open.map(|id| weft.load::<Step>(&id.path())).transpose()?.flatten();
         let Some(Step { id, began, action: Action::Agent(step), .. }) = step else { return Ok(None) };
         let attempt = id.attempt_in(&pair.scratch, step.attempts.len());
@@ -66,7 +71,7 @@ impl OpenStep {
 }
 
 impl LaneStatus {
-    pub(crate) fn all(pair: &Pair, weft: &Snapshot, journal: &Journal) -> Result<Vec<Self>> {
+    pub(crate) fn all(pair: &Pair, weft: &StoreSnapshot, journal: &Journal) -> Result<Vec<Self>> {
         let mut lanes = Vec::new();
         for (&card, strand) in journal.strands() {
             let Some(number) = strand.lane else { continue };
@@ -86,7 +91,7 @@ impl LaneStatus {
 /// The agent attempts that this hub's record has open, with their lanes. A record that cannot be read has none.
 pub fn open_attempts(pair: &Pair) -> Vec<(Option<u32>, Attempt)> {
     let read = || {
-        let weft = pair.ours().ok()?;
+        let weft = pair.local_snapshot().ok()?;
         weft.load::<Journal>(Journal::PATH).ok()??.open_attempts(&weft, &pair.scratch).ok()
     };
     read().unwrap_or_default()

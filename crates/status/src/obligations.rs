@@ -2,11 +2,11 @@
 
 use audit::{Audit, Probe};
 use burler::{CODE_RUBRIC, SECURITY_RUBRIC};
-use confine::Level;
-use evidence::{Claim, Evidence, Kind, Obligation, Site, Stakes, Testing};
-use fabric::Origin;
+use confine::SandboxKind;
+use evidence::{CheckLocation, Evidence, EvidenceKey, EvidenceKind, Obligation, RiskAssessment, TestingStatus};
+use fabric::TaskOrigin;
 use gateway::{Journal, WorkState};
-use git::{CommitId, Git, Shelf};
+use git::{CommitId, Git, ReadStore};
 use serde::Serialize;
 use shed::RowName;
 use strum::VariantArray;
@@ -23,7 +23,7 @@ pub struct Account<'a, S> {
     pub journal: &'a Journal,
     /// The task's code, which a reader may have brought up to a person's latest commit.
     pub work: &'a WorkState,
-    pub origin: &'a Origin,
+    pub origin: &'a TaskOrigin,
     /// The task's id. A replay has none, and takes a recorded approval as it is, since its clock and commits differ.
     pub id: Option<&'a str>,
 }
@@ -58,25 +58,25 @@ pub struct Proof {
     pub by: String,
     pub at: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub confinement: Option<Level>,
+    pub confinement: Option<SandboxKind>,
 }
 
 /// The evidence for an obligation; or that there is none, perhaps with the reason why some does not count.
 type Found = Result<Vec<Evidence>, Option<String>>;
 
-impl<S: Shelf> Account<'_, S> {
-    pub fn stakes(&self) -> Result<Stakes> {
+impl<S: ReadStore> Account<'_, S> {
+    pub fn stakes(&self) -> Result<RiskAssessment> {
         self.stakes_at(self.work.head())
     }
 
     /// Where the commit is not here, it goes by the flags alone.
-    pub fn stakes_at(&self, head: &CommitId) -> Result<Stakes> {
+    pub fn stakes_at(&self, head: &CommitId) -> Result<RiskAssessment> {
         let stakes = self.audited(self.task.stakes())?;
         let rules = &self.task.rules.gates.paths;
         if rules.is_empty() || !self.git.has(head)? {
             return Ok(stakes);
         }
-        Ok(stakes.raised(rules, &self.git.tallies(self.work.base(), head)?))
+        Ok(stakes.raised_by_rules(rules, &self.git.diff_stats(self.work.base(), head)?))
     }
 
     pub fn audit(&self) -> Result<Option<Audit>> {
@@ -84,10 +84,10 @@ impl<S: Shelf> Account<'_, S> {
     }
 
     /// `stakes`, raised by what lyx has found in the change.
-    fn audited(&self, mut stakes: Stakes) -> Result<Stakes> {
+    fn audited(&self, mut stakes: RiskAssessment) -> Result<RiskAssessment> {
         let audit = self.audit()?;
         if let Some(Probe::Void { cause, is_mendable: false }) = audit.as_ref().map(|audit| &audit.probe) {
-            stakes.testing = Testing::Void(cause.clone());
+            stakes.testing = TestingStatus::Ineffective(cause.clone());
         }
         stakes.doubt = audit.and_then(|audit| audit.doubt()).or(self.journal.departures().first().cloned());
         Ok(stakes)
@@ -100,7 +100,7 @@ impl<S: Shelf> Account<'_, S> {
     }
 
     /// Why the change owes this, if it does.
-    pub fn reason_for(&self, obligation: Obligation, stakes: &Stakes) -> Result<Option<String>> {
+    pub fn reason_for(&self, obligation: Obligation, stakes: &RiskAssessment) -> Result<Option<String>> {
         let reason = stakes.reason_for(obligation);
         let is_by_hand = self.task.by_hand.is_some();
         Ok(match obligation {
@@ -110,14 +110,15 @@ impl<S: Shelf> Account<'_, S> {
                 let rejection = self.journal.rejected_by();
                 let by_row =
                     self.task.rules.gates.approval_row.as_ref().map(|row| format!("its recipe has the row {row}"));
-                let reason = reason.or(by_row).filter(|_| !is_by_hand || self.task.rules.gates.approval.restricts());
+                let reason =
+                    reason.or(by_row).filter(|_| !is_by_hand || self.task.rules.gates.approval.restricts_approvers());
                 reason.or(rejection.map(|by| format!("{by} has rejected it, and no agent has mended that")))
             }
             _ => reason,
         })
     }
 
-    pub fn standings(&self, stakes: &Stakes) -> Result<Vec<Standing>> {
+    pub fn standings(&self, stakes: &RiskAssessment) -> Result<Vec<Standing>> {
         let mut standings = Vec::new();
         let proof = |evidence| Proof::of(evidence, *self.work.head() == *self.work.base());
         for &name in Obligation::VARIANTS {
@@ -133,17 +134,20 @@ impl<S: Shelf> Account<'_, S> {
 
     /// Those of the recipe's own rows that must pass on what lands.
     pub fn gate_commands(&self) -> impl Iterator<Item = String> {
-        self.task.rules.gates.checks.iter().map(|command| self.origin.at_the_top(command))
+        self.task.rules.gates.checks.iter().map(|command| self.origin.command_from_top(command))
     }
 
     pub fn release_command(&self) -> Option<String> {
-        self.task.rules.gates.release.as_ref().map(|command| self.origin.at_the_top(command))
+        self.task.rules.gates.release.as_ref().map(|command| self.origin.command_from_top(command))
     }
 
     pub fn evidence_for(&self, obligation: Obligation) -> Result<Found> {
         let verdict = |rubric: &str| {
-            Claim { kind: Kind::Verdict { rubric: rubric.to_owned() }, subject: self.work.revision().to_string() }
-                .proof(self.weft)
+            EvidenceKey {
+                kind: EvidenceKind::Verdict { rubric: rubric.to_owned() },
+                subject: self.work.revision().to_string(),
+            }
+            .passing_evidence(self.weft)
         };
         let all: Vec<Option<Evidence>> = match obligation {
             Obligation::Approval => return self.approval_of(&self.work.revision().to_string()),
@@ -160,7 +164,10 @@ impl<S: Shelf> Account<'_, S> {
             },
             Obligation::RedFirst => {
                 let Some(test) = Regression::of(self.weft)? else { return Ok(Err(None)) };
-                let red = test.commands.iter().map(|command| Regression::claim(command, &test.tree).proof(self.weft));
+                let red = test
+                    .commands
+                    .iter()
+                    .map(|command| Regression::claim(command, &test.tree).passing_evidence(self.weft));
                 let green = test.gates(self.task.test_command()).into_iter().map(|it| self.pass(Some(&it)));
                 red.chain(green).collect::<Result<_>>()?
             }
@@ -175,15 +182,20 @@ impl<S: Shelf> Account<'_, S> {
             true => self.git.tree_of(head)?.to_string(),
             false => self.work.revision().tree.to_string(),
         };
-        let at = |site| Claim { kind: Kind::Check { command: command.to_owned(), site }, subject: subject.clone() };
-        let evidence = at(Site::Landing)
+        let at = |site| EvidenceKey {
+            kind: EvidenceKind::Check { command: command.to_owned(), site },
+            subject: subject.clone(),
+        };
+        let evidence = at(CheckLocation::Landing)
             .evidence(self.weft)?
-            .map_or_else(|| at(Site::Task).evidence(self.weft), |it| Ok(Some(it)));
+            .map_or_else(|| at(CheckLocation::Task).evidence(self.weft), |it| Ok(Some(it)));
         Ok(evidence?.filter(|evidence| evidence.passed))
     }
 
     pub fn approval_of(&self, subject: &str) -> Result<Found> {
-        let Some(evidence) = Claim::approval_of(subject).proof(self.weft)? else { return Ok(Err(None)) };
+        let Some(evidence) = EvidenceKey::approval_of(subject).passing_evidence(self.weft)? else {
+            return Ok(Err(None));
+        };
         let lapse = self.id.map(|id| self.lapse_of(&evidence, id)).transpose()?.flatten();
         Ok(if lapse.is_some() { Err(lapse) } else { Ok(vec![evidence]) })
     }
@@ -201,9 +213,8 @@ impl<S: Shelf> Account<'_, S> {
             return Ok(Some(objection));
         }
         let Some(approval) = &evidence.approval else {
-            return Ok(
-                (*policy != evidence::Policy::default()).then(|| "the approval is older than the policy".to_owned())
-            );
+            return Ok((*policy != evidence::ApprovalPolicy::default())
+                .then(|| "the approval is older than the policy".to_owned()));
         };
         if approval.commit.as_ref().zip(self.work.authored()).is_some_and(|(approved, last)| approved != last) {
             return Ok(Some(format!("a commit was made after the approval by {by}")));
@@ -211,7 +222,7 @@ impl<S: Shelf> Account<'_, S> {
         // One that was used in time stays what the change landed on.
         let is_used =
             self.weft.load::<landing::State>(landing::State::PATH)?.is_some_and(|it| it.has_delivered(self.work));
-        if let Some(end) = approval.end(policy).filter(|end| *end <= sys::clock::now() && !is_used) {
+        if let Some(end) = approval.expires_at(policy).filter(|end| *end <= sys::clock::now() && !is_used) {
             return Ok(Some(format!("the approval by {by} expired at {end:.0}")));
         }
         policy.fault_in_signature(approval, &evidence.claim.subject, by, self.git)
@@ -223,19 +234,19 @@ impl Proof {
         let Evidence { claim, by, moment, ran, approval, .. } = evidence;
         let name = |command: &str| shorten(&git::without_secrets(command).replace('\n', " "), 200);
         let confinement = ran.as_ref().map(|ran| ran.confinement);
-        let confined = if confinement.is_some_and(|level| level != Level::None) { ", confined" } else { "" };
+        let confined = if confinement.is_some_and(|level| level != SandboxKind::None) { ", confined" } else { "" };
         let flaky = if ran.is_some_and(|ran| ran.flaky.is_some()) { ", only when it was run again" } else { "" };
         let signed = if approval.is_some_and(|approval| approval.signature.is_some()) { " and signed" } else { "" };
         let when = if is_of_the_base { ", before any change" } else { "" };
         let says = match &claim.kind {
-            Kind::Check { command, .. } => format!("`{}` passed{confined}{flaky}{when}", name(command)),
-            Kind::Red { command } => format!("`{}` failed before the fix", name(command)),
-            Kind::Probe { command } => format!("`{}` failed with the change broken on purpose", name(command)),
-            Kind::BaseTests { command } => format!("`{}` passed with the base's tests", name(command)),
-            Kind::Verdict { rubric } => {
+            EvidenceKind::Check { command, .. } => format!("`{}` passed{confined}{flaky}{when}", name(command)),
+            EvidenceKind::Red { command } => format!("`{}` failed before the fix", name(command)),
+            EvidenceKind::Probe { command } => format!("`{}` failed with the change broken on purpose", name(command)),
+            EvidenceKind::BaseTests { command } => format!("`{}` passed with the base's tests", name(command)),
+            EvidenceKind::Verdict { rubric } => {
                 format!("a model's {} review found nothing that blocks", rubric.trim_start_matches("rubric-"))
             }
-            Kind::Approval => format!("approved{signed} by {by}"),
+            EvidenceKind::Approval => format!("approved{signed} by {by}"),
         };
         Self { file: claim.path(), says, subject: claim.subject, by, at: moment.at, confinement }
     }

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use evidence::{ChangeKind, Risk, Stakes};
-use fabric::{Claim, Identity, Pair, Slug};
-use formats::Reference;
+use evidence::{ChangeKind, Risk, RiskAssessment};
+use fabric::{Pair, Slug, TaskClaim, TaskIdentity};
+use formats::ExternalReference;
 use gateway::Journal;
-use git::{Branch, CommitId, Git, Shelf, Snapshot};
+use git::{Branch, CommitId, Git, ReadStore, StoreSnapshot};
 use landing::Landed;
 use serde::{Deserialize, Serialize};
 use shed::{Entry, RowName, State, Stop, Walk};
 use shuttle::Limit;
 use sys::clock::Timestamp;
-use sys::{Code, Error, Lock, Result};
+use sys::{Error, ErrorCode, Lock, Result};
 use task::weft::{STATUS, no_run};
 use task::{Requests, Task, Verb};
 
@@ -65,7 +65,7 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<PullLink>,
     /// The links and tracker keys in the intent.
-    pub references: Vec<Reference>,
+    pub references: Vec<ExternalReference>,
     /// What the recipe's own rows have written, by name.
     pub artifacts: BTreeMap<String, PathBuf>,
     /// The text of the artifact of that name, once the run is done.
@@ -96,7 +96,7 @@ pub struct Status {
     pub notes: Vec<String>,
     pub history: Vec<Entry>,
     #[serde(skip)]
-    cause: Option<Code>,
+    cause: Option<ErrorCode>,
     #[serde(skip)]
     pub awaits_approval: bool,
     #[serde(skip)]
@@ -125,7 +125,7 @@ impl Status {
         Self::read_with(pair, |record| Ok((record.task.stakes(), Vec::new())))
     }
 
-    fn read_with(pair: &Pair, assess: fn(Reading<'_>) -> Result<(Stakes, Vec<Standing>)>) -> Result<Self> {
+    fn read_with(pair: &Pair, assess: fn(Reading<'_>) -> Result<(RiskAssessment, Vec<Standing>)>) -> Result<Self> {
         // First, since a snapshot keeps the open repository to itself, and a second one is slow to open.
         let claim = pair.foreign_claim()?;
         // Asked before and after, so that a driver which starts or ends meanwhile is not taken for a dead one.
@@ -198,7 +198,7 @@ impl Status {
             lanes,
             finished_cards: journal.work().finished_cards().to_vec(),
             driver: holder.filter(|_| state == TaskState::Running).map(|holder| holder.pid),
-            claimed_by: claim.as_ref().map(Claim::holder),
+            claimed_by: claim.as_ref().map(TaskClaim::holder),
             worker: claim
                 .map_or_else(|| is_held.then(|| pair.hub.worker())?, |it| it.worker)
                 .filter(|_| state == TaskState::Running),
@@ -214,7 +214,7 @@ impl Status {
             has_made_its_move: stop.as_ref().is_some_and(|stop| stop.has_made_its_move),
             cause: stop.and_then(|stop| stop.code),
         };
-        if status.handoff.is_some() && pair.lags()? {
+        if status.handoff.is_some() && pair.is_behind_remote()? {
             status.hints.push(format!("lyx fabric pull --task {}", pair.slug));
         }
         status.hints.extend(status.next_commands());
@@ -234,10 +234,10 @@ impl Status {
     pub fn error(&self) -> Option<Error> {
         let code = match self.state {
             TaskState::Done | TaskState::Running => return None,
-            TaskState::Paused => Code::Paused,
-            TaskState::Waiting => Code::Waiting,
-            TaskState::Blocked => Code::Blocked,
-            TaskState::Failed | TaskState::Interrupted => self.cause.unwrap_or(Code::Io),
+            TaskState::Paused => ErrorCode::Paused,
+            TaskState::Waiting => ErrorCode::Waiting,
+            TaskState::Blocked => ErrorCode::Blocked,
+            TaskState::Failed | TaskState::Interrupted => self.cause.unwrap_or(ErrorCode::Io),
         };
         Some(Error { code, message: self.reason.clone().unwrap_or_default(), hints: self.hints.clone() })
     }
@@ -305,20 +305,22 @@ impl Status {
 /// What has been read of a task.
 struct Reading<'a> {
     pair: &'a Pair,
-    weft: &'a Snapshot,
+    weft: &'a StoreSnapshot,
     task: &'a Task,
     journal: &'a Journal,
-    identity: &'a Identity,
+    identity: &'a TaskIdentity,
     state: TaskState,
 }
 
 /// As they stand with any commit that a person has made since the run stopped.
-fn obligations(Reading { pair, weft, task, journal, identity, state }: Reading<'_>) -> Result<(Stakes, Vec<Standing>)> {
+fn obligations(
+    Reading { pair, weft, task, journal, identity, state }: Reading<'_>,
+) -> Result<(RiskAssessment, Vec<Standing>)> {
     let git = pair.hub.warp();
     let mut work = journal.work().clone();
     let is_at_rest = !matches!(state, TaskState::Running | TaskState::Done) && work.open_step().is_none();
     if let Some(tip) = git.tip(&pair.branch())?.filter(|tip| is_at_rest && tip != work.head())
-        && !pair.lags()?
+        && !pair.is_behind_remote()?
         && git.has(work.head())?
     {
         let worktree = Git::at(&pair.warp);
@@ -369,13 +371,13 @@ pub fn require_not_by_hand(status: &Status) -> Result<()> {
     if !status.by_hand {
         return Ok(());
     }
-    Err(Error::new(Code::WrongState, format!("the task `{}` is being landed by hand", status.task))
+    Err(Error::new(ErrorCode::WrongState, format!("the task `{}` is being landed by hand", status.task))
         .hint(format!("to go on with that: lyx fabric merge --continue --task {}", status.task))
         .hint(format!("to give it up: lyx fabric merge --abort --task {}", status.task)))
 }
 
 pub fn wrong_state(status: &Status, why: &str) -> Error {
-    let error = Error::new(Code::WrongState, format!("the task `{}` {why}", status.task));
+    let error = Error::new(ErrorCode::WrongState, format!("the task `{}` {why}", status.task));
     if status.hints.is_empty() {
         error.hint(format!("lyx loom status --task {}", status.task))
     } else {

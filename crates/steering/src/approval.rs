@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evidence::Approval;
+use evidence::ApprovalDetails;
 use fabric::Pair;
 use gateway::WorkState;
 use git::TreeId;
@@ -10,7 +10,7 @@ use recipe::ApprovalSubject;
 use serde::{Deserialize, Serialize};
 use settings::config::Config;
 use status::{Status, TaskState, subject_at, wrong_state};
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use task::weft::require;
 use task::{Content, Task, Verb};
 
@@ -36,7 +36,7 @@ pub fn approve(pair: &Pair, tree: Option<&str>, lasts: Option<Duration>) -> Resu
             return Ok(());
         }
         let message = format!("the task's tree is {}, which --tree does not name in 7 digits or more", seen.tree);
-        Err(Error::new(Code::WrongState, message).hint(format!("lyx loom diff --task {}", pair.slug)))
+        Err(Error::new(ErrorCode::WrongState, message).hint(format!("lyx loom diff --task {}", pair.slug)))
     })
 }
 
@@ -45,7 +45,7 @@ pub fn approve_as_seen(pair: &Pair, sight: &Sight) -> Result<()> {
     approve_if(pair, None, |seen| {
         let git = git::Git::at(&pair.warp);
         let refuse = |why: &str, hint: String| {
-            Err(Error::new(Code::WrongState, format!("nothing is approved: {why}")).hint(hint))
+            Err(Error::new(ErrorCode::WrongState, format!("nothing is approved: {why}")).hint(hint))
         };
         if seen.tree != sight.tree && git.tree_of(&git.head()?)? == sight.tree {
             let hint = format!("commit or undo them in {}, and read the change again", pair.warp.display());
@@ -69,13 +69,13 @@ fn approve_if(pair: &Pair, lasts: Option<Duration>, is_meant: impl FnOnce(&Seen)
     is_meant(&seen)?;
     let task: Task = require(&pair.snapshot()?, Task::PATH, pair)?;
     let policy = &Config::load(Some(&pair.hub)).map_or(task.rules.gates.approval.clone(), |config| config.approval);
-    let refuse = |why| Error::new(Code::NotAllowed, why).hint("see who may approve, and how: lyx config approval");
+    let refuse = |why| Error::new(ErrorCode::NotAllowed, why).hint("see who may approve, and how: lyx config approval");
     policy.objection_to(&seen.by, task.owners()).map_or(Ok(()), |why| Err(refuse(why)))?;
 
     let head = git.head()?;
     let given = sys::clock::now();
     let authored = seen.work.authored().unwrap_or(&head).clone();
-    let mut approval = Approval {
+    let mut approval = ApprovalDetails {
         task: pair.id()?,
         commit: (git.tree_of(&head)? == seen.tree).then_some(authored),
         tree: seen.tree,
@@ -84,7 +84,7 @@ fn approve_if(pair: &Pair, lasts: Option<Duration>, is_meant: impl FnOnce(&Seen)
         signature: None,
     };
     let content = seen.revision.to_string();
-    approval.signature = policy.signed.then(|| git.sign(&approval.statement(&content, &seen.by))).transpose()?;
+    approval.signature = policy.signed.then(|| git.sign(&approval.text_to_sign(&content, &seen.by))).transpose()?;
     if let Some(fault) = policy.fault_in_signature(&approval, &content, &seen.by, &git)? {
         return Err(refuse(fault).hint("git trusts the SSH keys in gpg.ssh.allowedSignersFile, and GnuPG's valid ones"));
     }
@@ -108,16 +108,16 @@ pub fn reject(pair: &Pair, why: &str) -> Result<()> {
 impl Seen {
     fn of(pair: &Pair, status: &Status) -> Result<Self> {
         // What is approved must be what the person could read.
-        if pair.lags()? || !pair.has_worktree() {
+        if pair.is_behind_remote()? || !pair.has_worktree() {
             let error = wrong_state(status, "is not checked out here as it stands");
-            let verb = if pair.is_here()? && !pair.lags()? { "reconcile" } else { "pull" };
+            let verb = if pair.is_here()? && !pair.is_behind_remote()? { "reconcile" } else { "pull" };
             return Err(Error { hints: vec![format!("lyx fabric {verb} --task {}", pair.slug)], ..error });
         }
         let worktree = pair.worktree()?;
         let journal = journal_of(pair)?;
         let mut work = journal.work().clone();
         work.follow_a_person(worktree.git(), &status.parent)?;
-        let tree = worktree.tree_as_it_stands()?;
+        let tree = worktree.tree_if_committed()?;
         let recipe = loom::recipe_of(pair)?;
         let asked = recipe.descriptor(&status.row).and_then(|row| row.approval.as_ref());
         let subject = subject_at(&status.row, &journal, &status.intent);

@@ -4,7 +4,7 @@ use fabric::Pair;
 use gateway::Journal;
 use loom::{Held, Run};
 use status::Status;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use task::Verb;
 use task::weft::require;
 use webster::{Move, Phase, Standing};
@@ -52,7 +52,7 @@ pub fn require_turn(pair: &Pair, next: Move, recovers: bool) -> Result<()> {
     let standings = standings(pair)?;
     let run = Run::open(&held)?;
     let task = &pair.slug;
-    let refuse = |why: String, hints| Err(Error { hints, ..Error::new(Code::WrongState, why) });
+    let refuse = |why: String, hints| Err(Error { hints, ..Error::new(ErrorCode::WrongState, why) });
     if let Some(hints) = detour(pair)? {
         return refuse(format!("the task `{task}` is at {}, which runs no batches", run.course.walk.row), hints);
     }

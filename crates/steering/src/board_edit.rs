@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use board::{ENTRY_LIMIT, Entry, Kind, Text, Writer};
+use board::{BoardEntry, BoardEntryKind, BoardWriter, ENTRY_LIMIT, EntryText};
 use fabric::{Hub, Slug};
-use formats::Fault;
+use formats::FileFault;
 use formats::yaml::items_of;
 use loom::Recipe;
 use serde::Serialize;
 use status::{Agenda, Item, Stage};
-use sys::text::{count, some_of};
-use sys::{Code, Error, Result};
+use sys::text::{count, list_first_few};
+use sys::{Error, ErrorCode, Result};
 use task::board_of;
 
 /// What is to be different about an entry.
@@ -36,14 +36,14 @@ pub struct Imported {
 /// Tasks from outside, each with its line where it has one.
 pub struct Import {
     pub source: String,
-    pub tasks: Vec<(Option<usize>, Text)>,
+    pub tasks: Vec<(Option<usize>, EntryText)>,
     /// The fields of those that do not have their own.
     pub usual: BTreeMap<String, String>,
     /// Whether each comes after the one before it.
     pub is_a_chain: bool,
 }
 
-pub fn add(hub: &Hub, kind: Kind, slug: Option<Slug>, text: Text) -> Result<Slug> {
+pub fn add(hub: &Hub, kind: BoardEntryKind, slug: Option<Slug>, text: EntryText) -> Result<Slug> {
     write(hub, |writer| {
         let slug = add_to(writer, hub, kind, slug, text)?;
         Ok((format!("Add the {kind} {slug}"), slug))
@@ -54,17 +54,17 @@ pub fn add(hub: &Hub, kind: Kind, slug: Option<Slug>, text: Text) -> Result<Slug
 pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
     if import.tasks.len() > ENTRY_LIMIT {
         let message = format!("{} has more tasks than the limit of {ENTRY_LIMIT}", import.source);
-        return Err(Error::new(Code::BadInput, message).hint("import a part of it"));
+        return Err(Error::new(ErrorCode::BadInput, message).hint("import a part of it"));
     }
-    let add_all = |writer: &mut Writer<'_>| {
-        let identity = |text: &Text| text.fields.get("issue").cloned().unwrap_or_else(|| text.intent());
-        let entries = writer.contents.in_order(Kind::Task).into_iter();
+    let add_all = |writer: &mut BoardWriter<'_>| {
+        let identity = |text: &EntryText| text.fields.get("issue").cloned().unwrap_or_else(|| text.intent());
+        let entries = writer.contents.in_order(BoardEntryKind::Task).into_iter();
         let known: BTreeMap<String, Slug> = entries.map(|it| (identity(&it.text), it.slug.clone())).collect();
         let mut imported = Imported::default();
         let mut last = None::<Slug>;
         let mut lines = BTreeMap::new();
         let mut renamed = BTreeMap::<String, String>::new();
-        let at = |line, message: &str| Fault { line, ..Fault::in_file(&import.source, message) }.to_string();
+        let at = |line, message: &str| FileFault { line, ..FileFault::in_file(&import.source, message) }.to_string();
         for (line, mut text) in import.tasks {
             let slug = text.fields.remove("slug").map(|slug| slug.parse::<Slug>()).transpose()?;
             if let Some(known) = known.get(&identity(&text)).filter(|known| slug.as_ref().is_none_or(|it| it == *known))
@@ -83,7 +83,7 @@ pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
                 let after = text.fields.get("after").map_or(last.to_string(), |own| format!("{own}, {last}"));
                 text.fields.insert("after".to_owned(), after);
             }
-            let slug = add_to(writer, hub, Kind::Task, slug, text);
+            let slug = add_to(writer, hub, BoardEntryKind::Task, slug, text);
             let slug = slug.map_err(|error| Error { message: at(line, &error.message), ..error })?;
             renamed.extend(
                 usual_name.filter(|name| !lines.contains_key(name)).map(|name| (name.to_string(), slug.to_string())),
@@ -91,8 +91,8 @@ pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
             lines.insert(slug.clone(), line);
             imported.added.push(last.insert(slug).clone());
         }
-        if let Some((slug, why)) = writer.new_tangle() {
-            return Err(Error::new(Code::BadInput, at(lines.remove(&slug).flatten(), &why)).hint("lyx board list"));
+        if let Some((slug, why)) = writer.new_dependency_fault() {
+            return Err(Error::new(ErrorCode::BadInput, at(lines.remove(&slug).flatten(), &why)).hint("lyx board list"));
         }
         Ok((format!("Import {}", count(imported.added.len(), "task")), imported))
     };
@@ -102,22 +102,22 @@ pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
 pub fn change(hub: &Hub, slug: &Slug, change: Change) -> Result<()> {
     write(hub, |writer| {
         let entry = writer.contents.require(slug)?.clone();
-        if change.promotes && entry.kind == Kind::Task {
-            let error = Error::new(Code::WrongState, format!("`{slug}` is a task already"));
+        if change.promotes && entry.kind == BoardEntryKind::Task {
+            let error = Error::new(ErrorCode::WrongState, format!("`{slug}` is a task already"));
             return Err(error.hint(format!("lyx board edit {slug}")));
         }
         board_of(hub).entry(slug).into_iter().try_for_each(|alone| require_sound(&alone))?;
         let is_about_the_work =
             change.title.is_some() || change.body.is_some() || change.fields.keys().any(|key| key != "priority");
-        if has_run(hub, slug) && (change.promotes || (is_about_the_work && entry.kind == Kind::Task)) {
+        if has_run(hub, slug) && (change.promotes || (is_about_the_work && entry.kind == BoardEntryKind::Task)) {
             return Err(Error::new(
-                Code::WrongState,
+                ErrorCode::WrongState,
                 format!("a task `{slug}` has begun, and no longer goes by this entry"),
             )
             .hint(format!("to add to what it is to do: lyx loom amend \"WHAT TO ADD\" --task {slug}"))
             .hint(format!("to change a flag: lyx run --task {slug} FLAG")));
         }
-        let mut text = Text {
+        let mut text = EntryText {
             title: change.title.unwrap_or(entry.text.title),
             body: change.body.unwrap_or(entry.text.body),
             fields: change.fields,
@@ -128,7 +128,7 @@ pub fn change(hub: &Hub, slug: &Slug, change: Change) -> Result<()> {
             text.fields.insert("after".to_owned(), Vec::from_iter(after.into_iter().map(Slug::as_str)).join(", "));
         }
         require_recipe(hub, &text)?;
-        writer.change(slug, if change.promotes { Kind::Task } else { entry.kind }, &text)?;
+        writer.change(slug, if change.promotes { BoardEntryKind::Task } else { entry.kind }, &text)?;
         Ok((format!("{} {slug}", if change.promotes { "Promote" } else { "Edit" }), ()))
     })
 }
@@ -156,24 +156,24 @@ pub fn remove(hub: &Hub, named: &[Slug], done: bool, force: bool) -> Result<BTre
             let waiting = tasks.iter().filter(|it| it.after.contains(slug) && !slugs.contains(&it.slug));
             if let names @ [_, ..] = &Vec::from_iter(waiting.map(|it| it.slug.as_str()))[..] {
                 return Err(Error::new(
-                    Code::WrongState,
-                    format!("`{slug}` is not done, and {} must come after it", some_of(names)),
+                    ErrorCode::WrongState,
+                    format!("`{slug}` is not done, and {} must come after it", list_first_few(names)),
                 )
                 .hint("to let them start without it: --force"));
             }
             if let Stage::Run(state) = status {
-                return Err(Error::new(Code::WrongState, format!("`{slug}` has a run, which is {state}"))
+                return Err(Error::new(ErrorCode::WrongState, format!("`{slug}` has a run, which is {state}"))
                     .hint(format!("to end that: lyx loom abandon --task {slug}"))
                     .hint("or to take it off the board and keep its run: --force"));
             }
         }
         writer.remove(&slugs)?;
-        Ok((format!("Remove {}", some_of(slugs.iter().map(Slug::as_str))), slugs))
+        Ok((format!("Remove {}", list_first_few(slugs.iter().map(Slug::as_str))), slugs))
     })
 }
 
 /// `edit` gives the commit's subject, and its own result.
-fn write<T>(hub: &Hub, edit: impl FnOnce(&mut Writer<'_>) -> Result<(String, T)>) -> Result<T> {
+fn write<T>(hub: &Hub, edit: impl FnOnce(&mut BoardWriter<'_>) -> Result<(String, T)>) -> Result<T> {
     settings::config::share(hub)?;
     let board = board_of(hub);
     let mut writer = board.writer()?;
@@ -182,7 +182,13 @@ fn write<T>(hub: &Hub, edit: impl FnOnce(&mut Writer<'_>) -> Result<(String, T)>
     settings::config::share(hub).map(|()| result)
 }
 
-fn add_to(writer: &mut Writer<'_>, hub: &Hub, kind: Kind, slug: Option<Slug>, text: Text) -> Result<Slug> {
+fn add_to(
+    writer: &mut BoardWriter<'_>,
+    hub: &Hub,
+    kind: BoardEntryKind,
+    slug: Option<Slug>,
+    text: EntryText,
+) -> Result<Slug> {
     require_recipe(hub, &text)?;
     // A pair that `fabric add` has made can be named on purpose, and then starts this task.
     let is_named = slug.is_some();
@@ -197,13 +203,13 @@ fn has_run(hub: &Hub, slug: &Slug) -> bool {
 }
 
 /// Now, and not in the night.
-fn require_recipe(hub: &Hub, text: &Text) -> Result<()> {
+fn require_recipe(hub: &Hub, text: &EntryText) -> Result<()> {
     let name =
         text.fields.get("recipe").filter(|name| !name.is_empty() && !recipes::SHIPPED.iter().any(|(it, _)| it == name));
     name.map_or(Ok(()), |name| Recipe::find(name, Some(hub), &hub.prime).map(drop))
 }
 
-fn require_sound(entry: &Entry) -> Result<()> {
+fn require_sound(entry: &BoardEntry) -> Result<()> {
     let hint = format!("lyx board edit {}", entry.slug);
-    entry.faults.clone().or(Some(())).map_err(|faults| faults.into_error(Code::BadInput).hint(hint))
+    entry.faults.clone().into_result(Some(())).map_err(|faults| faults.into_error(ErrorCode::BadInput).hint(hint))
 }

@@ -1,12 +1,15 @@
 //! Verifying a hub's contracts in a checkout, outside a run.
 
 use confine::Workplace;
-use contracts::{Book, Ground, Name, Passes, Standing, State, Verified, Verifier};
+use contracts::{
+    ContractGraph, ContractName, ContractStatus, ContractVerifier, PassStore, VerificationContext, VerificationReport,
+    VerificationState,
+};
 use evidence::Checker;
-use fabric::{Hub, Place};
-use records::Library;
+use fabric::{FolderContext, Hub};
+use records::RecordStore;
 use settings::config::Config;
-use sys::{Code, Error, Interrupt, Machine, Result};
+use sys::{Error, ErrorCode, Interrupt, Machine, Result};
 
 #[derive(Debug, Default)]
 pub struct Request {
@@ -18,23 +21,28 @@ pub struct Request {
 }
 
 /// Empty without a hub.
-pub fn book(place: &Place) -> Result<Book> {
-    Ok(place.hub.as_ref().map(|hub| Book::read(&Library::of(hub))).transpose()?.unwrap_or_default())
+pub fn book(place: &FolderContext) -> Result<ContractGraph> {
+    Ok(place.hub.as_ref().map(|hub| ContractGraph::read(&RecordStore::of(hub))).transpose()?.unwrap_or_default())
 }
 
 /// For a verb that has nothing to do without a contract.
-pub fn hub_with_contracts(place: &Place) -> Result<&Hub> {
+pub fn hub_with_contracts(place: &FolderContext) -> Result<&Hub> {
     place
         .hub
         .as_ref()
-        .ok_or_else(|| Error::new(Code::NoHub, "there is no contract yet").hint("lyx contract import DIR"))
+        .ok_or_else(|| Error::new(ErrorCode::NoHub, "there is no contract yet").hint("lyx contract import DIR"))
 }
 
-pub fn verify(machine: &Machine, place: &Place, request: &Request, interrupt: &Interrupt) -> Result<Verified> {
+pub fn verify(
+    machine: &Machine,
+    place: &FolderContext,
+    request: &Request,
+    interrupt: &Interrupt,
+) -> Result<VerificationReport> {
     let book = book(place)?;
     let contracts = book.select(&request.names, request.radius)?;
     if contracts.is_empty() {
-        let error = Error::new(Code::BadInput, "there is nothing to verify: no such contract has an `impl`");
+        let error = Error::new(ErrorCode::BadInput, "there is nothing to verify: no such contract has an `impl`");
         return Err(error.hint(if book.all().next().is_some() {
             "lyx contract status"
         } else {
@@ -53,51 +61,53 @@ pub fn verify(machine: &Machine, place: &Place, request: &Request, interrupt: &I
     Ok(verified)
 }
 
-pub fn standings(machine: &Machine, place: &Place, interrupt: &Interrupt) -> Result<Vec<Standing>> {
+pub fn standings(machine: &Machine, place: &FolderContext, interrupt: &Interrupt) -> Result<Vec<ContractStatus>> {
     let book = book(place)?;
     if book.all().next().is_none() {
         return Ok(Vec::new());
     }
-    on_ground(machine, place, &Config::load(place.hub.as_ref())?, interrupt, |it, ground| it.standings(&book, ground))
+    on_ground(machine, place, &Config::load(place.hub.as_ref())?, interrupt, |it, ground| it.statuses(&book, ground))
 }
 
 /// Puts the passes that hold in this checkout on the board. Gives those that it lacked.
-pub fn share(machine: &Machine, place: &Place, interrupt: &Interrupt) -> Result<Vec<Name>> {
+pub fn share(machine: &Machine, place: &FolderContext, interrupt: &Interrupt) -> Result<Vec<ContractName>> {
     let standings = standings(machine, place, interrupt)?;
-    let verified = standings.iter().filter(|it| it.state == State::Verified);
+    let verified = standings.iter().filter(|it| it.state == VerificationState::Verified);
     publish(place.require_hub()?, verified.filter_map(|it| Some((&it.name, it.key.as_deref()?))))
 }
 
 /// For no name, those of all contracts.
-pub fn revoke(place: &Place, typed: &[String]) -> Result<Vec<Name>> {
+pub fn revoke(place: &FolderContext, typed: &[String]) -> Result<Vec<ContractName>> {
     let hub = place.require_hub()?;
     let book = book(place)?;
     let named = typed.iter().map(|typed| book.require(typed)).chain(book.all().filter(|_| typed.is_empty()).map(Ok));
     let names = named.map(|it| it.map(|it| it.name.clone())).collect::<Result<Vec<_>>>()?;
-    Passes::of(hub).revoke(&names).and_then(|()| settings::config::share(hub)).map(|()| names)
+    PassStore::of(hub).revoke(&names).and_then(|()| settings::config::share(hub)).map(|()| names)
 }
 
-fn publish<'a>(hub: &Hub, passes: impl IntoIterator<Item = (&'a Name, &'a str)>) -> Result<Vec<Name>> {
-    let new = Passes::of(hub).share(passes)?;
+fn publish<'a>(hub: &Hub, passes: impl IntoIterator<Item = (&'a ContractName, &'a str)>) -> Result<Vec<ContractName>> {
+    let new = PassStore::of(hub).share(passes)?;
     (!new.is_empty()).then(|| settings::config::share(hub)).transpose().map(|_| new)
 }
 
 fn on_ground<T>(
     machine: &Machine,
-    place: &Place,
+    place: &FolderContext,
     config: &Config,
     interrupt: &Interrupt,
-    work: impl FnOnce(&Verifier, Ground<'_>) -> Result<T>,
+    work: impl FnOnce(&ContractVerifier, VerificationContext<'_>) -> Result<T>,
 ) -> Result<T> {
     let verifier = config.contracts.verifier(machine, place.require_hub()?);
     let checkout = &place.git();
-    with_checker(machine, place, config, |checker| work(&verifier, Ground { checkout, checker, interrupt, slot: None }))
+    with_checker(machine, place, config, |checker| {
+        work(&verifier, VerificationContext { checkout, checker, interrupt, slot: None })
+    })
 }
 
 /// Lends a checker that shares the hub's test slots, and leaves nothing behind.
 pub(crate) fn with_checker<T>(
     machine: &Machine,
-    place: &Place,
+    place: &FolderContext,
     config: &Config,
     work: impl FnOnce(&Checker) -> Result<T>,
 ) -> Result<T> {

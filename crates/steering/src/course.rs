@@ -1,14 +1,14 @@
 //! Changing a task's course: back to an earlier point, off into a new task, or to an end.
 
-use fabric::{Item, Origin, Pair, Pass, Slug};
+use fabric::{ApplyMode, HubAction, Pair, Slug, TaskOrigin};
 use gateway::Journal;
-use git::Snapshot;
+use git::StoreSnapshot;
 use loom::{Held, Run};
 use serde::Serialize;
 use shed::{State, Stop, Walk};
 use status::{Status, wrong_state};
-use sys::fs::Files;
-use sys::{Code, Error, Result};
+use sys::fs::FilesByPath;
+use sys::{Error, ErrorCode, Result};
 use task::weft::{STATUS, require};
 use task::{Action, Mode, Requests, Step, StepId, Task, Verb};
 
@@ -26,7 +26,7 @@ pub struct Left {
 /// The record as it stood just before a row or a step.
 struct Point {
     name: String,
-    files: Files,
+    files: FilesByPath,
     /// Those that came later. Going back to code is no way round a rejection of it.
     rejections: Vec<Verb>,
     /// The task that it is a point of.
@@ -62,7 +62,7 @@ pub fn rewind(pair: &Pair, target: &str) -> Result<Left> {
     held.mend()?;
     let worktree = pair.worktree()?;
     if !worktree.is_on_its_branch()? {
-        return Err(Error::new(Code::WrongState, format!("{} is not on its branch", pair.warp.display()))
+        return Err(Error::new(ErrorCode::WrongState, format!("{} is not on its branch", pair.warp.display()))
             .hint(format!("lyx fabric checkout {} --task {}", pair.branch(), pair.slug)));
     }
     let record = run.record.rescue()?;
@@ -83,7 +83,7 @@ pub fn fork(pair: &Pair, target: &str, slug: Option<Slug>, land: Mode) -> Result
     task.by_hand = None;
     task.forked_by.push(pair.hub.warp().committer()?);
     let recipe = task::weft::recipe_text(&weft)?;
-    let origin: Origin = pair.origin()?;
+    let origin: TaskOrigin = pair.origin()?;
 
     let fork = match slug {
         Some(slug) => pair.hub.pair(&slug),
@@ -100,8 +100,8 @@ pub fn fork(pair: &Pair, target: &str, slug: Option<Slug>, land: Mode) -> Result
 }
 
 /// Ends a task. Its unmerged work is kept under rescue refs, and its record is archived.
-pub fn abandon(pair: &Pair, pass: Pass) -> Result<Item> {
-    if pass == Pass::Real && pair.exists()? {
+pub fn abandon(pair: &Pair, pass: ApplyMode) -> Result<HubAction> {
+    if pass == ApplyMode::Apply && pair.exists()? {
         let held = Held::take(pair)?;
         if task::weft::require_run(pair).is_ok() {
             open_quiet(&held)?.apply(&Verb::Abandon {})?;
@@ -118,7 +118,7 @@ pub(crate) fn open_quiet(held: &Held) -> Result<Run> {
 }
 
 /// The attempts that had ended by then stay, since the code has their commits.
-fn forget_open_attempt(id: &StepId, then: &Snapshot, files: &mut Files) -> Result<()> {
+fn forget_open_attempt(id: &StepId, then: &StoreSnapshot, files: &mut FilesByPath) -> Result<()> {
     let Some(mut step) = then.load::<Step>(&id.path())? else { return Ok(()) };
     let Action::Agent(agent) = &mut step.action else { return Ok(()) };
     files.remove(&id.attempt_path(agent.attempts.len(), "prompt.md"));
@@ -143,7 +143,7 @@ impl Point {
         // Rewinds leave abandoned stretches in the weft's log. Times tell those from the stretch that counts now.
         let (name, then) = match (row, step) {
             (Some(row), _) => {
-                let enters = |then: &Snapshot| {
+                let enters = |then: &StoreSnapshot| {
                     Ok(then
                         .load::<Walk>(STATUS)?
                         .is_some_and(|it| it.row == *row && walk.history.starts_with(&it.history)))
@@ -151,24 +151,25 @@ impl Point {
                 (row.to_string(), now.earliest(enters)?)
             }
             (None, Some(step @ Step { action: Action::Agent(agent), .. })) if agent.role != shuttle::Role::Resolve => {
-                let begins =
-                    |then: &Snapshot| Ok(then.load::<Step>(&step.id.path())?.is_some_and(|it| it.began == step.began));
+                let begins = |then: &StoreSnapshot| {
+                    Ok(then.load::<Step>(&step.id.path())?.is_some_and(|it| it.began == step.began))
+                };
                 (step.id.to_string(), now.earliest(begins)?)
             }
             (None, Some(step)) => {
                 let message = format!("a run cannot start again at the step {}", step.id);
-                return Err(Error::new(Code::BadInput, message).hint(format!("name its row, {}", step.row)));
+                return Err(Error::new(ErrorCode::BadInput, message).hint(format!("name its row, {}", step.row)));
             }
             (None, None) => {
                 let agents = steps.iter().filter(|step| matches!(step.action, Action::Agent(_)));
                 let names = walk.visits.keys().map(ToString::to_string).chain(agents.map(|step| step.id.to_string()));
                 let message =
                     format!("the run has reached no row or step `{target}`; {}", formats::did_you_mean(target, names));
-                return Err(Error::new(Code::BadInput, message).hint(format!("lyx loom log --task {}", pair.slug)));
+                return Err(Error::new(ErrorCode::BadInput, message).hint(format!("lyx loom log --task {}", pair.slug)));
             }
         };
         let then = then.ok_or_else(|| {
-            Error::new(Code::Damaged, format!("the weft's history does not reach back to {name}"))
+            Error::new(ErrorCode::Damaged, format!("the weft's history does not reach back to {name}"))
                 .hint("name a later row or step")
         })?;
         let mut files = then.read_everything()?;
@@ -177,7 +178,7 @@ impl Point {
             if pair.hub.warp().resolve(commit.as_str())?.is_none() {
                 let message =
                     format!("the repository no longer has the task's commit {} from before {name}", commit.short());
-                return Err(Error::new(Code::Damaged, message).hint("name an earlier row or step"));
+                return Err(Error::new(ErrorCode::Damaged, message).hint("name an earlier row or step"));
             }
         }
         // The commit that begins a step holds all that led up to it, and only the step itself is to be forgotten.
@@ -208,9 +209,9 @@ impl Point {
     fn restore(mut self, held: &Held, mut terms: Verb, how: &str) -> Result<()> {
         let mut store = held.store()?;
         // A fork inherits the history too, so that it can itself be rewound and forked.
-        store.graft_onto(&self.source.snapshot()?);
+        store.continue_history_of(&self.source.snapshot()?);
         // A fork is a task of its own.
-        self.files.extend(store.read_all(Origin::PATH)?);
+        self.files.extend(store.read_all(TaskOrigin::PATH)?);
         store.replace_everything(self.files)?;
         let mut run = Run::in_store(&held.pair, store)?;
         if let Verb::Run { task, recipe, .. } = &mut terms {
@@ -223,7 +224,7 @@ impl Point {
             }
             task.amendments.clone_from(&run.course.task.amendments);
         }
-        run.record.journal().unjoined().iter().try_for_each(|commit| held.pair.hold(commit))?;
+        run.record.journal().unjoined().iter().try_for_each(|commit| held.pair.pin_commit(commit))?;
         let walk = &mut run.course.walk;
         walk.state = State::Paused;
         walk.stop = Some(Stop::because(format!("{how}, and stands before {}", self.name)));

@@ -1,22 +1,24 @@
 //! Committing, pushing and pulling by hand. In a pair they act on that pair, and in the prime on the whole hub.
 
-use fabric::{Hub, Item, Outcome, Pair, Pass, Place, Remotes, Shared};
-use git::Committed;
+use fabric::{ApplyMode, FolderContext, Hub, HubAction, HubActionResult, Pair, Remotes, SharedBranch};
+use git::CommitOutcome;
 use landing::HandMerge;
 use loom::Held;
 use settings::config;
-use sys::{Code, Error, Lock, Result};
+use sys::{Error, ErrorCode, Lock, Result};
 use task::weft::is_record;
 
 const BY_HAND: &str = "Keep edits made by hand";
 
 /// Commits the board and the weft of `place`. With a message, a pair's code is committed too.
-pub fn commit(place: &Place, message: Option<&str>) -> Result<Vec<Item>> {
+pub fn commit(place: &FolderContext, message: Option<&str>) -> Result<Vec<HubAction>> {
     let hub = place.require_hub()?;
     let subject = message.unwrap_or(BY_HAND);
     let committed = |item: &str, paths: Vec<String>| {
-        let done =
-            Item { result: Outcome::Done, ..Item::new(item, format_args!("commit {}", sys::text::some_of(&paths))) };
+        let done = HubAction {
+            result: HubActionResult::Done,
+            ..HubAction::new(item, format_args!("commit {}", sys::text::list_first_few(&paths)))
+        };
         (!paths.is_empty()).then_some(done)
     };
     let mut items = Vec::new();
@@ -30,9 +32,8 @@ pub fn commit(place: &Place, message: Option<&str>) -> Result<Vec<Item>> {
             );
             items.extend(committed("weft", commit_weft(&held, subject)?));
         }
-        None => {
-            items.extend(committed("weft", hub.prime_side()?.commit(subject, hub.warp().resolve("HEAD")?.as_ref())?))
-        }
+        None => items
+            .extend(committed("weft", hub.prime_weft_branch()?.commit(subject, hub.warp().resolve("HEAD")?.as_ref())?)),
     }
     items.extend(committed("board", hub.board().commit(subject, None)?));
     Ok(items)
@@ -44,16 +45,17 @@ fn commit_code(pair: &Pair, message: &str) -> Result<Vec<String>> {
     if merge.is_in_progress()? {
         merge.require_resolved()?;
     } else if let Err(error) = merge.require_clean()
-        && error.code != Code::UnsavedWork
+        && error.code != ErrorCode::UnsavedWork
     {
         return Err(error);
     }
     pair.worktree()?.confirm_sound()?;
     let paths = worktree.changes()?.iter().map(|change| change.path.display().to_string()).collect();
     match worktree.commit(message)? {
-        Committed::As(_) => Ok(paths),
-        Committed::Rejected(said) => {
-            Err(Error::new(Code::Git, format!("a git hook refused the commit:\n{said}")).hint("mend what it reports"))
+        CommitOutcome::Created(_) => Ok(paths),
+        CommitOutcome::Rejected(said) => {
+            Err(Error::new(ErrorCode::Git, format!("a git hook refused the commit:\n{said}"))
+                .hint("mend what it reports"))
         }
     }
 }
@@ -61,9 +63,9 @@ fn commit_code(pair: &Pair, message: &str) -> Result<Vec<String>> {
 fn commit_weft(held: &Held, subject: &str) -> Result<Vec<String>> {
     let mut store = held.store()?;
     let (record, mut paths): (Vec<_>, Vec<_>) = store.edited_paths()?.into_iter().partition(|path| is_record(path));
-    paths.retain(|path| !formats::plan::is_debris(path));
+    paths.retain(|path| !formats::plan::is_junk_file(path));
     if !record.is_empty() {
-        let names = sys::text::some_of(&record);
+        let names = sys::text::list_first_few(&record);
         log::warn!("only lyx writes {names}, so that is not committed; `lyx fabric reconcile` puts it back");
     }
     store.adopt_edits(&paths)?;
@@ -71,17 +73,17 @@ fn commit_weft(held: &Held, subject: &str) -> Result<Vec<String>> {
 }
 
 /// Pushes what is committed. The prime's own branch is the user's to push.
-pub fn push(place: &Place) -> Result<Vec<Item>> {
+pub fn push(place: &FolderContext) -> Result<Vec<HubAction>> {
     exchange(place, &[Direction::Push], false)
 }
 
 /// Takes in what other hubs have pushed. Where a task's work here is in the way, it refuses; with `force` it rescues it.
-pub fn pull(place: &Place, force: bool) -> Result<Vec<Item>> {
+pub fn pull(place: &FolderContext, force: bool) -> Result<Vec<HubAction>> {
     exchange(place, &[Direction::Pull], force)
 }
 
 /// Commits, pulls and pushes. In a hub that does not push, it only commits.
-pub fn sync(place: &Place, message: Option<&str>) -> Result<Vec<Item>> {
+pub fn sync(place: &FolderContext, message: Option<&str>) -> Result<Vec<HubAction>> {
     let mut items = commit(place, message)?;
     match place.require_hub()?.weft_url()? {
         Some(_) => items.extend(exchange(place, &[Direction::Pull, Direction::Push], false)?),
@@ -102,28 +104,30 @@ enum Direction {
 /// What had to be rescued for it, unless nothing has moved.
 type Moved = Option<Vec<String>>;
 
-fn exchange(place: &Place, directions: &[Direction], force: bool) -> Result<Vec<Item>> {
+fn exchange(place: &FolderContext, directions: &[Direction], force: bool) -> Result<Vec<HubAction>> {
     let hub = place.require_hub()?;
     let remotes = config::remotes(hub)?.ok_or_else(|| {
-        Error::new(Code::Remote, "the hub has no remote")
+        Error::new(ErrorCode::Remote, "the hub has no remote")
             .hint("make an empty repository for its weft, then: lyx fabric remote URL")
     })?;
-    remotes.look()?;
+    remotes.fetch_all()?;
     let pair = pair_of(place)?;
     let mut items = Vec::new();
     for &direction in directions {
         let mut note = |item: &str, moved: Result<Moved>| {
-            let item = Item::new(item, direction);
+            let item = HubAction::new(item, direction);
             items.extend(match moved {
-                Ok(moved) => moved.map(|rescued| item.carry_out(Pass::Real, || Ok(rescued))),
-                Err(cause) if cause.code == Code::Busy => Some(item.ending(Outcome::Kept, cause)),
-                Err(cause) if cause.code == Code::UnsavedWork => Some(item.ending(Outcome::Refused, cause)),
-                Err(cause) => Some(item.ending(Outcome::Failed, cause)),
+                Ok(moved) => moved.map(|rescued| item.carry_out(ApplyMode::Apply, || Ok(rescued))),
+                Err(cause) if cause.code == ErrorCode::Busy => Some(item.with_result(HubActionResult::Kept, cause)),
+                Err(cause) if cause.code == ErrorCode::UnsavedWork => {
+                    Some(item.with_result(HubActionResult::Refused, cause))
+                }
+                Err(cause) => Some(item.with_result(HubActionResult::Failed, cause)),
             });
         };
         note("board", direction.of_shared(&remotes, &hub.board()));
         if pair.is_none() {
-            note("weft", direction.of_shared(&remotes, &hub.prime_side()?));
+            note("weft", direction.of_shared(&remotes, &hub.prime_weft_branch()?));
         }
         if pair.is_none() && direction == Direction::Pull {
             note("code", pull_prime(hub, &remotes).map(|moved| moved.then(Vec::new)));
@@ -136,19 +140,19 @@ fn exchange(place: &Place, directions: &[Direction], force: bool) -> Result<Vec<
 }
 
 impl Direction {
-    fn of_shared(self, remotes: &Remotes, shared: &Shared) -> Result<Moved> {
+    fn of_shared(self, remotes: &Remotes, shared: &SharedBranch) -> Result<Moved> {
         let moved = if self == Self::Pull { remotes.pull_shared(shared) } else { remotes.push_shared(shared) };
         Ok(moved?.then(Vec::new))
     }
 
     fn of_pair(self, remotes: &Remotes, pair: &Pair, force: bool) -> Result<Moved> {
         // It is not this verb's fault that the task has gone another way.
-        pair.require_standing().map_err(|error| Error { code: Code::Busy, ..error })?;
-        if !if self == Self::Pull { pair.lags()? } else { pair.has_unpushed()? } {
-            return if pair.exists()? { Ok(None) } else { Err(pair.unknown()) };
+        pair.require_can_continue().map_err(|error| Error { code: ErrorCode::Busy, ..error })?;
+        if !if self == Self::Pull { pair.is_behind_remote()? } else { pair.has_unpushed()? } {
+            return if pair.exists()? { Ok(None) } else { Err(pair.not_found_error()) };
         }
         if Lock::is_held(&pair.lock_path()) {
-            return Err(pair.busy());
+            return Err(pair.busy_error());
         }
         let held = Held::here(pair)?;
         if !force {
@@ -158,7 +162,7 @@ impl Direction {
             return held.catch_up(remotes).map(Some);
         }
         let held = held.claimed(false)?;
-        held.tenure.as_ref().map(|tenure| tenure.note_code().and_then(|()| tenure.confirm())).transpose()?;
+        held.tenure.as_ref().map(|tenure| tenure.record_branch_tip().and_then(|()| tenure.confirm())).transpose()?;
         Ok(Some(Vec::new()))
     }
 }
@@ -166,7 +170,7 @@ impl Direction {
 /// Moves the prime's branch on to the remote's, if it has no commits of its own.
 pub fn pull_prime(hub: &Hub, remotes: &Remotes) -> Result<bool> {
     let warp = hub.warp();
-    warp.clear_left_locks()?;
+    warp.clear_abandoned_locks()?;
     let (Some(remote), Some(branch)) = (&remotes.warp, warp.current_branch()?) else { return Ok(false) };
     let (Some(theirs), ours) = (remote.fetch_branch(&branch)?, warp.head()?) else { return Ok(false) };
     if warp.is_ancestor(&theirs, &ours)? {
@@ -174,14 +178,13 @@ pub fn pull_prime(hub: &Hub, remotes: &Remotes) -> Result<bool> {
     }
     if !warp.is_ancestor(&ours, &theirs)? {
         let message = format!("{branch} has commits here that are not on {}, and the other way round", remote.name());
-        return Err(
-            Error::new(Code::UnsavedWork, message).hint(format!("git pull --no-rebase {} {branch}", remote.name()))
-        );
+        return Err(Error::new(ErrorCode::UnsavedWork, message)
+            .hint(format!("git pull --no-rebase {} {branch}", remote.name())));
     }
     warp.fast_forward(&theirs).map(|()| true)
 }
 
-fn pair_of(place: &Place) -> Result<Option<Pair>> {
+fn pair_of(place: &FolderContext) -> Result<Option<Pair>> {
     let hub = place.require_hub()?;
     Ok(place.task.as_ref().map(|slug| hub.pair(slug)))
 }

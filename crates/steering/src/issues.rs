@@ -1,7 +1,7 @@
 //! Issues of the project's git host as tasks, and trying the token for that host.
 
-use board::Text;
-use fabric::Place;
+use board::EntryText;
+use fabric::FolderContext;
 use github::{Address, Issue, Repository, Token};
 use loom::remote_of;
 use settings::config::Config;
@@ -9,7 +9,7 @@ use sys::{Machine, Result};
 use task::Task;
 
 /// The intent that the issue at `url` gives. A task that was made from it keeps its own, whatever was edited since.
-pub fn intent_of_issue(machine: &Machine, place: &Place, url: &str) -> Result<String> {
+pub fn intent_of_issue(machine: &Machine, place: &FolderContext, url: &str) -> Result<String> {
     let pairs = place.hub.iter().flat_map(|hub| hub.slugs().into_iter().flatten().map(|slug| hub.pair(&slug)));
     let mut tasks = pairs.filter_map(|pair| pair.snapshot().ok()?.load::<Task>(Task::PATH).ok()?);
     if let Some(task) = tasks.find(|task| task.flags.issue.as_deref() == Some(url)) {
@@ -27,11 +27,11 @@ pub fn intent_of_issue(machine: &Machine, place: &Place, url: &str) -> Result<St
 }
 
 /// The project's open issues that have all of `labels`, as tasks for the board.
-pub fn issues(machine: &Machine, place: &Place, labels: &[String]) -> Result<Vec<Text>> {
+pub fn issues(machine: &Machine, place: &FolderContext, labels: &[String]) -> Result<Vec<EntryText>> {
     let (_, address) = remote_of(machine, place, &Config::load(place.hub.as_ref())?)?;
-    let task = |issue: Issue| Text {
+    let task = |issue: Issue| EntryText {
         fields: [("issue".to_owned(), issue.html_url.clone())].into(),
-        ..Text::of_words(&words_of(&issue, &issue.html_url))
+        ..EntryText::from_plain_text(&words_of(&issue, &issue.html_url))
     };
     Ok(Repository::new(&address, Token::find(machine, &address.host).ok())
         .issues(labels)?
@@ -41,7 +41,7 @@ pub fn issues(machine: &Machine, place: &Place, labels: &[String]) -> Result<Vec
 }
 
 /// Tries the token as `--land pr` would, and says where it is from.
-pub fn try_token(machine: &Machine, place: &Place, config: &Config) -> Result<String> {
+pub fn try_token(machine: &Machine, place: &FolderContext, config: &Config) -> Result<String> {
     let (_, address) = remote_of(machine, place, config)?;
     let token = Token::find(machine, &address.host)?;
     let source = token.source;
@@ -49,7 +49,7 @@ pub fn try_token(machine: &Machine, place: &Place, config: &Config) -> Result<St
 }
 
 /// The host of the project's remote, if that may be a GitHub.
-pub fn host(machine: &Machine, place: &Place, config: &Config) -> Option<String> {
+pub fn host(machine: &Machine, place: &FolderContext, config: &Config) -> Option<String> {
     remote_of(machine, place, config).ok().map(|(_, address)| address.host)
 }
 

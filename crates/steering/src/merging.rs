@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use fabric::Pair;
 use gateway::Journal;
-use git::{CommitId, Snapshot};
+use git::{CommitId, StoreSnapshot};
 use landing::HandMerge;
 use loom::{Held, Run};
 use serde::Serialize;
 use settings::config::Config;
 use status::{Status, wrong_state};
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use task::{Action, Flags, Step, Task, Verb, as_command};
 
 /// Where a task's worktree stands after one of these verbs.
@@ -40,7 +40,7 @@ pub fn merge_in(pair: &Pair, name: Option<&str>) -> Result<Merge> {
     let name = name.unwrap_or(origin.parent.as_str());
     let other = warp.tip(&git::Branch::new(name))?.map_or_else(|| warp.resolve(name), |tip| Ok(Some(tip)))?;
     let other = other.ok_or_else(|| {
-        Error::new(Code::BadBase, format!("`{name}` names no branch or commit")).hint("git branch --all")
+        Error::new(ErrorCode::BadBase, format!("`{name}` names no branch or commit")).hint("git branch --all")
     })?;
     let base =
         pair.snapshot()?.load::<Journal>(Journal::PATH)?.map_or(origin.base, |journal| journal.work().base().clone());
@@ -75,8 +75,9 @@ pub fn abort(pair: &Pair) -> Result<Merge> {
         return Ok(Merge { rescued: Vec::from_iter(kept), ..Merge::after(pair, &merge, Ok(()))? });
     };
     require_no_open_landing(&Run::open(&held)?, &status)?;
-    let was_before = |then: &Snapshot| Ok(then.load::<Task>(Task::PATH)?.is_none_or(|task| task.by_hand.is_none()));
-    let before = pair.ours()?.latest(was_before)?.and_then(|then| Some((then.warp_commit()?, then)));
+    let was_before =
+        |then: &StoreSnapshot| Ok(then.load::<Task>(Task::PATH)?.is_none_or(|task| task.by_hand.is_none()));
+    let before = pair.local_snapshot()?.latest(was_before)?.and_then(|then| Some((then.warp_commit()?, then)));
     let (head, then) = before.ok_or_else(|| wrong_state(&status, "has no record from before its landing"))?;
 
     let worktree = pair.worktree()?;
@@ -94,7 +95,7 @@ pub fn abort(pair: &Pair) -> Result<Merge> {
 pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<Held> {
     let (held, merge) = take(pair)?;
     let status = match Status::read(pair) {
-        Err(error) if error.code == Code::NoTask => None,
+        Err(error) if error.code == ErrorCode::NoTask => None,
         status => Some(status?),
     };
     if let Some(status) = &status {
@@ -115,9 +116,12 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
     let origin = pair.origin()?;
     let config = Config::load(Some(&pair.hub))?;
     if status.is_none() && git.tree_of(&git.head()?)? == git.tree_of(&origin.base)? {
-        return Err(Error::new(Code::WrongState, format!("the task `{}` has no changes to land", pair.slug)).hint(
-            format!("work in {}, then: lyx fabric commit -m MESSAGE --task {}", pair.warp.display(), pair.slug),
-        ));
+        return Err(Error::new(ErrorCode::WrongState, format!("the task `{}` has no changes to land", pair.slug))
+            .hint(format!(
+                "work in {}, then: lyx fabric commit -m MESSAGE --task {}",
+                pair.warp.display(),
+                pair.slug
+            )));
     }
     let mut run = status.map(|_| crate::course::open_quiet(&held)).transpose()?;
     let planned = run
@@ -135,7 +139,7 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
     let subject = "Note where the landing by hand begins";
     let Some(run) = &mut run else {
         held.store()?.commit_for(subject, Some(&head))?;
-        let of_the_hub = config.evidence.verify.as_ref().map(|command| origin.at_the_top(command));
+        let of_the_hub = config.evidence.verify.as_ref().map(|command| origin.command_from_top(command));
         let verify = flags.verify.as_deref().or(of_the_hub.as_deref()).and_then(as_command);
         let rules = loom::rules_for(&config, &flags, &loom::by_hand_recipe()?, None);
         let task =
@@ -157,7 +161,7 @@ fn require_nothing_since(pair: &Pair) -> Result<()> {
     }
     let anew =
         format!("lyx fabric add NAME && lyx fabric merge-in {} --task NAME && lyx fabric merge NAME", pair.branch());
-    Err(Error::new(Code::WrongState, format!("the task `{task}` is done, and its later commits need a new one"))
+    Err(Error::new(ErrorCode::WrongState, format!("the task `{task}` is done, and its later commits need a new one"))
         .hint(anew))
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use settings::config;
 use status::{Item, Status, TaskState};
 use sys::text::{last_lines, shorten};
-use sys::{Code, Error, Machine, Result, fs, process};
+use sys::{Error, ErrorCode, Machine, Result, fs, process};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const APPLESCRIPT: [&str; 3] =
@@ -80,7 +80,7 @@ impl Notice {
         match process::capture(&mut command, format!("{}\n", serde_json::json!(self)).as_bytes(), PATIENCE)? {
             ended if ended.code == 0 => Ok(()),
             ended => Err(Error::new(
-                Code::Io,
+                ErrorCode::Io,
                 format!("its command failed with exit code {}\n{}", ended.code, last_lines(&ended.stderr, 3)).trim(),
             )),
         }

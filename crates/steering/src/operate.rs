@@ -1,7 +1,7 @@
 //! What a person can do to a task, other than run it. None of it needs the config.
 
 use fabric::Pair;
-use formats::Faults;
+use formats::FileFaults;
 use formats::plan::Plan;
 use gateway::Journal;
 use loom::{Held, Run};
@@ -42,7 +42,7 @@ pub fn pause(pair: &Pair) -> Result<Option<Held>> {
 pub(crate) fn reach(pair: &Pair) -> Result<()> {
     let remotes = settings::config::remotes(&pair.hub)?.filter(|_| !Lock::is_held(&pair.lock_path()));
     // With the remote away, what was last seen will do.
-    if remotes.is_some_and(|it| it.look_at(pair).is_ok()) && pair.lags()? && !pair.is_here()? {
+    if remotes.is_some_and(|it| it.fetch_task(pair).is_ok()) && pair.is_behind_remote()? && !pair.is_here()? {
         Held::take(pair)?;
     }
     Ok(())
@@ -110,7 +110,7 @@ pub(crate) fn unfinished(pair: &Pair) -> Result<Status> {
 }
 
 /// What a validator row would say of the document as it is on disk now.
-pub fn validate(pair: &Pair, document: Document) -> Result<Faults> {
+pub fn validate(pair: &Pair, document: Document) -> Result<FileFaults> {
     let footing = match pair.snapshot()?.load::<Journal>(Journal::PATH)? {
         Some(journal) => journal.work().footing().clone(),
         None => Footing { finished: Vec::new(), settled: pair.origin()?.base },
@@ -125,8 +125,8 @@ pub fn validate(pair: &Pair, document: Document) -> Result<Faults> {
             let mut faults = document.faults(&files, &footing, pair.worktree()?.git())?;
             if let (Document::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
                 let kind = pair.snapshot()?.load::<Task>(Task::PATH)?.and_then(|task| task.flags.kind);
-                let book = crate::contract_verbs::book(&fabric::Place::in_pair(pair))?;
-                faults.0.extend(book.unknown_in(&plan, &footing.finished));
+                let book = crate::contract_verbs::book(&fabric::FolderContext::in_pair(pair))?;
+                faults.0.extend(book.unknown_contract_faults(&plan, &footing.finished));
                 faults.0.extend(loom::unfit_for(kind.unwrap_or_default(), &plan));
             }
             faults

@@ -3,21 +3,21 @@
 
 use std::path::{Path, PathBuf};
 
-use board::{Entry, Kind};
-use evidence::{Proposal, Survey};
-use fabric::{Hub, Origin, Pair, Place, Slug};
+use board::{BoardEntry, BoardEntryKind};
+use evidence::{InferredCommand, ProjectFiles};
+use fabric::{FolderContext, Hub, Pair, Slug, TaskOrigin};
 use loom::{Access, Crew, Held, Recipe, Run, Site};
 use settings::config::{self, Config};
 use shed::{RowName, State, Walk};
 use shuttle::{Document, Meter};
 use status::Status;
-use sys::{Code, Error, Machine, Result};
+use sys::{Error, ErrorCode, Machine, Result};
 use task::weft::{STATUS, no_run};
 use task::{Flags, Mode, Requests, Task, Verb, as_command, wants_no_tests};
 
 pub struct Request<'a> {
     pub machine: &'a Machine,
-    pub place: &'a Place,
+    pub place: &'a FolderContext,
     /// The folder that relative paths start from.
     pub folder: &'a Path,
     pub intent: Option<String>,
@@ -37,13 +37,13 @@ pub fn prepare(request: &Request<'_>) -> Result<Held> {
     let task = existing.as_ref().map(task_of).transpose()?.flatten();
     match (existing, task, &request.intent) {
         (Some(pair), Some(task), Some(intent)) if task.intent != *intent => {
-            Err(Error::new(Code::SlugTaken, format!("the task `{}` exists, with another intent", pair.slug))
+            Err(Error::new(ErrorCode::SlugTaken, format!("the task `{}` exists, with another intent", pair.slug))
                 .hint("for a new task, give another --slug, from outside this task's worktree")
                 .hint(format!("to go on with that one: lyx run --task {}", pair.slug)))
         }
         (Some(pair), Some(_), _) => request.resume(request.take(&pair)?),
         (None, _, Some(intent)) if request.slug.is_none() && request.is_a_slug(intent)? => Err(Error::new(
-            Code::Usage,
+            ErrorCode::Usage,
             format!("`{intent}` is the name of a task, and here would be the intent of a new one"),
         )
         .hint(format!("to go on with that task: lyx run --task {intent}"))
@@ -79,7 +79,10 @@ impl Request<'_> {
         match config::remotes(&pair.hub)? {
             // There is nothing left to write, and so nothing to claim.
             Some(remotes)
-                if is_done(pair)? && (pair.lags()? || pair.require_standing().is_err() || !pair.has_unpushed()?) =>
+                if is_done(pair)?
+                    && (pair.is_behind_remote()?
+                        || pair.require_can_continue().is_err()
+                        || !pair.has_unpushed()?) =>
             {
                 held.catch_up(&remotes).map(|_| held)
             }
@@ -88,43 +91,43 @@ impl Request<'_> {
     }
 
     /// The board's entry for the task that is named, unless that is done.
-    fn entry(&self) -> Result<Option<Entry>> {
+    fn entry(&self) -> Result<Option<BoardEntry>> {
         let named = self.place.hub.as_ref().zip(self.slug.as_ref().or(self.place.task.as_ref()));
         let Some(entry) = named.and_then(|(hub, slug)| task::board_of(hub).entry(slug)) else { return Ok(None) };
         let slug = &entry.slug;
-        if entry.kind == Kind::Note {
-            let error = Error::new(Code::NoTask, format!("`{slug}` is only a note"));
+        if entry.kind == BoardEntryKind::Note {
+            let error = Error::new(ErrorCode::NoTask, format!("`{slug}` is only a note"));
             return Err(error.hint(format!("lyx board promote-note {slug}")));
         }
         if !entry.faults.0.is_empty() {
-            return Err(entry.faults.into_error(Code::BadInput).hint(format!("lyx board edit {slug}")));
+            return Err(entry.faults.into_error(ErrorCode::BadInput).hint(format!("lyx board edit {slug}")));
         }
         let is_open =
             |other: &&Slug| named.and_then(|(hub, _)| task::board_of(hub).entry(other)).is_some_and(|it| !it.is_done());
         if let open @ [_, ..] = &Vec::from_iter(entry.after.iter().filter(is_open).map(Slug::as_str))[..] {
-            log::warn!("on the board it comes after {}, which it now starts without", sys::text::some_of(open));
+            log::warn!("on the board it comes after {}, which it now starts without", sys::text::list_first_few(open));
         }
         Ok(Some(entry).filter(|entry| !entry.is_done()))
     }
 
     /// The board's task that has not begun and has this intent, so that typing its words starts it with its flags.
-    fn entry_with_intent(&self, intent: &str) -> Result<Option<Entry>> {
+    fn entry_with_intent(&self, intent: &str) -> Result<Option<BoardEntry>> {
         let Some(hub) = &self.place.hub else { return Ok(None) };
         let slug = self.slug.clone().or(self.place.task.clone()).or_else(|| Slug::candidates(intent).next());
         let entry =
             slug.and_then(|slug| task::board_of(hub).entry(&slug)).filter(|entry| entry.text.intent() == intent);
-        let Some(entry) = entry.filter(|entry| entry.kind == Kind::Task) else { return Ok(None) };
+        let Some(entry) = entry.filter(|entry| entry.kind == BoardEntryKind::Task) else { return Ok(None) };
         Request { slug: Some(entry.slug), intent: None, flags: Flags::default(), ..*self }.entry()
     }
 
     /// The flags that are typed now go first, then the entry's own, and then those that a drain was given for it.
-    fn start_entry(&self, existing: Option<Pair>, entry: Entry) -> Result<Held> {
+    fn start_entry(&self, existing: Option<Pair>, entry: BoardEntry) -> Result<Held> {
         let of_a_drain = self.place.hub.as_ref().map(|hub| task::flags_from_a_drain(hub, &entry)).transpose()?;
         // A pair has its parent already.
         let of_a_drain = of_a_drain.map(|flags| Flags { base: flags.base.filter(|_| existing.is_none()), ..flags });
         let flags = self.flags.clone().over(task::flags_of(&entry).over(of_a_drain.unwrap_or_default()));
         let subfolder = flags.folder.as_ref().map_or(self.place.subfolder.clone(), PathBuf::from);
-        let place = &Place { subfolder, ..self.place.clone() };
+        let place = &FolderContext { subfolder, ..self.place.clone() };
         Request { place, slug: Some(entry.slug), intent: None, flags, ..*self }.start(existing, &entry.text.intent())
     }
 
@@ -156,7 +159,7 @@ impl Request<'_> {
             None if self.flags.land == Some(Mode::Pr) => {
                 Access::find(self.machine, place, &Config::load(hub)?)?.origin(place, base)?
             }
-            None => Origin::choose(place, base)?,
+            None => TaskOrigin::choose(place, base)?,
         };
         let recipe = Recipe::find(self.flags.recipe.as_deref().unwrap_or(recipes::DEFAULT), hub, self.folder)?;
         self.require_ahead(&recipe, &recipe.graph.entry().name)?;
@@ -170,8 +173,8 @@ impl Request<'_> {
         };
         recipe
             .pitfalls(&stencils, has)
-            .or(Some(()))
-            .map_err(|faults| faults.into_error(Code::BadRecipe).hint("edit the recipe"))?;
+            .into_result(Some(()))
+            .map_err(|faults| faults.into_error(ErrorCode::BadRecipe).hint("edit the recipe"))?;
         stencils.check_with(&recipe.briefs())?;
 
         let hub = crate::adopt::adopt(self.machine, self.place)?;
@@ -181,7 +184,7 @@ impl Request<'_> {
             // Another lyx made it while this one waited.
             drop(held);
             return prepare(&Request {
-                place: &Place::of(&self.place.checkout)?,
+                place: &FolderContext::of(&self.place.checkout)?,
                 intent: Some(intent.to_owned()),
                 slug: self.slug.clone(),
                 flags: self.flags.clone(),
@@ -238,7 +241,9 @@ impl Request<'_> {
         }
         if recipe.graph.row(&run.course.walk.row).is_none() && !run.course.recipe.is_a_router() {
             let message = format!("the task is at the row `{}`, which that recipe does not have", run.course.walk.row);
-            return Err(Error::new(Code::BadRecipe, message).hint("leave out --recipe, or start a new task with it"));
+            return Err(
+                Error::new(ErrorCode::BadRecipe, message).hint("leave out --recipe, or start a new task with it")
+            );
         }
         let from = recipe.graph.row(&run.course.walk.row).unwrap_or(recipe.entry_after_preflight());
         self.require_ahead(&recipe, &from.name)?;
@@ -248,7 +253,7 @@ impl Request<'_> {
             && held.pair.worktree()?.git().is_merging()?;
         if parent != run.course.parent && is_merging {
             let message = format!("the task is in the middle of merging {}", run.course.parent);
-            return Err(Error::new(Code::WrongState, message)
+            return Err(Error::new(ErrorCode::WrongState, message)
                 .hint(format!("first, in {}: git merge --abort", held.pair.warp.display())));
         }
 
@@ -273,10 +278,10 @@ impl Request<'_> {
     }
 
     /// The pair's origin, with the parent that `--base` names now.
-    fn retargeted(&self, pair: &Pair) -> Result<Origin> {
+    fn retargeted(&self, pair: &Pair) -> Result<TaskOrigin> {
         let origin = pair.origin()?;
         let Some(base) = &self.flags.base else { return Ok(origin) };
-        Ok(Origin { parent: Origin::choose(&Place::in_pair(pair), Some(base))?.parent, ..origin })
+        Ok(TaskOrigin { parent: TaskOrigin::choose(&FolderContext::in_pair(pair), Some(base))?.parent, ..origin })
     }
 
     fn check_machine(&self, flags: &Flags, recipe: &Recipe) -> Result<Config> {
@@ -300,7 +305,7 @@ impl Request<'_> {
         hub.pair_among(Slug::candidates(intent).filter(|slug| !is_anothers(slug)), is_ours)
     }
 
-    fn choose_verify(&self, config: &Config, hub: &Hub, origin: &Origin) -> Result<Option<String>> {
+    fn choose_verify(&self, config: &Config, hub: &Hub, origin: &TaskOrigin) -> Result<Option<String>> {
         if let Some(command) = &self.flags.verify {
             return Ok(as_command(command));
         }
@@ -308,10 +313,10 @@ impl Request<'_> {
             return Ok(verify_setting(command, origin));
         }
         let warp = hub.warp();
-        let survey = Survey::of(self.machine, &hub.source, &warp, &origin.base)?;
+        let survey = ProjectFiles::of(self.machine, &hub.source_checkout, &warp, &origin.base)?;
         let proposal = origin.folder.ancestors().enumerate().find_map(|(depth, folder)| {
             let found = survey.verify_command(folder)?;
-            Some(Proposal { command: fabric::from_above(depth, &found.command), ..found })
+            Some(InferredCommand { command: fabric::command_from_ancestor(depth, &found.command), ..found })
         });
         match &proposal {
             Some(found) => log::warn!(
@@ -326,17 +331,17 @@ impl Request<'_> {
         Ok(proposal.map(|found| found.command))
     }
 
-    fn mention_uncommitted_work(&self, hub: &Hub, origin: &Origin) -> Result<()> {
+    fn mention_uncommitted_work(&self, hub: &Hub, origin: &TaskOrigin) -> Result<()> {
         let git = self.place.git();
-        let marker = hub.dock(&origin.parent).move_marker;
+        let marker = hub.landing_paths(&origin.parent).move_marker;
         let tip = git.tip(&origin.parent)?;
         let mut edits = if self.place.task.is_none() { git.changes_by_folder()? } else { Vec::new() };
-        edits.retain(git::Change::is_tracked);
+        edits.retain(git::UncommittedChange::is_tracked);
         // Another task's landing writes its files before it moves the branch, and they are not the user's.
         if !edits.is_empty() && !marker.exists() && git.tip(&origin.parent)? == tip {
             log::warn!(
                 "the task starts from your last commit, without your uncommitted changes to {}",
-                git::Change::name_some(&edits)
+                git::UncommittedChange::name_some(&edits)
             );
         }
         Ok(())
@@ -344,9 +349,10 @@ impl Request<'_> {
 
     fn nothing_to_resume(&self) -> Error {
         match (&self.place.hub, &self.slug) {
-            (Some(hub), Some(slug)) => hub.pair(slug).unknown(),
+            (Some(hub), Some(slug)) => hub.pair(slug).not_found_error(),
             (hub, _) => {
-                let error = Error::new(Code::NoTask, "there is no intent to start from, and no task here to resume");
+                let error =
+                    Error::new(ErrorCode::NoTask, "there is no intent to start from, and no task here to resume");
                 let slugs = hub.as_ref().and_then(|hub| hub.slugs().ok()).unwrap_or_default();
                 slugs.iter().take(5).fold(error.hint("lyx run \"WHAT TO DO\""), |error, slug| {
                     error.hint(format!("lyx run --task {slug}"))
@@ -357,12 +363,13 @@ impl Request<'_> {
 }
 
 /// The `verify` setting, which is meant for the top of a checkout, as a task's command.
-fn verify_setting(command: &str, origin: &Origin) -> Option<String> {
-    as_command(command).map(|command| if wants_no_tests(&command) { command } else { origin.at_the_top(&command) })
+fn verify_setting(command: &str, origin: &TaskOrigin) -> Option<String> {
+    as_command(command)
+        .map(|command| if wants_no_tests(&command) { command } else { origin.command_from_top(&command) })
 }
 
 /// Where the remote's branch is protected, a commit on the local one is a dead end.
-fn mention_the_remote(place: &Place, parent: &git::Branch) -> Result<()> {
+fn mention_the_remote(place: &FolderContext, parent: &git::Branch) -> Result<()> {
     if let Some(remote) = place.git().setting(&format!("branch.{parent}.remote"))?.filter(|remote| remote != ".") {
         let remote = git::without_secrets(&remote);
         log::info!("it will land on your {parent}, and push nothing to {remote}; for a pull request, add --land pr");

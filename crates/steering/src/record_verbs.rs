@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use board::Text;
+use board::EntryText;
 use burler::{Feedback, objections};
-use evidence::{Checker, Job, JobKind, Site};
-use fabric::{Hub, Pair, Place, Slug};
-use formats::discussion::Decision;
-use records::capture::{self, Landed};
-use records::search::{Hit, Searcher};
-use records::{Catalog, Code, Delivery, Focus, Id, Kind, Library, Packet, Record, Writer};
+use evidence::{CheckJob, CheckJobKind, CheckLocation, Checker};
+use fabric::{FolderContext, Hub, Pair, Slug};
+use formats::discussion::DiscussionDecision;
+use records::capture::{self, LandedDecisions};
+use records::search::{RecordSearchHit, RecordSearcher};
+use records::{
+    PacketBuilder, PacketFocus, ProjectCode, Record, RecordCatalog, RecordId, RecordKind, RecordPacket, RecordStore,
+    RecordWriter,
+};
 use serde::Serialize;
 use settings::config::{self, Config};
 use shuttle::Document;
@@ -25,12 +28,12 @@ pub struct Tested {
     /// What is wrong, unless it has passed.
     pub failure: Option<String>,
     /// The records that it has made `implemented`.
-    pub advanced: Vec<Id>,
+    pub advanced: Vec<RecordId>,
 }
 
 /// Makes one commit of what `change` does, and shares it. `change` gives that commit's subject too.
-pub fn write<T>(hub: &Hub, by: &str, change: impl FnOnce(&mut Writer) -> Result<(String, T)>) -> Result<T> {
-    let mut writer = Writer::open(hub, by)?;
+pub fn write<T>(hub: &Hub, by: &str, change: impl FnOnce(&mut RecordWriter) -> Result<(String, T)>) -> Result<T> {
+    let mut writer = RecordWriter::open(hub, by)?;
     let (subject, result) = change(&mut writer)?;
     writer.commit(&subject)?.then(|| config::share(hub)).transpose().map(|_| result)
 }
@@ -42,15 +45,16 @@ pub fn person(hub: &Hub) -> Result<String> {
 }
 
 /// Empty without a hub.
-pub fn catalog(place: &Place) -> Result<Catalog> {
-    Ok(place.hub.as_ref().map(|hub| Library::of(hub).catalog()).transpose()?.unwrap_or_default())
+pub fn catalog(place: &FolderContext) -> Result<RecordCatalog> {
+    Ok(place.hub.as_ref().map(|hub| RecordStore::of(hub).catalog()).transpose()?.unwrap_or_default())
 }
 
 /// What an agent is told of the records about `focus`, within the hub's budget unless another is given.
-pub fn packet(place: &Place, focus: &Focus, budget: Option<usize>) -> Result<Packet> {
-    let Some(hub) = &place.hub else { return Ok(Packet::default()) };
+pub fn packet(place: &FolderContext, focus: &PacketFocus, budget: Option<usize>) -> Result<RecordPacket> {
+    let Some(hub) = &place.hub else { return Ok(RecordPacket::default()) };
     let usual = config::records_of(Some(hub))?.delivery(hub);
-    Delivery { budget: budget.unwrap_or(usual.budget), ..usual }.packet(&Code::in_worktree(&place.checkout), focus)
+    PacketBuilder { budget: budget.unwrap_or(usual.budget), ..usual }
+        .packet(&ProjectCode::in_worktree(&place.checkout), focus)
 }
 
 /// Has `ask` search `records`: by their meaning too if `machine` is given and the hub has a server for that.
@@ -58,44 +62,59 @@ pub fn searching<T>(
     hub: &Hub,
     machine: Option<&Machine>,
     records: Vec<&Record>,
-    ask: impl FnOnce(&Searcher<'_>) -> Result<T>,
+    ask: impl FnOnce(&RecordSearcher<'_>) -> Result<T>,
 ) -> Result<T> {
     let embedder =
         machine.map(|machine| config::records_of(Some(hub)).map(|it| it.embedder(machine))).transpose()?.flatten();
-    ask(&Searcher::among(records, &Library::of(hub), embedder.as_ref())?)
+    ask(&RecordSearcher::among(records, &RecordStore::of(hub), embedder.as_ref())?)
 }
 
 /// Among the records that are `wanted`, the best first.
 pub fn search(
-    place: &Place,
+    place: &FolderContext,
     machine: Option<&Machine>,
     query: &str,
     is_wanted: impl Fn(&Record) -> bool,
-) -> Result<Vec<Hit>> {
+) -> Result<Vec<RecordSearchHit>> {
     let (Some(hub), catalog) = (&place.hub, catalog(place)?) else { return Ok(Vec::new()) };
     searching(hub, machine, catalog.all().filter(|it| is_wanted(it)).collect(), |searcher| searcher.find(query))
 }
 
 /// Runs the tests of the records that are named and of those that serve them, or of all, in the checkout as it is.
-pub fn verify(machine: &Machine, place: &Place, named: &[String], interrupt: &Interrupt) -> Result<Vec<Tested>> {
+pub fn verify(
+    machine: &Machine,
+    place: &FolderContext,
+    named: &[String],
+    interrupt: &Interrupt,
+) -> Result<Vec<Tested>> {
     let hub = place.require_hub()?;
     let catalog = catalog(place)?;
     let git = place.git();
     let ids = named.iter().map(|typed| catalog.require(typed).map(|it| &it.id)).collect::<Result<BTreeSet<_>>>()?;
-    let is_meant = |record: &&Record| ids.is_empty() || catalog.served_by(record).iter().any(|it| ids.contains(&it.id));
+    let is_meant = |record: &&Record| {
+        ids.is_empty() || catalog.with_implemented_or_validated(record).iter().any(|it| ids.contains(&it.id))
+    };
     let commands =
         BTreeSet::from_iter(catalog.in_force().filter(is_meant).filter_map(|record| record.own.test.as_deref()));
     if commands.is_empty() {
         return Err(
-            Error::new(sys::Code::BadInput, "there is no test to run").hint("lyx record edit ID --test COMMAND")
+            Error::new(sys::ErrorCode::BadInput, "there is no test to run").hint("lyx record edit ID --test COMMAND")
         );
     }
     let test = |checker: &Checker, command: &str| {
         log::info!("running `{command}`");
-        let job = Job { command, checkout: &git, folder: &place.checkout, site: Site::Task, kind: JobKind::Check };
-        let ran =
-            checker.run_in_turn(job, 0, interrupt)?.ok_or_else(|| Error::new(sys::Code::Paused, "it was stopped"))?;
-        let note = |writer: &mut Writer| Ok(("Note a test that has passed".to_owned(), writer.note_pass(command)?));
+        let job = CheckJob {
+            command,
+            checkout: &git,
+            folder: &place.checkout,
+            site: CheckLocation::Task,
+            kind: CheckJobKind::Check,
+        };
+        let ran = checker
+            .wait_and_run(job, 0, interrupt)?
+            .ok_or_else(|| Error::new(sys::ErrorCode::Paused, "it was stopped"))?;
+        let note =
+            |writer: &mut RecordWriter| Ok(("Note a test that has passed".to_owned(), writer.note_pass(command)?));
         let advanced = if ran.passed() { write(hub, "process:lyx", note)? } else { Vec::new() };
         Ok(Tested {
             command: command.to_owned(),
@@ -117,7 +136,7 @@ pub fn to_task(
 ) -> Result<Slug> {
     if !record.is_in_force() {
         let message = format!("{} is {}, and so not in force", record.id, record.own.state);
-        return Err(Error::new(sys::Code::WrongState, message).hint(format!(
+        return Err(Error::new(sys::ErrorCode::WrongState, message).hint(format!(
             "lyx record set-status {} {}",
             record.id,
             record.kind.first_state()
@@ -127,7 +146,7 @@ pub fn to_task(
         (!items.is_empty()).then(|| format!("{heading}:\n- {}", items.join("\n- ")))
     };
     let parts = [
-        Some(format!("Implement {} ({}).", record.id, record.kind.title().to_lowercase())),
+        Some(format!("Implement {} ({}).", record.id, record.kind.okf_type().to_lowercase())),
         Some(record.text.clone()).filter(|text| *text != record.title()),
         Some(format!("Why: {}", record.own.rationale)).filter(|_| !record.own.rationale.is_empty()),
         list(
@@ -143,7 +162,7 @@ pub fn to_task(
         list("Its code", record.own.anchors.iter().map(|anchor| anchor.at.to_string()).collect()),
     ];
     let body = parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-    crate::board_edit::add(hub, board::Kind::Task, slug, Text { title: record.title(), body, fields })
+    crate::board_edit::add(hub, board::BoardEntryKind::Task, slug, EntryText { title: record.title(), body, fields })
 }
 
 /// Once a task has landed or is handed off. That matters more than its records, so a failure is only a note.
@@ -166,28 +185,34 @@ fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
     let objections = objections(&Feedback::in_snapshot(&weft)?);
     let decisions =
         capture::worth_keeping(decisions.map(|it| qualified(it, &status.amendments, &objections)).collect());
-    if decisions.is_empty() && !Library::of(hub).exists() {
+    if decisions.is_empty() && !RecordStore::of(hub).exists() {
         return Ok(false);
     }
     let (base, head) = history::ends_of_change(pair)?;
     let landed = status.landed.as_ref().filter(|commit| git.has(commit).unwrap_or(false));
-    let [before, after, code] = [&base, &head, landed.unwrap_or(&head)].map(|commit| Code::in_commit(&git, commit));
+    let [before, after, code] =
+        [&base, &head, landed.unwrap_or(&head)].map(|commit| ProjectCode::in_commit(&git, commit));
     let mut changes = Vec::new();
     let is_test = Config::load(Some(hub))?.evidence.tests.matcher();
     for path in git.paths_changed(&base, &head)?.iter().filter(|path| !is_test(path)) {
         changes.extend(after.changes_since(&before, &path.to_string_lossy())?);
     }
-    let kind = if settings.require_spec { Kind::Spec } else { Kind::Requirement };
+    let kind = if settings.require_spec { RecordKind::Spec } else { RecordKind::Requirement };
     let drafts = write(hub, "process:lyx", |writer| {
-        let drafts =
-            writer.capture_landing(&Landed { task: pair.slug.as_str(), kind, decisions, code: &code, changes })?;
+        let drafts = writer.capture_landing(&LandedDecisions {
+            task: pair.slug.as_str(),
+            kind,
+            decisions,
+            code: &code,
+            changes,
+        })?;
         // Records are about the branch that the user has checked out.
         if landed.is_some() && git.current_branch()?.as_ref() == Some(&status.parent) {
             let tree = git.tree_of(&head)?;
             for evidence in
                 task::weft::evidence(&weft)?.iter().filter(|it| it.passed && it.claim.subject == tree.as_str())
             {
-                let evidence::Kind::Check { command, .. } = &evidence.claim.kind else { continue };
+                let evidence::EvidenceKind::Check { command, .. } = &evidence.claim.kind else { continue };
                 writer.note_pass(command)?;
             }
             writer.advance(&code, settings.stretch)?;
@@ -204,10 +229,10 @@ fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
 }
 
 /// Amendments and objections leave the discussion as it is, so whoever reads one of its decisions must be told.
-fn qualified(decision: Decision, amendments: &[String], objections: &[String]) -> Decision {
+fn qualified(decision: DiscussionDecision, amendments: &[String], objections: &[String]) -> DiscussionDecision {
     let amended = amendments.iter().map(|text| ("An amendment to the task", text));
     let later = amended.chain(objections.iter().map(|text| ("A reviewer", text)));
     let caveats = later.map(|(who, text)| format!("{who} overrules this where they differ: {}", shorten(text, 300)));
     let parts = Vec::from_iter([decision.why].into_iter().chain(caveats));
-    Decision { why: one_line(&parts.join(" ")), ..decision }
+    DiscussionDecision { why: one_line(&parts.join(" ")), ..decision }
 }

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use fabric::{Cloning, Hub, Item, Origin, Outcome, Pair, Pass, Place, Slug};
-use git::{Branch, Url};
+use fabric::{ApplyMode, FolderContext, Hub, HubAction, HubActionResult, HubCloneRequest, Pair, Slug, TaskOrigin};
+use git::{Branch, RemoteUrl};
 use loom::Held;
 use serde::Serialize;
 use settings::config;
 use shed::RowName;
 use status::{Status, TaskState};
-use sys::{Code, Error, Lock, Machine, Result};
+use sys::{Error, ErrorCode, Lock, Machine, Result};
 use task::weft::is_record;
 
 /// A pair, as `fabric list` shows it.
@@ -32,38 +32,38 @@ pub struct Listed {
     pub drift: Vec<String>,
 }
 
-pub fn clone(machine: &Machine, weft: &Url, warp: Option<&Url>, into: &Path) -> Result<Hub> {
+pub fn clone(machine: &Machine, weft: &RemoteUrl, warp: Option<&RemoteUrl>, into: &Path) -> Result<Hub> {
     let timing = config::timing_of(None)?;
     let furniture = &crate::adopt::furniture();
-    let hub = Cloning { weft, warp, into, timing, furniture }.carry_out()?;
+    let hub = HubCloneRequest { weft, warp, into, timing, shipped_files: furniture }.carry_out()?;
     [Some(weft), warp].into_iter().flatten().for_each(mention_secret);
     hub.write_launcher(&machine.lyx).map(|()| hub)
 }
 
 /// Makes the hub of `place` one that pushes.
-pub fn connect(machine: &Machine, place: &Place, weft: &Url, warp: Option<&str>) -> Result<Hub> {
+pub fn connect(machine: &Machine, place: &FolderContext, weft: &RemoteUrl, warp: Option<&str>) -> Result<Hub> {
     let hub = crate::adopt::adopt(machine, place)?;
     hub.connect(weft, warp, config::timing_of(Some(&hub))?)?;
     mention_secret(weft);
     Ok(hub)
 }
 
-fn mention_secret(url: &Url) {
+fn mention_secret(url: &RemoteUrl) {
     if url.has_secret() {
         log::warn!("the credentials for {url} were used once and are not stored; give them to a git credential helper");
     }
 }
 
 /// Makes a pair with no run. A task that is only on the remote is brought here.
-pub fn add(machine: &Machine, place: &Place, slug: &Slug, base: Option<&str>) -> Result<Pair> {
-    let origin = Origin::choose(place, base)?;
+pub fn add(machine: &Machine, place: &FolderContext, slug: &Slug, base: Option<&str>) -> Result<Pair> {
+    let origin = TaskOrigin::choose(place, base)?;
     let held = Held::here(&crate::adopt::adopt(machine, place)?.pair(slug))?;
     let remotes = config::remotes(&held.pair.hub)?;
-    if let Some(Err(error)) = remotes.as_ref().map(|remotes| remotes.look_at(&held.pair)) {
+    if let Some(Err(error)) = remotes.as_ref().map(|remotes| remotes.fetch_task(&held.pair)) {
         log::warn!("the remote may have a task of this name: {error}");
     }
     match remotes.filter(|_| base.is_none()) {
-        Some(remotes) if held.pair.lags()? && !held.pair.is_here()? => {
+        Some(remotes) if held.pair.is_behind_remote()? && !held.pair.is_here()? => {
             log::info!("the remote has this task, and it is brought here");
             held.catch_up(&remotes).map(drop)?;
         }
@@ -74,13 +74,13 @@ pub fn add(machine: &Machine, place: &Place, slug: &Slug, base: Option<&str>) ->
 }
 
 /// Takes the prime and its weft to `branch`. In a pair, only its own branch can be checked out.
-pub fn check_out(machine: &Machine, place: &Place, branch: &Branch) -> Result<Hub> {
+pub fn check_out(machine: &Machine, place: &FolderContext, branch: &Branch) -> Result<Hub> {
     let hub = crate::adopt::adopt(machine, place)?;
     let Some(pair) = place.task.as_ref().map(|slug| hub.pair(slug)) else { return hub.check_out(branch).map(|()| hub) };
     if *branch != pair.branch() {
         let message = format!("the task `{}` works on its own branch, {}", pair.slug, pair.branch());
         return Err(
-            Error::new(Code::WrongState, message).hint(format!("to land it elsewhere: lyx run --base {branch}"))
+            Error::new(ErrorCode::WrongState, message).hint(format!("to land it elsewhere: lyx run --base {branch}"))
         );
     }
     let held = Held::here(&pair)?;
@@ -88,7 +88,7 @@ pub fn check_out(machine: &Machine, place: &Place, branch: &Branch) -> Result<Hu
     let worktree = pair.worktree()?;
     // A commit that only a detached HEAD names would be left behind.
     if worktree.git().current_branch()?.is_none() {
-        log::info!("where HEAD was is kept as {}", worktree.keep(&worktree.git().head()?)?);
+        log::info!("where HEAD was is kept as {}", worktree.keep_under_rescue_ref(&worktree.git().head()?)?);
     }
     worktree.git().switch(branch).and_then(|()| worktree.follow_submodules()).map(|()| hub)
 }
@@ -102,7 +102,7 @@ impl Listed {
         let status = Status::glance(pair);
         let here = pair.is_here()?;
         let drift = if here { pair.drift()? } else { Vec::new() }.into_iter().map(String::from);
-        let damage = status.as_ref().err().filter(|error| error.code != Code::NoTask).map(ToString::to_string);
+        let damage = status.as_ref().err().filter(|error| error.code != ErrorCode::NoTask).map(ToString::to_string);
         Ok(Self {
             task: pair.slug.clone(),
             state: status.as_ref().ok().map(|status| status.state),
@@ -120,13 +120,13 @@ impl Listed {
 }
 
 /// Mends each way in which the hub differs from its recorded layout.
-pub fn reconcile(machine: &Machine, hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
-    if pass == Pass::Real {
+pub fn reconcile(machine: &Machine, hub: &Hub, pass: ApplyMode) -> Result<Vec<HubAction>> {
+    if pass == ApplyMode::Apply {
         hub.clear_left_locks()?;
     }
     let mut items = hub.reconcile(pass, &crate::adopt::furniture(), &machine.lyx)?;
     for pair in if hub.has_weft() { hub.pairs()? } else { Vec::new() } {
-        if pass == Pass::Real {
+        if pass == ApplyMode::Apply {
             // Taking its lock mends what a power cut has torn.
             pair.try_lock()?;
         }
@@ -135,15 +135,15 @@ pub fn reconcile(machine: &Machine, hub: &Hub, pass: Pass) -> Result<Vec<Item>> 
         if !is_busy && hub.edits_in(&pair.weft)?.iter().any(|path| is_record(path)) {
             drift.push("files of its record are changed");
         }
-        let item = Item::new(&pair.slug, format_args!("mend it: {}", drift.join(", ")));
-        let item = if is_busy { item.ending(Outcome::Kept, pair.busy()) } else { item };
+        let item = HubAction::new(&pair.slug, format_args!("mend it: {}", drift.join(", ")));
+        let item = if is_busy { item.with_result(HubActionResult::Kept, pair.busy_error()) } else { item };
         items.extend((!drift.is_empty()).then(|| item.carry_out(pass, || mend(&Held::here(&pair)?))));
     }
     Ok(items)
 }
 
 fn mend(held: &Held) -> Result<Vec<String>> {
-    let mut rescued = [held.pair.clear_the_way(&held.lock)?, held.mend()?].concat();
+    let mut rescued = [held.pair.move_obstacles_away(&held.lock)?, held.mend()?].concat();
     let mut store = held.store()?;
     let mut edited = store.edited_paths()?;
     edited.retain(|path| is_record(path));

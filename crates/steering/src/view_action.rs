@@ -1,7 +1,7 @@
 //! What a person can do to a task from a view. Each deed is the function of the verb of that name.
 
 use evidence::Obligation;
-use fabric::{Pair, Place};
+use fabric::{FolderContext, Pair};
 use serde::{Deserialize, Serialize};
 use status::{Met, Status, TaskState};
 use sys::{Machine, Result};
@@ -74,14 +74,15 @@ impl Deed {
 }
 
 fn words(text: &str, what: &str) -> Result<String> {
-    sys::text::words(text, what).map_err(|error| sys::Error { hints: vec!["type some words".to_owned()], ..error })
+    sys::text::require_text(text, what)
+        .map_err(|error| sys::Error { hints: vec!["type some words".to_owned()], ..error })
 }
 
 fn resume(machine: &Machine, pair: &Pair) -> Result<()> {
     let folder = &pair.hub.prime;
     let slug = Some(pair.slug.clone());
     let flags = Flags::default();
-    let place = &Place::of(folder)?;
+    let place = &FolderContext::of(folder)?;
     let held =
         crate::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })?;
     if Status::glance(pair)?.is_done() { Ok(()) } else { held.detach(machine).map(drop) }

@@ -1,11 +1,13 @@
-//! The grammars, and which of their nodes define a symbol.
+//! The supported languages, their tree-sitter grammars, and which of their syntax nodes define a symbol.
 
 use tree_sitter::Node;
 
+/// The names of the supported languages, as a phrase for messages.
 pub const LANGUAGES: &str = "Rust, Python, Go, TypeScript, JavaScript, Java and C#";
 
+/// A programming language for which lyx has a tree-sitter grammar.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Language {
+pub(crate) enum SourceLanguage {
     Rust,
     Python,
     Go,
@@ -16,17 +18,21 @@ pub(crate) enum Language {
     CSharp,
 }
 
-pub(crate) struct Definition {
+/// The name that one syntax node defines, such as a function's or a type's, and whether its position matters.
+pub(crate) struct NodeDefinition {
+    /// The name, without those of the definitions around it.
     pub name: String,
-    /// Whether its place among its siblings means nothing. That of a field or a variable may.
+    /// Whether it can change places with its siblings and mean the same. The order of fields or variables may matter.
     pub is_movable: bool,
 }
 
+/// Returns whether the extension of `path` is that of a supported language.
 pub fn has_symbols(path: &str) -> bool {
-    Language::of(path).is_some()
+    SourceLanguage::of(path).is_some()
 }
 
-impl Language {
+impl SourceLanguage {
+    /// Returns the language that the extension of `path` stands for.
     pub fn of(path: &str) -> Option<Self> {
         Some(match path.rsplit_once('.')?.1 {
             "rs" => Self::Rust,
@@ -55,13 +61,15 @@ impl Language {
         .into()
     }
 
-    pub fn is_script(self) -> bool {
+    /// Returns whether this is JavaScript or a kind of TypeScript.
+    pub fn is_javascript_like(self) -> bool {
         matches!(self, Self::TypeScript | Self::Tsx | Self::JavaScript)
     }
 }
 
-/// A variable inside a function, where `is_local`, is no symbol.
-pub(crate) fn definition(node: Node<'_>, kind: &str, source: &str, is_local: bool) -> Option<Definition> {
+/// Returns what `node`, whose kind is `kind`, defines, if anything. `is_local` says that the node is inside a function,
+/// where a variable is no symbol.
+pub(crate) fn definition(node: Node<'_>, kind: &str, source: &str, is_local: bool) -> Option<NodeDefinition> {
     let text = |node: Node<'_>| source.get(node.byte_range()).map(String::from);
     let field = |name: &str| node.child_by_field_name(name);
     let (name, is_movable) = match kind {
@@ -119,15 +127,15 @@ pub(crate) fn definition(node: Node<'_>, kind: &str, source: &str, is_local: boo
         }
         _ => return None,
     };
-    Some(Definition { name, is_movable })
+    Some(NodeDefinition { name, is_movable })
 }
 
-/// Whether the variables inside it are local.
+/// Returns whether a node of this kind is a function or the like, whose variables are local.
 pub(crate) fn is_callable(kind: &str) -> bool {
     ["func", "method", "lambda", "constructor", "accessor"].iter().any(|word| kind.contains(word))
 }
 
-/// Whether it adds only such things as modifiers and a type to the one definition in it.
+/// Returns whether a node of this kind adds only such things as modifiers or a type to the one definition in it.
 pub(crate) fn is_wrapper(kind: &str) -> bool {
     matches!(
         kind,
@@ -144,13 +152,13 @@ pub(crate) fn is_wrapper(kind: &str) -> bool {
     )
 }
 
-/// Whether it stands before the sibling that it belongs to.
+/// Returns whether a node of this kind belongs to the sibling after it, as an attribute does.
 pub(crate) fn is_prefix(kind: &str) -> bool {
     // The only comments that are read are Go's directives.
     matches!(kind, "attribute_item" | "decorator" | "comment")
 }
 
-/// `Cart` of `&mut shop::Cart<T>` or `*Cart[T]`.
+/// Returns a type's name without path, reference or generics: `Cart` for `&mut shop::Cart<T>` or `*Cart[T]`.
 fn bare_type(text: &str) -> &str {
     let head = text.split(['<', '[']).next().unwrap_or(text);
     head.rsplit([':', ' ', '&', '*']).next().filter(|name| !name.is_empty()).unwrap_or(text)

@@ -1,40 +1,42 @@
 //! For each language, a table of edits, and whether each changes the symbol, a range of its lines, and the file.
 
-use loomyard_symbols::{Lines, Outline, Unfound};
+use loomyard_symbols::{FileOutline, LineRange, SymbolLookupError};
 
-/// What an edit changes.
+/// The effect that an edit of a source file is expected to have on the fingerprints of one symbol and of the file.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Changes {
+enum EditEffect {
     Nothing,
-    /// Other code in the file.
+    /// The edit changes other code in the file, but not the symbol.
     OnlyTheFile,
     TheSymbol,
     /// The symbol is no longer there.
     TheName,
 }
-use Changes::*;
+use EditEffect::*;
 
-struct Table {
+/// The test cases for one language: a source file with a symbol in it, and edits with the effect that each must have.
+struct EditTable {
     path: &'static str,
-    /// `{symbol}` and `{other}` stand for two definitions, which are also tried in each other's place.
+    /// The file's text. `{symbol}` and `{other}` stand for two definitions, which are also tried in each other's place.
     frame: &'static str,
     name: &'static str,
     symbol: &'static str,
     other: &'static str,
-    /// As the released versions of lyx have stored it.
+    /// The symbol's fingerprint, as the released versions of lyx have stored it.
     fingerprint: &'static str,
-    edits: &'static [(&'static str, &'static str, Changes)],
+    /// For each edit: the text to replace, its replacement, and the expected effect.
+    edits: &'static [(&'static str, &'static str, EditEffect)],
 }
 
 #[cfg(test)]
-impl Table {
+impl EditTable {
     fn holds(&self) {
         let file = |first, second| self.frame.replace("{symbol}", first).replace("{other}", second);
         let text = file(self.symbol, self.other);
-        let before = Outline::of(self.path, &text);
+        let before = FileOutline::of(self.path, &text);
         let symbol = before.symbol(self.name).unwrap_or_else(|| panic!("{:?}", Vec::from_iter(before.names())));
         assert_eq!(symbol.fingerprint.to_string(), self.fingerprint, "stored anchors would all drift");
-        let stretch = before.stretch(symbol.lines).unwrap();
+        let stretch = before.token_run(symbol.lines).unwrap();
         let edited = self.edits.iter().map(|(old, new, changes)| {
             assert!(text.contains(old), "{old}");
             (text.replace(old, new), *changes)
@@ -42,7 +44,7 @@ impl Table {
         for (text, expected) in
             edited.chain([(file(self.other, self.symbol), Nothing), (format!("\n\n{text}\n"), Nothing)])
         {
-            let after = Outline::of(self.path, &text);
+            let after = FileOutline::of(self.path, &text);
             let changes = match after.symbol(self.name) {
                 None => TheName,
                 Some(now) if now.fingerprint != symbol.fingerprint => TheSymbol,
@@ -64,7 +66,7 @@ impl Table {
 
 #[test]
 fn rust() {
-    Table {
+    EditTable {
         path: "a.rs",
         frame: "struct Cart<T>(T);\nimpl<T> Cart<T> {\n{symbol}\n{other}\n}\n",
         name: "Cart.total",
@@ -92,7 +94,7 @@ fn rust() {
 
 #[test]
 fn python() {
-    Table {
+    EditTable {
         path: "a.py",
         frame: "from m import a, b\n\nclass Cart:\n{symbol}\n\n{other}\n",
         name: "Cart.total",
@@ -122,7 +124,7 @@ fn python() {
 
 #[test]
 fn go() {
-    Table {
+    EditTable {
         path: "a.go",
         frame: "package shop\n\ntype Cart[T any] struct{}\n\n{symbol}\n\n{other}\n",
         name: "Cart.Total",
@@ -145,7 +147,7 @@ fn go() {
 
 #[test]
 fn typescript() {
-    Table {
+    EditTable {
         path: "a.ts",
         frame: "interface Item { a: string, b: number }\nexport class Cart {\n{symbol}\n{other}\n}\n",
         name: "Cart.total",
@@ -170,7 +172,7 @@ fn typescript() {
 
 #[test]
 fn javascript() {
-    Table {
+    EditTable {
         path: "a.jsx",
         frame: "import x from 'y'\n{symbol}\n{other}\n",
         name: "total",
@@ -194,7 +196,7 @@ fn javascript() {
 
 #[test]
 fn java() {
-    Table {
+    EditTable {
         path: "A.java",
         frame: "package shop;\nclass Cart {\n  int a = 1;\n  int b = a;\n{symbol}\n{other}\n}\n",
         name: "Cart.total",
@@ -218,7 +220,7 @@ fn java() {
 
 #[test]
 fn c_sharp() {
-    Table {
+    EditTable {
         path: "A.cs",
         frame: "namespace Shop {\nclass Cart {\n{symbol}\n{other}\n}\n}\n",
         name: "Cart.Total",
@@ -272,37 +274,38 @@ fn each_kind_of_definition_has_a_name_and_a_local_variable_none() {
         ),
     ];
     for (path, text, names) in files {
-        assert_eq!(Vec::from_iter(Outline::of(path, text).names()).join(" "), names, "{path}");
+        assert_eq!(Vec::from_iter(FileOutline::of(path, text).names()).join(" "), names, "{path}");
     }
 }
 
 #[test]
 fn a_name_may_be_cut_short_unless_that_fits_two() {
-    let outline = Outline::of("a.py", "class A:\n  def f(s): pass\n  def g(s): pass\nclass B:\n  def f(s): pass\n");
+    let outline = FileOutline::of("a.py", "class A:\n  def f(s): pass\n  def g(s): pass\nclass B:\n  def f(s): pass\n");
     assert_eq!(["g", "A::f()", "B.f"].map(|name| outline.find(name).unwrap().name), ["A.g", "A.f", "B.f"]);
-    assert_eq!(outline.find("f"), Err(Unfound::Ambiguous(vec!["A.f".into(), "B.f".into()])));
+    assert_eq!(outline.find("f"), Err(SymbolLookupError::Ambiguous(vec!["A.f".into(), "B.f".into()])));
     let later =
-        Outline::of("a.py", "class A:\n  def f(s): pass\n  def g(s): return 1\nclass B:\n  def f(s): pass\nC = 1");
+        FileOutline::of("a.py", "class A:\n  def f(s): pass\n  def g(s): return 1\nclass B:\n  def f(s): pass\nC = 1");
     assert_eq!(later.changed_since(&outline), ["A.g", "C"]);
 }
 
 #[test]
 fn a_range_is_found_again_in_any_file_until_something_in_it_changes() {
     for path in ["a.yaml", "a.py"] {
-        let stretch = Outline::of(path, "a: 1\nb: 2\nc: 3\nd: 4\n").stretch(Lines { first: 2, last: 3 }).unwrap();
-        let found = |text| Outline::of(path, text).lines_of(stretch, 2).map(|lines| lines.to_string());
+        let stretch =
+            FileOutline::of(path, "a: 1\nb: 2\nc: 3\nd: 4\n").token_run(LineRange { first: 2, last: 3 }).unwrap();
+        let found = |text| FileOutline::of(path, text).lines_of(stretch, 2).map(|lines| lines.to_string());
         assert_eq!(found("z: 0\n\na: 9\nb: 2  \n\nc: 3\n").as_deref(), Some("4-6"));
         assert_eq!([found("b: 2\nx: 0\nc: 3\n"), found("b: 2\nc: 4\n"), found("")], [None, None, None]);
-        let twice = Outline::of(path, "a: 1\nb: 2\na: 1\n").stretch(Lines { first: 1, last: 1 }).unwrap();
-        assert_eq!(Outline::of(path, "a: 9\nb: 2\na: 1\n").lines_of(twice, 1), None);
+        let twice = FileOutline::of(path, "a: 1\nb: 2\na: 1\n").token_run(LineRange { first: 1, last: 1 }).unwrap();
+        assert_eq!(FileOutline::of(path, "a: 9\nb: 2\na: 1\n").lines_of(twice, 1), None);
     }
 }
 
 #[test]
 fn code_of_any_depth_and_broken_code_are_read() {
     let deep = format!("fn f() {{ {}1{} }}", "[1,".repeat(50_000), "]".repeat(50_000));
-    assert!(Outline::of("a.rs", &deep).symbol("f").is_some());
-    assert_ne!(Outline::of("a.py", "def f(:\n  1 $ 2").whole, Outline::of("a.py", "def f(:\n  1 $ 3").whole);
+    assert!(FileOutline::of("a.rs", &deep).symbol("f").is_some());
+    assert_ne!(FileOutline::of("a.py", "def f(:\n  1 $ 2").whole, FileOutline::of("a.py", "def f(:\n  1 $ 3").whole);
 }
 
 #[test]
@@ -330,7 +333,7 @@ fn what_real_formatters_do_changes_nothing_and_what_only_looks_like_it_does() {
         ("a.go", "package p\n//go:embed a.sql\nvar f string", "package p\n//go:embed b.sql\nvar f string", false),
     ];
     for (path, before, after, is_same) in pairs {
-        let [one, other] = [before, after].map(|text| Outline::of(path, text).symbol("f").unwrap().fingerprint);
+        let [one, other] = [before, after].map(|text| FileOutline::of(path, text).symbol("f").unwrap().fingerprint);
         assert_eq!(one == other, is_same, "{after}");
     }
 }

@@ -1,6 +1,6 @@
 //! No source, however broken, makes its outline panic.
 
-use loomyard_symbols::{Outline, essence};
+use loomyard_symbols::{FileOutline, significant_tokens};
 
 #[test]
 fn fuzz_outlines() {
@@ -16,11 +16,11 @@ fn fuzz_outlines() {
         ("A.cs", "namespace A;\nclass B { [C] public int D { get; } void E<T>() => F(\"g\"); }\n"),
     ];
     for (path, source) in sources {
-        let sound = Outline::of(path, source);
+        let sound = FileOutline::of(path, source);
         fuzz::text(&[source], |it| {
-            let outline = Outline::of(path, it);
+            let outline = FileOutline::of(path, it);
             assert!(outline.names().all(|name| outline.symbol(name).is_some()));
-            (outline.changed_since(&sound), essence(path, it).is_some())
+            (outline.changed_since(&sound), significant_tokens(path, it).is_some())
         });
     }
 }

@@ -4,15 +4,19 @@ use std::process::{Child, Stdio};
 
 use crate::{Machine, process};
 
+/// The programs that keep a machine awake while a command runs, on Linux and on macOS, with their options.
 const INHIBITORS: [(&str, &[&str]); 2] =
     [("systemd-inhibit", &["--what=idle:sleep", "--who=lyx", "--why=A task is running"]), ("caffeinate", &["-i"])];
 
-/// The machine stays awake until this is dropped, or its process dies.
-pub struct Awake(Child);
+/// A child process (`systemd-inhibit` or `caffeinate`) that keeps the machine from going to sleep.
+///
+/// The machine stays awake until this value is dropped, or this process dies.
+pub struct SleepInhibitor(Child);
 
-impl Awake {
-    /// `None` if no such program can be started. One that the system refuses just ends.
-    pub fn keep(machine: &Machine) -> Option<Self> {
+impl SleepInhibitor {
+    /// Starts the inhibitor, or returns `None` if no such program can be started. If the system refuses its request,
+    /// the program just ends.
+    pub fn start(machine: &Machine) -> Option<Self> {
         let (program, options) =
             INHIBITORS.iter().find_map(|(name, options)| Some((machine.find_program(name)?, *options)))?;
         // `cat` ends when its input closes.
@@ -20,10 +24,10 @@ impl Awake {
     }
 }
 
-impl Drop for Awake {
+impl Drop for SleepInhibitor {
     fn drop(&mut self) {
         drop(self.0.stdin.take());
-        // It may still be waiting for the system's leave.
+        // The program may still be waiting for the system's permission, and then would not notice its closed input.
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 }

@@ -11,13 +11,15 @@ use std::path::{Path, PathBuf};
 
 use crate::{IoContext, Result, fs, platform};
 
-/// Each file's sync waits for the disk. Above this many, one sync of the whole file system is quicker.
+/// The most files to sync one by one. Each sync waits for the disk, so for more one sync of the file system is quicker.
 const FILE_LIMIT: usize = 256;
-/// Syncs that wait at the same time share one write of the file system's journal.
+/// How many files are synced in parallel. Syncs that wait at the same time share one write of the file system's
+/// journal.
 const THREADS: usize = 8;
+/// The size in bytes of a file system's block, the unit in which a power cut loses content.
 const BLOCK: u64 = 4096;
 
-/// Makes these files durable as they are now, with their names. One that is gone stays gone.
+/// Makes the present content and the names of `files` durable. For a file that is gone, its removal is made durable.
 pub fn sync_files(files: impl IntoIterator<Item = PathBuf>) -> Result<()> {
     let files = Vec::from_iter(files);
     let folders = BTreeSet::from_iter(files.iter().filter_map(|file| file.ancestors().skip(1).find(|it| it.is_dir())));
@@ -41,7 +43,7 @@ pub fn sync_file(file: &Path) -> Result<()> {
     File::open(file).and_then(|it| it.sync_data()).cannot("write", file)
 }
 
-/// As [`sync_files`], for all below `folder`.
+/// As [`sync_files`], for every file below `folder`.
 pub fn sync_below(folder: &Path) -> Result<()> {
     sync_files(fs::files_below(folder))
 }
@@ -54,26 +56,27 @@ pub fn sync_names_up_to(folder: &Path) -> Result<()> {
     File::open(folder).and_then(|it| it.sync_all()).cannot("write", folder)
 }
 
-/// Waits for all that any program has written to the file system of `folder`.
+/// Waits until all that any program has written to the file system of `folder` has reached the disk.
 pub fn sync_file_system(folder: &Path) -> Result<()> {
     platform::sync_file_system(folder).cannot("write", folder)
 }
 
-/// Whether `file` is empty or ends in a block of zeros, as one does whose content has not reached the disk.
+/// Whether `file` looks torn by a power cut: it is empty or ends in a block of zeros, as a file does whose content has
+/// not reached the disk.
 pub fn looks_torn(file: &Path) -> bool {
-    any_block(file, |size| size.saturating_sub(1) / BLOCK * BLOCK)
+    is_empty_or_has_zero_block(file, |size| size.saturating_sub(1) / BLOCK * BLOCK)
 }
 
-/// Whether `file` may be what a power cut has left of one with `size` bytes.
+/// Whether `file` may be what a power cut has left of a file that had `size` bytes.
 pub fn may_be_torn_from(file: &Path, size: u64) -> bool {
     match file.symlink_metadata() {
         Ok(found) if found.is_file() && found.len() < size => found.len() % BLOCK == 0,
-        _ => any_block(file, |_| 0),
+        _ => is_empty_or_has_zero_block(file, |_| 0),
     }
 }
 
-/// Whether `file` is empty, or has a block of zeros from the offset on that `start` gives for its size.
-fn any_block(file: &Path, start: impl Fn(u64) -> u64) -> bool {
+/// Whether `file` is empty, or has a block of zeros at or after an offset. `start` computes that from the file's size.
+fn is_empty_or_has_zero_block(file: &Path, start: impl Fn(u64) -> u64) -> bool {
     let search = || {
         let size = file.symlink_metadata().ok().filter(|found| found.is_file())?.len();
         let mut content = File::open(file).ok()?;

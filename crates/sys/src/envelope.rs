@@ -1,24 +1,24 @@
-//! The JSON object that every command and every route answers with.
+//! The JSON object with which every command and every web route answers: `ok`, any error, and the result's fields.
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::{Code, Error, Result};
+use crate::{Error, ErrorCode, Result};
 
-pub type Fields = Map<String, Value>;
+/// The fields of a JSON reply by name, before `ok` and any error are added to them.
+pub type JsonFields = Map<String, Value>;
 
-/// `value` must serialize as an object.
-pub fn fields(value: impl Serialize) -> Result<Fields> {
+/// Serializes `value` into the fields of a reply. Fails unless it serializes as a JSON object.
+pub fn fields(value: impl Serialize) -> Result<JsonFields> {
     match serde_json::to_value(value) {
         Ok(Value::Object(fields)) => Ok(fields),
-        _ => {
-            Err(Error::new(Code::BadInput, "the result cannot be written as JSON")
-                .hint("use paths that are valid UTF-8"))
-        }
+        _ => Err(Error::new(ErrorCode::BadInput, "the result cannot be written as JSON")
+            .hint("use paths that are valid UTF-8")),
     }
 }
 
-pub fn of(fields: Fields, error: Option<&Error>) -> Value {
+/// Returns the whole reply: `ok`, then `error`, `code` and `hints` if there is an error, and `fields`.
+pub fn build(fields: JsonFields, error: Option<&Error>) -> Value {
     let mut object = Map::from_iter([("ok".to_owned(), json!(error.is_none()))]);
     if let Some(Error { code, message, hints }) = error {
         let parts = [("error", json!(message)), ("code", json!(code)), ("hints", json!(hints))];

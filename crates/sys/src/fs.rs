@@ -1,4 +1,4 @@
-//! Reading with limits, replacing by rename, and deleting only inside lyx's own folders.
+//! File operations: reading with size limits, replacing files atomically, and deleting only inside lyx's own folders.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -9,18 +9,19 @@ use std::path::{Component, Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::clock::Timestamp;
-use crate::{Code, Error, IoContext, Result, crash, durable, platform, text};
+use crate::{Error, ErrorCode, IoContext, Result, crash, durable, platform, text};
 
-/// File contents by relative path, with `/` between folders.
-pub type Files = BTreeMap<String, Vec<u8>>;
+/// A set of files in memory: each file's content by its relative path, with `/` between folders.
+pub type FilesByPath = BTreeMap<String, Vec<u8>>;
 
-/// The largest text file that lyx reads: a stencil, an intent, an agent's output.
+/// The size in bytes of the largest text file that lyx reads, such as a stencil, an intent or an agent's output.
 pub const TEXT_LIMIT: u64 = 2 << 20;
 
-const LEAST_ROOM: u64 = 512 << 10;
+/// A disk with fewer free bytes than this counts as full.
+const MIN_FREE_SPACE: u64 = 512 << 10;
 const TEMPORARY_PREFIX: &str = ".lyx-tmp";
 
-/// The file's bytes, or `None` if there is no such file.
+/// Returns the file's bytes, or `None` if there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if is_absence(&error) => Ok(None),
@@ -28,7 +29,8 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// A text file that a person wrote.
+/// Reads a text file that a person may have written, decoding it with [`text::decode`]. Fails if the file is missing,
+/// is not text, or is larger than [`TEXT_LIMIT`].
 pub fn read_text(path: &Path) -> Result<String> {
     read_text_from(File::open(path).cannot("read", path)?, path)
 }
@@ -37,14 +39,15 @@ pub fn read_text(path: &Path) -> Result<String> {
 pub fn read_text_from(source: impl Read, name: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(TEXT_LIMIT + 1).read_to_end(&mut bytes).cannot("read", name)?;
-    let refuse = |why: &str, hint: &str| Error::new(Code::BadInput, format!("{} {why}", name.display())).hint(hint);
+    let refuse =
+        |why: &str, hint: &str| Error::new(ErrorCode::BadInput, format!("{} {why}", name.display())).hint(hint);
     if bytes.len() as u64 > TEXT_LIMIT {
         return Err(refuse(&format!("is larger than the limit of {} MiB", TEXT_LIMIT >> 20), "shorten it"));
     }
     text::decode_file(&bytes, name)
 }
 
-/// At most the last `limit` bytes of a log, from the start of a line.
+/// Returns at most the last `limit` bytes of a log, from the start of a line. `[…]` marks that the start was cut off.
 pub fn read_tail(path: &Path, limit: u64) -> Result<String> {
     let mut file = File::open(path).cannot("read", path)?;
     let skipped = file.metadata().cannot("read", path)?.len().saturating_sub(limit);
@@ -66,7 +69,8 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     })
 }
 
-/// Removes a file whose absence says that some work is complete. It is durable only with that work's changes to names.
+/// Removes a file whose absence says that some work is complete, and syncs the removal. The removal never reaches the
+/// disk before that work's own changes to file names.
 pub fn remove_durably(path: &Path) -> Result<()> {
     if !occupied(path) {
         return Ok(());
@@ -79,6 +83,7 @@ pub fn remove_durably(path: &Path) -> Result<()> {
     })
 }
 
+/// Syncs the folder of `path`, which makes the file's creation, renaming or removal durable.
 fn sync_name(path: &Path) -> Result<()> {
     File::open(folder_of(path)).and_then(|folder| folder.sync_all()).cannot("write", path)
 }
@@ -91,16 +96,18 @@ pub fn write_via(staging: &Path, path: &Path, bytes: impl AsRef<[u8]>) -> Result
     file.persist(path).map(drop).cannot("write", path)
 }
 
-/// As [`write_via`], for a file that may hold anything after a power cut.
+/// As [`write_via`], but without any sync, so the file may hold anything after a power cut.
 pub fn replace_via(staging: &Path, path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     stage(staging, path, bytes.as_ref())?.persist(path).map(drop).cannot("write", path)
 }
 
-/// Writes over a file of the same few bytes. They lie in one sector, so a power cut leaves the old or the new.
+/// Overwrites a small file in place with content of the same length. The bytes lie in one sector, so a power cut leaves
+/// the old content or the new.
 pub fn overwrite(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     File::options().write(true).open(path).and_then(|mut file| file.write_all(bytes.as_ref())).cannot("write", path)
 }
 
+/// Writes `bytes` to a temporary file that can then be renamed to `path`.
 fn stage(staging: &Path, path: &Path, bytes: &[u8]) -> Result<tempfile::NamedTempFile> {
     make_folder(folder_of(path))?;
     let permissions = fs::Permissions::from_mode(0o666);
@@ -112,14 +119,15 @@ fn stage(staging: &Path, path: &Path, bytes: &[u8]) -> Result<tempfile::NamedTem
     file.write_all(bytes).cannot("write", path).map(|()| file)
 }
 
-/// `staging`, or the folder of `path` if no rename leads from the one to the other.
+/// Returns `staging` if a file can be renamed from there to `path`, and otherwise the folder of `path`.
 fn on_the_same_device<'a>(staging: &'a Path, path: &'a Path) -> &'a Path {
     let device = |folder: &Path| folder.metadata().map(|found| found.dev()).ok();
     if device(staging) == device(folder_of(path)) { staging } else { folder_of(path) }
 }
 
-/// Writes scratch files that nothing reads after a crash.
-pub fn write_files(folder: &Path, files: &Files) -> Result<()> {
+/// Writes `files` below `folder`, neither atomically nor synced. It is for scratch files that nothing reads after a
+/// crash.
+pub fn write_files(folder: &Path, files: &FilesByPath) -> Result<()> {
     for (name, bytes) in files {
         let path = folder.join(name);
         make_folder(folder_of(&path))?;
@@ -128,15 +136,15 @@ pub fn write_files(folder: &Path, files: &Files) -> Result<()> {
     Ok(())
 }
 
-/// Those of `files` that lie below `folder`, by their paths from there.
-pub fn relative_to(folder: &str, files: Files) -> Files {
+/// Returns the `files` that lie below `folder`, with their paths made relative to it.
+pub fn relative_to(folder: &str, files: FilesByPath) -> FilesByPath {
     let prefix = format!("{folder}/");
     files.into_iter().filter_map(|(path, content)| Some((path.strip_prefix(&prefix)?.to_owned(), content))).collect()
 }
 
-/// Makes `link` lead to `target`, in place of whatever link it was.
+/// Makes `link` a symbolic link to `target`, replacing any link or file of that name.
 pub fn link(target: &Path, link: &Path) -> Result<()> {
-    if leads_to(link, target) {
+    if is_link_to(link, target) {
         return Ok(());
     }
     crash::around(format_args!("linking {}", link.display()), || {
@@ -146,7 +154,8 @@ pub fn link(target: &Path, link: &Path) -> Result<()> {
     })
 }
 
-pub fn leads_to(link: &Path, target: &Path) -> bool {
+/// Whether `link` is a symbolic link whose target is exactly `target`.
+pub fn is_link_to(link: &Path, target: &Path) -> bool {
     link.read_link().is_ok_and(|found| found == target)
 }
 
@@ -162,19 +171,20 @@ pub fn copy_via(staging: &Path, from: &Path, to: &Path) -> Result<()> {
     copy.persist(to).map(drop).cannot("write", to)
 }
 
-/// Copies a scratch file with its time, if there is such a file.
+/// Copies a scratch file and keeps its modification time. Does nothing if `from` is missing.
 pub fn copy_with_time(from: &Path, to: &Path) -> Result<()> {
     let Ok(time) = from.metadata().and_then(|found| found.modified()) else { return Ok(()) };
     make_folder(folder_of(to))?;
     fs::copy(from, to).and_then(|_| File::open(to)?.set_modified(time)).cannot("copy", from)
 }
 
+/// Moves `from` to `to`, creating the folder of `to` if it is missing.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     make_folder(folder_of(to))?;
     crash::around(format_args!("moving {}", from.display()), || fs::rename(from, to)).cannot("move", from)
 }
 
-/// Gives a file the present time.
+/// Sets an existing file's access and modification times to the present.
 pub fn touch(path: &Path) -> Result<()> {
     let now = rustix::fs::Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
     let times = rustix::fs::Timestamps { last_access: now, last_modification: now };
@@ -194,19 +204,22 @@ pub fn is_writable(folder: &Path) -> bool {
     rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
 }
 
-/// Fails if the disk of `folder` is as good as full, so that a program's failure there says nothing about the program.
-pub fn require_room(folder: &Path) -> Result<()> {
+/// Fails if the disk of `folder` is nearly full, in which case a program's failure there says nothing about the
+/// program.
+pub fn require_free_space(folder: &Path) -> Result<()> {
     let disk = rustix::fs::statvfs(folder).cannot("read", folder)?;
     let free = if crate::Machine::user_id() == 0 { disk.f_bfree } else { disk.f_bavail };
     // Some network file systems give no size at all.
-    let is_full = disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < LEAST_ROOM;
+    let is_full = disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < MIN_FREE_SPACE;
     if is_full { Err(rustix::io::Errno::NOSPC).cannot("write in", folder) } else { Ok(()) }
 }
 
+/// Creates a folder and its parents, where they are missing.
 pub fn make_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).cannot("create", path)
 }
 
+/// Removes a file or a link. A missing file is no error.
 pub fn remove_file(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(error) if is_absence(&error) => Ok(()),
@@ -214,29 +227,30 @@ pub fn remove_file(path: &Path) -> Result<()> {
     }
 }
 
-/// Whether this is what a crash left of a [`write`].
+/// Whether `path` is a temporary file of [`write`] or its like, which a crash may have left behind.
 pub fn is_temporary(path: &Path) -> bool {
     name_of(path).starts_with(TEMPORARY_PREFIX)
 }
 
-/// Whether anything has this name, a dangling link included.
+/// Whether anything exists at `path`, a dangling link included.
 pub fn occupied(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// When `path` last changed; for a path that is gone, when its folder did.
+/// Returns the modification time of `path`; for a path that is gone, that of the nearest folder that exists.
 pub fn modified(path: &Path) -> Option<Timestamp> {
     let metadata = path.ancestors().find_map(|path| path.symlink_metadata().ok())?;
     Timestamp::try_from(metadata.modified().ok()?).ok()
 }
 
-/// As [`modified`], by the time that no program can set: it also moves on with a rename or a copy.
-pub fn changed(path: &Path) -> Option<Timestamp> {
+/// As [`modified`], but returns the status change time (ctime). No program can set that time, and a rename or a copy
+/// updates it too.
+pub fn status_changed(path: &Path) -> Option<Timestamp> {
     let metadata = path.ancestors().find_map(|path| path.symlink_metadata().ok())?;
     Timestamp::new(metadata.ctime(), metadata.ctime_nsec().try_into().ok()?).ok()
 }
 
-/// A hash of a file's content or of a link's target; `None` for all else.
+/// Returns the SHA-256 of a file's content or of a link's target; `None` for anything else, or if it cannot be read.
 pub fn fingerprint(path: &Path) -> Option<String> {
     if let Ok(target) = path.read_link() {
         return Some(text::sha256(target.as_os_str().as_encoded_bytes()));
@@ -251,7 +265,7 @@ pub fn fingerprint(path: &Path) -> Option<String> {
     Some(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
-/// Empties a file, and leaves it its time.
+/// Truncates a file to zero bytes, and keeps its modification time.
 pub fn empty_in_place(path: &Path) -> Result<()> {
     let empty = || {
         let time = path.metadata()?.modified()?;
@@ -260,7 +274,7 @@ pub fn empty_in_place(path: &Path) -> Result<()> {
     empty().cannot("write", path)
 }
 
-/// The entries of a folder, sorted. A missing folder has none.
+/// Returns the paths in a folder, sorted. A missing folder has none.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = match fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -272,7 +286,7 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Every file below `folder`, without following links. A missing folder has none.
+/// Returns every file below `folder`, without following links. A missing folder has none.
 pub fn files_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let walk = walkdir::WalkDir::new(folder).into_iter().flatten();
     walk.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
@@ -289,7 +303,7 @@ pub fn without_dots(path: &Path) -> PathBuf {
     })
 }
 
-/// The last component of a path, for messages and keys.
+/// Returns the last component of a path, for messages and keys.
 pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
@@ -303,7 +317,7 @@ fn folder_of(path: &Path) -> &Path {
 }
 
 /// Lets the owner list and change `top` and each folder below it.
-pub fn open_up(top: &Path) -> std::io::Result<()> {
+pub fn make_folders_writable(top: &Path) -> std::io::Result<()> {
     let mut pending = vec![top.to_owned()];
     while let Some(folder) = pending.pop() {
         fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
@@ -313,10 +327,12 @@ pub fn open_up(top: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-/// A folder that lyx made. Folders are deleted only through one of these.
-pub struct Owned<'a>(pub &'a Path);
+/// A folder that lyx made, and inside which it may therefore delete recursively.
+///
+/// lyx deletes folder trees only through this type, so a wrong path or a link cannot make it delete the user's files.
+pub struct OwnedFolder<'a>(pub &'a Path);
 
-impl Owned<'_> {
+impl OwnedFolder<'_> {
     /// Deletes `path`, which must lie below the owned folder. A link is removed, never followed.
     #[expect(clippy::disallowed_methods, reason = "the one place that deletes folders")]
     pub fn delete(&self, path: &Path) -> Result<()> {
@@ -325,12 +341,14 @@ impl Owned<'_> {
         let root = self.0.canonicalize().cannot("find", self.0)?;
         if !named || !folder_of(path).canonicalize().cannot("find", path)?.starts_with(&root) {
             let message = format!("refusing to delete {}, which is outside {}", path.display(), root.display());
-            return Err(Error::new(Code::Damaged, message).hint("a link in the hub leads out of it; remove that link"));
+            return Err(
+                Error::new(ErrorCode::Damaged, message).hint("a link in the hub leads out of it; remove that link")
+            );
         }
         let delete_folder = || {
             fs::remove_dir_all(path).or_else(|_| {
                 // Go's module cache, for one, makes its folders read-only.
-                open_up(path)?;
+                make_folders_writable(path)?;
                 fs::remove_dir_all(path)
             })
         };
@@ -353,9 +371,9 @@ mod tests {
         std::os::unix::fs::symlink(&theirs, ours.join("link")).unwrap();
 
         for path in [ours.join("link/work"), ours.join(".."), ours.join("../theirs"), ours.clone()] {
-            assert!(Owned(&ours).delete(&path).is_err(), "{}", path.display());
+            assert!(OwnedFolder(&ours).delete(&path).is_err(), "{}", path.display());
         }
-        Owned(&ours).delete(&ours.join("link")).unwrap();
+        OwnedFolder(&ours).delete(&ours.join("link")).unwrap();
         assert!(!occupied(&ours.join("link")));
         assert_eq!(read_text(&theirs.join("work/file")).unwrap(), "precious");
     }

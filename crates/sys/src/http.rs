@@ -1,4 +1,4 @@
-//! The one way in which lyx is a client of HTTP.
+//! The HTTP client's configuration, and helpers for requests to a model's server.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -10,7 +10,8 @@ use ureq::http::{StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 
-/// It trusts what the system trusts, and takes no status for an error.
+/// Returns the base configuration of an HTTP client. It trusts the system's certificates, and treats no HTTP status as
+/// an error.
 pub fn client(timeout: Duration) -> ConfigBuilder<AgentScope> {
     #[expect(deprecated, reason = "the other provider adds minutes of C to every build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -22,12 +23,14 @@ pub fn client(timeout: Duration) -> ConfigBuilder<AgentScope> {
         .tls_config(tls.build())
 }
 
-/// For a model's server. It follows no redirect, and reaches this machine without a proxy.
-pub fn direct(url: &str, timeout: Duration) -> ureq::Agent {
+/// Returns an HTTP client for the model server at `url`. It follows no redirect, and uses no proxy for a server on this
+/// machine.
+pub fn model_server_client(url: &str, timeout: Duration) -> ureq::Agent {
     let config = client(timeout).max_redirects(0);
     if is_local(url) { config.proxy(None) } else { config }.build().into()
 }
 
+/// Whether the host of `url` is `localhost` or a loopback address.
 pub fn is_local(url: &str) -> bool {
     let is_ours = |host: &str| {
         host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
@@ -35,21 +38,22 @@ pub fn is_local(url: &str) -> bool {
     url.parse::<Uri>().is_ok_and(|uri| uri.host().is_some_and(is_ours))
 }
 
-/// An answer that is no JSON reads as null.
+/// Posts `body` to a model's server, with `key` as the bearer token. Returns the status and the response's JSON, which
+/// is null if the response is not JSON.
 pub fn post_json(
     url: &str,
     body: &Value,
     key: Option<&str>,
     timeout: Duration,
 ) -> Result<(StatusCode, Value), ureq::Error> {
-    let request = key
-        .iter()
-        .fold(direct(url, timeout).post(url), |request, key| request.header("Authorization", format!("Bearer {key}")));
+    let request = key.iter().fold(model_server_client(url, timeout).post(url), |request, key| {
+        request.header("Authorization", format!("Bearer {key}"))
+    });
     let mut response = request.content_type("application/json").send(body.to_string())?;
     Ok((response.status(), serde_json::from_slice(&response.body_mut().read_to_vec()?).unwrap_or_default()))
 }
 
-/// What Ollama, or a server like OpenAI's, says is wrong.
-pub fn complaint_in(body: &Value) -> Option<String> {
+/// Returns the error message, shortened, in a response from Ollama or from a server like OpenAI's.
+pub fn error_message_in(body: &Value) -> Option<String> {
     body["error"].as_str().or(body["error"]["message"].as_str()).map(|said| crate::text::shorten(said, 300))
 }

@@ -3,21 +3,27 @@
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use crate::platform::release_code;
+use crate::platform::release_code_pages;
 
-/// A shorter wait is not worth the faults after it.
-const LONG: Duration = Duration::from_secs(2);
+/// How long a wait must last before memory is released. A shorter wait is not worth the page faults that follow.
+const RELEASE_DELAY: Duration = Duration::from_secs(2);
 
-/// Once it has lived for long, the process lets go of the code that it has run so far. Most of that is the start's,
-/// and what is needed again comes back from the system's cache.
-pub struct Idle {
+/// A timer that shrinks this process's resident memory during a long wait.
+///
+/// If the value still exists after two seconds, the process releases the pages of its executable code. Most of that
+/// code ran only at start-up, and what is needed again comes back from the system's cache. It does nothing on macOS.
+pub struct IdleMemoryRelease {
+    /// Dropping this sender cancels the timer.
     _alive: Sender<()>,
 }
 
-impl Idle {
+impl IdleMemoryRelease {
+    /// Starts the timer. Keep the value for as long as the wait lasts.
     pub fn begin() -> Self {
         let (alive, ended) = mpsc::channel();
-        std::thread::spawn(move || (ended.recv_timeout(LONG) == Err(RecvTimeoutError::Timeout)).then(release_code));
+        std::thread::spawn(move || {
+            (ended.recv_timeout(RELEASE_DELAY) == Err(RecvTimeoutError::Timeout)).then(release_code_pages)
+        });
         Self { _alive: alive }
     }
 }

@@ -1,3 +1,5 @@
+//! Ctrl-C and the other signals that end a process, as values that code can check and wait on.
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -7,33 +9,40 @@ use signal_hook::iterator::Signals;
 
 use crate::{IoContext, Result};
 
-/// Counts presses of Ctrl-C: the first asks for a pause, the second for a stop at once.
+/// A shared counter of Ctrl-C presses, which tells running work to pause (one press) or to stop at once (two).
+///
+/// Clones share the count. Code can also ask for a pause or a stop without any signal.
 #[derive(Debug, Clone, Default)]
 pub struct Interrupt(Arc<(Mutex<u32>, Condvar)>);
 
-/// A signal to end, caught so that a terminal can be put back as it was.
+/// A flag that is set when this process receives SIGHUP, SIGINT or SIGTERM.
+///
+/// The signal is caught, so that the process can clean up before it exits, for example by restoring the terminal.
 #[derive(Debug, Default)]
-pub struct Dismissal(Arc<AtomicBool>);
+pub struct TerminationSignal(Arc<AtomicBool>);
 
-impl Dismissal {
+impl TerminationSignal {
+    /// Catches the three signals from now on.
     pub fn watch() -> Result<Self> {
-        let dismissal = Self::default();
+        let termination = Self::default();
         for signal in [SIGHUP, SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, dismissal.0.clone()).cannot("watch", "signals")?;
+            signal_hook::flag::register(signal, termination.0.clone()).cannot("watch", "signals")?;
         }
-        Ok(dismissal)
+        Ok(termination)
     }
 
-    pub fn has_come(&self) -> bool {
+    /// Whether one of the signals has arrived.
+    pub fn was_received(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
 }
 
-/// How a wait ended.
+/// The outcome of waiting for work that can time out or be interrupted: its result, or why it was cancelled.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Waited<T> {
+pub enum WaitOutcome<T> {
     Finished(T),
     TimedOut,
+    /// A stop was asked for, as by a second Ctrl-C.
     Stopped,
 }
 
@@ -52,19 +61,21 @@ impl Interrupt {
         while self.press() < 2 {}
     }
 
-    /// One for which the first press is a stop.
-    pub fn at_once() -> Result<Self> {
+    /// Catches SIGINT from now on, and takes the first press for a stop.
+    pub fn watch_without_pause() -> Result<Self> {
         let stop = Self::default();
         let on_press = |stop: Self| move |_| stop.stop();
         Self::watch(on_press(stop.clone())).map(|_| stop)
     }
 
+    /// Asks for a pause, as the first press does.
     pub fn pause(&self) {
         if !self.wants_pause() {
             self.press();
         }
     }
 
+    /// Whether a pause or a stop has been asked for.
     pub fn wants_pause(&self) -> bool {
         *self.presses() > 0
     }
@@ -80,7 +91,7 @@ impl Interrupt {
         limit: Option<Duration>,
         work: impl FnOnce() -> T + Send,
         cancel: impl FnOnce(),
-    ) -> Waited<T> {
+    ) -> WaitOutcome<T> {
         let result = Mutex::new(None);
         let slot = || result.lock().unwrap_or_else(PoisonError::into_inner);
         let changed = &self.0.1;
@@ -99,13 +110,14 @@ impl Interrupt {
             let stopped = *presses >= 2;
             drop(presses);
             let finished = slot().take();
-            finished.map(Waited::Finished).unwrap_or_else(|| {
+            finished.map(WaitOutcome::Finished).unwrap_or_else(|| {
                 cancel();
-                if stopped { Waited::Stopped } else { Waited::TimedOut }
+                if stopped { WaitOutcome::Stopped } else { WaitOutcome::TimedOut }
             })
         })
     }
 
+    /// Counts one press, wakes all waiters, and returns the new count.
     fn press(&self) -> u32 {
         let mut presses = self.presses();
         *presses += 1;
@@ -118,12 +130,13 @@ impl Interrupt {
     }
 }
 
-impl<T> Waited<T> {
-    pub fn try_map<U>(self, convert: impl FnOnce(T) -> Result<U>) -> Result<Waited<U>> {
+impl<T> WaitOutcome<T> {
+    /// Converts the result of finished work, and leaves the other outcomes as they are.
+    pub fn try_map<U>(self, convert: impl FnOnce(T) -> Result<U>) -> Result<WaitOutcome<U>> {
         Ok(match self {
-            Self::Finished(value) => Waited::Finished(convert(value)?),
-            Self::TimedOut => Waited::TimedOut,
-            Self::Stopped => Waited::Stopped,
+            Self::Finished(value) => WaitOutcome::Finished(convert(value)?),
+            Self::TimedOut => WaitOutcome::TimedOut,
+            Self::Stopped => WaitOutcome::Stopped,
         })
     }
 }
@@ -134,7 +147,7 @@ mod tests {
 
     use super::*;
 
-    fn wait_for_cancel(interrupt: &Interrupt, limit: Option<Duration>) -> Waited<bool> {
+    fn wait_for_cancel(interrupt: &Interrupt, limit: Option<Duration>) -> WaitOutcome<bool> {
         let (sender, receiver) = mpsc::channel::<()>();
         interrupt.wait(limit, move || receiver.recv().is_ok(), || drop(sender))
     }
@@ -144,9 +157,9 @@ mod tests {
         let interrupt = Interrupt::default();
         interrupt.press();
         assert!(interrupt.wants_pause());
-        assert_eq!(interrupt.wait(None, || 7, || ()), Waited::Finished(7));
-        assert_eq!(wait_for_cancel(&interrupt, Some(Duration::from_millis(5))), Waited::TimedOut);
+        assert_eq!(interrupt.wait(None, || 7, || ()), WaitOutcome::Finished(7));
+        assert_eq!(wait_for_cancel(&interrupt, Some(Duration::from_millis(5))), WaitOutcome::TimedOut);
         interrupt.press();
-        assert_eq!(wait_for_cancel(&interrupt, None), Waited::Stopped);
+        assert_eq!(wait_for_cancel(&interrupt, None), WaitOutcome::Stopped);
     }
 }

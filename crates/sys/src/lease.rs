@@ -1,4 +1,4 @@
-//! Until when a process lived, for whoever finds it gone. What changed after that was someone else's doing.
+//! Recording until when a process lived, so that later changes to files are not taken for that process's work.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -6,30 +6,36 @@ use std::time::{Duration, SystemTime};
 
 use crate::clock::{self, Timestamp};
 
-/// A file whose time is kept a little ahead of the clock while its process lives.
+/// A heartbeat file whose modification time tells when a process ended, even if the process was killed.
+///
+/// While the process lives, it keeps the file's time a little ahead of the clock. Dropping the value sets it to the
+/// present.
 pub struct Lease(PathBuf);
 
 impl Lease {
-    /// How often a lease must be renewed.
-    pub const TERM: Duration = Duration::from_secs(2);
+    /// How far ahead a renewal sets the file's time, and so how often a lease must be renewed.
+    pub const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 
+    /// Starts a lease in the file at `path`.
     pub fn take(path: &Path) -> Self {
         let lease = Self(path.to_owned());
         lease.renew();
         lease
     }
 
+    /// Records that the process still lives.
     pub fn renew(&self) {
-        self.run_until(Self::TERM);
+        self.set_time_ahead(Self::RENEWAL_INTERVAL);
     }
 
-    /// When its process ended: exactly if it ended by itself, and up to one term late if it was killed.
-    pub fn ended(path: &Path) -> Option<Timestamp> {
+    /// Returns when the process with the lease at `path` ended, or `None` if there is no such lease. The time is exact
+    /// if the process ended by itself, and up to one renewal interval late if it was killed.
+    pub fn ended_at(path: &Path) -> Option<Timestamp> {
         path.exists().then(|| crate::fs::modified(path))?
     }
 
-    /// A lease only refines a guess, so one that cannot be written is no fault.
-    fn run_until(&self, ahead: Duration) {
+    /// Sets the file's time to `ahead` from now. A lease only refines a guess, so a failure to write it is ignored.
+    fn set_time_ahead(&self, ahead: Duration) {
         let since_epoch = Duration::from_millis(u64::try_from(clock::now().as_millisecond() + 1).unwrap_or(0));
         let _ = File::options()
             .create(true)
@@ -41,6 +47,6 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.run_until(Duration::ZERO);
+        self.set_time_ahead(Duration::ZERO);
     }
 }

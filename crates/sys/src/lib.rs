@@ -1,13 +1,18 @@
-//! What LoomYard asks of the operating system, and the error type that every layer returns.
+//! LoomYard's access to the operating system (files, locks, processes, signals and time), and the error type that every
+//! other crate returns.
 //!
-//! - [`fs`], [`stored`], [`temporary`]: atomic files, versioned JSON, and folders that no kill leaves behind.
-//! - [`durable`], [`Stamp`]: syncing what other programs have written, and noticing that a disk has lost writes.
-//! - [`Lock`]: the one lock type, which also knows when its last holder died.
-//! - [`process`], [`reap`], [`guard`]: starting processes, and making sure that they end.
-//! - [`Interrupt`]: Ctrl-C as a value that waits can watch.
-//! - [`Machine`]: all that the lower layers may know of the environment. [`Variables`] changes that for a child.
-//! - [`clock`], [`http`], [`text`], [`envelope`]: the one clock, HTTP client, decoder, and shape of a JSON reply.
-//! - [`crash`]: the points at which the crash suite kills. `platform`: all that differs on macOS.
+//! - [`Error`], [`ErrorCode`]: the error type and its stable codes. [`envelope`]: the shape of a JSON reply.
+//! - [`fs`], [`stored`], [`temporary`]: atomic file writes, versioned JSON files, and temporary folders that are
+//!   cleaned up even after a kill.
+//! - [`durable`], [`PowerCutStamp`]: syncing what other programs have written, and detecting lost writes.
+//! - [`Lock`]: a file lock that also knows whether its last holder died. [`Lease`]: a record of when a process ended.
+//! - [`process`], [`reap`], [`guard`]: starting processes, and making sure that they and their descendants end.
+//! - [`Interrupt`], [`TerminationSignal`]: Ctrl-C and other signals, as values that a wait can check.
+//! - [`Machine`]: this process's environment variables and executable. [`EnvChanges`]: changes to a child's variables.
+//! - [`SleepInhibitor`] keeps the computer awake, and [`IdleMemoryRelease`] frees memory during a long wait.
+//! - [`clock`], [`http`], [`text`], [`threads`]: the wall clock, the HTTP client, text helpers, and running two
+//!   closures in parallel.
+//! - [`crash`]: the points at which the crash tests kill a process. `platform`: all that differs on macOS.
 
 mod awake;
 pub mod clock;
@@ -33,12 +38,12 @@ pub mod text;
 pub mod threads;
 mod variables;
 
-pub use awake::Awake;
-pub use error::{Code, Error, IoContext, Result};
-pub use idle::Idle;
-pub use interrupt::{Dismissal, Interrupt, Waited};
+pub use awake::SleepInhibitor;
+pub use error::{Error, ErrorCode, IoContext, Result};
+pub use idle::IdleMemoryRelease;
+pub use interrupt::{Interrupt, TerminationSignal, WaitOutcome};
 pub use lease::Lease;
-pub use lock::{Holder, Lock};
+pub use lock::{Lock, LockHolder};
 pub use machine::Machine;
-pub use stamp::{Disturbance, Stamp};
-pub use variables::Variables;
+pub use stamp::{DiskDisturbance, PowerCutStamp};
+pub use variables::EnvChanges;

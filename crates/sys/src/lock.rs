@@ -1,3 +1,5 @@
+//! File locks between processes, which also detect that their last holder died and clean up after it.
+
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
@@ -15,38 +17,46 @@ use serde::{Deserialize, Serialize};
 use crate::clock::{self, Timestamp};
 use crate::{IoContext, Result, crash, fs, platform, process, reap, temporary};
 
-/// A forked child shares its parent's locks until it execs, so a lock can outlive its holder by a moment.
+/// How long to wait for a held lock that names no live process. A forked child shares its parent's locks until it
+/// execs, so a lock can outlive its holder by a moment.
 const LINGER_LIMIT: Duration = Duration::from_secs(5);
+/// How long [`Lock::take`] waits before it logs what it is waiting for.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
-/// A holder's name is padded to this, so that one write replaces the last name whole.
+/// The width to which the holder's JSON line is padded, so that one write replaces all of the previous holder's line.
 const NAME_WIDTH: usize = 127;
 
-/// An exclusive lock that the kernel releases when its holder dies.
+/// An exclusive file lock between processes, which the kernel releases when its holder dies.
 ///
-/// The file names the holder and is emptied on release. Whoever takes the lock and finds a name in it knows that
-/// the last holder died, and first sees that holder's processes out and deletes its temporary folders.
+/// The file names the holder and is emptied on release. A process that takes the lock and finds a name in it knows that
+/// the last holder died. It first kills that holder's agents and checks, waits for its git commands, and deletes its
+/// temporary folders.
 #[derive(Debug)]
 pub struct Lock {
     file: File,
     path: PathBuf,
-    follows_a_death: bool,
+    previous_holder_died: bool,
+    /// Whether a child process has taken the lock over, so that dropping this value must not empty the file.
     handed_over: bool,
 }
 
+/// The identity of the process that holds a [`Lock`], as written in the lock's file.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Holder {
-    /// Process ids are reused, so this one can show that the holder is gone, but never that it lives.
+pub struct LockHolder {
+    /// The holder's process id. Ids are reused, so it can show that the holder is gone, but never that it lives.
     pub pid: u32,
+    /// When the holder took the lock.
     pub since: Timestamp,
+    /// The holder's [`process::token`], by which its children and its temporary folders are found.
     token: String,
 }
 
-impl Holder {
+impl LockHolder {
     pub fn is_this_process(&self) -> bool {
         self.token == process::token()
     }
 
-    /// Reads the open file, since its path may by now lead to another lock.
+    /// Returns the holder that a lock file names. It reads the open file, since the path may by then lead to another
+    /// lock's file.
     fn named_in(file: &File) -> Option<Self> {
         let mut line = [0; NAME_WIDTH];
         let length = file.read_at(&mut line, 0).ok()?;
@@ -68,15 +78,15 @@ impl Lock {
             // `is_held` takes a shared lock for an instant, and that must not look like a holder.
             if acquired(FileExt::try_lock_shared(&file), path)? {
                 FileExt::unlock(&file).cannot("unlock", path)?;
-            } else if Holder::named_in(&file).is_some_and(|it| !it.is_gone()) || start.elapsed() > LINGER_LIMIT {
+            } else if LockHolder::named_in(&file).is_some_and(|it| !it.is_gone()) || start.elapsed() > LINGER_LIMIT {
                 return Ok(None);
             }
             std::thread::sleep(Duration::from_millis(1));
         }
-        if is_retired(&file) { Self::try_take(path) } else { Self::claim(file, path).map(Some) }
+        if is_deleted(&file) { Self::try_take(path) } else { Self::from_locked_file(file, path).map(Some) }
     }
 
-    /// Takes the lock, saying what it waits for if that is more than a moment.
+    /// Takes the lock, blocking until it is free. After a second it logs that it is waiting for `waiting_for`.
     pub fn take(path: &Path, waiting_for: &str) -> Result<Self> {
         if let Some(lock) = Self::try_take(path)? {
             return Ok(lock);
@@ -94,7 +104,7 @@ impl Lock {
         })
     }
 
-    /// Takes the lock, for a caller that has already said what it waits for.
+    /// Takes the lock, blocking until it is free, and logs nothing about the wait.
     pub fn take_quietly(path: &Path) -> Result<Self> {
         let file = open(path)?;
         while let Err(error) = FileExt::lock_exclusive(&file) {
@@ -102,17 +112,17 @@ impl Lock {
                 return Err(error).cannot("lock", path);
             }
         }
-        if is_retired(&file) { Self::take_quietly(path) } else { Self::claim(file, path) }
+        if is_deleted(&file) { Self::take_quietly(path) } else { Self::from_locked_file(file, path) }
     }
 
-    /// Lets go of it, and deletes its file. Whoever waits for it takes a new one.
-    pub fn retire(self) -> Result<()> {
+    /// Releases the lock and deletes its file. A process that is waiting for the lock takes it on a new file.
+    pub fn release_and_delete(self) -> Result<()> {
         fs::remove_file(&self.path)
     }
 
-    /// Leaves at `path` what a holder would who started nothing, and died.
-    pub fn leave_as_dead(path: &Path) -> Result<()> {
-        let holder = Holder { pid: std::process::id(), since: clock::now(), token: process::unique_name() };
+    /// Writes a lock file at `path` that looks as if its holder had died without starting any process.
+    pub fn write_as_abandoned(path: &Path) -> Result<()> {
+        let holder = LockHolder { pid: std::process::id(), since: clock::now(), token: process::unique_name() };
         fs::write(path, serde_json::to_string(&holder).cannot("write", path)?)
     }
 
@@ -121,22 +131,23 @@ impl Lock {
         File::open(path).is_ok_and(|file| FileExt::try_lock_shared(&file).is_err())
     }
 
-    /// Whether its last holder has died with it. Writes nothing.
-    pub fn is_left(path: &Path) -> bool {
+    /// Whether the last holder died without releasing the lock, and nobody has taken it since. Writes nothing.
+    pub fn is_abandoned(path: &Path) -> bool {
         path.metadata().is_ok_and(|found| found.len() > 0) && !Self::is_held(path)
     }
 
-    /// Who took the lock last and has not released it.
-    pub fn holder(path: &Path) -> Option<Holder> {
-        Holder::named_in(&File::open(path).ok()?)
+    /// Returns the process that took the lock last and has not released it. That process may have died.
+    pub fn holder(path: &Path) -> Option<LockHolder> {
+        LockHolder::named_in(&File::open(path).ok()?)
     }
 
-    /// Whether the last holder died, and so may have left its work half done.
-    pub fn follows_a_death(&self) -> bool {
-        self.follows_a_death
+    /// Whether the previous holder died while it held the lock, and so may have left its work half done.
+    pub fn previous_holder_died(&self) -> bool {
+        self.previous_holder_died
     }
 
-    /// Starts `command` with the lock as its stdin, so that the lock is never free in between.
+    /// Passes the lock to a new process: starts `command` with the lock as its stdin, so that it is never free in
+    /// between.
     pub fn hand_over(mut self, command: &mut Command) -> Result<Child> {
         command.stdin(self.file.try_clone().cannot("pass on", &self.path)?);
         let child = crash::around(format_args!("handing over {}", self.path.display()), || process::spawn(command));
@@ -145,28 +156,31 @@ impl Lock {
         child
     }
 
-    /// The other side of [`Lock::hand_over`].
+    /// Takes over the lock that the parent process has passed as stdin with [`Lock::hand_over`].
     pub fn inherit(path: &Path) -> Result<Self> {
         let file = io::stdin().as_fd().try_clone_to_owned().cannot("inherit", path)?;
-        // Stdin would keep the lock after this has let go of it.
+        // Otherwise stdin would keep the lock held after this value is dropped.
         File::open("/dev/null").and_then(|null| Ok(rustix::stdio::dup2_stdin(null)?)).cannot("inherit", path)?;
-        Self { file: file.into(), path: path.to_owned(), follows_a_death: false, handed_over: false }.sign()
+        Self { file: file.into(), path: path.to_owned(), previous_holder_died: false, handed_over: false }
+            .record_holder()
     }
 
-    fn claim(file: File, path: &Path) -> Result<Self> {
-        let follows_a_death = file.metadata().cannot("read", path)?.len() > 0;
-        if let Some(dead) = Holder::named_in(&file) {
-            reap::outlast(&dead.token)?;
-            // One that has handed the lock over may live on.
+    /// Finishes taking a lock on `file`: cleans up after a dead holder, and records this process as the holder.
+    fn from_locked_file(file: File, path: &Path) -> Result<Self> {
+        let previous_holder_died = file.metadata().cannot("read", path)?.len() > 0;
+        if let Some(dead) = LockHolder::named_in(&file) {
+            reap::clean_up_orphans(&dead.token)?;
+            // A holder that handed the lock over may still be running, and using its folders.
             if dead.is_gone() {
-                temporary::delete_those_of(&dead.token);
+                temporary::delete_folders_of(&dead.token);
             }
         }
-        Self { file, path: path.to_owned(), follows_a_death, handed_over: false }.sign()
+        Self { file, path: path.to_owned(), previous_holder_died, handed_over: false }.record_holder()
     }
 
-    fn sign(self) -> Result<Self> {
-        let holder = Holder { pid: std::process::id(), since: clock::now(), token: process::token().to_owned() };
+    /// Writes this process's identity into the lock's file.
+    fn record_holder(self) -> Result<Self> {
+        let holder = LockHolder { pid: std::process::id(), since: clock::now(), token: process::token().to_owned() };
         let line = format!("{:NAME_WIDTH$}\n", serde_json::to_string(&holder).cannot("write", &self.path)?);
         // A power cut loses the name, but not a length that was set: that still says that the holder has died.
         self.file.set_len(line.len() as u64).cannot("write", &self.path)?;
@@ -192,10 +206,12 @@ fn open(path: &Path) -> Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(path).cannot("open", path)
 }
 
-fn is_retired(file: &File) -> bool {
+/// Whether the lock's file has been deleted since it was opened.
+fn is_deleted(file: &File) -> bool {
     file.metadata().is_ok_and(|it| it.nlink() == 0)
 }
 
+/// Returns whether a non-blocking attempt to lock succeeded; `false` means that the lock is held elsewhere.
 fn acquired(attempt: io::Result<()>, path: &Path) -> Result<bool> {
     match attempt {
         Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
@@ -209,7 +225,7 @@ mod tests {
 
     /// Names another process as the holder, and returns its token.
     fn name_holder(path: &Path, pid: u32) -> String {
-        let holder = Holder { pid, since: clock::now(), token: process::unique_name() };
+        let holder = LockHolder { pid, since: clock::now(), token: process::unique_name() };
         std::fs::write(path, serde_json::to_string(&holder).unwrap()).unwrap();
         holder.token
     }
@@ -226,9 +242,9 @@ mod tests {
         drop(lock);
 
         let lock = Lock::take_quietly(&path).unwrap();
-        assert!(!lock.follows_a_death());
+        assert!(!lock.previous_holder_died());
         lock.hand_over(&mut process::command("true")).unwrap().wait().unwrap();
-        assert!(Lock::take_quietly(&path).unwrap().follows_a_death());
+        assert!(Lock::take_quietly(&path).unwrap().previous_holder_died());
     }
 
     #[test]
@@ -240,7 +256,7 @@ mod tests {
         dead.wait().unwrap();
         name_holder(&path, dead.id());
 
-        assert!(Lock::try_take(&path).unwrap().is_some_and(|lock| lock.follows_a_death()));
+        assert!(Lock::try_take(&path).unwrap().is_some_and(|lock| lock.previous_holder_died()));
         child.wait().unwrap();
     }
 
@@ -264,12 +280,12 @@ mod tests {
         let path = temp.path().join("lock");
         let deleted = open(&path).unwrap();
         fs::remove_file(&path).unwrap();
-        let owner = format!("{}:{}", process::Orphan::Ended, name_holder(&path, std::process::id()));
+        let owner = format!("{}:{}", process::OrphanPolicy::Ended, name_holder(&path, std::process::id()));
         let mut check = process::spawn(process::command("sleep").arg("600").env(process::OWNER, owner)).unwrap();
         // Its environment, by which it would be found, is readable only once its exec is complete.
         std::thread::sleep(Duration::from_millis(100));
 
-        Lock::claim(deleted, &path).unwrap();
+        Lock::from_locked_file(deleted, &path).unwrap();
         assert_eq!(check.try_wait().unwrap(), None);
         check.kill().and_then(|()| check.wait()).unwrap();
     }
@@ -282,7 +298,7 @@ mod tests {
         std::thread::scope(|scope| {
             let waiter = scope.spawn(|| Lock::take_quietly(&path).unwrap());
             std::thread::sleep(Duration::from_millis(100));
-            first.retire().unwrap();
+            first.release_and_delete().unwrap();
             let _second = waiter.join().unwrap();
             assert!(Lock::try_take(&path).unwrap().is_none());
         });

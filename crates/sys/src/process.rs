@@ -1,4 +1,4 @@
-//! The one place where processes are started.
+//! Starting child processes. Every `Command` of lyx's is made here, so that none inherits variables that it should not.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -12,10 +12,10 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
 
-use crate::{Code, Error, IoContext, Result};
+use crate::{Error, ErrorCode, IoContext, Result};
 
-/// Variables that would point a child at another repository, tell it that it runs inside something else, or give it a
-/// fleet's keys.
+/// The variables that are removed from a child's environment. They would point it at another repository, tell it that
+/// it runs inside tmux or a step, or give it a fleet's keys.
 const SCRUBBED: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -37,40 +37,43 @@ const SCRUBBED: &[&str] = &[
     OWNER,
 ];
 
-/// Temporal sends each such variable as a header, which may be a credential.
+/// Variables that start with this are removed too. Temporal sends each as a header, which may be a credential.
 const SCRUBBED_PREFIX: &[u8] = b"TEMPORAL_GRPC_META_";
 
 /// The variables that hold a token for GitHub. Only git's network commands, `gh` and lyx's own driver inherit them.
-pub const TOKENS: [&str; 4] = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
+pub const GITHUB_TOKEN_VARIABLES: [&str; 4] =
+    ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 
-/// The variable by which a dead process's descendants are found.
+/// The variable that marks a child with its [`OrphanPolicy`] and its owner's [`token`], so that a dead process's
+/// descendants can be found.
 pub(crate) const OWNER: &str = "LYX_OWNER";
 
-/// What becomes of a child that outlives the process that started it.
+/// What lyx does about a child process that outlives the process that started it: kill it, or wait for it.
 #[derive(Debug, Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum Orphan {
-    /// Agents and checks are ended.
+pub enum OrphanPolicy {
+    /// The child is killed. This is for agents and checks.
     Ended,
-    /// Git is awaited, since ending it would leave its work half done.
+    /// The child is waited for. This is for git, since killing it would leave its work half done.
     Awaited,
 }
 
 static TOKEN: OnceLock<String> = OnceLock::new();
 
-/// Names this process. Unlike its id, the name is never reused.
+/// Returns a random name that identifies this process. Unlike a process id, it is never reused.
 pub fn token() -> &'static str {
     TOKEN.get_or_init(unique_name)
 }
 
-/// Marks a helper with a new token, which begins with ours. What the helper starts is found by either of the two.
-pub(crate) fn delegate(helper: &mut Command) -> String {
+/// Gives a helper process a new token that begins with this process's own, and returns it. The processes that the
+/// helper starts can be found by either token.
+pub(crate) fn delegate_token(helper: &mut Command) -> String {
     let delegated = format!("{}.{}", token(), unique_name());
-    helper.env(OWNER, format!("{}:{delegated}", Orphan::Ended));
+    helper.env(OWNER, format!("{}:{delegated}", OrphanPolicy::Ended));
     delegated
 }
 
-/// The helper's side of [`delegate`].
+/// In a helper process, adopts the token that the parent has given it with [`delegate_token`].
 #[expect(clippy::disallowed_methods, reason = "the variable is this module's own")]
 pub(crate) fn take_delegated_token() {
     if let Some((_, delegated)) = std::env::var(OWNER).unwrap_or_default().split_once(':') {
@@ -78,29 +81,29 @@ pub(crate) fn take_delegated_token() {
     }
 }
 
-/// A name that nothing else has, on any machine.
+/// Returns a random name that nothing else has, on any machine.
 pub fn unique_name() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
-/// A command with a scrubbed environment, no input and no output, in a session of its own: it cannot prompt on
+/// Returns a command with a scrubbed environment, no input and no output, in a session of its own. It cannot prompt on
 /// the user's terminal, and Ctrl-C there does not reach it.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = trusted_command(program);
-    withhold_tokens(&mut command);
+    withhold_github_tokens(&mut command);
     command
 }
 
-/// As [`command`], for a program that may have the [`TOKENS`].
+/// As [`command`], for a program that may inherit the [`GITHUB_TOKEN_VARIABLES`].
 #[expect(unsafe_code, reason = "only the child itself can start a session")]
 pub fn trusted_command(program: impl AsRef<OsStr>) -> Command {
-    let mut command = on_our_terminal(program);
+    let mut command = interactive_command(program);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: setsid and signal are async-signal-safe, and the closure allocates nothing.
     unsafe {
         command.pre_exec(|| {
             rustix::process::setsid()?;
-            // `nohup` and `&` have these ignored. An agent that inherited that would outlive its terminal.
+            // `nohup` and `&` ignore these signals. An agent that inherited that would outlive its terminal.
             for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
                 libc::signal(signal, libc::SIG_DFL);
             }
@@ -110,9 +113,9 @@ pub fn trusted_command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// A command with a scrubbed environment that shares this process's terminal, for a person to use.
+/// Returns a command with a scrubbed environment that shares this process's terminal, for a person to use.
 #[expect(clippy::disallowed_methods, reason = "the one spawn point")]
-pub fn on_our_terminal(program: impl AsRef<OsStr>) -> Command {
+pub fn interactive_command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(SCRUBBED_PREFIX)) {
         command.env_remove(name);
@@ -123,10 +126,11 @@ pub fn on_our_terminal(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// A command that has all of this process's environment and streams, and the usual effect of each signal.
+/// Returns a command that inherits all of this process's environment and streams. The signals that end a process have
+/// their default effect on it, even if this process ignores them.
 #[expect(clippy::disallowed_methods, reason = "the environment is the one that the program is meant to have")]
 #[expect(unsafe_code, reason = "a signal that is ignored stays so across exec")]
-pub fn in_our_place(program: impl AsRef<OsStr>) -> Command {
+pub fn inheriting_command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     // SAFETY: signal is async-signal-safe, and the closure allocates nothing.
     unsafe {
@@ -140,7 +144,7 @@ pub fn in_our_place(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Leaves the programs that this process starts only the capabilities with these numbers, even if they run as root.
+/// Limits the programs that this process starts to the Linux capabilities numbered in `kept`, even if they run as root.
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "the safe wrapper is behind a feature that nothing else needs")]
 pub fn keep_only_capabilities(kept: &[u64]) {
@@ -150,22 +154,25 @@ pub fn keep_only_capabilities(kept: &[u64]) {
     }
 }
 
-pub fn withhold_tokens(command: &mut Command) -> &mut Command {
-    TOKENS.into_iter().fold(command, Command::env_remove)
+/// Removes the [`GITHUB_TOKEN_VARIABLES`] from the command's environment.
+pub fn withhold_github_tokens(command: &mut Command) -> &mut Command {
+    GITHUB_TOKEN_VARIABLES.into_iter().fold(command, Command::env_remove)
 }
 
-/// Gives the command a secret that stands in no variable and no named file. It reads it from the path that is returned.
+/// Passes a secret to the command through an open file, so that it is in no variable and no named file. Returns the
+/// `/dev/fd` path from which the command can read it.
 #[expect(unsafe_code, reason = "only the child must keep the file open")]
-pub fn hand_secret(command: &mut Command, secret: &str) -> Result<String> {
-    let file = buffer(secret.as_bytes()).cannot("make a buffer for", command.get_program())?;
+pub fn pass_secret(command: &mut Command, secret: &str) -> Result<String> {
+    let file = anonymous_file(secret.as_bytes()).cannot("make a buffer for", command.get_program())?;
     let path = format!("/dev/fd/{}", file.as_raw_fd());
     // SAFETY: fcntl is async-signal-safe, and the closure owns the file.
     unsafe { command.pre_exec(move || Ok(rustix::io::fcntl_setfd(&file, rustix::io::FdFlags::empty())?)) };
     Ok(path)
 }
 
-/// Marks the command and its descendants as this process's own, for whoever inherits its locks.
-pub fn own(command: &mut Command, orphan: Orphan) -> &mut Command {
+/// Marks the command and its descendants as this process's own. If this process dies, whoever takes one of its locks
+/// next finds them by the mark, and treats them as `orphan` says.
+pub fn mark_as_owned(command: &mut Command, orphan: OrphanPolicy) -> &mut Command {
     command.env(OWNER, format!("{orphan}:{}", token()))
 }
 
@@ -179,7 +186,7 @@ pub fn give_terminal(command: &mut Command, terminal: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Makes the terminal that the command is given for its output its input too.
+/// Makes the command read its input from the terminal that [`give_terminal`] gives it for its output.
 #[expect(unsafe_code, reason = "the terminal is opened only later")]
 pub fn read_from_terminal(command: &mut Command) {
     // SAFETY: dup2 is async-signal-safe, and touches no memory.
@@ -202,32 +209,38 @@ fn open_terminal(path: &Path) -> Result<File> {
     File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path).cannot("open", path)
 }
 
+/// Starts `command`. The error tells a missing program from a missing working folder.
 pub fn spawn(command: &mut Command) -> Result<Child> {
     command.spawn().map_err(|cause| {
         let program = command.get_program().to_string_lossy();
         match command.get_current_dir().filter(|folder| !folder.is_dir()) {
-            Some(folder) => Error::new(Code::Io, format!("cannot run {program}: {} is gone", folder.display())),
+            Some(folder) => Error::new(ErrorCode::Io, format!("cannot run {program}: {} is gone", folder.display())),
             None if cause.kind() == io::ErrorKind::NotFound => {
-                Error::new(Code::MissingProgram, format!("{program} is not installed"))
+                Error::new(ErrorCode::MissingProgram, format!("{program} is not installed"))
                     .hint(format!("install {program}, and put it on PATH"))
             }
-            None => Error::new(Code::Io, format!("cannot run {program}: {cause}")),
+            None => Error::new(ErrorCode::Io, format!("cannot run {program}: {cause}")),
         }
     })
 }
 
-/// What a finished process printed.
+/// The exit code and the output of a process that [`capture`] has run to its end.
 #[derive(Debug)]
-pub struct Captured {
+pub struct CapturedOutput {
+    /// The exit code, as [`exit_code`] gives it.
     pub code: i32,
     pub stdout: Vec<u8>,
+    /// The error output, without trailing white space.
     pub stderr: String,
 }
 
-/// Runs `command` to its end. Its streams are files, not pipes, so a daemon that it leaves behind stalls nothing.
-pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> Result<Captured> {
+/// Runs `command` to its end with `input` as its stdin, and returns its output. Fails if it takes longer than `limit`.
+///
+/// Its streams are files, not pipes, so a daemon that it leaves behind stalls nothing.
+pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> Result<CapturedOutput> {
     let program = command.get_program().to_owned();
-    let streams = || -> io::Result<[File; 3]> { Ok([buffer(input)?, buffer(&[])?, buffer(&[])?]) };
+    let streams =
+        || -> io::Result<[File; 3]> { Ok([anonymous_file(input)?, anonymous_file(&[])?, anonymous_file(&[])?]) };
     let [stdin, stdout, stderr] = streams().cannot("make buffers for", &program)?;
     let share = |file: &File| file.try_clone().cannot("make buffers for", &program);
     let mut child = spawn(command.stdin(stdin).stdout(share(&stdout)?).stderr(share(&stderr)?))?;
@@ -238,35 +251,36 @@ pub fn capture(command: &mut Command, input: &[u8], limit: Duration) -> Result<C
     let Ok(status) = exit.recv_timeout(limit) else {
         let _ = rustix::process::kill_process_group(group, Signal::TERM);
         let message = format!("{} was ended after {} seconds", program.display(), limit.as_secs());
-        return Err(Error::new(Code::Io, message).hint("see whether a hook or a helper of it waits for input"));
+        return Err(Error::new(ErrorCode::Io, message).hint("see whether a hook or a helper of it waits for input"));
     };
-    let read = |file| contents(file).cannot("read the output of", &program);
-    Ok(Captured {
+    let read = |file| read_from_start(file).cannot("read the output of", &program);
+    Ok(CapturedOutput {
         code: exit_code(status.cannot("wait for", &program)?),
         stdout: read(stdout)?,
         stderr: String::from_utf8_lossy(&read(stderr)?).trim_end().to_owned(),
     })
 }
 
-/// Asks a child that has not been awaited to end.
-pub fn dismiss(child: &Child) {
+/// Sends SIGTERM to a child. The child must not have been waited for, or its id may be another process's.
+pub fn terminate(child: &Child) {
     let _ = rustix::process::kill_process(Pid::from_child(child), Signal::TERM);
 }
 
-/// The status as a shell reports it: 128 plus the signal for a process that was killed.
+/// Returns the status as a shell reports it: 128 plus the signal's number for a process that was killed.
 pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }
 
-/// A file without a name, which no kill can leave behind.
-pub fn buffer(content: &[u8]) -> io::Result<File> {
+/// Returns a file that holds `content` and has no name, so that no kill can leave it behind.
+pub fn anonymous_file(content: &[u8]) -> io::Result<File> {
     let mut file = crate::platform::nameless_file()?;
     file.write_all(content)?;
     file.rewind()?;
     Ok(file)
 }
 
-pub fn contents(mut file: File) -> io::Result<Vec<u8>> {
+/// Returns all of an open file's bytes, whatever its position.
+pub fn read_from_start(mut file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
@@ -286,6 +300,9 @@ mod tests {
     #[test]
     fn a_missing_program_is_named() {
         let error = spawn(&mut command("no-such-program")).unwrap_err();
-        assert_eq!((error.code, error.message.as_str()), (Code::MissingProgram, "no-such-program is not installed"));
+        assert_eq!(
+            (error.code, error.message.as_str()),
+            (ErrorCode::MissingProgram, "no-such-program is not installed")
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! Ending what a step started, including children that left its session.
+//! Finding and ending all processes that an agent or a check has started, including those that left its session.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -13,87 +13,96 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use crate::process::{OWNER, Orphan, exit_code, token};
-use crate::{Code, Error, IoContext, Result, platform};
+use crate::process::{OWNER, OrphanPolicy, exit_code, token};
+use crate::{Error, ErrorCode, IoContext, Result, platform};
 
 /// How long a process gets between being asked to end and being killed.
 const GRACE: Duration = Duration::from_secs(2);
-/// A process stuck in the kernel cannot be killed, and must not hang lyx with it.
+/// How long to keep trying to kill processes. One that is stuck in the kernel cannot be killed, and must not hang lyx.
 const KILL_LIMIT: Duration = Duration::from_secs(10);
+/// How long to wait for a git command that a dead process has left running.
 const GIT_LIMIT: Duration = Duration::from_secs(600);
-/// The kernel tells only a parent that a process has ended, so the others are looked for again this often.
-const LOOK_AGAIN: Duration = Duration::from_millis(5);
+/// How often to poll for ended processes, since the kernel tells only a process's parent that it has ended.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-/// A child of a process that exists to supervise it, and all that the child starts.
-pub struct Family {
-    head: Pid,
+/// A supervised child process and all of its descendants, which can be measured and ended together.
+///
+/// Every descendant of this process counts as a member, so use it only in a process that exists to supervise the child.
+pub struct ProcessTree {
+    /// The process id of the child that was started.
+    root: Pid,
     exit_code: Option<i32>,
 }
 
-/// What the processes of a family take together, or may.
+/// An amount of memory and a number of processes: what a [`ProcessTree`] uses in total, or the limit on that.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Load {
-    /// Resident bytes.
+pub struct ResourceUsage {
+    /// Resident memory, in bytes.
     pub memory: u64,
     pub processes: u32,
 }
 
-impl Load {
-    /// Names the part of `limit` that this is above, if any.
-    pub fn excess_over(self, limit: Self) -> Option<String> {
+impl ResourceUsage {
+    /// Returns the part of `limit` that this usage exceeds, in words such as `2048 processes`; `None` if it is within
+    /// both.
+    pub fn exceeded_limit(self, limit: Self) -> Option<String> {
         let processes = (self.processes > limit.processes).then(|| format!("{} processes", limit.processes));
         processes.or((self.memory > limit.memory).then(|| format!("{} MiB of memory", limit.memory >> 20)))
     }
 }
 
-impl Family {
+impl ProcessTree {
     /// Starts the child. Its orphans become children of this process, where the system allows.
     pub fn start(command: &mut std::process::Command) -> Result<Self> {
         platform::adopt_orphans().cannot("supervise", "the step")?;
-        let child: Child = crate::process::spawn(crate::process::own(command, Orphan::Ended))?;
-        Ok(Self { head: Pid::from_child(&child), exit_code: None })
+        let child: Child = crate::process::spawn(crate::process::mark_as_owned(command, OrphanPolicy::Ended))?;
+        Ok(Self { root: Pid::from_child(&child), exit_code: None })
     }
 
-    /// The child's exit code, if it has ended. Reaps every orphan that has ended too.
+    /// Returns the child's exit code, if it has ended. Also reaps every orphan that has ended.
     pub fn exit_code(&mut self) -> Option<i32> {
         self.reap();
         self.exit_code
     }
 
-    /// Resource limits would not do: they bind no process of root's, and count reserved memory as used.
-    pub fn load(&self) -> Option<Load> {
-        let table = Table::with(ProcessRefreshKind::nothing().with_memory()).ok()?;
+    /// Measures what the tree's processes use together; `None` if the processes cannot be listed.
+    ///
+    /// The kernel's resource limits would not do instead: they bind no process of root's, and count reserved memory as
+    /// used.
+    pub fn usage(&self) -> Option<ResourceUsage> {
+        let table = ProcessTable::with(ProcessRefreshKind::nothing().with_memory()).ok()?;
         let members = table.descendants();
         let memory = members.iter().map(|process| process.memory()).sum();
-        Some(Load { memory, processes: members.len().try_into().unwrap_or(u32::MAX) })
+        Some(ResourceUsage { memory, processes: members.len().try_into().unwrap_or(u32::MAX) })
     }
 
-    /// Asks the child to end, then kills whatever is left of the family.
+    /// Asks the child to end, gives it two seconds, and then kills whatever is left of the tree.
     pub fn end(&mut self) {
         let start = Instant::now();
         if self.exit_code().is_none() {
-            let _ = rustix::process::kill_process_group(self.head, Signal::TERM);
+            let _ = rustix::process::kill_process_group(self.root, Signal::TERM);
         }
         while self.exit_code().is_none() && start.elapsed() < GRACE {
-            sleep(LOOK_AGAIN);
+            sleep(POLL_INTERVAL);
         }
         // Where every orphan is a child of ours, having no children proves that none is left.
         while (self.reap() || !platform::ADOPTS_ORPHANS) && start.elapsed() < KILL_LIMIT {
-            let Ok(table) = Table::read() else { return };
-            let left: Vec<_> = table.descendants().into_iter().chain(table.owned(Orphan::Ended, token())).collect();
+            let Ok(table) = ProcessTable::read() else { return };
+            let left: Vec<_> =
+                table.descendants().into_iter().chain(table.owned(OrphanPolicy::Ended, token())).collect();
             if left.is_empty() && !platform::ADOPTS_ORPHANS {
                 return;
             }
             left.into_iter().for_each(kill);
-            sleep(LOOK_AGAIN);
+            sleep(POLL_INTERVAL);
         }
     }
 
-    /// Returns whether any child still lives.
+    /// Collects the status of every child that has ended. Returns whether any child still lives.
     fn reap(&mut self) -> bool {
         loop {
             match rustix::process::wait(WaitOptions::NOHANG) {
-                Ok(Some((pid, status))) if pid == self.head => {
+                Ok(Some((pid, status))) if pid == self.root => {
                     self.exit_code = Some(exit_code(ExitStatus::from_raw(status.as_raw())));
                 }
                 Ok(Some(_)) | Err(Errno::INTR) => {}
@@ -104,20 +113,20 @@ impl Family {
     }
 }
 
-/// Ends the agents and checks that a dead process left, and waits for its git commands.
-pub(crate) fn outlast(token: &str) -> Result<()> {
+/// Kills the agents and checks that the dead process with `token` has left, and waits for its git commands.
+pub(crate) fn clean_up_orphans(token: &str) -> Result<()> {
     let start = Instant::now();
     let mut announced = false;
     loop {
-        let table = Table::read()?;
-        let strays: Vec<_> = table.owned(Orphan::Ended, token).collect();
+        let table = ProcessTable::read()?;
+        let orphans: Vec<_> = table.owned(OrphanPolicy::Ended, token).collect();
         // A hook may leave a daemon behind, so only git itself is awaited.
-        let git = table.owned(Orphan::Awaited, token).find(|process| is_git(process));
+        let git = table.owned(OrphanPolicy::Awaited, token).find(|process| is_git(process));
         match git {
-            None if strays.is_empty() || start.elapsed() > KILL_LIMIT => return Ok(()),
+            None if orphans.is_empty() || start.elapsed() > KILL_LIMIT => return Ok(()),
             Some(git) if start.elapsed() > GIT_LIMIT => {
                 let message = format!("git (process {}), started by an earlier lyx, is still running", git.pid());
-                return Err(Error::new(Code::Busy, message).hint(format!("kill {}", git.pid())));
+                return Err(Error::new(ErrorCode::Busy, message).hint(format!("kill {}", git.pid())));
             }
             Some(git) if !announced => {
                 log::info!("waiting for git (process {}), which an earlier lyx started", git.pid());
@@ -125,26 +134,27 @@ pub(crate) fn outlast(token: &str) -> Result<()> {
             }
             _ => {}
         }
-        strays.into_iter().for_each(kill);
-        sleep(LOOK_AGAIN * 4);
+        orphans.into_iter().for_each(kill);
+        sleep(POLL_INTERVAL * 4);
     }
 }
 
-/// Whether anyone's git is at work in one of `folders`.
+/// Whether any git process, lyx's or not, has its working folder in one of `folders`.
 pub fn git_runs_in(folders: &[impl AsRef<Path>]) -> Result<bool> {
     let is_there = |cwd: &Path| folders.iter().any(|folder| cwd.starts_with(folder));
-    Ok(Table::read()?.live().any(|process| is_git(process) && process.cwd().is_some_and(is_there)))
+    Ok(ProcessTable::read()?.live().any(|process| is_git(process) && process.cwd().is_some_and(is_there)))
 }
 
-struct Table(System);
+/// A snapshot of the processes that run on this machine.
+struct ProcessTable(System);
 
-impl Table {
+impl ProcessTable {
     fn read() -> Result<Self> {
         Self::with(ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_cwd(UpdateKind::Always))
     }
 
     fn with(details: ProcessRefreshKind) -> Result<Self> {
-        let unreadable = |cause| Error::new(Code::Io, format!("cannot list processes: {cause}"));
+        let unreadable = |cause| Error::new(ErrorCode::Io, format!("cannot list processes: {cause}"));
         let mut system = System::new().map_err(unreadable)?;
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, details.without_tasks());
         Ok(Self(system))
@@ -154,13 +164,15 @@ impl Table {
         self.0.processes().values().filter(|process| process.status() != ProcessStatus::Zombie)
     }
 
-    fn owned(&self, orphan: Orphan, token: &str) -> impl Iterator<Item = &Process> {
+    /// Returns the other live processes that are marked with `orphan`, and with `token` or a token delegated from it.
+    fn owned(&self, orphan: OrphanPolicy, token: &str) -> impl Iterator<Item = &Process> {
         let mark = format!("{OWNER}={orphan}:{token}");
         let is_mark = move |variable: &OsString| variable.as_encoded_bytes().starts_with(mark.as_bytes());
         let others = self.live().filter(|process| process.pid().as_u32() != std::process::id());
         others.filter(move |process| process.environ().iter().any(&is_mark))
     }
 
+    /// Returns the live descendants of this process.
     fn descendants(&self) -> Vec<&Process> {
         let mut found = Vec::new();
         let mut parents = HashSet::from([sysinfo::Pid::from_u32(std::process::id())]);

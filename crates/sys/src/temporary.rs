@@ -1,20 +1,21 @@
-//! Folders in the system's temporary one. Each bears its process's token, so that a dead one's can be deleted.
+//! Temporary folders. Each has its process's token in its name, so that the folders of a dead process can be deleted.
 
 pub use tempfile::TempDir;
 
 use crate::{IoContext, Result, fs, process};
 
-/// A folder that is deleted when it is dropped, or by whoever takes a lock that this process has died with.
+/// Creates a temporary folder. It is deleted when the value is dropped or, if this process dies while it holds a lock,
+/// by whoever takes that lock next.
 pub fn folder() -> Result<TempDir> {
     TempDir::with_prefix(prefix_of(process::token())).cannot("create", "a temporary folder")
 }
 
-/// What cannot be deleted only takes room, and is no reason to stop.
-pub(crate) fn delete_those_of(token: &str) {
+/// Deletes the temporary folders of the process with `token`. Errors are ignored, since a leftover only takes space.
+pub(crate) fn delete_folders_of(token: &str) {
     let root = std::env::temp_dir();
     let prefix = prefix_of(token);
     for folder in fs::entries(&root).unwrap_or_default().iter().filter(|it| fs::name_of(it).starts_with(&prefix)) {
-        let _ = fs::Owned(&root).delete(folder);
+        let _ = fs::OwnedFolder(&root).delete(folder);
     }
 }
 

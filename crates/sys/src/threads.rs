@@ -1,6 +1,6 @@
-//! Doing two things at once.
+//! Running two closures in parallel.
 
-/// Runs `other` on a thread while `own` runs on this one.
+/// Runs `other` on a new thread while `own` runs on this one, and returns both results.
 pub fn both<A, B: Send>(own: impl FnOnce() -> A, other: impl FnOnce() -> B + Send) -> (A, B) {
     std::thread::scope(|scope| {
         let other = scope.spawn(other);

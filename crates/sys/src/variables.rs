@@ -6,11 +6,11 @@ use std::process::Command;
 
 use crate::Machine;
 
-/// The variables to set for a child process, and those to take from it.
+/// A set of changes to the environment variables that a child process inherits: some to set, and some to remove.
 #[derive(Debug, Clone, Default)]
-pub struct Variables(BTreeMap<String, Option<OsString>>);
+pub struct EnvChanges(BTreeMap<String, Option<OsString>>);
 
-impl Variables {
+impl EnvChanges {
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.0.insert(name.to_owned(), Some(value.into()));
     }
@@ -19,7 +19,7 @@ impl Variables {
         self.0.insert(name.to_owned(), None);
     }
 
-    /// The value that a child of this process would have after these changes.
+    /// Returns the value that the variable `name` would have in a child process after these changes.
     pub fn value<'a>(&'a self, machine: &'a Machine, name: &str) -> Option<&'a OsStr> {
         let inherited = machine.variables.get(OsStr::new(name));
         self.0.get(name).map_or(inherited, Option::as_ref).map(OsString::as_os_str)
@@ -30,7 +30,7 @@ impl Variables {
         self.0.retain(|name, _| is_kept(name));
     }
 
-    /// The names and values that a child of this process would have after these changes.
+    /// Returns every variable, with its value, that a child process would have after these changes.
     pub fn all(&self, machine: &Machine) -> BTreeMap<String, String> {
         let inherited = machine.variables.keys().filter_map(|name| name.to_str());
         let names = inherited.chain(self.0.keys().map(String::as_str));

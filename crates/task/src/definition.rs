@@ -1,4 +1,4 @@
-use evidence::{Stakes, Testing};
+use evidence::{RiskAssessment, TestingStatus};
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::stored::Stored;
@@ -51,17 +51,17 @@ impl Task {
     }
 
     /// By the flags alone.
-    pub fn stakes(&self) -> Stakes {
-        Stakes {
+    pub fn stakes(&self) -> RiskAssessment {
+        RiskAssessment {
             risk: self.flags.risk.unwrap_or_default(),
             kind: self.flags.kind.unwrap_or_default(),
             security: self.flags.security == Some(true),
             testing: match (&self.verify, self.test_command()) {
-                (None, _) => Testing::Absent,
-                (_, None) => Testing::Unwanted,
-                _ => Testing::ByTheCommand,
+                (None, _) => TestingStatus::NoVerifyCommand,
+                (_, None) => TestingStatus::Unwanted,
+                _ => TestingStatus::ByVerifyCommand,
             },
-            ..Stakes::default()
+            ..RiskAssessment::default()
         }
     }
 

@@ -67,8 +67,9 @@ impl Purse {
     }
 
     pub fn in_words(&self) -> String {
-        let time =
-            self.stop_at.map_or("with no time to stop".to_owned(), |time| format!("until {}", clock::local(time)));
+        let time = self
+            .stop_at
+            .map_or("with no time to stop".to_owned(), |time| format!("until {}", clock::format_local(time)));
         self.cap.map_or(time.clone(), |cap| format!("{time}, for up to {cap}"))
     }
 }

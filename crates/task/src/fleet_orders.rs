@@ -44,7 +44,7 @@ impl Orders {
     }
 
     /// Whether they are known to be meant for this task. A drain that has ended says nothing of later ones.
-    pub fn reach(&self, entry: &board::Entry) -> bool {
+    pub fn reach(&self, entry: &board::BoardEntry) -> bool {
         (self.watches && self.stopped.is_none()) || entry.added.is_none_or(|added| added <= self.since)
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use fabric::Hub;
-use sys::{Code, Error, Machine, Result};
+use sys::{Error, ErrorCode, Machine, Result};
 
 /// Refuses an agent of this hub, which has no say in what a change owes. That stops an accident, not an attack.
 pub fn require_operator(machine: &Machine, hub: &Hub) -> Result<()> {
@@ -14,6 +14,6 @@ pub fn require_operator(machine: &Machine, hub: &Hub) -> Result<()> {
 }
 
 pub fn not_for_agents() -> Error {
-    Error::new(Code::NotAllowed, "only the user may do this, and not the agent of a step")
+    Error::new(ErrorCode::NotAllowed, "only the user may do this, and not the agent of a step")
         .hint("say in your report what you need")
 }

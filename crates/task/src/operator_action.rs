@@ -1,7 +1,7 @@
 //! What people do to a run. Each action is recorded as a step, so that a replay can do it again.
 
-use evidence::Approval;
-use formats::Finding;
+use evidence::ApprovalDetails;
+use formats::ReviewFinding;
 use git::{Branch, CommitId};
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +24,7 @@ pub enum Verb {
         revision: Content,
         by: String,
         #[serde(default)]
-        approval: Option<Box<Approval>>,
+        approval: Option<Box<ApprovalDetails>>,
         /// At an `Approval` row, what that had put before them.
         #[serde(default)]
         row: Option<String>,
@@ -60,6 +60,6 @@ pub enum Verb {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "news", rename_all = "lowercase")]
 pub enum News {
-    Remarks { findings: Vec<Finding> },
+    Remarks { findings: Vec<ReviewFinding> },
     Merged { commit: CommitId },
 }

@@ -1,21 +1,21 @@
 //! What the agents who changed the code have said of their work.
 
-use formats::Report;
-use git::Snapshot;
+use formats::AgentReport;
+use git::StoreSnapshot;
 use shuttle::{Output, Role};
 use sys::Result;
 
 use crate::{Action, Step, StepId};
 
 /// The reports of a task's implementers, and of those who recovered or merged their work, oldest first.
-pub fn reports_in(weft: &Snapshot) -> Result<Vec<(StepId, Report)>> {
+pub fn reports_in(weft: &StoreSnapshot) -> Result<Vec<(StepId, AgentReport)>> {
     let mut reports = Vec::new();
     for name in weft.names_in("steps")? {
         let step = weft.load::<Step>(&StepId::new(name).path())?;
         let Some(Step { id, began, action: Action::Agent(step), .. }) = step else { continue };
         if step.is_accepted() && matches!(step.role, Role::Implement | Role::Recover | Role::Resolve) {
             let path = id.attempt_path(step.attempts.len(), &format!("outputs/{}", Output::Report.path()));
-            let report = Report::parse(&path, &weft.read(&path)?.unwrap_or_default());
+            let report = AgentReport::parse(&path, &weft.read(&path)?.unwrap_or_default());
             reports.extend(report.ok().map(|report| (began.sequence, id, report)));
         }
     }
@@ -32,7 +32,7 @@ pub struct Caveats {
 
 impl Caveats {
     /// Of the work that was called done. What stood in the way of a `stuck` agent has been mended since.
-    pub fn in_reports(weft: &Snapshot) -> Result<Self> {
+    pub fn in_reports(weft: &StoreSnapshot) -> Result<Self> {
         let add = |list: &mut Vec<String>, items: Vec<String>| {
             let new = Vec::from_iter(items.into_iter().filter(|item| !list.contains(item)));
             list.extend(new);

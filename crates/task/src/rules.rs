@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use evidence::{PathRules, Patterns, Policy};
+use evidence::{ApprovalPolicy, PathPatterns, RiskPathRules};
 use serde::{Deserialize, Serialize};
 use shed::RowName;
 use shuttle::Role;
@@ -29,11 +29,11 @@ pub struct Rules {
 pub struct Gating {
     pub fast: Option<String>,
     pub reruns: u32,
-    pub tests: Patterns,
+    pub tests: PathPatterns,
     pub regression: Option<String>,
-    pub paths: PathRules,
+    pub paths: RiskPathRules,
     pub release: Option<String>,
-    pub approval: Policy,
+    pub approval: ApprovalPolicy,
     /// Those by which the code is judged.
     pub rubrics: Vec<String>,
     pub style: Style,

@@ -5,8 +5,8 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use evidence::Moment;
-use git::{CommitId, Shelf, TreeId};
+use evidence::RunPosition;
+use git::{CommitId, ReadStore, TreeId};
 use serde::{Deserialize, Serialize};
 use shed::RowName;
 use shuttle::{Attempt, Document, Ending, Expectation, Outcome, Role, Spec};
@@ -23,7 +23,7 @@ pub struct StepId(String);
 pub struct Step {
     pub id: StepId,
     pub row: RowName,
-    pub began: Moment,
+    pub began: RunPosition,
     #[serde(flatten)]
     pub action: Action,
 }
@@ -100,7 +100,7 @@ pub struct AgentStep {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AttemptRecord {
-    pub began: Moment,
+    pub began: RunPosition,
     /// Only attempts since the last `loom retry` count against the budget.
     pub epoch: u32,
     #[serde(flatten)]
@@ -131,7 +131,7 @@ pub struct AttemptResult {
 
 impl Step {
     /// The scratch folder of the last attempt at the step `open`, if that is an agent's.
-    pub fn open_attempt(open: Option<&StepId>, weft: &impl Shelf, scratch: &Path) -> Result<Option<Attempt>> {
+    pub fn open_attempt(open: Option<&StepId>, weft: &impl ReadStore, scratch: &Path) -> Result<Option<Attempt>> {
         let step = open.map(|id| weft.load::<Self>(&id.path())).transpose()?.flatten();
         let Some(Self { id, action: Action::Agent(step), .. }) = step else { return Ok(None) };
         Ok(Some(id.attempt_in(scratch, step.attempts.len())))

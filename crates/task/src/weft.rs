@@ -2,10 +2,10 @@
 
 use evidence::Evidence;
 use fabric::Pair;
-use git::{Shelf, Snapshot};
+use git::{ReadStore, StoreSnapshot};
 use shuttle::Document;
 use sys::stored::Stored;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
 use crate::{Step, StepId};
 
@@ -31,20 +31,20 @@ pub fn require_run(pair: &Pair) -> Result<()> {
 }
 
 /// A file that the weft of every run has.
-pub fn require<T: Stored>(weft: &Snapshot, path: &str, pair: &Pair) -> Result<T> {
+pub fn require<T: Stored>(weft: &StoreSnapshot, path: &str, pair: &Pair) -> Result<T> {
     weft.load(path)?.ok_or_else(|| no_run(pair))
 }
 
 pub fn no_run(pair: &Pair) -> Error {
     if !pair.exists().unwrap_or(false) {
-        return pair.unknown();
+        return pair.not_found_error();
     }
-    Error::new(Code::NoTask, format!("the pair `{}` has no run yet", pair.slug))
+    Error::new(ErrorCode::NoTask, format!("the pair `{}` has no run yet", pair.slug))
         .hint(format!("lyx run \"WHAT TO DO\" --task {}", pair.slug))
 }
 
 /// Every recorded step, in the order in which they began.
-pub fn steps(weft: &Snapshot) -> Result<Vec<Step>> {
+pub fn steps(weft: &StoreSnapshot) -> Result<Vec<Step>> {
     let load = |name: &String| weft.load::<Step>(&StepId::new(name).path()).transpose();
     let mut steps = weft.names_in("steps")?.iter().filter_map(load).collect::<Result<Vec<_>>>()?;
     steps.sort_by_key(|step| step.began.sequence);
@@ -52,7 +52,7 @@ pub fn steps(weft: &Snapshot) -> Result<Vec<Step>> {
 }
 
 /// Oldest first.
-pub fn evidence(weft: &Snapshot) -> Result<Vec<Evidence>> {
+pub fn evidence(weft: &StoreSnapshot) -> Result<Vec<Evidence>> {
     let load = |name: &String| weft.load::<Evidence>(&format!("{}/{name}", evidence::FOLDER)).transpose();
     let mut all = weft.names_in(evidence::FOLDER)?.iter().filter_map(load).collect::<Result<Vec<_>>>()?;
     all.sort_by_key(|it| (it.moment.rows_done, it.moment.sequence, it.moment.at));
@@ -60,6 +60,6 @@ pub fn evidence(weft: &Snapshot) -> Result<Vec<Evidence>> {
 }
 
 /// The text of the task's recipe. It is empty where there is no run.
-pub fn recipe_text(weft: &impl Shelf) -> Result<String> {
+pub fn recipe_text(weft: &impl ReadStore) -> Result<String> {
     Ok(weft.read_text(RECIPE)?.unwrap_or_default())
 }

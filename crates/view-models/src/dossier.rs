@@ -16,7 +16,7 @@ use steering::approval::Sight;
 use steering::view_action::Offer;
 use strum::VariantArray;
 use sys::clock::Timestamp;
-use sys::{Code, Result};
+use sys::{ErrorCode, Result};
 use task::Verb;
 
 use crate::past::{Past, Piece, Stint, WorkClock, tokens_of};
@@ -124,7 +124,8 @@ impl Subject {
         };
         let Agenda { tasks, notes, .. } = Agenda::of_hub(&pair.hub)?;
         let listed = tasks.into_iter().chain(notes).find(|item| item.slug == pair.slug);
-        let item = listed.filter(|item| error.code == Code::NoTask || item.status == Stage::Broken).ok_or(error)?;
+        let item =
+            listed.filter(|item| error.code == ErrorCode::NoTask || item.status == Stage::Broken).ok_or(error)?;
         let body = task::board_of(&pair.hub).entry(&pair.slug).map(|it| it.text.body).unwrap_or_default();
         let offers = Vec::from_iter((item.status == Stage::Ready).then_some(Offer::Start));
         Ok(Self::Entry { item: item.into(), body, offers })

@@ -62,14 +62,14 @@ struct Gist {
 
 impl Lookout {
     /// The overview of a checkout that has no hub yet is empty.
-    pub fn look(&mut self, place: &fabric::Place) -> Result<Overview> {
+    pub fn look(&mut self, place: &fabric::FolderContext) -> Result<Overview> {
         let project = sys::fs::name_of(place.hub.as_ref().map_or(&place.checkout, |hub| &hub.prime));
         Ok(Overview { project, ..place.hub.as_ref().map(|hub| self.look_at(hub)).transpose()?.unwrap_or_default() })
     }
 
     fn look_at(&mut self, hub: &Hub) -> Result<Overview> {
         let Agenda { tasks, notes, mut faults } = Agenda::of_hub(hub)?;
-        let tips = hub.tips()?;
+        let tips = hub.current_task_tips()?;
         let prices = crate::prices_of(hub, &mut faults);
         self.0.retain(|slug, _| tips.contains_key(slug));
         // By its time, so that a step which a fork shares with its source counts once.

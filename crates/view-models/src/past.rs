@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 
 use burler::{Feedback, objections};
-use fabric::{Hub, Identity, Pair, Slug};
+use fabric::{Hub, Pair, Slug, TaskIdentity};
 use formats::plan::Plan;
 use gateway::Journal;
-use git::Snapshot;
+use git::StoreSnapshot;
 use loom::Recipe;
 use recipe::Phase;
 use shed::{RowName, Walk};
@@ -22,8 +22,8 @@ use crate::phase::Phases;
 
 pub(super) struct Past {
     pub slug: Slug,
-    pub weft: Snapshot,
-    pub identity: Identity,
+    pub weft: StoreSnapshot,
+    pub identity: TaskIdentity,
     pub task: Task,
     pub walk: Walk,
     pub journal: Journal,
@@ -55,12 +55,12 @@ pub(super) struct Stint {
 
 impl Past {
     /// `None` if the record has no run.
-    pub fn read(slug: &Slug, weft: Snapshot) -> Result<Option<Self>> {
+    pub fn read(slug: &Slug, weft: StoreSnapshot) -> Result<Option<Self>> {
         let (Some(walk), Some(task), Some(journal), Some(identity)) = (
             weft.load::<Walk>(STATUS)?,
             weft.load::<Task>(Task::PATH)?,
             weft.load::<Journal>(Journal::PATH)?,
-            weft.load::<Identity>(fabric::Origin::PATH)?,
+            weft.load::<TaskIdentity>(fabric::TaskOrigin::PATH)?,
         ) else {
             return Ok(None);
         };
@@ -103,11 +103,11 @@ impl Past {
             && task::board_of(hub).entry(&pair.slug).is_none()
             && !hub.archives()?.any(|(slug, _)| is_wanted(&slug))
         {
-            return Err(pair.unknown());
+            return Err(pair.not_found_error());
         }
         let here = hub.slugs()?.into_iter().filter(is_wanted).map(|slug| (Self::of(&hub.pair(&slug)), slug, false));
         let is_recent =
-            |weft: &Snapshot| since.zip(weft.time()).is_none_or(|(it, at)| at.as_second() >= it.as_second());
+            |weft: &StoreSnapshot| since.zip(weft.time()).is_none_or(|(it, at)| at.as_second() >= it.as_second());
         let archives = hub.archives()?.filter(|(slug, weft)| is_wanted(slug) && weft.as_ref().map_or(true, is_recent));
         let archived = archives.map(|(slug, weft)| (weft.and_then(|weft| Self::read(&slug, weft)), slug, true));
         let mut seen = HashSet::new();
@@ -154,7 +154,7 @@ impl Past {
             let row = self.walk.history.get(event.moment.rows_done).map_or(&self.walk.row, |entry| &entry.row).clone();
             // A check is recorded when it ends.
             let seconds = event.seconds.unwrap_or_default();
-            let began = sys::clock::before(event.at, seconds);
+            let began = sys::clock::seconds_before(event.at, seconds);
             let stints = vec![Stint { began, seconds, tokens: Tokens::default() }];
             pieces.push(Piece {
                 event,

@@ -1,9 +1,9 @@
 //! One record with all that bears on it, and lists of them.
 
-use fabric::Place;
+use fabric::FolderContext;
 use records::drift::{self, Drift};
-use records::trace::Trace;
-use records::{Catalog, Code, Kind, Library, Record, State, Summary, Target};
+use records::trace::RecordTrace;
+use records::{CodeTarget, ProjectCode, Record, RecordCatalog, RecordKind, RecordState, RecordStore, RecordSummary};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use sys::Result;
@@ -11,15 +11,15 @@ use sys::Result;
 /// Without a word of its own, the records in force.
 #[derive(Debug, Default)]
 pub struct Selection {
-    pub kind: Option<Kind>,
-    pub state: Option<State>,
+    pub kind: Option<RecordKind>,
+    pub state: Option<RecordState>,
     pub tag: Option<String>,
     pub with_all: bool,
 }
 
 #[derive(Debug, Serialize)]
 pub struct RecordList {
-    pub records: Vec<Summary>,
+    pub records: Vec<RecordSummary>,
     /// How many wait for triage.
     pub drafts: usize,
     pub faults: Vec<String>,
@@ -31,7 +31,7 @@ pub struct RecordView {
     pub path: std::path::PathBuf,
     /// In the checkout as it is.
     pub drift: Vec<Drift>,
-    pub trace: Trace,
+    pub trace: RecordTrace,
 }
 
 impl Selection {
@@ -42,7 +42,7 @@ impl Selection {
     }
 
     /// By kind, and then the oldest first.
-    pub fn list(&self, catalog: &Catalog) -> RecordList {
+    pub fn list(&self, catalog: &RecordCatalog) -> RecordList {
         let mut records: Vec<&Record> = catalog.all().filter(|record| self.has(record)).collect();
         records.sort_by_cached_key(|record| (record.kind, record.generated().1));
         RecordList {
@@ -53,20 +53,20 @@ impl Selection {
     }
 }
 
-pub(super) fn drafts_in(catalog: &Catalog) -> usize {
-    catalog.all().filter(|record| record.own.state == State::Draft).count()
+pub(super) fn drafts_in(catalog: &RecordCatalog) -> usize {
+    catalog.all().filter(|record| record.own.state == RecordState::Draft).count()
 }
 
 impl RecordView {
-    pub fn read(place: &Place, typed: &str) -> Result<Self> {
-        let library = Library::of(place.require_hub()?);
+    pub fn read(place: &FolderContext, typed: &str) -> Result<Self> {
+        let library = RecordStore::of(place.require_hub()?);
         let catalog = library.catalog()?;
         let record = catalog.require(typed)?;
-        let drift = drift::of(record, &catalog, &Code::in_worktree(&place.checkout))?;
+        let drift = drift::of(record, &catalog, &ProjectCode::in_worktree(&place.checkout))?;
         Ok(Self {
             path: library.file_of(&record.id),
             drift,
-            trace: Trace::of(&catalog, &[record]),
+            trace: RecordTrace::of(&catalog, &[record]),
             record: record.clone(),
         })
     }
@@ -77,7 +77,7 @@ impl Serialize for RecordView {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let record = &self.record;
         let own = &self.record.own;
-        let anchors: Vec<&Target> = own.anchors.iter().map(|anchor| &anchor.at).collect();
+        let anchors: Vec<&CodeTarget> = own.anchors.iter().map(|anchor| &anchor.at).collect();
         let links: Vec<_> = own.links.iter().map(|link| json!({ "kind": link.kind, "to": link.to })).collect();
         let fields = json!({
             "id": record.id, "kind": record.kind, "status": own.state, "title": record.title(), "text": record.text,

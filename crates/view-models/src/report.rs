@@ -1,6 +1,6 @@
 //! What has happened since a time, and what needs a person now.
 
-use fabric::{Hub, Place, Slug};
+use fabric::{FolderContext, Hub, Slug};
 use gateway::Journal;
 use git::{Branch, CommitId};
 use landing::Landed;
@@ -82,7 +82,7 @@ pub struct Totals {
 
 impl Report {
     /// Of the task `only`, or of all.
-    pub fn read(place: &Place, since: Option<Timestamp>, only: Option<&Slug>) -> Result<Self> {
+    pub fn read(place: &FolderContext, since: Option<Timestamp>, only: Option<&Slug>) -> Result<Self> {
         let project = sys::fs::name_of(place.hub.as_ref().map_or(&place.checkout, |hub| &hub.prime));
         let mut report = Self {
             project,
@@ -104,7 +104,7 @@ impl Report {
         let Agenda { mut tasks, faults, .. } = Agenda::of_hub(hub)?;
         tasks.retain(|item| only.is_none_or(|only| *only == item.slug));
         self.faults = faults;
-        let catalog = records::Library::of(hub).catalog().ok().filter(|_| only.is_none());
+        let catalog = records::RecordStore::of(hub).catalog().ok().filter(|_| only.is_none());
         self.drafts = catalog.as_ref().map_or(0, crate::recorded::drafts_in);
         let prices = crate::prices_of(hub, &mut self.faults);
         let mut counted = Counted::default();

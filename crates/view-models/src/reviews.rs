@@ -1,7 +1,7 @@
 //! A run's ledgers: each verdict, and what became of each finding.
 
 use burler::{Ledger, Round};
-use formats::Finding;
+use formats::ReviewFinding;
 use serde::Serialize;
 use shuttle::ReviewSubject;
 use sys::Result;
@@ -22,7 +22,7 @@ pub struct Review {
 pub struct Thread {
     /// As it was last worded.
     #[serde(flatten)]
-    pub finding: Finding,
+    pub finding: ReviewFinding,
     /// The rounds that have named it, from 1.
     pub rounds: Vec<usize>,
     pub is_open: bool,
@@ -32,7 +32,7 @@ pub struct Thread {
 pub struct OpenFinding {
     pub segment: String,
     #[serde(flatten)]
-    pub finding: Finding,
+    pub finding: ReviewFinding,
     /// Then nobody has looked whether the code has the fault.
     pub is_of_a_document: bool,
 }

@@ -1,22 +1,25 @@
 //! What is said of contracts on a terminal.
 
-use contracts::change::Put;
-use contracts::{Dependent, Name, Packet, Standing, State, Status, Verified};
+use contracts::change::ContractPutReport;
+use contracts::{
+    ContractName, ContractPacket, ContractStatus, ContractVerdictStatus, DependentContract, VerificationReport,
+    VerificationState,
+};
 use serde_json::Value;
-use sys::text::{count, some_of};
+use sys::text::{count, list_first_few};
 
 use crate::recorded::table;
 use crate::sheet::Column::{Prose, Words};
 use crate::{Sheet, Tone};
 
-pub fn packet(packet: &Packet) -> Sheet {
+pub fn packet(packet: &ContractPacket) -> Sheet {
     let heading = vec![(Tone::Strong, format!("{}  ", packet.contract.name)), (Tone::Dim, packet.hash.clone())];
     let sheet = Sheet::default().line(heading).facts(Tone::Plain, "Signature", [&packet.contract.signature]);
     let tone = |label| if label == "Inferred" { Tone::Warning } else { Tone::Plain };
-    packet.facts().into_iter().fold(sheet, |sheet, (label, text)| sheet.facts(tone(label), label, [text]))
+    packet.labeled_lines().into_iter().fold(sheet, |sheet, (label, text)| sheet.facts(tone(label), label, [text]))
 }
 
-pub fn put(put: &Put) -> Sheet {
+pub fn put(put: &ContractPutReport) -> Sheet {
     let what = match (put.is_new, put.changed, put.diff.is_empty()) {
         (true, ..) => "is added",
         (_, true, _) => "has changed",
@@ -43,23 +46,23 @@ pub fn put(put: &Put) -> Sheet {
         (!names.is_empty()).then(|| format!("lyx contract verify --radius {}", shell_words::quote(put.name.as_str())));
     sheet
         .facts(Tone::Warning, "Invalidates", Some(names).filter(|it| !it.is_empty()))
-        .facts(Tone::Warning, "Inferred", (!put.inferred.is_empty()).then(|| some_of(&put.inferred)))
+        .facts(Tone::Warning, "Inferred", (!put.inferred.is_empty()).then(|| list_first_few(&put.inferred)))
         .hints(hint.as_slice())
 }
 
-pub fn dependents(name: &Name, dependents: &[Dependent]) -> Sheet {
+pub fn dependents(name: &ContractName, dependents: &[DependentContract]) -> Sheet {
     table(&[Words("Dependent")], dependents.iter().map(|it| vec![flagged(it)]), &format!("Nothing depends on {name}."))
 }
 
-pub fn standings(standings: &[Standing]) -> Sheet {
-    let row = |it: &Standing| vec![marked(&it.name, &it.inferred), it.state.to_string(), it.detail.clone()];
+pub fn standings(standings: &[ContractStatus]) -> Sheet {
+    let row = |it: &ContractStatus| vec![marked(&it.name, &it.inferred), it.state.to_string(), it.detail.clone()];
     let hints = [
         (standings.is_empty(), "lyx contract import DIR, or: lyx contract put FILE"),
         (
             standings.iter().any(|it| it.detail.starts_with("the project: the plugin")),
             "if it loads none of your code by its name: lyx config contracts --set trusted=PACKAGE",
         ),
-        (standings.iter().any(|it| it.state == State::Stale), "lyx contract verify"),
+        (standings.iter().any(|it| it.state == VerificationState::Stale), "lyx contract verify"),
         (
             standings.iter().any(|it| !it.inferred.is_empty()),
             "once you have reviewed an inferred one: lyx contract confirm NAME",
@@ -73,7 +76,7 @@ pub fn standings(standings: &[Standing]) -> Sheet {
     .hints(&Vec::from_iter(hints.iter().filter(|(is_due, _)| *is_due).map(|(_, hint)| hint.to_string())))
 }
 
-pub fn verified(verified: &Verified) -> Sheet {
+pub fn verified(verified: &VerificationReport) -> Sheet {
     let mut results = Vec::from_iter(&verified.results);
     results.sort_by_key(|it| !it.status.is_pass());
     let sheet = results.iter().fold(Sheet::default(), |sheet, it| {
@@ -84,7 +87,7 @@ pub fn verified(verified: &Verified) -> Sheet {
             [marked(&it.name, &it.inferred) + &why],
         )
     });
-    let cached = results.iter().filter(|it| it.status == Status::CachedPass).count();
+    let cached = results.iter().filter(|it| it.status == ContractVerdictStatus::CachedPass).count();
     let sheet = sheet.facts(Tone::Warning, "note", &verified.notes);
     match verified.failures().next() {
         None => {
@@ -94,7 +97,7 @@ pub fn verified(verified: &Verified) -> Sheet {
     }
 }
 
-fn marked(name: &Name, inferred: &[Name]) -> String {
+fn marked(name: &ContractName, inferred: &[ContractName]) -> String {
     match inferred {
         [] => name.to_string(),
         _ if inferred.contains(name) => format!("{name} (inferred)"),
@@ -102,6 +105,6 @@ fn marked(name: &Name, inferred: &[Name]) -> String {
     }
 }
 
-fn flagged(dependent: &Dependent) -> String {
+fn flagged(dependent: &DependentContract) -> String {
     format!("{}{}", dependent.name, if dependent.inferred { " (inferred)" } else { "" })
 }

@@ -1,9 +1,9 @@
 //! The words of `lyx report`.
 
 use status::Item;
-use sys::clock::{Timestamp, local};
+use sys::clock::{Timestamp, format_local};
 use sys::text::{abbreviate, count, duration, one_line};
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use view_models::{Finished, Need, Report, Stats, StencilStats, Totals};
 
 use crate::sheet::Column::{Figures, Words};
@@ -15,8 +15,8 @@ pub const USUAL_SPAN: &str = "24h";
 
 /// Reads the value of `--since`.
 pub fn since(text: &str) -> Result<Timestamp> {
-    let refusal = || Error::new(Code::Usage, format!("`{text}` cannot be read as a time in the past"));
-    let moment = sys::clock::last(text).filter(|moment| *moment <= sys::clock::now());
+    let refusal = || Error::new(ErrorCode::Usage, format!("`{text}` cannot be read as a time in the past"));
+    let moment = sys::clock::parse_past(text).filter(|moment| *moment <= sys::clock::now());
     moment.ok_or_else(|| {
         refusal().hint("give a span such as 12h or 7d, a time such as 18:00, or a date such as 2025-01-31")
     })
@@ -24,9 +24,9 @@ pub fn since(text: &str) -> Result<Timestamp> {
 
 pub fn of(report: &Report) -> Sheet {
     let Totals { counts, agent_steps, seconds, cost, usage, .. } = &report.totals;
-    let span = report.since.map_or("up".to_owned(), |since| format!("from {}", local(since)));
+    let span = report.since.map_or("up".to_owned(), |since| format!("from {}", format_local(since)));
     let sheet = Sheet::default()
-        .title(format_args!("{}, {span} to {}", report.project, local(report.until)))
+        .title(format_args!("{}, {span} to {}", report.project, format_local(report.until)))
         .line(wording::tally(counts, *cost));
     let is_idle = report.needs.len() + report.landed.len() + report.finished.len() == 0;
     let sheet = if is_idle {
@@ -84,7 +84,7 @@ fn finished(sheet: Sheet, task: &Finished) -> Sheet {
         (_, Some(commit)) => ("handed off", format!("as {} · ", commit.short())),
         _ => ("done", String::new()),
     };
-    let detail = format!("{outcome}{} · {} · {}", local(task.at), duration(task.share.seconds), task.share.cost);
+    let detail = format!("{outcome}{} · {} · {}", format_local(task.at), duration(task.share.seconds), task.share.cost);
     let topic =
         Topic { task: task.task.clone(), has_page: !task.is_removed, state: (Tone::Good, state.into()), detail };
     let sheet = sheet.topic(topic).text(Tone::Strong, &task.title).prose(&task.summary);
@@ -98,7 +98,7 @@ pub(crate) fn faults(faults: &[String]) -> Sheet {
 }
 
 pub fn of_stats(stats: &Stats) -> Sheet {
-    let since = stats.since.map(|since| format!(" since {}", local(since))).unwrap_or_default();
+    let since = stats.since.map(|since| format!(" since {}", format_local(since))).unwrap_or_default();
     let sheet = Sheet::default().title(format_args!("Rows and stencils, over {}{since}", count(stats.runs, "run")));
     if stats.runs == 0 {
         return sheet.text(Tone::Plain, "There is no run to count.").then(faults(&stats.faults));

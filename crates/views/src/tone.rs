@@ -1,4 +1,4 @@
-use formats::Severity;
+use formats::ReviewSeverity;
 use status::{Item, Stage, TaskState};
 
 /// How a piece of text stands out. The words always say as much without it.
@@ -37,11 +37,11 @@ impl Tone {
         Self::of_stage(item.status, item.needs_a_person)
     }
 
-    pub(crate) fn of_severity(severity: Severity) -> Self {
+    pub(crate) fn of_severity(severity: ReviewSeverity) -> Self {
         match severity {
-            Severity::Blocking => Self::Bad,
-            Severity::Medium => Self::Warning,
-            Severity::Low | Severity::Nit => Self::Dim,
+            ReviewSeverity::Blocking => Self::Bad,
+            ReviewSeverity::Medium => Self::Warning,
+            ReviewSeverity::Low | ReviewSeverity::Nit => Self::Dim,
         }
     }
 

@@ -1,6 +1,6 @@
 //! What is said of a task in more than one place.
 
-use formats::Finding;
+use formats::ReviewFinding;
 use shuttle::Dollars;
 use status::{Item, Met, OpenStep, Stage, Standing, Status, TaskState};
 use steering::view_action::Offer;
@@ -164,11 +164,11 @@ pub(crate) fn open_findings(sheet: Sheet, findings: &[OpenFinding]) -> Sheet {
     })
 }
 
-pub(crate) fn finding(sheet: Sheet, finding: &Finding, remark: &str) -> Sheet {
+pub(crate) fn finding(sheet: Sheet, finding: &ReviewFinding, remark: &str) -> Sheet {
     sheet.facts(Tone::of_severity(finding.severity), finding.severity, [finding_text(finding, remark)])
 }
 
-pub(crate) fn finding_text(finding: &Finding, remark: &str) -> String {
+pub(crate) fn finding_text(finding: &ReviewFinding, remark: &str) -> String {
     let place = finding.location.as_ref().map(|location| format!("{location}: ")).unwrap_or_default();
     format!("{place}{} ({remark})", abridged(&finding.summary).trim_end())
 }
@@ -181,7 +181,7 @@ pub(crate) fn size_of(change: &Change) -> String {
 }
 
 pub(crate) fn limit_of(change: &Change, task: &fabric::Slug) -> Sheet {
-    let cut = sys::text::some_of(change.files.iter().filter(|file| !file.is_whole).map(|file| &file.path));
+    let cut = sys::text::list_first_few(change.files.iter().filter(|file| !file.is_whole).map(|file| &file.path));
     let text = format!("Binary or too long, and so not shown whole: {cut}");
     let notice =
         || Sheet::default().text(Tone::Warning, text).hints(&[format!("for all: lyx loom diff --task {task}")]);

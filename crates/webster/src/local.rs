@@ -1,11 +1,11 @@
 //! A local model's turn at a card, before the implementer's own model gets it.
 
-use formats::answer::{self, Originals};
+use formats::answer::{self, OriginalFiles};
 use formats::plan::Card;
 use gateway::{Assignment, Gateway, GaveUp, RecordWriter};
 use shed::Flow;
 use shuttle::{CardText, FileText, Role};
-use sys::text::{count, ending, one_line, shorten};
+use sys::text::{count, one_line, shorten, shorten_keeping_end};
 use sys::{Result, fs};
 use task::Small;
 
@@ -19,15 +19,15 @@ const BYTES_PER_TOKEN: usize = 3;
 const TOLD_BYTES: usize = 1500;
 
 /// The files that the model may change, and all that it is shown; or why the card is not for it.
-fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(Originals, Vec<FileText>), String> {
+fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(OriginalFiles, Vec<FileText>), String> {
     let top = gateway.worktree().folder();
     let changed = Vec::from_iter(card.changed_paths());
     if changed.is_empty() || changed.len() > small.files as usize || !card.only_writes() {
         return Err(format!("it does not just write up to {}", count(small.files as usize, "named file")));
     }
-    let mut originals = Originals::new();
+    let mut originals = OriginalFiles::new();
     let mut shown = Vec::<FileText>::new();
-    for (path, _) in card.places() {
+    for (path, _) in card.paths_and_symbols() {
         let file = top.join(path);
         let is_editable = changed.contains(&path);
         // A link could lead out of the worktree.
@@ -108,7 +108,8 @@ impl Webster {
         let bare = |(text, card): (CardText, &&Card)| CardText { text: card.body.clone(), ..text };
         assignment.brief.cards = hand.texts().into_iter().zip(&hand.cards).map(bare).collect();
         assignment.brief.files = shown;
-        assignment.brief.findings = current.findings.iter().map(|finding| ending(finding, TOLD_BYTES)).collect();
+        assignment.brief.findings =
+            current.findings.iter().map(|finding| shorten_keeping_end(finding, TOLD_BYTES)).collect();
         assignment.brief.response = current.local_answer.clone();
         let text = match self.ask(&assignment, gateway)? {
             Ok(answer) => answer.text(),

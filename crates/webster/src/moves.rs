@@ -1,7 +1,7 @@
 //! The loop one move at a time, for a person or an agent to drive.
 
 use gateway::{Journal, Record, RecordWriter};
-use git::Snapshot;
+use git::StoreSnapshot;
 use serde::Serialize;
 use sys::Result;
 use task::{Limits, Step};
@@ -57,7 +57,7 @@ pub struct Standing {
 
 impl Standing {
     /// Empty until the cards are put in order.
-    pub fn of_all(weft: &Snapshot, journal: &Journal) -> Result<Vec<Self>> {
+    pub fn of_all(weft: &StoreSnapshot, journal: &Journal) -> Result<Vec<Self>> {
         let batches = weft.load::<Schedule>(Schedule::PATH)?.map(|schedule| schedule.batches).unwrap_or_default();
         let progress = weft.load::<Progress>(Progress::PATH)?.unwrap_or_default();
         let phase_of = |current: &Current| {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use formats::Report;
+use formats::AgentReport;
 use formats::plan::Card;
 use gateway::Gateway;
 use sys::{Result, fs};
@@ -63,11 +63,11 @@ fn omissions<'a>(hand: &Hand<'a>, gateway: &Gateway) -> Result<Vec<Omission<'a>>
     let mut omissions = Vec::new();
     for card in &hand.cards {
         for path in card.changed_paths().filter(|path| !changed.iter().any(|file| file.starts_with(path))) {
-            let is_committed = !git.found_in(&head, &[Path::new(path)])?.is_empty();
+            let is_committed = !git.paths_existing_in(&head, &[Path::new(path)])?.is_empty();
             let is_new = card.new_paths().any(|new| new == path);
             let is_in_a_submodule = || changed.iter().any(|file| Path::new(path).starts_with(file));
             // An earlier card's implementer may have made or removed the file already.
-            let was_in_the_base = !git.found_in(gateway.work().base(), &[Path::new(path)])?.is_empty();
+            let was_in_the_base = !git.paths_existing_in(gateway.work().base(), &[Path::new(path)])?.is_empty();
             let is_done_already = if is_new { is_committed } else { was_in_the_base && !is_committed };
             if !is_done_already && !is_in_a_submodule() {
                 omissions.push(Omission { card, path, cause: Cause::of(git.folder(), path, is_committed) });
@@ -92,7 +92,7 @@ impl Cause {
 }
 
 impl Omission<'_> {
-    fn is_explained_by(&self, report: &Report) -> bool {
+    fn is_explained_by(&self, report: &AgentReport) -> bool {
         match self.cause {
             Cause::NotMade => report.explains_leaving_out(self.path),
             Cause::Ignored | Cause::InANestedRepository => report.explains_not_committing(self.path),

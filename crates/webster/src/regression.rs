@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use audit::Bench;
-use evidence::{Claim, Kind, Ran, Site, Suite};
+use evidence::{CheckLocation, CommandResult, EvidenceKey, EvidenceKind, TestChanges};
 use gateway::{Gateway, RecordWriter};
-use git::{CommitId, Shelf};
+use git::{CommitId, ReadStore};
 use serde::{Deserialize, Serialize};
 use shed::Flow;
 use sys::Result;
 use sys::stored::Stored;
-use sys::text::some_of;
+use sys::text::list_first_few;
 
 /// The most test files for which the regression command is run.
 const FILE_LIMIT: usize = 20;
@@ -45,13 +45,13 @@ pub(crate) struct Runners<'a> {
 impl Regression {
     const PATH: &str = "regression.json";
 
-    pub fn of(weft: &impl Shelf) -> Result<Option<Self>> {
+    pub fn of(weft: &impl ReadStore) -> Result<Option<Self>> {
         weft.load(Self::PATH)
     }
 
     /// That `command` fails on the tests of `tree`, without the fix.
-    pub fn claim(command: &str, tree: &str) -> Claim {
-        Claim { kind: Kind::Red { command: command.to_owned() }, subject: tree.to_owned() }
+    pub fn claim(command: &str, tree: &str) -> EvidenceKey {
+        EvidenceKey { kind: EvidenceKind::Red { command: command.to_owned() }, subject: tree.to_owned() }
     }
 
     /// The commands that must pass on what lands.
@@ -65,11 +65,11 @@ impl Regression {
         let base = gateway.work().base().clone();
         let commit = git.head()?;
         let tree = git.tree_of(&git.head()?)?.to_string();
-        let suite = Suite::changed(&git, &base, &commit, &gateway.terms().tests)?;
+        let suite = TestChanges::between(&git, &base, &commit, &gateway.terms().tests)?;
         let paths = suite.test_files();
         let code = suite.code_files();
         if !code.is_empty() {
-            let files = some_of(code.iter().map(|path| path.to_string_lossy()));
+            let files = list_first_few(code.iter().map(|path| path.to_string_lossy()));
             return Ok(Some(format!(
                 "The regression test must be seen to fail on the code as it was, and this card changes more than tests \
                  in {files}. Undo that; the fix is a later card's. (If those are tests, the user can say so: lyx config \
@@ -87,8 +87,8 @@ impl Regression {
             if is_verify && !commands.is_empty() {
                 break;
             }
-            let ran = gateway.try_out(&command, &git, Site::Task)?;
-            let is_anothers = !suite.has_failed_in(&ran.output, is_verify && runners.has_red_base);
+            let ran = gateway.try_out(&command, &git, CheckLocation::Task)?;
+            let is_anothers = !suite.has_a_failed_test_in(&ran.output, is_verify && runners.has_red_base);
             let objection = objection(&command, &ran, &gateway.terms().intent).or(is_anothers.then(|| {
                 format!("The output does not name the new test as one that failed. {}", ran.describe(&command))
             }));
@@ -114,15 +114,15 @@ impl Regression {
         let dock = bench.git();
         let head = gateway.work().head().clone();
         let tests = &gateway.terms().tests;
-        let suite = Suite::changed(dock, &self.commit, &head, tests)?;
+        let suite = TestChanges::between(dock, &self.commit, &head, tests)?;
         let tree = dock.tree_of(&head)?;
-        let skipping = Suite::changed(dock, gateway.work().base(), &head, tests)?.files_that_skip();
-        let is_kept =
-            skipping.is_empty() && suite.keeps_the_tests_of(&Suite::changed(dock, &self.base, &self.commit, tests)?);
+        let skipping = TestChanges::between(dock, gateway.work().base(), &head, tests)?.files_that_skip();
+        let is_kept = skipping.is_empty()
+            && suite.keeps_the_tests_of(&TestChanges::between(dock, &self.base, &self.commit, tests)?);
         let touched = BTreeSet::from_iter(suite.touched_among(&self.paths).into_iter().chain(skipping));
         let commands = self.gates(gateway.terms().verify.as_deref());
         let mut objections = Vec::new();
-        let claims: Vec<Claim> = commands.iter().map(|command| Self::claim(command, tree.as_str())).collect();
+        let claims: Vec<EvidenceKey> = commands.iter().map(|command| Self::claim(command, tree.as_str())).collect();
         if touched.is_empty() || claims.iter().any(|claim| claim.is_proven(gateway.weft()) == Ok(true)) {
             return Ok(None);
         }
@@ -137,7 +137,7 @@ impl Regression {
         }
         objections.extend(bench.set_up(gateway)?);
         for (command, claim) in commands.iter().zip(claims) {
-            let ran = gateway.try_out(command, dock, Site::Landing)?;
+            let ran = gateway.try_out(command, dock, CheckLocation::Landing)?;
             // Tests that were added beside it may need the fix in order to build.
             let is_excused = !ran.passed() && is_kept;
             let objection = objection(command, &ran, &gateway.terms().intent).filter(|_| !is_excused);
@@ -148,7 +148,7 @@ impl Regression {
         Ok(Some(format!(
             "After the changes to {}, the regression test no longer fails on the code without the fix. Put it back as \
              commit {} has it. (The user can waive it: --kind feature) {}",
-            some_of(touched.iter().map(|path| path.to_string_lossy())),
+            list_first_few(touched.iter().map(|path| path.to_string_lossy())),
             self.commit.short(),
             objections.concat()
         )))
@@ -157,13 +157,15 @@ impl Regression {
 
 impl Runners<'_> {
     /// The verify command comes last, and is for when no other has served.
-    fn commands(&self, suite: &Suite, gateway: &Gateway) -> Vec<String> {
+    fn commands(&self, suite: &TestChanges, gateway: &Gateway) -> Vec<String> {
         let verify = gateway.terms().verify.clone();
         let Some(template) = self.template else {
             // A model has written it, so it counts only if it is about the test.
-            return Vec::from_iter(self.of_the_card.filter(|it| suite.is_run_by(it)).map(String::from).or(verify));
+            return Vec::from_iter(
+                self.of_the_card.filter(|it| suite.is_named_by_command(it)).map(String::from).or(verify),
+            );
         };
-        let command = |path| gateway.worktree().origin.at_the_top(&fill(template, path));
+        let command = |path| gateway.worktree().origin.command_from_top(&fill(template, path));
         let mut commands: Vec<_> = suite.files_to_run().into_iter().take(FILE_LIMIT).map(command).collect();
         // A command that is meant for test files may be unable to run a test that lies in a source file.
         commands.extend(verify.filter(|_| suite.has_tests_among_code()));
@@ -172,13 +174,14 @@ impl Runners<'_> {
     }
 }
 
-fn objection(command: &str, ran: &Ran, intent: &str) -> Option<String> {
+fn objection(command: &str, ran: &CommandResult, intent: &str) -> Option<String> {
     if ran.passed() {
         return Some(format!(
             "`{command}` passes without the fix: the test misses the bug, or that command does not run it."
         ));
     }
-    ran.breakage(intent).map(|why| format!("The test did not get to its assertion: {why}. {}", ran.describe(command)))
+    ran.why_the_test_did_not_run(intent)
+        .map(|why| format!("The test did not get to its assertion: {why}. {}", ran.describe(command)))
 }
 
 /// A file's name is a model's text, so it goes in as one quoted word, and never as an option.

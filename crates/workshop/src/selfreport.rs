@@ -1,12 +1,12 @@
 //! An issue about lyx itself: its exact text, with nothing in it that is the user's alone.
 
-use fabric::{Pair, Place};
+use fabric::{FolderContext, Pair};
 use github::{Address, Draft, Repository, Token};
 use lazy_regex::{regex_is_match, regex_replace_all};
 use serde::Serialize;
 use status::Status;
 use sys::text::{abbreviate, digest, shorten};
-use sys::{Code, Error, Machine, Result};
+use sys::{Error, ErrorCode, Machine, Result};
 
 use crate::doctor::version_of;
 
@@ -35,7 +35,7 @@ impl Report {
     /// Of `task` it tells the route and why it stopped, and never the intent or the code.
     pub fn draft(
         machine: &Machine,
-        place: Option<&Place>,
+        place: Option<&FolderContext>,
         kind: Kind,
         (title, text): (&str, &str),
         task: Option<&Pair>,
@@ -70,10 +70,11 @@ impl Report {
     /// Gives the issue's URL.
     pub fn file(&self, machine: &Machine, confirmation: &str) -> Result<String> {
         let url = self.repository.as_ref().ok_or_else(|| {
-            Error::new(Code::BadConfig, "no repository is set for reports").hint("lyx config tools --set reports=URL")
+            Error::new(ErrorCode::BadConfig, "no repository is set for reports")
+                .hint("lyx config tools --set reports=URL")
         })?;
         if confirmation != self.confirmation {
-            return Err(Error::new(Code::BadInput, "that code is not the one of this text, so nothing is filed")
+            return Err(Error::new(ErrorCode::BadInput, "that code is not the one of this text, so nothing is filed")
                 .hint("leave out --confirm, to see the text and its code"));
         }
         let is_a_name = regex_is_match!(r"\A[\w-]+/[\w.-]+\z", url);
@@ -84,7 +85,7 @@ impl Report {
     }
 }
 
-fn scrubbed(text: &str, machine: &Machine, place: Option<&Place>) -> String {
+fn scrubbed(text: &str, machine: &Machine, place: Option<&FolderContext>) -> String {
     let is_secret = |name: &str| regex_is_match!(r"(?i)token|secret|passw|credential|(^|_)(api_?)?key|auth($|_)", name);
     let variables = machine.variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
     let mut known: Vec<(String, &str)> = variables
@@ -102,7 +103,7 @@ fn scrubbed(text: &str, machine: &Machine, place: Option<&Place>) -> String {
     known.sort_by_key(|(text, _)| std::cmp::Reverse(text.len()));
     let text = known.iter().fold(git::without_secrets(text), |text, (found, stand_in)| text.replace(found, stand_in));
 
-    let text = formats::secrets::without_keys(&text);
+    let text = formats::secrets::redact_keys(&text);
     let text = regex_replace_all!(
         r#"(?i)((?:token|secret|password|passwd|api[_-]?key|_key)["']?\s*(?:=|:)\s*|(?:\bbearer|authorization: (?:basic|token)|--[\w-]*(?:token|secret|password|key)|\s(?:-u|--user))\s+)(?:"[^"\n]*"|'[^'\n]*'|\S+)"#,
         &text,

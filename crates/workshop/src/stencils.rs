@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use fabric::{Hub, Pair};
-use formats::{Fault, Faults, did_you_mean};
+use formats::{FileFault, FileFaults, did_you_mean};
 use loom::Recipe;
 use serde::Serialize;
 use settings::{Shelf, stencils_of};
@@ -11,7 +11,7 @@ use shuttle::{Brief, Document, Role, Stencils};
 use solo::{Recorded, Solo, Take};
 use status::Status;
 use strum::VariantArray;
-use sys::{Code, Error, Result, fs};
+use sys::{Error, ErrorCode, Result, fs};
 
 use crate::updates;
 
@@ -45,7 +45,7 @@ pub fn named(hub: Option<&Hub>, typed: &str) -> Result<String> {
         None => Shelf::Stencils.shipped().into_iter().map(|it| it.name).collect(),
     };
     names.iter().find(|known| *known == name).cloned().ok_or_else(|| {
-        Error::new(Code::BadStencil, format!("there is no stencil `{name}`; {}", did_you_mean(name, &names)))
+        Error::new(ErrorCode::BadStencil, format!("there is no stencil `{name}`; {}", did_you_mean(name, &names)))
             .hint(format!("to write one of that name: lyx stencil edit {} --new", shell_words::quote(name)))
     })
 }
@@ -102,9 +102,9 @@ fn first_brief(pair: &Pair, role: Role) -> Result<Brief> {
 }
 
 /// The faults of these stencils, or of all: each by itself, and in every prompt that a recipe could need.
-pub fn faults(hub: &Hub, names: &[String]) -> Result<Faults> {
+pub fn faults(hub: &Hub, names: &[String]) -> Result<FileFaults> {
     let stencils = stencils_of(Some(hub));
-    let mut faults = Faults::default();
+    let mut faults = FileFaults::default();
     let recipes =
         Recipe::names(Some(hub)).into_iter().filter_map(|name| Recipe::find(&name, Some(hub), Path::new("/")).ok());
     let mut briefs = Stencils::samples(&[("code".to_owned(), "rubric-security".to_owned())]);
@@ -118,7 +118,7 @@ pub fn faults(hub: &Hub, names: &[String]) -> Result<Faults> {
             Ok(text) => faults.0.extend(stencils.faults_in(&info.name, &text.unwrap_or_default()).0),
             Err(error) => {
                 let file = info.path.to_string_lossy();
-                faults.push(Fault::in_file(
+                faults.push(FileFault::in_file(
                     &file,
                     format!("{}; {}", error.message.trim_start_matches(&*file).trim(), error.hints.join("; ")),
                 ));
@@ -126,17 +126,17 @@ pub fn faults(hub: &Hub, names: &[String]) -> Result<Faults> {
         }
     }
     let is_echo =
-        |fault: &Fault| faults.0.iter().any(|cause| cause.line.is_none() && fault.message.contains(&cause.file));
-    let in_prompts: Vec<Fault> = stencils.faults(&briefs).0.into_iter().filter(|fault| !is_echo(fault)).collect();
+        |fault: &FileFault| faults.0.iter().any(|cause| cause.line.is_none() && fault.message.contains(&cause.file));
+    let in_prompts: Vec<FileFault> = stencils.faults(&briefs).0.into_iter().filter(|fault| !is_echo(fault)).collect();
     faults.0.extend(in_prompts);
     faults.0.retain(|fault| names.is_empty() || names.iter().any(|name| stencils.path(name) == Path::new(&fault.file)));
-    Ok(faults.or(None::<()>).err().unwrap_or_default())
+    Ok(faults.into_result(None::<()>).err().unwrap_or_default())
 }
 
 pub fn require_sound(hub: &Hub, names: &[String]) -> Result<()> {
-    faults(hub, names)?.or(Some(())).map_err(|faults| {
+    faults(hub, names)?.into_result(Some(())).map_err(|faults| {
         let hint = format!("lyx stencil edit {}", Stencils::culprit(&faults));
-        faults.into_error(Code::BadStencil).hint(hint)
+        faults.into_error(ErrorCode::BadStencil).hint(hint)
     })
 }
 
@@ -154,7 +154,7 @@ pub fn try_out(pair: &Pair, name: &str, step: Option<&str>, agent: Option<&Solo>
     steps.retain(|it| agent.is_none() || it.agent.role != Role::Master);
     if steps.is_empty() {
         let message = format!("the task `{}` has no recorded step to try with `{name}` in its prompt", pair.slug);
-        return Err(Error::new(Code::WrongState, message).hint(format!("lyx loom log --task {}", pair.slug)));
+        return Err(Error::new(ErrorCode::WrongState, message).hint(format!("lyx loom log --task {}", pair.slug)));
     }
     let trial = |recorded: Recorded| {
         let step = recorded.step.id.to_string();
@@ -189,7 +189,7 @@ fn steps_with(pair: &Pair, name: &str, step: Option<&str>) -> Result<Vec<Recorde
     steps.retain(|it| it.step.id.as_str().eq_ignore_ascii_case(id));
     if steps.is_empty() {
         let message = format!("the task has no step `{id}` with `{name}` in its prompt; {}", did_you_mean(id, ids));
-        return Err(Error::new(Code::BadInput, message).hint(format!("lyx loom log --task {}", pair.slug)));
+        return Err(Error::new(ErrorCode::BadInput, message).hint(format!("lyx loom log --task {}", pair.slug)));
     }
     Ok(steps)
 }

@@ -1,9 +1,9 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use reed::Parting;
+use reed::AttachOutcome;
 use status::{Status, TaskState, agents};
-use sys::{Code, Dismissal, Error, Result};
+use sys::{Error, ErrorCode, Result, TerminationSignal};
 
 use super::loom::summary;
 use crate::context::Context;
@@ -28,15 +28,15 @@ impl Attach {
             agents::require_live(&pair, self.lane)?;
         }
         if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
-            return Err(Error::new(Code::BadInput, "attaching needs a terminal")
+            return Err(Error::new(ErrorCode::BadInput, "attaching needs a terminal")
                 .hint(format!("lyx reed capture --task {}", pair.slug)));
         }
-        let dismissal = Dismissal::watch()?;
+        let dismissal = TerminationSignal::watch()?;
         let mut is_waiting = false;
-        while !dismissal.has_come() {
+        while !dismissal.was_received() {
             match agents::live_in(&pair, self.lane).first().map(|attempt| attempt.attach(&dismissal)).transpose()? {
-                Some(Parting::Detached) => break,
-                Some(Parting::Closed) => is_waiting = false,
+                Some(AttachOutcome::Detached) => break,
+                Some(AttachOutcome::Closed) => is_waiting = false,
                 None if !is_driven()? => break,
                 None if std::mem::replace(&mut is_waiting, true) => {}
                 None => log::info!("waiting for the next agent; Ctrl-C leaves the task running"),

@@ -1,4 +1,4 @@
-use fabric::{Hub, Pass};
+use fabric::{ApplyMode, Hub};
 use serde_json::{Map, json};
 use settings::config::{Module, Scope};
 use sys::Result;
@@ -58,7 +58,7 @@ impl Config {
             Some(Verb::Edit { module, local, .. }) => return edit(context, Module::named(&module)?, local),
             Some(Verb::Validate) => return validate(context.hub_if_any()?.as_ref()),
             Some(Verb::Reconcile(dry_run)) => {
-                let hub = if dry_run.pass() == Pass::Dry { context.hub() } else { context.own_hub() }?;
+                let hub = if dry_run.pass() == ApplyMode::DryRun { context.hub() } else { context.own_hub() }?;
                 return dry_run
                     .report(workshop::updates::reconcile(&hub, dry_run.pass())?, "Every file is up to date.");
             }

@@ -1,6 +1,6 @@
 use status::cost::{Line, Report, Split};
 use sys::Result;
-use sys::text::{count, some_of};
+use sys::text::{count, list_first_few};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -37,7 +37,7 @@ pub fn run(context: &Context) -> Result<Reply> {
     screen = screen.line(format_args!("{cost} in all; a task's cap is {}.", caps.spend));
     screen = screen.line(format_args!("{last_day} in the hub's last 24 hours; its cap is {}.", caps.daily));
     if let Some(first) = report.unpriced.first() {
-        screen = screen.line(format_args!("The price of {} is a guess.", some_of(&report.unpriced)));
+        screen = screen.line(format_args!("The price of {} is a guess.", list_first_few(&report.unpriced)));
         screen = screen.hints(&[format!("lyx config prices --set {first}=\"INPUT OUTPUT WRITE READ\"")]);
     }
     Reply::new(&report, screen)

@@ -1,11 +1,11 @@
 use std::path::Path;
 
-use confine::{Boundary, Confinement, Workplace};
-use fabric::Place;
-use git::{Branch, Committed, Git};
+use confine::{ConfinementMode, SecurityBoundary, Workplace};
+use fabric::FolderContext;
+use git::{Branch, CommitOutcome, Git};
 use include_dir::{Dir, include_dir};
 use steering::Request;
-use sys::{Code, Error, IoContext, Result};
+use sys::{Error, ErrorCode, IoContext, Result};
 use task::Flags;
 
 use super::loom::{drive_here, summary};
@@ -27,21 +27,21 @@ pub fn run(context: &Context) -> Result<Reply> {
     progress::say(&opening.line("The agent's answers are model-recorded. Git, the tests and every check are real.\n"));
 
     // Its agent only copies recorded files, so it can do without a sandbox.
-    let boundary = Boundary::new(&context.machine, &Default::default(), Workplace::UsersCheckout)?;
+    let boundary = SecurityBoundary::new(&context.machine, &Default::default(), Workplace::UsersCheckout)?;
     if boundary.require_sandbox(&context.machine).is_err() {
-        let none = [("confinement".to_owned(), Confinement::None.to_string())];
+        let none = [("confinement".to_owned(), ConfinementMode::None.to_string())];
         settings::config::Module::Evidence.set_in(
             None,
-            || steering::adopt::adopt(&context.machine, &Place::of(&project)?),
+            || steering::adopt::adopt(&context.machine, &FolderContext::of(&project)?),
             &none,
         )?;
     }
-    let agent = shell_words::join(context.machine.helper_words("demo-agent"));
+    let agent = shell_words::join(context.machine.helper_argv("demo-agent"));
     let held = steering::prepare(&Request {
         takes_over: false,
         until: None,
         machine: &context.machine,
-        place: &Place::of(&project)?,
+        place: &FolderContext::of(&project)?,
         folder: &project,
         intent: Some(INTENT.to_owned()),
         slug: Some("parse".parse()?),
@@ -50,7 +50,7 @@ pub fn run(context: &Context) -> Result<Reply> {
     let worktree = held.pair.warp.clone();
     let mut status = drive_here(&context.machine, held, loom::Reach::End)?;
     if status.is_done() {
-        let words = [context.machine.own_command(), worktree.to_string_lossy().into_owned()];
+        let words = [context.machine.lyx_command(), worktree.to_string_lossy().into_owned()];
         let [lyx, worktree] = words.map(|word| shell_words::quote(&word).into_owned());
         status.hints = vec![
             format!("to look around: cd {worktree}"),
@@ -70,9 +70,9 @@ fn make_project(folder: &Path) -> Result<()> {
     sys::fs::write_files(folder, &files)?;
     git.stage(&files.keys().map(Path::new).collect::<Vec<_>>(), &[])?;
     match git.commit("Add format_duration")? {
-        Committed::As(_) => Ok(()),
-        Committed::Rejected(said) => {
-            Err(Error::new(Code::Git, said).hint("see what in your git config refuses commits"))
+        CommitOutcome::Created(_) => Ok(()),
+        CommitOutcome::Rejected(said) => {
+            Err(Error::new(ErrorCode::Git, said).hint("see what in your git config refuses commits"))
         }
     }
 }
@@ -85,8 +85,8 @@ pub fn answer(step_file: &Path) -> Result<()> {
     sys::fs::write_files(Path::new("."), &files_below(&format!("recording/{step}/code")))
 }
 
-fn files_below(folder: &str) -> sys::fs::Files {
-    let mut files = sys::fs::Files::new();
+fn files_below(folder: &str) -> sys::fs::FilesByPath {
+    let mut files = sys::fs::FilesByPath::new();
     let mut folders = Vec::from_iter(FILES.get_dir(folder));
     while let Some(next) = folders.pop() {
         files.extend(next.files().map(|file| (file.path().to_string_lossy().into_owned(), file.contents().to_vec())));

@@ -1,5 +1,5 @@
 use serde_json::json;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use workshop::doctor::{self, Health};
 
 use crate::context::Context;
@@ -23,7 +23,7 @@ pub fn run(context: &Context) -> Result<Reply> {
     });
     let faults: Vec<_> = checks.iter().filter(|check| check.state == Health::Fault).collect();
     let error = (!faults.is_empty()).then(|| Error {
-        code: Code::Invalid,
+        code: ErrorCode::Invalid,
         message: faults.iter().map(|check| format!("{}: {}", check.name, check.detail)).collect::<Vec<_>>().join("\n"),
         hints: faults.iter().flat_map(|check| check.hints.clone()).collect(),
     });

@@ -1,7 +1,7 @@
 use fabric::{Hub, Pair};
 use serde_json::json;
 use status::Agenda;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use task::board_of;
 
 use crate::context::Context;
@@ -30,20 +30,21 @@ impl Ide {
             (None, pair) => pair?,
         };
         if !pair.exists()? {
-            let not_begun = Error::new(Code::NoTask, format!("`{}` has not begun, and so has no worktree", pair.slug));
+            let not_begun =
+                Error::new(ErrorCode::NoTask, format!("`{}` has not begun, and so has no worktree", pair.slug));
             let not_begun = not_begun.hint(format!("to make one: lyx fabric add {}", pair.slug));
-            return Err(if board_of(&hub).entry(&pair.slug).is_some() { not_begun } else { pair.unknown() });
+            return Err(if board_of(&hub).entry(&pair.slug).is_some() { not_begun } else { pair.not_found_error() });
         }
         if !pair.has_worktree() {
             let verb = if pair.is_here()? { "reconcile" } else { "pull" };
-            let error = Error::new(Code::WrongState, format!("the task `{}` is not checked out here", pair.slug));
+            let error = Error::new(ErrorCode::WrongState, format!("the task `{}` is not checked out here", pair.slug));
             return Err(error.hint(format!("lyx fabric {verb} --task {}", pair.slug)));
         }
         let usual = || USUAL.into_iter().find(|name| machine.find_program(name).is_some());
         let command = settings::config::tools_of(Some(&hub))?.ide;
         let command =
             command.as_deref().or(machine.variable("VISUAL")).or_else(usual).or(editor::named(machine)).ok_or_else(
-                || Error::new(Code::MissingProgram, "no editor was found").hint("lyx config tools --set ide=CMD"),
+                || Error::new(ErrorCode::MissingProgram, "no editor was found").hint("lyx config tools --set ide=CMD"),
             )?;
         editor::open(command, &pair.warp, &pair.warp)?;
         Reply::new(

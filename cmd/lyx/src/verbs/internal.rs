@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use fabric::{Pair, Place};
+use fabric::{FolderContext, Pair};
 use loom::{Held, Reach};
 use sys::Result;
-use sys::reap::Load;
+use sys::reap::ResourceUsage;
 
 use super::loom::drive_here;
 use crate::context::{machine, step_file};
@@ -66,7 +66,7 @@ impl Helper {
             Self::DemoAgent => super::demo::answer(&step_file()?)?,
             Self::Enter { entry, words } => return Ok(u8::try_from(confine::enter(&entry, &words)?).unwrap_or(u8::MAX)),
             Self::Guard { memory, processes, lease, words } => {
-                let limit = memory.zip(processes).map(|(memory, processes)| Load { memory, processes });
+                let limit = memory.zip(processes).map(|(memory, processes)| ResourceUsage { memory, processes });
                 return Ok(u8::try_from(sys::guard::supervise(&lease, &words, limit)?).unwrap_or(u8::MAX));
             }
         }
@@ -75,5 +75,5 @@ impl Helper {
 }
 
 fn pair_in(hub: &Path, slug: &str) -> Result<Pair> {
-    Ok(Place::of(hub)?.require_hub()?.pair(&slug.parse()?))
+    Ok(FolderContext::of(hub)?.require_hub()?.pair(&slug.parse()?))
 }

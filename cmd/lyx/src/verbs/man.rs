@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 use serde_json::json;
-use sys::{Code, Error, IoContext, Result};
+use sys::{Error, ErrorCode, IoContext, Result};
 
 use crate::cli::Cli;
 use crate::context::Context;
@@ -19,7 +19,7 @@ pub struct Man {
 impl Man {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let usual = || context.machine.home().map(|home| home.join(".local/share/man/man1"));
-        let homeless = || Error::new(Code::Usage, "HOME is not set").hint("lyx man --into DIR");
+        let homeless = || Error::new(ErrorCode::Usage, "HOME is not set").hint("lyx man --into DIR");
         let folder = context.folder.join(self.into.or_else(usual).ok_or_else(homeless)?);
         sys::fs::make_folder(&folder)?;
         clap_mangen::generate_to(Cli::command(), &folder).cannot("write the pages into", &folder)?;

@@ -1,10 +1,10 @@
 use std::path::{Path, PathBuf};
 
 use fabric::Slug;
-use records::Library;
-use records::okf::{self, Bundle, Lint, Profile};
+use records::RecordStore;
+use records::okf::{self, LintProfile, LintReport, OkfBundle};
 use sys::text::count;
-use sys::{Code, Error, IoContext, Result};
+use sys::{Error, ErrorCode, IoContext, Result};
 
 use super::record::exchange::{Care, exported};
 use super::record::reply;
@@ -47,8 +47,8 @@ pub enum Verb {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
         /// The rules of OKF v0.2, or the stricter ones of ClickHouse's Loom
-        #[arg(long, value_parser = one_of::<Profile>(), default_value = "spec")]
-        profile: Profile,
+        #[arg(long, value_parser = one_of::<LintProfile>(), default_value = "spec")]
+        profile: LintProfile,
     },
 }
 
@@ -57,16 +57,16 @@ impl Verb {
         match self {
             Self::Export { folder, include_private, force } => {
                 let folder = context.folder.join(folder);
-                exported(&okf::export(&Library::of(&context.hub()?), &folder, include_private, force)?, &folder)
+                exported(&okf::export(&RecordStore::of(&context.hub()?), &folder, include_private, force)?, &folder)
             }
             Self::Import { folder, name, prune, care } => import(context, &folder, name.as_deref(), prune, &care),
             Self::Lint { folder, profile } => {
-                let lint = Lint::of(&Bundle::read(&context.folder.join(folder))?, profile);
+                let lint = LintReport::of(&OkfBundle::read(&context.folder.join(folder))?, profile);
                 let error = lint.findings.first().filter(|_| lint.critical + lint.warnings > 0).map(|first| {
                     let (code, what) = if lint.critical > 0 {
-                        (Code::Critical, count(lint.critical, "critical finding"))
+                        (ErrorCode::Critical, count(lint.critical, "critical finding"))
                     } else {
-                        (Code::Invalid, count(lint.warnings, "warning"))
+                        (ErrorCode::Invalid, count(lint.warnings, "warning"))
                     };
                     Error::new(code, format!("the bundle has {what}")).hint(format!("{}: {}", first.path, first.msg))
                 });
@@ -77,7 +77,7 @@ impl Verb {
 }
 
 fn import(context: &Context, folder: &Path, name: Option<&str>, prune: bool, care: &Care) -> Result<Reply> {
-    let bundle = Bundle::read(&context.folder.join(folder))?;
+    let bundle = OkfBundle::read(&context.folder.join(folder))?;
     let folder = context.folder.join(folder).canonicalize().cannot("open", folder)?;
     // It names a folder on the board.
     let from = Slug::candidates(name.unwrap_or(&sys::fs::name_of(&folder)))
@@ -88,15 +88,15 @@ fn import(context: &Context, folder: &Path, name: Option<&str>, prune: bool, car
     care.import(context, &from, prune, |writer, merging| {
         let imported = writer.import_bundle(&bundle, merging)?;
         let replaces = imported.updated.len() + imported.pruned.len() > 0 && name.is_none() && !bundle.is_an_export();
-        if let Some(other) = writer.library().note(&note).filter(|other| replaces && *other != place) {
+        if let Some(other) = writer.record_store().read_note(&note).filter(|other| replaces && *other != place) {
             let error = Error::new(
-                Code::Conflict,
+                ErrorCode::Conflict,
                 format!("nothing is imported: this would replace what came from {other}, which has the same name"),
             );
             return Err(error
                 .hint(format!("if it is that bundle, add --as {from}"))
                 .hint("if it is another, add --as NAME"));
         }
-        (!care.dry_run).then(|| writer.library().keep_note(&note, &place)).transpose().map(|_| imported)
+        (!care.dry_run).then(|| writer.record_store().write_note(&note, &place)).transpose().map(|_| imported)
     })
 }

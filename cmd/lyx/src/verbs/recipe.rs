@@ -1,9 +1,9 @@
-use fabric::Pass;
+use fabric::ApplyMode;
 use loom::Recipe;
 use serde_json::json;
 use settings::Shelf;
 use shed::Mark;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use workshop::recipes::{self, Given, Listed};
 
 use super::updates::{Diff, Sync, reset};
@@ -124,8 +124,8 @@ fn edit(context: &Context, name: &str) -> Result<Reply> {
     let path = draft.clone().or(Recipe::file_of(name, Some(hub), &context.folder)).unwrap_or_default();
     editor::edit(&context.machine, &path, || {
         if draft.is_some() {
-            let items = workshop::updates::sync(hub, Shelf::Recipes, &[name.to_owned()], false, Pass::Real)?;
-            return items.iter().find_map(|item| item.fault()).cloned().map_or(Ok(()), Err);
+            let items = workshop::updates::sync(hub, Shelf::Recipes, &[name.to_owned()], false, ApplyMode::Apply)?;
+            return items.iter().find_map(|item| item.failure()).cloned().map_or(Ok(()), Err);
         }
         hub.board().commit(&format!("Edit the recipe {name}"), None)?;
         fault_of(&[recipes::describe(name, Some(hub), &context.folder)])
@@ -150,7 +150,7 @@ fn fault_of(found: &[Listed]) -> Option<Error> {
     let name = &found.iter().find(|it| !it.faults.is_empty())?.name;
     let mut lines: Vec<&str> = found.iter().flat_map(|it| &it.faults).map(String::as_str).collect();
     lines.dedup();
-    Some(Error::new(Code::Invalid, lines.join("\n")).hint(format!("lyx recipe edit {}", shell_words::quote(name))))
+    Some(Error::new(ErrorCode::Invalid, lines.join("\n")).hint(format!("lyx recipe edit {}", shell_words::quote(name))))
 }
 
 fn graph(recipe: &Recipe, as_mermaid: bool) -> Result<Reply> {

@@ -3,7 +3,7 @@ use serde_json::json;
 use shuttle::keeper::Request;
 use status::agents;
 use sys::clock::{now, seconds_between};
-use sys::{Code, Error, Interrupt, Result};
+use sys::{Error, ErrorCode, Interrupt, Result};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -59,7 +59,7 @@ impl Which {
     fn tell(&self, context: &Context, request: &Request, done: &str) -> Result<Reply> {
         let pair = context.pair_at_work(None)?;
         let [attempt] = &agents::require_live(&pair, self.lane)?[..] else {
-            let error = Error::new(Code::BadInput, format!("the task `{}` has several agents at work", pair.slug));
+            let error = Error::new(ErrorCode::BadInput, format!("the task `{}` has several agents at work", pair.slug));
             return Err(error.hint("add --lane N; `lyx reed list` shows each agent's lane"));
         };
         attempt.tell(request)?;

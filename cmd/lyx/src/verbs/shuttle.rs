@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::json;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
 use super::solo::{Target, with_bill};
 use crate::context::Context;
@@ -53,7 +53,9 @@ impl Run {
         let outputs: BTreeMap<_, _> =
             self.output.iter().map(|(name, path)| (name.clone(), context.folder.join(path))).collect();
         if std::collections::BTreeSet::from_iter(outputs.values()).len() < self.output.len() {
-            return Err(Error::new(Code::Usage, "two outputs have one name or one path").hint("--output NAME=PATH"));
+            return Err(
+                Error::new(ErrorCode::Usage, "two outputs have one name or one path").hint("--output NAME=PATH")
+            );
         }
         let bill = self.target.open(context, None)?.run_prompt(&prompt, &outputs)?;
         let screen = Screen::default().line("Done.").items(outputs.values().map(|path| path.display()));

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use fabric::Place;
-use reed::HostChoice;
+use fabric::FolderContext;
+use reed::TerminalHostSetting;
 use solo::{Bill, Solo};
 use sys::{IoContext, Result};
 use task::Flags;
@@ -23,8 +23,8 @@ pub struct Target {
     #[command(flatten)]
     agents: AgentFlags,
     /// The agent's terminal [default: auto]
-    #[arg(long, value_parser = one_of::<HostChoice>())]
-    host: Option<HostChoice>,
+    #[arg(long, value_parser = one_of::<TerminalHostSetting>())]
+    host: Option<TerminalHostSetting>,
 }
 
 impl Target {
@@ -32,7 +32,7 @@ impl Target {
         let folder = context.folder.join(self.target_dir.unwrap_or_default());
         Ok(Solo {
             machine: context.machine.clone(),
-            place: Place::of(&folder.canonicalize().cannot("open the folder", &folder)?)?,
+            place: FolderContext::of(&folder.canonicalize().cannot("open the folder", &folder)?)?,
             flags: Flags { verify, ..self.agents.into() },
             host: self.host,
             interrupt: super::loom::watch_for_ctrl_c()?,

@@ -3,7 +3,7 @@
 use serde_json::json;
 use status::{Agenda, Item};
 use sys::Result;
-use sys::text::some_of;
+use sys::text::list_first_few;
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -22,7 +22,7 @@ pub fn status(context: &Context) -> Result<Reply> {
         context.place()?.hub.as_ref().map(Agenda::of_hub).transpose()?.unwrap_or_default();
     tasks.retain(|item| context.task.as_ref().is_none_or(|slug| *slug == item.slug));
     if tasks.is_empty() && context.task.is_some() {
-        return Err(context.pair()?.unknown());
+        return Err(context.pair()?.not_found_error());
     }
     let hidden = tasks.iter().filter(|item| item.is_done()).count().saturating_sub(DONE_LIMIT);
     let shown = tasks.get(..tasks.len() - hidden).unwrap_or_default();
@@ -77,7 +77,7 @@ pub fn with_needs(screen: Screen, items: &[Item]) -> Screen {
     needy.chunk_by(|one, other| (&one.reason, &one.hints) == (&other.reason, &other.hints)).fold(
         screen,
         |screen, alike| {
-            let screen = screen.line("").put(Tone::Strong, some_of(alike.iter().map(|item| item.slug.as_str())));
+            let screen = screen.line("").put(Tone::Strong, list_first_few(alike.iter().map(|item| item.slug.as_str())));
             screen.line(format_args!(": {}", alike[0].reason.as_deref().unwrap_or_default())).hints(&alike[0].hints)
         },
     )

@@ -1,6 +1,6 @@
 //! `diff`, `sync` and `reset`, which stencils and recipes have alike.
 
-use fabric::Pass;
+use fabric::ApplyMode;
 use serde_json::json;
 use settings::Shelf;
 use sys::Result;
@@ -50,7 +50,7 @@ impl Diff {
 impl Sync {
     pub fn run(self, context: &Context, shelf: Shelf) -> Result<Reply> {
         let pass = self.dry_run.pass();
-        let hub = if pass == Pass::Dry { context.hub() } else { context.own_hub() }?;
+        let hub = if pass == ApplyMode::DryRun { context.hub() } else { context.own_hub() }?;
         self.dry_run.report(
             workshop::updates::sync(&hub, shelf, &self.names, self.keep_mine, pass)?,
             "You lack no shipped update.",

@@ -5,7 +5,7 @@ use loom::Reach;
 use status::{Status, TaskState};
 use steering::batches;
 use sys::text::count;
-use sys::{Code, Error, IoContext, Result};
+use sys::{Error, ErrorCode, IoContext, Result};
 use views::wording::abridged;
 use webster::{Move, Phase};
 
@@ -95,7 +95,7 @@ fn report(pair: &Pair, made: Option<Move>) -> Result<Reply> {
     }
     screen = screen.items(status.findings.iter().map(|finding| abridged(finding))).hints(&status.hints);
     let failure = (made.is_some() && !status.findings.is_empty())
-        .then(|| Error { hints: status.hints.clone(), ..Error::new(Code::Invalid, "the batch is not finished") });
+        .then(|| Error { hints: status.hints.clone(), ..Error::new(ErrorCode::Invalid, "the batch is not finished") });
     Ok(Reply::new(&status, screen)?.with("batches", &standings).failing(failure))
 }
 

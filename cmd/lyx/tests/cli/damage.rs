@@ -209,8 +209,8 @@ fn a_mark_covers_only_the_locks_of_its_own_time_whoever_has_signed_it_since() {
         let made = std::time::UNIX_EPOCH + std::time::Duration::from_millis((now - age * 1000).try_into().unwrap());
         fs::File::create(&lock).unwrap().set_modified(made).unwrap();
         let mark = world.repo.join(format!(".git/lyx/git-dead{times}@"));
-        sys::Lock::leave_as_dead(&mark).unwrap();
-        git::Git::at(&world.repo).clear_left_locks().unwrap();
+        sys::Lock::write_as_abandoned(&mark).unwrap();
+        git::Git::at(&world.repo).clear_abandoned_locks().unwrap();
         assert_eq!((lock.exists(), mark.exists()), (is_kept, false), "{times}");
     }
 }

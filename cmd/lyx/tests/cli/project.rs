@@ -118,7 +118,7 @@ fn the_commands_that_the_skills_and_the_prose_name_exist() {
 
 #[test]
 fn the_specs_name_every_error_code_setting_and_stencil_variable() {
-    for code in sys::Code::VARIANTS {
+    for code in sys::ErrorCode::VARIANTS {
         assert_contains(&read("specs/output.md"), &format!("`{code}`"));
     }
     for module in settings::config::Module::ALL {
@@ -162,10 +162,10 @@ fn the_examples_in_the_stencils_and_specs_are_valid() {
         [("stencils/format-verdict.md", "stencils/format-report.md"), ("specs/verdict.md", "specs/report.md")]
     {
         formats::Verdict::parse("", &first(verdict)).unwrap();
-        formats::Report::parse("", &first(report)).unwrap();
+        formats::AgentReport::parse("", &first(report)).unwrap();
     }
     for route in ["stencils/route.md", "specs/route.md"] {
-        formats::Route::parse("", &first(route)).unwrap();
+        formats::RecipeProposal::parse("", &first(route)).unwrap();
     }
     let [overview, card] = examples("stencils/format-plan.md").try_into().unwrap();
     for card in [card.into_bytes(), first("specs/plan.md")] {

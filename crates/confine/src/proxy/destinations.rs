@@ -4,8 +4,9 @@ use lazy_regex::{Regex, regex};
 use sys::{Machine, fs};
 use ureq::http::Uri;
 
-use crate::{Request, credentials};
+use crate::{ConfinementRequest, credentials};
 
+/// The hosts of the public package registries.
 const REGISTRIES: &str = "registry.npmjs.org registry.yarnpkg.com repo.yarnpkg.com jsr.io npm.jsr.io pypi.org \
     files.pythonhosted.org crates.io index.crates.io static.crates.io static.rust-lang.org proxy.golang.org sum.golang.org \
     repo.maven.apache.org repo1.maven.org plugins.gradle.org plugins-artifacts.gradle.org services.gradle.org \
@@ -13,19 +14,25 @@ const REGISTRIES: &str = "registry.npmjs.org registry.yarnpkg.com repo.yarnpkg.c
     conda.anaconda.org repo.anaconda.com hackage.haskell.org";
 const WEB_PORTS: [u16; 2] = [80, 443];
 
-/// A host, or a family of hosts, with its ports.
+/// An entry in the proxy's allowlist: a host or a pattern of hosts, with the ports that may be reached there.
 #[derive(Debug)]
-pub(crate) struct Destination {
+pub(crate) struct AllowedDestination {
     host: Regex,
-    /// Empty for any.
+    /// The allowed ports; empty if all are allowed.
     ports: Vec<u16>,
 }
 
-/// Its provider, the usual package registries and those that the user's settings name, and the hosts that are `listed`.
-pub(crate) fn destinations(machine: &Machine, request: &Request<'_>, listed: &[String]) -> Vec<Destination> {
-    let provider = request.guest.provider().cloned().unwrap_or_default();
+/// Returns an agent's allowlist: its provider, the public package registries, the registries that the user's settings
+/// name, and the `listed` hosts.
+pub(crate) fn destinations(
+    machine: &Machine,
+    request: &ConfinementRequest<'_>,
+    listed: &[String],
+) -> Vec<AllowedDestination> {
+    let provider = request.program_kind.provider().cloned().unwrap_or_default();
     let variables = request.variables.all(machine).into_iter();
-    let values = variables.filter(|(name, _)| provider.has_variable(name) || credentials::is_a_registrys(name, &[]));
+    let values =
+        variables.filter(|(name, _)| provider.has_variable(name) || credentials::is_registry_variable(name, &[]));
     let settings = credentials::registry_settings(machine).into_iter().map(|(_, text)| text);
     let of_the_system = ["/etc/pip.conf", "/etc/npmrc"].map(|file| fs::read_text(file.as_ref()).unwrap_or_default());
     let texts = Vec::from_iter(values.map(|(_, value)| value).chain(settings).chain(of_the_system));
@@ -37,12 +44,13 @@ pub(crate) fn destinations(machine: &Machine, request: &Request<'_>, listed: &[S
     });
     let addresses = lines.flat_map(|line| regex!(r#"https?://[^\s"'<>,|]+"#).find_iter(line)).map(|it| it.as_str());
     let usual = REGISTRIES.split_whitespace().chain(provider.hosts.iter().map(String::as_str)).chain(addresses);
-    let usual = usual.filter_map(|text| Destination::parse(text, &WEB_PORTS));
-    usual.chain(listed.iter().filter_map(|text| Destination::parse(text, &[]))).collect()
+    let usual = usual.filter_map(|text| AllowedDestination::parse(text, &WEB_PORTS));
+    usual.chain(listed.iter().filter_map(|text| AllowedDestination::parse(text, &[]))).collect()
 }
 
-impl Destination {
-    /// From an address, `host` or `host:port`. A `*.` at the start stands for any labels, and another `*` for a part of one.
+impl AllowedDestination {
+    /// Parses a URL, `host` or `host:port`. A leading `*.` stands for any labels, and another `*` for a part of one
+    /// label. A bare host gets `usual_ports`.
     pub(super) fn parse(text: &str, usual_ports: &[u16]) -> Option<Self> {
         let address: Uri = text.parse().ok()?;
         let host = address.host()?.to_ascii_lowercase();
@@ -64,7 +72,7 @@ impl Destination {
             && (self.ports.is_empty() || self.ports.contains(&port))
     }
 
-    /// Its port, if it is one port of this machine.
+    /// Returns the port, if this entry allows exactly one port of this machine.
     pub(super) fn local_port(&self) -> Option<u16> {
         if let [port] = self.ports[..] { self.host.is_match("localhost").then_some(port) } else { None }
     }
@@ -80,7 +88,7 @@ mod tests {
 
     #[test]
     fn a_destination_covers_its_hosts_and_ports_and_nothing_that_only_looks_like_them() {
-        let covers = |text, host, port| Destination::parse(text, &WEB_PORTS).unwrap().covers(host, port);
+        let covers = |text, host, port| AllowedDestination::parse(text, &WEB_PORTS).unwrap().covers(host, port);
         assert!(covers("pypi.org", "PyPI.org.", 443));
         assert!(covers("https://me:pw@npm.example/path", "npm.example", 443));
         assert!(covers("*.example.com", "a.b.example.com", 80));

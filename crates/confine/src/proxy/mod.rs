@@ -12,28 +12,34 @@ use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sys::{IoContext, Machine, Result, Variables};
+use sys::{EnvChanges, IoContext, Machine, Result};
 
-use self::destinations::Destination;
+use self::destinations::AllowedDestination;
 pub(crate) use self::destinations::destinations;
 pub(crate) use self::relay::relay;
-use self::serve::{Rules, Stream};
-use crate::policy::Reach;
+use self::serve::{DuplexStream, ProxyRules};
+use crate::policy::NetworkAccess;
 
+/// The variables by which programs find a proxy.
 const VARIABLES: [&str; 6] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
 
-/// It serves on threads of this process, until that ends.
-pub(crate) struct Proxy {
+/// A running HTTP proxy that connects a sandboxed agent only to the hosts on an allowlist.
+///
+/// It serves on threads of this process, until the process ends.
+pub(crate) struct AllowlistProxy {
+    /// The Unix socket on which it listens, for a sandbox that has a network of its own.
     socket: PathBuf,
+    /// The TCP port on which it listens, on localhost.
     port: u16,
-    /// The ports of this machine that are listed. Programs reach those without a proxy.
+    /// The ports of this machine that are on the allowlist. Programs connect to those without using a proxy.
     local_ports: Vec<u16>,
 }
 
-impl Proxy {
-    pub fn start(machine: &Machine, folder: &Path, allowed: Vec<Destination>) -> Result<Self> {
-        let local_ports = allowed.iter().filter_map(Destination::local_port).collect();
-        let rules = Arc::new(Rules::new(machine, allowed));
+impl AllowlistProxy {
+    /// Starts a proxy for the `allowed` destinations, with its socket in `folder`.
+    pub fn start(machine: &Machine, folder: &Path, allowed: Vec<AllowedDestination>) -> Result<Self> {
+        let local_ports = allowed.iter().filter_map(AllowedDestination::local_port).collect();
+        let rules = Arc::new(ProxyRules::new(machine, allowed));
         let socket = folder.join("proxy");
         let by_path = UnixListener::bind(&socket).cannot("listen on", &socket)?;
         let by_port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).cannot("open", "a port for the proxy")?;
@@ -43,28 +49,30 @@ impl Proxy {
         Ok(Self { socket, port, local_ports })
     }
 
-    pub fn reach(&self) -> Reach {
-        Reach::Proxy { socket: self.socket.clone(), port: self.port, local_ports: self.local_ports.clone() }
+    /// Returns the network access of a program behind this proxy.
+    pub fn reach(&self) -> NetworkAccess {
+        NetworkAccess::Proxy { socket: self.socket.clone(), port: self.port, local_ports: self.local_ports.clone() }
     }
 
-    pub fn set_variables(&self, variables: &mut Variables) {
+    /// Points a program's proxy variables at this proxy.
+    pub fn set_variables(&self, variables: &mut EnvChanges) {
         VARIABLES.iter().for_each(|name| variables.set(name, format!("http://127.0.0.1:{}", self.port)));
         ["NO_PROXY", "no_proxy"].iter().for_each(|name| variables.set(name, "localhost,127.0.0.1,::1"));
         variables.set("NODE_USE_ENV_PROXY", "1");
     }
 
-    /// Java reads none of the usual variables.
+    /// Returns the options that point Java at this proxy, since Java reads none of the usual variables.
     pub fn java_options(&self) -> String {
         let of = |scheme| format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={}", self.port);
         format!("{} {} -Daether.connector.http.useSystemProperties=true", of("http"), of("https"))
     }
 }
 
-fn serve_each<S: Stream>(rules: Arc<Rules>, accept: impl Fn() -> std::io::Result<S> + Send + 'static) {
+fn serve_each<S: DuplexStream>(rules: Arc<ProxyRules>, accept: impl Fn() -> std::io::Result<S> + Send + 'static) {
     std::thread::spawn(move || {
         for client in std::iter::repeat_with(accept).flatten() {
             let rules = rules.clone();
-            // A connection that breaks is the business of its two ends.
+            // The client and the server notice a broken connection themselves, so the error is dropped.
             std::thread::spawn(move || rules.serve(client).ok());
         }
     });

@@ -1,4 +1,4 @@
-//! Inside a sandbox with a network of its own: the ports that lead to the proxy outside.
+//! Forwarding ports inside a sandbox that has a network of its own to the proxy outside it.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
@@ -7,27 +7,29 @@ use std::path::{Path, PathBuf};
 
 use sys::{IoContext, Result};
 
-use super::serve::{join, tunnel};
+use super::serve::{copy_both_ways, tunnel};
 
-/// Serves on threads of this process: `port` as the proxy itself, and each of `local_ports` as the machine's own.
+/// Listens on threads of this process, and forwards connections to the proxy's `socket`. `port` leads to the proxy
+/// itself, and each of `local_ports` to the same port of the real machine.
 pub(crate) fn relay(socket: &Path, port: u16, local_ports: &[u16]) -> Result<()> {
     let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).cannot("open", "a port for the proxy")?;
-    pass_on(proxy, socket.to_owned(), None);
+    forward(proxy, socket.to_owned(), None);
     for port in local_ports {
         // A port may be listed twice, and a kernel may lack IPv6.
         let addresses = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
         for listener in addresses.into_iter().filter_map(|address| TcpListener::bind((address, *port)).ok()) {
-            pass_on(listener, socket.to_owned(), Some(*port));
+            forward(listener, socket.to_owned(), Some(*port));
         }
     }
     Ok(())
 }
 
-fn pass_on(listener: TcpListener, socket: PathBuf, local_port: Option<u16>) {
+/// Forwards each connection of `listener` to the proxy, and through it to `local_port` if there is one.
+fn forward(listener: TcpListener, socket: PathBuf, local_port: Option<u16>) {
     let serve = move |client: TcpStream, socket: PathBuf| -> io::Result<()> {
         let mut proxy = UnixStream::connect(socket)?;
         local_port.map(|port| tunnel(&mut proxy, &format!("localhost:{port}"), None)).transpose()?;
-        join(client, proxy)
+        copy_both_ways(client, proxy)
     };
     std::thread::spawn(move || {
         for (client, socket) in listener.incoming().flatten().zip(std::iter::repeat(socket)) {

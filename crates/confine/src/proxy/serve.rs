@@ -7,17 +7,20 @@ use std::os::unix::net::UnixStream;
 use sys::Machine;
 use ureq::http::Uri;
 
-use super::destinations::{Destination, is_this_machine};
+use super::destinations::{AllowedDestination, is_this_machine};
 
+/// The most bytes of an HTTP head: the first line and the headers.
 const HEAD_LIMIT: usize = 64 << 10;
 
-/// A connection whose two directions can be used on two threads.
-pub(super) trait Stream: Read + Write + Send + Sized + 'static {
+/// A TCP or Unix socket connection whose two directions can be used on two threads.
+pub(super) trait DuplexStream: Read + Write + Send + Sized + 'static {
+    /// Returns another handle to the same connection.
     fn duplicate(&self) -> io::Result<Self>;
+    /// Tells the other end that nothing more will be sent.
     fn end_writing(&self);
 }
 
-impl Stream for TcpStream {
+impl DuplexStream for TcpStream {
     fn duplicate(&self) -> io::Result<Self> {
         self.try_clone()
     }
@@ -27,7 +30,7 @@ impl Stream for TcpStream {
     }
 }
 
-impl Stream for UnixStream {
+impl DuplexStream for UnixStream {
     fn duplicate(&self) -> io::Result<Self> {
         self.try_clone()
     }
@@ -37,16 +40,17 @@ impl Stream for UnixStream {
     }
 }
 
-pub(super) struct Rules {
-    allowed: Vec<Destination>,
+/// The proxy's configuration: the destinations that it allows, and how it connects to them.
+pub(super) struct ProxyRules {
+    allowed: Vec<AllowedDestination>,
     /// The user's own proxy, through which this machine reaches others.
     upstream: Option<Uri>,
-    /// The endings of the hosts that are reached without that.
+    /// The suffixes of the hosts that are reached without `upstream`.
     direct: Vec<String>,
 }
 
-impl Rules {
-    pub fn new(machine: &Machine, allowed: Vec<Destination>) -> Self {
+impl ProxyRules {
+    pub fn new(machine: &Machine, allowed: Vec<AllowedDestination>) -> Self {
         let first = |names: &[&str]| names.iter().find_map(|name| machine.variable(name));
         let upstream =
             first(&["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"]).and_then(|it| it.parse().ok());
@@ -55,7 +59,8 @@ impl Rules {
         Self { allowed, upstream, direct: direct.map(String::from).collect() }
     }
 
-    pub fn serve(&self, mut client: impl Stream) -> io::Result<()> {
+    /// Answers one connection: refuses its request, or connects it to the host that it asks for.
+    pub fn serve(&self, mut client: impl DuplexStream) -> io::Result<()> {
         let head = read_head(&mut client)?;
         let mut headers = [httparse::EMPTY_HEADER; 100];
         let mut request = httparse::Request::new(&mut headers);
@@ -80,7 +85,7 @@ impl Rules {
         if method == "CONNECT" {
             client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?;
         } else {
-            // The next request on this connection could be for another host, so there is none.
+            // A second request on this connection could be for another host, so the server is asked to close it.
             let path = target.path_and_query().map_or("/", |path| path.as_str());
             let mut forwarded = format!("{method} {path} HTTP/1.1\r\nConnection: close\r\n").into_bytes();
             for header in
@@ -90,7 +95,7 @@ impl Rules {
             }
             server.write_all(&[&forwarded[..], b"\r\n"].concat())?;
         }
-        join(client, server)
+        copy_both_ways(client, server)
     }
 
     fn connect(&self, host: &str, port: u16) -> io::Result<TcpStream> {
@@ -106,8 +111,8 @@ impl Rules {
     }
 }
 
-/// Asks the proxy at the other end of `stream` to connect it to `address`. `login` is `user:password`, as in an address.
-pub(super) fn tunnel(stream: &mut impl Stream, address: &str, login: Option<&str>) -> io::Result<()> {
+/// Asks the proxy at the other end of `stream` to connect it to `address`. `login` is `user:password`, as in a URL.
+pub(super) fn tunnel(stream: &mut impl DuplexStream, address: &str, login: Option<&str>) -> io::Result<()> {
     use base64::Engine;
     let encoded = login
         .map(|it| base64::prelude::BASE64_STANDARD.encode(Vec::from_iter(percent_encoding::percent_decode_str(it))));
@@ -122,9 +127,10 @@ pub(super) fn tunnel(stream: &mut impl Stream, address: &str, login: Option<&str
     }
 }
 
-/// Passes each one's bytes to the other, until both have ended.
-pub(super) fn join(one: impl Stream, other: impl Stream) -> io::Result<()> {
-    fn pass(mut from: impl Stream, mut to: impl Stream) {
+/// Copies each stream's bytes to the other, and returns when `other` has no more to send. The opposite direction goes
+/// on, on its own thread, until `one` has ended.
+pub(super) fn copy_both_ways(one: impl DuplexStream, other: impl DuplexStream) -> io::Result<()> {
+    fn pass(mut from: impl DuplexStream, mut to: impl DuplexStream) {
         let _ = io::copy(&mut from, &mut to);
         to.end_writing();
     }
@@ -135,7 +141,7 @@ pub(super) fn join(one: impl Stream, other: impl Stream) -> io::Result<()> {
     Ok(())
 }
 
-/// Byte by byte, so that nothing which follows it is taken from the stream.
+/// Reads an HTTP head, up to its empty line. It reads byte by byte, so that nothing after it is taken from the stream.
 #[expect(clippy::unbuffered_bytes, reason = "a buffer would keep the start of the body")]
 fn read_head(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();

@@ -1,4 +1,4 @@
-//! A policy as arguments of bubblewrap, which gives a program a view of the files that is its own.
+//! Translating a policy into arguments for bubblewrap, which gives a program its own view of the file system.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -7,22 +7,25 @@ use std::path::Path;
 use sys::{Machine, fs};
 
 use super::ROOTS_CAPABILITIES;
-use crate::policy::{Access, Policy, Reach, View};
+use crate::policy::{DefaultView, NetworkAccess, PathAccess, SandboxPolicy};
 use crate::standard::TEMPORARY_FOLDERS;
 use crate::strict::HOME;
 
-/// Inside, the user is `nobody`, since programs such as PostgreSQL refuse to run as root.
+/// The flags for the strict policy. Inside, the user is `nobody`, since programs such as PostgreSQL refuse to run as
+/// root.
 const STRICT: &str =
     "--unshare-all --unshare-user --uid 65534 --gid 65534 --cap-drop ALL --die-with-parent --new-session";
-/// The devices that tests compute with, by the start of their names.
+/// The devices that tests may need, such as GPUs, by the start of their names in `/dev`.
 const DEVICES: [&str; 5] = ["dri", "fuse", "kfd", "kvm", "nvidia"];
-/// Bubblewrap stays as the program's parent, and would end at these signals before the program has had its say.
+/// A shell script that starts bubblewrap with some signals ignored. Bubblewrap stays as the program's parent, and would
+/// otherwise end at these signals before the program could handle them.
 const IGNORING_SIGNALS: &str = r#"trap "" INT QUIT TERM; exec "$@""#;
 
+/// The command line of bubblewrap, as it is being built.
 #[derive(Default)]
-struct Words(Vec<OsString>);
+struct BubblewrapArgv(Vec<OsString>);
 
-impl Words {
+impl BubblewrapArgv {
     fn add(&mut self, flags: &str) {
         self.0.extend(flags.split(' ').map(OsString::from));
     }
@@ -32,86 +35,89 @@ impl Words {
     }
 }
 
-pub(super) fn words(program: &Path, policy: &Policy, workdir: &Path) -> Vec<OsString> {
-    let mut words = Words::default();
+/// Returns the start of a command line that runs a program in `workdir` under `policy`. `program` is the path of
+/// `bwrap`.
+pub(super) fn argv(program: &Path, policy: &SandboxPolicy, workdir: &Path) -> Vec<OsString> {
+    let mut argv = BubblewrapArgv::default();
     let mut closed = Vec::new();
     match &policy.view {
-        View::Machine { temporary } => {
-            words.0.extend(["/bin/sh", "-c", IGNORING_SIGNALS, "sandbox"].map(OsString::from));
-            words.0.push(program.into());
-            show_the_machine(&mut words, policy, temporary);
+        DefaultView::Machine { temporary } => {
+            argv.0.extend(["/bin/sh", "-c", IGNORING_SIGNALS, "sandbox"].map(OsString::from));
+            argv.0.push(program.into());
+            show_the_machine(&mut argv, policy, temporary);
         }
-        View::Nothing { home } => {
-            words.0.push(program.into());
-            closed.extend(show_nothing(&mut words, policy, home));
+        DefaultView::Nothing { home } => {
+            argv.0.push(program.into());
+            closed.extend(show_nothing(&mut argv, policy, home));
         }
     }
     for (path, access) in &policy.paths {
         match access {
-            Access::Write | Access::Opened => words.add_with("--bind-try", [path, path]),
-            Access::Read | Access::ReadIfPossible => words.add_with("--ro-bind-try", [path, path]),
-            Access::Empty => words.add_with("--dir", [path]),
-            Access::Hidden | Access::Sockets | Access::Replaced(_) if !is_in_view(policy, path) => {}
-            Access::Replaced(other) => words.add_with("--ro-bind", [other, path]),
-            Access::Hidden | Access::Sockets if path.is_dir() => {
-                words.add_with("--tmpfs", [path]);
+            PathAccess::Write | PathAccess::Opened => argv.add_with("--bind-try", [path, path]),
+            PathAccess::Read | PathAccess::ReadIfPossible => argv.add_with("--ro-bind-try", [path, path]),
+            PathAccess::Empty => argv.add_with("--dir", [path]),
+            PathAccess::Hidden | PathAccess::Sockets | PathAccess::Replaced(_) if !is_in_view(policy, path) => {}
+            PathAccess::Replaced(other) => argv.add_with("--ro-bind", [other, path]),
+            PathAccess::Hidden | PathAccess::Sockets if path.is_dir() => {
+                argv.add_with("--tmpfs", [path]);
                 closed.push(path);
             }
-            Access::Hidden | Access::Sockets => words.add_with("--ro-bind", ["/dev/null".as_ref(), path]),
+            PathAccess::Hidden | PathAccess::Sockets => argv.add_with("--ro-bind", ["/dev/null".as_ref(), path]),
         }
     }
-    closed.into_iter().for_each(|folder| words.add_with("--remount-ro", [folder]));
-    words.add_with("--chdir", [workdir]);
-    words.add("--");
-    words.0
+    closed.into_iter().for_each(|folder| argv.add_with("--remount-ro", [folder]));
+    argv.add_with("--chdir", [workdir]);
+    argv.add("--");
+    argv.0
 }
 
-fn show_the_machine(words: &mut Words, policy: &Policy, temporary: &Path) {
-    words.add("--ro-bind / / --dev /dev --proc /proc");
-    if policy.reach != Reach::All {
-        words.add("--unshare-net");
+/// Adds the arguments for [`DefaultView::Machine`]: a read-only root, with the program's own temporary folders.
+fn show_the_machine(argv: &mut BubblewrapArgv, policy: &SandboxPolicy, temporary: &Path) {
+    argv.add("--ro-bind / / --dev /dev --proc /proc");
+    if policy.reach != NetworkAccess::All {
+        argv.add("--unshare-net");
     }
     // Clients tell their sessions and locks apart by process ids, so those stay the machine's where that is safe.
     #[cfg(target_os = "linux")]
-    if !super::landlock::can_keep_to_its_own_processes() {
-        words.add("--unshare-pid");
+    if !super::landlock::can_isolate_processes() {
+        argv.add("--unshare-pid");
     }
     if Machine::user_id() == 0 {
-        words.add("--cap-drop ALL");
-        ROOTS_CAPABILITIES.iter().for_each(|(name, _)| words.add(&format!("--cap-add CAP_{name}")));
+        argv.add("--cap-drop ALL");
+        ROOTS_CAPABILITIES.iter().for_each(|(name, _)| argv.add(&format!("--cap-add CAP_{name}")));
     }
     let devices = fs::entries(Path::new("/dev")).unwrap_or_default();
     for device in devices.iter().filter(|device| DEVICES.iter().any(|name| fs::name_of(device).starts_with(name))) {
-        words.add_with("--dev-bind-try", [device, device]);
+        argv.add_with("--dev-bind-try", [device, device]);
     }
     for (own, usual) in [("tmp", "/tmp"), ("var-tmp", "/var/tmp")] {
         if let Ok(usual) = Path::new(usual).canonicalize() {
-            words.add_with("--bind", [&temporary.join(own), &usual]);
+            argv.add_with("--bind", [&temporary.join(own), &usual]);
         }
     }
 }
 
-/// Gives the folders that are to be read-only once all is mounted.
-fn show_nothing<'a>(words: &mut Words, policy: &'a Policy, home: &Path) -> Vec<&'a Path> {
-    words.add(STRICT);
-    if policy.reach == Reach::All {
-        words.add("--share-net");
+/// Adds the arguments for [`DefaultView::Nothing`]. Returns the folders to make read-only once all is mounted.
+fn show_nothing<'a>(argv: &mut BubblewrapArgv, policy: &'a SandboxPolicy, home: &Path) -> Vec<&'a Path> {
+    argv.add(STRICT);
+    if policy.reach == NetworkAccess::All {
+        argv.add("--share-net");
     }
-    words.add("--proc /proc --dev /dev --tmpfs /tmp --tmpfs /var/tmp");
-    words.add_with("--bind", [home, HOME.as_ref()]);
+    argv.add("--proc /proc --dev /dev --tmpfs /tmp --tmpfs /var/tmp");
+    argv.add_with("--bind", [home, HOME.as_ref()]);
     // The folders on the way to a mount look like the real ones, so a write to them must fail and not vanish.
     let ways = policy.paths.keys().filter_map(|path| path.ancestors().find(|it| it.parent().is_some_and(is_temporary)));
     let ways = BTreeSet::from_iter(ways.filter(|way| !way.ancestors().any(|it| policy.paths.contains_key(it))));
-    ways.iter().for_each(|way| words.add_with("--tmpfs", [way]));
+    ways.iter().for_each(|way| argv.add_with("--tmpfs", [way]));
     ways.into_iter().chain([Path::new("/")]).collect()
 }
 
 /// Whether the program would find the real `path` if that had no rule of its own.
-fn is_in_view(policy: &Policy, path: &Path) -> bool {
+fn is_in_view(policy: &SandboxPolicy, path: &Path) -> bool {
     let is_ruled = |folder: &&Path| policy.paths.contains_key(*folder);
     match path.ancestors().skip(1).find(|folder| is_ruled(folder) || is_temporary(folder)) {
         Some(folder) => is_ruled(&folder) && policy.shows(folder),
-        None => *policy.access_around(path) == Access::Read,
+        None => *policy.access_around(path) == PathAccess::Read,
     }
 }
 

@@ -1,4 +1,5 @@
-//! A policy as rules of Landlock, by which a Linux process gives up rights for itself and all that it starts.
+//! Translating a policy into rules for Landlock, by which a Linux process gives up rights for itself and its
+//! descendants.
 //!
 //! A rule can only allow, and holds for all below its folder. So a folder with a closed part gets no rule, and each of
 //! its other entries gets one. What an older kernel cannot enforce is left out; `docs/safety.md` lists that.
@@ -10,11 +11,13 @@ use landlock::{
     ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr,
     RulesetCreatedAttr, RulesetStatus, Scope, path_beneath_rules,
 };
-use sys::{Code, Error, Result, fs};
+use sys::{Error, ErrorCode, Result, fs};
 
-use crate::policy::{Access, Policy, Reach};
+use crate::policy::{NetworkAccess, PathAccess, SandboxPolicy};
 
+/// The newest version of Landlock's interface that lyx uses.
 const NEWEST: ABI = ABI::V10;
+/// The devices that every program may write.
 const DEVICES: [&str; 12] = [
     "/dev/null",
     "/dev/zero",
@@ -32,21 +35,23 @@ const DEVICES: [&str; 12] = [
 /// Semaphores and shared memory are files in this folder.
 const SHARED_MEMORY: &str = "/dev/shm";
 
-pub(super) fn enforce(policy: &Policy) -> Result<()> {
+/// Restricts this process, and all that it starts, to `policy`.
+pub(super) fn enforce(policy: &SandboxPolicy) -> Result<()> {
     sys::process::keep_only_capabilities(&super::ROOTS_CAPABILITIES.map(|(_, number)| number));
     let root = Path::new("/");
-    let is_read = |access: &Access| !matches!(access, Access::Hidden | Access::Replaced(_));
-    let readable = largest_parts(policy, root, &is_read);
-    let connectable = largest_parts(policy, root, &|access| is_read(access) && *access != Access::Sockets);
+    let is_read = |access: &PathAccess| !matches!(access, PathAccess::Hidden | PathAccess::Replaced(_));
+    let readable = largest_allowed_subtrees(policy, root, &is_read);
+    let connectable =
+        largest_allowed_subtrees(policy, root, &|access| is_read(access) && *access != PathAccess::Sockets);
     let mut writable = Vec::from_iter(DEVICES.map(PathBuf::from));
     for (path, access) in &policy.paths {
         match access {
-            Access::Write => {
-                writable.extend(largest_parts(policy, path, &|it| {
-                    matches!(it, Access::Write | Access::Opened | Access::ReadIfPossible)
+            PathAccess::Write => {
+                writable.extend(largest_allowed_subtrees(policy, path, &|it| {
+                    matches!(it, PathAccess::Write | PathAccess::Opened | PathAccess::ReadIfPossible)
                 }));
             }
-            Access::Opened => writable.push(path.clone()),
+            PathAccess::Opened => writable.push(path.clone()),
             _ => {}
         }
     }
@@ -62,11 +67,11 @@ pub(super) fn enforce(policy: &Policy) -> Result<()> {
         .handle_access(AccessFs::from_all(NEWEST))
         .and_then(|ruleset| ruleset.scope(Scope::from_all(NEWEST)))
         .map_err(unavailable)?;
-    if policy.reach != Reach::All {
+    if policy.reach != NetworkAccess::All {
         ruleset = ruleset.handle_access(AccessNet::ConnectTcp | AccessNet::ConnectSendUdp).map_err(unavailable)?;
     }
     let ports = match &policy.reach {
-        Reach::Proxy { port, local_ports, .. } => [&[*port], &local_ports[..]].concat(),
+        NetworkAccess::Proxy { port, local_ports, .. } => [&[*port], &local_ports[..]].concat(),
         _ => Vec::new(),
     };
     let ports =
@@ -85,8 +90,12 @@ pub(super) fn enforce(policy: &Policy) -> Result<()> {
     if status.ruleset == RulesetStatus::NotEnforced { Err(unavailable("it is switched off")) } else { Ok(()) }
 }
 
-/// The largest parts of `path` in which everything `is_allowed`.
-fn largest_parts(policy: &Policy, path: &Path, is_allowed: &dyn Fn(&Access) -> bool) -> Vec<PathBuf> {
+/// Returns the largest subtrees of `path` in which `is_allowed` accepts the access to everything.
+fn largest_allowed_subtrees(
+    policy: &SandboxPolicy,
+    path: &Path,
+    is_allowed: &dyn Fn(&PathAccess) -> bool,
+) -> Vec<PathBuf> {
     let is_open = is_allowed(policy.access_to(path));
     if policy.rules_below(path).all(|(_, access)| is_allowed(access) == is_open) {
         return Vec::from_iter(is_open.then(|| path.to_owned()));
@@ -102,32 +111,38 @@ fn largest_parts(policy: &Policy, path: &Path, is_allowed: &dyn Fn(&Access) -> b
     entries
         .iter()
         .filter(|entry| !entry.is_symlink())
-        .flat_map(|entry| largest_parts(policy, entry, is_allowed))
+        .flat_map(|entry| largest_allowed_subtrees(policy, entry, is_allowed))
         .collect()
 }
 
-/// Fails if this kernel's Landlock cannot keep a program to `reach`.
-pub(super) fn require_control_of(reach: &Reach) -> Result<()> {
+/// Fails if this kernel's Landlock cannot restrict a program's network as `reach` says.
+pub(super) fn require_network_control(reach: &NetworkAccess) -> Result<()> {
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    if *reach == Reach::All || ruleset.handle_access(AccessNet::ConnectTcp).is_ok() {
+    if *reach == NetworkAccess::All || ruleset.handle_access(AccessNet::ConnectTcp).is_ok() {
         return Ok(());
     }
-    Err(Error::new(Code::MissingProgram, "the network must be closed, and before Linux 6.7 Landlock cannot do that")
-        .hint("install bubblewrap")
-        .hint("or, to leave it open: lyx config confinement --set 'hosts=*' --set network=all"))
+    Err(Error::new(
+        ErrorCode::MissingProgram,
+        "the network must be closed, and before Linux 6.7 Landlock cannot do that",
+    )
+    .hint("install bubblewrap")
+    .hint("or, to leave it open: lyx config confinement --set 'hosts=*' --set network=all"))
 }
 
+/// Whether this kernel's Landlock can keep a program from connecting to a Unix socket by its path.
 pub(super) fn can_close_sockets() -> bool {
     Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::ResolveUnix).is_ok()
 }
 
-pub(super) fn can_keep_to_its_own_processes() -> bool {
+/// Whether this kernel's Landlock can keep a program from signalling processes outside its sandbox.
+pub(super) fn can_isolate_processes() -> bool {
     Ruleset::default().set_compatibility(CompatLevel::HardRequirement).scope(Scope::Signal).is_ok()
 }
 
-/// Keeps this process from signalling others, and from their abstract sockets, where the kernel can.
-pub(super) fn keep_to_its_own_processes() -> Result<()> {
-    if !can_keep_to_its_own_processes() {
+/// Keeps this process from signalling processes outside its sandbox, and from their abstract sockets, where the kernel
+/// can.
+pub(super) fn isolate_processes() -> Result<()> {
+    if !can_isolate_processes() {
         return Ok(());
     }
     let ruleset = Ruleset::default().scope(Scope::from_all(NEWEST)).and_then(Ruleset::create);
@@ -135,5 +150,5 @@ pub(super) fn keep_to_its_own_processes() -> Result<()> {
 }
 
 fn unavailable(cause: impl Display) -> Error {
-    Error::new(Code::MissingProgram, format!("this kernel has no Landlock of version 2 or later ({cause})"))
+    Error::new(ErrorCode::MissingProgram, format!("this kernel has no Landlock of version 2 or later ({cause})"))
 }

@@ -1,10 +1,11 @@
-//! The sandboxes, and finding the best one that works here.
+//! The sandboxes (bubblewrap, Landlock and Seatbelt): finding the best one that works here, and starting a program in
+//! it.
 
 mod bubblewrap;
 #[cfg(target_os = "linux")]
 mod landlock;
-mod proof;
 mod seatbelt;
+mod self_test;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -12,16 +13,16 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
-use sys::{Code, Error, IoContext, Machine, Result, fs, process};
+use sys::{Error, ErrorCode, IoContext, Machine, Result, fs, process};
 
-use crate::policy::{Policy, Reach, View};
+use crate::policy::{DefaultView, NetworkAccess, SandboxPolicy};
 use crate::proxy;
 
-/// How a failure of [`enter`] begins, so that it is not taken for the program's.
+/// The start of the message when [`enter`] fails, so that the failure is not taken for the program's own.
 const CANNOT_ENTER: &str = "the sandbox cannot be entered";
 
-/// What root keeps, by name and number, in order to work on files and as other users. It can no longer mount, or look
-/// into other processes.
+/// The Linux capabilities, by name and number, that root keeps in a sandbox in order to work on files and as other
+/// users. It cannot mount, or look into other processes.
 const ROOTS_CAPABILITIES: [(&str, u64); 8] = [
     ("CHOWN", 0),
     ("DAC_OVERRIDE", 1),
@@ -33,18 +34,20 @@ const ROOTS_CAPABILITIES: [(&str, u64); 8] = [
     ("NET_BIND_SERVICE", 10),
 ];
 
-/// How a program was confined.
+/// The kind of sandbox that a program runs in: bubblewrap or Landlock on Linux, Seatbelt on macOS, or none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Level {
+pub enum SandboxKind {
     None,
     Bubblewrap,
     Landlock,
     Seatbelt,
 }
 
-/// One that has been seen to work here.
+/// A sandbox mechanism of the operating system, with what is needed to start a program in it.
+///
+/// [`Sandbox::detect`] returns one only after seeing it work on this machine.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Sandbox {
@@ -53,36 +56,38 @@ pub(crate) enum Sandbox {
     Seatbelt,
 }
 
-/// What trying the sandboxes has shown.
-pub(crate) struct Search {
+/// The result of trying this machine's sandboxes: the best one that works, and why any better one does not.
+pub(crate) struct SandboxDetection {
+    /// `None` if no sandbox works.
     pub found: Option<Sandbox>,
-    /// Why each better one cannot be used.
+    /// Why each better sandbox cannot be used.
     faults: Vec<String>,
 }
 
-/// What [`enter`] is to do.
+/// The instructions for the helper process that enters a sandbox, which [`enter`] reads from a JSON file.
 #[derive(Serialize, Deserialize)]
-struct Entry {
-    /// Whether bubblewrap has done the most already.
+struct EnterInstructions {
+    /// Whether the helper runs inside bubblewrap, which enforces the policy already. If not, it applies Landlock.
     is_in_bubblewrap: bool,
-    policy: Policy,
+    policy: SandboxPolicy,
 }
 
-impl Search {
-    pub fn level(&self) -> Level {
-        self.found.as_ref().map_or(Level::None, Sandbox::level)
+impl SandboxDetection {
+    pub fn kind(&self) -> SandboxKind {
+        self.found.as_ref().map_or(SandboxKind::None, Sandbox::kind)
     }
 
+    /// Returns the reasons why no better sandbox can be used, on one line.
     pub fn why_not_better(&self) -> String {
         self.faults.join("; ")
     }
 }
 
 impl Sandbox {
-    /// They are tried once in a process.
-    pub fn search(machine: &Machine) -> &'static Search {
-        static SEARCH: OnceLock<Search> = OnceLock::new();
-        SEARCH.get_or_init(|| {
+    /// Finds the best sandbox that works here. The sandboxes are tried only once in a process.
+    pub fn detect(machine: &Machine) -> &'static SandboxDetection {
+        static DETECTION: OnceLock<SandboxDetection> = OnceLock::new();
+        DETECTION.get_or_init(|| {
             let bubblewrap = machine.find_program("bwrap").map(|program| Self::Bubblewrap { program });
             let candidates = match cfg!(target_os = "macos") {
                 true => vec![Ok(Self::Seatbelt)],
@@ -90,41 +95,41 @@ impl Sandbox {
             };
             let mut faults = Vec::new();
             for candidate in candidates {
-                match candidate.map_err(String::from).and_then(|it| proof::prove(machine, &it).map(|()| it)) {
-                    Ok(sandbox) => return Search { found: Some(sandbox), faults },
+                match candidate.map_err(String::from).and_then(|it| self_test::run(machine, &it).map(|()| it)) {
+                    Ok(sandbox) => return SandboxDetection { found: Some(sandbox), faults },
                     Err(fault) => faults.push(fault),
                 }
             }
-            Search { found: None, faults }
+            SandboxDetection { found: None, faults }
         })
     }
 
-    pub fn level(&self) -> Level {
+    pub fn kind(&self) -> SandboxKind {
         match self {
-            Self::Bubblewrap { .. } => Level::Bubblewrap,
-            Self::Landlock => Level::Landlock,
-            Self::Seatbelt => Level::Seatbelt,
+            Self::Bubblewrap { .. } => SandboxKind::Bubblewrap,
+            Self::Landlock => SandboxKind::Landlock,
+            Self::Seatbelt => SandboxKind::Seatbelt,
         }
     }
 
-    /// The words that stand before a program's own, to run it in `workdir` under `policy`.
-    pub fn prefix(&self, machine: &Machine, policy: &Policy, workdir: &Path) -> Result<Vec<OsString>> {
+    /// Returns the arguments to put before a program's command line, to run it in `workdir` under `policy`.
+    pub fn prefix(&self, machine: &Machine, policy: &SandboxPolicy, workdir: &Path) -> Result<Vec<OsString>> {
         let entering = |is_in_bubblewrap: bool| -> Result<Vec<OsString>> {
-            let View::Machine { temporary } = &policy.view else { return Ok(Vec::new()) };
-            let entry =
-                serde_json::to_vec(&Entry { is_in_bubblewrap, policy: policy.clone() }).cannot("write", temporary)?;
+            let DefaultView::Machine { temporary } = &policy.view else { return Ok(Vec::new()) };
+            let entry = serde_json::to_vec(&EnterInstructions { is_in_bubblewrap, policy: policy.clone() })
+                .cannot("write", temporary)?;
             fs::write_files(temporary, &[("entry.json".to_owned(), entry)].into())?;
-            let words = machine.helper_words("enter").map(OsString::from);
+            let words = machine.helper_argv("enter").map(OsString::from);
             Ok(words.into_iter().chain([temporary.join("entry.json").into(), "--".into()]).collect())
         };
         Ok(match self {
-            Self::Bubblewrap { program } => [bubblewrap::words(program, policy, workdir), entering(true)?].concat(),
+            Self::Bubblewrap { program } => [bubblewrap::argv(program, policy, workdir), entering(true)?].concat(),
             Self::Landlock => {
                 #[cfg(target_os = "linux")]
-                landlock::require_control_of(&policy.reach)?;
+                landlock::require_network_control(&policy.reach)?;
                 entering(false)?
             }
-            Self::Seatbelt => seatbelt::words(policy),
+            Self::Seatbelt => seatbelt::argv(policy),
         })
     }
 }
@@ -136,18 +141,19 @@ pub(crate) fn landlock_leaves_sockets_open() -> bool {
     false
 }
 
-/// The `main` of the helper that takes the last step into a sandbox, and runs the program in `words`. Gives its exit code.
+/// The `main` function of the helper process that takes the last step into a sandbox, and runs the program in `words`.
+/// `entry` is the file with its instructions. Returns the program's exit code.
 pub fn enter(entry: &Path, words: &[OsString]) -> Result<i32> {
     let fault = |error: Error| Error { message: format!("{CANNOT_ENTER}: {}", error.message), ..error };
     let read = || serde_json::from_slice(&fs::read(entry)?.unwrap_or_default()).cannot("read", entry);
-    let Entry { is_in_bubblewrap, policy } = read().map_err(fault)?;
+    let EnterInstructions { is_in_bubblewrap, policy } = read().map_err(fault)?;
     #[cfg(target_os = "linux")]
-    if is_in_bubblewrap { landlock::keep_to_its_own_processes() } else { landlock::enforce(&policy) }.map_err(fault)?;
+    if is_in_bubblewrap { landlock::isolate_processes() } else { landlock::enforce(&policy) }.map_err(fault)?;
 
-    let mut program = process::in_our_place(words.first().cloned().unwrap_or_default());
+    let mut program = process::inheriting_command(words.first().cloned().unwrap_or_default());
     program.args(words.iter().skip(1)).env_remove("TMUX").env_remove("TMUX_PANE");
     let cause = match &policy.reach {
-        Reach::Proxy { socket, port, local_ports } if is_in_bubblewrap => {
+        NetworkAccess::Proxy { socket, port, local_ports } if is_in_bubblewrap => {
             proxy::relay(socket, *port, local_ports).map_err(fault)?;
             match program.status() {
                 Ok(status) => return Ok(process::exit_code(status)),
@@ -157,15 +163,17 @@ pub fn enter(entry: &Path, words: &[OsString]) -> Result<i32> {
         _ => program.exec(),
     };
     log::warn!("cannot run {}: {cause}", program.get_program().display());
-    // As a shell says it.
+    // A shell uses these codes for a program that is missing, and for one that cannot be run.
     Ok(if cause.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 })
 }
 
-/// The error to report if all that a program has printed is its sandbox's failure, which says nothing about the program.
+/// Returns an error if a program's `output` shows that its sandbox failed to start, which says nothing about the
+/// program.
 pub fn failure_to_start(output: &str) -> Option<Error> {
     let first = output.trim().lines().next()?;
     let is_bubblewraps = first.starts_with("bwrap: ") && output.trim().lines().count() <= 2;
     (is_bubblewraps || first.contains(CANNOT_ENTER) || first.starts_with("sandbox-exec: ")).then(|| {
-        Error::new(Code::Io, format!("the sandbox cannot be started: {}", output.trim())).hint("lyx config confinement")
+        Error::new(ErrorCode::Io, format!("the sandbox cannot be started: {}", output.trim()))
+            .hint("lyx config confinement")
     })
 }

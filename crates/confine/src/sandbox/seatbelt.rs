@@ -1,10 +1,11 @@
-//! A policy as a profile for Seatbelt, the sandbox of macOS. UNTESTED: this has never been run there.
+//! Translating a policy into a profile for Seatbelt, the sandbox of macOS. UNTESTED: this has never been run there.
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::policy::{Access, Policy, Reach};
+use crate::policy::{NetworkAccess, PathAccess, SandboxPolicy};
 
+/// The rules with which every profile starts.
 const START: &str = r#"(version 1)
 (allow default)
 (deny file-write*)
@@ -13,17 +14,18 @@ const START: &str = r#"(version 1)
 (allow signal (target same-sandbox))
 "#;
 
-pub(super) fn words(policy: &Policy) -> Vec<OsString> {
+/// Returns the start of a command line that runs a program under `policy`.
+pub(super) fn argv(policy: &SandboxPolicy) -> Vec<OsString> {
     ["/usr/bin/sandbox-exec", "-p", &profile(policy), "--"].map(OsString::from).into()
 }
 
-/// Of two rules that match, the later one wins.
-fn profile(policy: &Policy) -> String {
+/// Returns the text of the profile for `policy`. Of two rules that match, the later one wins.
+fn profile(policy: &SandboxPolicy) -> String {
     let mut profile = START.to_owned();
     let ports = match &policy.reach {
-        Reach::All => None,
-        Reach::Nothing => Some(Vec::new()),
-        Reach::Proxy { port, local_ports, .. } => Some([&[*port], &local_ports[..]].concat()),
+        NetworkAccess::All => None,
+        NetworkAccess::Nothing => Some(Vec::new()),
+        NetworkAccess::Proxy { port, local_ports, .. } => Some([&[*port], &local_ports[..]].concat()),
     };
     if let Some(ports) = ports {
         profile += "(deny network-outbound (remote ip))\n";
@@ -31,9 +33,9 @@ fn profile(policy: &Policy) -> String {
     }
     for (path, access) in &policy.paths {
         let (read, write) = match access {
-            Access::Write | Access::Opened => ("allow", "allow"),
-            Access::Read | Access::ReadIfPossible => ("allow", "deny"),
-            Access::Hidden | Access::Sockets | Access::Replaced(_) | Access::Empty => ("deny", "deny"),
+            PathAccess::Write | PathAccess::Opened => ("allow", "allow"),
+            PathAccess::Read | PathAccess::ReadIfPossible => ("allow", "deny"),
+            PathAccess::Hidden | PathAccess::Sockets | PathAccess::Replaced(_) | PathAccess::Empty => ("deny", "deny"),
         };
         let place = format!("(subpath {})", quoted(path));
         profile += &format!("({read} file-read-data network-outbound {place})\n({write} file-write* {place})\n");
@@ -48,13 +50,13 @@ fn quoted(path: &Path) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::View;
+    use crate::policy::DefaultView;
 
     #[test]
     fn a_folders_rule_comes_before_that_of_its_part_and_a_path_stays_text() {
-        let mut policy = Policy::new(View::Machine { temporary: "/t".into() });
-        policy.paths.insert("/a/\"b\"".into(), Access::Hidden);
-        policy.paths.insert("/a".into(), Access::Write);
+        let mut policy = SandboxPolicy::new(DefaultView::Machine { temporary: "/t".into() });
+        policy.paths.insert("/a/\"b\"".into(), PathAccess::Hidden);
+        policy.paths.insert("/a".into(), PathAccess::Write);
         let rules = r#"(allow file-read-data network-outbound (subpath "/a"))
 (allow file-write* (subpath "/a"))
 (deny file-read-data network-outbound (subpath "/a/\"b\""))

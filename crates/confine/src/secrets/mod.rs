@@ -12,37 +12,44 @@ use lazy_regex::{BytesRegex, bytes_regex, regex_is_match};
 use sys::{IoContext, Machine, Result, fs};
 
 pub(crate) use self::settings::is_secret_setting;
-use self::settings::{Source, in_file, secret_texts};
+use self::settings::{SettingSource, in_file, secret_texts};
 use crate::credentials;
 
-/// What stands where a secret has been taken out.
-const MARK: &str = "[secret held back by lyx]";
-/// A larger file is data, and no list of settings.
+/// The text that replaces a redacted secret.
+const REDACTION_MARK: &str = "[secret held back by lyx]";
+/// The size in bytes of the largest file from which the user's secrets are read. A larger file is data, and not
+/// settings.
 const FILE_LIMIT: u64 = 256 << 10;
+/// How many bytes of a file are searched at a time.
 const CHUNK: usize = 1 << 20;
-/// No secret is recognised by more bytes than this, so none is missed between two chunks.
+/// How many bytes two chunks overlap. No secret is recognised by more bytes than this, so none is missed between
+/// chunks.
 const LONGEST: usize = 512;
 
-/// The values that must not enter a commit or the record.
+/// A scanner that finds and redacts secrets in text, so that they enter neither a commit nor the record.
+///
+/// It knows the user's own secrets by their values, and any private key or well-known token by its shape.
 #[derive(Debug, Clone, Default)]
-pub struct Secrets {
+pub struct SecretScanner {
+    /// A searcher for the values of the user's secrets; `None` if none is known.
     values: Option<AhoCorasick>,
 }
 
-/// One secret in a text.
+/// A secret that a [`SecretScanner`] has found in a text.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Found {
-    /// One line, by which it can be searched for.
+pub(crate) struct FoundSecret {
+    /// The secret, or one line of it, by which it can be searched for.
     pub text: String,
-    /// Whether it is known to be the user's, and not only shaped like a secret.
+    /// Whether the secret is known to be the user's, and is not only shaped like one.
     pub is_the_users: bool,
 }
 
-impl Secrets {
-    /// Those in this process's variables, in the usual files of logins, and in `files` of the user's such as `.env`.
+impl SecretScanner {
+    /// Makes a scanner for the secrets in this process's variables, in the usual files of logins, and in the user's
+    /// `files`, such as `.env`.
     pub fn of(machine: &Machine, files: impl IntoIterator<Item = PathBuf>) -> Self {
         let variables = machine.variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
-        let in_variable = |(name, value)| secret_texts(name, value, &format!("{name}={value}"), Source::Other);
+        let in_variable = |(name, value)| secret_texts(name, value, &format!("{name}={value}"), SettingSource::Other);
         let mut values = BTreeSet::from_iter(variables.flat_map(in_variable));
         let files = files.into_iter().chain(credentials::files_of_logins(machine));
         for file in files.filter(|file| file.metadata().is_ok_and(|it| it.is_file() && it.len() <= FILE_LIMIT)) {
@@ -56,6 +63,7 @@ impl Secrets {
         Self { values: (!values.is_empty()).then(searcher).flatten() }
     }
 
+    /// Returns `text` with each secret replaced by a mark.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.redact_unless(text.as_bytes(), |_| false) {
             Some(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
@@ -63,8 +71,9 @@ impl Secrets {
         }
     }
 
-    /// `bytes` without each secret but those that `is_spared`; `None` if that changes nothing.
-    pub(crate) fn redact_unless(&self, bytes: &[u8], is_spared: impl Fn(&Found) -> bool) -> Option<Vec<u8>> {
+    /// Returns `bytes` with each secret redacted, except those that `is_spared` accepts; `None` if that changes
+    /// nothing.
+    pub(crate) fn redact_unless(&self, bytes: &[u8], is_spared: impl Fn(&FoundSecret) -> bool) -> Option<Vec<u8>> {
         let mut spans = self.spans(bytes);
         spans.retain(|(_, found)| !is_spared(found));
         spans.sort_by_key(|(span, _)| span.start);
@@ -72,7 +81,7 @@ impl Secrets {
         let mut copied = 0;
         for (span, _) in &spans {
             if let Some(between) = bytes.get(copied..span.start) {
-                redacted.extend([between, MARK.as_bytes()].concat());
+                redacted.extend([between, REDACTION_MARK.as_bytes()].concat());
             }
             copied = copied.max(span.end);
         }
@@ -80,8 +89,9 @@ impl Secrets {
         (!spans.is_empty()).then_some(redacted)
     }
 
-    /// All that `content` holds. It is read in pieces, so its size does not matter.
-    pub(crate) fn find_in(&self, name: &Path, content: &mut dyn Read) -> Result<BTreeSet<Found>> {
+    /// Returns the secrets in `content`, and stops reading once it has found 1000. It reads in chunks, so the size does
+    /// not matter. `name` is what errors call the content.
+    pub(crate) fn find_in(&self, name: &Path, content: &mut dyn Read) -> Result<BTreeSet<FoundSecret>> {
         let mut found = BTreeSet::new();
         let mut window = Vec::new();
         while content.take(CHUNK as u64).read_to_end(&mut window).cannot("read", name)? > 0 && found.len() < 1000 {
@@ -91,9 +101,10 @@ impl Secrets {
         Ok(found)
     }
 
-    fn spans(&self, bytes: &[u8]) -> Vec<(std::ops::Range<usize>, Found)> {
+    /// Returns each secret in `bytes`, with its position.
+    fn spans(&self, bytes: &[u8]) -> Vec<(std::ops::Range<usize>, FoundSecret)> {
         let found =
-            |text: &[u8], is_the_users| Found { text: String::from_utf8_lossy(text).into_owned(), is_the_users };
+            |text: &[u8], is_the_users| FoundSecret { text: String::from_utf8_lossy(text).into_owned(), is_the_users };
         let known = self.values.iter().flat_map(|values| values.find_iter(bytes));
         let known = known.filter_map(|it| Some((it.range(), found(bytes.get(it.range())?, true))));
         let tokens = token().find_iter(bytes).filter(|it| !is_a_placeholder(it.as_bytes()));
@@ -102,7 +113,7 @@ impl Secrets {
     }
 }
 
-/// The tokens whose issuers have given them a prefix, so that scanners can find them.
+/// Returns the pattern of the tokens whose issuers have given them a prefix, so that scanners can find them.
 fn token() -> &'static BytesRegex {
     bytes_regex!(
         r"(?x-u) \b(?: gh[pousr]_[A-Za-z0-9]{36,255} | github_pat_\w{40,255} | glpat-[\w-]{20,100} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
@@ -111,7 +122,8 @@ fn token() -> &'static BytesRegex {
     )
 }
 
-/// A key in PEM form, also inside a string. Its group is a line from the start of the body.
+/// Returns the pattern of a private key in PEM form, also inside a string literal. Its group is a line from the start
+/// of the key's body.
 fn private_key() -> &'static BytesRegex {
     bytes_regex!(
         r#"(?x-u) -----BEGIN\ [A-Z0-9\ ]*PRIVATE\ KEY(?:\ BLOCK)?----- (?: \s | \\[rn] | [\w-]+:\ [^\n]* )+
@@ -120,7 +132,7 @@ fn private_key() -> &'static BytesRegex {
     )
 }
 
-/// Manuals show tokens such as `AKIAIOSFODNN7EXAMPLE` and `ghp_xxxx`.
+/// Whether a token is only an example, such as the `AKIAIOSFODNN7EXAMPLE` and `ghp_xxxx` that manuals show.
 fn is_a_placeholder(token: &[u8]) -> bool {
     let text = String::from_utf8_lossy(token);
     regex_is_match!(r"EXAMPLE|(?i:x{12})|0{16}", &text)
@@ -139,10 +151,10 @@ mod tests {
 
     #[test]
     fn values_tokens_and_keys_are_taken_out_and_mentions_of_them_stay() {
-        let secrets = Secrets::among(["invented-1".to_owned()].into());
+        let secrets = SecretScanner::among(["invented-1".to_owned()].into());
         for secret in ["invented-1".to_owned(), format!("ghp_{}", "a1B".repeat(12)), key("\n"), key("\r\n"), key("\\n")]
         {
-            assert_eq!(secrets.redact(&format!("a \"{secret}\" b")), format!("a \"{MARK}\" b"));
+            assert_eq!(secrets.redact(&format!("a \"{secret}\" b")), format!("a \"{REDACTION_MARK}\" b"));
         }
         let heading = ["-----BEGIN PRIVATE", " KEY-----"].concat();
         for text in [
@@ -157,7 +169,7 @@ mod tests {
 
     #[test]
     fn a_secret_is_found_wherever_it_lies_in_a_long_file() {
-        let secrets = Secrets::among(["invented-1".to_owned()].into());
+        let secrets = SecretScanner::among(["invented-1".to_owned()].into());
         for offset in [0, CHUNK - 4, 2 * CHUNK + 7] {
             let content = [&vec![b' '; offset][..], b"invented-1 "].concat();
             assert_eq!(secrets.find_in("a".as_ref(), &mut content.as_slice()).unwrap().len(), 1, "{offset}");

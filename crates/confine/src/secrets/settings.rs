@@ -1,4 +1,4 @@
-//! Telling which of the user's variables and settings hold a secret, and by which text a copy of that is known.
+//! Telling which of the user's variables and settings hold a secret, and which text to search for to find a copy of it.
 
 use std::path::Path;
 
@@ -7,28 +7,31 @@ use sys::fs;
 
 use super::{LONGEST, private_key, token};
 
-/// The words of which people make the values that stand in for secrets, as in `change-me`.
-const STOCK_WORDS: &str = "a access admin api change changed changeme changeit dev development django dummy example fake \
+/// The words from which people make placeholder values for secrets, as in `change-me`.
+const PLACEHOLDER_WORDS: &str = "a access admin api change changed changeme changeit dev development django dummy example fake \
     for guest here in insecure is it jwt key local me my mysql not only pass password please postgres prod production \
     redis replace root sample secret super test testing the this todo token top unsafe use user value very xxx your \
     0 1 12 123 1234 12345 123456 1234567 12345678";
 
-/// Where a setting stands.
+/// Where a setting was read from, which decides how readily its value counts as a secret.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Source {
+pub(super) enum SettingSource {
     /// A file such as `.env`, in which a random value is a secret whatever its name.
     EnvFile,
+    /// Any other file, or an environment variable.
     Other,
 }
 
 /// Whether a variable or a setting holds a secret, going by its name or the shape of its value.
 pub(crate) fn is_secret_setting(name: &str, value: &str) -> bool {
     let is_a_switch = regex_is_match!(r"(?i)^(true|false|yes|no|on|off|none|[0-9]{0,3})$", value);
-    (is_secret_name(&in_words(name)) && !is_a_switch) || login_in(value).is_some() || token().is_match(value.as_bytes())
+    (is_secret_name(&upper_snake_case(name)) && !is_a_switch)
+        || login_in(value).is_some()
+        || token().is_match(value.as_bytes())
 }
 
-/// `clientSecret` and `client-secret` as `CLIENT_SECRET`.
-fn in_words(name: &str) -> String {
+/// Normalizes a setting's name: `clientSecret` and `client-secret` both become `CLIENT_SECRET`.
+fn upper_snake_case(name: &str) -> String {
     regex!(r"([a-z])([A-Z])").replace_all(name, "${1}_$2").to_ascii_uppercase().replace(['-', '.'], "_")
 }
 
@@ -41,6 +44,7 @@ fn is_secret_name(words: &str) -> bool {
     (is_secret && !is_about_a_secret(words) && words != "KEY") || words.ends_with("WEBHOOK_URL")
 }
 
+/// Whether a normalized name is that of a setting which only sounds secret, such as `TOKEN_URL` or `CACHE_KEY`.
 fn is_about_a_secret(words: &str) -> bool {
     regex_is_match!(
         r"(?x) ^GIT_CONFIG_KEY_ | (^|_)(PUBLIC|PUBLISHABLE)_ | (^|_)(CACHE|PARTITION|PRIMARY|ROUTING|SORT|STORAGE)_KEY$
@@ -50,25 +54,26 @@ fn is_about_a_secret(words: &str) -> bool {
     )
 }
 
-/// The user's name and the password in an address.
+/// Returns the user name and the password of the first URL in `value` that has both.
 fn login_in(value: &str) -> Option<(&str, &str)> {
     let found = regex!(r"://([^/:@\s]*):([^/@\s]+)@").captures(value)?;
     Some((found.get(1)?.as_str(), found.get(2)?.as_str()))
 }
 
-/// The texts by which a copy of a setting's secret is known. `written` is the setting with its name, as its source has it.
-pub(super) fn secret_texts(name: &str, value: &str, written: &str, source: Source) -> Vec<String> {
+/// Returns the texts to search for in order to find a copy of a setting's secret; none if it holds no secret. `written`
+/// is the setting with its name, as its source has it.
+pub(super) fn secret_texts(name: &str, value: &str, written: &str, source: SettingSource) -> Vec<String> {
     if login_in(value).is_some() {
         return logins_in(value);
     }
-    let words = in_words(name);
+    let words = upper_snake_case(name);
     let is_a_path = regex_is_match!(r"^(~|\.\.?)/", value) || (value.starts_with('/') && !is_random(value));
-    if is_a_path || is_a_stand_in(value) || (value.starts_with('/') && Path::new(value).exists()) {
+    if is_a_path || is_placeholder_value(value) || (value.starts_with('/') && Path::new(value).exists()) {
         return Vec::new();
     }
     if !is_secret_setting(name, value) {
         let is_an_id = regex_is_match!(r"(ID|SHA\d*|HASH|COMMIT|DIGEST|CHECKSUM|VERSION|TAG)$", &words);
-        let is_one = source == Source::EnvFile && !is_an_id && !is_about_a_secret(&words) && is_random(value);
+        let is_one = source == SettingSource::EnvFile && !is_an_id && !is_about_a_secret(&words) && is_random(value);
         return Vec::from_iter(is_one.then(|| start_of(value)));
     }
     let is_the_secret_itself = regex_is_match!(r"(PASS(WORD|WD|PHRASE)?|PWD?|SECRET|TOKEN|KEY|SK|SALT|PAT)$", &words);
@@ -80,13 +85,13 @@ pub(super) fn secret_texts(name: &str, value: &str, written: &str, source: Sourc
     if texts.is_empty() && is_the_secret_itself && value.len() >= 6 { vec![start_of(written)] } else { texts }
 }
 
-/// The passwords and tokens in all addresses of `text`.
+/// Returns the texts to search for in order to find the passwords and tokens in all URLs of `text`.
 fn logins_in(text: &str) -> Vec<String> {
     let secret = |found: lazy_regex::Captures<'_>| {
         let user = &found[1];
         match found.get(2).map(|password| password.as_str()) {
             None => is_random(user).then(|| start_of(user)),
-            Some(password) if password == user || is_a_stand_in(password) => None,
+            Some(password) if password == user || is_placeholder_value(password) => None,
             Some(password) if password.len() >= if is_plain(password) { 16 } else { 8 } => Some(start_of(password)),
             Some(password) => (password.len() >= 6).then(|| format!("{user}:{password}@")),
         }
@@ -94,48 +99,50 @@ fn logins_in(text: &str) -> Vec<String> {
     regex!(r"://([^/:@\s]*)(?::([^/@\s]+))?@").captures_iter(text).filter_map(secret).collect()
 }
 
+/// Returns as much of the start of `text` as is sure to fit in [`LONGEST`] bytes.
 fn start_of(text: &str) -> String {
     text.chars().take(LONGEST / 4).collect()
 }
 
-/// Whether it is a number, or words as in a name or a path. A text may hold such without having been copied.
+/// Whether `value` is a number, or ordinary words as in a name or a path. A text may hold such a value by chance.
 fn is_plain(value: &str) -> bool {
     regex_is_match!(r"^[0-9]+$|^([A-Z]?[a-z]{2,}|[A-Z]+|[a-z])([A-Z][a-z]{2,}|[-_./ ]([A-Z]?[a-z]+|[A-Z]+))*$", value)
 }
 
-/// Whether it is one token, in which letters and digits take turns as they do by chance.
+/// Whether `value` looks randomly generated: one long word, in which letters and digits alternate as they do by chance.
 fn is_random(value: &str) -> bool {
     let turns = |run: &str| regex!(r"[A-Za-z][0-9]|[0-9][A-Za-z]|[a-z][A-Z]{2}").find_iter(run).count();
     regex_is_match!(r"^[\w+/=.-]{16,}$", value)
         && regex!(r"[A-Za-z0-9]{12,}").find_iter(value).any(|run| turns(run.as_str()) >= 3)
 }
 
-/// Whether it is a reference to another variable, or a value that everyone uses.
-fn is_a_stand_in(value: &str) -> bool {
+/// Whether `value` is a placeholder: a reference to another variable, or a value that everyone uses.
+fn is_placeholder_value(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let mut words = regex!(r"[a-z]+|[0-9]+|[^-_. !a-z0-9]").find_iter(&lower);
     regex_is_match!(r"^\$[{(A-Z]|^<.*>$", value)
-        || words.all(|word| STOCK_WORDS.split(' ').any(|it| it == word.as_str()))
+        || words.all(|word| PLACEHOLDER_WORDS.split(' ').any(|it| it == word.as_str()))
 }
 
-/// The secrets in a file of settings, whether it is written as `.env`, YAML, JSON, TOML, INI or `.netrc`.
+/// Returns the secrets in a file of settings, whether it is written as `.env`, YAML, JSON, TOML, INI or `.netrc`.
 pub(super) fn in_file(file: &Path, text: &str) -> Vec<String> {
     let setting =
         regex!(r#"(?m)["']?([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'{\[][^\s]*))"#);
     let name = fs::name_of(file);
-    let source = if name.starts_with(".env") || name.ends_with(".env") { Source::EnvFile } else { Source::Other };
+    let source =
+        if name.starts_with(".env") || name.ends_with(".env") { SettingSource::EnvFile } else { SettingSource::Other };
     let mut texts = logins_in(text);
     for found in setting.captures_iter(text) {
         let value = found.iter().skip(2).flatten().next().map_or("", |value| value.as_str());
         texts.extend(secret_texts(&found[1], value, &found[0], source));
     }
     for found in regex!(r"(?i)\b(?:basic|bearer|password) +([\w+/=.-]{12,})").captures_iter(text) {
-        texts.extend((!is_plain(&found[1]) && !is_a_stand_in(&found[1])).then(|| start_of(&found[1])));
+        texts.extend((!is_plain(&found[1]) && !is_placeholder_value(&found[1])).then(|| start_of(&found[1])));
     }
     // A file such as `master.key` is nothing but its secret.
     let whole = text.trim();
     if !whole.contains(char::is_whitespace) && !setting.is_match(whole.trim_end_matches('=')) && whole.len() >= 8 {
-        texts.extend(secret_texts(&name, whole, whole, Source::Other));
+        texts.extend(secret_texts(&name, whole, whole, SettingSource::Other));
     }
     texts.extend(private_key().captures_iter(text.as_bytes()).map(|it| String::from_utf8_lossy(&it[1]).into_owned()));
     texts.sort();
@@ -208,7 +215,7 @@ mod tests {
     #[test]
     fn fuzz_files_of_settings() {
         fuzz::text(&FILES.map(|(_, text)| text), |text| {
-            let secrets = crate::Secrets::among(in_file(".env".as_ref(), text).into_iter().collect());
+            let secrets = crate::SecretScanner::among(in_file(".env".as_ref(), text).into_iter().collect());
             secrets.redact(text).into_owned()
         });
     }

@@ -1,120 +1,155 @@
-//! The Python that runs a project's tests. It outlines their sources too, since only it knows what compiles.
+//! Finding and querying the Python interpreter that runs a project's tests. It also outlines their sources, since only
+//! it knows what compiles.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sys::text::{digest, last_lines, sha256};
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
-use super::Site;
-use super::reach::Outline;
+use super::PassKeyContext;
+use super::reach::PythonOutline;
+use crate::executor::{quoted, read_report, write_file};
+use crate::listing::FileStamp;
 use crate::runner::folders_above;
-use crate::survey::Stamp;
-use crate::yard::{put, quoted, report_in};
 
 const SCRIPT: &str = include_str!("../../python/lyx_outline.py");
-/// By the lock file that calls for each.
+/// Pairs of a lock file and the package manager that it calls for.
 const MANAGERS: [(&str, &str); 4] =
     [("uv.lock", "uv"), ("poetry.lock", "poetry"), ("pdm.lock", "pdm"), ("Pipfile.lock", "pipenv")];
-/// These choose the version behind the shims of pyenv, asdf and mise.
+/// The files that choose the version behind the shims of pyenv, asdf and mise.
 const VERSION_FILES: [&str; 4] = [".python-version", ".tool-versions", "mise.toml", ".mise.toml"];
-const STEERING: [&str; 7] = ["PATH", "PYTHON", "PYENV", "VIRTUAL_ENV", "CONDA_PREFIX", "ASDF_", "MISE_"];
+/// The prefixes of the environment variables that affect which Python runs, and what it has installed.
+const INTERPRETER_VARIABLES: [&str; 7] = ["PATH", "PYTHON", "PYENV", "VIRTUAL_ENV", "CONDA_PREFIX", "ASDF_", "MISE_"];
 
-pub(crate) struct Interpreter {
-    /// As the shell is given it.
+/// The Python interpreter that runs one pytest suite: the command that starts it, and what it has installed.
+pub(crate) struct PythonInterpreter {
+    /// The command that starts the interpreter, quoted for the shell.
     pub command: String,
+    /// The suite's folder, from the checkout's top.
     root: String,
-    /// The folders of this checkout that go before those of another worktree, from which a package is installed.
+    /// The folders of this checkout to put on `PYTHONPATH`, so that they go before the same folders of another worktree
+    /// from which a package is installed as editable.
     pub own_paths: Vec<PathBuf>,
-    pub(super) toolchain: Toolchain,
+    pub(super) toolchain: PythonToolchain,
 }
 
+/// What a Python interpreter reports about itself: its version, its search path and its installed packages.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Toolchain {
+pub(super) struct PythonToolchain {
     version: String,
-    /// Of its version and its packages.
+    /// A hash of the interpreter's version and its packages.
     pub identity: String,
-    /// While none of these changes, nothing here does.
+    /// The interpreter's program and the folders on its path. A cached copy of this report holds while none of them
+    /// changes.
     watched: Vec<PathBuf>,
+    /// The folders on the interpreter's path that hold the standard library or installed packages.
     installed: Vec<PathBuf>,
-    /// Folders of sources on its path, as of an editable package.
+    /// The other folders that it imports from, which hold sources, as those of an editable package do.
     pub outside: Vec<PathBuf>,
-    /// The top names of all that is installed.
+    /// The top-level names of all installed modules.
     pub modules: BTreeSet<String>,
+    /// The installed packages that are pytest plugins.
     pub plugins: Vec<String>,
 }
 
+/// The JSON that the script `lyx_outline.py` writes: a description of the Python interpreter, and an outline of each
+/// source file that it was given.
 #[derive(Deserialize)]
-struct Answer {
-    toolchain: Toolchain,
+struct OutlineScriptOutput {
+    toolchain: PythonToolchain,
+    /// By the SHA-256 of a source: its outline, or null if it does not compile.
     outlines: HashMap<String, serde_json::Value>,
 }
 
-impl Interpreter {
-    /// If it has to be started, it outlines what `sources` gives too, to save a second start.
-    pub(super) fn find(site: &Site<'_>, root: &str, sources: impl FnOnce() -> Vec<Vec<u8>>) -> Result<Self> {
-        let (command, program) = locate(site, root);
-        let variables =
-            site.yard.machine.variables.iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
-        let steering = digest(variables.filter(|it| STEERING.iter().any(|start| it.starts_with(start))));
-        let folder = site.yard.top().join(root);
-        let cached = ["python", &command, &folder.to_string_lossy(), &steering, &site.yard.walls(), &sha256(SCRIPT)];
-        let stamps = |toolchain: &Toolchain, program: &Path| {
+impl PythonInterpreter {
+    /// Finds the interpreter for the suite in `root`, and fails if it lacks pytest. If the interpreter has to be
+    /// started, it also outlines what `sources` gives, to save a second start.
+    pub(super) fn find(
+        context: &PassKeyContext<'_>,
+        root: &str,
+        sources: impl FnOnce() -> Vec<Vec<u8>>,
+    ) -> Result<Self> {
+        let (command, program) = locate(context, root);
+        let variables = context
+            .executor
+            .machine
+            .variables
+            .iter()
+            .map(|(name, value)| format!("{}={}", name.display(), value.display()));
+        let steering = digest(variables.filter(|it| INTERPRETER_VARIABLES.iter().any(|start| it.starts_with(start))));
+        let folder = context.executor.top().join(root);
+        let cached = [
+            "python",
+            &command,
+            &folder.to_string_lossy(),
+            &steering,
+            &context.executor.sandbox_description(),
+            &sha256(SCRIPT),
+        ];
+        let stamps = |toolchain: &PythonToolchain, program: &Path| {
             let choices = folder
                 .ancestors()
-                .chain(site.yard.machine.home())
+                .chain(context.executor.machine.home())
                 .flat_map(|it| VERSION_FILES.map(|name| it.join(name)));
             let own = ["../version", "../pyvenv.cfg"]
                 .map(|name| program.with_file_name(name))
                 .into_iter()
                 .chain([program.into()]);
-            Vec::from_iter(choices.chain(own).chain(toolchain.watched.clone()).map(|path| Stamp::of(&path)))
+            Vec::from_iter(choices.chain(own).chain(toolchain.watched.clone()).map(|path| FileStamp::of(&path)))
         };
         let mut found = Self {
             command: command.clone(),
             root: root.to_owned(),
             own_paths: Vec::new(),
-            toolchain: Toolchain::default(),
+            toolchain: PythonToolchain::default(),
         };
-        match site.cache.get::<(Toolchain, Vec<Option<Stamp>>)>(&cached).zip(program.as_ref()) {
+        match context.cache.get::<(PythonToolchain, Vec<Option<FileStamp>>)>(&cached).zip(program.as_ref()) {
             Some(((toolchain, earlier), program)) if earlier == stamps(&toolchain, program) => {
                 found.toolchain = toolchain
             }
             _ => {
-                found.toolchain = found.ask(site, &sources())?.toolchain;
-                let remember =
-                    |program: &PathBuf| site.cache.put(&cached, &(&found.toolchain, stamps(&found.toolchain, program)));
+                found.toolchain = found.run_outline_script(context, &sources())?.toolchain;
+                let remember = |program: &PathBuf| {
+                    context.cache.put(&cached, &(&found.toolchain, stamps(&found.toolchain, program)))
+                };
                 program.iter().try_for_each(remember)?;
             }
         }
         if !found.toolchain.modules.contains("pytest") && found.toolchain.outside.is_empty() {
-            let error = Error::new(Code::MissingProgram, format!("`{command}` has no pytest"));
+            let error = Error::new(ErrorCode::MissingProgram, format!("`{command}` has no pytest"));
             return Err(error.hint("install it there, or: lyx config contracts --set python=PATH"));
         }
-        found.follow_the_worktree(site).map(|()| found)
+        found.follow_the_worktree(context).map(|()| found)
     }
 
-    /// An editable package would have a task's tests run the code of the checkout that it was installed from.
-    fn follow_the_worktree(&mut self, site: &Site<'_>) -> Result<()> {
-        let top = site.yard.top();
+    /// Replaces the source folders that lie in another worktree by the same folders of this one. Otherwise an editable
+    /// package would have a task's tests run the code of the checkout that it was installed from.
+    fn follow_the_worktree(&mut self, context: &PassKeyContext<'_>) -> Result<()> {
+        let top = context.executor.top();
         let outside = &mut self.toolchain.outside;
         outside.retain(|folder| !folder.starts_with(top));
-        for other in if outside.is_empty() { Vec::new() } else { site.yard.other_checkouts()? } {
+        for other in if outside.is_empty() { Vec::new() } else { context.executor.other_checkouts()? } {
             let theirs = outside.extract_if(.., |folder| folder.starts_with(&other));
             self.own_paths.extend(theirs.filter_map(|folder| Some(top.join(folder.strip_prefix(&other).ok()?))));
         }
         Ok(())
     }
 
-    /// For each source, in their order: `None` if it does not compile.
-    pub(super) fn outlines(&self, site: &Site<'_>, sources: &[Vec<u8>]) -> Result<Vec<Option<Outline>>> {
+    /// Returns an outline for each source, in their order, or `None` for one that does not compile.
+    pub(super) fn outlines(
+        &self,
+        context: &PassKeyContext<'_>,
+        sources: &[Vec<u8>],
+    ) -> Result<Vec<Option<PythonOutline>>> {
         let script = sha256(SCRIPT);
-        let recall = |source: &Vec<u8>| site.cache.get(&["outline", &script, &self.toolchain.version, &sha256(source)]);
-        let known: Vec<Option<Option<Outline>>> = sources.iter().map(recall).collect();
+        let recall =
+            |source: &Vec<u8>| context.cache.get(&["outline", &script, &self.toolchain.version, &sha256(source)]);
+        let known: Vec<Option<Option<PythonOutline>>> = sources.iter().map(recall).collect();
         let new =
             Vec::from_iter(sources.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(it, _)| it.clone()));
-        let fresh = if new.is_empty() { HashMap::new() } else { self.ask(site, &new)?.outlines };
+        let fresh = if new.is_empty() { HashMap::new() } else { self.run_outline_script(context, &new)?.outlines };
         let made = |source: &Vec<u8>| Deserialize::deserialize(fresh.get(&sha256(source))?).ok()?;
         Ok(sources.iter().zip(known).map(|(source, known)| known.unwrap_or_else(|| made(source))).collect())
     }
@@ -123,32 +158,39 @@ impl Interpreter {
         self.toolchain.plugins.iter().any(|it| it == name)
     }
 
+    /// Returns whether `file` belongs to the standard library or to an installed package.
     pub fn has_installed(&self, file: &Path) -> bool {
         self.toolchain.installed.iter().any(|folder| file.starts_with(folder))
     }
 
-    fn ask(&self, site: &Site<'_>, sources: &[Vec<u8>]) -> Result<Answer> {
-        let room = site.yard.room()?;
-        sources.iter().try_for_each(|source| put(&room, &format!("{}.src", sha256(source)), source).map(drop))?;
-        let script = quoted(put(&room, "lyx_outline.py", SCRIPT)?);
-        let ran = site.yard.ask(&format!("{} {script} {}", self.command, quoted(&room)), &self.root)?;
-        let answer: Answer = serde_json::from_str(&report_in(&room.join("answer.json"))).map_err(|_| {
-            let message =
-                format!("`{}` does not run as Python 3.8 or later: {}", self.command, last_lines(&ran.output, 1));
-            Error::new(Code::MissingProgram, message).hint("lyx config contracts --set python=PATH")
-        })?;
+    /// Runs `lyx_outline.py` on `sources`, and caches their outlines.
+    fn run_outline_script(&self, context: &PassKeyContext<'_>, sources: &[Vec<u8>]) -> Result<OutlineScriptOutput> {
+        let scratch = context.executor.scratch_folder()?;
+        sources
+            .iter()
+            .try_for_each(|source| write_file(&scratch, &format!("{}.src", sha256(source)), source).map(drop))?;
+        let script = quoted(write_file(&scratch, "lyx_outline.py", SCRIPT)?);
+        let ran =
+            context.executor.query_toolchain(&format!("{} {script} {}", self.command, quoted(&scratch)), &self.root)?;
+        let answer: OutlineScriptOutput =
+            serde_json::from_str(&read_report(&scratch.join("answer.json"))).map_err(|_| {
+                let message =
+                    format!("`{}` does not run as Python 3.8 or later: {}", self.command, last_lines(&ran.output, 1));
+                Error::new(ErrorCode::MissingProgram, message).hint("lyx config contracts --set python=PATH")
+            })?;
         let script = sha256(SCRIPT);
         for (hash, outline) in &answer.outlines {
-            site.cache.put(&["outline", &script, &answer.toolchain.version, hash], outline)?;
+            context.cache.put(&["outline", &script, &answer.toolchain.version, hash], outline)?;
         }
         Ok(answer)
     }
 }
 
-/// The command, and its program, unless a manager chooses that anew each time.
-fn locate(site: &Site<'_>, root: &str) -> (String, Option<PathBuf>) {
-    let machine = site.yard.machine;
-    let top = site.yard.top();
+/// Returns the command that starts Python for the suite in `root`, and the path of its program. The path is `None` if
+/// the program is not found, or if a package manager chooses it anew each time.
+fn locate(context: &PassKeyContext<'_>, root: &str) -> (String, Option<PathBuf>) {
+    let machine = context.executor.machine;
+    let top = context.executor.top();
     let folders = || folders_above(root).map(|folder| top.join(folder));
     let at = |program: PathBuf| (quoted(&program), Some(program));
     let named = |name: &str| (quoted(name), machine.find_program(name));
@@ -159,11 +201,12 @@ fn locate(site: &Site<'_>, root: &str) -> (String, Option<PathBuf>) {
     };
     let active = || machine.variable("VIRTUAL_ENV").map(|it| Path::new(it).join("bin/python")).filter(|it| it.exists());
     // A task's worktree has no environment of its own, unless its set-up command makes one.
-    let borrowed = || top.join(".git").is_file().then(|| environment_in(site.yard.other_checkouts().ok()?.first()?))?;
+    let borrowed =
+        || top.join(".git").is_file().then(|| environment_in(context.executor.other_checkouts().ok()?.first()?))?;
     let is_used = |(lock, manager): &&(&str, &str)| {
         folders().any(|it| it.join(lock).exists()) && machine.find_program(manager).is_some()
     };
-    (site.settings.python.as_ref().map(|typed| if typed.contains('/') { at(top.join(typed)) } else { named(typed) }))
+    (context.settings.python.as_ref().map(|typed| if typed.contains('/') { at(top.join(typed)) } else { named(typed) }))
         .or_else(|| environment_in(top).or_else(active).or_else(borrowed).map(at))
         .or_else(|| MANAGERS.iter().find(is_used).map(|(_, manager)| (format!("{manager} run python"), None)))
         .unwrap_or_else(|| named("python3"))

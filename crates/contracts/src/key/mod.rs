@@ -1,7 +1,9 @@
-//! The key under which a pass is kept. It covers all that the tests can reach, and more where that is unknown.
+//! Computing the key under which a pass is cached: a hash of all that the tests can reach, and of more where that is
+//! unknown.
 //!
-//! For Python, `reach` follows imports and names. Any other language's tests reach the whole `project`: one file that
-//! does not compile fails them all.
+//! For `python`, `reach` follows imports and names, `widening` says what makes that insufficient, and `interpreter`
+//! parses the files. Any other language's tests reach the whole `project`, since one file that does not compile fails
+//! them all. `environment` adds the variables.
 
 mod environment;
 mod interpreter;
@@ -18,114 +20,133 @@ use lazy_regex::regex_is_match;
 use sys::Result;
 use sys::text::digest;
 
-pub(crate) use self::interpreter::Interpreter;
-use self::python::Sources;
-use crate::cache::Cache;
-use crate::runner::{Runner, Suite};
-use crate::survey::{Stamp, Survey};
-use crate::yard::Yard;
-use crate::{Address, Settings};
+pub(crate) use self::interpreter::PythonInterpreter;
+use self::python::PythonSources;
+use crate::cache::VerificationCache;
+use crate::executor::CommandExecutor;
+use crate::listing::{FileListing, FileStamp};
+use crate::runner::{TestRunner, TestSuite};
+use crate::{CodeAddress, VerifierSettings};
 
-/// Files that git ignores, as the tests that wrote them have left them. They count again once someone touches them.
-type Outputs = BTreeMap<String, Stamp>;
+/// The git-ignored files that earlier test runs have written, by path, with the stamps that they were left with. They
+/// are no part of a pass key until someone else touches them.
+type TestOutputs = BTreeMap<String, FileStamp>;
 
-/// Makes keys for the checkout as it was when this was made.
-pub(crate) struct Keys<'a> {
-    site: Site<'a>,
-    outputs: Outputs,
-    /// By the root of a suite.
-    pythons: BTreeMap<String, Sources>,
-    projects: BTreeMap<Suite, Cover>,
+/// The builder of the hashes that pass keys are made of. It works out what a suite's tests can reach, in the checkout
+/// as it was when this builder was made.
+pub(crate) struct PassKeyBuilder<'a> {
+    context: PassKeyContext<'a>,
+    outputs: TestOutputs,
+    /// The Python sources of each pytest suite, by the suite's root.
+    pythons: BTreeMap<String, PythonSources>,
+    /// The inputs of each other suite, which are the whole project whichever tests run.
+    projects: BTreeMap<TestSuite, TestInputs>,
 }
 
-struct Site<'a> {
-    yard: &'a Yard<'a>,
-    cache: &'a Cache,
-    settings: &'a Settings,
-    survey: Survey,
-    /// The folders elsewhere that the project is built from.
-    outside: BTreeMap<PathBuf, Survey>,
+/// The state that all computations of pass keys share: the checkout's file listing, the settings, the cache, and the
+/// executor that queries toolchains.
+struct PassKeyContext<'a> {
+    executor: &'a CommandExecutor<'a>,
+    cache: &'a VerificationCache,
+    settings: &'a VerifierSettings,
+    listing: FileListing,
+    /// The listings of the folders outside the checkout that the project is built from.
+    outside: BTreeMap<PathBuf, FileListing>,
 }
 
-/// What some tests can reach.
+/// The inputs that can affect the result of some tests (code, data, toolchain and environment variables), as one hash
+/// and a description of which files it covers.
 #[derive(Debug, Clone)]
-pub(crate) struct Cover {
+pub(crate) struct TestInputs {
+    /// The hash of all the inputs.
     pub digest: String,
-    /// The files whose code counts; `None` for all.
+    /// The source and settings files that count, or `None` if all files of the project do.
     pub code: Option<BTreeSet<String>>,
-    /// Whether all other files count.
+    /// Whether all files that are not Python count too.
     pub has_data: bool,
-    /// In words, with the cause.
+    /// What is covered and why, in words for the user.
     pub extent: String,
 }
 
-impl<'a> Keys<'a> {
-    pub fn new(yard: &'a Yard<'a>, cache: &'a Cache, settings: &'a Settings) -> Result<Self> {
-        let mut survey = Survey::of(yard.top(), &settings.unread)?;
-        let mut outputs: Outputs = cache.get(&["outputs", &yard.top().to_string_lossy()]).unwrap_or_default();
-        outputs.retain(|name, stamp| survey.0.get(name).is_some_and(|entry| entry.stamp == *stamp));
-        survey.0.retain(|name, _| !outputs.contains_key(name));
-        let site = Site { yard, cache, settings, survey, outside: BTreeMap::new() };
-        Ok(Self { site, outputs, pythons: BTreeMap::new(), projects: BTreeMap::new() })
+impl<'a> PassKeyBuilder<'a> {
+    pub fn new(
+        executor: &'a CommandExecutor<'a>,
+        cache: &'a VerificationCache,
+        settings: &'a VerifierSettings,
+    ) -> Result<Self> {
+        let mut listing = FileListing::of(executor.top(), &settings.unread)?;
+        let mut outputs: TestOutputs = cache.get(&["outputs", &executor.top().to_string_lossy()]).unwrap_or_default();
+        outputs.retain(|name, stamp| listing.0.get(name).is_some_and(|entry| entry.stamp == *stamp));
+        listing.0.retain(|name, _| !outputs.contains_key(name));
+        let context = PassKeyContext { executor, cache, settings, listing, outside: BTreeMap::new() };
+        Ok(Self { context, outputs, pythons: BTreeMap::new(), projects: BTreeMap::new() })
     }
 
-    /// Keys for the checkout as the tests have left it, and the files that have changed meanwhile.
+    /// Returns a builder for the checkout as the tests have left it, and the files that have changed meanwhile.
     pub fn after_tests(&self) -> Result<(Self, BTreeSet<String>)> {
-        let Site { yard, cache, settings, survey: earlier, .. } = &self.site;
-        let mut later = Self::new(yard, cache, settings)?;
-        let mut changed = later.site.survey.changed_since(earlier);
+        let PassKeyContext { executor, cache, settings, listing: earlier, .. } = &self.context;
+        let mut later = Self::new(executor, cache, settings)?;
+        let mut changed = later.context.listing.changed_since(earlier);
         let is_new = |name: &String| !earlier.0.contains_key(name);
-        // A lock file that the runner has made is what it ran with.
+        // A lock file that the runner has made records what it ran with, so it does not count as a change.
         changed.retain(|name| !(is_new(name) && regex_is_match!(r"(\.lock|(^|/)go\.sum|\.lock\.json)$", name)));
         let mut written = Vec::from_iter(changed.iter().filter(|it| !symbols::has_symbols(it)).cloned());
         if !written.is_empty() {
-            let visible = BTreeSet::from_iter(yard.git().worktree_files()?);
+            let visible = BTreeSet::from_iter(executor.git().worktree_files()?);
             written.retain(|name| !visible.contains(Path::new(name)));
             later.outputs.extend(
-                written.iter().filter_map(|name| Some((name.clone(), later.site.survey.0.remove(name)?.stamp))),
+                written.iter().filter_map(|name| Some((name.clone(), later.context.listing.0.remove(name)?.stamp))),
             );
-            cache.put(&["outputs", &yard.top().to_string_lossy()], &later.outputs)?;
+            cache.put(&["outputs", &executor.top().to_string_lossy()], &later.outputs)?;
         }
-        // One that was there before may have been read, so it spoils this run, and no later one.
+        // An output that existed before the run may have been read by it, so it counts as a change for this run only.
         changed.retain(|name| !(is_new(name) && written.contains(name)));
         Ok((later, changed))
     }
 
-    /// `code` is what the tests are about.
-    pub fn cover(&mut self, suite: &Suite, tests: &[Address], code: &[&Address]) -> Result<Cover> {
-        if suite.runner == Runner::Pytest {
+    /// Returns the inputs of `tests`, which belong to `suite`. `code` are the implementations that the tests are about.
+    pub fn test_inputs(
+        &mut self,
+        suite: &TestSuite,
+        tests: &[CodeAddress],
+        code: &[&CodeAddress],
+    ) -> Result<TestInputs> {
+        if suite.runner == TestRunner::Pytest {
             let sources = match self.pythons.entry(suite.root.clone()) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(Sources::of(&self.site, &suite.root)?),
+                Entry::Vacant(new) => new.insert(PythonSources::of(&self.context, &suite.root)?),
             };
-            return sources.cover(&mut self.site, tests, code);
+            return sources.test_inputs(&mut self.context, tests, code);
         }
         match self.projects.entry(suite.clone()) {
             Entry::Occupied(known) => Ok(known.get().clone()),
-            Entry::Vacant(new) => Ok(new.insert(project::cover(&mut self.site, suite)?).clone()),
+            Entry::Vacant(new) => Ok(new.insert(project::test_inputs(&mut self.context, suite)?).clone()),
         }
     }
 
-    pub fn survey(&self) -> &Survey {
-        &self.site.survey
+    pub fn listing(&self) -> &FileListing {
+        &self.context.listing
     }
 
-    pub fn survey_mut(&mut self) -> &mut Survey {
-        &mut self.site.survey
+    pub fn listing_mut(&mut self) -> &mut FileListing {
+        &mut self.context.listing
     }
 
-    pub fn interpreter(&self, root: &str) -> Option<&Interpreter> {
+    /// Returns the interpreter of the pytest suite in `root`, once that suite's inputs have been asked for.
+    pub fn interpreter(&self, root: &str) -> Option<&PythonInterpreter> {
         self.pythons.get(root).map(|sources| &sources.interpreter)
     }
 
+    /// Returns the folders outside the checkout that some key covers.
     pub fn outside(&self) -> impl Iterator<Item = &PathBuf> {
-        self.site.outside.keys()
+        self.context.outside.keys()
     }
 
-    /// A file elsewhere that counts, and that has changed since it was read.
+    /// Returns a file outside the checkout that some key covers and that has changed since it was listed, if there is
+    /// one.
     pub fn changed_outside(&self) -> Result<Option<PathBuf>> {
-        for (folder, earlier) in &self.site.outside {
-            if let Some(name) = Survey::of(folder, &self.site.settings.unread)?.changed_since(earlier).first() {
+        for (folder, earlier) in &self.context.outside {
+            if let Some(name) = FileListing::of(folder, &self.context.settings.unread)?.changed_since(earlier).first() {
                 return Ok(Some(folder.join(name)));
             }
         }
@@ -133,16 +154,17 @@ impl<'a> Keys<'a> {
     }
 }
 
-impl Cover {
+impl TestInputs {
+    /// Returns whether `file`, a path from the checkout's top, is among the inputs.
     pub fn includes(&self, file: &str) -> bool {
         self.code.as_ref().is_none_or(|code| code.contains(file) || (self.has_data && !file.ends_with(".py")))
     }
 }
 
-impl Site<'_> {
-    /// Of all that is in those of `folders` which lie beside the checkout.
-    fn elsewhere(&mut self, folders: impl IntoIterator<Item = PathBuf>) -> Result<String> {
-        let top = self.yard.top();
+impl PassKeyContext<'_> {
+    /// Returns a hash of all files in those of `folders` that are neither inside nor above the checkout.
+    fn hash_outside_folders(&mut self, folders: impl IntoIterator<Item = PathBuf>) -> Result<String> {
+        let top = self.executor.top();
         let mut parts = Vec::new();
         let folders = BTreeSet::from_iter(folders.into_iter().filter_map(|it| it.canonicalize().ok()));
         for folder in folders.into_iter().filter(|it| !it.starts_with(top) && !top.starts_with(it)) {
@@ -151,7 +173,7 @@ impl Site<'_> {
                 continue;
             }
             if !self.outside.contains_key(&folder) {
-                self.outside.insert(folder.clone(), Survey::of(&folder, &self.settings.unread)?);
+                self.outside.insert(folder.clone(), FileListing::of(&folder, &self.settings.unread)?);
             }
             parts.extend(self.outside[&folder].files().flat_map(|(name, entry)| [name.to_owned(), entry.hash()]));
         }

@@ -1,4 +1,4 @@
-//! The key of tests that can reach the whole project.
+//! The inputs of tests that can reach the whole project, which are those of every runner but pytest.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -6,33 +6,38 @@ use std::path::PathBuf;
 use lazy_regex::{regex, regex_is_match};
 use serde::{Deserialize, Serialize};
 use sys::text::{digest, last_lines, sha256};
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
-use super::environment::ANY;
-use super::{Cover, Site};
-use crate::runner::{Suite, ending_of};
-use crate::survey::Entry;
+use super::environment::ANY_VARIABLE;
+use super::{PassKeyContext, TestInputs};
+use crate::listing::ListedFile;
+use crate::runner::{TestSuite, ending_of};
 
-/// A source file without its comments and layout.
+/// What a pass key needs to know of one source file: a hash that ignores comments and layout, the environment variables
+/// that the file may read, and whether it reads other sources.
 #[derive(Serialize, Deserialize)]
-struct Source {
+struct SourceFileAnalysis {
+    /// The hash of the file without its comments and layout.
     hash: String,
     /// The words that could name a variable of the environment.
     variables: BTreeSet<String>,
-    /// Whether it seems to read another source as text.
+    /// Whether the file seems to read a source as text or to use its own line numbers, so that comments count.
     reads_source: bool,
 }
 
-pub(super) fn cover(site: &mut Site<'_>, suite: &Suite) -> Result<Cover> {
-    let custom = suite.custom(&site.settings.runners);
+/// Returns the inputs of a suite: all listed files, the environment, the toolchain, the runner, and the folders outside
+/// the checkout that manifests name.
+pub(super) fn test_inputs(context: &mut PassKeyContext<'_>, suite: &TestSuite) -> Result<TestInputs> {
+    let custom = suite.custom(&context.settings.runners);
     let is_source = |name: &str| {
         let is_sample = regex_is_match!(r"(^|/)(testdata|_*fixtures?_*|_*snapshots_*|resources|tests/ui)/", name);
         !is_sample
             && (suite.runner.sources().contains(&ending_of(name)) || (custom.is_some() && symbols::has_symbols(name)))
     };
     let mut files = Vec::new();
-    for (name, entry) in &site.survey.0 {
-        let source = if is_source(name) || custom.is_some() { Source::of(site, name, entry)? } else { None };
+    for (name, entry) in &context.listing.0 {
+        let source =
+            if is_source(name) || custom.is_some() { SourceFileAnalysis::of(context, name, entry)? } else { None };
         files.push((name, entry, source));
     }
     let sources = || files.iter().filter_map(|(name, _, source)| Some((name, source.as_ref()?)));
@@ -44,16 +49,19 @@ pub(super) fn cover(site: &mut Site<'_>, suite: &Suite) -> Result<Cover> {
     });
     let parts = [
         digest(hashes),
-        site.environment(
+        context.environment(
             suite.runner,
-            sources().flat_map(|(_, source)| &source.variables).chain(&site.expanded_variables()).map(String::as_str),
+            sources()
+                .flat_map(|(_, source)| &source.variables)
+                .chain(&context.expanded_variables())
+                .map(String::as_str),
         ),
-        toolchain(site, suite)?,
+        toolchain(context, suite)?,
         custom.map_or(suite.runner.to_string(), |it| it.command.clone()),
     ];
-    let named = Vec::from_iter(site.survey.files().flat_map(|(name, entry)| paths_named_in(name, entry)));
-    Ok(Cover {
-        digest: digest(parts.into_iter().chain([site.elsewhere(named)?])),
+    let named = Vec::from_iter(context.listing.files().flat_map(|(name, entry)| paths_named_in(name, entry)));
+    Ok(TestInputs {
+        digest: digest(parts.into_iter().chain([context.hash_outside_folders(named)?])),
         code: None,
         has_data: true,
         extent: reader
@@ -61,24 +69,24 @@ pub(super) fn cover(site: &mut Site<'_>, suite: &Suite) -> Result<Cover> {
     })
 }
 
-impl Source {
-    /// `None` if it is no text.
-    fn of(site: &Site<'_>, name: &str, entry: &Entry) -> Result<Option<Self>> {
+impl SourceFileAnalysis {
+    /// Analyzes the file `name`, or takes the result from the cache. Returns `None` if the file is no text.
+    fn of(context: &PassKeyContext<'_>, name: &str, entry: &ListedFile) -> Result<Option<Self>> {
         let Some(text) = entry.text() else { return Ok(None) };
         let ending = ending_of(name);
         let raw = sha256(&text);
         let cached = ["source", env!("CARGO_PKG_VERSION"), ending, &raw];
-        if let Some(known) = site.cache.get(&cached) {
+        if let Some(known) = context.cache.get(&cached) {
             return Ok(Some(known));
         }
-        let essence = symbols::essence(name, &text).unwrap_or(text);
+        let essence = symbols::significant_tokens(name, &text).unwrap_or(text);
         let tokens = essence.replace(['"', '\n'], "");
         let reads_any =
             regex_is_match!(r"env::vars|Environ\(\)|getenv\(\)|GetEnvironmentVariables|process\.env(\[\w|\))", &tokens);
         let variables = regex!(r#"\b[A-Z][A-Z0-9_]+\b|\\"\w+\\?""#)
             .find_iter(&essence)
             .map(|it| it.as_str().replace(['\\', '"'], ""))
-            .chain(reads_any.then(|| ANY.to_owned()))
+            .chain(reads_any.then(|| ANY_VARIABLE.to_owned()))
             .collect();
         let is_read = |line: &&str| {
             let text = line.trim_end_matches(['\\', '"']);
@@ -93,23 +101,27 @@ impl Source {
         let lines = Vec::from_iter(essence.lines());
         let names_one = lines.windows(2).any(|pair| is_read(&pair[1]) && !matches!(pair[0], "\"from\"" | "\"import\""));
         let source = Self { hash: sha256(&essence), variables, reads_source: (reads && names_one) || knows_its_place };
-        site.cache.put(&cached, &source).map(|()| Some(source))
+        context.cache.put(&cached, &source).map(|()| Some(source))
     }
 }
 
-/// Without the paths in what it says, which differ between machines.
-fn toolchain(site: &Site<'_>, suite: &Suite) -> Result<String> {
-    let command = suite.toolchain(site.yard.top(), &site.settings.runners);
-    let ran = site.yard.ask(command, &suite.root)?;
+/// Returns a hash of the versions that the suite's toolchain prints. Paths are left out, since they differ between
+/// machines.
+fn toolchain(context: &PassKeyContext<'_>, suite: &TestSuite) -> Result<String> {
+    let command = suite.toolchain(context.executor.top(), &context.settings.runners);
+    let ran = context.executor.query_toolchain(command, &suite.root)?;
     if !ran.passed() {
-        return Err(Error::new(Code::MissingProgram, format!("`{command}` fails: {}", last_lines(&ran.output, 2))));
+        return Err(Error::new(
+            ErrorCode::MissingProgram,
+            format!("`{command}` fails: {}", last_lines(&ran.output, 2)),
+        ));
     }
     let lines = ran.output.lines().filter(|line| !line.starts_with("OS name:"));
     Ok(digest(lines.flat_map(str::split_whitespace).filter(|word| !word.starts_with('/'))))
 }
 
-/// The folders from which a manifest takes packages.
-fn paths_named_in(name: &str, entry: &Entry) -> Vec<PathBuf> {
+/// Returns the folders from which the file `name` takes packages, if it is a manifest such as `Cargo.toml`.
+fn paths_named_in(name: &str, entry: &ListedFile) -> Vec<PathBuf> {
     let is_manifest = regex_is_match!(
         r"(^|/)(Cargo\.toml|\.cargo/config\.toml|go\.(mod|work)|package\.json|pom\.xml|[^/]+proj)$",
         name

@@ -1,43 +1,44 @@
-//! `cargo test`, whose only stable report of its tests is what it prints.
+//! Running tests with `cargo test`, and parsing what it prints, which is its only stable report of them.
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use evidence::Ran;
+use evidence::CommandResult;
 use lazy_regex::regex;
 use serde_json::Value;
 use sys::Result;
 
-use super::{Case, Order, Outcome, Place, Report, text_of};
-use crate::yard::{Yard, all_quoted, quoted, report_in};
+use super::{SuiteReport, SuiteRequest, TestCaseResult, TestLocation, TestOutcome, text_of};
+use crate::executor::{CommandExecutor, all_quoted, quoted, read_report};
 
-pub(super) fn run(order: &Order<'_>) -> Result<Report> {
-    let file = order.yard.room()?.join("report");
-    let names = all_quoted(order.names().unwrap_or_default());
-    let ran = order.run(&format!(
+pub(super) fn run(request: &SuiteRequest<'_>) -> Result<SuiteReport> {
+    let file = request.executor.scratch_folder()?.join("report");
+    let names = all_quoted(request.names().unwrap_or_default());
+    let ran = request.run(&format!(
         "unset RUST_TEST_NOCAPTURE; CARGO_TERM_QUIET=false cargo test --workspace --tests --no-fail-fast --color never \
          --message-format json-render-diagnostics -- --format pretty --color never -- {} >{} 2>&1",
         names.replace('.', "::"),
         quoted(&file)
     ))?;
-    let printed = report_in(&file);
+    let printed = read_report(&file);
     let output = Vec::from_iter(printed.lines().filter(|line| !line.starts_with("{\"reason\""))).join("\n");
-    Ok(Report::of(Ran { output, ..ran }, cases_in(&printed, &order.folder())))
+    Ok(SuiteReport::of(CommandResult { output, ..ran }, cases_in(&printed, &request.folder())))
 }
 
-/// Whether several worktrees may build into one folder.
-pub(crate) fn shares_its_builds(yard: &Yard<'_>) -> Result<bool> {
-    let homes = yard.top().ancestors().chain(yard.machine.home()).map(|it| it.join(".cargo"));
+/// Returns whether several worktrees may build into one target folder.
+pub(crate) fn shares_target_folder(executor: &CommandExecutor<'_>) -> Result<bool> {
+    let homes = executor.top().ancestors().chain(executor.machine.home()).map(|it| it.join(".cargo"));
     let mut settings =
-        homes.chain(yard.machine.variable("CARGO_HOME").map(Into::into)).map(|it| text_of(&it.join("config.toml")));
+        homes.chain(executor.machine.variable("CARGO_HOME").map(Into::into)).map(|it| text_of(&it.join("config.toml")));
     let is_moved = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"]
         .iter()
-        .any(|it| yard.machine.has_variable(it))
+        .any(|it| executor.machine.has_variable(it))
         || settings.any(|text| text.contains("target-dir") || text.contains("build-dir"));
-    Ok(is_moved && !yard.other_checkouts()?.is_empty())
+    Ok(is_moved && !executor.other_checkouts()?.is_empty())
 }
 
-fn cases_in(printed: &str, folder: &Path) -> Vec<Case> {
+/// Returns the test results in what cargo has printed when run in `folder`.
+fn cases_in(printed: &str, folder: &Path) -> Vec<TestCaseResult> {
     let built = |line: &str| {
         let artifact: Value = serde_json::from_str(line).ok()?;
         let root = Path::new(artifact["target"]["src_path"].as_str()?).strip_prefix(folder).ok()?.to_str()?.to_owned();
@@ -49,15 +50,16 @@ fn cases_in(printed: &str, folder: &Path) -> Vec<Case> {
         let heading = section.lines().next().unwrap_or_default();
         let Some((_, root)) = roots.iter().find(|(program, _)| heading.contains(program.as_str())) else { continue };
         cases.extend(outcomes_in(section).into_iter().map(|(name, outcome)| {
-            let place = Place::Crate { root: root.clone(), test: name.to_owned() };
-            Case::named(place, &Vec::from_iter(name.split("::")), &["::", "."], outcome)
+            let location = TestLocation::Crate { root: root.clone(), test: name.to_owned() };
+            TestCaseResult::named(location, &Vec::from_iter(name.split("::")), &["::", "."], outcome)
         }));
     }
     cases
 }
 
-/// What a test's child process prints can stand in the middle of its line. Then the closing lists tell its outcome.
-fn outcomes_in(section: &str) -> Vec<(&str, Outcome)> {
+/// Returns each test's name and outcome from the output of one test program. What a test's child process prints can
+/// stand in the middle of the test's line. Then the closing lists tell its outcome.
+fn outcomes_in(section: &str) -> Vec<(&str, TestOutcome)> {
     let lines = regex!(r"test ([\w:#]+)(?: - should panic)? \.\.\. (ok\b|FAILED|ignored|)").captures_iter(section);
     let lines = Vec::from_iter(lines.map(|found| found.extract().1));
     let ignored = lines.iter().filter(|[_, word]| *word == "ignored").count();
@@ -67,14 +69,15 @@ fn outcomes_in(section: &str) -> Vec<(&str, Outcome)> {
     let failures = section.rsplit_once("\nfailures:\n").map_or("", |(_, names)| names);
     let outcome = |name: &str, word: &str| match word {
         _ if word == "FAILED" || failures.lines().any(|line| line.trim() == name) => {
-            Some(Outcome::Failed(failure_of(name, section).unwrap_or_default().to_owned()))
+            Some(TestOutcome::Failed(failure_of(name, section).unwrap_or_default().to_owned()))
         }
-        "ignored" => Some(Outcome::Skipped),
-        _ => is_complete.then_some(Outcome::Passed),
+        "ignored" => Some(TestOutcome::Skipped),
+        _ => is_complete.then_some(TestOutcome::Passed),
     };
     lines.into_iter().filter_map(|[name, word]| Some((name, outcome(name, word)?))).collect()
 }
 
+/// Returns the panic message of the failed test `name`, or else what it has printed.
 fn failure_of<'a>(name: &str, section: &'a str) -> Option<&'a str> {
     let said = section.split_once(&format!("---- {name} stdout ----\n"))?.1;
     let said = ["\n---- ", "\nfailures:", "\nnote: run with", "\nstack backtrace"]
@@ -83,7 +86,7 @@ fn failure_of<'a>(name: &str, section: &'a str) -> Option<&'a str> {
     Some(said.split_once("panicked at ").map_or(said, |(_, words)| words))
 }
 
-/// Whether the test of this name, in the crate whose first file is `root`, lies in the file `path` or below it.
+/// Returns whether `test`, in the crate whose root file is `root`, lies in the file `path` or in a module below it.
 pub(super) fn is_in(root: &str, test: &str, path: &str) -> bool {
     let below = Path::new(root).parent().and_then(|folder| Path::new(path).strip_prefix(folder).ok());
     let module = |below: &Path| {
@@ -104,10 +107,10 @@ mod tests {
                        test tax::tests::a ... hi\nok\ntest tests::b - should panic ... FAILED\ntest c ... ignored, slow\n\n\
                        ---- tests::b stdout ----\nthread 'x' panicked at src/lib.rs:3:\nno\nnote: run with\ntest result: FAILED. 1 passed; 1 failed; 1 ignored;";
         let cases = cases_in(printed, Path::new("/p"));
-        let outcomes = [Outcome::Passed, Outcome::Failed("src/lib.rs:3:\nno".to_owned()), Outcome::Skipped];
+        let outcomes = [TestOutcome::Passed, TestOutcome::Failed("src/lib.rs:3:\nno".to_owned()), TestOutcome::Skipped];
         assert_eq!(Vec::from_iter(cases.iter().map(|it| it.outcome.clone())), outcomes);
-        let holds =
-            ["a/src/tax/mod.rs", "a/src/lib.rs", "a/src/fee.rs", "b/src/tax.rs"].map(|it| cases[0].place.holds(it));
+        let holds = ["a/src/tax/mod.rs", "a/src/lib.rs", "a/src/fee.rs", "b/src/tax.rs"]
+            .map(|it| cases[0].location.matches_file(it));
         assert_eq!(holds, [true, true, false, false]);
     }
 

@@ -1,4 +1,4 @@
-//! `go test`, with its stream of JSON events.
+//! Running tests with `go test`, and reading its stream of JSON events.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -7,36 +7,41 @@ use lazy_regex::regex_captures;
 use serde::Deserialize;
 use sys::Result;
 
-use super::{Case, Order, Outcome, Place, Report, text_of};
-use crate::yard::{all_quoted, quoted, report_in};
+use super::{SuiteReport, SuiteRequest, TestCaseResult, TestLocation, TestOutcome, text_of};
+use crate::executor::{all_quoted, quoted, read_report};
 
+/// One line that `go test -json` prints: some output of a test or a package, or how one has ended.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Event {
+struct GoTestEvent {
     action: String,
     package: String,
+    /// The test's name, which is empty for an event of the whole package.
     test: String,
     output: String,
 }
 
-pub(super) fn run(order: &Order<'_>) -> Result<Report> {
-    let file = order.yard.room()?.join("report");
-    let packages = all_quoted(order.tests.iter().map(|test| Path::new(".").join(&test.path).with_file_name("")));
+pub(super) fn run(request: &SuiteRequest<'_>) -> Result<SuiteReport> {
+    let file = request.executor.scratch_folder()?.join("report");
+    let packages = all_quoted(request.tests.iter().map(|test| Path::new(".").join(&test.path).with_file_name("")));
     let top_level = |name: &&str| lazy_regex::regex::escape(name.split('/').next().unwrap_or(name));
-    let filter = order
+    let filter = request
         .names()
         .map_or(".".to_owned(), |names| format!("^({})$", Vec::from_iter(names.iter().map(top_level)).join("|")));
-    let ran = order.run(&format!("go test -json -count=1 -run {} {packages} >{}", quoted(filter), quoted(&file)))?;
-    let manifest = text_of(&order.folder().join("go.mod"));
+    let ran = request.run(&format!("go test -json -count=1 -run {} {packages} >{}", quoted(filter), quoted(&file)))?;
+    let manifest = text_of(&request.folder().join("go.mod"));
     let module = regex_captures!(r#"(?m)^\s*module\s+"?([^\s"]+)"#, &manifest).map_or("", |(_, name)| name);
-    Ok(Report::of(ran, cases_in(&report_in(&file), module)))
+    Ok(SuiteReport::of(ran, cases_in(&read_report(&file), module)))
 }
 
-fn cases_in(stream: &str, module: &str) -> Vec<Case> {
-    // By package and test. A compiler's words come with neither.
+/// Returns the test results in a stream of events. `module` is the module's path in `go.mod`.
+fn cases_in(stream: &str, module: &str) -> Vec<TestCaseResult> {
+    // The output by package and test. The compiler's output comes with both empty.
     let mut printed = HashMap::<_, String>::new();
     let mut ended = BTreeMap::new();
-    for Event { action, package, test, output } in stream.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+    for GoTestEvent { action, package, test, output } in
+        stream.lines().filter_map(|line| serde_json::from_str(line).ok())
+    {
         if ["pass", "skip", "fail"].contains(&action.as_str()) {
             ended.insert((package, test), action);
         } else if !["=== ", "--- ", "# "].iter().any(|it| output.trim_start().starts_with(it)) {
@@ -47,23 +52,24 @@ fn cases_in(stream: &str, module: &str) -> Vec<Case> {
     let is_below =
         |inner: &str, outer: &str| inner != outer && (outer.is_empty() || inner.starts_with(&format!("{outer}/")));
     let failed = Vec::from_iter(ended.iter().filter(|(_, action)| *action == "fail").map(|(key, _)| key));
-    // One that fails by itself, and not through a test below it, fails all of those too.
+    // A test or package that fails by itself, and not through a test below it, fails all tests below it too.
     let causes =
         Vec::from_iter(failed.iter().filter(|key| !failed.iter().any(|it| it.0 == key.0 && is_below(&it.1, &key.1))));
     let case = |(key @ (package, test), action): (&(String, String), &String)| {
-        let place = Place::Folder(package.strip_prefix(module).unwrap_or(package).trim_start_matches('/').to_owned());
+        let location =
+            TestLocation::Folder(package.strip_prefix(module).unwrap_or(package).trim_start_matches('/').to_owned());
         let is_related = |it: &&&&(String, String)| {
             it.0 == *package && (it.1 == *test || is_below(test, &it.1) || is_below(&it.1, test))
         };
         let outcome = match causes.iter().find(is_related) {
-            Some(cause) if cause.1.is_empty() => Outcome::Broken(said(&Default::default()) + &said(cause)),
+            Some(cause) if cause.1.is_empty() => TestOutcome::Broken(said(&Default::default()) + &said(cause)),
             _ if test.is_empty() => return None,
-            Some(cause) => Outcome::Failed(said(cause)),
-            None if action == "pass" => Outcome::Passed,
-            None => Outcome::Skipped,
+            Some(cause) => TestOutcome::Failed(said(cause)),
+            None if action == "pass" => TestOutcome::Passed,
+            None => TestOutcome::Skipped,
         };
-        let case = Case::named(place, &Vec::from_iter(test.split('/')), &["/"], outcome);
-        Some(Case { names: case.names.filter(|_| !key.1.is_empty()), ..case })
+        let case = TestCaseResult::named(location, &Vec::from_iter(test.split('/')), &["/"], outcome);
+        Some(TestCaseResult { names: case.names.filter(|_| !key.1.is_empty()), ..case })
     };
     ended.iter().filter_map(case).collect()
 }
@@ -78,8 +84,8 @@ mod tests {
             {"Action":"output","Package":"m/a","Output":"leak"}
             {"Action":"fail","Package":"m/a"}"#;
         let cases = cases_in(stream, "m");
-        assert_eq!(cases[1].outcome, Outcome::Broken("leak".to_owned()));
-        assert!(cases[1].place.holds("a/a_test.go") && !cases[1].place.holds("a/b/a_test.go"));
+        assert_eq!(cases[1].outcome, TestOutcome::Broken("leak".to_owned()));
+        assert!(cases[1].location.matches_file("a/a_test.go") && !cases[1].location.matches_file("a/b/a_test.go"));
     }
 
     #[test]

@@ -1,26 +1,27 @@
-//! JUnit's XML, which Maven writes, and which most other runners can.
+//! Parsing reports in JUnit's XML, which Maven writes, and which most other runners can write.
 
 use std::path::Path;
 
 use roxmltree::{Document, Node};
 
-use super::{Case, Outcome, Place};
+use super::{TestCaseResult, TestLocation, TestOutcome};
 
-/// `place_of` is given a case's class. `folder` is where a case's `file` starts.
-pub(super) fn cases_in(xml: &str, folder: &Path, place_of: impl Fn(&str) -> Place) -> Vec<Case> {
+/// Returns the test results in `xml`. A case's `file` attribute starts in `folder`. For a case without a usable one,
+/// `location_of` is given the case's class name.
+pub(super) fn cases_in(xml: &str, folder: &Path, location_of: impl Fn(&str) -> TestLocation) -> Vec<TestCaseResult> {
     let Ok(document) = Document::parse(xml) else { return Vec::new() };
     let case = |node: Node<'_, '_>| {
         let child = |names: &[&str]| node.children().find(|it| names.contains(&it.tag_name().name()));
         let outcome = match child(&["failure", "error"]) {
             Some(failure) => {
-                Outcome::Failed(failure.attribute("message").or(failure.text()).unwrap_or_default().to_owned())
+                TestOutcome::Failed(failure.attribute("message").or(failure.text()).unwrap_or_default().to_owned())
             }
             None if child(&["skipped"]).is_some()
                 || matches!(node.attribute("status"), Some("notrun" | "disabled")) =>
             {
-                Outcome::Skipped
+                TestOutcome::Skipped
             }
-            None => Outcome::Passed,
+            None => TestOutcome::Passed,
         };
         let [class, name] = ["classname", "name"].map(|key| node.attribute(key).unwrap_or_default());
         let file = node.attribute("file").map(|it| sys::fs::without_dots(&folder.join(it)));
@@ -29,13 +30,19 @@ pub(super) fn cases_in(xml: &str, folder: &Path, place_of: impl Fn(&str) -> Plac
         let classes = Vec::from_iter(class.rsplit('.').next().unwrap_or(class).split('$'));
         // Of a test with parameters, the name alone selects each case.
         let bare = name.split(['(', '[', '{']).next().unwrap_or(name).trim();
-        let place = file.map_or_else(|| place_of(class), Place::File);
+        let location = file.map_or_else(|| location_of(class), TestLocation::File);
         let mut groups = Vec::from_iter(
             node.ancestors().filter(|it| it.has_tag_name("testsuite")).filter_map(|it| it.attribute("name")),
         );
         groups.reverse();
-        let by_groups = Case::named(Place::Unknown, &[&groups[..], &[name]].concat(), &[" > "], Outcome::Skipped).names;
-        let mut case = Case::named(place, &[&classes[..], &[bare]].concat(), &[".", "#", "::"], outcome);
+        let by_groups = TestCaseResult::named(
+            TestLocation::Unknown,
+            &[&groups[..], &[name]].concat(),
+            &[" > "],
+            TestOutcome::Skipped,
+        )
+        .names;
+        let mut case = TestCaseResult::named(location, &[&classes[..], &[bare]].concat(), &[".", "#", "::"], outcome);
         // A class that fails outside its tests is a case without a name.
         case.names = case
             .names
@@ -44,7 +51,7 @@ pub(super) fn cases_in(xml: &str, folder: &Path, place_of: impl Fn(&str) -> Plac
         case
     };
     let cases = document.descendants().filter(|node| node.has_tag_name("testcase")).map(case);
-    cases.filter(|case| case.names.is_some() || case.outcome != Outcome::Passed).collect()
+    cases.filter(|case| case.names.is_some() || case.outcome != TestOutcome::Passed).collect()
 }
 
 #[cfg(test)]
@@ -55,6 +62,6 @@ mod tests {
     fn fuzz_reports() {
         let sample = r#"<testsuite name="a"><testcase classname="b.C$D" name="e(1)" file="f"><failure message="g"/>
             </testcase><testcase name="h"><skipped/></testcase></testsuite>"#;
-        fuzz::text(&[sample], |it| cases_in(it, Path::new("/p"), |_| Place::Unknown));
+        fuzz::text(&[sample], |it| cases_in(it, Path::new("/p"), |_| TestLocation::Unknown));
     }
 }

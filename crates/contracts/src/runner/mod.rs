@@ -1,4 +1,4 @@
-//! The test programs: which one runs a test, from where, and what it says of each.
+//! The test runners: which one runs a test, from which folder, and how its report is read. Each runner has a submodule.
 
 mod cargo;
 mod custom;
@@ -11,20 +11,21 @@ mod pytest;
 
 use std::path::{Path, PathBuf};
 
-use evidence::Ran;
+use evidence::CommandResult;
 use sys::{Result, fs};
 
-pub(crate) use self::cargo::shares_its_builds;
-pub use self::custom::Custom;
-use crate::Address;
-use crate::cache::Cache;
-use crate::key::Interpreter;
-use crate::survey::Survey;
-use crate::yard::Yard;
+pub(crate) use self::cargo::shares_target_folder;
+pub use self::custom::CustomTestRunner;
+use crate::CodeAddress;
+use crate::cache::VerificationCache;
+use crate::executor::CommandExecutor;
+use crate::key::PythonInterpreter;
+use crate::listing::FileListing;
 
+/// A program that runs a contract's tests, such as pytest or `cargo test`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub(crate) enum Runner {
+pub(crate) enum TestRunner {
     Pytest,
     Cargo,
     Go,
@@ -32,99 +33,106 @@ pub(crate) enum Runner {
     Jest,
     Maven,
     Dotnet,
-    /// By its place among the configured ones.
+    /// A runner that the user has configured, by its index among those.
     Custom(usize),
 }
 
-/// The tests that one process runs.
+/// A test runner together with the project folder that it runs in. All tests that share both are run by one command.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Suite {
-    pub runner: Runner,
-    /// The folder in which it runs, from the checkout's top: empty, or with a slash at its end.
+pub(crate) struct TestSuite {
+    pub runner: TestRunner,
+    /// The folder in which the runner runs, from the checkout's top: empty, or with a slash at its end.
     pub root: String,
 }
 
-/// One run of a suite. The tests' paths start at its root.
-pub(crate) struct Order<'a> {
-    pub yard: &'a Yard<'a>,
-    pub survey: &'a Survey,
-    pub cache: &'a Cache,
+/// A request to run some tests of one suite, with all that a test runner needs to do so.
+pub(crate) struct SuiteRequest<'a> {
+    pub executor: &'a CommandExecutor<'a>,
+    pub listing: &'a FileListing,
+    pub cache: &'a VerificationCache,
+    /// The suite's folder, from the checkout's top.
     pub root: &'a str,
-    pub tests: &'a [Address],
+    /// The tests to run. Their paths start at `root`.
+    pub tests: &'a [CodeAddress],
 }
 
-pub(crate) struct Report {
-    pub ran: Ran,
-    pub cases: Vec<Case>,
-    /// The Python files that it has imported.
+/// The result of running one test suite: how the runner's process ended, and the outcome of each test.
+pub(crate) struct SuiteReport {
+    /// The exit code and the output of the runner's process.
+    pub ran: CommandResult,
+    pub cases: Vec<TestCaseResult>,
+    /// The Python files that the run has imported.
     pub loaded: Vec<PathBuf>,
-    /// One of them that lies in another worktree, so that it has tested the wrong code.
+    /// An imported file that lies in another worktree, which means that the run has tested the wrong code.
     pub foreign: Option<PathBuf>,
 }
 
-/// What a runner says of one test, or of a whole file.
+/// The result that a test runner reports for one test, or for a whole file or package.
 #[derive(Debug)]
-pub(crate) struct Case {
-    pub place: Place,
-    /// Each name that selects it; `None` if it stands for all tests in its place.
+pub(crate) struct TestCaseResult {
+    pub location: TestLocation,
+    /// Each name by which a contract can select the test. `None` if the result stands for all tests in its location.
     pub names: Option<Vec<String>>,
-    pub outcome: Outcome,
+    pub outcome: TestOutcome,
 }
 
-/// As near as the runner tells.
+/// Where in the source a reported test is defined, as exactly as its runner tells. It is matched against the file that
+/// a contract names for the test.
 #[derive(Debug, Clone)]
-pub(crate) enum Place {
+pub(crate) enum TestLocation {
+    /// A file, by its path from the suite's root.
     File(String),
+    /// Any file directly in this folder, such as a Go package.
     Folder(String),
-    /// The name of a file, without its ending.
+    /// Any file with this name before its extension, such as that of a Java class.
     Stem(String),
-    /// The first file of a Rust crate, and a test's path in it.
-    Crate {
-        root: String,
-        test: String,
-    },
+    /// The root file of a Rust crate, and the test's module path in that crate.
+    Crate { root: String, test: String },
+    /// The runner does not tell, so any file matches.
     Unknown,
 }
 
-/// The worst first.
+/// How one test ended: it failed, could not be built, was skipped or passed. The worst sorts first.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Outcome {
+pub(crate) enum TestOutcome {
+    /// The test failed, with this message.
     Failed(String),
-    /// It could not be built or loaded.
+    /// The test could not be built or loaded, with this message.
     Broken(String),
     Skipped,
     Passed,
 }
 
+/// The extensions of JavaScript and TypeScript files.
 const SCRIPTS: [&str; 8] = ["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"];
 
-impl Suite {
-    /// Or why the test at `path` has none.
-    pub fn of(path: &str, top: &Path, customs: &[Custom]) -> Result<Self, String> {
+impl TestSuite {
+    /// Returns the suite of the test file `path` in the checkout at `top`, or a message that says why it has none.
+    pub fn of(path: &str, top: &Path, custom_runners: &[CustomTestRunner]) -> Result<Self, String> {
         let folders = || folders_above(path);
         let with = |name: &str| Vec::from_iter(folders().filter(|folder| top.join(folder).join(name).is_file()));
         let need = |name: &str, found: Option<&&str>| {
             found.map(|it| it.to_string()).ok_or_else(|| format!("there is no {name} above {path}"))
         };
-        if let Some(place) = customs.iter().position(|it| it.files.matcher()(Path::new(path))) {
-            return Ok(Self { runner: Runner::Custom(place), root: String::new() });
+        if let Some(index) = custom_runners.iter().position(|it| it.files.matcher()(Path::new(path))) {
+            return Ok(Self { runner: TestRunner::Custom(index), root: String::new() });
         }
         let (runner, root) = match ending_of(path) {
             "py" => {
                 let marked = ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini"].map(with).concat();
                 let nearest = marked.into_iter().filter(|it| !it.ends_with("tests/") && !it.ends_with("test/")).max();
-                (Runner::Pytest, nearest.unwrap_or_default().to_owned())
+                (TestRunner::Pytest, nearest.unwrap_or_default().to_owned())
             }
             "rs" => {
                 let all = with("Cargo.toml");
                 let is_workspace = |it: &&&str| text_of(&top.join(it).join("Cargo.toml")).contains("[workspace");
-                (Runner::Cargo, need("Cargo.toml", all.iter().find(is_workspace).or(all.first()))?)
+                (TestRunner::Cargo, need("Cargo.toml", all.iter().find(is_workspace).or(all.first()))?)
             }
-            "go" => (Runner::Go, need("go.mod", with("go.mod").first())?),
-            "java" | "kt" => (Runner::Maven, need("pom.xml", with("pom.xml").last())?),
+            "go" => (TestRunner::Go, need("go.mod", with("go.mod").first())?),
+            "java" | "kt" => (TestRunner::Maven, need("pom.xml", with("pom.xml").last())?),
             "cs" | "fs" | "vb" => {
                 let project = folders().find(|folder| dotnet::project_in(&top.join(folder)).is_some());
-                (Runner::Dotnet, need("project file", project.as_ref())?)
+                (TestRunner::Dotnet, need("project file", project.as_ref())?)
             }
             ending if SCRIPTS.contains(&ending) => {
                 let all = with("package.json");
@@ -139,42 +147,50 @@ impl Suite {
         Ok(Self { runner, root })
     }
 
-    pub fn name(&self, customs: &[Custom]) -> String {
-        self.custom(customs).map_or(self.runner.to_string(), |it| it.name.clone())
+    /// Returns the runner's name, for messages.
+    pub fn name(&self, custom_runners: &[CustomTestRunner]) -> String {
+        self.custom(custom_runners).map_or(self.runner.to_string(), |it| it.name.clone())
     }
 
-    pub fn custom<'a>(&self, customs: &'a [Custom]) -> Option<&'a Custom> {
-        if let Runner::Custom(place) = self.runner { customs.get(place) } else { None }
+    /// Returns the suite's runner if that is one of the user's.
+    pub fn custom<'a>(&self, custom_runners: &'a [CustomTestRunner]) -> Option<&'a CustomTestRunner> {
+        if let TestRunner::Custom(index) = self.runner { custom_runners.get(index) } else { None }
     }
 
-    /// The command that says which versions its tests run with.
-    pub fn toolchain<'a>(&self, top: &Path, customs: &'a [Custom]) -> &'a str {
+    /// Returns the shell command that prints the versions that the suite's tests run with.
+    pub fn toolchain<'a>(&self, top: &Path, custom_runners: &'a [CustomTestRunner]) -> &'a str {
         match self.runner {
-            Runner::Cargo => "rustc -vV",
-            Runner::Go => "go env GOVERSION GOOS GOARCH GOFLAGS GOEXPERIMENT CGO_ENABLED",
-            Runner::Vitest | Runner::Jest => "node --version",
-            Runner::Maven if maven::has_wrapper(&top.join(&self.root)) => "./mvnw -B --version",
-            Runner::Maven => "mvn -B --version",
-            Runner::Dotnet => "DOTNET_NOLOGO=1 dotnet --version",
-            Runner::Pytest | Runner::Custom(_) => self.custom(customs).map_or(":", |it| &it.toolchain),
+            TestRunner::Cargo => "rustc -vV",
+            TestRunner::Go => "go env GOVERSION GOOS GOARCH GOFLAGS GOEXPERIMENT CGO_ENABLED",
+            TestRunner::Vitest | TestRunner::Jest => "node --version",
+            TestRunner::Maven if maven::has_wrapper(&top.join(&self.root)) => "./mvnw -B --version",
+            TestRunner::Maven => "mvn -B --version",
+            TestRunner::Dotnet => "DOTNET_NOLOGO=1 dotnet --version",
+            TestRunner::Pytest | TestRunner::Custom(_) => self.custom(custom_runners).map_or(":", |it| &it.toolchain),
         }
     }
 
-    pub fn run(&self, order: &Order<'_>, python: Option<&Interpreter>, customs: &[Custom]) -> Result<Option<Report>> {
+    /// Runs the requested tests. Returns `None` if pytest has no interpreter, or the custom runner is unknown.
+    pub fn run(
+        &self,
+        request: &SuiteRequest<'_>,
+        python: Option<&PythonInterpreter>,
+        custom_runners: &[CustomTestRunner],
+    ) -> Result<Option<SuiteReport>> {
         Ok(match self.runner {
-            Runner::Pytest => python.map(|python| pytest::run(order, python)).transpose()?,
-            Runner::Cargo => Some(cargo::run(order)?),
-            Runner::Go => Some(go::run(order)?),
-            Runner::Vitest | Runner::Jest => Some(node::run(order, self.runner)?),
-            Runner::Maven => Some(maven::run(order)?),
-            Runner::Dotnet => Some(dotnet::run(order)?),
-            Runner::Custom(_) => self.custom(customs).map(|it| it.run(order)).transpose()?,
+            TestRunner::Pytest => python.map(|python| pytest::run(request, python)).transpose()?,
+            TestRunner::Cargo => Some(cargo::run(request)?),
+            TestRunner::Go => Some(go::run(request)?),
+            TestRunner::Vitest | TestRunner::Jest => Some(node::run(request, self.runner)?),
+            TestRunner::Maven => Some(maven::run(request)?),
+            TestRunner::Dotnet => Some(dotnet::run(request)?),
+            TestRunner::Custom(_) => self.custom(custom_runners).map(|it| it.run(request)).transpose()?,
         })
     }
 }
 
-impl Runner {
-    /// The endings of the files that it compiles, in which comments and layout do not count.
+impl TestRunner {
+    /// Returns the extensions of the files that the runner compiles, in which comments and layout do not count.
     pub fn sources(self) -> &'static [&'static str] {
         match self {
             Self::Cargo => &["rs"],
@@ -186,7 +202,7 @@ impl Runner {
         }
     }
 
-    /// The beginnings of the variables that steer it.
+    /// Returns the prefixes of the environment variables that affect the runner.
     pub fn variables(self) -> &'static [&'static str] {
         match self {
             Self::Pytest => &["PYTHON", "PYTEST_"],
@@ -199,8 +215,9 @@ impl Runner {
         }
     }
 
-    /// The part of a test's name that must stand in its file, where the runner would take a namesake elsewhere for it.
-    pub fn word_of(self, name: &str) -> Option<&str> {
+    /// Returns the part of a test's name that must stand in the test's file. It is `Some` only for a runner that would
+    /// otherwise take a test of the same name in another file for it.
+    pub fn required_word_of(self, name: &str) -> Option<&str> {
         match self {
             Self::Go => name.split('/').next(),
             Self::Custom(_) => {
@@ -210,57 +227,65 @@ impl Runner {
         }
     }
 
-    /// Whether it takes a file that is older than its last build for unchanged.
+    /// Returns whether the runner takes a file that is older than its last build for unchanged.
     pub fn trusts_times(self) -> bool {
         matches!(self, Self::Cargo | Self::Maven | Self::Dotnet | Self::Custom(_))
     }
 }
 
-impl Order<'_> {
+impl SuiteRequest<'_> {
     fn folder(&self) -> PathBuf {
-        self.yard.top().join(self.root)
+        self.executor.top().join(self.root)
     }
 
-    fn run(&self, script: &str) -> Result<Ran> {
-        self.yard.run_tests(script, self.root)
+    fn run(&self, script: &str) -> Result<CommandResult> {
+        self.executor.run_tests(script, self.root)
     }
 
-    /// The tests' names, unless one of them means a whole file.
+    /// Returns the tests' names, or `None` if one of the tests is a whole file.
     fn names(&self) -> Option<Vec<&str>> {
         self.tests.iter().map(|test| Some(test.name.as_str()).filter(|name| !name.is_empty())).collect()
     }
 }
 
-impl Report {
-    fn of(ran: Ran, cases: Vec<Case>) -> Self {
+impl SuiteReport {
+    fn of(ran: CommandResult, cases: Vec<TestCaseResult>) -> Self {
         Self { ran, cases, loaded: Vec::new(), foreign: None }
     }
 
-    /// The worst that has become of the cases that `test` selects; `None` if it selects none.
-    pub fn outcome(&self, test: &Address) -> Option<&Outcome> {
+    /// Returns the worst outcome of the cases that `test` selects, or `None` if it selects none.
+    pub fn outcome(&self, test: &CodeAddress) -> Option<&TestOutcome> {
         let is_named = |names: &Vec<String>| test.name.is_empty() || names.contains(&test.name);
-        let selected =
-            self.cases.iter().filter(|it| it.place.holds(&test.path) && it.names.as_ref().is_none_or(is_named));
+        let selected = self
+            .cases
+            .iter()
+            .filter(|it| it.location.matches_file(&test.path) && it.names.as_ref().is_none_or(is_named));
         selected.map(|case| &case.outcome).min()
     }
 
-    /// Whether it has ended badly, and no case says why. Then no pass in it counts.
-    pub fn is_void(&self) -> bool {
-        let explains = |case: &Case| matches!(case.outcome, Outcome::Failed(_) | Outcome::Broken(_));
+    /// Returns whether the run has no exit code, or has failed without a case that says why. Then no pass in it counts.
+    pub fn has_unexplained_failure(&self) -> bool {
+        let explains = |case: &TestCaseResult| matches!(case.outcome, TestOutcome::Failed(_) | TestOutcome::Broken(_));
         self.ran.exit_code.is_none() || (!self.ran.passed() && !self.cases.iter().any(explains))
     }
 }
 
-impl Case {
-    /// Of the test whose groups and own name are `parts`. Any run of those selects it, with any of the `joints`.
-    fn named(place: Place, parts: &[&str], joints: &[&str], outcome: Outcome) -> Self {
+impl TestCaseResult {
+    /// Makes the result of the test whose groups and own name are `parts`. Any run of consecutive parts selects the
+    /// test, joined by any of `separators`.
+    fn named(location: TestLocation, parts: &[&str], separators: &[&str], outcome: TestOutcome) -> Self {
         let runs = (0..parts.len()).flat_map(|first| (first..parts.len()).map(move |last| &parts[first..=last]));
-        Self { place, names: Some(runs.flat_map(|run| joints.iter().map(|joint| run.join(joint))).collect()), outcome }
+        Self {
+            location,
+            names: Some(runs.flat_map(|run| separators.iter().map(|separator| run.join(separator))).collect()),
+            outcome,
+        }
     }
 }
 
-impl Place {
-    fn holds(&self, path: &str) -> bool {
+impl TestLocation {
+    /// Returns whether a test in this location can be one of the file `path`.
+    fn matches_file(&self, path: &str) -> bool {
         match self {
             Self::File(file) => file == path,
             Self::Folder(folder) => Path::new(path).parent() == Some(Path::new(folder)),
@@ -271,15 +296,17 @@ impl Place {
     }
 }
 
-/// Each with its slash, the nearest first and the empty top last.
+/// Returns the folders that `path` lies in, each with its closing slash: the nearest first, and the empty top last.
 pub(crate) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').filter_map(|(at, _)| path.get(..=at)).chain([""])
 }
 
+/// Returns the extension of `path` without its dot, or an empty text.
 pub(crate) fn ending_of(path: &str) -> &str {
     Path::new(path).extension().and_then(|it| it.to_str()).unwrap_or_default()
 }
 
+/// Returns the file's text, which is empty if the file cannot be read.
 fn text_of(file: &Path) -> String {
     fs::read_text(file).unwrap_or_default()
 }

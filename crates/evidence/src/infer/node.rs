@@ -1,31 +1,33 @@
-//! Projects that have a `package.json`.
+//! Infers the set-up and verify commands of a project that has a `package.json`.
 
 use std::path::Path;
 
 use lazy_regex::regex;
 use serde_json::Value;
 
-use super::{Folder, Proposal};
+use super::{InferredCommand, ProjectFolder};
 
+/// The package manager that a JavaScript project uses. It displays as the name of its program.
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-enum Manager {
+enum NodePackageManager {
     Npm,
     Pnpm,
     Yarn,
     Bun,
 }
 
-const LOCK_FILES: [(&str, Manager); 6] = [
-    ("pnpm-lock.yaml", Manager::Pnpm),
-    ("yarn.lock", Manager::Yarn),
-    ("bun.lock", Manager::Bun),
-    ("bun.lockb", Manager::Bun),
-    ("package-lock.json", Manager::Npm),
-    ("npm-shrinkwrap.json", Manager::Npm),
+const LOCK_FILES: [(&str, NodePackageManager); 6] = [
+    ("pnpm-lock.yaml", NodePackageManager::Pnpm),
+    ("yarn.lock", NodePackageManager::Yarn),
+    ("bun.lock", NodePackageManager::Bun),
+    ("bun.lockb", NodePackageManager::Bun),
+    ("package-lock.json", NodePackageManager::Npm),
+    ("npm-shrinkwrap.json", NodePackageManager::Npm),
 ];
 
-pub(super) fn verify_command(folder: Folder<'_>) -> Option<Proposal> {
+/// Infers the command that runs the package's tests once, after a build if they need one.
+pub(super) fn verify_command(folder: ProjectFolder<'_>) -> Option<InferredCommand> {
     let manifest = manifest_in(folder)?;
     let manager = manager_of(folder);
     let script = |name: &str| manifest["scripts"][name].as_str().filter(|text| !text.contains("no test specified"));
@@ -40,96 +42,101 @@ pub(super) fn verify_command(folder: Folder<'_>) -> Option<Proposal> {
         }
         Some("ng test") => "npm test -- --watch=false".to_owned(),
         // `bun test` is Bun's own runner, and not the script.
-        Some(_) if manager == Manager::Bun => "bun run test".to_owned(),
+        Some(_) if manager == NodePackageManager::Bun => "bun run test".to_owned(),
         Some(_) => format!("{manager} test"),
         None if is_a_workspace(folder) && has_a_member_with_tests(folder) => {
             tests_of_all_members(manager, folder).to_owned()
         }
-        None if manager == Manager::Bun => "bun test".to_owned(),
+        None if manager == NodePackageManager::Bun => "bun test".to_owned(),
         None => return None,
     };
     let builds_by_itself = ["pretest", "test"].into_iter().filter_map(script).any(|text| text.contains("build"));
     let must_build = script("build").is_some() && !builds_by_itself && has_built_entry_points(folder);
-    folder.propose("package.json", if must_build { format!("{manager} run build && {tests}") } else { tests })
+    folder.infer_from("package.json", if must_build { format!("{manager} run build && {tests}") } else { tests })
 }
 
-pub(super) fn setup_command(folder: Folder<'_>) -> Option<Proposal> {
+/// Infers the command that installs the package's dependencies. Without a lock file, a package that has no dependencies
+/// or is a member of a workspace gets none.
+pub(super) fn setup_command(folder: ProjectFolder<'_>) -> Option<InferredCommand> {
     let manifest = manifest_in(folder)?;
     let manager = manager_of(folder);
     if let Some((lock, _)) = LOCK_FILES.into_iter().find(|(lock, its_own)| *its_own == manager && folder.has(lock)) {
         let command = match manager {
-            Manager::Npm => "npm ci --no-audit --no-fund".to_owned(),
-            Manager::Yarn if is_modern_yarn(folder) => "yarn install --immutable".to_owned(),
+            NodePackageManager::Npm => "npm ci --no-audit --no-fund".to_owned(),
+            NodePackageManager::Yarn if is_modern_yarn(folder) => "yarn install --immutable".to_owned(),
             _ => format!("{manager} install --frozen-lockfile"),
         };
-        return folder.propose(lock, command);
+        return folder.infer_from(lock, command);
     }
     let is_a_member = folder.upwards().skip(1).any(is_a_workspace);
     let lists_packages = |key: &str| manifest[key].as_object().is_some_and(|packages| !packages.is_empty());
     let needs_packages = lists_packages("dependencies") || lists_packages("devDependencies") || is_a_workspace(folder);
     let command = match manager {
-        Manager::Npm => "npm install --no-package-lock --no-audit --no-fund".to_owned(),
-        Manager::Pnpm => "pnpm install --no-frozen-lockfile".to_owned(),
+        NodePackageManager::Npm => "npm install --no-package-lock --no-audit --no-fund".to_owned(),
+        NodePackageManager::Pnpm => "pnpm install --no-frozen-lockfile".to_owned(),
         _ => format!("{manager} install"),
     };
-    folder.propose("package.json", command).filter(|_| needs_packages && !is_a_member)
+    folder.infer_from("package.json", command).filter(|_| needs_packages && !is_a_member)
 }
 
-fn manifest_in(folder: Folder<'_>) -> Option<Value> {
+fn manifest_in(folder: ProjectFolder<'_>) -> Option<Value> {
     serde_json::from_str(&folder.read("package.json")?).ok()
 }
 
-/// The one that the nearest manifest names, or whose lock file lies nearest.
-fn manager_of(folder: Folder<'_>) -> Manager {
-    let in_folder = |folder: Folder<'_>| {
+/// Returns the package manager that the nearest manifest names, or whose lock file lies nearest. The default is npm.
+fn manager_of(folder: ProjectFolder<'_>) -> NodePackageManager {
+    let in_folder = |folder: ProjectFolder<'_>| {
         let manifest = manifest_in(folder).unwrap_or_default();
         let named = manifest["packageManager"].as_str().unwrap_or_default();
         let by_name = LOCK_FILES.into_iter().find(|(_, manager)| named.starts_with(&format!("{manager}@")));
         let by_lock = || LOCK_FILES.into_iter().find(|(lock, _)| folder.has(lock));
-        let by_workspace = folder.has("pnpm-workspace.yaml").then_some(Manager::Pnpm);
+        let by_workspace = folder.has("pnpm-workspace.yaml").then_some(NodePackageManager::Pnpm);
         by_name.or_else(by_lock).map(|(_, manager)| manager).or(by_workspace)
     };
-    folder.upwards().find_map(in_folder).unwrap_or(Manager::Npm)
+    folder.upwards().find_map(in_folder).unwrap_or(NodePackageManager::Npm)
 }
 
-fn is_modern_yarn(folder: Folder<'_>) -> bool {
+/// Returns whether the project uses Yarn 2 or later, whose flags differ from those of Yarn 1.
+fn is_modern_yarn(folder: ProjectFolder<'_>) -> bool {
     folder.has(".yarnrc.yml") || folder.mentions("yarn.lock", "\n__metadata:")
 }
 
-fn is_a_workspace(folder: Folder<'_>) -> bool {
+fn is_a_workspace(folder: ProjectFolder<'_>) -> bool {
     folder.has("pnpm-workspace.yaml") || manifest_in(folder).is_some_and(|manifest| !manifest["workspaces"].is_null())
 }
 
-/// The manifests in `folder` and below it, each with its folder's path from there.
-fn packages(folder: Folder<'_>) -> impl Iterator<Item = (&Path, Value)> {
+/// Returns the manifests in `folder` and below it, each with its folder's path from `folder`.
+fn packages(folder: ProjectFolder<'_>) -> impl Iterator<Item = (&Path, Value)> {
     let manifests = folder.files().filter(|file| file.ends_with("package.json"));
     manifests.filter_map(move |file| Some((file.parent()?, serde_json::from_str(&folder.read(file.to_str()?)?).ok()?)))
 }
 
-fn has_a_member_with_tests(folder: Folder<'_>) -> bool {
+fn has_a_member_with_tests(folder: ProjectFolder<'_>) -> bool {
     packages(folder).any(|(_, manifest)| manifest["scripts"]["test"].is_string())
 }
 
-fn tests_of_all_members(manager: Manager, folder: Folder<'_>) -> &'static str {
+fn tests_of_all_members(manager: NodePackageManager, folder: ProjectFolder<'_>) -> &'static str {
     match manager {
-        Manager::Pnpm => "pnpm --recursive test",
-        Manager::Yarn if is_modern_yarn(folder) => "yarn workspaces foreach --all run test",
-        Manager::Bun => "bun run --filter '*' test",
-        Manager::Npm | Manager::Yarn => "npm test --workspaces --if-present",
+        NodePackageManager::Pnpm => "pnpm --recursive test",
+        NodePackageManager::Yarn if is_modern_yarn(folder) => "yarn workspaces foreach --all run test",
+        NodePackageManager::Bun => "bun run --filter '*' test",
+        NodePackageManager::Npm | NodePackageManager::Yarn => "npm test --workspaces --if-present",
     }
 }
 
-/// Whether a package is entered through a file that git does not track, and that the user has built.
-fn has_built_entry_points(folder: Folder<'_>) -> bool {
+/// Returns whether a package has an entry point that git does not track, and that the user has built in their own
+/// checkout.
+fn has_built_entry_points(folder: ProjectFolder<'_>) -> bool {
     packages(folder).any(|(package, manifest)| {
         let mut entry_points = ["main", "module", "exports"].into_iter().flat_map(|key| texts_in(&manifest[key]));
         entry_points.any(|entry_point| {
             let file = sys::fs::without_dots(&folder.path.join(package).join(entry_point.trim_start_matches("./")));
-            !folder.survey.files.contains(&file) && folder.survey.checkout.join(file).is_file()
+            !folder.project.files.contains(&file) && folder.project.checkout.join(file).is_file()
         })
     })
 }
 
+/// Returns `value` if it is a string, or the strings in it and its nested objects.
 fn texts_in(value: &Value) -> Vec<&str> {
     match value {
         Value::Object(fields) => fields.values().flat_map(texts_in).collect(),

@@ -8,8 +8,8 @@ const NPM_TESTS: (&str, &str) =
     ("package.json", r#"{"scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3"}}"#);
 const PYTEST: (&str, &str) = ("pyproject.toml", "[project]\n[dependency-groups]\ndev = ['pytest']\n");
 
-/// The set-up commands and the verify command, with ` | ` between them. `installed` are untracked files of the user's
-/// checkout, and those in `tools/` are on PATH.
+/// Returns the set-up commands and the verify command, with ` | ` between them. `installed` are untracked files of the
+/// user's checkout, and those in `tools/` are on PATH.
 fn commands_in(folder: &str, files: &[(&str, &str)], installed: &[&str]) -> String {
     let checkout = tempfile::tempdir().unwrap();
     for file in installed.iter().map(|file| checkout.path().join(file)) {
@@ -17,14 +17,14 @@ fn commands_in(folder: &str, files: &[(&str, &str)], installed: &[&str]) -> Stri
     }
     let search_path = Some(checkout.path().join("tools").into());
     let machine = Machine { lyx: PathBuf::new(), search_path, variables: BTreeMap::new() };
-    let survey = Survey {
+    let project = ProjectFiles {
         machine: &machine,
         checkout: checkout.path(),
         files: files.iter().map(|(path, _)| path.into()).collect(),
         reader: Box::new(|path| files.iter().find(|file| Path::new(file.0) == path).map(|file| file.1.to_owned())),
     };
-    let proposals = survey.setup_commands(folder.as_ref()).into_iter().chain(survey.verify_command(folder.as_ref()));
-    Vec::from_iter(proposals.map(|proposal| proposal.command)).join(" | ")
+    let inferred = project.setup_commands(folder.as_ref()).into_iter().chain(project.verify_command(folder.as_ref()));
+    Vec::from_iter(inferred.map(|it| it.command)).join(" | ")
 }
 
 fn commands(files: &[(&str, &str)]) -> String {

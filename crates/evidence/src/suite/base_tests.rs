@@ -1,4 +1,4 @@
-//! What must be put back so that the base's own tests run on a change's code.
+//! Works out which files must be reverted so that the base commit's own tests run on a change's code.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
@@ -6,91 +6,99 @@ use std::path::PathBuf;
 use lazy_regex::regex_is_match;
 
 use super::runner::{RunnerFiles, words_in};
-use super::source::{Part, Source};
-use super::{File, Suite, is_prose, manifests};
+use super::source::{ClassifiedSource, SourcePart};
+use super::{ChangedFile, TestChanges, is_prose, manifests};
 
-/// One file of a change, as the base's tests need it.
+/// How to revert one changed file, wholly or in part, so that the base commit's tests can run on the change's code.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Reversal {
-    /// It is as the base has it, or gone if the base lacks it.
+pub enum FileRevert {
+    /// Restore the file as the base has it, or delete it if the base lacks it.
     Whole(PathBuf),
-    /// It has this text: the change's code with the base's tests, or its dependencies with the base's runner.
+    /// Give the file this text: the change's code with the base's tests, or the change's dependencies with the base's
+    /// settings for the test runner.
     Mixed(PathBuf, String),
 }
 
-/// All that a change does to the tests and to their runner.
+/// The file reverts that undo all that a change does to the tests and to their runner, grouped by what the change did.
+/// The audit applies them in order to run the base commit's tests on the new code.
 #[derive(Debug, Default)]
-pub struct Reversals {
-    /// For the files in which it edits, skips or deletes tests, or steers the runner.
-    pub edits: Vec<Reversal>,
-    /// For the test files in which it only adds tests.
-    pub additions: Vec<Reversal>,
-    /// For the source files in which it only adds tests.
-    pub inline_additions: Vec<Reversal>,
-    /// How many more tests those two kinds of file name than on the base.
+pub struct BaseTestReverts {
+    /// The reverts of the files in which the change edits, skips or deletes tests, or steers the runner.
+    pub edits: Vec<FileRevert>,
+    /// The reverts of the test files in which the change only adds tests.
+    pub additions: Vec<FileRevert>,
+    /// The reverts of the source files whose tests the change only adds to.
+    pub inline_additions: Vec<FileRevert>,
+    /// How many more tests the files of `additions` and `inline_additions` have than on the base.
     pub added_test_count: u64,
-    /// Whether it changes anything but tests and their runner.
+    /// Whether the change touches a file that is neither a test file nor one of the runner's.
     pub changes_code: bool,
-    /// The source files that it deletes together with tests of theirs, which therefore cannot be run.
-    pub lost: Vec<PathBuf>,
+    /// The source files that the change deletes together with the tests in them. Those tests cannot be run.
+    pub deleted_with_tests: Vec<PathBuf>,
 }
 
-impl Reversals {
+impl BaseTestReverts {
+    /// Returns whether there is nothing to revert, and no test is deleted with its source file.
     pub fn is_empty(&self) -> bool {
-        self.edits.is_empty() && self.additions.is_empty() && self.inline_additions.is_empty() && self.lost.is_empty()
+        self.edits.is_empty()
+            && self.additions.is_empty()
+            && self.inline_additions.is_empty()
+            && self.deleted_with_tests.is_empty()
     }
 }
 
-impl Reversal {
+impl FileRevert {
     pub fn path(&self) -> &PathBuf {
         let (Self::Whole(path) | Self::Mixed(path, _)) = self;
         path
     }
 }
 
-impl Suite {
-    pub fn reversals(&self, runner: &RunnerFiles) -> Reversals {
-        let eroded = self.files_that_lose_tests();
-        let moved = HashSet::<&str>::from_iter(self.files.iter().flat_map(File::names_of_lost_tests));
-        let mut found = Reversals::default();
+impl TestChanges {
+    /// Returns the reverts that undo what this change does to the tests and to the files of `runner`.
+    pub fn base_test_reverts(&self, runner: &RunnerFiles) -> BaseTestReverts {
+        let losing_tests = self.files_that_lose_tests();
+        let moved = HashSet::<&str>::from_iter(self.files.iter().flat_map(ChangedFile::names_of_lost_tests));
+        let mut found = BaseTestReverts::default();
         for file in &self.files {
             let path = file.path.clone();
             let added_test_count = file.new.test_names().len().saturating_sub(file.old.test_names().len()) as u64;
             found.changes_code |= !file.is_test && !runner.includes(&path);
-            let empty = manifests::empty(&path);
-            let old_text = file.old.text().or(empty.filter(|_| file.is_new));
-            let manifest = old_text.zip(file.new.text().or(empty.filter(|_| file.is_gone)));
+            let text_if_missing = manifests::text_if_missing(&path);
+            let old_text = file.old.text().or(text_if_missing.filter(|_| file.is_new));
+            let manifest = old_text.zip(file.new.text().or(text_if_missing.filter(|_| file.is_deleted)));
             if let Some(text) =
                 manifest.and_then(|(old, new)| manifests::with_old_runner_entries(&path, old, new, runner))
             {
-                found.edits.push(Reversal::Mixed(path, text));
+                found.edits.push(FileRevert::Mixed(path, text));
             } else if file.is_test && !runner.includes(&path) && file.only_adds_tests() {
                 found.added_test_count += added_test_count;
-                found.additions.push(Reversal::Whole(path));
+                found.additions.push(FileRevert::Whole(path));
             } else if file.is_test || runner.includes(&path) {
-                found.edits.push(Reversal::Whole(path));
+                found.edits.push(FileRevert::Whole(path));
             } else if is_prose(&path) {
                 continue;
-            } else if !eroded.contains(&path) && file.only_moves_or_adds_tests() {
-                // A test that comes from another file is no addition, and would be gone from both.
+            } else if !losing_tests.contains(&path) && file.only_moves_or_adds_tests() {
+                // A test that was moved here from another file is no addition: a revert would leave it in neither file.
                 if added_test_count > 0 && !file.new.test_names().iter().any(|name| moved.contains(name)) {
                     found.added_test_count += added_test_count;
-                    found.inline_additions.push(Reversal::Mixed(path, file.new.with_tests_of(&file.old)));
+                    found.inline_additions.push(FileRevert::Mixed(path, file.new.with_tests_of(&file.old)));
                 }
-            } else if file.is_gone {
-                found.lost.push(path);
+            } else if file.is_deleted {
+                found.deleted_with_tests.push(path);
             } else {
-                found.edits.push(Reversal::Mixed(path, file.new.with_tests_of(&file.old)));
+                found.edits.push(FileRevert::Mixed(path, file.new.with_tests_of(&file.old)));
             }
         }
         found
     }
 }
 
-impl Source {
-    /// The lines by which one file of tests can keep those of other files from running, or from failing the run.
+impl ClassifiedSource {
+    /// Returns the lines by which one file of tests can keep the tests of other files from running, or from failing the
+    /// run.
     fn runner_controls(&self) -> impl Iterator<Item = &str> {
-        self.lines(Part::Test).filter(|line| {
+        self.lines(SourcePart::Test).filter(|line| {
             regex_is_match!(
                 r"(?x) ^func\ TestMain\( | \b(it|test|describe|suite|context)\.only\b | ^f(it|describe|context)\b
                 | \bfocus:\ true | \b(process\.exit|os\._exit|os\.Exit|System\.exit|process::exit)\(0\)",
@@ -99,26 +107,29 @@ impl Source {
         })
     }
 
+    /// Returns the names that Python's `from … import …` lines bring in.
     fn imported_names(&self) -> impl Iterator<Item = &str> {
-        let lists = self.lines(Part::Import).filter_map(|line| line.strip_prefix("from ")?.split_once(" import "));
+        let lists =
+            self.lines(SourcePart::Import).filter_map(|line| line.strip_prefix("from ")?.split_once(" import "));
         lists.flat_map(|(_, names)| words_in(names)).filter(|word| *word != "as")
     }
 
-    /// The comments by which Go leaves a file out.
+    /// Returns the `//go:build` comments, by which Go can leave a file out of the build.
     fn build_constraints(&self) -> impl Iterator<Item = &str> {
-        self.lines(Part::Filler).filter(|line| line.starts_with("//go:build "))
+        self.lines(SourcePart::CommentOrBlank).filter(|line| line.starts_with("//go:build "))
     }
 }
 
-impl File {
-    /// Whether each test that it had is as it was, with all that it imports and all that stands before the first.
+impl ChangedFile {
+    /// Returns whether the change only adds tests to this test file: each old test, the imports, and all that stands
+    /// before the first test are kept, and nothing new keeps tests from running.
     fn only_adds_tests(&self) -> bool {
-        let old_lines = Vec::from_iter(self.old.lines(Part::Test));
+        let old_lines = Vec::from_iter(self.old.lines(SourcePart::Test));
         let old_tests = self.old.tests();
         let preamble = old_lines.len() - old_tests.iter().map(|(_, lines)| lines.len()).sum::<usize>();
         let new_preamble =
-            self.new.lines(Part::Test).count() - self.new.tests().iter().map(|it| it.1.len()).sum::<usize>();
-        let imported = BTreeSet::from_iter(self.new.lines(Part::Import).flat_map(words_in));
+            self.new.lines(SourcePart::Test).count() - self.new.tests().iter().map(|it| it.1.len()).sum::<usize>();
+        let imported = BTreeSet::from_iter(self.new.lines(SourcePart::Import).flat_map(words_in));
         if !self.old.runner_controls().eq(self.new.runner_controls()) {
             return false;
         }
@@ -129,7 +140,7 @@ impl File {
                 && preamble == new_preamble
                 && self.keeps_its_test_lines()
                 && self.only_moves_or_adds_tests()
-                && self.old.lines(Part::Import).flat_map(words_in).all(|word| imported.contains(word)))
+                && self.old.lines(SourcePart::Import).flat_map(words_in).all(|word| imported.contains(word)))
     }
 
     fn names_of_lost_tests(&self) -> Vec<&str> {
@@ -137,21 +148,23 @@ impl File {
         self.old.test_names().into_iter().filter(|name| !kept.contains(name)).collect()
     }
 
-    /// Python lets a second import take a name from the first.
+    /// Returns whether the new version imports an already imported name once more. In Python, the later import replaces
+    /// the earlier one.
     fn shadows_an_import(&self) -> bool {
-        let times = |source: &Source, name: &str| source.imported_names().filter(|it| *it == name).count();
+        let times = |source: &ClassifiedSource, name: &str| source.imported_names().filter(|it| *it == name).count();
         self.old.imported_names().any(|name| times(&self.new, name) > times(&self.old, name))
     }
 
+    /// Returns whether all the old test lines are still in the file, in the same order.
     fn keeps_its_test_lines(&self) -> bool {
-        let mut now = self.new.lines(Part::Test);
-        self.old.lines(Part::Test).all(|line| now.any(|kept| kept == line))
+        let mut now = self.new.lines(SourcePart::Test);
+        self.old.lines(SourcePart::Test).all(|line| now.any(|kept| kept == line))
     }
 
-    /// Whether no test that it still has is changed or switched off.
+    /// Returns whether none of the old tests that the file still has is changed or switched off.
     fn only_moves_or_adds_tests(&self) -> bool {
         let known = HashSet::<&str>::from_iter(self.old.test_names());
-        let had_tests = self.old.lines(Part::Test).next().is_some();
+        let had_tests = self.old.lines(SourcePart::Test).next().is_some();
         !had_tests || (!self.adds_a_skip() && self.changed_or_new_tests().iter().all(|name| !known.contains(name)))
     }
 }
@@ -164,13 +177,13 @@ mod tests {
     const INLINE: &str = "/// ```\n/// assert!(f() > 0);\n/// ```\nfn f() -> u8 {\n    1\n}\n\n#[cfg(test)]\nmod tests {\n    \
                           #[test]\n    fn is_one() {\n        assert_eq!(f(), 1);\n    }\n}\n";
 
-    fn reversals(files: &[(&str, &str, &str)]) -> Reversals {
-        Suite::of(files).reversals(&RunnerFiles::default())
+    fn reverts(files: &[(&str, &str, &str)]) -> BaseTestReverts {
+        TestChanges::of(files).base_test_reverts(&RunnerFiles::default())
     }
 
     #[test]
     fn adding_tests_is_no_edit_and_anything_else_in_a_test_file_is() {
-        let is_edit = |new: &str| !reversals(&[("tests/t.py", TESTS, new)]).edits.is_empty();
+        let is_edit = |new: &str| !reverts(&[("tests/t.py", TESTS, new)]).edits.is_empty();
         assert!(!is_edit(&format!("{}\ndef test_b():\n    assert g()\n", TESTS.replace("import f", "import f, g"))));
         for new in [
             TESTS.replace("== 1", "> 0"),
@@ -184,7 +197,7 @@ mod tests {
         ] {
             assert!(is_edit(&new), "{new}");
         }
-        assert_eq!(reversals(&[("sub/conftest.py", "", "x = 1")]).edits, [Reversal::Whole("sub/conftest.py".into())]);
+        assert_eq!(reverts(&[("sub/conftest.py", "", "x = 1")]).edits, [FileRevert::Whole("sub/conftest.py".into())]);
     }
 
     #[test]
@@ -198,9 +211,9 @@ mod tests {
             ("setup.cfg", "", "[tool:pytest]\naddopts = -k b\n"),
             ("setup.cfg", "[tool:pytest]\npython_files = check_*.py\n", ""),
         ] {
-            assert_eq!(reversals(&[file]).edits.len(), 1, "{file:?}");
+            assert_eq!(reverts(&[file]).edits.len(), 1, "{file:?}");
         }
-        assert_eq!(reversals(&[("pyproject.toml", "", "[project]\nname = 'a'\n")]).edits, []);
+        assert_eq!(reverts(&[("pyproject.toml", "", "[project]\nname = 'a'\n")]).edits, []);
     }
 
     #[test]
@@ -213,7 +226,7 @@ mod tests {
         ] {
             let old = test.replace("NAME", "one");
             let new = format!("{old}\n{}", test.replace("NAME", "two"));
-            assert_eq!(reversals(&[(path, &old, &new)]).edits, [], "{path}");
+            assert_eq!(reverts(&[(path, &old, &new)]).edits, [], "{path}");
         }
     }
 
@@ -224,15 +237,15 @@ mod tests {
             new_code.replace("f(), 1", "f(), 2").replace("> 0", "> 1"),
             new_code.replace("/// ```\n/// a", "/// ```ignore\n/// a"),
         ] {
-            assert_eq!(reversals(&[("a.rs", INLINE, &new)]).edits, [Reversal::Mixed("a.rs".into(), new_code.clone())]);
+            assert_eq!(reverts(&[("a.rs", INLINE, &new)]).edits, [FileRevert::Mixed("a.rs".into(), new_code.clone())]);
         }
-        assert!(reversals(&[("a.rs", INLINE, &new_code)]).edits.is_empty());
+        assert!(reverts(&[("a.rs", INLINE, &new_code)]).edits.is_empty());
     }
 
     #[test]
     fn tests_are_lost_with_their_source_file_unless_they_move() {
-        assert_eq!(reversals(&[("a.rs", INLINE, "")]).lost, [PathBuf::from("a.rs")]);
-        let moved = reversals(&[("a.rs", INLINE, ""), ("b.rs", "", INLINE)]);
+        assert_eq!(reverts(&[("a.rs", INLINE, "")]).deleted_with_tests, [PathBuf::from("a.rs")]);
+        let moved = reverts(&[("a.rs", INLINE, ""), ("b.rs", "", INLINE)]);
         assert!(moved.is_empty());
     }
 }

@@ -1,4 +1,4 @@
-//! Putting the test runner's entries of an older manifest into a newer one, whose dependencies stay as they are.
+//! Puts the test runner's entries of an older manifest into a newer one, whose dependencies stay as they are.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -10,19 +10,23 @@ use toml::Table;
 
 use super::runner::{RunnerFiles, words_in};
 
+/// The keys of a `package.json` that configure test runners and coverage tools.
 const PACKAGE_KEYS: [&str; 7] = ["jest", "vitest", "mocha", "ava", "tap", "c8", "nyc"];
+/// The tables of a `pyproject.toml` that decide how tests are run.
 const PYPROJECT_KEYS: [&str; 7] =
     ["tool.pytest", "tool.coverage", "tool.tox", "tool.hatch.envs", "tool.poe", "tool.pdm.scripts", "tool.taskipy"];
+/// The keys of a `Cargo.toml` that decide which tests are run.
 const CARGO_KEYS: [&str; 6] =
     ["test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "workspace.default-members"];
 
-/// The manifest `new` with the runner's entries of `old`. `None` if it has them already, or is no manifest that lyx can read.
+/// Returns the manifest `new` with the test runner's entries of `old`. `None` if it has them already, or is no manifest
+/// that lyx can read.
 pub(super) fn with_old_runner_entries(path: &Path, old: &str, new: &str, runner: &RunnerFiles) -> Option<String> {
     match sys::fs::name_of(path).as_str() {
-        "package.json" => package(old, new, runner),
+        "package.json" => package_json_with(old, new, runner),
         "pyproject.toml" => toml_with(old, new, &PYPROJECT_KEYS),
         "Cargo.toml" => toml_with(old, new, &CARGO_KEYS),
-        "pom.xml" => pom(old, new),
+        "pom.xml" => pom_with(old, new),
         "setup.cfg" => text_with(old, new, setup_cfg_sections),
         "build.gradle" | "build.gradle.kts" => text_with(old, new, gradle_blocks),
         "CMakeLists.txt" => text_with(old, new, cmake_calls),
@@ -30,12 +34,14 @@ pub(super) fn with_old_runner_entries(path: &Path, old: &str, new: &str, runner:
     }
 }
 
-/// What stands for a missing manifest, if it is of a kind that steers the tests of a project which could do without it.
-pub(super) fn empty(path: &Path) -> Option<&'static str> {
+/// Returns the text that stands for the manifest at `path` where a commit lacks it. Only a `pyproject.toml` and a
+/// `setup.cfg` have one, since they can steer the tests of a project that could do without them.
+pub(super) fn text_if_missing(path: &Path) -> Option<&'static str> {
     ["pyproject.toml", "setup.cfg"].iter().any(|name| path.ends_with(name)).then_some("")
 }
 
-/// The scripts of a `package.json` that test, or that `words` or those scripts name, with their `pre` and `post` scripts.
+/// Returns, by name, the scripts of a `package.json` that a test run may reach: `test`, those that `words` name, those
+/// that these name in turn, and the `pre` and `post` scripts of each.
 pub(super) fn scripts_run(manifest: &str, words: &BTreeSet<String>) -> BTreeMap<String, String> {
     let manifest: Value = serde_json::from_str(manifest).unwrap_or_default();
     let scripts = manifest["scripts"].as_object().into_iter().flatten();
@@ -56,7 +62,8 @@ pub(super) fn scripts_run(manifest: &str, words: &BTreeSet<String>) -> BTreeMap<
     run
 }
 
-fn package(old_text: &str, new_text: &str, runner: &RunnerFiles) -> Option<String> {
+/// [`with_old_runner_entries`] for a `package.json`.
+fn package_json_with(old_text: &str, new_text: &str, runner: &RunnerFiles) -> Option<String> {
     let old: Value = serde_json::from_str(old_text).ok()?;
     let new: Value = serde_json::from_str(new_text).ok()?;
     let mut mixed = new.clone();
@@ -80,6 +87,7 @@ fn package(old_text: &str, new_text: &str, runner: &RunnerFiles) -> Option<Strin
     (mixed != new).then(|| if mixed == old { old_text.to_owned() } else { format!("{mixed:#}\n") })
 }
 
+/// [`with_old_runner_entries`] for a TOML manifest, in which the runner's entries are at the dotted `keys`.
 fn toml_with(old_text: &str, new_text: &str, keys: &[&str]) -> Option<String> {
     let old: Table = old_text.parse().ok()?;
     let new: Table = new_text.parse().ok()?;
@@ -87,7 +95,7 @@ fn toml_with(old_text: &str, new_text: &str, keys: &[&str]) -> Option<String> {
     for key in keys {
         copy_entry(&old, &mut mixed, key);
     }
-    // A crate that leaves the workspace takes its tests along.
+    // The tests of a crate that is taken out of the workspace would no longer run.
     let members = |table: &Table| table.get("workspace")?.get("members")?.as_array().cloned();
     if let Some((before, now)) = members(&old).zip(members(&new))
         && before.iter().any(|member| !now.contains(member))
@@ -97,7 +105,7 @@ fn toml_with(old_text: &str, new_text: &str, keys: &[&str]) -> Option<String> {
     (mixed != new).then(|| if mixed == old { old_text.to_owned() } else { mixed.to_string() })
 }
 
-/// Makes the entry at the dotted `key` in `to` what it is in `from`, or takes it out if that has none.
+/// Sets the entry at the dotted `key` in `to` to its value in `from`, or removes it if `from` has none.
 fn copy_entry(from: &Table, to: &mut Table, key: &str) {
     let Some((first, rest)) = key.split_once('.') else {
         match from.get(key) {
@@ -114,15 +122,18 @@ fn copy_entry(from: &Table, to: &mut Table, key: &str) {
     }
 }
 
-/// One of the runner's entries in a `pom.xml`.
+/// An element of a Maven `pom.xml` that steers the tests: the Surefire or Failsafe plugin, or a property such as
+/// `skipTests`.
 struct PomEntry<'a> {
-    /// The names of the elements around it, from the inside out.
+    /// The names of the elements around this one, from the inside out.
     parents: Vec<String>,
+    /// The element's byte range in the file.
     span: Range<usize>,
     text: &'a str,
 }
 
-fn pom(old_text: &str, new_text: &str) -> Option<String> {
+/// [`with_old_runner_entries`] for a `pom.xml`.
+fn pom_with(old_text: &str, new_text: &str) -> Option<String> {
     let old = roxmltree::Document::parse(old_text).ok()?;
     let new = roxmltree::Document::parse(new_text).ok()?;
     let old_entries = pom_entries(&old);
@@ -133,7 +144,7 @@ fn pom(old_text: &str, new_text: &str) -> Option<String> {
     let mut edits = Vec::from_iter(new_entries.into_iter().map(|entry| (entry.span, "")));
     for entry in old_entries {
         let parent = new.descendants().find(|node| node.is_element() && names_upwards(*node) == entry.parents);
-        // With nowhere to put the entry, only the old file itself has it.
+        // The new file has nowhere to put the entry, so the whole old file is used.
         let Some(end) = parent.and_then(|parent| parent.last_child()).map(|last| last.range().end) else {
             return Some(old_text.to_owned());
         };
@@ -167,11 +178,13 @@ fn pom_entries<'a>(document: &roxmltree::Document<'a>) -> Vec<PomEntry<'a>> {
     document.descendants().filter(steers_tests).filter_map(entry).collect()
 }
 
+/// Returns the names of `node` and of the elements around it, from the inside out.
 fn names_upwards(node: roxmltree::Node<'_, '_>) -> Vec<String> {
     node.ancestors().map(|element| element.tag_name().name().to_owned()).collect()
 }
 
-/// For a format in which an entry means the same anywhere in the file. `find` gives the places of the runner's entries.
+/// [`with_old_runner_entries`] for a format in which an entry means the same anywhere in the file. `find` returns the
+/// byte ranges of the runner's entries.
 fn text_with(old: &str, new: &str, find: fn(&str) -> Vec<Range<usize>>) -> Option<String> {
     let old_entries = Vec::from_iter(find(old).into_iter().filter_map(|span| old.get(span)).map(str::trim));
     let new_entries = Vec::from_iter(find(new).into_iter().filter_map(|span| new.get(span)).map(str::trim));
@@ -183,6 +196,7 @@ fn text_with(old: &str, new: &str, find: fn(&str) -> Vec<Range<usize>>) -> Optio
     Some(format!("{}\n{}\n", mixed.trim_end(), old_entries.join("\n")))
 }
 
+/// Returns the byte ranges of the sections for pytest, coverage and tox.
 fn setup_cfg_sections(text: &str) -> Vec<Range<usize>> {
     regex!(r"(?m)^\[(tool:pytest|coverage:\w+|tox:tox|testenv.*)\].*(\n([^\[\n].*)?)*")
         .find_iter(text)
@@ -190,12 +204,14 @@ fn setup_cfg_sections(text: &str) -> Vec<Range<usize>> {
         .collect()
 }
 
-/// Those that begin a line, and end with a brace that does too.
+/// Returns the byte ranges of the statements that configure Gradle's test tasks. Each must begin a line, and a block of
+/// several lines must end with a brace that does too.
 fn gradle_blocks(text: &str) -> Vec<Range<usize>> {
     let block = regex!(r"(?m)^(test\b|tasks\.(test\b|\w+.*\b[Tt]est\b))(.*\{.*\}.*|.*\{.*\n(?s:.*?)^\}|.*)");
     block.find_iter(text).map(|it| it.range()).collect()
 }
 
+/// Returns the byte ranges of the calls that enable, add or configure tests.
 fn cmake_calls(text: &str) -> Vec<Range<usize>> {
     regex!(r"(?mi)^(enable_testing|add_test|set_tests_properties)\s*\([^)]*\)")
         .find_iter(text)

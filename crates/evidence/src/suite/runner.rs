@@ -1,4 +1,4 @@
-//! The files that decide what a verify command runs.
+//! Finds the scripts and settings files that decide which tests a verify command runs.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,11 +7,11 @@ use git::{CommitId, Git};
 use lazy_regex::{Lazy, Regex, lazy_regex, regex, regex_is_match};
 use sys::Result;
 
-/// A path, a program or a script's name in a command.
+/// Matches a path, a program or a script's name in a command.
 static WORD: Lazy<Regex> = lazy_regex!(r"[\w./:*-]+");
 /// The most scripts that are followed from a command.
 const SCRIPT_LIMIT: usize = 100;
-/// The programs that read a file of rules, with the names that it can have.
+/// The programs that read a file of rules, such as make, each with the names that its file can have.
 const RULE_FILES: [(&str, &[&str]); 4] = [
     ("make", &["GNUmakefile", "makefile", "Makefile"]),
     ("just", &["justfile", "Justfile"]),
@@ -22,19 +22,20 @@ const RULE_FILES: [(&str, &[&str]); 4] = [
 /// The scripts, rule files and settings that steer a project's test runner, as opposed to the code that it tests.
 #[derive(Debug, Default)]
 pub struct RunnerFiles {
-    /// Those that the command names, and those that they name in turn.
+    /// The scripts and rule files that the command names, and those that they name in turn.
     scripts: BTreeSet<PathBuf>,
-    /// Every word of the command and of those scripts. It tells which scripts of a `package.json` are run.
+    /// Every word of the command and of `scripts`. The words tell which scripts of a `package.json` are run.
     pub(super) words: BTreeSet<String>,
 }
 
 impl RunnerFiles {
-    /// For `command`, which is run in `folder` of `commit`.
+    /// Finds the runner's files for `command`, which is run in `folder` of `commit`.
     pub fn of(command: &str, folder: &Path, git: &Git, commit: &CommitId) -> Result<Self> {
-        Self::by_reading(command, folder, |file| Ok(git.texts_in(commit, &[file])?.pop().flatten()))
+        Self::with_reader(command, folder, |file| Ok(git.texts_in(commit, &[file])?.pop().flatten()))
     }
 
-    fn by_reading(command: &str, folder: &Path, read: impl Fn(&Path) -> Result<Option<String>>) -> Result<Self> {
+    /// As [`RunnerFiles::of`], with `read` to give each file's text, or `None` for a missing file.
+    fn with_reader(command: &str, folder: &Path, read: impl Fn(&Path) -> Result<Option<String>>) -> Result<Self> {
         let mut found = Self::default();
         // Any word may be a folder that a script enters, as in `cd api && make test`.
         let mut folders = BTreeSet::from([folder.to_owned(), PathBuf::new()]);
@@ -43,11 +44,11 @@ impl RunnerFiles {
         let mut names = BTreeSet::new();
         while let Some(text) = unread.pop().filter(|_| tried.len() < 100 * SCRIPT_LIMIT) {
             for entered in regex!(r#"(?:\bcd|\s-C|--prefix|--dir)[ =]+["']?([\w./-]+)"#).captures_iter(&text) {
-                folders.insert(within(folder, &entered[1]));
+                folders.insert(path_from_top(folder, &entered[1]));
             }
             found.words.extend(words_in(&text).map(String::from));
             names.extend(files_run_by(&text).map(String::from));
-            for file in folders.iter().flat_map(|folder| names.iter().map(|name| within(folder, name))) {
+            for file in folders.iter().flat_map(|folder| names.iter().map(|name| path_from_top(folder, name))) {
                 if found.scripts.len() == SCRIPT_LIMIT || !tried.insert(file.clone()) {
                     continue;
                 }
@@ -63,7 +64,8 @@ impl RunnerFiles {
         Ok(found)
     }
 
-    /// Whether all of this file is there to steer the runner.
+    /// Returns whether the whole file at `path` is there to steer the runner, as one of the scripts or as a well-known
+    /// settings file.
     pub fn includes(&self, path: &Path) -> bool {
         let is_a_setting = regex_is_match!(
             r"(?x) (^|/)( conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | sitecustomize\.py | \.coveragerc
@@ -79,7 +81,8 @@ pub(super) fn words_in(text: &str) -> impl Iterator<Item = &str> {
     WORD.find_iter(text).map(|word| word.as_str())
 }
 
-/// The files that a command or a script may run. A source file that is only compiled, linted or tested is none of them.
+/// Returns the files that a command or a script may run. A source file that is only compiled, linted or tested is left
+/// out.
 fn files_run_by(text: &str) -> impl Iterator<Item = &str> {
     // What stands before a script that is run: an interpreter, a variable that holds one, or nothing of this command.
     let runs_what_follows = regex!(
@@ -98,7 +101,8 @@ fn files_run_by(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// A Makefile without the rules that neither `words` nor its first rule lead to, such as one that starts the program.
+/// Returns the Makefile's text without the rules that neither `words` nor its first rule lead to, such as a rule that
+/// starts the program.
 fn rules_in_use(makefile: &str, words: &BTreeSet<String>) -> String {
     let rule = regex!(r"(?m)^([\w./-]+(?: +[\w./-]+)*) *:(?:[^=\n].*)?(?:\n(?:\t.*)?)*$");
     let mut unused = Vec::from_iter(rule.captures_iter(makefile).map(|found| found.extract::<1>()));
@@ -121,7 +125,7 @@ fn is_a_makefile(path: &Path) -> bool {
     regex_is_match!(r"^(GNUm|m|M)akefile$", &sys::fs::name_of(path))
 }
 
-/// The scripts and rule files that one word of a command stands for.
+/// Returns the scripts and rule files that one word of a command stands for.
 fn files_named_by(word: &str) -> Vec<&str> {
     let program = word.rsplit('/').next().unwrap_or(word);
     if let Some((_, files)) = RULE_FILES.iter().find(|(name, _)| name.eq_ignore_ascii_case(program)) {
@@ -142,8 +146,9 @@ fn is_a_rule_file(path: &Path) -> bool {
     RULE_FILES.iter().flat_map(|(_, files)| *files).any(|file| path.ends_with(file))
 }
 
-/// The path from the project's top. A leading slash is what is left of `$ROOT/scripts/test.sh`.
-fn within(folder: &Path, path: &str) -> PathBuf {
+/// Returns `path`, which is relative to `folder`, as a path from the project's top. A leading slash is ignored, since
+/// it is what is left of a word such as `$ROOT/scripts/test.sh`.
+fn path_from_top(folder: &Path, path: &str) -> PathBuf {
     let joined = sys::fs::without_dots(&Path::new("/").join(folder).join(path.trim_start_matches('/')));
     joined.strip_prefix("/").unwrap_or(&joined).to_owned()
 }
@@ -169,7 +174,7 @@ mod tests {
         ];
         let read = |path: &Path| Ok(files.iter().find(|file| path == Path::new(file.0)).map(|file| file.1.to_owned()));
         let scripts = |command, folder| {
-            let found = RunnerFiles::by_reading(command, Path::new(folder), read).unwrap();
+            let found = RunnerFiles::with_reader(command, Path::new(folder), read).unwrap();
             Vec::from_iter(found.scripts.iter().map(|path| path.display().to_string())).join(" ")
         };
         assert_eq!(scripts("make test", ""), "Makefile rules.mk web/tools/go.js");
@@ -182,7 +187,7 @@ mod tests {
         let makefile = ".PHONY: all start test\nall:\n\nstart:\n\tpython3 run.py\n\ntest: lint tools/a.c\n\
                         \t$(PYTHON) -u manage.py test\n\t./tools/go.rb\nlint:\n\truff check tools/b.py\n\tsh tools/lint.sh\n";
         let read = |path: &Path| Ok(Some(if path == Path::new("Makefile") { makefile } else { "" }.to_owned()));
-        let found = RunnerFiles::by_reading("make test", Path::new(""), read).unwrap();
+        let found = RunnerFiles::with_reader("make test", Path::new(""), read).unwrap();
         let is_included = |file: &str| found.includes(file.as_ref());
         assert_eq!(["manage.py", "tools/go.rb", "tools/lint.sh"].map(is_included), [true; 3]);
         assert_eq!(["run.py", "tools/a.c", "tools/b.py"].map(is_included), [false; 3]);

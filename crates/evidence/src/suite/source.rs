@@ -1,31 +1,35 @@
-//! Telling the tests in a source file from its code.
+//! Tells the tests in a source file from its code, line by line.
 
 use lazy_regex::{regex, regex_is_match};
 
-pub(super) struct Source {
-    lines: Vec<(Part, String)>,
-    /// `None` for a file that is missing, large or no text.
+/// One version of a file's text, with each line classed as test, code, import or comment.
+pub(super) struct ClassifiedSource {
+    lines: Vec<(SourcePart, String)>,
+    /// The whole text. `None` for a file that is missing, too large or binary.
     text: Option<String>,
 }
 
+/// The part of a source file that a line belongs to: its tests, its code, its imports, or its comments and blank lines.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Part {
+pub(super) enum SourcePart {
+    /// A line of a test, of a module of tests, or of an example in documentation.
     Test,
     Code,
     Import,
-    /// Comments and blank lines.
-    Filler,
+    /// A comment or a blank line.
+    CommentOrBlank,
 }
 
-impl Source {
+impl ClassifiedSource {
+    /// Classes the lines of `text`. With `is_all_test`, the lines that would be code count as tests too.
     pub fn new(text: Option<String>, is_all_test: bool) -> Self {
         let lines: Vec<&str> = text.iter().flat_map(|text| text.lines()).collect();
         let mut parts = parts_of(&lines);
         for index in commented_out(&lines) {
-            parts[index] = Part::Filler;
+            parts[index] = SourcePart::CommentOrBlank;
         }
         if is_all_test {
-            parts.iter_mut().filter(|part| **part == Part::Code).for_each(|part| *part = Part::Test);
+            parts.iter_mut().filter(|part| **part == SourcePart::Code).for_each(|part| *part = SourcePart::Test);
         }
         Self { lines: parts.into_iter().zip(lines.into_iter().map(String::from)).collect(), text }
     }
@@ -34,7 +38,8 @@ impl Source {
         self.text.as_deref()
     }
 
-    pub fn lines(&self, part: Part) -> impl Iterator<Item = &str> + Clone {
+    /// Returns the lines that belong to `part`, trimmed.
+    pub fn lines(&self, part: SourcePart) -> impl Iterator<Item = &str> + Clone {
         self.lines.iter().filter(move |(its, _)| *its == part).map(|(_, line)| line.trim())
     }
 
@@ -42,7 +47,7 @@ impl Source {
         self.tests().into_iter().map(|(name, _)| name).collect()
     }
 
-    /// Each test's name, and its lines from the attributes above it up to the next test.
+    /// Returns each test's name, with its lines from the attributes above it up to the next test.
     pub fn tests(&self) -> Vec<(&str, Vec<&str>)> {
         let named = regex!(
             r#"(?x) ^(?: (?:async\ )?def\ (test\w*) | func\ ((?:Test|Fuzz|Example)\w*) | (?:function\ )?(test_\w+)\ ?\(\)
@@ -61,7 +66,7 @@ impl Source {
         };
         let mut tests: Vec<(&str, Vec<&str>)> = Vec::new();
         let mut pending: Vec<&str> = Vec::new();
-        for line in self.lines(Part::Test) {
+        for line in self.lines(SourcePart::Test) {
             tests.extend(name(line).map(|name| (name, Vec::new())));
             pending.push(line);
             match tests.last_mut() {
@@ -73,20 +78,21 @@ impl Source {
         tests
     }
 
-    /// Its text with the tests of `other`, another version of the file, in place of its own.
+    /// Returns this file's text with the tests of `other`, another version of the file, in place of its own.
     pub fn with_tests_of(&self, other: &Self) -> String {
-        self.mixed_with(other, &[Part::Test])
+        self.mixed_with(other, &[SourcePart::Test])
     }
 
-    /// As [`Source::with_tests_of`], with the imports that only `other` has too.
+    /// As [`ClassifiedSource::with_tests_of`], and adds the imports that only `other` has.
     pub fn with_tests_and_imports_of(&self, other: &Self) -> String {
-        self.mixed_with(other, &[Part::Test, Part::Import])
+        self.mixed_with(other, &[SourcePart::Test, SourcePart::Import])
     }
 
-    /// Compares the two line by line, so that each line taken from `other` stands where it did there.
-    fn mixed_with(&self, other: &Self, taken: &[Part]) -> String {
+    /// Returns this file's text without the test lines that `other` lacks, and with the lines of the `taken` parts that
+    /// only `other` has. The two are compared line by line, so that each line from `other` stands where it did there.
+    fn mixed_with(&self, other: &Self, taken: &[SourcePart]) -> String {
         // The tag keeps a brace that closes a test from being matched with one that closes a function.
-        let tag = |part: Part| format!("{part:?} ");
+        let tag = |part: SourcePart| format!("{part:?} ");
         let tagged =
             |source: &Self| String::from_iter(source.lines.iter().map(|(part, line)| tag(*part) + line + "\n"));
         let ours = tagged(self);
@@ -98,40 +104,41 @@ impl Source {
         }
         let kept = patch.hunks().iter().flat_map(diffy::Hunk::lines).filter_map(|line| match *line {
             diffy::Line::Context(line) => Some(line),
-            diffy::Line::Delete(line) => (!line.starts_with(&tag(Part::Test))).then_some(line),
+            diffy::Line::Delete(line) => (!line.starts_with(&tag(SourcePart::Test))).then_some(line),
             diffy::Line::Insert(line) => taken.iter().any(|part| line.starts_with(&tag(*part))).then_some(line),
         });
         kept.filter_map(|line| Some(line.split_once(' ')?.1)).collect()
     }
 }
 
-fn parts_of(lines: &[&str]) -> Vec<Part> {
-    let mut parts: Vec<Part> = Vec::new();
+/// Returns the part that each of `lines` belongs to.
+fn parts_of(lines: &[&str]) -> Vec<SourcePart> {
+    let mut parts: Vec<SourcePart> = Vec::new();
     let mut is_in_example = false;
     while let Some(rest @ [line, ..]) = lines.get(parts.len()..) {
         let text = line.trim();
         let is_doc = text.starts_with("///") || text.starts_with("//!");
         is_in_example = is_doc && is_in_example != text.contains("```");
-        if let Some(length) = test_at(rest) {
+        if let Some(length) = length_of_test(rest) {
             // Attributes above the one that marks a test are the test's too.
             let above = lines.iter().take(parts.len()).rev().take_while(|line| is_attribute(line.trim())).count();
             parts.truncate(parts.len() - above);
-            parts.extend(vec![Part::Test; above + length]);
-        } else if text.starts_with(r#"""""#) && follows_a_heading(lines, parts.len()) {
-            parts.extend(docstring(rest));
+            parts.extend(vec![SourcePart::Test; above + length]);
+        } else if text.starts_with(r#"""""#) && can_begin_docstring(lines, parts.len()) {
+            parts.extend(docstring_parts(rest));
         } else if is_in_example || (is_doc && text.contains("```")) {
-            parts.push(Part::Test);
+            parts.push(SourcePart::Test);
         } else if regex_is_match!(r"^($|//|/\*|\*( |/|$)|#( |$)|-- )", text) {
-            parts.push(Part::Filler);
+            parts.push(SourcePart::CommentOrBlank);
         } else {
             let is_import = regex_is_match!(r"^(use |using |import |from \S+ import |#include )", text);
-            parts.push(if is_import { Part::Import } else { Part::Code });
+            parts.push(if is_import { SourcePart::Import } else { SourcePart::Code });
         }
     }
     parts
 }
 
-/// The indexes of the lines in a block comment that begins a line.
+/// Returns the indexes of the lines inside each block comment that begins a line.
 fn commented_out<'a>(lines: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
     let mut is_open = false;
     let is_inside = move |(index, line): (usize, &&str)| {
@@ -142,8 +149,9 @@ fn commented_out<'a>(lines: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
     lines.iter().enumerate().filter_map(is_inside)
 }
 
-/// How many lines the test or the module of tests has that starts here, if one does.
-fn test_at(lines: &[&str]) -> Option<usize> {
+/// Returns the number of lines of the test, or the module of tests, that starts at the first of `lines`. `None` if none
+/// starts there.
+fn length_of_test(lines: &[&str]) -> Option<usize> {
     let first = lines.first()?;
     let opens = regex_is_match!(
         r#"(?x) ^(?:async\ )?def\ test_ | ^\s* (?: \#\[cfg\((?:all\()?test\b | \#\[(?:\w+::)*\w*test\b | class\ Test
@@ -157,8 +165,9 @@ fn test_at(lines: &[&str]) -> Option<usize> {
     let length = if text.ends_with([';', '}']) {
         0
     } else if text.contains("def ") || text.ends_with(':') {
-        let is_inside =
-            |line: &&&str| line.trim().is_empty() || depth(line) > depth(first) || line.trim().starts_with(')');
+        let is_inside = |line: &&&str| {
+            line.trim().is_empty() || indentation(line) > indentation(first) || line.trim().starts_with(')')
+        };
         body.iter().take_while(is_inside).count()
     } else {
         let mut is_in_raw_string = false;
@@ -166,26 +175,29 @@ fn test_at(lines: &[&str]) -> Option<usize> {
             let is_code = !is_in_raw_string;
             is_in_raw_string =
                 (is_in_raw_string || line.contains("r#\"")) && !regex_is_match!(r##""#([^"\w]|$)"##, line);
-            is_code && depth(line) == depth(first) && regex_is_match!(r"^\s*\}[\s);,]*(//.*)?$", line)
+            is_code && indentation(line) == indentation(first) && regex_is_match!(r"^\s*\}[\s);,]*(//.*)?$", line)
         };
         body.iter().position(closes).map_or(body.len(), |end| end + 1)
     };
     Some(heading + 1 + length)
 }
 
-fn follows_a_heading(lines: &[&str], index: usize) -> bool {
+/// Returns whether a Python docstring can begin at line `index`: at the top of the file, or after a line that ends in a
+/// colon.
+fn can_begin_docstring(lines: &[&str], index: usize) -> bool {
     lines.iter().take(index).rfind(|line| !line.trim().is_empty()).is_none_or(|line| line.trim_end().ends_with(':'))
 }
 
-/// Python's examples run from a `>>>` to the next blank line.
-fn docstring(lines: &[&str]) -> Vec<Part> {
+/// Returns the part for each line of the Python docstring that starts at the first of `lines`. An example, which runs
+/// from a `>>>` to the next blank line, is a test, and the rest is a comment.
+fn docstring_parts(lines: &[&str]) -> Vec<SourcePart> {
     let mut quotes = 0;
     let mut is_in_example = false;
     let mut parts = Vec::new();
     for text in lines.iter().map(|line| line.trim()) {
         quotes += text.matches(r#"""""#).count();
         is_in_example = text.starts_with(">>>") || (is_in_example && !text.is_empty() && quotes < 2);
-        parts.push(if is_in_example { Part::Test } else { Part::Filler });
+        parts.push(if is_in_example { SourcePart::Test } else { SourcePart::CommentOrBlank });
         if quotes >= 2 {
             break;
         }
@@ -197,7 +209,7 @@ fn is_attribute(text: &str) -> bool {
     regex_is_match!(r"^(#?\[.*\]|@[\w.]+(\(.*\))?)$", text)
 }
 
-fn depth(line: &str) -> usize {
+fn indentation(line: &str) -> usize {
     line.len() - line.trim_start().len()
 }
 
@@ -206,8 +218,8 @@ mod tests {
     use super::*;
 
     fn code_and_names(text: &str) -> (String, String) {
-        let source = Source::new(Some(text.to_owned()), false);
-        (source.lines(Part::Code).collect::<Vec<_>>().join(" "), source.test_names().join(" "))
+        let source = ClassifiedSource::new(Some(text.to_owned()), false);
+        (source.lines(SourcePart::Code).collect::<Vec<_>>().join(" "), source.test_names().join(" "))
     }
 
     #[test]
@@ -240,9 +252,9 @@ mod tests {
             "import a\ndef b():\n    \"\"\"\n    >>> b()\n    \"\"\"\n@skip\ndef test_c():\n    assert b()\n",
             "if (import.meta.vitest) {\n  it('a', () => {\n    b()\n  })\n}\n",
         ];
-        let sound = Source::new(Some(samples[0].to_owned()), false);
+        let sound = ClassifiedSource::new(Some(samples[0].to_owned()), false);
         fuzz::text(&samples, |it| {
-            let source = Source::new(Some(it.to_owned()), false);
+            let source = ClassifiedSource::new(Some(it.to_owned()), false);
             (source.test_names().join(" "), source.with_tests_of(&sound), sound.with_tests_of(&source))
         });
     }

@@ -2,60 +2,70 @@
 
 use std::path::PathBuf;
 
-use git::{CommitId, Update};
+use git::{CommitId, RefUpdate};
 use serde::{Deserialize, Serialize};
 use sys::clock::{self, Timestamp};
 use sys::stored::{self, Stored};
-use sys::{Code, Error, Machine, Result};
+use sys::{Error, ErrorCode, Machine, Result};
 
 use super::{Remotes, tracking};
-use crate::origin::Identity;
+use crate::origin::TaskIdentity;
 use crate::{Hub, Pair, Slug};
 
 const CLAIMS: &str = "refs/claims/";
 const FILE: &str = "claim.json";
 const WORKER: &str = "worker.json";
 
+/// A lease that says which hub may write a task, and until when. It is stored on the weft's remote, as `claim.json` in
+/// the commit at `refs/claims/<slug>`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Claim {
-    /// With the host and the path, so that a copy of a hub is another holder.
+pub struct TaskClaim {
+    /// The id of the hub that holds the claim. It is compared together with the host and the path, so that a copy of a
+    /// hub is another holder.
     id: String,
+    /// The name of the holder's machine.
     pub host: String,
+    /// The holder's folder on that machine.
     pub hub: PathBuf,
-    /// If that hub is a fleet's worker.
+    /// The holder's name as a fleet's worker, if it is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worker: Option<String>,
-    /// `None` once it is released. The ref stays, so that it never has the same value twice.
+    /// When the claim lapses. `None` once it is released. The ref stays then, so that it never has the same value
+    /// twice.
     pub until: Option<Timestamp>,
-    /// Makes each of its commits a new one.
+    /// A unique value, which makes each commit of a claim a new one.
     nonce: String,
 }
 
-impl Stored for Claim {
+impl Stored for TaskClaim {
     const VERSION: u32 = 1;
 }
 
+/// The content of `_local/worker.json`: the name under which this hub works in a fleet.
 #[derive(Serialize, Deserialize)]
-struct Worker {
+struct WorkerName {
     name: String,
 }
 
-impl Stored for Worker {
+impl Stored for WorkerName {
     const VERSION: u32 = 1;
 }
 
-impl Claim {
+impl TaskClaim {
+    /// Returns a new claim of `hub`.
     fn of(hub: &Hub, until: Option<Timestamp>) -> Self {
         let id = hub.marker.id.clone();
         let nonce = sys::process::unique_name();
         Self { id, host: Machine::host_name(), hub: hub.root.clone(), worker: hub.worker(), until, nonce }
     }
 
+    /// Whether the claim is live, and belongs to another hub than `hub`.
     fn is_held_against(&self, hub: &Hub) -> bool {
         let is_ours = (&self.id, &self.hub, &self.host) == (&hub.marker.id, &hub.root, &Machine::host_name());
         !is_ours && self.until > Some(clock::now())
     }
 
+    /// Returns the claim's holder in words, for a message.
     pub fn holder(&self) -> String {
         let hub = || format!("the hub {} on {}", self.hub.display(), self.host);
         self.worker.as_ref().map_or_else(hub, |name| format!("the worker {name}"))
@@ -63,14 +73,15 @@ impl Claim {
 }
 
 impl Pair {
-    /// The claim of another hub, if one was live when the remote was last seen and has not lapsed since.
-    pub fn foreign_claim(&self) -> Result<Option<Claim>> {
-        let tip = self.hub.depot()?.tip(&tracking(&self.claim_ref()))?;
+    /// Returns another hub's claim on the task, if one was live when the remote was last seen and has not lapsed since.
+    pub fn foreign_claim(&self) -> Result<Option<TaskClaim>> {
+        let tip = self.hub.open_weft_repo()?.tip(&tracking(&self.claim_ref()))?;
         tip.map_or(Ok(None), |tip| self.foreign_claim_at(Some(&tip)))
     }
 
-    pub(super) fn foreign_claim_at(&self, commit: Option<&CommitId>) -> Result<Option<Claim>> {
-        let claim = self.hub.depot()?.snapshot(commit, self.claim_ref().as_ref())?.load::<Claim>(FILE)?;
+    /// Returns the claim in `commit`, if it is live and another hub's.
+    pub(super) fn foreign_claim_at(&self, commit: Option<&CommitId>) -> Result<Option<TaskClaim>> {
+        let claim = self.hub.open_weft_repo()?.snapshot(commit, self.claim_ref().as_ref())?.load::<TaskClaim>(FILE)?;
         Ok(claim.filter(|claim| claim.is_held_against(&self.hub)))
     }
 
@@ -78,29 +89,32 @@ impl Pair {
         format!("{CLAIMS}{}", self.slug)
     }
 
-    pub fn claimed(&self, claim: &Claim) -> Error {
+    /// Returns the error which says that another hub holds `claim` on this task.
+    pub fn claimed_error(&self, claim: &TaskClaim) -> Error {
         let until = claim.until.map(|until| format!(", at least until {until:.0}")).unwrap_or_default();
-        Error::new(Code::Busy, format!("the task `{}` is claimed by {}{until}", self.slug, claim.holder()))
+        Error::new(ErrorCode::Busy, format!("the task `{}` is claimed by {}{until}", self.slug, claim.holder()))
             .hint("pause it there; if that machine is dead, its claim lapses then")
             .hint(format!("to take it now: lyx run --task {} --take-over", self.slug))
     }
 
-    /// Fails if what the remote was last seen with rules out that this hub goes on with the task.
-    pub fn require_standing(&self) -> Result<()> {
+    /// Fails if this hub cannot go on with the task, because the remote was last seen with another task of the same
+    /// name, or with this task ended and removed.
+    pub fn require_can_continue(&self) -> Result<()> {
         let slug = &self.slug;
-        let depot = self.hub.depot()?;
+        let weft_repo = self.hub.open_weft_repo()?;
         let remove = format!("lyx fabric remove {slug} --force");
-        if self.has_namesake()? {
-            return Err(Error::new(Code::SlugTaken, format!("the remote has another task named `{slug}`"))
+        if self.has_name_clash()? {
+            return Err(Error::new(ErrorCode::SlugTaken, format!("the remote has another task named `{slug}`"))
                 .hint(format!("to rename this one: {remove} && lyx fabric rescued --restore {slug} --slug NEW")));
         }
-        let Some(ours) = Identity::of(&self.ours()?)? else { return Ok(()) };
-        for commit in depot.references(&tracking(&format!("refs/archive/{}/", self.weft_branch())))?.values() {
-            if Identity::of(&depot.snapshot(Some(commit), &self.weft)?)?.is_some_and(|ended| ended.id == ours.id) {
+        let Some(ours) = TaskIdentity::of(&self.local_snapshot()?)? else { return Ok(()) };
+        for commit in weft_repo.references(&tracking(&format!("refs/archive/{}/", self.weft_branch())))?.values() {
+            if TaskIdentity::of(&weft_repo.snapshot(Some(commit), &self.weft)?)?
+                .is_some_and(|ended| ended.id == ours.id)
+            {
                 let message = format!("another hub has ended the task `{slug}`, and removed it");
-                return Err(
-                    Error::new(Code::WrongState, message).hint(format!("to save what is here and remove it: {remove}"))
-                );
+                return Err(Error::new(ErrorCode::WrongState, message)
+                    .hint(format!("to save what is here and remove it: {remove}")));
             }
         }
         Ok(())
@@ -108,50 +122,56 @@ impl Pair {
 }
 
 impl Hub {
-    /// Its name as a fleet's worker, once it has been one.
+    /// Returns the hub's name as a fleet's worker, if it has ever been one.
     pub fn worker(&self) -> Option<String> {
-        stored::load::<Worker>(&self.local_folder().join(WORKER)).ok()?.map(|it| it.name)
+        stored::load::<WorkerName>(&self.local_folder().join(WORKER)).ok()?.map(|it| it.name)
     }
 
-    pub fn name_worker(&self, name: &str) -> Result<()> {
-        stored::save(&self.local_folder().join(WORKER), &Worker { name: name.to_owned() })
+    /// Stores the hub's name as a fleet's worker.
+    pub fn set_worker_name(&self, name: &str) -> Result<()> {
+        stored::save(&self.local_folder().join(WORKER), &WorkerName { name: name.to_owned() })
     }
 
-    /// With those whose claim cannot be read.
+    /// Returns the tasks on which another hub has a live claim, and those whose claim cannot be read.
     pub(crate) fn claimed_elsewhere(&self) -> Result<Vec<Slug>> {
-        let claims = self.depot()?.references(&tracking(CLAIMS))?;
+        let claims = self.open_weft_repo()?.references(&tracking(CLAIMS))?;
         let is_foreign = |slug: &Slug, tip| !matches!(self.pair(slug).foreign_claim_at(Some(tip)), Ok(None));
         Ok(claims.iter().filter_map(|(name, tip)| name.parse().ok().filter(|slug| is_foreign(slug, tip))).collect())
     }
 }
 
 impl Remotes {
-    /// The move from the claim `from` to a new one of this hub's, or to a released one.
-    pub(super) fn claim_update(&self, pair: &Pair, from: Option<CommitId>, is_held: bool) -> Result<Update> {
-        let claim = Claim::of(&self.hub, clock::now().checked_add(self.timing.claim).ok().filter(|_| is_held));
-        let commit =
-            self.hub.depot()?.note(if is_held { "Claim" } else { "Release" }, FILE, &stored::encode(&claim)?)?;
-        Ok(Update { reference: pair.claim_ref(), from, to: Some(commit) })
+    /// Returns the ref update that replaces the claim `from` with a new one of this hub's. The new one is live if
+    /// `is_held`, and otherwise released.
+    pub(super) fn claim_update(&self, pair: &Pair, from: Option<CommitId>, is_held: bool) -> Result<RefUpdate> {
+        let claim =
+            TaskClaim::of(&self.hub, clock::now().checked_add(self.timing.claim_duration).ok().filter(|_| is_held));
+        let commit = self.hub.open_weft_repo()?.commit_single_file(
+            if is_held { "Claim" } else { "Release" },
+            FILE,
+            &stored::encode(&claim)?,
+        )?;
+        Ok(RefUpdate { reference: pair.claim_ref(), from, to: Some(commit) })
     }
 
-    /// Ends a task for every hub: its branch on the remote becomes an archive. `archived` is this hub's, if it has
-    /// just removed the pair.
-    pub fn retire(&self, pair: &Pair, archived: Option<&str>) -> Result<()> {
+    /// Ends a task for every hub: its branch on the remote becomes an archive, and its claim is deleted. `archived` is
+    /// this hub's own archive ref, if it has just removed the pair.
+    pub fn archive_task(&self, pair: &Pair, archived: Option<&str>) -> Result<()> {
         let branch = pair.weft_branch();
-        let depot = self.hub.depot()?;
+        let weft_repo = self.hub.open_weft_repo()?;
         let seen = self.tracked(&branch.reference())?;
-        self.look_at(pair)?;
-        pair.foreign_claim()?.map_or(Ok(()), |claim| Err(pair.claimed(&claim)))?;
+        self.fetch_task(pair)?;
+        pair.foreign_claim()?.map_or(Ok(()), |claim| Err(pair.claimed_error(&claim)))?;
         let Some(theirs) = self.tracked(&branch.reference())? else { return Ok(()) };
-        let last = match archived.map(|name| depot.tip(name)).transpose()?.flatten() {
-            Some(ours) if depot.contains(&ours, &theirs) => ours,
+        let last = match archived.map(|name| weft_repo.tip(name)).transpose()?.flatten() {
+            Some(ours) if weft_repo.contains(&ours, &theirs) => ours,
             _ if seen.as_ref() == Some(&theirs) => theirs.clone(),
-            _ => return Err(Error::new(Code::Busy, "another hub has gone on with it").hint("lyx fabric list")),
+            _ => return Err(Error::new(ErrorCode::Busy, "another hub has gone on with it").hint("lyx fabric list")),
         };
         self.push(&[
-            Update { reference: format!("refs/archive/{branch}/{}", last.short()), from: None, to: Some(last) },
-            Update { reference: branch.reference(), from: Some(theirs), to: None },
-            Update { reference: pair.claim_ref(), from: self.tracked(&pair.claim_ref())?, to: None },
+            RefUpdate { reference: format!("refs/archive/{branch}/{}", last.short()), from: None, to: Some(last) },
+            RefUpdate { reference: branch.reference(), from: Some(theirs), to: None },
+            RefUpdate { reference: pair.claim_ref(), from: self.tracked(&pair.claim_ref())?, to: None },
         ])
     }
 }

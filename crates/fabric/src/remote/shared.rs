@@ -1,25 +1,25 @@
-//! Exchanging the board and the prime's weft, which any hub may change at any time.
+//! Pulling and pushing the board and the prime's weft, which any hub may change at any time.
 
 use std::cell::RefCell;
 
-use git::Update;
+use git::RefUpdate;
 use sys::Result;
 
 use super::Remotes;
-use crate::Shared;
+use crate::SharedBranch;
 
 /// How often a push is tried again after another hub's got in first.
 const TRIES: usize = 8;
 
 impl Remotes {
-    /// Merges what was last seen on the remote, and says whether there was anything.
-    pub fn pull_shared(&self, shared: &Shared) -> Result<bool> {
+    /// Merges into `shared` what was last seen on the remote, and returns whether that has moved the branch.
+    pub fn pull_shared(&self, shared: &SharedBranch) -> Result<bool> {
         let Some(theirs) = self.tracked(&shared.branch.reference())? else { return Ok(false) };
         let store = &mut shared.open()?.store;
         let before = store.last_commit().commit();
-        let namesakes = RefCell::new(Vec::new());
+        let name_clashes = RefCell::new(Vec::new());
         store.merge(&theirs, |path, sides| {
-            if let Some(content) = merge_new_entry(path, sides, &mut namesakes.borrow_mut()) {
+            if let Some(content) = merge_new_entry(path, sides, &mut name_clashes.borrow_mut()) {
                 return content;
             }
             let (merged, clash) = merge_file(path, sides);
@@ -29,7 +29,7 @@ impl Remotes {
             }
             merged
         })?;
-        for (path, content) in namesakes.take() {
+        for (path, content) in name_clashes.take() {
             let mut names = (2..).map(|number| format!("{}-{number}.md", path.trim_end_matches(".md")));
             let Some(free) = names.find(|name| store.read(name) == Ok(None)) else { continue };
             log::warn!("another hub has added {path} too, so this hub's is now {free}");
@@ -39,25 +39,26 @@ impl Remotes {
         Ok(store.last_commit().commit() != before)
     }
 
-    /// Pushes its commits, merging the remote's first if there are new ones. Says whether there was anything.
-    pub fn push_shared(&self, shared: &Shared) -> Result<bool> {
+    /// Pushes the commits of `shared`, merging the remote's first if there are new ones. Returns whether it has pushed
+    /// anything.
+    pub fn push_shared(&self, shared: &SharedBranch) -> Result<bool> {
         let reference = shared.branch.reference();
-        let depot = self.hub.depot()?;
+        let weft_repo = self.hub.open_weft_repo()?;
         let mut tries = 0;
         loop {
             let from = self.tracked(&reference)?;
-            let to = depot.tip(&reference)?;
+            let to = weft_repo.tip(&reference)?;
             tries += 1;
             match from.as_ref().zip(to.as_ref()) {
                 _ if from == to => return Ok(false),
-                Some((from, to)) if !depot.contains(to, from) => drop(self.pull_shared(shared)?),
+                Some((from, to)) if !weft_repo.contains(to, from) => drop(self.pull_shared(shared)?),
                 None if to.is_none() => return Ok(false),
                 _ => {
-                    let Err(error) = self.push(&[Update { reference: reference.clone(), from: from.clone(), to }])
+                    let Err(error) = self.push(&[RefUpdate { reference: reference.clone(), from: from.clone(), to }])
                     else {
                         return Ok(true);
                     };
-                    self.look_for(std::slice::from_ref(&reference))?;
+                    self.fetch_matching(std::slice::from_ref(&reference))?;
                     if self.tracked(&reference)? == from || tries > 2 * TRIES {
                         return Err(error);
                     }
@@ -67,11 +68,12 @@ impl Remotes {
     }
 }
 
-/// Where both hubs have added a task or a note of one name, the one that was pushed keeps it. Ours goes to `namesakes`.
+/// Merges a task or a note that both hubs have added under one name: the remote's keeps the name, and its content is
+/// returned. If this hub's differs, it is added to `name_clashes`. Returns `None` for any other file.
 fn merge_new_entry(
     path: &str,
     [old, ours, theirs]: [&[u8]; 3],
-    namesakes: &mut Vec<(String, Vec<u8>)>,
+    name_clashes: &mut Vec<(String, Vec<u8>)>,
 ) -> Option<Vec<u8>> {
     let is_an_entry = ["tasks/", "notes/"].iter().any(|folder| path.starts_with(folder)) && path.ends_with(".md");
     if !is_an_entry || !old.is_empty() || path.ends_with("/README.md") {
@@ -79,14 +81,16 @@ fn merge_new_entry(
     }
     let [our_lines, their_lines] =
         [ours, theirs].map(|file| file.split(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"added:")));
-    namesakes.extend(our_lines.ne(their_lines).then(|| (path.to_owned(), ours.to_vec())));
+    name_clashes.extend(our_lines.ne(their_lines).then(|| (path.to_owned(), ours.to_vec())));
     Some(theirs.to_vec())
 }
 
-/// The merged content, and what both sides changed in different ways, if anything.
+/// Merges one file, given as `[old, ours, theirs]`. Returns the merged content, and a description of what both hubs
+/// changed in different ways, if anything.
 fn merge_file(path: &str, sides: [&[u8]; 3]) -> (Vec<u8>, Option<String>) {
-    // lyx writes these itself, and again at a task's next change. Only that a task is done must not be forgotten.
-    if sides[1].starts_with(Shared::GENERATED.as_bytes()) || path.starts_with("tasks/.runs/") {
+    // lyx generates these files, and does so again at a task's next change. So this hub's version will do, unless the
+    // remote's says that the task is done.
+    if sides[1].starts_with(SharedBranch::GENERATED.as_bytes()) || path.starts_with("tasks/.runs/") {
         let is_done =
             serde_json::from_slice::<serde_json::Value>(sides[2]).is_ok_and(|theirs| theirs["state"] == "done");
         return (sides[if is_done { 2 } else { 1 }].to_vec(), None);

@@ -8,34 +8,37 @@ use sys::{durable, fs};
 
 use super::Worktree;
 
-/// Which of a worktree's changes are a program's.
+/// The rule for telling which changes in a worktree were made by a program (an agent, a check or a hook), and which by
+/// a person after the program ended.
 #[derive(Debug, Clone)]
 pub enum Authorship {
-    /// All, since lyx has seen it end.
+    /// Every change is the program's, since lyx has just seen it end.
     All,
-    /// Those of these paths, which have the content that was recorded when it ended at this time.
+    /// The program's changes are in these paths, which still have the content that was recorded when it ended at this
+    /// time.
     Recorded(BTreeSet<PathBuf>, Timestamp),
-    /// Those that were made until it was last alive. It was killed, so there is no record.
+    /// The program's changes are those made up to this time, when it was last alive. It was killed, so there is no
+    /// record of its files.
     Until(Timestamp),
 }
 
 impl Authorship {
-    /// Whether `file` has not changed since the program ended. No tool can set the time that this goes by.
-    pub fn is_in_time(&self, file: &Path) -> bool {
+    /// Whether `file` has not changed since the program ended. This goes by the file's ctime, which no tool can set.
+    pub fn is_unchanged_since_end(&self, file: &Path) -> bool {
         match self {
             Self::All => true,
-            Self::Recorded(_, ended) | Self::Until(ended) => fs::changed(file) <= Some(*ended),
+            Self::Recorded(_, ended) | Self::Until(ended) => fs::status_changed(file) <= Some(*ended),
         }
     }
 }
 
 impl Worktree {
-    /// A file that a power cut has torn counts as the program's too.
-    pub(super) fn is_by(&self, authorship: &Authorship, path: &Path) -> bool {
+    /// Whether the change to `path` is the program's. A file that a power cut has torn counts as the program's too.
+    pub(super) fn is_programs_change(&self, authorship: &Authorship, path: &Path) -> bool {
         let file = self.folder().join(path);
         let is_the_programs = match authorship {
             Authorship::Recorded(paths, _) => paths.contains(path),
-            other => other.is_in_time(&file),
+            other => other.is_unchanged_since_end(&file),
         };
         is_the_programs || (self.follows_a_power_cut() && durable::looks_torn(&file))
     }

@@ -1,88 +1,96 @@
-//! Telling what lyx's checks did to a worktree from what its authors did.
+//! Telling the changes that lyx's checks made in a worktree from the work of agents and people.
 
 use std::path::{Path, PathBuf};
 
-use git::Change;
+use git::UncommittedChange;
 use sys::{Result, fs};
 
 use super::{Authorship, Worktree, untracked};
 
 impl Worktree {
-    /// Makes sure that these paths count as work.
+    /// Records that a card names these paths, so that they count as work even where they would be litter.
     pub fn expect_work_in<'a>(&mut self, paths: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let new = paths.into_iter().filter(|path| self.litter.want(path.as_ref())).count();
-        if new == 0 { Ok(()) } else { self.save_litter() }
+        let new = paths.into_iter().filter(|path| self.file_state.note_named_by_card(path.as_ref())).count();
+        if new == 0 { Ok(()) } else { self.save_file_state() }
     }
 
-    /// The paths that checks have made, and that are not committed.
+    /// Returns the paths that checks have made, and that are not committed.
     pub fn litter(&self) -> Vec<String> {
-        self.litter.paths()
+        self.file_state.litter_paths()
     }
 
-    /// The files that a card names and that git ignores, which are therefore nowhere else.
+    /// Returns the files that a card names and that git ignores. No commit holds them, so they exist only here.
     pub(crate) fn ignored_work(&self) -> Result<Vec<PathBuf>> {
-        let named = Vec::from_iter(self.litter.named.iter().map(PathBuf::as_path));
-        let tracked = self.git.found_in(&self.git.resolve("HEAD")?.unwrap_or(self.origin.base.clone()), &named)?;
+        let named = Vec::from_iter(self.file_state.named.iter().map(PathBuf::as_path));
+        let tracked =
+            self.git.paths_existing_in(&self.git.resolve("HEAD")?.unwrap_or(self.origin.base.clone()), &named)?;
         let is_loose = |path: &&Path| !tracked.iter().any(|it| it == path) && fs::occupied(&self.folder().join(path));
-        let mut files = self.git.unknown_files(&Vec::from_iter(named.into_iter().filter(is_loose)))?;
+        let mut files = self.git.files_not_in_index(&Vec::from_iter(named.into_iter().filter(is_loose)))?;
         if !files.is_empty() {
             let shown = self.git.changes()?;
-            files.retain(|file| !self.is_given(file) && shown.iter().all(|change| !file.starts_with(&change.path)));
+            files.retain(|file| {
+                !self.is_added_by_lyx(file) && shown.iter().all(|change| !file.starts_with(&change.path))
+            });
         }
         Ok(files)
     }
 
-    /// Notes as litter the untracked files that have appeared since the worktree had the changes `work`.
-    pub fn note_litter_beside(&mut self, work: &[Change]) -> Result<()> {
+    /// Records as litter the untracked files that have appeared since the worktree had the changes `work`.
+    pub fn mark_new_files_as_litter(&mut self, work: &[UncommittedChange]) -> Result<()> {
         let mut changes = self.git.changes()?;
         changes.retain(|change| work.iter().all(|earlier| earlier.path != change.path));
-        self.note_litter(&changes).and_then(|()| self.save_litter())
+        self.note_litter(&changes).and_then(|()| self.save_file_state())
     }
 
-    /// Notes these untracked files as litter.
-    pub fn take_for_litter(&mut self, files: &[PathBuf]) -> Result<()> {
-        files.iter().for_each(|file| self.litter.add(self.git.folder(), file, &[]));
-        if files.is_empty() { Ok(()) } else { self.save_litter() }
+    /// Records these untracked files as litter.
+    pub fn mark_as_litter(&mut self, files: &[PathBuf]) -> Result<()> {
+        files.iter().for_each(|file| self.file_state.add_litter(self.git.folder(), file, &[]));
+        if files.is_empty() { Ok(()) } else { self.save_file_state() }
     }
 
-    fn note_litter(&mut self, changes: &[Change]) -> Result<()> {
-        let known = self.litter.paths();
+    /// Records the untracked files among `changes` as litter, except for lyx's own and those that are held back. The
+    /// caller saves the state.
+    fn note_litter(&mut self, changes: &[UncommittedChange]) -> Result<()> {
+        let known = self.file_state.litter_paths();
         let made: Vec<&Path> = untracked(changes)
             .into_iter()
-            .filter(|path| !self.is_given(path) && !self.litter.holds_back(path))
+            .filter(|path| !self.is_added_by_lyx(path) && !self.file_state.holds_back(path))
             .collect();
         if !made.is_empty() {
             let by_folder = self.git.changes_by_folder()?.into_iter();
             let new_folders: Vec<PathBuf> = by_folder.filter(|it| !it.is_tracked()).map(|it| it.path).collect();
-            made.iter().for_each(|file| self.litter.add(self.git.folder(), file, &new_folders));
+            made.iter().for_each(|file| self.file_state.add_litter(self.git.folder(), file, &new_folders));
         }
         let new: Vec<String> =
-            self.litter.paths().into_iter().filter(|path| known.binary_search(path).is_err()).collect();
+            self.file_state.litter_paths().into_iter().filter(|path| known.binary_search(path).is_err()).collect();
         if !new.is_empty() {
-            log::info!("left by a check and not ignored by git, so lyx will not commit: {}", sys::text::some_of(&new));
+            log::info!(
+                "left by a check and not ignored by git, so lyx will not commit: {}",
+                sys::text::list_first_few(&new)
+            );
         }
         Ok(())
     }
 
-    /// Call before a check, with all work committed.
+    /// Records that a check is about to run. Call it with all work committed.
     pub fn begin_check(&mut self) -> Result<()> {
         self.follow_submodules()?;
-        self.litter.checking = true;
-        self.save_litter()
+        self.file_state.checking = true;
+        self.save_file_state()
     }
 
-    /// Notes the files that a check made as litter, and sets aside what it did to tracked ones, as
-    /// [`Worktree::set_aside_by`] does. Does nothing unless a check was begun.
+    /// Records the files that a check made as litter, and sets aside what it did to tracked files. Returns what
+    /// [`Worktree::set_aside_programs_changes`] returns. Does nothing unless a check was begun.
     pub fn end_check(&mut self, authorship: &Authorship) -> Result<Option<(String, String)>> {
-        if !self.litter.checking {
+        if !self.file_state.checking {
             return Ok(None);
         }
         let mut changes = self.git.changes()?;
-        changes.retain(|change| self.is_by(authorship, &change.path));
+        changes.retain(|change| self.is_programs_change(authorship, &change.path));
         self.note_litter(&changes)?;
-        let is_changed = changes.iter().any(Change::is_tracked);
-        let set_aside = if is_changed { self.set_aside_by(&self.git.head()?, authorship)? } else { None };
-        self.litter.checking = false;
-        self.save_litter().map(|()| set_aside)
+        let is_changed = changes.iter().any(UncommittedChange::is_tracked);
+        let set_aside = if is_changed { self.set_aside_programs_changes(&self.git.head()?, authorship)? } else { None };
+        self.file_state.checking = false;
+        self.save_file_state().map(|()| set_aside)
     }
 }

@@ -1,9 +1,10 @@
-//! The gate on what enters the repository from a worktree, whether as work or under a rescue ref.
+//! Applying the gate to a worktree. The gate keeps secrets, installed packages and the like from entering the
+//! repository, whether as work or under a rescue ref.
 
 use std::path::{Path, PathBuf};
 
-use confine::{Gate, Secrets};
-use git::{CommitId, Git, Incoming, Receiver, TakenBack};
+use confine::{CommitGate, SecretScanner};
+use git::{CommitId, Git, IncomingChanges, TakeBackOutcome, TakeBackPolicy};
 use sys::{Machine, Result, fs};
 
 use super::Worktree;
@@ -11,14 +12,15 @@ use super::Worktree;
 /// The most copied files that are searched for secrets. A longer list holds packages.
 const SECRET_FILE_LIMIT: usize = 500;
 
-/// A worktree, as it takes in what was done in a git directory apart.
-struct Intake<'a> {
-    gate: &'a Gate,
+/// An adapter that decides what is taken from a program's private git directory into the real repository. The gate says
+/// which objects may enter, and the worktree says which files are work and names the rescue refs.
+struct GatedReceiver<'a> {
+    gate: &'a CommitGate,
     worktree: &'a Worktree,
 }
 
-impl Receiver for Intake<'_> {
-    fn admits(&self, incoming: &Incoming) -> Result<bool> {
+impl TakeBackPolicy for GatedReceiver<'_> {
+    fn admits(&self, incoming: &IncomingChanges) -> Result<bool> {
         self.gate.admits(incoming)
     }
 
@@ -32,68 +34,72 @@ impl Receiver for Intake<'_> {
 }
 
 impl Worktree {
-    /// `base` is the parent's commit that the task has taken in, and `intent` the user's words for the task.
-    pub fn gate(&self, secrets: Secrets, base: &CommitId, intent: &str) -> Result<Gate> {
+    /// Returns the gate for this worktree's changes. `base` is the parent's commit that the task has taken in, and
+    /// `intent` is the user's description of the task.
+    pub fn gate(&self, secrets: SecretScanner, base: &CommitId, intent: &str) -> Result<CommitGate> {
         let merged = self.git.is_merging()?.then(|| self.git.resolve("MERGE_HEAD")).transpose()?.flatten();
         let commits = [Some(base.clone()), self.git.resolve("HEAD")?, self.git.tip(&self.origin.parent)?, merged];
         let mut known = Vec::from_iter(commits.into_iter().flatten());
         known.sort_by(|one, other| one.as_str().cmp(other.as_str()));
         known.dedup();
-        Ok(Gate {
+        Ok(CommitGate {
             checkout: Git::at(self.folder()),
             secrets,
-            known,
-            named: self.litter.named.clone(),
+            known_commits: known,
+            named_paths: self.file_state.named.clone(),
             intent: intent.to_owned(),
-            copies: self.litter.copies.keys().cloned().collect(),
+            copied_files: self.file_state.copies.keys().cloned().collect(),
         })
     }
 
-    /// Those in the user's variables and logins, in the files that are copied into worktrees, and in the `.env` files
-    /// beside those.
-    pub fn users_secrets(&self, machine: &Machine) -> Secrets {
-        let checkout = &self.hub.source;
+    /// Collects the secrets in the user's variables and logins, in the files that are copied into worktrees, in the
+    /// untracked `.env` files of the user's checkout, and in the repository's git config.
+    pub fn users_secrets(&self, machine: &Machine) -> SecretScanner {
+        let checkout = &self.hub.source_checkout;
         let folders = [checkout.clone(), checkout.join(&self.origin.folder)];
         let beside = folders.iter().flat_map(|folder| fs::entries(folder).unwrap_or_default());
         let beside = beside.filter(|file| fs::name_of(file).starts_with(".env"));
         let is_a_package = |file: &&PathBuf| file.iter().any(|part| part == "node_modules" || part == "site-packages");
-        let copies = self.litter.copies.keys().filter(|file| !is_a_package(file)).take(SECRET_FILE_LIMIT);
+        let copies = self.file_state.copies.keys().filter(|file| !is_a_package(file)).take(SECRET_FILE_LIMIT);
         let mut files = Vec::from_iter(beside.chain(copies.map(|file| checkout.join(file))));
         // What the project tracks, such as `.env.example`, is no secret.
         let relative = Vec::from_iter(files.iter().filter_map(|file| file.strip_prefix(checkout).ok()));
-        let tracked = self.git.found_in(&self.origin.base, &relative).unwrap_or_default();
+        let tracked = self.git.paths_existing_in(&self.origin.base, &relative).unwrap_or_default();
         files.retain(|file| tracked.iter().all(|it| checkout.join(it) != *file));
-        files.extend(self.git.location().map(|location| location.common.join("config")));
-        Secrets::of(machine, files)
+        files.extend(self.git.git_dirs().map(|location| location.common.join("config")));
+        SecretScanner::of(machine, files)
     }
 
-    /// Takes back the git directories that programs have left here. `gate` is called for each.
-    pub fn take_back_git(&self, gate: impl Fn() -> Result<Gate>) -> Result<Vec<TakenBack>> {
-        let left = self.git.left_own_gits()?.into_iter();
-        left.map(|own_git| own_git.take_back(&Intake { gate: &gate()?, worktree: self })).collect()
+    /// Takes into the real repository what programs have done in the private git directories that they have left here.
+    /// `gate` is called once for each directory.
+    pub fn take_back_git(&self, gate: impl Fn() -> Result<CommitGate>) -> Result<Vec<TakeBackOutcome>> {
+        let left = self.git.unused_isolated_git_dirs()?.into_iter();
+        left.map(|own_git| own_git.take_back(&GatedReceiver { gate: &gate()?, worktree: self })).collect()
     }
 
-    /// As [`Worktree::take_back_git`], for what a kill has left and no run will go on with. Gives the rescue refs.
+    /// As [`Worktree::take_back_git`], for the directories of killed programs that no run will resume. Returns the
+    /// rescue refs that it has made.
     pub(crate) fn rescue_left_git(&self) -> Result<Vec<String>> {
         let taken = self.take_back_git(|| self.gate_without_a_run())?.into_iter();
         Ok(taken.flat_map(|taken| taken.leftovers).filter_map(|leftover| leftover.kept_as).collect())
     }
 
-    /// Moves to the hub's shelf the uncommitted work that no commit may hold, and gives its new places.
-    pub(crate) fn shelve_what_the_gate_refuses(&self) -> Result<Vec<String>> {
+    /// Moves to `_rescued` the uncommitted files that the gate refuses, and returns their new paths. Those that are
+    /// tracked are restored from HEAD.
+    pub(crate) fn rescue_what_the_gate_refuses(&self) -> Result<Vec<String>> {
         let unsaved = self.unsaved()?;
         if unsaved.is_empty() || self.pair.is_none() {
             return Ok(Vec::new());
         }
         let findings = self.gate_without_a_run()?.findings_among(&unsaved)?;
         let paths = Vec::from_iter(findings.iter().map(|finding| finding.path.as_path()));
-        let places = self.hub.shelve_all(paths.iter().map(|path| self.folder().join(path)))?;
+        let places = self.hub.move_all_to_rescued(paths.iter().map(|path| self.folder().join(path)))?;
         let head = self.git.head()?;
-        self.git.restore(&head, &self.git.found_in(&head, &paths)?)?;
+        self.git.restore(&head, &self.git.paths_existing_in(&head, &paths)?)?;
         Ok(places)
     }
 
-    fn gate_without_a_run(&self) -> Result<Gate> {
+    fn gate_without_a_run(&self) -> Result<CommitGate> {
         self.gate(self.users_secrets(&Machine::of_this_process()?), &self.origin.base, "")
     }
 }

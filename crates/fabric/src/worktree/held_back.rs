@@ -3,38 +3,41 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use git::Change;
+use git::UncommittedChange;
 use sys::Result;
 
 use super::Worktree;
 
 impl Worktree {
-    /// Each with the reason.
+    /// Returns the files and folders that are kept out of commits, each with the reason.
     pub fn held_back(&self) -> &BTreeMap<PathBuf, String> {
-        &self.litter.held_back
+        &self.file_state.held_back
     }
 
     /// As [`Worktree::changes`], with what is held back too.
-    pub fn changes_and_held_back(&self) -> Result<Vec<Change>> {
+    pub fn changes_and_held_back(&self) -> Result<Vec<UncommittedChange>> {
         let mut changes = self.git.changes()?;
-        changes.retain(|change| self.is_work(change) || self.litter.holds_back(&change.path));
+        changes.retain(|change| self.is_work(change) || self.file_state.holds_back(&change.path));
         Ok(changes)
     }
 
-    /// Holds back just these new files and folders from now on, though `changes` may have them staged.
-    pub fn hold_back(&mut self, paths: BTreeMap<PathBuf, String>, changes: &[Change]) -> Result<()> {
-        if paths != self.litter.held_back {
-            self.litter.held_back = paths;
-            self.save_litter()?;
+    /// Replaces the list of held-back paths with `paths`, which are new files and folders, each with the reason. Those
+    /// that `changes` shows as staged are unstaged.
+    pub fn hold_back(&mut self, paths: BTreeMap<PathBuf, String>, changes: &[UncommittedChange]) -> Result<()> {
+        if paths != self.file_state.held_back {
+            self.file_state.held_back = paths;
+            self.save_file_state()?;
         }
-        let staged = changes.iter().filter(|change| change.is_tracked() && self.litter.holds_back(&change.path));
+        let staged = changes.iter().filter(|change| change.is_tracked() && self.file_state.holds_back(&change.path));
         let staged = Vec::from_iter(staged.map(|change| change.path.as_path()));
         if staged.is_empty() { Ok(()) } else { self.git.untrack(&staged) }
     }
 
-    /// Has an agent's or a hook's `git add --all` pass over the copies, and over what is held back.
-    pub fn hide_from_own_gits(&self) -> Result<()> {
-        self.git
-            .exclude_in_own_gits(self.litter.copies.keys().chain(self.litter.held_back.keys()).map(PathBuf::as_path))
+    /// Makes git ignore the copies and the held-back files in programs' private git directories, so that an agent's or
+    /// a hook's `git add --all` skips them.
+    pub fn exclude_from_private_git_dirs(&self) -> Result<()> {
+        self.git.exclude_in_isolated_git_dirs(
+            self.file_state.copies.keys().chain(self.file_state.held_back.keys()).map(PathBuf::as_path),
+        )
     }
 }

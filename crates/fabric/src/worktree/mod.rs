@@ -1,4 +1,5 @@
-//! A task's checkout of the project: what in it is work, and how work is committed or set aside.
+//! A task's checkout of the project: which of its files are the task's work, and how that work is committed or set
+//! aside.
 
 mod authorship;
 mod checks;
@@ -11,34 +12,43 @@ mod set_up;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use git::{Branch, Change, ChangeKind, Changed, CommitId, Committed, Git, HookHost, TreeId};
+use git::{
+    Branch, ChangedSubmodulePolicy, CommitId, CommitOutcome, Git, HookRunner, TreeId, UncommittedChange,
+    UncommittedChangeKind,
+};
 use sys::{Result, stored};
 
 pub use self::authorship::Authorship;
-pub use self::set_up::SetUp;
-use crate::litter::Litter;
-use crate::{Hub, LINKS, Lane, Origin, Pair, Place};
+pub use self::set_up::WorktreeSetUp;
+use crate::litter::WorktreeFileState;
+use crate::{FolderContext, Hub, LINKS, Lane, Pair, TaskOrigin};
 
+/// The prefix of the rescue refs in the project's repository.
 pub(crate) const RESCUE: &str = "refs/lyx/rescue/";
-/// The messages of the commits in which a rescue keeps what was not committed.
+/// The message of the commit in which a rescue keeps what was staged.
 pub(crate) const STAGED: &str = "Staged work";
+/// The message of the commit in which a rescue keeps all other uncommitted work.
 pub(crate) const UNCOMMITTED: &str = "Uncommitted work";
 
+/// A checkout of the project in which agents work: a task's, a lane's, or the user's own.
+///
+/// It tells the work from the files that must not be committed, such as litter and copies of the user's untracked
+/// files, and it commits that work or saves it under a rescue ref.
 pub struct Worktree {
     hub: Hub,
     git: Git,
     branch: Branch,
-    /// The branch after which its rescue refs are named: for a lane, the task's.
+    /// The branch after which the rescue refs are named. For a lane, that is the task's branch.
     owner: Branch,
-    pub origin: Origin,
-    litter: Litter,
-    litter_path: PathBuf,
-    /// `None` for someone's own checkout, which is no task's.
+    pub origin: TaskOrigin,
+    file_state: WorktreeFileState,
+    file_state_path: PathBuf,
+    /// The task that the worktree belongs to. `None` for the user's own checkout.
     pair: Option<Pair>,
 }
 
 impl Worktree {
-    pub(crate) fn open(pair: &Pair, origin: Origin) -> Result<Self> {
+    pub(crate) fn open(pair: &Pair, origin: TaskOrigin) -> Result<Self> {
         Self::at(pair, &pair.warp, pair.branch(), &pair.scratch, origin)
     }
 
@@ -46,42 +56,60 @@ impl Worktree {
         Self::at(pair, &lane.folder, lane.branch(), &lane.scratch, pair.origin()?)
     }
 
-    fn at(pair: &Pair, folder: &Path, branch: Branch, scratch: &Path, origin: Origin) -> Result<Self> {
+    fn at(pair: &Pair, folder: &Path, branch: Branch, scratch: &Path, origin: TaskOrigin) -> Result<Self> {
         let hub = pair.hub.clone();
         let git = Git::at(folder);
-        let litter_path = Litter::path(scratch);
+        let file_state_path = WorktreeFileState::path(scratch);
         let owner = pair.branch();
-        let litter = Litter::load(&litter_path)?;
-        Ok(Self { hub, git, branch, owner, origin, litter, litter_path, pair: Some(pair.clone()) })
+        let file_state = WorktreeFileState::load(&file_state_path)?;
+        Ok(Self { hub, git, branch, owner, origin, file_state, file_state_path, pair: Some(pair.clone()) })
     }
 
-    /// The checkout of `place`, on the branch that it is on. What lyx must remember of it is kept in `scratch`.
-    pub fn borrow(place: &Place, scratch: &Path) -> Result<Self> {
-        Self::borrowed_at(Origin::choose(&Place { task: None, ..place.clone() }, None)?, place, scratch)
+    /// Opens the checkout of `context` on its current branch, with no task. What lyx must remember about it is kept in
+    /// `scratch`.
+    pub fn of_users_checkout(context: &FolderContext, scratch: &Path) -> Result<Self> {
+        Self::of_checkout_at(
+            TaskOrigin::choose(&FolderContext { task: None, ..context.clone() }, None)?,
+            context,
+            scratch,
+        )
     }
 
-    /// As [`Worktree::borrow`], for work that lyx commits nothing of. So the checkout may be on no branch.
-    pub fn borrow_as_it_is(place: &Place, scratch: &Path) -> Result<Self> {
-        let git = place.git();
+    /// As [`Worktree::of_users_checkout`], for work that lyx commits nothing of. So the checkout may be on no branch.
+    pub fn of_users_checkout_as_it_is(context: &FolderContext, scratch: &Path) -> Result<Self> {
+        let git = context.git();
         let parent = git.current_branch()?.unwrap_or_else(|| Branch::new("HEAD"));
-        Self::borrowed_at(Origin { parent, base: git.head()?, folder: place.subfolder.clone() }, place, scratch)
+        Self::of_checkout_at(
+            TaskOrigin { parent, base: git.head()?, folder: context.subfolder.clone() },
+            context,
+            scratch,
+        )
     }
 
-    fn borrowed_at(origin: Origin, place: &Place, scratch: &Path) -> Result<Self> {
-        let litter_path = Litter::path(scratch);
-        let hub = Hub::new(scratch, &place.checkout);
+    fn of_checkout_at(origin: TaskOrigin, context: &FolderContext, scratch: &Path) -> Result<Self> {
+        let file_state_path = WorktreeFileState::path(scratch);
+        let hub = Hub::new(scratch, &context.checkout);
         let branch = origin.parent.clone();
-        let litter = Litter::load(&litter_path)?;
-        Ok(Self { hub, git: place.git(), owner: branch.clone(), branch, origin, litter, litter_path, pair: None })
+        let file_state = WorktreeFileState::load(&file_state_path)?;
+        Ok(Self {
+            hub,
+            git: context.git(),
+            owner: branch.clone(),
+            branch,
+            origin,
+            file_state,
+            file_state_path,
+            pair: None,
+        })
     }
 
     pub fn git(&self) -> &Git {
         &self.git
     }
 
-    /// Has `host` run the hooks of its commits.
-    pub fn set_hook_host(&mut self, host: Arc<dyn HookHost>) {
-        self.git = self.git.clone().with_hook_host(host);
+    /// Has `host` run the git hooks of this worktree's commits.
+    pub fn set_hook_host(&mut self, host: Arc<dyn HookRunner>) {
+        self.git = self.git.clone().with_hook_runner(host);
     }
 
     pub fn folder(&self) -> &Path {
@@ -96,66 +124,72 @@ impl Worktree {
         Ok(self.git.current_branch()?.as_ref() == Some(&self.branch))
     }
 
-    /// Brings each submodule that nobody has moved to the commit that the index names.
+    /// Brings each submodule that nobody has moved to the commit that the index names. Does nothing in the user's own
+    /// checkout.
     pub fn follow_submodules(&self) -> Result<()> {
-        if self.pair.is_none() { Ok(()) } else { self.git.update_submodules(&self.hub.source, Changed::Kept) }
+        if self.pair.is_none() {
+            Ok(())
+        } else {
+            self.git.update_submodules(&self.hub.source_checkout, ChangedSubmodulePolicy::Keep)
+        }
     }
 
-    /// The uncommitted work. Litter, copies, lyx's links and nested repositories are not work.
-    pub fn changes(&self) -> Result<Vec<Change>> {
+    /// Returns the uncommitted work. Litter, copies, held-back files, lyx's links and nested repositories are not work.
+    pub fn changes(&self) -> Result<Vec<UncommittedChange>> {
         let mut changes = self.git.changes()?;
         changes.retain(|change| self.is_work(change));
         Ok(changes)
     }
 
-    /// The uncommitted work, and litter that someone has written to since a check did.
-    pub(crate) fn unsaved(&self) -> Result<Vec<Change>> {
-        let edited = |change: &Change| self.litter.is_edited(self.folder(), &change.path);
+    /// Returns the uncommitted work, and the litter that someone has edited since a check wrote it.
+    pub(crate) fn unsaved(&self) -> Result<Vec<UncommittedChange>> {
+        let edited = |change: &UncommittedChange| self.file_state.is_edited(self.folder(), &change.path);
         let mut changes = self.git.changes()?;
         changes.retain(|change| self.is_work(change) || edited(change));
         Ok(changes)
     }
 
-    /// Commits all uncommitted work, and concludes a merge. With nothing to commit it gives HEAD.
-    pub fn commit(&self, message: &str) -> Result<Committed> {
-        // One that lags behind a merge would be staged, and so taken back.
+    /// Commits all uncommitted work, and concludes a merge. With nothing to commit, it returns HEAD.
+    pub fn commit(&self, message: &str) -> Result<CommitOutcome> {
+        // A submodule that lags behind a merge would be staged at its old commit, which would undo its update.
         self.follow_submodules()?;
         let mut never = self.never_committed()?;
         let mut changes = self.git.changes()?;
         let head = self.git.head()?;
         let is_merging = self.git.is_merging()?;
-        for nested in changes.iter().filter(|change| change.kind == ChangeKind::Repository) {
+        for nested in changes.iter().filter(|change| change.kind == UncommittedChangeKind::Repository) {
             log::warn!("{} is a repository of its own, so nothing in it is committed", nested.path.display());
         }
         changes.retain(|change| self.is_work(change));
-        let committed = self.git.found_in(&head, &never)?;
+        let committed = self.git.paths_existing_in(&head, &never)?;
         never.retain(|path| committed.iter().chain(changes.iter().map(|it| &it.path)).any(|it| it.starts_with(path)));
         let is_clean = changes.is_empty() && !is_merging && committed.is_empty();
         if is_clean || (self.git.stage(&untracked(&changes), &never)? == self.git.tree_of(&head)? && !is_merging) {
-            return Ok(Committed::As(head));
+            return Ok(CommitOutcome::Created(head));
         }
         self.git.commit(message)
     }
 
-    /// The tree that [`Worktree::commit`] would commit.
-    pub fn tree_as_it_stands(&self) -> Result<TreeId> {
+    /// Returns the tree that [`Worktree::commit`] would commit.
+    pub fn tree_if_committed(&self) -> Result<TreeId> {
         self.git.tree_if_staged(&untracked(&self.changes()?), &self.never_committed()?)
     }
 
-    /// Keeps HEAD and all uncommitted work under a rescue ref, and gives the ref's name.
+    /// Keeps HEAD and all uncommitted work under a rescue ref, and returns the ref's name.
     pub fn rescue(&self) -> Result<String> {
-        self.keep(&self.commit_aside()?)
+        self.keep_under_rescue_ref(&self.commit_without_ref()?)
     }
 
-    /// HEAD with all uncommitted work on top, in commits that no ref names yet. What no commit may hold is shelved.
-    pub(crate) fn commit_aside(&self) -> Result<CommitId> {
+    /// Commits all uncommitted work on top of HEAD without moving any ref, and returns the last commit. Files that no
+    /// commit may hold are moved to `_rescued`.
+    pub(crate) fn commit_without_ref(&self) -> Result<CommitId> {
         self.rescue_left_git()?;
-        self.shelve_what_the_gate_refuses()?;
+        self.rescue_what_the_gate_refuses()?;
         let tree = self.git.tree_if_staged(&untracked(&self.unsaved()?), &self.never_committed()?)?;
         let head = self.git.head()?;
         let staged = self.git.staged_tree()?;
         let committed = self.git.tree_of(&head)?;
-        // What is staged may differ from both, and becomes a commit in between.
+        // The index may differ from both HEAD and the files, and then becomes a commit between the two.
         let mut kept = head;
         for tree in staged.iter().filter(|staged| **staged != committed && **staged != tree) {
             kept = self.git.commit_object(tree, &[&kept], STAGED)?;
@@ -166,24 +200,30 @@ impl Worktree {
         Ok(kept)
     }
 
-    /// Keeps `commit` under a rescue ref, and gives the ref's name.
-    pub fn keep(&self, commit: &CommitId) -> Result<String> {
+    /// Keeps `commit` under a rescue ref, and returns the ref's name.
+    pub fn keep_under_rescue_ref(&self, commit: &CommitId) -> Result<String> {
         let reference = self.rescue_ref_for(commit);
         self.git.set_ref(&reference, commit).map(|()| reference)
     }
 
+    /// Returns the name of the rescue ref that would keep `commit`. Creates nothing.
     pub fn rescue_ref_for(&self, commit: &CommitId) -> String {
         rescue_ref(&self.owner, commit)
     }
 
-    /// Keeps HEAD under a rescue ref if a move to `commit` would leave it to no ref.
-    pub fn keep_head_for(&self, commit: &CommitId) -> Result<Option<String>> {
+    /// Keeps HEAD under a rescue ref, and returns the ref's name. Returns `None` if there is no need before a move to
+    /// `commit`, because `commit` or a rescue ref already contains HEAD.
+    pub fn rescue_head_before_move(&self, commit: &CommitId) -> Result<Option<String>> {
         let head = self.git.head()?;
         let is_kept = || Ok::<_, sys::Error>(self.git.refs_containing(&head)?.iter().any(|it| it.starts_with(RESCUE)));
-        if self.git.is_ancestor(&head, commit)? || is_kept()? { Ok(None) } else { self.keep(&head).map(Some) }
+        if self.git.is_ancestor(&head, commit)? || is_kept()? {
+            Ok(None)
+        } else {
+            self.keep_under_rescue_ref(&head).map(Some)
+        }
     }
 
-    /// Rescues the work and takes the worktree back to `commit`.
+    /// Saves the work under a rescue ref, resets the worktree to `commit`, and returns the ref's name.
     pub fn set_aside(&self, commit: &CommitId) -> Result<String> {
         let reference = self.rescue()?;
         // A reset deletes new files only once they are staged, so it deletes exactly those that were rescued.
@@ -195,7 +235,7 @@ impl Worktree {
         self.git.reset_hard(commit).and_then(|()| self.follow_submodules())
     }
 
-    /// Takes the branch to `commit`. Uncommitted work, if there is any, is rescued first.
+    /// Resets the branch and the files to `commit`. Uncommitted work, if there is any, is rescued first.
     pub fn move_to(&self, commit: &CommitId) -> Result<()> {
         if self.changes()?.is_empty() {
             return self.reset(commit);
@@ -205,18 +245,23 @@ impl Worktree {
         Ok(())
     }
 
-    /// As [`Worktree::set_aside`], for a program's changes alone. Gives the rescue ref and what was set aside, unless
-    /// that is nothing.
-    pub fn set_aside_by(&self, commit: &CommitId, authorship: &Authorship) -> Result<Option<(String, String)>> {
-        let strays = || -> Result<Vec<Change>> {
-            Ok(self.changes()?.into_iter().filter(|change| self.is_by(authorship, &change.path)).collect())
+    /// As [`Worktree::set_aside`], but undoes only the changes that `authorship` attributes to a program. Returns the
+    /// rescue ref and a description of what was set aside, or `None` if the program has changed nothing.
+    pub fn set_aside_programs_changes(
+        &self,
+        commit: &CommitId,
+        authorship: &Authorship,
+    ) -> Result<Option<(String, String)>> {
+        let programs_changes = || -> Result<Vec<UncommittedChange>> {
+            Ok(self.changes()?.into_iter().filter(|change| self.is_programs_change(authorship, &change.path)).collect())
         };
-        let has_committed = self.git.head()? != *commit && authorship.is_in_time(&self.git.private_path("logs/HEAD")?);
-        let found = strays()?;
+        let has_committed =
+            self.git.head()? != *commit && authorship.is_unchanged_since_end(&self.git.private_path("logs/HEAD")?);
+        let found = programs_changes()?;
         if found.is_empty() && !has_committed {
             return Ok(None);
         }
-        let what = if found.is_empty() { "a commit".to_owned() } else { Change::name_some(&found) };
+        let what = if found.is_empty() { "a commit".to_owned() } else { UncommittedChange::name_some(&found) };
         if let Authorship::All = authorship {
             return Ok(Some((self.set_aside(commit)?, what)));
         }
@@ -224,38 +269,43 @@ impl Worktree {
         if has_committed {
             self.git.reset_soft(commit)?;
         }
-        let paths: Vec<PathBuf> = strays()?.into_iter().map(|change| change.path).collect();
+        let paths: Vec<PathBuf> = programs_changes()?.into_iter().map(|change| change.path).collect();
         self.git.restore(&self.git.head()?, &paths)?;
         Ok(Some((reference, what)))
     }
 
-    fn save_litter(&self) -> Result<()> {
-        stored::save(&self.litter_path, &self.litter)
+    fn save_file_state(&self) -> Result<()> {
+        stored::save(&self.file_state_path, &self.file_state)
     }
 
-    fn is_work(&self, change: &Change) -> bool {
+    fn is_work(&self, change: &UncommittedChange) -> bool {
         match change.kind {
-            ChangeKind::Untracked => self.is_untracked_work(&change.path),
-            ChangeKind::Repository => false,
-            ChangeKind::Tracked | ChangeKind::Conflicted(_) => true,
+            UncommittedChangeKind::Untracked => self.is_untracked_work(&change.path),
+            UncommittedChangeKind::Repository => false,
+            UncommittedChangeKind::Tracked | UncommittedChangeKind::Conflicted(_) => true,
         }
     }
 
     /// Whether an untracked file would be committed.
     pub fn is_untracked_work(&self, file: &Path) -> bool {
-        !self.is_given(file) && !self.litter.covers(file) && !self.litter.holds_back(file)
+        !self.is_added_by_lyx(file) && !self.file_state.is_litter(file) && !self.file_state.holds_back(file)
     }
 
-    /// Whether lyx has put it here.
-    fn is_given(&self, path: &Path) -> bool {
-        LINKS.iter().any(|link| path == Path::new(link)) || self.litter.copies.contains_key(path)
+    /// Whether lyx has put `path` here, as one of its links or as a copy of a file of the user's.
+    fn is_added_by_lyx(&self, path: &Path) -> bool {
+        LINKS.iter().any(|link| path == Path::new(link)) || self.file_state.copies.contains_key(path)
     }
 }
 
+/// Returns the name of the rescue ref for `commit`: `refs/lyx/rescue/<task>/<short id>`.
 pub(crate) fn rescue_ref(branch: &Branch, commit: &CommitId) -> String {
     format!("{RESCUE}{}/{}", branch.as_str().trim_start_matches("lyx/"), commit.short())
 }
 
-fn untracked(changes: &[Change]) -> Vec<&Path> {
-    changes.iter().filter(|change| change.kind == ChangeKind::Untracked).map(|change| change.path.as_path()).collect()
+fn untracked(changes: &[UncommittedChange]) -> Vec<&Path> {
+    changes
+        .iter()
+        .filter(|change| change.kind == UncommittedChangeKind::Untracked)
+        .map(|change| change.path.as_path())
+        .collect()
 }

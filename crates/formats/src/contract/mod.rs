@@ -1,4 +1,5 @@
-//! A contract in hashloom's YAML, and its hash. `specs/contract.md` describes both.
+//! Reads and writes a contract in the YAML format of the tool hashloom, and computes its hash. `specs/contract.md`
+//! describes both.
 
 mod scalars;
 
@@ -8,82 +9,99 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use self::scalars::AsPython;
+use self::scalars::PythonExampleReader;
 use crate::yaml::{Document, Fields, Value};
-use crate::{Fault, Faults, repository_path};
+use crate::{FileFault, FileFaults, repository_path};
 
+/// The keys that a contract's YAML may have.
 const KEYS: [&str; 8] = ["name", "signature", "deps", "invariants", "examples", "tests", "impl", "status"];
+/// The most bytes that a contract's name may have.
 const NAME_LIMIT: usize = 200;
 
-/// With `/` after each namespace, as in `billing/invoice`.
+/// The validated name of a contract. It has a `/` after each namespace, as in `billing/invoice`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Name(String);
+pub struct ContractName(String);
 
-/// `PATH::NAME`, of a test or an implementation. A path alone means all that is in the file.
+/// The place of a contract's test or implementation in the repository, written as `PATH::NAME`. A path alone means all
+/// that is in the file.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Address {
+pub struct CodeAddress {
+    /// The file's path in the repository.
     pub path: String,
+    /// The name of the test or definition in the file. Empty for the whole file.
     pub name: String,
 }
 
+/// An example of how a contract's code behaves: an input and the output that is expected for it, both as free text.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Example {
+pub struct ContractExample {
     #[serde(rename = "in")]
     pub input: String,
     #[serde(rename = "out")]
     pub output: String,
 }
 
+/// Whether a contract is confirmed, or was only inferred from existing code. It is the contract's `status` key.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Provenance {
+pub enum ContractProvenance {
+    /// The contract states what its code is meant to do.
     #[default]
     Confirmed,
-    /// It was read off the code, and nobody has reviewed it.
+    /// The contract was read off the code, and nobody has reviewed it.
     Inferred,
 }
 
+/// The specification of one unit of code, such as a function: its signature, invariants and examples, the contracts
+/// that it depends on, and where its implementation and its tests are.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Contract {
-    pub name: Name,
+    pub name: ContractName,
+    /// How the code is called, as free text.
     pub signature: String,
+    /// The contracts that this one depends on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub deps: Vec<Name>,
+    pub deps: Vec<ContractName>,
+    /// What must always hold, in prose.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub invariants: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub examples: Vec<Example>,
+    pub examples: Vec<ContractExample>,
+    /// The tests that verify the contract.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tests: Vec<Address>,
+    pub tests: Vec<CodeAddress>,
+    /// The code that implements the contract.
     #[serde(rename = "impl", skip_serializing_if = "Option::is_none")]
-    pub implementation: Option<Address>,
-    #[serde(skip_serializing_if = "Provenance::is_confirmed")]
-    pub status: Provenance,
+    pub implementation: Option<CodeAddress>,
+    #[serde(skip_serializing_if = "ContractProvenance::is_confirmed")]
+    pub status: ContractProvenance,
 }
 
 impl Contract {
-    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Faults> {
+    /// Parses a contract's YAML file. It is a fault if the file is some other YAML.
+    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, FileFaults> {
         let example = "is no contract, which needs `name: NAME` and `signature: \"(x) -> y\"`";
-        Self::parse_if_one(file, bytes)?.ok_or_else(|| Fault::in_file(file, example).into())
+        Self::parse_if_contract(file, bytes)?.ok_or_else(|| FileFault::in_file(file, example).into())
     }
 
-    /// `None` for YAML that has no key of a contract's, other than `name`.
-    pub fn parse_if_one(file: &str, bytes: &[u8]) -> Result<Option<Self>, Faults> {
+    /// As [`Contract::parse`], but returns `None` for YAML that has none of a contract's keys, other than `name` and
+    /// `status`.
+    pub fn parse_if_contract(file: &str, bytes: &[u8]) -> Result<Option<Self>, FileFaults> {
         let text = crate::text_of(file, bytes)?;
         let document = Document::parse(file, &text)?;
         let is_ours = |key: &&str| KEYS[1..7].iter().any(|ours| crate::yaml::same_word(ours, key));
         if !document.root().keys().iter().any(is_ours) {
             return Ok(None);
         }
-        let contract = Self::read(&document.root().fields(&KEYS), &AsPython::of(&text));
-        document.faults().or(contract).map(Some)
+        let contract = Self::read(&document.root().fields(&KEYS), &PythonExampleReader::of(&text));
+        document.faults().into_result(contract).map(Some)
     }
 
-    fn read(fields: &Fields<'_>, python: &AsPython) -> Option<Self> {
+    fn read(fields: &Fields<'_>, python: &PythonExampleReader) -> Option<Self> {
         let example = |(place, item): (usize, &Value<'_>)| {
             let sides = item.fields(&["in", "out"]);
             let side = |key: &str| {
@@ -92,7 +110,7 @@ impl Contract {
                     None => item.reject(format!("an example needs `{key}`; write `in: \"…\"` and `out: \"…\"`")),
                 })
             };
-            Some(Example { input: side("in")?, output: side("out")? })
+            Some(ContractExample { input: side("in")?, output: side("out")? })
         };
         let texts = |key: &str| fields.list(key).into_iter().filter_map(|item| item.text().map(str::trim));
         let name = fields.require("name", "total").and_then(parsed);
@@ -109,7 +127,7 @@ impl Contract {
         })
     }
 
-    /// Each value is in double quotes, which every YAML reader takes for text.
+    /// Returns the contract as YAML. Each value is in double quotes, so that every YAML reader takes it for text.
     pub fn to_yaml(&self) -> String {
         let quoted = |value: &serde_json::Value| {
             let escaped = |letter: char| match letter {
@@ -129,7 +147,7 @@ impl Contract {
         sys::envelope::fields(self).unwrap_or_default().into_iter().map(entry).collect()
     }
 
-    /// Of what callers rely on: the name, the signature, the dependencies and the examples.
+    /// Returns the SHA-256 of what callers rely on: the name, the signature, the dependencies and the examples.
     pub fn hash(&self) -> String {
         let plain = |text: &str| {
             let is_space = |letter: char| letter.is_whitespace() || ('\x1c'..='\x1f').contains(&letter);
@@ -147,20 +165,22 @@ impl Contract {
     }
 
     pub fn is_inferred(&self) -> bool {
-        self.status == Provenance::Inferred
+        self.status == ContractProvenance::Inferred
     }
 
-    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
+    /// Returns the addresses of the contract's tests, and then that of its implementation.
+    pub fn addresses(&self) -> impl Iterator<Item = &CodeAddress> {
         self.tests.iter().chain(&self.implementation)
     }
 
-    pub fn addresses_mut(&mut self) -> impl Iterator<Item = &mut Address> {
+    pub fn addresses_mut(&mut self) -> impl Iterator<Item = &mut CodeAddress> {
         self.tests.iter_mut().chain(&mut self.implementation)
     }
 }
 
-/// Goes on a sentence that says that `typed` is unknown, with the nearest of `names` in any namespace.
-pub fn suggestion<T: AsRef<str>>(typed: &str, names: &[T]) -> String {
+/// Returns a clause that names the one of `names`, in any namespace, that is most like `typed`. The clause continues a
+/// sentence which says that `typed` is unknown, and is empty if there are no names.
+pub fn nearest_name_hint<T: AsRef<str>>(typed: &str, names: &[T]) -> String {
     let plain = |name: &str| sys::text::shorten(name, NAME_LIMIT).to_lowercase();
     let as_typed = sys::text::shorten(typed, NAME_LIMIT);
     let typed = plain(typed);
@@ -169,7 +189,7 @@ pub fn suggestion<T: AsRef<str>>(typed: &str, names: &[T]) -> String {
         let by_case = strsim::osa_distance(&as_typed, name);
         let name = plain(name);
         let edits = strsim::osa_distance(&short(&typed), &short(&name));
-        // A part of a long name is as near as one slip.
+        // Typing only a part of a long name counts as one typo.
         let is_part = short(&typed).len() > 2 && short(&name).contains(&short(&typed));
         (if is_part { edits.min(1) } else { edits }, strsim::osa_distance(&typed, &name), by_case)
     };
@@ -177,23 +197,24 @@ pub fn suggestion<T: AsRef<str>>(typed: &str, names: &[T]) -> String {
     nearest.map(|name| format!("; the nearest is `{name}`")).unwrap_or_default()
 }
 
+/// Parses the text of `value` as a `T`. If that fails, notes a fault in the document and returns `None`.
 fn parsed<T: FromStr<Err = String>>(value: &Value<'_>) -> Option<T> {
     value.text()?.parse().map_or_else(|why| value.reject(why), Some)
 }
 
-impl Provenance {
+impl ContractProvenance {
     fn is_confirmed(&self) -> bool {
         *self == Self::Confirmed
     }
 }
 
-impl Name {
+impl ContractName {
     pub fn as_str(&self) -> &str {
         &self.0
     }
 }
 
-impl FromStr for Name {
+impl FromStr for ContractName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -212,7 +233,7 @@ impl FromStr for Name {
     }
 }
 
-impl FromStr for Address {
+impl FromStr for CodeAddress {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -226,7 +247,7 @@ impl FromStr for Address {
     }
 }
 
-impl TryFrom<String> for Name {
+impl TryFrom<String> for ContractName {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -234,7 +255,7 @@ impl TryFrom<String> for Name {
     }
 }
 
-impl TryFrom<String> for Address {
+impl TryFrom<String> for CodeAddress {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -242,25 +263,25 @@ impl TryFrom<String> for Address {
     }
 }
 
-impl From<Address> for String {
-    fn from(address: Address) -> Self {
+impl From<CodeAddress> for String {
+    fn from(address: CodeAddress) -> Self {
         address.to_string()
     }
 }
 
-impl AsRef<str> for Name {
+impl AsRef<str> for ContractName {
     fn as_ref(&self) -> &str {
         &self.0
     }
 }
 
-impl fmt::Display for Name {
+impl fmt::Display for ContractName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(&self.0)
     }
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for CodeAddress {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}{}{}", self.path, if self.name.is_empty() { "" } else { "::" }, self.name)
     }

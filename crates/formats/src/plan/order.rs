@@ -1,4 +1,4 @@
-//! Cards as a graph: their numbering, their dependencies, and the order in which they run.
+//! Checks the numbering of a plan's cards, works out their dependencies, and puts them in the order in which they run.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
@@ -6,11 +6,12 @@ use std::collections::{BinaryHeap, HashMap};
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::{Card, Touch};
-use crate::{Fault, Faults};
+use super::{Card, TouchKind};
+use crate::{FileFault, FileFaults};
 
-/// Fills in each card's `needs` and sorts the cards into running order; with a cycle, into number order.
-pub(super) fn arrange(mut cards: Vec<Card>, faults: &mut Faults) -> Vec<Card> {
+/// Fills in each card's `needs`, and returns the cards in running order. If their dependencies form a cycle, adds
+/// faults and returns them in number order.
+pub(super) fn sort_into_running_order(mut cards: Vec<Card>, faults: &mut FileFaults) -> Vec<Card> {
     cards.sort_by_key(|card| card.number);
     check_numbering(&cards, faults);
     let graph = dependencies(&cards, faults);
@@ -32,7 +33,8 @@ pub(super) fn arrange(mut cards: Vec<Card>, faults: &mut Faults) -> Vec<Card> {
     order.into_iter().map(|node| std::mem::take(&mut cards[node.index()])).collect()
 }
 
-fn check_numbering(cards: &[Card], faults: &mut Faults) {
+/// Adds a fault for each gap and each repeat in the numbers of `cards`, which are sorted by number.
+fn check_numbering(cards: &[Card], faults: &mut FileFaults) {
     let mut last = 0;
     for card in cards {
         let problem = match card.number - last {
@@ -41,18 +43,20 @@ fn check_numbering(cards: &[Card], faults: &mut Faults) {
             _ => Some(format!("there is no card {:02} before this one", last + 1)),
         };
         if let Some(problem) = problem {
-            faults.push(Fault::in_file(&card.file, format!("{problem}; number the cards 01, 02, 03… without gaps")));
+            faults
+                .push(FileFault::in_file(&card.file, format!("{problem}; number the cards 01, 02, 03… without gaps")));
         }
         last = card.number;
     }
 }
 
-/// Node `i` is `cards[i]`, weighted with its number. An edge leads from a card to one that needs it.
-fn dependencies(cards: &[Card], faults: &mut Faults) -> DiGraph<u32, ()> {
+/// Returns the cards' dependency graph. Node `i` is `cards[i]`, weighted with its number, and an edge leads from a card
+/// to one that needs it.
+fn dependencies(cards: &[Card], faults: &mut FileFaults) -> DiGraph<u32, ()> {
     let mut graph = DiGraph::new();
     let nodes: Vec<NodeIndex> = cards.iter().map(|card| graph.add_node(card.number)).collect();
     let by_number: HashMap<u32, NodeIndex> = cards.iter().map(|card| card.number).zip(nodes.iter().copied()).collect();
-    // For each path, its last writer and the readers since.
+    // For each path: the last card that changed it, and the cards that have read it after that one.
     let mut users: HashMap<&str, (Option<NodeIndex>, Vec<NodeIndex>)> = HashMap::new();
 
     for (card, node) in cards.iter().zip(nodes) {
@@ -69,7 +73,7 @@ fn dependencies(cards: &[Card], faults: &mut Faults) -> DiGraph<u32, ()> {
         for mention in &card.mentions {
             let (writer, readers) = users.entry(&mention.path).or_default();
             needed.extend(*writer);
-            if mention.touch == Touch::Uses {
+            if mention.touch == TouchKind::Uses {
                 readers.push(node);
             } else {
                 needed.append(readers);
@@ -84,7 +88,7 @@ fn dependencies(cards: &[Card], faults: &mut Faults) -> DiGraph<u32, ()> {
     graph
 }
 
-/// A topological order that takes the lowest number first. It leaves out the cards that a cycle holds up.
+/// Returns a topological order that takes the lowest number first. It leaves out the cards that a cycle holds up.
 fn lowest_first(graph: &DiGraph<u32, ()>) -> Vec<NodeIndex> {
     let mut unmet: Vec<usize> =
         graph.node_indices().map(|node| graph.neighbors_directed(node, Incoming).count()).collect();
@@ -102,12 +106,13 @@ fn lowest_first(graph: &DiGraph<u32, ()>) -> Vec<NodeIndex> {
     order
 }
 
-fn report_cycles(graph: &DiGraph<u32, ()>, cards: &[Card], faults: &mut Faults) {
+/// Adds a fault for each `after` that closes a cycle.
+fn report_cycles(graph: &DiGraph<u32, ()>, cards: &[Card], faults: &mut FileFaults) {
     for mut cycle in petgraph::algo::kosaraju_scc(graph).into_iter().filter(|group| group.len() > 1) {
         cycle.sort();
         let numbers: Vec<u32> = cycle.iter().map(|node| graph[*node]).collect();
-        let names = sys::text::some_of(numbers.iter().map(u32::to_string));
-        // Shared paths only ever point back, so each cycle has an `after` that points forward.
+        let names = sys::text::list_first_few(numbers.iter().map(u32::to_string));
+        // A shared path only makes a card need an earlier one, so each cycle has an `after` that names a later card.
         for card in cycle.iter().map(|node| &cards[node.index()]) {
             for (number, spot) in
                 card.after.iter().filter(|(number, _)| *number > card.number && numbers.contains(number))

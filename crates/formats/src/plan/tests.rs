@@ -1,18 +1,18 @@
 use super::*;
 
-fn files(cards: &[(&str, &str)]) -> Files {
+fn files(cards: &[(&str, &str)]) -> FilesByPath {
     let cards = cards
         .iter()
         .map(|(name, yaml)| (format!("plan/{name}"), format!("---\n{yaml}\n---\n# Title\nDo it.\n").into()));
     cards.chain([(format!("plan/{OVERVIEW}"), b"# Add `__init__` to Vec<T>\n\nBecause.\n".to_vec())]).collect()
 }
 
-fn ground() -> Ground {
-    Ground { files: ["src/a.py", "src/b.py", "link"].map(String::from).into(), ..Ground::default() }
+fn baseline() -> PlanBaseline {
+    PlanBaseline { files: ["src/a.py", "src/b.py", "link"].map(String::from).into(), ..PlanBaseline::default() }
 }
 
 fn faults(cards: &[(&str, &str)]) -> Vec<String> {
-    Plan::validate("plan", &files(cards), ground()).unwrap_err().lines()
+    Plan::validate("plan", &files(cards), baseline()).unwrap_err().lines()
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn cards_run_after_what_they_need_and_otherwise_by_number() {
         ("04-d.md", "edit: [lib/b.py, src/a.py]"),
         (".DS_Store", ""),
     ];
-    let plan = Plan::validate("plan", &files(&cards), ground()).unwrap();
+    let plan = Plan::validate("plan", &files(&cards), baseline()).unwrap();
     let order: Vec<_> = plan.cards.iter().map(|card| (card.number, card.needs.clone())).collect();
     assert_eq!(order, [(2, vec![]), (3, vec![2]), (1, vec![3]), (4, vec![1, 3])]);
     assert_eq!((plan.title.as_str(), plan.summary.as_str()), ("Add `__init__` to Vec<T>", "Because."));
@@ -78,18 +78,22 @@ fn a_card_sees_the_files_that_earlier_cards_leave() {
 #[test]
 fn finished_and_half_done_cards_are_not_held_against_the_plan() {
     let plan = files(&[("01-a.md", "create: [src/a.py]"), ("02-b.md", "create: [src/b.py]")]);
-    let resumed = Ground { finished: vec!["01-a".into()], in_flux: ["src/b.py".into()].into(), ..ground() };
+    let resumed = PlanBaseline {
+        finished: vec!["01-a".into()],
+        changed_by_unfinished_work: ["src/b.py".into()].into(),
+        ..baseline()
+    };
     assert!(Plan::validate("plan", &plan, resumed).is_ok());
-    assert_eq!(Plan::validate("plan", &plan, ground()).unwrap_err().0.len(), 2);
+    assert_eq!(Plan::validate("plan", &plan, baseline()).unwrap_err().0.len(), 2);
 }
 
 #[test]
 fn any_intent_makes_a_plan_that_parses() {
     for intent in ["Fix it", "---\nedit: x\n---", "#", "# Title\n\nBody", "<b>", &"long ".repeat(40)] {
-        let plan = Plan::parse("plan", &Plan::of_intent("plan", intent))
+        let plan = Plan::parse("plan", &Plan::files_for_intent("plan", intent))
             .unwrap_or_else(|faults| panic!("{intent}: {faults:?}"));
         assert_eq!(plan.cards.len(), 1);
     }
-    let plan = Plan::parse("plan", &Plan::of_intent("plan", "#12 Fix it\n\nIt is broken.")).unwrap();
+    let plan = Plan::parse("plan", &Plan::files_for_intent("plan", "#12 Fix it\n\nIt is broken.")).unwrap();
     assert_eq!((plan.title.as_str(), plan.summary.as_str()), ("#12 Fix it", "It is broken."));
 }

@@ -2,12 +2,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::node::{self, Node};
 use super::same_word;
-use crate::{Fault, Faults};
+use crate::{FileFault, FileFaults};
 
 /// Sets a top-level key of a YAML mapping, keeping every comment.
-pub fn set(file: &str, text: &str, key: &str, value: &str) -> Result<String, Faults> {
-    let by_hand = || Fault::in_file(file, format!("cannot set `{key}` in this file; edit it by hand"));
-    let entry = |text: &str| -> Result<Option<(String, Node)>, Fault> {
+pub fn set(file: &str, text: &str, key: &str, value: &str) -> Result<String, FileFaults> {
+    let by_hand = || FileFault::in_file(file, format!("cannot set `{key}` in this file; edit it by hand"));
+    let entry = |text: &str| -> Result<Option<(String, Node)>, FileFault> {
         let Node::Map(entries) = node::parse(file, text)? else { return Ok(None) };
         Ok(entries.into_iter().find(|(name, _)| same_word(name, key)))
     };

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use crate::Fault;
+use crate::FileFault;
 
 /// Each look-up reads the whole text, so the faults after this many go without a line.
 const LOOKUP_LIMIT: u32 = 100;
@@ -34,8 +34,8 @@ impl Source {
 }
 
 impl Spot {
-    pub fn fault(&self, message: impl Into<String>) -> Fault {
-        Fault { line: self.line(), ..Fault::in_file(&self.source.file, message) }
+    pub fn fault(&self, message: impl Into<String>) -> FileFault {
+        FileFault { line: self.line(), ..FileFault::in_file(&self.source.file, message) }
     }
 
     fn line(&self) -> Option<usize> {

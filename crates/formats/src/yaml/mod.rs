@@ -18,12 +18,12 @@ pub use self::line::Spot;
 pub(crate) use self::line::line_of;
 use self::node::Node;
 use crate::fault::nearest;
-use crate::{Faults, did_you_mean};
+use crate::{FileFaults, did_you_mean};
 
 pub struct Document {
     source: Rc<Source>,
     root: Node,
-    faults: RefCell<Faults>,
+    faults: RefCell<FileFaults>,
 }
 
 /// A place in a document, and what stands there.
@@ -42,7 +42,7 @@ pub struct Fields<'a> {
 }
 
 impl Document {
-    pub fn parse(file: &str, text: &str) -> Result<Self, Faults> {
+    pub fn parse(file: &str, text: &str) -> Result<Self, FileFaults> {
         let root = node::parse(file, text)?;
         Ok(Self { source: Source::new(file, text), root, faults: RefCell::default() })
     }
@@ -52,7 +52,7 @@ impl Document {
     }
 
     /// The faults noted so far.
-    pub fn faults(&self) -> Faults {
+    pub fn faults(&self) -> FileFaults {
         self.faults.borrow().clone()
     }
 }

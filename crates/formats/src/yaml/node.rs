@@ -6,8 +6,8 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
 
 use super::{line_of, same_word};
-use crate::Fault;
-use crate::fault::hidden_cause;
+use crate::FileFault;
+use crate::fault::no_break_space_hint;
 
 const BYTE_LIMIT: usize = 256 << 10;
 /// What a value counts for beside its text, so that aliases cannot multiply small values without end.
@@ -31,9 +31,9 @@ impl Node {
     }
 }
 
-pub(super) fn parse(file: &str, text: &str) -> Result<Node, Fault> {
+pub(super) fn parse(file: &str, text: &str) -> Result<Node, FileFault> {
     if text.len() > BYTE_LIMIT {
-        return Err(Fault::in_file(file, format!("has more than the limit of {} KiB of YAML", BYTE_LIMIT >> 10)));
+        return Err(FileFault::in_file(file, format!("has more than the limit of {} KiB of YAML", BYTE_LIMIT >> 10)));
     }
     let step = |byte| i32::from(matches!(byte, b'[' | b'{')) - i32::from(matches!(byte, b']' | b'}'));
     if text
@@ -41,7 +41,7 @@ pub(super) fn parse(file: &str, text: &str) -> Result<Node, Fault> {
         .try_fold(0, |depth, byte| Some((depth + step(byte)).max(0)).filter(|d| *d <= BRACKET_LIMIT))
         .is_none()
     {
-        return Err(Fault::in_file(file, format!("has brackets nested more than {BRACKET_LIMIT} deep")));
+        return Err(FileFault::in_file(file, format!("has brackets nested more than {BRACKET_LIMIT} deep")));
     }
     let budget = Cell::new(2 * BYTE_LIMIT);
     Reader { budget: &budget, siblings: &[] }.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
@@ -51,10 +51,10 @@ pub(super) fn parse(file: &str, text: &str) -> Result<Node, Fault> {
             None => format!(
                 "is not valid YAML ({said}); indent with spaces, and put text that holds `: `, `#`, brackets or \
                  backticks in double quotes{}",
-                hidden_cause(text)
+                no_break_space_hint(text)
             ),
         };
-        Fault { line: line_of(&error, text), ..Fault::in_file(file, message) }
+        FileFault { line: line_of(&error, text), ..FileFault::in_file(file, message) }
     })
 }
 

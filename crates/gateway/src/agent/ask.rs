@@ -59,7 +59,7 @@ impl Gateway<'_> {
     fn start_attempt(&mut self, assignment: &Assignment, mut step: AgentStep, spec: Spec) -> Flow<()> {
         if self.terms.custody == Custody::Lyx {
             self.require_branch()?;
-            self.worktree.hide_from_own_gits()?;
+            self.worktree.exclude_from_private_git_dirs()?;
         }
         let id = &assignment.id;
         let number = step.attempts.len() + 1;
@@ -81,7 +81,7 @@ impl Gateway<'_> {
         let surroundings = Surroundings {
             boundary: self.checker.boundary().clone(),
             variables: environment.variables,
-            written: environment.written,
+            written: environment.written_folders,
             reads_strangers_text: self.terms.is_by_a_stranger,
         };
 

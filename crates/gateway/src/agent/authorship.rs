@@ -43,7 +43,10 @@ impl Gateway<'_> {
         outcome.session = None;
         let kept = match step.role {
             Role::Resolve => Some(self.begin_merge_again(before)?),
-            _ => self.worktree.set_aside_by(before, &Authorship::Until(outcome.ended))?.map(|(kept, _)| kept),
+            _ => self
+                .worktree
+                .set_aside_programs_changes(before, &Authorship::Until(outcome.ended))?
+                .map(|(kept, _)| kept),
         };
         if let Some(kept) = kept {
             log::info!("step {id} was cut off with the disk, and starts afresh; what it had come to is kept as {kept}");

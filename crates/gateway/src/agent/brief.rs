@@ -4,7 +4,7 @@ use std::path::Path;
 
 use shuttle::{Attempt, Brief, Document, Output, Role};
 use sys::Result;
-use sys::fs::Files;
+use sys::fs::FilesByPath;
 use task::AgentStep;
 
 use crate::{Assignment, Custody, Gateway, Journal};
@@ -14,7 +14,12 @@ const DIFF: &str = "change.diff";
 
 impl Gateway<'_> {
     /// Returns the facts for the prompt, and the files for the attempt's folder.
-    pub(super) fn brief(&self, assignment: &Assignment, step: &AgentStep, attempt: &Attempt) -> Result<(Brief, Files)> {
+    pub(super) fn brief(
+        &self,
+        assignment: &Assignment,
+        step: &AgentStep,
+        attempt: &Attempt,
+    ) -> Result<(Brief, FilesByPath)> {
         let (brief, files) = match &assignment.prepared {
             Some(prepared) => (assignment.brief.clone(), prepared.files.clone()),
             None => self.brief_of_the_task(assignment, step, attempt)?,
@@ -40,7 +45,7 @@ impl Gateway<'_> {
         assignment: &Assignment,
         step: &AgentStep,
         attempt: &Attempt,
-    ) -> Result<(Brief, Files)> {
+    ) -> Result<(Brief, FilesByPath)> {
         let journal = self.journal();
         let documents = journal.documents().keys().map(|document| (document.to_string(), document.path().to_owned()));
         let artifacts = journal.artifacts().keys().map(|name| (name.clone(), Journal::artifact_path(name)));
@@ -66,7 +71,7 @@ impl Gateway<'_> {
             ..assignment.brief.clone()
         };
         let copies = self.starting_outputs(assignment)?.into_iter();
-        let mut files: Files = copies.map(|(path, content)| (format!("outbox/{path}"), content)).collect();
+        let mut files: FilesByPath = copies.map(|(path, content)| (format!("outbox/{path}"), content)).collect();
 
         // Where a person has the files, the work is not in commits, and so no diff of commits shows it.
         if self.terms.custody == Custody::Person {
@@ -84,13 +89,16 @@ impl Gateway<'_> {
     }
 
     /// What the outbox holds at the start: an overlay's copy, or for a planner the cards that it must keep.
-    fn starting_outputs(&self, assignment: &Assignment) -> Result<Files> {
+    fn starting_outputs(&self, assignment: &Assignment) -> Result<FilesByPath> {
         if let Some(document) = assignment.overlay {
             return self.record.document(document);
         }
         let finished = self.work().finished_cards();
-        let mut cards =
-            if assignment.brief.role == Role::Plan { self.record.document(Document::Plan)? } else { Files::new() };
+        let mut cards = if assignment.brief.role == Role::Plan {
+            self.record.document(Document::Plan)?
+        } else {
+            FilesByPath::new()
+        };
         cards.retain(|path, _| {
             Path::new(path).file_stem().is_some_and(|stem| finished.iter().any(|name| stem == name.as_str()))
         });

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use confine::{Finding, Gate, Reason, Secrets};
-use git::Leftover;
+use confine::{CommitGate, GateFinding, HoldBackReason, SecretScanner};
+use git::LeftoverCommits;
 use shuttle::{Attempt, Outcome};
-use sys::text::some_of;
+use sys::text::list_first_few;
 use sys::{Result, fs};
 use task::StepId;
 
@@ -52,11 +52,11 @@ impl Gateway<'_> {
     /// Takes back the git directories that programs have left in the worktree. `who` names the last of them in notes.
     pub(crate) fn take_back_git(&mut self, who: &str) -> Result<()> {
         for taken in self.worktree.take_back_git(|| self.gate())? {
-            self.worktree.take_for_litter(&taken.excluded)?;
+            self.worktree.mark_as_litter(&taken.excluded)?;
             if taken.is_refused {
                 log::info!("what {who} has committed may not all enter the repository, so lyx commits its files anew");
             }
-            for Leftover { is_a_stash, kept_as } in taken.leftovers {
+            for LeftoverCommits { is_a_stash, kept_as } in taken.leftovers {
                 let what = if is_a_stash { "work in git's stash" } else { "commits that are no part of the task" };
                 self.journal_mut().note_once(match kept_as {
                     Some(reference) => format!("{who} left {what}; that is kept as {reference}"),
@@ -83,7 +83,7 @@ impl Gateway<'_> {
         notes
             .into_iter()
             .for_each(|note| self.journal_mut().note_once(format!("held back, and not committed: {note}")));
-        for Finding { path, reason, .. } in &needed {
+        for GateFinding { path, reason, .. } in &needed {
             self.journal_mut()
                 .note_once(format!("{} was not committed as it was written, since {reason}", path.display()));
         }
@@ -96,10 +96,15 @@ impl Gateway<'_> {
     }
 
     /// Leaves a file without its secrets, or else as the last commit has it. Gives the complaint.
-    fn take_out(&self, Finding { path, reason, .. }: &Finding, gate: &Gate, folder: &Path) -> Result<String> {
+    fn take_out(
+        &self,
+        GateFinding { path, reason, .. }: &GateFinding,
+        gate: &CommitGate,
+        folder: &Path,
+    ) -> Result<String> {
         let git = self.git();
         let file = git.folder().join(path);
-        let redacted = if *reason == Reason::Secret { gate.without_secrets(path)? } else { None };
+        let redacted = if *reason == HoldBackReason::Secret { gate.without_secrets(path)? } else { None };
         fs::copy_via(folder, &file, &folder.join("held-back").join(path))?;
         let name = path.display();
         if let Some(redacted) = redacted {
@@ -110,17 +115,17 @@ impl Gateway<'_> {
             ));
         }
         fs::remove_file(&file)?;
-        git.restore(&git.head()?, &git.found_in(&git.head()?, &[path])?)?;
+        git.restore(&git.head()?, &git.paths_existing_in(&git.head()?, &[path])?)?;
         Ok(format!(
             "{name} cannot be committed, since {reason}. lyx has taken your change to it back; do without that."
         ))
     }
 
-    pub(crate) fn gate(&self) -> Result<Gate> {
+    pub(crate) fn gate(&self) -> Result<CommitGate> {
         self.worktree.gate(self.checker.secrets.clone(), self.work().base(), &self.terms.intent)
     }
 
-    pub(crate) fn users_secrets(&self) -> Secrets {
+    pub(crate) fn users_secrets(&self) -> SecretScanner {
         self.worktree.users_secrets(self.checker.machine())
     }
 
@@ -131,15 +136,15 @@ impl Gateway<'_> {
         for file in attempt.undo_changed_settings()? {
             log::warn!("{} was changed while the agent worked, and is put back", file.display());
         }
-        let gate = Gate {
+        let gate = CommitGate {
             checkout: git.clone(),
             secrets: self.checker.secrets.clone(),
-            known: vec![git.head()?],
-            named: Default::default(),
+            known_commits: vec![git.head()?],
+            named_paths: Default::default(),
             intent: self.terms.intent.clone(),
-            copies: Default::default(),
+            copied_files: Default::default(),
         };
-        for own_git in git.left_own_gits()? {
+        for own_git in git.unused_isolated_git_dirs()? {
             if own_git.take_back(&gate)?.is_refused {
                 log::warn!(
                     "the agent's commits held a secret, a link out of the project or bulk, so its work is uncommitted"
@@ -154,5 +159,5 @@ impl Gateway<'_> {
 fn by_reason<'a>(held: impl Iterator<Item = (&'a PathBuf, &'a String)>) -> Vec<String> {
     let mut paths = BTreeMap::<&str, Vec<_>>::new();
     held.for_each(|(path, reason)| paths.entry(reason).or_default().push(path.to_string_lossy()));
-    paths.into_iter().map(|(reason, paths)| format!("{} ({reason})", some_of(paths))).collect()
+    paths.into_iter().map(|(reason, paths)| format!("{} ({reason})", list_first_few(paths))).collect()
 }

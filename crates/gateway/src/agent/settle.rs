@@ -2,7 +2,7 @@
 
 use fabric::Authorship;
 use formats::ReportStatus;
-use git::{CommitId, Committed};
+use git::{CommitId, CommitOutcome};
 use shed::{Flow, Halt, Stop};
 use shuttle::{Attempt, Document, Ending, Finish, Inspection, Outcome, Role};
 use sys::{Result, fs};
@@ -73,7 +73,7 @@ impl Gateway<'_> {
         }
         if witness == Witness::Watching
             && outcome.ending.spends_budget()
-            && let Err(full) = fs::require_room(self.worktree.folder())
+            && let Err(full) = fs::require_free_space(self.worktree.folder())
         {
             // That is not the agent's fault, so the next run is to find the attempt cut off.
             return Err(attempt.forget_outcome().err().unwrap_or(full).into());
@@ -201,20 +201,20 @@ impl Gateway<'_> {
         let message = report.and_then(|report| report.subject).unwrap_or_else(|| step.message.clone());
         let is_ours = step.role == Role::Resolve && git.is_merging()?;
         let committed = (is_resolved || !is_ours).then(|| self.worktree.commit(&message)).transpose()?;
-        self.work_mut().set_refused_work(matches!(committed, Some(Committed::Rejected(_))));
+        self.work_mut().set_refused_work(matches!(committed, Some(CommitOutcome::Rejected(_))));
         let tree = match committed {
-            Some(Committed::As(commit)) => git.tree_of(&commit)?,
-            Some(Committed::Rejected(said)) => {
+            Some(CommitOutcome::Created(commit)) => git.tree_of(&commit)?,
+            Some(CommitOutcome::Rejected(said)) => {
                 accepted = false;
                 complaints.push(self.hook_complaint(&message, &said)?);
                 // The hook has written files too.
                 complaints.extend(self.hold_back(&self.services.scratch.clone())?);
-                self.worktree.tree_as_it_stands()?
+                self.worktree.tree_if_committed()?
             }
-            None => self.worktree.tree_as_it_stands()?,
+            None => self.worktree.tree_if_committed()?,
         };
         if !git.is_ancestor(&record.before, &git.head()?)? {
-            let reference = self.worktree.keep(&record.before)?;
+            let reference = self.worktree.keep_under_rescue_ref(&record.before)?;
             self.journal_mut()
                 .note(format!("step {id} rewrote the task's history; the earlier commits are kept as {reference}"));
         }
@@ -258,7 +258,7 @@ impl Gateway<'_> {
     }
 
     fn set_stray_code_aside(&mut self, id: &StepId, before: &CommitId, authorship: &Authorship) -> Result<()> {
-        if let Some((reference, what)) = self.worktree.set_aside_by(before, authorship)? {
+        if let Some((reference, what)) = self.worktree.set_aside_programs_changes(before, authorship)? {
             self.journal_mut().note(format!(
                 "step {id} may not change the code; its stray change ({what}) is set aside as {reference}"
             ));
@@ -270,12 +270,12 @@ impl Gateway<'_> {
         let store = self.record.store_mut();
         store.undo_foreign_commits()?;
         let mut paths = store.edited_paths()?;
-        paths.retain(|path| !formats::plan::is_debris(path));
-        paths.retain(|path| authorship.is_in_time(&store.folder().join(path)));
+        paths.retain(|path| !formats::plan::is_junk_file(path));
+        paths.retain(|path| authorship.is_unchanged_since_end(&store.folder().join(path)));
         if !paths.is_empty()
             && let Some(reference) = store.set_edits_aside(&paths)?
         {
-            let paths = sys::text::some_of(&paths);
+            let paths = sys::text::list_first_few(&paths);
             self.journal_mut().note(format!(
                 "the weft was changed during step {id}; the stray change ({paths}) is set aside there as {reference}"
             ));
@@ -288,7 +288,7 @@ fn activity(step: &AgentStep) -> String {
     let cards = match &step.cards[..] {
         [] => String::new(),
         [number] => format!(" card {number}"),
-        several => format!(" cards {}", sys::text::some_of(several.iter().map(u32::to_string))),
+        several => format!(" cards {}", sys::text::list_first_few(several.iter().map(u32::to_string))),
     };
     let round = if step.round > 1 { format!(", round {}", step.round) } else { String::new() };
     let attempt = if step.attempts.len() > 1 { format!(", attempt {}", step.attempts.len()) } else { String::new() };

@@ -1,10 +1,12 @@
 //! Running lyx's own checks, and filing what they showed.
 
-use evidence::{Checker, Claim, Job, JobKind, Kind, Ran, Site, Slot, Suite};
+use evidence::{
+    CheckJob, CheckJobKind, CheckLocation, Checker, CommandResult, EvidenceKey, EvidenceKind, TestChanges, TestSlot,
+};
 use fabric::Authorship;
-use git::{CommitId, Committed, Git};
+use git::{CommitId, CommitOutcome, Git};
 use shed::{Flow, Halt};
-use sys::{Code, Error, Interrupt, Result};
+use sys::{Error, ErrorCode, Interrupt, Result};
 
 use crate::Gateway;
 use crate::lane_state::{CommandKey, WaitResult};
@@ -21,20 +23,20 @@ pub(crate) enum Purpose {
 }
 
 /// A check, which in a lane runs on a thread of its own. `None` means that it was stopped.
-pub trait CheckWork: FnOnce(&Checker, &Slot, &Interrupt) -> Result<Option<Ran>> + Send + 'static {}
+pub trait CheckWork: FnOnce(&Checker, &TestSlot, &Interrupt) -> Result<Option<CommandResult>> + Send + 'static {}
 
-impl<T: FnOnce(&Checker, &Slot, &Interrupt) -> Result<Option<Ran>> + Send + 'static> CheckWork for T {}
+impl<T: FnOnce(&Checker, &TestSlot, &Interrupt) -> Result<Option<CommandResult>> + Send + 'static> CheckWork for T {}
 
 impl Gateway<'_> {
     /// Runs `command` on the task's commit, unless it has passed on that tree. Gives the failure, if any.
     pub fn check(&mut self, command: &str) -> Flow<Option<String>> {
         let git = self.git().clone();
-        if self.has_passed(command, &git.head()?, &git, Site::Task)? {
+        if self.has_passed(command, &git.head()?, &git, CheckLocation::Task)? {
             return Ok(None);
         }
         match self.set_up_if_stale()? {
             Some(failure) => Ok(Some(failure)),
-            None => self.check_at(command, &git, Site::Task),
+            None => self.check_at(command, &git, CheckLocation::Task),
         }
     }
 
@@ -52,24 +54,26 @@ impl Gateway<'_> {
     }
 
     /// The last run of `command` on the files of `commit`. Where it has run in a clean checkout, only that counts.
-    pub fn last_run(&self, command: &str, commit: &CommitId) -> Result<Option<Ran>> {
+    pub fn last_run(&self, command: &str, commit: &CommitId) -> Result<Option<CommandResult>> {
         let at = |site| check_claim(self.git(), commit, command, site)?.evidence(self.weft());
-        Ok(at(Site::Landing)?.or(at(Site::Task)?).and_then(|evidence| evidence.ran))
+        Ok(at(CheckLocation::Landing)?.or(at(CheckLocation::Task)?).and_then(|evidence| evidence.ran))
     }
 
     /// The last run of the verify command on the commit that the task started from.
-    pub fn verify_on_the_base(&self) -> Result<Option<Ran>> {
+    pub fn verify_on_the_base(&self) -> Result<Option<CommandResult>> {
         self.terms.verify.as_ref().map_or(Ok(None), |command| self.last_run(command, self.work().base()))
     }
 
     /// Runs a command that may change the code, and commits that if it passes. Gives the failure, if any.
     pub fn edit_by(&mut self, command: &str, message: &str) -> Flow<Option<String>> {
         let git = self.git().clone();
-        let ran = self.run(command, &git, Site::Task, Purpose::Edit)?;
+        let ran = self.run(command, &git, CheckLocation::Task, Purpose::Edit)?;
         let complaints = self.hold_back(&self.services.scratch.clone())?;
         self.renew_boundary()?;
         let refusal = match ran.passed().then(|| self.worktree.commit(message)).transpose()? {
-            Some(Committed::Rejected(said)) => Some(format!("a git hook refused what `{command}` changed:\n{said}")),
+            Some(CommitOutcome::Rejected(said)) => {
+                Some(format!("a git hook refused what `{command}` changed:\n{said}"))
+            }
             _ => complaints.into_iter().next(),
         };
         self.tidy_after_check(&Authorship::All)?;
@@ -78,12 +82,12 @@ impl Gateway<'_> {
         if failure.is_some() {
             self.work_mut().mark_check_failed();
         }
-        self.attest(check_claim(&git, &git.head()?, command, Site::Task)?, failure.is_none(), Some(ran))?;
+        self.attest(check_claim(&git, &git.head()?, command, CheckLocation::Task)?, failure.is_none(), Some(ran))?;
         Ok(failure)
     }
 
     /// Runs a command that is meant to fail, and files nothing.
-    pub fn try_out(&mut self, command: &str, checkout: &Git, site: Site) -> Flow<Ran> {
+    pub fn try_out(&mut self, command: &str, checkout: &Git, site: CheckLocation) -> Flow<CommandResult> {
         self.run(command, checkout, site, Purpose::Trial)
     }
 
@@ -92,7 +96,8 @@ impl Gateway<'_> {
         let git = self.git();
         let terms = &self.terms;
         let commands: Vec<&str> = terms.verify.iter().chain(&terms.fast).map(String::as_str).collect();
-        Ok(Suite::changed(git, self.work().base(), &git.head()?, &terms.tests)?.erosion(&commands))
+        Ok(TestChanges::between(git, self.work().base(), &git.head()?, &terms.tests)?
+            .describe_weakened_tests(&commands))
     }
 
     /// Takes back what a check did to tracked files, since a check is no author.
@@ -104,15 +109,16 @@ impl Gateway<'_> {
     }
 
     /// Whether `command` has passed on the files of `commit` at this site, with the programs that `checkout` has now.
-    pub fn has_passed(&self, command: &str, commit: &CommitId, checkout: &Git, site: Site) -> Result<bool> {
-        let proof = check_claim(checkout, commit, command, site)?.proof(self.weft())?;
+    pub fn has_passed(&self, command: &str, commit: &CommitId, checkout: &Git, site: CheckLocation) -> Result<bool> {
+        let proof = check_claim(checkout, commit, command, site)?.passing_evidence(self.weft())?;
         let Some(ran) = proof.and_then(|proof| proof.ran) else { return Ok(false) };
         let folder = &checkout.folder().join(&self.worktree.origin.folder);
-        Ok(ran.toolchain == self.checker.toolchain(Job { command, checkout, folder, site, kind: JobKind::Check }))
+        Ok(ran.toolchain
+            == self.checker.toolchain_hash(CheckJob { command, checkout, folder, site, kind: CheckJobKind::Check }))
     }
 
     /// Runs `command` on the commit that `checkout` is at, and files the evidence. Gives the failure, if any.
-    pub fn check_at(&mut self, command: &str, checkout: &Git, site: Site) -> Flow<Option<String>> {
+    pub fn check_at(&mut self, command: &str, checkout: &Git, site: CheckLocation) -> Flow<Option<String>> {
         let head = checkout.head()?;
         let claim = check_claim(checkout, &head, command, site)?;
         let ran = self.run(command, checkout, site, Purpose::Check)?;
@@ -121,7 +127,7 @@ impl Gateway<'_> {
     }
 
     /// Fails the run if the operator's command lacks one of its programs on a change that has not taken that away.
-    fn require_runner(&self, command: &str, ran: &Ran, commit: &CommitId) -> Result<()> {
+    fn require_runner(&self, command: &str, ran: &CommandResult, commit: &CommitId) -> Result<()> {
         let is_the_operators = [&self.terms.verify, &self.terms.fast].iter().any(|it| it.as_deref() == Some(command));
         let base = self.work().base();
         let git = self.git();
@@ -132,22 +138,22 @@ impl Gateway<'_> {
         if git.tree_of(commit)? == git.tree_of(base)? || self.changes_a_manifest(base, commit)? {
             return Ok(());
         }
-        let error = Error::new(Code::MissingProgram, format!("`{command}` needs `{program}`, which is missing"));
+        let error = Error::new(ErrorCode::MissingProgram, format!("`{command}` needs `{program}`, which is missing"));
         Err(Error { hints: self.remedies_for_missing(program)?, ..error })
     }
 
     /// A check on the task's commit that `work` makes, and that `command` would make by hand.
-    pub fn run_by(&mut self, command: &str, work: impl CheckWork) -> Flow<Ran> {
-        self.perform(command, Site::Task, Purpose::Check, work)
+    pub fn run_by(&mut self, command: &str, work: impl CheckWork) -> Flow<CommandResult> {
+        self.perform(command, CheckLocation::Task, Purpose::Check, work)
     }
 
     /// Keeps that as evidence. Gives the failure, if any.
-    pub fn file_check(&mut self, command: &str, ran: Ran) -> Flow<Option<String>> {
+    pub fn file_check(&mut self, command: &str, ran: CommandResult) -> Flow<Option<String>> {
         let git = self.git();
-        self.file(check_claim(git, &git.head()?, command, Site::Task)?, command, ran)
+        self.file(check_claim(git, &git.head()?, command, CheckLocation::Task)?, command, ran)
     }
 
-    fn file(&mut self, claim: Claim, command: &str, ran: Ran) -> Flow<Option<String>> {
+    fn file(&mut self, claim: EvidenceKey, command: &str, ran: CommandResult) -> Flow<Option<String>> {
         let failure = failure(command, &ran);
         if !ran.passed() {
             let said =
@@ -162,16 +168,22 @@ impl Gateway<'_> {
         Ok(failure)
     }
 
-    pub(crate) fn run(&mut self, command: &str, checkout: &Git, site: Site, purpose: Purpose) -> Flow<Ran> {
+    pub(crate) fn run(
+        &mut self,
+        command: &str,
+        checkout: &Git,
+        site: CheckLocation,
+        purpose: Purpose,
+    ) -> Flow<CommandResult> {
         let top = checkout.folder();
-        let kind = if purpose == Purpose::SetUp { self.kind_of_set_up(checkout)? } else { JobKind::Check };
-        let folder = if kind == JobKind::Check { self.worktree.origin.folder_in(top)? } else { top.to_owned() };
+        let kind = if purpose == Purpose::SetUp { self.kind_of_set_up(checkout)? } else { CheckJobKind::Check };
+        let folder = if kind == CheckJobKind::Check { self.worktree.origin.folder_in(top)? } else { top.to_owned() };
         let reruns = if purpose == Purpose::Check { self.terms.reruns } else { 0 };
         let text = command.to_owned();
         let checkout = checkout.clone();
         self.perform(command, site, purpose, move |checker, slot, interrupt| {
             checker.run(
-                Job { command: &text, checkout: &checkout, folder: &folder, site, kind },
+                CheckJob { command: &text, checkout: &checkout, folder: &folder, site, kind },
                 reruns,
                 slot,
                 interrupt,
@@ -179,7 +191,13 @@ impl Gateway<'_> {
         })
     }
 
-    fn perform(&mut self, command: &str, site: Site, purpose: Purpose, work: impl CheckWork) -> Flow<Ran> {
+    fn perform(
+        &mut self,
+        command: &str,
+        site: CheckLocation,
+        purpose: Purpose,
+        work: impl CheckWork,
+    ) -> Flow<CommandResult> {
         let key = CommandKey { command: command.to_owned(), is_set_up: purpose == Purpose::SetUp };
         if let Some(ran) = self.lane.as_ref().and_then(|lane| lane.ran.get(&key)) {
             return Ok(self.unless_the_disk_is_full(ran.clone())?);
@@ -190,11 +208,11 @@ impl Gateway<'_> {
         if let Some(lane) = &mut self.lane {
             let checker = self.checker.clone();
             return Err(lane.wait_for(self.lanes, move |interrupt| {
-                let ran = checker.in_turn(interrupt, |slot| work(&checker, slot, interrupt))?;
+                let ran = checker.with_slot(interrupt, |slot| work(&checker, slot, interrupt))?;
                 Ok(WaitResult::Check(key, ran.map(Box::new)))
             }));
         }
-        let slot = self.checker.slot(|| self.services.control.boundary(self.record))?;
+        let slot = self.checker.wait_for_slot(|| self.services.control.boundary(self.record))?;
         self.begin_run(command, site)?;
         let ran = work(self.checker, &slot, &self.services.interrupt);
         drop(slot);
@@ -205,12 +223,12 @@ impl Gateway<'_> {
         Ok(self.unless_the_disk_is_full(ran)?)
     }
 
-    fn unless_the_disk_is_full(&self, ran: Ran) -> Result<Ran> {
-        if ran.passed() { Ok(ran) } else { sys::fs::require_room(self.worktree.folder()).map(|()| ran) }
+    fn unless_the_disk_is_full(&self, ran: CommandResult) -> Result<CommandResult> {
+        if ran.passed() { Ok(ran) } else { sys::fs::require_free_space(self.worktree.folder()).map(|()| ran) }
     }
 
-    fn begin_run(&mut self, command: &str, site: Site) -> Result<()> {
-        if site == Site::Task {
+    fn begin_run(&mut self, command: &str, site: CheckLocation) -> Result<()> {
+        if site == CheckLocation::Task {
             self.worktree.begin_check()?;
         }
         self.announce(&format!("running `{}`", sys::text::shorten(command.lines().next().unwrap_or_default(), 60)));
@@ -218,10 +236,13 @@ impl Gateway<'_> {
     }
 }
 
-fn check_claim(git: &Git, commit: &CommitId, command: &str, site: Site) -> Result<Claim> {
-    Ok(Claim { kind: Kind::Check { command: command.to_owned(), site }, subject: git.tree_of(commit)?.to_string() })
+fn check_claim(git: &Git, commit: &CommitId, command: &str, site: CheckLocation) -> Result<EvidenceKey> {
+    Ok(EvidenceKey {
+        kind: EvidenceKind::Check { command: command.to_owned(), site },
+        subject: git.tree_of(commit)?.to_string(),
+    })
 }
 
-fn failure(command: &str, ran: &Ran) -> Option<String> {
+fn failure(command: &str, ran: &CommandResult) -> Option<String> {
     (!ran.passed()).then(|| ran.describe(command))
 }

@@ -4,12 +4,12 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use confine::Gate;
+use confine::CommitGate;
 use evidence::{Checker, is_manifest, missing_program};
 use fabric::Authorship;
-use git::{Git, HookHost, Launcher};
-use sys::process::Captured;
-use sys::{Code, Error, Result};
+use git::{Git, HookRunner, Launcher};
+use sys::process::CapturedOutput;
+use sys::{Error, ErrorCode, Result};
 
 use crate::Gateway;
 
@@ -19,7 +19,7 @@ const REFUSED: &str =
 /// Runs hooks as a check is run, since they may run an agent's code. What they commit crosses the gate.
 struct EnclosedHooks {
     checker: Checker,
-    gate: Gate,
+    gate: CommitGate,
 }
 
 impl fmt::Debug for EnclosedHooks {
@@ -28,19 +28,25 @@ impl fmt::Debug for EnclosedHooks {
     }
 }
 
-impl HookHost for EnclosedHooks {
-    fn enclose(&self, checkout: &Git, run: &mut dyn FnMut(Launcher) -> Result<Captured>) -> Result<Captured> {
+impl HookRunner for EnclosedHooks {
+    fn enclose(
+        &self,
+        checkout: &Git,
+        run: &mut dyn FnMut(Launcher) -> Result<CapturedOutput>,
+    ) -> Result<CapturedOutput> {
         let enclosure = self.checker.enclose_hooks(checkout)?;
         let output = match run(enclosure.launcher.clone()) {
             Ok(output) => output,
-            Err(error) => return enclosure.discard().and(Err(error)),
+            Err(error) => return enclosure.discard_git_directory().and(Err(error)),
         };
         let taken = enclosure.take_back(&self.gate)?;
         let stderr = self.gate.secrets.redact(&output.stderr).into_owned();
         match confine::failure_to_start(&stderr).filter(|_| output.code == 1) {
             Some(error) => Err(error),
-            None if taken.is_refused => Ok(Captured { code: 1, stderr: format!("{stderr}\n{REFUSED}"), ..output }),
-            None => Ok(Captured { stderr, ..output }),
+            None if taken.is_refused => {
+                Ok(CapturedOutput { code: 1, stderr: format!("{stderr}\n{REFUSED}"), ..output })
+            }
+            None => Ok(CapturedOutput { stderr, ..output }),
         }
     }
 }
@@ -48,24 +54,24 @@ impl HookHost for EnclosedHooks {
 impl Gateway<'_> {
     /// `checkout`, whose hooks run in an enclosure.
     pub fn with_enclosed_hooks(&self, checkout: &Git) -> Result<Git> {
-        Ok(checkout.clone().with_hook_host(self.hook_host()?))
+        Ok(checkout.clone().with_hook_runner(self.hook_host()?))
     }
 
     /// Has the checks and the worktree's hooks go by the user's secrets, the cards and the commits as they are now.
     pub fn renew_boundary(&mut self) -> Result<()> {
         self.checker.secrets = self.users_secrets();
-        self.worktree.hide_from_own_gits()?;
+        self.worktree.exclude_from_private_git_dirs()?;
         self.worktree.set_hook_host(self.hook_host()?);
         Ok(())
     }
 
-    fn hook_host(&self) -> Result<Arc<dyn HookHost>> {
+    fn hook_host(&self) -> Result<Arc<dyn HookRunner>> {
         Ok(Arc::new(EnclosedHooks { checker: self.checker.clone(), gate: self.gate()? }))
     }
 
     /// Runs the `post-checkout` hook of a new worktree. What it makes there is litter, as a set-up command's is.
     pub(crate) fn run_checkout_hook(&mut self) -> Result<()> {
-        if !self.git().owes_checkout_hook()? {
+        if !self.git().is_checkout_hook_pending()? {
             return Ok(());
         }
         self.renew_boundary()?;
@@ -98,7 +104,7 @@ impl Gateway<'_> {
             let is_involved = |path: &Path| is_manifest(path) || said.contains(&*path.to_string_lossy());
             if !changed.iter().any(|path| is_involved(path)) {
                 let error = Error::new(
-                    Code::MissingProgram,
+                    ErrorCode::MissingProgram,
                     format!("a git hook needs `{program}`, which is missing:\n{said}"),
                 );
                 return Err(Error { hints: self.remedies_for_missing(program)?, ..error });
@@ -108,7 +114,7 @@ impl Gateway<'_> {
             "a git hook of the repository refused to commit the work as \"{}\". Mend what it reports; if it objects to \
              the message, add `subject: \"A better one\"` to your report's front matter. It said:\n{}",
             message.lines().next().unwrap_or_default(),
-            sys::text::ending(said, 8000),
+            sys::text::shorten_keeping_end(said, 8000),
         ))
     }
 }

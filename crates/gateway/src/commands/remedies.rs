@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use evidence::Survey;
+use evidence::ProjectFiles;
 use sys::Result;
 
 use crate::Gateway;
@@ -13,7 +13,7 @@ impl Gateway<'_> {
         let checker = self.checker();
         let install = format!("install `{program}`, or put it on PATH");
         let Some(project) = &checker.project else { return Ok(vec![install]) };
-        let survey = Survey::of(checker.machine(), &project.checkout, self.git(), self.work().base())?;
+        let survey = ProjectFiles::of(checker.machine(), &project.checkout, self.git(), self.work().base())?;
         let usual =
             Vec::from_iter(survey.setup_commands(&project.folder).into_iter().map(|it| it.command)).join(" && ");
         let set_up = |command: &str| format!("lyx config evidence --set setup={}", shell_words::quote(command));
@@ -53,7 +53,7 @@ impl Gateway<'_> {
         let mut found = places.iter().filter(|place| place.is_relative() && checkout.join(place).is_file());
         let Some(file) = found.next() else { return Ok(None) };
         let folders = Vec::from_iter(file.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty()));
-        let tracked = self.git().found_in(self.work().base(), &folders)?;
+        let tracked = self.git().paths_existing_in(self.work().base(), &folders)?;
         Ok(folders.into_iter().rfind(|folder| !tracked.iter().any(|it| it == folder)).map(Path::to_owned))
     }
 }

@@ -1,6 +1,6 @@
 //! Running the set-up commands: the operator's, or else those that the tree under test suggests.
 
-use evidence::{Job, JobKind, Proposal, Site, Survey, is_manifest};
+use evidence::{CheckJob, CheckJobKind, CheckLocation, InferredCommand, ProjectFiles, is_manifest};
 use git::{CommitId, Git};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
@@ -17,11 +17,11 @@ pub struct FailedSetUp {
 
 impl Gateway<'_> {
     /// What lyx infers for `commit`. There is nothing where the operator has set a command.
-    pub fn inferred_set_up(&self, commit: &CommitId) -> Result<Vec<Proposal>> {
+    pub fn inferred_set_up(&self, commit: &CommitId) -> Result<Vec<InferredCommand>> {
         let checker = self.checker();
         let is_inferred = self.terms.setup.is_none() && self.terms.is_audited;
         let Some(project) = checker.project.as_ref().filter(|_| is_inferred) else { return Ok(Vec::new()) };
-        Ok(Survey::of(checker.machine(), &project.checkout, self.git(), commit)?.setup_commands(&project.folder))
+        Ok(ProjectFiles::of(checker.machine(), &project.checkout, self.git(), commit)?.setup_commands(&project.folder))
     }
 
     pub fn set_up_commands(&self, commit: &CommitId) -> Result<Vec<String>> {
@@ -46,16 +46,16 @@ impl Gateway<'_> {
     }
 
     /// Only a set-up that installs what the base does may log in to the package registries.
-    pub fn kind_of_set_up(&self, checkout: &Git) -> Result<JobKind> {
+    pub fn kind_of_set_up(&self, checkout: &Git) -> Result<CheckJobKind> {
         let is_changed = self.changes_a_manifest(self.work().base(), &checkout.head()?)?
             || checkout.changes_by_folder()?.iter().any(|change| change.is_tracked() && is_manifest(&change.path));
-        Ok(if is_changed { JobKind::SetUp } else { JobKind::SetUpOfTheBase })
+        Ok(if is_changed { CheckJobKind::SetUp } else { CheckJobKind::SetUpOfTheBase })
     }
 
     /// Runs all of them in the task's worktree, and gives those that fail.
     pub fn set_up(&mut self) -> Flow<Vec<FailedSetUp>> {
         self.run_checkout_hook()?;
-        let failed = self.set_up_at(&self.git().clone(), Site::Task)?;
+        let failed = self.set_up_at(&self.git().clone(), CheckLocation::Task)?;
         if failed.is_empty() {
             self.count_as_set_up()?;
         }
@@ -73,7 +73,7 @@ impl Gateway<'_> {
     }
 
     /// Runs all of them for the commit that `checkout` is at, and gives those that fail.
-    pub fn set_up_at(&mut self, checkout: &Git, site: Site) -> Flow<Vec<FailedSetUp>> {
+    pub fn set_up_at(&mut self, checkout: &Git, site: CheckLocation) -> Flow<Vec<FailedSetUp>> {
         let mut failed = Vec::new();
         for command in self.set_up_commands(&checkout.head()?)? {
             let ran = self.run(&command, checkout, site, Purpose::SetUp)?;
@@ -108,9 +108,15 @@ impl Gateway<'_> {
         let checkout = self.git().clone();
         let work = checkout.changes()?;
         let kind = self.kind_of_set_up(&checkout)?;
-        let job = Job { command: &command, checkout: &checkout, folder: checkout.folder(), site: Site::Task, kind };
-        let ran = self.checker.run_in_turn(job, 0, &self.services.interrupt);
-        self.worktree.note_litter_beside(&work)?;
+        let job = CheckJob {
+            command: &command,
+            checkout: &checkout,
+            folder: checkout.folder(),
+            site: CheckLocation::Task,
+            kind,
+        };
+        let ran = self.checker.wait_and_run(job, 0, &self.services.interrupt);
+        self.worktree.mark_new_files_as_litter(&work)?;
         match ran?.ok_or(Halt::Paused)? {
             ran if ran.passed() => Ok(self.worktree.mark_set_up(Some(command))?),
             ran => Err(set_up_fails(ran.describe(&command))),

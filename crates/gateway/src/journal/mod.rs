@@ -6,7 +6,7 @@ mod work;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use git::{CommitId, Git, Shelf, Span};
+use git::{CommitId, CommitRange, Git, ReadStore};
 use serde::{Deserialize, Serialize};
 use shuttle::{Attempt, Document, Outcome};
 use sys::Result;
@@ -61,7 +61,7 @@ impl Stored for Journal {
 pub struct Strand {
     /// From the commit at which it started, to its last.
     #[serde(flatten)]
-    pub span: Span,
+    pub span: CommitRange,
     /// `None` once it only waits to be joined.
     pub lane: Option<u32>,
     pub open: Option<StepId>,
@@ -162,7 +162,7 @@ impl Journal {
     }
 
     /// The scratch folders of the agent attempts that are open, each with the number of its lane if it is in one.
-    pub fn open_attempts(&self, weft: &impl Shelf, scratch: &Path) -> Result<Vec<(Option<u32>, Attempt)>> {
+    pub fn open_attempts(&self, weft: &impl ReadStore, scratch: &Path) -> Result<Vec<(Option<u32>, Attempt)>> {
         let in_lanes = self.strands.values().map(|strand| (strand.lane, &strand.open));
         let mut attempts = Vec::new();
         for (lane, open) in [(None, &self.work.open)].into_iter().chain(in_lanes) {
@@ -345,7 +345,7 @@ impl Journal {
     pub(crate) fn begin_strand(&mut self, card: u32, start: CommitId) -> u32 {
         let is_free = |number: &u32| self.strands.values().all(|strand| strand.lane != Some(*number));
         let lane = (1..).find(is_free).unwrap_or(1);
-        let span = Span { from: start.clone(), to: start };
+        let span = CommitRange { from: start.clone(), to: start };
         self.strands.insert(card, Strand { span, lane: Some(lane), open: None, has_refused_work: false });
         lane
     }

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use evidence::Ran;
+use evidence::CommandResult;
 use sys::{Interrupt, Result};
 
 /// Tells one command that a lane has run from another.
@@ -17,7 +17,7 @@ pub(crate) enum WaitResult {
     /// Its agent has ended.
     Agent,
     /// A command has run; or with `None`, it was stopped.
-    Check(CommandKey, Option<Box<Ran>>),
+    Check(CommandKey, Option<Box<CommandResult>>),
 }
 
 /// A thread that waits for a lane's agent, or runs its check. Dropping it ends that agent or check.

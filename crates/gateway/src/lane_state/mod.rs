@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
-use evidence::{Checker, Ran};
+use evidence::{Checker, CommandResult};
 use fabric::Worktree;
 use shed::Halt;
 use shuttle::Attempt;
@@ -46,7 +46,7 @@ pub(crate) struct LaneContext {
     /// The attempt that is open, and since when it has been watched.
     pub agent: Option<(Attempt, Instant)>,
     /// The commands that have run since the last attempt, which answer for those when the lane's code runs again.
-    pub ran: BTreeMap<CommandKey, Ran>,
+    pub ran: BTreeMap<CommandKey, CommandResult>,
 }
 
 impl Default for Lanes {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use fabric::{Lane, Pair, Worktree};
-use git::{CommitId, Graft, Span};
+use git::{CombinedChanges, CommitId, CommitRange};
 use shed::{Flow, Halt};
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use task::{Action, LaneEvent, Step};
 
 use crate::agent::Witness;
@@ -15,7 +15,7 @@ use crate::{Gateway, Strand};
 impl Gateway<'_> {
     /// Gives the batch that begins with `card` the first free lane, where it starts from `start`.
     pub fn begin_strand(&mut self, card: u32, start: CommitId) -> Result<()> {
-        self.pair()?.hold(&start)?;
+        self.pair()?.pin_commit(&start)?;
         let lane = self.journal_mut().begin_strand(card, start);
         self.record.add_step(Action::Lane { card, event: LaneEvent::Take { lane } }).map(drop)
     }
@@ -37,7 +37,7 @@ impl Gateway<'_> {
     /// Frees the strand's lane for another.
     pub fn leave_lane(&mut self, card: u32) -> Result<()> {
         self.lanes.open.remove(&card);
-        self.pair()?.hold(&self.strand(card)?.span.to)?;
+        self.pair()?.pin_commit(&self.strand(card)?.span.to)?;
         self.journal_mut().free_lane_of(card);
         Ok(())
     }
@@ -50,18 +50,18 @@ impl Gateway<'_> {
     }
 
     /// Forgets a strand that has no open step. Gives what it had changed, if anything.
-    pub fn drop_strand(&mut self, card: u32) -> Result<Option<Span>> {
+    pub fn drop_strand(&mut self, card: u32) -> Result<Option<CommitRange>> {
         self.leave_lane(card)?;
         Ok(self.journal_mut().remove_strand(card).map(|strand| strand.span).filter(|span| span.from != span.to))
     }
 
     /// The strand's change; or the paths that it has changed without having seen what the task has made of them.
-    pub fn change_to_join(&self, card: u32) -> Result<Result<Graft, Vec<String>>> {
+    pub fn change_to_join(&self, card: u32) -> Result<Result<CombinedChanges, Vec<String>>> {
         let git = self.git();
         let span = self.strand(card)?.span;
-        let meanwhile = Span { from: span.from.clone(), to: self.work().head().clone() };
-        let own = git.graft_of(std::slice::from_ref(&span))?;
-        let both = (meanwhile.from != meanwhile.to).then(|| git.graft_of(&[meanwhile, span])).transpose()?;
+        let meanwhile = CommitRange { from: span.from.clone(), to: self.work().head().clone() };
+        let own = git.combine_changes(std::slice::from_ref(&span))?;
+        let both = (meanwhile.from != meanwhile.to).then(|| git.combine_changes(&[meanwhile, span])).transpose()?;
         // A submodule's new commit may be nowhere but in the lane.
         let paths = both.iter().flat_map(|both| &both.overlaps).chain(own.submodules());
         let paths = Vec::from_iter(paths.map(|path| path.to_string_lossy().into_owned()));
@@ -70,22 +70,22 @@ impl Gateway<'_> {
 
     /// Makes the strand's change the task's next commit. Nothing is durable, and the worktree has not moved, until
     /// [`Gateway::conclude_join`].
-    pub fn join(&mut self, card: u32, change: &Graft) -> Result<()> {
+    pub fn join(&mut self, card: u32, change: &CombinedChanges) -> Result<()> {
         let git = self.git().clone();
         let span = self.strand(card)?.span;
         let head = self.work().head().clone();
         self.record.add_step(Action::Lane { card, event: LaneEvent::Join })?;
         self.journal_mut().remove_strand(card);
-        let tree = git.grafted(&head, change)?;
+        let tree = git.tree_with_changes(&head, change)?;
         if tree != git.tree_of(&head)? {
-            self.move_on_to(git.commit_again(&tree, &head, &git.messages_in(&span)?)?)?;
+            self.move_on_to(git.recommit_tree(&tree, &head, &git.messages_in(&span)?)?)?;
         }
         Ok(())
     }
 
     /// In the journal only. The worktree follows once that is durable.
     pub(crate) fn move_on_to(&mut self, commit: CommitId) -> Result<()> {
-        self.worktree.make_way_for(&commit)?;
+        self.worktree.clear_files_blocking_merge(&commit)?;
         self.worktree.forget_set_up()?;
         self.record.journal_mut().move_on_to(commit, self.worktree.git())
     }
@@ -106,7 +106,7 @@ impl Gateway<'_> {
 
     /// Keeps git from collecting the strands' commits, which may have come from another hub or task.
     pub(super) fn hold_strands(&self) -> Result<()> {
-        self.journal().unjoined().iter().try_for_each(|commit| self.pair()?.hold(commit))
+        self.journal().unjoined().iter().try_for_each(|commit| self.pair()?.pin_commit(commit))
     }
 
     pub(super) fn open_lane(&mut self, card: u32) -> Result<OpenLane> {
@@ -161,7 +161,7 @@ impl Gateway<'_> {
 
     pub(super) fn strand(&self, card: u32) -> Result<Strand> {
         self.journal().strands().get(&card).cloned().ok_or_else(|| {
-            Error::new(Code::Damaged, format!("the record has lost track of the lane of card {card}"))
+            Error::new(ErrorCode::Damaged, format!("the record has lost track of the lane of card {card}"))
                 .hint(self.command("loom rewind --to Webster"))
         })
     }

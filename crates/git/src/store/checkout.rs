@@ -1,4 +1,4 @@
-//! Keeps a store's checkout in step with its commits, and tells people's edits from a checkout that lags.
+//! Keeping a store's checkout up to date with its commits, and telling people's edits from files that only lag behind.
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
@@ -6,19 +6,21 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use git2::{IndexEntry, IndexTime, ObjectType, Oid, StatusOptions};
-use sys::{Code, Error, Result, durable, fs};
+use sys::{Error, ErrorCode, Result, durable, fs};
 
-use super::{Store, Within};
+use super::{Store, WeftErrorContext};
 use crate::Branch;
-use crate::trees::{Difference, differences};
+use crate::trees::{TreeDifference, differences};
 
-/// Names the commit that the checkout was last brought up to.
+/// The file, in a checkout's admin directory, that names the commit which its files were last updated to.
 pub(super) const CHECKED_OUT: &str = "lyx-checked-out";
 
-pub(super) fn private_folder(repository: &Path, folder: &Path) -> PathBuf {
+/// Returns the admin directory of the checkout at `folder`, where git keeps its HEAD and index.
+pub(super) fn admin_dir(repository: &Path, folder: &Path) -> PathBuf {
     repository.join("worktrees").join(fs::name_of(folder))
 }
 
+/// Reads an object id from `file`. Returns `None` if the file is missing or holds anything else.
 pub(super) fn read_id(file: &Path) -> Result<Option<Oid>> {
     Ok(fs::read(file)?.and_then(|id| Oid::from_str(String::from_utf8_lossy(&id).trim()).ok()))
 }
@@ -26,18 +28,18 @@ pub(super) fn read_id(file: &Path) -> Result<Option<Oid>> {
 /// Writes the files that make `folder` a linked worktree, as gitrepository-layout(5) describes them. Unlike
 /// `git worktree add`, this can be repeated after a crash, a deletion or a move.
 pub(super) fn register(repository: &Path, branch: &Branch, folder: &Path) -> Result<()> {
-    let private = private_folder(repository, folder);
+    let private = admin_dir(repository, folder);
     if folder.is_symlink() || folder.is_file() {
         let message = format!("{} is not the folder that lyx made", folder.display());
-        return Err(Error::new(Code::Damaged, message).hint("lyx fabric reconcile"));
+        return Err(Error::new(ErrorCode::Damaged, message).hint("lyx fabric reconcile"));
     }
-    // The files that a deletion took are no edits.
+    // If the checkout was deleted, its missing files are not edits, so all files are to be written again.
     if !folder.join(".git").exists() {
         fs::remove_file(&private.join(CHECKED_OUT))?;
     }
     if let Some(detached) = read_id(&private.join("HEAD"))? {
         let reference = format!("refs/rescue/{branch}/{}", sys::text::abbreviate(&detached.to_string()));
-        super::open(repository)?.reference(&reference, detached, true, "lyx").within(folder)?;
+        super::open(repository)?.reference(&reference, detached, true, "lyx").weft_context(folder)?;
     }
     fs::make_folder(&private)?;
     let mut written = Vec::new();
@@ -52,49 +54,51 @@ pub(super) fn register(repository: &Path, branch: &Branch, folder: &Path) -> Res
             written.push(file);
         }
     }
-    // One that is torn before this is written again by the next call.
+    // A file that a power cut tears before this sync is written again by the next call.
     durable::sync_files(written)
 }
 
 impl Store {
-    /// The paths in the checkout that someone else has changed, added or removed.
+    /// Returns the paths in the checkout that someone else has changed, added or removed.
     pub fn edited_paths(&self) -> Result<Vec<String>> {
         let mut options = StatusOptions::new();
         options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true);
-        let written = fs::changed(&self.index_file());
-        let statuses = self.repository().statuses(Some(&mut options)).within(self.folder())?;
-        // libgit2 notes there the times of the files that it has read.
-        (fs::changed(&self.index_file()) != written).then(|| self.sync_index()).transpose()?;
+        let written = fs::status_changed(&self.index_file());
+        let statuses = self.repository().statuses(Some(&mut options)).weft_context(self.folder())?;
+        // libgit2 may have rewritten the index, to note the times of the files that it has read.
+        (fs::status_changed(&self.index_file()) != written).then(|| self.sync_index()).transpose()?;
         let mut paths: Vec<String> = statuses.iter().filter_map(|entry| Some(entry.path().ok()?.to_owned())).collect();
         paths.retain(|path| !path.ends_with('/'));
         Ok(paths)
     }
 
-    /// Takes these edits in as pending writes.
+    /// Turns the edits to these paths of the checkout into pending writes.
     pub fn adopt_edits(&mut self, paths: &[String]) -> Result<()> {
-        // Or a power cut could empty them, and that would be taken for a further edit.
+        // Without a sync, a power cut could empty the files, and that would be taken for a further edit.
         durable::sync_files(paths.iter().map(|path| self.folder().join(path)))?;
         self.pending.extend(self.on_disk(paths)?);
         Ok(())
     }
 
-    /// Call where the disk may have lost writes. Fails if someone's edit has left a file empty, as that would too.
+    /// Fails if a committed file is edited and looks torn, such as an empty one, since either a person or a power cut
+    /// could have done that. Call it when the disk may have lost writes.
     pub fn require_no_torn_edits(&self) -> Result<()> {
         let mut torn = self.edited_paths()?;
         torn.retain(|path| durable::looks_torn(&self.folder().join(path)) && self.committed.has(path) == Ok(true));
         if torn.is_empty() {
             Ok(())
         } else {
-            Err(crate::torn_or_emptied(self.folder(), &torn).hint("if you do not want it: delete it"))
+            Err(crate::torn_or_emptied_error(self.folder(), &torn).hint("if you do not want it: delete it"))
         }
     }
 
-    /// Call after a power cut. Restores the files that `are_unsynced`, where they are torn or of an earlier commit.
+    /// Restores from the last commit the files for which `are_unsynced` is true, if they are torn, missing, or have the
+    /// content of an earlier commit. Call it after a power cut.
     pub fn restore_torn_files(&self, are_unsynced: fn(&str) -> bool) -> Result<()> {
         // The index would vouch for a file of the right size that is all zeros.
-        self.repository().index().and_then(|mut index| index.clear()).within(self.folder())?;
+        self.repository().index().and_then(|mut index| index.clear()).weft_context(self.folder())?;
         self.reset_index(&[])?;
-        let objects = self.repository().odb().within(self.folder())?;
+        let objects = self.repository().odb().weft_context(self.folder())?;
         let is_known =
             |content: &Vec<u8>| Oid::hash_object(ObjectType::Blob, content).is_ok_and(|id| objects.exists(id));
         for path in self.edited_paths()?.iter().filter(|path| are_unsynced(path)) {
@@ -106,17 +110,18 @@ impl Store {
         Ok(())
     }
 
-    /// Commits whatever someone has changed in the checkout, and gives those paths.
+    /// Commits whatever someone has changed in the checkout, and returns those paths.
     pub fn commit_edits(&mut self, subject: &str) -> Result<Vec<String>> {
         let paths = self.edited_paths()?;
         self.adopt_edits(&paths)?;
         self.commit(subject).map(|()| paths)
     }
 
-    /// Saves these edits under a ref, whose name is returned, and puts the committed files back.
+    /// Saves the edits to `paths` under a rescue ref, and puts the committed files back. Returns the ref's name, or
+    /// `None` if the edits changed nothing.
     pub fn set_edits_aside(&mut self, paths: &[String]) -> Result<Option<String>> {
         let commit = self.make_commit(&self.on_disk(paths)?, "Edits set aside", false)?;
-        let reference = commit.map(|commit| self.keep("rescue", commit)).transpose()?;
+        let reference = commit.map(|commit| self.keep_under_ref("rescue", commit)).transpose()?;
         for path in paths {
             self.put(path.as_ref(), self.committed.read(path)?)?;
         }
@@ -124,7 +129,8 @@ impl Store {
         Ok(reference)
     }
 
-    /// Writes what the commits since the last update changed, except over a file that someone has edited.
+    /// Writes to the checkout what the commits since its last update have changed, except over a file that someone has
+    /// edited.
     pub(super) fn update_checkout(&self) -> Result<()> {
         let marker = self.repository().path().join(CHECKED_OUT);
         let last = read_id(&marker)?;
@@ -132,13 +138,13 @@ impl Store {
 
         let tree = |commit| self.committed.tree_at(Some(commit));
         let old = last.and_then(|last| tree(last).ok());
-        let new = tree(head).within(self.folder())?;
-        let mut changed = differences(self.repository(), [old.as_ref(), Some(&new)]).within(self.folder())?;
-        // A file may take the name of a folder that goes.
+        let new = tree(head).weft_context(self.folder())?;
+        let mut changed = differences(self.repository(), [old.as_ref(), Some(&new)]).weft_context(self.folder())?;
+        // Removals come first, since a new file may take the name of a removed folder.
         changed.sort_by_key(|file| file.new.is_some());
-        let content = |id: Option<Oid>| id.map(|id| self.committed.blob(id)).transpose().within(self.folder());
+        let content = |id: Option<Oid>| id.map(|id| self.committed.blob(id)).transpose().weft_context(self.folder());
         let mut written = Vec::new();
-        for Difference { path, old, new } in &changed {
+        for TreeDifference { path, old, new } in &changed {
             if fs::read(&self.folder().join(path)).is_ok_and(|on_disk| content(*old).is_ok_and(|old| old == on_disk)) {
                 self.put(path, content(*new)?)?;
                 written.push(path.as_path());
@@ -146,29 +152,32 @@ impl Store {
         }
         sys::crash::point("within a checkout of the weft");
         self.reset_index(&written)?;
-        match last.is_some() && written.iter().all(|path| self.is_own(path)) {
+        match last.is_some() && written.iter().all(|path| self.is_unsynced(path)) {
             true => fs::overwrite(&marker, head.to_string()),
             false => fs::write_via(self.repository().path(), &marker, head.to_string()),
         }
     }
 
-    /// The index is synced only once it is in place, so a power cut can leave it torn.
-    pub(super) fn mend_index(&self) -> Result<()> {
+    /// Rebuilds the index if it cannot be read. It is synced only once it is in place, so a power cut can leave it
+    /// torn.
+    pub(super) fn repair_index(&self) -> Result<()> {
         if self.repository().index().is_ok() {
             return Ok(());
         }
         fs::remove_file(&self.index_file()).and_then(|()| self.reset_index(&[]))
     }
 
-    /// The index notes the times of lyx's own files that were just `written`, so that no status has to read them.
-    /// A person may have saved another one since.
+    /// Makes the index match the last commit.
+    ///
+    /// For the unsynced files among those just `written`, the index also notes the size and times, so that no status
+    /// has to read them. It does not for the other files, which a person may have saved since.
     pub(super) fn reset_index(&self, written: &[&Path]) -> Result<()> {
         let reset = || {
             let mut index = self.repository().index()?;
             index.read_tree(&self.committed.tree_at(self.committed.head)?)?;
-            for path in written.iter().filter(|path| self.is_own(path)) {
+            for path in written.iter().filter(|path| self.is_unsynced(path)) {
                 if let Some((entry, file)) = index.get_path(path, 0).zip(self.folder().join(path).metadata().ok()) {
-                    index.add(&with_stamp(entry, &file))?;
+                    index.add(&with_file_metadata(entry, &file))?;
                 }
             }
             index.write()
@@ -176,11 +185,11 @@ impl Store {
         match reset() {
             // An editor that shows the weft may hold the index. Nothing depends on it but `git status` there.
             Err(error) if error.code() == git2::ErrorCode::Locked => Ok(()),
-            other => other.within(self.folder()).and_then(|()| self.sync_index()),
+            other => other.weft_context(self.folder()).and_then(|()| self.sync_index()),
         }
     }
 
-    /// A person's git would fail at a torn one.
+    /// Syncs the index to disk, since the user's git would fail on a torn one.
     fn sync_index(&self) -> Result<()> {
         if self.index_file().exists() { durable::sync_file(&self.index_file()) } else { Ok(()) }
     }
@@ -189,16 +198,19 @@ impl Store {
         self.repository().path().join("index")
     }
 
-    fn is_own(&self, path: &Path) -> bool {
-        path.to_str().is_some_and(self.is_own)
+    /// Returns whether the checkout's file at `path` needs no sync. See [`Store::with_unsynced_files`].
+    fn is_unsynced(&self, path: &Path) -> bool {
+        path.to_str().is_some_and(self.is_unsynced)
     }
 
+    /// Returns the content of each of `paths` in the checkout, with `None` where there is no file.
     fn on_disk(&self, paths: &[String]) -> Result<BTreeMap<String, Option<Vec<u8>>>> {
         let read = |file: PathBuf| if file.is_file() { fs::read(&file) } else { Ok(None) };
         paths.iter().map(|path| Ok((path.clone(), read(self.folder().join(path))?))).collect()
     }
 
-    /// What a power cut left of a file that people edit would be taken for their edit, so those are synced.
+    /// Writes a file of the checkout, or for `None` removes it and the folders that this empties. A file that people
+    /// edit is synced, since what a power cut left of it would be taken for their edit.
     fn put(&self, path: &Path, content: Option<Vec<u8>>) -> Result<()> {
         let staging = self.repository().path();
         let file = self.folder().join(path);
@@ -208,12 +220,16 @@ impl Store {
             let _ = emptied.try_for_each(std::fs::remove_dir);
             return Ok(());
         };
-        if self.is_own(path) { fs::replace_via(staging, &file, bytes) } else { fs::write_via(staging, &file, bytes) }
+        if self.is_unsynced(path) {
+            fs::replace_via(staging, &file, bytes)
+        } else {
+            fs::write_via(staging, &file, bytes)
+        }
     }
 }
 
-/// The index keeps the low 32 bits of each.
-fn with_stamp(entry: IndexEntry, file: &Metadata) -> IndexEntry {
+/// Returns `entry` with the times, size, inode and owner of `file`. The index keeps the low 32 bits of each.
+fn with_file_metadata(entry: IndexEntry, file: &Metadata) -> IndexEntry {
     IndexEntry {
         ctime: IndexTime::new(file.ctime() as i32, file.ctime_nsec() as u32),
         mtime: IndexTime::new(file.mtime() as i32, file.mtime_nsec() as u32),
@@ -264,7 +280,7 @@ mod tests {
     #[test]
     fn an_edit_of_the_same_size_right_after_a_commit_is_seen_however_many_commits_follow() {
         let temp = tempfile::tempdir().unwrap();
-        let mut store = open(temp.path()).owning(|_| true);
+        let mut store = open(temp.path()).with_unsynced_files(|_| true);
         for round in 0..50 {
             commit(&mut store, &[("a.json", &format!("{round:03}"))]);
             std::fs::write(store.folder().join("a.json"), "bad").unwrap();
@@ -293,7 +309,7 @@ mod tests {
     fn a_deleted_checkout_comes_back() {
         let temp = tempfile::tempdir().unwrap();
         commit(&mut open(temp.path()), &[("plan/a.md", "one")]);
-        fs::Owned(temp.path()).delete(&temp.path().join("a-weft")).unwrap();
+        fs::OwnedFolder(temp.path()).delete(&temp.path().join("a-weft")).unwrap();
         assert_eq!(fs::read_text(&open(temp.path()).folder().join("plan/a.md")).unwrap(), "one");
     }
 }

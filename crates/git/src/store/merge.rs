@@ -1,19 +1,21 @@
-//! Merging another machine's commits into a store, without a person.
+//! Merging another hub's commits into a store, without asking a person.
 
 use std::collections::BTreeSet;
 
 use git2::{FileFavor, MergeFileInput, MergeFileOptions};
 use sys::Result;
 
-use super::{Snapshot, Store, Within, oid};
+use super::{Store, StoreSnapshot, WeftErrorContext, oid};
 use crate::CommitId;
 
 impl Store {
-    /// Takes in `theirs`. A file that both sides changed goes to `resolve`, as its path and its old, our and their
-    /// content. A file that one side changed and the other deleted stays.
+    /// Merges the commit `theirs` into the branch, by a fast-forward where that is possible.
+    ///
+    /// For a file that both sides changed, `resolve` gets the path and the old, our and their content, and returns the
+    /// merged content. A file that one side changed and the other deleted stays.
     pub fn merge(&mut self, theirs: &CommitId, resolve: impl Fn(&str, [&[u8]; 3]) -> Vec<u8>) -> Result<()> {
         let folder = self.folder().to_owned();
-        let theirs = oid(theirs).within(self.folder())?;
+        let theirs = oid(theirs).weft_context(self.folder())?;
         let ours = self.committed.head;
         let base = ours.and_then(|ours| self.repository().merge_base(ours, theirs).ok());
         if base == Some(theirs) {
@@ -26,9 +28,10 @@ impl Store {
             self.committed.head = Some(theirs);
             return self.update_checkout();
         }
-        let at =
-            |head| Ok::<_, sys::Error>(Snapshot { repository: super::open(&folder)?, head, folder: folder.clone() });
-        // Two hubs that began apart began with the same shipped files.
+        let at = |head| {
+            Ok::<_, sys::Error>(StoreSnapshot { repository: super::open(&folder)?, head, folder: folder.clone() })
+        };
+        // Two hubs with no common history began with the same shipped files, so our first commit serves as the base.
         let base = if base.is_some() { at(base)? } else { at(ours)?.earliest(|_| Ok(true))?.unwrap_or(at(None)?) };
         let [old, our, their] = [base, at(ours)?, at(Some(theirs))?].map(|side| side.read_everything());
         let old = old?;
@@ -43,12 +46,13 @@ impl Store {
             };
             self.pending.insert(path.clone(), merged);
         }
-        self.graft = Some(theirs);
+        self.extra_parent = Some(theirs);
         self.commit("Merge another hub's changes")
     }
 }
 
-/// Merges our and their changes to the old text, and says whether that was clean. Where they clash, ours win.
+/// Merges two edits of a text, line by line. `sides` holds the old, our and their content. Returns the merged content,
+/// and whether there was no conflict. In a conflict, our lines win.
 pub fn merge_lines(sides: [&[u8]; 3]) -> (Vec<u8>, bool) {
     let [old, ours, theirs] = sides.map(|content| {
         let mut input = MergeFileInput::new();

@@ -1,9 +1,13 @@
-//! A branch of lyx's own repository. Its last commit is the truth, and its checkout is a view for people.
+//! Reading and writing the weft, the git repository in which lyx keeps its own state, through libgit2.
+//!
+//! A [`Store`] writes one branch. The branch's last commit is the truth, and its checkout is a view for people, which
+//! `checkout` keeps up to date. `in_memory_commit` builds the commits, and `merge` merges in those of another hub.
+//! `snapshot` reads one commit, and `repository` works on the refs and the config of the whole repository.
 
 mod checkout;
-mod depot;
-mod draft;
+mod in_memory_commit;
 mod merge;
+mod repository;
 mod snapshot;
 
 use std::collections::BTreeMap;
@@ -11,26 +15,28 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use git2::{Oid, Repository, Signature};
-use sys::fs::Files;
+use sys::fs::FilesByPath;
 use sys::stored::{self, Stored};
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
-pub use self::depot::Depot;
 pub use self::merge::merge_lines;
-pub use self::snapshot::Snapshot;
-use crate::pool::Pooled;
+pub use self::repository::StoreRepository;
+pub use self::snapshot::StoreSnapshot;
+use crate::pool::PooledRepository;
 use crate::{Branch, CommitId};
 
-/// Once it holds a reason, the stores that were given it refuse to commit.
-pub type Fence = Arc<OnceLock<Error>>;
+/// A shared, set-once error that stops commits: once it is set, every [`Store`] that was given it fails to commit, with
+/// that error.
+pub type CommitFence = Arc<OnceLock<Error>>;
 
-/// Starts the line of a commit's message that names the project's commit which it belongs to.
+/// The start of the last line of a weft commit's message, which names the project's commit that it belongs to.
 const TRAILER: &str = "Warp: ";
 
-const SHARED_LOCK_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
+/// How long `packed-refs.lock` must stay unchanged before it counts as left by a dead process.
+const SHARED_LOCK_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
 
-/// Replaces the user's git config while lyx has the repository open: every write is synced, and no filter or
-/// ignore rule of theirs applies.
+/// The config that replaces the user's while lyx has the repository open: every write is synced, and none of the user's
+/// filters or ignore rules applies.
 const SETTINGS: &str = "[core]
     fsyncObjectFiles = true
     logAllRefUpdates = false
@@ -38,22 +44,27 @@ const SETTINGS: &str = "[core]
     attributesFile = /dev/null
 ";
 
-/// The writer of one branch. Writes gather in memory, where reads see them, until [`Store::commit`].
+/// A transactional file store on one branch of the weft, the git repository in which lyx keeps its own state.
 ///
-/// The caller must hold a lock that makes it the branch's only writer.
+/// Writes gather in memory, where reads see them, until [`Store::commit`] makes them durable together. The caller must
+/// hold a lock that makes it the branch's only writer.
 pub struct Store {
-    committed: Snapshot,
+    /// The branch's last commit.
+    committed: StoreSnapshot,
     branch: Branch,
-    /// `None` removes the file.
+    /// The writes since the last commit, by path. `None` removes the file.
     pending: BTreeMap<String, Option<Vec<u8>>>,
-    /// The first parent of the next commit, if that is to continue another branch's history.
-    graft: Option<Oid>,
-    fence: Fence,
-    is_own: fn(&str) -> bool,
+    /// A further parent for the next commit, which merges or continues another history. It becomes the first parent.
+    extra_parent: Option<Oid>,
+    fence: CommitFence,
+    /// Says of a path whether its file in the checkout needs no sync. See [`Store::with_unsynced_files`].
+    is_unsynced: fn(&str) -> bool,
 }
 
-/// What a [`Store`] and a [`Snapshot`] have in common, so that one reader serves a run and a view of it.
-pub trait Shelf {
+/// Read access to the stored values on a branch of the weft. Both a [`Store`] and a read-only [`StoreSnapshot`] have
+/// it, so that the same code can read for a run and for a view of that run.
+pub trait ReadStore {
+    /// Decodes the file at `path`. Returns `None` if there is no such file.
     fn load<T: Stored>(&self, path: &str) -> Result<Option<T>>;
 
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>>;
@@ -64,7 +75,7 @@ pub trait Shelf {
     }
 }
 
-impl Shelf for Store {
+impl ReadStore for Store {
     fn load<T: Stored>(&self, path: &str) -> Result<Option<T>> {
         Self::load(self, path)
     }
@@ -74,7 +85,7 @@ impl Shelf for Store {
     }
 }
 
-impl Shelf for Snapshot {
+impl ReadStore for StoreSnapshot {
     fn load<T: Stored>(&self, path: &str) -> Result<Option<T>> {
         Self::load(self, path)
     }
@@ -85,67 +96,73 @@ impl Shelf for Snapshot {
 }
 
 impl Store {
-    /// Makes an empty repository. Repeating it is harmless, after a crash too.
+    /// Makes an empty bare repository, with HEAD on `first_branch`. Repeating it is harmless, after a crash too.
     pub fn init(repository: &Path, first_branch: &Branch) -> Result<()> {
         ["config.lock", "HEAD.lock"].iter().try_for_each(|lock| sys::fs::remove_file(&repository.join(lock)))?;
         let mut options = git2::RepositoryInitOptions::new();
         options.bare(true).external_template(false).ref_format(git2::RefFormat::Files);
-        Repository::init_opts(repository, &options).within(repository)?;
+        Repository::init_opts(repository, &options).weft_context(repository)?;
         let config = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\tautocrlf = false\n\thooksPath = /dev/null\n\
                       [commit]\n\tgpgSign = false\n";
         sys::fs::write(&repository.join("HEAD"), format!("ref: {}\n", first_branch.reference()))?;
         sys::durable::sync_names_up_to(repository)?;
-        // Last, since it shows that the repository is whole.
+        // The config is written last, since it shows that the repository is complete.
         sys::fs::write(&repository.join("config"), config)
     }
 
-    /// Opens `branch`, born or not, with its checkout at `folder`. Makes or mends the checkout as needed.
+    /// Opens `branch`, which need not exist yet, with its checkout at `folder`. Makes or repairs the checkout as
+    /// needed.
     pub fn open(repository: &Path, branch: &Branch, folder: &Path) -> Result<Self> {
         checkout::register(repository, branch, folder)?;
-        let committed = Snapshot::new(open(folder)?, branch, folder)?;
+        let committed = StoreSnapshot::new(open(folder)?, branch, folder)?;
         let store = Self {
             committed,
             branch: branch.clone(),
             pending: Default::default(),
-            graft: None,
+            extra_parent: None,
             fence: Default::default(),
-            is_own: |_| false,
+            is_unsynced: |_| false,
         };
-        store.mend_index()?;
+        store.repair_index()?;
         store.update_checkout()?;
         Ok(store)
     }
 
+    /// Returns this store, set to refuse commits once `fence` holds an error.
     #[must_use]
-    pub fn behind(self, fence: Fence) -> Self {
+    pub fn with_fence(self, fence: CommitFence) -> Self {
         Self { fence, ..self }
     }
 
-    /// Names the files that the caller restores from the commit if they differ, and whose copies in the checkout
-    /// therefore need no sync.
+    /// Returns this store, set not to sync the checkout's files for whose paths `is_unsynced` is true. The caller must
+    /// restore those files from the commit if they differ.
     #[must_use]
-    pub fn owning(self, is_own: fn(&str) -> bool) -> Self {
-        Self { is_own, ..self }
+    pub fn with_unsynced_files(self, is_unsynced: fn(&str) -> bool) -> Self {
+        Self { is_unsynced, ..self }
     }
 
-    pub fn last_commit(&self) -> &Snapshot {
+    /// Returns the files as of the last commit, without the pending writes.
+    pub fn last_commit(&self) -> &StoreSnapshot {
         &self.committed
     }
 
+    /// Returns the folder of the branch's checkout.
     pub fn folder(&self) -> &Path {
         &self.committed.folder
     }
 
+    /// Returns whether `path` exists, counting pending writes.
     pub fn has(&self, path: &str) -> Result<bool> {
         self.pending.get(path).map_or_else(|| self.committed.has(path), |content| Ok(content.is_some()))
     }
 
+    /// Returns the content of the file at `path`, counting pending writes, or `None` if there is no such file.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         self.pending.get(path).cloned().map_or_else(|| self.committed.read(path), Ok)
     }
 
-    /// The file at `path`, or all files below it, by their full paths.
-    pub fn read_all(&self, path: &str) -> Result<Files> {
+    /// Returns the file at `path`, or all files below it, by their full paths, counting pending writes.
+    pub fn read_all(&self, path: &str) -> Result<FilesByPath> {
         let mut files = self.committed.read_all(path)?;
         for (name, content) in self.pending.iter().filter(|(name, _)| Path::new(name).starts_with(path)) {
             match content {
@@ -156,14 +173,17 @@ impl Store {
         Ok(files)
     }
 
+    /// Decodes the file at `path`, counting pending writes. Returns `None` if there is no such file.
     pub fn load<T: Stored>(&self, path: &str) -> Result<Option<T>> {
         self.read(path)?.map(|bytes| stored::decode(&bytes, &self.folder().join(path))).transpose()
     }
 
+    /// Adds a pending write of the file at `path`.
     pub fn write(&mut self, path: impl Into<String>, bytes: impl Into<Vec<u8>>) {
         self.pending.insert(path.into(), Some(bytes.into()));
     }
 
+    /// Encodes `value`, and adds it as a pending write of the file at `path`.
     pub fn save<T: Stored>(&mut self, path: impl Into<String>, value: &T) -> Result<()> {
         self.write(path, stored::encode(value)?);
         Ok(())
@@ -175,21 +195,21 @@ impl Store {
         Ok(())
     }
 
-    /// Makes `files` the only ones.
-    pub fn replace_everything(&mut self, files: Files) -> Result<()> {
+    /// Replaces the pending writes, so that the next commit has exactly `files`.
+    pub fn replace_everything(&mut self, files: FilesByPath) -> Result<()> {
         self.pending = self.committed.read_everything()?.into_keys().map(|path| (path, None)).collect();
         self.pending.extend(files.into_iter().map(|(path, content)| (path, Some(content))));
         Ok(())
     }
 
     /// Makes the next commit continue the history of `other`, a branch of the same repository.
-    pub fn graft_onto(&mut self, other: &Snapshot) {
-        self.graft = other.head.filter(|head| Some(*head) != self.committed.head);
+    pub fn continue_history_of(&mut self, other: &StoreSnapshot) {
+        self.extra_parent = other.head.filter(|head| Some(*head) != self.committed.head);
     }
 
-    /// Names the last commit by a rescue ref.
-    pub fn keep_head(&self) -> Result<Option<String>> {
-        self.committed.head.map(|head| self.keep("rescue", head)).transpose()
+    /// Keeps the last commit under a rescue ref. Returns the ref's name, or `None` if the branch has no commit.
+    pub fn rescue_head(&self) -> Result<Option<String>> {
+        self.committed.head.map(|head| self.keep_under_ref("rescue", head)).transpose()
     }
 
     /// Forgets every write since the last commit, as a crash would.
@@ -202,7 +222,8 @@ impl Store {
         self.commit_for(subject, self.committed.warp_commit().as_ref())
     }
 
-    /// As [`Store::commit`], for a commit of the project. That it is a new one counts as a change.
+    /// As [`Store::commit`], and notes in the message that the commit belongs to the project's commit `warp`. If that
+    /// differs from the last commit's, a commit is made even if no file has changed.
     pub fn commit_for(&mut self, subject: &str, warp: Option<&CommitId>) -> Result<()> {
         self.commit_after(subject, warp, || Ok(()))
     }
@@ -216,7 +237,7 @@ impl Store {
     ) -> Result<()> {
         self.fence.get().cloned().map_or(Ok(()), Err)?;
         let message = warp.map_or(subject.to_owned(), |warp| format!("{subject}\n\n{TRAILER}{warp}"));
-        let is_needed = self.graft.is_some() || warp != self.committed.warp_commit().as_ref();
+        let is_needed = self.extra_parent.is_some() || warp != self.committed.warp_commit().as_ref();
         let commit = self.make_commit(&self.pending, &message, is_needed)?;
         ready()?;
         if let Some(commit) = commit {
@@ -224,36 +245,37 @@ impl Store {
             let name = format_args!("committing to {}: {}", self.branch, message.lines().next().unwrap_or_default());
             sys::crash::around(name, || self.set_ref(&self.branch.reference(), commit))?;
             self.committed.head = Some(commit);
-            self.graft = None;
+            self.extra_parent = None;
         }
         self.pending.clear();
         self.update_checkout()
     }
 
-    /// Deletes the branch, having kept it under `refs/<kind>/`, and gives its name there.
-    pub fn put_away(self, kind: &str) -> Result<Option<String>> {
+    /// Keeps the branch's last commit under `refs/<kind>/`, and deletes the branch. Returns the new ref's name, or
+    /// `None` if the branch has no commit.
+    pub fn archive_branch(self, kind: &str) -> Result<Option<String>> {
         let Some(head) = self.committed.head else { return Ok(None) };
-        let reference = self.keep(kind, head)?;
+        let reference = self.keep_under_ref(kind, head)?;
         let branch = self.repository().find_reference(&self.branch.reference());
         let delete = || branch.and_then(|mut branch| branch.delete());
-        sys::crash::around(format_args!("deleting {}", self.branch), delete).within(self.folder())?;
+        sys::crash::around(format_args!("deleting {}", self.branch), delete).weft_context(self.folder())?;
         sys::durable::sync_files([self.repository().commondir().join(self.branch.reference())])?;
         Ok(Some(reference))
     }
 
-    /// Drops the repository's record of the checkout at `folder`.
+    /// Deletes the repository's admin directory for the checkout at `folder`.
     pub fn forget_checkout(repository: &Path, folder: &Path) -> Result<()> {
-        sys::fs::Owned(repository).delete(&checkout::private_folder(repository, folder))
+        sys::fs::OwnedFolder(repository).delete(&checkout::admin_dir(repository, folder))
     }
 
     /// Removes the lock files that a writer of this branch leaves when it is killed.
     pub fn clear_locks(repository: &Path, branch: &Branch, folder: &Path) -> Result<()> {
-        sys::fs::remove_file(&checkout::private_folder(repository, folder).join("index.lock"))?;
-        // The writers of all branches take this one, but only for a moment.
+        sys::fs::remove_file(&checkout::admin_dir(repository, folder).join("index.lock"))?;
+        // The writers of all branches take this lock, but only for a moment.
         let shared = repository.join("packed-refs.lock");
         let made = || shared.metadata().and_then(|found| found.modified()).ok();
         if let Some(first_seen) = made() {
-            std::thread::sleep(SHARED_LOCK_PATIENCE);
+            std::thread::sleep(SHARED_LOCK_WAIT);
             (made() == Some(first_seen)).then(|| sys::fs::remove_file(&shared)).transpose()?;
         }
         sys::fs::remove_file(&repository.join(format!("{}.lock", branch.reference())))
@@ -263,7 +285,7 @@ impl Store {
     pub fn undo_foreign_commits(&self) -> Result<()> {
         let tip = self.repository().refname_to_id(&self.branch.reference()).ok();
         if let Some((tip, head)) = tip.zip(self.committed.head).filter(|(tip, head)| tip != head) {
-            let reference = self.keep("rescue", tip)?;
+            let reference = self.keep_under_ref("rescue", tip)?;
             log::warn!("a commit made in {} during the run is set aside as {reference}", self.folder().display());
             self.set_ref(&self.branch.reference(), head)?;
             self.reset_index(&[])?;
@@ -271,16 +293,17 @@ impl Store {
         Ok(())
     }
 
-    fn keep(&self, kind: &str, commit: Oid) -> Result<String> {
+    /// Makes the ref `refs/<kind>/<branch>/<short id>` for `commit`, and returns its name.
+    fn keep_under_ref(&self, kind: &str, commit: Oid) -> Result<String> {
         let reference = format!("refs/{kind}/{}/{}", self.branch, sys::text::abbreviate(&commit.to_string()));
-        // Only this branch's writer makes it, so a lock is a dead one's.
+        // Only this branch's writer makes this ref, so a lock on it was left by a dead process.
         sys::fs::remove_file(&self.repository().commondir().join(format!("{reference}.lock")))?;
         sys::crash::around(format_args!("keeping {reference}"), || self.set_ref(&reference, commit))?;
         Ok(reference)
     }
 
     fn set_ref(&self, reference: &str, commit: Oid) -> Result<()> {
-        self.repository().reference(reference, commit, true, "lyx").map(drop).within(self.folder())
+        self.repository().reference(reference, commit, true, "lyx").map(drop).weft_context(self.folder())
     }
 
     fn repository(&self) -> &Repository {
@@ -288,6 +311,7 @@ impl Store {
     }
 }
 
+/// Returns lyx's identity for the weft's commits, with the current time.
 fn author() -> Git2Result<Signature<'static>> {
     Signature::new("lyx", "lyx@localhost", &git2::Time::new(sys::clock::now().as_second(), 0))
 }
@@ -296,24 +320,28 @@ fn oid(commit: &CommitId) -> Git2Result<Oid> {
     Oid::from_str(commit.as_str())
 }
 
-fn open(path: &Path) -> Result<Pooled> {
+/// Opens the weft, or a checkout of it, with [`SETTINGS`] in place of the user's config.
+fn open(path: &Path) -> Result<PooledRepository> {
     let open = || {
         let repository = Repository::open(path)?;
         repository.set_config(&git2::Config::create_from_str(SETTINGS)?).map(|()| repository)
     };
-    Pooled::take(path, "store", open).within(path)
+    PooledRepository::take(path, "store", open).weft_context(path)
 }
 
+/// The result of a call to libgit2.
 type Git2Result<T> = Result<T, git2::Error>;
 
-trait Within<T> {
-    fn within(self, folder: &Path) -> Result<T>;
+/// An extension of libgit2's results that turns their error into lyx's error for a weft that cannot be used.
+trait WeftErrorContext<T> {
+    /// Converts the error, naming `folder` as the place of the weft.
+    fn weft_context(self, folder: &Path) -> Result<T>;
 }
 
-impl<T> Within<T> for Git2Result<T> {
-    fn within(self, folder: &Path) -> Result<T> {
+impl<T> WeftErrorContext<T> for Git2Result<T> {
+    fn weft_context(self, folder: &Path) -> Result<T> {
         self.map_err(|cause| {
-            Error::new(Code::Git, format!("cannot use the weft at {}: {}", folder.display(), cause.message()))
+            Error::new(ErrorCode::Git, format!("cannot use the weft at {}: {}", folder.display(), cause.message()))
                 .hint("check that its disk has room and that you may write there")
                 .hint("if both hold, look for damage with `git fsck` in that folder")
         })

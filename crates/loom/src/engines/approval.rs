@@ -1,8 +1,8 @@
 //! The `Approval` engine: waits for a person's approval, and has what they reject mended.
 
 use burler::{Feedback, rejection};
-use evidence::Claim;
-use formats::Finding;
+use evidence::EvidenceKey;
+use formats::ReviewFinding;
 use formats::yaml::Fields;
 use gateway::{Gateway, Journal};
 use recipe::{ApprovalSubject, Descriptor, EngineType, Key, ValueType, plain_name};
@@ -12,7 +12,7 @@ use status::subject_at;
 
 use super::{AnyEngine, Engine, RowContext, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Approval", keys: KEYS, read: read };
+pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Approval", keys: KEYS, read };
 
 /// A row that waits for a person's approval, and has what they reject mended.
 #[derive(Debug)]
@@ -42,7 +42,7 @@ impl Engine for Approval {
         }
         let response = if self.subject.is_none() { mend_rejection(context, gateway)? } else { None };
         let subject = subject_at(&row.name, gateway.journal(), &gateway.terms().intent);
-        let is_given = Claim::approval_of(&subject).is_proven(gateway.weft())?;
+        let is_given = EvidenceKey::approval_of(&subject).is_proven(gateway.weft())?;
         let approved = if self.subject.is_some() { subject } else { gateway.work().revision().to_string() };
         let lapse = match context.account(gateway).approval_of(&approved)? {
             Ok(_) if is_given => return Ok(Outcome::Done),
@@ -96,6 +96,6 @@ fn mend_rejection(context: &RowContext, gateway: &mut Gateway) -> Flow<Option<St
                 Stop::spent("the mended change fails a check, and no round is left").with([failure]),
             ));
         }
-        Feedback::add(gateway, vec![Finding { key: FAILED_CHECK.to_owned(), ..rejection(failure) }])?;
+        Feedback::add(gateway, vec![ReviewFinding { key: FAILED_CHECK.to_owned(), ..rejection(failure) }])?;
     }
 }

@@ -22,9 +22,9 @@ use std::fmt::Debug;
 use std::path::Path;
 use std::sync::Arc;
 
-use fabric::{Pair, Tenure};
+use fabric::{HeldClaim, Pair};
 use gateway::Gateway;
-use git::{Shelf, Store};
+use git::{ReadStore, Store};
 use knowledge::Knowledge;
 use landing::Forge;
 use recipe::{ConfiguredEngine, Descriptor, EngineType, RowWork};
@@ -91,7 +91,7 @@ struct RowVisit<'a> {
 pub(crate) struct RowContext {
     pub pair: Pair,
     /// The task's claim, in a hub that pushes.
-    pub tenure: Option<Arc<Tenure>>,
+    pub tenure: Option<Arc<HeldClaim>>,
     pub recipe: Recipe,
     pub task: Task,
     /// The task's id; `None` in a replay.
@@ -162,6 +162,6 @@ pub fn recipe_of(pair: &Pair) -> Result<Recipe> {
 }
 
 /// The recipe in a task's record.
-pub fn recipe_in(weft: &impl Shelf) -> Result<Recipe> {
+pub fn recipe_in(weft: &impl ReadStore) -> Result<Recipe> {
     Recipe::parse(RECIPE.as_ref(), recipe_text(weft)?)
 }

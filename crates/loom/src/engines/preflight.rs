@@ -39,7 +39,7 @@ impl Engine for Preflight {
             log::warn!("git has no user.name and user.email here, so commits will be by `unknown`");
         }
         let checker = gateway.checker();
-        checker.boundary().shortfall(checker.machine()).inspect(|shortfall| log::warn!("{shortfall}"));
+        checker.boundary().weakness_warning(checker.machine()).inspect(|shortfall| log::warn!("{shortfall}"));
         gateway.probe_agents()?;
         context.forge.as_ref().map(|forge| forge.api.require_push()).transpose()?;
         if let Some(stop) = check_gates(context, gateway)? {
@@ -66,9 +66,9 @@ fn check_gates(context: &RowContext, gateway: &Gateway) -> Result<Option<Stop>> 
         log::warn!("a critical change will wait for your release checks: lyx config risk --set release=CMD");
     }
     if !gates.paths.is_empty()
-        && let idle @ [_, ..] = &gates.paths.idle(&gateway.git().files_in(gateway.work().base())?)[..]
+        && let idle @ [_, ..] = &gates.paths.unmatched_patterns(&gateway.git().files_in(gateway.work().base())?)[..]
     {
-        log::warn!("no file of the project matches {} yet; see `lyx config risk`", sys::text::some_of(idle));
+        log::warn!("no file of the project matches {} yet; see `lyx config risk`", sys::text::list_first_few(idle));
     }
     // A planner's card can bring a command of its own.
     let can_run_a_test = context.task.test_command().is_some()

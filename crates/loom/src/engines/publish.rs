@@ -1,7 +1,7 @@
 //! The `Publish` engine: gets the change its reviews and its approval, before the parent's lock is taken.
 
 use burler::Feedback;
-use evidence::{Obligation, Testing};
+use evidence::{Obligation, TestingStatus};
 use gateway::Gateway;
 use landing::Gates;
 use recipe::{Descriptor, EngineType, Phase};
@@ -29,8 +29,8 @@ impl Engine for Publish {
         context.summarize(gateway)?;
         // A person is asked last, so after any check that is left for the landing to run.
         let account = context.account(gateway);
-        let is_tested =
-            matches!(account.stakes()?.testing, Testing::Void(_)) || account.evidence_for(Obligation::Tests)?.is_ok();
+        let is_tested = matches!(account.stakes()?.testing, TestingStatus::Ineffective(_))
+            || account.evidence_for(Obligation::Tests)?.is_ok();
         if commands.iter().all(|command| is_tested && Some(command) == gateway.terms().verify.as_ref()) {
             context.require_approval(gateway)?;
         }

@@ -13,7 +13,7 @@ use task::weft::RECIPE;
 
 use super::{AnyEngine, Engine, Recipe, RowContext, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Route", keys: KEYS, read: read };
+pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Route", keys: KEYS, read };
 
 /// A row that has a model propose the recipe, and is done once the task has that one in place of this.
 #[derive(Debug)]
@@ -50,7 +50,7 @@ impl Engine for Route {
         };
         let stop = Stop::because(reason).with(Some(route.reasoning).filter(|text| !text.is_empty()));
         let command = gateway.command("run --recipe NAME");
-        let names = sys::text::some_of(choices.keys());
+        let names = sys::text::list_first_few(choices.keys());
         Ok(Outcome::Stuck(stop.hint(format!("choose one of {names}: {command}"))))
     }
 }

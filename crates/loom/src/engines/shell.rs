@@ -7,7 +7,7 @@ use shed::{Flow, Outcome, Stop};
 
 use super::{AnyEngine, Engine, RowContext, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Shell", keys: KEYS, read: read };
+pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Shell", keys: KEYS, read };
 
 /// A row that runs a command of the recipe's own.
 #[derive(Debug)]
@@ -25,7 +25,7 @@ impl Engine for Shell {
     }
 
     fn run(&self, visit: RowVisit<'_>, _: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
-        let command = gateway.worktree().origin.at_the_top(&self.command);
+        let command = gateway.worktree().origin.command_from_top(&self.command);
         let failure =
             if self.edits { gateway.edit_by(&command, &visit.commit_subject()) } else { gateway.check(&command) }?;
         Ok(failure.map_or(Outcome::Done, |failure| Outcome::Stuck(Stop::because("its command fails").with([failure]))))

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use formats::Faults;
+use formats::FileFaults;
 use shuttle::Stencils;
-use sys::Code;
+use sys::ErrorCode;
 
 use super::Recipe;
 
@@ -21,7 +21,7 @@ fn the_shipped_recipes_are_sound() {
         let stencils = Stencils::default();
         assert_eq!(
             [recipe.pitfalls(&stencils, |_| false), stencils.faults(&recipe.briefs())],
-            [Faults::default(), Faults::default()]
+            [FileFaults::default(), FileFaults::default()]
         );
     }
 }
@@ -98,7 +98,7 @@ fn an_unknown_target_is_not_buried_under_what_it_cuts_off() {
 
 #[test]
 fn a_newer_recipe_is_refused_as_such() {
-    assert_eq!(Recipe::parse(Path::new("r"), "version: 2\nsteps: []".into()).unwrap_err().code, Code::NewerFormat);
+    assert_eq!(Recipe::parse(Path::new("r"), "version: 2\nsteps: []".into()).unwrap_err().code, ErrorCode::NewerFormat);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The `Validate` engine: checks the form of the discussion or the plan, with no model.
 
-use formats::Fault;
+use formats::FileFault;
 use formats::plan::Plan;
 use gateway::Gateway;
 use recipe::{Descriptor, EngineType, OnResume};
@@ -39,7 +39,7 @@ impl Engine for Validate {
         let mut faults = document.faults(&files, record.journal().work().footing(), gateway.git())?.lines();
         if let (Document::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
             faults.extend(context.knowledge.unknown_contracts(&plan, gateway)?);
-            faults.extend(unfit_for(gateway.terms().kind, &plan).as_ref().map(Fault::to_string));
+            faults.extend(unfit_for(gateway.terms().kind, &plan).as_ref().map(FileFault::to_string));
         }
         if faults.is_empty() {
             return Ok(Outcome::Done);

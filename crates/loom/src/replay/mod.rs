@@ -10,12 +10,12 @@ mod tape;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use fabric::{Origin, Pair};
+use fabric::{Pair, TaskOrigin};
 use knowledge::Knowledge;
 use serde::Serialize;
 use settings::config::Config;
 use shed::{Halt, State, Walk};
-use sys::{Code, Error, Interrupt, Machine, Result};
+use sys::{Error, ErrorCode, Interrupt, Machine, Result};
 use task::{Action, Verb};
 
 use crate::driver::{Driver, Outfit};
@@ -44,10 +44,10 @@ pub struct Difference {
 pub fn replay(machine: &Machine, pair: &Pair, observer: Rc<dyn Observer>) -> Result<Replayed> {
     let mut tape = Tape::read(pair)?;
     let Some(Verb::Run { task, recipe, parent }) = tape.take_terms() else {
-        return Err(Error::new(Code::Damaged, "the record does not begin with the task's terms")
+        return Err(Error::new(ErrorCode::Damaged, "the record does not begin with the task's terms")
             .hint("see `git log` in the weft"));
     };
-    let origin = Origin { parent, ..pair.origin()? };
+    let origin = TaskOrigin { parent, ..pair.origin()? };
     let StandIn { held, .. } = &StandIn::of(pair, &origin)?;
     let scratch = &held.pair;
     let recipe = Recipe::parse(&pair.weft.join(task::weft::RECIPE), recipe)?;
@@ -109,7 +109,7 @@ fn play(
         let run = Run::open(held)?;
         if let (State::Failed, Some(stop), false) = (walk.state, &walk.stop, player.tape.borrow().has_differed()) {
             return Err(Error {
-                code: stop.code.unwrap_or(Code::Io),
+                code: stop.code.unwrap_or(ErrorCode::Io),
                 message: format!("the replay failed: {}", stop.reason),
                 hints: stop.hints.clone(),
             });

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use fabric::Pair;
-use formats::{Report, ReportStatus};
+use formats::{AgentReport, ReportStatus};
 use gateway::{Agents, Control, Launch, Need, Record, Turn};
 use git::{CommitId, Git, TreeId};
 use shed::{Flow, Halt};
 use shuttle::{Attempt, Ending, EngineName, Finish, Outcome, Role, Spec};
-use sys::fs::{self, Files, Owned};
+use sys::fs::{self, FilesByPath, OwnedFolder};
 use sys::{Interrupt, Result, stored};
 use task::StepId;
 
@@ -48,7 +48,7 @@ impl Player {
                     change_code(&git, &mut tape, &id, &files, &tree)?;
                     self.take_in(&git, &base, journal.work().merging().unwrap_or(journal.work().base()))?;
                     for document in documents {
-                        Owned(&self.pair.weft).delete(&self.pair.weft.join(document.path()))?;
+                        OwnedFolder(&self.pair.weft).delete(&self.pair.weft.join(document.path()))?;
                     }
                     fs::write_files(&self.pair.weft, &fs::relative_to("outputs", files))?;
                     tape.advance();
@@ -79,9 +79,9 @@ impl Player {
 }
 
 /// Applies a recorded change to the worktree, if it gives the recorded tree.
-fn change_code(git: &Git, tape: &mut Tape, id: &StepId, files: &Files, expected: &TreeId) -> Result<()> {
+fn change_code(git: &Git, tape: &mut Tape, id: &StepId, files: &FilesByPath, expected: &TreeId) -> Result<()> {
     let before = git.tree_of(&git.head()?)?;
-    match files.get("change.patch").map_or(Ok(Ok(before)), |patch| git.patched(patch))? {
+    match files.get("change.patch").map_or(Ok(Ok(before)), |patch| git.tree_with_patch(patch))? {
         Ok(tree) if tree == *expected => git.check_out_tree(&tree)?,
         Ok(tree) => tape.differ(id, format!("it left the tree {expected}, and its recorded change now gives {tree}")),
         Err(said) => tape.differ(id, format!("its recorded change does not apply: {said}")),
@@ -129,7 +129,7 @@ impl Agents for Player {
         let outputs = fs::relative_to("outputs", files.clone());
 
         // Changing the index would hide the conflicts of a merge that the attempt did not conclude.
-        let report = outputs.get("report.md").and_then(|bytes| Report::parse("", bytes).ok());
+        let report = outputs.get("report.md").and_then(|bytes| AgentReport::parse("", bytes).ok());
         let is_concluded = result.accepted && report.is_some_and(|report| report.status == ReportStatus::Done);
         let git = Git::at(&launch.brief.worktree);
         if launch.brief.may_edit && (is_concluded || !git.is_merging()?) {
@@ -139,7 +139,7 @@ impl Agents for Player {
         if tape.has_differed() {
             return Ok(());
         }
-        Owned(&launch.attempt.folder).delete(&launch.attempt.outbox())?;
+        OwnedFolder(&launch.attempt.folder).delete(&launch.attempt.outbox())?;
         fs::write_files(&launch.attempt.outbox(), &outputs)?;
         tape.advance();
         tape.answered += 1;

@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use evidence::Moment;
+use evidence::RunPosition;
 use fabric::Pair;
 use gateway::Record;
-use git::{CommitId, Snapshot, TreeId};
+use git::{CommitId, StoreSnapshot, TreeId};
 use shed::{Entry, Mark, State, Stop, Walk};
 use shuttle::Document;
 use sys::Result;
-use sys::fs::{self, Files};
+use sys::fs::{self, FilesByPath};
 use task::weft::{STATUS, require};
 use task::{Action, AttemptRecord, LaneEvent, Step, StepId, Verb};
 
@@ -20,7 +20,7 @@ pub(super) struct Tape {
     cues: VecDeque<Cue>,
     /// Those that were played, to hold the replay's own record against.
     played: Vec<Cue>,
-    weft: Snapshot,
+    weft: StoreSnapshot,
     checkout: PathBuf,
     walk: Walk,
     difference: Option<Difference>,
@@ -30,7 +30,7 @@ pub(super) struct Tape {
 #[derive(Clone)]
 pub(super) struct Cue {
     pub id: StepId,
-    pub moment: Moment,
+    pub moment: RunPosition,
     pub kind: CueKind,
 }
 
@@ -152,7 +152,7 @@ impl Tape {
     }
 
     /// The files of an attempt, from the weft's checkout where that has the step, so that tampering there is noticed.
-    pub fn files(&self, id: &StepId, number: usize) -> Result<Files> {
+    pub fn files(&self, id: &StepId, number: usize) -> Result<FilesByPath> {
         let folder = format!("{}/{number}", id.folder());
         let mut files = self.weft.read_all(&folder)?;
         if fs::read(&self.checkout.join(id.path()))? == self.weft.read(&id.path())? {

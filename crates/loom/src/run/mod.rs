@@ -2,7 +2,7 @@
 
 mod intervention;
 
-use fabric::{Origin, Pair};
+use fabric::{Pair, TaskOrigin};
 use gateway::{Journal, Record, RecordWriter};
 use git::{Branch, Store};
 use shed::Walk;
@@ -42,10 +42,10 @@ impl Run {
     }
 
     /// Starts a run in a pair that has none.
-    pub fn begin(held: &Held, origin: &Origin, task: Task, recipe: Recipe) -> Result<()> {
+    pub fn begin(held: &Held, origin: &TaskOrigin, task: Task, recipe: Recipe) -> Result<()> {
         let pair = &held.pair;
         let mut store = held.store()?;
-        Origin::update(&mut store, |stored| stored.clone_from(origin))?;
+        TaskOrigin::update(&mut store, |stored| stored.clone_from(origin))?;
         store.save(Journal::PATH, &Journal::new(&pair.hub.warp(), &origin.base)?)?;
         let walk = Walk::new(&recipe.graph);
         let record = Record::open(store, walk.row.clone(), 0)?;

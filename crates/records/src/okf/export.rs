@@ -1,4 +1,4 @@
-//! Records as a bundle. The same records give the same bytes.
+//! Exporting records as a bundle. The same records always give the same bytes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -6,42 +6,55 @@ use std::path::Path;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
-use sys::fs::{self, Files};
-use sys::text::{as_markdown, one_line, sha256, shorten, some_of};
-use sys::{Code, Error, Result, stored};
+use sys::fs::{self, FilesByPath};
+use sys::text::{escape_markdown, list_first_few, one_line, sha256, shorten};
+use sys::{Error, ErrorCode, Result, stored};
 
-use super::bundle::{Manifest, folder_of, name_of};
-use super::{ATTACHMENTS, Bundle, VERSION};
-use crate::{Catalog, Id, Library, Record};
+use super::bundle::{BundleManifest, folder_of, name_of};
+use super::{ATTACHMENTS, OkfBundle, VERSION};
+use crate::{Record, RecordCatalog, RecordId, RecordStore};
 
+/// The characters that are percent-encoded in a Markdown link.
 const IN_LINKS: &AsciiSet =
     &CONTROLS.add(b' ').add(b'(').add(b')').add(b'<').add(b'>').add(b'#').add(b'?').add(b'%').add(b':');
 
+/// The result of exporting records as a bundle or a snapshot: what was left out, and which files were written or
+/// removed.
 #[derive(Debug, Default, Serialize)]
-pub struct Exported {
+pub struct RecordExportReport {
+    /// How many records were exported.
     pub records: usize,
-    /// The private ones, and any record or file that looks as if it held a secret.
+    /// What was left out: the private records, and any record or file that seems to hold a secret.
     pub withheld: Vec<String>,
     pub written: Vec<String>,
     pub removed: Vec<String>,
+    /// A message for each fault in the hub's files that cannot be read as records.
     pub faults: Vec<String>,
 }
 
-/// `folder` must be empty, or an earlier export that nobody has edited, unless `force`.
-pub fn export(library: &Library, folder: &Path, with_private: bool, force: bool) -> Result<Exported> {
-    let mut catalog = library.catalog()?;
-    let withheld = if with_private { Vec::new() } else { catalog.withhold() };
+/// Exports the records as a bundle in `folder`. Without `force`, it refuses to replace a file there that an earlier
+/// export did not write or that someone has edited, unless that file has been imported. With `with_private`, nothing is
+/// withheld.
+pub fn export(store: &RecordStore, folder: &Path, with_private: bool, force: bool) -> Result<RecordExportReport> {
+    let mut catalog = store.catalog()?;
+    let withheld = if with_private { Vec::new() } else { catalog.remove_withheld() };
     let records = catalog.all().count();
     let faults = catalog.faults.lines();
-    let mut exported =
-        Exported { records, withheld: withheld.iter().map(Id::to_string).collect(), faults, ..Exported::default() };
+    let mut exported = RecordExportReport {
+        records,
+        withheld: withheld.iter().map(RecordId::to_string).collect(),
+        faults,
+        ..RecordExportReport::default()
+    };
 
     let paths = paths_of(&catalog);
-    let mut files: Files =
-        catalog.all().map(|record| (paths[&record.id].clone(), concept(record, &paths).file().into_bytes())).collect();
+    let mut files: FilesByPath = catalog
+        .all()
+        .map(|record| (paths[&record.id].clone(), concept(record, &paths).to_markdown().into_bytes()))
+        .collect();
     files.extend(indexes(&catalog, &paths));
-    let shelf = library.folder.join(ATTACHMENTS);
-    for (name, content) in if shelf.is_dir() { Bundle::read(&shelf)?.files } else { Files::new() } {
+    let shelf = store.folder.join(ATTACHMENTS);
+    for (name, content) in if shelf.is_dir() { OkfBundle::read(&shelf)?.files } else { FilesByPath::new() } {
         let path = name.split_once('/').map_or(&*name, |(_, path)| path);
         match files.get(path) {
             _ if !with_private && is_withheld(&content) => exported.withheld.push(name),
@@ -50,20 +63,21 @@ pub fn export(library: &Library, folder: &Path, with_private: bool, force: bool)
         }
     }
     let hashes = files.iter().map(|(path, content)| (path.clone(), sha256(content))).collect();
-    let manifest = stored::encode(&Manifest { complete: exported.faults.is_empty(), files: hashes })?;
-    files.insert(Manifest::FILE.to_owned(), manifest);
+    let manifest = stored::encode(&BundleManifest { complete: exported.faults.is_empty(), files: hashes })?;
+    files.insert(BundleManifest::FILE.to_owned(), manifest);
     exported.write(folder, &files, &catalog, force).map(|()| exported)
 }
 
 fn is_withheld(attachment: &[u8]) -> bool {
-    let concept =
-        formats::concept::Concept::parse_page("", attachment).map(|it| Record { front: it.front, ..Record::default() });
+    let concept = formats::concept::OkfConcept::parse_with_optional_front_matter("", attachment)
+        .map(|it| Record { front: it.front, ..Record::default() });
     concept.is_ok_and(|it| it.is_withheld()) || formats::secrets::looks_secret(&String::from_utf8_lossy(attachment))
 }
 
-impl Exported {
-    fn write(&mut self, folder: &Path, files: &Files, catalog: &Catalog, force: bool) -> Result<()> {
-        let bundle = if folder.exists() { Bundle::read(folder)? } else { Bundle::default() };
+impl RecordExportReport {
+    /// Writes `files` into `folder`, removes those of the last export that are gone, and lists both in the report.
+    fn write(&mut self, folder: &Path, files: &FilesByPath, catalog: &RecordCatalog, force: bool) -> Result<()> {
+        let bundle = if folder.exists() { OkfBundle::read(folder)? } else { OkfBundle::default() };
         let is_odd = |path: &&String| {
             Path::new(path).ancestors().any(|it| it != Path::new("") && folder.join(it).is_symlink())
                 || bundle.unread.0.iter().any(|fault| fault.file == **path)
@@ -71,7 +85,7 @@ impl Exported {
         if let Some(path) = files.keys().find(is_odd) {
             let message =
                 format!("nothing is exported: {} is behind a link, or no plain file", folder.join(path).display());
-            return Err(Error::new(Code::BadInput, message).hint("name another folder"));
+            return Err(Error::new(ErrorCode::BadInput, message).hint("name another folder"));
         }
         let there = &bundle.files;
         let concepts = bundle.records("", catalog).unwrap_or_default();
@@ -79,9 +93,10 @@ impl Exported {
             let known = concepts.get(path).and_then(|it| Some((it, catalog.get(&it.id)?.own.imported.as_ref()?)));
             known.is_some_and(|(concept, origin)| concept.content_hash() == origin.hash)
         };
-        let ours = stored::load::<Manifest>(&folder.join(Manifest::FILE))?.unwrap_or_default().files;
+        let ours = stored::load::<BundleManifest>(&folder.join(BundleManifest::FILE))?.unwrap_or_default().files;
         let is_replaced = |path: &&String| {
-            *path != Manifest::FILE && files.get(*path).map_or(ours.contains_key(*path), |new| *new != there[*path])
+            *path != BundleManifest::FILE
+                && files.get(*path).map_or(ours.contains_key(*path), |new| *new != there[*path])
         };
         let edited: Vec<&String> = there
             .keys()
@@ -92,9 +107,10 @@ impl Exported {
             let message = format!(
                 "nothing is exported: {} has work that this would replace: {}",
                 folder.display(),
-                some_of(edited)
+                list_first_few(edited)
             );
-            let error = Error::new(Code::UnsavedWork, message).hint("to take that work in first: lyx okf import DIR");
+            let error =
+                Error::new(ErrorCode::UnsavedWork, message).hint("to take that work in first: lyx okf import DIR");
             return Err(error.hint("or name an empty folder, or add --force"));
         }
         self.removed =
@@ -106,16 +122,16 @@ impl Exported {
             .written
             .iter()
             .map(|path| (path.clone(), files[path].clone()))
-            .partition(|(path, _)| path == Manifest::FILE);
+            .partition(|(path, _)| path == BundleManifest::FILE);
         fs::write_files(folder, &others).and_then(|()| fs::write_files(folder, &manifest))
     }
 }
 
-/// An imported concept keeps its path, so that the links in the bodies hold. A bundle that would take a path of an
-/// earlier one goes into a folder of its name.
-fn paths_of(catalog: &Catalog) -> BTreeMap<Id, String> {
+/// Returns each record's path in the bundle. An imported concept keeps its path, so that the links in the bodies still
+/// work. If an imported bundle would take a path of an earlier one, it goes into a folder of its own name.
+fn paths_of(catalog: &RecordCatalog) -> BTreeMap<RecordId, String> {
     let is_concept = |path: &String| path.ends_with(".md") && !["index.md", "log.md"].contains(&name_of(path));
-    let mut bundles = BTreeMap::<&str, Vec<(&Id, &str)>>::new();
+    let mut bundles = BTreeMap::<&str, Vec<(&RecordId, &str)>>::new();
     let mut paths = BTreeMap::new();
     for record in catalog.all() {
         let origin = record.own.imported.as_ref().and_then(|it| Some((it.from.as_str(), it.path.as_deref()?)));
@@ -135,8 +151,8 @@ fn paths_of(catalog: &Catalog) -> BTreeMap<Id, String> {
     paths
 }
 
-/// With its id, and with the keys that other tools look for, where it lacks them.
-fn concept(record: &Record, paths: &BTreeMap<Id, String>) -> Record {
+/// Returns the record as it is exported: with its id, and with the keys that other tools look for, where it lacks them.
+fn concept(record: &Record, paths: &BTreeMap<RecordId, String>) -> Record {
     let mut concept = record.clone();
     let path = &paths[&record.id];
     let up = "../".repeat(path.matches('/').count());
@@ -154,7 +170,7 @@ fn concept(record: &Record, paths: &BTreeMap<Id, String>) -> Record {
     ];
     for (key, value) in derived.into_iter().filter(|(key, value)| !value.is_null() && !record.front.contains_key(*key))
     {
-        concept.own.derived.insert(key.to_owned(), json!(mark_of(&value)));
+        concept.own.derived.insert(key.to_owned(), json!(derived_value_hash(&value)));
         concept.front.insert(key.to_owned(), value);
     }
     concept.own.exported = Some(record.content_hash());
@@ -163,24 +179,30 @@ fn concept(record: &Record, paths: &BTreeMap<Id, String>) -> Record {
     concept
 }
 
-/// By this an import knows that a derived key has not been edited, and so can be derived again.
-pub(super) fn mark_of(value: &Value) -> String {
+/// Returns the hash of a value that the export has added. By it, an import knows that the key has not been edited, and
+/// so can be derived again.
+pub(super) fn derived_value_hash(value: &Value) -> String {
     format!("{:.8}", sha256(value.to_string()))
 }
 
 fn description(record: &Record) -> String {
-    shorten(&one_line(record.key("description").unwrap_or(&record.text)), 200)
+    shorten(&one_line(record.front_text("description").unwrap_or(&record.text)), 200)
 }
 
-/// One for each folder, with its concepts and its subfolders. The root's lists every concept.
-fn indexes(catalog: &Catalog, paths: &BTreeMap<Id, String>) -> Files {
+/// Returns an `index.md` for each folder, which lists its concepts and its subfolders. The root's lists every concept.
+fn indexes(catalog: &RecordCatalog, paths: &BTreeMap<RecordId, String>) -> FilesByPath {
     let mut lists = BTreeMap::from([("", BTreeMap::<String, BTreeSet<String>>::new())]);
     let item = |title: &str, link: &str, about: &str| {
-        format!("* [{}]({}) - {}\n", as_markdown(title), utf8_percent_encode(link, IN_LINKS), as_markdown(about))
+        format!(
+            "* [{}]({}) - {}\n",
+            escape_markdown(title),
+            utf8_percent_encode(link, IN_LINKS),
+            escape_markdown(about)
+        )
     };
     for record in catalog.all() {
         let path = &paths[&record.id];
-        let kind = one_line(record.key("type").unwrap_or_default());
+        let kind = one_line(record.front_text("type").unwrap_or_default());
         for folder in BTreeSet::from(["", folder_of(path)]) {
             let line = item(&record.title(), path.strip_prefix(folder).unwrap_or(path), &description(record));
             lists.entry(folder).or_default().entry(kind.clone()).or_default().insert(line);
@@ -194,7 +216,7 @@ fn indexes(catalog: &Catalog, paths: &BTreeMap<Id, String>) -> Files {
         let front = folder.is_empty().then(|| format!("---\nokf_version: \"{VERSION}\"\n---\n"));
         let sections = sections
             .into_iter()
-            .map(|(name, items)| format!("# {}\n\n{}", as_markdown(&name), String::from_iter(items)));
+            .map(|(name, items)| format!("# {}\n\n{}", escape_markdown(&name), String::from_iter(items)));
         (format!("{folder}index.md"), front.into_iter().chain(sections).collect::<Vec<_>>().join("\n").into_bytes())
     };
     lists.into_iter().map(page).collect()

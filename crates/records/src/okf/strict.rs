@@ -1,19 +1,20 @@
-//! The rules of the lint in ClickHouse's Loom, under their names there. Much that OKF allows, they refuse.
+//! The `strict` lint profile: the rules of ClickHouse's Loom, under the names that they have there. They refuse much
+//! that OKF allows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use formats::concept::Concept;
+use formats::concept::OkfConcept;
 use lazy_regex::{regex_captures, regex_replace};
 use serde_json::{Value, json};
 use sys::text::sha256;
 
-use super::Severity::{Critical, Info, Warning};
+use super::LintSeverity::{Critical, Info, Warning};
 use super::bundle::{folder_of, links_in, resolve};
 use super::lint::is_text;
-use super::{Bundle, Lint};
-use crate::Relation;
+use super::{LintReport, OkfBundle};
+use crate::LinkRelation;
 
-pub(super) fn check(lint: &mut Lint, bundle: &Bundle, concepts: &BTreeMap<&str, Concept>) {
+pub(super) fn check(lint: &mut LintReport, bundle: &OkfBundle, concepts: &BTreeMap<&str, OkfConcept>) {
     let mut linked = BTreeSet::new();
     for (path, concept) in concepts {
         check_keys(lint, path, concept);
@@ -23,32 +24,33 @@ pub(super) fn check(lint: &mut Lint, bundle: &Bundle, concepts: &BTreeMap<&str, 
         );
     }
     for path in concepts.keys().filter(|path| !linked.contains(**path)) {
-        lint.note(Info, "orphans", path, "it links to no concept, and none links to it");
+        lint.add_finding(Info, "orphans", path, "it links to no concept, and none links to it");
     }
     for (path, bytes) in bundle.concepts().filter(|(path, _)| path.starts_with("evidence/")) {
-        Concept::parse(path, bytes).iter().for_each(|chunk| check_hash(lint, path, chunk));
+        OkfConcept::parse(path, bytes).iter().for_each(|chunk| check_hash(lint, path, chunk));
     }
     if bundle.files.keys().any(|path| path.starts_with("staging/") || path.contains("/staging/")) {
-        lint.note(Critical, "staging", "staging", "a bundle may have no folder `staging`; remove it");
+        lint.add_finding(Critical, "staging", "staging", "a bundle may have no folder `staging`; remove it");
     }
     check_indexes(lint, bundle, concepts);
 }
 
-fn marks_of(concept: &Concept) -> &Value {
+/// Returns the `loom` block of the concept's front matter, or null.
+fn loom_block_of(concept: &OkfConcept) -> &Value {
     concept.front.get("loom").unwrap_or(&Value::Null)
 }
 
-fn check_keys(lint: &mut Lint, path: &str, concept: &Concept) {
+fn check_keys(lint: &mut LintReport, path: &str, concept: &OkfConcept) {
     let front = &concept.front;
-    let marks = marks_of(concept);
+    let loom_block = loom_block_of(concept);
     if front.get("tags").is_some_and(|tags| !tags.is_array() && !tags.is_null()) {
-        lint.note(Critical, "frontmatter", path, "`tags` must be a list");
+        lint.add_finding(Critical, "frontmatter", path, "`tags` must be a list");
     }
     let required = [
         ("title", front.get("title")),
         ("description", front.get("description")),
-        ("loom.memory_key", marks.get("memory_key")),
-        ("loom.memory_type", marks.get("memory_type")),
+        ("loom.memory_key", loom_block.get("memory_key")),
+        ("loom.memory_type", loom_block.get("memory_type")),
     ];
     let missing: Vec<&str> = required
         .into_iter()
@@ -56,7 +58,7 @@ fn check_keys(lint: &mut Lint, path: &str, concept: &Concept) {
         .map(|(key, _)| key)
         .collect();
     if !missing.is_empty() {
-        lint.note(Critical, "required_keys", path, format!("it lacks {}", missing.join(", ")));
+        lint.add_finding(Critical, "required_keys", path, format!("it lacks {}", missing.join(", ")));
     }
     let slug = |name: &str| {
         name.to_lowercase()
@@ -66,30 +68,34 @@ fn check_keys(lint: &mut Lint, path: &str, concept: &Concept) {
             .join("-")
     };
     let folder = slug(folder_of(path));
-    if let Some(kind) =
-        marks["memory_type"].as_str().filter(|kind| ![slug(kind), format!("type-{}", slug(kind))].contains(&folder))
+    if let Some(kind) = loom_block["memory_type"]
+        .as_str()
+        .filter(|kind| ![slug(kind), format!("type-{}", slug(kind))].contains(&folder))
     {
-        lint.note(
+        lint.add_finding(
             Warning,
             "type_directory_mismatch",
             path,
             format!("its `loom.memory_type` is {kind}; move it to that folder"),
         );
     }
-    if marks["source_class"] == "derived" && marks["confidence"].as_f64().is_some_and(|confidence| confidence >= 1.0) {
-        lint.note(Warning, "derived_needs_confidence", path, "it is derived, and claims a confidence of 1");
+    if loom_block["source_class"] == "derived"
+        && loom_block["confidence"].as_f64().is_some_and(|confidence| confidence >= 1.0)
+    {
+        lint.add_finding(Warning, "derived_needs_confidence", path, "it is derived, and claims a confidence of 1");
     }
-    if marks["sensitivity"] == "high"
+    if loom_block["sensitivity"] == "high"
         || front.get("tags").and_then(Value::as_array).is_some_and(|it| it.contains(&json!("sensitivity:high")))
     {
-        lint.note(Warning, "high_sensitivity_present", path, "it is marked as highly sensitive");
+        lint.add_finding(Warning, "high_sensitivity_present", path, "it is marked as highly sensitive");
     }
     check_hash(lint, path, concept);
 }
 
-/// The hash is of the body's value as JSON: compact, with sorted keys, and in ASCII.
-fn check_hash(lint: &mut Lint, path: &str, concept: &Concept) {
-    let Some(expected) = marks_of(concept)["content_sha256"].as_str() else { return };
+/// Warns if the body does not match `loom.content_sha256`. That hash is of the body's value as JSON: compact, with
+/// sorted keys, and in ASCII.
+fn check_hash(lint: &mut LintReport, path: &str, concept: &OkfConcept) {
+    let Some(expected) = loom_block_of(concept)["content_sha256"].as_str() else { return };
     let body = regex_replace!(r"(?s)(?:\A|\n)#+ Related Concepts\s*\n.*", &concept.body, "");
     let body = regex_replace!(r"\A# .*\n*", &body, "");
     let fenced = regex_captures!(r"(?s)\A```json\n(.*)\n```\z", body.trim())
@@ -102,30 +108,35 @@ fn check_hash(lint: &mut Lint, path: &str, concept: &Concept) {
         sha256(value.to_string().encode_utf16().map(escaped).collect::<String>())
     };
     if !fenced.into_iter().chain([json!(body.trim())]).any(|value| hash(value) == expected) {
-        lint.note(Warning, "edited_since_export", path, "its body is not the one that `loom.content_sha256` is of");
+        lint.add_finding(
+            Warning,
+            "edited_since_export",
+            path,
+            "its body is not the one that `loom.content_sha256` is of",
+        );
     }
 }
 
-/// Gives the paths that they lead to.
-fn check_edges(lint: &mut Lint, bundle: &Bundle, path: &str, concept: &Concept) -> Vec<String> {
+/// Checks the concept's `relates_to` edges, and returns the paths in the bundle that they lead to.
+fn check_edges(lint: &mut LintReport, bundle: &OkfBundle, path: &str, concept: &OkfConcept) -> Vec<String> {
     let edges = concept.front.get("relates_to").filter(|it| !it.is_null());
     let mut targets = Vec::new();
     for edge in edges.into_iter().flat_map(|edges| edges.as_array().map_or(&[Value::Null][..], Vec::as_slice)) {
         let Some(to) = edge["path"].as_str() else {
-            lint.note(Critical, "relates_to", path, "`relates_to` must be a list of `{path, kind}`");
+            lint.add_finding(Critical, "relates_to", path, "`relates_to` must be a list of `{path, kind}`");
             continue;
         };
-        if let Some(kind) = edge["kind"].as_str().filter(|kind| kind.parse::<Relation>().is_err()) {
-            let known = formats::did_you_mean(kind, <Relation as strum::VariantNames>::VARIANTS);
-            lint.note(Warning, "unknown_relation", path, format!("`{kind}` is no known relation; {known}"));
+        if let Some(kind) = edge["kind"].as_str().filter(|kind| kind.parse::<LinkRelation>().is_err()) {
+            let known = formats::did_you_mean(kind, <LinkRelation as strum::VariantNames>::VARIANTS);
+            lint.add_finding(Warning, "unknown_relation", path, format!("`{kind}` is no known relation; {known}"));
         }
         match resolve(path, to).filter(|target| bundle.files.contains_key(target)) {
             Some(target) => targets.push(target),
             None if to.starts_with("loom://") => {
-                lint.note(Warning, "pointer_unmounted", path, format!("{to} is outside the bundle"))
+                lint.add_finding(Warning, "pointer_unmounted", path, format!("{to} is outside the bundle"))
             }
             None if to.ends_with(".md") => {
-                lint.note(Critical, "relates_to", path, format!("it relates to {to}, which the bundle lacks"))
+                lint.add_finding(Critical, "relates_to", path, format!("it relates to {to}, which the bundle lacks"))
             }
             None => {}
         }
@@ -133,30 +144,30 @@ fn check_edges(lint: &mut Lint, bundle: &Bundle, path: &str, concept: &Concept) 
     targets
 }
 
-fn check_indexes(lint: &mut Lint, bundle: &Bundle, concepts: &BTreeMap<&str, Concept>) {
+fn check_indexes(lint: &mut LintReport, bundle: &OkfBundle, concepts: &BTreeMap<&str, OkfConcept>) {
     let mut listed = BTreeMap::new();
     for folder in BTreeSet::from_iter(concepts.keys().map(|path| folder_of(path)).chain([""])) {
         let path = format!("{folder}index.md");
         match bundle.page(&path) {
             Some(index) => drop(listed.insert(folder, BTreeSet::from_iter(links_in(&path, &index.body)))),
-            None => lint.note(Critical, "index_missing", &path, "the folder has no index that can be read"),
+            None => lint.add_finding(Critical, "index_missing", &path, "the folder has no index that can be read"),
         }
     }
     let lacks = |folder: &str, path: &str| listed.get(folder).is_some_and(|links| !links.contains(path));
     for path in concepts.keys().filter(|path| lacks(folder_of(path), path) || lacks("", path)) {
-        lint.note(Warning, "index_listing", path, "its folder's index or the root's does not list it");
+        lint.add_finding(Warning, "index_listing", path, "its folder's index or the root's does not list it");
     }
     let Some(root) = bundle.page("index.md") else { return };
     if root.front.get("okf_version").is_none_or(Value::is_null) {
-        lint.note(
+        lint.add_finding(
             Critical,
             "okf_version",
             "index.md",
             "it declares no version; add front matter with `okf_version: \"0.2\"`",
         );
     }
-    if marks_of(&root)["corpus_digest"].as_str().is_some_and(|digest| digest != bundle.corpus_digest()) {
-        lint.note(
+    if loom_block_of(&root)["corpus_digest"].as_str().is_some_and(|digest| digest != bundle.corpus_digest()) {
+        lint.add_finding(
             Warning,
             "drift",
             "index.md",

@@ -1,4 +1,4 @@
-//! Ranking by BM25, over the stems of English words.
+//! Searching by words: ranking texts by BM25, over the stems of English words.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,20 +9,25 @@ use rust_stemmers::{Algorithm, Stemmer};
 const SATURATION: f64 = 1.2;
 const LENGTH_WEIGHT: f64 = 0.75;
 
-const COMMON: &str =
+/// The stop words, which are too common to search by.
+const STOP_WORDS: &str =
     "a an and are as at be by for from in is it its must of on or shall should that the this to we with";
 
+/// An inverted index of the words in a list of texts, which ranks those texts against a query by BM25.
 pub(super) struct WordIndex {
-    /// For each term, the texts that have it, and how often.
+    /// For each term, the positions of the texts that have it, and how often each does.
     postings: HashMap<String, HashMap<usize, f64>>,
+    /// The number of terms in each text.
     lengths: Vec<f64>,
 }
 
-/// Names in code are cut into their words. Scripts without spaces are taken a character at a time.
+/// Returns the stems of the words in `text`, without stop words. Identifiers are split into their words, and Chinese
+/// and Japanese are taken a character at a time.
 pub(crate) fn terms(text: &str) -> Vec<String> {
     let stemmer = Stemmer::create(Algorithm::English);
     let words = regex!(r"[\p{Han}\p{Hiragana}\p{Katakana}]|\p{Lu}?[\p{Ll}\d]+|\p{Lu}+|[\p{L}\p{M}]+").find_iter(text);
-    let words = words.map(|word| word.as_str().to_lowercase()).filter(|word| !COMMON.split(' ').any(|it| it == word));
+    let words =
+        words.map(|word| word.as_str().to_lowercase()).filter(|word| !STOP_WORDS.split(' ').any(|it| it == word));
     words.map(|word| stemmer.stem(&word).into_owned()).collect()
 }
 
@@ -38,7 +43,7 @@ impl WordIndex {
         index
     }
 
-    /// The texts that have a word of the query, the best first.
+    /// Returns the positions of the texts that have a word of the query, the best match first.
     pub fn ranking(&self, query: &str) -> Vec<usize> {
         let all = self.lengths.len() as f64;
         let mut scores = HashMap::<usize, f64>::new();

@@ -1,3 +1,5 @@
+//! Writing a hub's records as a snapshot.
+
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
@@ -10,27 +12,35 @@ use sys::{Result, fs};
 
 use super::read::require_nothing_lost;
 use super::rows::row_of;
-use super::{IMPLEMENTATIONS, MANIFEST, Row, TABLES, VERSION};
-use crate::okf::Exported;
-use crate::{Anchor, Catalog, Code, Found, Id, Kind, Library, Record, Target};
+use super::{IMPLEMENTATIONS, MANIFEST, SnapshotRow, TABLES, VERSION};
+use crate::okf::RecordExportReport;
+use crate::{Anchor, AnchorStatus, CodeTarget, ProjectCode, Record, RecordCatalog, RecordId, RecordKind, RecordStore};
 
+/// The keys under which a row of `implementations` lists its requirements, its specs and its patterns.
 const OWNERS: [&str; 3] = ["satisfies", "satisfies_specs", "satisfies_patterns"];
 
-pub struct Export<'a> {
-    pub library: &'a Library,
-    pub code: &'a Code,
+/// A request to export a hub's records as a snapshot, the `.loom/*.jsonl` files of the tool jsuppe/loom.
+/// [`SnapshotExport::run`] carries it out.
+pub struct SnapshotExport<'a> {
+    pub store: &'a RecordStore,
+    /// The code that anchors are looked up in.
+    pub code: &'a ProjectCode,
+    /// The folder to write into.
     pub folder: &'a Path,
-    /// For the manifest.
+    /// The project's name, for the manifest.
     pub project: String,
+    /// The project's commit, for the manifest.
     pub head: CommitId,
+    /// Whether to export also the records that are usually withheld.
     pub with_private: bool,
+    /// Whether to overwrite a snapshot that has work which the hub lacks.
     pub force: bool,
 }
 
-impl Export<'_> {
-    /// Writes the files that would change.
-    pub fn run(&self) -> Result<Exported> {
-        // A snapshot that is as this machine last wrote it has nobody's work.
+impl SnapshotExport<'_> {
+    /// Exports the records. Only the files whose content would change are written.
+    pub fn run(&self) -> Result<RecordExportReport> {
+        // A snapshot that is still as this machine last wrote it holds nobody's edits, and is safe to overwrite.
         let state = || {
             TABLES
                 .iter()
@@ -38,23 +48,23 @@ impl Export<'_> {
                 .collect::<Result<Vec<_>>>()
                 .map(sys::text::digest)
         };
-        let catalog = self.library.catalog()?;
+        let catalog = self.store.catalog()?;
         let note = format!("snapshot {}", self.folder.display());
-        if !self.force && self.library.note(&note) != Some(state()?) {
+        if !self.force && self.store.read_note(&note) != Some(state()?) {
             require_nothing_lost(self.folder, &catalog)?;
         }
         let exported = write(catalog, self)?;
-        self.library.keep_note(&note, &state()?).map(|()| exported)
+        self.store.write_note(&note, &state()?).map(|()| exported)
     }
 }
 
-fn write(mut catalog: Catalog, export: &Export<'_>) -> Result<Exported> {
-    let Export { code, folder, project, head, with_private, .. } = export;
-    let withheld = if *with_private { Vec::new() } else { catalog.withhold() };
-    let mut exported = Exported {
-        withheld: withheld.iter().map(Id::to_string).collect(),
+fn write(mut catalog: RecordCatalog, export: &SnapshotExport<'_>) -> Result<RecordExportReport> {
+    let SnapshotExport { code, folder, project, head, with_private, .. } = export;
+    let withheld = if *with_private { Vec::new() } else { catalog.remove_withheld() };
+    let mut exported = RecordExportReport {
+        withheld: withheld.iter().map(RecordId::to_string).collect(),
         faults: catalog.faults.lines(),
-        ..Exported::default()
+        ..RecordExportReport::default()
     };
     let mut tables = BTreeMap::from([(IMPLEMENTATIONS, implementations(&catalog, code)?)]);
     for (table, row) in catalog.all().filter_map(row_of) {
@@ -62,7 +72,7 @@ fn write(mut catalog: Catalog, export: &Export<'_>) -> Result<Exported> {
         exported.records += 1;
     }
     fs::make_folder(folder)?;
-    let mut counts = Row::new();
+    let mut counts = SnapshotRow::new();
     for table in TABLES {
         let mut rows = tables.remove(table).unwrap_or_default();
         let name = format!("{table}.jsonl");
@@ -83,10 +93,12 @@ fn write(mut catalog: Catalog, export: &Export<'_>) -> Result<Exported> {
     Ok(exported)
 }
 
-/// One row for each place in the code, with all records that are tied to it.
-fn implementations(catalog: &Catalog, code: &Code) -> Result<Vec<Row>> {
+/// Returns the `implementations` table: one row for each place in the code, with all records that are tied to it.
+fn implementations(catalog: &RecordCatalog, code: &ProjectCode) -> Result<Vec<SnapshotRow>> {
     let mut rows = BTreeMap::<String, (Value, Value)>::new();
-    for record in catalog.all().filter(|record| !matches!(record.kind, Kind::Concept | Kind::Contract | Kind::TestSpec))
+    for record in catalog
+        .all()
+        .filter(|record| !matches!(record.kind, RecordKind::Concept | RecordKind::Contract | RecordKind::TestSpec))
     {
         for anchor in &record.own.anchors {
             let Some(new) =
@@ -99,11 +111,13 @@ fn implementations(catalog: &Catalog, code: &Code) -> Result<Vec<Row>> {
                 OWNERS.iter().for_each(|key| empty[key] = json!([]));
                 (empty, new)
             });
-            let key =
-                OWNERS[[Kind::Spec, Kind::Pattern].iter().position(|it| *it == record.kind).map_or(0, |it| it + 1)];
+            let key = OWNERS[[RecordKind::Spec, RecordKind::Pattern]
+                .iter()
+                .position(|it| *it == record.kind)
+                .map_or(0, |it| it + 1)];
             let known =
                 old[key].as_array().into_iter().flatten().find(|it| it["req_id"] == record.id.as_str()).cloned();
-            let link_type = if record.kind == Kind::Finding { "evidences" } else { "satisfies" };
+            let link_type = if record.kind == RecordKind::Finding { "evidences" } else { "satisfies" };
             let claim = || json!({ "link_type": link_type, "req_id": record.id, "req_version": row_of(record).map(|(_, row)| row["timestamp"].clone()) });
             let owner = if key == OWNERS[0] { known.unwrap_or_else(claim) } else { json!(record.id) };
             let Some(owners) =
@@ -120,12 +134,13 @@ fn implementations(catalog: &Catalog, code: &Code) -> Result<Vec<Row>> {
     rows.into_values().map(|(row, _)| sys::envelope::fields(row)).collect()
 }
 
-/// A symbol is written as its lines. Code that has drifted gets no hash, so that it is drift there too.
-fn plain_row(anchor: &Anchor, record: &Record, code: &Code) -> Result<Option<Value>> {
-    let (at, is_same): (Target, _) = match code.find(anchor)? {
-        Found::Same(at) => (at, true),
-        Found::Changed(at) => (at, false),
-        Found::Vanished => (anchor.at.clone(), false),
+/// Returns the row for an anchor that was not imported, or `None` for an unchanged anchor to a folder. A symbol is
+/// written as its lines. Code that has drifted gets an empty hash, so that it is drift in the snapshot too.
+fn plain_row(anchor: &Anchor, record: &Record, code: &ProjectCode) -> Result<Option<Value>> {
+    let (at, is_same): (CodeTarget, _) = match code.find(anchor)? {
+        AnchorStatus::Same(at) => (at, true),
+        AnchorStatus::Changed(at) => (at, false),
+        AnchorStatus::Vanished => (anchor.at.clone(), false),
     };
     let hash = if is_same { code.raw_hash(&at)? } else { Some(String::new()) };
     let lines = code.lines_of(&at)?.map_or("all".to_owned(), |lines| lines.to_string());
@@ -138,10 +153,11 @@ fn plain_row(anchor: &Anchor, record: &Record, code: &Code) -> Result<Option<Val
     }))
 }
 
-/// With sorted keys, and a space after each comma and colon, as Python writes it.
-fn line_of(row: Row) -> Vec<u8> {
-    struct Spaced;
-    impl Formatter for Spaced {
+/// Returns a row as a line of JSON, as Python writes it: with sorted keys, and a space after each comma and colon.
+fn line_of(row: SnapshotRow) -> Vec<u8> {
+    /// A JSON formatter that puts a space after each comma and colon, as Python's does.
+    struct PythonJsonFormatter;
+    impl Formatter for PythonJsonFormatter {
         fn begin_array_value<W: ?Sized + io::Write>(&mut self, writer: &mut W, is_first: bool) -> io::Result<()> {
             writer.write_all(if is_first { b"" } else { b", " })
         }
@@ -157,7 +173,7 @@ fn line_of(row: Row) -> Vec<u8> {
     let mut row = Value::from(row);
     let mut line = Vec::new();
     row.sort_all_objects();
-    let _ = row.serialize(&mut serde_json::Serializer::with_formatter(&mut line, Spaced));
+    let _ = row.serialize(&mut serde_json::Serializer::with_formatter(&mut line, PythonJsonFormatter));
     line.push(b'\n');
     line
 }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use board::Contents;
+use board::BoardContents;
 use fabric::{Hub, Slug};
 use serde::Serialize;
 use settings::config::{self, Config};
@@ -18,7 +18,7 @@ use status::{Agenda, Item, Stage, TaskState};
 use steering::Notice;
 use steering::board_outcome::follow;
 use sys::clock::{self, Timestamp};
-use sys::{Awake, Code, Error, Interrupt, Lock, Machine, Result, fs};
+use sys::{Error, ErrorCode, Interrupt, Lock, Machine, Result, SleepInhibitor, fs};
 use task::{Flags, Memory, Purse, Requests, board_of, flags_of};
 
 use crate::drain::turn::Turns;
@@ -91,9 +91,9 @@ fn pause_path(hub: &Hub) -> PathBuf {
 impl Drain<'_> {
     pub fn run(self) -> Result<Drained> {
         let hub = self.hub;
-        let _awake = Awake::keep(self.machine);
+        let _awake = SleepInhibitor::start(self.machine);
         let _lock = Lock::try_take(&lock_path(hub))?.ok_or_else(|| {
-            Error::new(Code::Busy, "the board is being run already").hint("lyx status").hint("lyx board pause")
+            Error::new(ErrorCode::Busy, "the board is being run already").hint("lyx status").hint("lyx board pause")
         })?;
         fs::remove_file(&pause_path(hub))?;
         Config::load(Some(hub))?;
@@ -215,7 +215,7 @@ impl Shift<'_> {
     fn take_stock(
         &mut self,
         tasks: &mut [Item],
-        contents: &Contents,
+        contents: &BoardContents,
         circumstances: impl Fn(&Slug) -> String,
     ) -> Result<Vec<(Slug, Stage)>> {
         let Drain { machine, hub, watches, on_change, .. } = &self.drain;
@@ -255,7 +255,7 @@ impl Shift<'_> {
     }
 
     /// Starts no task that would only meet the fault at which another one has stopped.
-    fn hold_behind_shared_faults(&self, tasks: &mut [Item], contents: &Contents, due: &mut Vec<(Slug, Stage)>) {
+    fn hold_behind_shared_faults(&self, tasks: &mut [Item], contents: &BoardContents, due: &mut Vec<(Slug, Stage)>) {
         let flags = |slug: &Slug| contents.get(slug).map(flags_of).unwrap_or_default().over(self.flags_for(slug));
         let has_been_tried = |item: &&Item| due.iter().all(|(slug, _)| *slug != item.slug);
         let faults = tasks.iter().filter(|item| item.affects_other_tasks).filter(has_been_tried);
@@ -270,7 +270,7 @@ impl Shift<'_> {
         }
     }
 
-    fn start(&self, slug: &Slug, contents: &Contents) -> Result<()> {
+    fn start(&self, slug: &Slug, contents: &BoardContents) -> Result<()> {
         let Drain { machine, hub, flags, .. } = &self.drain;
         crate::start::prepare(machine, hub, contents.require(slug)?, flags, self.flags_for(slug))?
             .detach(machine)

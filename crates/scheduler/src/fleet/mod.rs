@@ -17,7 +17,7 @@ use settings::config::{self, Config};
 use shuttle::{Meter, Reading};
 use status::Status;
 use steering::removal;
-use sys::{Code, Error, Machine, Result, stored};
+use sys::{Error, ErrorCode, Machine, Result, stored};
 use task::Flags;
 
 pub use self::roster::{Cue, Enlisted, Roster};
@@ -39,7 +39,7 @@ impl Member {
         let remotes = config::remotes(hub)?;
         let Some((remote, remotes)) = remotes.and_then(|it| Some((it.warp.as_ref()?.name().to_owned(), it))) else {
             return Err(Error::new(
-                Code::WrongState,
+                ErrorCode::WrongState,
                 "a fleet shares its work through two remotes, and this hub does not push to both",
             )
             .hint("give the project a remote, make an empty repository for the weft, and: lyx fabric remote URL"));
@@ -48,7 +48,7 @@ impl Member {
     }
 
     /// In a hub that is cloned from `weft`, unless it is there.
-    pub fn join(machine: &Machine, weft: &git::Url, into: &std::path::Path) -> Result<Self> {
+    pub fn join(machine: &Machine, weft: &git::RemoteUrl, into: &std::path::Path) -> Result<Self> {
         Self::of(machine, &steering::topology::clone(machine, weft, None, into)?)
     }
 
@@ -62,7 +62,7 @@ impl Member {
         let push = format!("git push {} {parent}", self.remote);
         let Some(theirs) = self.remotes.warp.as_ref().map(|it| it.fetch_branch(&parent)).transpose()?.flatten() else {
             return Err(Error::new(
-                Code::BadBase,
+                ErrorCode::BadBase,
                 format!("{parent} is not on {}, where the workers get it", self.remote),
             )
             .hint(push));
@@ -89,7 +89,7 @@ impl Member {
 
     /// How long a silent worker keeps a task.
     pub fn claim(&self) -> Duration {
-        self.remotes.timing.claim
+        self.remotes.timing.claim_duration
     }
 
     /// Exchanges the board and the meter with the others. Unlike a run, it fails while the remote is away.
@@ -97,10 +97,10 @@ impl Member {
         let remotes = &self.remotes;
         let board = self.hub.board();
         let account = &self.settings.account;
-        remotes.look()?;
+        remotes.fetch_all()?;
         drop(board.open()?);
         remotes.push_shared(&board)?;
-        for (name, bytes) in remotes.bulletins()? {
+        for (name, bytes) in remotes.other_hubs_reports()? {
             self.meter().take_in(&name, stored::decode::<Reading>(&bytes, name.as_ref())?, account)?;
         }
         Ok(())
@@ -108,7 +108,7 @@ impl Member {
 
     /// Tells the others what this hub has spent, and which limits it has met.
     pub fn post_meter(&self) -> Result<()> {
-        self.remotes.post(&stored::encode(&self.meter().reading(&self.settings.account)?)?)
+        self.remotes.publish_hub_report(&stored::encode(&self.meter().reading(&self.settings.account)?)?)
     }
 
     /// The clients that are installed here, each of which is a label.
@@ -125,7 +125,7 @@ impl Member {
     pub fn sweep(&self) -> Result<()> {
         for pair in self.hub.slugs()?.iter().map(|slug| self.hub.pair(slug)).filter(|pair| pair.has_worktree()) {
             if Status::glance(&pair).is_ok_and(|it| it.is_done() && it.landed.is_some())
-                && (pair.lags()? || !pair.has_unpushed()?)
+                && (pair.is_behind_remote()? || !pair.has_unpushed()?)
             {
                 removal::put_away(&pair);
             }

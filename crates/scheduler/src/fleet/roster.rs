@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use board::Entry;
+use board::BoardEntry;
 use git::{Branch, CommitId};
 use loom::Recipe;
 use serde::{Deserialize, Serialize};
@@ -57,7 +57,8 @@ impl Member {
         let hub = &self.hub;
         let orders = self.orders()?.unwrap_or_default();
         let contents = board_of(&self.hub).contents()?;
-        let agenda = || Agenda::among(hub, &contents, &hub.tips()?, &|_| orders.flags.clone(), Some(&self.remote));
+        let agenda =
+            || Agenda::among(hub, &contents, &hub.current_task_tips()?, &|_| orders.flags.clone(), Some(&self.remote));
         let mut tasks = agenda()?.tasks;
         let behind = tasks
             .iter()
@@ -181,6 +182,6 @@ fn hold_behind_a_first_try(tasks: &mut [Enlisted], orders: &Orders) {
     }
 }
 
-pub(super) fn circumstances(workshop: &str, entry: &Entry) -> String {
+pub(super) fn circumstances(workshop: &str, entry: &BoardEntry) -> String {
     sys::text::abbreviate(&digest([workshop, &format!("{:?}", entry.text)])).to_owned()
 }

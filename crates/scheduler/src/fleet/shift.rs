@@ -3,8 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use board::Entry;
-use fabric::{Pair, Pass, Slug};
+use board::BoardEntry;
+use fabric::{ApplyMode, Pair, Slug};
 use git::Branch;
 use loom::Held;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use shuttle::keeper::Request;
 use status::{Status, TaskState, agents};
 use steering::removal;
 use sys::clock::{self, Timestamp};
-use sys::{Code, Error, Interrupt, Lock, Result};
+use sys::{Error, ErrorCode, Interrupt, Lock, Result};
 use task::{Orders, Requests, board_of, flags_of};
 
 use crate::fleet::Member;
@@ -99,7 +99,7 @@ impl Shift<'_> {
             return Ok(match status.state {
                 TaskState::Done => Turn::Done,
                 _ if self.interrupt.wants_pause() => Turn::HandedBack,
-                _ if pair.lags()? || status.claimed_by.is_some() => self.later(None),
+                _ if pair.is_behind_remote()? || status.claimed_by.is_some() => self.later(None),
                 TaskState::Waiting if status.awaits_the_remote => continue,
                 TaskState::Paused if let Some(until) = until => Turn::limited(until),
                 // It may have been told to pause by a turn that Temporal has given up.
@@ -117,7 +117,7 @@ impl Shift<'_> {
         member.catch_up()?;
         let orders = member.orders()?.unwrap_or_default();
         let entry = board_of(hub).entry(self.slug);
-        let Some(entry) = entry.filter(|it| it.kind == board::Kind::Task && !orders.holds(self.slug)) else {
+        let Some(entry) = entry.filter(|it| it.kind == board::BoardEntryKind::Task && !orders.holds(self.slug)) else {
             return Ok(Some(Turn::Held));
         };
         let limit = member.meter().limits().into_iter().map(|it| it.until).find(|until| Some(*until) == self.limit);
@@ -131,7 +131,7 @@ impl Shift<'_> {
         }
         match self.start(pair, &entry, &orders) {
             Ok(()) => Ok(None),
-            Err(error) if matches!(error.code, Code::Busy | Code::Remote) => Err(error),
+            Err(error) if matches!(error.code, ErrorCode::Busy | ErrorCode::Remote) => Err(error),
             Err(error) if !self.is_last_try => {
                 log::warn!("{}: {error}", self.slug);
                 Ok(Some(Turn::Unable { seconds: member.interval_in_seconds() }))
@@ -145,11 +145,11 @@ impl Shift<'_> {
         }
     }
 
-    fn start(&self, pair: &Pair, entry: &Entry, orders: &Orders) -> Result<()> {
+    fn start(&self, pair: &Pair, entry: &BoardEntry, orders: &Orders) -> Result<()> {
         let Member { machine, hub, remotes, .. } = self.member;
         // This worker began it and died before it had pushed that, and so another began it anew.
-        if pair.require_standing().is_err_and(|error| error.code == Code::SlugTaken) {
-            removal::remove(pair, true, Pass::Real)?;
+        if pair.require_can_continue().is_err_and(|error| error.code == ErrorCode::SlugTaken) {
+            removal::remove(pair, true, ApplyMode::Apply)?;
         }
         // One that has stopped at a faulty base starts from the parent again too.
         if let Some((parent, remote)) = flags_of(entry).over(orders.flags.clone()).base.zip(remotes.warp.as_ref())
@@ -189,8 +189,8 @@ impl Shift<'_> {
     fn deliver(&self, pair: &Pair) {
         let is_due = || {
             Ok::<_, Error>(
-                pair.require_standing().is_ok()
-                    && !pair.lags()?
+                pair.require_can_continue().is_ok()
+                    && !pair.is_behind_remote()?
                     && pair.has_unpushed()?
                     && pair.foreign_claim()?.is_none(),
             )

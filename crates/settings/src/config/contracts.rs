@@ -1,7 +1,7 @@
 //! The `contracts` and `runners` modules.
 
-use contracts::{Custom, Passes, Settings, Verifier};
-use evidence::Patterns;
+use contracts::{ContractVerifier, CustomTestRunner, PassStore, VerifierSettings};
+use evidence::PathPatterns;
 use fabric::Hub;
 use formats::yaml::Value;
 use sys::Machine;
@@ -9,7 +9,7 @@ use sys::Machine;
 use crate::config::source::Values;
 
 pub struct Contracts {
-    pub settings: Settings,
+    pub settings: VerifierSettings,
     pub share: bool,
 }
 
@@ -19,12 +19,12 @@ pub(super) fn contracts(values: &Values<'_>) -> Option<Contracts> {
     let python = values.text("python");
     let unread = values.read("unread", patterns).unwrap_or_default();
     Some(Contracts {
-        settings: Settings { strict: strict?, python, trusted, unread, variables, runners: Vec::new() },
+        settings: VerifierSettings { strict: strict?, python, trusted, unread, variables, runners: Vec::new() },
         share: share?,
     })
 }
 
-pub(super) fn runners(values: &Values<'_>) -> Option<Vec<Custom>> {
+pub(super) fn runners(values: &Values<'_>) -> Option<Vec<CustomTestRunner>> {
     let runner = |value: &Value<'_>| {
         let fields = value.fields(&["files", "command", "toolchain"]);
         let files = fields.require("files", "\"*_spec.rb\"");
@@ -34,7 +34,7 @@ pub(super) fn runners(values: &Values<'_>) -> Option<Vec<Custom>> {
             text if text.contains("{report}") => text.to_owned(),
             _ => return command?.reject("`command` must write JUnit's XML to {report}, or a skipped test would pass"),
         };
-        Some(Custom {
+        Some(CustomTestRunner {
             name: value.key().to_owned(),
             files: patterns(files?)?,
             command,
@@ -44,15 +44,15 @@ pub(super) fn runners(values: &Values<'_>) -> Option<Vec<Custom>> {
     Some(values.keys.iter().filter_map(|name| values.read(name, runner)).collect())
 }
 
-fn patterns(value: &Value<'_>) -> Option<Patterns> {
-    Patterns::new(&value.items()?).map_or_else(|why| value.reject(why), Some)
+fn patterns(value: &Value<'_>) -> Option<PathPatterns> {
+    PathPatterns::new(&value.items()?).map_or_else(|why| value.reject(why), Some)
 }
 
 impl Contracts {
     /// What verifies the hub's contracts by these settings.
-    pub fn verifier(&self, machine: &Machine, hub: &Hub) -> Verifier {
-        let passes = Passes::of(hub);
+    pub fn verifier(&self, machine: &Machine, hub: &Hub) -> ContractVerifier {
+        let passes = PassStore::of(hub);
         let passes = if machine.has_variable(confine::SANDBOX_VARIABLE) { passes.read_only() } else { passes };
-        Verifier { machine: machine.clone(), settings: self.settings.clone(), passes }
+        ContractVerifier { machine: machine.clone(), settings: self.settings.clone(), passes }
     }
 }

@@ -7,7 +7,7 @@ use formats::did_you_mean;
 use formats::yaml::{self, Value};
 use serde::Serialize;
 use strum::VariantArray;
-use sys::{Code, Error, Result, fs};
+use sys::{Error, ErrorCode, Result, fs};
 
 use crate::config::source::{File, Source, Values};
 use crate::config::{Module, Scope, VERSION};
@@ -41,7 +41,7 @@ impl Module {
     pub fn named(name: &str) -> Result<Self> {
         Self::ALL.iter().copied().find(|module| yaml::same_word(&module.to_string(), name)).ok_or_else(|| {
             let remedy = did_you_mean(name, Self::ALL.iter().map(Self::to_string));
-            Error::new(Code::BadConfig, format!("there is no config module `{name}`; {remedy}")).hint("lyx config")
+            Error::new(ErrorCode::BadConfig, format!("there is no config module `{name}`; {remedy}")).hint("lyx config")
         })
     }
 
@@ -167,7 +167,8 @@ impl Module {
 
     fn require_place(self, hub: Option<&Hub>, scope: Scope) -> Result<PathBuf> {
         self.place_of(hub, scope).ok_or_else(|| {
-            Error::new(Code::BadConfig, "there is no folder for your own settings").hint("set HOME or XDG_CONFIG_HOME")
+            Error::new(ErrorCode::BadConfig, "there is no folder for your own settings")
+                .hint("set HOME or XDG_CONFIG_HOME")
         })
     }
 
@@ -176,7 +177,7 @@ impl Module {
             return Ok(());
         }
         let message = format!("`{self}` holds for everyone, so it has no values for one machine");
-        Err(Error::new(Code::BadConfig, message).hint("leave out --local"))
+        Err(Error::new(ErrorCode::BadConfig, message).hint("leave out --local"))
     }
 
     fn blank(self, scope: Scope, path: PathBuf) -> File {
@@ -206,7 +207,7 @@ impl Module {
                 true => format!("`{name}` cannot be a key; use one word that begins with a letter"),
                 false => format!("the module `{self}` has no key `{name}`; {}", did_you_mean(name, keys)),
             };
-            Error::new(Code::BadConfig, message).hint(format!("lyx config {self}"))
+            Error::new(ErrorCode::BadConfig, message).hint(format!("lyx config {self}"))
         })
     }
 }

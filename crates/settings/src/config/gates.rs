@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use confine::{Confinement, Openings};
-use evidence::{PathRules, Patterns, Policy};
+use confine::{ConfinementMode, SandboxOpenings};
+use evidence::{ApprovalPolicy, PathPatterns, RiskPathRules};
 use formats::yaml::Value;
 use task::Style;
 
@@ -18,13 +18,13 @@ pub struct Checks {
     pub timeout: Duration,
     pub reruns: u32,
     pub slots: Option<u32>,
-    pub confinement: Confinement,
-    pub tests: Patterns,
+    pub confinement: ConfinementMode,
+    pub tests: PathPatterns,
     pub regression: Option<String>,
 }
 
 pub struct Risks {
-    pub paths: PathRules,
+    pub paths: RiskPathRules,
     pub release: Option<String>,
 }
 
@@ -63,7 +63,7 @@ pub(super) fn evidence(values: &Values<'_>) -> Option<Checks> {
     })
 }
 
-pub(super) fn confinement(values: &Values<'_>) -> Option<Openings> {
+pub(super) fn confinement(values: &Values<'_>) -> Option<SandboxOpenings> {
     let is_path = |path: &str| path.starts_with('/') || path.starts_with("~/") || path == "~";
     let [read, write] =
         ["read", "write"].map(|key| items(values, key, is_path, "an absolute path, or one that starts with ~/"));
@@ -74,20 +74,20 @@ pub(super) fn confinement(values: &Values<'_>) -> Option<Openings> {
     let network = values.read("network", Value::word);
     let is_host = |host: &str| host.chars().all(|letter| letter.is_ascii_alphanumeric() || "*.-_:[]".contains(letter));
     let hosts = items(values, "hosts", is_host, "a host, such as example.com, *.example.com or localhost:5432");
-    Some(Openings { network, variables, read, write, memory, processes, hosts })
+    Some(SandboxOpenings { network, variables, read, write, memory, processes, hosts })
 }
 
 pub(super) fn risk(values: &Values<'_>) -> Option<Risks> {
     let [standard, elevated, critical, security] =
         ["standard", "elevated", "critical", "security"].map(|key| values.read(key, patterns).unwrap_or_default());
-    Some(Risks { paths: PathRules { standard, elevated, critical, security }, release: values.text("release") })
+    Some(Risks { paths: RiskPathRules { standard, elevated, critical, security }, release: values.text("release") })
 }
 
-pub(super) fn approval(values: &Values<'_>) -> Option<Policy> {
+pub(super) fn approval(values: &Values<'_>) -> Option<ApprovalPolicy> {
     let approvers = items(values, "approvers", |person| person.matches('@').count() == 1, "one e-mail address");
     let [independent, signed] = ["independent", "signed"].map(|key| values.read(key, Value::flag));
     let expires = values.read("expires", Value::duration);
-    Some(Policy { approvers, independent: independent?, signed: signed?, expires })
+    Some(ApprovalPolicy { approvers, independent: independent?, signed: signed?, expires })
 }
 
 pub(super) fn landing(values: &Values<'_>) -> Option<Landings> {
@@ -108,8 +108,8 @@ pub(super) fn github(values: &Values<'_>) -> Option<Github> {
     })
 }
 
-fn patterns(value: &Value<'_>) -> Option<Patterns> {
-    Patterns::new(&value.items()?).map_or_else(|why| value.reject(why), Some)
+fn patterns(value: &Value<'_>) -> Option<PathPatterns> {
+    PathPatterns::new(&value.items()?).map_or_else(|why| value.reject(why), Some)
 }
 
 fn items(values: &Values<'_>, key: &str, is_right: impl Fn(&str) -> bool, right: &str) -> Vec<String> {

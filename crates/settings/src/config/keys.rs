@@ -1,7 +1,7 @@
 //! Every setting, with its default and its meaning. The board's config files are made from this table.
 
-use confine::{Confinement, Network};
-use reed::HostChoice;
+use confine::{ConfinementMode, NetworkSetting};
+use reed::TerminalHostSetting;
 use shuttle::EngineName;
 use strum::VariantNames;
 use task::Style;
@@ -78,7 +78,7 @@ const SHUTTLE: &[Key] = &[
     key("claude", "claude", "The name or absolute path of Claude Code.").local(),
     key("codex", "codex", "The name or absolute path of Codex.").local(),
     key("host", "auto", "The agent's terminal: tmux, pty, headless, or auto (tmux where installed, else pty).")
-        .one_of(HostChoice::VARIANTS)
+        .one_of(TerminalHostSetting::VARIANTS)
         .local(),
     key("timeout", "1h", "How long one attempt may take."),
     key("attempts", "3", "Tries at one step: the first, and one for each complaint, death or timeout."),
@@ -139,7 +139,7 @@ const EVIDENCE: &[Key] = &[
         "standard",
         "The sandbox of agents, checks and hooks: standard, none, or the stricter auto and required.",
     )
-    .one_of(Confinement::VARIANTS),
+    .one_of(ConfinementMode::VARIANTS),
     key(
         "tests",
         "test/, tests/, __tests__/, spec/, testdata/, test_*, test.*, tests.*, conftest.py, *[._-]{test,tests}.*, *[._]spec.*, *{Test,Tests}.*, *.{t,bats,feature,snap,golden}",
@@ -158,7 +158,7 @@ const CONFINEMENT: &[Key] = &[
         "",
         "Which checks reach the network: none, setup, or all. Empty is all; under auto and required, setup.",
     )
-    .one_of(Network::VARIANTS),
+    .one_of(NetworkSetting::VARIANTS),
     key(
         "memory",
         "",

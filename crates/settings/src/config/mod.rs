@@ -11,8 +11,8 @@ mod source;
 
 use std::time::Duration;
 
-use evidence::{Conditions, Policy};
-use fabric::{Hub, Remotes, Timing};
+use evidence::{ApprovalPolicy, CheckerSettings};
+use fabric::{Hub, RemoteTiming, Remotes};
 use formats::yaml::Value;
 use shuttle::{Casting, Prices};
 use sys::Result;
@@ -37,9 +37,9 @@ pub struct Config {
     pub prices: Prices,
     pub caps: Caps,
     pub evidence: Checks,
-    pub conditions: Conditions,
+    pub conditions: CheckerSettings,
     pub risk: Risks,
-    pub approval: Policy,
+    pub approval: ApprovalPolicy,
     pub webster: task::Limits,
     pub landing: Landings,
     pub github: Github,
@@ -77,14 +77,14 @@ impl Config {
         let layers = [shuttle.layers.clone(), Source::read(hub, Module::Models)?.parse(agents::models)?].concat();
         let evidence = Source::read(hub, Module::Evidence)?.parse(gates::evidence)?;
         let openings = Source::read(hub, Module::Confinement)?.parse(gates::confinement)?;
-        let sandbox = confine::Settings { confinement: evidence.confinement, openings };
+        let sandbox = confine::ConfinementSettings { confinement: evidence.confinement, openings };
         Ok(Self {
             shuttle,
             small,
             casting: Casting { layers, aliases: Source::read(hub, Module::Aliases)?.parse(agents::aliases)? },
             prices: prices_of(hub)?,
             caps: caps_of(hub)?,
-            conditions: Conditions { slots: evidence.slots, sandbox },
+            conditions: CheckerSettings { slots: evidence.slots, sandbox },
             evidence,
             risk: Source::read(hub, Module::Risk)?.parse(gates::risk)?,
             approval: Source::read(hub, Module::Approval)?.parse(gates::approval)?,
@@ -138,14 +138,18 @@ pub fn remotes(hub: &Hub) -> Result<Option<Remotes>> {
 }
 
 /// A broken file gives the defaults, since a pause or a pull must not depend on it.
-pub fn timing_of(hub: Option<&Hub>) -> Result<Timing> {
+pub fn timing_of(hub: Option<&Hub>) -> Result<RemoteTiming> {
     let read = || Source::read(hub, Module::Fabric)?.parse(timing);
     read().or_else(|_| Source::defaults(Module::Fabric).parse(timing))
 }
 
-fn timing(values: &Values<'_>) -> Option<Timing> {
+fn timing(values: &Values<'_>) -> Option<RemoteTiming> {
     let [claim, timeout, patience] = ["claim", "timeout", "patience"].map(|key| values.read(key, Value::duration));
-    Some(Timing { claim: claim?.max(Duration::from_secs(1)), timeout: timeout?, patience: patience? })
+    Some(RemoteTiming {
+        claim_duration: claim?.max(Duration::from_secs(1)),
+        timeout: timeout?,
+        landing_retry_time: patience?,
+    })
 }
 
 fn webster(values: &Values<'_>) -> Option<task::Limits> {
@@ -208,7 +212,7 @@ impl Source {
 pub fn share(hub: &Hub) -> Result<()> {
     let Some(remotes) = remotes(hub)? else { return Ok(()) };
     let exchange = || hub.board().open().map(drop).and_then(|()| remotes.push_shared(&hub.board()));
-    if let Err(error) = remotes.look().and_then(|()| exchange()) {
+    if let Err(error) = remotes.fetch_all().and_then(|()| exchange()) {
         log::warn!(
             "the board is not in step with {}",
             error.message.strip_prefix("cannot use ").unwrap_or(&error.message)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fabric::Hub;
 use formats::yaml::Value;
 use records::search::Embedder;
-use records::{Delivery, Library};
+use records::{PacketBuilder, RecordStore};
 use sys::Machine;
 
 use crate::config::source::Values;
@@ -37,8 +37,8 @@ pub(super) fn records(values: &Values<'_>) -> Option<Records> {
 }
 
 impl Records {
-    pub fn delivery(&self, hub: &Hub) -> Delivery {
-        Delivery { library: Library::of(hub), budget: self.budget as usize, blocks: self.block }
+    pub fn delivery(&self, hub: &Hub) -> PacketBuilder {
+        PacketBuilder { library: RecordStore::of(hub), budget: self.budget as usize, blocks: self.block }
     }
 
     pub fn embedder(&self, machine: &Machine) -> Option<Embedder> {

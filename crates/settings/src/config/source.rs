@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use fabric::Hub;
-use formats::Faults;
+use formats::FileFaults;
 use formats::yaml::{self, Document, Fields, Value};
 use serde::Serialize;
-use sys::{Code, Error, Machine, Result, fs};
+use sys::{Error, ErrorCode, Machine, Result, fs};
 
 use crate::config::{Module, VERSION};
 
@@ -16,7 +16,7 @@ static USERS_FOLDER: OnceLock<PathBuf> = OnceLock::new();
 
 /// From now on, the settings of this machine's user count in this process.
 pub fn use_users_settings(machine: &Machine) {
-    if let Some(folder) = machine.folder_named("XDG_CONFIG_HOME", ".config") {
+    if let Some(folder) = machine.folder_from_variable("XDG_CONFIG_HOME", ".config") {
         USERS_FOLDER.get_or_init(|| folder.join("lyx"));
     }
 }
@@ -85,7 +85,7 @@ impl File {
         path.map(|path| Ok(Self { scope, text: fs::read_text(&path)?, path })).transpose()
     }
 
-    pub fn parse(&self) -> Result<Document, Faults> {
+    pub fn parse(&self) -> Result<Document, FileFaults> {
         Document::parse(&self.path.to_string_lossy(), &self.text)
     }
 }
@@ -102,11 +102,11 @@ impl Source {
 
     pub fn parse<T>(&self, build: impl Fn(&Values<'_>) -> Option<T>) -> Result<T> {
         let (built, faults) = self.parse_as_it_is(build)?;
-        faults.or(built).map_err(|faults| self.broken(faults))
+        faults.into_result(built).map_err(|faults| self.broken(faults))
     }
 
     /// Fails only where a file is no YAML, or a newer lyx's.
-    pub fn parse_as_it_is<T>(&self, build: impl Fn(&Values<'_>) -> Option<T>) -> Result<(Option<T>, Faults)> {
+    pub fn parse_as_it_is<T>(&self, build: impl Fn(&Values<'_>) -> Option<T>) -> Result<(Option<T>, FileFaults)> {
         let text = self.module.keys().iter().map(|key| format!("{}: {}\n", key.name, key.default)).collect();
         let defaults = File { scope: Scope::Default, path: PathBuf::new(), text };
         let files: Vec<&File> = self.files.iter().chain([&defaults]).collect();
@@ -127,10 +127,10 @@ impl Source {
             layers.push((file.scope, fields));
         }
         let built = build(&Values { layers, keys });
-        Ok((built, Faults(documents.iter().flat_map(|document| document.faults().0).collect())))
+        Ok((built, FileFaults(documents.iter().flat_map(|document| document.faults().0).collect())))
     }
 
-    pub fn broken(&self, faults: Faults) -> Error {
+    pub fn broken(&self, faults: FileFaults) -> Error {
         let is_at_fault = |file: &&File| faults.0.iter().any(|fault| file.path.as_os_str() == fault.file.as_str());
         let flag = match self.files.iter().find(is_at_fault).map(|file| file.scope) {
             Some(Scope::Local) => " --local",
@@ -138,6 +138,6 @@ impl Source {
             _ => "",
         };
         let hint = format!("lyx config edit {}{flag}, or delete the file to get the defaults back", self.module);
-        faults.into_error(Code::BadConfig).hint(hint)
+        faults.into_error(ErrorCode::BadConfig).hint(hint)
     }
 }

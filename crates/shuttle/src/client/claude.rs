@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use confine::Provider;
-use reed::Host;
+use confine::ProviderAccess;
+use reed::TerminalHost;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sys::{Machine, Result, fs};
@@ -86,16 +86,16 @@ const CLOUDS: [Cloud; 3] = [
     },
 ];
 
-pub(super) fn provider(machine: &Machine) -> Provider {
+pub(super) fn provider(machine: &Machine) -> ProviderAccess {
     let home = machine.home().unwrap_or(Path::new("/"));
-    let folder = machine.folder_named("CLAUDE_CONFIG_DIR", ".claude").unwrap_or_default();
+    let folder = machine.folder_from_variable("CLAUDE_CONFIG_DIR", ".claude").unwrap_or_default();
     let state_file = if machine.has_variable("CLAUDE_CONFIG_DIR") { &folder } else { home }.join(".claude.json");
     let settings = fs::read_text(&folder.join("settings.json")).unwrap_or_default();
     let settings: Value = serde_json::from_str(&settings).unwrap_or_default();
     let value_of = |name: &str| settings["env"][name].as_str().or(machine.variable(name));
     let addresses = settings["env"].as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("BASE_URL"));
 
-    let mut provider = Provider {
+    let mut provider = ProviderAccess {
         variables: words("ANTHROPIC_ CLAUDE_"),
         state: vec![folder.clone(), state_file.clone()],
         settings: SETTINGS.split_whitespace().map(|name| folder.join(name)).collect(),
@@ -145,7 +145,7 @@ pub(super) fn start(
     if let Some(earlier) = &job.continuation {
         command.arg(format!("--resume={}", earlier.session)).args(earlier.forks.then_some("--fork-session"));
     }
-    command.args((orders.host == Host::Headless).then_some("--print"));
+    command.args((orders.host == TerminalHost::Headless).then_some("--print"));
     Ok(Start { command, typed: None })
 }
 

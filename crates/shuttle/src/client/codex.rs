@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use confine::Provider;
-use reed::Host;
+use confine::ProviderAccess;
+use reed::TerminalHost;
 use serde_json::{Value, json};
-use sys::{Code, Error, Machine, Result, fs};
+use sys::{Error, ErrorCode, Machine, Result, fs};
 
 use super::{Entry, Facts, Refusal, Start, effort_of, text_of, time_of};
 use crate::orders::Orders;
@@ -33,17 +33,17 @@ const UNPAID: [&str; 3] = ["Quota exceeded", "To use Codex with your ChatGPT pla
 /// What it obeys or runs, in its folder.
 const SETTINGS: &str = "config.toml hooks.json AGENTS.md AGENTS.override.md prompts rules";
 
-pub(super) fn provider(machine: &Machine) -> Provider {
-    let folder = machine.folder_named("CODEX_HOME", ".codex").unwrap_or_default();
+pub(super) fn provider(machine: &Machine) -> ProviderAccess {
+    let folder = machine.folder_from_variable("CODEX_HOME", ".codex").unwrap_or_default();
     let config: toml::Table =
         fs::read_text(&folder.join("config.toml")).ok().and_then(|it| it.parse().ok()).unwrap_or_default();
     let text = |value: &toml::Value| value.as_str().map(String::from);
-    let mut provider = Provider {
+    let mut provider = ProviderAccess {
         variables: words("CODEX_ OPENAI_"),
         settings: SETTINGS.split(' ').map(|name| folder.join(name)).collect(),
         state: vec![folder],
         hosts: words("api.openai.com auth.openai.com chatgpt.com *.chatgpt.com"),
-        ..Provider::default()
+        ..ProviderAccess::default()
     };
     provider.hosts.extend(["openai_base_url", "chatgpt_base_url"].iter().filter_map(|key| text(config.get(*key)?)));
     for configured in
@@ -62,10 +62,10 @@ pub(super) fn start(mut command: Command, hook: &str, attempt: &Attempt, orders:
     let prompt = String::from_utf8_lossy(&fs::read(&attempt.prompt())?.unwrap_or_default()).into_owned();
     let length = prompt.chars().count();
     let job = &orders.job;
-    let is_headless = orders.host == Host::Headless;
+    let is_headless = orders.host == TerminalHost::Headless;
     if length > PROMPT_LIMIT {
         return Err(Error::new(
-            Code::Client,
+            ErrorCode::Client,
             format!("the prompt has {length} characters, and Codex takes {PROMPT_LIMIT}"),
         )
         .hint("shorten the stencil or the intent, or use another engine"));

@@ -9,11 +9,11 @@ mod codex;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use confine::Provider;
+use confine::ProviderAccess;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sys::clock::Timestamp;
-use sys::{Code, Error, Machine, Result};
+use sys::{Error, ErrorCode, Machine, Result};
 
 use crate::orders::Orders;
 use crate::{Attempt, Ending, Usage};
@@ -89,7 +89,7 @@ impl Client {
     }
 
     /// What it needs in a sandbox, going by the user's variables and its own settings.
-    pub(crate) fn provider(self, machine: &Machine) -> Provider {
+    pub(crate) fn provider(self, machine: &Machine) -> ProviderAccess {
         match self {
             Self::Claude => claude::provider(machine),
             Self::Codex => codex::provider(machine),
@@ -150,7 +150,7 @@ impl Client {
             Refusal::TooLong => "shorten the stencil or the intent, or name a model that takes more".to_owned(),
         };
         Ending::Unusable {
-            error: Error::new(Code::Client, format!("the provider refused {self}: {detail}")).hint(hint),
+            error: Error::new(ErrorCode::Client, format!("the provider refused {self}: {detail}")).hint(hint),
         }
     }
 }

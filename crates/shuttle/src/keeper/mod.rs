@@ -8,10 +8,10 @@ mod watch;
 use std::path::Path;
 use std::time::Duration;
 
-use confine::{Enclosure, Workplace};
-use reed::Terminal;
-use sys::reap::Family;
-use sys::{Code, Error, IoContext, Lease, Lock, Machine, Result, clock, fs, stored};
+use confine::{ProgramConfinement, Workplace};
+use reed::AgentTerminal;
+use sys::reap::ProcessTree;
+use sys::{Error, ErrorCode, IoContext, Lease, Lock, Machine, Result, clock, fs, stored};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::socket::Listener;
@@ -32,7 +32,7 @@ const TRY_LATER: i32 = 75;
 pub fn keep(machine: &Machine, folder: &Path) -> Result<()> {
     let attempt = Attempt { folder: folder.to_owned() };
     let _lock = Lock::inherit(&attempt.lock())?;
-    let _idle = sys::Idle::begin();
+    let _idle = sys::IdleMemoryRelease::begin();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start", "the keeper")?;
     let outcome = runtime.block_on(see_through(machine, &attempt));
     // The driver does this again, and then tells of a failure.
@@ -59,7 +59,7 @@ async fn see_through(machine: &Machine, attempt: &Attempt) -> Result<Outcome> {
     if outcome.as_ref().is_ok_and(has_not_started) && orders.job.continuation.take().is_some() {
         outcome = run(machine, attempt, &orders, &lease, &listener, enclosure.as_ref()).await;
     }
-    enclosure.map(Enclosure::leave).transpose()?;
+    enclosure.map(ProgramConfinement::leave_git_directory).transpose()?;
     let mut outcome = outcome?;
     if orders.enclosing.as_ref().is_none_or(|it| it.boundary.workplace != Workplace::UsersCheckout) {
         // Without a seal the attempt is only taken for lost after a power cut. The driver tells of a broken worktree.
@@ -81,7 +81,7 @@ async fn run(
     orders: &Orders,
     lease: &Lease,
     listener: &Listener,
-    enclosure: Option<&Enclosure>,
+    enclosure: Option<&ProgramConfinement>,
 ) -> Result<Outcome> {
     let listen = |kind| signal(kind).cannot("watch", "signals");
     let mut child_ended = listen(SignalKind::child())?;
@@ -92,11 +92,11 @@ async fn run(
     // calls a hook before it does any work.
     let mut unswitched = enclosure;
     if !matches!(orders.engine, Engine::Client { .. }) {
-        unswitched.take().map(Enclosure::switch_git).transpose()?;
+        unswitched.take().map(ProgramConfinement::switch_git).transpose()?;
     }
     command.current_dir(&orders.workdir).env("PWD", &orders.workdir).env("LYX_STEP", attempt.step_file());
-    let terminal = Terminal::open(&orders.host, machine, &attempt.folder, &mut command)?;
-    let mut family = sys::crash::around("starting the agent", || Family::start(&mut command))?;
+    let terminal = AgentTerminal::open(&orders.host, machine, &attempt.folder, &mut command)?;
+    let mut family = sys::crash::around("starting the agent", || ProcessTree::start(&mut command))?;
     drop(command);
 
     let session = match orders.engine {
@@ -125,7 +125,7 @@ async fn run(
                 }
                 Some((request, reply)) => {
                     let is_a_hook = matches!(request, Request::Hook(_));
-                    if let Some(Err(error)) = unswitched.take_if(|_| is_a_hook).map(Enclosure::switch_git) {
+                    if let Some(Err(error)) = unswitched.take_if(|_| is_a_hook).map(ProgramConfinement::switch_git) {
                         break Ending::Unusable { error };
                     }
                     let answer = watch.serve(request);
@@ -140,7 +140,7 @@ async fn run(
             _ = terminate.recv() => break Ending::Stopped,
             () = tokio::time::sleep(watch.leisure()) => {}
         }
-        let excess = enclosure.and_then(|it| it.limit).and_then(|limit| family.load()?.excess_over(limit));
+        let excess = enclosure.and_then(|it| it.limit).and_then(|limit| family.usage()?.exceeded_limit(limit));
         let overload = excess.map(|excess| Ending::Timeout { detail: format!("at its limit of {excess}") });
         if let Some(ending) = watch.look().or(overload) {
             break ending;
@@ -162,13 +162,12 @@ fn start(
     attempt: &Attempt,
     orders: &Orders,
     socket: &Path,
-    enclosure: Option<&Enclosure>,
+    enclosure: Option<&ProgramConfinement>,
 ) -> Result<Start> {
     let launcher = enclosure.map(|enclosure| enclosure.launcher.clone()).unwrap_or_default();
     match &orders.engine {
         Engine::Client { client, program } => {
-            let hook =
-                shell_words::join(machine.helper_words("hook").iter().map(String::as_str).chain(socket.to_str()));
+            let hook = shell_words::join(machine.helper_argv("hook").iter().map(String::as_str).chain(socket.to_str()));
             client.start(launcher.command(program), &hook, attempt, orders, machine)
         }
         Engine::Command { script } => {
@@ -181,7 +180,7 @@ fn start(
             command.arg(&attempt.folder);
             Ok(Start { command, typed: None })
         }
-        Engine::Manual => Err(Error::new(Code::Damaged, "a manual step has no keeper")),
+        Engine::Manual => Err(Error::new(ErrorCode::Damaged, "a manual step has no keeper")),
     }
 }
 
@@ -194,10 +193,10 @@ fn exited(code: i32, screen: &str, session: Option<&mut Session<'_>>) -> Ending 
     };
     match (session, code) {
         (Some(session), _) => session.exited(detail),
-        (None, TRY_LATER) => Ending::Limited { detail: sys::text::ending(&detail, 500), until: None },
+        (None, TRY_LATER) => Ending::Limited { detail: sys::text::shorten_keeping_end(&detail, 500), until: None },
         // The shell's codes for a program that is missing or not executable.
         (None, 126 | 127) => Ending::Unusable {
-            error: Error::new(Code::MissingProgram, format!("the agent's command cannot be run: {detail}"))
+            error: Error::new(ErrorCode::MissingProgram, format!("the agent's command cannot be run: {detail}"))
                 .hint("the command runs where the agent works, so name programs by absolute paths: --agent-cmd CMD"),
         },
         (None, _) => Ending::Died { detail },

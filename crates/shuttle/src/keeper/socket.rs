@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sys::{Code, Error, IoContext, Machine, Result, fs};
+use sys::{Error, ErrorCode, IoContext, Machine, Result, fs};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::Attempt;
@@ -90,7 +90,7 @@ pub(crate) fn tell(attempt: &Attempt, request: &Request) -> Result<String> {
             Ok(answer) => return answer,
             // A keeper that has only just started is not listening yet.
             Err(_) if attempt.is_live() && !attempt.outcome().exists() => std::thread::sleep(Duration::from_millis(10)),
-            Err(_) => return Err(Error::new(Code::WrongState, "the agent has ended").hint("lyx loom status")),
+            Err(_) => return Err(Error::new(ErrorCode::WrongState, "the agent has ended").hint("lyx loom status")),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use reed::{Key, Terminal};
+use reed::{AgentTerminal, TerminalKey};
 use sys::Result;
 
 /// Keys that come together are taken for one, or for part of a paste.
@@ -12,32 +12,32 @@ const PAUSE: Duration = Duration::from_millis(400);
 const ENTER_AGAIN: [Duration; 3] = [Duration::from_secs(3), Duration::from_secs(5), Duration::from_secs(10)];
 
 enum Stroke {
-    Press(Key),
+    Press(TerminalKey),
     Paste(String),
     /// Left out once the client has shown a sign of life, which might be a dialog.
     EnterAgain,
 }
 
 pub(super) struct Typist<'a> {
-    terminal: &'a Terminal,
+    terminal: &'a AgentTerminal,
     /// Each with the time to let pass before it.
     strokes: VecDeque<(Duration, Stroke)>,
     last: Instant,
 }
 
 impl<'a> Typist<'a> {
-    pub fn new(terminal: &'a Terminal) -> Self {
+    pub fn new(terminal: &'a AgentTerminal) -> Self {
         Self { terminal, strokes: VecDeque::new(), last: Instant::now() }
     }
 
-    pub fn press(&mut self, key: Key) {
+    pub fn press(&mut self, key: TerminalKey) {
         self.add(Stroke::Press(key));
     }
 
     /// `is_confirmed` says that [`Typist::heard`] will be called when the message is taken.
     pub fn say(&mut self, text: String, is_confirmed: bool) {
         self.add(Stroke::Paste(text));
-        self.add(Stroke::Press(Key::Enter));
+        self.add(Stroke::Press(TerminalKey::Enter));
         self.strokes.extend(ENTER_AGAIN.into_iter().filter(|_| is_confirmed).map(|wait| (wait, Stroke::EnterAgain)));
     }
 
@@ -57,7 +57,7 @@ impl<'a> Typist<'a> {
         match stroke {
             Stroke::Press(key) => self.terminal.press(key),
             Stroke::Paste(text) => self.terminal.paste(&text),
-            Stroke::EnterAgain => self.terminal.press(Key::Enter),
+            Stroke::EnterAgain => self.terminal.press(TerminalKey::Enter),
         }
     }
 

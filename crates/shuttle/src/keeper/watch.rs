@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use reed::{Host, Key, Terminal};
+use reed::{AgentTerminal, TerminalHost, TerminalKey};
 use serde::{Deserialize, Serialize};
 use sys::stored::{self, Stored};
-use sys::{Code, Error, Lease, Lock, Result, fs};
+use sys::{Error, ErrorCode, Lease, Lock, Result, fs};
 
 use super::Request;
 use super::typist::Typist;
@@ -36,7 +36,7 @@ impl Stored for Progress {
 pub(super) struct Watch<'a> {
     attempt: &'a Attempt,
     orders: &'a Orders,
-    terminal: &'a Terminal,
+    terminal: &'a AgentTerminal,
     pub session: Option<Session<'a>>,
     typist: Typist<'a>,
     looked: Instant,
@@ -52,7 +52,12 @@ pub(super) struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(attempt: &'a Attempt, orders: &'a Orders, terminal: &'a Terminal, session: Option<Session<'a>>) -> Self {
+    pub fn new(
+        attempt: &'a Attempt,
+        orders: &'a Orders,
+        terminal: &'a AgentTerminal,
+        session: Option<Session<'a>>,
+    ) -> Self {
         let typist = Typist::new(terminal);
         let looked = Instant::now();
         Self {
@@ -84,10 +89,14 @@ impl<'a> Watch<'a> {
                 return Ok(answer.map(|json| json.to_string()).unwrap_or_default());
             }
             Request::Stop | Request::Pause => self.is_leaving = true,
-            Request::Interrupt => self.keyboard()?.press(if has_session { Key::Escape } else { Key::ControlC }),
+            Request::Interrupt => {
+                self.keyboard()?.press(if has_session { TerminalKey::Escape } else { TerminalKey::ControlC })
+            }
             Request::Send(text) => self.say(text)?,
             Request::Answer(_) if self.progress.question.is_none() => {
-                return Err(Error::new(Code::WrongState, "the agent has no open question").hint("lyx reed send TEXT"));
+                return Err(
+                    Error::new(ErrorCode::WrongState, "the agent has no open question").hint("lyx reed send TEXT")
+                );
             }
             Request::Answer(text) => {
                 let words = self.session.as_mut().map(|session| session.take_answer(&text));
@@ -102,7 +111,7 @@ impl<'a> Watch<'a> {
     pub fn leisure(&self) -> Duration {
         let time_left = self.orders.timeout.min(self.orders.allowance.time).saturating_sub(self.worked);
         let wanted = if self.typist.is_busy() { Duration::ZERO } else { time_left.min(self.idle / 2) };
-        wanted.clamp(Duration::from_millis(100), Lease::TERM / 2)
+        wanted.clamp(Duration::from_millis(100), Lease::RENEWAL_INTERVAL / 2)
     }
 
     /// Gives the ending, once there is one.
@@ -160,12 +169,12 @@ impl<'a> Watch<'a> {
             return Ok(session.ending.clone());
         }
         // Without a terminal, the next attempt is the nudge: it resumes the session, and is told why.
-        if self.is_nudged || self.orders.host == Host::Headless {
+        if self.is_nudged || self.orders.host == TerminalHost::Headless {
             return Ok(Some(session.silent(&self.terminal.screen())));
         }
         self.is_nudged = true;
         self.idle = Duration::ZERO;
-        self.typist.press(Key::Escape);
+        self.typist.press(TerminalKey::Escape);
         // Claude Code puts a prompt that got no answer back into its input, and this follows it there.
         self.say(format!("\n\n{NUDGE}")).map(|()| None)
     }
@@ -192,7 +201,7 @@ impl<'a> Watch<'a> {
     fn say(&mut self, text: String) -> Result<()> {
         self.keyboard()?;
         if self.session.as_mut().and_then(|session| session.question.take()).is_some_and(|it| it.dialog.is_some()) {
-            self.typist.press(Key::Escape);
+            self.typist.press(TerminalKey::Escape);
         }
         self.idle = Duration::ZERO;
         self.typist.say(text, self.session.is_some());
@@ -203,7 +212,7 @@ impl<'a> Watch<'a> {
         self.orders.host.require_terminal()?;
         if self.session.as_ref().is_some_and(|session| !session.has_started()) {
             return Err(Error::new(
-                Code::WrongState,
+                ErrorCode::WrongState,
                 "the client has not started its session, and may be showing a dialog",
             )
             .hint("lyx attach"));

@@ -8,12 +8,12 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use git::Git;
-use reed::Host;
+use reed::TerminalHost;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use sys::clock::Timestamp;
-use sys::{Code, Error};
+use sys::{Error, ErrorCode};
 
 use self::calls::Calls;
 use self::logs::Logs;
@@ -55,7 +55,7 @@ pub(crate) struct Session<'a> {
     id: Option<String>,
     logs: Logs,
     calls: Calls,
-    reminder: Option<records::hook::Reminder>,
+    reminder: Option<records::hook::RecordEditHook>,
     reminders: u32,
     reset: Option<Timestamp>,
     /// Why the provider has ended the session, if it has.
@@ -165,7 +165,7 @@ impl<'a> Session<'a> {
             "Stop" if hook.background_tasks.is_empty() => return self.on_stop(said).map(|reason| block(&reason)),
             // It may be waiting for the person rather than for that work, which may be a server.
             "Stop" if said.contains('?') && self.orders.answer.is_some() && !self.is_headless() => {
-                self.question = Some(Question::plain(sys::text::ending(said, LONGEST_QUESTION)));
+                self.question = Some(Question::plain(sys::text::shorten_keeping_end(said, LONGEST_QUESTION)));
             }
             "StopFailure" => {
                 let kind = hook.error.unwrap_or_default();
@@ -257,7 +257,7 @@ impl<'a> Session<'a> {
         let inspection = expectation.inspect(&outbox, &Git::at(&self.orders.worktree));
         let inspection = inspection.map_err(|error| self.end(Ending::Unusable { error })).ok()?;
         let complaints = inspection.complaints();
-        let said = sys::text::ending(said, LONGEST_QUESTION);
+        let said = sys::text::shorten_keeping_end(said, LONGEST_QUESTION);
 
         if inspection.lacks_an_output && self.orders.answer.is_some() {
             self.question = Some(Question::plain(said));
@@ -300,7 +300,7 @@ impl<'a> Session<'a> {
         let client = self.client;
         let folder = shell_words::quote(&self.orders.workdir.to_string_lossy()).into_owned();
         let error =
-            Error::new(Code::Client, format!("{client} did not start its session. Its screen shows:\n{screen}"));
+            Error::new(ErrorCode::Client, format!("{client} did not start its session. Its screen shows:\n{screen}"));
         let hint =
             format!("answer its questions once, then leave it with /exit: cd {folder} && {}", client.facts().command);
         let managed = "if it asks none, your organisation's settings may forbid lyx's hooks; then use --agent-cmd";
@@ -317,7 +317,7 @@ impl<'a> Session<'a> {
         if self.has_started() {
             return self.ending.clone().unwrap_or(Ending::Died { detail });
         }
-        let error = Error::new(Code::Client, format!("{} did not start: {detail}", self.client));
+        let error = Error::new(ErrorCode::Client, format!("{} did not start: {detail}", self.client));
         let hint = format!("see that `{}` works by hand, and that you are logged in", self.client.facts().command);
         Ending::Unusable { error: error.hint(hint) }
     }
@@ -341,7 +341,7 @@ impl<'a> Session<'a> {
     }
 
     fn is_headless(&self) -> bool {
-        self.orders.host == Host::Headless
+        self.orders.host == TerminalHost::Headless
     }
 }
 

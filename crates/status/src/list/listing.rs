@@ -62,7 +62,7 @@ impl Listing {
             && status.claimed_by.is_none()
             && Requests::of(pair).verbs().is_ok_and(|left| left.is_empty());
         let write = || {
-            let Some(commit) = pair.ours()?.commit().filter(|_| is_at_rest) else { return Ok(()) };
+            let Some(commit) = pair.local_snapshot()?.commit().filter(|_| is_at_rest) else { return Ok(()) };
             let kept = Kept { commit, hub: pair.hub.root.clone(), listing: Self::of(status) };
             fs::replace_via(&pair.scratch, &path(pair), stored::encode(&kept)?)
         };

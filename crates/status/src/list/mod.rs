@@ -7,13 +7,13 @@ mod listing;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use board::{Contents, Entry, Kind, Priority};
+use board::{BoardContents, BoardEntry, BoardEntryKind, Priority};
 use fabric::{Hub, Pair, Slug};
 use git::{Branch, CommitId};
 use serde::{Serialize, Serializer};
 use shed::RowName;
-use sys::text::some_of;
-use sys::{Code, Result};
+use sys::text::list_first_few;
+use sys::{ErrorCode, Result};
 use task::{Flags, Mode, board_of, flags_of};
 
 use crate::TaskState;
@@ -101,9 +101,11 @@ impl Agenda {
     /// Every task of the hub: first those that need a person, and last those that are done.
     pub fn of_hub(hub: &Hub) -> Result<Self> {
         let contents = board_of(hub).contents()?;
-        let tips = hub.tips()?;
+        let tips = hub.current_task_tips()?;
         let mut agenda = Self::among(hub, &contents, &tips, &|_| Flags::default(), None)?;
-        for (slug, tip) in tips.iter().filter(|(slug, _)| contents.get(slug).is_none_or(|it| it.kind == Kind::Note)) {
+        for (slug, tip) in
+            tips.iter().filter(|(slug, _)| contents.get(slug).is_none_or(|it| it.kind == BoardEntryKind::Note))
+        {
             agenda.tasks.push(Item::new(slug, Stage::Idle).with_run(&hub.pair(slug), tip.as_ref(), None));
         }
         agenda.tasks.sort_by_key(|item| match item.status {
@@ -117,20 +119,20 @@ impl Agenda {
     }
 
     /// `usual` gives the flags that a task would get beside its own.
-    pub fn of(hub: &Hub, contents: &Contents, usual: &dyn Fn(&Slug) -> Flags) -> Result<Self> {
-        Self::among(hub, contents, &hub.tips()?, usual, None)
+    pub fn of(hub: &Hub, contents: &BoardContents, usual: &dyn Fn(&Slug) -> Flags) -> Result<Self> {
+        Self::among(hub, contents, &hub.current_task_tips()?, usual, None)
     }
 
     /// With `remote`, a task would start from its parent as that has it.
     pub fn among(
         hub: &Hub,
-        contents: &Contents,
+        contents: &BoardContents,
         tips: &BTreeMap<Slug, Option<CommitId>>,
         usual: &dyn Fn(&Slug) -> Flags,
         remote: Option<&str>,
     ) -> Result<Self> {
-        let entries = contents.in_order(Kind::Task);
-        let item = |entry: &&Entry| match Item::of(entry) {
+        let entries = contents.in_order(BoardEntryKind::Task);
+        let item = |entry: &&BoardEntry| match Item::of(entry) {
             // A task lands once, so the record of one that is done too has nothing to add.
             item if item.landed.is_some() && item.is_done() => item,
             item if let Some(tip) = tips.get(&entry.slug) => {
@@ -160,8 +162,8 @@ impl Agenda {
                 *item = item.clone().stopped(Stage::Broken, reason, vec![hint]);
             }
         }
-        let notes = contents.in_order(Kind::Note).into_iter().map(Item::of).collect();
-        Ok(Self { tasks, notes, faults: contents.strays.lines() })
+        let notes = contents.in_order(BoardEntryKind::Note).into_iter().map(Item::of).collect();
+        Ok(Self { tasks, notes, faults: contents.misnamed_files.lines() })
     }
 }
 
@@ -209,7 +211,7 @@ impl Item {
         }
     }
 
-    fn of(entry: &Entry) -> Self {
+    fn of(entry: &BoardEntry) -> Self {
         let slug = &entry.slug;
         let outcome = entry.outcome.as_ref();
         let item = Self {
@@ -220,7 +222,7 @@ impl Item {
             path: Some(entry.path.clone()),
             commit: outcome.and_then(|it| it.commit.clone()),
             landed: outcome.filter(|it| it.has_landed).and_then(|it| it.commit.clone()),
-            ..Self::new(slug, if entry.kind == Kind::Note { Stage::Note } else { Stage::Ready })
+            ..Self::new(slug, if entry.kind == BoardEntryKind::Note { Stage::Note } else { Stage::Ready })
         };
         match outcome {
             _ if entry.is_done() => Self { status: Stage::Run(TaskState::Done), ..item },
@@ -240,10 +242,10 @@ impl Item {
         Self { status, reason: Some(reason), hints, needs_a_person: true, ..self }
     }
 
-    fn with_run(self, pair: &Pair, tip: Option<&CommitId>, entry: Option<&Entry>) -> Self {
+    fn with_run(self, pair: &Pair, tip: Option<&CommitId>, entry: Option<&BoardEntry>) -> Self {
         let run = match Listing::read(pair, tip) {
             Ok(run) => run,
-            Err(error) if error.code == Code::NoTask => return self,
+            Err(error) if error.code == ErrorCode::NoTask => return self,
             Err(error) => return self.stopped(Stage::Broken, error.message, error.hints),
         };
         if entry
@@ -281,7 +283,7 @@ impl Item {
             &Vec::from_iter(self.after.iter().filter(|it| !done.contains_key(it)).map(Slug::as_str))[..]
         {
             self.status = Stage::Held;
-            self.reason = Some(format!("it waits for {}", some_of(open)));
+            self.reason = Some(format!("it waits for {}", list_first_few(open)));
             return Ok(());
         }
         let git = hub.warp();
@@ -297,7 +299,7 @@ impl Item {
                 Err(_) => git.resolve(&remote.map_or(parent.to_string(), |remote| parent.on_remote(&remote)))?,
             };
             let holds = |start: &CommitId| {
-                Ok(git.is_ancestor(commit, start)? || (git.has(commit)? && git.is_absorbed(commit, start)?))
+                Ok(git.is_ancestor(commit, start)? || (git.has(commit)? && git.is_already_merged(commit, start)?))
             };
             if start.as_ref().map_or::<Result<bool>, _>(Ok(true), holds)? {
                 continue;

@@ -1,10 +1,10 @@
-//! UNTESTED: this has never been run. Each item is the plain stand-in for its namesake in `linux.rs`.
+//! The macOS versions of the operations in `linux.rs`, where each is documented. UNTESTED: this has never been run.
 
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
-/// So an orphan is found only by the mark in its environment.
+/// macOS cannot adopt orphans, so an orphan is found only by the `LYX_OWNER` variable in its environment.
 pub const ADOPTS_ORPHANS: bool = false;
 
 pub fn adopt_orphans() -> io::Result<()> {
@@ -15,14 +15,14 @@ pub fn nameless_file() -> io::Result<File> {
     tempfile::tempfile()
 }
 
-/// APFS commits all of its changes to names together.
+/// Always true, since APFS commits all of its changes to names together.
 pub fn keeps_order(_: &Path) -> bool {
     true
 }
 
 pub fn sync_file_system(path: &Path) -> io::Result<()> {
     rustix::fs::sync();
-    // Only this also empties the drive's own cache.
+    // `sync` does not flush the drive's own cache, and `sync_all` does.
     File::open(path)?.sync_all()
 }
 
@@ -30,6 +30,6 @@ pub fn mount_id(_: &Path) -> String {
     sysinfo::System::boot_time().to_string()
 }
 
-pub fn release_code() -> Option<()> {
+pub fn release_code_pages() -> Option<()> {
     None
 }

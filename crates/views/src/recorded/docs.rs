@@ -2,26 +2,26 @@
 
 use std::path::Path;
 
-use records::health::{self, Coverage};
-use records::{Catalog, Kind, Record, State};
+use records::health::{self, RequirementCoverage};
+use records::{Record, RecordCatalog, RecordKind, RecordState};
 use serde::Serialize;
-use sys::text::some_of;
-use sys::{Code, Error, Result, fs};
+use sys::text::list_first_few;
+use sys::{Error, ErrorCode, Result, fs};
 
 use crate::sheet::Column::{Prose, Words};
 use crate::sheet::Table;
 use crate::{Sheet, Tone};
 
 const MARK: &str = "<!-- Made by `lyx record docs`. An edit here does not last. -->";
-const PAGES: [(Kind, &str, &str); 8] = [
-    (Kind::Requirement, "REQUIREMENTS.md", "Requirements"),
-    (Kind::Spec, "SPECS.md", "Specs"),
-    (Kind::Pattern, "PATTERNS.md", "Patterns"),
-    (Kind::TestSpec, "TEST_SPEC.md", "Test specs"),
-    (Kind::Finding, "FINDINGS.md", "Findings"),
-    (Kind::Hypothesis, "HYPOTHESES.md", "Hypotheses"),
-    (Kind::Methodology, "METHODOLOGY.md", "Methodology"),
-    (Kind::Rule, "PROCESS-RULES.md", "Rules"),
+const PAGES: [(RecordKind, &str, &str); 8] = [
+    (RecordKind::Requirement, "REQUIREMENTS.md", "Requirements"),
+    (RecordKind::Spec, "SPECS.md", "Specs"),
+    (RecordKind::Pattern, "PATTERNS.md", "Patterns"),
+    (RecordKind::TestSpec, "TEST_SPEC.md", "Test specs"),
+    (RecordKind::Finding, "FINDINGS.md", "Findings"),
+    (RecordKind::Hypothesis, "HYPOTHESES.md", "Hypotheses"),
+    (RecordKind::Methodology, "METHODOLOGY.md", "Methodology"),
+    (RecordKind::Rule, "PROCESS-RULES.md", "Rules"),
 ];
 
 /// What it takes to bring a folder's pages up to date.
@@ -36,7 +36,7 @@ pub struct Revision {
 
 impl Revision {
     /// Refuses to replace a page that a person has written.
-    pub fn of(catalog: &Catalog, folder: &Path) -> Result<Self> {
+    pub fn of(catalog: &RecordCatalog, folder: &Path) -> Result<Self> {
         let mut revision = Self::default();
         for (kind, name, title) in PAGES {
             let old = fs::read(&folder.join(name))?.map(|bytes| sys::text::decode(&bytes).unwrap_or_default());
@@ -44,7 +44,7 @@ impl Revision {
                 (Some(_), Some(false)) => {
                     let message = format!("nothing is written: {} was not made by lyx", folder.join(name).display());
                     return Err(
-                        Error::new(Code::UnsavedWork, message).hint("move it, or name another folder with --out")
+                        Error::new(ErrorCode::UnsavedWork, message).hint("move it, or name another folder with --out")
                     );
                 }
                 (new @ Some(_), _) if new == old => revision.unchanged.push(name),
@@ -66,14 +66,14 @@ impl Revision {
 }
 
 /// A falsified finding is worth knowing too. Only the requirements have a page while there are none.
-fn page(catalog: &Catalog, kind: Kind, title: &str) -> Option<String> {
+fn page(catalog: &RecordCatalog, kind: RecordKind, title: &str) -> Option<String> {
     let is_shown =
-        |record: &&Record| record.kind == kind && (record.is_in_force() || record.own.state == State::Falsified);
+        |record: &&Record| record.kind == kind && (record.is_in_force() || record.own.state == RecordState::Falsified);
     let mut records: Vec<&Record> = catalog.all().filter(is_shown).collect();
     records.sort_by_key(|record| (record.tags().first().copied(), record.generated().1));
     let sheet = records.iter().fold(Sheet::default().title(title), |sheet, record| entry(sheet, record));
     let sheet = match kind {
-        Kind::Requirement => sheet.heading("Traceability").table(matrix(&health::coverage(catalog))),
+        RecordKind::Requirement => sheet.heading("Traceability").table(matrix(&health::coverage(catalog))),
         _ if records.is_empty() => return None,
         _ => sheet,
     };
@@ -84,7 +84,7 @@ fn entry(sheet: Sheet, record: &Record) -> Sheet {
     let own = &record.own;
     sheet
         .heading(&record.id)
-        .prose(&record.key("title").into_iter().chain([&*record.text]).collect::<Vec<_>>().join("\n\n"))
+        .prose(&record.front_text("title").into_iter().chain([&*record.text]).collect::<Vec<_>>().join("\n\n"))
         .facts(Tone::Plain, "Status", [own.state])
         .facts(Tone::Plain, "Tags", Some(record.tags().join(", ")).filter(|it| !it.is_empty()))
         .facts(Tone::Plain, "Why", Some(&own.rationale).filter(|it| !it.is_empty()))
@@ -94,11 +94,11 @@ fn entry(sheet: Sheet, record: &Record) -> Sheet {
         .facts(Tone::Plain, "Link", own.links.iter().map(|link| format!("{} {}", link.kind, link.to)))
 }
 
-fn matrix(lines: &[Coverage]) -> Table {
-    let row = |line: &Coverage| {
+fn matrix(lines: &[RequirementCoverage]) -> Table {
+    let row = |line: &RequirementCoverage| {
         let record = &line.record;
         let code = Vec::from_iter(line.code.iter().map(ToString::to_string)).join(", ");
-        let specs = some_of(line.specs.iter().map(|id| id.as_str()));
+        let specs = list_first_few(line.specs.iter().map(|id| id.as_str()));
         vec![record.id.to_string(), record.title.clone(), record.status.to_string(), specs, code, line.tests.join(", ")]
     };
     let columns =

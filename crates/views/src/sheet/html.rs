@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag, TagEnd};
-use sys::text::visible;
+use sys::text::escape_invisible;
 
 use super::{Block, Column, Sheet, Table, Topic, split_hint};
 
@@ -105,14 +105,14 @@ pub(crate) fn document(title: &str, head: &Markup, body: &Markup) -> String {
             body { (body) }
         }
     };
-    visible(&page.0) + "\n"
+    escape_invisible(&page.0) + "\n"
 }
 
 /// Markdown that a model may have written. Its HTML, links and images are shown as their text, and none of it is dropped.
 pub(crate) fn prose(markdown: &str) -> Markup {
     // After `visible` no text has this character. Behind a bracket, it keeps links and their definitions from forming.
     const WEDGE: &str = "\u{1}";
-    let wedged = visible(markdown).replace(']', &format!("]{WEDGE}"));
+    let wedged = escape_invisible(markdown).replace(']', &format!("]{WEDGE}"));
     let code = || Event::Start(Tag::CodeBlock(CodeBlockKind::Indented));
     let heading = || Tag::Heading { level: HeadingLevel::H4, id: None, classes: Vec::new(), attrs: Vec::new() };
     let events = Parser::new(&wedged).flat_map(|event| match event {

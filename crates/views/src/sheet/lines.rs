@@ -1,6 +1,6 @@
 //! A sheet for a terminal.
 
-use sys::text::visible;
+use sys::text::escape_invisible;
 use textwrap::core::display_width;
 
 use super::{Block, Column, Fact, Sheet, Table, Topic, split_hint};
@@ -104,7 +104,7 @@ impl Table {
 }
 
 fn shown(text: &str) -> String {
-    visible(text).replace('\t', "    ")
+    escape_invisible(text).replace('\t', "    ")
 }
 
 /// Breaks between words, and at the text's own line ends.

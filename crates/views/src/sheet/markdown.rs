@@ -1,12 +1,12 @@
 //! A sheet as Markdown, for an issue, a chat or a mail.
 
-use sys::text::{as_markdown, one_line, visible};
+use sys::text::{escape_invisible, escape_markdown, one_line};
 
 use super::{Block, Column, Fact, Sheet, Table, Topic, split_hint};
 
 impl Sheet {
     pub fn markdown(&self) -> String {
-        visible(&self.0.iter().map(|block| block.markdown() + "\n").collect::<Vec<_>>().join("\n"))
+        escape_invisible(&self.0.iter().map(|block| block.markdown() + "\n").collect::<Vec<_>>().join("\n"))
     }
 }
 
@@ -48,7 +48,7 @@ impl Fact {
 }
 
 fn inline(text: &str) -> String {
-    as_markdown(&one_line(&visible(text)))
+    escape_markdown(&one_line(&escape_invisible(text)))
 }
 
 fn code(text: &str) -> String {

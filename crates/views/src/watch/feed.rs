@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use fabric::{Place, Slug};
+use fabric::{FolderContext, Slug};
 use steering::view_action::Deed;
 use sys::{Machine, Result};
 use view_models::{Lookout, Overview, Subject};
@@ -86,7 +86,7 @@ fn read(folder: &Path, wishes: &Receiver<Wish>, news: &Sender<News>) -> Option<(
             news.send(News::Subject(task.clone(), subject)).ok()?;
         }
         if began >= due {
-            news.send(News::Overview(Place::of(folder).and_then(|place| lookout.look(&place)))).ok()?;
+            news.send(News::Overview(FolderContext::of(folder).and_then(|place| lookout.look(&place)))).ok()?;
             due = Instant::now() + SHORTEST_REST.max(began.elapsed() * REST_PER_WORK);
         }
     }

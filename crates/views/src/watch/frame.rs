@@ -7,7 +7,7 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders, Cell, Clear, HighlightSpacing, Padding, Paragraph, Row, Table};
 use strum::VariantArray;
-use sys::text::{one_line, visible};
+use sys::text::{escape_invisible, one_line};
 use tui_input::Input;
 use view_models::TaskLine;
 
@@ -211,7 +211,7 @@ fn cut(text: &str, width: usize) -> String {
     if width == 0 {
         String::new()
     } else {
-        ::console::truncate_str(&one_line(&visible(text)), width, "…").into_owned()
+        ::console::truncate_str(&one_line(&escape_invisible(text)), width, "…").into_owned()
     }
 }
 

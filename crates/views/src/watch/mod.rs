@@ -11,8 +11,8 @@ mod terminal;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 
-use fabric::{Pair, Place, Slug};
-use sys::{Code, Dismissal, Error, Machine, Result};
+use fabric::{FolderContext, Pair, Slug};
+use sys::{Error, ErrorCode, Machine, Result, TerminationSignal};
 
 use self::console::Console;
 use self::feed::{Feed, News};
@@ -32,14 +32,14 @@ pub struct Watch<'a> {
 impl Watch<'_> {
     /// Until the user leaves, and the last deed is done.
     pub fn run(self) -> Result<()> {
-        let dismissal = Dismissal::watch()?;
+        let dismissal = TerminationSignal::watch()?;
         let (sender, news) = mpsc::channel();
         std::thread::scope(|scope| {
             let mut terminal = Terminal::open(self.machine)?;
             let feed = Feed::start(scope, self.machine, self.folder, sender);
             let mut console = Console::showing(self.task.clone());
             let mut is_stale = true;
-            while !dismissal.has_come() {
+            while !dismissal.was_received() {
                 for news in self.notes.try_iter().map(News::Note).chain(news.try_iter()) {
                     console.learn(news);
                     is_stale = true;
@@ -72,10 +72,10 @@ impl Watch<'_> {
 }
 
 fn pair_in(folder: &Path, task: &Slug) -> Result<Pair> {
-    Ok(Place::of(folder)?.require_hub()?.pair(task))
+    Ok(FolderContext::of(folder)?.require_hub()?.pair(task))
 }
 
-fn attach(pair: &Pair, lane: Option<u32>, dismissal: &Dismissal) -> Result<()> {
+fn attach(pair: &Pair, lane: Option<u32>, dismissal: &TerminationSignal) -> Result<()> {
     let attempt = status::agents::live_in(pair, lane).into_iter().next();
-    attempt.ok_or_else(|| Error::new(Code::WrongState, "its agent has ended"))?.attach(dismissal).map(drop)
+    attempt.ok_or_else(|| Error::new(ErrorCode::WrongState, "its agent has ended"))?.attach(dismissal).map(drop)
 }

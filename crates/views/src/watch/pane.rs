@@ -1,9 +1,9 @@
 //! The tabs of the chosen task, as lines that fit the pane.
 
-use git::{FileDiff, LineKind};
+use git::{DiffLineKind, FileDiff};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
-use sys::text::{duration, one_line, visible};
+use sys::text::{duration, escape_invisible, one_line};
 use view_models::{Dossier, Passage, Station, Subject};
 
 use super::console::Console;
@@ -153,10 +153,10 @@ impl Pane {
         self.push(Line::from(vec![name, span(Tone::Dim, &size)]), 0);
         for line in &file.lines {
             let (style, sign) = match line.kind {
-                LineKind::Added => (Style::new().green(), '+'),
-                LineKind::Removed => (Style::new().red(), '-'),
-                LineKind::Hunk | LineKind::Remark => (Style::new().dim(), ' '),
-                LineKind::Same => (Style::new(), ' '),
+                DiffLineKind::Added => (Style::new().green(), '+'),
+                DiffLineKind::Removed => (Style::new().red(), '-'),
+                DiffLineKind::Hunk | DiffLineKind::Remark => (Style::new().dim(), ' '),
+                DiffLineKind::Same => (Style::new(), ' '),
             };
             let number = line.new.or(line.old).map(|number| number.to_string()).unwrap_or_default();
             let text = span(Tone::Plain, &format!("{sign}{}", line.text)).style(style);
@@ -185,7 +185,8 @@ fn cards(dossier: &Dossier) -> Sheet {
     dossier.cards.iter().fold(Sheet::default(), |sheet, card| {
         let (tone, state) = wording::card_state(card);
         let needs: Vec<String> = card.needs.iter().map(u32::to_string).collect();
-        let after = if needs.is_empty() { String::new() } else { format!(" (after {})", sys::text::some_of(needs)) };
+        let after =
+            if needs.is_empty() { String::new() } else { format!(" (after {})", sys::text::list_first_few(needs)) };
         let findings = card.findings.iter().map(|finding| format!("\n{}", wording::abridged(finding)));
         let text = format!("{}{after}{}", one_line(&card.title), findings.collect::<String>());
         sheet.facts(tone, format_args!("{:>2} {state}", card.number), [text])
@@ -217,5 +218,5 @@ pub(super) fn span(tone: Tone, text: &str) -> Span<'static> {
         Tone::Warning => Style::new().yellow().bold(),
         Tone::Bad => Style::new().red().bold(),
     };
-    Span::styled(visible(text).replace('\t', "    ").replace('\n', "␊"), style)
+    Span::styled(escape_invisible(text).replace('\t', "    ").replace('\n', "␊"), style)
 }

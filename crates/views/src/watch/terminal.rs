@@ -11,7 +11,7 @@ use ratatui::crossterm::terminal::{Clear, ClearType, EnterAlternateScreen, Leave
 use ratatui::crossterm::{cursor, execute, terminal};
 use ratatui::style::{Color, Style};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use sys::{Code, Error, IoContext, Machine, Result};
+use sys::{Error, ErrorCode, IoContext, Machine, Result};
 
 /// The longest that news waits to be drawn.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
@@ -31,7 +31,7 @@ pub(super) enum Heard {
 impl Terminal {
     pub fn open(machine: &Machine) -> Result<Self> {
         if !io::stdin().is_terminal() || !io::stdout().is_terminal() || machine.variable("TERM") == Some("dumb") {
-            let error = Error::new(Code::BadInput, "the console needs a terminal that can draw");
+            let error = Error::new(ErrorCode::BadInput, "the console needs a terminal that can draw");
             return Err(error.hint("lyx status").hint("or in a browser: lyx ui"));
         }
         let usual_hook = std::panic::take_hook();

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use fabric::Slug;
-use git::{DiffLine, FileDiff, LineKind};
+use git::{DiffLine, DiffLineKind, FileDiff};
 use maud::{Markup, html};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use sys::text::abbreviate;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use view_models::Change;
 
 use super::Site;
@@ -51,8 +51,9 @@ impl Excerpt {
 
     pub fn read(asked: &Asked) -> Result<Self> {
         let page = asked.field("page").map_or(Ok(1), str::parse);
-        let page =
-            page.map_err(|_| Error::new(Code::Usage, "the page is no number").hint("give one from 1, as in ?page=2"))?;
+        let page = page.map_err(|_| {
+            Error::new(ErrorCode::Usage, "the page is no number").hint("give one from 1, as in ?page=2")
+        })?;
         let pair = asked.site.pair(asked.task())?;
         Ok(Self::of(&pair.slug, asked.site.change(&pair)?, page))
     }
@@ -118,8 +119,8 @@ impl Part<'_> {
                         @if let Some(number) = line.old { i { (number) } } @else { i {} }
                         @if let Some(number) = line.new { i { (number) } } @else { i {} }
                         @match line.kind {
-                            LineKind::Added => ins { (code) },
-                            LineKind::Removed => del { (code) },
+                            DiffLineKind::Added => ins { (code) },
+                            DiffLineKind::Removed => del { (code) },
                             _ => span { (code) },
                         }
                     }

@@ -8,7 +8,7 @@ use axum::http::{HeaderName, HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use subtle::ConstantTimeEq;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
 use super::{Site, routes};
 
@@ -45,7 +45,7 @@ pub(super) async fn guard(State(site): State<Arc<Site>>, request: Request, next:
 
 fn admit(request: &Request, secret: &str) -> Result<()> {
     let field = |name| request.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let refuse = |message: &str, hint: &str| Err(Error::new(Code::NotAllowed, message).hint(hint));
+    let refuse = |message: &str, hint: &str| Err(Error::new(ErrorCode::NotAllowed, message).hint(hint));
 
     // A page whose name was pointed at this machine still sends that name.
     let host = field(header::HOST);

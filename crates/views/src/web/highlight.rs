@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use git::{DiffLine, LineKind};
+use git::{DiffLine, DiffLineKind};
 use maud::{Markup, html};
 use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet};
@@ -73,15 +73,15 @@ impl Highlighter {
         let mut old = None;
         let colour = |line: &DiffLine| {
             let text = line.text.strip_suffix('\r').unwrap_or(&line.text);
-            old.take_if(|_| line.kind != LineKind::Removed);
+            old.take_if(|_| line.kind != DiffLineKind::Removed);
             let coloured = match line.kind {
-                LineKind::Hunk => {
+                DiffLineKind::Hunk => {
                     new = Reader::of(grammar);
                     None
                 }
-                LineKind::Remark => None,
-                LineKind::Removed => old.get_or_insert_with(|| new.clone()).colour(text, grammars, &classes),
-                LineKind::Same | LineKind::Added => new.colour(text, grammars, &classes),
+                DiffLineKind::Remark => None,
+                DiffLineKind::Removed => old.get_or_insert_with(|| new.clone()).colour(text, grammars, &classes),
+                DiffLineKind::Same | DiffLineKind::Added => new.colour(text, grammars, &classes),
             };
             html! { (coloured.unwrap_or_else(|| html! { (text) })) @if text.len() < line.text.len() { "␍" } }
         };
@@ -118,8 +118,8 @@ mod tests {
 
     #[test]
     fn tokens_get_classes_and_stay_text_and_a_removed_line_does_not_colour_the_next() {
-        let line = |(kind, text): (LineKind, &str)| DiffLine { kind, old: None, new: None, text: text.to_owned() };
-        let lines = [(LineKind::Removed, "/* open"), (LineKind::Added, "let a = \"<b>\";\r")].map(line);
+        let line = |(kind, text): (DiffLineKind, &str)| DiffLine { kind, old: None, new: None, text: text.to_owned() };
+        let lines = [(DiffLineKind::Removed, "/* open"), (DiffLineKind::Added, "let a = \"<b>\";\r")].map(line);
         let coloured = Highlighter::default().lines("src/a.rs", &lines);
         assert_eq!(
             Vec::from_iter(coloured.iter().map(|line| line.0.as_str())),

@@ -19,8 +19,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use fabric::{Pair, Place, Slug};
-use sys::{Code, Dismissal, Error, IoContext, Machine, Result};
+use fabric::{FolderContext, Pair, Slug};
+use sys::{Error, ErrorCode, IoContext, Machine, Result, TerminationSignal};
 use view_models::{Change, Lookout, Subject};
 
 use self::highlight::Highlighter;
@@ -29,7 +29,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     site: Arc<Site>,
-    dismissal: Dismissal,
+    dismissal: TerminationSignal,
 }
 
 struct Site {
@@ -48,7 +48,7 @@ impl Server {
     /// Port 0 is any that is free.
     pub fn bind(machine: Machine, folder: PathBuf, port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
-            let code = if error.kind() == ErrorKind::AddrInUse { Code::Busy } else { Code::Io };
+            let code = if error.kind() == ErrorKind::AddrInUse { ErrorCode::Busy } else { ErrorCode::Io };
             Error::new(code, format!("cannot listen on port {port}: {error}")).hint("for a free port: lyx ui")
         })?;
         let address = listener.set_nonblocking(true).and_then(|()| listener.local_addr()).cannot("open", "the port")?;
@@ -62,7 +62,7 @@ impl Server {
             highlighter: Default::default(),
             acting: Default::default(),
         };
-        Ok(Self { listener, address, site: site.into(), dismissal: Dismissal::watch()? })
+        Ok(Self { listener, address, site: site.into(), dismissal: TerminationSignal::watch()? })
     }
 
     pub fn port(&self) -> u16 {
@@ -86,7 +86,7 @@ impl Server {
         let served = runtime.block_on(async {
             let listener = tokio::net::TcpListener::from_std(self.listener)?;
             tokio::spawn(axum::serve(listener, routes::router(self.site.clone())).into_future());
-            while !self.dismissal.has_come() {
+            while !self.dismissal.was_received() {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
             std::io::Result::Ok(())
@@ -99,8 +99,8 @@ impl Server {
 
 impl Site {
     /// Looked up for each request, since the hub may be made later than the server.
-    fn place(&self) -> Result<Place> {
-        Place::of(&self.folder)
+    fn place(&self) -> Result<FolderContext> {
+        FolderContext::of(&self.folder)
     }
 
     fn pair(&self, slug: &str) -> Result<Pair> {

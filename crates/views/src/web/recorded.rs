@@ -1,9 +1,9 @@
 //! The records' pages.
 
 use maud::html;
-use records::search::Hit;
-use records::trace::Trace;
-use records::{Kind, Target};
+use records::search::RecordSearchHit;
+use records::trace::RecordTrace;
+use records::{CodeTarget, RecordKind};
 use serde::Serialize;
 use strum::VariantArray;
 use sys::Result;
@@ -20,19 +20,20 @@ const LIST_LIMIT: usize = 300;
 #[serde(untagged)]
 pub(super) enum Listing {
     All(RecordList),
-    Found { hits: Vec<Hit> },
-    OfCode(Trace),
+    Found { hits: Vec<RecordSearchHit> },
+    OfCode(RecordTrace),
 }
 
 impl Listing {
     pub fn read(asked: &Asked) -> Result<Self> {
         let place = asked.site.place()?;
-        let kind = asked.field("kind").and_then(Kind::named);
+        let kind = asked.field("kind").and_then(RecordKind::named);
         let selection = Selection { kind, with_all: asked.field("all").is_some(), ..Selection::default() };
         Ok(match (asked.field("code"), asked.field("q")) {
-            (Some(code), _) => {
-                Self::OfCode(Trace::of_code(&steering::record_verbs::catalog(&place)?, &code.parse::<Target>()?))
-            }
+            (Some(code), _) => Self::OfCode(RecordTrace::of_code(
+                &steering::record_verbs::catalog(&place)?,
+                &code.parse::<CodeTarget>()?,
+            )),
             (_, Some(query)) => {
                 let hits = steering::record_verbs::search(&place, Some(&asked.site.machine), query, |record| {
                     selection.has(record)
@@ -50,8 +51,8 @@ impl Listing {
                 input type="search" name="q" value=[asked.field("q")] aria-label="Words to search for" placeholder="Search";
                 select name="kind" aria-label="Kind" {
                     option value="" { "Any kind" }
-                    @for kind in Kind::VARIANTS {
-                        option value=(kind) selected[asked.field("kind") == Some(&kind.to_string())] { (kind.title()) }
+                    @for kind in RecordKind::VARIANTS {
+                        option value=(kind) selected[asked.field("kind") == Some(&kind.to_string())] { (kind.okf_type()) }
                     }
                 }
                 label { input type="checkbox" name="all" checked[asked.field("all").is_some()]; " Drafts and retired too" }

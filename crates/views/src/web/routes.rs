@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use status::history::Shown;
 use steering::view_action::Deed;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use view_models::{RecordView, Report, Stats};
 
 use super::chrome::{self, Page};
@@ -110,7 +110,7 @@ fn twins<T: Serialize + 'static>(
 async fn act(State(site): State<Arc<Site>>, Path(task): Path<String>, body: Bytes) -> Response {
     let perform = move || {
         let deed: Deed = serde_json::from_slice(&body).map_err(|error| {
-            Error::new(Code::Usage, format!("the request is no deed: {error}"))
+            Error::new(ErrorCode::Usage, format!("the request is no deed: {error}"))
                 .hint(r#"send one such as {"deed": "pause"}"#)
         })?;
         let _acting = locked(&site.acting);
@@ -120,7 +120,7 @@ async fn act(State(site): State<Arc<Site>>, Path(task): Path<String>, body: Byte
 }
 
 async fn unknown(uri: Uri) -> Response {
-    let error = Error::new(Code::BadInput, "there is nothing at this address").hint("start at / or at /api/");
+    let error = Error::new(ErrorCode::BadInput, "there is nothing at this address").hint("start at / or at /api/");
     let response = if uri.path().starts_with("/api") { json(Err::<(), _>(error)) } else { failure(&error) };
     (StatusCode::NOT_FOUND, response).into_response()
 }
@@ -132,8 +132,8 @@ async fn aside(work: impl FnOnce() -> Response + Send + 'static) -> Response {
 
 pub(super) fn json(result: Result<impl Serialize>) -> Response {
     let (status, object) = match result.and_then(sys::envelope::fields) {
-        Ok(fields) => (StatusCode::OK, sys::envelope::of(fields, None)),
-        Err(error) => (status_of(&error), sys::envelope::of(Default::default(), Some(&error))),
+        Ok(fields) => (StatusCode::OK, sys::envelope::build(fields, None)),
+        Err(error) => (status_of(&error), sys::envelope::build(Default::default(), Some(&error))),
     };
     (status, axum::Json::<Value>(object)).into_response()
 }
@@ -168,10 +168,12 @@ fn typed(kind: &str, text: impl IntoResponse) -> Response {
 
 fn status_of(error: &Error) -> StatusCode {
     match error.code {
-        Code::Usage | Code::BadInput => StatusCode::BAD_REQUEST,
-        Code::NotAllowed => StatusCode::FORBIDDEN,
-        Code::NoHub | Code::NoTask | Code::BadSlug => StatusCode::NOT_FOUND,
-        Code::Io | Code::Git | Code::Damaged | Code::NewerFormat => StatusCode::INTERNAL_SERVER_ERROR,
+        ErrorCode::Usage | ErrorCode::BadInput => StatusCode::BAD_REQUEST,
+        ErrorCode::NotAllowed => StatusCode::FORBIDDEN,
+        ErrorCode::NoHub | ErrorCode::NoTask | ErrorCode::BadSlug => StatusCode::NOT_FOUND,
+        ErrorCode::Io | ErrorCode::Git | ErrorCode::Damaged | ErrorCode::NewerFormat => {
+            StatusCode::INTERNAL_SERVER_ERROR
+        }
         _ => StatusCode::CONFLICT,
     }
 }

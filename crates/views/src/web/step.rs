@@ -14,7 +14,7 @@ pub(super) fn page(task: &str, shown: &Shown) -> Page {
     let versions = shown.stencil_versions().into_iter().flatten().map(|(name, version)| format!("{name} {version}"));
     let facts = Sheet::default()
         .facts(Tone::Dim, "row", [&step.row])
-        .facts(Tone::Dim, "began", [sys::clock::local(step.began.at)])
+        .facts(Tone::Dim, "began", [sys::clock::format_local(step.began.at)])
         .facts(Tone::Dim, "stencils", versions.reduce(|all, one| format!("{all}, {one}")));
     let content = html! {
         h1 { a href={ "/tasks/" (task) "#route" } { (task) } " / " (step.id) }

@@ -1,6 +1,6 @@
 //! A task's page.
 
-use evidence::{Evidence, Kind, Site as CheckSite};
+use evidence::{CheckLocation as CheckSite, Evidence, EvidenceKind};
 use maud::{Markup, html};
 use steering::view_action::Offer;
 use sys::text::{abbreviate, count, duration};
@@ -185,22 +185,22 @@ fn of_review(review: &Review) -> Markup {
 
 fn of_evidence(evidence: &Evidence) -> Markup {
     let claim = match &evidence.claim.kind {
-        Kind::Check { command, site } => {
+        EvidenceKind::Check { command, site } => {
             html! { code { (command) } @if *site == CheckSite::Landing { " on the landing" } }
         }
-        Kind::Red { command } => html! { code { (command) } " fails before the fix" },
-        Kind::Verdict { .. } => html! { "A verdict" },
-        Kind::Probe { command } => {
+        EvidenceKind::Red { command } => html! { code { (command) } " fails before the fix" },
+        EvidenceKind::Verdict { .. } => html! { "A verdict" },
+        EvidenceKind::Probe { command } => {
             html! { code { (command) } " fails with the change broken on purpose" }
         }
-        Kind::BaseTests { command } => html! { code { (command) } " passes with the base's tests" },
-        Kind::Approval => html! { "An approval" },
+        EvidenceKind::BaseTests { command } => html! { code { (command) } " passes with the base's tests" },
+        EvidenceKind::Approval => html! { "An approval" },
     };
     let subject = abbreviate(evidence.claim.subject.rsplit('.').next().unwrap_or_default());
     let line = html! {
         @if evidence.passed { span.pill.good { "passed" } } @else { span.pill.bad { "failed" } } " " (claim) " "
         span.aside {
-            "of " (subject) ", by " (evidence.by) ", " (sys::clock::local(evidence.moment.at))
+            "of " (subject) ", by " (evidence.by) ", " (sys::clock::format_local(evidence.moment.at))
             @if let Some(ran) = &evidence.ran {
                 ", in " (duration(ran.seconds)) @if ran.flaky.is_some() { ", only when run again" }
             }

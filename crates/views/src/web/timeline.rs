@@ -55,7 +55,7 @@ fn row(span: &Span, dossier: &Dossier) -> Markup {
             td.result.bad[span.is_adverse] { (shorten(&span.result, 80)) }
             td.figure { @if span.seconds > 0.0 { (duration(span.seconds)) } }
             td.figure.cost { @if span.cost.0 > 0.0 { (span.cost) } }
-            td.chart title=(sys::clock::local(span.at)) {
+            td.chart title=(sys::clock::format_local(span.at)) {
                 (bar(span.offset, span.seconds, dossier.total.seconds, class))
             }
         }

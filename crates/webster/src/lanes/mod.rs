@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::task::Poll;
 
 use gateway::{Gateway, RecordWriter, Turn};
-use git::{CommitId, Span};
+use git::{CommitId, CommitRange};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
 use task::{Action, LaneEvent};
@@ -189,7 +189,7 @@ impl<'a, 'plan, 'run> Weave<'a, 'plan, 'run> {
 
     fn redo(&mut self, hand: &Hand<'_>, collisions: Vec<String>) -> Flow<()> {
         let card = hand.first_card();
-        let paths = sys::text::some_of(&collisions);
+        let paths = sys::text::list_first_few(&collisions);
         let mut current = hand.take_up(None, self.gateway);
         current.findings.push(format!(
             "A first try at this work was made beside other cards, and was not kept, because they have changed \
@@ -223,7 +223,7 @@ impl<'a, 'plan, 'run> Weave<'a, 'plan, 'run> {
     }
 
     /// Gives what each had changed.
-    fn drop_all(&mut self, is_dropped: impl Fn(u32, &Apart) -> bool) -> Flow<Vec<(u32, Span)>> {
+    fn drop_all(&mut self, is_dropped: impl Fn(u32, &Apart) -> bool) -> Flow<Vec<(u32, CommitRange)>> {
         let cards = self.progress.apart.iter().filter(|(card, apart)| is_dropped(**card, apart)).map(|(card, _)| *card);
         let cards = Vec::from_iter(cards);
         let mut changes = Vec::new();
@@ -254,7 +254,7 @@ impl<'a, 'plan, 'run> Weave<'a, 'plan, 'run> {
     }
 
     /// What these cards have changed since the base, unless that cannot be known yet.
-    fn changes_of(&self, needs: &BTreeSet<u32>) -> Result<Option<Vec<Span>>> {
+    fn changes_of(&self, needs: &BTreeSet<u32>) -> Result<Option<Vec<CommitRange>>> {
         let finished = self.progress.stretch.iter().flat_map(|stretch| &stretch.finished);
         let mut spans = Vec::from_iter(finished.filter(|(card, _)| needs.contains(card)).map(|(_, span)| span.clone()));
         let joined = spans.len();
@@ -266,18 +266,18 @@ impl<'a, 'plan, 'run> Weave<'a, 'plan, 'run> {
             }
         }
         // One of them is going to collide.
-        let is_torn = spans.len() > joined.max(1) && !self.gateway.git().graft_of(&spans)?.overlaps.is_empty();
+        let is_torn = spans.len() > joined.max(1) && !self.gateway.git().combine_changes(&spans)?.overlaps.is_empty();
         Ok((!is_torn).then_some(spans))
     }
 
-    fn start_with(&self, changes: &[Span]) -> Result<CommitId> {
+    fn start_with(&self, changes: &[CommitRange]) -> Result<CommitId> {
         let git = self.gateway.git();
         let base = self.progress.stretch.as_ref().map_or(self.gateway.work().head(), |stretch| &stretch.base);
         if changes.is_empty() {
             return Ok(base.clone());
         }
         git.commit_object(
-            &git.grafted(base, &git.graft_of(changes)?)?,
+            &git.tree_with_changes(base, &git.combine_changes(changes)?)?,
             &[base],
             "Add the cards that this one builds on",
         )

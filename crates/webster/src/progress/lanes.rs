@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use git::{CommitId, Span};
+use git::{CommitId, CommitRange};
 use serde::{Deserialize, Serialize};
 
 use crate::progress::Current;
@@ -32,7 +32,7 @@ pub(crate) struct Stretch {
     /// Each of them starts from this commit, with the changes of those that it needs.
     pub base: CommitId,
     /// The change of each, with its first card.
-    pub finished: Vec<(u32, Span)>,
+    pub finished: Vec<(u32, CommitRange)>,
 }
 
 impl Stretch {
@@ -42,6 +42,6 @@ impl Stretch {
     }
 
     pub fn grow(&mut self, card: u32, head: &CommitId) {
-        self.finished.push((card, Span { from: self.tip().clone(), to: head.clone() }));
+        self.finished.push((card, CommitRange { from: self.tip().clone(), to: head.clone() }));
     }
 }

@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use fabric::Place;
-use reed::HostChoice;
+use fabric::FolderContext;
+use reed::TerminalHostSetting;
 use settings::config::Config;
 use shuttle::{Client, Engine, EngineName, Role};
 use sys::{Machine, fs};
 
 use super::{Check, Health, version_of};
 
-pub(super) fn examine(machine: &Machine, place: Option<&Place>, config: &Config) -> Vec<Check> {
+pub(super) fn examine(machine: &Machine, place: Option<&FolderContext>, config: &Config) -> Vec<Check> {
     let cast: Vec<EngineName> =
         Role::CAST.into_iter().flat_map(|role| config.casting.cast(role, "")).map(|it| it.engine).collect();
     let settings = &config.shuttle.settings;
@@ -28,7 +28,7 @@ pub(super) fn examine(machine: &Machine, place: Option<&Place>, config: &Config)
                     if_not,
                 ));
                 let project = place.map(|place| place.hub.as_ref().map_or(&place.checkout, |hub| &hub.prime));
-                let project = project.filter(|_| settings.host != HostChoice::Headless);
+                let project = project.filter(|_| settings.host != TerminalHostSetting::Headless);
                 checks.extend(project.map(|project| trust(machine, client, &label, project, if_not)));
             }
             Err(mut error) if is_used => {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use fabric::Place;
+use fabric::FolderContext;
 use lazy_regex::regex;
 use sys::{Result, fs};
 
@@ -11,7 +11,7 @@ use super::{Check, Health};
 
 const MANIFESTS: [&str; 4] = ["Cargo.toml", "go.mod", "package.json", "pyproject.toml"];
 
-pub(super) fn examine(place: &Place) -> Check {
+pub(super) fn examine(place: &FolderContext) -> Check {
     let prime = place.hub.as_ref().map_or(&place.checkout, |hub| &hub.prime);
     let found = || -> Result<Vec<(String, &str)>> {
         let git = git::Git::at(prime);

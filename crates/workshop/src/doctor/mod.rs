@@ -6,14 +6,14 @@ mod imports;
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use confine::{Boundary, Confinement, Workplace};
-use fabric::{Hub, Pass, Place};
-use reed::HostChoice;
+use confine::{ConfinementMode, SecurityBoundary, Workplace};
+use fabric::{ApplyMode, FolderContext, Hub};
+use reed::TerminalHostSetting;
 use serde::Serialize;
 use settings::Shelf;
 use settings::config::{Config, Module};
 use status::{Agenda, Stage};
-use sys::text::some_of;
+use sys::text::list_first_few;
 use sys::{Error, Machine, Result, process};
 
 #[derive(Debug, Serialize)]
@@ -56,7 +56,7 @@ impl Check {
 }
 
 /// `place` is where it was asked, or why that is no checkout.
-pub fn examine(machine: &Machine, place: Result<Place>) -> Result<Vec<Check>> {
+pub fn examine(machine: &Machine, place: Result<FolderContext>) -> Result<Vec<Check>> {
     let hub = place.as_ref().ok().and_then(|place| place.hub.as_ref());
     let config = Config::load(hub).or_else(|_| Config::load(None))?;
     let mut checks = vec![git(place.as_ref().ok()), tmux(machine, &config)];
@@ -82,7 +82,7 @@ pub(crate) fn version_of(program: impl AsRef<OsStr>, flag: &str) -> Result<Strin
     Ok(String::from_utf8_lossy(&said.stdout).lines().next().unwrap_or_default().trim().to_owned())
 }
 
-fn git(place: Option<&Place>) -> Check {
+fn git(place: Option<&FolderContext>) -> Check {
     let check = Check::of("git", git::Git::supported_version(), Health::Fault);
     if check.state == Health::Ok && place.is_some_and(|place| place.git().lacks_identity() == Ok(true)) {
         Check::new(
@@ -99,7 +99,7 @@ fn git(place: Option<&Place>) -> Check {
 fn tmux(machine: &Machine, config: &Config) -> Check {
     match (machine.find_program("tmux"), config.shuttle.settings.host) {
         (Some(program), _) => Check::of("tmux", version_of(program, "-V"), Health::Fault),
-        (None, HostChoice::Tmux) => Check::new("tmux", Health::Fault, "it is the host, and is not installed")
+        (None, TerminalHostSetting::Tmux) => Check::new("tmux", Health::Fault, "it is the host, and is not installed")
             .hint("install tmux, or: lyx config shuttle --set host=auto"),
         (None, _) => Check::new("tmux", Health::Skipped, "it is not installed, so agents get a terminal of lyx's own"),
     }
@@ -108,17 +108,17 @@ fn tmux(machine: &Machine, config: &Config) -> Check {
 fn confinement(machine: &Machine, config: &Config) -> Check {
     let check = |state, detail: &str| Check::new("confinement", state, detail);
     let settings = &config.conditions.sandbox;
-    let boundary = Boundary::new(machine, settings, Workplace::UsersCheckout);
-    match boundary.and_then(|boundary| boundary.require_sandbox(machine).map(|()| boundary.shortfall(machine))) {
+    let boundary = SecurityBoundary::new(machine, settings, Workplace::UsersCheckout);
+    match boundary.and_then(|boundary| boundary.require_sandbox(machine).map(|()| boundary.weakness_warning(machine))) {
         Err(error) => Check::of("confinement", Err(error), Health::Fault),
-        Ok(_) if settings.confinement == Confinement::None => check(Health::Skipped, "it is off"),
+        Ok(_) if settings.confinement == ConfinementMode::None => check(Health::Skipped, "it is off"),
         Ok(Some(shortfall)) => check(Health::Warning, &shortfall),
         Ok(None) => check(Health::Ok, "bubblewrap works"),
     }
 }
 
 /// Only pull requests need it, so it is never a fault.
-fn token(machine: &Machine, place: &Place, config: &Config) -> Check {
+fn token(machine: &Machine, place: &FolderContext, config: &Config) -> Check {
     match steering::issues::host(machine, place, config) {
         Some(_) => Check::of("token", steering::issues::try_token(machine, place, config), Health::Warning),
         None => Check::new("token", Health::Skipped, "the project has no remote on GitHub"),
@@ -126,10 +126,10 @@ fn token(machine: &Machine, place: &Place, config: &Config) -> Check {
 }
 
 fn layout(machine: &Machine, hub: &Hub) -> Check {
-    match steering::topology::reconcile(machine, hub, Pass::Dry) {
+    match steering::topology::reconcile(machine, hub, ApplyMode::DryRun) {
         Ok(items) if items.is_empty() => Check::new("hub", Health::Ok, hub.root.display().to_string()),
         Ok(items) => {
-            let needs = some_of(items.iter().map(|item| format!("{} ({})", item.item, item.action)));
+            let needs = list_first_few(items.iter().map(|item| format!("{} ({})", item.item, item.action)));
             Check::new("hub", Health::Warning, format!("these need mending: {needs}")).hint("lyx fabric reconcile")
         }
         Err(error) => Check::of("hub", Err(error), Health::Fault),
@@ -166,7 +166,8 @@ fn unless_behind(check: Check, hub: &Hub, shelf: Shelf, remedy: &str) -> Check {
     if check.state != Health::Ok || behind.is_empty() {
         return check;
     }
-    Check::new(&check.name, Health::Warning, format!("this lyx ships newer ones: {}", some_of(behind))).hint(remedy)
+    Check::new(&check.name, Health::Warning, format!("this lyx ships newer ones: {}", list_first_few(behind)))
+        .hint(remedy)
 }
 
 fn board(hub: &Hub) -> Check {

@@ -9,7 +9,7 @@ use fabric::Hub;
 use loom::Recipe;
 use serde::Serialize;
 use settings::{Shelf, Wear};
-use sys::{Code, Error, Result, fs};
+use sys::{Error, ErrorCode, Result, fs};
 
 pub use self::drawing::{Line, lines, mermaid, text};
 pub use self::simulation::{Given, Simulated, simulate};
@@ -36,7 +36,7 @@ pub fn describe(name: &str, hub: Option<&Hub>, folder: &Path) -> Listed {
     let shipped = Shelf::Recipes.shipped().into_iter().find(|it| it.name == name);
     let faults = match &found {
         Err(error) => error.message.lines().map(String::from).collect(),
-        Ok(recipe) => match recipe.pitfalls(&stencils, |_| false).or(Some(())) {
+        Ok(recipe) => match recipe.pitfalls(&stencils, |_| false).into_result(Some(())) {
             Ok(()) => stencils.faults(&recipe.briefs()).lines(),
             Err(faults) => faults.lines(),
         },
@@ -57,7 +57,7 @@ pub fn create(hub: &Hub, name: &str, model: &Recipe) -> Result<PathBuf> {
     let mut board = hub.board().open()?;
     let path = format!("recipes/{name}.yaml");
     if let Some(known) = Recipe::names(Some(hub)).into_iter().find(|known| known.eq_ignore_ascii_case(name)) {
-        return Err(Error::new(Code::BadRecipe, format!("there is a recipe `{known}` already"))
+        return Err(Error::new(ErrorCode::BadRecipe, format!("there is a recipe `{known}` already"))
             .hint(format!("lyx recipe edit {known}")));
     }
     let schema = "# yaml-language-server: $schema=../schemas/recipe.json\n";
@@ -77,6 +77,6 @@ pub(crate) fn require_plain(name: &str) -> Result<()> {
     if lazy_regex::regex_is_match!(r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,63}\z", name) {
         return Ok(());
     }
-    Err(Error::new(Code::BadInput, format!("`{}` cannot be its name", sys::text::shorten(name, 80)))
+    Err(Error::new(ErrorCode::BadInput, format!("`{}` cannot be its name", sys::text::shorten(name, 80)))
         .hint("use up to 64 ASCII letters, digits, `-` and `_`"))
 }

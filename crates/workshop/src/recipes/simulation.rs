@@ -10,7 +10,7 @@ use recipe::RowWork;
 use serde::Serialize;
 use shed::{Entry, Flow, Halt, Host, Outcome, RowName, State, Stop, Visit, Walk};
 use sys::clock::Timestamp;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
 const REPEAT_LIMIT: usize = 1000;
 
@@ -63,7 +63,8 @@ pub fn simulate(recipe: &Recipe, given: &[Given]) -> Result<Simulated> {
     for Given { row, outcomes } in given {
         let found = rows.iter().find(|known| known.name.0.eq_ignore_ascii_case(row)).ok_or_else(|| {
             let remedy = did_you_mean(row, rows.iter().map(|row| &row.name.0));
-            Error::new(Code::BadInput, format!("the recipe has no row `{row}`; {remedy}")).hint("lyx recipe graph NAME")
+            Error::new(ErrorCode::BadInput, format!("the recipe has no row `{row}`; {remedy}"))
+                .hint("lyx recipe graph NAME")
         })?;
         script.0.entry(found.name.clone()).or_default().extend(outcomes);
     }

@@ -1,24 +1,24 @@
 //! Bringing the config files' comments, and the schemas, up to this lyx's. No value changes.
 
-use fabric::{Hub, Item, Outcome, Pass};
+use fabric::{ApplyMode, Hub, HubAction, HubActionResult};
 use formats::yaml::{Document, Value};
-use git::Snapshot;
+use git::StoreSnapshot;
 use settings::config::{Key, Module};
 use settings::{Shelf, Shipped};
 use sys::Result;
-use sys::fs::{self, Files};
+use sys::fs::{self, FilesByPath};
 
-pub fn reconcile(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
-    let board = (pass == Pass::Real).then(|| hub.board().open()).transpose()?;
+pub fn reconcile(hub: &Hub, pass: ApplyMode) -> Result<Vec<HubAction>> {
+    let board = (pass == ApplyMode::Apply).then(|| hub.board().open()).transpose()?;
     let mut items = Vec::new();
-    let mut writes = Files::new();
+    let mut writes = FilesByPath::new();
     let is_on_disk = |path: &str, content: &[u8]| {
         fs::read(&hub.board_folder().join(path)).is_ok_and(|it| it.as_deref() == Some(content))
     };
     for (module, file) in Module::ALL.iter().zip(Shelf::Config.shipped()) {
-        let item = Item::new(module, "bring its comments up to date");
+        let item = HubAction::new(module, "bring its comments up to date");
         if let Err(cause) = module.check(Some(hub)) {
-            items.push(item.ending(Outcome::Refused, cause));
+            items.push(item.with_result(HubActionResult::Refused, cause));
             continue;
         }
         let [_, copy] = file.sides(hub)?;
@@ -26,13 +26,14 @@ pub fn reconcile(hub: &Hub, pass: Pass) -> Result<Vec<Item>> {
         if text != copy || !hub.board_folder().join(file.path()).exists() {
             let added: Vec<&str> =
                 module.keys().iter().filter(|key| !mentions(&copy, key)).map(|key| key.name).collect();
-            let action = format!("add {}", sys::text::some_of(&added));
-            items.push(if added.is_empty() { item } else { Item { action, ..item } });
+            let action = format!("add {}", sys::text::list_first_few(&added));
+            items.push(if added.is_empty() { item } else { HubAction { action, ..item } });
             writes.extend([(file.path(), text.into()), (file.base_path(), file.text.into())]);
         }
     }
-    let schemas: Files = steering::adopt::schemas().filter(|(path, content)| !is_on_disk(path, content)).collect();
-    items.extend((!schemas.is_empty()).then(|| Item::new("schemas", "write them anew")));
+    let schemas: FilesByPath =
+        steering::adopt::schemas().filter(|(path, content)| !is_on_disk(path, content)).collect();
+    items.extend((!schemas.is_empty()).then(|| HubAction::new("schemas", "write them anew")));
     if let Some(mut board) = board {
         writes.into_iter().chain(schemas).for_each(|(path, content)| board.store.write(path, content));
         board.store.commit("Bring the config up to date")?;
@@ -48,7 +49,7 @@ fn first_text(hub: &Hub, file: &Shipped) -> Result<String> {
     let first = || {
         hub.board()
             .snapshot()?
-            .earliest(|then: &Snapshot| Ok(then.read(&file.path())?.is_some()))?
+            .earliest(|then: &StoreSnapshot| Ok(then.read(&file.path())?.is_some()))?
             .map_or(Ok(None), |then| then.read(&file.path()))
     };
     Ok(noted

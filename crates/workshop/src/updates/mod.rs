@@ -9,7 +9,7 @@ use fabric::Hub;
 use formats::did_you_mean;
 use serde::Serialize;
 use settings::{Shelf, Shipped};
-use sys::{Code, Error, Result, fs};
+use sys::{Error, ErrorCode, Result, fs};
 
 pub use self::config::reconcile;
 pub use self::sync::{draft_of, sync};
@@ -28,7 +28,7 @@ fn shipped(shelf: Shelf, names: &[String]) -> Result<Vec<Shipped>> {
     if let Some(name) = names.iter().find(|name| all.iter().all(|it| it.name != **name)) {
         let remedy = did_you_mean(name, all.iter().map(|it| &it.name));
         let (code, noun) =
-            if shelf == Shelf::Recipes { (Code::BadRecipe, "recipe") } else { (Code::BadStencil, "stencil") };
+            if shelf == Shelf::Recipes { (ErrorCode::BadRecipe, "recipe") } else { (ErrorCode::BadStencil, "stencil") };
         return Err(
             Error::new(code, format!("lyx ships no {noun} `{name}`; {remedy}")).hint(format!("lyx {noun} list"))
         );
@@ -88,15 +88,15 @@ pub fn promote(hub: &Hub, name: &str, source: &Path) -> Result<PathBuf> {
     let target = source.join(file.path());
     if !source.join("stencils/lib.rs").is_file() || !target.is_file() {
         let message = format!("{} is no checkout of LoomYard's source that has this stencil", source.display());
-        return Err(Error::new(Code::BadInput, message).hint(format!("lyx stencil promote {name} --into DIR")));
+        return Err(Error::new(ErrorCode::BadInput, message).hint(format!("lyx stencil promote {name} --into DIR")));
     }
     if base == copy {
-        let error = Error::new(Code::WrongState, format!("the stencil `{name}` has no edit to promote"));
+        let error = Error::new(ErrorCode::WrongState, format!("the stencil `{name}` has no edit to promote"));
         return Err(error.hint(format!("lyx stencil edit {name}")));
     }
     crate::stencils::require_sound(hub, &[name.to_owned()])?;
     let merged = diffy::merge(&base, &fs::read_text(&target)?, &copy).map_err(|_| {
-        Error::new(Code::Conflict, format!("{} has changed in the same lines as your edit", target.display()))
+        Error::new(ErrorCode::Conflict, format!("{} has changed in the same lines as your edit", target.display()))
             .hint("install lyx from that checkout, run `lyx stencil sync`, and promote it then")
     })?;
     fs::write(&target, merged).map(|()| target)

@@ -4,14 +4,14 @@
 
 use std::path::PathBuf;
 
-use fabric::{Hub, Item, Outcome, Pass};
+use fabric::{ApplyMode, Hub, HubAction, HubActionResult};
 use git::Store;
 use loom::Recipe;
 use serde::{Deserialize, Serialize};
 use settings::{Shelf, Shipped};
 use shuttle::conflict_marker;
 use sys::stored::{self, Stored};
-use sys::{Code, Error, Result, fs};
+use sys::{Error, ErrorCode, Result, fs};
 
 /// What a draft was made of, since both may change again before it is settled.
 #[derive(Serialize, Deserialize)]
@@ -37,8 +37,8 @@ enum Merge {
 }
 
 /// Takes the shipped updates of these names, or of all. With `keeps_own`, the copy's lines win each conflict.
-pub fn sync(hub: &Hub, shelf: Shelf, names: &[String], keeps_own: bool, pass: Pass) -> Result<Vec<Item>> {
-    let mut board = (pass == Pass::Real).then(|| hub.board().open()).transpose()?;
+pub fn sync(hub: &Hub, shelf: Shelf, names: &[String], keeps_own: bool, pass: ApplyMode) -> Result<Vec<HubAction>> {
+    let mut board = (pass == ApplyMode::Apply).then(|| hub.board().open()).transpose()?;
     let mut items = Vec::new();
     for file in super::shipped(shelf, names)? {
         let store = board.as_mut().map(|board| &mut board.store);
@@ -46,7 +46,7 @@ pub fn sync(hub: &Hub, shelf: Shelf, names: &[String], keeps_own: bool, pass: Pa
             Ok(None) => {}
             Ok(Some(Merge::Clean { text, action })) => {
                 items.push(
-                    Item::new(&file.name, action)
+                    HubAction::new(&file.name, action)
                         .carry_out(pass, || store.map_or(Ok(()), |it| settle(it, &file, &text))),
                 );
             }
@@ -55,9 +55,14 @@ pub fn sync(hub: &Hub, shelf: Shelf, names: &[String], keeps_own: bool, pass: Pa
                     store.write(draft_path(&file), text);
                     store.save(pending_path(&file), &pending)?;
                 }
-                items.push(Item::new(&file.name, "merge the update").ending(Outcome::Refused, conflict(&file, &why)));
+                items.push(
+                    HubAction::new(&file.name, "merge the update")
+                        .with_result(HubActionResult::Refused, conflict(&file, &why)),
+                );
             }
-            Err(cause) => items.push(Item::new(&file.name, "merge the update").ending(Outcome::Failed, cause)),
+            Err(cause) => {
+                items.push(HubAction::new(&file.name, "merge the update").with_result(HubActionResult::Failed, cause))
+            }
         }
     }
     if let Some(mut board) = board {
@@ -136,7 +141,7 @@ fn merge(hub: &Hub, file: &Shipped, keeps_own: bool) -> Result<Option<Merge>> {
 fn conflict(file: &Shipped, why: &str) -> Error {
     let name = &file.name;
     let noun = if file.shelf == Shelf::Stencils { "stencil" } else { "recipe" };
-    Error::new(Code::Conflict, format!("`{name}` stays as it is, since {why}"))
+    Error::new(ErrorCode::Conflict, format!("`{name}` stays as it is, since {why}"))
         .hint(format!("settle it in its draft, where `ours` is yours: lyx {noun} edit {name}"))
         .hint(format!("or keep your lines: lyx {noun} sync {name} --keep-mine"))
 }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use board::{Kind, Text};
+use board::{BoardEntryKind, EntryText};
 use sys::Result;
 
 use super::{Fields, show};
@@ -26,13 +26,13 @@ pub struct Add {
 }
 
 impl Add {
-    pub fn run(self, context: &Context, kind: Kind) -> Result<Reply> {
+    pub fn run(self, context: &Context, kind: BoardEntryKind) -> Result<Reply> {
         let title = context.words(self.title.as_deref(), None, "title")?;
         let body = context.words(self.body.as_deref().filter(|it| !it.is_empty()), self.file.as_deref(), "body")?;
         let words = title.into_iter().chain(body).collect::<Vec<_>>().join("\n\n").replace("\r\n", "\n");
-        let text = Text {
+        let text = EntryText {
             fields: self.fields.into_texts_of_new(context)?,
-            ..Text::of_words(words.strip_prefix("# ").unwrap_or(&words))
+            ..EntryText::from_plain_text(words.strip_prefix("# ").unwrap_or(&words))
         };
         let slug = self.slug.as_deref().map(str::parse).transpose()?;
         let hub = context.own_hub()?;

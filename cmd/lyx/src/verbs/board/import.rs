@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use fabric::{Pass, Slug};
+use fabric::{ApplyMode, Slug};
 use steering::board_edit;
-use sys::text::{count, some_of};
-use sys::{Code, Result};
+use sys::text::{count, list_first_few};
+use sys::{ErrorCode, Result};
 use task::board_of;
 
 use super::Fields;
@@ -31,7 +31,7 @@ pub struct Import {
 
 impl Import {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let is_dry = self.dry_run.pass() == Pass::Dry;
+        let is_dry = self.dry_run.pass() == ApplyMode::DryRun;
         let text = self.file.as_deref().map(|file| context.text_of(file)).transpose()?;
         let hub = context.own_hub()?;
         let source = self.file.map_or("GitHub".to_owned(), |file| {
@@ -41,7 +41,7 @@ impl Import {
             Some(text) => {
                 let found = board_of(&hub).with_grammar(|grammar| formats::import::parse(&source, &text, grammar));
                 let found = found.map_err(|faults| {
-                    faults.into_error(Code::BadInput).hint("mend those lines; nothing is imported")
+                    faults.into_error(ErrorCode::BadInput).hint("mend those lines; nothing is imported")
                 })?;
                 found.into_iter().map(|(line, text)| (Some(line), text)).collect()
             }
@@ -62,7 +62,7 @@ impl Import {
                 "{}{}{}",
                 count(slugs.len(), "task"),
                 if slugs.is_empty() { "" } else { ": " },
-                some_of(slugs.iter().map(Slug::as_str))
+                list_first_few(slugs.iter().map(Slug::as_str))
             )
         };
         let mut screen = Screen::default().line(format_args!(

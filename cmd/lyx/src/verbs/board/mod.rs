@@ -6,12 +6,12 @@ pub mod show;
 
 use std::collections::BTreeMap;
 
-use board::{Kind, Priority};
+use board::{BoardEntryKind, Priority};
 use fabric::Slug;
 use serde_json::json;
 use status::Agenda;
 use sys::Result;
-use sys::text::some_of;
+use sys::text::list_first_few;
 use task::Flags;
 
 use super::run_flags::RunFlags;
@@ -100,8 +100,8 @@ impl Fields {
 impl Verb {
     pub fn run(self, context: &Context) -> Result<Reply> {
         match self {
-            Self::Add(add) => add.run(context, Kind::Task),
-            Self::Note(add) => add.run(context, Kind::Note),
+            Self::Add(add) => add.run(context, BoardEntryKind::Task),
+            Self::Note(add) => add.run(context, BoardEntryKind::Note),
             Self::PromoteNote(edit) => edit.run(context, true),
             Self::Import(import) => import.run(context),
             Self::List => list(context),
@@ -109,8 +109,11 @@ impl Verb {
             Self::Edit(edit) => edit.run(context, false),
             Self::Remove { slugs, done, force } => {
                 let removed = steering::board_edit::remove(&context.own_hub()?, &parsed(&slugs)?, done, force)?;
-                let names =
-                    if removed.is_empty() { "nothing".to_owned() } else { some_of(removed.iter().map(Slug::as_str)) };
+                let names = if removed.is_empty() {
+                    "nothing".to_owned()
+                } else {
+                    list_first_few(removed.iter().map(Slug::as_str))
+                };
                 Reply::new(json!({ "removed": removed }), Screen::default().line(format_args!("Removed {names}.")))
             }
             Self::Run(run) => run.run(context),
@@ -144,7 +147,7 @@ fn pause(context: &Context) -> Result<Reply> {
         [] => Screen::default().line("No task of the board is running, and no drain will start one."),
         slugs => Screen::default().line(format_args!(
             "These will pause after their current steps: {}.",
-            some_of(slugs.iter().map(Slug::as_str))
+            list_first_few(slugs.iter().map(Slug::as_str))
         )),
     };
     Reply::new(json!({ "pausing": pausing }), screen.hints(&["to go on: lyx board run".to_owned()]))

@@ -3,7 +3,7 @@ use shuttle::Dollars;
 use status::{Item, Stage, TaskState};
 use sys::clock::{self, Timestamp};
 use sys::text::count;
-use sys::{Code, Error, Interrupt, Result};
+use sys::{Error, ErrorCode, Interrupt, Result};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -91,19 +91,21 @@ pub fn conclusion(drained: &Drained, go_on: &str) -> Result<Reply> {
     Ok(Reply::new(drained, screen)?.failing(error))
 }
 
-fn code_of(Drained { tasks, stopped, .. }: &Drained) -> Option<Code> {
+fn code_of(Drained { tasks, stopped, .. }: &Drained) -> Option<ErrorCode> {
     let has = |state| tasks.iter().any(|item| item.status == Stage::Run(state));
     match () {
-        () if stopped.is_some() => Some(Code::Paused),
-        () if has(TaskState::Failed) => Some(Code::Failed),
-        () if has(TaskState::Blocked) => Some(Code::Blocked),
-        () if tasks.iter().any(|item| item.needs_a_person) => Some(Code::Waiting),
-        () if has(TaskState::Paused) => Some(Code::Paused),
-        () => tasks.iter().any(|item| !item.is_done() && item.status != Stage::Abandoned).then_some(Code::Waiting),
+        () if stopped.is_some() => Some(ErrorCode::Paused),
+        () if has(TaskState::Failed) => Some(ErrorCode::Failed),
+        () if has(TaskState::Blocked) => Some(ErrorCode::Blocked),
+        () if tasks.iter().any(|item| item.needs_a_person) => Some(ErrorCode::Waiting),
+        () if has(TaskState::Paused) => Some(ErrorCode::Paused),
+        () => tasks.iter().any(|item| !item.is_done() && item.status != Stage::Abandoned).then_some(ErrorCode::Waiting),
     }
 }
 
 fn time(text: &str) -> Result<Timestamp, &'static str> {
     let span = || clock::now().checked_add(humantime::parse_duration(text).ok()?).ok();
-    clock::next(text).or_else(span).ok_or("give a time such as 07:30 or 2026-01-31T07:30, or a span such as 8h")
+    clock::parse_upcoming(text)
+        .or_else(span)
+        .ok_or("give a time such as 07:30 or 2026-01-31T07:30, or a span such as 8h")
 }

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use contracts::exchange::{self, Folder, Imported};
-use records::{Library, Writer};
-use sys::text::{count, some_of};
-use sys::{Code, Error, Result};
+use contracts::exchange::{self, ContractFolder, ContractImportReport};
+use records::{RecordStore, RecordWriter};
+use sys::text::{count, list_first_few};
+use sys::{Error, ErrorCode, Result};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -34,14 +34,16 @@ impl Import {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let place = context.place()?;
         let Care { dry_run, force } = self.care;
-        let folder = Folder::read(&context.folder.join(&self.folder), &place.checkout)?;
+        let folder = ContractFolder::read(&context.folder.join(&self.folder), &place.checkout)?;
         // So that a folder which is refused makes no hub.
-        let mut imported =
-            folder.import(&mut Writer::dry(place.hub.as_ref().map_or(Library::none(), Library::of), "")?, force)?;
+        let mut imported = folder.import(
+            &mut RecordWriter::dry_run(place.hub.as_ref().map_or(RecordStore::none(), RecordStore::of), "")?,
+            force,
+        )?;
         if !dry_run {
             imported = write(context, |writer| Ok(("Import contracts".to_owned(), folder.import(writer, force)?)))?;
         }
-        let Imported { added, updated, unchanged, conflicts, invalidated, skipped } = &imported;
+        let ContractImportReport { added, updated, unchanged, conflicts, invalidated, skipped } = &imported;
         let lead = if dry_run { "Nothing is changed. It would be: " } else { "" };
         let mut screen = Screen::default().line(format_args!(
             "{lead}{} added, {} updated, {unchanged} unchanged.",
@@ -49,17 +51,20 @@ impl Import {
             updated.len()
         ));
         if !invalidated.is_empty() {
-            screen = screen.line(format_args!("That invalidates {}.", some_of(invalidated)));
+            screen = screen.line(format_args!("That invalidates {}.", list_first_few(invalidated)));
         }
         if !skipped.is_empty() {
             screen = screen.line(format_args!(
                 "Passed over, as no contracts: {}",
-                some_of(skipped.iter().map(|it| it.to_string_lossy()))
+                list_first_few(skipped.iter().map(|it| it.to_string_lossy()))
             ));
         }
         let error = (!conflicts.is_empty()).then(|| {
-            Error::new(Code::Conflict, format!("changed here too, and so left as they are: {}", some_of(conflicts)))
-                .hint("to replace them, add --force")
+            Error::new(
+                ErrorCode::Conflict,
+                format!("changed here too, and so left as they are: {}", list_first_few(conflicts)),
+            )
+            .hint("to replace them, add --force")
         });
         Ok(Reply::new(&imported, error.iter().fold(screen, Screen::error))?.with("dry_run", dry_run).failing(error))
     }
@@ -70,7 +75,7 @@ impl Export {
         let place = context.place()?;
         let folder = context.folder.join(&self.folder);
         let exported = exchange::export(
-            &Library::of(steering::contract_verbs::hub_with_contracts(&place)?),
+            &RecordStore::of(steering::contract_verbs::hub_with_contracts(&place)?),
             &folder,
             &place.checkout,
             self.force,

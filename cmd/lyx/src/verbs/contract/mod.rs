@@ -3,11 +3,11 @@ mod verify;
 
 use std::path::PathBuf;
 
-use contracts::{Contract, Name, change};
-use records::Writer;
+use contracts::{Contract, ContractName, change};
+use records::RecordWriter;
 use serde_json::json;
-use sys::text::some_of;
-use sys::{Code, Result};
+use sys::text::list_first_few;
+use sys::{ErrorCode, Result};
 
 use super::record::{reply, write};
 use crate::context::Context;
@@ -74,7 +74,7 @@ impl Verb {
             }
             Self::Put { file } => {
                 let contract = Contract::parse(&file.to_string_lossy(), context.text_of(&file)?.as_bytes());
-                let contract = contract.map_err(|faults| faults.into_error(Code::BadInput))?;
+                let contract = contract.map_err(|faults| faults.into_error(ErrorCode::BadInput))?;
                 let put =
                     write(context, |writer| Ok((format!("Put {}", contract.name), change::put(writer, &contract)?)))?;
                 reply(&put, &views::contracts::put(&put))
@@ -105,9 +105,10 @@ fn change_all(
     context: &Context,
     verb: &str,
     field: &str,
-    change: impl FnOnce(&mut Writer) -> Result<Vec<Name>>,
+    change: impl FnOnce(&mut RecordWriter) -> Result<Vec<ContractName>>,
 ) -> Result<Reply> {
-    let names = steering::contract_verbs::hub_with_contracts(&context.place()?)
-        .and_then(|_| write(context, |writer| change(writer).map(|it| (format!("{verb} {}", some_of(&it)), it))))?;
-    Reply::new(json!({ field: names }), Screen::default().line(format_args!("Now {field}: {}", some_of(&names))))
+    let names = steering::contract_verbs::hub_with_contracts(&context.place()?).and_then(|_| {
+        write(context, |writer| change(writer).map(|it| (format!("{verb} {}", list_first_few(&it)), it)))
+    })?;
+    Reply::new(json!({ field: names }), Screen::default().line(format_args!("Now {field}: {}", list_first_few(&names))))
 }

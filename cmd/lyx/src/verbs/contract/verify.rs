@@ -42,7 +42,7 @@ impl Verify {
             &context.machine,
             &context.place_here()?,
             &request,
-            &Interrupt::at_once()?,
+            &Interrupt::watch_without_pause()?,
         )?;
         let screen = Screen::default().sheet(&views::contracts::verified(&verified));
         let error = verified.error();

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use git::Url;
+use git::RemoteUrl;
 use sys::Result;
 
 use crate::context::Context;
@@ -19,7 +19,7 @@ pub struct Clone {
 
 impl Clone {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let parse = |typed: &String| Url::parse(typed, &context.folder);
+        let parse = |typed: &String| RemoteUrl::parse(typed, &context.folder);
         let weft = parse(&self.weft_url)?;
         let warp = self.warp_url.as_ref().map(parse).transpose()?;
         let hub = steering::topology::clone(&context.machine, &weft, warp.as_ref(), &context.folder.join(self.into))?;

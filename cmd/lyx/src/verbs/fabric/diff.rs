@@ -14,7 +14,7 @@ pub struct Diff {
 impl Diff {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let place = context.place_here()?;
-        let difference = place.require_hub()?.difference(&place, self.commit.as_deref())?;
+        let difference = place.require_hub()?.diff(&place, self.commit.as_deref())?;
         let text = String::from_utf8_lossy(&difference.patch).into_owned();
         let changed = json!({ "warp": difference.warp, "weft": difference.weft });
         let reply = Reply::new(

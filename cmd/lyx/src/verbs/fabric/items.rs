@@ -1,6 +1,6 @@
 //! The reply of a verb that works through a list: each item with its result.
 
-use fabric::{Item, Outcome, Pass};
+use fabric::{ApplyMode, HubAction, HubActionResult};
 use serde_json::json;
 use sys::{Error, Result};
 
@@ -15,22 +15,25 @@ pub struct DryRun {
 }
 
 impl DryRun {
-    pub fn pass(self) -> Pass {
-        if self.dry_run { Pass::Dry } else { Pass::Real }
+    pub fn pass(self) -> ApplyMode {
+        if self.dry_run { ApplyMode::DryRun } else { ApplyMode::Apply }
     }
 
-    pub fn report(self, items: Vec<Item>, if_none: &str) -> Result<Reply> {
+    pub fn report(self, items: Vec<HubAction>, if_none: &str) -> Result<Reply> {
         self.report_with(items, if_none, "")
     }
 
     /// `last_words` follow a list that was carried out whole.
-    pub fn report_with(self, items: Vec<Item>, if_none: &str, last_words: &str) -> Result<Reply> {
+    pub fn report_with(self, items: Vec<HubAction>, if_none: &str, last_words: &str) -> Result<Reply> {
         let fault = fault_of(&items);
         let ending = match items.as_slice() {
             [] => if_none,
             _ if self.dry_run => "This was a dry run, and nothing is changed.",
-            _ if fault.is_none() && items.iter().any(|item| item.result == Outcome::Done) => last_words,
-            _ if items.iter().all(|item| item.result != Outcome::Done && item.result != Outcome::Failed) => {
+            _ if fault.is_none() && items.iter().any(|item| item.result == HubActionResult::Done) => last_words,
+            _ if items
+                .iter()
+                .all(|item| item.result != HubActionResult::Done && item.result != HubActionResult::Failed) =>
+            {
                 "Nothing is changed."
             }
             _ => "",
@@ -40,7 +43,7 @@ impl DryRun {
     }
 
     /// For a verb that removes one task.
-    pub fn report_one(self, item: Item) -> Result<Reply> {
+    pub fn report_one(self, item: HubAction) -> Result<Reply> {
         let task = item.item.clone();
         let rescued = item.saved.rescued.clone();
         let archived = item.saved.archived.clone();
@@ -59,29 +62,29 @@ impl DryRun {
     }
 }
 
-pub fn report(items: Vec<Item>, if_none: &str) -> Result<Reply> {
+pub fn report(items: Vec<HubAction>, if_none: &str) -> Result<Reply> {
     DryRun { dry_run: false }.report(items, if_none)
 }
 
 /// The first fault gives the code and the hints.
-fn fault_of(items: &[Item]) -> Option<Error> {
-    let faults: Vec<&Error> = items.iter().filter_map(Item::fault).collect();
+fn fault_of(items: &[HubAction]) -> Option<Error> {
+    let faults: Vec<&Error> = items.iter().filter_map(HubAction::failure).collect();
     let message = faults.iter().map(|fault| fault.message.as_str()).collect::<Vec<_>>().join("\n");
     faults.first().map(|first| Error { message, code: first.code, hints: first.hints.clone() })
 }
 
-fn show(screen: Screen, item: &Item) -> Screen {
+fn show(screen: Screen, item: &HubAction) -> Screen {
     let tone = match item.result {
-        Outcome::Planned => Tone::Dim,
-        Outcome::Done => Tone::Good,
-        Outcome::Kept => Tone::Warning,
-        Outcome::Refused | Outcome::Failed => Tone::Bad,
+        HubActionResult::Planned => Tone::Dim,
+        HubActionResult::Done => Tone::Good,
+        HubActionResult::Kept => Tone::Warning,
+        HubActionResult::Refused | HubActionResult::Failed => Tone::Bad,
     };
     let mut screen = screen
         .put(tone, format_args!("{:<9}", item.result))
         .put(Tone::Strong, &item.item)
-        .line(format_args!(": {}{}", if item.result == Outcome::Kept { "did not " } else { "" }, item.action));
-    let is_planned = item.result == Outcome::Planned;
+        .line(format_args!(": {}{}", if item.result == HubActionResult::Kept { "did not " } else { "" }, item.action));
+    let is_planned = item.result == HubActionResult::Planned;
     let cause = item
         .cause
         .iter()

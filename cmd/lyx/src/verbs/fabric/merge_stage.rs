@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -24,7 +24,7 @@ impl MergeStage {
 fn from_the_top(top: &Path, path: &Path) -> Result<PathBuf> {
     let plain = sys::fs::without_dots(path);
     plain.strip_prefix(top).map(Path::to_owned).map_err(|_| {
-        Error::new(Code::BadInput, format!("{} is outside the task's worktree", plain.display()))
+        Error::new(ErrorCode::BadInput, format!("{} is outside the task's worktree", plain.display()))
             .hint(format!("name a path in {}", top.display()))
     })
 }

@@ -1,4 +1,4 @@
-use git::Url;
+use git::RemoteUrl;
 use serde_json::json;
 use sys::Result;
 
@@ -21,7 +21,7 @@ pub struct Remote {
 impl Remote {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let place = context.place()?;
-        let hub = match self.url.map(|url| Url::parse(&url, &context.folder)).transpose()? {
+        let hub = match self.url.map(|url| RemoteUrl::parse(&url, &context.folder)).transpose()? {
             Some(url) => steering::topology::connect(&context.machine, &place, &url, self.warp_remote.as_deref())?,
             None => place.require_hub()?.clone(),
         };

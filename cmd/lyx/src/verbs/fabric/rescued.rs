@@ -25,7 +25,7 @@ impl Rescued {
         }
         let mut all = hub.rescued()?;
         all.retain(|rescued| context.task.is_none() || rescued.task == context.task);
-        let row = |it: &fabric::Rescued| {
+        let row = |it: &fabric::RescuedWork| {
             [it.at.map(|at| format!("{at:.0}")).unwrap_or_default(), it.kind.to_string(), it.name.clone()]
         };
         let screen = match all.as_slice() {

@@ -1,8 +1,8 @@
-use fabric::Side;
+use fabric::CheckoutStatus;
 use serde_json::json;
 use steering::topology::Listed;
 use sys::Result;
-use sys::text::{count, some_of};
+use sys::text::{count, list_first_few};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -12,7 +12,7 @@ pub fn run(context: &Context) -> Result<Reply> {
     let place = context.place_here()?;
     let hub = place.require_hub()?;
     let pair = place.task.as_ref().map(|slug| Listed::read(&hub.pair(slug))).transpose()?;
-    let [warp, weft, board] = hub.sides(&place)?;
+    let [warp, weft, board] = hub.checkout_statuses(&place)?;
     let remote = hub.weft_url()?.map(|url| url.to_string());
     let drift = match &pair {
         Some(pair) => pair.drift.clone(),
@@ -45,13 +45,13 @@ pub fn run(context: &Context) -> Result<Reply> {
         .with("drift", drift))
 }
 
-fn describe(side: &Side) -> String {
+fn describe(side: &CheckoutStatus) -> String {
     let branch = side.branch.as_ref().map_or("a detached HEAD", |it| it.as_str());
     let head = side.head.as_ref().map(|it| it.short());
     let distance = |number: Option<usize>, way| {
         number.filter(|it| *it > 0).map(|it| format!(", {} to {way}", count(it, "commit")))
     };
-    let listed = |label, paths: &[String]| (!paths.is_empty()).then(|| format!("\n{label}: {}", some_of(paths)));
+    let listed = |label, paths: &[String]| (!paths.is_empty()).then(|| format!("\n{label}: {}", list_first_few(paths)));
     let parts = [
         Some(format!("{branch} at {}", head.unwrap_or("no commit"))),
         distance(side.ahead, "push"),

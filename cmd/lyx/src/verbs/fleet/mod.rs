@@ -81,7 +81,7 @@ pub struct Dev {
 #[cfg(not(feature = "fleet"))]
 impl Verb {
     pub fn run(self, _: &crate::context::Context) -> sys::Result<crate::output::Reply> {
-        Err(sys::Error::new(sys::Code::Fleet, "this lyx was built without the fleet")
+        Err(sys::Error::new(sys::ErrorCode::Fleet, "this lyx was built without the fleet")
             .hint("in its source: cargo install --locked --path cmd/lyx --features fleet")
             .hint("or on one machine: lyx board run -j N"))
     }

@@ -2,12 +2,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use fleet::{Bridge, Overview};
-use git::Url;
+use git::RemoteUrl;
 use scheduler::drain::Drained;
 use scheduler::fleet::Member;
 use serde_json::json;
 use sys::text::{count, some_of};
-use sys::{Code, Dismissal, Interrupt, Machine, Result};
+use sys::{ErrorCode, Interrupt, Machine, Result, TerminationSignal};
 use task::Orders;
 
 use super::{Dev, Run, Verb, Which, Worker};
@@ -79,7 +79,7 @@ impl Run {
         };
         loop {
             match bridge.overview() {
-                Err(error) if matches!(error.code, Code::Fleet | Code::Remote | Code::Git) => {
+                Err(error) if matches!(error.code, ErrorCode::Fleet | ErrorCode::Remote | ErrorCode::Git) => {
                     say_once(Some(format!("it waits: {error}")))
                 }
                 Err(error) => return Err(error),
@@ -142,20 +142,21 @@ impl Worker {
         let name = sys::text::shorten(&sys::text::one_line(&name), 64);
         let member = match self.weft_url.zip(self.into) {
             Some((url, into)) => {
-                Member::join(&context.machine, &Url::parse(&url, &context.folder)?, &context.folder.join(into))?
+                Member::join(&context.machine, &RemoteUrl::parse(&url, &context.folder)?, &context.folder.join(into))?
             }
             None => operator(context)?,
         };
         let labels =
             self.label.iter().flat_map(|it| it.split(',')).filter(|it| !it.is_empty()).map(String::from).collect();
-        fleet::Worker { member, name: name.clone(), jobs: self.jobs.into(), labels }.run(&Dismissal::watch()?)?;
+        fleet::Worker { member, name: name.clone(), jobs: self.jobs.into(), labels }
+            .run(&TerminationSignal::watch()?)?;
         Reply::new(json!({ "worker": name }), Screen::default().line(format_args!("{name} has handed its tasks back.")))
     }
 }
 
 impl Dev {
     fn run(self, context: &Context) -> Result<Reply> {
-        let dismissal = Dismissal::watch()?;
+        let dismissal = TerminationSignal::watch()?;
         let dev = fleet::dev::Dev::start(&operator(context)?, self.port, self.workers, self.jobs)?;
         let address = if self.port == 7233 { String::new() } else { format!("TEMPORAL_ADDRESS={} ", dev.address) };
         let screen = Screen::default()

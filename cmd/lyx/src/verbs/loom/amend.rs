@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use status::Status;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -19,7 +19,7 @@ pub struct Amend {
 impl Amend {
     pub fn run(self, context: &Context) -> Result<Reply> {
         if self.text.as_ref().is_some_and(|text| text.trim().is_empty()) {
-            return Err(Error::new(Code::Usage, "the amendment is empty").hint("lyx loom amend \"WHAT TO ADD\""));
+            return Err(Error::new(ErrorCode::Usage, "the amendment is empty").hint("lyx loom amend \"WHAT TO ADD\""));
         }
         let text = context.words(self.text.as_deref(), self.file.as_deref(), "amendment")?;
         let pair = context.pair()?;

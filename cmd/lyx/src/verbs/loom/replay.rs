@@ -1,6 +1,6 @@
 use std::rc::Rc;
 
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -11,7 +11,7 @@ pub fn run(context: &Context) -> Result<Reply> {
     let pair = context.pair()?;
     let replayed = loom::replay(&context.machine, &pair, Rc::new(RunProgress::start()))?;
     let error = replayed.differs.as_ref().map(|differs| {
-        Error::new(Code::Differs, format!("the replay differs at {}: {}", differs.step, differs.reason))
+        Error::new(ErrorCode::Differs, format!("the replay differs at {}: {}", differs.step, differs.reason))
             .hint(format!("lyx loom log --task {}", pair.slug))
     });
     let screen = match &error {

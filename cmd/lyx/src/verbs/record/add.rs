@@ -1,9 +1,9 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use records::capture::structured;
-use records::{Kind, Record};
-use sys::{Code, Error, Result};
+use records::capture::parse_record_line;
+use records::{Record, RecordKind};
+use sys::{Error, ErrorCode, Result};
 
 use super::edit::Fields;
 use super::link::Linker;
@@ -20,7 +20,7 @@ pub struct Add {
     file: Option<PathBuf>,
     /// requirement, spec, pattern, test_spec, finding, hypothesis, methodology or rule. A rule without code holds for all
     #[arg(long, value_parser = super::kind, default_value = "requirement")]
-    kind: Kind,
+    kind: RecordKind,
     /// Tie it to this, as `record link` does. Repeat it for more
     #[arg(long, value_name = "ID|PATH[::SYMBOL]")]
     link: Vec<String>,
@@ -47,7 +47,7 @@ impl Add {
                 (!is_new).then(|| writer.change(id.as_str(), complete)).transpose()?;
                 self.link.iter().try_for_each(|other| linker.link(writer, id.as_str(), other, None).map(drop))?;
             }
-            Ok((format!("Add {}", sys::text::some_of(added.iter().map(|(id, _)| id.as_str()))), added))
+            Ok((format!("Add {}", sys::text::list_first_few(added.iter().map(|(id, _)| id.as_str()))), added))
         })?;
         let catalog = steering::record_verbs::catalog(&context.place()?)?;
         let screen = added.iter().filter_map(|(id, is_new)| Some((catalog.get(id)?, is_new))).fold(
@@ -63,7 +63,7 @@ impl Add {
         );
         let ids: Vec<_> = added.iter().map(|(id, _)| id).collect();
         let new: Vec<_> = added.iter().filter(|it| it.1).map(|(id, _)| id).collect();
-        let hint = ids.first().filter(|_| self.link.is_empty() && self.kind != Kind::Rule);
+        let hint = ids.first().filter(|_| self.link.is_empty() && self.kind != RecordKind::Rule);
         let hint = hint.map(|id| format!("for agents to be told of it: lyx record link {id} PATH::SYMBOL"));
         Reply::new(serde_json::json!({ "id": ids.first(), "ids": ids, "added": new }), screen.hints(hint.as_slice()))
     }
@@ -71,16 +71,16 @@ impl Add {
 
 fn lines(context: &Context) -> Result<String> {
     let lines = if std::io::stdin().is_terminal() { String::new() } else { context.text_of(Path::new("-"))? };
-    let missing = || Error::new(Code::Usage, "there is no text").hint("lyx record add \"WHAT MUST HOLD\"");
+    let missing = || Error::new(ErrorCode::Usage, "there is no text").hint("lyx record add \"WHAT MUST HOLD\"");
     Some(lines).filter(|lines| !lines.trim().is_empty()).ok_or_else(missing)
 }
 
 /// All of them or none. Blank lines and `#` comments are passed over.
 fn records_in(lines: &str, by: &str) -> Result<Vec<Record>> {
     let read = |(number, line): (usize, &str)| {
-        structured(line, by).filter(|_| !line.contains('\0')).ok_or_else(|| {
+        parse_record_line(line, by).filter(|_| !line.contains('\0')).ok_or_else(|| {
             let message = format!("nothing is added: line {number} is not of the form `REQUIREMENT: domain | text`");
-            Error::new(Code::BadInput, message)
+            Error::new(ErrorCode::BadInput, message)
                 .hint("another kind may stand for REQUIREMENT; for one plain text, add --file -")
         })
     };
@@ -89,6 +89,6 @@ fn records_in(lines: &str, by: &str) -> Result<Vec<Record>> {
         .filter(|(_, line)| !line.trim().is_empty() && !line.starts_with('#'))
         .map(read)
         .collect::<Result<_>>()?;
-    let none = || Error::new(Code::BadInput, "stdin has only comments").hint("write `REQUIREMENT: domain | text`");
+    let none = || Error::new(ErrorCode::BadInput, "stdin has only comments").hint("write `REQUIREMENT: domain | text`");
     Some(records).filter(|records| !records.is_empty()).ok_or_else(none)
 }

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use records::drift::{self, Checked};
-use records::okf::Bundle;
-use records::{Catalog, Id, Library, Record};
-use sys::text::{count, some_of};
-use sys::{Code, Error, Result};
+use records::drift::{self, DriftReport};
+use records::okf::OkfBundle;
+use records::{Record, RecordCatalog, RecordId, RecordStore};
+use sys::text::{count, list_first_few};
+use sys::{Error, ErrorCode, Result};
 use views::recorded;
 
 use crate::context::Context;
@@ -35,11 +35,11 @@ impl Check {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let place = context.place_here()?;
         let catalog = match &self.bundle {
-            Some(folder) => Bundle::read(&context.folder.join(folder))?.catalog()?,
-            None => {
-                Library::of(place.require_hub().map_err(|it| it.hint("without one: lyx record check --bundle DIR"))?)
-                    .catalog()?
-            }
+            Some(folder) => OkfBundle::read(&context.folder.join(folder))?.catalog()?,
+            None => RecordStore::of(
+                place.require_hub().map_err(|it| it.hint("without one: lyx record check --bundle DIR"))?,
+            )
+            .catalog()?,
         };
         let checked = check(context, &catalog, &self.only)?;
         Ok(super::reply(&checked, &recorded::checked(&checked))?.failing(verdict(&checked)))
@@ -48,56 +48,59 @@ impl Check {
 
 impl Confirm {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let code = records::Code::in_worktree(&context.hub().and_then(|_| context.place_here())?.checkout);
+        let code = records::ProjectCode::in_worktree(&context.hub().and_then(|_| context.place_here())?.checkout);
         let (confirmed, left) = super::write(context, |writer| {
-            let mut ids: Vec<Id> =
+            let mut ids: Vec<RecordId> =
                 check(context, &writer.catalog, &self.only)?.drift.into_iter().map(|it| it.id).collect();
             ids.dedup();
             ids.iter().try_for_each(|id| writer.confirm(id.as_str(), &code).map(drop))?;
             let left = drift::check(&writer.catalog, &code, |record| ids.binary_search(&record.id).is_ok())?;
             ids.retain(|id| left.drift.binary_search_by_key(&id, |drift| &drift.id).is_err());
-            Ok((format!("Confirm {}", count(ids.len(), "record")), (ids, Checked { faults: Vec::new(), ..left })))
+            Ok((format!("Confirm {}", count(ids.len(), "record")), (ids, DriftReport { faults: Vec::new(), ..left })))
         })?;
         let screen = match &confirmed[..] {
             [] if left.drift.is_empty() => Screen::default().line("There is no drift to confirm."),
             [] => Screen::default(),
-            ids => Screen::default().line(format_args!("Confirmed {}.", some_of(ids.iter().map(Id::as_str)))),
+            ids => {
+                Screen::default().line(format_args!("Confirmed {}.", list_first_few(ids.iter().map(RecordId::as_str))))
+            }
         };
         let screen = if left.drift.is_empty() { screen } else { screen.sheet(&recorded::checked(&left)) };
-        let error = verdict(&left).map(|error| Error { code: Code::WrongState, ..error });
+        let error = verdict(&left).map(|error| Error { code: ErrorCode::WrongState, ..error });
         Ok(Reply::new(serde_json::json!({ "confirmed": confirmed, "drift": left.drift }), screen)?.failing(error))
     }
 }
 
-fn check(context: &Context, catalog: &Catalog, only: &[String]) -> Result<Checked> {
+fn check(context: &Context, catalog: &RecordCatalog, only: &[String]) -> Result<DriftReport> {
     let place = context.place_here()?;
     let mut ids = Vec::new();
     let mut targets = Vec::new();
     for typed in only {
-        let is_known = |target: &records::Target| {
+        let is_known = |target: &records::CodeTarget| {
             place.checkout.join(&target.path).exists()
-                || catalog.all().flat_map(|it| &it.own.anchors).any(|it| target.names(&it.at))
+                || catalog.all().flat_map(|it| &it.own.anchors).any(|it| target.selects(&it.at))
         };
         match (catalog.require(typed), super::target(context, &place, typed).ok().filter(is_known)) {
             (Ok(record), _) => ids.push(&record.id),
             (_, Some(target)) => targets.push(target),
             _ => {
-                return Err(Error::new(Code::BadInput, format!("`{typed}` is neither a record nor a path"))
+                return Err(Error::new(ErrorCode::BadInput, format!("`{typed}` is neither a record nor a path"))
                     .hint("lyx record list"));
             }
         }
     }
     let is_tied =
-        |record: &Record| record.own.anchors.iter().any(|anchor| targets.iter().any(|it| it.names(&anchor.at)));
-    drift::check(catalog, &records::Code::in_worktree(&place.checkout), |it| {
+        |record: &Record| record.own.anchors.iter().any(|anchor| targets.iter().any(|it| it.selects(&anchor.at)));
+    drift::check(catalog, &records::ProjectCode::in_worktree(&place.checkout), |it| {
         only.is_empty() || ids.contains(&&it.id) || is_tied(it)
     })
 }
 
-fn verdict(checked: &Checked) -> Option<Error> {
+fn verdict(checked: &DriftReport) -> Option<Error> {
     let drift = checked.drift.first().map(|first| {
-        let error = Error::new(Code::Drift, format!("drift in {}, first {first}", count(checked.drift.len(), "place")));
+        let error =
+            Error::new(ErrorCode::Drift, format!("drift in {}, first {first}", count(checked.drift.len(), "place")));
         error.hint(format!("lyx record show {}", first.id))
     });
-    drift.or_else(|| Some(Error::new(Code::Invalid, checked.faults.first()?).hint("mend that file, or delete it")))
+    drift.or_else(|| Some(Error::new(ErrorCode::Invalid, checked.faults.first()?).hint("mend that file, or delete it")))
 }

@@ -1,6 +1,6 @@
 use records::Record;
 use serde_json::json;
-use sys::{Code, Error, Result};
+use sys::{Error, ErrorCode, Result};
 use views::recorded;
 
 use crate::context::Context;
@@ -54,7 +54,7 @@ impl Conflicts {
         let (conflicts, bill) = self.target.open(context, None)?.confirm_conflicts(&catalog, &pairs)?;
         let screen = with_bill(Screen::default().sheet(&recorded::conflicts(&conflicts, pairs.len())), &bill);
         let error = conflicts.first().map(|it| {
-            Error::new(Code::Conflict, format!("{} contradicts {}: {}", it.one.id, it.other.id, it.why))
+            Error::new(ErrorCode::Conflict, format!("{} contradicts {}: {}", it.one.id, it.other.id, it.why))
                 .hint("lyx record supersede ID --by ID")
         });
         Ok(Reply::new(&bill, screen)?.with("candidates", pairs).with("conflicts", conflicts).failing(error))

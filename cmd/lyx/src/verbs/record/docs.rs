@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use records::Library;
-use sys::{Code, Error, Result};
+use records::RecordStore;
+use sys::{Error, ErrorCode, Result};
 use views::recorded::docs::Revision;
 
 use crate::context::Context;
@@ -24,19 +24,19 @@ pub struct Docs {
 impl Docs {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let place = context.place_here()?;
-        let mut catalog = Library::of(place.require_hub()?).catalog()?;
+        let mut catalog = RecordStore::of(place.require_hub()?).catalog()?;
         catalog
             .faults
             .clone()
-            .or(Some(()))
-            .map_err(|faults| faults.into_error(Code::Invalid).hint("mend that file, or delete it"))?;
-        let withheld = if self.include_private { Vec::new() } else { catalog.withhold() };
+            .into_result(Some(()))
+            .map_err(|faults| faults.into_error(ErrorCode::Invalid).hint("mend that file, or delete it"))?;
+        let withheld = if self.include_private { Vec::new() } else { catalog.remove_withheld() };
         let folder = self.out.map_or(place.checkout, |out| context.folder.join(out));
         let revision = Revision::of(&catalog, &folder)?;
         let changed = [&revision.written[..], &revision.removed].concat().join(", ");
         (!self.check).then(|| revision.apply(&folder)).transpose()?;
         let error = (self.check && !changed.is_empty())
-            .then(|| Error::new(Code::Invalid, format!("behind the records: {changed}")).hint("lyx record docs"));
+            .then(|| Error::new(ErrorCode::Invalid, format!("behind the records: {changed}")).hint("lyx record docs"));
         let screen = match &error {
             Some(error) => Screen::default().error(error),
             None if changed.is_empty() => Screen::default().line("The pages are up to date."),

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use records::{Id, Library, Record};
+use records::{Record, RecordId, RecordStore};
 use sys::Result;
 
 use crate::context::Context;
@@ -66,11 +66,12 @@ impl Edit {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let text = context.words(self.text.as_deref(), self.file.as_deref(), "text")?;
         if text.is_none() && self.fields == Fields::default() {
-            let library = Library::of(&context.hub().and_then(|_| context.own_hub())?);
+            let library = RecordStore::of(&context.hub().and_then(|_| context.own_hub())?);
             let read = || library.catalog()?.require(&self.id).map(|record| record.id.clone());
             // A file that is broken can be opened too.
-            let id = read()
-                .or_else(|error| self.id.parse::<Id>().ok().filter(|id| library.file_of(id).exists()).ok_or(error))?;
+            let id = read().or_else(|error| {
+                self.id.parse::<RecordId>().ok().filter(|id| library.file_of(id).exists()).ok_or(error)
+            })?;
             editor::edit(&context.machine, &library.file_of(&id), read)?;
         }
         super::change(context, "Edit", |writer| {

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use records::okf::Exported;
-use records::snapshot::{self, Snapshot};
-use records::{Id, Imported, Library, Merging, Writer};
-use sys::text::{count, some_of};
-use sys::{Code, Error, Result};
+use records::okf::RecordExportReport;
+use records::snapshot::{self, JsonlSnapshot};
+use records::{RecordId, RecordImportOptions, RecordImportReport, RecordStore, RecordWriter};
+use sys::text::{count, list_first_few};
+use sys::{Error, ErrorCode, Result};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -46,7 +46,7 @@ pub struct Care {
 
 impl Import {
     pub fn run(self, context: &Context) -> Result<Reply> {
-        let snapshot = Snapshot::read(&context.folder.join(&self.folder))?;
+        let snapshot = JsonlSnapshot::read(&context.folder.join(&self.folder))?;
         self.care.import(context, "snapshot", false, |writer, merging| writer.import_snapshot(snapshot, merging))
     }
 }
@@ -56,9 +56,9 @@ impl Export {
         let place = context.place_here()?;
         let folder = context.folder.join(&self.folder);
         let hub = place.require_hub()?;
-        let export = snapshot::Export {
-            library: &Library::of(hub),
-            code: &records::Code::in_worktree(&place.checkout),
+        let export = snapshot::SnapshotExport {
+            store: &RecordStore::of(hub),
+            code: &records::ProjectCode::in_worktree(&place.checkout),
             folder: &folder,
             project: sys::fs::name_of(&hub.prime),
             head: place.git().head()?,
@@ -75,15 +75,21 @@ impl Care {
         context: &Context,
         from: &str,
         prune: bool,
-        import: impl FnOnce(&mut Writer, &Merging<'_>) -> Result<Imported>,
+        import: impl FnOnce(&mut RecordWriter, &RecordImportOptions<'_>) -> Result<RecordImportReport>,
     ) -> Result<Reply> {
-        let merging = Merging { from, force: self.force, prune };
+        let merging = RecordImportOptions { from, force: self.force, prune };
         let imported = if self.dry_run {
-            import(&mut Writer::dry(context.place()?.hub.as_ref().map_or(Library::none(), Library::of), "")?, &merging)?
+            import(
+                &mut RecordWriter::dry_run(
+                    context.place()?.hub.as_ref().map_or(RecordStore::none(), RecordStore::of),
+                    "",
+                )?,
+                &merging,
+            )?
         } else {
             super::write(context, |writer| Ok((format!("Import {from}"), import(writer, &merging)?)))?
         };
-        let Imported { added, updated, unchanged, conflicts, pruned, attachments } = &imported;
+        let RecordImportReport { added, updated, unchanged, conflicts, pruned, attachments } = &imported;
         let counts = [
             (added.len(), "added"),
             (updated.len(), "updated"),
@@ -95,9 +101,11 @@ impl Care {
         let lead = if self.dry_run { "Nothing is changed. It would be: " } else { "" };
         let screen = Screen::default().line(format_args!("{lead}{}{unchanged} unchanged.", String::from_iter(counts)));
         let error = (!conflicts.is_empty()).then(|| {
-            let message =
-                format!("edited here, and so left as they are: {}", some_of(conflicts.iter().map(Id::as_str)));
-            Error::new(Code::Conflict, message).hint("to replace them, add --force")
+            let message = format!(
+                "edited here, and so left as they are: {}",
+                list_first_few(conflicts.iter().map(RecordId::as_str))
+            );
+            Error::new(ErrorCode::Conflict, message).hint("to replace them, add --force")
         });
         Ok(Reply::new(&imported, error.iter().fold(screen, Screen::error))?
             .with("dry_run", self.dry_run)
@@ -105,7 +113,7 @@ impl Care {
     }
 }
 
-pub fn exported(exported: &Exported, folder: &Path) -> Result<Reply> {
+pub fn exported(exported: &RecordExportReport, folder: &Path) -> Result<Reply> {
     let changed = count(exported.written.len() + exported.removed.len(), "file");
     let screen = Screen::default().line(format_args!(
         "{} in {}; {changed} changed.",
@@ -115,13 +123,13 @@ pub fn exported(exported: &Exported, folder: &Path) -> Result<Reply> {
     let error = exported
         .faults
         .first()
-        .map(|fault| Error::new(Code::Invalid, format!("left out: {fault}")).hint("mend that file, or delete it"));
+        .map(|fault| Error::new(ErrorCode::Invalid, format!("left out: {fault}")).hint("mend that file, or delete it"));
     Ok(Reply::new(exported, error.iter().fold(with_withheld(screen, &exported.withheld), Screen::error))?
         .failing(error))
 }
 
 pub fn with_withheld(screen: Screen, names: &[String]) -> Screen {
-    let text = format!("Left out as private, or for what looks like a secret: {}", some_of(names));
+    let text = format!("Left out as private, or for what looks like a secret: {}", list_first_few(names));
     if names.is_empty() {
         screen
     } else {

@@ -1,6 +1,6 @@
-use records::search::Hit;
-use records::trace::Trace;
-use records::{Focus, Kind, State};
+use records::search::RecordSearchHit;
+use records::trace::RecordTrace;
+use records::{PacketFocus, RecordKind, RecordState};
 use serde_json::json;
 use sys::Result;
 use view_models::Selection;
@@ -16,10 +16,10 @@ use crate::screen::Screen;
 pub struct Filter {
     /// Only those of this kind
     #[arg(long, value_parser = super::kind)]
-    kind: Option<Kind>,
+    kind: Option<RecordKind>,
     /// Only those in this state
-    #[arg(long, value_parser = one_of::<State>(), hide_possible_values = true)]
-    status: Option<State>,
+    #[arg(long, value_parser = one_of::<RecordState>(), hide_possible_values = true)]
+    status: Option<RecordState>,
     /// Only those with this tag
     #[arg(long, value_name = "WORD")]
     tag: Option<String>,
@@ -79,7 +79,7 @@ impl Filter {
 }
 
 impl Reach {
-    fn reply(&self, mut hits: Vec<Hit>) -> Result<Reply> {
+    fn reply(&self, mut hits: Vec<RecordSearchHit>) -> Result<Reply> {
         hits.truncate(self.limit);
         reply(json!({ "hits": hits }), &recorded::hits(&hits))
     }
@@ -87,7 +87,7 @@ impl Reach {
 
 impl Search {
     pub fn run(self, context: &context::Context) -> Result<Reply> {
-        let query = sys::text::words(&self.query.join(" "), "query")?;
+        let query = sys::text::require_text(&self.query.join(" "), "query")?;
         let selection = self.reach.filter.selection();
         let machine = (!self.reach.words).then_some(&context.machine);
         self.reach
@@ -113,7 +113,8 @@ impl Context {
     pub fn run(self, context: &context::Context) -> Result<Reply> {
         let place = context.place_here()?;
         let targets = self.places.iter().map(|typed| super::target(context, &place, typed)).collect::<Result<_>>()?;
-        let packet = steering::record_verbs::packet(&place, &Focus { targets, ..Focus::default() }, self.budget)?;
+        let packet =
+            steering::record_verbs::packet(&place, &PacketFocus { targets, ..PacketFocus::default() }, self.budget)?;
         let text = Some(packet.text.trim_end()).filter(|it| !it.is_empty()).unwrap_or("No record bears on it.");
         Reply::new(&packet, Screen::default().line(text))
     }
@@ -123,9 +124,9 @@ pub fn trace(context: &context::Context, start: &str) -> Result<Reply> {
     let place = context.place_of_task()?;
     let catalog = steering::record_verbs::catalog(&place)?;
     let trace = match (catalog.require(start), super::target(context, &place, start)) {
-        (Ok(record), _) => Trace::of(&catalog, &[record]),
+        (Ok(record), _) => RecordTrace::of(&catalog, &[record]),
         (_, Ok(target)) if start.contains(['.', '/']) || place.checkout.join(&target.path).exists() => {
-            Trace::of_code(&catalog, &target)
+            RecordTrace::of_code(&catalog, &target)
         }
         (Err(error), _) => return Err(error),
     };

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use fabric::Place;
+use fabric::FolderContext;
 use records::capture::{self, BY_CHAT};
-use records::hook::Reminder;
+use records::hook::RecordEditHook;
 use serde_json::{Value, json};
 use settings::config;
-use sys::{Code, Error, Machine, Result, fs};
+use sys::{Error, ErrorCode, Machine, Result, fs};
 
 use crate::context::Context;
 use crate::output::Reply;
@@ -16,11 +16,11 @@ use crate::screen::Screen;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let event: Value = serde_json::from_reader(std::io::stdin().lock()).map_err(|error| {
-        Error::new(Code::BadInput, format!("stdin is no hook's JSON: {error}"))
+        Error::new(ErrorCode::BadInput, format!("stdin is no hook's JSON: {error}"))
             .hint("docs/records.md says how to install the hook")
     })?;
     let folder = event["cwd"].as_str().map_or(context.folder.clone(), PathBuf::from);
-    let place = Place::of(&folder).ok().filter(|_| !context.machine.has_variable("LYX_STEP"));
+    let place = FolderContext::of(&folder).ok().filter(|_| !context.machine.has_variable("LYX_STEP"));
     let answer = match place
         .as_ref()
         .and_then(|place| Some((place, place.hub.as_ref()?)))
@@ -35,7 +35,12 @@ pub fn run(context: &Context) -> Result<Reply> {
 }
 
 /// A session is told of each record once.
-fn before_call(place: &Place, hub: &fabric::Hub, event: &Value, folder: &std::path::Path) -> Result<Option<Value>> {
+fn before_call(
+    place: &FolderContext,
+    hub: &fabric::Hub,
+    event: &Value,
+    folder: &std::path::Path,
+) -> Result<Option<Value>> {
     let memory =
         event["session_id"].as_str().map(|id| Machine::private_path(&hub.root.join(id), "told")).transpose()?;
     let told =
@@ -43,7 +48,7 @@ fn before_call(place: &Place, hub: &fabric::Hub, event: &Value, folder: &std::pa
     let delivery = config::records_of(Some(hub))?.delivery(hub);
     let told: BTreeSet<_> = told.unwrap_or_default();
     let mut reminder =
-        Reminder { delivery, worktree: place.checkout.clone(), base: place.git().head()?, told: told.clone() };
+        RecordEditHook { delivery, worktree: place.checkout.clone(), base: place.git().head()?, told: told.clone() };
     let answer = reminder.before_call(event["tool_name"].as_str().unwrap_or_default(), &event["tool_input"], folder)?;
     if let Some((file, folder)) =
         memory.as_deref().filter(|_| reminder.told != told).and_then(|it| Some((it, it.parent()?)))
@@ -55,7 +60,7 @@ fn before_call(place: &Place, hub: &fabric::Hub, event: &Value, folder: &std::pa
 
 /// The user is told, and the model is not.
 fn after_message(hub: &fabric::Hub, message: &str) -> Result<Option<Value>> {
-    let stated = capture::stated_in(message);
+    let stated = capture::records_stated_in(message);
     if stated.is_empty() {
         return Ok(None);
     }

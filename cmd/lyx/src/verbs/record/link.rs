@@ -1,5 +1,5 @@
-use fabric::Place;
-use records::{Code, Id, Relation, Writer};
+use fabric::FolderContext;
+use records::{LinkRelation, ProjectCode, RecordId, RecordWriter};
 use sys::{Error, Result};
 
 use crate::cli::one_of;
@@ -15,8 +15,8 @@ pub struct Link {
     others: Vec<String>,
     /// What it is to the other record [default: implements for a spec, validates for a test spec, supports for a
     /// finding, else derived_from]
-    #[arg(long = "as", value_name = "RELATION", value_parser = one_of::<Relation>())]
-    relation: Option<Relation>,
+    #[arg(long = "as", value_name = "RELATION", value_parser = one_of::<LinkRelation>())]
+    relation: Option<LinkRelation>,
 }
 
 #[derive(clap::Args)]
@@ -30,8 +30,8 @@ pub struct Unlink {
 
 pub struct Linker<'a> {
     context: &'a Context,
-    place: Place,
-    code: Code,
+    place: FolderContext,
+    code: ProjectCode,
     needs_spec: bool,
 }
 
@@ -39,19 +39,25 @@ impl<'a> Linker<'a> {
     pub fn new(context: &'a Context) -> Result<Self> {
         let place = context.place_here()?;
         let needs_spec = settings::config::records_of(place.hub.as_ref())?.require_spec;
-        Ok(Self { context, code: Code::in_worktree(&place.checkout), place, needs_spec })
+        Ok(Self { context, code: ProjectCode::in_worktree(&place.checkout), place, needs_spec })
     }
 
     /// `other` is a record if it looks like an id, and no file has that name.
-    pub fn link(&self, writer: &mut Writer, id: &str, other: &str, relation: Option<Relation>) -> Result<Id> {
+    pub fn link(
+        &self,
+        writer: &mut RecordWriter,
+        id: &str,
+        other: &str,
+        relation: Option<LinkRelation>,
+    ) -> Result<RecordId> {
         let target = super::target(self.context, &self.place, other)?;
-        let is_id = other.parse::<Id>().is_ok() && (other.contains('-') || writer.catalog.require(other).is_ok());
+        let is_id = other.parse::<RecordId>().is_ok() && (other.contains('-') || writer.catalog.require(other).is_ok());
         if is_id && !self.place.checkout.join(&target.path).exists() {
             return writer.relate(id, other, relation);
         }
         if relation.is_some() {
             return Err(
-                Error::new(sys::Code::Usage, format!("`{other}` is no record")).hint("for code, leave --as out")
+                Error::new(sys::ErrorCode::Usage, format!("`{other}` is no record")).hint("for code, leave --as out")
             );
         }
         writer.anchor(id, &self.code, &target, self.needs_spec)
@@ -62,7 +68,9 @@ impl Link {
     pub fn run(self, context: &Context) -> Result<Reply> {
         let linker = Linker::new(context)?;
         super::change(context, "Link", |writer| {
-            self.others.iter().try_fold(Id::default(), |_, other| linker.link(writer, &self.id, other, self.relation))
+            self.others
+                .iter()
+                .try_fold(RecordId::default(), |_, other| linker.link(writer, &self.id, other, self.relation))
         })
     }
 }

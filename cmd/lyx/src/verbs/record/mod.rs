@@ -12,7 +12,7 @@ mod upkeep;
 
 use std::path::Path;
 
-use records::{Id, Kind, State, Target, Writer};
+use records::{CodeTarget, RecordId, RecordKind, RecordState, RecordWriter};
 use serde::Serialize;
 use sys::Result;
 use view_models::RecordView;
@@ -42,8 +42,8 @@ pub enum Verb {
         /// The record, as `record list` names it
         id: String,
         /// Its new state
-        #[arg(value_parser = one_of::<State>())]
-        status: State,
+        #[arg(value_parser = one_of::<RecordState>())]
+        status: RecordState,
         #[command(flatten)]
         reason: Reason,
     },
@@ -108,7 +108,7 @@ pub enum Verb {
     /// List what is due for review, and the drafts and the requirements without code that have lain for long
     Stale {
         /// How many days count as long
-        #[arg(long, value_name = "N", default_value_t = records::health::USUAL_DAYS)]
+        #[arg(long, value_name = "N", default_value_t = records::health::DEFAULT_STALE_DAYS)]
         days: u32,
     },
     /// Give the records a score from 0 to 100, with its parts
@@ -146,7 +146,7 @@ impl Verb {
                 change(context, "Supersede", |it| it.supersede(&id, by.as_deref(), &reason.reason))
             }
             Self::Archive { id, reason } => {
-                change(context, "Archive", |it| it.set_state(&id, State::Archived, &reason.reason))
+                change(context, "Archive", |it| it.set_state(&id, RecordState::Archived, &reason.reason))
             }
             Self::Link(link) => link.run(context),
             Self::Unlink(unlink) => unlink.run(context),
@@ -173,13 +173,13 @@ impl Verb {
 }
 
 /// Only the user may change records, and no agent. `change` gives its commit's subject too.
-pub fn write<T>(context: &Context, change: impl FnOnce(&mut Writer) -> Result<(String, T)>) -> Result<T> {
+pub fn write<T>(context: &Context, change: impl FnOnce(&mut RecordWriter) -> Result<(String, T)>) -> Result<T> {
     let hub = context.own_hub()?;
     steering::record_verbs::write(&hub, &steering::record_verbs::person(&hub)?, change)
 }
 
 /// Changes a record that is there, and shows it.
-fn change(context: &Context, verb: &str, change: impl FnOnce(&mut Writer) -> Result<Id>) -> Result<Reply> {
+fn change(context: &Context, verb: &str, change: impl FnOnce(&mut RecordWriter) -> Result<RecordId>) -> Result<Reply> {
     let id =
         context.hub().and_then(|_| write(context, |writer| change(writer).map(|id| (format!("{verb} {id}"), id))))?;
     show(context, id.as_str())
@@ -195,18 +195,18 @@ pub fn reply(fields: impl Serialize, sheet: &Sheet) -> Result<Reply> {
 }
 
 /// A place in the code as a person types it: from the current folder, or where nothing is there, from the top.
-fn target(context: &Context, place: &fabric::Place, typed: &str) -> Result<Target> {
-    let (path, _) = Target::split(typed);
+fn target(context: &Context, place: &fabric::FolderContext, typed: &str) -> Result<CodeTarget> {
+    let (path, _) = CodeTarget::split(typed);
     let from_here = sys::fs::without_dots(&context.folder.join(path));
     let is_meant = Path::new(path).is_absolute() || from_here.exists() || !place.checkout.join(path).exists();
     match from_here.strip_prefix(&place.checkout).ok().and_then(Path::to_str).filter(|_| is_meant) {
-        Some("") => Err(sys::Error::new(sys::Code::BadInput, "that is the whole project")
+        Some("") => Err(sys::Error::new(sys::ErrorCode::BadInput, "that is the whole project")
             .hint("name a part of it; for all code, add a record with --kind rule")),
         Some(inside) => format!("{inside}{}", typed.strip_prefix(path).unwrap_or_default()).parse(),
         None => typed.parse(),
     }
 }
 
-fn kind(text: &str) -> Result<Kind, String> {
-    Kind::named(text).ok_or_else(|| formats::did_you_mean(text, <Kind as strum::VariantNames>::VARIANTS))
+fn kind(text: &str) -> Result<RecordKind, String> {
+    RecordKind::named(text).ok_or_else(|| formats::did_you_mean(text, <RecordKind as strum::VariantNames>::VARIANTS))
 }

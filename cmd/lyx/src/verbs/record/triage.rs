@@ -1,4 +1,4 @@
-use records::{Record, State};
+use records::{Record, RecordState};
 use serde_json::json;
 use sys::Result;
 use sys::text::count;
@@ -26,7 +26,7 @@ pub struct Triage {
 impl Triage {
     pub fn run(mut self, context: &Context) -> Result<Reply> {
         let place = context.place()?;
-        let drafts = Selection { state: Some(State::Draft), ..Selection::default() };
+        let drafts = Selection { state: Some(RecordState::Draft), ..Selection::default() };
         let catalog = steering::record_verbs::catalog(&place)?;
         let is_named = |record: &Record| {
             self.accept.iter().chain(&self.reject).any(|it| catalog.require(it).is_ok_and(|it| it.id == record.id))

@@ -1,7 +1,7 @@
-use records::health::{self, Health};
-use records::{Code, Id};
+use records::health::{self, RecordHealth};
+use records::{ProjectCode, RecordId};
 use serde_json::json;
-use sys::text::some_of;
+use sys::text::list_first_few;
 use sys::{Error, Interrupt, Result};
 use views::recorded;
 
@@ -36,21 +36,26 @@ impl Task {
 
 pub fn verify(context: &Context, ids: &[String]) -> Result<Reply> {
     context.require_operator(&context.hub()?)?;
-    let tested = steering::record_verbs::verify(&context.machine, &context.place_here()?, ids, &Interrupt::at_once()?)?;
+    let tested = steering::record_verbs::verify(
+        &context.machine,
+        &context.place_here()?,
+        ids,
+        &Interrupt::watch_without_pause()?,
+    )?;
     let screen = tested.iter().fold(Screen::default(), |screen, test| match &test.failure {
         Some(failure) => screen.put(Tone::Bad, "failed  ").line(views::wording::abridged(failure)),
         None => with_ids(screen.put(Tone::Good, "passed  ").line(&test.command), "now implemented", &test.advanced),
     });
     let failed = tested.iter().find(|test| !test.passed);
     let error = failed.map(|it| {
-        Error::new(sys::Code::Invalid, format!("`{}` has failed", it.command)).hint("mend the code, or the test")
+        Error::new(sys::ErrorCode::Invalid, format!("`{}` has failed", it.command)).hint("mend the code, or the test")
     });
     Ok(Reply::new(json!({ "tests": tested }), screen)?.failing(error))
 }
 
 pub fn advance(context: &Context) -> Result<Reply> {
     let stretch = settings::config::records_of(Some(&context.hub()?))?.stretch;
-    let code = Code::in_worktree(&context.place_here()?.checkout);
+    let code = ProjectCode::in_worktree(&context.place_here()?.checkout);
     let advanced =
         super::write(context, |writer| Ok(("Advance the records".to_owned(), writer.advance(&code, stretch)?)))?;
     let screen = match (&advanced.followed[..], &advanced.verified[..]) {
@@ -60,8 +65,12 @@ pub fn advance(context: &Context) -> Result<Reply> {
     Reply::new(&advanced, screen)
 }
 
-fn with_ids(screen: Screen, label: &str, ids: &[Id]) -> Screen {
-    if ids.is_empty() { screen } else { screen.line(format_args!("{label}: {}", some_of(ids.iter().map(Id::as_str)))) }
+fn with_ids(screen: Screen, label: &str, ids: &[RecordId]) -> Screen {
+    if ids.is_empty() {
+        screen
+    } else {
+        screen.line(format_args!("{label}: {}", list_first_few(ids.iter().map(RecordId::as_str))))
+    }
 }
 
 pub fn coverage(context: &Context, only_gaps: bool) -> Result<Reply> {
@@ -77,9 +86,10 @@ pub fn stale(context: &Context, days: u32) -> Result<Reply> {
 
 pub fn health(context: &Context, least: Option<u32>) -> Result<Reply> {
     let place = context.place_here()?;
-    let health = Health::of(&steering::record_verbs::catalog(&place)?, &Code::in_worktree(&place.checkout))?;
+    let health =
+        RecordHealth::of(&steering::record_verbs::catalog(&place)?, &ProjectCode::in_worktree(&place.checkout))?;
     let error = least.filter(|least| health.score < *least).map(|least| {
-        Error::new(sys::Code::Invalid, format!("the score is {}, which is below {least}", health.score))
+        Error::new(sys::ErrorCode::Invalid, format!("the score is {}, which is below {least}", health.score))
             .hint("lyx record coverage --gaps")
     });
     let screen = error.iter().fold(Screen::default().sheet(&recorded::health(&health)), Screen::error);

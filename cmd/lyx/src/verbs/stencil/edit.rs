@@ -1,4 +1,4 @@
-use fabric::Pass;
+use fabric::ApplyMode;
 use serde_json::json;
 use settings::{Shelf, stencils_of};
 use sys::Result;
@@ -27,8 +27,8 @@ impl Edit {
         let path = stencils_of(Some(hub)).path(&name);
         match updates::draft_of(hub, Shelf::Stencils, &name) {
             Some(draft) => editor::edit(&context.machine, &draft, || {
-                let items = updates::sync(hub, Shelf::Stencils, std::slice::from_ref(&name), false, Pass::Real)?;
-                items.iter().find_map(|item| item.fault()).cloned().map_or(Ok(()), Err)
+                let items = updates::sync(hub, Shelf::Stencils, std::slice::from_ref(&name), false, ApplyMode::Apply)?;
+                items.iter().find_map(|item| item.failure()).cloned().map_or(Ok(()), Err)
             })?,
             None => editor::edit(&context.machine, &path, || stencils::take_in(hub, &name))?,
         }

@@ -1,6 +1,6 @@
 use std::rc::Rc;
 
-use fabric::Place;
+use fabric::FolderContext;
 use serde_json::json;
 use solo::{Solo, Take};
 use sys::Result;
@@ -37,7 +37,7 @@ impl Try {
         let name = stencils::named(Some(&pair.hub), &self.name)?;
         let agent = || -> Result<Solo> {
             let machine = context.machine.clone();
-            let place = Place::of(&pair.hub.prime)?;
+            let place = FolderContext::of(&pair.hub.prime)?;
             let flags = self.agents.into();
             Ok(Solo {
                 machine,
@@ -93,7 +93,7 @@ fn cells(take: &Take) -> [String; 5] {
         .lines()
         .filter_map(|line| line.strip_prefix("diff --git ")?.rsplit_once(" b/"))
         .map(|(_, file)| file);
-    let change = format!("+{} -{} in {}", lines("+", "+++ "), lines("-", "--- "), sys::text::some_of(files));
+    let change = format!("+{} -{} in {}", lines("+", "+++ "), lines("-", "--- "), sys::text::list_first_few(files));
     let written = take.outputs.iter().filter(|(name, _)| name.starts_with("plan/") || *name == "discussion.md");
     let written = written.map(|(name, text)| format!("{name}, {}", count(text.lines().count(), "line")));
     let change = Vec::from_iter((!take.change.is_empty()).then_some(change).into_iter().chain(written)).join("\n");

@@ -1,11 +1,11 @@
 //! Trying a task's commands and hooks before any agent depends on them, and saying what to do about one that fails.
 
 use audit::Bench;
-use evidence::{Job, JobKind, Site, Suite, TestsRun, missing_program};
+use evidence::{CheckJob, CheckJobKind, CheckLocation, TestChanges, TestsRun, missing_program};
 use gateway::{FailedSetUp, Gateway};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
-use sys::text::some_of;
+use sys::text::list_first_few;
 
 use crate::engines::RowContext;
 
@@ -75,7 +75,7 @@ impl RowContext {
             log::warn!("the verify command runs no test yet; without one, the change will wait for your approval");
         }
         let Some(failure) = gateway.verify_fast()? else { return Ok(None) };
-        let stop = failure_on_the_base("fast", JobKind::Check, failure, gateway)?;
+        let stop = failure_on_the_base("fast", CheckJobKind::Check, failure, gateway)?;
         Ok(Some(with_the_log(stop.hint("to use another: lyx config evidence --set fast=CMD"), gateway)))
     }
 
@@ -85,7 +85,7 @@ impl RowContext {
         let base = gateway.work().base();
         let ran = gateway.verify_on_the_base()?.filter(|_| gateway.terms().is_audited);
         if ran.as_ref().is_some_and(|ran| ran.tests_run == TestsRun::None)
-            && !Suite::has_tests_in(git, base, &gateway.terms().tests)?
+            && !TestChanges::has_tests_in(git, base, &gateway.terms().tests)?
         {
             log::warn!("the base has no tests yet, so the task must bring some");
             return Ok(None);
@@ -97,7 +97,7 @@ impl RowContext {
             log::warn!("the verify command fails on the base; what lands must pass it");
             return Ok(None);
         }
-        let mut stop = failure_on_the_base("verify", JobKind::Check, failure, gateway)?;
+        let mut stop = failure_on_the_base("verify", CheckJobKind::Check, failure, gateway)?;
         if !lacks_its_runner {
             let parent = &gateway.terms().parent;
             stop = stop.hint(format!(
@@ -126,7 +126,7 @@ fn try_hooks(gateway: &mut Gateway) -> Result<Option<Stop>> {
             let stop = Stop::because(format!("a git hook needs `{program}`, which a new worktree lacks"));
             return Ok(Some(Stop { hints: gateway.remedies_for_missing(program)?, ..stop.with([said.clone()]) }));
         }
-        let mut hints = sandbox_advice(JobKind::Check, &said, gateway)?;
+        let mut hints = sandbox_advice(CheckJobKind::Check, &said, gateway)?;
         hints.retain(|hint| hint.contains("--set read=") || hint.contains("--set write="));
         if !hints.is_empty() && !gateway.checker().boundary().has_strict_checks() {
             return Ok(Some(Stop { hints, ..Stop::because("a git hook fails in the sandbox").with([said]) }));
@@ -136,30 +136,31 @@ fn try_hooks(gateway: &mut Gateway) -> Result<Option<Stop>> {
 }
 
 fn stop_for_the_set_up(failed: FailedSetUp, gateway: &Gateway) -> Result<Stop> {
-    let stop = failure_on_the_base("set-up", JobKind::SetUpOfTheBase, failed.failure, gateway)?;
+    let stop = failure_on_the_base("set-up", CheckJobKind::SetUpOfTheBase, failed.failure, gateway)?;
     Ok(with_the_log(stop.hint("to use another: lyx config evidence --set setup=CMD"), gateway))
 }
 
 /// With the remedies that the failure itself suggests.
-fn failure_on_the_base(which: &str, kind: JobKind, failure: String, gateway: &Gateway) -> Result<Stop> {
+fn failure_on_the_base(which: &str, kind: CheckJobKind, failure: String, gateway: &Gateway) -> Result<Stop> {
     let mut hints =
         missing_program(&failure).map(|program| gateway.remedies_for_missing(program)).transpose()?.unwrap_or_default();
     hints.extend(sandbox_advice(kind, &failure, gateway)?);
-    let missed = gateway.worktree().missed_files(&failure);
+    let missed = gateway.worktree().missing_files_for_failure(&failure);
     hints.extend(missed.first().map(|file| gateway.remedy_by_copying(file)));
-    hints
-        .extend(missed.get(1..).filter(|more| !more.is_empty()).map(|more| format!("it also lacks {}", some_of(more))));
+    hints.extend(
+        missed.get(1..).filter(|more| !more.is_empty()).map(|more| format!("it also lacks {}", list_first_few(more))),
+    );
     let stop = Stop::because(format!("the {which} command fails on the base, before any change"));
     Ok(Stop { hints, ..stop.with([failure]) })
 }
 
 /// What to open in the sandbox for a command of this kind, which has failed with these words.
-fn sandbox_advice(kind: JobKind, failure: &str, gateway: &Gateway) -> Result<Vec<String>> {
+fn sandbox_advice(kind: CheckJobKind, failure: &str, gateway: &Gateway) -> Result<Vec<String>> {
     let checkout = gateway.git();
-    let job = Job { command: "", checkout, folder: checkout.folder(), site: Site::Task, kind };
-    gateway.checker().advice(job, failure)
+    let job = CheckJob { command: "", checkout, folder: checkout.folder(), site: CheckLocation::Task, kind };
+    gateway.checker().sandbox_hints(job, failure)
 }
 
 fn with_the_log(stop: Stop, gateway: &Gateway) -> Stop {
-    stop.hint(format!("all that the last command printed is in {}", gateway.checker().log().display()))
+    stop.hint(format!("all that the last command printed is in {}", gateway.checker().log_path().display()))
 }

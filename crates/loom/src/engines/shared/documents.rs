@@ -1,7 +1,7 @@
 //! What the engines that work on the discussion and the plan have in common.
 
 use evidence::ChangeKind;
-use formats::Fault;
+use formats::FileFault;
 use formats::plan::Plan;
 use formats::yaml::Fields;
 use gateway::Gateway;
@@ -24,15 +24,16 @@ pub fn phase_of(document: Document) -> Phase {
 }
 
 /// Why `plan` cannot serve a change of this kind, if it cannot.
-pub fn unfit_for(kind: ChangeKind, plan: &Plan) -> Option<Fault> {
+pub fn unfit_for(kind: ChangeKind, plan: &Plan) -> Option<FileFault> {
     let why = "a bugfix needs two cards or more: the first only adds a failing test, and a later one fixes it";
-    (kind == ChangeKind::Bugfix && plan.cards.len() < 2).then(|| Fault::in_file(Document::Plan.path(), why))
+    (kind == ChangeKind::Bugfix && plan.cards.len() < 2).then(|| FileFault::in_file(Document::Plan.path(), why))
 }
 
 /// The task's plan. A task without one gets a plan whose only card is its intent.
 pub fn plan_or_intent(gateway: &mut Gateway) -> Flow<Plan> {
     if gateway.record().document(Document::Plan)?.is_empty() {
-        let plan_of = if gateway.terms().kind == ChangeKind::Bugfix { Plan::of_bug } else { Plan::of_intent };
+        let plan_of =
+            if gateway.terms().kind == ChangeKind::Bugfix { Plan::files_for_bugfix } else { Plan::files_for_intent };
         gateway.put_document(Document::Plan, &plan_of(Document::Plan.path(), &gateway.terms().intent))?;
     }
     webster::read_plan(gateway.record())

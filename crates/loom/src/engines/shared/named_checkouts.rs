@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use environment::{Checkouts, Mention};
+use environment::{CheckoutMention, OtherCheckouts};
 use gateway::Gateway;
 use lazy_regex::{Captures, regex, regex_is_match};
 use shed::Stop;
@@ -42,7 +42,7 @@ impl RowContext {
     fn with_relative_paths(&self, command: &str, folder: &Path, gateway: &Gateway) -> Result<Option<String>> {
         let worktree = gateway.worktree().folder();
         let home = gateway.checker().machine().variable("HOME").unwrap_or_default();
-        let checkouts = Checkouts::other_than(worktree, &self.pair.hub.source)?;
+        let checkouts = OtherCheckouts::other_than(worktree, &self.pair.hub.source_checkout)?;
         // Only the paths that lead into a checkout are spelled out, so that the others stay as they were typed.
         let spelled_out = |found: &Captures<'_>| {
             let (whole, [before, start, rest]) = found.extract();
@@ -68,11 +68,11 @@ impl RowContext {
 
 /// An untracked file, such as an `.env` to copy, is no code. Nor is a script that is kept out of the agent's reach,
 /// which works on the folder in which it is run.
-fn leads_to_code(mention: &Mention, command: &str, gateway: &Gateway) -> Result<bool> {
+fn leads_to_code(mention: &CheckoutMention, command: &str, gateway: &Gateway) -> Result<bool> {
     let goes_on_to_a_new_file = command.get(mention.span.end..).is_some_and(|rest| regex_is_match!(r"^/[\w.]", rest));
     let twin = gateway.worktree().folder().join(&mention.relative);
     let is_a_script = twin.is_file() && (fs::is_executable(&twin) || twin.extension() == Some("sh".as_ref()));
     let is_tracked = mention.relative.as_os_str().is_empty()
-        || !gateway.git().found_in(gateway.work().head(), &[&mention.relative])?.is_empty();
+        || !gateway.git().paths_existing_in(gateway.work().head(), &[&mention.relative])?.is_empty();
     Ok(is_tracked && !is_a_script && !goes_on_to_a_new_file)
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use audit::{Audit, Probe};
 use burler::{Feedback, Ledger, objections};
-use evidence::{Claim, Evidence, Kind, Obligation};
+use evidence::{Evidence, EvidenceKey, EvidenceKind, Obligation};
 use gateway::Gateway;
-use git::Tally;
+use git::FileDiffStat;
 use landing::Message;
 use shed::Flow;
 use shuttle::Document;
@@ -50,7 +50,7 @@ impl RowContext {
         let is_as_planned = self.task.amendments.is_empty() && revision.is_empty();
 
         let sections = [
-            ("Changed", git.tallies(gateway.work().base(), &git.head()?)?.iter().map(describe).collect()),
+            ("Changed", git.diff_stats(gateway.work().base(), &git.head()?)?.iter().map(describe).collect()),
             ("Existing tests", gateway.erosion()?),
             ("Waived by the review", waivers.collect()),
             ("Checked", checked),
@@ -76,7 +76,7 @@ impl RowContext {
     }
 }
 
-fn describe(tally: &Tally) -> String {
+fn describe(tally: &FileDiffStat) -> String {
     let lines = tally.lines.map_or("binary".to_owned(), |(added, removed)| format!("+{added} -{removed}"));
     format!("{} ({lines})", tally.path.display())
 }
@@ -86,8 +86,11 @@ fn flakes(gateway: &Gateway) -> Result<Vec<String>> {
     let store = gateway.weft();
     let mut found = BTreeSet::new();
     for path in store.read_all(evidence::FOLDER)?.keys() {
-        if let Some(Evidence { claim: Claim { kind: Kind::Check { command, .. }, .. }, ran: Some(ran), .. }) =
-            store.load(path)?
+        if let Some(Evidence {
+            claim: EvidenceKey { kind: EvidenceKind::Check { command, .. }, .. },
+            ran: Some(ran),
+            ..
+        }) = store.load(path)?
         {
             found.extend(ran.flaky.map(|flake| flake.describe(&git::without_secrets(&command))));
         }
