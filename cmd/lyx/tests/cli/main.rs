@@ -1,67 +1,20 @@
 //! The built `lyx`, driven end to end over real git repositories by a scripted `command` agent.
+//!
+//! Each folder tests one feature. `world` is what all of them stand on.
 
 #![expect(clippy::disallowed_methods, clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "tests")]
 
 mod agents;
-mod approvals;
-mod around;
-mod audit;
-mod batches;
 mod board;
-mod bounces;
-mod boundaries;
-mod by_hand;
 mod cards;
-mod checks;
-mod config;
-mod content;
-mod contracts;
-mod damage;
-mod drain;
-mod fabric;
-mod first_run;
-mod frozen;
-mod held_back;
-mod hub_place;
-mod instructions;
+mod gates;
+mod hubs;
+mod isolation;
+mod knowledge;
 mod landing;
-mod lanes;
-mod limits;
-mod local;
-mod machines;
-mod mcp;
-mod merges;
-mod money;
-mod naming;
-mod obligations;
-mod okf;
-mod own_git;
-mod own_tree;
-mod planned_work;
-mod power_cut;
-mod programs;
+mod operator;
 mod project;
-mod property;
-mod provision;
-mod questions;
-mod radius;
-mod recall;
-mod recipes;
-mod record;
-mod records;
-mod red_first;
-mod reed;
-mod refusals;
-mod remotes;
-mod removal;
-mod reports;
-mod repositories;
-mod snapshots;
-mod solo;
-mod sound;
+mod recovery;
+mod runs;
 mod steering;
-mod stencils;
-mod stopping;
-mod topology;
-mod ui;
 mod world;

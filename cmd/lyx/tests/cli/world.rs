@@ -379,7 +379,7 @@ impl Ran {
         let output = child.wait_with_output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         let json = serde_json::from_str(&stdout).unwrap_or_default();
-        assert_eq!(crate::naming::misnamed_in_reply(&json), [""; 0], "see the rule in specs/output.md");
+        assert_eq!(crate::project::json_names::misnamed_in_reply(&json), [""; 0], "see the rule in specs/output.md");
         Self { code: output.status.code().unwrap_or(-1), json, stdout, stderr }
     }
 

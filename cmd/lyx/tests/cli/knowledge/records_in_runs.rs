@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::records::CART;
+use crate::knowledge::records::CART;
 use crate::world::*;
 
 /// An agent whose one card edits `place`, by the sed command `edit`.

@@ -1,6 +1,7 @@
 //! A hub that pushes: cloning it, landing on the remote, and doing without one.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 
 use crate::world::*;
 
@@ -107,14 +108,16 @@ fn with_a_remote_unreachable_a_run_goes_on_waits_at_its_landing_and_catches_up()
 fn a_landing_goes_on_by_itself_when_the_remote_is_back_within_its_patience() {
     let world = World::published();
     let hub = world.script(HOLD_WORK).machine("hub");
-    let driver = hub.run_until("work", &QUICK);
+    let mut driver = hub.run_until("work", &[&QUICK[..], &["--events"]].concat());
     fs::rename(world.root.join("weft.git"), world.root.join("away")).unwrap();
     hub.release("work");
-    eventually("the landing", || hub.loom("status").json["row"] == "Finalize");
-    std::thread::sleep(std::time::Duration::from_millis(300));
+    let mut events = BufReader::new(driver.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(events.any(|event| event.contains("waiting for the remote")));
     world.origin().assert_nothing_landed();
     fs::rename(world.root.join("away"), world.root.join("weft.git")).unwrap();
-    Ran::wait(driver).lands();
+    events.for_each(drop);
+    assert!(driver.wait().unwrap().success());
+    assert_eq!(hub.loom("status").text("landed"), world.origin().git(&["rev-parse", "main"]).trim());
 }
 
 #[test]

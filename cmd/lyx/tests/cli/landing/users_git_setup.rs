@@ -197,8 +197,14 @@ fn an_editors_lock_is_waited_for_and_never_deleted() {
     world.git(&["branch", "other"]);
     world.fabric("adopt").succeeds();
     world.write(".git/index.lock", "");
+    // This git notes what the real one has complained of.
+    let git = world.root.join("bin/git");
+    let real = world.root.join("real/git");
+    sys::fs::make_folder(real.parent().unwrap()).unwrap();
+    std::fs::rename(&git, real).unwrap();
+    executable(&git, r#"~/real/git "$@" 2>~/said.$$; code=$?; cat ~/said.$$ >>~/said; cat ~/said.$$ >&2; exit $code"#);
     let checkout = world.lyx_command(&["fabric", "checkout", "other"]).spawn().unwrap();
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    eventually("git to meet the lock twice", || text(&world.root.join("said")).matches("index.lock").count() >= 2);
     std::fs::remove_file(world.repo.join(".git/index.lock")).unwrap();
     Ran::wait(checkout).succeeds();
 }

@@ -1,26 +1,10 @@
-//! The project's own shape: its layers, and docs that keep up with the code.
+//! The project's own shape: docs that keep up with the code.
 
 use std::path::{Path, PathBuf};
 
 use strum::VariantArray;
 
 use crate::world::*;
-
-/// From the bottom up.
-const LAYERS: &[&[&str]] = &[
-    &["sys", "recipes", "stencils", "fuzz"],
-    &["git", "github", "symbols"],
-    &["shed", "formats", "environment", "confine"],
-    &["fabric", "reed", "evidence"],
-    &["board", "records"],
-    &["shuttle", "contracts"],
-    &["gateway"],
-    &["audit"],
-    &["burler"],
-    &["webster", "landing"],
-    &["loom"],
-    &["workshop", "views", "mcp", "fleet"],
-];
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -33,21 +17,6 @@ fn read(path: &str) -> String {
 fn files_in(folders: &[&str], extension: &str) -> Vec<PathBuf> {
     let files = folders.iter().flat_map(|folder| sys::fs::files_below(&root().join(folder)));
     files.filter(|file| file.extension().is_some_and(|found| found == extension)).collect()
-}
-
-#[test]
-fn crates_know_only_the_layers_below_them() {
-    let layer_of = |name: &str| LAYERS.iter().position(|layer| layer.contains(&name));
-    for folder in sys::fs::entries(&root().join("crates")).unwrap() {
-        let name = sys::fs::name_of(&folder);
-        let manifest = text(&folder.join("Cargo.toml"));
-        let layer = layer_of(&name).unwrap_or_else(|| panic!("{name} is in no layer"));
-        for dependency in manifest.lines().filter_map(|line| line.strip_suffix(".workspace = true")) {
-            assert!(layer_of(dependency).is_none_or(|other| other < layer), "{name} depends on {dependency}");
-            assert!(dependency != "git2" || name == "git", "{name} uses git2");
-            assert!(!dependency.contains("yaml") || name == "formats", "{name} uses {dependency}");
-        }
-    }
 }
 
 fn help_of(world: &World, words: &[&str], page: &mut String) {

@@ -12,7 +12,7 @@ fn with_recipe(rows: &str) -> World {
 /// The manual's example, as a reader would copy it.
 fn from_the_docs() -> World {
     let world = World::new();
-    let page = include_str!("../../../../docs/stencils-and-recipes.md");
+    let page = include_str!("../../../../../docs/stencils-and-recipes.md");
     put(&world.root.join("rows"), page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
     executable(&world.root.join("bin/make"), "! grep -H TODO *.txt");
     world.typed("recipe new careful").succeeds();

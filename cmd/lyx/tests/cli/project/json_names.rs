@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-const OUTPUT: &str = include_str!("../../../../specs/output.md");
-const WEFT: &str = include_str!("../../../../specs/weft.md");
+const OUTPUT: &str = include_str!("../../../../../specs/output.md");
+const WEFT: &str = include_str!("../../../../../specs/weft.md");
 
 fn booleans_in(value: &Value) -> Vec<&str> {
     match value {

@@ -1,6 +1,6 @@
 //! `lyx record import` and `export`. The sandbox has an excerpt of a real snapshot.
 
-use crate::records::CART;
+use crate::knowledge::records::CART;
 use crate::world::*;
 
 const MANIFEST: &str = r#"{"version": "m24-export-v1"}"#;

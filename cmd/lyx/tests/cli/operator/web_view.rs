@@ -45,7 +45,7 @@ impl Ui {
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
         let code = head.split(' ').nth(1).unwrap().parse().unwrap();
         let json = serde_json::from_str(body).unwrap_or_default();
-        assert_eq!(crate::naming::misnamed_in_twin(&json), [""; 0], "see the rule in specs/web.md");
+        assert_eq!(crate::project::json_names::misnamed_in_twin(&json), [""; 0], "see the rule in specs/web.md");
         Ran { code, json, stdout: body.to_owned(), stderr: head.to_owned() }
     }
 

@@ -1,6 +1,6 @@
 //! Cards that name contracts.
 
-use crate::contracts::yaml;
+use crate::knowledge::contracts::yaml;
 use crate::world::*;
 
 const VERIFY: [&str; 2] = ["--verify", "echo full >>$HOME/runs; [ ! -e broken ]"];

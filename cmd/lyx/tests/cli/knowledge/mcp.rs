@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::contracts::{SHOP, yaml};
+use crate::knowledge::contracts::{SHOP, yaml};
 use crate::world::*;
 
 struct Session(Child, BufReader<ChildStdout>);

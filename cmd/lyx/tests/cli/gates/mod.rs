@@ -1,0 +1,7 @@
+//! What a change must show before it lands.
+
+mod approvals;
+mod checks;
+mod obligations;
+mod own_tree;
+mod probe_and_base_tests;

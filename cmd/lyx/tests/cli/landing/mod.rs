@@ -1,0 +1,5 @@
+//! Bringing a change onto its parent.
+
+mod merges_by_hand;
+mod moving_parent;
+mod users_git_setup;
