@@ -57,21 +57,21 @@ fn every_fault_is_reported_with_its_line() {
     let recipe = "\
 rows:
   - name: A
-engine: Preflite
-on_done: B
-retries: 2
+    engine: Preflite
+    on_done: B
+    retries: 2
   - name: B
-engine: Bouncer
-segment: review
-config: {subject: code, rubrik: x}
-on_stuck: A
-on_done: A
+    engine: Bouncer
+    segment: review
+    config: {subject: code, rubrik: x}
+    on_stuck: A
+    on_done: A
   - name: b
-engine: Write
+    engine: Write
   - name: Lost
-engine: Burler
-config: {subject: plan}
-max_bounces: .inf
+    engine: Burler
+    config: {subject: plan}
+    max_bounces: .inf
 ";
     let expected = [
         "r:3: `Preflite` is not a known `engine`; did you mean `Preflight`?",

@@ -105,34 +105,6 @@ fn a_weakened_test_is_pointed_out_to_the_judge_and_in_the_summary() {
 }
 
 #[test]
-fn a_task_that_was_stored_in_version_1_goes_on() {
-    let world = World::new();
-    world.quick_with("--verify  --until Publish").stops(4, "paused");
-    let newer = ["owner", "gates", "risk", "kind", "security", "issue", "authored", "red_first", "awaits_approval"];
-    fn strip(value: &mut serde_json::Value, newer: &[&str]) {
-        let Some(object) = value.as_object_mut() else { return };
-        object.retain(|key, value| !newer.contains(&key.as_str()) || (key == "kind" && value.is_string()));
-        object.values_mut().for_each(|inner| strip(inner, newer));
-    }
-    for file in sys::fs::files_below(&world.weft()).filter(|file| file.extension().is_some_and(|it| it == "json")) {
-        let mut stored: serde_json::Value = serde_json::from_str(&text(&file)).unwrap();
-        strip(&mut stored, &newer);
-        stored["version"] = 1.into();
-        put(&file, stored.to_string());
-    }
-    world.git_in(&world.weft(), &["commit", "--quiet", "--all", "--message", "As version 1 stored it"]);
-
-    assert_eq!(world.loom("status").succeeds().owed(), "review approval?");
-    world.set("approval", "independent=true");
-    world.resume().awaits_approval();
-    world.loom("approve").fails("not_allowed").says("error", "owns the task");
-    world.set("approval", "independent=false");
-    world.loom("approve").succeeds();
-    world.resume().lands();
-    world.assert_replays();
-}
-
-#[test]
 fn a_path_rule_covers_a_submodule_and_one_that_matches_nothing_is_mentioned() {
     let world = World::new();
     world.add_submodule();

@@ -198,6 +198,7 @@ fn an_editors_lock_is_waited_for_and_never_deleted() {
     world.fabric("adopt").succeeds();
     world.write(".git/index.lock", "");
     // This git notes what the real one has complained of.
+    put(&world.root.join("said"), "");
     let git = world.root.join("bin/git");
     let real = world.root.join("real/git");
     sys::fs::make_folder(real.parent().unwrap()).unwrap();
