@@ -1,6 +1,12 @@
+//! The command line as a whole: a verb, and the options of every command.
+
 use std::path::PathBuf;
 
-use crate::context::Context;
+use sys::{IoContext, Result};
+use terminal::context::Context;
+use terminal::output::Format;
+
+use crate::this_process;
 use crate::verbs::Verb;
 
 /// Takes a coding task from one sentence to a merged change, unattended.
@@ -33,41 +39,14 @@ pub struct Globals {
     pub human: bool,
 }
 
-/// Parses one of an enum's names, and lists them in the help.
-pub fn one_of<T>() -> impl clap::builder::TypedValueParser<Value = T>
-where
-    T: std::str::FromStr<Err = strum::ParseError> + strum::VariantNames + Clone + Send + Sync + 'static,
-{
-    use clap::builder::{PossibleValuesParser, TypedValueParser};
-    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
-}
-
-/// Parses a commit's message.
-pub fn message(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("a message cannot be blank")
-}
-
-// The task as a verb's argument. A doc comment would take the place of the verb's own.
-#[derive(clap::Args)]
-pub struct Named {
-    /// The task [default: the task of the current worktree]
-    #[arg(id = "SLUG", value_name = "SLUG")]
-    pub slug: Option<String>,
-}
-
-impl Named {
-    pub fn within(&self, context: &Context) -> sys::Result<Context> {
-        context.about(self.slug.as_deref())
+impl Globals {
+    pub fn into_context(self, format: Format) -> Result<Context> {
+        let machine = this_process::machine()?;
+        let folder = self.folder.unwrap_or_else(|| ".".into());
+        let folder = folder.canonicalize().cannot("open the folder", &folder)?;
+        let task = self.task.map(|slug| slug.parse()).transpose()?;
+        Ok(Context::new(machine, folder, task, format))
     }
-}
-
-// A verb's own options, after its task.
-#[derive(clap::Args)]
-pub struct OfTask<T: clap::Args> {
-    #[command(flatten)]
-    pub task: Named,
-    #[command(flatten)]
-    pub options: T,
 }
 
 #[cfg(test)]

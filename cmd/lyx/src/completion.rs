@@ -6,9 +6,7 @@ use fabric::{FolderContext, Hub};
 use settings::config::Module;
 
 use crate::cli::Cli;
-
-/// Set by the shell's script.
-pub const VARIABLE: &str = "LYX_COMPLETE";
+use crate::verbs::COMPLETION_VARIABLE;
 
 /// If a shell has asked, answers and exits.
 pub fn answer() {
@@ -18,7 +16,7 @@ pub fn answer() {
         command.build();
         with_names(command)
     };
-    CompleteEnv::with_factory(whole).var(VARIABLE).complete();
+    CompleteEnv::with_factory(whole).var(COMPLETION_VARIABLE).complete();
 }
 
 fn with_names(command: Command) -> Command {

@@ -4,10 +4,10 @@ use std::time::Duration;
 use reed::AttachOutcome;
 use status::{Status, TaskState, agents};
 use sys::{Error, ErrorCode, Result, TerminationSignal};
+use terminal::context::Context;
+use terminal::output::Reply;
 
 use super::loom::summary;
-use crate::context::Context;
-use crate::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Attach {

@@ -2,11 +2,10 @@ use std::path::PathBuf;
 
 use solo::Profile;
 use sys::Result;
-
-use super::solo::{Target, with_bill};
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone};
+use terminal::solo_target::{Target, with_bill};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -1,11 +1,12 @@
 use clap_complete::env::Shells;
 use serde_json::json;
 use sys::{Error, ErrorCode, IoContext, Result};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
-use crate::completion::VARIABLE;
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
+/// The variable that the script sets when it asks lyx to complete a command line.
+pub const COMPLETION_VARIABLE: &str = "LYX_COMPLETE";
 
 #[derive(clap::Args)]
 pub struct Completions {
@@ -22,7 +23,9 @@ impl Completions {
             shells.completer(&self.shell).ok_or_else(|| Error::new(ErrorCode::Usage, "lyx knows no such shell"))?;
         // By its name where that finds it, so that a saved script serves wherever lyx is installed.
         let program = context.machine.lyx_command();
-        shell.write_registration(VARIABLE, "lyx", "lyx", &program, &mut script).cannot("write", "the script")?;
+        shell
+            .write_registration(COMPLETION_VARIABLE, "lyx", "lyx", &program, &mut script)
+            .cannot("write", "the script")?;
         let text = String::from_utf8_lossy(&script).into_owned();
         Ok(Reply::new(json!({ "script": text }), Screen::default().line(text.trim_end()))?.piping(script))
     }

@@ -2,12 +2,12 @@ use fabric::{ApplyMode, Hub};
 use serde_json::{Map, json};
 use settings::config::{Module, Scope};
 use sys::Result;
+use terminal::context::Context;
+use terminal::editor;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone, wrapped};
 
 use super::fabric::DryRun;
-use crate::context::Context;
-use crate::editor;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone, wrapped};
 
 #[derive(clap::Args)]
 pub struct Config {

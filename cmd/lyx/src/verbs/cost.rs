@@ -1,10 +1,9 @@
 use status::cost::{Line, Report, Split};
 use sys::Result;
 use sys::text::{count, list_first_few};
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let place = context.place()?;

@@ -7,12 +7,12 @@ use include_dir::{Dir, include_dir};
 use steering::Request;
 use sys::{Error, ErrorCode, IoContext, Result};
 use task::Flags;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::progress;
+use terminal::screen::{Screen, Tone};
 
 use super::loom::{drive_here, summary};
-use crate::context::Context;
-use crate::output::Reply;
-use crate::progress;
-use crate::screen::{Screen, Tone};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/demo");
 

@@ -1,10 +1,9 @@
 use serde_json::json;
 use sys::{Error, ErrorCode, Result};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone, wrapped};
 use workshop::doctor::{self, Health};
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone, wrapped};
 
 pub fn run(context: &Context) -> Result<Reply> {
     let checks = doctor::examine(&context.machine, context.place())?;

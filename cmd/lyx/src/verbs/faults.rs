@@ -3,9 +3,8 @@
 use formats::FileFaults;
 use serde_json::json;
 use sys::{ErrorCode, Result};
-
-use crate::output::Reply;
-use crate::screen::Screen;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
 pub fn report(faults: &FileFaults, if_none: &str, hint: impl Into<String>) -> Result<Reply> {
     let error = (!faults.0.is_empty()).then(|| faults.clone().into_error(ErrorCode::Invalid).hint(hint));

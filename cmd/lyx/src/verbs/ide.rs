@@ -3,11 +3,10 @@ use serde_json::json;
 use status::Agenda;
 use sys::{Error, ErrorCode, Result};
 use task::board_of;
-
-use crate::context::Context;
-use crate::editor;
-use crate::output::Reply;
-use crate::screen::{Screen, printable};
+use terminal::context::Context;
+use terminal::editor;
+use terminal::output::Reply;
+use terminal::screen::{Screen, printable};
 
 /// Those that open a folder as a project.
 const USUAL: [&str; 6] = ["code", "cursor", "codium", "zed", "idea", "subl"];
@@ -58,7 +57,7 @@ impl Ide {
 fn pick(hub: &Hub) -> Result<Option<Pair>> {
     let mut items = Agenda::of_hub(hub)?.tasks;
     items.retain(|item| hub.pair(&item.slug).has_worktree());
-    let columns = crate::screen::columns() - 4;
+    let columns = terminal::screen::columns() - 4;
     let line = |item: &status::Item| {
         let text = printable(&format!("{:<12}{}  {}", item.status.to_string(), item.slug, item.title));
         console::truncate_str(&text, columns, "…").into_owned()

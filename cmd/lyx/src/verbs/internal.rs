@@ -8,11 +8,11 @@ use fabric::{FolderContext, Pair};
 use loom::{Held, Reach};
 use sys::Result;
 use sys::reap::ResourceUsage;
+use terminal::progress;
+use terminal::screen::Screen;
 
 use super::loom::drive_here;
-use crate::context::{machine, step_file};
-use crate::progress;
-use crate::screen::Screen;
+use crate::this_process::{machine, step_file};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -58,7 +58,7 @@ impl Helper {
                 settings::config::use_users_settings(&machine()?);
                 drive_here(&machine()?, Held::inherit(pair_in(&hub, &slug)?)?, Reach::End)?;
             }
-            Self::StatusPane { hub, slug } => crate::status_pane::show(&pair_in(&hub, &slug)?),
+            Self::StatusPane { hub, slug } => super::status_pane::show(&pair_in(&hub, &slug)?),
             Self::Keeper { attempt } => shuttle::keeper::keep(&machine()?, &attempt)?,
             Self::Local { attempt } => shuttle::local::answer(&machine()?, &attempt)?,
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,

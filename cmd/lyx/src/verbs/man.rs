@@ -1,13 +1,10 @@
 use std::path::PathBuf;
 
-use clap::CommandFactory;
 use serde_json::json;
 use sys::{Error, ErrorCode, IoContext, Result};
-
-use crate::cli::Cli;
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Man {
@@ -17,12 +14,12 @@ pub struct Man {
 }
 
 impl Man {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+    pub fn run(self, context: &Context, lyx: clap::Command) -> Result<Reply> {
         let usual = || context.machine.home().map(|home| home.join(".local/share/man/man1"));
         let homeless = || Error::new(ErrorCode::Usage, "HOME is not set").hint("lyx man --into DIR");
         let folder = context.folder.join(self.into.or_else(usual).ok_or_else(homeless)?);
         sys::fs::make_folder(&folder)?;
-        clap_mangen::generate_to(Cli::command(), &folder).cannot("write the pages into", &folder)?;
+        clap_mangen::generate_to(lyx, &folder).cannot("write the pages into", &folder)?;
         let screen = Screen::default().line(format_args!("Wrote a page for each command into {}.", folder.display()));
         Reply::new(json!({ "path": folder }), screen)
     }

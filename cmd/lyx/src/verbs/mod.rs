@@ -1,10 +1,8 @@
-mod agent_flags;
 mod attach;
 mod board;
 mod burler;
 mod completions;
 mod config;
-mod contract;
 mod cost;
 mod demo;
 mod doctor;
@@ -16,28 +14,26 @@ mod internal;
 mod loom;
 mod man;
 mod mcp;
-mod okf;
 mod recipe;
-mod record;
 mod reed;
 mod report;
-mod run_flags;
 mod selfreport;
 mod shuttle;
-mod solo;
+mod status;
+mod status_pane;
 mod stencil;
-mod tasks;
 mod ui;
 mod updates;
 mod watch;
 mod webster;
 
+use knowledge_verbs::{contract, okf, record};
 use sys::Result;
+use terminal::arguments::Named;
+use terminal::context::Context;
+use terminal::output::Reply;
 
-pub use self::loom::glance;
-use crate::cli::Named;
-use crate::context::Context;
-use crate::output::Reply;
+pub use self::completions::COMPLETION_VARIABLE;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -138,7 +134,8 @@ impl Verb {
 }
 
 impl Public {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+    /// `describe_lyx` builds the description of the whole command line, from which the man pages are made.
+    pub fn run(self, context: &Context, describe_lyx: fn() -> clap::Command) -> Result<Reply> {
         match self {
             Self::Run(run) => run.run(context),
             Self::Loom(verb) => verb.run(context),
@@ -156,7 +153,7 @@ impl Public {
             Self::Burler(verb) => verb.run(context),
             Self::Shuttle(verb) => verb.run(context),
             Self::Demo => demo::run(context),
-            Self::Status { slug } => tasks::status(&context.about(slug.as_deref())?),
+            Self::Status { slug } => status::run(&context.about(slug.as_deref())?),
             Self::Watch => watch::run(context),
             Self::Ui(ui) => ui.run(context),
             Self::Report(report) => report.run(context),
@@ -167,7 +164,7 @@ impl Public {
             Self::Ide(ide) => ide.run(context),
             Self::Selfreport(report) => report.run(context),
             Self::Completions(completions) => completions.run(context),
-            Self::Man(man) => man.run(context),
+            Self::Man(man) => man.run(context, describe_lyx()),
         }
     }
 }

@@ -4,13 +4,13 @@ use serde_json::json;
 use settings::Shelf;
 use shed::Mark;
 use sys::{Error, ErrorCode, Result};
+use terminal::context::Context;
+use terminal::editor;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone, wrapped};
 use workshop::recipes::{self, Given, Listed};
 
 use super::updates::{Diff, Sync, reset};
-use crate::context::Context;
-use crate::editor;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone, wrapped};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

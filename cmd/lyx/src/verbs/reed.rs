@@ -4,10 +4,9 @@ use shuttle::keeper::Request;
 use status::agents;
 use sys::clock::{now, seconds_between};
 use sys::{Error, ErrorCode, Interrupt, Result};
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, duration};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, duration};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

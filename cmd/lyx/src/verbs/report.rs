@@ -1,11 +1,10 @@
 use serde::Serialize;
 use sys::Result;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone};
 use view_models::Stats;
 use views::{Sheet, report};
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone};
 
 #[derive(clap::Args)]
 pub struct Report {

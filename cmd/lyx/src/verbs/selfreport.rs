@@ -1,13 +1,12 @@
 use std::path::PathBuf;
 
 use sys::Result;
+use terminal::arguments::{message, one_of};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone};
+use terminal::{editor, progress};
 use workshop::selfreport::{Kind, Report};
-
-use crate::cli::{message, one_of};
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone};
-use crate::{editor, progress};
 
 #[derive(clap::Args)]
 pub struct Selfreport {
@@ -40,8 +39,10 @@ impl Selfreport {
         let (confirmation, screen) = match (self.confirm, &report.repository) {
             (None, Some(repository)) if context.may_ask() => {
                 progress::say(&text(Screen::for_stderr()));
-                let question =
-                    format!("File exactly this on {}, for its readers to see?", crate::screen::printable(repository));
+                let question = format!(
+                    "File exactly this on {}, for its readers to see?",
+                    terminal::screen::printable(repository)
+                );
                 (editor::confirm(&question, false).then(|| report.confirmation.clone()), Screen::default())
             }
             (confirmation, _) => (confirmation, text(Screen::default())),

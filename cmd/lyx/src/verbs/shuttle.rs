@@ -3,11 +3,10 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use sys::{Error, ErrorCode, Result};
-
-use super::solo::{Target, with_bill};
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
+use terminal::solo_target::{Target, with_bill};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -1,10 +1,9 @@
 use serde_json::json;
 use sys::Result;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone};
 use views::web::Server;
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone};
 
 #[derive(clap::Args)]
 pub struct Ui {

@@ -4,11 +4,11 @@ use fabric::ApplyMode;
 use serde_json::json;
 use settings::Shelf;
 use sys::Result;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
 use super::fabric::DryRun;
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Diff {

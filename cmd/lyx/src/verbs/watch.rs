@@ -1,11 +1,10 @@
 use serde_json::json;
 use sys::Result;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::progress;
+use terminal::screen::Screen;
 use views::watch::Watch;
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::progress;
-use crate::screen::Screen;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let task = context.listed_task()?.or(context.place()?.task);

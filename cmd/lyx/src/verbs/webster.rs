@@ -6,14 +6,14 @@ use status::{Status, TaskState};
 use steering::batches;
 use sys::text::count;
 use sys::{Error, ErrorCode, IoContext, Result};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
+use terminal::solo_target::{Target, with_bill};
 use views::wording::abridged;
 use webster::{Move, Phase};
 
 use super::loom::{drive_here, resume, summary};
-use super::solo::{Target, with_bill};
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -2,10 +2,9 @@ use std::path::PathBuf;
 
 use board::{BoardEntryKind, EntryText};
 use sys::Result;
-
-use super::{Fields, show};
-use crate::context::Context;
-use crate::output::Reply;
+use terminal::board_entry::{self, Fields};
+use terminal::context::Context;
+use terminal::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Add {
@@ -36,6 +35,6 @@ impl Add {
         };
         let slug = self.slug.as_deref().map(str::parse).transpose()?;
         let hub = context.own_hub()?;
-        show::briefly(&hub, &steering::board_edit::add(&hub, kind, slug, text)?)
+        board_entry::briefly(&hub, &steering::board_edit::add(&hub, kind, slug, text)?)
     }
 }

@@ -4,11 +4,12 @@ use clap::builder::PossibleValuesParser;
 use steering::board_edit::{self, Change};
 use sys::Result;
 use task::{Flags, board_of};
+use terminal::board_entry::{self, Fields};
+use terminal::context::Context;
+use terminal::editor;
+use terminal::output::Reply;
 
-use super::{Fields, parsed, show};
-use crate::context::Context;
-use crate::editor;
-use crate::output::Reply;
+use super::parsed;
 
 #[derive(clap::Args)]
 pub struct Edit {
@@ -49,13 +50,13 @@ impl Edit {
         };
         if change != Change::default() {
             board_edit::change(&hub, &slug, change)?;
-            return show::briefly(&hub, &slug);
+            return board_entry::briefly(&hub, &slug);
         }
         let path = board_of(&hub).contents()?.require(&slug)?.path.clone();
         if task::weft::require_run(&hub.pair(&slug)).is_ok() {
             log::warn!("it has begun, so only its priority still counts; see `lyx loom amend`");
         }
         editor::edit(&context.machine, &path, || board_edit::take_in(&hub, &slug))?;
-        show::briefly(&hub, &slug)
+        board_entry::briefly(&hub, &slug)
     }
 }

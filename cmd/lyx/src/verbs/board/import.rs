@@ -5,11 +5,11 @@ use steering::board_edit;
 use sys::text::{count, list_first_few};
 use sys::{ErrorCode, Result};
 use task::board_of;
+use terminal::board_entry::Fields;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
-use super::Fields;
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
 use crate::verbs::fabric::DryRun;
 
 #[derive(clap::Args)]

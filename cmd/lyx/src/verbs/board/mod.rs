@@ -2,24 +2,18 @@ mod add;
 mod edit;
 mod import;
 pub mod run;
-pub mod show;
+mod show;
 
-use std::collections::BTreeMap;
-
-use board::{BoardEntryKind, Priority};
+use board::BoardEntryKind;
 use fabric::Slug;
 use serde_json::json;
 use status::Agenda;
 use sys::Result;
 use sys::text::list_first_few;
-use task::Flags;
-
-use super::run_flags::RunFlags;
-use super::tasks;
-use crate::cli::one_of;
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone};
+use terminal::task_list;
 
 // Deferred as a whole. One by one, the verbs' help would list the options of a run after those of every command.
 #[derive(clap::Args)]
@@ -67,36 +61,6 @@ pub enum Verb {
     Pause,
 }
 
-// What an entry has beside its words. A doc comment would take the place of the verbs' own.
-#[derive(clap::Args)]
-pub struct Fields {
-    /// Which tasks a drain starts first [default: normal]
-    #[arg(long, value_parser = one_of::<Priority>())]
-    priority: Option<Priority>,
-    /// Start only from a parent that has this task's work
-    #[arg(long, value_name = "SLUG", value_delimiter = ',')]
-    after: Vec<String>,
-    #[command(flatten, next_help_heading = "Options of its run")]
-    flags: RunFlags,
-}
-
-impl Fields {
-    /// For new entries, which keep the subfolder of the project in which they are added.
-    pub fn into_texts_of_new(self, context: &Context) -> Result<BTreeMap<String, String>> {
-        let mut texts = self.into_texts();
-        let subfolder = context.place()?.subfolder;
-        texts.extend(subfolder.to_str().filter(|it| !it.is_empty()).map(|it| ("folder".to_owned(), it.to_owned())));
-        Ok(texts)
-    }
-
-    pub fn into_texts(self) -> BTreeMap<String, String> {
-        let mut texts = Flags::from(self.flags).texts();
-        texts.extend(self.priority.map(|priority| ("priority".to_owned(), priority.to_string())));
-        texts.extend((!self.after.is_empty()).then(|| ("after".to_owned(), self.after.join(", "))));
-        texts
-    }
-}
-
 impl Verb {
     pub fn run(self, context: &Context) -> Result<Reply> {
         match self {
@@ -133,7 +97,7 @@ fn list(context: &Context) -> Result<Reply> {
         let hints = ["lyx board add \"WHAT TO DO\"", "for the tasks made by `lyx run`: lyx status"];
         Screen::default().line("The board has no task.").hints(&hints.map(String::from))
     } else {
-        tasks::with_needs(tasks::list(Screen::default(), &items), &items)
+        task_list::with_needs(task_list::list(Screen::default(), &items), &items)
     };
     Reply::new(
         &agenda,

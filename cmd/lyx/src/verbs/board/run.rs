@@ -4,13 +4,11 @@ use status::{Item, Stage, TaskState};
 use sys::clock::{self, Timestamp};
 use sys::text::count;
 use sys::{Error, ErrorCode, Interrupt, Result};
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::progress;
-use crate::screen::Screen;
-use crate::verbs::run_flags::RunFlags;
-use crate::verbs::tasks;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::run_flags::RunFlags;
+use terminal::screen::Screen;
+use terminal::{progress, task_list};
 
 const GO_ON: &str = "to go on: lyx board run";
 
@@ -43,7 +41,7 @@ impl Run {
         let interrupt = &Interrupt::watch(|presses| match presses {
             1 => log::warn!("Ctrl-C again leaves at once, and the tasks pause by themselves"),
             2 => {}
-            _ => crate::output::quit(),
+            _ => terminal::output::quit(),
         })?;
         let Self { jobs, bounds: Bounds { stop_at, spend, watch }, flags } = self;
         let machine = &context.machine;
@@ -51,7 +49,7 @@ impl Run {
         let on_change = &|item: &Item| {
             // Any other drain says that at its end.
             let needy = if watch { std::slice::from_ref(item) } else { &[] };
-            progress::say(&tasks::with_needs(tasks::line(Screen::for_stderr(), item, 0), needy));
+            progress::say(&task_list::with_needs(task_list::line(Screen::for_stderr(), item, 0), needy));
         };
         let drained = Drain {
             machine,
@@ -78,7 +76,7 @@ pub fn conclusion(drained: &Drained, go_on: &str) -> Result<Reply> {
         [] => {
             Screen::default().line("The board has nothing to run.").hints(&["lyx board add \"WHAT TO DO\"".to_owned()])
         }
-        _ => tasks::with_needs(tasks::list(Screen::default().line(""), items), items)
+        _ => task_list::with_needs(task_list::list(Screen::default().line(""), items), items)
             .line("")
             .line(format_args!("{totals}.")),
     };

@@ -1,15 +1,9 @@
 use fabric::{Hub, Slug};
 use status::Item;
 use sys::Result;
-
-use crate::output::Reply;
-use crate::screen::Screen;
-use crate::verbs::tasks;
-
-pub fn briefly(hub: &Hub, slug: &Slug) -> Result<Reply> {
-    let (item, body) = Item::read(hub, slug)?;
-    Ok(Reply::new(&item, tasks::line(Screen::default(), &item, 0))?.with("body", body))
-}
+use terminal::output::Reply;
+use terminal::screen::Screen;
+use terminal::task_list;
 
 pub fn whole(hub: &Hub, slug: &Slug) -> Result<Reply> {
     let (item, body) = Item::read(hub, slug)?;
@@ -19,7 +13,7 @@ pub fn whole(hub: &Hub, slug: &Slug) -> Result<Reply> {
     let file = item.path.iter().map(|path| ("file", path.display().to_string()));
     let fields = own.into_iter().chain(flags).chain(file).filter(|(_, text)| !text.is_empty());
     let screen =
-        fields.fold(tasks::line(Screen::default(), &item, 0), |screen, (label, text)| screen.field(label, text));
+        fields.fold(task_list::line(Screen::default(), &item, 0), |screen, (label, text)| screen.field(label, text));
     let screen = if body.is_empty() { screen } else { screen.line("").line(&body) };
-    Ok(Reply::new(&item, tasks::with_needs(screen, std::slice::from_ref(&item)))?.with("body", body))
+    Ok(Reply::new(&item, task_list::with_needs(screen, std::slice::from_ref(&item)))?.with("body", body))
 }

@@ -3,10 +3,9 @@ use std::path::PathBuf;
 use fabric::Hub;
 use serde_json::json;
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Adopt {

@@ -1,13 +1,13 @@
 use sys::Result;
+use terminal::context::Context;
+use terminal::output::Reply;
 
 use super::items;
-use crate::context::Context;
-use crate::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Commit {
     /// The commits' message. In a task, giving one commits its code too
-    #[arg(short, long, allow_hyphen_values = true, value_parser = crate::cli::message)]
+    #[arg(short, long, allow_hyphen_values = true, value_parser = terminal::arguments::message)]
     message: Option<String>,
 }
 

@@ -3,9 +3,8 @@
 use fabric::{ApplyMode, HubAction, HubActionResult};
 use serde_json::json;
 use sys::{Error, Result};
-
-use crate::output::Reply;
-use crate::screen::{Screen, Tone, indented};
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone, indented};
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct DryRun {

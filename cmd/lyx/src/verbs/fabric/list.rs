@@ -1,10 +1,9 @@
 use serde_json::json;
 use steering::topology::{self, Listed};
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let place = context.place()?;

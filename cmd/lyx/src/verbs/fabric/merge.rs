@@ -1,11 +1,11 @@
 use fabric::Pair;
 use steering::merging::{self, Concluded};
 use sys::Result;
+use terminal::arguments::Named;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
-use crate::cli::Named;
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
 use crate::verbs::loom::to_the_end;
 
 #[derive(clap::Args)]
@@ -13,7 +13,7 @@ pub struct Merge {
     #[command(flatten)]
     task: Named,
     /// The message of the commit that lands [default: the plan's title, or else the task's last message]
-    #[arg(short, long, allow_hyphen_values = true, value_parser = crate::cli::message)]
+    #[arg(short, long, allow_hyphen_values = true, value_parser = terminal::arguments::message)]
     message: Option<String>,
     /// The command that must pass before it lands [default: the task's, or else the hub's]
     #[arg(long, value_name = "CMD")]

@@ -1,7 +1,6 @@
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
+use terminal::context::Context;
+use terminal::output::Reply;
 
 #[derive(clap::Args)]
 pub struct MergeIn {

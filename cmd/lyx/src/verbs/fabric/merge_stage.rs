@@ -1,9 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use sys::{Error, ErrorCode, Result};
-
-use crate::context::Context;
-use crate::output::Reply;
+use terminal::context::Context;
+use terminal::output::Reply;
 
 #[derive(clap::Args)]
 pub struct MergeStage {

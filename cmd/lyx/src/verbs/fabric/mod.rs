@@ -18,9 +18,8 @@ mod unwire;
 
 use steering::removal;
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
+use terminal::context::Context;
+use terminal::output::Reply;
 
 pub use self::items::DryRun;
 

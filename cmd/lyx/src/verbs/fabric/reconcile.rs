@@ -2,10 +2,10 @@ use std::path::PathBuf;
 
 use fabric::Hub;
 use sys::Result;
+use terminal::context::Context;
+use terminal::output::Reply;
 
 use super::DryRun;
-use crate::context::Context;
-use crate::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Reconcile {

@@ -3,10 +3,9 @@ use serde_json::json;
 use steering::topology::Listed;
 use sys::Result;
 use sys::text::{count, list_first_few};
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone};
 
 pub fn run(context: &Context) -> Result<Reply> {
     let place = context.place_here()?;

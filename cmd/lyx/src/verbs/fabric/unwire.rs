@@ -1,8 +1,8 @@
 use sys::Result;
+use terminal::context::Context;
+use terminal::output::Reply;
 
 use super::DryRun;
-use crate::context::Context;
-use crate::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Unwire {

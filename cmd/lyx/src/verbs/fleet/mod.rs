@@ -7,9 +7,9 @@ mod work;
 use std::path::PathBuf;
 
 use task::Flags;
+use terminal::run_flags::RunFlags;
 
 use super::board::run::Bounds;
-use super::run_flags::RunFlags;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -80,7 +80,7 @@ pub struct Dev {
 
 #[cfg(not(feature = "fleet"))]
 impl Verb {
-    pub fn run(self, _: &crate::context::Context) -> sys::Result<crate::output::Reply> {
+    pub fn run(self, _: &terminal::context::Context) -> sys::Result<terminal::output::Reply> {
         Err(sys::Error::new(sys::ErrorCode::Fleet, "this lyx was built without the fleet")
             .hint("in its source: cargo install --locked --path cmd/lyx --features fleet")
             .hint("or on one machine: lyx board run -j N"))

@@ -9,14 +9,13 @@ use serde_json::json;
 use sys::text::{count, some_of};
 use sys::{ErrorCode, Interrupt, Machine, Result, TerminationSignal};
 use task::Orders;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
+use terminal::{progress, task_list};
 
 use super::{Dev, Run, Verb, Which, Worker};
-use crate::context::Context;
-use crate::output::Reply;
-use crate::progress;
-use crate::screen::Screen;
 use crate::verbs::board::run::{Bounds, conclusion};
-use crate::verbs::tasks;
 
 const GO_ON: &str = "to go on: lyx fleet run";
 
@@ -40,7 +39,7 @@ fn operator(context: &Context) -> Result<Member> {
 
 fn show(overview: &Overview) -> Result<Reply> {
     let items = Vec::from_iter(overview.tasks.iter().map(|it| it.item.clone()));
-    let screen = tasks::with_needs(tasks::list(Screen::default(), &items), &items).line("");
+    let screen = task_list::with_needs(task_list::list(Screen::default(), &items), &items).line("");
     let screen = match (&overview.stopped, &overview.lookout) {
         (Some(why), _) => screen.line(format_args!("It is stopped: {why}.")).hints(&[GO_ON.to_owned()]),
         _ if !overview.is_running => screen.line("No drain is on.").hints(&["lyx fleet run".to_owned()]),
@@ -88,7 +87,7 @@ impl Run {
                     for item in tasks.iter().map(|it| &it.item) {
                         let standing = (item.status, item.worker.clone());
                         if shown.insert(item.slug.clone(), standing.clone()).is_some_and(|last| last != standing) {
-                            progress::say(&tasks::line(Screen::for_stderr(), item, 0));
+                            progress::say(&task_list::line(Screen::for_stderr(), item, 0));
                         }
                     }
                     if tasks.iter().all(|it| !it.is_active) && !(watch && is_running) {

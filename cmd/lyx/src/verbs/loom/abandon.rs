@@ -1,7 +1,7 @@
 use sys::Result;
+use terminal::context::Context;
+use terminal::output::Reply;
 
-use crate::context::Context;
-use crate::output::Reply;
 use crate::verbs::fabric::DryRun;
 
 pub fn run(context: &Context, dry_run: DryRun) -> Result<Reply> {

@@ -2,10 +2,9 @@ use std::path::PathBuf;
 
 use status::{Status, TaskState};
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Answer {

@@ -2,9 +2,8 @@ use std::time::Duration;
 
 use status::Status;
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
+use terminal::context::Context;
+use terminal::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Approve {

@@ -1,9 +1,8 @@
 use serde_json::json;
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let pair = context.pair()?;

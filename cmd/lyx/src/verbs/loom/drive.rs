@@ -3,14 +3,14 @@ use std::rc::Rc;
 use loom::{Held, Reach};
 use status::Status;
 use steering::Request;
-use sys::{Interrupt, Machine, Result};
+use sys::{Machine, Result};
 use task::Flags;
-
-use crate::context::Context;
-use crate::events::{self, Streamed};
-use crate::output::Reply;
-use crate::progress::{self, RunProgress};
-use crate::screen::{Screen, Tone};
+use terminal::context::Context;
+use terminal::events::{self, Streamed};
+use terminal::interrupt::watch_for_ctrl_c;
+use terminal::output::Reply;
+use terminal::progress::{self, RunProgress};
+use terminal::screen::{Screen, Tone};
 
 pub fn run(context: &Context) -> Result<Reply> {
     to_the_end(context, resume(context)?)
@@ -33,15 +33,6 @@ pub fn to_the_end(context: &Context, held: Held) -> Result<Reply> {
 pub fn as_far_as(context: &Context, held: Held, reach: Reach) -> Result<Reply> {
     let status = drive_here(&context.machine, held, reach)?;
     Ok(super::status::brief(&status)?.failing(status.error()))
-}
-
-pub fn watch_for_ctrl_c() -> Result<Interrupt> {
-    Interrupt::watch(|presses| match presses {
-        1 => log::warn!("pausing after the current step; Ctrl-C again stops it at once"),
-        2 => log::warn!("stopping now"),
-        // Whatever is slow to stop is safe to leave: the next run looks at the world before it acts.
-        _ => crate::output::quit(),
-    })
 }
 
 pub fn drive_here(machine: &Machine, held: Held, reach: Reach) -> Result<Status> {

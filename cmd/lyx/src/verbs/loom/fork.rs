@@ -1,10 +1,9 @@
 use status::Status;
 use sys::Result;
 use task::Mode;
-
-use crate::cli::one_of;
-use crate::context::Context;
-use crate::output::Reply;
+use terminal::arguments::one_of;
+use terminal::context::Context;
+use terminal::output::Reply;
 
 #[derive(clap::Args)]
 pub struct Fork {

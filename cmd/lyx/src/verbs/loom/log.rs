@@ -3,10 +3,9 @@ use shuttle::Usage;
 use status::history::{Event, EventKind, Log};
 use sys::Result;
 use sys::text::{count, shorten};
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone, duration};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone, duration};
 
 pub fn run(context: &Context) -> Result<Reply> {
     let log = Log::read(&context.pair()?)?;

@@ -18,13 +18,13 @@ mod validate;
 
 use shuttle::Document;
 use sys::Result;
+use terminal::arguments::{Named, OfTask};
+use terminal::context::Context;
+use terminal::output::Reply;
 
-pub use self::drive::{drive_here, resume, to_the_end, watch_for_ctrl_c};
+pub use self::drive::{drive_here, resume, to_the_end};
 pub use self::run::Run;
 pub use self::status::{glance, run as show_status, summary};
-use crate::cli::{Named, OfTask};
-use crate::context::Context;
-use crate::output::Reply;
 use crate::verbs::fabric::DryRun;
 
 #[derive(clap::Subcommand)]

@@ -1,8 +1,7 @@
 use status::Status;
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
+use terminal::context::Context;
+use terminal::output::Reply;
 
 pub fn run(context: &Context) -> Result<Reply> {
     let pair = context.pair()?;

@@ -1,11 +1,10 @@
 use std::rc::Rc;
 
 use sys::{Error, ErrorCode, Result};
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::progress::RunProgress;
-use crate::screen::{Screen, Tone};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::progress::RunProgress;
+use terminal::screen::{Screen, Tone};
 
 pub fn run(context: &Context) -> Result<Reply> {
     let pair = context.pair()?;

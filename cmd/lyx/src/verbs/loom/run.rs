@@ -5,11 +5,11 @@ use status::Status;
 use steering::Request;
 use sys::Result;
 use task::Flags;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::run_flags::RunFlags;
 
 use super::drive;
-use crate::context::Context;
-use crate::output::Reply;
-use crate::verbs::run_flags::RunFlags;
 
 #[derive(clap::Args)]
 pub struct Run {

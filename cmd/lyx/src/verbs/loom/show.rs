@@ -1,9 +1,8 @@
 use status::history::Shown;
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone};
 
 #[derive(clap::Args)]
 pub struct Show {

@@ -2,12 +2,11 @@ use status::{Met, Standing, Status};
 use sys::Result;
 use sys::clock::seconds_between;
 use sys::text::count;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::progress::row_line;
+use terminal::screen::{Screen, Tone, indented};
 use views::wording::{abridged, in_flight, open_step, whereabouts};
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::progress::row_line;
-use crate::screen::{Screen, Tone, indented};
 
 pub fn run(context: &Context) -> Result<Reply> {
     let status = Status::read(&context.pair()?)?;

@@ -1,8 +1,7 @@
 use shuttle::Document;
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
+use terminal::context::Context;
+use terminal::output::Reply;
 
 pub fn run(context: &Context, document: Document) -> Result<Reply> {
     let pair = context.pair()?;

@@ -2,12 +2,11 @@ use fabric::ApplyMode;
 use serde_json::json;
 use settings::{Shelf, stencils_of};
 use sys::Result;
+use terminal::context::Context;
+use terminal::editor;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 use workshop::{stencils, updates};
-
-use crate::context::Context;
-use crate::editor;
-use crate::output::Reply;
-use crate::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Edit {

@@ -1,9 +1,8 @@
 use serde_json::json;
 use sys::Result;
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::{Screen, Tone};
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::{Screen, Tone};
 
 pub fn run(context: &Context) -> Result<Reply> {
     let hub = context.hub()?;

@@ -9,12 +9,12 @@ use serde_json::json;
 use settings::Shelf;
 use shuttle::Stencils;
 use sys::Result;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 use workshop::{stencils, updates};
 
 use super::updates::{Diff, Sync, reset};
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -1,9 +1,8 @@
 use sys::Result;
+use terminal::context::Context;
+use terminal::output::Reply;
+use terminal::screen::Screen;
 use workshop::stencils;
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::screen::Screen;
 
 #[derive(clap::Args)]
 pub struct Show {

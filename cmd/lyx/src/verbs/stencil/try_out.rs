@@ -5,14 +5,13 @@ use serde_json::json;
 use solo::{Solo, Take};
 use sys::Result;
 use sys::text::count;
+use terminal::agent_flags::AgentFlags;
+use terminal::context::Context;
+use terminal::interrupt::watch_for_ctrl_c;
+use terminal::output::Reply;
+use terminal::progress::RunProgress;
+use terminal::screen::{Screen, Tone};
 use workshop::stencils::{self, Trial};
-
-use crate::context::Context;
-use crate::output::Reply;
-use crate::progress::RunProgress;
-use crate::screen::{Screen, Tone};
-use crate::verbs::agent_flags::AgentFlags;
-use crate::verbs::loom::watch_for_ctrl_c;
 
 const LABEL_WIDTH: usize = 12;
 
@@ -109,9 +108,9 @@ fn cells(take: &Take) -> [String; 5] {
 }
 
 fn side_by_side(screen: Screen, label: &str, sides: [String; 2], tone: Tone) -> Screen {
-    let columns = crate::screen::columns().min(140);
+    let columns = terminal::screen::columns().min(140);
     let width = (columns - LABEL_WIDTH) / 2 - 2;
-    let [old, new] = sides.map(|text| textwrap::fill(&crate::screen::printable(&text), width));
+    let [old, new] = sides.map(|text| textwrap::fill(&terminal::screen::printable(&text), width));
     (0..old.lines().count().max(new.lines().count())).fold(screen, |screen, index| {
         let [old, new] = [&old, &new].map(|text| text.lines().nth(index).unwrap_or_default());
         let old = console::pad_str(old, width, console::Alignment::Left, None);

@@ -28,6 +28,8 @@ const LAYERS: &[&[&str]] = &[
     &["steering", "solo"],
     &["scheduler", "view-models"],
     &["workshop", "views", "mcp", "fleet"],
+    &["terminal"],
+    &["knowledge-verbs"],
     &["loomyard"],
 ];
 

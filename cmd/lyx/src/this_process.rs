@@ -1,0 +1,19 @@
+//! The environment of this process. Every other module and crate is given it as a [`Machine`].
+
+use std::path::PathBuf;
+
+use sys::{Error, ErrorCode, Machine, Result};
+
+#[expect(clippy::disallowed_methods, reason = "the one reader of the environment")]
+pub fn machine() -> Result<Machine> {
+    #[cfg(debug_assertions)]
+    if let Some(socket) = std::env::var_os("LYX_CRASH_SUITE") {
+        sys::crash::arm(socket.into());
+    }
+    Machine::of_this_process()
+}
+
+#[expect(clippy::disallowed_methods, reason = "the one reader of the environment")]
+pub fn step_file() -> Result<PathBuf> {
+    std::env::var_os("LYX_STEP").map(PathBuf::from).ok_or_else(|| Error::new(ErrorCode::Usage, "LYX_STEP is not set"))
+}

@@ -1,0 +1,26 @@
+//! The flags that choose agents, for every verb that starts some.
+
+use clap::builder::NonEmptyStringValueParser;
+use shuttle::EngineName;
+use task::Flags;
+
+use crate::arguments::one_of;
+
+#[derive(clap::Args)]
+pub struct AgentFlags {
+    /// Who answers the prompts; with `manual`, which needs a task, you do [default: claude]
+    #[arg(long, value_parser = one_of::<EngineName>())]
+    engine: Option<EngineName>,
+    /// ENGINE:MODEL@EFFORT, a part of it, or an alias; then any fallbacks after commas. With ROLE=, for that role
+    #[arg(long, value_name = "[ROLE=]MODEL", value_parser = Flags::model)]
+    model: Vec<(String, String)>,
+    /// Use this shell command as the agent, in place of Claude Code
+    #[arg(long, value_name = "CMD", value_parser = NonEmptyStringValueParser::new())]
+    agent_cmd: Option<String>,
+}
+
+impl From<AgentFlags> for Flags {
+    fn from(AgentFlags { engine, model, agent_cmd }: AgentFlags) -> Self {
+        Self { engine, agent_cmd, models: model.into_iter().collect(), ..Self::default() }
+    }
+}
