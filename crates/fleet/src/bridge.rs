@@ -144,7 +144,7 @@ impl Placed {
             Some(Phase::Limited) => Some("it waits out a usage limit".to_owned()),
             Some(Phase::Due) if let Some(name) = &item.worker => Some(format!("on the worker {name}")),
             Some(Phase::Due) if needs.is_empty() => Some("it waits for a worker".to_owned()),
-            Some(Phase::Due) => Some(format!("it waits for a worker with {}", sys::text::some_of(&needs))),
+            Some(Phase::Due) => Some(format!("it waits for a worker with {}", sys::text::list_first_few(&needs))),
             _ => None,
         };
         let is_active = is_cued || why.is_some() || is_running;

@@ -65,7 +65,7 @@ impl Dev {
 
     /// Until it is dismissed, or one of its processes ends.
     pub fn serve(mut self, dismissal: &TerminationSignal) -> Result<()> {
-        while !dismissal.has_come() {
+        while !dismissal.was_received() {
             self.require_all_alive()?;
             std::thread::sleep(TICK);
         }
@@ -97,7 +97,7 @@ impl Drop for Dev {
     fn drop(&mut self) {
         let (server, workers) = self.children.split_at_mut_checked(1).unwrap_or_default();
         for group in [workers, server] {
-            group.iter().for_each(|(_, child)| process::dismiss(child));
+            group.iter().for_each(|(_, child)| process::terminate(child));
             group.iter_mut().for_each(|(_, child)| drop(child.wait()));
         }
     }

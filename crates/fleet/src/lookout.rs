@@ -14,9 +14,9 @@ use temporalio_macros::{activities, workflow, workflow_methods};
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::{ContinueAsNewOptions, SyncWorkflowContext, WorkflowContext, WorkflowResult};
 
+use crate::heartbeats::{lasting, with_heartbeats};
 use crate::server::{Server, aside};
-use crate::task::{Word, lasting};
-use crate::worker::with_heartbeats;
+use crate::task::Word;
 
 #[workflow]
 #[derive(Default)]

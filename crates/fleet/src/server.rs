@@ -9,13 +9,12 @@ use sys::{Error, ErrorCode, IoContext, Result};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::errors::WorkflowInteractionError;
 use temporalio_client::{
-    Client, ClientOptions, UntypedWorkflow, WorkflowExecutionDescription, WorkflowExecutionStatus, WorkflowStartOptions,
+    Client, ClientOptions, UntypedWorkflow, WorkflowExecutionDescription, WorkflowExecutionStatus,
 };
-
-use crate::task::{Assignment, TaskFlow, Word};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 
+/// A connection to the Temporal server, for one fleet.
 #[derive(Clone)]
 pub(crate) struct Server {
     pub client: Client,
@@ -65,14 +64,6 @@ impl Server {
 
     pub fn board_id(&self) -> String {
         format!("{}/board", self.fleet)
-    }
-
-    /// Starts the task's workflow, unless it is running.
-    pub async fn tell(&self, slug: &Slug, word: Word) -> Result<()> {
-        let start = Assignment::new(&self.fleet, slug, self.silence);
-        let options = WorkflowStartOptions::new(self.fleet.clone(), self.task_id(slug)).build();
-        let told = self.client.signal_with_start_workflow(TaskFlow::run, start, TaskFlow::hear, word, options).await;
-        told.map(drop).map_err(|error| self.failure(&error))
     }
 
     /// `None` unless it is running.

@@ -9,16 +9,17 @@ use fabric::Slug;
 use scheduler::fleet::{Cue, Turn};
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
-use temporalio_common::{Priority, RetryPolicy};
+use temporalio_client::WorkflowStartOptions;
+use temporalio_common::Priority;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::workflows::select;
 use temporalio_sdk::{
-    ActivityCancellationType, ActivityOptions, ContinueAsNewOptions, MemoValue, SyncWorkflowContext, WorkflowContext,
-    WorkflowContextView, WorkflowResult,
+    ContinueAsNewOptions, MemoValue, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult,
 };
 
-use crate::server::queue_of;
-use crate::worker::Turns;
+use crate::heartbeats::lasting;
+use crate::server::{Server, queue_of};
+use crate::turn::{Errand, Turns};
 
 /// The key of the memo that has a [`Standing`].
 pub(crate) const MEMO: &str = "standing";
@@ -50,14 +51,6 @@ pub(crate) enum Word {
     Go(Cue),
     /// Pause after the current step, and end.
     Hold,
-}
-
-/// What a worker is given.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Errand {
-    pub slug: Slug,
-    pub limit: Option<Timestamp>,
-    pub is_last_try: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
@@ -100,14 +93,14 @@ impl Assignment {
     }
 }
 
-/// For work that lasts as long as it sends heartbeats, and is then given to another worker.
-pub(crate) fn lasting(silence: u32) -> ActivityOptions {
-    ActivityOptions::with_start_to_close_timeout(Duration::from_hours(24 * 365))
-        .heartbeat_timeout(Duration::from_secs(silence.into()))
-        .retry_policy(RetryPolicy::builder().maximum_interval(Duration::from_secs(10)).build())
-        .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
-        .do_not_eagerly_execute(true)
-        .build()
+impl Server {
+    /// Starts the task's workflow, unless it is running.
+    pub async fn tell(&self, slug: &Slug, word: Word) -> sys::Result<()> {
+        let start = Assignment::new(&self.fleet, slug, self.silence);
+        let options = WorkflowStartOptions::new(self.fleet.clone(), self.task_id(slug)).build();
+        let told = self.client.signal_with_start_workflow(TaskFlow::run, start, TaskFlow::hear, word, options).await;
+        told.map(drop).map_err(|error| self.failure(&error))
+    }
 }
 
 #[workflow_methods]

@@ -7,10 +7,8 @@ use std::time::Duration;
 use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use scheduler::fleet::{Member, Shift, Turn};
+use scheduler::fleet::Member;
 use sys::{Error, ErrorCode, Interrupt, Lock, Result, SleepInhibitor, TerminationSignal};
-use temporalio_macros::activities;
-use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
 use tokio::sync::Semaphore;
@@ -18,7 +16,8 @@ use tokio::time::sleep;
 
 use crate::lookout::{BoardFlow, Lookout};
 use crate::server::{Server, aside, queue_of, runtime};
-use crate::task::{Errand, TaskFlow};
+use crate::task::TaskFlow;
+use crate::turn::Turns;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -28,15 +27,6 @@ pub struct Worker {
     pub jobs: usize,
     /// Beside those of the clients that it has.
     pub labels: BTreeSet<String>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Turns {
-    member: Member,
-    server: Server,
-    /// One for each job. A worker polls a queue for each set of labels, and they share these.
-    places: Arc<Semaphore>,
-    leaving: Interrupt,
 }
 
 /// The queues that are polled.
@@ -54,9 +44,9 @@ impl Worker {
         let _lock = Lock::try_take(&hub.locks_folder().join("_worker.lock"))?.ok_or_else(|| {
             Error::new(ErrorCode::Busy, "this hub has a worker already").hint("for another, give --into a new folder")
         })?;
-        hub.name_worker(&self.name)?;
+        hub.set_worker_name(&self.name)?;
         self.labels.extend(self.member.clients()?);
-        let _awake = SleepInhibitor::keep(&self.member.machine);
+        let _awake = SleepInhibitor::start(&self.member.machine);
         let threads = runtime()?;
         let served = threads.block_on(self.serve(dismissal));
         threads.shutdown_background();
@@ -84,7 +74,8 @@ impl Worker {
             places: Arc::new(Semaphore::new(self.jobs)),
             leaving,
         };
-        let labels = if self.labels.is_empty() { "no label".to_owned() } else { sys::text::some_of(&self.labels) };
+        let labels =
+            if self.labels.is_empty() { "no label".to_owned() } else { sys::text::list_first_few(&self.labels) };
         log::warn!(
             "{} takes up to {} of {}, with {labels}",
             self.name,
@@ -94,7 +85,7 @@ impl Worker {
 
         let mut polled = BTreeSet::new();
         let mut trouble = None;
-        while !dismissal.has_come() {
+        while !dismissal.was_received() {
             let upkeep = async {
                 let own = member.clone();
                 let labels = self.labels.clone();
@@ -116,7 +107,7 @@ impl Worker {
                 )?;
             }
             let until = tokio::time::Instant::now() + member.interval();
-            while tokio::time::Instant::now() < until && !dismissal.has_come() {
+            while tokio::time::Instant::now() < until && !dismissal.was_received() {
                 pollers.meanwhile(sleep(TICK)).await?;
             }
         }
@@ -180,52 +171,4 @@ impl Pollers<'_> {
             () = given_up => {}
         }
     }
-}
-
-#[activities]
-impl Turns {
-    #[activity(name = "lyx-turn")]
-    pub(crate) async fn turn(self: Arc<Self>, ctx: ActivityContext, errand: Errand) -> Result<Turn, ActivityError> {
-        let Ok(_place) = self.places.try_acquire() else {
-            return Ok(Turn::Later { seconds: self.member.interval_in_seconds().saturating_mul(2) });
-        };
-        let Errand { slug, limit, is_last_try } = errand;
-        let interrupt = Interrupt::default();
-        log::warn!("{slug}: taken");
-        let member = self.member.clone();
-        let its_slug = slug.clone();
-        let its_interrupt = interrupt.clone();
-        let work = aside(move || {
-            Ok(Shift { member: &member, slug: &its_slug, limit, is_last_try, interrupt: &its_interrupt }.work())
-        });
-        let heed = async {
-            while !self.leaving.wants_pause() && !ctx.is_cancelled() {
-                sleep(TICK).await;
-            }
-            interrupt.pause();
-            // Once its workflow is gone, nobody waits for the step.
-            while !self.server.describe(self.server.task_id(&slug)).await.is_ok_and(|it| it.is_none()) {
-                sleep(Duration::from_secs(1)).await;
-            }
-            interrupt.stop();
-            std::future::pending().await
-        };
-        let turn = with_heartbeats(&ctx, async {
-            tokio::select! { turn = work => turn, never = heed => never }
-        })
-        .await;
-        let turn = turn.unwrap_or(Turn::Died);
-        log::warn!("{slug}: {turn}");
-        Ok(turn)
-    }
-}
-
-pub(crate) async fn with_heartbeats<T>(ctx: &ActivityContext, work: impl Future<Output = T>) -> T {
-    let beat = async {
-        loop {
-            let _ = ctx.record_heartbeat(()).await;
-            sleep(Duration::from_millis(500)).await;
-        }
-    };
-    tokio::select! { done = work => done, never = beat => never }
 }

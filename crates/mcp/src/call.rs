@@ -1,13 +1,12 @@
 //! One call of a tool, with its arguments checked.
 
+use std::path::Path;
+
 use fabric::{FolderContext, Hub};
 use records::RecordWriter;
 use serde_json::{Value, json};
 use sys::envelope::JsonFields;
 use sys::{Error, ErrorCode, Interrupt, Machine, Result};
-
-use crate::Server;
-use crate::tools::Tool;
 
 /// The actor of OKF that a tool's changes are by.
 pub(crate) const ACTOR: &str = "process:mcp";
@@ -21,6 +20,7 @@ pub(crate) enum Shape {
     Flag,
 }
 
+/// One call of a tool: its checked arguments, and the checkout that it is about.
 pub(crate) struct Call<'a> {
     pub machine: &'a Machine,
     pub place: FolderContext,
@@ -60,8 +60,15 @@ impl Shape {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(server: &'a Server, tool: &Tool, arguments: JsonFields, interrupt: &'a Interrupt) -> Result<Self> {
-        let names = tool.arguments.iter().map(|(name, _)| *name);
+    /// Fails unless `arguments` fit `expected`, the tool's names and shapes.
+    pub fn new(
+        machine: &'a Machine,
+        folder: &Path,
+        expected: &[(&str, Shape)],
+        arguments: JsonFields,
+        interrupt: &'a Interrupt,
+    ) -> Result<Self> {
+        let names = expected.iter().map(|(name, _)| *name);
         let refuse = |message| Err(Error::new(ErrorCode::Usage, message));
         if let Some(unknown) = arguments.keys().find(|key| names.clone().all(|name| name != *key)) {
             return refuse(format!(
@@ -70,12 +77,10 @@ impl<'a> Call<'a> {
                 formats::did_you_mean(unknown, names)
             ));
         }
-        match tool.arguments.iter().find(|(name, shape)| !shape.fits(arguments.get(*name).unwrap_or(&Value::Null))) {
+        match expected.iter().find(|(name, shape)| !shape.fits(arguments.get(*name).unwrap_or(&Value::Null))) {
             Some((name, _)) if !arguments.contains_key(*name) => refuse(format!("`{name}` is missing")),
             Some((name, shape)) => refuse(format!("`{name}` must be {}", shape.in_words())),
-            None => {
-                Ok(Self { machine: &server.machine, place: FolderContext::of(&server.folder)?, interrupt, arguments })
-            }
+            None => Ok(Self { machine, place: FolderContext::of(folder)?, interrupt, arguments }),
         }
     }
 

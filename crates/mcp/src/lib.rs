@@ -60,7 +60,7 @@ impl Server {
                 ),
             });
         };
-        (tool.run)(&Call::new(self, tool, arguments, interrupt)?)
+        (tool.run)(&Call::new(&self.machine, &self.folder, tool.arguments, arguments, interrupt)?)
     }
 }
 

@@ -13,7 +13,7 @@ use status::Status;
 use strum::VariantArray;
 use sys::{Error, ErrorCode, Result, fs};
 
-use crate::updates;
+use crate::text_diff::patch;
 
 #[derive(Debug, Serialize)]
 pub struct Shown {
@@ -164,10 +164,7 @@ pub fn try_out(pair: &Pair, name: &str, step: Option<&str>, agent: Option<&Solo>
             role: recorded.agent.role,
             old_version: recorded.agent.attempts.first().and_then(|it| it.versions.get(name).cloned()),
             new_version: prompt.parts.get(name).cloned(),
-            prompt_diff: updates::patch(
-                (&format!("old/{step}"), &recorded.prompt),
-                (&format!("new/{step}"), &prompt.text),
-            ),
+            prompt_diff: patch((&format!("old/{step}"), &recorded.prompt), (&format!("new/{step}"), &prompt.text)),
             old: recorded.take(pair)?,
             new: agent.map(|agent| agent.try_again(pair, &recorded)).transpose()?,
             step,

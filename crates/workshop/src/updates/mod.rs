@@ -13,6 +13,7 @@ use sys::{Error, ErrorCode, Result, fs};
 
 pub use self::config::reconcile;
 pub use self::sync::{draft_of, sync};
+use crate::text_diff::patch;
 
 #[derive(Debug, Serialize)]
 pub struct Difference {
@@ -39,13 +40,6 @@ fn shipped(shelf: Shelf, names: &[String]) -> Result<Vec<Shipped>> {
 
 fn one_shipped(shelf: Shelf, name: &str) -> Result<Shipped> {
     Ok(shipped(shelf, &[name.to_owned()])?.remove(0))
-}
-
-/// A unified diff; empty if the texts are the same.
-pub fn patch((old_name, old): (&str, &str), (new_name, new): (&str, &str)) -> String {
-    let mut options = diffy::DiffOptions::new();
-    options.set_original_filename(old_name.to_owned()).set_modified_filename(new_name.to_owned());
-    if old == new { String::new() } else { options.create_patch(old, new).to_string() }
 }
 
 /// The shipped updates that the copies lack; `with_edits`, also what has been done to them.

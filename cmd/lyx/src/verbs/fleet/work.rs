@@ -6,7 +6,7 @@ use git::RemoteUrl;
 use scheduler::drain::Drained;
 use scheduler::fleet::Member;
 use serde_json::json;
-use sys::text::{count, some_of};
+use sys::text::{count, list_first_few};
 use sys::{ErrorCode, Interrupt, Machine, Result, TerminationSignal};
 use task::Orders;
 use terminal::context::Context;
@@ -125,7 +125,7 @@ impl Which {
     fn hold(self, context: &Context, at_once: bool) -> Result<Reply> {
         let named = self.slugs.iter().map(|slug| slug.trim().parse()).chain(context.task.clone().map(Ok));
         let held = Bridge::connect(operator(context)?)?.hold(&named.collect::<Result<Vec<_>>>()?, at_once)?;
-        let names = some_of(held.iter().map(|slug| slug.as_str()));
+        let names = list_first_few(held.iter().map(|slug| slug.as_str()));
         let line = match (held.is_empty(), at_once) {
             (true, _) => "None of them is running, and none will be started.".to_owned(),
             (_, true) => format!("These stop now: {names}."),
@@ -137,7 +137,7 @@ impl Which {
 
 impl Worker {
     fn run(self, context: &Context) -> Result<Reply> {
-        let name = sys::text::words(&self.name.unwrap_or_else(Machine::host_name), "name")?;
+        let name = sys::text::require_text(&self.name.unwrap_or_else(Machine::host_name), "name")?;
         let name = sys::text::shorten(&sys::text::one_line(&name), 64);
         let member = match self.weft_url.zip(self.into) {
             Some((url, into)) => {

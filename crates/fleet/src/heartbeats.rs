@@ -1,0 +1,28 @@
+//! Activities that have no time limit, and show by heartbeats that their worker is alive.
+
+use std::time::Duration;
+
+use temporalio_common::RetryPolicy;
+use temporalio_sdk::activities::ActivityContext;
+use temporalio_sdk::{ActivityCancellationType, ActivityOptions};
+use tokio::time::sleep;
+
+/// For work that lasts as long as it sends heartbeats, and is then given to another worker.
+pub(crate) fn lasting(silence: u32) -> ActivityOptions {
+    ActivityOptions::with_start_to_close_timeout(Duration::from_hours(24 * 365))
+        .heartbeat_timeout(Duration::from_secs(silence.into()))
+        .retry_policy(RetryPolicy::builder().maximum_interval(Duration::from_secs(10)).build())
+        .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
+        .do_not_eagerly_execute(true)
+        .build()
+}
+
+pub(crate) async fn with_heartbeats<T>(ctx: &ActivityContext, work: impl Future<Output = T>) -> T {
+    let beat = async {
+        loop {
+            let _ = ctx.record_heartbeat(()).await;
+            sleep(Duration::from_millis(500)).await;
+        }
+    };
+    tokio::select! { done = work => done, never = beat => never }
+}
