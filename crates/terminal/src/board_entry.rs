@@ -23,7 +23,7 @@ pub struct Fields {
     priority: Option<Priority>,
     /// Start only from a parent that has this task's work
     #[arg(long, value_name = "SLUG", value_delimiter = ',')]
-    after: Vec<String>,
+    pub after: Vec<String>,
     #[command(flatten, next_help_heading = "Options of its run")]
     flags: RunFlags,
 }
