@@ -16,6 +16,7 @@ use settings::config;
 use shed::Halt;
 use shuttle::{Brief, Document, Dollars, Output, Prices, Role, Tokens, Usage};
 use sys::fs::{self, FilesByPath};
+use sys::text::decode_for_view;
 use sys::{Error, ErrorCode, Result};
 use task::weft::{no_run, require};
 use task::{Action, AgentStep, Step, Task};
@@ -113,10 +114,7 @@ impl Take {
             verdict: word.or(report.map(|report| report.status.to_string())),
             findings: findings.iter().map(ReviewFinding::to_string).collect(),
             change: String::from_utf8_lossy(change).into_owned(),
-            outputs: outputs
-                .iter()
-                .map(|(name, bytes)| (name.clone(), String::from_utf8_lossy(bytes).into_owned()))
-                .collect(),
+            outputs: outputs.iter().map(|(name, bytes)| (name.clone(), decode_for_view(bytes, name))).collect(),
             usage: tokens.usage(),
             cost: prices.cost(tokens),
         }
@@ -231,5 +229,5 @@ fn copies(Recorded { agent, .. }: &Recorded, then: &StoreSnapshot) -> Result<Fil
 }
 
 fn text_in(weft: &StoreSnapshot, path: &str) -> Result<String> {
-    Ok(String::from_utf8_lossy(&weft.read(path)?.unwrap_or_default()).into_owned())
+    Ok(decode_for_view(&weft.read(path)?.unwrap_or_default(), path))
 }

@@ -11,6 +11,7 @@ use shuttle::{Output, Tokens, Usage};
 use strum::VariantNames;
 use sys::clock::{Timestamp, seconds_between};
 use sys::fs::{self, FilesByPath};
+use sys::text::decode_for_view;
 use sys::{Error, ErrorCode, Result};
 use task::weft::{STATUS, evidence, no_run, require, steps};
 use task::{Action, AgentStep, AttemptRecord, LaneEvent, News, Step, StepId, Task, Verb};
@@ -331,14 +332,13 @@ impl Shown {
         let records = if let Action::Agent(agent) = &step.action { agent.attempts.as_slice() } else { &[] };
         let attempt = |number: usize| {
             let files: FilesByPath = fs::relative_to(&number.to_string(), files.clone());
-            let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
             let result = records.get(number - 1).and_then(|record| record.result.as_ref());
             (!files.is_empty()).then(|| ShownAttempt {
-                prompt: files.get("prompt.md").map(text),
-                change: files.get("change.patch").map(text),
+                prompt: files.get("prompt.md").map(|bytes| decode_for_view(bytes, "prompt.md")),
+                change: files.get("change.patch").map(|patch| String::from_utf8_lossy(patch).into_owned()),
                 outputs: fs::relative_to("outputs", files.clone())
                     .iter()
-                    .map(|(name, bytes)| (name.clone(), text(bytes)))
+                    .map(|(name, bytes)| (name.clone(), decode_for_view(bytes, name)))
                     .collect(),
                 complaints: result
                     .map(|it| [it.outcome.sent_back.concat(), it.complaints.clone()].concat())

@@ -20,6 +20,11 @@ pub fn decode_file(bytes: &[u8], path: &Path) -> Result<String> {
     decode(bytes).ok_or_else(refuse)
 }
 
+/// As [`decode`], for a view that must neither fail nor hide the file `name`: if it is not text, this says so instead.
+pub fn decode_for_view(bytes: &[u8], name: &str) -> String {
+    decode(bytes).unwrap_or_else(|| format!("[{name} is not UTF-8 text]"))
+}
+
 /// Returns the `text` that a person has typed, trimmed. Fails if it is empty or holds a NUL; the error calls it `what`.
 pub fn require_text(text: &str, what: &str) -> Result<String> {
     match text.trim() {
@@ -168,6 +173,12 @@ mod tests {
         assert_eq!(decode(b"\xef\xbb\xbfa\r\nb\rc").as_deref(), Some("a\nb\nc"));
         assert_eq!(decode(b"\xff\xfea\0\r\0\n\0b\0").as_deref(), Some("a\nb"));
         assert_eq!(decode(b"caf\xe9"), None);
+    }
+
+    #[test]
+    fn a_view_says_that_a_file_with_a_bad_byte_is_not_text() {
+        assert_eq!(decode_for_view(b"a\r\n", "notes.md"), "a\n");
+        assert_eq!(decode_for_view(b"caf\xe9", "notes.md"), "[notes.md is not UTF-8 text]");
     }
 
     #[test]

@@ -196,7 +196,7 @@ impl Past {
         let Some(ApprovalSubject::Text(name)) = asked else { return Ok(None) };
         let path = name.parse().map_or(Journal::artifact_path(&name), |document: Document| document.path().to_owned());
         let texts: Vec<String> =
-            self.weft.read_all(&path)?.values().filter_map(|bytes| sys::text::decode(bytes)).collect();
+            self.weft.read_all(&path)?.iter().map(|(file, bytes)| sys::text::decode_for_view(bytes, file)).collect();
         Ok(Some(Petition { name, text: texts.join("\n\n") }))
     }
 

@@ -190,7 +190,7 @@ impl Past {
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
-        Ok(self.weft.read(path)?.as_deref().and_then(sys::text::decode))
+        Ok(self.weft.read(path)?.map(|bytes| sys::text::decode_for_view(&bytes, path)))
     }
 
     pub fn assumptions(&self) -> Result<Vec<String>> {

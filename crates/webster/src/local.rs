@@ -36,6 +36,7 @@ fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(OriginalFi
             .metadata()
             .is_ok_and(|it| it.is_file() && it.len() <= fs::TEXT_LIMIT && !is_linked)
             .then(|| fs::read(&file).ok()?);
+        // Not `sys::text::decode`: the model's edits are written back, and must keep the file's line ends and mark.
         let text = text.flatten().and_then(|bytes| String::from_utf8(bytes).ok());
         if is_editable && text.is_none() && (is_linked || fs::occupied(&file)) {
             return Err(format!("{path} is no plain text file"));

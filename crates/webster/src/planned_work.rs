@@ -36,6 +36,7 @@ pub(crate) fn check(hand: &Hand<'_>, gateway: &Gateway) -> Result<Result<Vec<Str
     let mut reports = reports_in(gateway.weft().last_commit())?;
     reports.retain(|(step, _)| step.as_str().starts_with(&format!("card-{:02}-", hand.first_card())));
     let by_hand = gateway.journal().by_hand().map(|path| gateway.weft().read(path)).transpose()?;
+    // It is a patch of git's, whose headers must be found whatever the encoding of the files in it.
     let by_hand = String::from_utf8_lossy(&by_hand.flatten().unwrap_or_default()).into_owned();
     // A person's edit of the file is no part of the batch, and needs no report.
     let is_edited_by_hand = |path: &str| {

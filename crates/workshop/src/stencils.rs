@@ -159,12 +159,14 @@ pub fn try_out(pair: &Pair, name: &str, step: Option<&str>, agent: Option<&Solo>
     let trial = |recorded: Recorded| {
         let step = recorded.step.id.to_string();
         let prompt = stencils_of(Some(&pair.hub)).render(&recorded.brief)?;
+        // Decoded as the recorded prompt is, or a carriage return that both quote would show as a difference.
+        let new_text = sys::text::decode_for_view(prompt.text.as_bytes(), "prompt.md");
         agent.inspect(|_| log::info!("trying {step}"));
         Ok(Trial {
             role: recorded.agent.role,
             old_version: recorded.agent.attempts.first().and_then(|it| it.versions.get(name).cloned()),
             new_version: prompt.parts.get(name).cloned(),
-            prompt_diff: patch((&format!("old/{step}"), &recorded.prompt), (&format!("new/{step}"), &prompt.text)),
+            prompt_diff: patch((&format!("old/{step}"), &recorded.prompt), (&format!("new/{step}"), &new_text)),
             old: recorded.take(pair)?,
             new: agent.map(|agent| agent.try_again(pair, &recorded)).transpose()?,
             step,

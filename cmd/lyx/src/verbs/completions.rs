@@ -26,7 +26,7 @@ impl Completions {
         shell
             .write_registration(COMPLETION_VARIABLE, "lyx", "lyx", &program, &mut script)
             .cannot("write", "the script")?;
-        let text = String::from_utf8_lossy(&script).into_owned();
+        let text = std::io::read_to_string(script.as_slice()).cannot("read", "the script")?;
         Ok(Reply::new(json!({ "script": text }), Screen::default().line(text.trim_end()))?.piping(script))
     }
 }

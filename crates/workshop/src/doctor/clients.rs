@@ -53,7 +53,7 @@ fn trust(machine: &Machine, client: Client, command: &str, project: &Path, if_no
     let key = project.to_string_lossy();
     let read = |variable: &str, usual: &str, file: &str| {
         let folder = machine.variable(variable).map(PathBuf::from).or(machine.home().map(|home| home.join(usual)))?;
-        String::from_utf8(fs::read(&folder.join(file)).ok()??).ok()
+        sys::text::decode(&fs::read(&folder.join(file)).ok()??)
     };
     let is_trusted = match client {
         Client::Claude => read("CLAUDE_CONFIG_DIR", "", ".claude.json")

@@ -62,7 +62,7 @@ fn renewed(module: Module, base: &str, copy: &str, template: &str) -> String {
     let (merged, _) = git::merge_lines([base, copy, template].map(str::as_bytes));
     // A first text that was the operator's own would have its values and comments taken for the old template's.
     let is_a_template = base.lines().any(|line| line.ends_with("The defaults are shown as comments."));
-    let merged = String::from_utf8(merged).ok().filter(|text| is_a_template && values(text) == values(copy));
+    let merged = sys::text::decode(&merged).filter(|text| is_a_template && values(text) == values(copy));
     let mut text = merged.unwrap_or_else(|| copy.to_owned());
     for key in Vec::from_iter(module.keys().iter().filter(|key| !mentions(&text, key))) {
         text = format!("{}\n{}", text.trim_end(), key.template());

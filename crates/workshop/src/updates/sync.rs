@@ -122,7 +122,8 @@ fn merge(hub: &Hub, file: &Shipped, keeps_own: bool) -> Result<Option<Merge>> {
         Ok(text) => (text, "merge the update with your edits"),
         Err(_) if keeps_own => {
             let (merged, _) = git::merge_lines([&base, &ours, &file.text].map(String::as_bytes));
-            (String::from_utf8_lossy(&merged).into_owned(), "merge the update, with your lines where both changed them")
+            let text = sys::text::decode_file(&merged, &board.join(file.path()))?;
+            (text, "merge the update, with your lines where both changed them")
         }
         Err(draft) => return unsettled(draft, &file.text, "the update changes lines that you have edited".to_owned()),
     };
