@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use lazy_regex::{regex, regex_is_match};
 use sys::{EnvChanges, Machine};
 
-use crate::policy::{NetworkAccess, SandboxPolicy};
-use crate::{ConfinementRequest, SecurityBoundary, credentials, strict};
+use crate::policy::{NetworkAccess, STRICT_HOME, SandboxPolicy};
+use crate::{ConfinementRequest, SecurityBoundary, credentials};
 
 /// The output of a command that has failed in its sandbox, with the policy and variables that it ran under. It is
 /// examined to guess what the sandbox withheld.
@@ -130,7 +130,7 @@ impl SandboxedFailure<'_> {
 
     /// Translates a path in a strict sandbox's home folder to the same path in the user's home. Any other path stays.
     fn path_outside_sandbox(&self, path: &Path) -> PathBuf {
-        let in_its_home = path.strip_prefix(strict::HOME).ok().zip(self.machine.home());
+        let in_its_home = path.strip_prefix(STRICT_HOME).ok().zip(self.machine.home());
         in_its_home.map_or(path.to_owned(), |(rest, home)| home.join(rest))
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use git::{Git, GitRedirect, IsolatedGitDir, Launcher, TakeBackOutcome, TakeBackPolicy};
+use git::{GitRedirect, IsolatedGitDir, Launcher, TakeBackOutcome, TakeBackPolicy};
 use sys::reap::ResourceUsage;
 use sys::temporary::TempDir;
 use sys::{EnvChanges, Machine, Result, fs};
@@ -11,26 +11,9 @@ use sys::{EnvChanges, Machine, Result, fs};
 use crate::policy::{NetworkAccess, PathAccess, SandboxPolicy};
 use crate::proxy::{self, AllowlistProxy};
 use crate::standard::StandardPolicyBuilder;
-use crate::{NetworkSetting, ProgramKind, SANDBOX_VARIABLE, SandboxKind, SecurityBoundary, Workplace, strict};
-
-/// A description of a program that is about to be confined: what kind it is, where it works, and which paths it needs.
-pub struct ConfinementRequest<'a> {
-    pub program_kind: ProgramKind,
-    /// The checkout that the program works on.
-    pub checkout: &'a Git,
-    /// The folder in which the program starts.
-    pub workdir: &'a Path,
-    /// The program's command line, from which lyx infers the caches and files that it needs.
-    pub command: &'a str,
-    /// The changes to lyx's own variables that point the program at its checkout.
-    pub variables: &'a EnvChanges,
-    /// The paths outside its checkout that the program must read.
-    pub read: &'a [PathBuf],
-    /// The paths outside its checkout that the program must write.
-    pub write: &'a [PathBuf],
-    /// The folder that a strictly confined check gets for its home.
-    pub home: &'a Path,
-}
+use crate::{
+    ConfinementRequest, NetworkSetting, ProgramKind, SANDBOX_VARIABLE, SandboxKind, SecurityBoundary, Workplace, strict,
+};
 
 /// The isolated setting in which one untrusted program runs: its own git directory, its sandbox and its variables.
 ///

@@ -6,7 +6,6 @@ use lazy_regex::{regex, regex_is_match};
 use sys::{Machine, fs};
 
 use crate::program_kind::matches_variable;
-use crate::secrets;
 
 /// The files and folders that hold credentials, by their paths from the home folder, with spaces between them.
 const FILES: &[&str] = &[
@@ -61,7 +60,7 @@ const DOCKER_SOCKETS: [&str; 4] =
 const SYSTEM_SOCKETS: [&str; 6] =
     ["/run/dbus", "/run/systemd/private", "/run/snapd.socket", "/run/libvirt", "/run/screen", "/tmp/.X11-unix"];
 /// The variables that lead to a socket of the user's session.
-const SOCKET_VARIABLES: [&str; 7] = [
+pub(crate) const SOCKET_VARIABLES: [&str; 7] = [
     "SSH_AUTH_SOCK",
     "SSH_AGENT_PID",
     "GPG_AGENT_INFO",
@@ -178,12 +177,6 @@ pub(crate) fn socket_in(value: &str) -> Option<PathBuf> {
     (path.is_absolute() && path.exists() && !path.is_dir()).then(|| path.to_owned())
 }
 
-/// Whether a variable is a credential, or leads to one.
-pub(crate) fn is_credential(name: &str, value: &str) -> bool {
-    let is_the_networks = name.to_ascii_uppercase().ends_with("_PROXY");
-    !is_the_networks && (SOCKET_VARIABLES.contains(&name) || secrets::is_secret_setting(name, value))
-}
-
 /// Whether a package manager reads the variable `name`, by itself or because one of the config texts in `settings`
 /// names it.
 pub(crate) fn is_registry_variable(name: &str, settings: &[String]) -> bool {
@@ -217,36 +210,6 @@ mod tests {
             assert_eq!(without_logins(text), expected);
             assert_eq!(without_logins(expected), expected);
         }
-    }
-
-    #[test]
-    fn credentials_are_told_from_settings_that_sound_alike() {
-        for name in [
-            "AWS_SECRET_ACCESS_KEY",
-            "AWS_ACCESS_KEY_ID",
-            "NPM_TOKEN",
-            "PGPASSWORD",
-            "DB_PASS",
-            "apiKey",
-            "SSH_AUTH_SOCK",
-        ] {
-            assert!(is_credential(name, "some-value"), "{name}");
-        }
-        for name in [
-            "GIT_AUTHOR_NAME",
-            "GIT_CONFIG_KEY_0",
-            "TOKENIZERS_PARALLELISM",
-            "AUTH_URL",
-            "KEYMAP",
-            "PWD",
-            "STRIPE_PUBLIC_KEY",
-        ] {
-            assert!(!is_credential(name, "some-value"), "{name}");
-        }
-        assert!(is_credential("DATABASE_URL", "postgres://me:hunter22@db.example/app"));
-        assert!(!is_credential("DATABASE_URL", "postgres://me@localhost/app"));
-        assert!(!is_credential("https_proxy", "http://me:hunter22@proxy.example"));
-        assert!(!is_credential("SKIP_AUTH", "true"));
     }
 
     #[test]

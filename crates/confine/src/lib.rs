@@ -5,7 +5,7 @@
 //! directory of its own and, unless the user has said otherwise, a sandbox and an environment without credentials.
 //!
 //! - `settings` holds what the user has chosen, and `boundary` pairs that with the sandbox that works on this machine.
-//! - `program_kind` says what kind of program is to run, and `confinement` sets up one program's confinement.
+//! - `request` and `program_kind` describe a program that is to run, and `confinement` sets up its confinement.
 //! - A `policy` says what a program may read, write and connect to. `standard` builds the usual policy, from the lists
 //!   in `caches` and `credentials`. `strict` builds the narrow one for checks and set-up under `auto` and `required`.
 //! - A `sandbox` enforces a policy: bubblewrap, Landlock or Seatbelt. `proxy` is the only way out of a closed network.
@@ -24,6 +24,7 @@ mod gate;
 mod policy;
 mod program_kind;
 mod proxy;
+mod request;
 mod sandbox;
 mod secrets;
 mod settings;
@@ -31,9 +32,10 @@ mod standard;
 mod strict;
 
 pub use boundary::{SecurityBoundary, Workplace};
-pub use confinement::{ConfinementRequest, ProgramConfinement};
+pub use confinement::ProgramConfinement;
 pub use gate::{CommitGate, GateFinding, HoldBackReason};
 pub use program_kind::{ProgramKind, ProviderAccess};
+pub use request::ConfinementRequest;
 pub use sandbox::{SandboxKind, enter, failure_to_start};
 pub use secrets::SecretScanner;
 pub use settings::{ConfinementMode, ConfinementSettings, NetworkSetting, SandboxOpenings};

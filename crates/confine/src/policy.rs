@@ -5,6 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+/// The folders in which programs keep temporary files. Bubblewrap replaces them with each program's own.
+pub(crate) const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+/// The path of a strictly confined command's home folder, inside its sandbox.
+pub(crate) const STRICT_HOME: &str = "/tmp/home";
+
 /// The rules for one sandboxed program: which paths it may read and write, and what it may reach on the network.
 ///
 /// The policy does not depend on the kind of sandbox. Bubblewrap, Landlock and Seatbelt each translate it.

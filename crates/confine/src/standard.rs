@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 
 use sys::{EnvChanges, Machine, Result, fs, process};
 
-use crate::policy::{DefaultView, PathAccess, SandboxPolicy};
+use crate::policy::{DefaultView, PathAccess, SandboxPolicy, TEMPORARY_FOLDERS};
 use crate::settings::expand_tilde;
-use crate::{ConfinementRequest, ProgramKind, SandboxKind, SecurityBoundary, Workplace, caches, credentials};
+use crate::{ConfinementRequest, ProgramKind, SandboxKind, SecurityBoundary, Workplace, caches, credentials, secrets};
 
-/// The folders in which programs keep temporary files. Bubblewrap replaces them with each program's own.
-pub(crate) const TEMPORARY_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
 /// Package managers' config files, each with the variable that points to another copy. Only bubblewrap can replace a
 /// file in place, so the other sandboxes need the variable.
 const CONFIG_VARIABLES: [(&str, &str); 2] = [(".npmrc", "NPM_CONFIG_USERCONFIG"), ("pip.conf", "PIP_CONFIG_FILE")];
@@ -113,7 +111,7 @@ impl<'a> StandardPolicyBuilder<'a> {
             // GitHub's token reaches no agent and no hook, whatever is opened.
             let is_barred =
                 process::GITHUB_TOKEN_VARIABLES.contains(&name.as_str()) && !program_kind.is_check_or_setup();
-            match (credentials::is_credential(&name, &value), is_kept && !is_barred) {
+            match (secrets::is_credential(&name, &value), is_kept && !is_barred) {
                 (true, true) => {
                     opened.extend(credentials::socket_in(&value));
                     self.variables.set(&name, value);

@@ -6,13 +6,10 @@ use std::path::{Path, PathBuf};
 
 use sys::{EnvChanges, Machine, Result, fs};
 
-use crate::policy::{DefaultView, PathAccess, SandboxPolicy};
+use crate::policy::{DefaultView, PathAccess, STRICT_HOME, SandboxPolicy};
 use crate::program_kind::matches_variable;
 use crate::settings::expand_tilde;
 use crate::{ConfinementRequest, SandboxOpenings, credentials};
-
-/// The path of a strictly confined command's home folder, inside its sandbox.
-pub(crate) const HOME: &str = "/tmp/home";
 
 /// The system folders that are readable. The whole root is not, since a socket in `/run` or `/var` takes connections
 /// even where it is mounted read-only.
@@ -85,7 +82,7 @@ pub(crate) fn variables(
             || (is_redirected && (KEPT_IF_REDIRECTED.contains(&name.as_str()) || !machine.has_variable(&name)));
         if is_kept { variables.set(&name, value) } else { variables.unset(&name) }
     }
-    for (name, value) in [("HOME", HOME), ("USER", "nobody"), ("LOGNAME", "nobody")] {
+    for (name, value) in [("HOME", STRICT_HOME), ("USER", "nobody"), ("LOGNAME", "nobody")] {
         variables.set(name, value);
     }
     if !is_online {

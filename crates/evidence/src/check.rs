@@ -289,7 +289,7 @@ impl Checker {
     pub fn toolchain_hash(&self, job: CheckJob<'_>) -> String {
         let setup = self.project.as_ref().and_then(|project| project.setup.clone());
         sys::text::digest([
-            toolchain::describe(&self.machine, job),
+            toolchain::describe(&self.machine, job.command, &[job.checkout.folder(), job.folder]),
             self.describe_strict_sandbox(),
             setup.unwrap_or_default(),
         ])

@@ -6,8 +6,6 @@ use std::time::Duration;
 
 use sys::{Machine, process};
 
-use crate::CheckJob;
-
 /// For each language: the files that show that a project uses it, its program, and the argument that prints the
 /// program's version. Behind rustup, pyenv and their like, the version changes while the file on PATH does not, so the
 /// program has to be asked.
@@ -21,14 +19,14 @@ const VERSION_COMMANDS: &[(&[&str], &str, &str)] = &[
 ];
 const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Returns a text that describes the folders on PATH, the programs that the job's command names, and the versions of
-/// the project's languages.
-pub(crate) fn describe(machine: &Machine, job: CheckJob<'_>) -> String {
-    let words = job.command.split(|letter: char| letter.is_whitespace() || ";&|()`\"'".contains(letter));
+/// Returns a text that describes the folders on PATH, the programs that `command` names, and the versions of the
+/// languages that are used in `project_folders`.
+pub(crate) fn describe(machine: &Machine, command: &str, project_folders: &[&Path]) -> String {
+    let words = command.split(|letter: char| letter.is_whitespace() || ";&|()`\"'".contains(letter));
     let named = words.filter(|word| !word.contains('/')).take(200).filter_map(|word| machine.find_program(word));
     let files = machine.program_folders().into_iter().chain(named).map(describe_file);
 
-    let has = |name: &&str| [job.checkout.folder(), job.folder].iter().any(|folder| folder.join(name).exists());
+    let has = |name: &&str| project_folders.iter().any(|folder| folder.join(name).exists());
     let version_commands = VERSION_COMMANDS.iter().filter(|(files, ..)| files.iter().any(has));
     files.chain(version_commands.filter_map(|(_, program, flag)| version(program, flag))).collect::<Vec<_>>().join("\n")
 }

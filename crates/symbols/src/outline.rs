@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::language::SourceLanguage;
-use crate::{Fingerprint, are_nested, dotted_name, reader};
+use crate::{Fingerprint, are_nested, dotted_name};
 
 /// The symbols that one source file defines, with fingerprints of them and of the whole file. It is used to find a
 /// piece of code again in a later version, and to tell whether it has changed.
@@ -75,18 +74,6 @@ impl SourceToken {
 }
 
 impl FileOutline {
-    /// Parses `text`, in the language that the extension of `path` stands for. In an unknown language there are no
-    /// symbols.
-    pub fn of(path: &str, text: &str) -> Self {
-        SourceLanguage::of(path).and_then(|language| reader::read(language, text)).unwrap_or_else(|| {
-            let lines = text.lines().map(str::trim_end).zip(1..).filter(|(line, _)| !line.is_empty());
-            let tokens: Vec<_> = lines
-                .map(|(text, line)| SourceToken { fingerprint: Fingerprint::of(text), line: Some(line) })
-                .collect();
-            Self { whole: Fingerprint::of_all(tokens.iter().map(|it| it.fingerprint)), symbols: Vec::new(), tokens }
-        })
-    }
-
     /// Returns the symbol with exactly this name. Several definitions of the name, such as overloads, are merged into
     /// one.
     pub fn symbol(&self, name: &str) -> Option<Symbol> {

@@ -53,8 +53,22 @@ struct FinishedNode {
     is_movable: bool,
 }
 
+impl FileOutline {
+    /// Parses `text`, in the language that the extension of `path` stands for. In an unknown language there are no
+    /// symbols.
+    pub fn of(path: &str, text: &str) -> Self {
+        SourceLanguage::of(path).and_then(|language| read(language, text)).unwrap_or_else(|| {
+            let lines = text.lines().map(str::trim_end).zip(1..).filter(|(line, _)| !line.is_empty());
+            let tokens: Vec<_> = lines
+                .map(|(text, line)| SourceToken { fingerprint: Fingerprint::of(text), line: Some(line) })
+                .collect();
+            Self { whole: Fingerprint::of_all(tokens.iter().map(|it| it.fingerprint)), symbols: Vec::new(), tokens }
+        })
+    }
+}
+
 /// Builds the outline of `source`. Returns `None` if tree-sitter gives no tree.
-pub(crate) fn read(language: SourceLanguage, source: &str) -> Option<FileOutline> {
+fn read(language: SourceLanguage, source: &str) -> Option<FileOutline> {
     let mut parser = Parser::new();
     parser.set_language(&language.grammar()).ok()?;
     let tree = parser.parse(source, None)?;

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::clock::Timestamp;
-use crate::{Error, ErrorCode, IoContext, Result, crash, durable, platform, text};
+use crate::{Error, ErrorCode, IoContext, Result, crash, platform, text};
 
 /// A set of files in memory: each file's content by its relative path, with `/` between folders.
 pub type FilesByPath = BTreeMap<String, Vec<u8>>;
@@ -77,7 +77,7 @@ pub fn remove_durably(path: &Path) -> Result<()> {
     }
     crash::around(format_args!("removing {}", path.display()), || {
         if !platform::keeps_order(path) {
-            durable::sync_names_up_to(folder_of(path))?;
+            platform::sync_file_system(folder_of(path)).cannot("write", folder_of(path))?;
         }
         remove_file(path).and_then(|()| sync_name(path))
     })
@@ -208,7 +208,7 @@ pub fn is_writable(folder: &Path) -> bool {
 /// program.
 pub fn require_free_space(folder: &Path) -> Result<()> {
     let disk = rustix::fs::statvfs(folder).cannot("read", folder)?;
-    let free = if crate::Machine::user_id() == 0 { disk.f_bfree } else { disk.f_bavail };
+    let free = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
     // Some network file systems give no size at all.
     let is_full = disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < MIN_FREE_SPACE;
     if is_full { Err(rustix::io::Errno::NOSPC).cannot("write in", folder) } else { Ok(()) }

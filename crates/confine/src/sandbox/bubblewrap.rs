@@ -7,9 +7,7 @@ use std::path::Path;
 use sys::{Machine, fs};
 
 use super::ROOTS_CAPABILITIES;
-use crate::policy::{DefaultView, NetworkAccess, PathAccess, SandboxPolicy};
-use crate::standard::TEMPORARY_FOLDERS;
-use crate::strict::HOME;
+use crate::policy::{DefaultView, NetworkAccess, PathAccess, STRICT_HOME, SandboxPolicy, TEMPORARY_FOLDERS};
 
 /// The flags for the strict policy. Inside, the user is `nobody`, since programs such as PostgreSQL refuse to run as
 /// root.
@@ -104,7 +102,7 @@ fn show_nothing<'a>(argv: &mut BubblewrapArgv, policy: &'a SandboxPolicy, home: 
         argv.add("--share-net");
     }
     argv.add("--proc /proc --dev /dev --tmpfs /tmp --tmpfs /var/tmp");
-    argv.add_with("--bind", [home, HOME.as_ref()]);
+    argv.add_with("--bind", [home, STRICT_HOME.as_ref()]);
     // The folders on the way to a mount look like the real ones, so a write to them must fail and not vanish.
     let ways = policy.paths.keys().filter_map(|path| path.ancestors().find(|it| it.parent().is_some_and(is_temporary)));
     let ways = BTreeSet::from_iter(ways.filter(|way| !way.ancestors().any(|it| policy.paths.contains_key(it))));

@@ -11,8 +11,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use lazy_regex::{BytesRegex, bytes_regex, regex_is_match};
 use sys::{IoContext, Machine, Result, fs};
 
-pub(crate) use self::settings::is_secret_setting;
-use self::settings::{SettingSource, in_file, secret_texts};
+use self::settings::{SettingSource, in_file, is_secret_setting, secret_texts};
 use crate::credentials;
 
 /// The text that replaces a redacted secret.
@@ -113,6 +112,12 @@ impl SecretScanner {
     }
 }
 
+/// Whether a variable is a credential, or leads to one.
+pub(crate) fn is_credential(name: &str, value: &str) -> bool {
+    let is_the_networks = name.to_ascii_uppercase().ends_with("_PROXY");
+    !is_the_networks && (credentials::SOCKET_VARIABLES.contains(&name) || is_secret_setting(name, value))
+}
+
 /// Returns the pattern of the tokens whose issuers have given them a prefix, so that scanners can find them.
 fn token() -> &'static BytesRegex {
     bytes_regex!(
@@ -165,6 +170,36 @@ mod tests {
         ] {
             assert_eq!(secrets.redact(text), text);
         }
+    }
+
+    #[test]
+    fn credentials_are_told_from_settings_that_sound_alike() {
+        for name in [
+            "AWS_SECRET_ACCESS_KEY",
+            "AWS_ACCESS_KEY_ID",
+            "NPM_TOKEN",
+            "PGPASSWORD",
+            "DB_PASS",
+            "apiKey",
+            "SSH_AUTH_SOCK",
+        ] {
+            assert!(is_credential(name, "some-value"), "{name}");
+        }
+        for name in [
+            "GIT_AUTHOR_NAME",
+            "GIT_CONFIG_KEY_0",
+            "TOKENIZERS_PARALLELISM",
+            "AUTH_URL",
+            "KEYMAP",
+            "PWD",
+            "STRIPE_PUBLIC_KEY",
+        ] {
+            assert!(!is_credential(name, "some-value"), "{name}");
+        }
+        assert!(is_credential("DATABASE_URL", "postgres://me:hunter22@db.example/app"));
+        assert!(!is_credential("DATABASE_URL", "postgres://me@localhost/app"));
+        assert!(!is_credential("https_proxy", "http://me:hunter22@proxy.example"));
+        assert!(!is_credential("SKIP_AUTH", "true"));
     }
 
     #[test]

@@ -23,7 +23,7 @@ pub(super) enum SettingSource {
 }
 
 /// Whether a variable or a setting holds a secret, going by its name or the shape of its value.
-pub(crate) fn is_secret_setting(name: &str, value: &str) -> bool {
+pub(super) fn is_secret_setting(name: &str, value: &str) -> bool {
     let is_a_switch = regex_is_match!(r"(?i)^(true|false|yes|no|on|off|none|[0-9]{0,3})$", value);
     (is_secret_name(&upper_snake_case(name)) && !is_a_switch)
         || login_in(value).is_some()
