@@ -4,10 +4,10 @@
 //! - `graph`, `packet`: the [`ContractGraph`] holds a hub's contracts, and gives each one's [`ContractPacket`].
 //! - [`change`] adds, confirms and removes contracts. [`exchange`] imports and exports them as YAML files.
 //! - `verify`, `verdict`: the [`ContractVerifier`] runs the tests that have not passed with their present inputs, and
-//!   returns a [`VerificationReport`].
+//!   returns a [`VerificationReport`]. `settings` holds what the user has chosen for that.
 //! - `test_plan` works out a contract's tests and its pass key. `key` hashes the tests' inputs for that key, from the
 //!   files that `listing` finds.
-//! - `runner` knows each test program, and `executor` runs the commands.
+//! - `runner` knows each test program, and `executor` runs the commands. `python_interpreter` describes pytest's Python.
 //! - `passes`, `cache`: the [`PassStore`] keeps what has passed, unless `run_effects` finds that a pass is unsafe.
 
 mod cache;
@@ -19,8 +19,10 @@ mod key;
 mod listing;
 mod packet;
 mod passes;
+mod python_interpreter;
 mod run_effects;
 mod runner;
+mod settings;
 mod test_plan;
 mod verdict;
 mod verify;
@@ -31,6 +33,7 @@ pub use graph::{ContractGraph, DependentContract};
 pub use packet::ContractPacket;
 pub use passes::PassStore;
 pub use runner::CustomTestRunner;
+pub use settings::VerifierSettings;
 pub use test_plan::is_written;
 pub use verdict::{ContractStatus, ContractVerdict, ContractVerdictStatus, VerificationReport, VerificationState};
-pub use verify::{ContractVerifier, VerifierSettings};
+pub use verify::ContractVerifier;

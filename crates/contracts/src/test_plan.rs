@@ -7,10 +7,11 @@ use lazy_regex::regex;
 use sys::text::{digest, last_lines, list_first_few};
 use sys::{Error, ErrorCode, Result, fs};
 
-use crate::executor::CommandExecutor;
 use crate::key::{PassKeyBuilder, TestInputs};
 use crate::runner::{SuiteReport, TestOutcome, TestRunner, TestSuite};
-use crate::{CodeAddress, Contract, ContractGraph, ContractVerdictStatus, ContractVerifier, CustomTestRunner};
+use crate::{
+    CodeAddress, Contract, ContractGraph, ContractVerdictStatus, CustomTestRunner, PassStore, VerifierSettings,
+};
 
 /// The plan for verifying one contract: the tests that must pass, grouped by suite, and the key under which their pass
 /// is cached.
@@ -20,6 +21,16 @@ pub(crate) struct ContractTestPlan<'a> {
     pub suites: BTreeMap<TestSuite, (Vec<CodeAddress>, TestInputs)>,
     /// The pass key: a hash of the contract, its dependencies, its revocations and its tests' inputs.
     pub key: String,
+}
+
+/// The maker of the test plans for the contracts of one graph, in one checkout.
+pub(crate) struct TestPlanner<'a> {
+    pub graph: &'a ContractGraph,
+    pub settings: &'a VerifierSettings,
+    /// The store whose revocations are part of each pass key.
+    pub passes: &'a PassStore,
+    /// The top folder of the checkout.
+    pub top: &'a Path,
 }
 
 /// The report of each test suite that has run in one verification.
@@ -47,17 +58,15 @@ impl VerificationProblem {
     }
 }
 
-impl ContractVerifier {
+impl TestPlanner<'_> {
     /// Makes the test plan of `contract`. The inner error says why the contract cannot be verified.
-    pub(crate) fn test_plan<'a>(
+    pub fn plan<'a>(
         &self,
-        graph: &ContractGraph,
         contract: &'a Contract,
-        executor: &CommandExecutor<'_>,
         key_builder: &mut PassKeyBuilder<'_>,
     ) -> Result<Result<ContractTestPlan<'a>, VerificationProblem>> {
-        let under = graph.with_dependencies(contract);
-        let by_suite = match self.tests_of(graph, contract, executor.top()) {
+        let under = self.graph.with_dependencies(contract);
+        let by_suite = match self.tests_of(contract) {
             Ok(by_suite) => by_suite,
             Err(problem) => return Ok(Err(problem)),
         };
@@ -79,15 +88,11 @@ impl ContractVerifier {
         Ok(Ok(ContractTestPlan { contract, suites, key: digest(parts) }))
     }
 
-    /// Returns the contract's tests by suite, or why they cannot run in the checkout at `top`.
-    fn tests_of(
-        &self,
-        graph: &ContractGraph,
-        contract: &Contract,
-        top: &Path,
-    ) -> Result<BTreeMap<TestSuite, Vec<CodeAddress>>, VerificationProblem> {
+    /// Returns the contract's tests by suite, or why they cannot run in the checkout.
+    fn tests_of(&self, contract: &Contract) -> Result<BTreeMap<TestSuite, Vec<CodeAddress>>, VerificationProblem> {
+        let top = self.top;
         let broken = |why| Err(VerificationProblem::Broken(why));
-        if let inferred @ [_, ..] = &graph.unreviewed_basis_of(contract)[..]
+        if let inferred @ [_, ..] = &self.graph.unreviewed_basis_of(contract)[..]
             && self.settings.strict
         {
             return broken(format!(

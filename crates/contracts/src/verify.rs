@@ -3,36 +3,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use evidence::PathPatterns;
 use sys::{Machine, Result};
 
 use crate::executor::CommandExecutor;
 use crate::key::PassKeyBuilder;
 use crate::run_effects::TestRunEffects;
 use crate::runner::{SuiteRequest, TestRunner, shares_target_folder};
-use crate::test_plan::{ContractTestPlan, SuiteReports, VerificationProblem, relative_to_suite};
+use crate::test_plan::{ContractTestPlan, SuiteReports, TestPlanner, VerificationProblem, relative_to_suite};
 use crate::verdict::summary;
 use crate::{
-    Contract, ContractGraph, ContractStatus, ContractVerdict, ContractVerdictStatus, CustomTestRunner, PassStore,
-    VerificationContext, VerificationReport, VerificationState,
+    Contract, ContractGraph, ContractStatus, ContractVerdict, ContractVerdictStatus, PassStore, VerificationContext,
+    VerificationReport, VerificationState, VerifierSettings,
 };
-
-/// The user's settings for verifying contracts, from the `contracts` and `runners` config modules.
-#[derive(Debug, Clone, Default)]
-pub struct VerifierSettings {
-    /// Whether to refuse a contract that is inferred or depends on an inferred one.
-    pub strict: bool,
-    /// The Python interpreter, as a name or a path. With `None`, lyx looks for one.
-    pub python: Option<String>,
-    /// Python packages that load none of the project's code by its name.
-    pub trusted: Vec<String>,
-    /// Files that no test reads.
-    pub unread: PathPatterns,
-    /// Further environment variables that are part of each pass key. A final `*` stands for any ending.
-    pub variables: Vec<String>,
-    /// The test runners that the user has configured.
-    pub runners: Vec<CustomTestRunner>,
-}
 
 /// The service that verifies contracts by running their tests. It caches each pass, and skips the tests whose inputs
 /// have not changed since they passed.
@@ -49,8 +31,9 @@ impl ContractVerifier {
         let executor = CommandExecutor::new(context, &self.machine)?;
         let cache = self.passes.clone().read_only().cache;
         let mut key_builder = PassKeyBuilder::new(&executor, &cache, &self.settings)?;
+        let planner = TestPlanner { graph, settings: &self.settings, passes: &self.passes, top: executor.top() };
         let status = |contract: &Contract| {
-            let (state, detail, key) = match self.test_plan(graph, contract, &executor, &mut key_builder)? {
+            let (state, detail, key) = match planner.plan(contract, &mut key_builder)? {
                 _ if contract.tests.is_empty() && contract.implementation.is_none() => {
                     (VerificationState::SpecOnly, String::new(), None)
                 }
@@ -87,11 +70,12 @@ impl ContractVerifier {
     ) -> Result<VerificationReport> {
         let executor = CommandExecutor::new(context, &self.machine)?;
         let mut key_builder = PassKeyBuilder::new(&executor, &self.passes.cache, &self.settings)?;
+        let planner = TestPlanner { graph, settings: &self.settings, passes: &self.passes, top: executor.top() };
         let mut verified = VerificationReport::default();
         let mut problems = BTreeMap::new();
         let mut misses = Vec::new();
         for contract in contracts {
-            match self.test_plan(graph, contract, &executor, &mut key_builder)? {
+            match planner.plan(contract, &mut key_builder)? {
                 Ok(ContractTestPlan { key, .. }) if !is_fresh && self.passes.has(&contract.name, &key) => {
                     verified.keys.push((contract.name.clone(), key));
                 }
@@ -109,11 +93,8 @@ impl ContractVerifier {
                     problems.insert(&contract.name, problem);
                     continue;
                 }
-                let again = effects
-                    .key_builder
-                    .as_mut()
-                    .map(|key_builder| self.test_plan(graph, contract, &executor, key_builder))
-                    .transpose()?;
+                let again =
+                    effects.key_builder.as_mut().map(|key_builder| planner.plan(contract, key_builder)).transpose()?;
                 let after = again.as_ref().and_then(|it| it.as_ref().ok()).unwrap_or(plan);
                 match effects.reason_not_to_cache(plan, after) {
                     Some(note) => drop(notes.insert(note)),

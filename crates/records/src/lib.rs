@@ -1,7 +1,7 @@
 //! Records: a project's lasting decisions, such as requirements and rules, kept as Markdown files that are tied to the
 //! code and shown to any agent that is about to change that code.
 //!
-//! - `record`, `kind`: a [`Record`] and its file on the board. `contract` stores a contract as one.
+//! - `record`, `kind`: a [`Record`] and its file on the board. `contract` reads and writes contracts as records.
 //! - `store`, `index`, `catalog`: the [`RecordStore`] reads records, a few by its index or all as a [`RecordCatalog`].
 //! - `writer`, `lifecycle`: a [`RecordWriter`] changes records, with their states, links and anchors.
 //! - `anchor`, `code`: an [`Anchor`] ties a record to a [`CodeTarget`] in the [`ProjectCode`].
@@ -35,12 +35,11 @@ mod writer;
 pub use anchor::{Anchor, CodeTarget, FilePart};
 pub use catalog::RecordCatalog;
 pub use code::{AnchorStatus, ProjectCode};
-pub use contract::ContractFields;
 pub use import::{RecordImportOptions, RecordImportReport};
 pub use kind::{LinkRelation, RecordId, RecordKind, RecordState};
 pub use lifecycle::AdvancedRecords;
 pub use packet::{PacketBuilder, PacketFocus, RecordPacket};
-pub use record::{ImportOrigin, LyxFields, Record, RecordHistoryEntry, RecordLink, RecordSummary};
+pub use record::{ContractFields, ImportOrigin, LyxFields, Record, RecordHistoryEntry, RecordLink, RecordSummary};
 pub use store::RecordStore;
 pub use writer::RecordWriter;
 

@@ -1,10 +1,10 @@
 //! Finding and querying the Python interpreter that runs a project's tests. It also outlines their sources, since only
 //! it knows what compiles.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use sys::text::{digest, last_lines, sha256};
 use sys::{Error, ErrorCode, Result};
 
@@ -12,6 +12,7 @@ use super::PassKeyContext;
 use super::reach::PythonOutline;
 use crate::executor::{quoted, read_report, write_file};
 use crate::listing::FileStamp;
+use crate::python_interpreter::{PythonInterpreter, PythonToolchain};
 use crate::runner::folders_above;
 
 const SCRIPT: &str = include_str!("../../python/lyx_outline.py");
@@ -22,37 +23,6 @@ const MANAGERS: [(&str, &str); 4] =
 const VERSION_FILES: [&str; 4] = [".python-version", ".tool-versions", "mise.toml", ".mise.toml"];
 /// The prefixes of the environment variables that affect which Python runs, and what it has installed.
 const INTERPRETER_VARIABLES: [&str; 7] = ["PATH", "PYTHON", "PYENV", "VIRTUAL_ENV", "CONDA_PREFIX", "ASDF_", "MISE_"];
-
-/// The Python interpreter that runs one pytest suite: the command that starts it, and what it has installed.
-pub(crate) struct PythonInterpreter {
-    /// The command that starts the interpreter, quoted for the shell.
-    pub command: String,
-    /// The suite's folder, from the checkout's top.
-    root: String,
-    /// The folders of this checkout to put on `PYTHONPATH`, so that they go before the same folders of another worktree
-    /// from which a package is installed as editable.
-    pub own_paths: Vec<PathBuf>,
-    pub(super) toolchain: PythonToolchain,
-}
-
-/// What a Python interpreter reports about itself: its version, its search path and its installed packages.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct PythonToolchain {
-    version: String,
-    /// A hash of the interpreter's version and its packages.
-    pub identity: String,
-    /// The interpreter's program and the folders on its path. A cached copy of this report holds while none of them
-    /// changes.
-    watched: Vec<PathBuf>,
-    /// The folders on the interpreter's path that hold the standard library or installed packages.
-    installed: Vec<PathBuf>,
-    /// The other folders that it imports from, which hold sources, as those of an editable package do.
-    pub outside: Vec<PathBuf>,
-    /// The top-level names of all installed modules.
-    pub modules: BTreeSet<String>,
-    /// The installed packages that are pytest plugins.
-    pub plugins: Vec<String>,
-}
 
 /// The JSON that the script `lyx_outline.py` writes: a description of the Python interpreter, and an outline of each
 /// source file that it was given.
@@ -152,15 +122,6 @@ impl PythonInterpreter {
         let fresh = if new.is_empty() { HashMap::new() } else { self.run_outline_script(context, &new)?.outlines };
         let made = |source: &Vec<u8>| Deserialize::deserialize(fresh.get(&sha256(source))?).ok()?;
         Ok(sources.iter().zip(known).map(|(source, known)| known.unwrap_or_else(|| made(source))).collect())
-    }
-
-    pub fn has_plugin(&self, name: &str) -> bool {
-        self.toolchain.plugins.iter().any(|it| it == name)
-    }
-
-    /// Returns whether `file` belongs to the standard library or to an installed package.
-    pub fn has_installed(&self, file: &Path) -> bool {
-        self.toolchain.installed.iter().any(|folder| file.starts_with(folder))
     }
 
     /// Runs `lyx_outline.py` on `sources`, and caches their outlines.

@@ -20,11 +20,11 @@ use lazy_regex::regex_is_match;
 use sys::Result;
 use sys::text::digest;
 
-pub(crate) use self::interpreter::PythonInterpreter;
 use self::python::PythonSources;
 use crate::cache::VerificationCache;
 use crate::executor::CommandExecutor;
 use crate::listing::{FileListing, FileStamp};
+use crate::python_interpreter::PythonInterpreter;
 use crate::runner::{TestRunner, TestSuite};
 use crate::{CodeAddress, VerifierSettings};
 

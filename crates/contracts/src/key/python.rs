@@ -9,8 +9,9 @@ use sys::text::digest;
 
 use super::reach::{ImportContext, PythonCodeUnit, PythonModuleIndex, PythonOutline, PythonReach};
 use super::widening::{ReachWidening, ReachWidth};
-use super::{PassKeyContext, PythonInterpreter, TestInputs};
+use super::{PassKeyContext, TestInputs};
 use crate::CodeAddress;
+use crate::python_interpreter::PythonInterpreter;
 use crate::runner::{TestRunner, ending_of, folders_above};
 
 /// Up to this many bytes, all of a project's sources are outlined at once. Beyond that, only those that are reached.

@@ -19,8 +19,8 @@ pub use self::custom::CustomTestRunner;
 use crate::CodeAddress;
 use crate::cache::VerificationCache;
 use crate::executor::CommandExecutor;
-use crate::key::PythonInterpreter;
 use crate::listing::FileListing;
+use crate::python_interpreter::PythonInterpreter;
 
 /// A program that runs a contract's tests, such as pytest or `cargo test`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]

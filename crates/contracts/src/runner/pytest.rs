@@ -12,8 +12,8 @@ use sys::{Result, fs};
 
 use super::{SuiteReport, SuiteRequest, TestCaseResult, TestLocation, TestOutcome};
 use crate::executor::{all_quoted, quoted, read_report, write_file};
-use crate::key::PythonInterpreter;
 use crate::listing::FileStamp;
+use crate::python_interpreter::PythonInterpreter;
 
 const PLUGIN: &str = include_str!("../../python/lyx_report.py");
 

@@ -1,5 +1,8 @@
 //! One record, and how it is read from and written to its Markdown file. `specs/record.md` describes the file.
 
+mod contract_fields;
+mod snapshot_extras;
+
 use formats::concept::{FrontMatter, OkfConcept};
 use formats::secrets::looks_secret;
 use formats::yaml::same_word;
@@ -9,7 +12,10 @@ use serde_json::{Value, json};
 use sys::clock::Timestamp;
 use sys::text::{one_line, shorten};
 
-use crate::{Anchor, CodeTarget, ContractFields, LinkRelation, RecordId, RecordKind, RecordState};
+pub use self::contract_fields::ContractFields;
+pub(crate) use self::snapshot_extras::SnapshotRow;
+pub use self::snapshot_extras::SnapshotRowExtras;
+use crate::{Anchor, CodeTarget, LinkRelation, RecordId, RecordKind, RecordState};
 
 /// The newest version of the file format, which a contract is written in. Any other record is written as version 1,
 /// which every lyx reads.
@@ -65,7 +71,7 @@ pub struct LyxFields {
     pub history: Vec<RecordHistoryEntry>,
     /// What the record's row in an imported snapshot held that the record has no field for.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub snapshot: Option<crate::snapshot::SnapshotRowExtras>,
+    pub snapshot: Option<SnapshotRowExtras>,
     /// The import that last wrote the record, if any did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub imported: Option<ImportOrigin>,
