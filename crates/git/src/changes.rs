@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use sys::{IoContext, Result};
 
-use crate::runner::{BIG_FILE, path, records};
+use crate::output::{path, records};
+use crate::runner::BIG_FILE;
 use crate::trees::differences;
 use crate::{CommitId, Git, TreeId};
 

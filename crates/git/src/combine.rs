@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use sys::Result;
 
-use crate::runner::{path, records};
+use crate::output::{path, records};
 use crate::{CommitId, Git, TreeId};
 
 /// Git's file mode for a submodule.

@@ -2,17 +2,20 @@
 //! removed if it is killed.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use sys::clock::{self, Timestamp};
 use sys::{Lock, Result, durable, fs, process};
 
-use crate::locks::GitIdleWait;
-use crate::{Git, GitDirs};
+use crate::GitDirs;
+use crate::lock_removal::{GitIdleWait, remove_locks};
 
 /// The start of every marker file's name.
 const PREFIX: &str = "git-";
 /// Git's exit code for wrong usage. A higher code means that a signal ended the command.
 const HIGHEST_OWN_CODE: i32 = 129;
+/// How long after its start one of lyx's git commands may still take a lock, since hooks run in between.
+const LOCKING_PERIOD: Duration = Duration::from_secs(600);
 
 /// A note of when, and in which checkout, lyx ran a git command that may have left lock files.
 ///
@@ -31,7 +34,7 @@ pub(crate) struct CommandMarker {
 /// A guard that keeps a [`CommandMarker`] file on disk while a git command of this process may hold locks. Dropping it
 /// deletes the file, so the file outlasts the command only if this process is killed.
 pub(crate) struct RunningCommand {
-    git: Git,
+    checkout: PathBuf,
     marker: CommandMarker,
     path: PathBuf,
     _lock: Lock,
@@ -49,16 +52,21 @@ impl CommandMarker {
         Some(Self { began: times.next().filter(|_| is_signed)?, ended: times.next(), worktree: worktree.to_owned() })
     }
 
+    /// Removes the locks of the command, which must have ended. `checkout` is any checkout of its repository. If the
+    /// locks cannot be removed yet, it leaves a new marker as if its holder had died, so that a later call tries again.
+    pub fn clear_locks(&mut self, checkout: &Path, wait: GitIdleWait) -> Result<()> {
+        let common = GitDirs::require(checkout)?.common;
+        let latest = self.began.checked_add(LOCKING_PERIOD).unwrap_or(Timestamp::MAX);
+        let ended = *self.ended.get_or_insert(latest.min(clock::now()));
+        let is_cleared = remove_locks(checkout, &self.location(&common), (self.began, ended), wait)?;
+        if is_cleared { Ok(()) } else { Lock::write_as_abandoned(&self.new_path(&common)) }
+    }
+
     /// Returns the git directories of the checkout in which the command ran. `common` is the repository's shared one.
-    pub fn location(&self, common: &Path) -> GitDirs {
+    fn location(&self, common: &Path) -> GitDirs {
         let private =
             if self.worktree.is_empty() { common.into() } else { common.join("worktrees").join(&self.worktree) };
         GitDirs { private, common: common.into() }
-    }
-
-    /// Writes the marker as if its holder had died, so that a later call tries again to remove the locks.
-    pub fn leave_for_retry(&self, common: &Path) -> Result<()> {
-        Lock::write_as_abandoned(&self.new_path(common))
     }
 
     /// Returns a unique path for the marker's file, whose name holds the times and the worktree.
@@ -81,7 +89,7 @@ impl RunningCommand {
         let worktree = if private.join("commondir").exists() { fs::name_of(&private) } else { String::new() };
         let marker = CommandMarker { began: clock::now(), ended: None, worktree };
         let path = marker.new_path(&common);
-        Some(Self { _lock: Lock::try_take(&path).ok()??, git: Git::at(checkout), marker, path })
+        Some(Self { _lock: Lock::try_take(&path).ok()??, checkout: checkout.to_owned(), marker, path })
     }
 
     /// Deletes the marker once the command has exited. If a signal ended the command, its locks are removed, now or
@@ -89,7 +97,7 @@ impl RunningCommand {
     pub fn end(mut self, exit_code: i32, must_be_durable: bool) -> Result<()> {
         if exit_code > HIGHEST_OWN_CODE {
             // An error here is ignored, so that the caller reports the command's own failure.
-            let _ = self.git.clear_locks_of(&mut self.marker, GitIdleWait::Long);
+            let _ = self.marker.clear_locks(&self.checkout, GitIdleWait::Long);
         }
         let folder = self.path.with_file_name("");
         drop(self);

@@ -1,67 +1,16 @@
 //! Finding out which git hooks a repository has, and running them where they can do no harm.
 
-use std::ffi::{OsStr, OsString};
-use std::fmt::Debug;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use sys::process::{self, CapturedOutput};
-use sys::{EnvChanges, Result, fs};
+use sys::process::CapturedOutput;
+use sys::{Result, fs};
 
-use crate::Git;
+use crate::hook_names::{COMMIT_HOOKS, OTHER_HOOKS, is_hook};
+use crate::{Git, HookRunner, Launcher};
 
-/// The hooks that can change or refuse a commit.
-pub(crate) const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
-/// The other hooks that lyx's git commands can fire. From git 2.54 on, a hook may be defined in the config, where
-/// `core.hooksPath` does not disable it.
-pub(crate) const OTHER_HOOKS: [&str; 7] = [
-    "post-checkout",
-    "post-commit",
-    "post-index-change",
-    "post-merge",
-    "post-rewrite",
-    "pre-merge-commit",
-    "reference-transaction",
-];
-/// The prefixes of the names of all hooks that a command in a checkout can fire, according to githooks(5).
-const HOOK_NAME_PREFIXES: [&str; 6] =
-    ["applypatch-msg", "commit-msg", "post-", "pre-", "prepare-commit-msg", "reference-transaction"];
 /// The marker file, in a new worktree's git directory, which says that its `post-checkout` hook has not run.
 pub(crate) const CHECKOUT_HOOK_PENDING: &str = "lyx-owes-checkout-hook";
-
-/// A provider of an isolated environment, such as a sandbox, for git commands that fire a checkout's hooks. It keeps
-/// the hooks away from the user's repository and files.
-pub trait HookRunner: Debug + Send + Sync {
-    /// Calls `run` with a [`Launcher`] that starts git in the isolated environment, and then imports what that git has
-    /// committed into `checkout`. Returns the output of `run`.
-    fn enclose(
-        &self,
-        checkout: &Git,
-        run: &mut dyn FnMut(Launcher) -> Result<CapturedOutput>,
-    ) -> Result<CapturedOutput>;
-}
-
-/// The command prefix and the environment variables with which to start a program, for example inside a sandbox.
-#[derive(Debug, Clone, Default)]
-pub struct Launcher {
-    /// The program and arguments that come before the program's own, such as a sandbox's command line.
-    pub prefix: Vec<OsString>,
-    /// The changes to the program's environment.
-    pub variables: EnvChanges,
-    /// Whether the program's git is to use an [`crate::IsolatedGitDir`] instead of the checkout's real git directory.
-    pub has_isolated_git_dir: bool,
-}
-
-impl Launcher {
-    /// Returns a command that starts `program` behind the prefix, with the variables applied.
-    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut words = self.prefix.iter().map(OsString::as_os_str).chain([program.as_ref()]);
-        let mut command = process::command(words.next().unwrap_or_default());
-        self.variables.apply_to(command.args(words));
-        command
-    }
-}
 
 impl Git {
     /// Returns this `Git`, changed so that `runner` runs the hooks of its commits.
@@ -146,16 +95,4 @@ impl Git {
     fn run_hook<const N: usize>(&self, words: [&str; N]) -> Result<CapturedOutput> {
         self.with_hooks(|git| git.call(words).expecting(&Vec::from_iter(0..=255)))
     }
-}
-
-/// Returns whether `file` is an executable file with the name of a hook.
-pub(crate) fn is_hook(file: &Path) -> bool {
-    let is_named_as_one = HOOK_NAME_PREFIXES.iter().any(|start| fs::name_of(file).starts_with(start));
-    is_named_as_one && file.extension().is_none() && file.is_file() && fs::is_executable(file)
-}
-
-/// Returns the `KEY=VALUE` settings, for `git -c`, that disable all hooks.
-pub(crate) fn settings_disabling_hooks() -> impl Iterator<Item = String> {
-    let events = COMMIT_HOOKS.into_iter().chain(OTHER_HOOKS).map(|hook| format!("hook.{hook}.enabled=false"));
-    events.chain(["core.hooksPath=/dev/null".to_owned()])
 }

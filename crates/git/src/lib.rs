@@ -5,9 +5,11 @@
 //! weft, the repository in which lyx keeps its own state, through libgit2 alone.
 //!
 //! - Basics: `ids` has the types for commits, trees and branches, `url` the addresses of remotes, `version` the oldest
-//!   supported git, and `pool` the cache of open libgit2 repositories.
-//! - Running git: `runner` starts every git command, and `command_markers` notes those that may take locks. `locks`
-//!   clears up after a command that was killed, and `torn` after a power cut.
+//!   supported git, `git_dirs` a checkout's git directories, `hook_names` the names of hooks, and `pool` the cache of
+//!   open libgit2 repositories.
+//! - Running git: `runner` starts every git command, if need be through a `launcher`, and `output` splits what it
+//!   prints. `command_markers` notes the commands that may take locks, and `lock_removal` removes those safely. `locks`
+//!   clears up after a process that was killed, and `torn` after a power cut.
 //! - Reading: `refs` (which also moves refs), `changes` (which also stages), `trees`, `hunks`, `review`, `settings`.
 //! - Changing: `commit`, `hooks`, `checkouts`, `combine`, `worktrees`, `submodules`, `signing`, `remote`.
 //! - `isolated` gives a program that lyx does not trust a git directory of its own, an [`IsolatedGitDir`].
@@ -19,11 +21,16 @@ mod checkouts;
 mod combine;
 mod command_markers;
 mod commit;
+mod git_dirs;
+mod hook_names;
 mod hooks;
 mod hunks;
 mod ids;
 mod isolated;
+mod launcher;
+mod lock_removal;
 mod locks;
+mod output;
 mod pool;
 mod refs;
 mod remote;
@@ -43,18 +50,19 @@ mod worktrees;
 pub use changes::{UncommittedChange, UncommittedChangeKind};
 pub use combine::{CombinedChanges, CommitRange};
 pub use commit::{CommitOutcome, MergeOutcome};
-pub use hooks::{HookRunner, Launcher};
+pub use git_dirs::GitDirs;
 pub use hunks::{DiffLine, DiffLineKind, FileDiff};
 pub use ids::{Branch, CommitId, TreeId};
 pub use isolated::{
     GitRedirect, IncomingChanges, IncomingFile, IsolatedGitDir, LeftoverCommits, TakeBackOutcome, TakeBackPolicy,
 };
+pub use launcher::Launcher;
 pub use remote::{GitRemote, RefUpdate};
 pub use review::FileDiffStat;
-pub use runner::Git;
+pub use runner::{Git, HookRunner};
 pub use signing::VerifiedText;
 pub use store::{CommitFence, ReadStore, Store, StoreRepository, StoreSnapshot, merge_lines};
 pub use submodules::ChangedSubmodulePolicy;
 pub use torn::torn_or_emptied_error;
 pub use url::{RemoteUrl, without_secrets};
-pub use worktrees::{GitDirs, ListedCheckout};
+pub use worktrees::ListedCheckout;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sys::Result;
 use sys::fs::TEXT_LIMIT;
 
-use crate::runner::{path, records};
+use crate::output::{path, records};
 use crate::{CommitId, Git};
 
 /// The number of lines added and removed in one changed file, as `git diff --numstat` counts them.

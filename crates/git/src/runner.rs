@@ -11,8 +11,10 @@ use sys::process::{self, CapturedOutput, OrphanPolicy};
 use sys::{Error, ErrorCode, Result};
 
 use crate::command_markers::RunningCommand;
-use crate::hooks::{self, HookRunner, Launcher};
-use crate::worktrees::{LYX_WORKTREE, git_dir_named_by};
+use crate::git_dirs::{LYX_WORKTREE, git_dir_named_by, real_git_dir_of};
+use crate::hook_names::settings_disabling_hooks;
+use crate::output::{path, records};
+use crate::{GitDirs, Launcher};
 
 /// The default time limit for a git command. It is long, because hooks may run a whole test suite.
 const TIME_LIMIT: Duration = Duration::from_secs(3600);
@@ -110,6 +112,18 @@ enum HookPolicy {
     Through(Launcher),
 }
 
+/// A provider of an isolated environment, such as a sandbox, for git commands that fire a checkout's hooks. It keeps
+/// the hooks away from the user's repository and files.
+pub trait HookRunner: std::fmt::Debug + Send + Sync {
+    /// Calls `run` with a [`Launcher`] that starts git in the isolated environment, and then imports what that git has
+    /// committed into `checkout`. Returns the output of `run`.
+    fn enclose(
+        &self,
+        checkout: &Git,
+        run: &mut dyn FnMut(Launcher) -> Result<CapturedOutput>,
+    ) -> Result<CapturedOutput>;
+}
+
 /// A builder for one run of the git program: its arguments, input and time limit. Its methods run it and read the
 /// output.
 pub(crate) struct GitCommand {
@@ -167,7 +181,7 @@ impl Git {
 
     /// Returns the checkout's real git directory, if its `.git` file points to an [`crate::IsolatedGitDir`] at present.
     pub(crate) fn real_git_dir_if_redirected(&self) -> Option<PathBuf> {
-        crate::isolated::real_git_dir_of(&git_dir_named_by(&self.folder)?).map(Path::to_owned)
+        real_git_dir_of(&git_dir_named_by(&self.folder)?).map(Path::to_owned)
     }
 
     /// Returns whether the folder is one of lyx's worktrees, or a submodule in one.
@@ -179,6 +193,16 @@ impl Git {
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// Returns this checkout's git directories. Fails if the folder is not the top of a checkout.
+    pub fn git_dirs(&self) -> Result<GitDirs> {
+        GitDirs::require(&self.folder)
+    }
+
+    /// Returns the path of the file `name` in this checkout's own git directory.
+    pub fn private_path(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.git_dirs()?.private.join(name))
     }
 
     /// Prepares a git command with the arguments `words`, and with lyx's environment, settings and rule for hooks.
@@ -212,7 +236,7 @@ impl Git {
             HookPolicy::Never => false,
             HookPolicy::Through(_) => true,
         };
-        for setting in hooks::settings_disabling_hooks().filter(|_| !runs_hooks) {
+        for setting in settings_disabling_hooks().filter(|_| !runs_hooks) {
             command.arg("-c").arg(setting);
         }
         if CONTENT_COMMANDS.contains(&verb) {
@@ -327,13 +351,4 @@ impl GitCommand {
 
 fn line(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
-}
-
-/// Splits the output of a git command with `-z` at its NULs, and skips the empty parts.
-pub(crate) fn records(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty())
-}
-
-pub(crate) fn path(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use sys::{IoContext, Result, fs};
 
-use crate::hooks::{COMMIT_HOOKS, OTHER_HOOKS};
+use crate::hook_names::{COMMIT_HOOKS, OTHER_HOOKS};
 use crate::worktrees::GIT_CRYPT;
 use crate::{Branch, CommitId, Git, TreeId};
 

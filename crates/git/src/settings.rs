@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sys::Result;
 
 use crate::Git;
-use crate::runner::records;
+use crate::output::records;
 
 impl Git {
     /// Returns the value of `key` in git's config, or `None` if it is not set.

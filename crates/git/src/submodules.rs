@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use sys::{Error, ErrorCode, Result, durable, fs};
 
-use crate::runner::{path, records};
+use crate::output::{path, records};
 use crate::{CommitId, Git, GitDirs, UncommittedChange};
 
 /// The ref, in a submodule, for the commit at which it last agreed with its parent's index. If the index has moved on,

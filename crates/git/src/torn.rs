@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sys::stored::{self, Stored};
 use sys::{Error, ErrorCode, Lock, Result, durable, fs};
 
-use crate::runner::path;
+use crate::output::path;
 use crate::{CommitId, Git};
 
 /// The file, in a checkout's git directory, that holds the [`CheckoutMove`] under way.

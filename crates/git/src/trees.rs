@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use git2::{ObjectType, Oid, Repository, Tree, TreeEntry};
 
-use crate::runner::path;
+use crate::output::path;
 
 /// A file that is added, removed or changed between two git trees, with its object id in each.
 pub(crate) struct TreeDifference {

@@ -7,30 +7,18 @@ use std::path::{Path, PathBuf};
 
 use sys::{IoContext, Result, durable, fs, threads};
 
-use crate::runner::{path, records};
-use crate::{Branch, CommitId, Git};
+use crate::git_dirs::{LYX_WORKTREE, folder_in};
+use crate::output::{path, records};
+use crate::{Branch, CommitId, Git, GitDirs};
 
 /// The folder, in a git directory, in which git-crypt keeps its keys.
 pub(crate) const GIT_CRYPT: &str = "git-crypt";
-
-/// The file, in a worktree's admin directory, that marks the worktree as lyx's.
-pub(crate) const LYX_WORKTREE: &str = "lyx-worktree";
 
 /// The setting with which git checks out files on all cores.
 const ALL_CORES: &str = "checkout.workers=0";
 /// The setting that limits parallel checkout to large trees. For a small one, starting the workers costs more than it
 /// saves.
 const PARALLEL_THRESHOLD: &str = "checkout.thresholdForParallelism=1000";
-
-/// The paths of a checkout's two git directories: its own, and the one that all worktrees of the repository share. They
-/// are the same folder for a main checkout. Both are read from disk, as gitrepository-layout(5) describes.
-#[derive(Debug, Clone)]
-pub struct GitDirs {
-    /// The directory with the files of this checkout alone, such as HEAD and the index.
-    pub private: PathBuf,
-    /// The directory with the files that all checkouts share, such as objects, branches and the config.
-    pub common: PathBuf,
-}
 
 /// One entry of `git worktree list`: the main checkout or a linked worktree of a repository, and its branch.
 #[derive(Debug, Clone)]
@@ -42,31 +30,7 @@ pub struct ListedCheckout {
     pub is_bare: bool,
 }
 
-impl GitDirs {
-    /// Returns the git directories of the checkout at `folder`, or `None` if that is not the top of a checkout. They
-    /// are the real ones, even while `.git` points to an [`crate::IsolatedGitDir`].
-    pub fn of(folder: &Path) -> Option<Self> {
-        let named = git_dir_named_by(folder)?;
-        let private = crate::isolated::real_git_dir_of(&named).map_or(named.clone(), Path::to_owned);
-        let common = match std::fs::read(private.join("commondir")) {
-            Ok(pointer) => private.join(path(pointer.trim_ascii_end())),
-            Err(_) => private.clone(),
-        };
-        Some(Self { common: common.canonicalize().unwrap_or(common), private })
-    }
-}
-
 impl Git {
-    /// Returns the path of the file `name` in this checkout's own git directory.
-    pub fn private_path(&self, name: &str) -> Result<PathBuf> {
-        Ok(self.git_dirs()?.private.join(name))
-    }
-
-    /// Returns this checkout's git directories. Fails if the folder is not the top of a checkout.
-    pub fn git_dirs(&self) -> Result<GitDirs> {
-        GitDirs::of(self.folder()).ok_or(std::io::ErrorKind::NotFound).cannot("find the git files of", self.folder())
-    }
-
     /// Returns the repository's shared git directory, and the object folders that it borrows from as alternates.
     pub fn git_folders(&self) -> Result<Vec<PathBuf>> {
         let mut folders = vec![self.git_dirs()?.common];
@@ -276,22 +240,7 @@ impl Git {
     }
 }
 
-/// Returns the git directory that `.git` in `folder` is, or points to. That may be an [`crate::IsolatedGitDir`].
-pub(crate) fn git_dir_named_by(folder: &Path) -> Option<PathBuf> {
-    let dot_git = folder.join(".git");
-    match std::fs::read(&dot_git) {
-        Ok(pointer) => Some(folder.join(path(pointer.strip_prefix(b"gitdir: ")?.trim_ascii_end()))),
-        Err(_) => dot_git.join("HEAD").exists().then_some(dot_git),
-    }
-}
-
 /// Writes into `admin_dir` that its worktree is at `folder`.
 fn point_at(admin_dir: &Path, folder: &Path) -> Result<()> {
     fs::write(&admin_dir.join("gitdir"), format!("{}\n", folder.join(".git").display()))
-}
-
-/// Returns the folder of the worktree that `admin_dir` points to.
-fn folder_in(admin_dir: &Path) -> Result<Option<PathBuf>> {
-    let pointer = fs::read(&admin_dir.join("gitdir"))?.filter(|pointer| !pointer.trim_ascii().is_empty());
-    Ok(pointer.map(|pointer| fs::without_dots(&admin_dir.join(path(pointer.trim_ascii_end())).join(".."))))
 }

@@ -9,7 +9,7 @@ use std::process::Stdio;
 use sys::{IoContext, Result, fs, process};
 
 use super::IsolatedGitDir;
-use crate::runner::{path, records};
+use crate::output::{path, records};
 use crate::{CommitId, Git};
 
 const LINK_MODE: &str = "120000";

@@ -6,11 +6,11 @@ use sys::fs::{self, FilesByPath};
 use sys::{IoContext, Lock, Result, stored, threads};
 
 use super::{
-    EXCLUDED, FOLDER, GLOBAL_CONFIG, GitRedirect, InitialCheckoutState, IsolatedGitDir, LOCK, MERGE_FILES, START,
-    config,
+    EXCLUDED, GLOBAL_CONFIG, GitRedirect, InitialCheckoutState, IsolatedGitDir, LOCK, MERGE_FILES, START, config,
 };
-use crate::hooks::is_hook;
-use crate::worktrees::{GIT_CRYPT, LYX_WORKTREE};
+use crate::git_dirs::{ISOLATED_FOLDER, LYX_WORKTREE};
+use crate::hook_names::is_hook;
+use crate::worktrees::GIT_CRYPT;
 use crate::{Git, GitDirs};
 
 /// How many levels of folders beside the hooks are copied.
@@ -28,7 +28,7 @@ impl Git {
         let location = self.git_dirs()?;
         let unique = sys::process::unique_name();
         let name = format!("{:x}-{}", sys::clock::now().as_millisecond(), sys::text::abbreviate(&unique));
-        let folder = location.private.join(FOLDER).join(name);
+        let folder = location.private.join(ISOLATED_FOLDER).join(name);
         let lock = Lock::take_quietly(&folder.join(LOCK))?;
         let start = InitialCheckoutState { head: self.head()?, branch: self.current_branch()?, redirect, may_commit };
         let isolated = IsolatedGitDir { checkout: self.clone(), folder, start, _lock: lock };

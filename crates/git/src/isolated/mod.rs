@@ -31,12 +31,9 @@ pub use self::incoming::{IncomingChanges, IncomingFile};
 pub use self::redirect::GitRedirect;
 pub use self::take_back::{LeftoverCommits, TakeBackOutcome, TakeBackPolicy};
 use crate::commit::MERGE_FILES;
+use crate::git_dirs::{ISOLATED_FOLDER, ISOLATED_GIT_DIR};
 use crate::{Branch, CommitId, Git};
 
-/// The folder, in a checkout's real git directory, that has a folder for each [`IsolatedGitDir`].
-const FOLDER: &str = "lyx-git";
-/// The git directory itself, inside such a folder. The files beside it are lyx's, and the program need not write them.
-const DIRECTORY: &str = "git";
 /// The copy of the user's global config, inside the isolated git directory.
 const GLOBAL_CONFIG: &str = "global.config";
 /// The file, beside the isolated git directory, that holds the [`InitialCheckoutState`].
@@ -78,17 +75,11 @@ impl Stored for InitialCheckoutState {
     const VERSION: u32 = 1;
 }
 
-/// Returns the checkout's real git directory, if `directory` is the path of an [`IsolatedGitDir`].
-pub(crate) fn real_git_dir_of(directory: &Path) -> Option<&Path> {
-    let all = directory.parent()?.parent()?;
-    all.parent().filter(|_| directory.ends_with(DIRECTORY) && all.ends_with(FOLDER))
-}
-
 impl Git {
     /// Returns the isolated git directories of this checkout that no program uses any more, the oldest first, each
     /// deactivated. Incomplete ones are deleted.
     pub fn unused_isolated_git_dirs(&self) -> Result<Vec<IsolatedGitDir>> {
-        let all = self.private_path(FOLDER)?;
+        let all = self.private_path(ISOLATED_FOLDER)?;
         let mut left = Vec::new();
         for folder in fs::entries(&all)? {
             let Some(lock) = Lock::try_take(&folder.join(LOCK))? else { continue };
@@ -105,7 +96,7 @@ impl Git {
 
     /// Returns whether a live process holds one of this checkout's isolated git directories.
     pub fn has_isolated_git_dir_in_use(&self) -> Result<bool> {
-        Ok(fs::entries(&self.private_path(FOLDER)?)?.iter().any(|folder| Lock::is_held(&folder.join(LOCK))))
+        Ok(fs::entries(&self.private_path(ISOLATED_FOLDER)?)?.iter().any(|folder| Lock::is_held(&folder.join(LOCK))))
     }
 
     /// Deletes the unused isolated git directories that were never synced to disk. Call it after a power cut, which may
@@ -131,7 +122,7 @@ impl Git {
 impl IsolatedGitDir {
     /// Returns the path of the git directory that the program uses.
     pub fn directory(&self) -> PathBuf {
-        self.folder.join(DIRECTORY)
+        self.folder.join(ISOLATED_GIT_DIR)
     }
 
     /// Returns the folders that the program's git must be able to write: this directory, and that of the submodules'

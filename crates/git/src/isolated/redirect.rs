@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use sys::fs::{self, OwnedFolder};
 use sys::{EnvChanges, Lock, Machine, Result};
 
-use super::{DIRECTORY, GLOBAL_CONFIG, IsolatedGitDir, LOCK, config, real_git_dir_of};
+use super::{GLOBAL_CONFIG, IsolatedGitDir, LOCK, config};
 use crate::Git;
-use crate::worktrees::git_dir_named_by;
+use crate::git_dirs::{ISOLATED_GIT_DIR, git_dir_named_by, real_git_dir_of};
 
 /// The copy of a worktree's `.git` file that a sandbox mounts over it.
 const POINTER: &str = "pointer";
@@ -151,7 +151,7 @@ impl IsolatedGitDir {
 
 /// Points the `.git` file of `checkout` to its real git directory again, if it points to the isolated one in `folder`.
 pub(super) fn restore_dot_git_file(checkout: &Git, folder: &Path) -> Result<()> {
-    let directory = folder.join(DIRECTORY);
+    let directory = folder.join(ISOLATED_GIT_DIR);
     match real_git_dir_of(&directory).filter(|_| git_dir_named_by(checkout.folder()).as_ref() == Some(&directory)) {
         Some(real) => fs::write_via(folder, &checkout.folder().join(".git"), pointer_to(real)),
         None => Ok(()),
