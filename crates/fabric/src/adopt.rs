@@ -43,7 +43,7 @@ impl Hub {
 
 fn build(checkout: &Git, placement: &HubPlacement, shipped_files: &FilesByPath) -> Result<Hub> {
     Git::supported_version()?;
-    crate::origin::require_commit(checkout)?;
+    crate::choose_origin::require_commit(checkout)?;
     let prime = main_checkout(checkout)?;
     links::require_free_names(&prime)?;
 

@@ -1,6 +1,6 @@
 //! The hub's folder: the paths in it, the tasks that it has, its lock, and the markers of half-made worktrees.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use git::{Branch, CommitId, Git, StoreRepository};
@@ -9,12 +9,17 @@ use sys::fs::{self, OwnedFolder};
 use sys::stored::{self, Stored};
 use sys::{Error, ErrorCode, Lock, Result};
 
-use crate::{Pair, Slug};
+use crate::Slug;
 
 /// The prefix of the tasks' branches in the weft's repository.
 pub(crate) const TASK_BRANCHES: &str = "task/";
 /// The name of the weft's remote.
 pub(crate) const ORIGIN: &str = "origin";
+/// The folder in the hub that holds the worktrees of all lanes.
+pub(crate) const LANES_FOLDER: &str = "_lanes";
+/// How many bytes of the checkout's name are used in the names of the hub and of the prime's weft. A file name has at
+/// most 255.
+const NAME_LIMIT: usize = 200;
 
 /// The folder in which lyx keeps all its files for one project: each task's worktrees, the weft's repository, the
 /// board, locks and scratch files. It lies beside or around the user's own checkout.
@@ -60,7 +65,7 @@ impl Hub {
     /// Describes a new hub, with a new id. Creates nothing on disk.
     pub(crate) fn new(root: &Path, prime: &Path) -> Self {
         let id = sys::process::unique_name();
-        let name = crate::placement::short_name(prime);
+        let name = short_name(prime);
         Self::marked(root, HubMarker { id, name, prime: PathBuf::new(), is_unwired: false }).with_prime(prime)
     }
 
@@ -95,42 +100,6 @@ impl Hub {
         self.weft_of(&self.marker.name)
     }
 
-    /// Returns the pair of this name, which need not exist.
-    pub fn pair(&self, slug: &Slug) -> Pair {
-        let name = slug.as_str();
-        Pair {
-            hub: self.clone(),
-            slug: slug.clone(),
-            warp: self.root.join(name),
-            weft: self.weft_of(name),
-            scratch: self.scratch_of(name),
-        }
-    }
-
-    /// Returns a pair that does not exist yet, with a name derived from `words`.
-    pub fn free_pair(&self, words: &str) -> Result<Pair> {
-        self.pair_for(words, |_| Ok(false))
-    }
-
-    /// As [`Hub::free_pair`], but an existing pair will do if it is `acceptable`.
-    pub fn pair_for(&self, words: &str, acceptable: impl Fn(&Pair) -> Result<bool>) -> Result<Pair> {
-        self.pair_among(Slug::candidates(words), acceptable)
-    }
-
-    /// Returns the pair of the first of `names` that is free, or whose existing pair is `acceptable`.
-    pub fn pair_among(
-        &self,
-        names: impl Iterator<Item = Slug>,
-        acceptable: impl Fn(&Pair) -> Result<bool>,
-    ) -> Result<Pair> {
-        for pair in names.map(|slug| self.pair(&slug)) {
-            if pair.obstacle()?.is_none() || (pair.exists()? && acceptable(&pair)?) {
-                return Ok(pair);
-            }
-        }
-        Err(Error::new(ErrorCode::SlugTaken, "every name for this task is taken").hint("give --slug NAME"))
-    }
-
     /// Returns the names of the tasks that are in this hub, and of those that were last seen on the remote.
     pub fn slugs(&self) -> Result<Vec<Slug>> {
         Ok(self.task_tips()?.into_keys().collect())
@@ -154,27 +123,6 @@ impl Hub {
         let theirs = weft_repo.references(&tasks.on_remote(ORIGIN))?;
         let tip = |name: &String| ours.get(name).filter(|ours| theirs.get(name).is_none_or(|it| it == *ours)).cloned();
         Ok(ours.keys().chain(theirs.keys()).filter_map(|name| Some((name.parse().ok()?, tip(name)))).collect())
-    }
-
-    /// Returns the pairs that are in this hub, without those that are only on the remote.
-    pub fn pairs(&self) -> Result<Vec<Pair>> {
-        let names = self.open_weft_repo()?.references(&Branch::new(TASK_BRANCHES).reference())?;
-        Ok(names.keys().filter_map(|name| Some(self.pair(&name.parse().ok()?))).collect())
-    }
-
-    /// Returns a pair for each name that has left files in the hub, such as a scratch folder, but has no weft branch
-    /// here.
-    pub(crate) fn leftover_pairs(&self) -> Result<Vec<Pair>> {
-        let mut names = BTreeSet::new();
-        let here = self.pairs()?;
-        let folders =
-            [("_scratch", ""), ("_portals", ""), ("_launchers", ""), ("_locks", ".disposable"), ("", "-weft")];
-        for (folder, ending) in folders {
-            let entries = fs::entries(&self.root.join(folder))?;
-            names.extend(entries.iter().filter_map(|entry| Some(fs::name_of(entry).strip_suffix(ending)?.to_owned())));
-        }
-        names.retain(|name| *name != self.marker.name && here.iter().all(|pair| pair.slug.as_str() != name));
-        Ok(names.iter().filter_map(|name| Some(self.pair(&name.parse().ok()?))).collect())
     }
 
     /// Adds to `error` a hint that lists the hub's tasks, or says how to start one if there are none.
@@ -235,7 +183,7 @@ impl Hub {
         StoreRepository::open(&repository)
     }
 
-    fn weft_of(&self, name: &str) -> PathBuf {
+    pub(crate) fn weft_of(&self, name: &str) -> PathBuf {
         self.root.join(format!("{name}-weft"))
     }
 
@@ -303,4 +251,17 @@ impl Hub {
         let kind = if worktree.parent() == Some(&self.root) { "" } else { "_" };
         self.root.join("_locks").join(format!("{kind}{}.disposable", fs::name_of(worktree)))
     }
+}
+
+/// Returns the name of the checkout's folder, cut to leave room for a suffix such as `-hub`.
+pub(crate) fn short_name(prime: &Path) -> String {
+    let mut name = fs::name_of(prime);
+    name.truncate(name.floor_char_boundary(NAME_LIMIT));
+    name
+}
+
+/// Splits the name of a lane's folder into the task's slug and the lane's number.
+pub(crate) fn parse_lane_name(name: &str) -> Option<(&str, u32)> {
+    let (slug, number) = name.rsplit_once('.')?;
+    Some((slug, number.parse().ok()?))
 }

@@ -9,11 +9,9 @@ use sys::Result;
 use sys::fs::{self, OwnedFolder};
 use sys::stored::Stored;
 
+use crate::hub::{LANES_FOLDER, parse_lane_name};
 use crate::litter::WorktreeFileState;
 use crate::{Pair, Worktree, links};
-
-/// The folder in the hub that holds the worktrees of all lanes.
-pub(crate) const FOLDER: &str = "_lanes";
 
 /// An extra worktree of a task, on a branch of its own, in which one batch of cards at a time is implemented in
 /// parallel with other batches. This value only names its paths, and the worktree need not exist.
@@ -47,16 +45,10 @@ impl UnjoinedCommits {
     }
 }
 
-/// Splits the name of a lane's folder into the task's slug and the lane's number.
-pub(crate) fn parse_name(name: &str) -> Option<(&str, u32)> {
-    let (slug, number) = name.rsplit_once('.')?;
-    Some((slug, number.parse().ok()?))
-}
-
 impl Pair {
     /// Returns the lane of this number, which need not exist.
     pub fn lane(&self, number: u32) -> Lane {
-        let folder = self.hub.root.join(FOLDER).join(format!("{}.{number}", self.slug));
+        let folder = self.hub.root.join(LANES_FOLDER).join(format!("{}.{number}", self.slug));
         Lane { pair: self.clone(), number, folder, scratch: self.scratch.join("lanes").join(number.to_string()) }
     }
 
@@ -65,10 +57,11 @@ impl Pair {
     pub fn lanes(&self) -> Result<Vec<Lane>> {
         let in_scratch = |folder: &PathBuf| fs::name_of(folder).parse().ok();
         let in_hub = |folder: &PathBuf| {
-            parse_name(&fs::name_of(folder)).and_then(|(slug, number)| (slug == self.slug.as_str()).then_some(number))
+            parse_lane_name(&fs::name_of(folder))
+                .and_then(|(slug, number)| (slug == self.slug.as_str()).then_some(number))
         };
         let mut numbers = BTreeSet::from_iter(fs::entries(&self.scratch.join("lanes"))?.iter().filter_map(in_scratch));
-        numbers.extend(fs::entries(&self.hub.root.join(FOLDER))?.iter().filter_map(in_hub));
+        numbers.extend(fs::entries(&self.hub.root.join(LANES_FOLDER))?.iter().filter_map(in_hub));
         Ok(numbers.into_iter().map(|number| self.lane(number)).collect())
     }
 
@@ -189,7 +182,11 @@ impl Lane {
 
     /// Returns the lane's worktree, if it is intact. Writes nothing.
     pub(crate) fn worktree(&self) -> Result<Option<Worktree>> {
-        self.pair.hub.is_intact(&self.folder).then(|| Worktree::of_lane(&self.pair, self)).transpose()
+        self.pair.hub.is_intact(&self.folder).then(|| self.open_worktree()).transpose()
+    }
+
+    fn open_worktree(&self) -> Result<Worktree> {
+        Worktree::at(&self.pair, &self.folder, self.branch(), &self.scratch, self.pair.origin()?)
     }
 
     /// Returns the commits at the lane's branch and HEAD that are neither pinned nor on the task's branch.
@@ -236,7 +233,7 @@ impl Lane {
         warp.add_worktree(&self.folder, &self.branch(), commit)?;
         drop(lock);
         links::wire(&self.folder, &self.pair.weft, &self.pair.scratch)?;
-        let mut worktree = Worktree::of_lane(&self.pair, self)?;
+        let mut worktree = self.open_worktree()?;
         worktree.provision()?;
         hub.mark_intact(&self.folder).map(|()| worktree)
     }

@@ -8,7 +8,8 @@
 //! - Making a hub: `adopt` for an existing checkout, `clone` from URLs, and `placement` for choosing its folder.
 //! - Finding a hub: `locate` from any folder, and `relocate` after a move.
 //! - A hub's layout: `hub` has its paths, `links` the links in each checkout, and `shortcuts` those to each task.
-//! - A task: `pair` makes it, `slug` is its name, and `origin` says where it starts and lands.
+//! - A task: `slug` is its name, `pair` has its paths and its record, and `create` makes it. `origin` says where it
+//!   starts and lands, and `choose_origin` decides that for a new one.
 //! - Checkouts: `prime` is the user's, `worktree` a task's, and `lane` a task's extra ones; `landing` has the clean
 //!   checkouts and the locks for landing. `provision` copies untracked files into a checkout, and `litter` remembers
 //!   which of its files are not work.
@@ -18,7 +19,9 @@
 
 mod action;
 mod adopt;
+mod choose_origin;
 mod clone;
+mod create;
 mod hub;
 mod landing;
 mod lane;
@@ -49,6 +52,7 @@ pub use hub::Hub;
 pub use landing::{CleanCheckout, LandingPaths};
 pub use lane::{Lane, UnjoinedCommits};
 pub use links::LINKS;
+pub use litter::WorktreeSetUp;
 pub use locate::FolderContext;
 pub use origin::{TaskIdentity, TaskOrigin, command_from_ancestor};
 pub use pair::Pair;
@@ -59,4 +63,4 @@ pub use rescued::RescuedWork;
 pub use shared::{SharedBranch, SharedBranchStore};
 pub use slug::Slug;
 pub use status::{CheckoutStatus, WarpAndWeftDiff};
-pub use worktree::{Authorship, Worktree, WorktreeSetUp};
+pub use worktree::{Authorship, Worktree};

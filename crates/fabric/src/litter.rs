@@ -6,12 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use git::CommitId;
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::stored::{self, Stored};
 use sys::{DiskDisturbance, Result, fs};
-
-use crate::WorktreeSetUp;
 
 /// When a check makes a folder of one of these names, all that ever appears in it is litter too.
 const CACHES: &[&str] = &[
@@ -62,6 +61,16 @@ pub(crate) struct WorktreeFileState {
     /// What has happened to the disk since all files were last seen to be sound.
     #[serde(default)]
     pub disturbance: Option<DiskDisturbance>,
+}
+
+/// A record that the project's set-up command, which installs its dependencies, has passed in a worktree. It says with
+/// which setting and at which commit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WorktreeSetUp {
+    /// The `setup` setting at the time; `None` if the commands were inferred.
+    pub setting: Option<String>,
+    /// The commit that was checked out.
+    pub commit: CommitId,
 }
 
 pub(crate) fn is_named_as_a_cache(folder: &Path) -> bool {

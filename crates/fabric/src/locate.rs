@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use sys::stored::{self, Stored};
 use sys::{Error, ErrorCode, IoContext, Result};
 
-use crate::{Hub, Pair, Slug, lane};
+use crate::hub::{LANES_FOLDER, parse_lane_name};
+use crate::{Hub, Pair, Slug};
 
 /// The checkout, the hub and the task that a folder belongs to. A command finds it for the folder in which it is run,
 /// to know what to act on.
@@ -130,7 +131,7 @@ impl FolderContext {
         let mut names = folder.strip_prefix(&hub.root).into_iter().flatten().filter_map(|name| name.to_str());
         let name = match names.next() {
             Some("_scratch") => names.next(),
-            Some(lane::FOLDER) => names.next().and_then(lane::parse_name).map(|(slug, _)| slug),
+            Some(LANES_FOLDER) => names.next().and_then(parse_lane_name).map(|(slug, _)| slug),
             name => name.map(|name| name.strip_suffix("-weft").unwrap_or(name)),
         };
         let pair = name.and_then(|name| name.parse().ok()).map(|slug| hub.pair(&slug));

@@ -1,14 +1,14 @@
-//! A task's two worktrees: making them, and opening its record.
+//! A task's two worktrees: naming and listing them, taking the task's lock, and opening its record.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use git::{Branch, CommitId, Git, Store, StoreSnapshot};
-use sys::fs::{self, OwnedFolder};
-use sys::{Error, ErrorCode, IoContext, Lock, Result, threads};
+use git::{Branch, Store, StoreSnapshot};
+use sys::{Error, ErrorCode, Lock, Result, fs};
 
 use crate::hub::{ORIGIN, TASK_BRANCHES};
 use crate::origin::TaskIdentity;
-use crate::{Hub, Slug, TaskOrigin, Worktree, links, provision};
+use crate::{Hub, Slug, TaskOrigin};
 
 /// A task's two git worktrees: one of the project (the warp), in which the code is changed, and one of the weft, which
 /// holds the task's record.
@@ -25,6 +25,65 @@ pub struct Pair {
     pub weft: PathBuf,
     /// The folder of the task's machine-local files, such as prompts and logs.
     pub scratch: PathBuf,
+}
+
+impl Hub {
+    /// Returns the pair of this name, which need not exist.
+    pub fn pair(&self, slug: &Slug) -> Pair {
+        let name = slug.as_str();
+        Pair {
+            hub: self.clone(),
+            slug: slug.clone(),
+            warp: self.root.join(name),
+            weft: self.weft_of(name),
+            scratch: self.scratch_of(name),
+        }
+    }
+
+    /// Returns a pair that does not exist yet, with a name derived from `words`.
+    pub fn free_pair(&self, words: &str) -> Result<Pair> {
+        self.pair_for(words, |_| Ok(false))
+    }
+
+    /// As [`Hub::free_pair`], but an existing pair will do if it is `acceptable`.
+    pub fn pair_for(&self, words: &str, acceptable: impl Fn(&Pair) -> Result<bool>) -> Result<Pair> {
+        self.pair_among(Slug::candidates(words), acceptable)
+    }
+
+    /// Returns the pair of the first of `names` that is free, or whose existing pair is `acceptable`.
+    pub fn pair_among(
+        &self,
+        names: impl Iterator<Item = Slug>,
+        acceptable: impl Fn(&Pair) -> Result<bool>,
+    ) -> Result<Pair> {
+        for pair in names.map(|slug| self.pair(&slug)) {
+            if pair.obstacle()?.is_none() || (pair.exists()? && acceptable(&pair)?) {
+                return Ok(pair);
+            }
+        }
+        Err(Error::new(ErrorCode::SlugTaken, "every name for this task is taken").hint("give --slug NAME"))
+    }
+
+    /// Returns the pairs that are in this hub, without those that are only on the remote.
+    pub fn pairs(&self) -> Result<Vec<Pair>> {
+        let names = self.open_weft_repo()?.references(&Branch::new(TASK_BRANCHES).reference())?;
+        Ok(names.keys().filter_map(|name| Some(self.pair(&name.parse().ok()?))).collect())
+    }
+
+    /// Returns a pair for each name that has left files in the hub, such as a scratch folder, but has no weft branch
+    /// here.
+    pub(crate) fn leftover_pairs(&self) -> Result<Vec<Pair>> {
+        let mut names = BTreeSet::new();
+        let here = self.pairs()?;
+        let folders =
+            [("_scratch", ""), ("_portals", ""), ("_launchers", ""), ("_locks", ".disposable"), ("", "-weft")];
+        for (folder, ending) in folders {
+            let entries = fs::entries(&self.root.join(folder))?;
+            names.extend(entries.iter().filter_map(|entry| Some(fs::name_of(entry).strip_suffix(ending)?.to_owned())));
+        }
+        names.retain(|name| *name != self.marker.name && here.iter().all(|pair| pair.slug.as_str() != name));
+        Ok(names.iter().filter_map(|name| Some(self.pair(&name.parse().ok()?))).collect())
+    }
 }
 
 impl Pair {
@@ -149,10 +208,6 @@ impl Pair {
         self.hub.is_intact(&self.warp)
     }
 
-    pub fn worktree(&self) -> Result<Worktree> {
-        Worktree::open(self, self.origin()?)
-    }
-
     /// Returns the reason why a new pair cannot have this name, or `None` if it can.
     pub fn obstacle(&self) -> Result<Option<String>> {
         if self.exists()? { Ok(Some("a task has that name".to_owned())) } else { self.obstacle_here() }
@@ -170,94 +225,6 @@ impl Pair {
             return Ok(Some(format!("{} exists", path.display())));
         }
         Ok(self.hub.warp().tip(&self.branch())?.map(|_| format!("the branch {} exists", self.branch())))
-    }
-
-    /// Makes both worktrees, or neither.
-    pub fn create(&self, lock: &Lock, origin: &TaskOrigin) -> Result<()> {
-        self.make(lock, origin, false)
-    }
-
-    /// As [`Pair::create`], for a person to work in. Their `post-checkout` hook runs as `git worktree add` runs it.
-    pub fn create_for_a_person(&self, lock: &Lock, origin: &TaskOrigin) -> Result<()> {
-        self.make(lock, origin, true)
-    }
-
-    fn make(&self, lock: &Lock, origin: &TaskOrigin, runs_the_hook: bool) -> Result<()> {
-        let _hub = self.hub.lock()?;
-        if let Some(obstacle) = self.obstacle()? {
-            let message = format!("a new task cannot be named `{}`: {obstacle}", self.slug);
-            return Err(Error::new(ErrorCode::SlugTaken, message).hint("pick another name"));
-        }
-        self.clear_leftovers()?;
-        self.hub.mark_disposable(&self.warp)?;
-        let (done, checked_out) = std::sync::mpsc::channel();
-        let start = || {
-            let mut store = self.store(lock)?;
-            store.save(TaskOrigin::PATH, &TaskIdentity::new(origin))?;
-            // The pair exists from this commit on, so the project's worktree must be complete by then.
-            let ready = || checked_out.recv().map_err(std::io::Error::other).cannot("check out", &self.warp)?;
-            store.commit_after(&format!("Start {}", self.slug), Some(&origin.base), ready)
-        };
-        let check_out = || {
-            // The prime is asked about hooks, so that this need not wait for the checkout.
-            let may_have_a_hook = || Ok::<_, Error>(runs_the_hook && self.hub.warp().may_have_checkout_hook()?);
-            let (checked_out, may_have_a_hook) =
-                threads::both(|| self.check_out(&origin.base, origin), may_have_a_hook);
-            if checked_out.and(may_have_a_hook)? { Git::at(&self.warp).run_checkout_hook() } else { Ok(()) }
-        };
-        let (made, _) = threads::both(start, move || done.send(check_out()));
-        if made.is_err() && !self.is_here()? {
-            self.dispose()?;
-        }
-        self.hub.mark_intact(&self.warp).and(made)?;
-        self.mention_unpushed_base(origin)
-    }
-
-    /// Warns if the task starts from commits that the project's remote lacks.
-    fn mention_unpushed_base(&self, TaskOrigin { parent, base, .. }: &TaskOrigin) -> Result<()> {
-        let (warp, Some(remote)) = (self.hub.warp(), self.hub.warp_remote()?) else { return Ok(()) };
-        let ahead = warp.reference(&parent.on_remote(&remote))?.map(|pushed| warp.count_between(&pushed, base));
-        if let Some(ahead) = ahead.transpose()?.filter(|ahead| *ahead > 0) {
-            let commits = sys::text::count(ahead, "commit");
-            log::warn!("the task starts from {commits} of {parent} that {remote} lacks, which will be pushed with it");
-        }
-        Ok(())
-    }
-
-    /// Makes the task's worktree at the commit `at`, with its links, submodules and copies. It replaces any earlier
-    /// worktree, which must be marked as disposable.
-    pub(crate) fn check_out(&self, at: &CommitId, origin: &TaskOrigin) -> Result<()> {
-        self.hub.dispose_of(&self.warp)?;
-        self.hub.warp().add_worktree(&self.warp, &self.branch(), at)?;
-        let provision = || self.wire().and_then(|()| Worktree::open(self, origin.clone())?.provision());
-        let (provisioned, has_lfs) = threads::both(provision, || provision::require_lfs(&Git::at(&self.warp)));
-        has_lfs.and(provisioned).and_then(|()| self.stamp().mark_idle())
-    }
-
-    /// Makes or repairs the worktree's links, and the hub's shortcuts to the task.
-    pub fn wire(&self) -> Result<()> {
-        links::wire(&self.warp, &self.weft, &self.scratch).and_then(|()| self.make_shortcuts())
-    }
-
-    /// Deletes the folders, the lanes and the project's refs of a pair that is marked as disposable.
-    pub(crate) fn dispose(&self) -> Result<()> {
-        // Kills leave sockets and pipes, which are named after the scratch folder and its attempts.
-        let steps = fs::entries(&self.scratch.join("steps"))?;
-        let attempts = steps.iter().flat_map(|step| fs::entries(step).unwrap_or_default());
-        attempts.chain([self.scratch.clone()]).try_for_each(|owner| sys::Machine::clear_private_paths(&owner))?;
-        self.lanes()?.iter().try_for_each(|lane| lane.save_and_delete().map(drop))?;
-        self.release_lanes()?;
-        self.hub.dispose_of(&self.warp)?;
-        let warp = self.hub.warp();
-        for reference in [self.branch().reference(), self.transfer_ref()] {
-            fs::remove_file(&warp.git_dirs()?.common.join(format!("{reference}.lock")))?;
-            if warp.reference(&reference)?.is_some() {
-                warp.delete_ref(&reference)?;
-            }
-        }
-        Store::forget_checkout(&self.hub.weft_repository(), &self.weft)?;
-        self.remove_shortcuts()?;
-        [&self.weft, &self.scratch].into_iter().try_for_each(|folder| OwnedFolder(&self.hub.root).delete(folder))
     }
 
     pub(crate) fn weft_branch(&self) -> Branch {

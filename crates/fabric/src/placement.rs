@@ -6,11 +6,8 @@ use std::path::{Path, PathBuf};
 use git::GitDirs;
 use sys::{Error, ErrorCode, IoContext, Result, fs};
 
-use crate::Hub;
+use crate::hub::{Hub, short_name};
 
-/// How many bytes of the checkout's name are used in the names of the hub and of the prime's weft. A file name has at
-/// most 255.
-const NAME_LIMIT: usize = 200;
 /// The most hubs in one folder for checkouts of the same name.
 const SAME_NAME_LIMIT: u32 = 1000;
 
@@ -89,13 +86,6 @@ impl HubPlacement {
         let holds_the_home = |top: &Path| self.home.as_ref().is_some_and(|home| home.starts_with(top));
         folder.ancestors().filter(|top| GitDirs::of(top).is_some() && !holds_the_home(top)).last()
     }
-}
-
-/// Returns the name of the checkout's folder, cut to leave room for a suffix such as `-hub`.
-pub(crate) fn short_name(prime: &Path) -> String {
-    let mut name = fs::name_of(prime);
-    name.truncate(name.floor_char_boundary(NAME_LIMIT));
-    name
 }
 
 /// Removes the group's and others' permissions from the hub's folder if they may not enter the prime, or a folder on

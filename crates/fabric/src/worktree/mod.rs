@@ -19,9 +19,8 @@ use git::{
 use sys::{Result, stored};
 
 pub use self::authorship::Authorship;
-pub use self::set_up::WorktreeSetUp;
 use crate::litter::WorktreeFileState;
-use crate::{FolderContext, Hub, LINKS, Lane, Pair, TaskOrigin};
+use crate::{FolderContext, Hub, LINKS, Pair, TaskOrigin};
 
 /// The prefix of the rescue refs in the project's repository.
 pub(crate) const RESCUE: &str = "refs/lyx/rescue/";
@@ -47,16 +46,19 @@ pub struct Worktree {
     pair: Option<Pair>,
 }
 
+impl Pair {
+    pub fn worktree(&self) -> Result<Worktree> {
+        Worktree::open(self, self.origin()?)
+    }
+}
+
 impl Worktree {
     pub(crate) fn open(pair: &Pair, origin: TaskOrigin) -> Result<Self> {
         Self::at(pair, &pair.warp, pair.branch(), &pair.scratch, origin)
     }
 
-    pub(crate) fn of_lane(pair: &Pair, lane: &Lane) -> Result<Self> {
-        Self::at(pair, &lane.folder, lane.branch(), &lane.scratch, pair.origin()?)
-    }
-
-    fn at(pair: &Pair, folder: &Path, branch: Branch, scratch: &Path, origin: TaskOrigin) -> Result<Self> {
+    /// Opens the worktree of `pair` that lies at `folder`. What lyx must remember about it is kept in `scratch`.
+    pub(crate) fn at(pair: &Pair, folder: &Path, branch: Branch, scratch: &Path, origin: TaskOrigin) -> Result<Self> {
         let hub = pair.hub.clone();
         let git = Git::at(folder);
         let file_state_path = WorktreeFileState::path(scratch);

@@ -1,20 +1,9 @@
 //! Remembering that the project's set-up command, which installs its dependencies, has passed in a worktree.
 
-use git::CommitId;
-use serde::{Deserialize, Serialize};
 use sys::Result;
 
 use super::Worktree;
-
-/// A record that the project's set-up command, which installs its dependencies, has passed in a worktree. It says with
-/// which setting and at which commit.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct WorktreeSetUp {
-    /// The `setup` setting at the time; `None` if the commands were inferred.
-    pub setting: Option<String>,
-    /// The commit that was checked out.
-    pub commit: CommitId,
-}
+use crate::WorktreeSetUp;
 
 impl Worktree {
     pub fn last_set_up(&self) -> Option<&WorktreeSetUp> {
