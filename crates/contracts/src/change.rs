@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use records::{Record, RecordId, RecordState, RecordWriter};
+use records::{Record, RecordId, RecordState, RecordStoreWriter};
 use serde::Serialize;
 use serde_json::{Value, json};
 use sys::text::list_first_few;
@@ -29,7 +29,7 @@ pub struct ContractPutReport {
 }
 
 /// Adds the contract, or replaces the one of the same name. Fails if one of its dependencies does not exist.
-pub fn put(writer: &mut RecordWriter, contract: &Contract) -> Result<ContractPutReport> {
+pub fn put(writer: &mut RecordStoreWriter, contract: &Contract) -> Result<ContractPutReport> {
     let old = ContractGraph::of(writer.catalog.all()).get(&contract.name).cloned();
     writer.put_contract(records_of(writer).get(&contract.name).map(|it| it.id.clone()).as_ref(), contract, None)?;
     let graph = ContractGraph::of(writer.catalog.all());
@@ -47,12 +47,12 @@ pub fn put(writer: &mut RecordWriter, contract: &Contract) -> Result<ContractPut
 }
 
 /// Marks the named contracts as reviewed by a person, and returns their names.
-pub fn confirm(writer: &mut RecordWriter, typed: &[String]) -> Result<Vec<ContractName>> {
+pub fn confirm(writer: &mut RecordStoreWriter, typed: &[String]) -> Result<Vec<ContractName>> {
     set_states(writer, typed, RecordState::Confirmed)
 }
 
 /// Archives the named contracts, and returns their names. Fails if a remaining contract depends on one.
-pub fn remove(writer: &mut RecordWriter, typed: &[String]) -> Result<Vec<ContractName>> {
+pub fn remove(writer: &mut RecordStoreWriter, typed: &[String]) -> Result<Vec<ContractName>> {
     let names = set_states(writer, typed, RecordState::Archived)?;
     let graph = ContractGraph::of(writer.catalog.all());
     for name in &names {
@@ -65,7 +65,7 @@ pub fn remove(writer: &mut RecordWriter, typed: &[String]) -> Result<Vec<Contrac
 }
 
 /// Sets the state of the named contracts' records, and returns the names, sorted and without duplicates.
-fn set_states(writer: &mut RecordWriter, typed: &[String], state: RecordState) -> Result<Vec<ContractName>> {
+fn set_states(writer: &mut RecordStoreWriter, typed: &[String], state: RecordState) -> Result<Vec<ContractName>> {
     let graph = ContractGraph::of(writer.catalog.all());
     let names = typed.iter().map(|typed| graph.require(typed).map(|it| it.name.clone())).collect::<Result<Vec<_>>>()?;
     let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
@@ -75,7 +75,7 @@ fn set_states(writer: &mut RecordWriter, typed: &[String], state: RecordState) -
 }
 
 /// Returns the record of each contract by its name, archived ones too. A record in force wins over others of its name.
-pub(crate) fn records_of(writer: &RecordWriter) -> BTreeMap<ContractName, &Record> {
+pub(crate) fn records_of(writer: &RecordStoreWriter) -> BTreeMap<ContractName, &Record> {
     let mut records = Vec::from_iter(writer.catalog.all().filter(|it| it.own.state != RecordState::Superseded));
     records.sort_by_key(|record| record.is_in_force());
     records.into_iter().filter_map(|record| Some((record.contract()?.name, record))).collect()

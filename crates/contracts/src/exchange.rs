@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use formats::{FileFault, FileFaults};
-use records::{ImportOrigin, RecordStore, RecordWriter};
+use records::{ImportOrigin, RecordStore, RecordStoreWriter};
 use serde::Serialize;
 use sys::text::{list_first_few, sha256};
 use sys::{Error, ErrorCode, Result, fs};
@@ -109,7 +109,7 @@ impl ContractFolder {
 
     /// Adds the contracts to the hub, or updates them there. With `force`, they overwrite changes that were made in the
     /// hub.
-    pub fn import(&self, writer: &mut RecordWriter, force: bool) -> Result<ContractImportReport> {
+    pub fn import(&self, writer: &mut RecordStoreWriter, force: bool) -> Result<ContractImportReport> {
         let mut imported = ContractImportReport { skipped: self.skipped.clone(), ..ContractImportReport::default() };
         let mut changed = Vec::new();
         let known: BTreeMap<_, _> = records_of(writer).into_iter().map(|(name, it)| (name, it.clone())).collect();

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use fabric::{FolderContext, Hub};
-use records::RecordWriter;
+use records::RecordStoreWriter;
 use serde_json::{Value, json};
 use sys::envelope::JsonFields;
 use sys::{Error, ErrorCode, Interrupt, Machine, Result};
@@ -103,7 +103,7 @@ impl<'a> Call<'a> {
         steering::adopt::adopt(self.machine, &self.place)
     }
 
-    pub fn write<T>(&self, change: impl FnOnce(&mut RecordWriter) -> Result<(String, T)>) -> Result<T> {
+    pub fn write<T>(&self, change: impl FnOnce(&mut RecordStoreWriter) -> Result<(String, T)>) -> Result<T> {
         steering::record_verbs::write(&self.hub()?, ACTOR, change)
     }
 }

@@ -10,7 +10,7 @@ use sys::clock::{now, seconds_between};
 use sys::text::one_line;
 
 use crate::search::words::terms;
-use crate::{CodeTarget, ProjectCode, Record, RecordId, RecordKind, RecordState, RecordWriter};
+use crate::{CodeTarget, ProjectCode, Record, RecordId, RecordKind, RecordState, RecordStoreWriter};
 
 /// The author of the drafts that are made when a task lands.
 pub const BY_LANDING: &str = "process:lyx-landing";
@@ -93,7 +93,7 @@ fn record_with_rationale(kind: RecordKind, sentence: &str, by: &str) -> Record {
     record
 }
 
-impl RecordWriter {
+impl RecordStoreWriter {
     /// Adds a draft for each decision, anchored to the changed code. Returns the ids of the new drafts.
     pub fn capture_landing(&mut self, landed: &LandedDecisions<'_>) -> Result<Vec<RecordId>> {
         let mut drafts = Vec::new();

@@ -4,7 +4,7 @@ use formats::contract::{Contract, ContractProvenance};
 use sys::Result;
 
 use crate::index::LookupKey;
-use crate::{ContractFields, ImportOrigin, Record, RecordId, RecordKind, RecordState, RecordStore, RecordWriter};
+use crate::{ContractFields, ImportOrigin, Record, RecordId, RecordKind, RecordState, RecordStore, RecordStoreWriter};
 
 impl RecordStore {
     /// Returns the records of all contracts, in force or not.
@@ -13,7 +13,7 @@ impl RecordStore {
     }
 }
 
-impl RecordWriter {
+impl RecordStoreWriter {
     /// Adds the contract, or changes the record `id` into it, keeping that record's links and rationale.
     pub fn put_contract(
         &mut self,

@@ -4,7 +4,7 @@ use serde::Serialize;
 use sys::Result;
 
 use crate::record::ImportOrigin;
-use crate::{Record, RecordId, RecordWriter};
+use crate::{Record, RecordId, RecordStoreWriter};
 
 /// The options for importing a bundle or a snapshot of records into a hub: the source's name, and whether to overwrite
 /// local edits and to remove dropped records.
@@ -47,7 +47,7 @@ impl Record {
     }
 }
 
-impl RecordWriter {
+impl RecordStoreWriter {
     /// Merges `records` into the hub. Each comes with its path in the bundle, if it is from one. `is_same` says whether
     /// two records would be exported alike.
     pub(crate) fn merge(

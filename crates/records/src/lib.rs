@@ -3,7 +3,7 @@
 //!
 //! - `record`, `kind`: a [`Record`] and its file on the board. `contract` reads and writes contracts as records.
 //! - `store`, `index`, `catalog`: the [`RecordStore`] reads records, a few by its index or all as a [`RecordCatalog`].
-//! - `writer`, `lifecycle`: a [`RecordWriter`] changes records, with their states, links and anchors.
+//! - `writer`, `lifecycle`: a [`RecordStoreWriter`] changes records, with their states, links and anchors.
 //! - `anchor`, `code`: an [`Anchor`] ties a record to a [`CodeTarget`] in the [`ProjectCode`].
 //! - [`drift`] finds the records whose code, wording or upstream records have changed since they were confirmed.
 //! - `packet`: a [`RecordPacket`] tells an agent of the records about its code, in a prompt or through the [`hook`].
@@ -41,7 +41,7 @@ pub use lifecycle::AdvancedRecords;
 pub use packet::{PacketBuilder, PacketFocus, RecordPacket};
 pub use record::{ContractFields, ImportOrigin, LyxFields, Record, RecordHistoryEntry, RecordLink, RecordSummary};
 pub use store::RecordStore;
-pub use writer::RecordWriter;
+pub use writer::RecordStoreWriter;
 
 /// The largest number of records that a hub may have.
 pub const RECORD_LIMIT: usize = 50_000;

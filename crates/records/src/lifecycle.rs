@@ -10,10 +10,10 @@ use sys::{Error, Result};
 
 use crate::{
     AnchorStatus, CodeTarget, LinkRelation, ProjectCode, Record, RecordHistoryEntry, RecordId, RecordKind, RecordLink,
-    RecordState, RecordWriter, drift,
+    RecordState, RecordStoreWriter, drift,
 };
 
-/// The ids of the records that [`RecordWriter::advance`] has updated: those whose anchors followed moved code, and the
+/// The ids of the records that [`RecordStoreWriter::advance`] has updated: those whose anchors followed moved code, and the
 /// requirements that became verified.
 #[derive(Debug, Default, Serialize)]
 pub struct AdvancedRecords {
@@ -60,7 +60,7 @@ impl Record {
     }
 }
 
-impl RecordWriter {
+impl RecordStoreWriter {
     pub fn set_state(&mut self, typed: &str, state: RecordState, why: &str) -> Result<RecordId> {
         self.change(typed, |record, writer| record.move_to(state, &writer.by, why))
     }

@@ -16,7 +16,7 @@ use crate::{Record, RecordCatalog, RecordId};
 pub(crate) const FOLDER: &str = "records";
 
 /// The place where a hub's records are stored, with methods to read them: their folder on the board, and this machine's
-/// cache. Records are changed through a [`RecordWriter`](crate::RecordWriter).
+/// cache. Records are changed through a [`RecordStoreWriter`](crate::RecordStoreWriter).
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RecordStore {
     /// The folder with one Markdown file for each record.

@@ -9,9 +9,9 @@ use sys::{Error, ErrorCode, Result, fs};
 use crate::store::FOLDER;
 use crate::{RECORD_LIMIT, Record, RecordCatalog, RecordId, RecordStore};
 
-/// A transaction on a hub's records: it gathers changes in memory, and [`RecordWriter::commit`] saves them as one
+/// A transaction on a hub's records: it gathers changes in memory, and [`RecordStoreWriter::commit`] saves them as one
 /// commit of the board. Only one works on a hub at a time.
-pub struct RecordWriter {
+pub struct RecordStoreWriter {
     record_store: RecordStore,
     /// The board, opened for writing. `None` in a dry run.
     shared: Option<SharedBranchStore>,
@@ -23,7 +23,7 @@ pub struct RecordWriter {
     files: BTreeMap<String, Option<Vec<u8>>>,
 }
 
-impl RecordWriter {
+impl RecordStoreWriter {
     pub fn open(hub: &Hub, by: &str) -> Result<Self> {
         let shared = Some(hub.board().open()?);
         Ok(Self { shared, ..Self::dry_run(RecordStore::of(hub), by)? })

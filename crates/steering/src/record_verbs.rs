@@ -11,7 +11,7 @@ use records::capture::{self, LandedDecisions};
 use records::search::{RecordSearchHit, RecordSearcher};
 use records::{
     PacketBuilder, PacketFocus, ProjectCode, Record, RecordCatalog, RecordId, RecordKind, RecordPacket, RecordStore,
-    RecordWriter,
+    RecordStoreWriter,
 };
 use serde::Serialize;
 use settings::config::{self, Config};
@@ -32,8 +32,8 @@ pub struct Tested {
 }
 
 /// Makes one commit of what `change` does, and shares it. `change` gives that commit's subject too.
-pub fn write<T>(hub: &Hub, by: &str, change: impl FnOnce(&mut RecordWriter) -> Result<(String, T)>) -> Result<T> {
-    let mut writer = RecordWriter::open(hub, by)?;
+pub fn write<T>(hub: &Hub, by: &str, change: impl FnOnce(&mut RecordStoreWriter) -> Result<(String, T)>) -> Result<T> {
+    let mut writer = RecordStoreWriter::open(hub, by)?;
     let (subject, result) = change(&mut writer)?;
     writer.commit(&subject)?.then(|| config::share(hub)).transpose().map(|_| result)
 }
@@ -114,7 +114,7 @@ pub fn verify(
             .wait_and_run(job, 0, interrupt)?
             .ok_or_else(|| Error::new(sys::ErrorCode::Paused, "it was stopped"))?;
         let note =
-            |writer: &mut RecordWriter| Ok(("Note a test that has passed".to_owned(), writer.note_pass(command)?));
+            |writer: &mut RecordStoreWriter| Ok(("Note a test that has passed".to_owned(), writer.note_pass(command)?));
         let advanced = if ran.passed() { write(hub, "process:lyx", note)? } else { Vec::new() };
         Ok(Tested {
             command: command.to_owned(),

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use contracts::exchange::{self, ContractFolder, ContractImportReport};
-use records::{RecordStore, RecordWriter};
+use records::{RecordStore, RecordStoreWriter};
 use sys::text::{count, list_first_few};
 use sys::{Error, ErrorCode, Result};
 use terminal::context::Context;
@@ -37,7 +37,7 @@ impl Import {
         let folder = ContractFolder::read(&context.folder.join(&self.folder), &place.checkout)?;
         // So that a folder which is refused makes no hub.
         let mut imported = folder.import(
-            &mut RecordWriter::dry_run(place.hub.as_ref().map_or(RecordStore::none(), RecordStore::of), "")?,
+            &mut RecordStoreWriter::dry_run(place.hub.as_ref().map_or(RecordStore::none(), RecordStore::of), "")?,
             force,
         )?;
         if !dry_run {

@@ -4,7 +4,7 @@ mod verify;
 use std::path::PathBuf;
 
 use contracts::{Contract, ContractName, change};
-use records::RecordWriter;
+use records::RecordStoreWriter;
 use serde_json::json;
 use sys::text::list_first_few;
 use sys::{ErrorCode, Result};
@@ -105,7 +105,7 @@ fn change_all(
     context: &Context,
     verb: &str,
     field: &str,
-    change: impl FnOnce(&mut RecordWriter) -> Result<Vec<ContractName>>,
+    change: impl FnOnce(&mut RecordStoreWriter) -> Result<Vec<ContractName>>,
 ) -> Result<Reply> {
     let names = steering::contract_verbs::hub_with_contracts(&context.place()?).and_then(|_| {
         write(context, |writer| change(writer).map(|it| (format!("{verb} {}", list_first_few(&it)), it)))

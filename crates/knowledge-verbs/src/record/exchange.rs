@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use records::okf::RecordExportReport;
 use records::snapshot::{self, JsonlSnapshot};
-use records::{RecordId, RecordImportOptions, RecordImportReport, RecordStore, RecordWriter};
+use records::{RecordId, RecordImportOptions, RecordImportReport, RecordStore, RecordStoreWriter};
 use sys::text::{count, list_first_few};
 use sys::{Error, ErrorCode, Result};
 use terminal::context::Context;
@@ -74,12 +74,12 @@ impl Care {
         context: &Context,
         from: &str,
         prune: bool,
-        import: impl FnOnce(&mut RecordWriter, &RecordImportOptions<'_>) -> Result<RecordImportReport>,
+        import: impl FnOnce(&mut RecordStoreWriter, &RecordImportOptions<'_>) -> Result<RecordImportReport>,
     ) -> Result<Reply> {
         let merging = RecordImportOptions { from, force: self.force, prune };
         let imported = if self.dry_run {
             import(
-                &mut RecordWriter::dry_run(
+                &mut RecordStoreWriter::dry_run(
                     context.place()?.hub.as_ref().map_or(RecordStore::none(), RecordStore::of),
                     "",
                 )?,

@@ -1,5 +1,5 @@
 use fabric::FolderContext;
-use records::{LinkRelation, ProjectCode, RecordId, RecordWriter};
+use records::{LinkRelation, ProjectCode, RecordId, RecordStoreWriter};
 use sys::{Error, Result};
 use terminal::arguments::one_of;
 use terminal::context::Context;
@@ -44,7 +44,7 @@ impl<'a> Linker<'a> {
     /// `other` is a record if it looks like an id, and no file has that name.
     pub fn link(
         &self,
-        writer: &mut RecordWriter,
+        writer: &mut RecordStoreWriter,
         id: &str,
         other: &str,
         relation: Option<LinkRelation>,

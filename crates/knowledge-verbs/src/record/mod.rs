@@ -12,7 +12,7 @@ mod upkeep;
 
 use std::path::Path;
 
-use records::{CodeTarget, RecordId, RecordKind, RecordState, RecordWriter};
+use records::{CodeTarget, RecordId, RecordKind, RecordState, RecordStoreWriter};
 use serde::Serialize;
 use sys::Result;
 use terminal::arguments::one_of;
@@ -172,13 +172,17 @@ impl Verb {
 }
 
 /// Only the user may change records, and no agent. `change` gives its commit's subject too.
-pub(crate) fn write<T>(context: &Context, change: impl FnOnce(&mut RecordWriter) -> Result<(String, T)>) -> Result<T> {
+pub(crate) fn write<T>(context: &Context, change: impl FnOnce(&mut RecordStoreWriter) -> Result<(String, T)>) -> Result<T> {
     let hub = context.own_hub()?;
     steering::record_verbs::write(&hub, &steering::record_verbs::person(&hub)?, change)
 }
 
 /// Changes a record that is there, and shows it.
-fn change(context: &Context, verb: &str, change: impl FnOnce(&mut RecordWriter) -> Result<RecordId>) -> Result<Reply> {
+fn change(
+    context: &Context,
+    verb: &str,
+    change: impl FnOnce(&mut RecordStoreWriter) -> Result<RecordId>,
+) -> Result<Reply> {
     let id =
         context.hub().and_then(|_| write(context, |writer| change(writer).map(|id| (format!("{verb} {id}"), id))))?;
     show(context, id.as_str())

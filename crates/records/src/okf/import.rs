@@ -11,7 +11,8 @@ use super::bundle::{BundleManifest, is_supporting_file, name_of, resolve};
 use super::export::derived_value_hash;
 use super::{ATTACHMENTS, OkfBundle};
 use crate::{
-    LinkRelation, Record, RecordCatalog, RecordId, RecordImportOptions, RecordImportReport, RecordLink, RecordWriter,
+    LinkRelation, Record, RecordCatalog, RecordId, RecordImportOptions, RecordImportReport, RecordLink,
+    RecordStoreWriter,
 };
 
 impl OkfBundle {
@@ -83,7 +84,7 @@ impl OkfBundle {
     }
 }
 
-impl RecordWriter {
+impl RecordStoreWriter {
     /// Merges the bundle's concepts into the hub's records, and keeps its other files as attachments.
     pub fn import_bundle(
         &mut self,

@@ -13,7 +13,7 @@ use super::{IMPLEMENTATIONS, MANIFEST, SnapshotRow, SnapshotRowExtras, TABLES, V
 use crate::code::RAW;
 use crate::{
     Anchor, CodeTarget, FilePart, Record, RecordId, RecordImportOptions, RecordImportReport, RecordKind, RecordState,
-    RecordWriter,
+    RecordStoreWriter,
 };
 
 /// The largest size of one file of a snapshot.
@@ -186,7 +186,7 @@ fn text_of(file: &Path) -> Result<String> {
         .ok_or_else(|| Error::new(ErrorCode::BadInput, why).hint("export the snapshot anew"))
 }
 
-impl RecordWriter {
+impl RecordStoreWriter {
     pub fn import_snapshot(
         &mut self,
         snapshot: JsonlSnapshot,
