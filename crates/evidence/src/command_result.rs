@@ -24,7 +24,6 @@ pub struct CommandResult {
     pub openings: Option<SandboxOpenings>,
     /// A hash of the programs and settings that the command ran with. A pass is reused only while that hash is the
     /// same.
-    #[serde(default)]
     pub toolchain: String,
     /// The first failure, if the command passed only when it was run again.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -130,6 +130,7 @@ pub struct RunPosition {
 
 impl Stored for Evidence {
     const VERSION: u32 = 2;
+    const OLDEST_VERSION: u32 = 2;
 }
 
 impl EvidenceKey {
