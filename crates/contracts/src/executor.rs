@@ -124,5 +124,6 @@ pub(crate) fn all_quoted<T: AsRef<Path>>(words: impl IntoIterator<Item = T>) -> 
 pub(crate) fn read_report(file: &Path) -> String {
     let bytes =
         file.metadata().is_ok_and(|it| it.is_file() && it.len() <= REPORT_LIMIT).then(|| fs::read(file).ok()?);
+    // A report is a runner's output, and quotes what the tests print. A bad byte there must not hide their results.
     String::from_utf8_lossy(&bytes.flatten().unwrap_or_default()).into_owned()
 }

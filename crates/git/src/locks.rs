@@ -61,8 +61,9 @@ impl Git {
     /// start of it, which tells it from another process's lock.
     pub fn clear_move_lock(&self, branch: &Branch, new: &CommitId) -> Result<()> {
         let lock = self.git_dirs()?.common.join(format!("{}.lock", branch.reference()));
-        let is_ours =
-            |value: Vec<u8>| new.0.starts_with(String::from_utf8_lossy(&value).trim_end_matches(['\n', '\0']));
+        let is_ours = |value: Vec<u8>| {
+            str::from_utf8(&value).is_ok_and(|id| new.0.starts_with(id.trim_end_matches(['\n', '\0'])))
+        };
         let find = || Ok(Vec::from_iter(fs::read(&lock)?.is_some_and(is_ours).then(|| lock.clone())));
         remove_when_git_is_idle(self.folder(), GitIdleWait::Long, find).map(drop)
     }

@@ -219,8 +219,9 @@ impl Git {
     /// Returns the last commit in HEAD's reflog. It reads the log itself, since git does not if HEAD's branch is gone.
     pub fn last_logged_head(&self) -> Result<Option<CommitId>> {
         let log = fs::read(&self.private_path("logs/HEAD")?)?.unwrap_or_default();
-        let log = String::from_utf8_lossy(&log);
-        let last = log.lines().rev().filter_map(|line| line.split(' ').nth(1)).find(|id| id.contains(|it| it != '0'));
+        // Only the ids are decoded, since the names and messages beside them may be in any encoding.
+        let ids = log.rsplit(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b' ').nth(1));
+        let last = ids.filter_map(|id| str::from_utf8(id).ok()).find(|id| id.contains(|it| it != '0'));
         let in_reftable = || {
             let repository = self.open()?;
             let log = repository.reflog("HEAD").ok()?;

@@ -294,6 +294,8 @@ impl CachedSourceFile {
 
     /// Returns the SHA-256 of the lines that `part` names, or else of the whole text, with Unix line ends.
     fn raw_hash(&self, part: &FilePart) -> String {
+        // Snapshots and anchors store this hash, also of a file with a byte-order mark or with bad bytes. Any other
+        // decoding would make those anchors drift.
         let text = String::from_utf8_lossy(&self.bytes).replace("\r\n", "\n");
         let FilePart::Lines(LineRange { first, last }) = part else { return sys::text::sha256(text) };
         sys::text::sha256(text.lines().take(*last as usize).skip(*first as usize - 1).collect::<Vec<_>>().join("\n"))

@@ -53,6 +53,7 @@ pub fn read_tail(path: &Path, limit: u64) -> Result<String> {
     let skipped = file.metadata().cannot("read", path)?.len().saturating_sub(limit);
     let mut bytes = Vec::new();
     file.seek(SeekFrom::Start(skipped)).and_then(|_| file.take(limit).read_to_end(&mut bytes)).cannot("read", path)?;
+    // A log is a process's output, which may be any bytes, and the cut may split a character.
     let tail = String::from_utf8_lossy(&bytes);
     let tail = tail.trim_end();
     Ok(match skipped {

@@ -42,7 +42,7 @@ impl PowerCutStamp {
     /// counts as a remount.
     pub fn disturbance(&self) -> Result<Option<DiskDisturbance>> {
         let Some(content) = fs::read(&self.0)? else { return Ok(Some(DiskDisturbance::Remount)) };
-        Ok(match String::from_utf8_lossy(&content).split_once('\n') {
+        Ok(match str::from_utf8(&content).ok().and_then(|text| text.split_once('\n')) {
             Some((mount, _)) if mount == mount_of(&self.0)? => None,
             Some((_, IDLE)) => Some(DiskDisturbance::Remount),
             _ => Some(DiskDisturbance::PowerCut),

@@ -5,13 +5,15 @@
 mod bulk;
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use git::{CommitId, Git, IncomingChanges, TakeBackPolicy, UncommittedChange, UncommittedChangeKind};
 use lazy_regex::regex_is_match;
-use sys::{Result, fs};
+use sys::{IoContext, Result, fs};
 
 use crate::SecretScanner;
 use crate::secrets::FoundSecret;
@@ -133,8 +135,10 @@ impl CommitGate {
                 if !file.is_link {
                     return self.holds_a_secret(&file.path, content);
                 }
-                let target = std::io::read_to_string(content.take(4096)).unwrap_or_default();
-                self.is_a_new_link_out(&file.path, Path::new(&target))
+                // A link's target may be any bytes, and leads out all the same.
+                let mut target = Vec::new();
+                content.take(4096).read_to_end(&mut target).cannot("read", &file.path)?;
+                self.is_a_new_link_out(&file.path, Path::new(OsStr::from_bytes(&target)))
             })?;
         Ok(!is_refused)
     }

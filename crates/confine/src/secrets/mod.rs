@@ -8,7 +8,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use lazy_regex::{BytesRegex, bytes_regex, regex_is_match};
+use lazy_regex::{BytesRegex, bytes_regex};
 use sys::{IoContext, Machine, Result, fs};
 
 use self::settings::{SettingSource, in_file, is_secret_setting, secret_texts};
@@ -65,6 +65,7 @@ impl SecretScanner {
     /// Returns `text` with each secret replaced by a mark.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.redact_unless(text.as_bytes(), |_| false) {
+            // Nothing is lost: the text is UTF-8, and each secret starts and ends between two characters.
             Some(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
             None => Cow::Borrowed(text),
         }
@@ -102,6 +103,7 @@ impl SecretScanner {
 
     /// Returns each secret in `bytes`, with its position.
     fn spans(&self, bytes: &[u8]) -> Vec<(std::ops::Range<usize>, FoundSecret)> {
+        // Nothing is lost: the known values are UTF-8, and what is taken from the patterns is ASCII.
         let found =
             |text: &[u8], is_the_users| FoundSecret { text: String::from_utf8_lossy(text).into_owned(), is_the_users };
         let known = self.values.iter().flat_map(|values| values.find_iter(bytes));
@@ -139,8 +141,7 @@ fn private_key() -> &'static BytesRegex {
 
 /// Whether a token is only an example, such as the `AKIAIOSFODNN7EXAMPLE` and `ghp_xxxx` that manuals show.
 fn is_a_placeholder(token: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(token);
-    regex_is_match!(r"EXAMPLE|(?i:x{12})|0{16}", &text)
+    bytes_regex!(r"EXAMPLE|(?i:x{12})|0{16}").is_match(token)
 }
 
 #[cfg(test)]

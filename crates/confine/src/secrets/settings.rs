@@ -144,7 +144,8 @@ pub(super) fn in_file(file: &Path, text: &str) -> Vec<String> {
     if !whole.contains(char::is_whitespace) && !setting.is_match(whole.trim_end_matches('=')) && whole.len() >= 8 {
         texts.extend(secret_texts(&name, whole, whole, SettingSource::Other));
     }
-    texts.extend(private_key().captures_iter(text.as_bytes()).map(|it| String::from_utf8_lossy(&it[1]).into_owned()));
+    let keys = private_key().captures_iter(text.as_bytes()).filter_map(|it| text.get(it.get(1)?.range()));
+    texts.extend(keys.map(String::from));
     texts.sort();
     texts.dedup();
     texts

@@ -88,6 +88,7 @@ impl IsolatedGitDir {
     /// Reads the program's HEAD, its stashes, and the refs that it has moved or made.
     pub(super) fn program_refs(&self) -> Result<ProgramRefs> {
         let git = self.isolated_git();
+        // The file is a copy of git's output, and its names must decode just as those of the listing below do.
         let before =
             String::from_utf8_lossy(&fs::read(&self.original("packed-refs"))?.unwrap_or_default()).into_owned();
         let before = BTreeSet::from_iter(before.lines());

@@ -201,8 +201,8 @@ impl IsolatedGitDir {
     /// begun a merge, or concluded one.
     fn copy_merge_state(&self) -> Result<()> {
         let merged = fs::read(&self.directory().join("MERGE_HEAD"))?;
-        let is_known = |id: &[u8]| self.checkout.has(&CommitId(String::from_utf8_lossy(id).trim().to_owned()));
-        let is_merging = merged.map_or(Ok(false), |id| is_known(&id))?;
+        let is_known = |id: &str| self.checkout.has(&CommitId(id.trim().to_owned()));
+        let is_merging = merged.as_deref().and_then(|id| str::from_utf8(id).ok()).map_or(Ok(false), is_known)?;
         for name in MERGE_FILES {
             let real = self.checkout.private_path(name)?;
             match fs::read(&self.directory().join(name))?.filter(|_| is_merging) {

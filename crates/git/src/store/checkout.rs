@@ -22,7 +22,7 @@ pub(super) fn admin_dir(repository: &Path, folder: &Path) -> PathBuf {
 
 /// Reads an object id from `file`. Returns `None` if the file is missing or holds anything else.
 pub(super) fn read_id(file: &Path) -> Result<Option<Oid>> {
-    Ok(fs::read(file)?.and_then(|id| Oid::from_str(String::from_utf8_lossy(&id).trim()).ok()))
+    Ok(fs::read(file)?.and_then(|id| Oid::from_str(str::from_utf8(&id).ok()?.trim()).ok()))
 }
 
 /// Writes the files that make `folder` a linked worktree, as gitrepository-layout(5) describes them. Unlike

@@ -115,8 +115,9 @@ impl StoreRepository {
     /// Returns the branch that the checkout at `folder` was last on, and the commit that its files were updated to.
     pub fn last_checkout(&self, folder: &Path) -> Result<Option<(Branch, CommitId)>> {
         let private = admin_dir(&self.path, folder);
-        let head = String::from_utf8_lossy(&fs::read(&private.join("HEAD"))?.unwrap_or_default()).into_owned();
-        let branch = head.trim_end().strip_prefix("ref: ").and_then(Branch::from_reference);
+        let head = fs::read(&private.join("HEAD"))?.unwrap_or_default();
+        let branch =
+            str::from_utf8(&head).ok().and_then(|head| Branch::from_reference(head.trim_end().strip_prefix("ref: ")?));
         Ok(branch.zip(read_id(&private.join(CHECKED_OUT))?.map(|id| CommitId(id.to_string()))))
     }
 

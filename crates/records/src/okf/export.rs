@@ -71,6 +71,7 @@ pub fn export(store: &RecordStore, folder: &Path, with_private: bool, force: boo
 fn is_withheld(attachment: &[u8]) -> bool {
     let concept = formats::concept::OkfConcept::parse_with_optional_front_matter("", attachment)
         .map(|it| Record { front: it.front, ..Record::default() });
+    // An attachment that is not valid text may still hold a secret, so the search goes on past bad bytes.
     concept.is_ok_and(|it| it.is_withheld()) || formats::secrets::looks_secret(&String::from_utf8_lossy(attachment))
 }
 

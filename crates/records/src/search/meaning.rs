@@ -121,12 +121,10 @@ impl Embedder {
                 .filter(|(model, _)| *model == self.model)?;
             let entry = |entry: &[u8]| {
                 let (key, numbers) = entry.split_at(key_of("").len());
-                (
-                    String::from_utf8_lossy(key).into_owned(),
-                    numbers.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
-                )
+                let vector = numbers.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+                Some((str::from_utf8(key).ok()?.to_owned(), vector))
             };
-            Some(entries.chunks_exact(key_of("").len() + 4 * usize::from(size)).map(entry).collect())
+            Some(entries.chunks_exact(key_of("").len() + 4 * usize::from(size)).filter_map(entry).collect())
         };
         Ok(read().unwrap_or_default())
     }
