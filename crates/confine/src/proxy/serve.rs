@@ -45,8 +45,8 @@ pub(super) struct ProxyRules {
     allowed: Vec<AllowedDestination>,
     /// The user's own proxy, through which this machine reaches others.
     upstream: Option<Uri>,
-    /// The suffixes of the hosts that are reached without `upstream`.
-    direct: Vec<String>,
+    /// The user's `NO_PROXY`, which lists the hosts that are reached without `upstream`.
+    no_proxy: String,
 }
 
 impl ProxyRules {
@@ -54,9 +54,8 @@ impl ProxyRules {
         let first = |names: &[&str]| names.iter().find_map(|name| machine.variable(name));
         let upstream =
             first(&["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"]).and_then(|it| it.parse().ok());
-        let direct = first(&["no_proxy", "NO_PROXY"]).unwrap_or_default().split(',');
-        let direct = direct.map(|ending| ending.trim().trim_start_matches(['*', '.'])).filter(|it| !it.is_empty());
-        Self { allowed, upstream, direct: direct.map(String::from).collect() }
+        let no_proxy = first(&["no_proxy", "NO_PROXY"]).unwrap_or_default().to_owned();
+        Self { allowed, upstream, no_proxy }
     }
 
     /// Answers one connection: refuses its request, or connects it to the host that it asks for.
@@ -99,7 +98,7 @@ impl ProxyRules {
     }
 
     fn connect(&self, host: &str, port: u16) -> io::Result<TcpStream> {
-        let is_direct = is_this_machine(host) || self.direct.iter().any(|ending| host.ends_with(ending));
+        let is_direct = is_this_machine(host) || no_proxy_covers(&self.no_proxy, host);
         let Some(upstream) = self.upstream.as_ref().filter(|_| !is_direct) else {
             return TcpStream::connect(format!("{host}:{port}"));
         };
@@ -109,6 +108,16 @@ impl ProxyRules {
         let mut proxy = TcpStream::connect(address)?;
         tunnel(&mut proxy, &format!("{host}:{port}"), login).map(|()| proxy)
     }
+}
+
+/// Whether `no_proxy`, a list with commas, covers `host`. `*` covers every host. Any other entry covers its domain and
+/// the subdomains of that, with or without a leading `.` or `*.`.
+fn no_proxy_covers(no_proxy: &str, host: &str) -> bool {
+    let host = format!(".{}", host.trim_end_matches('.').to_ascii_lowercase());
+    no_proxy.split(',').map(str::trim).any(|entry| {
+        let domain = entry.trim_start_matches('*').trim_matches('.').to_ascii_lowercase();
+        entry == "*" || (!domain.is_empty() && host.ends_with(&format!(".{domain}")))
+    })
 }
 
 /// Asks the proxy at the other end of `stream` to connect it to `address`. `login` is `user:password`, as in a URL.
@@ -158,4 +167,29 @@ fn answer(client: &mut impl Write, status: &str, text: &str) -> io::Result<()> {
     let head =
         format!("HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {}\r\nConnection: close", text.len());
     client.write_all(format!("{head}\r\n\r\n{text}").as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_proxy_covers_whole_labels_and_a_star_covers_every_host() {
+        for list in ["example.com", ".example.com", "*.example.com", "other.test, Example.COM ,"] {
+            for host in ["example.com", "a.b.example.com", "EXAMPLE.com."] {
+                assert!(no_proxy_covers(list, host), "{list} {host}");
+            }
+            for host in ["badexample.com", "example.com.test", "com"] {
+                assert!(!no_proxy_covers(list, host), "{list} {host}");
+            }
+        }
+        for list in ["*", "other.test, *"] {
+            assert!(no_proxy_covers(list, "example.com"), "{list}");
+        }
+        for list in ["", ",", ".", "*."] {
+            assert!(!no_proxy_covers(list, "example.com"), "{list}");
+        }
+        assert!(no_proxy_covers("192.0.2.1", "192.0.2.1"));
+        assert!(!no_proxy_covers("92.0.2.1", "192.0.2.1"));
+    }
 }
