@@ -7,7 +7,7 @@
 //!   returns a [`VerificationReport`]. `settings` holds what the user has chosen for that.
 //! - `test_plan` works out a contract's tests and its pass key. `key` hashes the tests' inputs for that key, from the
 //!   files that `listing` finds.
-//! - `runner` knows each test program, and `executor` runs the commands. `python_interpreter` describes pytest's Python.
+//! - `runner` knows each test program, `python_interpreter` the Python of pytest, and `executor` runs the commands.
 //! - `passes`, `cache`: the [`PassStore`] keeps what has passed, unless `run_effects` finds that a pass is unsafe.
 
 mod cache;

@@ -13,8 +13,8 @@ use crate::{
     RecordState, RecordStoreWriter, drift,
 };
 
-/// The ids of the records that [`RecordStoreWriter::advance`] has updated: those whose anchors followed moved code, and the
-/// requirements that became verified.
+/// The ids of the records that [`RecordStoreWriter::advance`] has updated: those whose anchors followed moved code,
+/// and the requirements that became verified.
 #[derive(Debug, Default, Serialize)]
 pub struct AdvancedRecords {
     /// The records with an anchor that was followed to its new place.
