@@ -112,7 +112,7 @@ pub(crate) fn registry_settings(machine: &Machine) -> Vec<(PathBuf, String)> {
         ["NPM_CONFIG_USERCONFIG", "npm_config_userconfig", "PIP_CONFIG_FILE"].map(|name| machine.variable(name));
     let files = REGISTRY_SETTINGS.split_whitespace().flat_map(|name| in_home(machine, name));
     let files = files.chain(named.into_iter().flatten().map(PathBuf::from)).filter(|file| file.is_file());
-    files.filter_map(|file| Some((file.clone(), fs::read_text(&file).ok()?))).collect()
+    files.filter_map(|file| Some((file.clone(), fs::read_text_to_scan(&file).ok()?))).collect()
 }
 
 /// Returns the text of a package manager's config without its logins.

@@ -99,8 +99,8 @@ impl<'a> StandardPolicyBuilder<'a> {
         let ConfinementRequest { checkout, .. } = self.request;
         let program_kind = &self.request.program_kind;
         let settings = credentials::registry_settings(self.machine);
-        let projects_own =
-            [".npmrc", ".yarnrc.yml"].map(|name| fs::read_text(&checkout.folder().join(name)).unwrap_or_default());
+        let projects_own = [".npmrc", ".yarnrc.yml"]
+            .map(|name| fs::read_text_to_scan(&checkout.folder().join(name)).unwrap_or_default());
         let texts = Vec::from_iter(settings.iter().map(|(_, text)| text.clone()).chain(projects_own));
         let mut hidden = credentials::files(self.machine);
         let mut opened = Vec::new();
@@ -133,7 +133,7 @@ impl<'a> StandardPolicyBuilder<'a> {
             let configs = credentials::git_configs(self.machine).into_iter().chain([of_the_repository]);
             for file in configs.filter(|file| file.is_file() && self.boundary.sandbox_kind() == SandboxKind::Bubblewrap)
             {
-                let text = fs::read_text(&file).unwrap_or_default();
+                let text = fs::read_text_to_scan(&file).unwrap_or_default();
                 self.replace_config(&file, &text, credentials::without_git_logins(&text))?;
             }
         }

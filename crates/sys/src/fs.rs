@@ -47,6 +47,14 @@ pub fn read_text_from(source: impl Read, name: &Path) -> Result<String> {
     text::decode_file(&bytes, name)
 }
 
+/// Reads a file in order to find the credentials in it, which a bad byte elsewhere must not hide. Such a byte becomes a
+/// replacement character, and only the first [`TEXT_LIMIT`] bytes are read.
+pub fn read_text_to_scan(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path).and_then(|file| file.take(TEXT_LIMIT).read_to_end(&mut bytes)).cannot("read", path)?;
+    Ok(text::decode_all(&bytes).0)
+}
+
 /// Returns at most the last `limit` bytes of a log, from the start of a line. `[…]` marks that the start was cut off.
 pub fn read_tail(path: &Path, limit: u64) -> Result<String> {
     let mut file = File::open(path).cannot("read", path)?;

@@ -9,8 +9,14 @@ use crate::{Error, ErrorCode, Result};
 /// Decodes a file as people save it: a byte-order mark picks the encoding, and every line ends in LF.
 /// `None` means that the bytes are not valid text.
 pub fn decode(bytes: &[u8]) -> Option<String> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    (!malformed).then(|| text.replace("\r\n", "\n").replace('\r', "\n"))
+    let (text, is_malformed) = decode_all(bytes);
+    (!is_malformed).then_some(text)
+}
+
+/// Decodes as [`decode`] does, with a replacement character for each bad byte. Also returns whether there was any.
+pub(crate) fn decode_all(bytes: &[u8]) -> (String, bool) {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (text.replace("\r\n", "\n").replace('\r', "\n"), is_malformed)
 }
 
 /// As [`decode`], with an error that names the file at `path` if it is not text.

@@ -34,7 +34,8 @@ pub(crate) fn destinations(
     let values =
         variables.filter(|(name, _)| provider.has_variable(name) || credentials::is_registry_variable(name, &[]));
     let settings = credentials::registry_settings(machine).into_iter().map(|(_, text)| text);
-    let of_the_system = ["/etc/pip.conf", "/etc/npmrc"].map(|file| fs::read_text(file.as_ref()).unwrap_or_default());
+    let of_the_system =
+        ["/etc/pip.conf", "/etc/npmrc"].map(|file| fs::read_text_to_scan(file.as_ref()).unwrap_or_default());
     let texts = Vec::from_iter(values.map(|(_, value)| value).chain(settings).chain(of_the_system));
     // An address in a comment, or in the heading of an XML file, is no registry.
     let lines = texts.iter().flat_map(|text| text.lines());

@@ -52,7 +52,7 @@ impl SecretScanner {
         let mut values = BTreeSet::from_iter(variables.flat_map(in_variable));
         let files = files.into_iter().chain(credentials::files_of_logins(machine));
         for file in files.filter(|file| file.metadata().is_ok_and(|it| it.is_file() && it.len() <= FILE_LIMIT)) {
-            values.extend(in_file(&file, &fs::read_text(&file).unwrap_or_default()));
+            values.extend(in_file(&file, &fs::read_text_to_scan(&file).unwrap_or_default()));
         }
         Self::among(values)
     }

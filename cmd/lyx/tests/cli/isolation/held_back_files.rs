@@ -15,7 +15,9 @@ impl World {
         let world = Self::new();
         world.write(".gitignore", ".env\n");
         world.commit(".worktreeinclude", ".env\n");
-        world.write(".env", &format!("NODE_ENV=development\nMAIL_PASSWORD={PASSWORD}\n"));
+        // Its comment is in Latin-1, which must not hide the secret.
+        let settings = format!("NODE_ENV=development\nMAIL_PASSWORD={PASSWORD}\n");
+        put(&world.repo.join(".env"), [b"# Caf\xe9\n", settings.as_bytes()].concat());
         world
     }
 
