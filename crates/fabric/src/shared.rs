@@ -42,18 +42,13 @@ impl SharedBranch {
 
     /// Takes the branch's lock, commits what people have edited, and returns write access.
     pub fn open(&self) -> Result<SharedBranchStore> {
-        let mut opened = self.open_without_committing_edits()?;
-        let stamp = PowerCutStamp(self.hub.locks_folder().join(format!("_{}.stamp", self.name)));
-        if stamp.disturbance()?.is_some() {
-            opened.store.require_no_torn_edits()?;
-            stamp.mark_idle()?;
-        }
+        let mut opened = self.open_without_torn_edits()?;
         opened.store.commit_edits("Keep edits made by hand").map(|_| opened)
     }
 
     /// Commits what people have edited, as belonging to the project's commit `warp`, and returns the edited paths.
     pub fn commit(&self, message: &str, warp: Option<&CommitId>) -> Result<Vec<String>> {
-        let SharedBranchStore { store, .. } = &mut self.open_without_committing_edits()?;
+        let SharedBranchStore { store, .. } = &mut self.open_without_torn_edits()?;
         let paths = store.edited_paths()?;
         if !paths.is_empty() {
             store.adopt_edits(&paths)?;
@@ -70,6 +65,17 @@ impl SharedBranch {
 
     pub(crate) fn is_checked_out(&self) -> Result<bool> {
         self.hub.open_weft_repo()?.has_checkout(&self.branch, &self.folder)
+    }
+
+    /// As [`SharedBranch::open_without_committing_edits`], but fails if a power cut may have torn one of those edits.
+    fn open_without_torn_edits(&self) -> Result<SharedBranchStore> {
+        let mut opened = self.open_without_committing_edits()?;
+        let stamp = PowerCutStamp(self.hub.locks_folder().join(format!("_{}.stamp", self.name)));
+        if stamp.disturbance()?.is_some() {
+            opened.store.require_no_torn_edits()?;
+            stamp.mark_idle()?;
+        }
+        Ok(opened)
     }
 
     /// As [`SharedBranch::open`], but leaves people's edits uncommitted.

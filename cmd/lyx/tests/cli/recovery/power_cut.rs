@@ -117,6 +117,7 @@ fn a_document_or_a_setting_that_may_have_been_torn_is_not_taken_in() {
     put(&world.hub().join("_board/config/evidence.yaml"), "");
     tear(&world.hub().join("_locks/_board.stamp"));
     world.lyx(&["board", "add", "More"]).says("error", "config/evidence.yaml");
+    world.fabric("commit").says("error", "config/evidence.yaml");
     world.git_in(&world.hub().join("_board"), &["restore", "config"]);
     world.lyx(&["board", "add", "More"]).succeeds();
 }
