@@ -76,14 +76,29 @@ pub struct BoardEntry {
 /// record.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LastRunStatus {
-    /// The name of the run's state, such as `running`, `paused`, `done` or `abandoned`.
-    pub state: String,
+    pub state: LastRunState,
     /// Why the run is in that state, if it gave a reason.
     pub reason: Option<String>,
     /// The commit that the task landed or handed off. A task that comes after it must start from this commit.
     pub commit: Option<CommitId>,
     /// Whether `commit` has landed on the parent branch, as opposed to being handed off.
     pub has_landed: bool,
+}
+
+/// The state that a task's run was in when the board was last told.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum LastRunState {
+    Running,
+    Interrupted,
+    Paused,
+    Waiting,
+    Blocked,
+    Failed,
+    Done,
+    /// The run was removed before it was done.
+    Abandoned,
 }
 
 impl Stored for LastRunStatus {
@@ -97,7 +112,7 @@ impl LastRunStatus {
     }
 
     pub fn is_done(&self) -> bool {
-        self.state == "done"
+        self.state == LastRunState::Done
     }
 }
 

@@ -16,7 +16,7 @@ mod writer;
 use fabric::Hub;
 
 pub use contents::BoardContents;
-pub use entry::{BoardEntry, BoardEntryKind, LastRunStatus, Priority};
+pub use entry::{BoardEntry, BoardEntryKind, LastRunState, LastRunStatus, Priority};
 pub use formats::entry::EntryText;
 pub use writer::BoardWriter;
 

@@ -3,7 +3,7 @@
 use fabric::SharedBranch;
 use sys::text::shorten;
 
-use crate::{BoardContents, BoardEntry, BoardEntryKind};
+use crate::{BoardContents, BoardEntry, BoardEntryKind, LastRunState};
 
 /// The most rows under one heading. A git host does not show a page that is much longer.
 const ROW_LIMIT: usize = 300;
@@ -29,11 +29,11 @@ pub(crate) fn render(contents: &BoardContents, top: &str) -> String {
 }
 
 fn heading_of(entry: &BoardEntry) -> &'static str {
-    match entry.outcome.as_ref().map(|outcome| outcome.state.as_str()) {
+    match entry.outcome.as_ref().map(|outcome| outcome.state) {
         _ if entry.kind == BoardEntryKind::Note => "Notes",
         None if entry.faults.0.is_empty() => "To do",
-        Some("done") => "Done",
-        Some("running" | "paused" | "interrupted") => "Begun",
+        Some(LastRunState::Done) => "Done",
+        Some(LastRunState::Running | LastRunState::Paused | LastRunState::Interrupted) => "Begun",
         _ => "Needs a person",
     }
 }
@@ -45,7 +45,7 @@ fn row(entry: &BoardEntry, top: &str) -> String {
                 format!("{} as {}", if outcome.has_landed { "landed" } else { "handed off" }, commit.short())
             }
             (_, Some(reason)) => format!("{}: {reason}", outcome.state),
-            _ => outcome.state.clone(),
+            _ => outcome.state.to_string(),
         },
         (None, Some(fault)) => format!("broken: {}", fault.message),
         (None, None) => String::new(),

@@ -19,10 +19,17 @@ struct SandboxedFailure<'a> {
     git_folders: Vec<PathBuf>,
 }
 
+/// A suggestion of a setting to change, for a command that has failed in its sandbox.
+pub struct SandboxHint {
+    pub text: String,
+    /// Whether the setting would let the command read or write a further path.
+    pub opens_a_path: bool,
+}
+
 impl SecurityBoundary {
     /// Returns hints on the settings that would give the failed command of `request` what its `output` says it lacked,
     /// the likeliest first. Nothing is run to find that out.
-    pub fn advice(&self, machine: &Machine, request: &ConfinementRequest<'_>, output: &str) -> Vec<String> {
+    pub fn advice(&self, machine: &Machine, request: &ConfinementRequest<'_>, output: &str) -> Vec<SandboxHint> {
         let temporary = self.sandbox.as_ref().and_then(|_| sys::temporary::folder().ok());
         let made = temporary.as_ref().and_then(|it| self.policy_for(machine, request, it.path(), &[], None).ok());
         let Some((policy, variables)) = made else { return Vec::new() };
@@ -30,13 +37,15 @@ impl SecurityBoundary {
         let failure = SandboxedFailure { machine, output, policy, variables, git_folders };
 
         let set = |key: &str, value: &str| format!("lyx config confinement --set {key}={value}");
+        let hint = |text: String| SandboxHint { text, opens_a_path: false };
         let mut hints = Vec::new();
         if failure.lacks_the_network() {
-            hints.push(format!("if it needs the network, or a server on this machine: {}", set("network", "all")));
+            hints
+                .push(hint(format!("if it needs the network, or a server on this machine: {}", set("network", "all"))));
         }
         for key in ["memory", "processes"] {
             if output.lines().any(|line| line.starts_with(sys::guard::OVER_LIMIT_MESSAGE) && line.ends_with(key)) {
-                hints.push(format!("to raise its limit: {}", set(key, "AMOUNT")));
+                hints.push(hint(format!("to raise its limit: {}", set(key, "AMOUNT"))));
             }
         }
         let openings = &self.settings.openings;
@@ -61,11 +70,12 @@ impl SecurityBoundary {
         ];
         for (key, open, wanted, what) in wants.into_iter().filter(|(_, _, wanted, _)| !wanted.is_empty()) {
             let all: Vec<&str> = open.iter().chain(wanted.iter().take(5)).map(String::as_str).collect();
-            hints.push(format!("if it {what}: {}", set(key, &shell_words::quote(&all.join(",")))));
+            let text = format!("if it {what}: {}", set(key, &shell_words::quote(&all.join(","))));
+            hints.push(SandboxHint { text, opens_a_path: key != "variables" });
         }
         if self.has_strict_checks() {
-            hints
-                .push("it ran confined; to see what is open to it, and what can be: lyx config confinement".to_owned());
+            let text = "it ran confined; to see what is open to it, and what can be: lyx config confinement";
+            hints.push(hint(text.to_owned()));
         }
         hints
     }

@@ -31,6 +31,7 @@ mod settings;
 mod standard;
 mod strict;
 
+pub use advice::SandboxHint;
 pub use boundary::{SecurityBoundary, Workplace};
 pub use confinement::ProgramConfinement;
 pub use gate::{CommitGate, GateFinding, HoldBackReason};

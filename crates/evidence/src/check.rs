@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use confine::{
-    ConfinementRequest, ProgramConfinement, ProgramKind, SandboxKind, SecretScanner, SecurityBoundary, Workplace,
+    ConfinementRequest, ProgramConfinement, ProgramKind, SandboxHint, SandboxKind, SecretScanner, SecurityBoundary,
+    Workplace,
 };
 use environment::{UserProject, WorktreeEnvironment};
 use git::Git;
@@ -303,7 +304,7 @@ impl Checker {
     }
 
     /// Returns hints on what to open in the sandbox, for a job that failed there with the output `failure`.
-    pub fn sandbox_hints(&self, job: CheckJob<'_>, failure: &str) -> Result<Vec<String>> {
+    pub fn sandbox_hints(&self, job: CheckJob<'_>, failure: &str) -> Result<Vec<SandboxHint>> {
         let environment = self.environment(job.checkout)?;
         Ok(self.with_request(job.guest(), job, &environment, |it| self.boundary.advice(&self.machine, it, failure)))
     }

@@ -69,7 +69,7 @@ impl SharedBranch {
 
     /// As [`SharedBranch::open_without_committing_edits`], but fails if a power cut may have torn one of those edits.
     fn open_without_torn_edits(&self) -> Result<SharedBranchStore> {
-        let mut opened = self.open_without_committing_edits()?;
+        let opened = self.open_without_committing_edits()?;
         let stamp = PowerCutStamp(self.hub.locks_folder().join(format!("_{}.stamp", self.name)));
         if stamp.disturbance()?.is_some() {
             opened.store.require_no_torn_edits()?;

@@ -1,8 +1,8 @@
 //! Keeping the board's word on a task in step with its run.
 
-use board::{BoardEntryKind, LastRunStatus};
+use board::{BoardEntryKind, LastRunState, LastRunStatus};
 use fabric::Pair;
-use status::Status;
+use status::{Status, TaskState};
 use sys::{ErrorCode, Result};
 use task::board_of;
 
@@ -18,7 +18,7 @@ fn record(pair: &Pair) -> Result<()> {
     let Some(entry) = board.entry(&pair.slug).filter(|entry| entry.kind == BoardEntryKind::Task) else { return Ok(()) };
     let outcome = match Status::glance(pair) {
         Ok(status) => LastRunStatus {
-            state: status.state.to_string(),
+            state: on_the_board(status.state),
             // The board travels, and this machine's paths mean nothing elsewhere.
             reason: status.reason.map(|reason| reason.replace(&format!("{}/", pair.hub.root.display()), "")),
             has_landed: status.landed.is_some(),
@@ -26,7 +26,7 @@ fn record(pair: &Pair) -> Result<()> {
         },
         Err(error) if error.code != ErrorCode::NoTask => return Err(error),
         Err(_) if entry.outcome.is_none() || entry.is_done() => return Ok(()),
-        Err(_) => LastRunStatus { state: "abandoned".to_owned(), reason: None, commit: None, has_landed: false },
+        Err(_) => LastRunStatus { state: LastRunState::Abandoned, reason: None, commit: None, has_landed: false },
     };
     if entry.outcome.as_ref() == Some(&outcome) {
         return Ok(());
@@ -36,4 +36,16 @@ fn record(pair: &Pair) -> Result<()> {
     writer.record(&pair.slug, outcome)?;
     writer.commit(&subject)?;
     settings::config::share(&pair.hub)
+}
+
+fn on_the_board(state: TaskState) -> LastRunState {
+    match state {
+        TaskState::Running => LastRunState::Running,
+        TaskState::Interrupted => LastRunState::Interrupted,
+        TaskState::Paused => LastRunState::Paused,
+        TaskState::Waiting => LastRunState::Waiting,
+        TaskState::Blocked => LastRunState::Blocked,
+        TaskState::Failed => LastRunState::Failed,
+        TaskState::Done => LastRunState::Done,
+    }
 }

@@ -85,6 +85,7 @@ mod tests {
 
     impl Stored for Sample {
         const VERSION: u32 = 2;
+        const OLDEST_VERSION: u32 = 2;
     }
 
     #[test]
@@ -92,6 +93,7 @@ mod tests {
         let code = |text: &str| decode::<Sample>(text.as_bytes(), Path::new("x")).unwrap_err().code;
         assert_eq!(code(r#"{"version": 3, "renamed": 1}"#), ErrorCode::NewerFormat);
         assert_eq!(code(r#"{"version": 2, "na"#), ErrorCode::Damaged);
+        assert_eq!(code(r#"{"version": 1, "name": "a"}"#), ErrorCode::Damaged);
         let sample = Sample { name: "a".into() };
         assert_eq!(decode::<Sample>(&encode(&sample).unwrap(), Path::new("x")).unwrap(), sample);
     }

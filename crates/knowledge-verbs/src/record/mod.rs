@@ -172,7 +172,10 @@ impl Verb {
 }
 
 /// Only the user may change records, and no agent. `change` gives its commit's subject too.
-pub(crate) fn write<T>(context: &Context, change: impl FnOnce(&mut RecordStoreWriter) -> Result<(String, T)>) -> Result<T> {
+pub(crate) fn write<T>(
+    context: &Context,
+    change: impl FnOnce(&mut RecordStoreWriter) -> Result<(String, T)>,
+) -> Result<T> {
     let hub = context.own_hub()?;
     steering::record_verbs::write(&hub, &steering::record_verbs::person(&hub)?, change)
 }

@@ -7,7 +7,7 @@ mod listing;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use board::{BoardContents, BoardEntry, BoardEntryKind, Priority};
+use board::{BoardContents, BoardEntry, BoardEntryKind, LastRunState, Priority};
 use fabric::{Hub, Pair, Slug};
 use git::{Branch, CommitId};
 use serde::{Serialize, Serializer};
@@ -140,7 +140,7 @@ impl Agenda {
             }
             // The board's word on a run can arrive before the run's own record.
             item if item.status == Stage::Abandoned
-                && entry.outcome.as_ref().is_some_and(|it| it.state == "running")
+                && entry.outcome.as_ref().is_some_and(|it| it.state == LastRunState::Running)
                 && hub.weft_url().is_ok_and(|url| url.is_some()) =>
             {
                 Item {

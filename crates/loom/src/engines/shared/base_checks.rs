@@ -1,6 +1,7 @@
 //! Trying a task's commands and hooks before any agent depends on them, and saying what to do about one that fails.
 
 use audit::Bench;
+use confine::SandboxHint;
 use evidence::{CheckJob, CheckJobKind, CheckLocation, TestChanges, TestsRun, missing_program};
 use gateway::{FailedSetUp, Gateway};
 use shed::{Flow, Halt, Stop};
@@ -97,6 +98,8 @@ impl RowContext {
             log::warn!("the verify command fails on the base; what lands must pass it");
             return Ok(None);
         }
+        // The remedies for a missing program name the `setup` setting already.
+        let lacks_a_program = missing_program(&failure).is_some();
         let mut stop = failure_on_the_base("verify", CheckJobKind::Check, failure, gateway)?;
         if !lacks_its_runner {
             let parent = &gateway.terms().parent;
@@ -109,7 +112,7 @@ impl RowContext {
             "for another command, or one that skips what fails here: {}",
             gateway.command("run --verify CMD")
         ));
-        if gateway.terms().setup.is_none() && stop.hints.iter().all(|hint| !hint.contains("setup=")) {
+        if gateway.terms().setup.is_none() && !lacks_a_program {
             stop = stop.hint("if a new worktree needs setting up: lyx config evidence --set setup=CMD");
         }
         Ok(Some(with_the_log(stop, gateway)))
@@ -126,8 +129,8 @@ fn try_hooks(gateway: &mut Gateway) -> Result<Option<Stop>> {
             let stop = Stop::because(format!("a git hook needs `{program}`, which a new worktree lacks"));
             return Ok(Some(Stop { hints: gateway.remedies_for_missing(program)?, ..stop.with([said.clone()]) }));
         }
-        let mut hints = sandbox_advice(CheckJobKind::Check, &said, gateway)?;
-        hints.retain(|hint| hint.contains("--set read=") || hint.contains("--set write="));
+        let advice = sandbox_advice(CheckJobKind::Check, &said, gateway)?;
+        let hints = Vec::from_iter(advice.into_iter().filter(|hint| hint.opens_a_path).map(|hint| hint.text));
         if !hints.is_empty() && !gateway.checker().boundary().has_strict_checks() {
             return Ok(Some(Stop { hints, ..Stop::because("a git hook fails in the sandbox").with([said]) }));
         }
@@ -144,7 +147,7 @@ fn stop_for_the_set_up(failed: FailedSetUp, gateway: &Gateway) -> Result<Stop> {
 fn failure_on_the_base(which: &str, kind: CheckJobKind, failure: String, gateway: &Gateway) -> Result<Stop> {
     let mut hints =
         missing_program(&failure).map(|program| gateway.remedies_for_missing(program)).transpose()?.unwrap_or_default();
-    hints.extend(sandbox_advice(kind, &failure, gateway)?);
+    hints.extend(sandbox_advice(kind, &failure, gateway)?.into_iter().map(|hint| hint.text));
     let missed = gateway.worktree().missing_files_for_failure(&failure);
     hints.extend(missed.first().map(|file| gateway.remedy_by_copying(file)));
     hints.extend(
@@ -155,7 +158,7 @@ fn failure_on_the_base(which: &str, kind: CheckJobKind, failure: String, gateway
 }
 
 /// What to open in the sandbox for a command of this kind, which has failed with these words.
-fn sandbox_advice(kind: CheckJobKind, failure: &str, gateway: &Gateway) -> Result<Vec<String>> {
+fn sandbox_advice(kind: CheckJobKind, failure: &str, gateway: &Gateway) -> Result<Vec<SandboxHint>> {
     let checkout = gateway.git();
     let job = CheckJob { command: "", checkout, folder: checkout.folder(), site: CheckLocation::Task, kind };
     gateway.checker().sandbox_hints(job, failure)
