@@ -1,9 +1,9 @@
 //! What people, and the checks of a pull request, have against a change. It is mended as a judge's findings are.
 
+use forge::Remark;
 use formats::{ReviewFinding, ReviewSeverity};
 use gateway::{Record, RecordWriter};
 use git::StoreSnapshot;
-use github::Remark;
 use sys::Result;
 use task::{Content, Revision};
 

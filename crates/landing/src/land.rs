@@ -150,9 +150,9 @@ impl Landing<'_> {
     }
 
     pub(crate) fn target(&self, parent: &Parent, gateway: &mut Gateway) -> Flow<Target> {
-        match self.forge.filter(|_| self.mode == Mode::Pr) {
-            Some(forge) => {
-                forge.tip_of(&parent.branch).map(|tip| Target { old: tip.clone(), local: tip, pushed: None })
+        match self.pr_target.filter(|_| self.mode == Mode::Pr) {
+            Some(pr_target) => {
+                pr_target.tip_of(&parent.branch).map(|tip| Target { old: tip.clone(), local: tip, pushed: None })
             }
             None => Target::find(parent, self.upstream(), gateway),
         }

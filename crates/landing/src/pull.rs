@@ -1,19 +1,19 @@
-//! Seeing a pull request through. Each pass looks at GitHub and makes one move, so any of them can be made twice.
+//! Seeing a pull request through. Each pass looks at the git host and makes one move, so any move can be made twice.
 
 use std::time::{Duration, Instant};
 
 use burler::Feedback;
+use forge::{PullRequest, PullRequestState, TitleAndBody};
 use formats::{ReviewFinding, ReviewSeverity};
 use gateway::{Gateway, RecordWriter};
 use git::CommitId;
-use github::{Draft, PullRequest};
 use shed::{Flow, Halt, Stop};
 use sys::{ErrorCode, Result};
 use task::{Action, Mode, News, Verb};
 
-use crate::forge::halt;
+use crate::pull_request_target::halt;
 use crate::state::{Landed, Pull, State, spent};
-use crate::{Forge, HandMerge, Landing, deliver, land, merge};
+use crate::{HandMerge, Landing, PullRequestTarget, deliver, land, merge};
 
 /// The most remarks in one round. Any others are in the next.
 const REMARK_LIMIT: usize = 50;
@@ -47,14 +47,17 @@ impl Landing<'_> {
         loop {
             gateway.boundary()?;
             let state = State::load(gateway.record())?;
-            let idle = match (state.pull.clone(), self.forge) {
+            let idle = match (state.pull.clone(), self.pr_target) {
                 _ if state.landed.is_some() => return Ok(()),
-                (Some(pull), Some(forge)) if gateway.work().open_step().is_none() => self.look(forge, pull, gateway)?,
+                (Some(pull), Some(pr_target)) if gateway.work().open_step().is_none() => {
+                    self.look(pr_target, pull, gateway)?
+                }
                 (Some(_), None) if !self.is_outdated(&state, true, gateway)? => Some("the pull request".to_owned()),
                 _ => self.take_turn(gateway).map(|()| None)?,
             };
             let Some(url) = idle else { continue };
-            let left = self.forge.map(|forge| forge.watch.saturating_sub(start.elapsed())).unwrap_or_default();
+            let left =
+                self.pr_target.map(|pr_target| pr_target.watch.saturating_sub(start.elapsed())).unwrap_or_default();
             if left.is_zero() {
                 let stop = Stop::because(format!("{url} waits to be reviewed and merged"));
                 return Err(Halt::Waiting(stop.hint("merge it there, or comment on it")));
@@ -69,39 +72,39 @@ impl Landing<'_> {
     }
 
     /// Makes the next move. Gives the pull request's URL if there is none to make.
-    fn look(&self, forge: &Forge, mut pull: Pull, gateway: &mut Gateway) -> Flow<Option<String>> {
+    fn look(&self, pr_target: &PullRequestTarget, mut pull: Pull, gateway: &mut Gateway) -> Flow<Option<String>> {
         let found = match pull.number {
-            Some(number) => forge.api.pull(number).map(Some),
-            None => forge.api.pull_from(forge.branch.as_str()),
+            Some(number) => pr_target.forge.pull_request(number).map(Some),
+            None => pr_target.forge.pull_request_from(pr_target.branch.as_str()),
         };
         let found = found.map_err(halt)?;
         if let Some(found) = &found {
             pull.number = Some(found.number);
-            pull.url = Some(found.html_url.clone());
+            pull.url = Some(found.url.clone());
             pull.save(gateway)?;
-            if let Some(commit) = found.merged_as() {
-                return self.conclude(forge, commit, gateway).map(|()| None);
+            if let PullRequestState::Merged { commit } = &found.state {
+                return self.conclude(pr_target, commit, gateway).map(|()| None);
             }
-            if !found.is_open() {
-                let stop = Stop::because(format!("{} was closed without being merged", found.html_url));
+            if found.state == PullRequestState::Closed {
+                let stop = Stop::because(format!("{} was closed without being merged", found.url));
                 let stop = stop.hint(format!("to give the task up: {}", gateway.command("loom abandon")));
                 return Err(Halt::Blocked(stop.hint("or reopen it there")));
             }
         }
 
-        let tip = forge.own_tip()?;
+        let tip = pr_target.own_tip()?;
         let git = gateway.git().clone();
         let contains = |one: &CommitId, other: &CommitId| git.is_ancestor(other, one);
         pull.is_pushed |= tip.as_ref().map(|tip| contains(tip, &pull.head)).transpose()? == Some(true);
         pull.is_pushed &= tip.is_some();
         if let Some(found) = found.as_ref().filter(|_| pull.is_pushed) {
-            hear(forge, found, &mut pull, gateway)?;
+            hear(pr_target, found, &mut pull, gateway)?;
         }
         let is_in_the_way =
             !pull.is_pushed && tip.as_ref().map(|tip| contains(&pull.head, tip)).transpose()? == Some(false);
-        let needs_parent = found.as_ref().is_some_and(PullRequest::needs_its_base);
+        let needs_parent = found.as_ref().is_some_and(|found| found.needs_its_base);
         if is_in_the_way || self.is_outdated(&State::load(gateway.record())?, needs_parent, gateway)? {
-            tip.as_ref().map(|tip| self.take_in(forge, tip, gateway)).transpose()?;
+            tip.as_ref().map(|tip| self.take_in(pr_target, tip, gateway)).transpose()?;
             Pull { onto: tip, ..pull }.save(gateway)?;
             return self.take_turn(gateway).map(|()| None);
         }
@@ -109,14 +112,14 @@ impl Landing<'_> {
             let head = git.head()?;
             self.gates.meet(gateway)?;
             self.tenure.map(|tenure| tenure.confirm()).transpose().map_err(halt)?;
-            gateway.announce(&format!("pushing {}", forge.branch));
-            pull.is_pushed = git.head()? == head && forge.push(&git, tip, &pull.head)?;
+            gateway.announce(&format!("pushing {}", pr_target.branch));
+            pull.is_pushed = git.head()? == head && pr_target.push(&git, tip, &pull.head)?;
             if let Some(url) = pull.url.as_ref().filter(|_| pull.is_pushed) {
                 log::info!("{} is pushed to {url}", pull.head.short());
             }
             return Ok(pull.save(gateway).map(|()| None)?);
         }
-        self.describe(forge, found, pull, gateway).map(Some)
+        self.describe(pr_target, found, pull, gateway).map(Some)
     }
 
     /// Whether the pull request needs another commit.
@@ -132,14 +135,14 @@ impl Landing<'_> {
     }
 
     /// Takes in what people have pushed to the pull request, as their edit.
-    fn take_in(&self, forge: &Forge, tip: &CommitId, gateway: &mut Gateway) -> Flow<()> {
+    fn take_in(&self, pr_target: &PullRequestTarget, tip: &CommitId, gateway: &mut Gateway) -> Flow<()> {
         let git = gateway.git().clone();
         if git.is_merging()? {
             return Ok(());
         }
         if !git.is_ancestor(tip, &git.head()?)? {
             let pair = self.hub.pair(&gateway.terms().task.parse()?);
-            HandMerge::open(&pair)?.start(forge.branch.as_str(), tip, None).map_err(|error| match error.code {
+            HandMerge::open(&pair)?.start(pr_target.branch.as_str(), tip, None).map_err(|error| match error.code {
                 ErrorCode::Conflict => {
                     crate::upstream::waiting("what was pushed to the pull request conflicts with the task", error)
                 }
@@ -147,7 +150,7 @@ impl Landing<'_> {
             })?;
         }
 
-        let fork = git.merge_base(&forge.tip_of(&gateway.terms().parent)?, &git.head()?)?;
+        let fork = git.merge_base(&pr_target.tip_of(&gateway.terms().parent)?, &git.head()?)?;
         if let Some(fork) = fork.filter(|fork| *fork != *gateway.work().base())
             && git.is_ancestor(gateway.work().base(), &fork)?
         {
@@ -159,40 +162,43 @@ impl Landing<'_> {
     /// Opens the pull request, or brings its text up to date unless a person has edited that. Gives its URL.
     fn describe(
         &self,
-        forge: &Forge,
+        pr_target: &PullRequestTarget,
         found: Option<PullRequest>,
         mut pull: Pull,
         gateway: &mut Gateway,
     ) -> Flow<String> {
-        let is_stale =
-            |found: &PullRequest| pull.texts.contains(&found.text_id()) && pull.described.as_ref() != Some(&pull.head);
+        let is_stale = |found: &PullRequest| {
+            pull.texts.contains(&found.body_hash()) && pull.described.as_ref() != Some(&pull.head)
+        };
         if let Some(found) = found.as_ref().filter(|found| !is_stale(found)) {
-            return Ok(found.html_url.clone());
+            return Ok(found.url.clone());
         }
         let message = self.gates.message(gateway)?;
-        let draft = Draft { title: &message.subject, body: &message.whole_body() };
+        let draft = TitleAndBody { title: &message.subject, body: &message.whole_body() };
         // Noted first, so that a text whose answer never came is still known to be lyx's own.
-        pull.texts.insert(draft.text_id());
+        pull.texts.insert(draft.body_hash());
         pull.save(gateway)?;
         gateway.commit("Draft the pull request's text")?;
         let found = match found {
-            Some(found) => forge.api.rewrite(&found, &draft),
-            None => forge.api.open_pull(forge.branch.as_str(), gateway.terms().parent.as_str(), &draft),
+            Some(found) => pr_target.forge.replace_pull_request_body(found.number, &draft),
+            None => {
+                pr_target.forge.create_pull_request(pr_target.branch.as_str(), gateway.terms().parent.as_str(), &draft)
+            }
         }
         .map_err(halt)?;
         pull.number = Some(found.number);
-        pull.url = Some(found.html_url.clone());
+        pull.url = Some(found.url.clone());
         Pull { described: Some(pull.head.clone()), ..pull }.save(gateway)?;
         gateway.commit("Describe the pull request")?;
-        Ok(found.html_url)
+        Ok(found.url)
     }
 
-    fn conclude(&self, forge: &Forge, commit: &str, gateway: &mut Gateway) -> Flow<()> {
+    fn conclude(&self, pr_target: &PullRequestTarget, commit: &str, gateway: &mut Gateway) -> Flow<()> {
         let (dock, parent) = self.dock(gateway);
         let _lock = land::enter(&dock, gateway)?;
         parent.warp.clear_abandoned_locks()?;
         parent.undo_interrupted_move()?;
-        forge.tip_of(&parent.branch)?;
+        pr_target.tip_of(&parent.branch)?;
         let commit = parent.warp.resolve(commit)?.ok_or_else(|| {
             let stop = Stop::because(format!("the pull request is merged, and {} lacks its commit", parent.branch));
             Halt::Waiting(stop.hint("if it went to another branch, give that to `lyx run` as --base"))
@@ -214,9 +220,9 @@ impl Landing<'_> {
 }
 
 /// Turns new remarks into a round of findings.
-fn hear(forge: &Forge, found: &PullRequest, pull: &mut Pull, gateway: &mut Gateway) -> Flow<()> {
+fn hear(pr_target: &PullRequestTarget, found: &PullRequest, pull: &mut Pull, gateway: &mut Gateway) -> Flow<()> {
     let mut findings = Vec::new();
-    for remark in forge.api.remarks(found, &pull.heard).map_err(halt)? {
+    for remark in pr_target.forge.remarks(found, &pull.heard).map_err(halt)? {
         if let Some(login) = remark.outsider {
             log::info!("a comment by {login} is passed over, since they have no write access");
             pull.heard.insert(remark.key);
@@ -232,8 +238,8 @@ fn hear(forge: &Forge, found: &PullRequest, pull: &mut Pull, gateway: &mut Gatew
     if findings.is_empty() {
         return Ok(pull.save(gateway)?);
     }
-    if spent(&pull.rounds, gateway.record()) >= forge.rounds as usize {
-        let stop = Stop::spent(format!("{} has new remarks, and no round is left to answer them", found.html_url));
+    if spent(&pull.rounds, gateway.record()) >= pr_target.rounds as usize {
+        let stop = Stop::spent(format!("{} has new remarks, and no round is left to answer them", found.url));
         return Err(Halt::Blocked(stop.with(findings.iter().map(ReviewFinding::to_string))));
     }
     let first_line = |it: &ReviewFinding| sys::text::shorten(it.summary.lines().next().unwrap_or_default(), 100);

@@ -8,7 +8,7 @@ use shed::Flow;
 use sys::Result;
 use task::{Mode, Style};
 
-use crate::{Forge, Message};
+use crate::{Message, PullRequestTarget};
 
 pub struct Landing<'a> {
     pub hub: &'a Hub,
@@ -17,7 +17,7 @@ pub struct Landing<'a> {
     pub mode: Mode,
     pub style: Style,
     /// Where a pull request goes. A replay has none.
-    pub forge: Option<&'a Forge>,
+    pub pr_target: Option<&'a PullRequestTarget>,
     pub menders: Menders,
     pub gates: &'a dyn Gates,
 }

@@ -6,7 +6,7 @@ use confine::Workplace;
 use evidence::{Checker, CheckerSettings};
 use gateway::{Agents, BriefEnricher, Control, Custody, RunState, Services, Terms};
 use knowledge::Knowledge;
-use landing::Forge;
+use landing::PullRequestTarget;
 use recipe::{RecipeEnding, RowWork, SetUpBy};
 use shed::{Flow, Halt, Host, Outcome, RowName, State, Visit, Walk};
 use shuttle::Stencils;
@@ -27,7 +27,7 @@ pub(crate) struct Outfit<'a> {
     pub observer: Rc<dyn Observer>,
     pub conditions: &'a CheckerSettings,
     pub id: Option<String>,
-    pub forge: Option<Forge>,
+    pub pr_target: Option<PullRequestTarget>,
 }
 
 pub(crate) struct Driver {
@@ -91,7 +91,7 @@ impl Driver {
             recipe: if task.by_hand.is_some() { crate::by_hand_recipe()? } else { recipe },
             task,
             id: outfit.id,
-            forge: outfit.forge,
+            pr_target: outfit.pr_target,
             stencils: outfit.stencils,
             knowledge: outfit.knowledge,
             only: None,

@@ -1,33 +1,34 @@
-//! Finding the project on GitHub, for a pull request or for the text of an issue.
+//! Finding the project on its git host, for a pull request or for the text of an issue.
 
 use fabric::{FolderContext, Pair, TaskOrigin};
+use forge::{HostedRepository, Token};
 use git::{Branch, Git, GitRemote};
-use github::{Address, Repository, Token};
-use landing::Forge;
+use landing::PullRequestTarget;
 use settings::config::{self, Config};
 use sys::{Error, ErrorCode, Machine, Result};
 
-/// The project's remote, and the token for it.
+/// The project's git remote, the repository behind it on a git host, and the token for both.
 pub struct Access {
     git: Git,
     remote: GitRemote,
-    api: Repository,
+    repository: HostedRepository,
+    token: Token,
 }
 
 impl Access {
     /// Makes no request.
     pub fn find(machine: &Machine, place: &FolderContext, config: &Config) -> Result<Self> {
         let git = place.git();
-        let (name, address) = remote_of(machine, place, config)?;
-        let token = Token::find(machine, &address.host)?;
+        let (name, repository) = remote_of(machine, place, config)?;
+        let token = repository.find_token(machine)?;
         let timeout = config::timing_of(place.hub.as_ref())?.timeout;
         let remote = GitRemote::named(git.clone(), &name, timeout).with_token(token.secret());
-        Ok(Self { git, remote, api: Repository::new(&address, Some(token)) })
+        Ok(Self { git, remote, repository, token })
     }
 
     /// Where a new task starts: at the remote's branch, whatever the local one holds.
     pub fn origin(&self, place: &FolderContext, base: Option<&str>) -> Result<TaskOrigin> {
-        self.api.require_push()?;
+        self.repository.connect(Some(self.token.clone())).require_push()?;
         let named = base.map(Branch::new).filter(|name| self.git.resolve(name.as_str()) == Ok(None));
         if let Some(branch) = named
             && self.remote.fetch_branch(&branch)?.is_some()
@@ -51,10 +52,11 @@ impl Access {
         Ok(if is_earlier_on_purpose { origin } else { TaskOrigin { base: tip, ..origin } })
     }
 
-    pub fn into_forge(self, pair: &Pair, config: &Config) -> Result<Forge> {
+    /// Returns the place where the pull request of the task in `pair` goes.
+    pub fn into_pr_target(self, pair: &Pair, config: &Config) -> Result<PullRequestTarget> {
         let branch = Branch::new(format!("{}-{}", pair.branch(), pair.id()?.get(..6).unwrap_or_default()));
-        Ok(Forge {
-            api: self.api.caching_in(pair.scratch.join("github")),
+        Ok(PullRequestTarget {
+            forge: self.repository.connect_with_cache(self.token, &pair.scratch),
             remote: self.remote,
             branch,
             rounds: config.github.rounds,
@@ -63,7 +65,8 @@ impl Access {
     }
 }
 
-pub fn remote_of(machine: &Machine, place: &FolderContext, config: &Config) -> Result<(String, Address)> {
+/// Returns the name of the remote to which pull requests go, and the repository behind it.
+pub fn remote_of(machine: &Machine, place: &FolderContext, config: &Config) -> Result<(String, HostedRepository)> {
     let git = place.git();
     let of_the_hub = place.hub.as_ref().map(|hub| hub.warp_remote()).transpose()?.flatten();
     let name = config.github.remote.clone().or(of_the_hub).or(git.usual_remote()?).unwrap_or("origin".to_owned());
@@ -71,6 +74,5 @@ pub fn remote_of(machine: &Machine, place: &FolderContext, config: &Config) -> R
         Error::new(ErrorCode::Github, format!("the project has no remote named `{name}` for a pull request to go to"))
             .hint("add one, or name another: lyx config github --set remote=NAME")
     })?;
-    let api = config.github.api.as_deref().or(machine.variable("GITHUB_API_URL"));
-    Ok((name, Address::of_remote(url.as_str(), api)?))
+    Ok((name, HostedRepository::of_project_remote(machine, url.as_str(), config.github.api.as_deref())?))
 }

@@ -88,8 +88,8 @@ impl Operator {
                 run.apply(&run.course.terms())?;
             }
             let proposes = run.course.task.flags.land == Some(Mode::Pr) && run.course.task.by_hand.is_none();
-            let forge =
-                || Access::find(machine, &FolderContext::of(&pair.hub.prime)?, &config)?.into_forge(pair, &config);
+            let pr_target =
+                || Access::find(machine, &FolderContext::of(&pair.hub.prime)?, &config)?.into_pr_target(pair, &config);
             let crew = self.crew(machine, pair, &config, &run.course)?;
             let host = crew.shuttle.host.clone();
             let outfit = Outfit {
@@ -102,7 +102,7 @@ impl Operator {
                 observer: self.observer.clone(),
                 conditions: &config.conditions,
                 id: Some(pair.id()?),
-                forge: proposes.then(forge).transpose()?,
+                pr_target: proposes.then(pr_target).transpose()?,
             };
             let (mut driver, mut walk) = Driver::new(held, run, outfit)?;
             driver.rows.only = if let Reach::Move(only) = self.reach { Some(only) } else { None };

@@ -2,7 +2,7 @@
 
 use board::EntryText;
 use fabric::FolderContext;
-use github::{Address, Issue, Repository, Token};
+use forge::{HostedRepository, Issue};
 use loom::remote_of;
 use settings::config::Config;
 use sys::{Machine, Result};
@@ -16,44 +16,37 @@ pub fn intent_of_issue(machine: &Machine, place: &FolderContext, url: &str) -> R
         return Ok(task.intent);
     }
     let config = Config::load(place.hub.as_ref())?;
-    let (address, number) = Address::of_issue(url, None)?;
-    let own = remote_of(machine, place, &config).ok().map(|(_, own)| own).filter(|own| own.host == address.host);
-    // A link may lead anywhere, so only GitHub itself and the project's own server are given a token.
-    let token =
-        (own.is_some() || address.host == "github.com").then(|| Token::find(machine, &address.host).ok()).flatten();
-    let address = own.map_or(address.clone(), |own| Address { name: address.name, ..own });
-    let issue = Repository::new(&address, token).issue(number)?;
+    let (linked, number) = HostedRepository::of_issue(url)?;
+    let project = remote_of(machine, place, &config).ok().map(|(_, project)| project);
+    let issue = linked.connect_from_link(machine, project).issue(number)?;
     Ok(words_of(&issue, url))
 }
 
 /// The project's open issues that have all of `labels`, as tasks for the board.
 pub fn issues(machine: &Machine, place: &FolderContext, labels: &[String]) -> Result<Vec<EntryText>> {
-    let (_, address) = remote_of(machine, place, &Config::load(place.hub.as_ref())?)?;
+    let (_, repository) = remote_of(machine, place, &Config::load(place.hub.as_ref())?)?;
     let task = |issue: Issue| EntryText {
-        fields: [("issue".to_owned(), issue.html_url.clone())].into(),
-        ..EntryText::from_plain_text(&words_of(&issue, &issue.html_url))
+        fields: [("issue".to_owned(), issue.url.clone())].into(),
+        ..EntryText::from_plain_text(&words_of(&issue, &issue.url))
     };
-    Ok(Repository::new(&address, Token::find(machine, &address.host).ok())
-        .issues(labels)?
-        .into_iter()
-        .map(task)
-        .collect())
+    let forge = repository.connect(repository.find_token(machine).ok());
+    Ok(forge.issues(labels)?.into_iter().map(task).collect())
 }
 
 /// Tries the token as `--land pr` would, and says where it is from.
 pub fn try_token(machine: &Machine, place: &FolderContext, config: &Config) -> Result<String> {
-    let (_, address) = remote_of(machine, place, config)?;
-    let token = Token::find(machine, &address.host)?;
+    let (_, repository) = remote_of(machine, place, config)?;
+    let token = repository.find_token(machine)?;
     let source = token.source;
-    Ok(format!("the token from {source} may push to {}", Repository::new(&address, Some(token)).require_push()?))
+    Ok(format!("the token from {source} may push to {}", repository.connect(Some(token)).require_push()?))
 }
 
-/// The host of the project's remote, if that may be a GitHub.
+/// The host of the project's remote, if that may be a git host whose API lyx knows.
 pub fn host(machine: &Machine, place: &FolderContext, config: &Config) -> Option<String> {
-    remote_of(machine, place, config).ok().map(|(_, address)| address.host)
+    remote_of(machine, place, config).ok().map(|(_, repository)| repository.host().to_owned())
 }
 
 fn words_of(issue: &Issue, url: &str) -> String {
-    let parts = [issue.title.trim(), issue.body.as_deref().unwrap_or_default().trim(), url];
+    let parts = [issue.title.trim(), issue.body.trim(), url];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n").replace(['\r', '\0'], "")
 }

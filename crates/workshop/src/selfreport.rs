@@ -1,7 +1,7 @@
 //! An issue about lyx itself: its exact text, with nothing in it that is the user's alone.
 
 use fabric::{FolderContext, Pair};
-use github::{Address, Draft, Repository, Token};
+use forge::{HostedRepository, TitleAndBody};
 use lazy_regex::{regex_is_match, regex_replace_all};
 use serde::Serialize;
 use status::Status;
@@ -77,11 +77,9 @@ impl Report {
             return Err(Error::new(ErrorCode::BadInput, "that code is not the one of this text, so nothing is filed")
                 .hint("leave out --confirm, to see the text and its code"));
         }
-        let is_a_name = regex_is_match!(r"\A[\w-]+/[\w.-]+\z", url);
-        let address =
-            Address::of_remote(&if is_a_name { format!("https://github.com/{url}") } else { url.clone() }, None)?;
-        let api = Repository::new(&address, Some(Token::find(machine, &address.host)?));
-        Ok(api.open_issue(&Draft { title: &self.title, body: &self.body })?.html_url)
+        let repository = HostedRepository::of_url_or_name(url)?;
+        let forge = repository.connect(Some(repository.find_token(machine)?));
+        Ok(forge.create_issue(&TitleAndBody { title: &self.title, body: &self.body })?.url)
     }
 }
 

@@ -27,9 +27,9 @@ impl Engine for Finalize {
             None => (context.task.flags.land.unwrap_or_default(), Menders::Agents(context.task.rules.mends)),
         };
         let tenure = context.tenure.as_deref();
-        let forge = context.forge.as_ref();
+        let pr_target = context.pr_target.as_ref();
         let style = context.task.rules.gates.style;
-        Landing { hub: &context.pair.hub, tenure, mode, style, forge, menders, gates: context }
+        Landing { hub: &context.pair.hub, tenure, mode, style, pr_target, menders, gates: context }
             .land(gateway)
             .map(|()| Outcome::Done)
     }

@@ -26,7 +26,7 @@ use fabric::{HeldClaim, Pair};
 use gateway::Gateway;
 use git::{ReadStore, Store};
 use knowledge::Knowledge;
-use landing::Forge;
+use landing::PullRequestTarget;
 use recipe::{ConfiguredEngine, Descriptor, EngineType, RowWork};
 use shed::{Flow, Outcome, Row, Visit};
 use shuttle::Stencils;
@@ -97,7 +97,7 @@ pub(crate) struct RowContext {
     /// The task's id; `None` in a replay.
     pub id: Option<String>,
     /// Where the task's pull request goes, if it is to have one.
-    pub forge: Option<Forge>,
+    pub pr_target: Option<PullRequestTarget>,
     /// `None` where nobody reads the prompts.
     pub stencils: Option<Stencils>,
     pub knowledge: Knowledge,

@@ -41,7 +41,7 @@ impl Engine for Preflight {
         let checker = gateway.checker();
         checker.boundary().weakness_warning(checker.machine()).inspect(|shortfall| log::warn!("{shortfall}"));
         gateway.probe_agents()?;
-        context.forge.as_ref().map(|forge| forge.api.require_push()).transpose()?;
+        context.pr_target.as_ref().map(|pr_target| pr_target.forge.require_push()).transpose()?;
         if let Some(stop) = check_gates(context, gateway)? {
             return Ok(Outcome::Stuck(stop));
         }
@@ -83,8 +83,8 @@ fn check_gates(context: &RowContext, gateway: &Gateway) -> Result<Option<Stop>> 
 }
 
 fn parents_tip(context: &RowContext, gateway: &Gateway) -> Flow<Option<CommitId>> {
-    match &context.forge {
-        Some(forge) => forge.tip_of(&gateway.terms().parent).map(Some),
+    match &context.pr_target {
+        Some(pr_target) => pr_target.tip_of(&gateway.terms().parent).map(Some),
         None => Ok(gateway.git().tip(&gateway.terms().parent)?),
     }
 }

@@ -100,7 +100,7 @@ fn play(
             observer: observer.clone(),
             conditions,
             id: None,
-            forge: None,
+            pr_target: None,
         };
         let (mut driver, mut walk) = Driver::new(held, run, outfit)?;
         driver.drive(&mut walk)?;

@@ -13,7 +13,7 @@ use crate::world::*;
 /// From the bottom up. A crate may depend only on those of earlier layers.
 const LAYERS: &[&[&str]] = &[
     &["sys", "recipes", "stencils", "fuzz"],
-    &["git", "github", "symbols"],
+    &["git", "forge", "symbols"],
     &["shed", "formats", "environment", "confine"],
     &["fabric", "reed", "evidence"],
     &["board", "records"],

@@ -1,16 +1,18 @@
-//! The repository on GitHub to which a pull request goes.
+//! The place where a task's pull request goes, and fetching and pushing its branches.
 
 use std::time::Duration;
 
+use forge::Forge;
 use git::{Branch, CommitId, Git, GitRemote, RefUpdate};
-use github::Repository;
 use shed::{Flow, Halt, Stop};
 use sys::{Error, ErrorCode};
 
 use crate::upstream::waiting;
 
-pub struct Forge {
-    pub api: Repository,
+/// The place where a task's pull request goes: a repository on a git host and a branch there, with the limits on
+/// answering and watching the pull request.
+pub struct PullRequestTarget {
+    pub forge: Box<dyn Forge>,
     pub remote: GitRemote,
     /// The pull request's branch. No other task has had its name, so all that comes from it is this task's.
     pub branch: Branch,
@@ -20,7 +22,7 @@ pub struct Forge {
     pub watch: Duration,
 }
 
-impl Forge {
+impl PullRequestTarget {
     /// Fetches a branch that must be there.
     pub fn tip_of(&self, branch: &Branch) -> Flow<CommitId> {
         self.remote.fetch_branch(branch).map_err(halt)?.ok_or_else(|| {
