@@ -1,0 +1,1 @@
+"""The measurements that `sandbox/run bench` makes."""

@@ -1,0 +1,1 @@
+"""Stand-ins for what lyx talks to: model servers, GitHub, and agents."""

@@ -1,0 +1,1 @@
+"""A GitHub Enterprise on loopback. Suites start the one in `server`."""
