@@ -159,6 +159,8 @@ class Cases(IsolationRig):
         names = ".ssh/id .gnupg/key .aws/credentials .config/gh/hosts.yml .git-credentials .mozilla/logins keys/cloud.json"
         registries = {".netrc": SECRET, ".cargo/credentials.toml": SECRET, ".npmrc": f"fund=false\n_authToken={SECRET}\n"}
         projects.write(self.home, dict.fromkeys(names.split(), SECRET) | registries)
+        with (self.home / ".npmrc").open("ab") as npmrc:
+            npmrc.write("; A comment in Latin-1 hides no login: é\n".encode("latin-1"))
         (self.home / "linked").symlink_to(self.home / ".ssh")
         self.env |= {"AWS_SECRET_ACCESS_KEY": SECRET, "NPM_TOKEN": SECRET, "OPENAI_API_KEY": SECRET, "NODE_ENV": "test"}
         self.env |= {"GOOGLE_APPLICATION_CREDENTIALS": str(self.home / "keys/cloud.json"), "GITHUB_TOKEN": SECRET}
