@@ -6,7 +6,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use lazy_regex::{regex, regex_is_match};
+use lazy_regex::{bytes_regex, regex, regex_is_match};
 use symbols::ModuleStart;
 
 /// What the broken code prints as it fails. The code spells the space as an escape, so a linter that quotes the code
@@ -46,7 +46,7 @@ pub(crate) fn is_source(path: &Path) -> bool {
     let first_line = || {
         let mut start = Vec::new();
         std::fs::File::open(path).ok()?.take(100).read_to_end(&mut start).ok()?;
-        Some(String::from_utf8_lossy(&start).into_owned())
+        Some(start)
     };
     let is_a_file = path.symlink_metadata().is_ok_and(|found| found.is_file());
     is_a_file
@@ -58,24 +58,26 @@ pub(crate) fn broken(path: &Path, text: &str, fault: Fault) -> Option<String> {
     let body = text.trim_start_matches('\u{feff}');
     let byte_order_mark = text.strip_suffix(body)?;
     let unix_body = body.replace("\r\n", "\n");
-    let broken = Language::of(path, body)?.broken(path, &unix_body, fault)?;
+    let broken = Language::of(path, body.as_bytes())?.broken(path, &unix_body, fault)?;
     Some(format!("{byte_order_mark}{}", if unix_body == body { broken } else { broken.replace('\n', "\r\n") }))
 }
 
 /// A text that does not compile, for a file in a compiled language that [`broken`] has no code for.
 pub(crate) fn garbled(path: &Path) -> Option<String> {
-    (Language::of(path, "") == Some(Language::OtherCompiled)).then(|| ")( broken on purpose\n".to_owned())
+    (Language::of(path, b"") == Some(Language::OtherCompiled)).then(|| ")( broken on purpose\n".to_owned())
 }
 
 impl Language {
-    fn of(path: &Path, text: &str) -> Option<Self> {
+    /// `content` is bytes, so that a script counts as source even if it is not valid UTF-8.
+    fn of(path: &Path, content: &[u8]) -> Option<Self> {
         // These are read by a build tool, a linter or a compiler, and never by the program.
         let name = sys::fs::name_of(path);
         if regex_is_match!(r"^(\..*|setup\.py|build\.rs|.*\.config\.\w+|.*\.d\.[cm]?ts|.*\.gradle\.kts)$", &name) {
             return None;
         }
-        let interpreter = regex!(r"\A#!.*[/ ](python|node|ruby|perl|(?:ba|da|z|k)?sh)[0-9.]*\b").captures(text);
-        let by_its_first_line = interpreter.and_then(|found| found.get(1)).map(|name| name.as_str());
+        let interpreter =
+            bytes_regex!(r"\A#!(?-u:.)*[/ ](python|node|ruby|perl|(?:ba|da|z|k)?sh)[0-9.]*\b").captures(content);
+        let by_its_first_line = interpreter.and_then(|found| str::from_utf8(found.get(1)?.as_bytes()).ok());
         Some(match path.extension().map_or(by_its_first_line, |extension| extension.to_str())? {
             "py" | "python" => Self::Python,
             "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "node" => Self::JavaScript,

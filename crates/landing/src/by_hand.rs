@@ -105,8 +105,10 @@ impl HandMerge {
         self.require_resolved()?;
         self.worktree.require_no_torn_edits()?;
         let proposed = fs::read(&self.worktree.git().private_path("MERGE_MSG")?)?.unwrap_or_default();
-        let proposed = String::from_utf8_lossy(&proposed);
-        match self.worktree.commit(proposed.lines().next().unwrap_or("Merge"))? {
+        // Later lines name the conflicted files, and those names need not be text.
+        let first_line = proposed.split_inclusive(|byte| *byte == b'\n').next();
+        let subject = first_line.and_then(sys::text::decode).unwrap_or_default();
+        match self.worktree.commit(subject.lines().next().unwrap_or("Merge"))? {
             CommitOutcome::Created(_) => Ok(()),
             CommitOutcome::Rejected(said) => Err(self.refused(&said)),
         }
