@@ -8,7 +8,7 @@ use gateway::{Answer, Assignment, Gateway, Record, RecordWriter};
 use knowledge::Knowledge;
 use records::drift::Drift;
 use shed::{Flow, Halt, Outcome, Stop};
-use shuttle::{Brief, Document, ReviewSubject, Role};
+use shuttle::{Brief, ReviewSubject, Role, TaskDocument};
 use sys::Result;
 use task::{Content, StepId, reports_in};
 
@@ -118,9 +118,9 @@ impl Review {
         assignment.brief.reasoning = round.reasoning.clone();
         assignment.subject = self.content(gateway).to_string();
         match self.subject {
-            ReviewSubject::Discussion => assignment.overlay = Some(Document::Discussion),
+            ReviewSubject::Discussion => assignment.overlay = Some(TaskDocument::Discussion),
             ReviewSubject::Plan => {
-                assignment.overlay = Some(Document::Plan);
+                assignment.overlay = Some(TaskDocument::Plan);
                 assignment.is_validated_later = true;
             }
             ReviewSubject::Code => assignment.message = Some("Address review findings".to_owned()),
@@ -246,7 +246,7 @@ impl Review {
     fn change_since_verdict(&self, gateway: &Gateway, ledger: &Ledger) -> Result<Option<Vec<u8>>> {
         let Some(last) = ledger.of_entry(self.entry).rfind(|round| round.judged) else { return Ok(None) };
         if let Some(seen) = &last.seen {
-            return gateway.weft().last_commit().diff_since(seen, &Document::ALL.map(Document::path));
+            return gateway.weft().last_commit().diff_since(seen, &TaskDocument::ALL.map(TaskDocument::path));
         }
         let git = gateway.git();
         match &last.subject {
@@ -287,8 +287,8 @@ impl Review {
     /// Names what is under review. A document's name covers its answer key too.
     fn content(&self, gateway: &Gateway) -> Content {
         let documents = match self.subject {
-            ReviewSubject::Discussion => &[Document::Discussion][..],
-            ReviewSubject::Plan => &Document::ALL,
+            ReviewSubject::Discussion => &[TaskDocument::Discussion][..],
+            ReviewSubject::Plan => &TaskDocument::ALL,
             ReviewSubject::Code => return Content::Code(gateway.work().revision().clone()),
         };
         let hashes = documents.iter().filter_map(|document| gateway.journal().documents().get(document));

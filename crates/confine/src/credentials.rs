@@ -71,7 +71,7 @@ pub(crate) const SOCKET_VARIABLES: [&str; 7] = [
 ];
 
 /// Returns the files and folders that hold the user's credentials, except those for package registries.
-pub(crate) fn files(machine: &Machine) -> Vec<PathBuf> {
+pub fn credential_files(machine: &Machine) -> Vec<PathBuf> {
     let names = FILES.iter().flat_map(|line| line.split(' ')).chain(FILES_ON_MACOS);
     let named =
         LOCATION_VARIABLES.split_whitespace().filter_map(|name| machine.variable(name)).flat_map(std::env::split_paths);

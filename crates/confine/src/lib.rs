@@ -34,6 +34,7 @@ mod strict;
 pub use advice::SandboxHint;
 pub use boundary::{SecurityBoundary, Workplace};
 pub use confinement::ProgramConfinement;
+pub use credentials::credential_files;
 pub use gate::{CommitGate, GateFinding, HoldBackReason};
 pub use program_kind::{ProgramKind, ProviderAccess};
 pub use request::ConfinementRequest;

@@ -102,7 +102,7 @@ impl<'a> StandardPolicyBuilder<'a> {
         let projects_own = [".npmrc", ".yarnrc.yml"]
             .map(|name| fs::read_text_to_scan(&checkout.folder().join(name)).unwrap_or_default());
         let texts = Vec::from_iter(settings.iter().map(|(_, text)| text.clone()).chain(projects_own));
-        let mut hidden = credentials::files(self.machine);
+        let mut hidden = credentials::credential_files(self.machine);
         let mut opened = Vec::new();
         for (name, value) in self.variables.all(self.machine) {
             let is_kept = self.boundary.settings.openings.opens_variable(&name)

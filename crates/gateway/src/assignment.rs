@@ -2,7 +2,7 @@
 
 use formats::{AgentReport, FileFaults, RecipeProposal, Verdict};
 use shed::Stop;
-use shuttle::{Brief, Document, Expectation, Output, Role};
+use shuttle::{AgentOutput, Brief, ExpectedOutputs, Role, TaskDocument};
 use sys::fs::FilesByPath;
 use sys::{ErrorCode, Result};
 use task::StepId;
@@ -13,7 +13,7 @@ pub struct Assignment {
     /// The row fills in the role, the round, and what it wants said. The gateway adds the rest.
     pub brief: Brief,
     /// The document that an overlay round gets a copy of, and hands back.
-    pub overlay: Option<Document>,
+    pub overlay: Option<TaskDocument>,
     /// The name of the recipe's own text that the step writes.
     pub artifact: Option<String>,
     /// For the commit of what the agent leaves uncommitted. `None` forbids changing the code.
@@ -32,7 +32,7 @@ pub struct Assignment {
 
 /// What a step needs that does not follow from the task: a one-off prompt, or a recorded step that is tried again.
 pub struct PreparedStep {
-    pub expectation: Expectation,
+    pub expectation: ExpectedOutputs,
     /// The files that each attempt's folder starts with.
     pub files: FilesByPath,
 }
@@ -66,23 +66,23 @@ impl Assignment {
 
 impl Answer {
     pub fn report(&self) -> Result<AgentReport> {
-        self.parse(Output::Report, AgentReport::parse)
+        self.parse(AgentOutput::Report, AgentReport::parse)
     }
 
     /// What a local model has said.
     pub fn text(&self) -> String {
-        self.files.get(Output::Answer.path()).and_then(|bytes| sys::text::decode(bytes)).unwrap_or_default()
+        self.files.get(AgentOutput::Answer.path()).and_then(|bytes| sys::text::decode(bytes)).unwrap_or_default()
     }
 
     pub fn verdict(&self) -> Result<Verdict> {
-        self.parse(Output::Verdict, Verdict::parse)
+        self.parse(AgentOutput::Verdict, Verdict::parse)
     }
 
     pub fn route(&self) -> Result<RecipeProposal> {
-        self.parse(Output::Route, RecipeProposal::parse)
+        self.parse(AgentOutput::Route, RecipeProposal::parse)
     }
 
-    fn parse<T>(&self, output: Output, parse: fn(&str, &[u8]) -> Result<T, FileFaults>) -> Result<T> {
+    fn parse<T>(&self, output: AgentOutput, parse: fn(&str, &[u8]) -> Result<T, FileFaults>) -> Result<T> {
         let bytes = self.files.get(output.path()).map(Vec::as_slice).unwrap_or_default();
         parse(output.path(), bytes).map_err(|faults| faults.into_error(ErrorCode::Damaged))
     }

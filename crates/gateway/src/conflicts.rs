@@ -23,6 +23,6 @@ impl Gateway<'_> {
 
     /// What is still to be seen of conflicts in the worktree's files.
     pub fn unresolved(&self) -> Vec<String> {
-        shuttle::unresolved(self.worktree.folder(), self.journal().conflicts()).lines()
+        shuttle::unresolved_conflicts(self.worktree.folder(), self.journal().conflicts()).lines()
     }
 }

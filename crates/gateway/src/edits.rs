@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fabric::Authorship;
 use git::{CommitOutcome, UncommittedChange};
 use shed::{Flow, Halt, Stop};
-use shuttle::Document;
+use shuttle::TaskDocument;
 use sys::fs::FilesByPath;
 use sys::{ErrorCode, Result};
 use task::{Action, StepId};
@@ -16,7 +16,7 @@ impl Gateway<'_> {
     /// Commits a person's code and takes in their documents. Gives the documents that changed.
     ///
     /// The record is not committed, so that the caller can first decide where the run goes on.
-    pub fn take_in_edits(&mut self) -> Flow<Vec<Document>> {
+    pub fn take_in_edits(&mut self) -> Flow<Vec<TaskDocument>> {
         self.take_in(Self::take_in_documents)
     }
 
@@ -25,7 +25,7 @@ impl Gateway<'_> {
         self.take_in(|_| Ok(Vec::new())).map(drop)
     }
 
-    fn take_in(&mut self, take_in_documents: fn(&mut Self) -> Result<Vec<Document>>) -> Flow<Vec<Document>> {
+    fn take_in(&mut self, take_in_documents: fn(&mut Self) -> Result<Vec<TaskDocument>>) -> Flow<Vec<TaskDocument>> {
         // What a landing left half done is not a person's work.
         if self.work().open_step().is_some() {
             return Ok(Vec::new());
@@ -42,7 +42,7 @@ impl Gateway<'_> {
         let before = self.work().head().clone();
         let old_base = self.work().base().clone();
         let mut old_files = FilesByPath::new();
-        for document in Document::ALL {
+        for document in TaskDocument::ALL {
             old_files.extend(self.record.document(document)?);
         }
         let uncommitted_on = git.head()?;
@@ -99,7 +99,7 @@ impl Gateway<'_> {
     /// Whether a step that a person has not begun to answer is overtaken by what they have done instead.
     pub(crate) fn is_overtaken(&self, may_edit: bool) -> Result<bool> {
         let is_theirs =
-            |path: &String| !formats::plan::is_junk_file(path) && Document::ALL.iter().any(|it| it.holds(path));
+            |path: &String| !formats::plan::is_junk_file(path) && TaskDocument::ALL.iter().any(|it| it.holds(path));
         let has_new_code = || -> Result<bool> {
             Ok(self.git().head()? != *self.work().head() || !self.worktree.changes()?.is_empty())
         };
@@ -131,12 +131,12 @@ impl Gateway<'_> {
         Ok(())
     }
 
-    fn take_in_documents(&mut self) -> Result<Vec<Document>> {
+    fn take_in_documents(&mut self) -> Result<Vec<TaskDocument>> {
         let store = self.record.store_mut();
         let mut paths = store.edited_paths()?;
         paths.retain(|path| !formats::plan::is_junk_file(path));
         let (theirs, ours): (Vec<_>, Vec<_>) =
-            paths.into_iter().partition(|path| Document::ALL.iter().any(|it| it.holds(path)));
+            paths.into_iter().partition(|path| TaskDocument::ALL.iter().any(|it| it.holds(path)));
         if !ours.is_empty()
             && let Some(reference) = store.set_edits_aside(&ours)?
         {
@@ -148,7 +148,7 @@ impl Gateway<'_> {
         store.adopt_edits(&theirs)?;
 
         let mut changed = Vec::new();
-        for document in Document::ALL {
+        for document in TaskDocument::ALL {
             changed.extend(self.record.rehash(document)?.then_some(document));
         }
         Ok(changed)

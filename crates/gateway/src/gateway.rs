@@ -4,7 +4,7 @@ use evidence::{Checker, CommandResult, Evidence, EvidenceKey, RunPosition};
 use fabric::{Pair, Worktree};
 use git::{CommitId, Git, Store};
 use shed::Flow;
-use shuttle::Document;
+use shuttle::TaskDocument;
 use sys::fs::FilesByPath;
 use sys::stored::Stored;
 use sys::{Error, ErrorCode, Result};
@@ -163,7 +163,7 @@ impl Gateway<'_> {
     }
 
     /// Replaces a document by those of `files` that are part of it.
-    pub fn put_document(&mut self, document: Document, files: &FilesByPath) -> Result<()> {
+    pub fn put_document(&mut self, document: TaskDocument, files: &FilesByPath) -> Result<()> {
         self.record.put_document(document, files)
     }
 

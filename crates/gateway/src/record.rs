@@ -4,7 +4,7 @@ use evidence::{ApprovalDetails, Evidence, EvidenceKey, RunPosition};
 use fabric::{TaskOrigin, UnjoinedCommits, Worktree};
 use git::{Branch, CommitId, Store};
 use shed::RowName;
-use shuttle::Document;
+use shuttle::TaskDocument;
 use sys::fs::FilesByPath;
 use sys::stored::Stored;
 use sys::{Error, ErrorCode, Result};
@@ -78,7 +78,7 @@ impl Record {
     }
 
     /// The document's files, by their paths in the weft. Empty if it has not been written.
-    pub fn document(&self, document: Document) -> Result<FilesByPath> {
+    pub fn document(&self, document: TaskDocument) -> Result<FilesByPath> {
         self.store.read_all(document.path())
     }
 
@@ -121,7 +121,7 @@ impl Record {
     }
 
     /// Replaces a document by those of `files` that are part of it.
-    pub fn put_document(&mut self, document: Document, files: &FilesByPath) -> Result<()> {
+    pub fn put_document(&mut self, document: TaskDocument, files: &FilesByPath) -> Result<()> {
         self.store.remove(document.path())?;
         for (path, content) in files.iter().filter(|(path, _)| document.holds(path)) {
             self.store.write(path, content.as_slice());
@@ -130,7 +130,7 @@ impl Record {
     }
 
     /// Notes the document's hash. Returns whether that has changed.
-    pub(crate) fn rehash(&mut self, document: Document) -> Result<bool> {
+    pub(crate) fn rehash(&mut self, document: TaskDocument) -> Result<bool> {
         let files = self.document(document)?;
         let hash = sys::text::digest(files.iter().flat_map(|(path, content)| [path.as_bytes(), content]));
         Ok(self.journal.set_document_hash(document, (!files.is_empty()).then_some(hash)))

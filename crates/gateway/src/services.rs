@@ -7,7 +7,7 @@ use fabric::Pair;
 use git::CommitId;
 use records::hook::RecordEditHook;
 use shed::Flow;
-use shuttle::{Attempt, Brief, Finish, Job, Role, Spec, Stencils, Surroundings};
+use shuttle::{AgentEnvironment, Attempt, AttemptParameters, AttemptStatus, Brief, ModelSpec, Role, StencilSet};
 use sys::{Interrupt, Result};
 use task::StepId;
 
@@ -18,7 +18,7 @@ pub struct Services {
     pub agents: Box<dyn Agents>,
     pub control: Box<dyn Control>,
     /// `None` where nobody reads the prompts.
-    pub stencils: Option<Stencils>,
+    pub stencils: Option<StencilSet>,
     /// `None` there too, and where the project's records and contracts are not to reach the prompts.
     pub enricher: Option<Box<dyn BriefEnricher>>,
     pub interrupt: Interrupt,
@@ -64,7 +64,7 @@ pub trait Agents {
     }
 
     /// Says who is to make the next attempt, or stops at a cap. While it waits out a usage limit, it keeps calling `idle`.
-    fn cast(&mut self, need: &Need<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<Spec>;
+    fn cast(&mut self, need: &Need<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec>;
 
     /// Stops at a cap that the agents at work have reached together. `is_paying` says that one of them uses tokens.
     fn require_funds(&self, _spent: &Spent, _is_paying: bool) -> Flow<()> {
@@ -74,7 +74,7 @@ pub trait Agents {
     fn start(&mut self, launch: Launch<'_>) -> Result<()>;
 
     /// Waits for the end of an attempt, which an earlier process may have started.
-    fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<Finish>;
+    fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<AttemptStatus>;
 }
 
 /// The attempt for which an agent is to be chosen.
@@ -93,12 +93,12 @@ pub struct Launch<'a> {
     pub number: usize,
     pub attempt: &'a Attempt,
     pub brief: &'a Brief,
-    pub job: Job,
+    pub job: AttemptParameters,
     /// The parent's commit that the task has taken in.
     pub base: CommitId,
     pub spent: &'a Spent,
     pub lane: Option<u32>,
-    pub surroundings: Surroundings,
+    pub surroundings: AgentEnvironment,
 }
 
 /// Lets a row report progress, and check for a pause between steps.

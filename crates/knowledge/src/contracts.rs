@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use contracts::{Contract, ContractGraph, ContractName};
 use formats::plan::Card;
 use gateway::Record;
-use shuttle::{Brief, Output, Role};
+use shuttle::{AgentOutput, Brief, Role};
 use sys::Result;
 use sys::text::{escape_invisible, one_line, shorten};
 
@@ -25,7 +25,7 @@ impl Knowledge {
         if book.all().next().is_none() {
             return Ok(BTreeSet::new());
         }
-        if brief.outputs.contains_key(&Output::Plan.to_string()) {
+        if brief.outputs.contains_key(&AgentOutput::Plan.to_string()) {
             let line = |it: &Contract| {
                 let place = it.implementation.as_ref().map(|at| format!(" ({at})")).unwrap_or_default();
                 format!("- {}{place}: {}\n", it.name, shorten(&one_line(&it.signature), 200))

@@ -11,7 +11,7 @@ use ::contracts::ContractVerifier;
 use ::records::{PacketBuilder, RecordStore};
 use formats::plan::Plan;
 use gateway::{BriefEnricher, Enrichment, Record, StepScene};
-use shuttle::{Brief, Document};
+use shuttle::{Brief, TaskDocument};
 use sys::Result;
 
 pub use self::radius::Radius;
@@ -41,5 +41,5 @@ impl BriefEnricher for Knowledge {
 
 /// The task's plan, unless it has none that can be read.
 fn plan_in(record: &Record) -> Result<Option<Plan>> {
-    Ok(Plan::parse(Document::Plan.path(), &record.document(Document::Plan)?).ok())
+    Ok(Plan::parse(TaskDocument::Plan.path(), &record.document(TaskDocument::Plan)?).ok())
 }

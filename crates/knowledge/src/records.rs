@@ -7,7 +7,7 @@ use gateway::StepScene;
 use records::drift::{Drift, DriftCause};
 use records::hook::RecordEditHook;
 use records::{CodeTarget, PacketBuilder, PacketFocus, ProjectCode, Record};
-use shuttle::{Brief, Document, Role};
+use shuttle::{Brief, Role, TaskDocument};
 use sys::Result;
 
 use crate::{Knowledge, plan_in};
@@ -81,7 +81,7 @@ impl Knowledge {
             );
         }
         if targets.is_empty() || brief.role == Role::Plan {
-            let discussion = scene.record.document(Document::Discussion)?.into_values();
+            let discussion = scene.record.document(TaskDocument::Discussion)?.into_values();
             prose.extend(discussion.filter_map(|bytes| sys::text::decode(&bytes)).chain([brief.intent.clone()]));
         } else {
             // Of their words only the ids of records count, since the cards have said which code is meant.

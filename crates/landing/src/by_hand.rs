@@ -136,7 +136,7 @@ impl HandMerge {
         let git = self.worktree.git();
         let mut faults = Vec::new();
         for file in files {
-            let found = shuttle::unresolved(self.worktree.folder(), &[file.to_owned()].into()).lines();
+            let found = shuttle::unresolved_conflicts(self.worktree.folder(), &[file.to_owned()].into()).lines();
             // A file about merging may hold markers by right.
             let had_markers = |side| {
                 let content = git.resolve(side).ok()?.and_then(|commit| git.content_in(&commit, file).ok()?);

@@ -9,9 +9,10 @@ use gateway::{Agents, Launch, Need, Spent};
 use reed::TerminalHost;
 use settings::config::{Caps, Config};
 use shed::{Flow, Halt, Stop};
-use shuttle::keeper::Request;
+use shuttle::keeper::KeeperRequest;
 use shuttle::{
-    Allowance, Attempt, Casting, Dollars, Engine, EngineName, Finish, Limit, Meter, Prices, Role, Shuttle, Spec,
+    AgentEngine, AgentEngineName, Attempt, AttemptAllowance, AttemptStatus, Dollars, Meter, ModelSelection, ModelSpec,
+    PriceList, Role, Shuttle, UsageLimit,
 };
 use sys::clock::{self, seconds_between};
 use sys::text::count;
@@ -25,15 +26,15 @@ const TICK: Duration = Duration::from_millis(100);
 
 pub struct Crew {
     pub shuttle: Shuttle,
-    pub casting: Casting,
+    pub casting: ModelSelection,
     /// Each engine that some step may need.
-    engines: Vec<(EngineName, Engine)>,
+    engines: Vec<(AgentEngineName, AgentEngine)>,
     caps: Caps,
-    prices: Prices,
+    prices: PriceList,
     backoff: Duration,
     patience: Duration,
     /// The engines that have been called.
-    called: Vec<EngineName>,
+    called: Vec<AgentEngineName>,
     pub audience: Option<Audience>,
     /// A task's, whose driver may be asked not to wait out a limit.
     pub requests: Option<Requests>,
@@ -63,18 +64,21 @@ impl Crew {
         let mut settings = config.shuttle.settings.clone();
         let casting = crate::casting_for(flags, config, recipe);
         settings.command = flags.agent_cmd.clone().or(settings.command);
-        let mut engines: Vec<(EngineName, Engine)> = Vec::new();
+        let mut engines: Vec<(AgentEngineName, AgentEngine)> = Vec::new();
         for row in recipe.graph.rows() {
-            let local = casting.local(&row.name.0).filter(|_| row.work.descriptor.implements_cards);
+            let local = casting.local_model_for(&row.name.0).filter(|_| row.work.descriptor.implements_cards);
             settings.local.model = local.clone().and_then(|spec| spec.model).or(settings.local.model);
-            for spec in Role::CAST.into_iter().flat_map(|role| casting.cast(role, &row.name.0)).chain(local) {
+            for spec in
+                Role::WITH_OWN_MODEL.into_iter().flat_map(|role| casting.models_for(role, &row.name.0)).chain(local)
+            {
                 if engines.iter().all(|(known, _)| *known != spec.engine) {
-                    engines.push((spec.engine, Engine::find(spec.engine, &settings, site.machine)?));
+                    engines.push((spec.engine, AgentEngine::find(spec.engine, &settings, site.machine)?));
                 }
             }
         }
         let boundary = SecurityBoundary::new(site.machine, &config.conditions.sandbox, Workplace::UsersCheckout)?;
-        if engines.iter().any(|(_, engine)| matches!(engine, Engine::Client { .. } | Engine::Command { .. })) {
+        if engines.iter().any(|(_, engine)| matches!(engine, AgentEngine::Client { .. } | AgentEngine::Command { .. }))
+        {
             boundary.require_sandbox(site.machine)?;
         }
         let host = TerminalHost::choose(settings.host, site.machine, site.owner, site.status)?;
@@ -92,8 +96,8 @@ impl Crew {
         })
     }
 
-    pub fn allowance(&self, spent: &Spent) -> Allowance {
-        Allowance {
+    pub fn allowance(&self, spent: &Spent) -> AttemptAllowance {
+        AttemptAllowance {
             time: self.caps.time.saturating_sub(Duration::try_from_secs_f64(spent.seconds).unwrap_or_default()),
             spend: Dollars(self.caps.spend.0 - self.prices.cost(&spent.tokens).0),
             daily: self.caps.daily,
@@ -102,7 +106,7 @@ impl Crew {
         }
     }
 
-    fn require_room(&self, spent: &Spent, spec: &Spec) -> Flow<()> {
+    fn require_room(&self, spent: &Spent, spec: &ModelSpec) -> Flow<()> {
         // Other engines cost nothing that lyx can count.
         let caps = self.caps;
         let is_paying = spec.engine.is_client();
@@ -118,7 +122,7 @@ impl Crew {
         })
     }
 
-    fn require_patience(&self, limit: &Limit, waits: &[Duration]) -> Flow<()> {
+    fn require_patience(&self, limit: &UsageLimit, waits: &[Duration]) -> Flow<()> {
         // Through a longer one the run was stopped, and did not wait.
         let parked: Duration = waits.iter().filter(|wait| **wait <= self.patience).sum();
         let left = seconds_between(clock::now(), limit.until);
@@ -129,11 +133,12 @@ impl Crew {
         Err(Halt::Waiting(stop.hint("if the limit is gone: lyx shuttle unpark").hint("or give `run` another --model")))
     }
 
-    fn introduce(&mut self, spec: &Spec) {
-        if let Some((_, Engine::Client { client, .. })) = self.engines.iter().find(|(name, _)| *name == spec.engine)
+    fn introduce(&mut self, spec: &ModelSpec) {
+        if let Some((_, AgentEngine::Client { client, .. })) =
+            self.engines.iter().find(|(name, _)| *name == spec.engine)
             && !self.called.contains(&spec.engine)
         {
-            log::info!("{}", client.credential(&self.shuttle.machine));
+            log::info!("{}", client.describe_credential(&self.shuttle.machine));
             self.called.push(spec.engine);
         }
     }
@@ -145,11 +150,11 @@ fn at_cap(key: &str, stop: Stop) -> Flow<()> {
 
 impl Agents for Crew {
     fn probe(&self) -> Result<()> {
-        self.engines.iter().try_for_each(|(_, engine)| engine.probe())
+        self.engines.iter().try_for_each(|(_, engine)| engine.check_usable())
     }
 
-    fn cast(&mut self, need: &Need<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<Spec> {
-        let specs = self.casting.cast(need.role, need.row);
+    fn cast(&mut self, need: &Need<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
+        let specs = self.casting.models_for(need.role, need.row);
         let mut announced = None;
         let spec = loop {
             let limit = match self.shuttle.meter.first_free(&specs) {
@@ -197,9 +202,12 @@ impl Agents for Crew {
         shuttle.start(launch.attempt, launch.brief, launch.job, self.allowance(launch.spent), launch.surroundings)
     }
 
-    fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<Finish> {
+    fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<AttemptStatus> {
         self.audience.iter().for_each(|audience| audience.converse(attempt, interrupt));
-        attempt.finish(interrupt, self.casting.cast(role, row).iter().any(|spec| spec.engine == EngineName::Manual))
+        attempt.finish(
+            interrupt,
+            self.casting.models_for(role, row).iter().any(|spec| spec.engine == AgentEngineName::Manual),
+        )
     }
 }
 
@@ -208,7 +216,7 @@ impl Audience {
     fn converse(&self, attempt: &Attempt, interrupt: &Interrupt) {
         let (Some(wants_pause), mut shown) = (&self.wants_pause, None) else {
             // An agent from an earlier, interactive run must not wait for an answer. One that has ended does not.
-            let _ = attempt.is_interactive().then(|| attempt.tell(&Request::Pause));
+            let _ = attempt.is_interactive().then(|| attempt.send_request(&KeeperRequest::Pause));
             return;
         };
         while attempt.is_live() && !interrupt.wants_stop() {
@@ -217,9 +225,16 @@ impl Audience {
                 self.observer.question(question.as_deref());
                 question.as_deref().into_iter().for_each(&*self.on_question);
             }
-            let answer =
-                || if wants_pause() { Some(Request::Pause) } else { self.observer.answer().map(Request::Answer) };
-            if let Some(Err(error)) = question.as_ref().and_then(|_| answer()).map(|request| attempt.tell(&request)) {
+            let answer = || {
+                if wants_pause() {
+                    Some(KeeperRequest::Pause)
+                } else {
+                    self.observer.answer().map(KeeperRequest::Answer)
+                }
+            };
+            if let Some(Err(error)) =
+                question.as_ref().and_then(|_| answer()).map(|request| attempt.send_request(&request))
+            {
                 log::info!("{error}");
             }
             shown = question;

@@ -9,7 +9,7 @@ use knowledge::Knowledge;
 use landing::PullRequestTarget;
 use recipe::{RecipeEnding, RowWork, SetUpBy};
 use shed::{Flow, Halt, Host, Outcome, RowName, State, Visit, Walk};
-use shuttle::Stencils;
+use shuttle::StencilSet;
 use sys::clock::Timestamp;
 use sys::{Interrupt, Machine, Result};
 
@@ -22,7 +22,7 @@ pub(crate) struct Outfit<'a> {
     pub interrupt: &'a Interrupt,
     pub agents: Box<dyn Agents>,
     pub control: Box<dyn Control>,
-    pub stencils: Option<Stencils>,
+    pub stencils: Option<StencilSet>,
     pub knowledge: Knowledge,
     pub observer: Rc<dyn Observer>,
     pub conditions: &'a CheckerSettings,

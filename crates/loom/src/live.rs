@@ -7,7 +7,7 @@ use fabric::{FolderContext, HeldClaim, Pair};
 use gateway::{Control, Record};
 use settings::config::Config;
 use shed::{Flow, Halt, State};
-use shuttle::EngineName;
+use shuttle::AgentEngineName;
 use status::Status;
 use sys::{Error, Interrupt, Machine, Result, SleepInhibitor, fs};
 use task::{Flags, Mode, Requests};
@@ -121,7 +121,7 @@ impl Operator {
     }
 
     fn crew(&self, machine: &Machine, pair: &Pair, config: &Config, course: &Course) -> Result<Crew> {
-        let by_hand = Flags { engine: Some(EngineName::Manual), ..Flags::default() };
+        let by_hand = Flags { engine: Some(AgentEngineName::Manual), ..Flags::default() };
         let flags = if course.task.by_hand.is_some() { &by_hand } else { &course.task.flags };
         let status =
             [&machine.helper_argv("status-pane")[..], &[pair.hub.root.display().to_string(), pair.slug.to_string()]];

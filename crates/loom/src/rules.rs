@@ -7,7 +7,7 @@ use knowledge::{Contracts, Knowledge};
 use recipe::Descriptor;
 use records::RecordStore;
 use settings::config::Config;
-use shuttle::{Casting, EngineName, Layer, Role};
+use shuttle::{AgentEngineName, ModelScope, ModelSelection, Role};
 use sys::Machine;
 use task::{Flags, Gating, Rules};
 
@@ -17,14 +17,14 @@ use crate::Recipe;
 pub fn rules_for(config: &Config, flags: &Flags, recipe: &Recipe, hub: Option<&Hub>) -> Rules {
     let row = recipe.implementing_row().map(|row| row.name.to_string()).unwrap_or_default();
     let casting = casting_for(flags, config, recipe);
-    let local = casting.local(&row).and(hub).map(|_| config.small);
+    let local = casting.local_model_for(&row).and(hub).map(|_| config.small);
     // Beside a local model, the larger one gets single cards, and seldom.
-    let engine = casting.cast(Role::Implement, &row).first().map(|spec| spec.engine).filter(|_| local.is_none());
+    let engine = casting.models_for(Role::Implement, &row).first().map(|spec| spec.engine).filter(|_| local.is_none());
     // A person attends to one agent at a time, and so does a local server.
-    let runs_alone = engine.is_some_and(|it| it != EngineName::Manual) && flags.interactive != Some(true);
+    let runs_alone = engine.is_some_and(|it| it != AgentEngineName::Manual) && flags.interactive != Some(true);
     let webster = task::Limits {
-        batch: if engine.is_some_and(EngineName::is_client) { config.webster.batch } else { 1 },
-        master: config.webster.master && engine == Some(EngineName::Claude),
+        batch: if engine.is_some_and(AgentEngineName::is_client) { config.webster.batch } else { 1 },
+        master: config.webster.master && engine.is_some_and(AgentEngineName::can_fork_sessions),
         lanes: flags.lanes.filter(|_| runs_alone && hub.is_some()).unwrap_or(1),
         local,
         ..config.webster
@@ -64,13 +64,15 @@ pub fn rules_for(config: &Config, flags: &Flags, recipe: &Recipe, hub: Option<&H
     }
 }
 /// The hub's models, under those of the recipe's rows, under those of these flags.
-pub fn casting_for(flags: &Flags, config: &Config, recipe: &Recipe) -> Casting {
-    let engine = flags.engine.or(flags.agent_cmd.as_ref().map(|_| EngineName::Command));
-    let roles = Role::CAST.map(|role| (Layer::Role(role), role.to_string()));
-    let typed = [(Layer::All, Flags::ALL_ROLES.to_owned())].into_iter().chain(roles);
+pub fn casting_for(flags: &Flags, config: &Config, recipe: &Recipe) -> ModelSelection {
+    let engine = flags.engine.or(flags.agent_cmd.as_ref().map(|_| AgentEngineName::Command));
+    let roles = Role::WITH_OWN_MODEL.map(|role| (ModelScope::Role(role), role.to_string()));
+    let typed = [(ModelScope::All, Flags::ALL_ROLES.to_owned())].into_iter().chain(roles);
     let typed = typed.filter_map(|(layer, name)| Some((layer, flags.models.get(&name)?.parse().ok()?)));
     let mut casting = config.casting.clone();
-    casting.layers.extend(recipe.models.iter().cloned().chain(engine.map(|it| (Layer::All, it.into()))).chain(typed));
+    casting
+        .layers
+        .extend(recipe.models.iter().cloned().chain(engine.map(|it| (ModelScope::All, it.into()))).chain(typed));
     casting
 }
 

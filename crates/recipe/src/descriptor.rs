@@ -1,7 +1,7 @@
 //! What an engine says of a row, so that no other code needs to know which engine it is.
 
 use serde::Serialize;
-use shuttle::{Brief, Document, ReviewSubject};
+use shuttle::{Brief, ReviewSubject, TaskDocument};
 
 /// All that the rest of lyx knows of a row's work: what it needs and writes, its phase, how it is resumed, and which
 /// part it plays in a run. The default is a row that plays no special part.
@@ -14,7 +14,7 @@ pub struct Descriptor {
     /// The document or artifact that the row writes.
     pub writes: Option<String>,
     /// The document that the row checks. It is stuck where that is missing or faulty.
-    pub validates: Option<Document>,
+    pub validates: Option<TaskDocument>,
     pub on_resume: OnResume,
     /// Set if no row of this recipe can follow it.
     pub ending: Option<RecipeEnding>,
@@ -52,7 +52,7 @@ pub enum Phase {
 pub struct OnResume {
     pub set_up: SetUpBy,
     /// If a person has edited this document meanwhile, a run that has passed the row goes back to it.
-    pub repeats_after_edit_of: Option<Document>,
+    pub repeats_after_edit_of: Option<TaskDocument>,
 }
 
 /// Who runs the set-up commands in a worktree that lacks them, when a run is resumed at a row.
@@ -136,7 +136,7 @@ impl Descriptor {
 
     /// Whether an agent writes the plan in this row.
     pub fn is_a_planner(&self) -> bool {
-        self.writes == Some(Document::Plan.to_string()) && self.orders_cards_from.is_none()
+        self.writes == Some(TaskDocument::Plan.to_string()) && self.orders_cards_from.is_none()
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use fabric::Hub;
 use formats::did_you_mean;
-use shuttle::Choice;
+use shuttle::ModelChoice;
 use sys::{Error, ErrorCode, Result, fs};
 
 use crate::{ConfiguredEngine, Recipe};
@@ -49,7 +49,8 @@ impl<E: ConfiguredEngine> Recipe<E> {
     pub fn choices(hub: Option<&Hub>, has_local_model: bool) -> BTreeMap<String, String> {
         let names = Self::names(hub).into_iter();
         let found = names.filter_map(|name| Some((Self::find(&name, hub, Path::new("/")).ok()?, name)));
-        let is_unnamed = |it: &Choice| it.first.engine == Some(shuttle::EngineName::Local) && it.first.name.is_none();
+        let is_unnamed =
+            |it: &ModelChoice| it.first.engine == Some(shuttle::AgentEngineName::Local) && it.first.name.is_none();
         let can_run = |recipe: &Self| has_local_model || !recipe.models.iter().any(|(_, choice)| is_unnamed(choice));
         found
             .filter(|(recipe, _)| !recipe.is_a_router() && can_run(recipe))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use shed::{Graph, Row};
-use shuttle::Document;
+use shuttle::TaskDocument;
 
 use crate::Descriptor;
 
@@ -41,7 +41,7 @@ fn wants_of(graph: &Graph<Descriptor>, artifact: &String) -> Vec<Want> {
 fn describe(graph: &Graph<Descriptor>, route: &[&Row<Descriptor>], artifact: &String) -> String {
     let names: Vec<&str> = route.iter().map(|row| row.name.0.as_str()).collect();
     let writer = graph.rows().iter().find(|row| row.work.writes.as_ref() == Some(artifact));
-    let remedy = match (writer, artifact.parse::<Document>()) {
+    let remedy = match (writer, artifact.parse::<TaskDocument>()) {
         (Some(writer), _) => format!("have `{}` done before it", writer.name),
         (None, Ok(_)) => format!("put a Write row with `document: {artifact}` before it"),
         (None, Err(_)) => format!("put an Agent row with `writes: {artifact}` before it"),

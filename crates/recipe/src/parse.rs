@@ -5,7 +5,7 @@ use std::path::Path;
 use formats::yaml::{Document as Yaml, Fields};
 use formats::{FileFault, FileFaults, did_you_mean};
 use shed::{Flaw, Graph, Row, RowName};
-use shuttle::{Choice, Layer};
+use shuttle::{ModelChoice, ModelScope};
 use sys::{ErrorCode, Result};
 
 use crate::engine::ROW_KEYS;
@@ -23,7 +23,7 @@ pub struct Recipe<E> {
     pub description: String,
     pub graph: Graph<RowWork<E>>,
     /// The models that its rows name.
-    pub models: Vec<(Layer, Choice)>,
+    pub models: Vec<(ModelScope, ModelChoice)>,
     /// The rows that may lack what they need, by its name. A task whose weft has that already can run all the same.
     pub wants: Vec<(String, FileFault)>,
     /// Where each stencil that it uses is named.
@@ -57,7 +57,8 @@ impl<E: ConfiguredEngine> Recipe<E> {
         check_reviews(&rows, &fields);
         check_endings(&works, &fields);
         let names: Vec<String> = rows.iter().map(|row| row.name.to_string()).collect();
-        let model = |(name, row): (&String, &Fields<'_>)| Some((Layer::Row(name.clone()), row.get("model")?.parsed()?));
+        let model =
+            |(name, row): (&String, &Fields<'_>)| Some((ModelScope::Row(name.clone()), row.get("model")?.parsed()?));
         let models = names.iter().zip(&fields).filter_map(model).collect();
         let graph = Graph::new(rows).map_err(|flaws| flaws.iter().for_each(|flaw| report(flaw, &fields, &names)));
         let description = top.text("description").unwrap_or_default();

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use formats::{FileFaults, did_you_mean};
 use shed::{Row, RowName};
-use shuttle::{Brief, Document, ReviewSubject, Role, Stencils};
+use shuttle::{Brief, ReviewSubject, Role, StencilSet, TaskDocument};
 use sys::{Error, ErrorCode, Result};
 
 use crate::{Descriptor, Recipe, RecipeEnding, RowWork};
@@ -31,7 +31,7 @@ impl<E> Recipe<E> {
     }
 
     /// The rows to which a run goes back once a person has edited `document`. Its validators come first.
-    pub fn rows_to_repeat_for(&self, document: Document) -> Vec<&Row<RowWork<E>>> {
+    pub fn rows_to_repeat_for(&self, document: TaskDocument) -> Vec<&Row<RowWork<E>>> {
         let mut rows = Vec::from_iter(self.graph.rows());
         rows.retain(|row| row.work.descriptor.on_resume.repeats_after_edit_of == Some(document));
         rows.sort_by_key(|row| row.work.descriptor.validates.is_none());
@@ -68,7 +68,7 @@ impl<E> Recipe<E> {
         let reviews = self.descriptors().filter_map(|row| row.review.as_ref());
         let mut reviews = Vec::from_iter(reviews.map(|review| (review.subject.to_string(), review.rubric.clone())));
         reviews.dedup();
-        let mut briefs = Stencils::samples(&reviews);
+        let mut briefs = StencilSet::samples(&reviews);
 
         let with_a_path = |name: &String| (name.clone(), PathBuf::from("/sample"));
         let own_rows = self.descriptors().filter_map(|row| Some((row.own_prompt.as_ref()?, &row.writes)));
@@ -84,7 +84,7 @@ impl<E> Recipe<E> {
     }
 
     /// What would stop a run of it half way. `has` says which artifacts the task has to begin with.
-    pub fn pitfalls(&self, stencils: &Stencils, has: impl Fn(&str) -> bool) -> FileFaults {
+    pub fn pitfalls(&self, stencils: &StencilSet, has: impl Fn(&str) -> bool) -> FileFaults {
         let lacking = self.wants.iter().filter(|(artifact, _)| !has(artifact));
         let missing = self.stencils.iter().filter(|(name, _)| stencils.source(name) == Ok(None));
         FileFaults(lacking.chain(missing).map(|(_, fault)| fault.clone()).collect())

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use fabric::Hub;
 use serde::Serialize;
-use shuttle::Stencils;
+use shuttle::StencilSet;
 use sys::{Result, fs};
 
 use crate::shipped::{Shelf, Wear};
 
 /// Without a hub, only the shipped ones.
-pub fn stencils_of(hub: Option<&Hub>) -> Stencils {
-    Stencils { folder: hub.map(|hub| hub.board_folder().join("stencils")), ..Stencils::default() }
+pub fn stencils_of(hub: Option<&Hub>) -> StencilSet {
+    StencilSet { folder: hub.map(|hub| hub.board_folder().join("stencils")), ..StencilSet::default() }
 }
 
 pub fn mention_updates(hub: &Hub) {
@@ -43,7 +43,7 @@ pub fn stencil_list(hub: &Hub) -> Result<Vec<StencilInfo>> {
         role,
         path: stencils.path(name),
         state: wear.into(),
-        version: stencils.source(name).ok().flatten().map(|text| Stencils::version_of(&text)),
+        version: stencils.source(name).ok().flatten().map(|text| StencilSet::version_of(&text)),
     };
     let shipped = stencils::SHIPPED.iter().zip(Shelf::Stencils.shipped());
     let mut list: Vec<_> = shipped.map(|(it, file)| describe(it.name, it.role, file.wear(hub))).collect();

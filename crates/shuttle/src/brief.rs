@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sys::stored::Stored;
 
-use crate::{Output, Role};
+use crate::{AgentOutput, Role};
 
-/// The variables of a stencil. `specs/stencil.md` describes each.
+/// The facts about one agent step from which its prompt is rendered. Each field is a variable of the stencils, and
+/// `specs/stencil.md` describes it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Brief {
@@ -35,12 +36,12 @@ pub struct Brief {
     pub drift: Vec<String>,
     pub contracts: String,
     pub radius: Vec<String>,
-    pub files: Vec<FileText>,
+    pub files: Vec<BriefFile>,
     pub small_cards: String,
     pub recipes: BTreeMap<String, String>,
     pub inputs: BTreeMap<String, PathBuf>,
     pub outputs: BTreeMap<String, PathBuf>,
-    pub cards: Vec<CardText>,
+    pub cards: Vec<BriefCard>,
     pub finished: Vec<String>,
     pub subject: String,
     pub rubric: String,
@@ -61,19 +62,20 @@ pub struct Brief {
     pub answer: String,
 }
 
+/// A card of the plan, as a prompt shows it to the agent that is to implement it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct CardText {
+pub struct BriefCard {
     pub number: u32,
     pub name: String,
     pub title: String,
     pub text: String,
 }
 
-/// A file that a local model is shown.
+/// A file of the project, as a prompt shows it to a local model.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct FileText {
+pub struct BriefFile {
     pub path: String,
-    /// Its text in a fenced block; empty if it does not exist yet.
+    /// The file's text in a fenced block. It is empty if the file does not exist yet.
     pub block: String,
     pub lines: usize,
     pub is_editable: bool,
@@ -84,12 +86,12 @@ impl Stored for Brief {
 }
 
 impl Brief {
-    /// Whether it is for a review of the code.
+    /// Whether the step is part of a review of the code.
     pub fn is_about_code(&self) -> bool {
         self.subject == "code"
     }
 
-    /// With the paths that lie in the folder `from` moved to `to`.
+    /// Returns the brief with the paths that lie in the folder `from` moved to `to`.
     #[must_use]
     pub fn moved(mut self, from: &Path, to: &Path) -> Self {
         let places = [&mut self.worktree, &mut self.workdir].into_iter();
@@ -99,11 +101,11 @@ impl Brief {
         self
     }
 
-    /// Facts that take a stencil through as many of its branches as one rendering can.
+    /// Returns made-up facts that take a stencil through as many of its branches as one rendering can.
     pub fn sample(role: Role) -> Self {
         let text = || "sample".to_owned();
         let path = || Path::new("/sample").to_owned();
-        let documents = if role == Role::Round { &[Output::Discussion, Output::Plan][..] } else { &[] };
+        let documents = if role == Role::Round { &[AgentOutput::Discussion, AgentOutput::Plan][..] } else { &[] };
         Self {
             role,
             round: 2,
@@ -121,14 +123,14 @@ impl Brief {
             drift: vec![text()],
             contracts: text(),
             radius: vec![text()],
-            files: vec![FileText { block: text(), lines: 100, is_editable: true, ..FileText::default() }],
+            files: vec![BriefFile { block: text(), lines: 100, is_editable: true, ..BriefFile::default() }],
             small_cards: text(),
             recipes: [(text(), text())].into(),
             inputs: ["discussion", "plan", "diff", "since_verdict", "by_hand"]
                 .map(|name| (name.to_owned(), path()))
                 .into(),
             outputs: role.outputs().iter().chain(documents).map(|output| (output.to_string(), path())).collect(),
-            cards: vec![CardText::default()],
+            cards: vec![BriefCard::default()],
             finished: vec![text()],
             earlier: vec![text()],
             response: text(),

@@ -1,75 +1,81 @@
-//! How an attempt has ended.
+//! How an attempt has ended, and what its keeper has recorded of it.
 
 use serde::{Deserialize, Serialize};
 use sys::Error;
 use sys::clock::Timestamp;
 use sys::stored::Stored;
 
-use crate::Tokens;
+use crate::TokensByModel;
 
-/// How an attempt ended.
+/// The way in which an agent's attempt at a step has ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "ending", rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Ending {
+pub enum AttemptEnding {
     /// The agent finished. Its outputs may still be wrong.
     Done,
-    /// It ended its turn with words in place of its outputs.
+    /// The agent ended its turn with a message instead of its outputs.
     Asking {
+        /// The agent's last message.
         said: String,
-        /// A person is to answer, so the agent is not to blame.
+        /// Whether a person is to answer the message. If so, the agent is not to blame.
         awaits_answer: bool,
     },
-    Died {
-        detail: String,
-    },
-    /// It was ended at its deadline, or earlier because it was getting nowhere.
-    Timeout {
-        detail: String,
-    },
+    /// The agent's process exited before it had finished, or its turn failed.
+    Died { detail: String },
+    /// lyx ended the agent at its deadline, or earlier because it was getting nowhere.
+    Timeout { detail: String },
     /// The provider said to wait.
     Limited {
         detail: String,
-        /// `None` only until the keeper has chosen a time.
+        /// When to try again. It is `None` only until the keeper has chosen a time.
         until: Option<Timestamp>,
     },
-    /// It reached a cap on time or spending.
+    /// The attempt reached a cap on time or spending.
     Capped,
     /// The client cannot work until a person mends something.
-    Unusable {
-        error: Error,
-    },
-    /// The user stopped it.
+    Unusable { error: Error },
+    /// The user stopped the attempt.
     Stopped,
-    /// Its keeper was killed, as by a reboot.
+    /// The keeper was killed, as by a reboot.
     Lost,
 }
 
-/// What a keeper leaves behind.
+/// The record of an attempt that has ended: how and when it ended, and what it used. A keeper writes it to
+/// `outcome.json`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct AttemptOutcome {
     #[serde(flatten)]
-    pub ending: Ending,
+    pub ending: AttemptEnding,
     pub ended: Timestamp,
-    /// Each time that complaints went back into the live session, what they were.
+    /// The complaints that went back into the live session, with one list for each time.
     pub sent_back: Vec<Vec<String>>,
     /// The client's id for the conversation.
     pub session: Option<String>,
-    pub tokens: Tokens,
+    pub tokens: TokensByModel,
     /// How long the agent worked, without the time asleep or waiting for a person.
     pub seconds: f64,
-    /// Whether a person answered, so that all else that changed meanwhile is theirs too.
+    /// Whether a person wrote the outputs, so that all other changes made meanwhile are theirs too.
     pub by_person: bool,
     /// Why files that the work needs were held back. A replay has no such files, and must reject the attempt too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub held_back: Vec<String>,
 }
 
-impl Stored for Outcome {
+/// The result of waiting for an attempt: either it has ended, or it is manual and still needs a person.
+pub enum AttemptStatus {
+    Ended(AttemptOutcome),
+    /// A person has yet to write the outputs, or to mend these complaints about them.
+    AwaitsPerson {
+        complaints: Vec<String>,
+    },
+}
+
+impl Stored for AttemptOutcome {
     const VERSION: u32 = 1;
 }
 
-impl Ending {
+impl AttemptEnding {
     /// Whether the agent is to blame, so that the attempt counts against the step's budget.
     pub fn spends_budget(&self) -> bool {
         matches!(
@@ -78,17 +84,17 @@ impl Ending {
         )
     }
 
-    /// Whether the agent was still at work.
+    /// Whether the agent was still at work when the attempt ended.
     pub fn is_cut_off(&self) -> bool {
         !matches!(self, Self::Done | Self::Asking { .. } | Self::Unusable { .. })
     }
 
-    /// What a person has yet to answer.
+    /// Returns the question that a person has yet to answer.
     pub fn question(&self) -> Option<&str> {
         if let Self::Asking { said, awaits_answer: true } = self { Some(said) } else { None }
     }
 
-    /// What the next attempt is told of this one, if it failed before its outputs could be judged.
+    /// Returns what the next attempt is told about this one, if this one failed before its outputs could be judged.
     pub fn complaint(&self) -> Option<String> {
         match self {
             Self::Asking { said, awaits_answer: false } => {
@@ -101,21 +107,22 @@ impl Ending {
     }
 }
 
-impl Outcome {
-    /// Replaces each text that is the agent's own, or quotes it.
-    pub fn edit_words(&mut self, edit: impl Fn(&str) -> String) {
+impl AttemptOutcome {
+    /// Applies `edit` to each text that the agent wrote or that quotes the agent.
+    pub fn edit_agent_texts(&mut self, edit: impl Fn(&str) -> String) {
         let of_the_ending = match &mut self.ending {
-            Ending::Asking { said: words, .. }
-            | Ending::Died { detail: words }
-            | Ending::Timeout { detail: words }
-            | Ending::Limited { detail: words, .. } => Some(words),
-            Ending::Unusable { error } => Some(&mut error.message),
-            Ending::Done | Ending::Capped | Ending::Stopped | Ending::Lost => None,
+            AttemptEnding::Asking { said: words, .. }
+            | AttemptEnding::Died { detail: words }
+            | AttemptEnding::Timeout { detail: words }
+            | AttemptEnding::Limited { detail: words, .. } => Some(words),
+            AttemptEnding::Unusable { error } => Some(&mut error.message),
+            AttemptEnding::Done | AttemptEnding::Capped | AttemptEnding::Stopped | AttemptEnding::Lost => None,
         };
         self.sent_back.iter_mut().flatten().chain(of_the_ending).for_each(|words| *words = edit(words));
     }
 
-    pub fn now(ending: Ending) -> Self {
+    /// Returns the outcome of an attempt that ends now, and has used nothing.
+    pub fn now(ending: AttemptEnding) -> Self {
         Self {
             ending,
             ended: sys::clock::now(),

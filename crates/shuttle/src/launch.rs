@@ -5,28 +5,28 @@ use std::path::PathBuf;
 
 use confine::SecurityBoundary;
 use reed::TerminalHost;
-use sys::stored::{self};
+use sys::stored;
 use sys::{EnvChanges, IoContext, Lock, Machine, Result};
 
 use crate::Attempt;
-use crate::orders::{Enclosing, Orders};
-use crate::{Allowance, Brief, Engine, Job, Meter, Settings};
+use crate::orders::{ConfinementOrders, KeeperOrders};
+use crate::{AgentEngine, AgentRunSettings, AttemptAllowance, AttemptParameters, Brief, Meter};
 
-/// Starts agents on this machine.
+/// The launcher of agents on this machine. It starts a keeper for each attempt.
 #[derive(Clone)]
 pub struct Shuttle {
     pub machine: Machine,
-    pub settings: Settings,
+    pub settings: AgentRunSettings,
     pub host: TerminalHost,
     pub meter: Meter,
 }
 
-/// What an agent works in.
-pub struct Surroundings {
+/// The sandbox, variables and writable folders that an agent's process gets.
+pub struct AgentEnvironment {
     pub boundary: SecurityBoundary,
-    /// They point the agent's own runs of the tests at its worktree.
+    /// The changes to the environment that point the agent's own runs of the tests at its worktree.
     pub variables: EnvChanges,
-    /// The folders outside the worktree that those runs write.
+    /// The folders outside the worktree that those runs of the tests write.
     pub written: Vec<PathBuf>,
     /// Whether the task's text is a stranger's, as an issue's is.
     pub reads_strangers_text: bool,
@@ -34,19 +34,19 @@ pub struct Surroundings {
 
 impl Shuttle {
     /// Starts the agent of a prepared attempt, and returns at once.
-    /// The agent inherits its variables through its keeper, so none of them is written down.
+    /// The agent inherits its variables through its keeper, so none of them is written to disk.
     pub fn start(
         &self,
         attempt: &Attempt,
         brief: &Brief,
-        job: Job,
-        allowance: Allowance,
-        surroundings: Surroundings,
+        job: AttemptParameters,
+        allowance: AttemptAllowance,
+        surroundings: AgentEnvironment,
     ) -> Result<()> {
-        let Surroundings { boundary, variables, written, reads_strangers_text } = surroundings;
-        let orders = Orders {
-            enclosing: Some(Enclosing { boundary, written, reads_strangers_text, may_commit: brief.may_edit }),
-            engine: Engine::find(job.spec.engine, &self.settings, &self.machine)?,
+        let AgentEnvironment { boundary, variables, written, reads_strangers_text } = surroundings;
+        let orders = KeeperOrders {
+            enclosing: Some(ConfinementOrders { boundary, written, reads_strangers_text, may_commit: brief.may_edit }),
+            engine: AgentEngine::find(job.spec.engine, &self.settings, &self.machine)?,
             job,
             host: self.host.clone(),
             timeout: self.settings.timeout,
@@ -59,7 +59,7 @@ impl Shuttle {
             inputs: brief.inputs.values().cloned().collect(),
         };
         stored::save(&attempt.orders(), &orders)?;
-        if orders.engine == Engine::Manual {
+        if orders.engine == AgentEngine::Manual {
             // A person may read the prompt days later.
             return sys::durable::sync_below(&attempt.folder);
         }

@@ -1,45 +1,62 @@
-//! One agent step. (A shuttle carries one thread across the loom.)
+//! Runs one step of an agent: renders its prompt, starts and watches the agent, and reads the files that it writes.
 //!
-//! An agent reads a prompt, rendered by [`Stencils`] from a [`Brief`], and answers in files, which an
-//! [`Expectation`] inspects. [`Casting`] says which model answers. Each [`Attempt`] runs under a detached *keeper*
-//! process, which owns the agent's terminal, deadline and exit status, so that the step outlives whoever asked for
-//! it. Keepers report spending and usage limits to the hub's [`Meter`].
+//! An agent reads a prompt, which a [`StencilSet`] renders from a [`Brief`], and answers in files, which
+//! [`ExpectedOutputs`] inspects. Each [`Attempt`] at a step runs under a *keeper*: a detached process that owns the
+//! agent's terminal, deadline and exit status, so that the step outlives the process that asked for it.
 //!
-//! The keeper follows a `session` by what its `client` says; `manual` and [`local`] are the engines that have none.
+//! What an agent is asked, and what it answers:
+//! - `role` lists what an agent can be asked to do, and `brief` holds the facts of one step.
+//! - `stencil` renders the prompt, and `outbox` reads and checks the agent's outputs.
+//!
+//! Who answers, and at what cost:
+//! - `client` has the `AgentClient` trait, a file for each client (such as Claude Code), and the registry of them.
+//! - `model` parses the names of engines and models, and `model_selection` picks the model for a step.
+//! - `engine` finds the program or server behind an engine's name. `local_server` talks to a local model's server.
+//! - `money` counts tokens and prices them. `meter` shares spending and usage limits among the tasks of a hub.
+//!
+//! One attempt:
+//! - `attempt` is its scratch folder. `orders`, `progress`, `ending` and `left_files` are files in that folder.
+//! - `launch` starts its keeper, and `attempt_control` waits for the keeper, sends it requests, or stops it.
+//! - [`keeper`] is the keeper's process. It follows a client's `session` through hooks and logs.
+//! - Three engines have no client: [`local`], `manual`, and `command`, whose needs in a sandbox are in
+//!   `command_access`.
 
 mod attempt;
+mod attempt_control;
 mod brief;
-mod casting;
 mod client;
+mod command_access;
 mod ending;
 mod engine;
 pub mod keeper;
 mod launch;
 mod left_files;
 pub mod local;
+mod local_server;
 mod manual;
 mod meter;
 mod model;
+mod model_selection;
 mod money;
 mod orders;
 mod outbox;
-mod provider;
+mod progress;
 mod role;
 mod session;
 mod stencil;
 
-pub use attempt::{Attempt, Finish};
-pub use brief::{Brief, CardText, FileText};
-pub use casting::{Casting, Layer};
-pub use client::Client;
-pub use ending::{Ending, Outcome};
-pub use engine::{Engine, Settings};
-pub use launch::{Shuttle, Surroundings};
-pub use local::Server;
-pub use meter::{Limit, Meter, Reading};
-pub use model::{Choice, EngineName, Model, Spec};
-pub use money::{Dollars, Price, Prices, Tokens, Usage};
-pub use orders::{Allowance, Continuation, Job};
-pub use outbox::{Expectation, Footing, Inspection, conflict_marker, unresolved};
-pub use role::{Document, Output, ReviewSubject, Role};
-pub use stencil::{Prompt, Stencils};
+pub use attempt::Attempt;
+pub use brief::{Brief, BriefCard, BriefFile};
+pub use client::{ClientName, SessionContinuation};
+pub use ending::{AttemptEnding, AttemptOutcome, AttemptStatus};
+pub use engine::{AgentEngine, AgentRunSettings};
+pub use launch::{AgentEnvironment, Shuttle};
+pub use local_server::LocalModelServer;
+pub use meter::{Meter, MeterSnapshot, UsageLimit};
+pub use model::{AgentEngineName, ModelChoice, ModelSpec, PartialModelSpec};
+pub use model_selection::{ModelScope, ModelSelection};
+pub use money::{Dollars, ModelPrice, PriceList, TokenUsage, TokensByModel};
+pub use orders::{AttemptAllowance, AttemptParameters};
+pub use outbox::{ExpectedOutputs, OutboxInspection, PlanProgress, conflict_marker, unresolved_conflicts};
+pub use role::{AgentOutput, ReviewSubject, Role, TaskDocument};
+pub use stencil::{RenderedPrompt, StencilSet};

@@ -1,149 +1,48 @@
-//! The engine `local`: one question to Ollama or to a server like OpenAI's, and its answer in text.
+//! The `local` engine's agent: a helper process that sends the prompt to a local model, and writes its answer.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use formats::answer::CUT_OFF;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use sys::stored::{self, Stored};
 use sys::{Error, ErrorCode, Machine, Result, fs};
 
-use crate::orders::Orders;
-use crate::{Attempt, Engine, Output, Tokens, Usage};
+use crate::money::LOCAL_MODEL_PREFIX;
+use crate::orders::KeeperOrders;
+use crate::{AgentEngine, AgentOutput, Attempt, LocalModelServer, TokensByModel};
 
-/// Before a model's name in the counts of tokens. Such a model costs nothing.
-pub(crate) const FREE: &str = "local/";
-const KEY: &str = "LYX_LOCAL_KEY";
+/// The variable that holds the key for a server that needs one.
+const KEY_VARIABLE: &str = "LYX_LOCAL_KEY";
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Server {
-    pub url: String,
-    pub model: Option<String>,
-    /// In tokens, for the prompt and the answer together.
-    pub context: u32,
-}
-
+/// The tokens that a local model has used in one attempt, as stored in `used.json` for the keeper to read.
 #[derive(Serialize, Deserialize)]
-struct Used {
-    tokens: Tokens,
+struct LocalModelUsage {
+    tokens: TokensByModel,
 }
 
-impl Stored for Used {
+impl Stored for LocalModelUsage {
     const VERSION: u32 = 1;
 }
 
-/// The agent's `main`, under a keeper like any other.
+/// Asks the model, and writes its answer to the outbox of the attempt in `folder`. This is the helper's `main`, which
+/// runs under a keeper like any other agent.
 pub fn answer(machine: &Machine, folder: &Path) -> Result<()> {
     let attempt = Attempt { folder: folder.to_owned() };
-    let Some(Orders { engine: Engine::Local(server), job, timeout, .. }) = stored::load(&attempt.orders())? else {
+    let Some(KeeperOrders { engine: AgentEngine::Local(server), job, timeout, .. }) = stored::load(&attempt.orders())?
+    else {
         return Err(Error::new(ErrorCode::Damaged, "this is no attempt of a local model's"));
     };
-    let server = Server { model: job.spec.model.or(server.model), ..server };
-    let (text, usage) = server.chat(&fs::read_text(&attempt.prompt())?, machine.variable(KEY), timeout)?;
-    stored::save(&used_in(&attempt), &Used { tokens: Tokens([(format!("{FREE}{}", server.model()?), usage)].into()) })?;
-    fs::write(&attempt.outbox().join(Output::Answer.path()), text)
+    let server = LocalModelServer { model: job.spec.model.or(server.model), ..server };
+    let (text, usage) = server.chat(&fs::read_text(&attempt.prompt())?, machine.variable(KEY_VARIABLE), timeout)?;
+    let tokens = TokensByModel([(format!("{LOCAL_MODEL_PREFIX}{}", server.model()?), usage)].into());
+    stored::save(&usage_file(&attempt), &LocalModelUsage { tokens })?;
+    fs::write(&attempt.outbox().join(AgentOutput::Answer.path()), text)
 }
 
-pub(crate) fn tokens(attempt: &Attempt) -> Tokens {
-    stored::load::<Used>(&used_in(attempt)).ok().flatten().map(|used| used.tokens).unwrap_or_default()
+/// Returns the tokens that a local model has used in `attempt`. Under any other engine there are none.
+pub(crate) fn tokens(attempt: &Attempt) -> TokensByModel {
+    stored::load::<LocalModelUsage>(&usage_file(attempt)).ok().flatten().map(|used| used.tokens).unwrap_or_default()
 }
 
-fn used_in(attempt: &Attempt) -> PathBuf {
+fn usage_file(attempt: &Attempt) -> PathBuf {
     attempt.folder.join("used.json")
-}
-
-impl Server {
-    pub(crate) fn model(&self) -> Result<&str> {
-        self.model.as_deref().ok_or_else(|| {
-            Error::new(ErrorCode::BadConfig, "the engine `local` is to write cards, and no model is named")
-                .hint("lyx config local --set model=NAME")
-        })
-    }
-
-    /// Ollama is asked whether it has the model. Any other server need only answer.
-    pub(crate) fn probe(&self) -> Result<()> {
-        let model = self.model()?;
-        let timeout = Duration::from_secs(20);
-        if self.is_like_openai() {
-            let get = |url: String| sys::http::model_server_client(&self.url, timeout).get(url).call();
-            get(self.address("/models")).map_err(|error| self.unreachable(&error))?;
-            let root = self.address("").trim_end_matches("/v1").to_owned();
-            if get(format!("{root}/api/version")).is_ok_and(|answer| answer.status().is_success()) {
-                let root = git::without_secrets(&root);
-                log::warn!("behind /v1, Ollama cuts long prompts short; use: lyx config local --set url={root}");
-            }
-            return Ok(());
-        }
-        let asked = sys::http::post_json(&self.address("/api/show"), &json!({ "model": model }), None, timeout);
-        match asked.map_err(|error| self.unreachable(&error))? {
-            (status, body) if status == 404 => Err(self
-                .failure(&sys::http::error_message_in(&body).unwrap_or(status.to_string()))
-                .hint(format!("ollama pull {}", shell_words::quote(model)))
-                .hint("for another kind of server, end its `url` in /v1")),
-            _ => Ok(()),
-        }
-    }
-
-    fn chat(&self, prompt: &str, key: Option<&str>, timeout: Duration) -> Result<(String, Usage)> {
-        let mut request =
-            json!({ "model": self.model()?, "messages": [{ "role": "user", "content": prompt }], "stream": false });
-        let (body, text, reason, input, output): (Value, _, _, _, _);
-        if self.is_like_openai() {
-            request["temperature"] = 0.into();
-            request["max_tokens"] = (self.context / 2).into();
-            body = self.post("/chat/completions", &request, key, timeout)?;
-            text = &body["choices"][0]["message"]["content"];
-            reason = &body["choices"][0]["finish_reason"];
-            input = &body["usage"]["prompt_tokens"];
-            output = &body["usage"]["completion_tokens"];
-        } else {
-            // Left to itself, Ollama drops the start of a prompt that is longer than its own small context.
-            request["options"] = json!({ "temperature": 0, "num_ctx": self.context, "num_predict": self.context / 2 });
-            // Thoughts would be paid for out of the answer's half.
-            request["think"] = false.into();
-            body = self.post("/api/chat", &request, key, timeout)?;
-            text = &body["message"]["content"];
-            reason = &body["done_reason"];
-            input = &body["prompt_eval_count"];
-            output = &body["eval_count"];
-        }
-        let is_cut_off = reason == "length";
-        let text =
-            text.as_str().or(is_cut_off.then_some("")).ok_or_else(|| self.failure("its answer has no message"))?;
-        let [input_tokens, output_tokens] = [input, output].map(|count| count.as_u64().unwrap_or_default());
-        Ok((
-            format!("{text}\n{}", if is_cut_off { CUT_OFF } else { "" }),
-            Usage { input_tokens, output_tokens, ..Usage::default() },
-        ))
-    }
-
-    fn post(&self, path: &str, body: &Value, key: Option<&str>, timeout: Duration) -> Result<Value> {
-        let (status, body) =
-            sys::http::post_json(&self.address(path), body, key, timeout).map_err(|error| self.unreachable(&error))?;
-        if status.is_success() {
-            Ok(body)
-        } else {
-            Err(self.failure(&format!("{status}: {}", sys::http::error_message_in(&body).unwrap_or_default())))
-        }
-    }
-
-    fn is_like_openai(&self) -> bool {
-        self.address("").ends_with("/v1")
-    }
-
-    fn address(&self, path: &str) -> String {
-        format!("{}{path}", self.url.trim_end_matches('/'))
-    }
-
-    fn unreachable(&self, error: &impl ToString) -> Error {
-        self.failure(&error.to_string()).hint("start the server, or: lyx config local --set url=URL")
-    }
-
-    fn failure(&self, why: &str) -> Error {
-        Error::new(
-            ErrorCode::Client,
-            git::without_secrets(&format!("cannot use the local model at {}: {why}", self.url)),
-        )
-    }
 }

@@ -1,7 +1,6 @@
-//! What all tasks of a hub share on this machine: the usage limits in force, and the last day's spending. In a fleet it
-//! has the other workers' too.
+//! The meter, through which all tasks of a hub share the usage limits in force and the last day's spending.
 //!
-//! Each file has one writer at a time, so none needs a lock.
+//! Each of its files has one writer at a time, so none needs a lock.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,101 +11,109 @@ use sys::clock::{self, Timestamp};
 use sys::stored::{self, Stored};
 use sys::{Result, fs};
 
-use crate::{Spec, Tokens};
+use crate::{ModelSpec, TokensByModel};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
+/// A hub's folder that records the usage limits in force and the tokens used in the last day. In a fleet it also holds
+/// what the other workers have reported.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Meter {
     pub folder: PathBuf,
 }
 
-/// A provider has said to wait.
+/// A provider's demand to wait until a given time, because of a usage limit or an outage.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Limit {
-    /// Who was told so.
+pub struct UsageLimit {
+    /// The engine and model that met the limit.
     #[serde(flatten)]
-    pub spec: Spec,
+    pub spec: ModelSpec,
     pub until: Timestamp,
+    /// What the agent's program said about the limit.
     pub detail: String,
 }
 
-impl Stored for Limit {
+impl Stored for UsageLimit {
     const VERSION: u32 = 1;
 }
 
-impl std::fmt::Display for Limit {
+impl std::fmt::Display for UsageLimit {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let cause = sys::text::shorten(self.detail.lines().last().unwrap_or_default().trim(), 200);
         write!(formatter, "{} is parked until {:.0} ({cause})", self.spec.engine, self.until)
     }
 }
 
-/// What one attempt has used so far.
+/// The tokens that one attempt has used so far, and when it last used any.
 #[derive(Serialize, Deserialize)]
-struct Spending {
+struct AttemptSpending {
     at: Timestamp,
-    tokens: Tokens,
+    tokens: TokensByModel,
 }
 
-impl Stored for Spending {
+impl Stored for AttemptSpending {
     const VERSION: u32 = 1;
 }
 
-/// What one machine's meter says, for the meters of a fleet's others.
+/// The usage limits and the recent spending on one machine's meter, as sent to the other workers of a fleet.
 #[derive(Serialize, Deserialize)]
-pub struct Reading {
-    /// A limit holds only for those of the same account.
+pub struct MeterSnapshot {
+    /// The account that the machine uses. A limit holds only for machines with the same account.
     account: String,
-    limits: Vec<Limit>,
-    spendings: BTreeMap<String, Spending>,
+    limits: Vec<UsageLimit>,
+    spendings: BTreeMap<String, AttemptSpending>,
 }
 
-impl Stored for Reading {
+impl Stored for MeterSnapshot {
     const VERSION: u32 = 1;
 }
 
 impl Meter {
-    /// Of this machine's own attempts.
-    pub fn reading(&self, account: &str) -> Result<Reading> {
+    /// Returns the limits and the spending of this machine's own attempts.
+    pub fn snapshot(&self, account: &str) -> Result<MeterSnapshot> {
         let own = |kind| {
             fs::entries(&self.folder.join(kind)).map(|files| files.into_iter().filter(|it| !fs::is_temporary(it)))
         };
-        let limits = own("limits")?.filter_map(|file| stored::load::<Limit>(&file).ok()?);
-        let spendings =
-            own("spending")?.filter_map(|file| Some((fs::name_of(&file), stored::load::<Spending>(&file).ok()??)));
-        Ok(Reading {
+        let limits = own("limits")?.filter_map(|file| stored::load::<UsageLimit>(&file).ok()?);
+        let spendings = own("spending")?
+            .filter_map(|file| Some((fs::name_of(&file), stored::load::<AttemptSpending>(&file).ok()??)));
+        Ok(MeterSnapshot {
             account: account.to_owned(),
             limits: limits.filter(|it| it.until > clock::now()).collect(),
             spendings: spendings.filter(|(_, it)| is_recent(it.at)).collect(),
         })
     }
 
-    /// Counts the reading of the machine `name` from now on, in the place of its last.
-    pub fn take_in(&self, name: &str, mut reading: Reading, account: &str) -> Result<()> {
+    /// Stores the snapshot of the machine `name` in place of its last one. Its limits are kept only if it has the same
+    /// `account`.
+    pub fn import_snapshot(&self, name: &str, mut reading: MeterSnapshot, account: &str) -> Result<()> {
         reading.limits.retain(|_| reading.account == account);
         let path = self.path("others", sys::text::abbreviate(&sys::text::digest([name])));
         let bytes = stored::encode(&reading)?;
         if fs::read(&path)?.as_ref() == Some(&bytes) { Ok(()) } else { fs::write(&path, bytes) }
     }
 
-    fn others(&self) -> impl Iterator<Item = Reading> {
+    fn snapshots_of_others(&self) -> impl Iterator<Item = MeterSnapshot> {
         self.files("others").filter_map(|file| stored::load(&file).ok()?)
     }
 
-    /// The limits that have yet to end. A file that cannot be read is none: the provider will say it again.
-    pub fn limits(&self) -> Vec<Limit> {
-        let limits = self.files("limits").filter_map(|file| stored::load::<Limit>(&file).ok()?);
-        limits.chain(self.others().flat_map(|it| it.limits)).filter(|limit| limit.until > clock::now()).collect()
+    /// Returns the limits that have yet to end. A file that cannot be read is skipped, since the provider will report
+    /// its limit again.
+    pub fn limits(&self) -> Vec<UsageLimit> {
+        let limits = self.files("limits").filter_map(|file| stored::load::<UsageLimit>(&file).ok()?);
+        limits
+            .chain(self.snapshots_of_others().flat_map(|it| it.limits))
+            .filter(|limit| limit.until > clock::now())
+            .collect()
     }
 
-    /// The first of `specs` that may be asked now, or else the limit that ends first. A limit holds for its whole
-    /// provider, but a fallback is tried until it meets one of its own.
-    pub fn first_free<'a>(&self, specs: &'a [Spec]) -> Result<&'a Spec, Option<Limit>> {
+    /// Returns the first of `specs` that may be asked now, or else fails with the limit that ends first. The first spec
+    /// is held up by any limit of its engine, but a fallback only by a limit of its own model.
+    pub fn first_free<'a>(&self, specs: &'a [ModelSpec]) -> Result<&'a ModelSpec, Option<UsageLimit>> {
         let limits = self.limits();
-        let in_the_way = |(rank, spec): (usize, &Spec)| {
+        let in_the_way = |(rank, spec): (usize, &ModelSpec)| {
             let holds =
-                |limit: &&Limit| limit.spec.engine == spec.engine && (rank == 0 || limit.spec.model == spec.model);
+                |limit: &&UsageLimit| limit.spec.engine == spec.engine && (rank == 0 || limit.spec.model == spec.model);
             limits.iter().filter(holds).max_by_key(|limit| limit.until)
         };
         let free = specs.iter().enumerate().find(|candidate| in_the_way(*candidate).is_none());
@@ -114,40 +121,42 @@ impl Meter {
         free.map(|(_, spec)| spec).ok_or_else(soonest)
     }
 
-    /// Forgets every limit, and gives those that were in force.
-    pub fn lift_limits(&self) -> Result<Vec<Limit>> {
+    /// Forgets this machine's limits, and returns all that were in force.
+    pub fn lift_limits(&self) -> Result<Vec<UsageLimit>> {
         let limits = self.limits();
         self.files("limits").try_for_each(|file| fs::remove_file(&file)).map(|()| limits)
     }
 
-    pub fn last_day(&self) -> Result<Tokens> {
+    /// Returns the tokens of all attempts that have used any in the last 24 hours.
+    pub fn last_day(&self) -> Result<TokensByModel> {
         Ok(self.spendings(is_recent)?.values().sum())
     }
 
-    /// What each attempt has used, of those whose last use is at a time that `counts`. It knows of one day.
-    pub fn spendings(&self, counts: impl Fn(Timestamp) -> bool) -> Result<BTreeMap<String, Tokens>> {
-        let others = self.others().flat_map(|it| it.spendings).filter(|(_, it)| counts(it.at));
+    /// Returns the tokens of each attempt whose last use was at a time that `counts` accepts. The meter is sure to have
+    /// only those of the last day.
+    pub fn spendings(&self, counts: impl Fn(Timestamp) -> bool) -> Result<BTreeMap<String, TokensByModel>> {
+        let others = self.snapshots_of_others().flat_map(|it| it.spendings).filter(|(_, it)| counts(it.at));
         let mut found = BTreeMap::from_iter(others.map(|(name, it)| (name, it.tokens)));
         for file in self.files("spending") {
-            let spending = stored::load::<Spending>(&file)?.filter(|it| counts(it.at));
+            let spending = stored::load::<AttemptSpending>(&file)?.filter(|it| counts(it.at));
             found.extend(spending.map(|it| (fs::name_of(&file), it.tokens)));
         }
         Ok(found)
     }
 
-    pub(crate) fn park(&self, limit: &Limit) -> Result<()> {
+    pub(crate) fn record_limit(&self, limit: &UsageLimit) -> Result<()> {
         let name = sys::text::digest([limit.spec.engine.to_string(), limit.spec.model.clone().unwrap_or_default()]);
         stored::save(&self.path("limits", sys::text::abbreviate(&name)), limit)
     }
 
-    /// Sets what the attempt of this process has used.
-    pub(crate) fn spend(&self, tokens: &Tokens) -> Result<()> {
+    /// Records the tokens that this keeper's attempt has used so far.
+    pub(crate) fn record_spending(&self, tokens: &TokensByModel) -> Result<()> {
         let path = self.path("spending", sys::process::token());
         if !path.exists() {
             let is_old = |file: &PathBuf| fs::modified(file).is_some_and(|at| !is_recent(at));
             self.files("spending").filter(is_old).try_for_each(|file| fs::remove_file(&file))?;
         }
-        stored::save(&path, &Spending { at: clock::now(), tokens: tokens.clone() })
+        stored::save(&path, &AttemptSpending { at: clock::now(), tokens: tokens.clone() })
     }
 
     fn path(&self, kind: &str, name: &str) -> PathBuf {

@@ -8,43 +8,50 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// Tokens, as the provider counted them. No token is in two of these.
+/// The prefix of a local model's name in counts of tokens. Such a model costs nothing.
+pub(crate) const LOCAL_MODEL_PREFIX: &str = "local/";
+
+/// The numbers of input, output and cached tokens that a model has used, as its provider counted them. No token is in
+/// two of the counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Usage {
+pub struct TokenUsage {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cache_creation_input_tokens: u64,
     pub cache_read_input_tokens: u64,
 }
 
-/// Usage by the name of the model.
+/// The tokens that each model has used, by the model's name.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tokens(pub BTreeMap<String, Usage>);
+pub struct TokensByModel(pub BTreeMap<String, TokenUsage>);
 
+/// An amount of money in US dollars.
 #[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Dollars(pub f64);
 
-/// For a million tokens, in the order of [`Usage`].
+/// What one model charges for a million tokens of each kind: input, output, cache writes and cache reads.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Price([Dollars; 4]);
+pub struct ModelPrice([Dollars; 4]);
 
-/// By a part of the model's name. The longest part that fits wins.
+/// The prices of models, each under a part of a model's name. A model has the price of the longest part that its name
+/// contains.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Prices(pub BTreeMap<String, Price>);
+pub struct PriceList(pub BTreeMap<String, ModelPrice>);
 
-impl Usage {
-    /// Fresh and cached together.
+impl TokenUsage {
+    /// Returns the number of input tokens, cached or not.
     pub fn all_input_tokens(self) -> u64 {
         self.input_tokens.saturating_add(self.cache_creation_input_tokens).saturating_add(self.cache_read_input_tokens)
     }
 
+    /// Returns the counts of input, output, cache writes and cache reads, in that order.
     pub fn counts(self) -> [u64; 4] {
         [self.input_tokens, self.output_tokens, self.cache_creation_input_tokens, self.cache_read_input_tokens]
     }
 }
 
-impl Sum for Usage {
+impl Sum for TokenUsage {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         let add = |sum: [u64; 4], part: Self| std::array::from_fn(|at| sum[at].saturating_add(part.counts()[at]));
         let [input_tokens, output_tokens, cache_creation_input_tokens, cache_read_input_tokens] =
@@ -53,8 +60,9 @@ impl Sum for Usage {
     }
 }
 
-impl Tokens {
-    pub fn usage(&self) -> Usage {
+impl TokensByModel {
+    /// Returns the sum over all models.
+    pub fn usage(&self) -> TokenUsage {
         self.0.values().copied().sum()
     }
 
@@ -63,8 +71,8 @@ impl Tokens {
     }
 }
 
-impl FromIterator<(String, Usage)> for Tokens {
-    fn from_iter<I: IntoIterator<Item = (String, Usage)>>(parts: I) -> Self {
+impl FromIterator<(String, TokenUsage)> for TokensByModel {
+    fn from_iter<I: IntoIterator<Item = (String, TokenUsage)>>(parts: I) -> Self {
         let mut tokens = Self::default();
         for (model, usage) in parts {
             let sum = tokens.0.entry(model).or_default();
@@ -74,27 +82,28 @@ impl FromIterator<(String, Usage)> for Tokens {
     }
 }
 
-impl<'a> Sum<&'a Self> for Tokens {
+impl<'a> Sum<&'a Self> for TokensByModel {
     fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
         parts.flat_map(|part| part.0.clone()).collect()
     }
 }
 
-impl Prices {
-    /// Stands for every model that has no price of its own, so that caps hold for those too.
+impl PriceList {
+    /// The key of the price for every model that has none of its own, so that caps hold for those models too.
     pub const OTHER: &str = "other";
 
-    pub fn cost(&self, tokens: &Tokens) -> Dollars {
-        let cost = |(model, usage): (&String, &Usage)| {
-            let Price(rates) = self.own(model).or(self.0.get(Self::OTHER))?;
+    pub fn cost(&self, tokens: &TokensByModel) -> Dollars {
+        let cost = |(model, usage): (&String, &TokenUsage)| {
+            let ModelPrice(rates) = self.listed_price(model).or(self.0.get(Self::OTHER))?;
             Some(rates.iter().zip(usage.counts()).map(|(rate, count)| rate.0 * count as f64).sum::<f64>())
         };
         Dollars(tokens.0.iter().filter_map(cost).fold(0.0, |sum, more| sum + more).round() / 1e6)
     }
 
-    pub fn own(&self, model: &str) -> Option<&Price> {
-        if model.starts_with(crate::local::FREE) {
-            return Some(&Price([Dollars(0.0); 4]));
+    /// Returns the price of `model`, or `None` if only [`Self::OTHER`] would apply.
+    pub fn listed_price(&self, model: &str) -> Option<&ModelPrice> {
+        if model.starts_with(LOCAL_MODEL_PREFIX) {
+            return Some(&ModelPrice([Dollars(0.0); 4]));
         }
         let fitting = self.0.iter().filter(|(part, _)| model.to_lowercase().contains(part.as_str()));
         fitting.max_by_key(|(part, _)| part.len()).map(|(_, price)| price)
@@ -104,7 +113,7 @@ impl Prices {
 impl Add for Dollars {
     type Output = Self;
 
-    /// To the millionth of a dollar, as every cost is.
+    /// Rounds to the millionth of a dollar, as every cost is.
     fn add(self, other: Self) -> Self {
         Self(((self.0 + other.0) * 1e6).round() / 1e6)
     }
@@ -132,7 +141,7 @@ impl fmt::Display for Dollars {
     }
 }
 
-impl FromStr for Price {
+impl FromStr for ModelPrice {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -155,14 +164,14 @@ mod tests {
     #[test]
     fn a_model_costs_what_the_longest_fitting_name_says_or_else_what_others_cost() {
         let prices = [("opus", "1 2 3 4"), ("opus-4", "$10, $20"), ("other", "100 100")];
-        let prices = Prices(prices.map(|(name, price)| (name.to_owned(), price.parse().unwrap())).into());
-        let usage = Usage {
+        let prices = PriceList(prices.map(|(name, price)| (name.to_owned(), price.parse().unwrap())).into());
+        let usage = TokenUsage {
             input_tokens: 1000,
             output_tokens: 100,
             cache_creation_input_tokens: 10,
             cache_read_input_tokens: 1,
         };
-        let cost = |model: &str| prices.cost(&Tokens([(model.to_owned(), usage)].into())).0;
+        let cost = |model: &str| prices.cost(&TokensByModel([(model.to_owned(), usage)].into())).0;
         assert_eq!([cost("Claude-Opus-5"), cost("claude-opus-4-1"), cost("new")], [0.001234, 0.01211, 0.1111]);
     }
 }

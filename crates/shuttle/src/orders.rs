@@ -1,4 +1,4 @@
-//! What a keeper is told.
+//! `orders.json`, which tells a keeper what to run and within which limits.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,80 +7,77 @@ use reed::TerminalHost;
 use serde::{Deserialize, Serialize};
 use sys::stored::Stored;
 
-use crate::{Dollars, Engine, Expectation, Meter, Prices, Spec};
+use crate::{AgentEngine, Dollars, ExpectedOutputs, Meter, ModelSpec, PriceList, SessionContinuation};
 
-/// `orders.json`: all that a keeper needs, so that it depends on no config and on no living driver.
+/// All that a keeper needs in order to run one attempt, as stored in `orders.json`. With it, the keeper depends on no
+/// config and on no living driver.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Orders {
-    pub job: Job,
-    pub engine: Engine,
+pub(crate) struct KeeperOrders {
+    pub job: AttemptParameters,
+    pub engine: AgentEngine,
     pub host: TerminalHost,
+    /// How long the agent may work.
     pub timeout: Duration,
+    /// How long a client may do nothing before it is nudged, and again before it is ended.
     pub silence: Duration,
     /// How long a question waits for its answer in the live session; `None` if nobody is there to ask.
     pub answer: Option<Duration>,
-    pub allowance: Allowance,
+    pub allowance: AttemptAllowance,
     pub meter: Meter,
     pub worktree: PathBuf,
     /// The worktree, or the folder in it where the task works.
     pub workdir: PathBuf,
     /// Files outside the worktree that the agent may read.
     pub inputs: Vec<PathBuf>,
-    /// `None` in the orders of a keeper that release 0.1.0 has started.
+    /// How to confine the agent. It is `None` in the orders of a keeper that release 0.1.0 has started.
     #[serde(default)]
-    pub enclosing: Option<Enclosing>,
+    pub enclosing: Option<ConfinementOrders>,
 }
 
-/// What a keeper needs in order to make its agent's enclosure.
+/// The part of a keeper's orders from which it makes its agent's sandbox and git directory.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Enclosing {
+pub(crate) struct ConfinementOrders {
     pub boundary: confine::SecurityBoundary,
     /// The folders that the agent may write besides its worktree and its outbox.
     pub written: Vec<PathBuf>,
+    /// Whether the task's text is a stranger's, as an issue's is.
     pub reads_strangers_text: bool,
     pub may_commit: bool,
 }
 
-impl Stored for Orders {
+impl Stored for KeeperOrders {
     const VERSION: u32 = 1;
 }
 
-/// What is particular to one attempt.
+/// The choices that a caller makes for one attempt: the model, the expected outputs, and the session to start from.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Job {
-    pub spec: Spec,
-    pub expectation: Expectation,
+pub struct AttemptParameters {
+    pub spec: ModelSpec,
+    pub expectation: ExpectedOutputs,
     /// How often complaints may go back into the live session.
     pub complaints_allowed: u32,
-    pub continuation: Option<Continuation>,
-    /// How many attempts in a row have met a usage limit.
+    pub continuation: Option<SessionContinuation>,
+    /// How many attempts in a row have met a usage limit. Each one doubles the backoff.
     pub limits_met: u32,
-    /// A lock of the caller's, if nobody could adopt the attempt. It ends when that is free.
+    /// A lock that the caller holds, if no other process could adopt the attempt. The keeper stops the attempt once
+    /// that lock is free.
     pub tether: Option<PathBuf>,
-    /// Tells the agent of the records about a file that it is about to edit.
+    /// The hook that tells the agent of the records about a file that it is about to edit.
     #[serde(default)]
     pub reminder: Option<records::hook::RecordEditHook>,
-    /// Whether a client that can is given `lyx mcp`.
+    /// Whether the agent gets the tools of `lyx mcp`, if its client can take them.
     #[serde(default)]
     pub has_tools: bool,
 }
 
-/// An earlier conversation to start from. If the client no longer has it, the attempt starts cold.
+/// The time and money that one attempt may use before it reaches a cap, with the prices by which its tokens count.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Continuation {
-    pub session: String,
-    /// Work on a copy, where the client can make one.
-    pub forks: bool,
-}
-
-/// What the caps leave for an attempt.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Allowance {
+pub struct AttemptAllowance {
     pub time: Duration,
     pub spend: Dollars,
-    /// For all attempts on the meter together.
+    /// The cap on what all attempts on the meter together spend in 24 hours.
     pub daily: Dollars,
-    pub prices: Prices,
+    pub prices: PriceList,
     /// How long to wait out a limit whose end the provider does not name.
     pub backoff: Duration,
 }

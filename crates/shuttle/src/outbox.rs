@@ -10,22 +10,23 @@ use serde::{Deserialize, Serialize};
 use sys::Result;
 use sys::fs::{self, FilesByPath, TEXT_LIMIT};
 
-use crate::{Document, Output};
+use crate::{AgentOutput, TaskDocument};
 
-/// For all files of a plan together.
+/// The limit on the size of all files of a plan together, in bytes.
 const PLAN_LIMIT: u64 = 8 * TEXT_LIMIT;
 
-/// What a step must leave behind.
+/// The files that an agent must write in a step, and the conditions that they and its worktree must meet.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Expectation {
-    pub outputs: Vec<Output>,
+pub struct ExpectedOutputs {
+    pub outputs: Vec<AgentOutput>,
     /// The names of further files, which may hold anything.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub plain: Vec<String>,
-    /// The name of a text of the recipe's own, which a step must write if it reports itself done.
+    /// The name of a Markdown file that the recipe asks for, which the agent must write if it reports itself done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub artifact: Option<String>,
-    pub footing: Footing,
+    /// What a plan is validated against.
+    pub footing: PlanProgress,
     /// Files of the worktree that must lose their conflict markers.
     pub conflicts: BTreeSet<PathBuf>,
     /// The files that a verdict must waive if it approves.
@@ -33,18 +34,19 @@ pub struct Expectation {
     pub to_waive: Vec<PathBuf>,
 }
 
-/// How far the work has come, which decides what a plan may still say.
+/// The cards of a task's plan that are finished so far. They limit what a revised plan may say.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Footing {
+pub struct PlanProgress {
     /// The names of the finished cards.
     pub finished: Vec<String>,
-    /// The commit at which the last of them was finished, or else the base.
+    /// The commit at which the last of those cards was finished, or the task's base if none is.
     pub settled: CommitId,
 }
 
+/// The files that were found in an agent's outbox, and all that is wrong with them.
 #[derive(Debug, Default)]
-pub struct Inspection {
-    /// By their paths in the outbox.
+pub struct OutboxInspection {
+    /// The outputs, by their paths in the outbox.
     pub files: FilesByPath,
     /// Faults in a discussion or a plan, or a missing waiver: those that the step's row can also send back.
     pub document_faults: FileFaults,
@@ -53,30 +55,33 @@ pub struct Inspection {
     pub lacks_an_output: bool,
 }
 
-impl Inspection {
+impl OutboxInspection {
+    /// Returns every fault as a line of text for the agent.
     pub fn complaints(&self) -> Vec<String> {
         [self.faults.lines(), self.document_faults.lines()].concat()
     }
 
+    /// Returns the agent's report, if it has written a valid one.
     pub fn report(&self) -> Option<AgentReport> {
-        AgentReport::parse("", self.files.get(Output::Report.path())?).ok()
+        AgentReport::parse("", self.files.get(AgentOutput::Report.path())?).ok()
     }
 }
 
-impl Expectation {
-    /// Where each output goes.
+impl ExpectedOutputs {
+    /// Returns the path of each output in `outbox`, by the output's name.
     pub fn paths_in(&self, outbox: &Path) -> BTreeMap<String, PathBuf> {
         let known = self.outputs.iter().map(|output| (output.to_string(), outbox.join(output.path())));
         let artifact = self.artifact.iter().map(|name| (name.clone(), outbox.join(format!("{name}.md"))));
         known.chain(artifact).chain(self.plain.iter().map(|name| (name.clone(), outbox.join(name)))).collect()
     }
 
-    pub fn inspect(&self, outbox: &Path, worktree: &Git) -> Result<Inspection> {
+    /// Reads the outputs from `outbox`, and checks them and the conflicted files of `worktree`.
+    pub fn inspect(&self, outbox: &Path, worktree: &Git) -> Result<OutboxInspection> {
         let is_missing = |(name, path): (&String, &PathBuf)| {
             self.artifact.as_ref() != Some(name) && fs::files_below(path).next().is_none()
         };
         let lacks_an_output = self.paths_in(outbox).iter().any(is_missing);
-        let mut found = Inspection { lacks_an_output, ..Inspection::default() };
+        let mut found = OutboxInspection { lacks_an_output, ..OutboxInspection::default() };
         for name in &self.plain {
             match outbox.join(name).is_file().then(|| fs::read(&outbox.join(name))).transpose()?.flatten() {
                 Some(bytes) => drop(found.files.insert(name.clone(), bytes)),
@@ -88,24 +93,26 @@ impl Expectation {
             let name = output.path();
             let bytes = files.get(output.path()).map(Vec::as_slice).unwrap_or_default();
             match output {
-                Output::Verdict => {
+                AgentOutput::Verdict => {
                     let verdict = found.faults.ok_or_collect(Verdict::parse(name, bytes));
                     found.document_faults.0.extend(verdict.and_then(|verdict| self.missing_waivers(name, &verdict)));
                 }
-                Output::Review => drop(found.faults.ok_or_collect(Verdict::parse(name, bytes))),
-                Output::Report => drop(found.faults.ok_or_collect(AgentReport::parse(name, bytes))),
-                Output::Route => drop(found.faults.ok_or_collect(RecipeProposal::parse(name, bytes))),
-                // What is wrong with it is told in the next step, as a failed check is.
-                Output::Answer => {}
-                Output::Discussion => {
-                    found.document_faults = Document::Discussion.faults(&files, &self.footing, worktree)?
+                AgentOutput::Review => drop(found.faults.ok_or_collect(Verdict::parse(name, bytes))),
+                AgentOutput::Report => drop(found.faults.ok_or_collect(AgentReport::parse(name, bytes))),
+                AgentOutput::Route => drop(found.faults.ok_or_collect(RecipeProposal::parse(name, bytes))),
+                // A faulty answer is reported in the next step, as a failed check is.
+                AgentOutput::Answer => {}
+                AgentOutput::Discussion => {
+                    found.document_faults = TaskDocument::Discussion.faults(&files, &self.footing, worktree)?
                 }
-                Output::Plan => found.document_faults = Document::Plan.faults(&files, &self.footing, worktree)?,
+                AgentOutput::Plan => {
+                    found.document_faults = TaskDocument::Plan.faults(&files, &self.footing, worktree)?
+                }
             }
             found.files.extend(files);
         }
         if found.report().is_some_and(|report| report.status == ReportStatus::Done) {
-            found.faults.0.extend(unresolved(worktree.folder(), &self.conflicts).0);
+            found.faults.0.extend(unresolved_conflicts(worktree.folder(), &self.conflicts).0);
             if let Some(name) = self.artifact.as_ref().map(|name| format!("{name}.md")) {
                 match outbox.join(&name).is_file().then(|| fs::read_text(&outbox.join(&name))).transpose() {
                     Ok(Some(text)) if !text.trim().is_empty() => drop(found.files.insert(name, text.into())),
@@ -131,13 +138,13 @@ impl Expectation {
     }
 }
 
-impl Output {
+impl AgentOutput {
     /// Reads this output from `folder`, within the limits on size.
     pub fn read(self, folder: &Path) -> Result<FilesByPath, FileFaults> {
         self.read_at(&folder.join(self.path()))
     }
 
-    /// As [`Output::read`], from a file or folder of any name.
+    /// As [`Self::read`], from a file or folder of any name.
     pub fn read_at(self, root: &Path) -> Result<FilesByPath, FileFaults> {
         let paths: Vec<PathBuf> = match self {
             Self::Plan => fs::files_below(root).take(2 * plan::CARD_LIMIT).collect(),
@@ -172,9 +179,9 @@ impl Output {
     }
 }
 
-impl Document {
-    /// Everything that is wrong with this document. `files` are named as in an outbox or the weft.
-    pub fn faults(self, files: &FilesByPath, footing: &Footing, worktree: &Git) -> Result<FileFaults> {
+impl TaskDocument {
+    /// Returns all that is wrong with this document. `files` are named as in an outbox or the weft.
+    pub fn faults(self, files: &FilesByPath, footing: &PlanProgress, worktree: &Git) -> Result<FileFaults> {
         let checked = match self {
             Self::Discussion => {
                 formats::discussion::check(self.path(), files.get(self.path()).map(Vec::as_slice).unwrap_or_default())
@@ -182,15 +189,15 @@ impl Document {
             Self::Plan => {
                 let code = records::ProjectCode::in_commit(worktree, &worktree.head()?);
                 let check = |path: &str, symbol: &str| code.symbol_error(path, symbol);
-                Plan::validate_with(self.path(), files, footing.ground(worktree)?, &check).map(drop)
+                Plan::validate_with(self.path(), files, footing.baseline(worktree)?, &check).map(drop)
             }
         };
         Ok(checked.err().unwrap_or_default())
     }
 }
 
-impl Footing {
-    fn ground(&self, worktree: &Git) -> Result<PlanBaseline> {
+impl PlanProgress {
+    fn baseline(&self, worktree: &Git) -> Result<PlanBaseline> {
         let names = |paths: Vec<PathBuf>| paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         let head = worktree.head()?;
         Ok(PlanBaseline {
@@ -201,8 +208,8 @@ impl Footing {
     }
 }
 
-/// What is left of the conflicts in these files of `worktree`.
-pub fn unresolved(worktree: &Path, files: &BTreeSet<PathBuf>) -> FileFaults {
+/// Returns a fault for each of these files of `worktree` that still has a merge conflict.
+pub fn unresolved_conflicts(worktree: &Path, files: &BTreeSet<PathBuf>) -> FileFaults {
     let fault = |file: &PathBuf| {
         let name = file.to_string_lossy();
         let path = worktree.join(file);
@@ -221,9 +228,16 @@ pub fn unresolved(worktree: &Path, files: &BTreeSet<PathBuf>) -> FileFaults {
     FileFaults(files.iter().filter_map(fault).collect())
 }
 
-/// The line of the first conflict marker.
+/// Returns the number of the first line that is a conflict marker. It takes bytes, so that it also finds a marker in a
+/// file that is not valid UTF-8.
 pub fn conflict_marker(content: &[u8]) -> Option<usize> {
     let is_marker =
         |line: &[u8]| [b"<<<<<<< ", b"||||||| ", b">>>>>>> "].iter().any(|marker| line.starts_with(*marker));
     content.split(|byte| *byte == b'\n').position(is_marker).map(|index| index + 1)
+}
+
+/// Returns the message in which complaints about its outputs go back to an agent or a person.
+pub(crate) fn complaints_message(complaints: &[String]) -> String {
+    let list: String = complaints.iter().map(|complaint| format!("- {complaint}\n")).collect();
+    format!("lyx did not accept your outputs:\n\n{list}\nMend them in place, at the paths that you were given.\n")
 }

@@ -1,36 +1,45 @@
-//! What each role must write, and may change.
+//! The roles that an agent can have, and the outputs that each must write.
 
 use serde::{Deserialize, Serialize};
 
-/// What an agent is asked to be. Each role has a stencil of its name.
+/// The kind of work that an agent is asked to do in a step, such as planning or judging. Each role has a stencil of its
+/// name.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Role {
+    /// Writes the discussion.
     #[default]
     Discuss,
+    /// Writes the plan.
     Plan,
+    /// Reviews a document or the code, and gives a verdict.
     Judge,
+    /// Mends what a judge has blocked.
     Round,
+    /// Implements cards.
     Implement,
     /// Answers one small card in text, as a local model can.
     Write,
+    /// Takes over a card that has failed.
     Recover,
+    /// Resolves merge conflicts.
     Resolve,
+    /// Reads the plan, in a session that implementers then fork.
     Master,
     /// Proposes a recipe.
     Route,
     /// Does what a recipe's own row says.
     Agent,
-    /// One prompt, outside any task.
+    /// Answers one prompt, outside any task.
     Solo,
 }
 
-/// A file, or for a plan a folder, that an agent must write.
+/// A kind of file that an agent must write to its outbox. A plan is a folder of files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Output {
+pub enum AgentOutput {
     Discussion,
     Plan,
     Verdict,
@@ -40,7 +49,7 @@ pub enum Output {
     Answer,
 }
 
-/// An output that the task keeps, and that later steps and people may revise.
+/// A task's discussion or its plan: an agent's output that the task keeps, and that later steps and people may revise.
 #[derive(
     Debug,
     Clone,
@@ -57,14 +66,14 @@ pub enum Output {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Document {
+pub enum TaskDocument {
     Discussion,
     Plan,
 }
 
 impl Role {
-    /// Those that can be given a model of their own.
-    pub const CAST: [Self; 9] = [
+    /// The roles that can be given a model of their own.
+    pub const WITH_OWN_MODEL: [Self; 9] = [
         Self::Discuss,
         Self::Plan,
         Self::Judge,
@@ -76,6 +85,7 @@ impl Role {
         Self::Agent,
     ];
 
+    /// Returns the words by which a status says what an agent of this role is doing.
     pub fn activity(self) -> &'static str {
         match self {
             Self::Discuss => "discussing",
@@ -92,23 +102,23 @@ impl Role {
         }
     }
 
-    /// What the role writes in every step. An overlay round writes its document too.
-    pub fn outputs(self) -> Vec<Output> {
+    /// Returns what the role writes in every step. A round that mends a document writes that document too.
+    pub fn outputs(self) -> Vec<AgentOutput> {
         match self {
-            Self::Discuss => vec![Output::Discussion],
-            Self::Plan => vec![Output::Plan],
-            Self::Judge => vec![Output::Verdict],
-            Self::Round => vec![Output::Review, Output::Report],
-            Self::Implement | Self::Recover | Self::Resolve | Self::Agent => vec![Output::Report],
-            Self::Write => vec![Output::Answer],
-            Self::Route => vec![Output::Route],
+            Self::Discuss => vec![AgentOutput::Discussion],
+            Self::Plan => vec![AgentOutput::Plan],
+            Self::Judge => vec![AgentOutput::Verdict],
+            Self::Round => vec![AgentOutput::Review, AgentOutput::Report],
+            Self::Implement | Self::Recover | Self::Resolve | Self::Agent => vec![AgentOutput::Report],
+            Self::Write => vec![AgentOutput::Answer],
+            Self::Route => vec![AgentOutput::Route],
             Self::Master | Self::Solo => vec![],
         }
     }
 }
 
-impl Output {
-    /// Its name in an outbox.
+impl AgentOutput {
+    /// Returns the output's path in an outbox.
     pub fn path(self) -> &'static str {
         match self {
             Self::Discussion => "discussion.md",
@@ -122,16 +132,17 @@ impl Output {
     }
 }
 
-impl Document {
+impl TaskDocument {
     pub const ALL: [Self; 2] = [Self::Discussion, Self::Plan];
 
-    pub fn output(self) -> Output {
+    pub fn output(self) -> AgentOutput {
         match self {
-            Self::Discussion => Output::Discussion,
-            Self::Plan => Output::Plan,
+            Self::Discussion => AgentOutput::Discussion,
+            Self::Plan => AgentOutput::Plan,
         }
     }
 
+    /// Returns the role that first writes the document.
     pub fn writer(self) -> Role {
         match self {
             Self::Discussion => Role::Discuss,
@@ -139,7 +150,7 @@ impl Document {
         }
     }
 
-    /// Its name in the weft, as in an outbox.
+    /// Returns the document's path in the weft, which is the same as in an outbox.
     pub fn path(self) -> &'static str {
         self.output().path()
     }
@@ -150,7 +161,7 @@ impl Document {
     }
 }
 
-/// What a review is of: one of the documents, or the code.
+/// The thing that a review examines: a task's discussion, its plan, or its code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum ReviewSubject {

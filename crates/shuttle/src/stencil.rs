@@ -1,4 +1,4 @@
-//! From stencils and the facts of a step to its prompt.
+//! Rendering a step's prompt from stencils, and finding the faults in stencils.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,57 +12,64 @@ use sys::{Error, ErrorCode, Result, fs};
 
 use crate::{Brief, Role, conflict_marker};
 
-/// Follows every role's stencil, so that no edit of one can drop the outputs or the findings from a prompt.
+/// The stencil that follows every role's own, so that no edit of those can drop the outputs or the findings from a
+/// prompt.
 const STEP: &str = "step";
-/// Follows the stencil of a judge of the code, so that no edit of that can drop what lyx has found.
+/// The stencil that follows the judge's in a review of the code, so that no edit of the judge's can drop what lyx has
+/// found.
 const AUDIT: &str = "audit";
-/// Bounds the work of a stencil's loops.
+/// The number of instructions that rendering a stencil may take, which bounds its loops.
 const FUEL: u64 = 2_000_000;
-/// Tells the markers of `stencil sync` from those that a stencil shows as an example.
+/// The line that tells the conflict markers of `stencil sync` from those that a stencil shows as an example.
 const MERGE_MARK: &str = "\n||||||| original\n";
 const PROMPT_LIMIT: usize = 16 << 20;
 
+/// The text that an agent is given for a step, with the versions of the stencils that it was rendered from.
 #[derive(Debug, Default)]
-pub struct Prompt {
+pub struct RenderedPrompt {
     pub text: String,
-    /// A hash of the stencils that made it.
-    pub stencils: String,
-    /// The version of each of those, by its name.
-    pub parts: BTreeMap<String, String>,
+    /// One hash of all the stencils that were used.
+    pub stencils_hash: String,
+    /// The version of each stencil that was used, by the stencil's name.
+    pub stencil_versions: BTreeMap<String, String>,
 }
 
-/// A folder of stencils, read anew at each call. A shipped stencil stands in for a file that is not there.
+/// The templates from which prompts are rendered: those in a folder, and the shipped ones for any that the folder
+/// lacks. The folder is read anew at each call.
 #[derive(Debug, Clone, Default)]
-pub struct Stencils {
+pub struct StencilSet {
+    /// With `None`, no file is read, and the shipped stencils are used.
     pub folder: Option<PathBuf>,
-    /// Further parts by name, which are plain text.
+    /// Further stencils by name, whose text is taken literally and not as a template.
     pub added: BTreeMap<String, String>,
 }
 
-impl Stencils {
+impl StencilSet {
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.clone().unwrap_or_default().join(format!("{name}.md"))
     }
 
-    pub fn render(&self, brief: &Brief) -> Result<Prompt> {
-        self.try_render(brief).map_err(broken)
+    pub fn render(&self, brief: &Brief) -> Result<RenderedPrompt> {
+        self.try_render(brief).map_err(stencil_error)
     }
 
-    /// The stencil `name` alone, as it would stand in that prompt.
-    pub fn render_part(&self, name: &str, brief: &Brief) -> Result<Prompt> {
-        self.render_all(&[name], brief).map_err(broken)
+    /// Renders the stencil `name` alone, as it would stand in the prompt for `brief`.
+    pub fn render_part(&self, name: &str, brief: &Brief) -> Result<RenderedPrompt> {
+        self.render_all(&[name], brief).map_err(stencil_error)
     }
 
-    /// Renders every role's prompt, and each review's, from made-up facts.
+    /// Renders every role's prompt, and each review's, from made-up facts, and fails on any fault. Each of `reviews` is
+    /// a subject and a rubric.
     pub fn check(&self, reviews: &[(String, String)]) -> Result<()> {
         self.check_with(&Self::samples(reviews))
     }
 
+    /// Renders the prompt for each of `briefs`, and fails on any fault.
     pub fn check_with(&self, briefs: &[Brief]) -> Result<()> {
-        self.faults(briefs).into_result(Some(())).map_err(broken)
+        self.faults(briefs).into_result(Some(())).map_err(stencil_error)
     }
 
-    /// A brief for every role, and for each review by its subject and rubric.
+    /// Returns a made-up brief for every role, and for each review by its subject and rubric.
     pub fn samples(reviews: &[(String, String)]) -> Vec<Brief> {
         let no_review = [Default::default()];
         let of_role = |&role: &Role| {
@@ -72,63 +79,67 @@ impl Stencils {
         Role::VARIANTS.iter().flat_map(of_role).collect()
     }
 
+    /// Returns the faults of the stencils that the prompts for `briefs` use.
     pub fn faults(&self, briefs: &[Brief]) -> FileFaults {
         // Each stencil is parsed and searched once, however many prompts it is in.
         let environment = self.environment();
         let mut faults = FileFaults::default();
         for brief in briefs {
-            let text = text_of(&environment, &parts_of(&brief.role.to_string(), brief), brief);
+            let text = render_text(&environment, &stencils_for(&brief.role.to_string(), brief), brief);
             faults.0.extend(text.err().map(|error| self.fault(&error, brief.role)));
         }
-        let lurking = self.lurking_faults(&environment);
+        let found_statically = self.static_faults(&environment);
         // An unknown variable also fails the rendering, in vaguer words.
-        faults.0.retain(|fault| lurking.0.iter().all(|other| (&other.file, other.line) != (&fault.file, fault.line)));
-        faults.0.extend(lurking.0);
+        faults.0.retain(|fault| {
+            found_statically.0.iter().all(|other| (&other.file, other.line) != (&fault.file, fault.line))
+        });
+        faults.0.extend(found_statically.0);
         faults.into_result(None::<()>).err().unwrap_or_default()
     }
 
-    /// What is wrong with `text` as the stencil `name`, whichever prompt it is put in.
+    /// Returns what is wrong with `text` as the stencil `name`, whichever prompt it is put in.
     pub fn faults_in(&self, name: &str, text: &str) -> FileFaults {
         let mut environment = self.environment();
         match environment.add_template_owned(name.to_owned(), text.to_owned()) {
-            Ok(()) => self.lurking_faults(&environment),
+            Ok(()) => self.static_faults(&environment),
             Err(error) => self.fault(&error, Role::Agent).into(),
         }
     }
 
-    fn try_render(&self, brief: &Brief) -> Result<Prompt, FileFaults> {
-        self.render_all(&parts_of(&brief.role.to_string(), brief), brief)
+    fn try_render(&self, brief: &Brief) -> Result<RenderedPrompt, FileFaults> {
+        self.render_all(&stencils_for(&brief.role.to_string(), brief), brief)
     }
 
-    fn render_all(&self, names: &[&str], brief: &Brief) -> Result<Prompt, FileFaults> {
+    fn render_all(&self, names: &[&str], brief: &Brief) -> Result<RenderedPrompt, FileFaults> {
         let environment = self.environment();
-        let text = text_of(&environment, names, brief);
-        self.lurking_faults(&environment).into_result(Some(()))?;
+        let text = render_text(&environment, names, brief);
+        self.static_faults(&environment).into_result(Some(()))?;
 
         let used: BTreeMap<&str, Template<'_, '_>> = environment.templates().collect();
         let part = |(name, template): (&&str, &Template<'_, '_>)| {
             (name.trim_end_matches(".md").to_owned(), Self::version_of(template.source()))
         };
-        Ok(Prompt {
+        Ok(RenderedPrompt {
             text: text.map_err(|error| self.fault(&error, brief.role))?,
-            stencils: sys::text::digest(used.values().map(Template::source)),
-            parts: used.iter().map(part).collect(),
+            stencils_hash: sys::text::digest(used.values().map(Template::source)),
+            stencil_versions: used.iter().map(part).collect(),
         })
     }
 
-    /// The name of the stencil that the first fault is in.
-    pub fn culprit(faults: &FileFaults) -> String {
+    /// Returns the name of the stencil that the first fault is in.
+    pub fn name_of_first_faulty(faults: &FileFaults) -> String {
         let stem = faults.0.first().and_then(|fault| std::path::Path::new(&fault.file).file_stem());
         stem.unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// Names a stencil's text.
+    /// Returns the version of a stencil, which is a short hash of its text.
     pub fn version_of(text: &str) -> String {
         sys::text::abbreviate(&sys::text::digest([text])).to_owned()
     }
 
-    /// Those of the loaded stencils that rendering would meet only in a branch that is taken, or never.
-    fn lurking_faults(&self, environment: &Environment<'_>) -> FileFaults {
+    /// Returns the faults of the loaded stencils that rendering may miss: unknown variables in any branch, and conflict
+    /// markers.
+    fn static_faults(&self, environment: &Environment<'_>) -> FileFaults {
         let variables = Value::from(Serde(Brief::default()));
         let known: Vec<String> = variables.try_iter().into_iter().flatten().map(|name| name.to_string()).collect();
         let mut faults = FileFaults::default();
@@ -160,7 +171,7 @@ impl Stencils {
         environment
     }
 
-    /// The text of the stencil `name`, if there is one.
+    /// Returns the text of the stencil `name`, if there is one.
     pub fn source(&self, name: &str) -> Result<Option<String>> {
         let name = name.strip_suffix(".md").unwrap_or(name);
         if let Some(text) = self.added.get(name) {
@@ -217,8 +228,9 @@ impl Stencils {
     }
 }
 
-/// What lyx knows has stencils of its own, so that no edit of another can keep it from an agent.
-fn parts_of<'a>(role: &'a str, brief: &Brief) -> Vec<&'a str> {
+/// Returns the names of the stencils that make up a prompt, in order. The facts that lyx adds have stencils of their
+/// own, so that no edit of a role's stencil can keep them from an agent.
+fn stencils_for<'a>(role: &'a str, brief: &Brief) -> Vec<&'a str> {
     let known = [("small-cards", &brief.small_cards), ("records", &brief.records), ("contracts", &brief.contracts)];
     let known = known.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, _)| name);
     // A small model heeds most what it has read last, and has no use for paths.
@@ -230,22 +242,25 @@ fn parts_of<'a>(role: &'a str, brief: &Brief) -> Vec<&'a str> {
     }
 }
 
-fn text_of(environment: &Environment<'_>, names: &[&str], brief: &Brief) -> Result<String, minijinja::Error> {
+fn render_text(environment: &Environment<'_>, names: &[&str], brief: &Brief) -> Result<String, minijinja::Error> {
     let facts = Value::from(Serde(brief));
     let mut texts = Vec::new();
     for name in names {
-        let mut text = Bounded::default();
+        let mut text = BoundedBuffer::default();
         environment.get_template(name)?.render_captured_to(facts.clone(), &mut text)?;
-        texts.push(String::from_utf8_lossy(&text.0).trim_end().to_owned());
+        let text = String::from_utf8(text.0)
+            .map_err(|error| minijinja::Error::new(ErrorKind::InvalidOperation, error.to_string()))?;
+        texts.push(text.trim_end().to_owned());
     }
     Ok(texts.join("\n\n") + "\n")
 }
 
-/// A loop over a long text could fill the memory well within its fuel.
+/// A buffer for a rendered stencil that refuses to grow past [`PROMPT_LIMIT`]. Without it, a loop over a long text
+/// could fill the memory well within [`FUEL`].
 #[derive(Default)]
-struct Bounded(Vec<u8>);
+struct BoundedBuffer(Vec<u8>);
 
-impl std::io::Write for Bounded {
+impl std::io::Write for BoundedBuffer {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         if self.0.len() + bytes.len() > PROMPT_LIMIT {
             return Err(std::io::ErrorKind::FileTooLarge.into());
@@ -258,13 +273,13 @@ impl std::io::Write for Bounded {
     }
 }
 
-fn broken(faults: FileFaults) -> Error {
-    let name = Stencils::culprit(&faults);
+fn stencil_error(faults: FileFaults) -> Error {
+    let name = StencilSet::name_of_first_faulty(&faults);
     let hints = vec![format!("lyx stencil edit {name}"), format!("or for the shipped one: lyx stencil reset {name}")];
     Error { hints, ..faults.into_error(ErrorCode::BadStencil) }
 }
 
-/// The first line on which `name` stands inside a tag.
+/// Returns the number of the first line on which `name` stands inside a tag.
 fn line_of_variable(source: &str, name: &str) -> Option<usize> {
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '.';
     let (offset, _) = source.match_indices(name).find(|(offset, _)| {
@@ -282,9 +297,9 @@ fn line_of_variable(source: &str, name: &str) -> Option<usize> {
 mod tests {
     use super::*;
 
-    fn with(files: &[(&str, &str)]) -> (tempfile::TempDir, Stencils) {
+    fn with(files: &[(&str, &str)]) -> (tempfile::TempDir, StencilSet) {
         let folder = tempfile::tempdir().unwrap();
-        let stencils = Stencils { folder: Some(folder.path().to_owned()), ..Stencils::default() };
+        let stencils = StencilSet { folder: Some(folder.path().to_owned()), ..StencilSet::default() };
         files.iter().for_each(|(name, text)| fs::write(&stencils.path(name), text).unwrap());
         (folder, stencils)
     }

@@ -4,7 +4,7 @@ use formats::Verdict;
 use records::search::SimilarRecords;
 use records::{RecordCatalog, RecordSummary};
 use serde::Serialize;
-use shuttle::{Brief, Output, Role};
+use shuttle::{AgentOutput, Brief, Role};
 use sys::{ErrorCode, Result};
 
 use crate::{Bill, Solo};
@@ -40,8 +40,8 @@ impl Solo {
         let findings = pairs.iter().map(|pair| format!("{}\n{}", words(&pair.one), words(&pair.other))).collect();
         let intent = session.stencils.render_part("conflicts", &Brief { findings, ..Brief::default() })?.text;
         let brief = Brief { role: Role::Solo, round: 1, intent, ..Brief::default() };
-        let (run, files) = session.ask(crew, brief, vec![Output::Verdict], Vec::new())?;
-        let name = Output::Verdict.path();
+        let (run, files) = session.ask(crew, brief, vec![AgentOutput::Verdict], Vec::new())?;
+        let name = AgentOutput::Verdict.path();
         let verdict = Verdict::parse(name, files.get(name).map_or(&[], Vec::as_slice))
             .map_err(|it| it.into_error(ErrorCode::Invalid))?;
         let mut conflicts = Vec::new();

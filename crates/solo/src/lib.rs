@@ -20,7 +20,7 @@ use loom::Observer;
 use reed::TerminalHostSetting;
 use serde::Serialize;
 use shed::Halt;
-use shuttle::{Dollars, Usage};
+use shuttle::{Dollars, TokenUsage};
 use sys::{Error, ErrorCode, Interrupt, Machine, Result, fs};
 use task::Flags;
 
@@ -44,7 +44,7 @@ pub struct Solo {
 /// What the agents have used.
 #[derive(Debug, Serialize)]
 pub struct Bill {
-    pub usage: Usage,
+    pub usage: TokenUsage,
     pub cost: Dollars,
 }
 

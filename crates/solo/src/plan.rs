@@ -9,7 +9,7 @@ use git::{Branch, CommitId, UncommittedChange};
 use knowledge::Knowledge;
 use serde::Serialize;
 use shed::{Flow, Halt, Outcome, RowName};
-use shuttle::{Attempt, Document};
+use shuttle::{Attempt, TaskDocument};
 use sys::fs::{self, FilesByPath, OwnedFolder};
 use sys::{Error, ErrorCode, Machine, Result};
 use webster::Webster;
@@ -83,13 +83,13 @@ impl Session<'_> {
         let crew = self.crew(&self.solo.flags)?;
         let worktree = Worktree::of_users_checkout(&solo.place, &self.run_folder())?;
         let mut record = self.record(&worktree)?;
-        let faults = Document::Plan.faults(plan, record.journal().work().footing(), worktree.git())?;
+        let faults = TaskDocument::Plan.faults(plan, record.journal().work().footing(), worktree.git())?;
         faults.into_result(Some(())).map_err(|faults| broken(faults, folder))?;
         // A planner may have revised it since, and that stands until the person's own changes.
         if record.store().read_all("given")? != given(plan) {
             record.remove("given")?;
             given(plan).into_iter().for_each(|(path, content)| record.write(path, content));
-            record.put_document(Document::Plan, plan)?;
+            record.put_document(TaskDocument::Plan, plan)?;
         }
         record.journal_mut().renew_budgets();
 
@@ -136,7 +136,7 @@ impl Session<'_> {
 
 /// The plan's files, named as in a task's record.
 fn read_plan(folder: &Path) -> Result<FilesByPath> {
-    shuttle::Output::Plan.read_at(folder).map_err(|faults| broken(faults, folder))
+    shuttle::AgentOutput::Plan.read_at(folder).map_err(|faults| broken(faults, folder))
 }
 
 fn given(plan: &FilesByPath) -> FilesByPath {
@@ -145,7 +145,7 @@ fn given(plan: &FilesByPath) -> FilesByPath {
 
 fn broken(mut faults: FileFaults, folder: &Path) -> Error {
     for fault in &mut faults.0 {
-        fault.file = fault.file.replacen(Document::Plan.path(), &folder.to_string_lossy(), 1);
+        fault.file = fault.file.replacen(TaskDocument::Plan.path(), &folder.to_string_lossy(), 1);
     }
     faults.into_error(ErrorCode::Invalid).hint("mend the plan, unless it has been run already")
 }

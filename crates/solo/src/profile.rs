@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use formats::yaml::{Document, Value};
-use shuttle::Choice;
+use shuttle::ModelChoice;
 use sys::{ErrorCode, Result, fs};
 
 const VERSION: u32 = 1;
@@ -39,7 +39,7 @@ impl Profile {
         let [target, answer_key] =
             ["target", "answer_key"].map(|key| fields.list(key).iter().filter_map(existing).collect());
         let [judge, mender] =
-            ["judge", "mender"].map(|key| fields.get(key).filter(|it| it.parsed::<Choice>().is_some())?.joined());
+            ["judge", "mender"].map(|key| fields.get(key).filter(|it| it.parsed::<ModelChoice>().is_some())?.joined());
         let [review, report] = ["review", "report"].map(|key| Some(path.parent()?.join(fields.text(key)?)));
         let intent = fields.require("intent", "What the work is meant to do").and_then(Value::text);
         let rubric = fields.text("rubric");

@@ -10,7 +10,7 @@ use git::{Git, TreeId};
 use knowledge::Knowledge;
 use serde::Serialize;
 use shed::Halt;
-use shuttle::{Output, Role};
+use shuttle::{AgentOutput, Role};
 use sys::{Error, ErrorCode, Result, fs};
 use task::Flags;
 
@@ -65,7 +65,7 @@ impl Solo {
         session.watching_head(|| review.judge_after_check(None, &Knowledge::default(), gateway))?;
         let is_touched = contents(&self.place.git())? != before;
         let verdict =
-            keep(review.last_answer(Role::Judge, gateway)?, Output::Verdict, &profile.review, Verdict::parse)?;
+            keep(review.last_answer(Role::Judge, gateway)?, AgentOutput::Verdict, &profile.review, Verdict::parse)?;
         if is_touched {
             return Err(Error::new(
                 ErrorCode::Invalid,
@@ -79,7 +79,7 @@ impl Solo {
             session.watching_head(|| review.mend(gateway))?;
             report = Some(keep(
                 review.last_answer(Role::Round, gateway)?,
-                Output::Report,
+                AgentOutput::Report,
                 &profile.report,
                 AgentReport::parse,
             )?);
@@ -135,7 +135,7 @@ impl Session<'_> {
 /// Reads an output, and puts it at `path` if there is one.
 fn keep<T>(
     answer: Option<Answer>,
-    output: Output,
+    output: AgentOutput,
     path: &Option<PathBuf>,
     parse: fn(&str, &[u8]) -> Result<T, formats::FileFaults>,
 ) -> Result<T> {

@@ -13,7 +13,9 @@ use git::{Branch, Store};
 use loom::{Audience, Crew, Observer, Recipe, Site};
 use settings::config::Config;
 use shed::{Flow, Halt, RowName};
-use shuttle::{Attempt, Brief, EngineName, Expectation, Finish, Meter, Output, Role, Spec, Stencils};
+use shuttle::{
+    AgentEngineName, AgentOutput, Attempt, AttemptStatus, Brief, ExpectedOutputs, Meter, ModelSpec, Role, StencilSet,
+};
 use sys::fs::{self, FilesByPath, OwnedFolder};
 use sys::{Error, ErrorCode, Interrupt, Lock, Machine, Result, SleepInhibitor};
 use task::{Flags, StepId};
@@ -29,7 +31,7 @@ pub(crate) struct Session<'a> {
     /// Holds the session's record and attempts.
     pub scratch: PathBuf,
     pub config: Config,
-    pub stencils: Stencils,
+    pub stencils: StencilSet,
     /// Set where the agents work in a worktree of lyx's, and not in the user's checkout.
     pub project: Option<environment::UserProject>,
     pub workplace: Workplace,
@@ -180,7 +182,7 @@ impl Session<'_> {
         &self,
         crew: Crew,
         mut brief: Brief,
-        outputs: Vec<Output>,
+        outputs: Vec<AgentOutput>,
         plain: Vec<String>,
     ) -> Result<(RunState, FilesByPath)> {
         let place = &self.solo.place;
@@ -188,7 +190,7 @@ impl Session<'_> {
         let terms = self.terms(&worktree, brief.intent.clone(), Custody::Person);
         let mut run = self.one_off_run(crew, worktree, terms, &brief.row)?;
         let footing = run.record().journal().work().footing().clone();
-        let expectation = Expectation {
+        let expectation = ExpectedOutputs {
             outputs,
             plain,
             artifact: None,
@@ -232,7 +234,7 @@ impl Session<'_> {
 }
 
 /// The step that asks for exactly `brief`. Each attempt's folder starts with `files`.
-pub(crate) fn prepared(brief: Brief, expectation: Expectation, files: FilesByPath) -> Assignment {
+pub(crate) fn prepared(brief: Brief, expectation: ExpectedOutputs, files: FilesByPath) -> Assignment {
     let assignment = Assignment::new(StepId::new(brief.role.to_string()), brief.role, brief.round);
     Assignment { brief, prepared: Some(PreparedStep { expectation, files }), ..assignment }
 }
@@ -248,9 +250,9 @@ impl Control for Person {
 }
 
 impl Agents for ForegroundAgents {
-    fn cast(&mut self, need: &Need<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<Spec> {
+    fn cast(&mut self, need: &Need<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
         let spec = self.crew.cast(need, idle)?;
-        if spec.engine == EngineName::Manual {
+        if spec.engine == AgentEngineName::Manual {
             return Err(Error::new(ErrorCode::BadInput, "the manual engine needs a task")
                 .hint("give another --model")
                 .into());
@@ -263,7 +265,7 @@ impl Agents for ForegroundAgents {
         self.crew.start(launch)
     }
 
-    fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<Finish> {
+    fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<AttemptStatus> {
         self.crew.finish(attempt, role, row, interrupt)
     }
 }

@@ -14,7 +14,7 @@ use reed::TerminalHostSetting;
 use serde::Serialize;
 use settings::config;
 use shed::Halt;
-use shuttle::{Brief, Document, Dollars, Output, Prices, Role, Tokens, Usage};
+use shuttle::{AgentOutput, Brief, Dollars, PriceList, Role, TaskDocument, TokenUsage, TokensByModel};
 use sys::fs::{self, FilesByPath};
 use sys::text::decode_for_view;
 use sys::{Error, ErrorCode, Result};
@@ -49,7 +49,7 @@ pub struct Take {
     /// A patch.
     pub change: String,
     pub outputs: std::collections::BTreeMap<String, String>,
-    pub usage: Usage,
+    pub usage: TokenUsage,
     pub cost: Dollars,
 }
 
@@ -102,11 +102,13 @@ impl Recorded {
 }
 
 impl Take {
-    fn of(outputs: &FilesByPath, change: &[u8], tokens: &Tokens, prices: &Prices) -> Self {
-        let verdict = |output: Output| Verdict::parse("", outputs.get(output.path())?).ok();
-        let report = outputs.get(Output::Report.path()).and_then(|bytes| AgentReport::parse("", bytes).ok());
-        let word = verdict(Output::Verdict).map(|it| if it.approves() { "APPROVED" } else { "BLOCKING" }.to_owned());
-        let findings = verdict(Output::Verdict).or(verdict(Output::Review)).map(|it| it.findings).unwrap_or_default();
+    fn of(outputs: &FilesByPath, change: &[u8], tokens: &TokensByModel, prices: &PriceList) -> Self {
+        let verdict = |output: AgentOutput| Verdict::parse("", outputs.get(output.path())?).ok();
+        let report = outputs.get(AgentOutput::Report.path()).and_then(|bytes| AgentReport::parse("", bytes).ok());
+        let word =
+            verdict(AgentOutput::Verdict).map(|it| if it.approves() { "APPROVED" } else { "BLOCKING" }.to_owned());
+        let findings =
+            verdict(AgentOutput::Verdict).or(verdict(AgentOutput::Review)).map(|it| it.findings).unwrap_or_default();
         Self {
             valid: true,
             complaints: Vec::new(),
@@ -218,7 +220,7 @@ impl Session<'_> {
 /// What its outbox held at the start: a document to mend, or the cards that a planner had to keep.
 fn copies(Recorded { agent, .. }: &Recorded, then: &StoreSnapshot) -> Result<FilesByPath> {
     let mut files = FilesByPath::new();
-    for document in Document::ALL.into_iter().filter(|it| agent.expectation.outputs.contains(&it.output())) {
+    for document in TaskDocument::ALL.into_iter().filter(|it| agent.expectation.outputs.contains(&it.output())) {
         files.extend(then.read_all(document.path())?);
     }
     let is_finished = |path: &str| {

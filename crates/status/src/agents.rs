@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use fabric::{Hub, Pair, Slug};
 use reed::TerminalHost;
 use serde::Serialize;
-use shuttle::{Attempt, Role, Spec};
+use shuttle::{Attempt, ModelSpec, Role};
 use sys::clock::Timestamp;
 use sys::{Error, ErrorCode, Result};
 use task::{Action, StepId};
@@ -20,7 +20,7 @@ pub struct LiveAgent {
     pub step: StepId,
     pub role: Role,
     #[serde(flatten)]
-    pub spec: Option<Spec>,
+    pub spec: Option<ModelSpec>,
     pub began: Timestamp,
     pub host: &'static str,
     /// The socket of its tmux server.

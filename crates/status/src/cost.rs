@@ -6,7 +6,7 @@ use fabric::{Hub, Pair, Slug};
 use serde::Serialize;
 use settings::config::{self, Caps};
 use shed::RowName;
-use shuttle::{Dollars, EngineName, Meter, Prices, Tokens, Usage};
+use shuttle::{AgentEngineName, Dollars, Meter, PriceList, TokenUsage, TokensByModel};
 use sys::Result;
 use sys::clock::Timestamp;
 use task::{Action, StepId};
@@ -25,7 +25,7 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cards: Option<Split>,
     /// A step that a fork shares with its source counts once.
-    pub usage: Usage,
+    pub usage: TokenUsage,
     pub cost: Dollars,
     /// Of the whole hub on this machine, removed tasks and live steps included.
     pub last_day: Dollars,
@@ -37,7 +37,7 @@ pub struct Report {
 #[derive(Debug, Serialize)]
 pub struct Line {
     pub name: String,
-    pub usage: Usage,
+    pub usage: TokenUsage,
     pub cost: Dollars,
 }
 
@@ -58,9 +58,9 @@ struct Charge {
     row: RowName,
     step: StepId,
     began: Timestamp,
-    engine: EngineName,
+    engine: AgentEngineName,
     cards: Vec<u32>,
-    tokens: Tokens,
+    tokens: TokensByModel,
 }
 
 impl Report {
@@ -76,8 +76,9 @@ impl Report {
 
         let mut seen = HashSet::new();
         let distinct = Vec::from_iter(charges.iter().filter(|it| seen.insert((it.step.as_str(), it.began))));
-        let total: Tokens = distinct.iter().map(|it| &it.tokens).sum();
-        let models = total.0.iter().map(|(model, usage)| (model.clone(), Tokens([(model.clone(), *usage)].into())));
+        let total: TokensByModel = distinct.iter().map(|it| &it.tokens).sum();
+        let models =
+            total.0.iter().map(|(model, usage)| (model.clone(), TokensByModel([(model.clone(), *usage)].into())));
         Ok(Self {
             steps: pair.map(|_| lines(|charge| charge.step.to_string())),
             rows: pair.map(|_| lines(|charge| charge.row.to_string())),
@@ -89,7 +90,7 @@ impl Report {
             cost: prices.cost(&total),
             last_day: prices.cost(&meter_of(hub).last_day()?),
             caps: config::caps_of(Some(hub))?,
-            unpriced: total.0.keys().filter(|model| prices.own(model).is_none()).cloned().collect(),
+            unpriced: total.0.keys().filter(|model| prices.listed_price(model).is_none()).cloned().collect(),
         })
     }
 }
@@ -97,7 +98,7 @@ impl Report {
 impl Split {
     fn of(charges: &[&Charge]) -> Option<Self> {
         let [local, larger] = [true, false].map(|is_local| {
-            let charges = charges.iter().filter(|it| (it.engine == EngineName::Local) == is_local);
+            let charges = charges.iter().filter(|it| (it.engine == AgentEngineName::Local) == is_local);
             HashSet::<_>::from_iter(charges.flat_map(|it| it.cards.iter().map(|card| (&it.task, card))))
         });
         let handed_on = local.intersection(&larger).count();
@@ -126,8 +127,8 @@ fn charges_of(pair: &Pair) -> Result<Vec<Charge>> {
 }
 
 /// One for each name, in the order in which they first come.
-fn lines(parts: impl Iterator<Item = (String, Tokens)>, prices: &Prices) -> Vec<Line> {
-    let mut sums: Vec<(String, Tokens)> = Vec::new();
+fn lines(parts: impl Iterator<Item = (String, TokensByModel)>, prices: &PriceList) -> Vec<Line> {
+    let mut sums: Vec<(String, TokensByModel)> = Vec::new();
     for (name, tokens) in parts {
         match sums.iter_mut().find(|(known, _)| *known == name) {
             Some((_, sum)) => *sum = [&*sum, &tokens].into_iter().sum(),

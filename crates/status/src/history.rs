@@ -7,7 +7,7 @@ use gateway::Journal;
 use git::{CommitId, Git, StoreSnapshot};
 use serde::Serialize;
 use shed::{Mark, RowName, Walk};
-use shuttle::{Output, Tokens, Usage};
+use shuttle::{AgentOutput, TokenUsage, TokensByModel};
 use strum::VariantNames;
 use sys::clock::{Timestamp, seconds_between};
 use sys::fs::{self, FilesByPath};
@@ -22,7 +22,7 @@ pub struct Log {
     pub agent_steps: usize,
     pub agent_seconds: f64,
     pub check_seconds: f64,
-    pub usage: Usage,
+    pub usage: TokenUsage,
 }
 
 /// One stay at a row, and what happened in it.
@@ -46,7 +46,7 @@ pub struct Event {
     pub findings: Vec<String>,
     pub at: Timestamp,
     pub seconds: Option<f64>,
-    pub usage: Option<Usage>,
+    pub usage: Option<TokenUsage>,
     /// Whether it found fault, or failed.
     #[serde(skip)]
     pub is_adverse: bool,
@@ -230,18 +230,18 @@ impl Event {
     }
 
     fn of_agent(step: &Step, agent: &AgentStep, weft: &StoreSnapshot) -> Result<Self> {
-        let output = |output: Output| {
+        let output = |output: AgentOutput| {
             weft.read(&step.id.attempt_path(agent.attempts.len(), &format!("outputs/{}", output.path())))
         };
-        let verdict = output(Output::Verdict)?.and_then(|bytes| Verdict::parse("", &bytes).ok());
-        let report = output(Output::Report)?.and_then(|bytes| AgentReport::parse("", &bytes).ok());
+        let verdict = output(AgentOutput::Verdict)?.and_then(|bytes| Verdict::parse("", &bytes).ok());
+        let report = output(AgentOutput::Report)?.and_then(|bytes| AgentReport::parse("", &bytes).ok());
         let last = agent.attempts.last().and_then(|attempt| attempt.result.as_ref());
         let is_adverse = last.is_some_and(|last| !last.accepted)
             || verdict.as_ref().is_some_and(|verdict| !verdict.approves())
             || report.as_ref().is_some_and(|report| report.status != ReportStatus::Done);
         let mut result = match (last, &verdict, report) {
             (None, ..) => "in flight".to_owned(),
-            (Some(last), ..) if !last.accepted && last.outcome.ending == shuttle::Ending::Done => {
+            (Some(last), ..) if !last.accepted && last.outcome.ending == shuttle::AttemptEnding::Done => {
                 "not accepted".to_owned()
             }
             (Some(last), ..) if !last.accepted => <&str>::from(&last.outcome.ending).to_owned(),
@@ -253,7 +253,7 @@ impl Event {
         if tries > 1 {
             result += &format!(", at attempt {tries}");
         }
-        let tokens: Tokens = agent.results().map(|result| &result.outcome.tokens).sum();
+        let tokens: TokensByModel = agent.results().map(|result| &result.outcome.tokens).sum();
         Ok(Self {
             findings: verdict.iter().flat_map(|verdict| &verdict.findings).map(ToString::to_string).collect(),
             is_adverse,

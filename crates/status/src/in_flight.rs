@@ -7,7 +7,7 @@ use fabric::Pair;
 use gateway::Journal;
 use git::StoreSnapshot;
 use serde::Serialize;
-use shuttle::{Attempt, Role, Spec};
+use shuttle::{Attempt, ModelSpec, Role};
 use sys::Result;
 use sys::clock::Timestamp;
 use task::{Action, Step, StepId};
@@ -17,7 +17,7 @@ pub struct OpenStep {
     pub id: StepId,
     pub role: Role,
     #[serde(flatten)]
-    pub spec: Option<Spec>,
+    pub spec: Option<ModelSpec>,
     pub began: Timestamp,
     /// Whether its agent is alive.
     pub live: bool,

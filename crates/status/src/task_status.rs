@@ -11,7 +11,7 @@ use git::{Branch, CommitId, Git, ReadStore, StoreSnapshot};
 use landing::Landed;
 use serde::{Deserialize, Serialize};
 use shed::{Entry, RowName, State, Stop, Walk};
-use shuttle::Limit;
+use shuttle::UsageLimit;
 use sys::clock::Timestamp;
 use sys::{Error, ErrorCode, Lock, Result};
 use task::weft::{STATUS, no_run};
@@ -92,7 +92,7 @@ pub struct Status {
     pub by_hand: bool,
     pub pause_requested: bool,
     /// The usage limits that the hub's tasks are waiting out.
-    pub limits: Vec<Limit>,
+    pub limits: Vec<UsageLimit>,
     pub notes: Vec<String>,
     pub history: Vec<Entry>,
     #[serde(skip)]

@@ -7,8 +7,8 @@ use gateway::Journal;
 use loom::{Held, Run};
 use recipe::CardSource;
 use shed::Halt;
-use shuttle::keeper::Request;
-use shuttle::{Attempt, Document, Footing};
+use shuttle::keeper::KeeperRequest;
+use shuttle::{Attempt, PlanProgress, TaskDocument};
 use status::{Status, TaskState, require_not_by_hand, wrong_state};
 use sys::{Error, Lock, Result};
 use task::weft::require;
@@ -59,7 +59,7 @@ pub fn answer(pair: &Pair, text: &str) -> Result<()> {
     reach(pair)?;
     let status = unfinished(pair)?;
     if let Some((_, attempt)) = status::agents::live(pair).iter().find(|(_, attempt)| attempt.question().is_some()) {
-        return attempt.tell(&Request::Answer(text.to_owned())).map(drop);
+        return attempt.send_request(&KeeperRequest::Answer(text.to_owned())).map(drop);
     }
     let steps = task::weft::steps(&pair.snapshot()?)?;
     let last =
@@ -110,20 +110,20 @@ pub(crate) fn unfinished(pair: &Pair) -> Result<Status> {
 }
 
 /// What a validator row would say of the document as it is on disk now.
-pub fn validate(pair: &Pair, document: Document) -> Result<FileFaults> {
+pub fn validate(pair: &Pair, document: TaskDocument) -> Result<FileFaults> {
     let footing = match pair.snapshot()?.load::<Journal>(Journal::PATH)? {
         Some(journal) => journal.work().footing().clone(),
-        None => Footing { finished: Vec::new(), settled: pair.origin()?.base },
+        None => PlanProgress { finished: Vec::new(), settled: pair.origin()?.base },
     };
     // The card that lyx makes of an intent names no path, so a recipe of such cards asks only for their form.
-    let is_loose = document == Document::Plan
+    let is_loose = document == TaskDocument::Plan
         && loom::recipe_of(pair)
             .is_ok_and(|it| it.descriptors().any(|row| row.orders_cards_from == Some(CardSource::Intent)));
     let mut faults = match document.output().read(&pair.weft) {
         Ok(files) if is_loose => Plan::parse(document.path(), &files).err().unwrap_or_default(),
         Ok(files) => {
             let mut faults = document.faults(&files, &footing, pair.worktree()?.git())?;
-            if let (Document::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
+            if let (TaskDocument::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
                 let kind = pair.snapshot()?.load::<Task>(Task::PATH)?.and_then(|task| task.flags.kind);
                 let book = crate::contract_verbs::book(&fabric::FolderContext::in_pair(pair))?;
                 faults.0.extend(book.unknown_contract_faults(&plan, &footing.finished));

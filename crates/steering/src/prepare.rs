@@ -9,7 +9,7 @@ use fabric::{FolderContext, Hub, Pair, Slug, TaskOrigin};
 use loom::{Access, Crew, Held, Recipe, Run, Site};
 use settings::config::{self, Config};
 use shed::{RowName, State, Walk};
-use shuttle::{Document, Meter};
+use shuttle::{Meter, TaskDocument};
 use status::Status;
 use sys::{Error, ErrorCode, Machine, Result};
 use task::weft::{STATUS, no_run};
@@ -168,7 +168,7 @@ impl Request<'_> {
         let has = |name: &str| {
             existing
                 .as_ref()
-                .zip(name.parse::<Document>().ok())
+                .zip(name.parse::<TaskDocument>().ok())
                 .is_some_and(|(pair, it)| pair.weft.join(it.path()).exists())
         };
         recipe

@@ -15,7 +15,7 @@ use records::{
 };
 use serde::Serialize;
 use settings::config::{self, Config};
-use shuttle::Document;
+use shuttle::TaskDocument;
 use status::{Status, history};
 use sys::text::{count, one_line, shorten};
 use sys::{Error, Interrupt, Machine, Result, fs};
@@ -180,7 +180,7 @@ fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
     let git = pair.hub.warp();
     let weft = pair.snapshot()?;
     let settings = config::records_of(Some(hub))?;
-    let discussion = weft.read(Document::Discussion.path())?.unwrap_or_default();
+    let discussion = weft.read(TaskDocument::Discussion.path())?.unwrap_or_default();
     let decisions = formats::discussion::decisions(&discussion).into_iter().filter(|_| settings.capture);
     let objections = objections(&Feedback::in_snapshot(&weft)?);
     let decisions =

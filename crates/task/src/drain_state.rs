@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use fabric::{Hub, Slug};
 use serde::{Deserialize, Serialize};
-use shuttle::{Dollars, Meter, Prices, Tokens};
+use shuttle::{Dollars, Meter, PriceList, TokensByModel};
 use sys::Result;
 use sys::clock::{self, Timestamp};
 use sys::stored::{self, Stored};
@@ -27,7 +27,7 @@ pub struct Memory {
 pub struct Purse {
     since: Timestamp,
     /// What each has used since then.
-    attempts: BTreeMap<String, Tokens>,
+    attempts: BTreeMap<String, TokensByModel>,
     pub cap: Option<Dollars>,
     pub stop_at: Option<Timestamp>,
 }
@@ -60,7 +60,7 @@ impl Memory {
 
 impl Purse {
     /// Adds what the hub's agents have used since the last call. Returns the cost of all since the drain began.
-    pub fn count(&mut self, meter: &Meter, prices: &Prices) -> Result<Dollars> {
+    pub fn count(&mut self, meter: &Meter, prices: &PriceList) -> Result<Dollars> {
         let since = self.since;
         self.attempts.extend(meter.spendings(|at| at >= since)?);
         Ok(prices.cost(&self.attempts.values().sum()))

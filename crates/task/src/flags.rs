@@ -6,7 +6,7 @@ use evidence::{ChangeKind, Risk};
 use formats::did_you_mean;
 use formats::yaml::{flag_in, word_in};
 use serde::{Deserialize, Serialize};
-use shuttle::{Choice, EngineName, Role};
+use shuttle::{AgentEngineName, ModelChoice, Role};
 
 /// The flags of `run`, as typed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub struct Flags {
     pub recipe: Option<String>,
     pub verify: Option<String>,
     pub allow_failing: bool,
-    pub engine: Option<EngineName>,
+    pub engine: Option<AgentEngineName>,
     pub agent_cmd: Option<String>,
     /// By role; [`Flags::ALL_ROLES`] stands for all.
     pub models: BTreeMap<String, String>,
@@ -88,11 +88,11 @@ impl Flags {
     pub fn model(text: &str) -> Result<(String, String), String> {
         let (role, choice) = text.split_once('=').unwrap_or((Self::ALL_ROLES, text));
         let role = role.trim().to_lowercase();
-        let roles = Role::CAST.map(|role| role.to_string());
+        let roles = Role::WITH_OWN_MODEL.map(|role| role.to_string());
         if role != Self::ALL_ROLES && !roles.contains(&role) {
             return Err(format!("`{role}` is not a known role; {}", did_you_mean(&role, roles)));
         }
-        choice.parse::<Choice>().map(|_| (role, choice.trim().to_owned()))
+        choice.parse::<ModelChoice>().map(|_| (role, choice.trim().to_owned()))
     }
 
     /// Reads labels, which are part of the name of a queue.

@@ -2,7 +2,7 @@
 
 use formats::AgentReport;
 use git::StoreSnapshot;
-use shuttle::{Output, Role};
+use shuttle::{AgentOutput, Role};
 use sys::Result;
 
 use crate::{Action, Step, StepId};
@@ -14,7 +14,7 @@ pub fn reports_in(weft: &StoreSnapshot) -> Result<Vec<(StepId, AgentReport)>> {
         let step = weft.load::<Step>(&StepId::new(name).path())?;
         let Some(Step { id, began, action: Action::Agent(step), .. }) = step else { continue };
         if step.is_accepted() && matches!(step.role, Role::Implement | Role::Recover | Role::Resolve) {
-            let path = id.attempt_path(step.attempts.len(), &format!("outputs/{}", Output::Report.path()));
+            let path = id.attempt_path(step.attempts.len(), &format!("outputs/{}", AgentOutput::Report.path()));
             let report = AgentReport::parse(&path, &weft.read(&path)?.unwrap_or_default());
             reports.extend(report.ok().map(|report| (began.sequence, id, report)));
         }

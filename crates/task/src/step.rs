@@ -9,7 +9,7 @@ use evidence::RunPosition;
 use git::{CommitId, ReadStore, TreeId};
 use serde::{Deserialize, Serialize};
 use shed::RowName;
-use shuttle::{Attempt, Document, Ending, Expectation, Outcome, Role, Spec};
+use shuttle::{Attempt, AttemptEnding, AttemptOutcome, ExpectedOutputs, ModelSpec, Role, TaskDocument};
 use sys::Result;
 use sys::stored::Stored;
 
@@ -57,7 +57,7 @@ pub enum Action {
         before: CommitId,
         tree: TreeId,
         base: CommitId,
-        documents: Vec<Document>,
+        documents: Vec<TaskDocument>,
     },
     /// What has become of the batch that begins with `card`, in a task that runs in lanes.
     Lane {
@@ -94,7 +94,7 @@ pub struct AgentStep {
     pub subject: String,
     /// Whether a faulty document is passed on, to a validator, when the attempts are spent.
     pub is_validated_later: bool,
-    pub expectation: Expectation,
+    pub expectation: ExpectedOutputs,
     pub attempts: Vec<AttemptRecord>,
 }
 
@@ -104,7 +104,7 @@ pub struct AttemptRecord {
     /// Only attempts since the last `loom retry` count against the budget.
     pub epoch: u32,
     #[serde(flatten)]
-    pub spec: Spec,
+    pub spec: ModelSpec,
     /// A hash of the stencils that made its prompt.
     pub stencils: String,
     /// The version of each of those, by its name.
@@ -120,7 +120,7 @@ pub struct AttemptRecord {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AttemptResult {
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: AttemptOutcome,
     pub accepted: bool,
     pub complaints: Vec<String>,
     /// The code as the attempt left it.
@@ -202,7 +202,7 @@ impl AgentStep {
         let mut next_began = sys::clock::now();
         let wait = |attempt: &AttemptRecord| {
             let outcome = &attempt.result.as_ref()?.outcome;
-            let Ending::Limited { until, .. } = outcome.ending else { return None };
+            let AttemptEnding::Limited { until, .. } = outcome.ending else { return None };
             // A fallback or `unpark` cuts a wait short.
             let over = until?.min(std::mem::replace(&mut next_began, attempt.began.at));
             Some(over.duration_since(outcome.ended).try_into().unwrap_or_default())
@@ -224,7 +224,7 @@ impl AgentStep {
     }
 }
 
-pub fn tries_in(outcome: &Outcome) -> u32 {
+pub fn tries_in(outcome: &AttemptOutcome) -> u32 {
     u32::from(outcome.ending.spends_budget()) + u32::try_from(outcome.sent_back.len()).unwrap_or(0)
 }
 

@@ -3,7 +3,7 @@
 use evidence::Evidence;
 use fabric::Pair;
 use git::{ReadStore, StoreSnapshot};
-use shuttle::Document;
+use shuttle::TaskDocument;
 use sys::stored::Stored;
 use sys::{Error, ErrorCode, Result};
 
@@ -22,7 +22,7 @@ pub fn is_record(path: &str) -> bool {
 
 /// Whether it is one of those that a run puts back without loss. An artifact is read when no run is left to do so.
 pub fn is_restored(path: &str) -> bool {
-    is_record(path) && !path.starts_with("artifacts/") && !Document::ALL.iter().any(|document| document.holds(path))
+    is_record(path) && !path.starts_with("artifacts/") && !TaskDocument::ALL.iter().any(|document| document.holds(path))
 }
 
 /// Fails unless the pair exists and has a run.

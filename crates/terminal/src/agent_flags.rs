@@ -1,7 +1,7 @@
 //! The flags that choose agents, for every verb that starts some.
 
 use clap::builder::NonEmptyStringValueParser;
-use shuttle::EngineName;
+use shuttle::AgentEngineName;
 use task::Flags;
 
 use crate::arguments::one_of;
@@ -9,8 +9,8 @@ use crate::arguments::one_of;
 #[derive(clap::Args)]
 pub struct AgentFlags {
     /// Who answers the prompts; with `manual`, which needs a task, you do [default: claude]
-    #[arg(long, value_parser = one_of::<EngineName>())]
-    engine: Option<EngineName>,
+    #[arg(long, value_parser = one_of::<AgentEngineName>())]
+    engine: Option<AgentEngineName>,
     /// ENGINE:MODEL@EFFORT, a part of it, or an alias; then any fallbacks after commas. With ROLE=, for that role
     #[arg(long, value_name = "[ROLE=]MODEL", value_parser = Flags::model)]
     model: Vec<(String, String)>,

@@ -8,7 +8,7 @@ use gateway::Journal;
 use recipe::{ApprovalSubject, Phase};
 use serde::Serialize;
 use shed::RowName;
-use shuttle::{Document, Dollars, Prices, Usage};
+use shuttle::{Dollars, PriceList, TaskDocument, TokenUsage};
 use status::agents::{self, AgentScreen};
 use status::history::EventKind;
 use status::{Agenda, Item, Stage, Status};
@@ -83,7 +83,7 @@ pub struct Share {
     /// For how long an agent or a check has been at work.
     pub seconds: f64,
     pub cost: Dollars,
-    pub usage: Usage,
+    pub usage: TokenUsage,
 }
 
 /// A step or a check, on a clock that stands still while nothing is at work.
@@ -173,7 +173,7 @@ impl Dossier {
             petition: past.petition()?.filter(|_| status.awaits_approval),
             route: past.route(&prices),
             timeline: past.pieces.iter().filter_map(|piece| Span::of(piece, &clock, &prices)).collect(),
-            discussion: past.text(Document::Discussion.path())?,
+            discussion: past.text(TaskDocument::Discussion.path())?,
             assumptions: past.assumptions()?,
             cards: cards.collect(),
             summary: plan.map(|plan| format!("# {}\n\n{}", plan.title, plan.summary)),
@@ -194,7 +194,8 @@ impl Past {
     fn petition(&self) -> Result<Option<Petition>> {
         let asked = self.recipe.descriptor(&self.walk.row).and_then(|row| row.approval.clone());
         let Some(ApprovalSubject::Text(name)) = asked else { return Ok(None) };
-        let path = name.parse().map_or(Journal::artifact_path(&name), |document: Document| document.path().to_owned());
+        let path =
+            name.parse().map_or(Journal::artifact_path(&name), |document: TaskDocument| document.path().to_owned());
         let texts: Vec<String> =
             self.weft.read_all(&path)?.iter().map(|(file, bytes)| sys::text::decode_for_view(bytes, file)).collect();
         Ok(Some(Petition { name, text: texts.join("\n\n") }))
@@ -215,7 +216,7 @@ impl Past {
 }
 
 impl Share {
-    pub(super) fn of<'a>(stints: impl Iterator<Item = &'a Stint> + Clone, prices: &Prices) -> Self {
+    pub(super) fn of<'a>(stints: impl Iterator<Item = &'a Stint> + Clone, prices: &PriceList) -> Self {
         let tokens = tokens_of(stints.clone());
         Self { seconds: WorkClock::of(stints).total(), cost: prices.cost(&tokens), usage: tokens.usage() }
     }
@@ -223,7 +224,7 @@ impl Share {
 
 impl Span {
     /// A task's first terms are no event, and a lane is shown by the steps in it.
-    fn of(piece: &Piece, clock: &WorkClock, prices: &Prices) -> Option<Self> {
+    fn of(piece: &Piece, clock: &WorkClock, prices: &PriceList) -> Option<Self> {
         let event = &piece.event;
         let Share { seconds, cost, .. } = Share::of(piece.stints.iter(), prices);
         let at = piece.stints.first().map_or(event.at, |stint| stint.began);

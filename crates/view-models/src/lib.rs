@@ -26,11 +26,11 @@ pub use stats::{RowStats, Stats, StencilStats};
 
 use fabric::Hub;
 use settings::config::{self, Config};
-use shuttle::Prices;
+use shuttle::PriceList;
 use sys::Error;
 
 /// With a broken config these are the shipped ones. `faults` is told of any, since no task can go on with it.
-fn prices_of(hub: &Hub, faults: &mut Vec<String>) -> Prices {
+fn prices_of(hub: &Hub, faults: &mut Vec<String>) -> PriceList {
     let remedy = |error: Error| format!("no task can run: {}", [vec![error.message], error.hints].concat().join("; "));
     faults.extend(Config::load(Some(hub)).err().map(remedy));
     let shipped = || {

@@ -10,7 +10,7 @@ use git::StoreSnapshot;
 use loom::Recipe;
 use recipe::Phase;
 use shed::{RowName, Walk};
-use shuttle::{Document, Tokens};
+use shuttle::{TaskDocument, TokensByModel};
 use status::agents;
 use status::history::{self, Event};
 use sys::clock::{Timestamp, seconds_between};
@@ -50,7 +50,7 @@ pub(super) struct Piece {
 pub(super) struct Stint {
     pub began: Timestamp,
     pub seconds: f64,
-    pub tokens: Tokens,
+    pub tokens: TokensByModel,
 }
 
 impl Past {
@@ -83,7 +83,7 @@ impl Past {
             if live.iter().any(|(_, it)| it.folder == attempt.folder) {
                 let began = open.began.at;
                 let tokens = attempt.tokens();
-                piece.stints.push(Stint { began, seconds: attempt.seconds(began), tokens });
+                piece.stints.push(Stint { began, seconds: attempt.seconds_worked(began), tokens });
             }
         }
         Ok(Some(past))
@@ -155,7 +155,7 @@ impl Past {
             // A check is recorded when it ends.
             let seconds = event.seconds.unwrap_or_default();
             let began = sys::clock::seconds_before(event.at, seconds);
-            let stints = vec![Stint { began, seconds, tokens: Tokens::default() }];
+            let stints = vec![Stint { began, seconds, tokens: TokensByModel::default() }];
             pieces.push(Piece {
                 event,
                 phase: self.phases.of_row(&row),
@@ -186,7 +186,7 @@ impl Past {
 
     /// Unless there is none that can be read.
     pub fn plan(&self) -> Result<Option<Plan>> {
-        Ok(Plan::parse(Document::Plan.path(), &self.weft.read_all(Document::Plan.path())?).ok())
+        Ok(Plan::parse(TaskDocument::Plan.path(), &self.weft.read_all(TaskDocument::Plan.path())?).ok())
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
@@ -194,7 +194,7 @@ impl Past {
     }
 
     pub fn assumptions(&self) -> Result<Vec<String>> {
-        let discussion = self.weft.read(Document::Discussion.path())?.unwrap_or_default();
+        let discussion = self.weft.read(TaskDocument::Discussion.path())?.unwrap_or_default();
         let assumed =
             [formats::discussion::assumptions(&discussion), Caveats::in_reports(&self.weft)?.assumed].concat();
         let amended =
@@ -216,7 +216,7 @@ impl Counted {
     }
 }
 
-pub(super) fn tokens_of<'a>(stints: impl IntoIterator<Item = &'a Stint>) -> Tokens {
+pub(super) fn tokens_of<'a>(stints: impl IntoIterator<Item = &'a Stint>) -> TokensByModel {
     stints.into_iter().map(|stint| &stint.tokens).sum()
 }
 
@@ -256,7 +256,7 @@ mod tests {
     #[test]
     fn the_clock_skips_waits_and_counts_lanes_once() {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let stint = |(began, seconds)| Stint { began: at(began), seconds, tokens: Tokens::default() };
+        let stint = |(began, seconds)| Stint { began: at(began), seconds, tokens: TokensByModel::default() };
         let clock = WorkClock::of(&[(9000, 5.0), (100, 60.0), (110, 10.0), (130, 40.0)].map(stint));
         assert_eq!([clock.at(at(130)), clock.at(at(9000)), clock.total()], [30.0, 70.0, 75.0]);
     }

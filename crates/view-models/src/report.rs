@@ -6,7 +6,7 @@ use git::{Branch, CommitId};
 use landing::Landed;
 use serde::Serialize;
 use shed::State;
-use shuttle::{Dollars, Prices, Tokens, Usage};
+use shuttle::{Dollars, PriceList, TokenUsage, TokensByModel};
 use status::{Agenda, Item, Stage, Status, TaskState};
 use sys::Result;
 use sys::clock::Timestamp;
@@ -77,7 +77,7 @@ pub struct Totals {
     pub agent_steps: usize,
     pub seconds: f64,
     pub cost: Dollars,
-    pub usage: Usage,
+    pub usage: TokenUsage,
 }
 
 impl Report {
@@ -108,7 +108,7 @@ impl Report {
         self.drafts = catalog.as_ref().map_or(0, crate::recorded::drafts_in);
         let prices = crate::prices_of(hub, &mut self.faults);
         let mut counted = Counted::default();
-        let mut tokens = Tokens::default();
+        let mut tokens = TokensByModel::default();
 
         let since = self.since.unwrap_or(Timestamp::MIN);
         let unread = Past::for_each(hub, self.since, only, |past, is_removed| {
@@ -159,7 +159,7 @@ impl Need {
 }
 
 impl Finished {
-    fn of(past: &Past, listed: Option<&Item>, prices: &Prices) -> Result<Self> {
+    fn of(past: &Past, listed: Option<&Item>, prices: &PriceList) -> Result<Self> {
         let landed = past.weft.load::<landing::State>(landing::State::PATH)?.and_then(|state| state.landed);
         let handoff = if let Some(Landed::Handoff { commit }) = &landed { Some(commit.clone()) } else { None };
         let plan = past.plan()?;

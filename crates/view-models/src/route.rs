@@ -4,7 +4,7 @@ use loom::RecipeRow;
 use recipe::Phase;
 use serde::Serialize;
 use shed::{Mark, RowName, State};
-use shuttle::{Dollars, Prices};
+use shuttle::{Dollars, PriceList};
 
 use crate::past::{Past, WorkClock, tokens_of};
 
@@ -43,11 +43,11 @@ pub enum Passage {
 
 impl Past {
     /// In the order of a sound run, each row followed by those that only its bounce leads to.
-    pub(super) fn route(&self, prices: &Prices) -> Vec<Station> {
+    pub(super) fn route(&self, prices: &PriceList) -> Vec<Station> {
         self.recipe.graph.in_order().into_iter().map(|(row, is_main)| self.station(row, is_main, prices)).collect()
     }
 
-    fn station(&self, row: &RecipeRow, is_main: bool, prices: &Prices) -> Station {
+    fn station(&self, row: &RecipeRow, is_main: bool, prices: &PriceList) -> Station {
         let walk = &self.walk;
         let next_rows = walk.history.iter().skip(1).map(|entry| &entry.row).chain([&walk.row]);
         let exits = walk.history.iter().zip(next_rows).filter(|(entry, _)| entry.row == row.name);

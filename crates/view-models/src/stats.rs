@@ -6,7 +6,7 @@ use fabric::{Hub, Slug};
 use recipe::Descriptor;
 use serde::Serialize;
 use shed::{Mark, RowName};
-use shuttle::{Dollars, Prices, Role};
+use shuttle::{Dollars, PriceList, Role};
 use sys::Result;
 use sys::clock::Timestamp;
 use task::AgentStep;
@@ -75,7 +75,7 @@ impl Stats {
         Ok(stats)
     }
 
-    fn add(&mut self, past: &Past, counted: &mut Counted, prices: &Prices) {
+    fn add(&mut self, past: &Past, counted: &mut Counted, prices: &PriceList) {
         let since = self.since;
         let mut counts = |name: &str, at| since.is_none_or(|since| at >= since) && counted.is_first(past, name, at);
         self.runs += 1;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use evidence::ChangeKind;
 use formats::plan::{Card, Plan};
 use gateway::Gateway;
-use shuttle::CardText;
+use shuttle::BriefCard;
 
 use crate::Schedule;
 use crate::progress::{Current, Stage};
@@ -47,8 +47,8 @@ impl<'a> Hand<'a> {
         self.cards.first().map_or(0, |card| card.number)
     }
 
-    pub fn texts(&self) -> Vec<CardText> {
-        let text = |card: &&Card| CardText {
+    pub fn texts(&self) -> Vec<BriefCard> {
+        let text = |card: &&Card| BriefCard {
             number: card.number,
             name: card.name.clone(),
             title: card.title.clone(),

@@ -4,7 +4,7 @@ use formats::answer::{self, OriginalFiles};
 use formats::plan::Card;
 use gateway::{Assignment, Gateway, GaveUp, RecordWriter};
 use shed::Flow;
-use shuttle::{CardText, FileText, Role};
+use shuttle::{BriefCard, BriefFile, Role};
 use sys::text::{count, one_line, shorten, shorten_keeping_end};
 use sys::{Result, fs};
 use task::Small;
@@ -19,14 +19,14 @@ const BYTES_PER_TOKEN: usize = 3;
 const TOLD_BYTES: usize = 1500;
 
 /// The files that the model may change, and all that it is shown; or why the card is not for it.
-fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(OriginalFiles, Vec<FileText>), String> {
+fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(OriginalFiles, Vec<BriefFile>), String> {
     let top = gateway.worktree().folder();
     let changed = Vec::from_iter(card.changed_paths());
     if changed.is_empty() || changed.len() > small.files as usize || !card.only_writes() {
         return Err(format!("it does not just write up to {}", count(small.files as usize, "named file")));
     }
     let mut originals = OriginalFiles::new();
-    let mut shown = Vec::<FileText>::new();
+    let mut shown = Vec::<BriefFile>::new();
     for (path, _) in card.paths_and_symbols() {
         let file = top.join(path);
         let is_editable = changed.contains(&path);
@@ -43,7 +43,7 @@ fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(OriginalFi
         }
         if (is_editable || text.is_some()) && shown.iter().all(|it| it.path != path) {
             let (block, lines) = text.as_deref().map(|text| (fenced(text), text.lines().count())).unwrap_or_default();
-            shown.push(FileText { path: path.to_owned(), block, lines, is_editable });
+            shown.push(BriefFile { path: path.to_owned(), block, lines, is_editable });
             originals.extend(is_editable.then(|| (path.to_owned(), text)));
         }
     }
@@ -106,7 +106,7 @@ impl Webster {
             .and_then(|(small, card)| Some((small, files_for(small, card, gateway).ok()?)));
         let Some((small, (originals, shown))) = view else { return Ok(Stage::Climb) };
         // A small model copies front matter into its code.
-        let bare = |(text, card): (CardText, &&Card)| CardText { text: card.body.clone(), ..text };
+        let bare = |(text, card): (BriefCard, &&Card)| BriefCard { text: card.body.clone(), ..text };
         assignment.brief.cards = hand.texts().into_iter().zip(&hand.cards).map(bare).collect();
         assignment.brief.files = shown;
         assignment.brief.findings =

@@ -7,7 +7,7 @@ use formats::plan::{Card, Plan};
 use gateway::{Gateway, Record, RecordWriter};
 use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
-use shuttle::Document;
+use shuttle::TaskDocument;
 use sys::Result;
 use sys::stored::Stored;
 
@@ -46,7 +46,7 @@ impl Schedule {
     /// The recorded schedule, made anew if the plan or the size has changed since.
     pub fn of(plan: &Plan, size: u32, gateway: &mut Gateway) -> Result<Self> {
         let red_first = gateway.terms().kind == ChangeKind::Bugfix;
-        let digest = gateway.journal().documents().get(&Document::Plan).cloned();
+        let digest = gateway.journal().documents().get(&TaskDocument::Plan).cloned();
         let is_current =
             |schedule: &Self| (&schedule.plan, schedule.size, schedule.red_first) == (&digest, size, red_first);
         if let Some(schedule) = gateway.weft().load::<Self>(Self::PATH)?.filter(is_current) {
@@ -89,8 +89,8 @@ fn belongs(card: &Card, group: &[&Card]) -> bool {
 
 /// The task's plan. One that cannot be read stops the run for a person.
 pub fn read_plan(record: &Record) -> Flow<Plan> {
-    Plan::parse(Document::Plan.path(), &record.document(Document::Plan)?).map_err(|faults| {
-        let folder = record.store().folder().join(Document::Plan.path());
+    Plan::parse(TaskDocument::Plan.path(), &record.document(TaskDocument::Plan)?).map_err(|faults| {
+        let folder = record.store().folder().join(TaskDocument::Plan.path());
         Halt::Blocked(
             Stop::because("the plan cannot be run")
                 .with(faults.lines())

@@ -5,7 +5,7 @@ use formats::ReportStatus;
 use gateway::{Answer, Assignment, Gateway, GaveUp, RecordWriter};
 use knowledge::{Knowledge, Radius};
 use shed::{Flow, Halt, Stop};
-use shuttle::{Document, Role};
+use shuttle::{Role, TaskDocument};
 use sys::Result;
 use task::{Limits, StepId};
 
@@ -242,7 +242,7 @@ fn regression_commands(gateway: &Gateway) -> Result<Vec<String>> {
 
 /// The step that has read this plan. None is made for one batch, and without one an implementer starts cold.
 fn master(hand: &Hand<'_>, gateway: &mut Gateway) -> Flow<Option<StepId>> {
-    let plan = gateway.journal().documents().get(&Document::Plan).cloned().unwrap_or_default();
+    let plan = gateway.journal().documents().get(&TaskDocument::Plan).cloned().unwrap_or_default();
     let id = StepId::new(format!("master-{}", sys::text::abbreviate(&plan)));
     if hand.is_last && gateway.record().step(&id)?.is_none() {
         return Ok(None);

@@ -7,7 +7,7 @@ use formats::{FileFault, FileFaults, did_you_mean};
 use loom::Recipe;
 use serde::Serialize;
 use settings::{Shelf, stencils_of};
-use shuttle::{Brief, Document, Role, Stencils};
+use shuttle::{Brief, Role, StencilSet, TaskDocument};
 use solo::{Recorded, Solo, Take};
 use status::Status;
 use strum::VariantArray;
@@ -78,7 +78,7 @@ pub fn render(pair: &Pair, name: &str, step: Option<&str>) -> Result<Shown> {
 fn first_brief(pair: &Pair, role: Role) -> Result<Brief> {
     let status = Status::read(pair)?;
     let outbox = pair.scratch.join("steps/STEP/1/outbox");
-    let documents = Document::ALL.map(|it| (it.to_string(), pair.weft.join(it.path())));
+    let documents = TaskDocument::ALL.map(|it| (it.to_string(), pair.weft.join(it.path())));
     let is_review = matches!(role, Role::Judge | Role::Round);
     let [subject, rubric] = ["code", "rubric-code"].map(|word| if is_review { word } else { "" }.to_owned());
     Ok(Brief {
@@ -107,7 +107,7 @@ pub fn faults(hub: &Hub, names: &[String]) -> Result<FileFaults> {
     let mut faults = FileFaults::default();
     let recipes =
         Recipe::names(Some(hub)).into_iter().filter_map(|name| Recipe::find(&name, Some(hub), Path::new("/")).ok());
-    let mut briefs = Stencils::samples(&[("code".to_owned(), "rubric-security".to_owned())]);
+    let mut briefs = StencilSet::samples(&[("code".to_owned(), "rubric-security".to_owned())]);
     briefs.extend(recipes.flat_map(|recipe| recipe.briefs()));
     // A stencil that a recipe names and nobody has written is the recipe's fault.
     briefs.retain(|brief| {
@@ -135,7 +135,7 @@ pub fn faults(hub: &Hub, names: &[String]) -> Result<FileFaults> {
 
 pub fn require_sound(hub: &Hub, names: &[String]) -> Result<()> {
     faults(hub, names)?.into_result(Some(())).map_err(|faults| {
-        let hint = format!("lyx stencil edit {}", Stencils::culprit(&faults));
+        let hint = format!("lyx stencil edit {}", StencilSet::name_of_first_faulty(&faults));
         faults.into_error(ErrorCode::BadStencil).hint(hint)
     })
 }
@@ -165,7 +165,7 @@ pub fn try_out(pair: &Pair, name: &str, step: Option<&str>, agent: Option<&Solo>
         Ok(Trial {
             role: recorded.agent.role,
             old_version: recorded.agent.attempts.first().and_then(|it| it.versions.get(name).cloned()),
-            new_version: prompt.parts.get(name).cloned(),
+            new_version: prompt.stencil_versions.get(name).cloned(),
             prompt_diff: patch((&format!("old/{step}"), &recorded.prompt), (&format!("new/{step}"), &new_text)),
             old: recorded.take(pair)?,
             new: agent.map(|agent| agent.try_again(pair, &recorded)).transpose()?,
@@ -181,7 +181,7 @@ fn steps_with(pair: &Pair, name: &str, step: Option<&str>) -> Result<Vec<Recorde
     let stencils = stencils_of(Some(&pair.hub));
     steps.retain(|it| {
         it.agent.attempts.iter().any(|attempt| attempt.versions.contains_key(name))
-            || stencils.render(&it.brief).is_ok_and(|prompt| prompt.parts.contains_key(name))
+            || stencils.render(&it.brief).is_ok_and(|prompt| prompt.stencil_versions.contains_key(name))
     });
     let Some(id) = step else { return Ok(steps) };
     let ids: Vec<String> = steps.iter().map(|it| it.step.id.to_string()).collect();

@@ -59,7 +59,7 @@ impl Helper {
                 drive_here(&machine()?, Held::inherit(pair_in(&hub, &slug)?)?, Reach::End)?;
             }
             Self::StatusPane { hub, slug } => super::status_pane::show(&pair_in(&hub, &slug)?),
-            Self::Keeper { attempt } => shuttle::keeper::keep(&machine()?, &attempt)?,
+            Self::Keeper { attempt } => shuttle::keeper::run_keeper(&machine()?, &attempt)?,
             Self::Local { attempt } => shuttle::local::answer(&machine()?, &attempt)?,
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,
             Self::Pane { socket } => reed::hold_pane(&socket)?,

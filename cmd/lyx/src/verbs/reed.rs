@@ -1,6 +1,6 @@
 use fabric::Pair;
 use serde_json::json;
-use shuttle::keeper::Request;
+use shuttle::keeper::KeeperRequest;
 use status::agents;
 use sys::clock::{now, seconds_between};
 use sys::{Error, ErrorCode, Interrupt, Result};
@@ -46,22 +46,22 @@ impl Verb {
             Self::Capture { step } => capture(&context.pair_at_work(None)?, step.as_deref()),
             Self::Send { text, which } => {
                 let text = context.words(Some(&text), None, "message")?.unwrap_or_default();
-                which.tell(context, &Request::Send(text), "has your message")
+                which.tell(context, &KeeperRequest::Send(text), "has your message")
             }
-            Self::Interrupt(which) => which.tell(context, &Request::Interrupt, "is interrupted"),
+            Self::Interrupt(which) => which.tell(context, &KeeperRequest::Interrupt, "is interrupted"),
             Self::Stop => stop(&context.pair_at_work(None)?),
         }
     }
 }
 
 impl Which {
-    fn tell(&self, context: &Context, request: &Request, done: &str) -> Result<Reply> {
+    fn tell(&self, context: &Context, request: &KeeperRequest, done: &str) -> Result<Reply> {
         let pair = context.pair_at_work(None)?;
         let [attempt] = &agents::require_live(&pair, self.lane)?[..] else {
             let error = Error::new(ErrorCode::BadInput, format!("the task `{}` has several agents at work", pair.slug));
             return Err(error.hint("add --lane N; `lyx reed list` shows each agent's lane"));
         };
-        attempt.tell(request)?;
+        attempt.send_request(request)?;
         Reply::new(
             json!({ "task": pair.slug }),
             Screen::default().line(format_args!("The agent of {} {done}.", pair.slug)),
@@ -72,8 +72,8 @@ impl Which {
 fn stop(pair: &Pair) -> Result<Reply> {
     let attempts = agents::require_live(pair, None)?;
     // One that has ended meanwhile cannot be told.
-    attempts.iter().map(|attempt| attempt.tell(&Request::Stop)).reduce(Result::or).transpose()?;
-    attempts.iter().try_for_each(|attempt| attempt.outlast(&Interrupt::default()))?;
+    attempts.iter().map(|attempt| attempt.send_request(&KeeperRequest::Stop)).reduce(Result::or).transpose()?;
+    attempts.iter().try_for_each(|attempt| attempt.wait_for_keeper(&Interrupt::default()))?;
     let who =
         if attempts.len() > 1 { format!("agents of {} are", pair.slug) } else { format!("agent of {} is", pair.slug) };
     let screen = Screen::default().line(format_args!("The {who} stopped."));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use shed::{Flow, Halt, Stop};
-use shuttle::{Brief, Document, Expectation, Job, Role, Spec, Surroundings};
+use shuttle::{AgentEnvironment, AttemptParameters, Brief, ExpectedOutputs, ModelSpec, Role, TaskDocument};
 use sys::Result;
 use task::{Action, AgentStep, AttemptRecord, Step, StepId};
 
@@ -56,7 +56,7 @@ impl Gateway<'_> {
         self.start_attempt(assignment, step, spec)
     }
 
-    fn start_attempt(&mut self, assignment: &Assignment, mut step: AgentStep, spec: Spec) -> Flow<()> {
+    fn start_attempt(&mut self, assignment: &Assignment, mut step: AgentStep, spec: ModelSpec) -> Flow<()> {
         if self.terms.custody == Custody::Lyx {
             self.require_branch()?;
             self.worktree.exclude_from_private_git_dirs()?;
@@ -78,14 +78,14 @@ impl Gateway<'_> {
         let prompt = prompt.map_err(|error| Halt::Waiting(error.into()))?.unwrap_or_default();
         attempt.prepare(&brief, &prompt.text, files)?;
         let environment = self.checker.environment(self.git())?;
-        let surroundings = Surroundings {
+        let surroundings = AgentEnvironment {
             boundary: self.checker.boundary().clone(),
             variables: environment.variables,
             written: environment.written_folders,
             reads_strangers_text: self.terms.is_by_a_stranger,
         };
 
-        let job = Job {
+        let job = AttemptParameters {
             expectation: step.expectation.clone(),
             complaints_allowed: self.terms.attempts.saturating_sub(step.spent(Some(epoch)) + 1),
             continuation: self.continuation(assignment, &step, spec.engine)?,
@@ -100,8 +100,8 @@ impl Gateway<'_> {
             began,
             epoch,
             spec,
-            stencils: prompt.stencils,
-            versions: prompt.parts,
+            stencils: prompt.stencils_hash,
+            versions: prompt.stencil_versions,
             before: self.git().head()?,
             stash: self.git().stash()?,
             result: None,
@@ -146,8 +146,8 @@ impl Gateway<'_> {
             message: assignment.message.clone().unwrap_or_default(),
             subject: first_subject.unwrap_or_else(|| assignment.subject.clone()),
             is_validated_later: assignment.is_validated_later,
-            expectation: prepared.unwrap_or_else(|| Expectation {
-                outputs: role.outputs().into_iter().chain(assignment.overlay.map(Document::output)).collect(),
+            expectation: prepared.unwrap_or_else(|| ExpectedOutputs {
+                outputs: role.outputs().into_iter().chain(assignment.overlay.map(TaskDocument::output)).collect(),
                 plain: Vec::new(),
                 artifact: assignment.artifact.clone(),
                 footing: self.work().footing().clone(),

@@ -2,7 +2,7 @@
 
 use fabric::Authorship;
 use git::CommitId;
-use shuttle::{Attempt, Ending, Outcome, Role};
+use shuttle::{Attempt, AttemptEnding, AttemptOutcome, Role};
 use sys::clock::Timestamp;
 use sys::{Result, durable, fs};
 use task::{AgentStep, StepId};
@@ -11,7 +11,7 @@ use super::Witness;
 use crate::Gateway;
 
 impl Gateway<'_> {
-    pub(crate) fn authorship_of(&self, attempt: &Attempt, outcome: &Outcome, witness: Witness) -> Authorship {
+    pub(crate) fn authorship_of(&self, attempt: &Attempt, outcome: &AttemptOutcome, witness: Witness) -> Authorship {
         if outcome.by_person {
             return Authorship::Until(Timestamp::UNIX_EPOCH);
         }
@@ -34,12 +34,12 @@ impl Gateway<'_> {
         (id, step): (&StepId, &AgentStep),
         before: &CommitId,
         authorship: &Authorship,
-        outcome: &mut Outcome,
+        outcome: &mut AttemptOutcome,
     ) -> Result<()> {
         if !self.worktree.follows_a_power_cut() || outcome.by_person || !self.may_be_torn(authorship)? {
             return Ok(());
         }
-        outcome.ending = Ending::Lost;
+        outcome.ending = AttemptEnding::Lost;
         outcome.session = None;
         let kept = match step.role {
             Role::Resolve => Some(self.begin_merge_again(before)?),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use shuttle::{Attempt, Brief, Document, Output, Role};
+use shuttle::{AgentOutput, Attempt, Brief, Role, TaskDocument};
 use sys::Result;
 use sys::fs::FilesByPath;
 use task::AgentStep;
@@ -52,7 +52,7 @@ impl Gateway<'_> {
         let by_hand = journal.by_hand().map(|path| ("by_hand".to_owned(), path.to_owned()));
         let inputs =
             documents.chain(artifacts).chain(by_hand).map(|(name, path)| (name, self.weft().folder().join(path)));
-        let writes_the_plan = step.expectation.outputs.contains(&Output::Plan);
+        let writes_the_plan = step.expectation.outputs.contains(&AgentOutput::Plan);
         let mut brief = Brief {
             task: self.terms.task.clone(),
             intent: self.terms.intent.clone(),
@@ -95,7 +95,7 @@ impl Gateway<'_> {
         }
         let finished = self.work().finished_cards();
         let mut cards = if assignment.brief.role == Role::Plan {
-            self.record.document(Document::Plan)?
+            self.record.document(TaskDocument::Plan)?
         } else {
             FilesByPath::new()
         };

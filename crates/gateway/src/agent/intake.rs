@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use confine::{CommitGate, GateFinding, HoldBackReason, SecretScanner};
 use git::LeftoverCommits;
-use shuttle::{Attempt, Outcome};
+use shuttle::{Attempt, AttemptOutcome};
 use sys::text::list_first_few;
 use sys::{Result, fs};
 use task::StepId;
@@ -19,7 +19,7 @@ impl Gateway<'_> {
         id: &StepId,
         attempt: &Attempt,
         may_edit: bool,
-        outcome: &mut Outcome,
+        outcome: &mut AttemptOutcome,
     ) -> Result<()> {
         if self.services.agents.are_recorded() {
             return Ok(());
@@ -45,7 +45,7 @@ impl Gateway<'_> {
                 fs::write(&file, redacted)?;
             }
         }
-        outcome.edit_words(|words| secrets.redact(words).into_owned());
+        outcome.edit_agent_texts(|words| secrets.redact(words).into_owned());
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use fabric::Authorship;
 use formats::ReportStatus;
 use git::{CommitId, CommitOutcome};
 use shed::{Flow, Halt, Stop};
-use shuttle::{Attempt, Document, Ending, Finish, Inspection, Outcome, Role};
+use shuttle::{Attempt, AttemptEnding, AttemptOutcome, AttemptStatus, OutboxInspection, Role, TaskDocument};
 use sys::{Result, fs};
 use task::{Action, AgentStep, AttemptRecord, AttemptResult, Step, StepId, tries_in};
 
@@ -55,21 +55,21 @@ impl Gateway<'_> {
         }
 
         let mut outcome = match self.services.agents.finish(&attempt, step.role, &row.0, &self.services.interrupt)? {
-            Finish::Ended(outcome) => outcome,
-            Finish::Awaited { complaints }
+            AttemptStatus::Ended(outcome) => outcome,
+            AttemptStatus::AwaitsPerson { complaints }
                 if complaints.is_empty() && witness == Witness::Absent && self.is_overtaken(step.may_edit)? =>
             {
-                Outcome { by_person: true, ..Outcome::now(Ending::Stopped) }
+                AttemptOutcome { by_person: true, ..AttemptOutcome::now(AttemptEnding::Stopped) }
             }
-            Finish::Awaited { complaints } => {
+            AttemptStatus::AwaitsPerson { complaints } => {
                 return Err(Halt::Waiting(awaiting_a_person(&id, &step, &attempt, complaints)));
             }
         };
         // The code beside a prompt that was never answered is an edit by hand. A merge must stay open, though.
-        let is_withdrawn = outcome.by_person && outcome.ending == Ending::Stopped && step.role != Role::Resolve;
+        let is_withdrawn = outcome.by_person && outcome.ending == AttemptEnding::Stopped && step.role != Role::Resolve;
         let has_agents_code = step.may_edit && !is_withdrawn && self.terms.custody == Custody::Lyx;
-        if outcome.ending == Ending::Lost && witness == Witness::Watching {
-            outcome.ending = Ending::Died { detail: "its keeper process was killed".to_owned() };
+        if outcome.ending == AttemptEnding::Lost && witness == Witness::Watching {
+            outcome.ending = AttemptEnding::Died { detail: "its keeper process was killed".to_owned() };
         }
         if witness == Witness::Watching
             && outcome.ending.spends_budget()
@@ -99,8 +99,9 @@ impl Gateway<'_> {
             &inspection,
         )?;
         self.keep_files(&id, number, &record, &result, &inspection)?;
-        for document in
-            Document::ALL.into_iter().filter(|it| result.accepted && step.expectation.outputs.contains(&it.output()))
+        for document in TaskDocument::ALL
+            .into_iter()
+            .filter(|it| result.accepted && step.expectation.outputs.contains(&it.output()))
         {
             self.record.put_document(document, &inspection.files)?;
         }
@@ -113,7 +114,8 @@ impl Gateway<'_> {
         }
 
         let ending = result.outcome.ending.clone();
-        if let Some(complaint) = result.complaints.first().filter(|_| ending == Ending::Done && !result.accepted) {
+        if let Some(complaint) = result.complaints.first().filter(|_| ending == AttemptEnding::Done && !result.accepted)
+        {
             log::info!(
                 "step {id} is sent back: {}",
                 sys::text::shorten(complaint.lines().next().unwrap_or_default(), 160)
@@ -133,8 +135,8 @@ impl Gateway<'_> {
         // After an absence these are old news, and the run that was just asked for tries again.
         match ending {
             _ if witness == Witness::Absent => Ok(()),
-            Ending::Stopped => Err(Halt::Paused),
-            Ending::Unusable { error } => Err(Halt::Failed(error)),
+            AttemptEnding::Stopped => Err(Halt::Paused),
+            AttemptEnding::Unusable { error } => Err(Halt::Failed(error)),
             _ => Ok(()),
         }
     }
@@ -145,7 +147,7 @@ impl Gateway<'_> {
         (id, step): (&StepId, &AgentStep),
         (attempt, record): (&Attempt, &AttemptRecord),
         witness: Witness,
-        outcome: &mut Outcome,
+        outcome: &mut AttemptOutcome,
     ) -> Flow<()> {
         // The keeper ends whatever the agent left running, and that may have been git.
         if !outcome.by_person {
@@ -168,10 +170,10 @@ impl Gateway<'_> {
         id: &StepId,
         step: &AgentStep,
         record: &AttemptRecord,
-        outcome: Outcome,
-        inspection: &Inspection,
+        outcome: AttemptOutcome,
+        inspection: &OutboxInspection,
     ) -> Result<AttemptResult> {
-        let is_done = outcome.ending == Ending::Done;
+        let is_done = outcome.ending == AttemptEnding::Done;
         let mut complaints = if is_done { inspection.complaints() } else { Vec::from_iter(outcome.ending.complaint()) };
         let is_last = step.spent(Some(record.epoch)) + tries_in(&outcome) >= self.terms.attempts;
         let is_passable = step.is_validated_later && is_last && inspection.faults.0.is_empty();
@@ -228,7 +230,7 @@ impl Gateway<'_> {
         number: usize,
         record: &AttemptRecord,
         result: &AttemptResult,
-        inspection: &Inspection,
+        inspection: &OutboxInspection,
     ) -> Result<()> {
         for (path, content) in &inspection.files {
             self.record.write(id.attempt_path(number, &format!("outputs/{path}")), content.as_slice());

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use git::{CommitId, CommitRange, Git, ReadStore};
 use serde::{Deserialize, Serialize};
-use shuttle::{Attempt, Document, Outcome};
+use shuttle::{Attempt, AttemptOutcome, TaskDocument};
 use sys::Result;
 use sys::stored::Stored;
 use task::{Step, StepId};
@@ -33,7 +33,7 @@ pub struct Journal {
     conflicts: BTreeSet<PathBuf>,
     #[serde(default)]
     rejected_by: Option<String>,
-    documents: BTreeMap<Document, String>,
+    documents: BTreeMap<TaskDocument, String>,
     #[serde(default)]
     artifacts: BTreeMap<String, String>,
     /// Why a person has said no at an `Approval` row, until that row has acted on it.
@@ -118,7 +118,7 @@ impl Journal {
     }
 
     /// A hash of each document as lyx last knew it.
-    pub fn documents(&self) -> &BTreeMap<Document, String> {
+    pub fn documents(&self) -> &BTreeMap<TaskDocument, String> {
         &self.documents
     }
 
@@ -300,7 +300,7 @@ impl Journal {
         self.sequence += 1;
     }
 
-    pub(crate) fn spend(&mut self, outcome: &Outcome) {
+    pub(crate) fn spend(&mut self, outcome: &AttemptOutcome) {
         self.spent.add(outcome);
     }
 
@@ -324,7 +324,7 @@ impl Journal {
     }
 
     /// `None` says that there is no such document. Returns whether that differs from what was known.
-    pub(crate) fn set_document_hash(&mut self, document: Document, hash: Option<String>) -> bool {
+    pub(crate) fn set_document_hash(&mut self, document: TaskDocument, hash: Option<String>) -> bool {
         let known = match hash.clone() {
             Some(hash) => self.documents.insert(document, hash),
             None => self.documents.remove(&document),

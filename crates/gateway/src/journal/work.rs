@@ -2,7 +2,7 @@
 
 use git::{Branch, CommitId, Git, TreeId};
 use serde::{Deserialize, Serialize};
-use shuttle::Footing;
+use shuttle::PlanProgress;
 use sys::Result;
 use task::{Revision, StepId};
 
@@ -23,7 +23,7 @@ pub struct WorkState {
     answer_unread: bool,
     check_failed: bool,
     #[serde(flatten)]
-    footing: Footing,
+    footing: PlanProgress,
 }
 
 /// Reading it.
@@ -79,7 +79,7 @@ impl WorkState {
     }
 
     /// The finished cards, and the commit from which the other cards start.
-    pub fn footing(&self) -> &Footing {
+    pub fn footing(&self) -> &PlanProgress {
         &self.footing
     }
 
@@ -202,7 +202,7 @@ impl WorkState {
             has_refused_work: false,
             answer_unread: false,
             check_failed: false,
-            footing: Footing { finished: Vec::new(), settled: base.clone() },
+            footing: PlanProgress { finished: Vec::new(), settled: base.clone() },
         })
     }
 
@@ -210,7 +210,7 @@ impl WorkState {
     pub(crate) fn of_lane(&self, strand: &Strand, finished: Vec<String>, git: &Git) -> Result<Self> {
         Ok(Self {
             revision: self.revision_of(git, &git.tree_of(&strand.span.to)?)?,
-            footing: Footing { finished, settled: strand.span.from.clone() },
+            footing: PlanProgress { finished, settled: strand.span.from.clone() },
             head: strand.span.to.clone(),
             open: strand.open.clone(),
             has_refused_work: strand.has_refused_work,

@@ -76,7 +76,7 @@ impl LaneContext {
     /// As [`LaneContext::wait_for`], until the agent of `attempt` has ended.
     pub fn wait_for_agent(&mut self, lanes: &Lanes, attempt: Attempt) -> Halt {
         self.agent = Some((attempt.clone(), Instant::now()));
-        self.wait_for(lanes, move |interrupt| attempt.outlast(interrupt).map(|()| WaitResult::Agent))
+        self.wait_for(lanes, move |interrupt| attempt.wait_for_keeper(interrupt).map(|()| WaitResult::Agent))
     }
 
     /// Call when an attempt has ended. It may have changed the code, so every command must run again.

@@ -7,7 +7,7 @@ use formats::yaml::Fields;
 use gateway::{Gateway, Journal};
 use recipe::{ApprovalSubject, Descriptor, EngineType, Key, ValueType, plain_name};
 use shed::{Flow, Halt, Outcome, Stop};
-use shuttle::Document;
+use shuttle::TaskDocument;
 use status::subject_at;
 
 use super::{AnyEngine, Engine, RowContext, RowVisit};
@@ -50,7 +50,7 @@ impl Engine for Approval {
         };
 
         let path =
-            |name: &String| name.parse().map_or(Journal::artifact_path(name), |it: Document| it.path().to_owned());
+            |name: &String| name.parse().map_or(Journal::artifact_path(name), |it: TaskDocument| it.path().to_owned());
         let file = self.subject.as_ref().map(|name| context.pair.weft.join(path(name)).display().to_string());
         let stop =
             Stop::because(format!("the {} waits for your approval", self.subject.as_deref().unwrap_or("change")))

@@ -4,14 +4,14 @@ use formats::yaml::{Fields, Value};
 use gateway::Gateway;
 use recipe::{CardSource, Descriptor, EngineType, Key, Phase, ValueType};
 use shed::{Flow, Outcome};
-use shuttle::Document;
+use shuttle::TaskDocument;
 use strum::VariantNames;
 use webster::Schedule;
 
 use super::shared::documents::plan_or_intent;
 use super::{AnyEngine, Engine, RowContext, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Batchifier", keys: KEYS, read: read };
+pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Batchifier", keys: KEYS, read };
 
 /// A row that puts the cards in order, and groups them into batches.
 #[derive(Debug)]
@@ -21,7 +21,7 @@ struct Batchifier {
 
 impl Engine for Batchifier {
     fn describe(&self) -> Descriptor {
-        let plan = Document::Plan.to_string();
+        let plan = TaskDocument::Plan.to_string();
         let descriptor =
             Descriptor { phase: Some(Phase::Decompose), orders_cards_from: Some(self.cards), ..Descriptor::default() };
         match self.cards {

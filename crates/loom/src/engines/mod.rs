@@ -29,7 +29,7 @@ use knowledge::Knowledge;
 use landing::PullRequestTarget;
 use recipe::{ConfiguredEngine, Descriptor, EngineType, RowWork};
 use shed::{Flow, Outcome, Row, Visit};
-use shuttle::Stencils;
+use shuttle::StencilSet;
 use status::Account;
 use sys::Result;
 use task::Task;
@@ -99,7 +99,7 @@ pub(crate) struct RowContext {
     /// Where the task's pull request goes, if it is to have one.
     pub pr_target: Option<PullRequestTarget>,
     /// `None` where nobody reads the prompts.
-    pub stencils: Option<Stencils>,
+    pub stencils: Option<StencilSet>,
     pub knowledge: Knowledge,
     /// The one move that Webster is to make.
     pub only: Option<::webster::Move>,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use formats::FileFaults;
-use shuttle::Stencils;
+use shuttle::StencilSet;
 use sys::ErrorCode;
 
 use super::Recipe;
@@ -18,7 +18,7 @@ fn the_shipped_recipes_are_sound() {
     assert_eq!((rows("loom"), rows("quick"), rows("auto")), (17, 8, 2));
     for name in Recipe::names(None) {
         let recipe = Recipe::find(&name, None, Path::new("/")).unwrap();
-        let stencils = Stencils::default();
+        let stencils = StencilSet::default();
         assert_eq!(
             [recipe.pitfalls(&stencils, |_| false), stencils.faults(&recipe.briefs())],
             [FileFaults::default(), FileFaults::default()]
@@ -35,7 +35,7 @@ fn a_route_that_goes_round_the_writer_of_what_a_row_needs_is_found() {
   - {name: Work, engine: Webster}
 ";
     let recipe = Recipe::parse(Path::new("r"), recipe.to_owned()).unwrap();
-    let found = recipe.pitfalls(&Stencils::default(), |name| name == "plan").lines();
+    let found = recipe.pitfalls(&StencilSet::default(), |name| name == "plan").lines();
     assert_eq!(
         found,
         [
@@ -45,7 +45,7 @@ fn a_route_that_goes_round_the_writer_of_what_a_row_needs_is_found() {
     );
     assert!(
         recipe
-            .pitfalls(&Stencils::default(), |_| false)
+            .pitfalls(&StencilSet::default(), |_| false)
             .lines()
             .iter()
             .any(|it| it.starts_with("r:5: this row needs the plan"))

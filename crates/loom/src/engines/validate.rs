@@ -5,7 +5,7 @@ use formats::plan::Plan;
 use gateway::Gateway;
 use recipe::{Descriptor, EngineType, OnResume};
 use shed::{Flow, Outcome, Stop};
-use shuttle::Document;
+use shuttle::TaskDocument;
 
 use super::shared::documents::{DOCUMENT_KEYS, phase_of, read_document, unfit_for};
 use super::{AnyEngine, Engine, RowContext, RowVisit};
@@ -19,7 +19,7 @@ pub(super) const ENGINE: EngineType<AnyEngine> = EngineType {
 /// A row that checks the form of the discussion or the plan, with no model.
 #[derive(Debug)]
 struct Validate {
-    document: Document,
+    document: TaskDocument,
 }
 
 impl Engine for Validate {
@@ -37,7 +37,7 @@ impl Engine for Validate {
         let record = gateway.record();
         let files = record.document(document)?;
         let mut faults = document.faults(&files, record.journal().work().footing(), gateway.git())?.lines();
-        if let (Document::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
+        if let (TaskDocument::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
             faults.extend(context.knowledge.unknown_contracts(&plan, gateway)?);
             faults.extend(unfit_for(gateway.terms().kind, &plan).as_ref().map(FileFault::to_string));
         }

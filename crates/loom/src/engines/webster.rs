@@ -3,7 +3,7 @@
 use gateway::Gateway;
 use recipe::{Descriptor, EngineType, OnResume, Phase, SetUpBy};
 use shed::{Flow, Outcome};
-use shuttle::Document;
+use shuttle::TaskDocument;
 use webster::Webster;
 
 use super::{AnyEngine, Engine, RowContext, RowVisit};
@@ -19,9 +19,9 @@ impl Engine for WebsterRow {
     fn describe(&self) -> Descriptor {
         Descriptor {
             phase: Some(Phase::Execute),
-            needs: vec![Document::Plan.to_string()],
+            needs: vec![TaskDocument::Plan.to_string()],
             implements_cards: true,
-            on_resume: OnResume { set_up: SetUpBy::RowInLanes, repeats_after_edit_of: Some(Document::Plan) },
+            on_resume: OnResume { set_up: SetUpBy::RowInLanes, repeats_after_edit_of: Some(TaskDocument::Plan) },
             ..Descriptor::default()
         }
     }

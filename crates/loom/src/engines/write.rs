@@ -3,7 +3,7 @@
 use gateway::{Assignment, Gateway};
 use recipe::{Descriptor, EngineType};
 use shed::{Flow, Outcome};
-use shuttle::Document;
+use shuttle::TaskDocument;
 use task::StepId;
 
 use super::shared::documents::{DOCUMENT_KEYS, phase_of, read_document};
@@ -18,7 +18,7 @@ pub(super) const ENGINE: EngineType<AnyEngine> = EngineType {
 /// A row that has an agent write the discussion or the plan.
 #[derive(Debug)]
 struct Write {
-    document: Document,
+    document: TaskDocument,
 }
 
 impl Engine for Write {

@@ -8,7 +8,7 @@ use formats::{AgentReport, ReportStatus};
 use gateway::{Agents, Control, Launch, Need, Record, Turn};
 use git::{CommitId, Git, TreeId};
 use shed::{Flow, Halt};
-use shuttle::{Attempt, Ending, EngineName, Finish, Outcome, Role, Spec};
+use shuttle::{AgentEngineName, Attempt, AttemptEnding, AttemptOutcome, AttemptStatus, ModelSpec, Role};
 use sys::fs::{self, FilesByPath, OwnedFolder};
 use sys::{Interrupt, Result, stored};
 use task::StepId;
@@ -94,8 +94,8 @@ impl Agents for Player {
         true
     }
 
-    fn cast(&mut self, _: &Need<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<Spec> {
-        Ok(Spec::of(EngineName::Manual))
+    fn cast(&mut self, _: &Need<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
+        Ok(ModelSpec::of(AgentEngineName::Manual))
     }
 
     fn start(&mut self, launch: Launch<'_>) -> Result<()> {
@@ -145,12 +145,14 @@ impl Agents for Player {
         tape.answered += 1;
         // An attempt that was cut off is cut off again, and the replay resumes as the run did.
         let ending =
-            if result.outcome.ending.spends_budget() { result.outcome.ending.clone() } else { Ending::Stopped };
-        stored::save(&launch.attempt.folder.join(OUTCOME), &Outcome { ending, ..result.outcome })
+            if result.outcome.ending.spends_budget() { result.outcome.ending.clone() } else { AttemptEnding::Stopped };
+        stored::save(&launch.attempt.folder.join(OUTCOME), &AttemptOutcome { ending, ..result.outcome })
     }
 
-    fn finish(&mut self, attempt: &Attempt, _: Role, _: &str, _: &Interrupt) -> Result<Finish> {
-        Ok(Finish::Ended(stored::load(&attempt.folder.join(OUTCOME))?.unwrap_or_else(|| Outcome::now(Ending::Stopped))))
+    fn finish(&mut self, attempt: &Attempt, _: Role, _: &str, _: &Interrupt) -> Result<AttemptStatus> {
+        Ok(AttemptStatus::Ended(
+            stored::load(&attempt.folder.join(OUTCOME))?.unwrap_or_else(|| AttemptOutcome::now(AttemptEnding::Stopped)),
+        ))
     }
 }
 

@@ -8,7 +8,7 @@ use fabric::Pair;
 use gateway::Record;
 use git::{CommitId, StoreSnapshot, TreeId};
 use shed::{Entry, Mark, State, Stop, Walk};
-use shuttle::Document;
+use shuttle::TaskDocument;
 use sys::Result;
 use sys::fs::{self, FilesByPath};
 use task::weft::{STATUS, require};
@@ -49,7 +49,7 @@ pub(super) enum CueKind {
     Edit {
         tree: TreeId,
         base: CommitId,
-        documents: Vec<Document>,
+        documents: Vec<TaskDocument>,
     },
     Verb(Verb),
     /// The batch that begins with this card was given a lane.

@@ -4,7 +4,7 @@ use burler::{Feedback, rejection};
 use gateway::RecordWriter;
 use recipe::Descriptor;
 use shed::{State, Stop};
-use shuttle::Document;
+use shuttle::TaskDocument;
 use sys::{Result, fs};
 use task::weft::RECIPE;
 use task::{Action, Content, Flags, Requests, Task, Verb};
@@ -108,10 +108,10 @@ impl Run {
                     vec![format!("The user has added to the task, and the plan must cover this too:\n{text}")];
             }
             // Without a planner the intent was a card, and so is what is added to it.
-            (None, Some(row)) if !record.document(Document::Plan)?.is_empty() => {
-                let mut files = record.document(Document::Plan)?;
-                formats::plan::Plan::add_card(Document::Plan.path(), &mut files, text);
-                record.put_document(Document::Plan, &files)?;
+            (None, Some(row)) if !record.document(TaskDocument::Plan)?.is_empty() => {
+                let mut files = record.document(TaskDocument::Plan)?;
+                formats::plan::Plan::add_card(TaskDocument::Plan.path(), &mut files, text);
+                record.put_document(TaskDocument::Plan, &files)?;
                 course.walk.enter_afresh(row);
             }
             _ => {}

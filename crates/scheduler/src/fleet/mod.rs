@@ -14,7 +14,7 @@ use fabric::{Hub, Remotes};
 use git::Branch;
 use loom::Recipe;
 use settings::config::{self, Config};
-use shuttle::{Meter, Reading};
+use shuttle::{ClientName, Meter, MeterSnapshot};
 use status::Status;
 use steering::removal;
 use sys::{Error, ErrorCode, Machine, Result, stored};
@@ -101,24 +101,21 @@ impl Member {
         drop(board.open()?);
         remotes.push_shared(&board)?;
         for (name, bytes) in remotes.other_hubs_reports()? {
-            self.meter().take_in(&name, stored::decode::<Reading>(&bytes, name.as_ref())?, account)?;
+            self.meter().import_snapshot(&name, stored::decode::<MeterSnapshot>(&bytes, name.as_ref())?, account)?;
         }
         Ok(())
     }
 
     /// Tells the others what this hub has spent, and which limits it has met.
     pub fn post_meter(&self) -> Result<()> {
-        self.remotes.publish_hub_report(&stored::encode(&self.meter().reading(&self.settings.account)?)?)
+        self.remotes.publish_hub_report(&stored::encode(&self.meter().snapshot(&self.settings.account)?)?)
     }
 
     /// The clients that are installed here, each of which is a label.
     pub fn clients(&self) -> Result<BTreeSet<String>> {
         let settings = Config::load(Some(&self.hub))?.shuttle.settings;
-        let programs = [("claude", settings.claude), ("codex", settings.codex)].into_iter();
-        Ok(programs
-            .filter(|(_, program)| self.machine.find_program(program).is_some())
-            .map(|(name, _)| name.to_owned())
-            .collect())
+        let is_installed = |client: &ClientName| self.machine.find_program(settings.program_of(*client)).is_some();
+        Ok(ClientName::all().filter(is_installed).map(|client| client.as_str().to_owned()).collect())
     }
 
     /// Removes the worktrees of the tasks that have landed.

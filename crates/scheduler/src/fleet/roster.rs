@@ -149,11 +149,9 @@ impl Member {
             Recipe::find(flags.recipe.as_deref().unwrap_or(recipes::DEFAULT), Some(&self.hub), &self.hub.prime);
         if let Some((config, recipe)) = config.zip(recipe.ok()) {
             let casting = loom::casting_for(flags, config, &recipe);
-            let specs = recipe
-                .graph
-                .rows()
-                .iter()
-                .flat_map(|row| Role::CAST.into_iter().flat_map(|role| casting.cast(role, &row.name.0)));
+            let specs = recipe.graph.rows().iter().flat_map(|row| {
+                Role::WITH_OWN_MODEL.into_iter().flat_map(|role| casting.models_for(role, &row.name.0))
+            });
             needs.extend(specs.filter(|it| it.engine.is_client()).map(|it| it.engine.to_string()));
         }
         needs

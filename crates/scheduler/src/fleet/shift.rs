@@ -8,7 +8,7 @@ use fabric::{ApplyMode, Pair, Slug};
 use git::Branch;
 use loom::Held;
 use serde::{Deserialize, Serialize};
-use shuttle::keeper::Request;
+use shuttle::keeper::KeeperRequest;
 use status::{Status, TaskState, agents};
 use steering::removal;
 use sys::clock::{self, Timestamp};
@@ -174,11 +174,11 @@ impl Shift<'_> {
             for (_, attempt) in if tick == 0 { agents::live(pair) } else { Vec::new() } {
                 // One that waits for an answer would hold the worker.
                 let request = if self.interrupt.wants_stop() {
-                    Some(Request::Stop)
+                    Some(KeeperRequest::Stop)
                 } else {
-                    attempt.question().map(|_| Request::Pause)
+                    attempt.question().map(|_| KeeperRequest::Pause)
                 };
-                let _ = request.map(|request| attempt.tell(&request));
+                let _ = request.map(|request| attempt.send_request(&request));
             }
             std::thread::sleep(TICK);
         }

@@ -2,7 +2,7 @@
 
 use confine::{ConfinementMode, NetworkSetting};
 use reed::TerminalHostSetting;
-use shuttle::EngineName;
+use shuttle::AgentEngineName;
 use strum::VariantNames;
 use task::Style;
 
@@ -68,7 +68,7 @@ const SHUTTLE: &[Key] = &[
         "claude",
         "Who answers: claude, codex, command (any program), manual (you), or local (for small cards).",
     )
-    .one_of(EngineName::VARIANTS),
+    .one_of(AgentEngineName::VARIANTS),
     key(
         "model",
         "",

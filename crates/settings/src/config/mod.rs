@@ -14,7 +14,7 @@ use std::time::Duration;
 use evidence::{ApprovalPolicy, CheckerSettings};
 use fabric::{Hub, RemoteTiming, Remotes};
 use formats::yaml::Value;
-use shuttle::{Casting, Prices};
+use shuttle::{ModelSelection, PriceList};
 use sys::Result;
 
 use crate::config::source::{Source, Values};
@@ -32,9 +32,9 @@ pub const VERSION: u32 = 1;
 pub struct Config {
     pub shuttle: Agents,
     /// All that the hub says of models.
-    pub casting: Casting,
+    pub casting: ModelSelection,
     pub small: task::Small,
-    pub prices: Prices,
+    pub prices: PriceList,
     pub caps: Caps,
     pub evidence: Checks,
     pub conditions: CheckerSettings,
@@ -81,7 +81,7 @@ impl Config {
         Ok(Self {
             shuttle,
             small,
-            casting: Casting { layers, aliases: Source::read(hub, Module::Aliases)?.parse(agents::aliases)? },
+            casting: ModelSelection { layers, aliases: Source::read(hub, Module::Aliases)?.parse(agents::aliases)? },
             prices: prices_of(hub)?,
             caps: caps_of(hub)?,
             conditions: CheckerSettings { slots: evidence.slots, sandbox },
@@ -97,12 +97,12 @@ impl Config {
     }
 }
 
-pub fn prices_of(hub: Option<&Hub>) -> Result<Prices> {
+pub fn prices_of(hub: Option<&Hub>) -> Result<PriceList> {
     Source::read(hub, Module::Prices)?.parse(agents::prices)
 }
 
 /// For a count that must go on while the prices are in the middle of an edit.
-pub fn prices_or_shipped(hub: &Hub) -> Result<Prices> {
+pub fn prices_or_shipped(hub: &Hub) -> Result<PriceList> {
     prices_of(Some(hub)).or_else(|_| Source::defaults(Module::Prices).parse(agents::prices))
 }
 

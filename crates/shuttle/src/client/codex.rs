@@ -1,163 +1,204 @@
-//! Codex.
+//! The client `codex`: Codex.
 
+use std::path::Path;
 use std::process::Command;
 
 use confine::ProviderAccess;
-use reed::TerminalHost;
+use reed::TerminalKey;
 use serde_json::{Value, json};
-use sys::{Error, ErrorCode, Machine, Result, fs};
+use sys::{Error, ErrorCode, IoContext, Machine, Result, fs};
 
-use super::{Entry, Facts, Refusal, Start, effort_of, text_of, time_of};
-use crate::orders::Orders;
-use crate::provider::words;
-use crate::{Attempt, Usage};
+use super::events::{text_of, time_of};
+use super::interface::{ClientCapabilities, ClientDescription, read_state_file};
+use super::{AgentClient, AgentCommand, ClientInvocation, LogEvent, ProviderFailure, words};
+use crate::TokenUsage;
 
-pub(super) const FACTS: Facts = Facts {
-    command: "codex",
-    package: "@openai/codex",
-    login: "codex login",
-    credentials: &["CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"],
-    nesting: &["CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
+/// Codex, OpenAI's agent program, as lyx starts and follows it.
+pub(super) struct Codex;
+
+const DESCRIPTION: ClientDescription = ClientDescription {
+    title: "Codex",
+    program: "codex",
+    install_command: "npm install --global @openai/codex",
+    login_command: "codex login",
+    credential_variables: &["CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"],
+    nesting_variables: &["CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
 };
 
+const CAPABILITIES: ClientCapabilities = ClientCapabilities {
+    can_fork_sessions: false,
+    has_question_hook: false,
+    logs_call_starts: false,
+    tracks_background_work: false,
+    cancel_key: TerminalKey::Escape,
+};
+
+/// The events for which Codex is to call the keeper.
 const HOOKS: [&str; 6] = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "SubagentStart", "Stop"];
-/// In characters. Codex refuses more.
+/// The longest prompt that Codex takes, in characters.
 const PROMPT_LIMIT: usize = 1 << 20;
-/// In bytes, with a margin below the kernel's limit for one argument.
+/// The longest prompt that is passed as an argument, in bytes. It leaves a margin below the kernel's limit.
 const ARGUMENT_LIMIT: usize = 100_000;
-/// Stands in for a prompt that is too long for an argument. Its hook shows that no dialog is up, and holds it back.
-const KNOCK: &str = "The task follows.";
-/// It calls these usage limits too, but no waiting ends them.
-const UNPAID: [&str; 3] = ["Quota exceeded", "To use Codex with your ChatGPT plan", "is out of credits"];
+/// The argument in place of a prompt that cannot be one. When Codex submits it, the hook shows that no dialog is open,
+/// so the keeper blocks it and types the real prompt.
+const PLACEHOLDER_PROMPT: &str = "The task follows.";
+/// Parts of the messages that Codex reports as usage limits, although no waiting ends them.
+const BILLING_MESSAGES: [&str; 3] = ["Quota exceeded", "To use Codex with your ChatGPT plan", "is out of credits"];
 
-/// What it obeys or runs, in its folder.
-const SETTINGS: &str = "config.toml hooks.json AGENTS.md AGENTS.override.md prompts rules";
+/// The files and folders in Codex's own folder that it obeys or runs.
+const SETTINGS_FILES: &str = "config.toml hooks.json AGENTS.md AGENTS.override.md prompts rules";
 
-pub(super) fn provider(machine: &Machine) -> ProviderAccess {
-    let folder = machine.folder_from_variable("CODEX_HOME", ".codex").unwrap_or_default();
-    let config: toml::Table =
-        fs::read_text(&folder.join("config.toml")).ok().and_then(|it| it.parse().ok()).unwrap_or_default();
-    let text = |value: &toml::Value| value.as_str().map(String::from);
-    let mut provider = ProviderAccess {
-        variables: words("CODEX_ OPENAI_"),
-        settings: SETTINGS.split(' ').map(|name| folder.join(name)).collect(),
-        state: vec![folder],
-        hosts: words("api.openai.com auth.openai.com chatgpt.com *.chatgpt.com"),
-        ..ProviderAccess::default()
-    };
-    provider.hosts.extend(["openai_base_url", "chatgpt_base_url"].iter().filter_map(|key| text(config.get(*key)?)));
-    for configured in
-        config.get("model_providers").and_then(toml::Value::as_table).into_iter().flat_map(|it| it.values())
-    {
-        let headers = configured.get("env_http_headers").and_then(toml::Value::as_table);
-        provider
-            .variables
-            .extend(headers.into_iter().flat_map(|it| it.values()).chain(configured.get("env_key")).filter_map(text));
-        provider.hosts.extend(configured.get("base_url").and_then(text));
-    }
-    provider
-}
-
-pub(super) fn start(mut command: Command, hook: &str, attempt: &Attempt, orders: &Orders) -> Result<Start> {
-    let prompt = String::from_utf8_lossy(&fs::read(&attempt.prompt())?.unwrap_or_default()).into_owned();
-    let length = prompt.chars().count();
-    let job = &orders.job;
-    let is_headless = orders.host == TerminalHost::Headless;
-    if length > PROMPT_LIMIT {
-        return Err(Error::new(
-            ErrorCode::Client,
-            format!("the prompt has {length} characters, and Codex takes {PROMPT_LIMIT}"),
-        )
-        .hint("shorten the stencil or the intent, or use another engine"));
+impl AgentClient for Codex {
+    fn description(&self) -> &ClientDescription {
+        &DESCRIPTION
     }
 
-    command.args(is_headless.then_some("exec")).args(job.continuation.as_ref().map(|_| "resume"));
-    // Its daemon would keep working after the step has ended.
-    command.arg(if is_headless { "--skip-git-repo-check" } else { "--no-daemon" });
-    // Its sandbox keeps an agent from committing, and from the network that the project's tests may need.
-    command.args(["--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust"]);
-    // A JSON string is a TOML string too.
-    let hooks = HOOKS.map(|event| format!("hooks.{event}=[{{hooks=[{{type=\"command\",command={}}}]}}]", json!(hook)));
-    let effort = effort_of(orders).map(|effort| format!("model_reasoning_effort={}", json!(effort)));
-    let fixed = ["features.hooks=true", "check_for_update_on_startup=false"].map(String::from);
-    for setting in hooks.into_iter().chain(fixed).chain(effort) {
-        command.arg("--config").arg(setting);
+    fn capabilities(&self) -> &ClientCapabilities {
+        &CAPABILITIES
     }
-    command.args(job.spec.model.iter().map(|model| format!("--model={model}")));
-    command.arg("--").args(job.continuation.iter().map(|earlier| &earlier.session));
 
-    if is_headless {
-        command.arg("-");
-        return Ok(Start { command, typed: None });
-    }
-    sys::process::read_from_terminal(&mut command);
-    let typed = Some(prompt.clone()).filter(|prompt| prompt.len() > ARGUMENT_LIMIT || prompt.contains('\0'));
-    command.arg(if typed.is_some() { KNOCK } else { &prompt });
-    Ok(Start { command, typed })
-}
-
-pub(super) fn read(line: &Value) -> Vec<Entry> {
-    let payload = &line["payload"];
-    let entry = match (line["type"].as_str(), payload["type"].as_str()) {
-        (Some("token_usage_record"), _) => response(payload),
-        (_, Some("token_count")) => {
-            let windows = ["primary", "secondary"].map(|name| &payload["rate_limits"][name]).into_iter();
-            let full = windows.filter(|window| window["used_percent"].as_f64() >= Some(100.0));
-            full.filter_map(|window| time_of(&window["resets_at"])).max().map(Entry::Reset)
+    fn provider_access(&self, machine: &Machine) -> ProviderAccess {
+        let folder = machine.folder_from_variable("CODEX_HOME", ".codex").unwrap_or_default();
+        let config: toml::Table =
+            fs::read_text(&folder.join("config.toml")).ok().and_then(|it| it.parse().ok()).unwrap_or_default();
+        let text = |value: &toml::Value| value.as_str().map(String::from);
+        let mut provider = ProviderAccess {
+            variables: words("CODEX_ OPENAI_"),
+            settings: SETTINGS_FILES.split(' ').map(|name| folder.join(name)).collect(),
+            state: vec![folder],
+            hosts: words("api.openai.com auth.openai.com chatgpt.com *.chatgpt.com"),
+            ..ProviderAccess::default()
+        };
+        provider.hosts.extend(["openai_base_url", "chatgpt_base_url"].iter().filter_map(|key| text(config.get(*key)?)));
+        for configured in
+            config.get("model_providers").and_then(toml::Value::as_table).into_iter().flat_map(|it| it.values())
+        {
+            let headers = configured.get("env_http_headers").and_then(toml::Value::as_table);
+            provider.variables.extend(
+                headers.into_iter().flat_map(|it| it.values()).chain(configured.get("env_key")).filter_map(text),
+            );
+            provider.hosts.extend(configured.get("base_url").and_then(text));
         }
-        (_, Some("item_completed")) => text_of(&payload["item"]["id"])
-            .zip(payload["item"]["status"].as_str())
-            .map(|(id, status)| Entry::CallEnded { id, failed: status == "failed" }),
-        (_, Some("task_complete")) => failure(&payload["error"]),
-        _ => None,
-    };
-    let turn = match payload["type"].as_str() {
-        Some("task_started") => Some(Entry::Turn { is_over: false }),
-        Some("task_complete" | "turn_aborted") => Some(Entry::Turn { is_over: true }),
-        _ => None,
-    };
-    entry.into_iter().chain(turn).collect()
+        provider
+    }
+
+    fn build_command(&self, mut command: Command, invocation: &ClientInvocation<'_>) -> Result<AgentCommand> {
+        let ClientInvocation { hook_command, prompt_file, model, continuation, is_headless, .. } = *invocation;
+        // lyx has written this file as UTF-8. Codex must get it unchanged, and `read_text` would change its line ends.
+        let prompt = std::fs::read_to_string(prompt_file).cannot("read", prompt_file)?;
+        let length = prompt.chars().count();
+        if length > PROMPT_LIMIT {
+            return Err(Error::new(
+                ErrorCode::Client,
+                format!("the prompt has {length} characters, and Codex takes {PROMPT_LIMIT}"),
+            )
+            .hint("shorten the stencil or the intent, or use another engine"));
+        }
+
+        command.args(is_headless.then_some("exec")).args(continuation.map(|_| "resume"));
+        // Codex's daemon would keep working after the step has ended.
+        command.arg(if is_headless { "--skip-git-repo-check" } else { "--no-daemon" });
+        // Codex's sandbox keeps an agent from committing, and from the network that the project's tests may need.
+        command.args(["--dangerously-bypass-approvals-and-sandbox", "--dangerously-bypass-hook-trust"]);
+        // A JSON string is a TOML string too.
+        let hooks = HOOKS
+            .map(|event| format!("hooks.{event}=[{{hooks=[{{type=\"command\",command={}}}]}}]", json!(hook_command)));
+        let effort = invocation.effort_at_least_low().map(|effort| format!("model_reasoning_effort={}", json!(effort)));
+        let fixed = ["features.hooks=true", "check_for_update_on_startup=false"].map(String::from);
+        for setting in hooks.into_iter().chain(fixed).chain(effort) {
+            command.arg("--config").arg(setting);
+        }
+        command.args(model.map(|model| format!("--model={model}")));
+        command.arg("--").args(continuation.map(|earlier| &earlier.session));
+
+        if is_headless {
+            command.arg("-");
+            return Ok(command.into());
+        }
+        sys::process::read_from_terminal(&mut command);
+        let prompt_to_type =
+            Some(prompt.clone()).filter(|prompt| prompt.len() > ARGUMENT_LIMIT || prompt.contains('\0'));
+        command.arg(if prompt_to_type.is_some() { PLACEHOLDER_PROMPT } else { &prompt });
+        Ok(AgentCommand { command, prompt_to_type })
+    }
+
+    fn trusts(&self, machine: &Machine, project: &Path) -> Option<bool> {
+        let text = read_state_file(machine, "CODEX_HOME", ".codex", "config.toml").unwrap_or_default();
+        let config: toml::Table = text.parse().unwrap_or_default();
+        let of_the_project = config.get("projects").and_then(|projects| projects.get(&*project.to_string_lossy()));
+        Some(of_the_project.and_then(|it| it.get("trust_level")?.as_str()) == Some("trusted"))
+    }
+
+    fn read_log_line(&self, line: &Value) -> Vec<LogEvent> {
+        let payload = &line["payload"];
+        let event = match (line["type"].as_str(), payload["type"].as_str()) {
+            (Some("token_usage_record"), _) => read_response(payload),
+            (_, Some("token_count")) => {
+                let windows = ["primary", "secondary"].map(|name| &payload["rate_limits"][name]).into_iter();
+                let full = windows.filter(|window| window["used_percent"].as_f64() >= Some(100.0));
+                full.filter_map(|window| time_of(&window["resets_at"])).max().map(LogEvent::LimitResets)
+            }
+            (_, Some("item_completed")) => text_of(&payload["item"]["id"])
+                .zip(payload["item"]["status"].as_str())
+                .map(|(id, status)| LogEvent::CallEnded { id, failed: status == "failed" }),
+            (_, Some("task_complete")) => read_failure(&payload["error"]),
+            _ => None,
+        };
+        let turn = match payload["type"].as_str() {
+            Some("task_started") => Some(LogEvent::Turn { is_over: false }),
+            Some("task_complete" | "turn_aborted") => Some(LogEvent::Turn { is_over: true }),
+            _ => None,
+        };
+        event.into_iter().chain(turn).collect()
+    }
+
+    /// Codex may wait for its provider without end, and logs nothing of that.
+    fn shows_wait_for_provider(&self, line: &str) -> bool {
+        line.contains("Reconnecting...")
+    }
 }
 
-fn response(record: &Value) -> Option<Entry> {
+fn read_response(record: &Value) -> Option<LogEvent> {
     let count = |name: &str| record["usage"][name].as_u64().unwrap_or(0);
     let written = count("cache_write_input_tokens");
     let read = count("cached_input_tokens");
-    let usage = Usage {
-        // Its count of input includes the cached.
+    let usage = TokenUsage {
+        // Codex's count of input tokens includes the cached ones.
         input_tokens: count("input_tokens").saturating_sub(written).saturating_sub(read),
         output_tokens: count("output_tokens"),
         cache_creation_input_tokens: written,
         cache_read_input_tokens: read,
     };
-    Some(Entry::Response {
+    Some(LogEvent::Response {
         id: text_of(&record["response_id"])?,
         model: text_of(&record["model"]).unwrap_or_default(),
         usage,
     })
 }
 
-fn failure(error: &Value) -> Option<Entry> {
-    let said = error["message"].as_str()?;
+fn read_failure(error: &Value) -> Option<LogEvent> {
+    let message = error["message"].as_str()?;
     let info = &error["codex_error_info"];
-    // A word, or a word with the HTTP status under it.
+    // The info is the error's kind, or an object that has the HTTP status under that kind.
     let (kind, status) = match info.as_object().and_then(|info| info.iter().next()) {
         Some((kind, detail)) => (kind.as_str(), detail["http_status_code"].as_u64()),
         None => (info.as_str().unwrap_or_default(), None),
     };
     let cause = match (kind, status) {
-        ("unauthorized", _) | (_, Some(401)) => Refusal::Login,
-        ("usage_limit_exceeded", _) if UNPAID.iter().any(|words| said.contains(words)) => Refusal::Billing,
-        (_, Some(402)) => Refusal::Billing,
-        (_, Some(404)) => Refusal::Model,
-        _ if said.contains("is not supported when using Codex") => Refusal::Model,
-        ("usage_limit_exceeded" | "rate_limit_exceeded", _) | (_, Some(429)) => Refusal::Limit,
-        ("server_overloaded" | "internal_server_error", _) | (_, Some(500..)) => Refusal::Outage,
-        ("http_connection_failed" | "response_stream_connection_failed" | "response_stream_disconnected", None) => {
-            Refusal::Outage
+        ("unauthorized", _) | (_, Some(401)) => ProviderFailure::Login,
+        ("usage_limit_exceeded", _) if BILLING_MESSAGES.iter().any(|words| message.contains(words)) => {
+            ProviderFailure::Billing
         }
-        _ if said.starts_with("stream disconnected") => Refusal::Outage,
-        _ => Refusal::Other,
+        (_, Some(402)) => ProviderFailure::Billing,
+        (_, Some(404)) => ProviderFailure::Model,
+        _ if message.contains("is not supported when using Codex") => ProviderFailure::Model,
+        ("usage_limit_exceeded" | "rate_limit_exceeded", _) | (_, Some(429)) => ProviderFailure::Limit,
+        ("server_overloaded" | "internal_server_error", _) | (_, Some(500..)) => ProviderFailure::Outage,
+        ("http_connection_failed" | "response_stream_connection_failed" | "response_stream_disconnected", None) => {
+            ProviderFailure::Outage
+        }
+        _ if message.starts_with("stream disconnected") => ProviderFailure::Outage,
+        _ => ProviderFailure::Other,
     };
-    Some(Entry::TurnFailed(cause, said.to_owned()))
+    Some(LogEvent::TurnFailed(cause, message.to_owned()))
 }

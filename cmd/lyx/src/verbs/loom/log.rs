@@ -1,5 +1,5 @@
 use shed::Mark;
-use shuttle::Usage;
+use shuttle::TokenUsage;
 use status::history::{Event, EventKind, Log};
 use sys::Result;
 use sys::text::{count, shorten};
@@ -23,7 +23,7 @@ pub fn run(context: &Context) -> Result<Reply> {
     let steps = count(log.agent_steps, "agent step");
     let agents = duration(log.agent_seconds);
     let checks = duration(log.check_seconds);
-    let usage = Some(log.usage).filter(|usage| *usage != Usage::default());
+    let usage = Some(log.usage).filter(|usage| *usage != TokenUsage::default());
     let screen = screen.line(format_args!("\n{steps} in {agents}, checks in {checks}{}", tokens(usage)));
     Reply::new(&log, screen)
 }
@@ -51,7 +51,7 @@ fn first_line(text: Option<&str>) -> String {
     text.and_then(|text| text.lines().next()).map(|line| format!("  {}", shorten(line, 110))).unwrap_or_default()
 }
 
-fn tokens(usage: Option<Usage>) -> String {
-    let describe = |usage: Usage| format!("; {} tokens in, {} out", usage.all_input_tokens(), usage.output_tokens);
+fn tokens(usage: Option<TokenUsage>) -> String {
+    let describe = |usage: TokenUsage| format!("; {} tokens in, {} out", usage.all_input_tokens(), usage.output_tokens);
     usage.map(describe).unwrap_or_default()
 }

@@ -16,7 +16,7 @@ mod show;
 mod status;
 mod validate;
 
-use shuttle::Document;
+use shuttle::TaskDocument;
 use sys::Result;
 use terminal::arguments::{Named, OfTask};
 use terminal::context::Context;
@@ -87,8 +87,8 @@ impl Verb {
             Self::Rewind(OfTask { task, options }) => options.run(&task.within(context)?),
             Self::Fork(OfTask { task, options }) => options.run(&task.within(context)?),
             Self::Abandon(OfTask { task, options }) => abandon::run(&task.within(context)?, options),
-            Self::ValidateDiscussion(task) => validate::run(&task.within(context)?, Document::Discussion),
-            Self::ValidatePlan(task) => validate::run(&task.within(context)?, Document::Plan),
+            Self::ValidateDiscussion(task) => validate::run(&task.within(context)?, TaskDocument::Discussion),
+            Self::ValidatePlan(task) => validate::run(&task.within(context)?, TaskDocument::Plan),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use settings::Shelf;
-use shuttle::Stencils;
+use shuttle::StencilSet;
 use sys::Result;
 use terminal::context::Context;
 use terminal::output::Reply;
@@ -74,7 +74,11 @@ fn validate(context: &Context, names: &[String]) -> Result<Reply> {
     let hub = context.hub()?;
     let names = names.iter().map(|name| stencils::named(Some(&hub), name)).collect::<Result<Vec<_>>>()?;
     let faults = stencils::faults(&hub, &names)?;
-    super::faults::report(&faults, "No fault was found.", format!("lyx stencil edit {}", Stencils::culprit(&faults)))
+    super::faults::report(
+        &faults,
+        "No fault was found.",
+        format!("lyx stencil edit {}", StencilSet::name_of_first_faulty(&faults)),
+    )
 }
 
 fn promote(context: &Context, name: &str, into: Option<PathBuf>) -> Result<Reply> {

@@ -74,7 +74,7 @@ fn every_frozen_hub_opens_whole_and_its_tasks_finish() {
         world.typed("okf import ../knowledge --dry-run").succeeds();
         assert_contains(&world.typed("loom status pull").text("pull_request"), "/pull/1");
         let bulletins = sys::fs::entries(&world.hub().join("_meter/others")).unwrap();
-        assert!(sys::stored::load::<shuttle::Reading>(&bulletins[0]).unwrap().is_some());
+        assert!(sys::stored::load::<shuttle::MeterSnapshot>(&bulletins[0]).unwrap().is_some());
         world.typed("stencil sync route --keep-mine").succeeds();
         assert!(text(&world.board("stencils/route.md")).starts_with("Mine."));
 

@@ -9,7 +9,7 @@ use gateway::Gateway;
 use git::FileDiffStat;
 use landing::Message;
 use shed::Flow;
-use shuttle::Document;
+use shuttle::TaskDocument;
 use sys::Result;
 use sys::text::{count, shorten};
 use task::{Caveats, Mode};
@@ -107,7 +107,7 @@ fn revision(gateway: &Gateway) -> Result<Option<String>> {
 }
 
 fn assumptions(gateway: &Gateway) -> Result<Vec<String>> {
-    let discussion = gateway.weft().read(Document::Discussion.path())?.unwrap_or_default();
+    let discussion = gateway.weft().read(TaskDocument::Discussion.path())?.unwrap_or_default();
     Ok(formats::discussion::assumptions(&discussion))
 }
 
