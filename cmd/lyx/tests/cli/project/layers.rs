@@ -12,7 +12,7 @@ use crate::world::*;
 
 /// From the bottom up. A crate may depend only on those of earlier layers.
 const LAYERS: &[&[&str]] = &[
-    &["sys", "recipes", "stencils", "fuzz"],
+    &["sys", "recipes", "stencils", "fuzz", "test-repository"],
     &["git", "forge", "symbols"],
     &["shed", "formats", "environment", "confine"],
     &["fabric", "reed", "evidence"],
