@@ -1,3 +1,5 @@
+//! The rows of a recipe and the routes between them, checked so that every run through them ends.
+
 use std::collections::HashMap;
 use std::fmt;
 
@@ -5,43 +7,50 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Walker};
 use serde::{Deserialize, Serialize};
 
+/// The name of a row, which is unique in its recipe.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RowName(pub String);
 
-/// One row: its routes, and the `work` that the host does for it.
+/// One phase of a recipe, such as planning or reviewing: its routes to other rows, and the `work` that is done in it.
 #[derive(Debug, Clone)]
 pub struct Row<W> {
     pub name: RowName,
-    /// `None` ends the run.
+    /// The row that follows when this one is done. `None` ends the run.
     pub on_done: Option<RowName>,
-    /// `None` stops for a person.
+    /// The row to bounce to when this one is stuck. `None` stops the run for a person.
     pub on_stuck: Option<RowName>,
-    /// Rows without one form a segment together.
+    /// The name of the group of rows that a bounce from this row must stay in. Rows without one form a group together.
     pub segment: Option<String>,
     /// How often this row may bounce in the whole task.
     pub max_bounces: u32,
     pub work: W,
 }
 
-/// Rows that are known to be walkable: every route leads to a row, and every loop has a bound.
-/// The first row is the entry.
+/// The rows of a recipe, checked so that every route leads to a row and every loop has a bound. A run starts at the
+/// first row.
 #[derive(Debug, Clone)]
 pub struct Graph<W> {
     rows: Vec<Row<W>>,
 }
 
-/// Something wrong with the row at `index`.
+/// One thing that is wrong with a row, and keeps a list of rows from being a [`Graph`].
 #[derive(Debug, Clone, PartialEq, Eq)]
+// rename: RowFault
 pub struct Flaw {
+    /// The row's position in the list, from 0.
     pub index: usize,
+    // rename: field
     pub part: Part,
     pub message: String,
-    /// The name that matches no row, for a suggestion.
+    /// The name in a route that matches no row, so that the caller can suggest a similar one.
+    // rename: unknown_row
     pub unknown: Option<RowName>,
 }
 
+/// The field of a row that a [`RowFault`] is about. It displays as the field's key in a recipe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
+// rename: RowField
 pub enum Part {
     Name,
     OnDone,
@@ -49,13 +58,13 @@ pub enum Part {
 }
 
 impl<W> Graph<W> {
-    /// Checks the rows and reports every flaw. No rows at all is an `Err` without a flaw.
+    /// Checks the rows, and fails with all their faults. An empty list of rows fails with an empty list of faults.
     pub fn new(rows: Vec<Row<W>>) -> Result<Self, Vec<Flaw>> {
-        let flaws = flaws(&rows);
-        if flaws.is_empty() && !rows.is_empty() { Ok(Self { rows }) } else { Err(flaws) }
+        let faults = find_faults(&rows);
+        if faults.is_empty() && !rows.is_empty() { Ok(Self { rows }) } else { Err(faults) }
     }
 
-    /// The same rows and routes, each with the next of `works` in place of its own work.
+    /// Returns the same rows and routes, each with the next of `works` in place of its own work.
     pub fn with_work<V>(self, works: impl IntoIterator<Item = V>) -> Graph<V> {
         let with = |(row, work): (Row<W>, V)| {
             let Row { name, on_done, on_stuck, segment, max_bounces, .. } = row;
@@ -68,6 +77,8 @@ impl<W> Graph<W> {
         &self.rows
     }
 
+    /// Returns the row at which a run starts.
+    // rename: first_row
     pub fn entry(&self) -> &Row<W> {
         &self.rows[0]
     }
@@ -76,7 +87,8 @@ impl<W> Graph<W> {
         self.rows.iter().find(|row| row.name == *name)
     }
 
-    /// The rows of a run without a bounce, which are marked `true`, each followed by those that only its bounce leads to.
+    /// Returns the rows in the order in which to show them. Those of a run without a bounce come with `true`, and each
+    /// is followed by the rows that only its bounce leads to, with `false`.
     pub fn in_order(&self) -> Vec<(&Row<W>, bool)> {
         let main: Vec<_> = std::iter::successors(Some(self.entry()), |row| self.row(row.on_done.as_ref()?)).collect();
         let mut rows: Vec<(&Row<W>, bool)> = Vec::new();
@@ -94,14 +106,14 @@ impl<W> Graph<W> {
     }
 }
 
-fn flaws<W>(rows: &[Row<W>]) -> Vec<Flaw> {
-    let mut flaws = Vec::new();
-    let flaw = |index, part, message| Flaw { index, part, message, unknown: None };
+fn find_faults<W>(rows: &[Row<W>]) -> Vec<Flaw> {
+    let mut faults = Vec::new();
+    let fault = |index, part, message| Flaw { index, part, message, unknown: None };
     let mut indices = HashMap::new();
     for (index, row) in rows.iter().enumerate() {
         // Names that differ only in letter case would share their steps' folders.
         if rows.iter().take(index).any(|other| other.name.0.eq_ignore_ascii_case(&row.name.0)) {
-            flaws.push(flaw(index, Part::Name, format!("another row is named `{}` too; rename one", row.name)));
+            faults.push(fault(index, Part::Name, format!("another row is named `{}` too; rename one", row.name)));
         } else {
             indices.insert(&row.name, index);
         }
@@ -114,20 +126,20 @@ fn flaws<W>(rows: &[Row<W>]) -> Vec<Flaw> {
             let Some(target) = target else { continue };
             let Some(&to) = indices.get(target) else {
                 let message = format!("`{part}` names `{target}`, and there is no such row");
-                flaws.push(Flaw { unknown: Some(target.clone()), ..flaw(index, part, message) });
+                faults.push(Flaw { unknown: Some(target.clone()), ..fault(index, part, message) });
                 continue;
             };
             routes.add_edge(nodes[index], nodes[to], part);
             if part == Part::OnStuck && rows[to].segment != row.segment {
                 let message =
                     format!("the bounce to `{target}` leaves this row's segment; give both rows one `segment`");
-                flaws.push(flaw(index, part, message));
+                faults.push(fault(index, part, message));
             }
         }
     }
 
     // A route to nowhere cuts off every row behind it, and reporting those too would bury the cause.
-    if let Some(entry) = nodes.first().filter(|_| flaws.iter().all(|flaw| flaw.unknown.is_none())) {
+    if let Some(entry) = nodes.first().filter(|_| faults.iter().all(|fault| fault.unknown.is_none())) {
         let reached: Vec<_> = Dfs::new(&routes, *entry).iter(&routes).collect();
         for (index, row) in rows.iter().enumerate() {
             if !reached.contains(&nodes[index]) && indices.get(&row.name) == Some(&index) {
@@ -135,7 +147,7 @@ fn flaws<W>(rows: &[Row<W>]) -> Vec<Flaw> {
                     "no route from the first row reaches `{}`; name it in an `on_done` or `on_stuck`",
                     row.name
                 );
-                flaws.push(flaw(index, Part::Name, message));
+                faults.push(fault(index, Part::Name, message));
             }
         }
     }
@@ -147,10 +159,10 @@ fn flaws<W>(rows: &[Row<W>]) -> Vec<Flaw> {
         if let Some(&last) = group.last().filter(|last| group.len() > 1 || routes.contains_edge(**last, **last)) {
             let names = sys::text::list_first_few(group.iter().map(|node| &rows[node.index()].name.0));
             let message = format!("`on_done` makes a loop with no bound ({names}); go back only by `on_stuck`");
-            flaws.push(flaw(last.index(), Part::OnDone, message));
+            faults.push(fault(last.index(), Part::OnDone, message));
         }
     }
-    flaws
+    faults
 }
 
 impl fmt::Display for RowName {

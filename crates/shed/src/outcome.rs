@@ -1,41 +1,49 @@
+//! The ways in which a row's work can end, or be interrupted.
+
 use serde::{Deserialize, Serialize};
 use sys::{Error, ErrorCode};
 
-/// What a row's work came to. Shed routes these.
+/// The result of a row's finished work, which decides whether the run follows `on_done` or `on_stuck`.
 #[derive(Debug, Clone, PartialEq, Eq)]
+// rename: RowOutcome
 pub enum Outcome {
+    /// The run goes on along `on_done`, or ends if the row has no such route.
     Done,
-    /// Bounces along `on_stuck` with the findings, or else stops for a person.
+    /// The run bounces along `on_stuck` with the findings. Without that route or a bounce left, it stops for a person.
     Stuck(Stop),
 }
 
-/// Why a run stops in the middle of a row. These are never routed: the next run enters the same row again.
+/// An interruption that stops a run in the middle of a row. No route is followed: a resumed run repeats the row.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Halt {
+    /// Someone has asked the run to pause.
     Paused,
     /// Something outside the run must happen first.
     Waiting(Stop),
-    /// Stuck, in a way that no other row could mend.
+    /// The row is stuck in a way that no other row could mend.
     Blocked(Stop),
     Failed(Error),
-    /// The work waits for something that goes on in the background. Whoever called it calls it again later, so this
-    /// never ends a row; one that did would be a pause.
+    /// The work waits for something that goes on in the background. Its caller calls it again later, so this should
+    /// never end a row. If it does, the run is paused.
     Pending,
 }
 
+/// The result of work inside a row: a value, or the [`Halt`] that has interrupted the run.
 pub type Flow<T> = Result<T, Halt>;
 
-/// What a person, or the next row, is told.
+/// The explanation of why a row is stuck or a run has stopped. A person is shown it, and a bounce carries its findings.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stop {
     pub reason: String,
+    /// The single problems behind the reason.
     pub findings: Vec<String>,
+    /// What a person can do next.
     pub hints: Vec<String>,
-    /// Set when the cause is an error.
+    /// The error's code, if the cause is an error.
     pub code: Option<ErrorCode>,
     /// Whether renewing the budgets would let the run go on.
     pub is_out_of_budget: bool,
-    /// Whether it is for a person to approve or reject the work.
+    /// Whether the run waits for a person to approve or reject the work.
     #[serde(default)]
     pub awaits_approval: bool,
     /// Whether the cause lies in the project or the machine, so that any task like this one would meet it too.
@@ -50,21 +58,24 @@ pub struct Stop {
 }
 
 impl Stop {
-    /// The reason, and then the findings.
+    /// Returns the reason, and then the findings.
     pub fn lines(&self) -> Vec<String> {
         [&self.reason].into_iter().chain(&self.findings).cloned().collect()
     }
 
+    /// Makes a stop that has only a reason.
     pub fn because(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), ..Self::default() }
     }
 
-    /// A stop that only a renewed budget, or a person's own work, gets past.
+    /// Makes a stop that the run gets past only with a renewed budget, or by a person's own work.
+    // rename: out_of_budget
     pub fn spent(reason: impl Into<String>) -> Self {
         Self { is_out_of_budget: true, ..Self::because(reason) }
     }
 
     #[must_use]
+    // rename: with_findings
     pub fn with(mut self, findings: impl IntoIterator<Item = String>) -> Self {
         self.findings.extend(findings);
         self

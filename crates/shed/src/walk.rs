@@ -1,3 +1,5 @@
+//! A run's position and history in a graph of rows, and the loop that moves it on.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -5,11 +7,13 @@ use sys::clock::Timestamp;
 use sys::stored::Stored;
 use sys::{Error, ErrorCode, Result};
 
-use crate::{Flow, Graph, Halt, Outcome, Row, RowName, Stop};
+use crate::graph::{Graph, Row, RowName};
+use crate::outcome::{Flow, Halt, Outcome, Stop};
 
-/// Does the work of rows, and keeps the walk.
+/// The caller's side of a [`Walk`]: it does each row's work, saves the walk, and tells the time.
+// rename: WalkHost
 pub trait Host<W> {
-    /// Must be safe to call again with the same visit, after a halt or a crash.
+    /// Does the work of `row`. It must be safe to call again with the same visit, after a halt or a crash.
     fn produce(&mut self, row: &Row<W>, visit: &Visit) -> Flow<Outcome>;
 
     /// Makes the walk durable, together with whatever the row wrote.
@@ -18,40 +22,50 @@ pub trait Host<W> {
     fn now(&self) -> Timestamp;
 }
 
-/// One stay at a row. It is the same after a resume.
+/// One stay of a run at a row, as the row's work is told of it. It is the same after a resume.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Visit {
     /// How often the row has been entered, from 1.
     pub number: u32,
     /// How often the row's segment has been entered from outside, from 1.
     pub segment_entry: u32,
-    /// What the row that bounced here found.
+    /// The findings of the row that bounced here. There are none if the run came by `on_done`.
     pub findings: Vec<String>,
 }
 
+/// The state of a run through a recipe's rows: running, done, or stopped by one of the kinds of [`Halt`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
+// rename: WalkState
 pub enum State {
     Running,
+    /// Stopped on request.
     Paused,
+    /// Stopped until something outside the run has happened.
     Waiting,
+    /// Stopped at a stuck row, for a person.
     Blocked,
+    /// Stopped by an error.
     Failed,
     Done,
 }
 
-/// Where a run is, how it got there, and what it has spent.
+/// The stored progress of one run through a recipe's rows: its current row, its history, and the bounces it has used.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Walk {
     pub state: State,
+    /// The row that the run is at.
     pub row: RowName,
     /// Why the run is stopped, unless it is running or done.
     pub stop: Option<Stop>,
-    /// What the bounce into this row carried.
+    /// The findings that the bounce into the current row carried.
     pub findings: Vec<String>,
+    /// How often each row has been entered.
     pub visits: BTreeMap<RowName, u32>,
+    /// How often each named segment has been entered from outside.
     pub segment_entries: BTreeMap<String, u32>,
+    /// How often each row has bounced since the budgets were last renewed.
     pub bounces: BTreeMap<RowName, u32>,
     pub history: Vec<Entry>,
 }
@@ -60,25 +74,32 @@ impl Stored for Walk {
     const VERSION: u32 = 1;
 }
 
+/// One entry in the history of a run: a visit of a row that has ended as done or stuck.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+// rename: WalkHistoryEntry
 pub struct Entry {
     pub row: RowName,
+    /// The number of the row's visit, from 1.
     pub visit: u32,
     pub outcome: Mark,
     pub at: Timestamp,
+    /// Why the row was stuck. `None` if it was done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }
 
+/// The way in which a visit of a row has ended, as a run's history stores it: a [`RowOutcome`] without its details.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
+// rename: RowOutcomeKind
 pub enum Mark {
     Done,
     Stuck,
 }
 
 impl Walk {
+    /// Starts a run at the first row of `graph`.
     pub fn new<W>(graph: &Graph<W>) -> Self {
         let mut walk = Self {
             state: State::Running,
@@ -94,7 +115,8 @@ impl Walk {
         walk
     }
 
-    /// Walks on until the run is done or stopped. An `Err` means that the walk could not be saved.
+    /// Does row after row until the run is done or stopped, and saves the walk after each. An `Err` means that the walk
+    /// could not be saved, or is at a row that `graph` does not have.
     pub fn run<W>(&mut self, graph: &Graph<W>, host: &mut impl Host<W>) -> Result<()> {
         while self.state == State::Running {
             let row = row_named(graph, &self.row)?;
@@ -115,13 +137,14 @@ impl Walk {
         }
     }
 
+    /// Stops the run at its current row.
     pub fn halt(&mut self, halt: Halt, now: Timestamp) {
         let (state, stop) = match halt {
             Halt::Paused | Halt::Pending => (State::Paused, Stop::because("paused on request")),
             Halt::Waiting(stop) => (State::Waiting, stop),
             Halt::Failed(error) => (State::Failed, error.into()),
             Halt::Blocked(stop) => {
-                self.mark(Mark::Stuck, Some(&stop), now);
+                self.add_to_history(Mark::Stuck, Some(&stop), now);
                 (State::Blocked, stop)
             }
         };
@@ -129,6 +152,7 @@ impl Walk {
         self.stop = Some(stop);
     }
 
+    /// Gives every row all its bounces back.
     pub fn renew_budgets(&mut self) {
         self.bounces.clear();
     }
@@ -145,11 +169,12 @@ impl Walk {
         self.visits.contains_key(row)
     }
 
+    /// Moves the run on from `row` by its outcome, or stops it if the row is stuck and cannot bounce.
     fn route<W>(&mut self, graph: &Graph<W>, row: &Row<W>, outcome: Outcome, now: Timestamp) -> Result<()> {
         let bounces = self.bounces.get(&row.name).copied().unwrap_or(0);
         match (outcome, &row.on_stuck) {
             (Outcome::Done, _) => {
-                self.mark(Mark::Done, None, now);
+                self.add_to_history(Mark::Done, None, now);
                 match row.on_done.as_ref().map(|next| row_named(graph, next)).transpose()? {
                     Some(next) if next.segment == row.segment => self.enter(next, Vec::new()),
                     Some(next) => self.enter_afresh(next),
@@ -160,7 +185,7 @@ impl Walk {
                 }
             }
             (Outcome::Stuck(stop), Some(target)) if bounces < row.max_bounces => {
-                self.mark(Mark::Stuck, Some(&stop), now);
+                self.add_to_history(Mark::Stuck, Some(&stop), now);
                 self.bounces.insert(row.name.clone(), bounces + 1);
                 self.enter(row_named(graph, target)?, stop.findings);
             }
@@ -192,8 +217,8 @@ impl Walk {
         *self.visits.get(&self.row).unwrap_or(&1)
     }
 
-    /// Adds to the history. A visit that is stuck again after a resume is listed once.
-    fn mark(&mut self, outcome: Mark, stop: Option<&Stop>, at: Timestamp) {
+    /// Records how the current visit has ended. A visit that is stuck again after a resume is listed once.
+    fn add_to_history(&mut self, outcome: Mark, stop: Option<&Stop>, at: Timestamp) {
         let visit = self.visit_number();
         if self.history.last().is_none_or(|last| (&last.row, last.visit, last.outcome) != (&self.row, visit, outcome)) {
             let reason = stop.map(|stop| stop.reason.clone());
