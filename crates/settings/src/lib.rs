@@ -1,14 +1,15 @@
-//! What operators edit to shape lyx: its settings, and their copies of the stencils and recipes that it ships.
+//! The files that an operator edits to configure lyx: its settings, and copies of the stencils and recipes it ships.
 //!
-//! - [`config`] reads and writes the settings. [`schema_of`] describes each module's file to editors.
-//! - A [`Shipped`] file lies in a [`Shelf`] of the board, and its [`Wear`] says how the copy there stands.
-//! - [`stencils_of`] gives the stencils that a hub's runs use.
+//! - [`config`] declares, reads and changes the settings. [`schema_of`] describes each module's file to editors.
+//! - A [`ShippedFile`] is copied into a [`ShippedFolder`] of the board, and a [`ShippedCopyState`] says whether that
+//!   copy is edited or out of date.
+//! - [`stencils_of`] gives the stencils that a hub's runs use, and [`stencil_list`] lists them.
 
-mod board_files;
+mod board_stencils;
 pub mod config;
 mod schema;
 mod shipped;
 
-pub use board_files::{StencilInfo, mention_updates, stencil_list, stencils_of};
+pub use board_stencils::{StencilInfo, mention_updates, stencil_list, stencils_of};
 pub use schema::schema_of;
 pub use shipped::{Shelf, Shipped, Wear};

@@ -4,13 +4,14 @@ use serde_json::{Map, Value, json};
 
 use crate::config::{self, Key, Module};
 
-/// The schema of one module's file.
+/// Returns the JSON Schema of a module's file. It names no types, unlike the schema of the module's struct, since a
+/// file may write any value as text, or leave it empty.
 pub fn schema_of(module: Module) -> Value {
     let property = |key: &Key| {
         let mut schema = json!({ "description": key.about });
-        if let Ok(default) = key.default.parse::<bool>() {
+        if key.is_flag {
             schema["enum"] = json!([true, false, "true", "false", "", null]);
-            schema["default"] = default.into();
+            schema["default"] = json!(key.default.parse::<bool>().ok());
         } else if !key.default.is_empty() {
             schema["default"] = key.default.into();
         }

@@ -1,12 +1,14 @@
+//! Changes the top-level keys of a YAML text, and keeps its comments.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::node::{self, Node};
-use super::same_word;
+use super::words::same_word;
 use crate::{FileFault, FileFaults};
 
-/// Sets a top-level key of a YAML mapping, keeping every comment.
+/// Returns `text` with a top-level key set to `value`, and every comment kept. `file` is the name that faults carry.
 pub fn set(file: &str, text: &str, key: &str, value: &str) -> Result<String, FileFaults> {
-    let by_hand = || FileFault::in_file(file, format!("cannot set `{key}` in this file; edit it by hand"));
+    let cannot_edit = || FileFault::in_file(file, format!("cannot set `{key}` in this file; edit it by hand"));
     let entry = |text: &str| -> Result<Option<(String, Node)>, FileFault> {
         let Node::Map(entries) = node::parse(file, text)? else { return Ok(None) };
         Ok(entries.into_iter().find(|(name, _)| same_word(name, key)))
@@ -17,29 +19,30 @@ pub fn set(file: &str, text: &str, key: &str, value: &str) -> Result<String, Fil
         Some((as_written, _)) => (ended, as_written),
         None => (format!("{ended}{key}: unset\n"), key.to_owned()),
     };
-    let document: yaml_edit::YamlFile = text.parse().map_err(|_| by_hand())?;
-    let mapping = document.document().and_then(|document| document.as_mapping()).ok_or_else(by_hand)?;
+    let document: yaml_edit::YamlFile = text.parse().map_err(|_| cannot_edit())?;
+    let mapping = document.document().and_then(|document| document.as_mapping()).ok_or_else(cannot_edit)?;
     match value.parse::<u32>() {
         Ok(number) if number.to_string() == value => mapping.set(key.as_str(), i64::from(number)),
         _ => mapping.set(key.as_str(), value),
     }
 
-    // The editor and the reader are different parsers, so the reader has the last word.
+    // The editor and the reader are different parsers, so the edit counts only if the reader gets the value back.
     let edited = document.to_string();
     match entry(&edited) {
         Ok(Some((_, Node::Text(read)))) if read == value => Ok(edited),
-        _ => Err(by_hand().into()),
+        _ => Err(cannot_edit().into()),
     }
 }
 
 /// Merges our and their changes to a flat mapping, key by key. `draft` is their merge by lines, which has the
-/// comments of both. Gives the text, and the keys that both changed, where ours win. `None` if a side is broken.
+/// comments of both. Returns the merged text, and the keys that the two changed differently, for which our value is
+/// taken. Returns `None` if our side or theirs is not a flat mapping.
 pub fn merge([old, ours, theirs]: [&str; 3], draft: &str) -> Option<(String, Vec<String>)> {
-    let mut text = if values(draft).is_some() { draft } else { ours }.to_owned();
-    let old = values(old).unwrap_or_default();
-    let ours = values(ours)?;
-    let theirs = values(theirs)?;
-    let drafted = values(&text)?;
+    let mut text = if flat_values(draft).is_some() { draft } else { ours }.to_owned();
+    let old = flat_values(old).unwrap_or_default();
+    let ours = flat_values(ours)?;
+    let theirs = flat_values(theirs)?;
+    let drafted = flat_values(&text)?;
     let mut clashes = Vec::new();
     for key in ours.keys().chain(theirs.keys()).chain(drafted.keys()).collect::<BTreeSet<_>>() {
         let [old, ours, theirs, drafted] = [&old, &ours, &theirs, &drafted].map(|side| side.get(key));
@@ -54,7 +57,8 @@ pub fn merge([old, ours, theirs]: [&str; 3], draft: &str) -> Option<(String, Vec
     Some((text, clashes))
 }
 
-fn values(text: &str) -> Option<BTreeMap<String, String>> {
+/// Returns the values that are not empty, by their keys in lower case. `None` if `text` is not a mapping of scalars.
+fn flat_values(text: &str) -> Option<BTreeMap<String, String>> {
     let value =
         |(key, node): (String, Node)| if let Node::Text(text) = node { Some((key.to_lowercase(), text)) } else { None };
     match node::parse("", text).ok()? {

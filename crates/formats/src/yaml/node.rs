@@ -5,17 +5,20 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
 
-use super::{line_of, same_word};
+use super::location::line_of;
+use super::words::same_word;
 use crate::FileFault;
 use crate::fault::no_break_space_hint;
 
 const BYTE_LIMIT: usize = 256 << 10;
-/// What a value counts for beside its text, so that aliases cannot multiply small values without end.
+/// The bytes that each value costs besides its text, so that aliases cannot multiply small values without end.
 const NODE_COST: usize = 16;
 /// The parser's time grows with the square of the depth, so depth is limited before it runs.
 const BRACKET_LIMIT: i32 = 500;
+/// The most keys in one mapping.
 const KEY_LIMIT: usize = 200;
 
+/// A parsed YAML value with all that it contains. Aliases are expanded, and a mapping keeps its order.
 #[derive(Debug)]
 pub(super) enum Node {
     Empty,
@@ -26,11 +29,13 @@ pub(super) enum Node {
 }
 
 impl Node {
+    /// Returns whether the value is missing, or is nothing but white space.
     pub fn is_blank(&self) -> bool {
         matches!(self, Self::Empty) || matches!(self, Self::Text(text) if text.trim().is_empty())
     }
 }
 
+/// Parses `text` into a tree, or returns the first fault. `file` is the name that the fault carries.
 pub(super) fn parse(file: &str, text: &str) -> Result<Node, FileFault> {
     if text.len() > BYTE_LIMIT {
         return Err(FileFault::in_file(file, format!("has more than the limit of {} KiB of YAML", BYTE_LIMIT >> 10)));
@@ -44,13 +49,14 @@ pub(super) fn parse(file: &str, text: &str) -> Result<Node, FileFault> {
         return Err(FileFault::in_file(file, format!("has brackets nested more than {BRACKET_LIMIT} deep")));
     }
     let budget = Cell::new(2 * BYTE_LIMIT);
-    Reader { budget: &budget, siblings: &[] }.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
-        let said = error.to_string();
-        let message = match said.split_once(OURS) {
-            Some((_, ours)) => ours.split(" at line ").next().unwrap_or(ours).to_owned(),
+    let reader = NodeReader { budget: &budget, siblings: &[] };
+    reader.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
+        let parser_message = error.to_string();
+        let message = match parser_message.split_once(OWN_MESSAGE_MARK) {
+            Some((_, own_message)) => own_message.split(" at line ").next().unwrap_or(own_message).to_owned(),
             None => format!(
-                "is not valid YAML ({said}); indent with spaces, and put text that holds `: `, `#`, brackets or \
-                 backticks in double quotes{}",
+                "is not valid YAML ({parser_message}); indent with spaces, and put text that holds `: `, `#`, \
+                 brackets or backticks in double quotes{}",
                 no_break_space_hint(text)
             ),
         };
@@ -58,29 +64,31 @@ pub(super) fn parse(file: &str, text: &str) -> Result<Node, FileFault> {
     })
 }
 
-/// Marks the messages that [`Reader`] wrote, which the parser wraps in a path and a position.
-const OURS: char = '\u{1}';
+/// Marks the messages that [`NodeReader`] wrote, which the parser wraps in a path and a position.
+const OWN_MESSAGE_MARK: char = '\u{1}';
 
+/// A serde visitor that builds a [`Node`]. It refuses tags, repeated keys and a tree that grows too large.
 #[derive(Clone, Copy)]
-struct Reader<'a> {
+struct NodeReader<'a> {
+    /// The bytes that the tree may still grow by.
     budget: &'a Cell<usize>,
     /// When reading a key, the entries before it.
     siblings: &'a [(String, Node)],
 }
 
-impl Reader<'_> {
+impl NodeReader<'_> {
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
         let left = self.budget.get().checked_sub(bytes + NODE_COST);
-        self.budget.set(left.ok_or_else(|| refuse("is too large once its aliases are expanded"))?);
+        self.budget.set(left.ok_or_else(|| own_error("is too large once its aliases are expanded"))?);
         Ok(())
     }
 }
 
-fn refuse<E: de::Error>(message: impl fmt::Display) -> E {
-    E::custom(format!("{OURS}{message}"))
+fn own_error<E: de::Error>(message: impl fmt::Display) -> E {
+    E::custom(format!("{OWN_MESSAGE_MARK}{message}"))
 }
 
-impl<'de> DeserializeSeed<'de> for Reader<'_> {
+impl<'de> DeserializeSeed<'de> for NodeReader<'_> {
     type Value = Node;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
@@ -88,6 +96,7 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
     }
 }
 
+/// Defines visitor methods that read a boolean or a number as its text.
 macro_rules! as_text {
     ($($visit:ident: $type:ty),*) => {
         $(fn $visit<E: de::Error>(self, value: $type) -> Result<Node, E> {
@@ -96,7 +105,7 @@ macro_rules! as_text {
     };
 }
 
-impl<'de> Visitor<'de> for Reader<'_> {
+impl<'de> Visitor<'de> for NodeReader<'_> {
     type Value = Node;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -108,7 +117,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
         self.spend(text.len())?;
         if self.siblings.iter().any(|(key, _)| same_word(key, text)) {
-            return Err(refuse(format_args!("`{text}` is given twice; keep one")));
+            return Err(own_error(format_args!("`{text}` is given twice; keep one")));
         }
         Ok(Node::Text(text.to_owned()))
     }
@@ -122,7 +131,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Node, A::Error> {
-        Err(refuse("YAML takes a leading `!` for a tag; put the text in quotes"))
+        Err(own_error("YAML takes a leading `!` for a tag; put the text in quotes"))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Node, A::Error> {
@@ -137,12 +146,12 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut mapping: A) -> Result<Node, A::Error> {
         self.spend(0)?;
         let mut entries = Vec::new();
-        while let Some(key) = mapping.next_key_seed(Reader { siblings: &entries, ..self })? {
+        while let Some(key) = mapping.next_key_seed(NodeReader { siblings: &entries, ..self })? {
             let Node::Text(key) = key else {
-                return Err(refuse("a key must be a word; put text with braces in quotes"));
+                return Err(own_error("a key must be a word; put text with braces in quotes"));
             };
             if entries.len() == KEY_LIMIT {
-                return Err(refuse(format_args!("has more than the limit of {KEY_LIMIT} keys in one mapping")));
+                return Err(own_error(format_args!("has more than the limit of {KEY_LIMIT} keys in one mapping")));
             }
             entries.push((key, mapping.next_value_seed(self)?));
         }

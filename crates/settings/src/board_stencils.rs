@@ -1,4 +1,4 @@
-//! The stencils on a hub's board, and keeping that board in step with its remote.
+//! The stencils on a hub's board: where runs find them, and how they compare with those that lyx ships.
 
 use std::path::PathBuf;
 
@@ -9,11 +9,13 @@ use sys::{Result, fs};
 
 use crate::shipped::{Shelf, Wear};
 
-/// Without a hub, only the shipped ones.
+/// Returns the stencils that the runs of `hub` use. Without a hub, these are only the shipped ones.
 pub fn stencils_of(hub: Option<&Hub>) -> StencilSet {
     StencilSet { folder: hub.map(|hub| hub.board_folder().join("stencils")), ..StencilSet::default() }
 }
 
+/// Logs a warning if this lyx ships newer stencils than the board's copies started as.
+// rename: warn_of_newer_stencils
 pub fn mention_updates(hub: &Hub) {
     let behind = Shelf::Stencils.shipped().into_iter().filter(|it| it.wear(hub).is_behind());
     if let names @ [_, ..] = &Vec::from_iter(behind.map(|it| it.name))[..] {
@@ -24,25 +26,27 @@ pub fn mention_updates(hub: &Hub) {
     }
 }
 
+/// What `lyx stencil list` shows of one stencil on the board.
 #[derive(Debug, Serialize)]
 pub struct StencilInfo {
     pub name: String,
+    /// The role that a shipped stencil is for, or `own` for one of the operator's.
     pub role: &'static str,
     pub path: PathBuf,
-    /// A [`Wear`].
+    /// The name of its [`ShippedCopyState`].
     pub state: &'static str,
-    /// As a step records it; `None` if the file cannot be read.
+    /// The version of its text, as a step records it. `None` if the file cannot be read.
     pub version: Option<String>,
 }
 
-/// The shipped stencils, and then the operator's own.
+/// Lists the shipped stencils, and then the operator's own.
 pub fn stencil_list(hub: &Hub) -> Result<Vec<StencilInfo>> {
     let stencils = stencils_of(Some(hub));
-    let describe = |name: &str, role, wear: Wear| StencilInfo {
+    let describe = |name: &str, role, state: Wear| StencilInfo {
         name: name.to_owned(),
         role,
         path: stencils.path(name),
-        state: wear.into(),
+        state: state.into(),
         version: stencils.source(name).ok().flatten().map(|text| StencilSet::version_of(&text)),
     };
     let shipped = stencils::SHIPPED.iter().zip(Shelf::Stencils.shipped());
