@@ -25,5 +25,8 @@ pub(crate) struct ForgeDescriptor {
     /// Returns the user's token for a host, or an error that says how to provide one.
     pub find_token: fn(&Machine, host: &str) -> Result<Token>,
     /// Returns the API of a repository, without making a request.
-    pub connect: fn(&RepositoryAddress, Option<Token>, Option<ResponseCache>) -> Box<dyn Forge>,
+    pub connect: Connect,
 }
+
+/// A function that returns the API of a repository, given its address, the user's token and a cache for responses.
+type Connect = fn(&RepositoryAddress, Option<Token>, Option<ResponseCache>) -> Box<dyn Forge>;

@@ -69,8 +69,8 @@ pub struct MovedAnchor {
 pub fn check(catalog: &RecordCatalog, code: &ProjectCode, is_wanted: impl Fn(&Record) -> bool) -> Result<DriftReport> {
     let mut report = DriftReport { faults: catalog.faults.lines(), ..DriftReport::default() };
     for record in catalog.all().filter(|record| is_checked(record) && is_wanted(record)) {
-        report.records = report.records + 1;
-        report.anchors = report.anchors + record.own.anchors.len();
+        report.records += 1;
+        report.anchors += record.own.anchors.len();
         report.drift.extend(of(record, catalog, code)?);
         for anchor in record.own.anchors.iter().filter(|anchor| !code.has(&anchor.at.path).unwrap_or(true)) {
             let AnchorStatus::Same(to) = code.find(anchor)? else { continue };

@@ -20,6 +20,9 @@ use test_repository::TestRepository;
 pub const DONE: &str = "---\nstatus: done\n---\nIt is done.\n";
 pub const APPROVED: &str = "---\nverdict: APPROVED\n---\nIt is sound.\n";
 
+/// What one attempt does: the text of its output, and the file that it adds to the worktree, if any.
+type ScriptedAnswer = (&'static str, Option<&'static str>);
+
 /// A task's pair, and the agents that will answer its steps.
 pub struct Rig {
     pub pair: Pair,
@@ -32,8 +35,7 @@ pub struct Rig {
 /// Agents that give prepared answers, one for each attempt. It is the driver's [`Control`] too.
 #[derive(Clone, Default)]
 pub struct ScriptedAgents {
-    /// The text of each next attempt's output, and the file that it adds to the worktree, if any.
-    answers: Rc<RefCell<VecDeque<(&'static str, Option<&'static str>)>>>,
+    answers: Rc<RefCell<VecDeque<ScriptedAnswer>>>,
     /// The facts that each attempt so far was given.
     pub briefs: Rc<RefCell<Vec<Brief>>>,
     /// Has the next wait for an agent fail, which leaves what a killed driver would.
@@ -42,7 +44,7 @@ pub struct ScriptedAgents {
 }
 
 impl Rig {
-    pub fn new(answers: &[(&'static str, Option<&'static str>)]) -> Self {
+    pub fn new(answers: &[ScriptedAnswer]) -> Self {
         let project = TestRepository::default();
         let context = FolderContext::of(&project.folder).unwrap();
         let placement = HubPlacement::at(project.folder.with_file_name("project-hub"));

@@ -34,7 +34,7 @@ impl ToolCalls {
             self.nudged_at = None;
         }
         self.failing = signature;
-        self.failures = self.failures + u32::from(failed);
+        self.failures += u32::from(failed);
     }
 
     /// Returns the inputs of the calls of `tool` that have not ended.
