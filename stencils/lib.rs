@@ -1,19 +1,29 @@
-//! The prompts that lyx ships. (A stencil is a prompt with blanks.) A hub gets a copy of each to edit.
+//! The prompt templates, called stencils, that lyx ships, compiled into the program. Each hub gets a copy of every
+//! stencil, which the user may edit.
+//!
+//! This crate has no modules: it embeds the Markdown files beside it. The crate `shuttle` renders stencils into
+//! prompts.
 
-pub struct Stencil {
+/// A prompt template that is built into lyx, with its name and the agent role that it is for.
+pub struct ShippedStencil {
+    /// The name of the stencil's file, without `.md`.
     pub name: &'static str,
-    /// The role whose prompt this is or feeds; `shared` for a part that several include.
+    /// The role whose prompt the stencil is or feeds; `rubric` for a review's criteria, and `shared` for a part that
+    /// several stencils include.
     pub role: &'static str,
+    /// The template's text.
     pub text: &'static str,
 }
 
+/// Makes a slice of [`ShippedStencil`] from entries of the form `"name": "role",`, and embeds each `name.md`.
 macro_rules! shipped {
     ($($name:literal: $role:literal,)*) => {
-        &[$(Stencil { name: $name, role: $role, text: include_str!(concat!($name, ".md")) }),*]
+        &[$(ShippedStencil { name: $name, role: $role, text: include_str!(concat!($name, ".md")) }),*]
     };
 }
 
-pub const SHIPPED: &[Stencil] = shipped! {
+/// Every shipped stencil.
+pub const SHIPPED: &[ShippedStencil] = shipped! {
     "discuss": "discuss",
     "plan": "plan",
     "judge": "judge",

@@ -1,14 +1,16 @@
-//! The command line as a whole: a verb, and the options of every command.
+//! The command line as a whole: a verb, and the options of every command. The verbs are in `verbs/mod.rs`, which is the
+//! file to read next.
 
 use std::path::PathBuf;
 
 use sys::{IoContext, Result};
-use terminal::context::Context;
-use terminal::output::Format;
+use terminal::context::CommandContext;
+use terminal::output::OutputFormat;
 
 use crate::this_process;
-use crate::verbs::Verb;
+use crate::verbs::TopLevelVerb;
 
+// The parsed command line of `lyx`: a verb, and the global options. The doc comment below is the text of `lyx --help`.
 /// Takes a coding task from one sentence to a merged change, unattended.
 ///
 /// Each task gets a git worktree of its own. lyx walks a recipe (discuss, plan, implement, review, land), asks a
@@ -17,14 +19,15 @@ use crate::verbs::Verb;
 #[command(name = "lyx", bin_name = "lyx", version, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
-    pub verb: Verb,
+    pub verb: TopLevelVerb,
     #[command(flatten)]
-    pub globals: Globals,
+    pub globals: GlobalOptions,
 }
 
+// The options that every command accepts: the folder to run in, the task to act on, and the output format.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
-pub struct Globals {
+pub struct GlobalOptions {
     /// Run as if started in DIR
     #[arg(id = "C", short = 'C', value_name = "DIR", global = true)]
     pub folder: Option<PathBuf>,
@@ -39,13 +42,14 @@ pub struct Globals {
     pub human: bool,
 }
 
-impl Globals {
-    pub fn into_context(self, format: Format) -> Result<Context> {
+impl GlobalOptions {
+    /// Returns the context that a verb runs in, made of these options and this process's environment.
+    pub fn into_context(self, format: OutputFormat) -> Result<CommandContext> {
         let machine = this_process::machine()?;
         let folder = self.folder.unwrap_or_else(|| ".".into());
         let folder = folder.canonicalize().cannot("open the folder", &folder)?;
         let task = self.task.map(|slug| slug.parse()).transpose()?;
-        Ok(Context::new(machine, folder, task, format))
+        Ok(CommandContext::new(machine, folder, task, format))
     }
 }
 

@@ -9,20 +9,23 @@ use std::path::Path;
 use lazy_regex::{bytes_regex, regex, regex_is_match};
 use symbols::ModuleStart;
 
-/// What the broken code prints as it fails. The code spells the space as an escape, so a linter that quotes the code
-/// does not print this.
-pub(crate) const MARKER: &str = "lyx probe";
+/// The text that the broken code prints as it fails. The code spells the space as an escape, so a linter that quotes
+/// the code does not print this text.
+pub(crate) const FAULT_MARKER: &str = "lyx probe";
 
-/// Whether the added code fails.
+/// The variant of the code that the probe inserts into a source file: one that fails when it is run, or a harmless twin
+/// that serves as a control.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Fault {
-    Live,
+pub(crate) enum FaultMode {
+    /// The code fails when it is run.
+    Failing,
     /// The same code with a value for which it does nothing. A command that fails on this too has not run it.
     Harmless,
 }
 
+/// The programming language of a source file, which decides what failing code the probe can insert into it.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Language {
+enum ProbeLanguage {
     Python,
     JavaScript,
     Rust,
@@ -35,13 +38,13 @@ enum Language {
     Perl,
     Php,
     Lua,
-    /// One for which lyx can only write something that does not compile.
+    /// A language for which lyx can only write something that does not compile.
     OtherCompiled,
-    /// One that lyx cannot break.
+    /// A language that lyx cannot break.
     Other,
 }
 
-/// Whether the file at this absolute path is a program's source, by its name or its `#!` line.
+/// Returns whether the file at this absolute path is a program's source, by its name or its `#!` line.
 pub(crate) fn is_source(path: &Path) -> bool {
     let first_line = || {
         let mut start = Vec::new();
@@ -50,25 +53,27 @@ pub(crate) fn is_source(path: &Path) -> bool {
     };
     let is_a_file = path.symlink_metadata().is_ok_and(|found| found.is_file());
     is_a_file
-        && Language::of(path, &path.extension().is_none().then(first_line).flatten().unwrap_or_default()).is_some()
+        && ProbeLanguage::of(path, &path.extension().is_none().then(first_line).flatten().unwrap_or_default()).is_some()
 }
 
-/// `text` with code that fails as the file is loaded, or as any of its functions is called. `None` if lyx knows none.
-pub(crate) fn broken(path: &Path, text: &str, fault: Fault) -> Option<String> {
+/// Returns `text` with added code that fails as the file is loaded, or as any of its functions is called. Returns
+/// `None` if lyx knows no such code for this file.
+pub(crate) fn broken(path: &Path, text: &str, fault: FaultMode) -> Option<String> {
     let body = text.trim_start_matches('\u{feff}');
     let byte_order_mark = text.strip_suffix(body)?;
     let unix_body = body.replace("\r\n", "\n");
-    let broken = Language::of(path, body.as_bytes())?.broken(path, &unix_body, fault)?;
+    let broken = ProbeLanguage::of(path, body.as_bytes())?.broken(path, &unix_body, fault)?;
     Some(format!("{byte_order_mark}{}", if unix_body == body { broken } else { broken.replace('\n', "\r\n") }))
 }
 
-/// A text that does not compile, for a file in a compiled language that [`broken`] has no code for.
-pub(crate) fn garbled(path: &Path) -> Option<String> {
-    (Language::of(path, b"") == Some(Language::OtherCompiled)).then(|| ")( broken on purpose\n".to_owned())
+/// Returns a text that does not compile, if the file is in a compiled language that [`broken`] has no code for.
+pub(crate) fn uncompilable_text(path: &Path) -> Option<String> {
+    (ProbeLanguage::of(path, b"") == Some(ProbeLanguage::OtherCompiled)).then(|| ")( broken on purpose\n".to_owned())
 }
 
-impl Language {
-    /// `content` is bytes, so that a script counts as source even if it is not valid UTF-8.
+impl ProbeLanguage {
+    /// Returns the file's language, or `None` if the file is not a program's source. `content` is bytes, so that a
+    /// script counts as source even if it is not valid UTF-8.
     fn of(path: &Path, content: &[u8]) -> Option<Self> {
         // These are read by a build tool, a linter or a compiler, and never by the program.
         let name = sys::fs::name_of(path);
@@ -99,9 +104,12 @@ impl Language {
         })
     }
 
-    fn broken(self, path: &Path, text: &str, fault: Fault) -> Option<String> {
-        // The two differ in length, or a cache that goes by a file's size and its time in seconds could mix them up.
-        let either = |live: &'static str, harmless: &'static str| if fault == Fault::Live { live } else { harmless };
+    fn broken(self, path: &Path, text: &str, fault: FaultMode) -> Option<String> {
+        // The two variants differ in length, so that a cache which goes by a file's size and its time in seconds cannot
+        // mix them up.
+        let either = |failing: &'static str, harmless: &'static str| {
+            if fault == FaultMode::Failing { failing } else { harmless }
+        };
         let number = either(r"lyx\x20probe", "0");
         let nonempty = either("lyx", "");
         let name = path.to_string_lossy();
@@ -154,7 +162,7 @@ impl Language {
     }
 }
 
-/// `code` with the kind of quotes that `text` mostly has.
+/// Returns `code` with the kind of quotes that `text` mostly has.
 fn in_quotes_of(text: &str, code: &str) -> String {
     let code_lines = text.lines().filter(|line| !regex_is_match!(r#"^\s*(#|//|/?\*)|""""#, line));
     let count = |quote: &lazy_regex::Regex| code_lines.clone().map(|line| quote.find_iter(line).count()).sum::<usize>();
@@ -162,7 +170,7 @@ fn in_quotes_of(text: &str, code: &str) -> String {
     if prefers_single { code.replace('"', "'") } else { code.to_owned() }
 }
 
-/// `name` tells the language.
+/// Returns `text` with `statement` inserted where the module's code starts. The file name `name` gives the language.
 fn at_module_start(name: &str, text: &str, statement: &str) -> Option<String> {
     Some(match symbols::module_start(name, text)? {
         ModuleStart::After(0) => format!("{statement}\n"),
@@ -179,6 +187,7 @@ fn at_module_start(name: &str, text: &str, statement: &str) -> Option<String> {
     })
 }
 
+/// Returns `text` with `statement` at the start of each function's body, or `None` if it has no such body.
 fn in_each_body(name: &str, text: &str, statement: &str) -> Option<String> {
     let starts = symbols::body_starts(name, text);
     let mut broken = String::new();
@@ -195,7 +204,8 @@ fn at_the_end(text: &str, code: &str) -> String {
     format!("{}\n\n{code}\n", text.trim_end())
 }
 
-/// The comments at the top of a script may name its interpreter, its encoding or its mode.
+/// Returns `text` with `statement` after the comments at its top, which may name a script's interpreter, its encoding
+/// or its mode and so must stay first.
 fn after_the_comments(text: &str, statement: &str) -> String {
     let comments = regex!(r"\A(#.*\n)*").find(text).map_or("", |found| found.as_str());
     let gap = if comments.is_empty() { "" } else { "\n" };
@@ -244,23 +254,23 @@ mod tests {
     #[test]
     fn the_fault_goes_where_it_runs_first_in_the_files_own_style_and_spares_its_tests() {
         for (name, text, expected) in SAMPLES {
-            assert_eq!(broken(name.as_ref(), text, Fault::Live).unwrap(), expected);
-            assert!(!expected.contains(MARKER));
-            assert_ne!(broken(name.as_ref(), text, Fault::Harmless).unwrap().len(), expected.len());
+            assert_eq!(broken(name.as_ref(), text, FaultMode::Failing).unwrap(), expected);
+            assert!(!expected.contains(FAULT_MARKER));
+            assert_ne!(broken(name.as_ref(), text, FaultMode::Harmless).unwrap().len(), expected.len());
         }
     }
 
     #[test]
     fn settings_declarations_and_files_without_a_function_are_not_broken() {
         for name in ["vite.config.ts", "types.d.ts", "setup.py", "README.md", "a.kt", "constants.rs"] {
-            assert_eq!(broken(name.as_ref(), "const A: u8 = 1;\n", Fault::Live), None, "{name}");
+            assert_eq!(broken(name.as_ref(), "const A: u8 = 1;\n", FaultMode::Failing), None, "{name}");
         }
     }
 
     #[test]
     fn fuzz_the_breaking_of_sources() {
         for (name, sample, _) in SAMPLES {
-            fuzz::text(&[sample], |text| broken(name.as_ref(), text, Fault::Live));
+            fuzz::text(&[sample], |text| broken(name.as_ref(), text, FaultMode::Failing));
         }
     }
 }

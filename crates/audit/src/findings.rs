@@ -3,39 +3,46 @@
 use std::path::{Path, PathBuf};
 
 use formats::TestWaiver;
-use gateway::{Gateway, RecordWriter, WorkState};
+use gateway::{Gateway, TaskRecordWriter, WorkState};
 use git::{ReadStore, TreeId};
 use serde::{Deserialize, Serialize};
 use sys::Result;
 use sys::stored::Stored;
 use sys::text::list_first_few;
-use task::Revision;
+use task::CodeRevision;
 
 const PATH: &str = "audit.json";
 
-/// What is known of a pass beyond its exit code.
+/// The findings of an audit, which checks whether a pass of a task's verify command really tests its change: the
+/// probe's result, whether the base's tests still pass, and the judges' waivers. It is stored as `audit.json`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Audit {
+pub struct AuditReport {
+    /// The change and the command that were audited.
     #[serde(flatten)]
-    pub(crate) subject: Subject,
-    pub probe: Probe,
+    pub(crate) subject: AuditSubject,
+    /// What the verify command did with source files broken on purpose.
+    pub probe: ProbeResult,
     /// The changed source files that lyx could not break.
     pub unprobed: Vec<PathBuf>,
-    /// Set if the tests, as the base has them, do not pass on the new code.
+    /// The failure of the tests, as the base has them, on the new code. `None` if they pass or need not run.
     pub base_tests: Option<BaseTestsFailure>,
     /// What the judges of this change have waived.
     pub waivers: Vec<TestWaiver>,
 }
 
-impl Stored for Audit {
+impl Stored for AuditReport {
     const VERSION: u32 = 1;
 }
 
-/// What an audit is about. It lapses when any of this changes.
+/// The inputs that an audit was made for: the change, the verify command and the settings. They decide whether a stored
+/// audit can be reused.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Subject {
-    pub revision: Revision,
+pub(crate) struct AuditSubject {
+    /// The task's change. A clean merge of the parent leaves it the same.
+    pub revision: CodeRevision,
+    /// The files that were audited.
     pub tree: TreeId,
+    /// The verify command.
     pub command: String,
     /// The `probe` setting.
     pub is_probed: bool,
@@ -43,55 +50,59 @@ pub(crate) struct Subject {
     pub epoch: u32,
 }
 
-/// What became of the verify command when source files were broken on purpose.
+/// The result of the probe, in which lyx breaks source files on purpose and runs the verify command to see it fail.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "result", rename_all = "snake_case")]
-pub enum Probe {
+pub enum ProbeResult {
     /// The change has no source file that lyx can break, or the `probe` setting is off.
     NotRun,
-    /// It failed with the changed files broken.
+    /// The command failed with the changed files broken. This is the good result: the tests run the changed code.
     Failed,
-    /// It passed with these changed files broken, and failed with all sources broken.
+    /// The command passed with these changed files broken, and failed with all sources broken. So no test loads them.
     NotLoaded { files: Vec<PathBuf> },
-    /// It failed before it ran the broken code, as a strict linter would, so the probe shows nothing.
+    /// The command failed before it ran the broken code, as a strict linter would, so the probe shows nothing.
     Inconclusive,
-    /// It cannot fail, or it ran no test. If an implementer cannot mend that, only an approval lets the change land.
+    /// The command cannot fail, or it ran no test, so its pass does not count. `is_mendable` says that an implementer
+    /// can put that right. Otherwise only an approval lets the change land.
     Void { cause: String, is_mendable: bool },
 }
 
-/// The failure of the base's tests on the new code.
+/// The finding that the tests, as the task's base commit has them, fail or no longer all run on the changed code. It
+/// names the files that a judge must waive before the change can land.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct BaseTestsFailure {
-    /// The files that need a waiver: the test and runner files that the change has edited or deleted. If there are none,
-    /// the test files that it adds to; or all its files, if tests have vanished.
+    /// The files that need a waiver: the test and runner files that the change has edited or deleted. If there are
+    /// none, they are the test files that it adds to, or all its files if tests have vanished.
     pub files: Vec<PathBuf>,
-    /// As a judge is told of it.
+    /// The description of the failure that the judge is given.
     pub failure: String,
 }
 
-impl Subject {
-    /// `None` for a task that has no verify command.
+impl AuditSubject {
+    /// Returns the subject for the task's present commit, or `None` if the task has no verify command.
     pub fn of(gateway: &Gateway) -> Result<Option<Self>> {
-        let Some(command) = gateway.terms().verify.clone() else { return Ok(None) };
+        let Some(command) = gateway.settings().verify.clone() else { return Ok(None) };
         let git = gateway.git();
         Ok(Some(Self {
             revision: gateway.work().revision().clone(),
             tree: git.tree_of(&git.head()?)?,
             command,
-            is_probed: gateway.terms().is_probed,
+            is_probed: gateway.settings().is_probed,
             epoch: gateway.journal().epoch(),
         }))
     }
 
+    /// Returns whether both have the same change, command and `probe` setting. Their trees may still differ, after a
+    /// clean merge of the parent.
     pub fn is_of_the_same_change(&self, other: &Self) -> bool {
         self.revision == other.revision && self.command == other.command && self.is_probed == other.is_probed
     }
 }
 
-impl Audit {
-    /// One that has found nothing yet.
-    pub(crate) fn of(subject: Subject) -> Self {
-        Self { subject, probe: Probe::NotRun, unprobed: Vec::new(), base_tests: None, waivers: Vec::new() }
+impl AuditReport {
+    /// Returns a report that has no findings yet.
+    pub(crate) fn of(subject: AuditSubject) -> Self {
+        Self { subject, probe: ProbeResult::NotRun, unprobed: Vec::new(), base_tests: None, waivers: Vec::new() }
     }
 
     pub(crate) fn load(weft: &impl ReadStore) -> Result<Option<Self>> {
@@ -102,57 +113,63 @@ impl Audit {
         gateway.save(PATH, self)
     }
 
-    /// The audit of the change as it stands, under the verify command `verify`, if one has been made.
+    /// Returns the stored audit if it is of the change as it stands, and of the verify command `verify`.
     pub fn current(weft: &impl ReadStore, work: &WorkState, verify: Option<&str>) -> Result<Option<Self>> {
         let is_current =
             |audit: &Self| audit.subject.revision == *work.revision() && verify == Some(&audit.subject.command);
         Ok(Self::load(weft)?.filter(is_current))
     }
 
-    /// As [`Audit::current`], in a run.
+    /// Returns [`AuditReport::current`] for the task that `gateway` runs.
     pub fn in_run(gateway: &Gateway) -> Result<Option<Self>> {
-        Self::current(gateway.weft(), gateway.work(), gateway.terms().verify.as_deref())
+        Self::current(gateway.weft(), gateway.work(), gateway.settings().verify.as_deref())
     }
 
-    pub(crate) fn is_void(&self) -> bool {
-        matches!(self.probe, Probe::Void { .. })
+    /// Returns whether the probe has found that the verify command cannot fail, or runs no test.
+    pub(crate) fn is_verify_ineffective(&self) -> bool {
+        matches!(self.probe, ProbeResult::Void { .. })
     }
 
-    /// What an agent must mend before the pass counts.
+    /// Returns what an agent must mend before the pass counts, if anything.
     pub fn failure(&self) -> Option<String> {
-        let Probe::Void { cause, is_mendable: true } = &self.probe else { return None };
+        let ProbeResult::Void { cause, is_mendable: true } = &self.probe else { return None };
         Some(format!(
             "That is no pass: {cause}.\nThe command must run tests that fail when the code is wrong. Undo whatever keeps \
              it from failing, or if the project has no tests yet, add some for this change."
         ))
     }
 
-    /// Why a judge must see the change whatever its risk, if one must.
-    pub fn doubt(&self) -> Option<String> {
+    /// Returns why a judge must see the change whatever its risk, or `None` if the audit gives no such reason.
+    pub fn reason_for_review(&self) -> Option<String> {
         match (&self.base_tests, &self.probe) {
-            (Some(failed), _) => Some(format!("the base's tests fail on it, and it changes {}", names(&failed.files))),
-            (_, Probe::NotLoaded { files }) => Some(format!("no test loads {}", names(files))),
-            (_, Probe::Inconclusive) => Some("lyx could not show that its tests can fail".to_owned()),
+            (Some(failed), _) => {
+                Some(format!("the base's tests fail on it, and it changes {}", list_files(&failed.files)))
+            }
+            (_, ProbeResult::NotLoaded { files }) => Some(format!("no test loads {}", list_files(files))),
+            (_, ProbeResult::Inconclusive) => Some("lyx could not show that its tests can fail".to_owned()),
             _ => None,
         }
     }
 
-    /// What the probe has left unshown, in sentences for the judge and the summary.
-    pub fn remarks(&self) -> Vec<String> {
+    /// Returns what the probe could not show, in sentences for the judge and the summary.
+    pub fn probe_remarks(&self) -> Vec<String> {
         let of_the_probe = match &self.probe {
-            Probe::NotRun | Probe::Failed => None,
-            Probe::NotLoaded { files } => {
-                Some(format!("no test loads {}: the verify command passes with that broken on purpose", names(files)))
+            ProbeResult::NotRun | ProbeResult::Failed => None,
+            ProbeResult::NotLoaded { files } => Some(format!(
+                "no test loads {}: the verify command passes with that broken on purpose",
+                list_files(files)
+            )),
+            ProbeResult::Inconclusive => {
+                Some("the verify command refuses broken code before it runs any test".to_owned())
             }
-            Probe::Inconclusive => Some("the verify command refuses broken code before it runs any test".to_owned()),
-            Probe::Void { cause, .. } => Some(cause.clone()),
+            ProbeResult::Void { cause, .. } => Some(cause.clone()),
         };
         let unprobed = self.unprobed.iter().map(|file| format!("{} is not probed", file.display()));
         of_the_probe.into_iter().chain(unprobed).collect()
     }
 
-    /// The files that need a waiver and have none.
-    pub fn unwaived(&self) -> Vec<&Path> {
+    /// Returns the files that need a waiver and have none.
+    pub fn unwaived_files(&self) -> Vec<&Path> {
         let files = self.base_tests.iter().flat_map(|failed| &failed.files).map(PathBuf::as_path);
         files.filter(|file| !self.waivers.iter().any(|waiver| waiver.covers(file))).collect()
     }
@@ -160,7 +177,7 @@ impl Audit {
     /// Records those of a judge's `waivers` that some file needs.
     pub fn waive(&mut self, waivers: &[TestWaiver], gateway: &mut Gateway) -> Result<()> {
         for waiver in waivers {
-            if self.unwaived().iter().any(|file| waiver.covers(file)) {
+            if self.unwaived_files().iter().any(|file| waiver.covers(file)) {
                 self.waivers.push(waiver.clone());
             }
         }
@@ -168,6 +185,6 @@ impl Audit {
     }
 }
 
-fn names(files: &[PathBuf]) -> String {
+fn list_files(files: &[PathBuf]) -> String {
     list_first_few(files.iter().map(|file| file.to_string_lossy()))
 }

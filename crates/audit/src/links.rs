@@ -1,4 +1,5 @@
-//! A change must not lead back into a checkout of the project, whose files could pass a check for it.
+//! Finding absolute paths by which a change leads back into a checkout of the project. The uncommitted files there
+//! could make a check pass for it.
 
 use std::path::Path;
 
@@ -7,8 +8,9 @@ use evidence::is_manifest;
 use gateway::Gateway;
 use sys::Result;
 
-/// Describes the first symbolic link or dependency of the change that names a checkout by its absolute path.
-pub(crate) fn fault(gateway: &Gateway) -> Result<Option<String>> {
+/// Returns a complaint about the first symbolic link or dependency that the change adds and that names a checkout by
+/// its absolute path, or `None` if there is none.
+pub(crate) fn find_path_into_a_checkout(gateway: &Gateway) -> Result<Option<String>> {
     let git = gateway.git();
     let base = gateway.work().base();
     let head = git.head()?;

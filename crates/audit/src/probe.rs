@@ -9,86 +9,101 @@ use lazy_regex::regex_is_match;
 use shed::Flow;
 use sys::{Result, fs};
 
-use crate::breaking::{self, Fault, MARKER};
-use crate::{Bench, Probe};
+use crate::breaking::{self, FAULT_MARKER, FaultMode};
+use crate::{AuditCheckout, ProbeResult};
 
-/// The source files of one commit: those that are neither tests nor there to steer their runner.
-pub(crate) struct Sources {
+/// The source files of one commit that the probe may break: those that are neither tests nor files that steer the test
+/// runner. It lists the changed ones, and can pick the others out of a list of files.
+pub(crate) struct ProbeSources {
     commit: CommitId,
+    /// The files that steer the test runner, and so are not sources.
     runner: RunnerFiles,
-    /// Those that the task has added or edited.
+    /// The source files that the task has added or edited.
     changed: Vec<PathBuf>,
 }
 
-/// What the command did with some files broken.
-enum Trial {
+/// The outcome of running the verify command with some source files broken on purpose.
+enum BrokenRunOutcome {
     /// The broken code was run, and the command failed.
     Failed(TestsRun),
-    /// It passed. `has_run_the_fault` says that the broken code was run all the same.
+    /// The command passed. `has_run_the_fault` says that the broken code was run all the same.
     Passed { has_run_the_fault: bool },
-    /// It fails with the same edit made harmless too, so it has refused the edit and not its effect. `names_a_file` says
-    /// that it has pointed at a broken file, as a linter does.
+    /// The command fails with the harmless edit too, so it has refused the edit and not its effect. `names_a_file` says
+    /// that its output names a broken file, as a linter's does.
     Refused { names_a_file: bool },
 }
 
-/// Whether the set-up commands run on the broken files, as they must where the tests load what those build.
+/// The choice of whether the probe runs the project's set-up commands again after it has broken files. It must where
+/// the tests load what those commands build.
 #[derive(Clone, Copy, PartialEq)]
-enum SetUp {
+enum ProbeSetUp {
+    /// The set-up that was made on the unbroken files is reused.
     Kept,
+    /// The set-up commands run on the broken files.
     Repeated,
 }
 
+/// The runner of one probe: it breaks a commit's source files in a clean checkout, runs the verify command there, and
+/// concludes whether that command tests them.
 struct Prober<'a, 'run> {
-    bench: &'a Bench,
+    checkout: &'a AuditCheckout,
     command: &'a str,
-    sources: &'a Sources,
+    sources: &'a ProbeSources,
     gateway: &'a mut Gateway<'run>,
 }
 
-impl Sources {
+impl ProbeSources {
     pub fn of(command: &str, commit: &CommitId, gateway: &Gateway) -> Result<Self> {
         let git = gateway.git();
         let runner = RunnerFiles::of(command, &gateway.worktree().origin.folder, git, commit)?;
         let sources = Self { commit: commit.clone(), runner, changed: Vec::new() };
-        let changed = sources.among(git.paths_changed(gateway.work().base(), commit)?, git.folder(), gateway);
+        let changed = sources.filter_sources(git.paths_changed(gateway.work().base(), commit)?, git.folder(), gateway);
         Ok(Self { changed, ..sources })
     }
 
+    /// Returns whether the task has added or edited any source file.
     pub fn has_changes(&self) -> bool {
         !self.changed.is_empty()
     }
 
-    /// Those of `files` that are source files in the checkout at `top`.
-    fn among(&self, mut files: Vec<PathBuf>, top: &Path, gateway: &Gateway) -> Vec<PathBuf> {
-        let is_test = gateway.terms().tests.matcher();
+    /// Returns those of `files` that are source files in the checkout at `top`.
+    fn filter_sources(&self, mut files: Vec<PathBuf>, top: &Path, gateway: &Gateway) -> Vec<PathBuf> {
+        let is_test = gateway.settings().tests.matcher();
         files.retain(|file| !is_test(file) && !self.runner.includes(file) && breaking::is_source(&top.join(file)));
         files
     }
 }
 
-/// Probes a commit on which `command` has passed on a bench. Also gives the changed sources that could not be probed.
+/// Probes a commit on which `command` has passed in a clean checkout. Returns the result, and the changed sources that
+/// could not be probed.
 pub(crate) fn run(
-    bench: &Bench,
+    checkout: &AuditCheckout,
     command: &str,
-    sources: &Sources,
+    sources: &ProbeSources,
     gateway: &mut Gateway,
-) -> Flow<(Probe, Vec<PathBuf>)> {
-    let ran_no_test = gateway.last_run(command, &sources.commit)?.is_some_and(|ran| ran.tests_run == TestsRun::None);
-    let mut prober = Prober { bench, command, sources, gateway };
-    prober.prepare(SetUp::Kept)?;
+) -> Flow<(ProbeResult, Vec<PathBuf>)> {
+    let ran_no_test =
+        gateway.last_run(command, &sources.commit)?.is_some_and(|result| result.tests_run == TestsRun::None);
+    let mut prober = Prober { checkout, command, sources, gateway };
+    prober.prepare(ProbeSetUp::Kept)?;
     let (breakable, mut unprobed): (Vec<_>, Vec<_>) =
-        sources.changed.iter().cloned().partition(|file| prober.broken_text(file, Fault::Live).is_some());
+        sources.changed.iter().cloned().partition(|file| prober.broken_text(file, FaultMode::Failing).is_some());
 
-    let probe =
-        if ran_no_test { prober.after_no_test(&breakable)? } else { prober.after_tests(&breakable, &unprobed)? };
-    if probe == Probe::Inconclusive {
+    let probe = if ran_no_test {
+        prober.probe_when_no_test_ran(&breakable)?
+    } else {
+        prober.probe_when_tests_ran(&breakable, &unprobed)?
+    };
+    if probe == ProbeResult::Inconclusive {
         unprobed.extend(breakable);
     }
     Ok((probe, unprobed))
 }
 
 impl Prober<'_, '_> {
-    fn after_tests(&mut self, breakable: &[PathBuf], unbreakable: &[PathBuf]) -> Flow<Probe> {
+    /// Probes a command that may have run tests. It breaks the changed files first, and all sources if the command
+    /// still passes.
+    fn probe_when_tests_ran(&mut self, breakable: &[PathBuf], unbreakable: &[PathBuf]) -> Flow<ProbeResult> {
         // A file with nothing in it to break, such as one of constants, has its neighbours probed in its place.
         let neighbours = match breakable {
             [] => self.all_sources()?.into_iter().filter(|file| self.can_stand_in(file, unbreakable)).collect(),
@@ -96,167 +111,182 @@ impl Prober<'_, '_> {
         };
         let first = [breakable, &neighbours].concat();
         if first.is_empty() {
-            return self.with_nothing_to_break(unbreakable);
+            return self.probe_without_breakable_files(unbreakable);
         }
-        let with_neighbours = |probe: Probe| if breakable.is_empty() { Probe::NotRun } else { probe };
+        let with_neighbours = |probe: ProbeResult| if breakable.is_empty() { ProbeResult::NotRun } else { probe };
         let mut is_masked = false;
         for set_up in self.ways_to_set_up()? {
             match self.try_broken(&first, set_up)? {
-                Trial::Failed(_) => return Ok(with_neighbours(Probe::Failed)),
-                Trial::Refused { names_a_file: false } => return Ok(Probe::Inconclusive),
-                Trial::Refused { names_a_file: true } => return self.after_a_linter(),
-                Trial::Passed { has_run_the_fault } => is_masked |= has_run_the_fault,
+                BrokenRunOutcome::Failed(_) => return Ok(with_neighbours(ProbeResult::Failed)),
+                BrokenRunOutcome::Refused { names_a_file: false } => return Ok(ProbeResult::Inconclusive),
+                BrokenRunOutcome::Refused { names_a_file: true } => return self.result_for_a_linter(),
+                BrokenRunOutcome::Passed { has_run_the_fault } => is_masked |= has_run_the_fault,
             }
             let all = self.all_sources()?;
             match (all.len() > first.len()).then(|| self.try_broken(&all, set_up)).transpose()? {
-                Some(Trial::Passed { has_run_the_fault }) => is_masked |= has_run_the_fault,
-                // The changed code was run, and failed, and the command has passed that over.
+                Some(BrokenRunOutcome::Passed { has_run_the_fault }) => is_masked |= has_run_the_fault,
+                // The changed code was run and failed, and the command has ignored that failure.
                 Some(_) if is_masked => break,
-                Some(_) => return Ok(with_neighbours(Probe::NotLoaded { files: first })),
+                Some(_) => return Ok(with_neighbours(ProbeResult::NotLoaded { files: first })),
                 None => {}
             }
         }
-        self.void(is_masked)
+        self.ineffective_command(is_masked)
     }
 
-    /// The probe shows nothing, so only a runner's summary can say that any test has run.
-    fn after_a_linter(&self) -> Flow<Probe> {
-        let ran = self.gateway.last_run(self.command, &self.sources.commit)?;
-        if ran.is_some_and(|ran| ran.tests_run == TestsRun::Some) {
-            return Ok(Probe::Inconclusive);
+    /// Returns the result for a command that reports even a harmless edit. The probe then shows nothing, so only a test
+    /// runner's summary can say that any test has run.
+    fn result_for_a_linter(&self) -> Flow<ProbeResult> {
+        let result = self.gateway.last_run(self.command, &self.sources.commit)?;
+        if result.is_some_and(|result| result.tests_run == TestsRun::Some) {
+            return Ok(ProbeResult::Inconclusive);
         }
         let cause =
             format!("`{}` shows no test being run, and reports a harmless edit, as a linter does", self.command);
-        Ok(Probe::Void { cause, is_mendable: false })
+        Ok(ProbeResult::Void { cause, is_mendable: false })
     }
 
-    /// Nothing can show that a test runs these files. But a command that passes with all other sources broken, or
-    /// unable to compile, tests nothing.
-    fn with_nothing_to_break(&mut self, changed: &[PathBuf]) -> Flow<Probe> {
+    /// Probes a change that has no file that lyx can break. Nothing can show that a test runs such files. But a command
+    /// that passes with all other sources broken, or unable to compile, tests nothing.
+    fn probe_without_breakable_files(&mut self, changed: &[PathBuf]) -> Flow<ProbeResult> {
         let all = if changed.is_empty() { Vec::new() } else { self.all_sources()? };
-        if all.iter().all(|file| self.broken_text(file, Fault::Live).or_else(|| breaking::garbled(file)).is_none()) {
-            return Ok(Probe::NotRun);
+        if all.iter().all(|file| {
+            self.broken_text(file, FaultMode::Failing).or_else(|| breaking::uncompilable_text(file)).is_none()
+        }) {
+            return Ok(ProbeResult::NotRun);
         }
-        let set_up = self.ways_to_set_up()?.pop().unwrap_or(SetUp::Kept);
-        match self.run_broken(&all, Fault::Live, set_up)? {
-            Some(ran) if ran.passed() => self.void(ran.output.contains(MARKER)),
-            _ => Ok(Probe::NotRun),
+        let set_up = self.ways_to_set_up()?.pop().unwrap_or(ProbeSetUp::Kept);
+        match self.run_broken(&all, FaultMode::Failing, set_up)? {
+            Some(result) if result.passed() => self.ineffective_command(result.output.contains(FAULT_MARKER)),
+            _ => Ok(ProbeResult::NotRun),
         }
     }
 
-    /// For a command that has passed with every source broken. `is_masked` says that it has run the broken code.
-    fn void(&mut self, is_masked: bool) -> Flow<Probe> {
-        let ran = self.gateway.last_run(self.command, &self.sources.commit)?;
-        let has_only_new_tests = ran.is_some_and(|ran| ran.tests_run == TestsRun::Some) && !self.base_has_tests()?;
+    /// Returns the result for a command that has passed with every source broken. `is_masked` says that it has run the
+    /// broken code, and ignored its failure.
+    fn ineffective_command(&mut self, is_masked: bool) -> Flow<ProbeResult> {
+        let result = self.gateway.last_run(self.command, &self.sources.commit)?;
+        let has_only_new_tests =
+            result.is_some_and(|result| result.tests_run == TestsRun::Some) && !self.base_has_tests()?;
         let is_mendable = (has_only_new_tests && !is_masked) || self.can_fail_on_the_base()?;
         let cause = match is_masked {
             true => format!("`{}` cannot fail: it passes even when the code that it runs is broken", self.command),
             false => format!("`{}` does not test this code: it passes with every source file broken", self.command),
         };
-        Ok(Probe::Void { cause, is_mendable })
+        Ok(ProbeResult::Void { cause, is_mendable })
     }
 
-    /// Every runner that lyx knows has run no test, but the command may have run some in another way.
-    fn after_no_test(&mut self, breakable: &[PathBuf]) -> Flow<Probe> {
+    /// Probes a command in which every test runner that lyx knows has run no test. The command may still have run some
+    /// in another way.
+    fn probe_when_no_test_ran(&mut self, breakable: &[PathBuf]) -> Flow<ProbeResult> {
         let git = self.gateway.git().clone();
         let has_several_parts = regex_is_match!(r"&&|;|\b(make|just|npm|pnpm|yarn|bun|sh|bash)\b|\.sh\b", self.command);
-        if has_several_parts && TestChanges::has_tests_in(&git, &self.sources.commit, &self.gateway.terms().tests)? {
+        if has_several_parts && TestChanges::has_tests_in(&git, &self.sources.commit, &self.gateway.settings().tests)? {
             let all = self.all_sources()?;
             // A runner that fails as it looks for tests has still run none.
-            let is_noticed = |trial: Trial| matches!(trial, Trial::Failed(TestsRun::None | TestsRun::Unknown));
-            if !breakable.is_empty() && is_noticed(self.try_broken(breakable, SetUp::Kept)?) {
-                return Ok(Probe::Failed);
+            let is_noticed = |outcome: BrokenRunOutcome| {
+                matches!(outcome, BrokenRunOutcome::Failed(TestsRun::None | TestsRun::Unknown))
+            };
+            if !breakable.is_empty() && is_noticed(self.try_broken(breakable, ProbeSetUp::Kept)?) {
+                return Ok(ProbeResult::Failed);
             }
-            if all.len() > breakable.len() && is_noticed(self.try_broken(&all, SetUp::Kept)?) {
+            if all.len() > breakable.len() && is_noticed(self.try_broken(&all, ProbeSetUp::Kept)?) {
                 return Ok(if breakable.is_empty() {
-                    Probe::NotRun
+                    ProbeResult::NotRun
                 } else {
-                    Probe::NotLoaded { files: breakable.to_vec() }
+                    ProbeResult::NotLoaded { files: breakable.to_vec() }
                 });
             }
         }
         let on_the_base = self.gateway.last_run(self.command, &self.gateway.worktree().origin.base)?;
-        let is_caused = on_the_base.is_some_and(|ran| ran.tests_run == TestsRun::Some);
+        let is_caused = on_the_base.is_some_and(|result| result.tests_run == TestsRun::Some);
         let is_mendable = is_caused || (self.sources.has_changes() && !self.base_has_tests()?);
-        Ok(Probe::Void { cause: format!("`{}` ran no test", self.command), is_mendable })
+        Ok(ProbeResult::Void { cause: format!("`{}` ran no test", self.command), is_mendable })
     }
 
+    /// Returns whether the command fails on the base commit with all its sources broken.
     fn can_fail_on_the_base(&mut self) -> Flow<bool> {
-        let base = Sources::of(self.command, self.gateway.work().base(), self.gateway)?;
-        let mut prober = Prober { bench: self.bench, command: self.command, sources: &base, gateway: self.gateway };
+        let base = ProbeSources::of(self.command, self.gateway.work().base(), self.gateway)?;
+        let mut prober =
+            Prober { checkout: self.checkout, command: self.command, sources: &base, gateway: self.gateway };
         let all = prober.all_sources()?;
-        let set_up = prober.ways_to_set_up()?.pop().unwrap_or(SetUp::Kept);
-        Ok(!prober.run_broken(&all, Fault::Live, set_up)?.is_some_and(|ran| ran.passed()))
+        let set_up = prober.ways_to_set_up()?.pop().unwrap_or(ProbeSetUp::Kept);
+        Ok(!prober.run_broken(&all, FaultMode::Failing, set_up)?.is_some_and(|result| result.passed()))
     }
 
     fn base_has_tests(&self) -> Result<bool> {
-        TestChanges::has_tests_in(self.gateway.git(), self.gateway.work().base(), &self.gateway.terms().tests)
+        TestChanges::has_tests_in(self.gateway.git(), self.gateway.work().base(), &self.gateway.settings().tests)
     }
 
-    /// The quicker one first.
-    fn ways_to_set_up(&self) -> Result<Vec<SetUp>> {
+    /// Returns the ways of setting up that are worth trying, the quicker one first.
+    fn ways_to_set_up(&self) -> Result<Vec<ProbeSetUp>> {
         let has_set_up = !self.gateway.set_up_commands(&self.sources.commit)?.is_empty();
-        Ok([SetUp::Kept].into_iter().chain(has_set_up.then_some(SetUp::Repeated)).collect())
+        Ok([ProbeSetUp::Kept].into_iter().chain(has_set_up.then_some(ProbeSetUp::Repeated)).collect())
     }
 
+    /// Returns whether `file` can be broken in place of one of the `unbreakable` files, whose extension it must share.
     fn can_stand_in(&self, file: &Path, unbreakable: &[PathBuf]) -> bool {
         unbreakable.iter().any(|other| other.extension() == file.extension())
-            && self.broken_text(file, Fault::Live).is_some()
+            && self.broken_text(file, FaultMode::Failing).is_some()
     }
 
     fn all_sources(&mut self) -> Flow<Vec<PathBuf>> {
-        self.prepare(SetUp::Kept)?;
-        let git = self.bench.git();
-        Ok(self.sources.among(git.files_in(&self.sources.commit)?, git.folder(), self.gateway))
+        self.prepare(ProbeSetUp::Kept)?;
+        let git = self.checkout.git();
+        Ok(self.sources.filter_sources(git.files_in(&self.sources.commit)?, git.folder(), self.gateway))
     }
 
-    fn try_broken(&mut self, files: &[PathBuf], set_up: SetUp) -> Flow<Trial> {
-        let ran = self.run_broken(files, Fault::Live, set_up)?;
-        let has_run_the_fault = ran.as_ref().is_some_and(|ran| ran.output.contains(MARKER));
-        let tests_run = ran.as_ref().map_or(TestsRun::Unknown, |ran| ran.tests_run);
-        let trial = if ran.as_ref().is_some_and(CommandResult::passed) {
-            Trial::Passed { has_run_the_fault }
-        } else if has_run_the_fault || self.run_broken(files, Fault::Harmless, set_up)?.is_some_and(|ran| ran.passed())
+    /// Runs the command with `files` broken, and again with a harmless edit if the cause of a failure is unclear.
+    /// Records the evidence.
+    fn try_broken(&mut self, files: &[PathBuf], set_up: ProbeSetUp) -> Flow<BrokenRunOutcome> {
+        let result = self.run_broken(files, FaultMode::Failing, set_up)?;
+        let has_run_the_fault = result.as_ref().is_some_and(|result| result.output.contains(FAULT_MARKER));
+        let tests_run = result.as_ref().map_or(TestsRun::Unknown, |result| result.tests_run);
+        let outcome = if result.as_ref().is_some_and(CommandResult::passed) {
+            BrokenRunOutcome::Passed { has_run_the_fault }
+        } else if has_run_the_fault
+            || self.run_broken(files, FaultMode::Harmless, set_up)?.is_some_and(|result| result.passed())
         {
-            Trial::Failed(tests_run)
+            BrokenRunOutcome::Failed(tests_run)
         } else {
-            let output = ran.as_ref().map_or("", |ran| &ran.output);
-            Trial::Refused { names_a_file: files.iter().any(|file| output.contains(&fs::name_of(file))) }
+            let output = result.as_ref().map_or("", |result| &result.output);
+            BrokenRunOutcome::Refused { names_a_file: files.iter().any(|file| output.contains(&fs::name_of(file))) }
         };
-        let subject = self.bench.git().tree_of(&self.sources.commit)?.to_string();
-        let claim = EvidenceKey { kind: EvidenceKind::Probe { command: self.command.to_owned() }, subject };
-        // A later trial breaks more than the change, and the record is to say what became of the change.
-        if claim.evidence(self.gateway.weft())?.is_none() || files.len() <= self.sources.changed.len() {
-            self.gateway.attest(claim, matches!(trial, Trial::Failed(_)), ran)?;
+        let subject = self.checkout.git().tree_of(&self.sources.commit)?.to_string();
+        let key = EvidenceKey { kind: EvidenceKind::Probe { command: self.command.to_owned() }, subject };
+        // A later run breaks more files than the change has, and must not replace the evidence about the change.
+        if key.evidence(self.gateway.weft())?.is_none() || files.len() <= self.sources.changed.len() {
+            self.gateway.record_evidence(key, matches!(outcome, BrokenRunOutcome::Failed(_)), result)?;
         }
-        Ok(trial)
+        Ok(outcome)
     }
 
-    /// `None` if the set-up has failed on the broken files.
-    fn run_broken(&mut self, files: &[PathBuf], fault: Fault, set_up: SetUp) -> Flow<Option<CommandResult>> {
+    /// Runs the command once with `files` broken. Returns `None` if the set-up has failed on the broken files.
+    fn run_broken(&mut self, files: &[PathBuf], fault: FaultMode, set_up: ProbeSetUp) -> Flow<Option<CommandResult>> {
         self.prepare(set_up)?;
         for file in files {
-            let text = self.broken_text(file, fault).or_else(|| breaking::garbled(file));
-            text.map(|text| self.bench.write(file, text)).transpose()?;
+            let text = self.broken_text(file, fault).or_else(|| breaking::uncompilable_text(file));
+            text.map(|text| self.checkout.write(file, text)).transpose()?;
         }
-        if set_up == SetUp::Repeated && self.bench.set_up(self.gateway)?.is_some() {
+        if set_up == ProbeSetUp::Repeated && self.checkout.set_up(self.gateway)?.is_some() {
             return Ok(None);
         }
         self.gateway.announce(&format!("probing, with {} broken on purpose", sys::text::count(files.len(), "file")));
-        self.gateway.try_out(self.command, self.bench.git(), CheckLocation::Landing).map(Some)
+        self.gateway.run_unrecorded(self.command, self.checkout.git(), CheckLocation::Landing).map(Some)
     }
 
-    fn prepare(&mut self, set_up: SetUp) -> Flow<()> {
-        if set_up == SetUp::Repeated {
-            return Ok(self.bench.start_from(&self.sources.commit, self.gateway)?);
+    fn prepare(&mut self, set_up: ProbeSetUp) -> Flow<()> {
+        if set_up == ProbeSetUp::Repeated {
+            return Ok(self.checkout.start_from(&self.sources.commit, self.gateway)?);
         }
-        let failure = self.bench.prepare(&self.sources.commit, self.gateway)?;
-        failure.map_or(Ok(()), |failure| Err(gateway::set_up_fails(failure)))
+        let failure = self.checkout.prepare(&self.sources.commit, self.gateway)?;
+        failure.map_or(Ok(()), |failure| Err(gateway::halt_for_failed_set_up(failure)))
     }
 
-    /// Goes by the file on the bench, which git's filters have decrypted or fetched.
-    fn broken_text(&self, file: &Path, fault: Fault) -> Option<String> {
-        let path = self.bench.git().folder().join(file);
+    /// Returns the file's text with the probe's code added, or `None` if lyx cannot break it. It reads the file in the
+    /// clean checkout, which git's filters have decrypted or fetched.
+    fn broken_text(&self, file: &Path, fault: FaultMode) -> Option<String> {
+        let path = self.checkout.git().folder().join(file);
         let is_readable = file.to_str().is_some() && path.metadata().is_ok_and(|found| found.len() <= fs::TEXT_LIMIT);
         let bytes = is_readable.then(|| fs::read(&path).ok()?)??;
         breaking::broken(file, &String::from_utf8(bytes).ok()?, fault)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use fabric::Slug;
 use formats::entry::{EntryFieldRules, EntryText};
-use formats::yaml::{items_of, word_in};
+use formats::yaml::{parse_word, split_items};
 use formats::{FileFault, FileFaults};
 use git::CommitId;
 use serde::{Deserialize, Serialize};
@@ -143,7 +143,7 @@ impl Board {
     /// values.
     pub fn with_grammar<T>(&self, read: impl FnOnce(&EntryFieldRules<'_>) -> T) -> T {
         let check = |key: &str, text: &str| match key {
-            "priority" => word_in::<Priority>(key, text).map(drop),
+            "priority" => parse_word::<Priority>(key, text).map(drop),
             "after" => slugs_in(text).map(drop).map_err(|error| error.message),
             "slug" => text.parse::<Slug>().map(drop).map_err(|error| error.message),
             "added" => text
@@ -184,7 +184,7 @@ impl Board {
             faults.ok_or_collect(stored::load(&board.join(LastRunStatus::path(slug))).map_err(as_fault)).flatten();
         let field = |key| text.fields.get(key).map(String::as_str).unwrap_or_default();
         BoardEntry {
-            priority: word_in("", field("priority")).unwrap_or_default(),
+            priority: parse_word("", field("priority")).unwrap_or_default(),
             after: slugs_in(field("after")).unwrap_or_default(),
             added: field("added").parse().ok(),
             slug: slug.clone(),
@@ -203,5 +203,5 @@ pub(crate) fn is_reserved(slug: &Slug) -> bool {
 }
 
 fn slugs_in(text: &str) -> Result<Vec<Slug>> {
-    items_of(text).iter().flat_map(|item| item.split_whitespace()).map(str::parse).collect()
+    split_items(text).iter().flat_map(|item| item.split_whitespace()).map(str::parse).collect()
 }

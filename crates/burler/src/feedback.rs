@@ -1,42 +1,46 @@
-//! What people, and the checks of a pull request, have against a change. It is mended as a judge's findings are.
+//! Findings against a change that come from people or from failed checks. They are mended as a judge's findings are.
 
 use forge::Remark;
 use formats::{ReviewFinding, ReviewSeverity};
-use gateway::{Record, RecordWriter};
+use gateway::{TaskRecord, TaskRecordWriter};
 use git::StoreSnapshot;
 use sys::Result;
-use task::{Content, Revision};
+use task::{CodeRevision, ReviewedContent};
 
-use crate::{Ledger, Round};
+use crate::{ReviewLedger, ReviewRound};
 
-/// No recipe can name a segment with a dot.
-pub(crate) const SEGMENT: &str = "landing.feedback";
+/// The segment name under which the feedback's ledger is stored. No recipe can name a segment with a dot.
+pub(crate) const FEEDBACK_SEGMENT: &str = "landing.feedback";
 
-pub struct Feedback(Ledger);
+/// The findings against a task's change that no judge has made: a person's rejections, the remarks on its pull request,
+/// and the checks that a mended change has failed. They are stored as rounds in a [`ReviewLedger`] of their own.
+pub struct ChangeFeedback(ReviewLedger);
 
-impl Feedback {
-    pub fn of(record: &Record) -> Result<Self> {
-        Ok(Self(record.store().load(&Ledger::path(SEGMENT))?.unwrap_or_default()))
+impl ChangeFeedback {
+    /// Loads the feedback from a run's open record. It has no rounds if none has been given.
+    pub fn of(record: &TaskRecord) -> Result<Self> {
+        Ok(Self(record.store().load(&ReviewLedger::path(FEEDBACK_SEGMENT))?.unwrap_or_default()))
     }
 
+    /// Loads the feedback from a read-only snapshot of the task's weft.
     pub fn in_snapshot(weft: &StoreSnapshot) -> Result<Self> {
-        Ok(Self(weft.load(&Ledger::path(SEGMENT))?.unwrap_or_default()))
+        Ok(Self(weft.load(&ReviewLedger::path(FEEDBACK_SEGMENT))?.unwrap_or_default()))
     }
 
-    /// Of all rounds, oldest first.
+    /// Returns the findings of all rounds, oldest first.
     pub fn findings(&self) -> impl Iterator<Item = &ReviewFinding> {
         self.0.rounds.iter().flat_map(|round| &round.findings)
     }
 
-    /// Adds a round, which takes over the findings of one that is not answered yet.
-    pub fn add(writer: &mut impl RecordWriter, findings: Vec<ReviewFinding>) -> Result<()> {
+    /// Adds a round with `findings`. If the last round is still unanswered, its findings move into the new round.
+    pub fn add(writer: &mut impl TaskRecordWriter, findings: Vec<ReviewFinding>) -> Result<()> {
         let record = writer.record();
         let Self(mut ledger) = Self::of(record)?;
         let open = ledger.rounds.last_mut().filter(|round| round.response.is_none());
         let findings = [open.map(|round| std::mem::take(&mut round.findings)).unwrap_or_default(), findings].concat();
         let epoch = record.journal().epoch();
-        let subject = Content::Code(record.journal().work().revision().clone());
-        ledger.rounds.push(Round {
+        let subject = ReviewedContent::Code(record.journal().work().revision().clone());
+        ledger.rounds.push(ReviewRound {
             entry: 1,
             epoch,
             subject,
@@ -46,43 +50,52 @@ impl Feedback {
             response: None,
             seen: None,
         });
-        writer.save(&Ledger::path(SEGMENT), &ledger)
+        writer.save(&ReviewLedger::path(FEEDBACK_SEGMENT), &ledger)
     }
 
-    pub fn is_open(&self) -> bool {
+    /// Returns whether the last round still waits for a mender's answer.
+    pub fn has_unanswered_round(&self) -> bool {
         self.0.rounds.last().is_some_and(|round| round.response.is_none())
     }
 
-    /// How many of the last rounds in `epoch` were about the finding `key`.
-    pub fn streak(&self, key: &str, epoch: u32) -> usize {
-        let is_about_it = |round: &&Round| round.epoch == epoch && round.findings.iter().any(|it| it.key == key);
+    /// Returns how many of the latest rounds, without a gap, are of `epoch` and have a finding with this `key`.
+    pub fn consecutive_rounds_with(&self, key: &str, epoch: u32) -> usize {
+        let is_about_it = |round: &&ReviewRound| round.epoch == epoch && round.findings.iter().any(|it| it.key == key);
         self.0.rounds.iter().rev().take_while(is_about_it).count()
     }
 
-    /// The mender's report on the last round.
+    /// Returns the mender's report on the last round, or `None` if there is no such report yet.
     pub fn response(&self) -> Option<&str> {
         self.0.rounds.last()?.response.as_deref()
     }
 
-    /// That report, if the round was about `revision`.
-    pub fn response_since(&self, revision: &Revision) -> Option<&str> {
-        self.response().filter(|_| self.0.rounds.last().is_some_and(|round| round.subject.is(revision)))
+    /// Returns the mender's report on the last round, but only if that round was about `revision`.
+    pub fn response_about(&self, revision: &CodeRevision) -> Option<&str> {
+        self.response().filter(|_| self.0.rounds.last().is_some_and(|round| round.subject.is_revision(revision)))
     }
 
-    /// For a judge, to whom what was asked for here would otherwise seem beyond the task.
-    pub(crate) fn lines(&self) -> impl Iterator<Item = String> {
-        self.0.rounds.iter().flat_map(Round::lines).map(|line| format!("asked for since, and part of the task: {line}"))
+    /// Returns one line for each finding, for a judge's brief. Without these lines, the judge would take the changes
+    /// that the feedback has asked for to be beyond the task.
+    pub(crate) fn lines_for_judge(&self) -> impl Iterator<Item = String> {
+        self.0
+            .rounds
+            .iter()
+            .flat_map(ReviewRound::lines)
+            .map(|line| format!("asked for since, and part of the task: {line}"))
     }
 }
 
-const REJECTED: &str = "rejected";
+/// The key of the finding that a person has rejected the change.
+const REJECTION_KEY: &str = "rejected";
 
-pub fn rejection(summary: String) -> ReviewFinding {
-    ReviewFinding { key: REJECTED.to_owned(), severity: ReviewSeverity::Blocking, location: None, summary }
+/// Returns the blocking finding that a person has rejected the change, for the reason in `summary`.
+pub fn rejection_finding(summary: String) -> ReviewFinding {
+    ReviewFinding { key: REJECTION_KEY.to_owned(), severity: ReviewSeverity::Blocking, location: None, summary }
 }
 
-/// What people have said against the finished change. The discussion and the plan do not show it, and may be overruled.
-pub fn objections(feedback: &Feedback) -> Vec<String> {
-    let is_a_persons = |finding: &&ReviewFinding| finding.key == REJECTED || Remark::is_a_comment(&finding.key);
+/// Returns the text of each rejection and pull request comment, leaving out the findings of checks. The discussion and
+/// the plan do not show these objections, and may have been overruled by them.
+pub fn objections_by_people(feedback: &ChangeFeedback) -> Vec<String> {
+    let is_a_persons = |finding: &&ReviewFinding| finding.key == REJECTION_KEY || Remark::is_a_comment(&finding.key);
     feedback.findings().filter(is_a_persons).map(|finding| finding.summary.clone()).collect()
 }

@@ -1,16 +1,16 @@
-//! Having a mender answer what people have said against a change.
+//! Having a mender answer the feedback on a change.
 
 use gateway::Gateway;
 use shed::Flow;
 
-use crate::feedback::SEGMENT;
-use crate::{CODE_RUBRIC, Feedback, Review};
+use crate::feedback::FEEDBACK_SEGMENT;
+use crate::{CODE_RUBRIC, ChangeFeedback, ReviewLoop};
 
-impl Feedback {
-    /// Has a mender answer the last round. Says whether there was one to answer.
-    pub fn answer(gateway: &mut Gateway) -> Flow<bool> {
-        let is_open = Self::of(gateway.record())?.is_open();
-        if is_open && Review::of_code(SEGMENT, CODE_RUBRIC).answer_last_round(gateway)? {
+impl ChangeFeedback {
+    /// Has a mender answer the last round of feedback, if that round is unanswered. Returns whether it was.
+    pub fn mend_unanswered_round(gateway: &mut Gateway) -> Flow<bool> {
+        let is_open = Self::of(gateway.record())?.has_unanswered_round();
+        if is_open && ReviewLoop::of_code(FEEDBACK_SEGMENT, CODE_RUBRIC).answer_last_round(gateway)? {
             gateway.journal_mut().mark_rejection_mended();
         }
         Ok(is_open)

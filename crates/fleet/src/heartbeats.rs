@@ -1,4 +1,4 @@
-//! Activities that have no time limit, and show by heartbeats that their worker is alive.
+//! Support for activities that have no practical time limit, and show by heartbeats that their worker is alive.
 
 use std::time::Duration;
 
@@ -7,16 +7,18 @@ use temporalio_sdk::activities::ActivityContext;
 use temporalio_sdk::{ActivityCancellationType, ActivityOptions};
 use tokio::time::sleep;
 
-/// For work that lasts as long as it sends heartbeats, and is then given to another worker.
-pub(crate) fn lasting(silence: u32) -> ActivityOptions {
+/// Returns the options for an activity that may run for as long as it sends heartbeats. If those stop, Temporal gives
+/// the activity to another worker.
+pub(crate) fn long_activity_options(heartbeat_timeout_seconds: u32) -> ActivityOptions {
     ActivityOptions::with_start_to_close_timeout(Duration::from_hours(24 * 365))
-        .heartbeat_timeout(Duration::from_secs(silence.into()))
+        .heartbeat_timeout(Duration::from_secs(heartbeat_timeout_seconds.into()))
         .retry_policy(RetryPolicy::builder().maximum_interval(Duration::from_secs(10)).build())
         .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
         .do_not_eagerly_execute(true)
         .build()
 }
 
+/// Runs `work`, and records a heartbeat of the activity every half second until it is done.
 pub(crate) async fn with_heartbeats<T>(ctx: &ActivityContext, work: impl Future<Output = T>) -> T {
     let beat = async {
         loop {

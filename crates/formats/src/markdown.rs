@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 
 use crate::fault::no_break_space_hint;
-use crate::yaml::Document;
+use crate::yaml::YamlDocument;
 use crate::{FileFault, FileFaults};
 
 /// A Markdown file, split into its YAML front matter and its body.
@@ -46,8 +46,8 @@ impl MarkdownPage {
     }
 
     /// Parses the front matter, which reads as empty if there is none.
-    pub fn yaml(&self, file: &str) -> Result<Document, FileFaults> {
-        Document::parse(file, self.yaml_in_place())
+    pub fn yaml(&self, file: &str) -> Result<YamlDocument, FileFaults> {
+        YamlDocument::parse(file, self.yaml_in_place())
     }
 
     /// Returns the text of the front matter, on the lines that it has in the file.
@@ -61,7 +61,7 @@ impl MarkdownPage {
     }
 
     /// Parses the front matter of a format that needs one. If it is missing, the fault shows `example` as a valid line.
-    pub fn required_yaml(&self, file: &str, example: &str) -> Result<Document, FileFaults> {
+    pub fn required_yaml(&self, file: &str, example: &str) -> Result<YamlDocument, FileFaults> {
         if self.front_matter.is_none() {
             let message = format!("the file must start with front matter: a line `---`, `{example}`, a line `---`");
             return Err(FileFault::at(file, self.body_line, message).into());

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::FileFaults;
 use crate::markdown::MarkdownPage;
-use crate::yaml::Value;
+use crate::yaml::YamlValue;
 
 /// The result of a review by a judge, the agent that reviews code or a document: its findings and its reasoning. The
 /// verdict approves unless one of its findings is blocking.
@@ -107,11 +107,11 @@ impl Verdict {
 }
 
 impl ReviewFinding {
-    fn parse(item: &Value<'_>) -> Option<Self> {
+    fn parse(item: &YamlValue<'_>) -> Option<Self> {
         let fields = item.open_fields(&["key", "severity", "location", "summary"]);
-        let key = fields.require("key", "a-short-name").and_then(Value::text);
-        let severity = fields.require("severity", "blocking").and_then(Value::word);
-        let summary = fields.require("summary", "\"What is wrong\"").and_then(Value::text);
+        let key = fields.require("key", "a-short-name").and_then(YamlValue::text);
+        let severity = fields.require("severity", "blocking").and_then(YamlValue::word);
+        let summary = fields.require("summary", "\"What is wrong\"").and_then(YamlValue::text);
         let location = fields.text("location");
         Some(Self {
             key: key?.trim().to_lowercase(),
@@ -127,10 +127,10 @@ impl ReviewFinding {
 }
 
 impl TestWaiver {
-    fn parse(item: &Value<'_>) -> Option<Self> {
+    fn parse(item: &YamlValue<'_>) -> Option<Self> {
         let fields = item.open_fields(&["path", "why"]);
         let path = fields.require("path", "tests/test_export.py");
-        let why = fields.require("why", "\"The task changes what this asserts\"").and_then(Value::text);
+        let why = fields.require("why", "\"The task changes what this asserts\"").and_then(YamlValue::text);
         let path =
             path.and_then(|value| crate::repository_path(value.text()?).map_or_else(|why| value.reject(why), Some));
         Some(Self { path: path?, why: why?.trim().to_owned() })

@@ -100,7 +100,8 @@ fn fuzz_contracts_and_concepts() {
 
 #[test]
 fn fuzz_edits_of_settings() {
-    let value_of = |text: &str, key: &str| yaml::Document::parse("f", text).ok()?.root().open_fields(&[key]).text(key);
+    let value_of =
+        |text: &str, key: &str| yaml::YamlDocument::parse("f", text).ok()?.root().open_fields(&[key]).text(key);
     fuzz::text(&[SETTINGS], |it| {
         let edited = yaml::set("f", it, "verify", "a: b")?;
         assert_eq!(value_of(&edited, "slots"), value_of(it, "slots"), "{edited:?}");

@@ -1,4 +1,4 @@
-//! What a person changed while the task was stopped is theirs, and becomes part of the record.
+//! Taking into the record what a person has changed, in the code or the documents, while the task was stopped.
 
 use std::collections::BTreeSet;
 
@@ -8,12 +8,12 @@ use shed::{Flow, Halt, Stop};
 use shuttle::TaskDocument;
 use sys::fs::FilesByPath;
 use sys::{ErrorCode, Result};
-use task::{Action, StepId};
+use task::{StepAction, StepId};
 
 use crate::Gateway;
 
 impl Gateway<'_> {
-    /// Commits a person's code and takes in their documents. Gives the documents that changed.
+    /// Commits a person's code and takes in their documents. Returns the documents that changed.
     ///
     /// The record is not committed, so that the caller can first decide where the run goes on.
     pub fn take_in_edits(&mut self) -> Flow<Vec<TaskDocument>> {
@@ -32,9 +32,9 @@ impl Gateway<'_> {
         }
         self.take_back_git("a check")?;
         self.require_branch()?;
-        self.record.finish_rewind(self.worktree)?;
+        self.record.finish_worktree_move(self.worktree)?;
         self.tidy_after_check(&Authorship::Until(self.checker.last_ended()))?;
-        self.confirm_sound().map_err(|error| match error.code {
+        self.require_no_torn_files().map_err(|error| match error.code {
             ErrorCode::Waiting => Halt::Waiting(error.into()),
             _ => Halt::Failed(error),
         })?;
@@ -48,8 +48,8 @@ impl Gateway<'_> {
         let uncommitted_on = git.head()?;
         let holds_an_agents_work = self.work().has_refused_work();
         self.commit_code()?;
-        let terms = self.terms;
-        self.work_mut().follow_a_person(&git, &terms.parent)?;
+        let settings = self.settings;
+        self.work_mut().follow_a_person(&git, &settings.parent)?;
         let documents = take_in_documents(self)?;
 
         let old = git.tree_of(&before)?;
@@ -62,8 +62,12 @@ impl Gateway<'_> {
         let theirs_from = if base == old_base { &before } else { &uncommitted_on };
         let is_mixed = holds_an_agents_work || (base != old_base && git.is_ancestor(&base, theirs_from) != Ok(true));
         let mut diff = if is_mixed { Vec::new() } else { git.diff(theirs_from, &git.head()?)? };
-        let id =
-            self.record.add_step(Action::Edit { before, tree: tree.clone(), base, documents: documents.clone() })?;
+        let id = self.record.add_step(StepAction::Edit {
+            before,
+            tree: tree.clone(),
+            base,
+            documents: documents.clone(),
+        })?;
         if old != tree {
             log::info!("your changes to the code are taken in");
             self.record.write(id.attempt_path(1, "change.patch"), git.patch(&old, &tree)?);
@@ -77,27 +81,30 @@ impl Gateway<'_> {
                 self.record.write(id.attempt_path(1, &format!("outputs/{path}")), content);
             }
         }
-        self.remember_by_hand(&id, diff).map(|()| documents).map_err(Halt::from)
+        self.append_to_manual_edits(&id, diff).map(|()| documents).map_err(Halt::from)
     }
 
-    fn confirm_sound(&mut self) -> Result<()> {
+    /// Fails if a power cut may have torn an edited file of the weft or the worktree.
+    fn require_no_torn_files(&mut self) -> Result<()> {
         self.worktree.may_be_torn().then(|| self.weft().require_no_torn_edits()).transpose()?;
         self.worktree.confirm_sound()
     }
 
-    /// Later agents are shown all such edits, or a judge would block them as out of scope, and a mender undo them.
-    fn remember_by_hand(&mut self, id: &StepId, diff: Vec<u8>) -> Result<()> {
+    /// Adds `diff` to the diff of all edits by hand. Later agents are shown that, since otherwise a judge would block
+    /// the edits as out of scope, and a mender would undo them.
+    fn append_to_manual_edits(&mut self, id: &StepId, diff: Vec<u8>) -> Result<()> {
         if !diff.is_empty() {
             let path = format!("{}/by-hand.diff", id.folder());
-            let earlier = self.journal_mut().move_edits_by_hand(path.clone());
+            let earlier = self.journal_mut().replace_manual_edits_path(path.clone());
             let earlier = earlier.map(|path| self.weft().read(&path)).transpose()?.flatten();
             self.record.write(path, [earlier.unwrap_or_default(), diff].concat());
         }
         Ok(())
     }
 
-    /// Whether a step that a person has not begun to answer is overtaken by what they have done instead.
-    pub(crate) fn is_overtaken(&self, may_edit: bool) -> Result<bool> {
+    /// Returns whether a person, in place of answering a step's prompt, has edited a document, or has changed the code
+    /// where the step may not.
+    pub(crate) fn is_superseded_by_edits(&self, may_edit: bool) -> Result<bool> {
         let is_theirs =
             |path: &String| !formats::plan::is_junk_file(path) && TaskDocument::ALL.iter().any(|it| it.holds(path));
         let has_new_code = || -> Result<bool> {
@@ -106,8 +113,9 @@ impl Gateway<'_> {
         Ok(self.weft().edited_paths()?.iter().any(is_theirs) || (!may_edit && has_new_code()?))
     }
 
+    /// Commits a person's uncommitted code, unless a merge of the parent still has conflicts.
     fn commit_code(&mut self) -> Flow<()> {
-        self.renew_boundary()?;
+        self.refresh_confinement()?;
         let git = self.git();
         let folder = self.worktree.folder().display();
         if let Some(operation) = git.operation_in_progress()? {
@@ -115,7 +123,7 @@ impl Gateway<'_> {
                 let stop = Stop::because(format!("a {operation} is in progress in {folder}"));
                 return Err(Halt::Waiting(stop.hint(format!("finish it, or in that folder: git {operation} --abort"))));
             }
-            if git.changes()?.iter().any(UncommittedChange::is_conflicted) || !self.unresolved().is_empty() {
+            if git.changes()?.iter().any(UncommittedChange::is_conflicted) || !self.unresolved_conflicts().is_empty() {
                 return Ok(());
             }
         }
@@ -124,13 +132,16 @@ impl Gateway<'_> {
             // The agent whose work it is has yet to hear of the refusal.
             CommitOutcome::Rejected(_) if self.work().has_refused_work() => {}
             CommitOutcome::Rejected(said) => {
-                let stop = Stop::because(format!("a git hook refused to commit the changes in {folder}")).with([said]);
+                let stop = Stop::because(format!("a git hook refused to commit the changes in {folder}"))
+                    .with_findings([said]);
                 return Err(Halt::Waiting(stop.hint("mend what it reports, or commit them yourself")));
             }
         }
         Ok(())
     }
 
+    /// Adopts a person's edits to the documents, and sets aside their edits to the weft's other files. Returns the
+    /// documents that changed.
     fn take_in_documents(&mut self) -> Result<Vec<TaskDocument>> {
         let store = self.record.store_mut();
         let mut paths = store.edited_paths()?;
@@ -155,6 +166,7 @@ impl Gateway<'_> {
     }
 }
 
+/// Returns a unified diff of the file at `path`, which is empty if the file is unchanged.
 fn diff_of(path: &str, old: &FilesByPath, new: &FilesByPath) -> Vec<u8> {
     let [old, new] =
         [old, new].map(|files| files.get(path).and_then(|bytes| sys::text::decode(bytes)).unwrap_or_default());

@@ -1,4 +1,4 @@
-//! The gateway itself: what it is made of, and its ways of reading and writing the record.
+//! The [`Gateway`] type: its fields, and its methods that read and write the task's record.
 
 use evidence::{Checker, CommandResult, Evidence, EvidenceKey, RunPosition};
 use fabric::{Pair, Worktree};
@@ -8,54 +8,62 @@ use shuttle::TaskDocument;
 use sys::fs::FilesByPath;
 use sys::stored::Stored;
 use sys::{Error, ErrorCode, Result};
-use task::{Action, StepId};
+use task::{StepAction, StepId};
 
-use crate::lane_state::{LaneContext, Lanes};
-use crate::{Journal, Record, RecordWriter, Services, StepScene, Terms, WorkState};
+use crate::lane_state::{LaneContext, OpenLanes};
+use crate::{GatewayServices, Journal, RunSettings, StepContext, TaskRecord, TaskRecordWriter, WorkState};
 
-/// All that one driver has open for its run: the record, the task's worktree, and the lanes that are at work.
+/// The resources that a driver holds open while it runs a task: the settings and services, the record, the task's
+/// worktree, and the lanes that are at work. Rows use them through a [`Gateway`].
 pub struct RunState {
-    terms: Terms,
-    services: Services,
-    record: Record,
+    settings: RunSettings,
+    services: GatewayServices,
+    record: TaskRecord,
     worktree: Worktree,
     checker: Checker,
-    lanes: Lanes,
+    lanes: OpenLanes,
 }
 
-/// A row's only way to act: it asks agents, runs checks and writes the record, so that no effect happens twice.
+/// The handle through which a recipe's row acts: it asks agents, runs checks and writes the task's record, in such a
+/// way that no effect happens twice after a crash.
 ///
 /// It works in one worktree. That is the task's own, unless the gateway is one that [`Gateway::in_lane`] has lent.
 pub struct Gateway<'run> {
-    pub(crate) terms: &'run Terms,
-    pub(crate) services: &'run mut Services,
-    pub(crate) record: &'run mut Record,
+    pub(crate) settings: &'run RunSettings,
+    pub(crate) services: &'run mut GatewayServices,
+    pub(crate) record: &'run mut TaskRecord,
     pub(crate) worktree: &'run mut Worktree,
     pub(crate) checker: &'run mut Checker,
     /// The run's lanes, without the one that this gateway works in.
-    pub(crate) lanes: &'run mut Lanes,
-    /// The lane that it works in, if any.
+    pub(crate) lanes: &'run mut OpenLanes,
+    /// The lane that this gateway works in, if any.
     pub(crate) lane: Option<&'run mut LaneContext>,
 }
 
 impl RunState {
-    /// `checker` runs the commands in `worktree`, which is the task's own.
-    pub fn new(terms: Terms, services: Services, record: Record, worktree: Worktree, checker: Checker) -> Self {
-        Self { terms, services, record, worktree, checker, lanes: Lanes::default() }
+    /// Bundles the parts of a run. `worktree` is the task's own, and `checker` runs the commands in it.
+    pub fn new(
+        settings: RunSettings,
+        services: GatewayServices,
+        record: TaskRecord,
+        worktree: Worktree,
+        checker: Checker,
+    ) -> Self {
+        Self { settings, services, record, worktree, checker, lanes: OpenLanes::default() }
     }
 
-    /// A gateway that works in the task's own worktree.
+    /// Returns a gateway that works in the task's own worktree.
     pub fn gateway(&mut self) -> Gateway<'_> {
-        let Self { terms, services, record, worktree, checker, lanes } = self;
-        Gateway { terms, services, record, worktree, checker, lanes, lane: None }
+        let Self { settings, services, record, worktree, checker, lanes } = self;
+        Gateway { settings, services, record, worktree, checker, lanes, lane: None }
     }
 
-    pub fn record(&self) -> &Record {
+    pub fn record(&self) -> &TaskRecord {
         &self.record
     }
 
-    /// For the driver, which saves the run's place in its recipe between rows.
-    pub fn record_mut(&mut self) -> &mut Record {
+    /// Returns the record for the driver, which saves the run's place in its recipe between rows.
+    pub fn record_mut(&mut self) -> &mut TaskRecord {
         &mut self.record
     }
 
@@ -65,17 +73,17 @@ impl RunState {
     }
 }
 
-/// Reading.
+/// Methods that read the run's state.
 impl Gateway<'_> {
-    pub fn terms(&self) -> &Terms {
-        self.terms
+    pub fn settings(&self) -> &RunSettings {
+        self.settings
     }
 
-    pub fn record(&self) -> &Record {
+    pub fn record(&self) -> &TaskRecord {
         self.record
     }
 
-    /// The files of the task's weft, with what has been written since the last commit.
+    /// Returns the files of the task's weft, including what has been written since the last commit.
     pub fn weft(&self) -> &Store {
         self.record.store()
     }
@@ -84,7 +92,7 @@ impl Gateway<'_> {
         self.record.journal()
     }
 
-    /// How far the work in this gateway's worktree has come.
+    /// Returns how far the work in this gateway's worktree has come.
     pub fn work(&self) -> &WorkState {
         self.lane.as_ref().map_or(self.journal().work(), |lane| &lane.work)
     }
@@ -93,7 +101,7 @@ impl Gateway<'_> {
         self.worktree
     }
 
-    /// Git, run in this gateway's worktree.
+    /// Returns git, run in this gateway's worktree.
     pub fn git(&self) -> &Git {
         self.worktree.git()
     }
@@ -102,7 +110,7 @@ impl Gateway<'_> {
         self.checker
     }
 
-    /// The task's pair. Fails where there is no hub.
+    /// Returns the task's pair. Fails where there is no hub.
     pub fn pair(&self) -> Result<&Pair> {
         self.services
             .pair
@@ -110,33 +118,34 @@ impl Gateway<'_> {
             .ok_or_else(|| Error::new(ErrorCode::WrongState, "only a task has lanes").hint("lyx run"))
     }
 
-    /// Where this gateway's steps take place.
-    pub fn scene(&self) -> StepScene<'_> {
-        StepScene { record: self.record, git: self.git(), base: self.work().base() }
+    /// Returns a read-only view of the record, and of this gateway's checkout and base commit.
+    pub fn step_context(&self) -> StepContext<'_> {
+        StepContext { record: self.record, git: self.git(), base: self.work().base() }
     }
 
-    /// The command that runs `words` on this task from any folder of its repository, for hints.
-    pub fn command(&self, words: &str) -> String {
-        format!("lyx {words} --task {}", self.terms.task)
+    /// Returns the command line `lyx WORDS --task TASK`, which works in any folder of the task's repository.
+    pub fn command_for_hint(&self, words: &str) -> String {
+        format!("lyx {words} --task {}", self.settings.task)
     }
 }
 
-/// Talking to the driver.
+/// Methods that talk to the driver.
 impl Gateway<'_> {
-    /// Call before beginning anything. It stops the row here if a pause is wanted, or a person's action waits.
-    pub fn boundary(&mut self) -> Flow<()> {
+    /// Stops the row here if a pause is wanted, or if a person's action waits to be recorded. Call it before beginning
+    /// anything.
+    pub fn stop_if_requested(&mut self) -> Flow<()> {
         self.services.control.boundary(self.record)
     }
 
-    /// Says what the run is doing now.
+    /// Reports what the run is doing now.
     pub fn announce(&self, activity: &str) {
         let lane = self.lane.as_ref().map(|lane| format!("lane {}: ", lane.number)).unwrap_or_default();
         self.services.control.announce(&format!("{lane}{activity}"));
     }
 }
 
-impl RecordWriter for Gateway<'_> {
-    fn record(&self) -> &Record {
+impl TaskRecordWriter for Gateway<'_> {
+    fn record(&self) -> &TaskRecord {
         self.record
     }
 
@@ -145,12 +154,13 @@ impl RecordWriter for Gateway<'_> {
     }
 }
 
-/// Writing. Nothing is durable before the next commit.
+/// Methods that write. Nothing is durable before the next commit of the record.
 impl Gateway<'_> {
     pub fn journal_mut(&mut self) -> &mut Journal {
         self.record.journal_mut()
     }
 
+    /// Returns the state of the work in this gateway's worktree, for changing it.
     pub fn work_mut(&mut self) -> &mut WorkState {
         match &mut self.lane {
             Some(lane) => &mut lane.work,
@@ -158,6 +168,7 @@ impl Gateway<'_> {
         }
     }
 
+    /// Writes a file in the task's weft.
     pub fn write(&mut self, path: impl Into<String>, bytes: impl Into<Vec<u8>>) {
         self.record.write(path, bytes);
     }
@@ -167,34 +178,35 @@ impl Gateway<'_> {
         self.record.put_document(document, files)
     }
 
-    /// Files what a command that this row has run shows for or against `claim`.
-    pub fn attest(&mut self, claim: EvidenceKey, passed: bool, ran: Option<CommandResult>) -> Result<()> {
-        self.file_evidence(claim, passed, self.record.row().to_string(), ran)
+    /// Records whether a check that this row has made passed, as the evidence under `key`.
+    pub fn record_evidence(&mut self, key: EvidenceKey, passed: bool, result: Option<CommandResult>) -> Result<()> {
+        self.save_evidence(key, passed, self.record.row().to_string(), result)
     }
 
-    /// Files the verdict that the judge of the step `judge` has given.
-    pub fn attest_verdict(&mut self, claim: EvidenceKey, approves: bool, judge: &StepId) -> Result<()> {
-        self.file_evidence(claim, approves, judge.to_string(), None)
+    /// Records the verdict that the judge of the step `judge` has given, as the evidence under `key`.
+    pub fn record_verdict(&mut self, key: EvidenceKey, approves: bool, judge: &StepId) -> Result<()> {
+        self.save_evidence(key, approves, judge.to_string(), None)
     }
 
-    fn file_evidence(
+    fn save_evidence(
         &mut self,
-        claim: EvidenceKey,
+        key: EvidenceKey,
         passed: bool,
         by: String,
-        ran: Option<CommandResult>,
+        result: Option<CommandResult>,
     ) -> Result<()> {
-        let moment = self.record.moment(self.work());
-        self.record.save(&claim.path(), &Evidence { claim, passed, moment, by, ran, approval: None })
+        let position = self.record.position(self.work());
+        self.record
+            .save(&key.path(), &Evidence { claim: key, passed, moment: position, by, ran: result, approval: None })
     }
 
-    /// Adds a step that is no agent's, and that is over at once.
-    pub fn add_step(&mut self, action: Action) -> Result<()> {
+    /// Records a step that is not an agent's, and that is over at once.
+    pub fn add_step(&mut self, action: StepAction) -> Result<()> {
         self.record.add_step(action).map(drop)
     }
 
     /// Durably records the intent to act. Until [`Gateway::end_effect`], a resumed run finds the step open.
-    pub fn begin_effect(&mut self, action: Action) -> Result<()> {
+    pub fn begin_effect(&mut self, action: StepAction) -> Result<()> {
         let id = self.record.add_step(action)?;
         self.work_mut().begin_step(id.clone());
         self.commit(&format!("Begin {id}"))
@@ -209,32 +221,33 @@ impl Gateway<'_> {
     /// Makes everything that was written since the last commit durable, all or none.
     pub fn commit(&mut self, subject: &str) -> Result<()> {
         if let Some(lane) = &self.lane {
-            self.record.journal_mut().update_strand(lane.card, &lane.work);
+            self.record.journal_mut().update_lane_branch(lane.card, &lane.work);
         }
         self.record.commit(subject)
     }
 
-    /// Takes in the worktree's HEAD. `is_authored` is false for a clean merge, which is nobody's new work.
+    /// Updates the work's state to the worktree's HEAD. `is_authored` is false for a clean merge, which is nobody's new
+    /// work.
     pub fn follow_worktree(&mut self, is_authored: bool) -> Result<()> {
         let git = self.git().clone();
         self.work_mut().follow(&git, is_authored)
     }
 
     /// Clears the worktree of litter that stands where `commit` has a file.
-    pub fn make_way_for(&mut self, commit: &CommitId) -> Result<()> {
+    pub fn clear_files_blocking_merge(&mut self, commit: &CommitId) -> Result<()> {
         self.worktree.clear_files_blocking_merge(commit)
     }
 
-    /// Says which paths the cards in hand name, so that none of them is taken for litter.
+    /// Declares the paths that the current cards name, so that none of them is taken for litter.
     pub fn expect_work_in<'a>(&mut self, paths: impl Iterator<Item = &'a str>) -> Result<()> {
         self.worktree.expect_work_in(paths)
     }
 
-    /// Numbers a new attempt, and returns its place in the run.
-    pub(crate) fn next_moment(&mut self) -> RunPosition {
+    /// Gives a new attempt the next sequence number, and returns its position in the run.
+    pub(crate) fn next_position(&mut self) -> RunPosition {
         self.journal_mut().count_step();
-        let moment = self.record.moment(self.work());
+        let position = self.record.position(self.work());
         self.work_mut().take_check_failed();
-        moment
+        position
     }
 }

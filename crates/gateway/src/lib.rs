@@ -1,15 +1,19 @@
-//! The one way through which a run acts on the world.
+//! The layer through which a run does everything that has an effect: asking agents, running checks and committing. It
+//! records each effect, so that a run can be resumed after a crash without repeating any.
 //!
-//! Every agent step, merge and landing has a stable id, and goes in three moves: record the intent and spend the
-//! budget, act, record the result. A row that is entered again asks for the same id, and is answered from the
-//! [`Record`]. So rows are plain loops over their saved state, and none of them handles a crash.
+//! Every agent step, merge and landing has a stable id, and has three stages: record the intent and spend the budget,
+//! act, record the result. A row that is entered again asks for the same id, and is answered from the [`TaskRecord`].
+//! So rows are plain loops over their saved state, and none of them handles a crash.
 //!
-//! - A driver owns a [`RunState`], and lends its rows a [`Gateway`] on it. `terms` and `services` are what it is given.
+//! - A driver owns a [`RunState`], and lends its rows a [`Gateway`] on it. `run_settings` and `services` hold what the
+//!   driver provides.
 //! - `record` and `journal` are what is stored. Their fields are private, and change through named methods.
-//! - An agent step is an [`Assignment`]. `agent` sees it from its prompt to the record of its result.
+//! - A row asks for an agent step with an [`AgentAssignment`]. `agent` takes it from its prompt to its recorded result.
 //! - `commands` runs the set-up commands, lyx's own checks and the repository's hooks.
 //! - `edits` takes in a person's changes, and `conflicts` keeps conflict markers from landing.
-//! - `lanes` runs several batches at once, each with a gateway of its own. `trial` tries edits in a spare worktree.
+//! - `lanes` runs several batches at once, each with a gateway of its own, and `lane_state` holds their state in
+//!   memory.
+//! - `trial_edits` tries edits in a spare worktree.
 
 mod agent;
 mod assignment;
@@ -21,14 +25,17 @@ mod journal;
 mod lane_state;
 mod lanes;
 mod record;
+mod run_settings;
 mod services;
-mod terms;
-mod trial;
+mod trial_edits;
 
-pub use assignment::{Answer, Assignment, GaveUp, PreparedStep};
-pub use commands::{CheckWork, FailedSetUp, set_up_fails};
+pub use assignment::{AgentAnswer, AgentAssignment, AttemptsExhausted, PreparedStep};
+pub use commands::{CheckClosure, FailedSetUp, halt_for_failed_set_up};
 pub use gateway::{Gateway, RunState};
-pub use journal::{Journal, Spent, Strand, WorkState};
-pub use record::{Record, RecordWriter};
-pub use services::{Agents, BriefEnricher, Control, Enrichment, Launch, Need, Services, StepScene, Turn};
-pub use terms::{Custody, Terms};
+pub use journal::{Journal, LaneBranch, TaskSpending, WorkState};
+pub use record::{TaskRecord, TaskRecordWriter};
+pub use run_settings::{RunSettings, WorktreeOwner};
+pub use services::{
+    AgentRunner, AttemptLaunch, BriefEnricher, GatewayServices, LaneMove, ModelRequest, RunControl, SessionExtras,
+    StepContext,
+};

@@ -1,4 +1,4 @@
-//! A task's weft, as its one writer sees it.
+//! A task's record (its weft), opened by the one process that may write it.
 
 use evidence::{ApprovalDetails, Evidence, EvidenceKey, RunPosition};
 use fabric::{TaskOrigin, UnjoinedCommits, Worktree};
@@ -8,28 +8,31 @@ use shuttle::TaskDocument;
 use sys::fs::FilesByPath;
 use sys::stored::Stored;
 use sys::{Error, ErrorCode, Result};
-use task::{Action, Content, Step, StepId};
+use task::{ReviewedContent, Step, StepAction, StepId};
 
 use crate::{Journal, WorkState};
 
-/// A task's weft, opened for writing, with its journal. Writes gather in memory, where reads see them, and become
-/// durable together at [`Record::commit`].
-pub struct Record {
+/// The stored history and state of one task (its weft, a git branch of steps, evidence and documents), opened for
+/// writing, with its journal. Writes gather in memory, where reads see them, and become durable together at
+/// [`TaskRecord::commit`].
+pub struct TaskRecord {
     store: Store,
     journal: Journal,
     row: RowName,
     rows_done: usize,
 }
 
-/// Saves files in a task's record. Code that takes one serves both a row, through its gateway, and a person's action.
-pub trait RecordWriter {
-    fn record(&self) -> &Record;
+/// Something that can read a task's record and save files in it: the [`TaskRecord`] itself, or a row's gateway. Code
+/// that takes one serves both a row and a person's action.
+pub trait TaskRecordWriter {
+    fn record(&self) -> &TaskRecord;
 
+    /// Saves `value` at `path` in the weft. It becomes durable with the record's next commit.
     fn save(&mut self, path: &str, value: &impl Stored) -> Result<()>;
 }
 
-impl RecordWriter for Record {
-    fn record(&self) -> &Record {
+impl TaskRecordWriter for TaskRecord {
+    fn record(&self) -> &TaskRecord {
         self
     }
 
@@ -38,14 +41,14 @@ impl RecordWriter for Record {
     }
 }
 
-/// Reading it.
-impl Record {
-    /// `row` and `rows_done` say where the run stands.
+/// Methods that read the record.
+impl TaskRecord {
+    /// Opens the record in `store`, for a run that is at `row` and has `rows_done` entries in its history.
     pub fn open(store: Store, row: RowName, rows_done: usize) -> Result<Self> {
         Ok(Self { journal: require(&store, Journal::PATH)?, store, row, rows_done })
     }
 
-    /// The weft's files, with what has been written since the last commit.
+    /// Returns the weft's files, including what has been written since the last commit.
     pub fn store(&self) -> &Store {
         &self.store
     }
@@ -54,21 +57,22 @@ impl Record {
         &self.journal
     }
 
-    /// The row that the run is at.
+    /// Returns the row that the run is at.
     pub fn row(&self) -> &RowName {
         &self.row
     }
 
-    /// How many entries the run's history has.
+    /// Returns how many entries the run's history has.
     pub fn rows_done(&self) -> usize {
         self.rows_done
     }
 
+    /// Returns the recorded step with this id, if there is one.
     pub fn step(&self, id: &StepId) -> Result<Option<Step>> {
         self.store.load(&id.path())
     }
 
-    /// The step that is open in the task's own worktree.
+    /// Returns the step that has begun and not ended in the task's own worktree, if any.
     pub fn open_step(&self) -> Result<Option<Step>> {
         self.open_step_of(self.journal.work())
     }
@@ -77,17 +81,17 @@ impl Record {
         work.open_step().map(|id| require(&self.store, &id.path())).transpose()
     }
 
-    /// The document's files, by their paths in the weft. Empty if it has not been written.
+    /// Returns the document's files, by their paths in the weft. There are none if it has not been written.
     pub fn document(&self, document: TaskDocument) -> Result<FilesByPath> {
         self.store.read_all(document.path())
     }
 
-    /// The present place in the run, as seen from `work`.
-    pub(crate) fn moment(&self, work: &WorkState) -> RunPosition {
+    /// Returns the run's present position, as seen from the worktree whose state is `work`.
+    pub(crate) fn position(&self, work: &WorkState) -> RunPosition {
         RunPosition {
             sequence: self.journal.sequence(),
             rows_done: self.rows_done,
-            blocks: self.journal.blocks(),
+            blocks: self.journal.blocked_stops(),
             answer_unread: work.answer_unread(),
             check_failed: work.check_failed(),
             at: sys::clock::now(),
@@ -95,8 +99,8 @@ impl Record {
     }
 }
 
-/// Changing it.
-impl Record {
+/// Methods that change the record.
+impl TaskRecord {
     pub fn journal_mut(&mut self) -> &mut Journal {
         &mut self.journal
     }
@@ -105,7 +109,7 @@ impl Record {
         &mut self.store
     }
 
-    /// Says where the run stands now.
+    /// Sets the row that the run is at, and the number of entries in its history.
     pub fn move_to(&mut self, row: RowName, rows_done: usize) {
         self.row = row;
         self.rows_done = rows_done;
@@ -129,44 +133,52 @@ impl Record {
         self.rehash(document).map(drop)
     }
 
-    /// Notes the document's hash. Returns whether that has changed.
+    /// Stores the document's hash in the journal. Returns whether the hash has changed.
     pub(crate) fn rehash(&mut self, document: TaskDocument) -> Result<bool> {
         let files = self.document(document)?;
         let hash = sys::text::digest(files.iter().flat_map(|(path, content)| [path.as_bytes(), content]));
         Ok(self.journal.set_document_hash(document, (!files.is_empty()).then_some(hash)))
     }
 
-    /// Names the branch on which the task is to land.
+    /// Sets the branch on which the task is to land.
     pub fn set_parent(&mut self, parent: &Branch) -> Result<()> {
         TaskOrigin::update(&mut self.store, |origin| origin.parent.clone_from(parent))
     }
 
-    /// Files a person's approval of `content`.
-    pub fn approve(&mut self, content: &Content, person: &str, approval: Option<ApprovalDetails>) -> Result<()> {
-        self.file_decision(content, true, person, approval)
-    }
-
-    /// Files a person's rejection of `content`, which voids any approval of it.
-    pub fn reject(&mut self, content: &Content, person: &str) -> Result<()> {
-        self.file_decision(content, false, person, None)
-    }
-
-    fn file_decision(
+    /// Records a person's approval of `content`.
+    pub fn approve(
         &mut self,
-        content: &Content,
+        content: &ReviewedContent,
+        person: &str,
+        approval: Option<ApprovalDetails>,
+    ) -> Result<()> {
+        self.save_decision(content, true, person, approval)
+    }
+
+    /// Records a person's rejection of `content`, which voids any approval of it.
+    pub fn reject(&mut self, content: &ReviewedContent, person: &str) -> Result<()> {
+        self.save_decision(content, false, person, None)
+    }
+
+    fn save_decision(
+        &mut self,
+        content: &ReviewedContent,
         passed: bool,
         by: &str,
         approval: Option<ApprovalDetails>,
     ) -> Result<()> {
-        let claim = EvidenceKey::approval_of(&content.to_string());
-        let moment = self.moment(self.journal.work());
-        self.store.save(claim.path(), &Evidence { claim, passed, moment, by: by.to_owned(), ran: None, approval })
+        let key = EvidenceKey::approval_of(&content.to_string());
+        let position = self.position(self.journal.work());
+        self.store.save(
+            key.path(),
+            &Evidence { claim: key, passed, moment: position, by: by.to_owned(), ran: None, approval },
+        )
     }
 
-    /// Adds a step that is no agent's, and that is over at once.
-    pub fn add_step(&mut self, action: Action) -> Result<StepId> {
+    /// Records a step that is not an agent's, and that is over at once. Returns its id.
+    pub fn add_step(&mut self, action: StepAction) -> Result<StepId> {
         self.journal.count_step();
-        let began = self.moment(self.journal.work());
+        let began = self.position(self.journal.work());
         self.journal.work_mut().take_check_failed();
         let id = StepId::numbered(action.name(), began.sequence);
         self.store.save(id.path(), &Step { id: id.clone(), row: self.row.clone(), began, action })?;
@@ -176,33 +188,36 @@ impl Record {
     /// Makes everything that was written since the last commit durable, all or none.
     pub fn commit(&mut self, subject: &str) -> Result<()> {
         self.store.save(Journal::PATH, &self.journal)?;
-        match self.journal.unjoined() {
+        match self.journal.unjoined_commits() {
             commits if commits.is_empty() => self.store.remove(UnjoinedCommits::PATH)?,
             commits => self.store.save(UnjoinedCommits::PATH, &UnjoinedCommits { commits })?,
         }
         self.store.commit_for(subject, Some(self.journal.work().head()))
     }
 
-    /// Commits a point to go back to, at which the task's branch is at `code`, whatever the journal knows.
-    pub fn mark_point(&mut self, subject: &str, code: &CommitId) -> Result<()> {
+    /// Commits the record as a point that the task can be rewound to. The commit notes that the task's branch is at
+    /// `code`, whatever the journal says.
+    pub fn commit_rewind_point(&mut self, subject: &str, code: &CommitId) -> Result<()> {
         self.store.commit_for(subject, Some(code))
     }
 
-    /// Commits what people have edited in the weft's checkout. Returns a rescue ref of the record as it then is.
+    /// Commits what people have edited in the weft's checkout. Returns a rescue ref that keeps the record as it then
+    /// is.
     pub fn rescue(&mut self) -> Result<Option<String>> {
         self.store.commit_edits("Keep edits made by hand")?;
         self.store.rescue_head()
     }
 
-    /// Forgets what was written since the last commit, so that a fault leaves what a crash would.
+    /// Discards what was written since the last commit, so that an error leaves the same state as a crash would.
     pub fn roll_back(&mut self) -> Result<()> {
         self.store.discard();
         self.journal = require(&self.store, Journal::PATH)?;
         Ok(())
     }
 
-    /// Takes the worktree to the record's commit, if a rewind or a join has yet to.
-    pub fn finish_rewind(&mut self, worktree: &Worktree) -> Result<()> {
+    /// Moves the worktree to the commit that the journal names, if a rewind or a join has changed that commit and the
+    /// worktree has yet to follow.
+    pub fn finish_worktree_move(&mut self, worktree: &Worktree) -> Result<()> {
         if !self.journal.take_pending_move() {
             return Ok(());
         }
@@ -216,6 +231,7 @@ impl Record {
     }
 }
 
+/// Loads a file that every record has. Fails with a `Damaged` error if it is missing.
 fn require<T: Stored>(store: &Store, path: &str) -> Result<T> {
     store.load(path)?.ok_or_else(|| {
         Error::new(ErrorCode::Damaged, format!("the last commit of {} has no {path}", store.folder().display()))

@@ -1,7 +1,11 @@
-//! The verbs that keep a project's knowledge: `lyx record`, `lyx contract` and `lyx okf`.
+//! The subcommands that manage what a project has decided and promised: `lyx record`, `lyx contract` and `lyx okf`.
 //!
-//! Each module has a `Verb`, which `cmd/lyx` makes a subcommand. A contract is a kind of record, and a bundle is a
-//! folder of records, so [`contract`] and [`okf`] build on [`record`].
+//! Each module has an enum of verbs, which `cmd/lyx` makes a subcommand. Structs of arguments have plain comments,
+//! because clap would show a doc comment in place of the verb's help.
+//!
+//! - [`record`] is for records: requirements, specs and other decisions, tied to the code that they are about.
+//! - [`contract`] is for contracts, which say what a unit of code promises. A contract is stored as a kind of record.
+//! - [`okf`] is for bundles, which are folders of records in the Open Knowledge Format.
 
 pub mod contract;
 pub mod okf;

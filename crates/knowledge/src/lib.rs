@@ -1,7 +1,9 @@
-//! What a project's records and contracts add to a run: text for its prompts, findings of drift, and quicker checks.
+//! Brings a project's records (its written decisions) and contracts (its specifications of code) into a run: as text in
+//! the agents' prompts, as findings of drift, and as quicker checks.
 //!
-//! `records` picks the records that bear on a step, and `contracts` the contracts. `radius` checks a batch by the tests
-//! of the contracts that it touches.
+//! - [`ProjectKnowledge`] is the entry point.
+//! - `records` picks the records that are relevant to a step, and `contracts` picks the contracts.
+//! - `radius` checks a batch by running the tests of the contracts that it touches.
 
 mod contracts;
 mod radius;
@@ -10,36 +12,40 @@ mod records;
 use ::contracts::ContractVerifier;
 use ::records::{PacketBuilder, RecordStore};
 use formats::plan::Plan;
-use gateway::{BriefEnricher, Enrichment, Record, StepScene};
+use gateway::{BriefEnricher, SessionExtras, StepContext, TaskRecord};
 use shuttle::{Brief, TaskDocument};
 use sys::Result;
 
-pub use self::radius::Radius;
+pub use self::radius::BlastRadiusResult;
 
-/// A hub's records and contracts, as a run uses them. The default has neither, as where there is no hub.
+/// A run's access to the project's records (written decisions) and contracts (specifications of code), which it adds to
+/// agents' prompts and uses to check batches. The default has neither, as where there is no hub.
 #[derive(Clone, Default)]
-pub struct Knowledge {
+pub struct ProjectKnowledge {
+    /// The builder of the packets that tell an agent of records. `None` keeps records out of the prompts.
     pub records: Option<PacketBuilder>,
-    pub contracts: Option<Contracts>,
+    /// The hub's contracts. `None` keeps contracts out of the prompts and the checks.
+    pub contracts: Option<HubContracts>,
 }
 
-/// Where a hub's contracts are kept, and what verifies them.
+/// The store that holds a hub's contracts (specifications of code), with the verifier that runs their tests.
 #[derive(Clone)]
-pub struct Contracts {
-    pub library: RecordStore,
+pub struct HubContracts {
+    /// The record store from which the contracts are read.
+    pub store: RecordStore,
     pub verifier: ContractVerifier,
 }
 
-impl BriefEnricher for Knowledge {
-    fn enrich(&self, brief: &mut Brief, scene: &StepScene<'_>) -> Result<Enrichment> {
-        let book = self.book()?;
-        let told = self.tell_of_contracts(&book, brief, scene.record)?;
-        let reminder = self.tell_of_records(brief, &told, scene)?;
-        Ok(Enrichment { reminder, has_tools: book.all().next().is_some() })
+impl BriefEnricher for ProjectKnowledge {
+    fn enrich(&self, brief: &mut Brief, context: &StepContext<'_>) -> Result<SessionExtras> {
+        let graph = self.contract_graph()?;
+        let contracts_in_prompt = self.add_contracts_to_brief(&graph, brief, context.record)?;
+        let edit_hook = self.add_records_to_brief(brief, &contracts_in_prompt, context)?;
+        Ok(SessionExtras { edit_hook, has_tools: graph.all().next().is_some() })
     }
 }
 
-/// The task's plan, unless it has none that can be read.
-fn plan_in(record: &Record) -> Result<Option<Plan>> {
+/// Returns the task's plan, or `None` if it has none that can be parsed.
+fn plan_in(record: &TaskRecord) -> Result<Option<Plan>> {
     Ok(Plan::parse(TaskDocument::Plan.path(), &record.document(TaskDocument::Plan)?).ok())
 }

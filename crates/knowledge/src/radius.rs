@@ -11,49 +11,56 @@ use shed::{Flow, Halt, Stop};
 use sys::text::{list_first_few, shorten};
 use sys::{ErrorCode, Result};
 
-use crate::contracts::names_in;
-use crate::{Contracts, Knowledge, plan_in};
+use crate::contracts::resolve_names;
+use crate::{HubContracts, ProjectKnowledge, plan_in};
 
-/// As an exit code: nothing has failed, but a test was skipped or its runner cannot work here.
-const UNTESTED: i32 = 77;
+/// The exit code which says that nothing has failed, but a test was skipped or its runner cannot work here.
+const UNTESTED_EXIT_CODE: i32 = 77;
 
-/// What the contracts say of a batch.
+/// The result of checking a batch of cards with the tests of its blast radius: the contracts that the cards name, and
+/// the contracts that depend on those.
 #[derive(Debug, PartialEq)]
-pub enum Radius {
+pub enum BlastRadiusResult {
+    /// The contracts' tests cover the whole batch, and have passed.
     Passed,
+    /// A contract has failed its verification, with this description for an agent.
     Failed(String),
-    /// Nothing has failed, but some of the batch has no contract with tests.
+    /// Nothing has failed, but the contracts' tests do not cover the whole batch, so it needs another check.
     Incomplete,
 }
 
-impl Knowledge {
-    /// The names in the plan that are no contracts.
+impl ProjectKnowledge {
+    /// Returns a message for each contract that the plan names and that does not exist.
     pub fn unknown_contracts(&self, plan: &Plan, gateway: &Gateway) -> Result<Vec<String>> {
-        Ok(FileFaults(self.book()?.unknown_contract_faults(plan, gateway.work().finished_cards())).lines())
+        Ok(FileFaults(self.contract_graph()?.unknown_contract_faults(plan, gateway.work().finished_cards())).lines())
     }
 
-    /// Verifies the contracts that `cards` name, and those that depend on them and are written by now.
-    pub fn check_radius(&self, cards: &[&Card], gateway: &mut Gateway) -> Flow<Radius> {
+    /// Verifies the contracts that `cards` name, and those that depend on them and are implemented by now.
+    pub fn check_blast_radius(&self, cards: &[&Card], gateway: &mut Gateway) -> Flow<BlastRadiusResult> {
         let typed = Vec::from_iter(cards.iter().flat_map(|card| card.contracts()));
-        let Some(Contracts { verifier, .. }) = self.contracts.clone().filter(|_| !typed.is_empty()) else {
-            return Ok(Radius::Incomplete);
+        let Some(HubContracts { verifier, .. }) = self.contracts.clone().filter(|_| !typed.is_empty()) else {
+            return Ok(BlastRadiusResult::Incomplete);
         };
-        let book = self.book()?;
+        let graph = self.contract_graph()?;
         let plan = plan_in(gateway.record())?;
-        let named = names_in(&book, typed.iter().copied());
+        let named = resolve_names(&graph, typed.iter().copied());
         let is_later = |card: &&Card| {
             !gateway.work().finished_cards().contains(&card.name) && cards.iter().all(|it| it.number != card.number)
         };
         let later =
-            names_in(&book, plan.iter().flat_map(|plan| &plan.cards).filter(is_later).flat_map(Card::contracts));
-        let waiting =
-            BTreeSet::from_iter(book.with_dependents(later.difference(&named).copied()).into_iter().map(|it| &it.name));
+            resolve_names(&graph, plan.iter().flat_map(|plan| &plan.cards).filter(is_later).flat_map(Card::contracts));
+        let waiting = BTreeSet::from_iter(
+            graph.with_dependents(later.difference(&named).copied()).into_iter().map(|it| &it.name),
+        );
         let is_due = |it: &&Contract| {
             !waiting.contains(&it.name) && (named.contains(&it.name) || is_written(it, gateway.worktree().folder()))
         };
-        let (tested, untested): (Vec<_>, Vec<_>) =
-            book.with_dependents(named.iter().copied()).into_iter().filter(is_due).partition(|it| !it.tests.is_empty());
-        let inferred = BTreeSet::from_iter(tested.iter().flat_map(|it| book.unreviewed_basis_of(it)));
+        let (tested, untested): (Vec<_>, Vec<_>) = graph
+            .with_dependents(named.iter().copied())
+            .into_iter()
+            .filter(is_due)
+            .partition(|it| !it.tests.is_empty());
+        let inferred = BTreeSet::from_iter(tested.iter().flat_map(|it| graph.unreviewed_basis_of(it)));
         if !inferred.is_empty() && verifier.settings.strict {
             let stop = Stop::because(format!(
                 "strict mode refuses contracts that nobody has reviewed: {}",
@@ -65,37 +72,41 @@ impl Knowledge {
                 .journal_mut()
                 .note_once(format!("its checks rest on inferred contracts: {}", list_first_few(&inferred)));
         }
-        let is_whole = untested.is_empty()
+        let covers_the_batch = untested.is_empty()
             && named.iter().all(|name| !waiting.contains(name))
-            && typed.iter().all(|name| book.require(name).is_ok())
+            && typed.iter().all(|name| graph.require(name).is_ok())
             && cards.iter().all(|card| card.contracts().next().is_some());
         if tested.is_empty() {
-            return Ok(Radius::Incomplete);
+            return Ok(BlastRadiusResult::Incomplete);
         }
 
         let command = shell_words::join(
             ["lyx", "contract", "verify", "--radius"].into_iter().chain(named.iter().map(|it| it.as_str())),
         );
         let tested = Vec::from_iter(tested.into_iter().cloned());
-        let book = book.clone();
+        let graph = graph.clone();
         let checkout = gateway.git().clone();
-        let ran = gateway.run_by(&command, move |checker, slot, interrupt| {
+        let result = gateway.run_custom_check(&command, move |checker, slot, interrupt| {
             let start = Instant::now();
-            let ground = VerificationContext { checkout: &checkout, checker, interrupt, slot: Some(slot) };
-            let verified = match verifier.verify(&book, &Vec::from_iter(&tested), false, ground) {
+            let context = VerificationContext { checkout: &checkout, checker, interrupt, slot: Some(slot) };
+            let verified = match verifier.verify(&graph, &Vec::from_iter(&tested), false, context) {
                 Err(error) if error.code == ErrorCode::Paused => return Ok(None),
                 verified => verified?,
             };
-            let code = verified.failures().map(|it| if it.is_untested { UNTESTED } else { 1 }).min().unwrap_or(0);
+            let code =
+                verified.failures().map(|it| if it.is_untested { UNTESTED_EXIT_CODE } else { 1 }).min().unwrap_or(0);
             Ok(Some(checker.new_result(Some(code), start, shorten(&verified.to_string(), 12_000))))
         })?;
-        // No agent can mend that, and none is to be tempted to.
-        if ran.exit_code == Some(UNTESTED) {
-            let why = ran.output.lines().next().unwrap_or_default();
+        // No agent can mend a test that cannot run here, and none should be tempted to try.
+        if result.exit_code == Some(UNTESTED_EXIT_CODE) {
+            let why = result.output.lines().next().unwrap_or_default();
             gateway.journal_mut().note_once(format!("the verify command stands in for a contract's tests; {why}"));
-            return Ok(Radius::Incomplete);
+            return Ok(BlastRadiusResult::Incomplete);
         }
-        let failure = gateway.file_check(&command, ran)?;
-        Ok(failure.map_or(if is_whole { Radius::Passed } else { Radius::Incomplete }, Radius::Failed))
+        let failure = gateway.record_check(&command, result)?;
+        Ok(failure.map_or(
+            if covers_the_batch { BlastRadiusResult::Passed } else { BlastRadiusResult::Incomplete },
+            BlastRadiusResult::Failed,
+        ))
     }
 }

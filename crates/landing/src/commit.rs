@@ -1,30 +1,34 @@
-//! The commit that lands, and its message.
+//! Making the commit that lands, in a clean checkout, and wording its message. Read `deliver` next.
 
-use audit::Bench;
+use audit::AuditCheckout;
 use gateway::Gateway;
 use git::{Branch, CommitId, CommitOutcome};
 use shed::Flow;
 
-pub struct Message {
+/// The message of a landing commit, which also serves as the title and the text of a pull request.
+pub struct LandingMessage {
     pub subject: String,
     pub body: String,
-    /// What follows the body, unless a hook refuses the commit with it.
+    /// The text that follows the body, such as the list of what was checked. It is left out if a hook refuses the
+    /// commit with it.
     pub details: String,
 }
 
-impl Message {
+impl LandingMessage {
     /// The width of the body's lines, which linters of commit messages check.
     pub const WIDTH: usize = 72;
 
+    /// Returns a message without details.
     pub fn new(subject: &str, body: &str) -> Self {
         Self { subject: subject.to_owned(), body: body.to_owned(), details: String::new() }
     }
 
+    /// Returns the body followed by the details.
     pub fn whole_body(&self) -> String {
         format!("{}\n\n{}", self.body, self.details).trim().to_owned()
     }
 
-    /// The subject and `body`, whose long lines are wrapped outside blocks of code.
+    /// Returns the text to give to git: the subject, and `body` with its long lines wrapped outside blocks of code.
     fn for_git(&self, body: &str) -> String {
         let mut is_code = false;
         let lines = body.lines().map(|line| {
@@ -35,48 +39,50 @@ impl Message {
     }
 }
 
-/// Commits the files of `source` on `bench` with `git commit`, so that hooks and signing apply.
+/// Commits the files of `source` in `checkout`, on top of `parents`. It runs `git commit`, so that hooks and signing
+/// apply.
 pub(crate) fn commit(
-    bench: &Bench,
+    checkout: &AuditCheckout,
     source: &CommitId,
     parents: (&CommitId, Option<&CommitId>),
-    message: &Message,
+    message: &LandingMessage,
     gateway: &mut Gateway,
 ) -> Flow<CommitOutcome> {
     gateway.announce("committing");
-    match commit_as(bench, source, parents, &message.for_git(&message.whole_body()), gateway)? {
-        // No agent could shorten a line of them for a hook that checks the message.
+    match commit_with_message(checkout, source, parents, &message.for_git(&message.whole_body()), gateway)? {
+        // A hook that checks the message may refuse a line of the details, which no agent could shorten.
         CommitOutcome::Rejected(_) if !message.details.is_empty() => {
-            commit_as(bench, source, parents, &message.for_git(&message.body), gateway)
+            commit_with_message(checkout, source, parents, &message.for_git(&message.body), gateway)
         }
         committed => Ok(committed),
     }
 }
 
-fn commit_as(
-    bench: &Bench,
+/// Makes one try at the commit, with exactly this `message`. A set-up that fails counts as a rejection.
+fn commit_with_message(
+    checkout: &AuditCheckout,
     source: &CommitId,
     (parent, second): (&CommitId, Option<&CommitId>),
     message: &str,
     gateway: &mut Gateway,
 ) -> Flow<CommitOutcome> {
     // The hooks may need what the set-up installs.
-    if let Some(failure) = bench.prepare(source, gateway)? {
+    if let Some(failure) = checkout.prepare(source, gateway)? {
         return Ok(CommitOutcome::Rejected(failure));
     }
-    let git = gateway.with_enclosed_hooks(bench.git())?;
+    let git = gateway.with_confined_hooks(checkout.git())?;
     // Hooks that check the branch's name refuse a detached HEAD, so the commit gets a branch while it is made.
-    git.attach_head(&Branch::new(format!("lyx/_landing/{}", gateway.terms().task)), parent)?;
+    git.attach_head(&Branch::new(format!("lyx/_landing/{}", gateway.settings().task)), parent)?;
     second.map(|second| git.mark_as_merging(second)).transpose()?;
     let committed = git.commit(message);
     Ok(git.detach_and_delete_branch(&git.head()?).and(committed)?)
 }
 
-/// `line` within the width of a commit's message. An item of a list keeps its indentation.
+/// Returns `line` wrapped to the width of a commit's message. An item of a list keeps its indentation.
 fn wrapped(line: &str) -> String {
     let marker = lazy_regex::regex_find!(r"^\s*(?:[-*+] |[0-9]+[.)] )?", line).unwrap_or_default();
     let indentation = " ".repeat(marker.chars().count());
-    let options = textwrap::Options::new(Message::WIDTH).subsequent_indent(&indentation).break_words(false);
+    let options = textwrap::Options::new(LandingMessage::WIDTH).subsequent_indent(&indentation).break_words(false);
     textwrap::fill(line, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
 }
 
@@ -88,7 +94,7 @@ mod tests {
     fn long_lines_of_the_body_are_wrapped_and_code_is_not() {
         let long = "word ".repeat(16);
         let long = long.trim();
-        let text = Message::new(long, "").for_git(&format!("- {long}\n```\n{long}\n```\nShort."));
+        let text = LandingMessage::new(long, "").for_git(&format!("- {long}\n```\n{long}\n```\nShort."));
         assert_eq!(text, format!("{long}\n\n- {}\n  word word\n```\n{long}\n```\nShort.", ["word"; 14].join(" ")));
     }
 }

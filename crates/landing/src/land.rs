@@ -1,228 +1,274 @@
-//! One turn at the parent: merge it in, check, meet the gates, commit and deliver, again until that holds.
+//! The loop that lands a task: merge the parent in, run the checks, get the reviews and the approval, commit, deliver.
+//!
+//! Whenever the task or the parent changes on the way, the loop starts again. [`Landing::try_to_deliver`] is one turn
+//! of it; read `merge`, `commit` and `deliver` next, in that order. A pull request adds an outer loop, in
+//! `pull_request`.
 
-use audit::Bench;
-use burler::Feedback;
+use audit::AuditCheckout;
+use burler::ChangeFeedback;
 use fabric::{HeldClaim, LandingPaths};
 use gateway::Gateway;
 use git::{CommitId, CommitOutcome};
 use shed::{Flow, Halt, Stop};
 use shuttle::Role;
 use sys::{Lock, Result};
-use task::{Mode, Style};
+use task::{LandingMode, LandingStyle};
 
-use crate::parent::Parent;
-use crate::state::{Landed, State, spent};
-use crate::upstream::{Race, Target};
-use crate::{Landing, Menders, commit, merge, migrations};
+use crate::parent::ParentBranch;
+use crate::state::{LandingResult, LandingState, count_in_this_epoch};
+use crate::upstream::{LandingContention, ParentTips};
+use crate::{Landing, MendPolicy, commit, merge, migrations};
 
 /// How often the parent may move under one task before a person is told.
 const MERGE_LIMIT: usize = 25;
 
-/// What one pass through the landing came to.
-enum Next {
-    /// The commit is where the mode wants it, or there is nothing to commit.
+/// What the landing's loop is to do after one try at delivering the change.
+enum NextLandingAction {
+    /// Stop: the commit is where the mode wants it, or there is nothing to commit.
     Delivered,
+    /// Have an agent with this role mend these findings, and then try again.
     Mend(Role, Vec<String>),
-    /// The task or the parent has changed, so all must be looked at again.
+    /// Try again: the task or the parent has changed, so everything must be looked at anew.
     Again,
 }
 
 impl Landing<'_> {
+    /// Lands the task. Returns once it has landed, which for a pull request means that the request is merged. Until
+    /// then it halts the run whenever it must wait for a person or for the remote.
     pub fn land(&self, gateway: &mut Gateway) -> Flow<()> {
-        if self.mode == Mode::Pr { self.see_through(gateway) } else { self.take_turn(gateway) }
+        if self.mode == LandingMode::Pr { self.land_by_pull_request(gateway) } else { self.deliver_under_lock(gateway) }
     }
 
-    /// Waits for the task's turn at the parent, and goes on until the change is delivered.
-    pub(crate) fn take_turn(&self, gateway: &mut Gateway) -> Flow<()> {
-        let (dock, parent) = self.dock(gateway);
-        let _lock = enter(&dock, gateway)?;
+    /// Takes the parent's landing lock, recovers from any interrupted landing, and loops until the change is delivered.
+    /// For a pull request, "delivered" means that its next commit is made, and is not pushed yet.
+    pub(crate) fn deliver_under_lock(&self, gateway: &mut Gateway) -> Flow<()> {
+        let (paths, parent) = self.paths_and_parent(gateway);
+        let _lock = lock_parent(&paths, gateway)?;
         self.hub.clear_left_locks()?;
         parent.undo_interrupted_move()?;
 
-        let mut state = State::load(gateway.record())?;
+        let mut state = LandingState::load(gateway.record())?;
         if gateway.work().open_step().is_some() {
             self.conclude_open_step(&parent, &mut state, gateway)?;
-            // With the step open, a person's code could not be told from the landing's own, and was left.
+            // While the step was open, a person's edits could not be told from the landing's own, and were not taken
+            // in.
             if state.landed.is_none() {
                 gateway.take_in_code()?;
             }
-            if self.mode == Mode::Pr {
+            if self.mode == LandingMode::Pr {
                 return Ok(());
             }
         }
-        let mut race = Race::of(&parent, self.upstream());
+        let mut contention = LandingContention::of(&parent, self.claim_for_landing());
         while state.landed.is_none() {
             self.run_pending_mend(&mut state, gateway)?;
-            gateway.boundary()?;
-            match self.advance(&parent, &mut race, &mut state, gateway)? {
-                Next::Delivered => return Ok(state.save(gateway)?),
-                Next::Mend(role, findings) => self.order_mend(role, findings, &mut state, gateway)?,
-                Next::Again => {}
+            gateway.stop_if_requested()?;
+            match self.try_to_deliver(&parent, &mut contention, &mut state, gateway)? {
+                NextLandingAction::Delivered => return Ok(state.save(gateway)?),
+                NextLandingAction::Mend(role, findings) => self.schedule_mend(role, findings, &mut state, gateway)?,
+                NextLandingAction::Again => {}
             }
             state.save(gateway)?;
         }
         Ok(())
     }
 
-    pub(crate) fn dock(&self, gateway: &Gateway) -> (LandingPaths, Parent) {
-        let branch = gateway.terms().parent.clone();
+    /// Returns the paths of the parent's lock and move marker, and the parent branch itself.
+    pub(crate) fn paths_and_parent(&self, gateway: &Gateway) -> (LandingPaths, ParentBranch) {
+        let branch = gateway.settings().parent.clone();
         let base = gateway.work().base().clone();
-        let dock = self.hub.landing_paths(&branch);
-        let parent = Parent { warp: self.hub.warp(), branch, base, marker: dock.move_marker.clone() };
-        (dock, parent)
+        let paths = self.hub.landing_paths(&branch);
+        let parent = ParentBranch { warp: self.hub.warp(), branch, base, marker: paths.move_marker.clone() };
+        (paths, parent)
     }
 
-    fn advance(&self, parent: &Parent, race: &mut Race, state: &mut State, gateway: &mut Gateway) -> Flow<Next> {
+    /// Goes through the landing's steps in order, as far as it can, and returns what is to happen next.
+    fn try_to_deliver(
+        &self,
+        parent: &ParentBranch,
+        contention: &mut LandingContention,
+        state: &mut LandingState,
+        gateway: &mut Gateway,
+    ) -> Flow<NextLandingAction> {
         let task = gateway.git().clone();
         if task.is_merging()? {
             let findings = merge::conclude(state.excuse.is_empty(), gateway)?;
-            return Ok(findings.map_or(Next::Again, |findings| Next::Mend(Role::Resolve, findings)));
+            return Ok(
+                findings.map_or(NextLandingAction::Again, |findings| NextLandingAction::Mend(Role::Resolve, findings))
+            );
         }
-        if let unresolved @ [_, ..] = gateway.unresolved().as_slice() {
-            return Ok(Next::Mend(Role::Recover, unresolved.to_vec()));
+        if let unresolved @ [_, ..] = gateway.unresolved_conflicts().as_slice() {
+            return Ok(NextLandingAction::Mend(Role::Recover, unresolved.to_vec()));
         }
-        if self.menders != Menders::Person && Feedback::answer(gateway)? {
-            return Ok(Next::Again);
+        if self.mend_policy != MendPolicy::Person && ChangeFeedback::mend_unanswered_round(gateway)? {
+            return Ok(NextLandingAction::Again);
         }
-        race.await_turn(gateway)?;
-        let target = self.target(parent, gateway)?;
-        let old = target.old.clone();
+        contention.await_turn(gateway)?;
+        let tips = self.parent_tips(parent, gateway)?;
+        let old = tips.old.clone();
         let source = task.head()?;
-        if !merge::has_taken_in(&old, gateway)? {
-            if spent(&state.merges, gateway.record()) >= MERGE_LIMIT {
-                return Err(Halt::Blocked(Stop::spent(format!(
+        if !merge::has_merged_parent(&old, gateway)? {
+            if count_in_this_epoch(&state.merges, gateway.record()) >= MERGE_LIMIT {
+                return Err(Halt::Blocked(Stop::out_of_budget(format!(
                     "{} has moved {MERGE_LIMIT} times during this landing",
                     parent.branch
                 ))));
             }
             state.merges.push(gateway.journal().epoch());
             state.save(gateway)?;
-            return Ok(merge::start(&old, gateway).map(|()| Next::Again)?);
+            return Ok(merge::start(&old, gateway).map(|()| NextLandingAction::Again)?);
         }
         if task.tree_of(&source)? == task.tree_of(&old)? {
-            self.require_no_pull(state, gateway)?;
-            state.landed = Some(Landed::Empty { source, parent: old });
-            return Ok(Next::Delivered);
+            self.require_no_pull_request(state, gateway)?;
+            state.landed = Some(LandingResult::Empty { source, parent: old });
+            return Ok(NextLandingAction::Delivered);
         }
 
         if let clashes @ [_, ..] = &migrations::clashes(&old, gateway)?[..] {
-            return Ok(Next::Mend(Role::Recover, clashes.to_vec()));
+            return Ok(NextLandingAction::Mend(Role::Recover, clashes.to_vec()));
         }
         if let Some(failure) = self.check(&source, parent, gateway)? {
-            return Ok(Next::Mend(Role::Recover, vec![failure]));
+            return Ok(NextLandingAction::Mend(Role::Recover, vec![failure]));
         }
-        self.gates.meet(gateway)?;
-        gateway.boundary()?;
-        if task.head()? != source || !race.is_first() {
-            return Ok(Next::Again);
+        self.requirements.meet(gateway)?;
+        gateway.stop_if_requested()?;
+        if task.head()? != source || !contention.is_first() {
+            return Ok(NextLandingAction::Again);
         }
         // A pull request need not be on the newest commit of a busy parent.
-        if self.mode != Mode::Pr && self.target(parent, gateway)? != target {
-            race.note_loss();
-            return Ok(Next::Again);
+        if self.mode != LandingMode::Pr && self.parent_tips(parent, gateway)? != tips {
+            contention.note_loss();
+            return Ok(NextLandingAction::Again);
         }
         match self.mode {
-            // Before the commit too, so that hooks and the signer are not run for a landing that must wait.
-            Mode::Merge => drop(parent.require_clear_way(&target.local, &source)?),
-            Mode::Pr if state.keep_pull_if_current(&old, gateway)? => return Ok(Next::Delivered),
-            Mode::Pr | Mode::Handoff => {}
-        }
-        let bench = Bench::take(gateway)?;
-        Ok(match self.commit(&bench, (&old, &source), state, gateway)? {
-            Ok(new) if self.deliver((parent, bench.git()), &target, (source, new.clone()), race, state, gateway)? => {
-                Next::Delivered
+            // The parent's checkouts are looked at before the commit too, so that hooks and the signer are not run for
+            // a landing that must wait.
+            LandingMode::Merge => drop(parent.require_movable_checkouts(&tips.local, &source)?),
+            LandingMode::Pr if state.keep_pull_request_if_current(&old, gateway)? => {
+                return Ok(NextLandingAction::Delivered);
             }
-            Ok(_) => Next::Again,
-            Err(finding) => Next::Mend(Role::Recover, vec![finding]),
+            LandingMode::Pr | LandingMode::Handoff => {}
+        }
+        let checkout = AuditCheckout::take(gateway)?;
+        Ok(match self.commit(&checkout, (&old, &source), state, gateway)? {
+            Ok(new)
+                if self.deliver(
+                    (parent, checkout.git()),
+                    &tips,
+                    (source, new.clone()),
+                    contention,
+                    state,
+                    gateway,
+                )? =>
+            {
+                NextLandingAction::Delivered
+            }
+            Ok(_) => NextLandingAction::Again,
+            Err(finding) => NextLandingAction::Mend(Role::Recover, vec![finding]),
         })
     }
 
-    /// Runs all that must pass on the task's commit `source`, and audits that pass. Gives the first failure.
-    fn check(&self, source: &CommitId, parent: &Parent, gateway: &mut Gateway) -> Flow<Option<String>> {
-        let bench = Bench::take(gateway)?;
-        if let Some(failure) = bench.check(source, &self.gates.commands(gateway)?, gateway)? {
+    /// Runs all that must pass on the task's commit `source` in a clean checkout, and audits that pass. Returns the
+    /// first failure, if any.
+    fn check(&self, source: &CommitId, parent: &ParentBranch, gateway: &mut Gateway) -> Flow<Option<String>> {
+        let checkout = AuditCheckout::take(gateway)?;
+        if let Some(failure) = checkout.check(source, &self.requirements.commands(gateway)?, gateway)? {
             return Ok(Some(fails_when_merged(&failure, parent)));
         }
-        let failure = self.gates.prove(&bench, gateway)?;
-        // The audit takes a bench itself, and this one is the warmest.
-        drop(bench);
+        let failure = self.requirements.prove(&checkout, gateway)?;
+        // The audit takes a clean checkout itself. Releasing this one lets the audit reuse its set-up and its build.
+        drop(checkout);
         failure.map_or_else(|| audit::run(gateway), |failure| Ok(Some(failure)))
     }
 
-    pub(crate) fn target(&self, parent: &Parent, gateway: &mut Gateway) -> Flow<Target> {
-        match self.pr_target.filter(|_| self.mode == Mode::Pr) {
-            Some(pr_target) => {
-                pr_target.tip_of(&parent.branch).map(|tip| Target { old: tip.clone(), local: tip, pushed: None })
-            }
-            None => Target::find(parent, self.upstream(), gateway),
+    /// Returns the parent's tips as they are now. For a pull request, only the remote's branch counts.
+    pub(crate) fn parent_tips(&self, parent: &ParentBranch, gateway: &mut Gateway) -> Flow<ParentTips> {
+        match self.pr_target.filter(|_| self.mode == LandingMode::Pr) {
+            Some(pr_target) => pr_target.tip_of(&parent.branch).map(|tip| ParentTips {
+                old: tip.clone(),
+                local: tip,
+                remote_tip: None,
+            }),
+            None => ParentTips::find(parent, self.claim_for_landing(), gateway),
         }
     }
 
-    /// The claim, if the landing needs it. A handoff moves nothing that another hub could.
-    pub(crate) fn upstream(&self) -> Option<&HeldClaim> {
-        self.tenure.filter(|_| self.mode == Mode::Merge)
+    /// Returns the hub's claim on the task if the landing moves the parent, and so needs the claim. The other modes
+    /// move nothing that another hub could.
+    pub(crate) fn claim_for_landing(&self) -> Option<&HeldClaim> {
+        self.claim.filter(|_| self.mode == LandingMode::Merge)
     }
 
-    /// Makes the commit that brings the files of `source` onto `old`, or says what stands in its way.
+    /// Makes the commit that brings the files of the task's commit `source` onto the parent's commit `old`. The inner
+    /// error is a finding for a mender: a hook has refused the commit, or has changed its files so that it cannot land.
     fn commit(
         &self,
-        bench: &Bench,
+        checkout: &AuditCheckout,
         (old, source): (&CommitId, &CommitId),
-        state: &State,
+        state: &LandingState,
         gateway: &mut Gateway,
     ) -> Flow<Result<CommitId, String>> {
-        let summary = self.gates.message(gateway)?;
-        let pushed =
-            state.pull.as_ref().filter(|_| self.mode == Mode::Pr).and_then(|pull| Some((pull, pull.onto.as_ref()?)));
+        let summary = self.requirements.message(gateway)?;
+        let pushed = state
+            .pull
+            .as_ref()
+            .filter(|_| self.mode == LandingMode::Pr)
+            .and_then(|pull| Some((pull, pull.onto.as_ref()?)));
         let (parents, mut message) = match pushed {
-            // Where a hook has needed a mender's subject, it would not take one for each of two commits.
-            Some((pull, onto)) => pull.next_commit(bench, (onto, old, source), state.subject.is_none(), gateway)?,
+            // A hook that has needed a mender's subject would refuse lyx's own, so the commit is not split in two then.
+            Some((pull, onto)) => pull.next_commit(checkout, (onto, old, source), state.subject.is_none(), gateway)?,
             None => ((old.clone(), self.keeps_history(old, source, gateway)?.then_some(source)), summary),
         };
-        message.subject = state.subject.clone().filter(|_| self.menders != Menders::Person).unwrap_or(message.subject);
-        let new = match commit::commit(bench, source, (&parents.0, parents.1), &message, gateway)? {
+        message.subject =
+            state.subject.clone().filter(|_| self.mend_policy != MendPolicy::Person).unwrap_or(message.subject);
+        let new = match commit::commit(checkout, source, (&parents.0, parents.1), &message, gateway)? {
             CommitOutcome::Created(new) => new,
             CommitOutcome::Rejected(said) => return Ok(Err(gateway.hook_complaint(&message.subject, &said)?)),
         };
-        if bench.git().tree_of(&new)? != bench.git().tree_of(source)? {
-            let failure = bench.check(&new, &self.gates.commands(gateway)?, gateway)?;
-            if let Some(fault) = failure.or(self.gates.excess(&new, gateway)?) {
+        if checkout.git().tree_of(&new)? != checkout.git().tree_of(source)? {
+            let failure = checkout.check(&new, &self.requirements.commands(gateway)?, gateway)?;
+            if let Some(fault) = failure.or(self.requirements.excess(&new, gateway)?) {
                 return Ok(Err(format!("a git hook changed the files of the landing commit, and after that {fault}")));
             }
         }
         Ok(Ok(new))
     }
 
+    /// Returns whether the landing commit is to be a merge commit, whose second parent has the task's own commits.
     fn keeps_history(&self, old: &CommitId, source: &CommitId, gateway: &Gateway) -> Result<bool> {
-        if (self.mode, self.style) != (Mode::Merge, Style::Merge) {
+        if (self.mode, self.style) != (LandingMode::Merge, LandingStyle::Merge) {
             return Ok(false);
         }
         let holds_dropped = merge::holds_dropped_commits(gateway.git(), old, source)?;
         if holds_dropped {
-            log::warn!("the task's history has commits that {} has dropped, so it is squashed", gateway.terms().parent);
+            log::warn!(
+                "the task's history has commits that {} has dropped, so it is squashed",
+                gateway.settings().parent
+            );
         }
         Ok(!holds_dropped)
     }
 }
 
-/// Takes the parent's lock. The wait can be paused.
-pub(crate) fn enter(dock: &LandingPaths, gateway: &mut Gateway) -> Flow<Lock> {
-    if let Some(lock) = Lock::try_take(&dock.lock)? {
+/// Takes the lock that lets one task at a time land on the parent. The run can be paused while it waits.
+pub(crate) fn lock_parent(paths: &LandingPaths, gateway: &mut Gateway) -> Flow<Lock> {
+    if let Some(lock) = Lock::try_take(&paths.lock)? {
         return Ok(lock);
     }
-    log::info!("waiting for another task to finish landing on {}", gateway.terms().parent);
+    log::info!("waiting for another task to finish landing on {}", gateway.settings().parent);
     let (sender, taken) = std::sync::mpsc::channel();
-    let path = dock.lock.clone();
+    let path = paths.lock.clone();
     std::thread::spawn(move || sender.send(Lock::take_quietly(&path)));
     loop {
         match taken.recv_timeout(std::time::Duration::from_millis(500)) {
             Ok(lock) => return Ok(lock?),
-            Err(_) => gateway.boundary()?,
+            Err(_) => gateway.stop_if_requested()?,
         }
     }
 }
 
-fn fails_when_merged(failure: &str, parent: &Parent) -> String {
+/// Returns `failure` with the explanation that it came about in a clean checkout, with the parent merged in.
+fn fails_when_merged(failure: &str, parent: &ParentBranch) -> String {
     format!(
         "In a clean checkout of the task, with {} merged in, {failure}\nIf it passes in the task's own worktree, it \
          depends on a file that git ignores.",

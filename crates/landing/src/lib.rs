@@ -1,35 +1,41 @@
-//! Landing a task on its parent branch.
+//! Lands a finished task: puts its change on the parent branch, in a pull request, or on the task's own branch.
 //!
-//! Under one lock for each parent, [`Landing::land`] merges the parent into the task, verifies that tree in a
-//! worktree where no agent works, commits it there, and moves the parent by compare-and-swap. For a pull
-//! request it pushes that commit to the [`PullRequestTarget`] instead, and answers what is said there. [`Gates`] is
-//! all that it knows of what a change owes.
+//! Under one lock for each parent, [`Landing::land`] merges the parent into the task, verifies that tree in a clean
+//! checkout where no agent works, commits it there, and moves the parent by compare-and-swap. For a pull request it
+//! pushes that commit to the [`PullRequestTarget`] instead, and answers what is said there. A recipe's `Finalize` row
+//! calls it; start reading in `land`.
 //!
-//! `land` is that loop. Its steps are `merge`, `commit` and `deliver`, with `mend` where one fails, or where two
-//! `migrations` clash. `parent` moves the branch past each `obstacle`, and `upstream` the remote's. `pull` sees a pull request through, and `by_hand` a
-//! person's merge.
+//! - `inputs` has what the caller provides: the [`Landing`] itself, and the [`LandingRequirements`], which are all that
+//!   this crate knows of the checks, reviews and approval that a change needs. `state` has what is stored.
+//! - `land` is the loop. Its steps are `merge`, `commit` and `deliver`. Where one fails, or where `migrations` finds
+//!   two database migrations of one number, `mend` has an agent put that right.
+//! - `parent` moves the local parent branch and its checkouts, unless `obstacle` finds the user's work in the way.
+//!   `upstream` deals with the parent on the project's remote.
+//! - `pull_request` follows a pull request until it is merged, `follow_up` makes its later commits, and
+//!   `pull_request_target` fetches and pushes its branches.
+//! - `manual_merge` has the merges that a person makes with `lyx fabric`.
 
-mod by_hand;
 mod commit;
 mod deliver;
 mod follow_up;
+mod inputs;
 mod land;
+mod manual_merge;
 mod mend;
 mod merge;
 mod migrations;
 mod obstacle;
 mod parent;
-mod pull;
+mod pull_request;
 mod pull_request_target;
 mod state;
-mod terms;
 mod upstream;
 
-pub use by_hand::HandMerge;
-pub use commit::Message;
-pub use merge::{catch_up, recover_merge};
-pub use parent::follow_the_remote;
-pub use pull::take_in_news;
+pub use commit::LandingMessage;
+pub use inputs::{Landing, LandingRequirements, MendPolicy};
+pub use manual_merge::ManualMerge;
+pub use merge::{catch_up_with_parent, recover_merge};
+pub use parent::fast_forward_to_remote;
+pub use pull_request::apply_pull_request_news;
 pub use pull_request_target::PullRequestTarget;
-pub use state::{Landed, Pull, State};
-pub use terms::{Gates, Landing, Menders};
+pub use state::{LandingResult, LandingState, PullRequestProgress};

@@ -1,64 +1,78 @@
-//! Merging the parent into the task, in the task's own worktree.
+//! The first step of a landing: merging the parent into the task, in the task's own worktree.
 
 use fabric::Worktree;
 use gateway::Gateway;
 use git::{CommitId, CommitOutcome, Git, MergeOutcome, UncommittedChange, UncommittedChangeKind};
 use sys::Result;
-use task::Action;
+use task::StepAction;
 
 use crate::migrations;
 
-const STAND_IN: &str = "Follow the parent's rewritten history";
+/// The subject of the commit that ties a parent's rewritten history to the task's old base.
+const REWRITTEN_HISTORY_SUBJECT: &str = "Follow the parent's rewritten history";
 
-pub(crate) fn has_taken_in(parent: &CommitId, gateway: &Gateway) -> Result<bool> {
+/// Returns whether the task's branch already has the parent's commit `parent`, so that no merge is needed.
+pub(crate) fn has_merged_parent(parent: &CommitId, gateway: &Gateway) -> Result<bool> {
     let git = gateway.git();
     // A parent that was reset to an older commit is an ancestor too, but the task holds what it has dropped.
     Ok(git.is_ancestor(parent, &git.head()?)? && git.is_ancestor(gateway.work().base(), parent)?)
 }
 
-/// Whether `source` has followed a rewriting of the parent, which is now at `tip`.
+/// Returns whether the history of the task's commit `source` has commits that a rewriting of the parent has dropped.
+/// `tip` is where the parent is now.
 pub(crate) fn holds_dropped_commits(git: &Git, tip: &CommitId, source: &CommitId) -> Result<bool> {
     git.has_history_only_merge(tip, source)
 }
 
-/// Brings a task that has no work of its own yet up to its parent's `tip`. Says whether that changed anything.
-pub fn catch_up(tip: &CommitId, gateway: &mut Gateway) -> Result<bool> {
+/// Brings a task that has no work of its own yet up to its parent's `tip`. Returns whether it has merged anything.
+pub fn catch_up_with_parent(tip: &CommitId, gateway: &mut Gateway) -> Result<bool> {
     let git = gateway.git().clone();
     let has_own_work = git.tree_of(&git.head()?)? != git.tree_of(gateway.work().base())?;
-    if has_own_work || has_taken_in(tip, gateway)? {
+    if has_own_work || has_merged_parent(tip, gateway)? {
         return Ok(false);
     }
     start(tip, gateway).map(|()| true)
 }
 
+/// Returns the message of the commit that merges `branch`.
 pub(crate) fn message(branch: &str) -> String {
     format!("Merge branch '{branch}'")
 }
 
-pub(crate) enum Joined {
+/// How a merge into a task's worktree has ended.
+pub(crate) enum WorktreeMergeOutcome {
+    /// The merge is committed, or there was nothing to merge.
     Committed,
+    /// The merge has conflicts, and is still in progress.
     Conflicts,
-    /// A hook refused the commit, in these words.
+    /// A git hook has refused the commit with this output, and the merge is still in progress.
     Refused(String),
 }
 
-/// Merges `other`, which is called `name`, into the worktree. `base` is the commit of it that the task last took in.
-pub(crate) fn join(worktree: &mut Worktree, name: &str, other: &CommitId, base: Option<&CommitId>) -> Result<Joined> {
+/// Merges the commit `other`, which is called `name`, into the worktree, and commits a clean merge. `base` is the
+/// commit of the same branch that the task last merged, if known.
+pub(crate) fn merge_and_commit(
+    worktree: &mut Worktree,
+    name: &str,
+    other: &CommitId,
+    base: Option<&CommitId>,
+) -> Result<WorktreeMergeOutcome> {
     let other = commit_to_merge(worktree.git(), other, base)?;
     worktree.clear_files_blocking_merge(&other)?;
     match stage(worktree, name, &other)? {
-        MergeOutcome::Conflicted => Ok(Joined::Conflicts),
+        MergeOutcome::Conflicted => Ok(WorktreeMergeOutcome::Conflicts),
         MergeOutcome::Clean => commit_staged(worktree.git(), name),
     }
 }
 
-/// The commit that brings in `other`, of which the task last took in `base`.
+/// Returns the commit that git must merge to bring in `other`. That is `other` itself, unless its history no longer has
+/// `base`, which the task last merged.
 fn commit_to_merge(git: &Git, other: &CommitId, base: Option<&CommitId>) -> Result<CommitId> {
     match base {
-        // If the parent's history was rewritten, a plain merge would bring back what it dropped. A stand-in with the
-        // old base as a parent makes git measure both sides from that base.
+        // If the parent's history was rewritten, a plain merge would bring back what it dropped. A commit with the new
+        // files and the old base as a second parent makes git measure both sides from that base.
         Some(base) if !git.is_ancestor(base, other)? => {
-            git.commit_object(&git.tree_of(other)?, &[other, base], STAND_IN)
+            git.commit_object(&git.tree_of(other)?, &[other, base], REWRITTEN_HISTORY_SUBJECT)
         }
         _ => Ok(other.clone()),
     }
@@ -70,61 +84,66 @@ fn stage(worktree: &Worktree, name: &str, other: &CommitId) -> Result<MergeOutco
     worktree.follow_submodules().map(|()| merged)
 }
 
-fn commit_staged(git: &Git, name: &str) -> Result<Joined> {
+/// Commits the merge of `name` that is in progress, if there is one.
+fn commit_staged(git: &Git, name: &str) -> Result<WorktreeMergeOutcome> {
     Ok(match git.is_merging()?.then(|| git.commit(&message(name))).transpose()? {
-        Some(CommitOutcome::Rejected(said)) => Joined::Refused(said),
-        _ => Joined::Committed,
+        Some(CommitOutcome::Rejected(said)) => WorktreeMergeOutcome::Refused(said),
+        _ => WorktreeMergeOutcome::Committed,
     })
 }
 
-/// Takes back a merge that is in progress or was cut short, and gives the ref that keeps what it had come to.
+/// Takes back a merge that is in progress or was cut short. Returns the rescue ref that keeps the worktree's state, or
+/// `None` if there was nothing to take back.
 pub(crate) fn undo(worktree: &Worktree) -> Result<Option<String>> {
     let has_begun = worktree.git().is_merging()? || !worktree.changes()?.is_empty();
     has_begun.then(|| worktree.set_aside(&worktree.git().head()?)).transpose()
 }
 
+/// As [`undo`], and tells the user where the worktree's state is kept.
 pub(crate) fn undo_interrupted(worktree: &Worktree) -> Result<()> {
     undo(worktree)?.inspect(|kept| log::info!("an interrupted merge was undone; what it left is kept as {kept}"));
     Ok(())
 }
 
-pub(crate) fn describe(change: &UncommittedChange) -> Option<String> {
+/// Returns a sentence about a file that is in conflict, or `None` if `change` is no conflict.
+pub(crate) fn describe_conflict(change: &UncommittedChange) -> Option<String> {
     let UncommittedChangeKind::Conflicted(how) = change.kind else { return None };
     Some(format!("{} is in conflict ({how})", change.path.display()))
 }
 
-/// Merges `parent`. If it conflicts, or a hook refuses it, the merge is left in progress.
+/// Merges the parent's commit `parent` as a recorded step. If it conflicts, or a hook refuses it, the merge is left in
+/// progress.
 pub(crate) fn start(parent: &CommitId, gateway: &mut Gateway) -> Result<()> {
-    gateway.announce(&format!("merging {}", gateway.terms().parent));
+    gateway.announce(&format!("merging {}", gateway.settings().parent));
     let git = gateway.git().clone();
     let base = gateway.work().base().clone();
     gateway.work_mut().begin_merge_of(parent.clone());
-    gateway.begin_effect(Action::Merge { parent: parent.clone(), before: git.head()? })?;
+    gateway.begin_effect(StepAction::Merge { parent: parent.clone(), before: git.head()? })?;
 
-    gateway.renew_boundary()?;
-    let name = gateway.terms().parent.to_string();
+    gateway.refresh_confinement()?;
+    let name = gateway.settings().parent.to_string();
     let other = commit_to_merge(&git, parent, Some(&base))?;
-    gateway.make_way_for(&other)?;
-    let joined = match stage(gateway.worktree(), &name, &other)? {
+    gateway.clear_files_blocking_merge(&other)?;
+    let outcome = match stage(gateway.worktree(), &name, &other)? {
         MergeOutcome::Clean if migrations::clashes(parent, gateway)?.is_empty() => commit_staged(gateway.git(), &name)?,
-        MergeOutcome::Clean | MergeOutcome::Conflicted => Joined::Conflicts,
+        MergeOutcome::Clean | MergeOutcome::Conflicted => WorktreeMergeOutcome::Conflicts,
     };
-    let has_conflicts = matches!(joined, Joined::Conflicts);
+    let has_conflicts = matches!(outcome, WorktreeMergeOutcome::Conflicts);
     if has_conflicts {
         gateway.notice_conflicts()?;
     } else {
-        gateway.work_mut().set_refused_work(matches!(joined, Joined::Refused(_)));
+        gateway.work_mut().set_refused_work(matches!(outcome, WorktreeMergeOutcome::Refused(_)));
     }
     gateway.follow_worktree(false)?;
     gateway.end_effect(if has_conflicts { "conflicts" } else { "merged" })
 }
 
-/// Commits a merge in progress if nothing stands in its way, and otherwise says what does. After a resolver that
-/// gave up, what it staged is not trusted.
+/// Commits the merge in progress and returns `None`, or returns the findings that stand in its way. `is_trusted` is
+/// false after a resolver that gave up; what that has staged is not committed, even if no finding is left.
 pub(crate) fn conclude(is_trusted: bool, gateway: &mut Gateway) -> Result<Option<Vec<String>>> {
-    let mut findings: Vec<String> = gateway.notice_conflicts()?.iter().filter_map(describe).collect();
+    let mut findings: Vec<String> = gateway.notice_conflicts()?.iter().filter_map(describe_conflict).collect();
     if findings.is_empty() {
-        findings = gateway.unresolved();
+        findings = gateway.unresolved_conflicts();
     }
     if let Some(parent) = gateway.work().merging() {
         findings.extend(migrations::clashes(parent, gateway)?);
@@ -132,16 +151,17 @@ pub(crate) fn conclude(is_trusted: bool, gateway: &mut Gateway) -> Result<Option
     if !findings.is_empty() || !is_trusted {
         return Ok(Some(findings));
     }
-    let message = message(gateway.terms().parent.as_str());
+    let message = message(gateway.settings().parent.as_str());
     match gateway.worktree().commit(&message)? {
         CommitOutcome::Rejected(said) => Ok(Some(vec![gateway.hook_complaint(&message, &said)?])),
         CommitOutcome::Created(_) => gateway.follow_worktree(true).map(|()| None),
     }
 }
 
-/// After a crash in the middle of a merge: keeps it if it was committed, and undoes it if not.
+/// Recovers from a crash in the middle of a merge of the parent: keeps the merge if it was committed, and undoes it if
+/// not. Does nothing unless the record's open step is a merge.
 pub fn recover_merge(gateway: &mut Gateway) -> Result<()> {
-    let Some(Action::Merge { before, .. }) = &gateway.record().open_step()?.map(|step| step.action) else {
+    let Some(StepAction::Merge { before, .. }) = &gateway.record().open_step()?.map(|step| step.action) else {
         return Ok(());
     };
     let git = gateway.git().clone();

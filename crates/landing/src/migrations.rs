@@ -1,4 +1,5 @@
-//! Two migrations of one number, which git merges without a word and a database cannot put in order.
+//! Finding two database migrations with the same number, which git merges without a conflict and a database cannot put
+//! in order.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,19 +9,22 @@ use git::CommitId;
 use lazy_regex::{regex_captures, regex_is_match};
 use sys::{Result, fs};
 
-/// A conflict for each migration of the task's whose number the parent, at `tip`, has come to use in the same folder.
+/// Returns a finding for each migration that the task has added, and whose number the parent, at `tip`, has come to use
+/// in the same folder.
 pub(crate) fn clashes(tip: &CommitId, gateway: &Gateway) -> Result<Vec<String>> {
     let git = gateway.git();
     let started_from = &gateway.worktree().origin.base;
-    if !gateway.terms().is_audited || tip == started_from {
+    if !gateway.settings().is_audited || tip == started_from {
         return Ok(Vec::new());
     }
     let of_the_parent = git.paths_added(started_from, tip)?;
-    let of_the_parent = BTreeMap::from_iter(of_the_parent.iter().filter_map(|file| Some((place_of(file)?, file))));
+    let of_the_parent =
+        BTreeMap::from_iter(of_the_parent.iter().filter_map(|file| Some((folder_and_number(file)?, file))));
     let mut clashes = Vec::new();
     for ours in git.paths_added(gateway.work().base(), &git.head()?)? {
-        let theirs = place_of(&ours).and_then(|place| of_the_parent.get(&place)).filter(|theirs| ***theirs != ours);
-        // In the middle of a merge, it may have been renamed already.
+        let theirs =
+            folder_and_number(&ours).and_then(|key| of_the_parent.get(&key)).filter(|theirs| ***theirs != ours);
+        // In the middle of a merge, the task's migration may have been renamed already.
         if let Some(theirs) = theirs.filter(|_| fs::occupied(&git.folder().join(&ours)))
             && git.paths_existing_in(tip, &[&ours])?.is_empty()
         {
@@ -29,15 +33,15 @@ pub(crate) fn clashes(tip: &CommitId, gateway: &Gateway) -> Result<Vec<String>> 
                  free number, and make it follow the parent's",
                 ours.display(),
                 theirs.display(),
-                gateway.terms().parent
+                gateway.settings().parent
             ));
         }
     }
     Ok(clashes)
 }
 
-/// The folder and the number of the migration that `file` is, or is a part of.
-fn place_of(file: &Path) -> Option<(&Path, PathBuf)> {
+/// Returns the folder and the number of the migration that `file` is, or is a part of; or `None` if it is no migration.
+fn folder_and_number(file: &Path) -> Option<(&Path, PathBuf)> {
     file.ancestors().take(2).find_map(|migration| {
         let folder = migration.parent()?;
         let name = fs::name_of(migration);
@@ -55,7 +59,7 @@ mod tests {
     #[test]
     fn migrations_clash_by_their_folder_and_their_whole_number() {
         let clash = |one: &str, other: &str| {
-            place_of(one.as_ref()).is_some_and(|place| Some(place) == place_of(other.as_ref()))
+            folder_and_number(one.as_ref()).is_some_and(|key| Some(key) == folder_and_number(other.as_ref()))
         };
         assert!(clash("shop/migrations/0002_tax.py", "shop/migrations/0002_name.py"));
         assert!(clash("db/V2__tax.sql", "db/V002__name.sql"));

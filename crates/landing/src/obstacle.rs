@@ -1,4 +1,4 @@
-//! What, in a checkout of the parent, a landing would harm.
+//! Finding the user's work, in a checkout of the parent, that a landing would harm.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -8,10 +8,12 @@ use git::{Git, UncommittedChange};
 use shed::Stop;
 use sys::{Result, fs};
 
-/// Editors take the index's lock for a moment each time that they look at the status.
-const INDEX_LOCK_PATIENCE: Duration = Duration::from_secs(3);
+/// How long a landing waits for the lock on a checkout's index. Editors take that lock for a moment each time that they
+/// look at the status.
+const INDEX_LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Why a landing that changes `changed` must wait, if it must.
+/// Returns why a landing that changes the files `changed` must wait for `checkout`, or `None` if it need not. The
+/// obstacles are an operation in progress, an uncommitted change or ignored file in the way, and a locked index.
 pub(crate) fn find(checkout: &Git, changed: &[PathBuf]) -> Result<Option<Stop>> {
     let folder = checkout.folder().display();
     if let Some(operation) = checkout.operation_in_progress()? {
@@ -53,7 +55,7 @@ pub(crate) fn find(checkout: &Git, changed: &[PathBuf]) -> Result<Option<Stop>> 
     let lock = checkout.private_path("index.lock")?;
     let start = Instant::now();
     while fs::occupied(&lock) {
-        if start.elapsed() > INDEX_LOCK_PATIENCE {
+        if start.elapsed() > INDEX_LOCK_TIMEOUT {
             let stop = Stop::because(format!("another program holds {}", lock.display()));
             return Ok(Some(stop.hint("let it finish; if no git is running there, delete that file")));
         }

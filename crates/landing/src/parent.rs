@@ -1,4 +1,6 @@
-//! Moving the parent branch, and every checkout of it, without disturbing the user's edits.
+//! Moving the local parent branch, and every checkout of it, without disturbing the user's edits.
+//!
+//! [`ParentBranch::move_branch`] is where a task's change reaches the user's branch.
 
 use std::path::PathBuf;
 
@@ -11,28 +13,33 @@ use sys::{Error, ErrorCode, Lock, Result, fs};
 
 use crate::obstacle;
 
-pub(crate) struct Parent {
+/// The local branch on which a task lands, with what it takes to move that branch and its checkouts safely.
+pub(crate) struct ParentBranch {
+    /// Git, run in the project's repository.
     pub warp: Git,
     pub branch: Branch,
-    /// The commit of it that the task has last taken in.
+    /// The commit of the branch that the task has last merged.
     pub base: CommitId,
-    /// Exists while a move is under way, so that whoever lands next can undo it.
+    /// The file that exists while a move is under way, so that whoever lands next can undo an interrupted one.
     pub marker: PathBuf,
 }
 
+/// The content of the marker file that exists while a parent branch is moved from `old` to `new`. It has what is needed
+/// to undo the move after a crash.
 #[derive(Serialize, Deserialize)]
-struct Move {
+struct ParentMoveMarker {
     old: CommitId,
     new: CommitId,
     /// The checkouts whose files may have begun to change.
     checkouts: Vec<PathBuf>,
 }
 
-impl Stored for Move {
+impl Stored for ParentMoveMarker {
     const VERSION: u32 = 1;
 }
 
-impl Parent {
+impl ParentBranch {
+    /// Returns the branch's commit. Makes the run wait if the branch no longer exists.
     pub fn tip(&self) -> Flow<CommitId> {
         self.warp.tip(&self.branch)?.ok_or_else(|| {
             let stop = Stop::because(format!("the parent branch {} no longer exists", self.branch));
@@ -41,8 +48,8 @@ impl Parent {
         })
     }
 
-    /// The checkouts of the branch. Waits if any of them cannot go from `old` to `new` unharmed.
-    pub fn require_clear_way(&self, old: &CommitId, new: &CommitId) -> Flow<Vec<Git>> {
+    /// Returns the checkouts of the branch. Makes the run wait if any of them cannot go from `old` to `new` unharmed.
+    pub fn require_movable_checkouts(&self, old: &CommitId, new: &CommitId) -> Flow<Vec<Git>> {
         let changed = self.warp.paths_changed(old, new)?;
         let mut checkouts = Vec::new();
         for checkout in
@@ -57,19 +64,21 @@ impl Parent {
         Ok(checkouts)
     }
 
-    /// Moves the branch from `old` to `new`, unless it has left `old`.
-    pub fn advance(&self, old: &CommitId, new: &CommitId) -> Flow<()> {
-        let mark = |checkouts| stored::save(&self.marker, &Move { old: old.clone(), new: new.clone(), checkouts });
+    /// Moves the branch and its checkouts from `old` to `new`. If the branch is no longer at `old`, nothing moves, and
+    /// that is no error.
+    pub fn move_branch(&self, old: &CommitId, new: &CommitId) -> Flow<()> {
+        let mark =
+            |checkouts| stored::save(&self.marker, &ParentMoveMarker { old: old.clone(), new: new.clone(), checkouts });
         mark(Vec::new())?;
         let message = self.warp.message_of(new)?;
         let reason = format!("land: {}", sys::text::shorten(message.lines().next().unwrap_or_default(), 100));
         // With the ref locked, no commit of the user's can slip in between the checkout's move and the branch's.
         let moved = self.warp.swap_branch(&self.branch, (old, new), &reason, || {
-            let checkouts = self.require_clear_way(old, new)?;
+            let checkouts = self.require_movable_checkouts(old, new)?;
             for git in &checkouts {
                 if let Some(said) = git.why_files_cannot_move(old, new)? {
                     let stop = Stop::because(format!("a file in {} is in the landing's way", git.folder().display()));
-                    return Err(Halt::Waiting(stop.with([said]).hint("commit it, or put it away")));
+                    return Err(Halt::Waiting(stop.with_findings([said]).hint("commit it, or put it away")));
                 }
             }
             mark(checkouts.iter().map(|git| git.folder().to_owned()).collect())?;
@@ -83,13 +92,15 @@ impl Parent {
     }
 
     /// Undoes a move that a crash or a fault cut short, whichever task began it. That task lands again if it is
-    /// resumed, by the terms that it has then.
+    /// resumed, with the settings that it has then.
     pub fn undo_interrupted_move(&self) -> Flow<()> {
         if self.marker.exists() { Ok(self.undo_move(&self.tip()?)?) } else { Ok(()) }
     }
 
+    /// Puts the checkouts that the marker names back, unless the branch's `tip` shows that the move was completed. Then
+    /// removes the marker.
     fn undo_move(&self, tip: &CommitId) -> Result<()> {
-        let Some(Move { old, new, checkouts }) = stored::load(&self.marker)? else { return Ok(()) };
+        let Some(ParentMoveMarker { old, new, checkouts }) = stored::load(&self.marker)? else { return Ok(()) };
         let checkouts: Vec<Git> = checkouts.into_iter().filter(|folder| folder.exists()).map(Git::at).collect();
         self.warp.clear_move_lock(&self.branch, &new)?;
         if !self.warp.is_ancestor(&new, tip)? {
@@ -101,18 +112,18 @@ impl Parent {
     }
 }
 
-/// Brings the local `branch` up to the remote's, if it is only behind.
-pub fn follow_the_remote(hub: &Hub, branch: &Branch, remote: &git::GitRemote) -> Result<()> {
+/// Fast-forwards the local `branch` to the one on `remote`. A branch that has commits of its own is left alone.
+pub fn fast_forward_to_remote(hub: &Hub, branch: &Branch, remote: &git::GitRemote) -> Result<()> {
     let warp = hub.warp();
-    let dock = hub.landing_paths(branch);
+    let paths = hub.landing_paths(branch);
     let Some(theirs) = remote.fetch_branch(branch)? else { return Ok(()) };
     warp.clear_abandoned_locks()?;
     // A landing may hold its lock for long, and moves the branch only at its very end.
-    if dock.move_marker.exists() {
+    if paths.move_marker.exists() {
         let busy = || Error::new(ErrorCode::Busy, format!("a landing is moving {branch}"));
-        let _lock = Lock::try_take(&dock.lock)?.ok_or_else(busy)?;
+        let _lock = Lock::try_take(&paths.lock)?.ok_or_else(busy)?;
         let parent =
-            Parent { warp: hub.warp(), branch: branch.clone(), base: theirs.clone(), marker: dock.move_marker };
+            ParentBranch { warp: hub.warp(), branch: branch.clone(), base: theirs.clone(), marker: paths.move_marker };
         warp.tip(branch)?.map(|tip| parent.undo_move(&tip)).transpose()?;
     }
     match warp.tip(branch)? {

@@ -7,12 +7,14 @@ use git::{Branch, CommitId, Git, GitRemote, RefUpdate};
 use shed::{Flow, Halt, Stop};
 use sys::{Error, ErrorCode};
 
-use crate::upstream::waiting;
+use crate::upstream::wait_after_error;
 
 /// The place where a task's pull request goes: a repository on a git host and a branch there, with the limits on
 /// answering and watching the pull request.
 pub struct PullRequestTarget {
+    /// The client for the repository on the git host.
     pub forge: Box<dyn Forge>,
+    /// The git remote to which the branch is pushed.
     pub remote: GitRemote,
     /// The pull request's branch. No other task has had its name, so all that comes from it is this task's.
     pub branch: Branch,
@@ -23,20 +25,21 @@ pub struct PullRequestTarget {
 }
 
 impl PullRequestTarget {
-    /// Fetches a branch that must be there.
+    /// Fetches `branch` from the remote, and returns its tip. Makes the run wait if the remote has no such branch.
     pub fn tip_of(&self, branch: &Branch) -> Flow<CommitId> {
-        self.remote.fetch_branch(branch).map_err(halt)?.ok_or_else(|| {
+        self.remote.fetch_branch(branch).map_err(halt_for_remote_error)?.ok_or_else(|| {
             let stop =
                 Stop::because(format!("{} has no branch {branch} for a pull request to go to", self.remote.name()));
             Halt::Waiting(stop.hint(format!("git push {} {branch}", self.remote.name())))
         })
     }
 
+    /// Fetches the pull request's branch, and returns its tip, or `None` if it has not been pushed.
     pub(crate) fn own_tip(&self) -> Flow<Option<CommitId>> {
-        self.remote.fetch_branch(&self.branch).map_err(halt)
+        self.remote.fetch_branch(&self.branch).map_err(halt_for_remote_error)
     }
 
-    /// Moves the pull request's branch, unless it has left `from`. Says whether it has.
+    /// Pushes `to` to the pull request's branch. Returns false, having moved nothing, if that is no longer at `from`.
     pub(crate) fn push(&self, checkout: &Git, from: Option<CommitId>, to: &CommitId) -> Flow<bool> {
         let update = RefUpdate { reference: self.branch.reference(), from: from.clone(), to: Some(to.clone()) };
         let Err(mut error) = self.remote.from_checkout(checkout.folder()).push(&[update]) else { return Ok(true) };
@@ -44,11 +47,16 @@ impl PullRequestTarget {
             return Ok(false);
         }
         error.hints = vec!["mend what the remote reports".to_owned()];
-        Err(waiting("the remote did not take the pull request's branch", error))
+        Err(wait_after_error("the remote did not take the pull request's branch", error))
     }
 }
 
-/// An outage passes by itself, and anything else must be mended.
-pub(crate) fn halt(error: Error) -> Halt {
-    if error.code == ErrorCode::Remote { waiting("the pull request needs GitHub", error) } else { Halt::Failed(error) }
+/// Returns the halt for an error of the git host or the remote. An outage passes by itself, so it makes the run wait;
+/// any other error fails the run.
+pub(crate) fn halt_for_remote_error(error: Error) -> Halt {
+    if error.code == ErrorCode::Remote {
+        wait_after_error("the pull request needs GitHub", error)
+    } else {
+        Halt::Failed(error)
+    }
 }

@@ -1,54 +1,72 @@
-//! Shed's host: it produces each row through the gateway, and saves the walk. A live run and a replay share it.
+//! The driver, which takes a task through its recipe. A live run and a replay share it.
+//!
+//! [`Driver::drive`] first recovers from whatever stopped the last driver. Then shed's `Walk::run` chooses one row
+//! after another, and calls back [`WalkHost::produce`] to have the row's work done and [`WalkHost::save`] to commit the new
+//! position. Read `engines` next for the work of each row.
 
 use std::rc::Rc;
 
 use confine::Workplace;
 use evidence::{Checker, CheckerSettings};
-use gateway::{Agents, BriefEnricher, Control, Custody, RunState, Services, Terms};
-use knowledge::Knowledge;
+use gateway::{AgentRunner, BriefEnricher, GatewayServices, RunControl, RunSettings, RunState, WorktreeOwner};
+use knowledge::ProjectKnowledge;
 use landing::PullRequestTarget;
 use recipe::{RecipeEnding, RowWork, SetUpBy};
-use shed::{Flow, Halt, Host, Outcome, RowName, State, Visit, Walk};
+use shed::{Flow, Halt, RowName, RowOutcome, Visit, Walk, WalkHost, WalkState};
 use shuttle::StencilSet;
 use sys::clock::Timestamp;
 use sys::{Interrupt, Machine, Result};
 
-use crate::engines::{AnyEngine, RecipeRow, RowContext, recipe_in};
-use crate::{Course, Held, Observer, Run, run};
+use crate::engines::{AnyRowEngine, RecipeRow, RowContext, recipe_in};
+use crate::{LockedTask, RecipeExecution, RunObserver, WritableRun, run};
 
-/// What differs between a live run and a replay.
-pub(crate) struct Outfit<'a> {
+/// The parts of a [`Driver`] that differ between a live run and a replay, such as who answers the agent steps and who
+/// can pause the run.
+pub(crate) struct DriverServices<'a> {
     pub machine: &'a Machine,
     pub interrupt: &'a Interrupt,
-    pub agents: Box<dyn Agents>,
-    pub control: Box<dyn Control>,
+    /// Whatever answers the agent steps.
+    pub agents: Box<dyn AgentRunner>,
+    /// Whatever decides when the run pauses.
+    pub control: Box<dyn RunControl>,
+    /// The stencils from which prompts are made, or `None` in a replay, where nobody reads the prompts.
     pub stencils: Option<StencilSet>,
-    pub knowledge: Knowledge,
-    pub observer: Rc<dyn Observer>,
-    pub conditions: &'a CheckerSettings,
-    pub id: Option<String>,
+    pub knowledge: ProjectKnowledge,
+    pub observer: Rc<dyn RunObserver>,
+    /// The settings by which checks are run and confined.
+    pub checker_settings: &'a CheckerSettings,
+    /// The task's id, or `None` in a replay.
+    pub task_id: Option<String>,
+    /// Where the task's pull request goes, if it is to have one. A replay has none.
     pub pr_target: Option<PullRequestTarget>,
 }
 
+/// The runner of one task's recipe, which has each row's engine do its work and commits the run's position after each
+/// row. It is the host that shed calls back.
 pub(crate) struct Driver {
+    /// The record, the worktree and the services, on which each row gets a gateway.
     state: RunState,
+    /// What the engines may know of the run.
     pub(super) rows: RowContext,
-    observer: Rc<dyn Observer>,
-    begun: Option<(RowName, usize)>,
+    observer: Rc<dyn RunObserver>,
+    /// The row, and the length of the history, of which the observer was last told that work has begun.
+    last_announced: Option<(RowName, usize)>,
 }
 
 impl Driver {
-    pub fn new(held: &Held, run: Run, outfit: Outfit<'_>) -> Result<(Self, Walk)> {
-        let pair = &held.pair;
-        let Run { record, course: Course { walk, task, recipe, parent } } = run;
-        held.mend()?;
+    /// Repairs the task's pair, and makes a driver for `run`. Also returns the run's position in its recipe, to be
+    /// passed to [`Driver::drive`].
+    pub fn new(locked: &LockedTask, run: WritableRun, services: DriverServices<'_>) -> Result<(Self, Walk)> {
+        let pair = &locked.pair;
+        let WritableRun { record, execution: RecipeExecution { walk, task, recipe, parent } } = run;
+        locked.repair()?;
         pair.stamp().mark_in_use()?;
         let rules = &task.rules;
         let worktree = pair.worktree()?;
         let workplace =
             Workplace::Worktree { hub: pair.hub.root.clone(), users_checkout: pair.hub.source_checkout.clone() };
         let mut checker =
-            Checker::new(outfit.machine, outfit.conditions, workplace, rules.check_timeout, &pair.scratch)?;
+            Checker::new(services.machine, services.checker_settings, workplace, rules.check_timeout, &pair.scratch)?;
         checker.task = pair.slug.to_string();
         checker.locks = pair.hub.locks_folder();
         checker.project = Some(environment::UserProject {
@@ -56,9 +74,9 @@ impl Driver {
             folder: worktree.origin.folder.clone(),
             setup: rules.setup.clone(),
         });
-        let terms = Terms {
+        let terms = RunSettings {
             task: pair.slug.to_string(),
-            intent: task.whole_intent(),
+            intent: task.amended_intent(),
             is_by_a_stranger: task.flags.issue.is_some(),
             parent,
             verify: task.test_command().map(String::from),
@@ -72,71 +90,78 @@ impl Driver {
             tests: rules.gates.tests.clone(),
             attempts: rules.attempts,
             is_interactive: task.flags.interactive == Some(true),
-            small_cards: rules.webster.local.map(task::Small::in_words).unwrap_or_default(),
-            custody: Custody::Lyx,
+            small_cards: rules.webster.local.map(task::LocalModelLimits::in_words).unwrap_or_default(),
+            worktree_owner: WorktreeOwner::Lyx,
         };
-        let services = Services {
-            agents: outfit.agents,
-            control: outfit.control,
-            enricher: outfit.stencils.is_some().then(|| Box::new(outfit.knowledge.clone()) as Box<dyn BriefEnricher>),
-            stencils: outfit.stencils.clone(),
-            interrupt: outfit.interrupt.clone(),
+        let gateway_services = GatewayServices {
+            agents: services.agents,
+            control: services.control,
+            enricher: services
+                .stencils
+                .is_some()
+                .then(|| Box::new(services.knowledge.clone()) as Box<dyn BriefEnricher>),
+            stencils: services.stencils.clone(),
+            interrupt: services.interrupt.clone(),
             scratch: pair.scratch.clone(),
             pair: Some(pair.clone()),
         };
-        let state = RunState::new(terms, services, record, worktree, checker);
+        let state = RunState::new(terms, gateway_services, record, worktree, checker);
         let rows = RowContext {
             pair: pair.clone(),
-            tenure: held.tenure.clone(),
-            recipe: if task.by_hand.is_some() { crate::by_hand_recipe()? } else { recipe },
+            claim: locked.claim.clone(),
+            recipe: if task.by_hand.is_some() { crate::landing_only_recipe()? } else { recipe },
             task,
-            id: outfit.id,
-            pr_target: outfit.pr_target,
-            stencils: outfit.stencils,
-            knowledge: outfit.knowledge,
-            only: None,
+            task_id: services.task_id,
+            pr_target: services.pr_target,
+            stencils: services.stencils,
+            knowledge: services.knowledge,
+            only_move: None,
         };
-        Ok((Self { state, rows, observer: outfit.observer, begun: None }, walk))
+        Ok((Self { state, rows, observer: services.observer, last_announced: None }, walk))
     }
 
-    /// Leaves the walk running if the task has got another recipe, which needs another driver.
+    /// Walks the recipe from `walk` until the run is done or stopped. If a `Route` row has given the task another
+    /// recipe, the walk is left running, and the caller must make a new driver.
     pub fn drive(&mut self, walk: &mut Walk) -> Result<()> {
-        // What it has stopped for may be a file that the person has provided since.
+        // The run may have stopped for lack of an untracked file, which the person has provided since.
         if !walk.history.is_empty() {
             self.state.renew_copies()?;
         }
         walk.resume();
-        self.begin_row(&walk.row);
-        if let Err(halt) = self.take_up(walk).or_else(|halt| self.on_halt(halt)) {
+        self.announce_row(&walk.row);
+        if let Err(halt) = self.recover_and_resume(walk).or_else(|halt| self.on_halt(halt)) {
             walk.halt(halt, self.now());
         }
         self.save(walk)?;
         walk.run(&self.rows.recipe.graph.clone(), self)?;
-        if !self.is_routed(walk) {
+        if !self.has_chosen_a_recipe(walk) {
             return Ok(());
         }
         walk.enter_afresh(recipe_in(self.state.record().store())?.entry_after_preflight());
-        walk.state = State::Running;
+        walk.state = WalkState::Running;
         self.save(walk)
     }
 
-    /// A resumed run is at work on its row before the walk enters that, and says so once.
-    fn begin_row(&mut self, row: &RowName) {
-        let place = (row.clone(), self.state.record().rows_done());
-        if self.begun.replace(place.clone()).as_ref() != Some(&place) {
-            self.observer.row_began(row, place.1);
+    /// Tells the observer that work on `row` has begun, once for each visit. A resumed run calls this twice, since it
+    /// is at work on its row before the walk enters that row.
+    fn announce_row(&mut self, row: &RowName) {
+        let position = (row.clone(), self.state.record().rows_done());
+        if self.last_announced.replace(position.clone()).as_ref() != Some(&position) {
+            self.observer.row_began(row, position.1);
         }
     }
 
-    fn is_routed(&self, walk: &Walk) -> bool {
+    /// Returns whether the walk has ended at a row that chooses the task's real recipe.
+    fn has_chosen_a_recipe(&self, walk: &Walk) -> bool {
         let ending = self.rows.recipe.descriptor(&walk.row).and_then(|row| row.ending);
-        walk.state == State::Done && ending == Some(RecipeEnding::ChoosesRecipe)
+        walk.state == WalkState::Done && ending == Some(RecipeEnding::ChoosesRecipe)
     }
 
-    /// Looks at the world before acting: an agent that outlived its driver, and what a person has changed.
-    fn take_up(&mut self, walk: &mut Walk) -> Flow<()> {
+    /// Catches up with what has happened since the last driver stopped: an agent that outlived it, an interrupted
+    /// merge, a person's edits, and a changed set-up or verify command.
+    fn recover_and_resume(&mut self, walk: &mut Walk) -> Flow<()> {
         let gateway = &mut self.state.gateway();
-        gateway.renew_boundary()?;
+        gateway.refresh_confinement()?;
         gateway.finish_open_step()?;
         landing::recover_merge(gateway)?;
         let edited = gateway.take_in_edits()?;
@@ -155,6 +180,7 @@ impl Driver {
         self.rows.try_corrected_verify(gateway)
     }
 
+    /// Passes `halt` on. After a failure it first drops the record's uncommitted writes, as a crash would.
     fn on_halt<T>(&mut self, halt: Halt) -> Flow<T> {
         if let Halt::Failed(_) = halt {
             self.state.record_mut().roll_back()?;
@@ -165,31 +191,32 @@ impl Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        // If this fails, the next boot is only taken for a power cut.
+        // If this fails, the only harm is that the next boot is taken for a power cut.
         let _ = self.rows.pair.stamp().mark_idle();
     }
 }
 
-impl Host<RowWork<AnyEngine>> for Driver {
-    fn produce(&mut self, row: &RecipeRow, visit: &Visit) -> Flow<Outcome> {
-        self.begin_row(&row.name);
+impl WalkHost<RowWork<AnyRowEngine>> for Driver {
+    fn produce(&mut self, row: &RecipeRow, visit: &Visit) -> Flow<RowOutcome> {
+        self.announce_row(&row.name);
         let gateway = &mut self.state.gateway();
-        let outcome = gateway.boundary().and_then(|()| self.rows.run_row(row, visit, gateway));
+        let outcome = gateway.stop_if_requested().and_then(|()| self.rows.run_row(row, visit, gateway));
         outcome.or_else(|halt| self.on_halt(halt))
     }
 
     fn save(&mut self, walk: &Walk) -> Result<()> {
-        // It is saved together with its entry into the chosen recipe, so that nobody takes it for done.
-        if self.is_routed(walk) {
+        // A walk that has chosen a recipe is saved only with its entry into that recipe, so that nobody takes the task
+        // for done.
+        if self.has_chosen_a_recipe(walk) {
             return Ok(());
         }
         let ended = walk.history.get(self.state.record().rows_done());
         let subject = match (ended, walk.state) {
-            (Some(entry), State::Running | State::Done) => format!("{}: {}", entry.row, entry.outcome),
+            (Some(entry), WalkState::Running | WalkState::Done) => format!("{}: {}", entry.row, entry.outcome),
             _ => format!("{}: {}", walk.row, walk.state),
         };
-        if walk.state == State::Blocked {
-            self.state.record_mut().journal_mut().count_block();
+        if walk.state == WalkState::Blocked {
+            self.state.record_mut().journal_mut().count_blocked_stop();
         }
         run::save(self.state.record_mut(), walk, &subject)?;
         ended.inspect(|entry| self.observer.row_ended(entry, if walk.stop.is_none() { &walk.findings } else { &[] }));

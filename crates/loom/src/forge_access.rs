@@ -7,27 +7,29 @@ use landing::PullRequestTarget;
 use settings::config::{self, Config};
 use sys::{Error, ErrorCode, Machine, Result};
 
-/// The project's git remote, the repository behind it on a git host, and the token for both.
-pub struct Access {
+/// What it takes to reach the project on its git host: the git remote, the hosted repository behind it, and the token
+/// for both.
+pub struct ForgeAccess {
     git: Git,
     remote: GitRemote,
     repository: HostedRepository,
     token: Token,
 }
 
-impl Access {
-    /// Makes no request.
-    pub fn find(machine: &Machine, place: &FolderContext, config: &Config) -> Result<Self> {
-        let git = place.git();
-        let (name, repository) = remote_of(machine, place, config)?;
+impl ForgeAccess {
+    /// Finds the remote, the repository and the token on this machine. It makes no request to the git host.
+    pub fn find(machine: &Machine, context: &FolderContext, config: &Config) -> Result<Self> {
+        let git = context.git();
+        let (name, repository) = pull_request_remote(machine, context, config)?;
         let token = repository.find_token(machine)?;
-        let timeout = config::timing_of(place.hub.as_ref())?.timeout;
+        let timeout = config::timing_of(context.hub.as_ref())?.timeout;
         let remote = GitRemote::named(git.clone(), &name, timeout).with_token(token.secret());
         Ok(Self { git, remote, repository, token })
     }
 
-    /// Where a new task starts: at the remote's branch, whatever the local one holds.
-    pub fn origin(&self, place: &FolderContext, base: Option<&str>) -> Result<TaskOrigin> {
+    /// Returns where a new task that is to land by pull request starts: at the remote's tip of the parent, whatever the
+    /// local branch holds, unless `base` names an earlier commit of it. Fails if the token may not push.
+    pub fn choose_task_origin(&self, context: &FolderContext, base: Option<&str>) -> Result<TaskOrigin> {
         self.repository.connect(Some(self.token.clone())).require_push()?;
         let named = base.map(Branch::new).filter(|name| self.git.resolve(name.as_str()) == Ok(None));
         if let Some(branch) = named
@@ -35,7 +37,7 @@ impl Access {
         {
             self.git.track(self.remote.name(), &branch)?;
         }
-        let origin = TaskOrigin::choose(place, base)?;
+        let origin = TaskOrigin::choose(context, base)?;
         let remote = self.remote.name();
         let parent = &origin.parent;
         let local = self.git.tip(&origin.parent)?;
@@ -66,9 +68,13 @@ impl Access {
 }
 
 /// Returns the name of the remote to which pull requests go, and the repository behind it.
-pub fn remote_of(machine: &Machine, place: &FolderContext, config: &Config) -> Result<(String, HostedRepository)> {
-    let git = place.git();
-    let of_the_hub = place.hub.as_ref().map(|hub| hub.warp_remote()).transpose()?.flatten();
+pub fn pull_request_remote(
+    machine: &Machine,
+    context: &FolderContext,
+    config: &Config,
+) -> Result<(String, HostedRepository)> {
+    let git = context.git();
+    let of_the_hub = context.hub.as_ref().map(|hub| hub.warp_remote()).transpose()?.flatten();
     let name = config.github.remote.clone().or(of_the_hub).or(git.usual_remote()?).unwrap_or("origin".to_owned());
     let url = git.url_of(&name)?.ok_or_else(|| {
         Error::new(ErrorCode::Github, format!("the project has no remote named `{name}` for a pull request to go to"))

@@ -1,29 +1,39 @@
-//! The driver, which walks a task's recipe, and the engines that do each row's work.
+//! Runs a task: walks the rows of its recipe, and has each row's engine do that row's work.
 //!
-//! - [`drive`] is a live run, and [`replay`] the same run with its record in place of the agents. Both use a `driver`,
-//!   which is shed's host: it has one of the `engines` do each row through the gateway, and saves the walk.
-//! - Whoever writes to a task has it [`Held`], and opens its [`Run`]. People's actions are applied to that.
-//! - A [`Crew`] chooses and starts the agents of a live run. `rules` works out what the settings mean for a task.
+//! To follow a task from `lyx run` to its landing, read in this order:
+//!
+//! 1. `live`: [`drive`] opens the task's run, and sets up its agents.
+//! 2. `driver`: recovers from any earlier stop, and then has the crate `shed` walk the recipe, row by row.
+//! 3. `engines`: one file for each kind of row. The larger ones call a crate of their own: `webster` implements the
+//!    plan, `burler` reviews, and `landing` puts the change on the parent branch.
+//!
+//! The other modules:
+//!
+//! - `locked_task`: whoever writes to a task first takes it as a [`LockedTask`].
+//! - `run`: the holder then opens its [`WritableRun`], to which people's actions are applied.
+//! - `live_agents`: [`LiveAgents`] chooses and starts the agents of a live run. `observer` reports its progress.
+//! - `rules` works out what the settings mean for a task, and `forge_access` finds the project on its git host.
+//! - `replay`: [`replay()`] runs a task again, in a `scratch_task`, with its record in place of the agents.
 
-mod crew;
 mod driver;
 mod engines;
 mod forge_access;
-mod held;
 mod live;
+mod live_agents;
+mod locked_task;
 mod observer;
 mod replay;
 mod rules;
 mod run;
-mod stand_in;
+mod scratch_task;
 
-pub use crew::{Audience, Crew, Site};
-pub use engines::{AnyEngine, Recipe, RecipeRow, by_hand_recipe, recipe_in, recipe_of, unfit_for};
-pub use forge_access::{Access, remote_of};
-pub use held::{Held, agent_at_work};
-pub use live::{Reach, drive};
-pub use observer::Observer;
-pub use replay::{Difference, Replayed, replay};
-pub use rules::{casting_for, knowledge_of, rules_for};
-pub use run::{Course, Run};
-pub use stand_in::StandIn;
+pub use engines::{AnyRowEngine, Recipe, RecipeRow, landing_only_recipe, plan_fault_for_kind, recipe_in, recipe_of};
+pub use forge_access::{ForgeAccess, pull_request_remote};
+pub use live::{DriveUntil, drive};
+pub use live_agents::{LiveAgents, LiveAgentsContext, UserConnection};
+pub use locked_task::{LockedTask, agent_at_work_error};
+pub use observer::RunObserver;
+pub use replay::{ReplayDifference, ReplayReport, replay};
+pub use rules::{knowledge_of, model_selection_for, rules_for};
+pub use run::{RecipeExecution, WritableRun};
+pub use scratch_task::ScratchTask;

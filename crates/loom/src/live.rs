@@ -1,140 +1,176 @@
-//! A live run: the one process that drives a task, for the person who started it.
+//! A live run: the one process that drives a task with real agents, for the person who started it.
+//!
+//! `lyx run` comes here through `steering::prepare` and `steering::drive`. [`drive`] sets up the agents and the
+//! services, and hands them to a [`Driver`]; read `driver` next.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use fabric::{FolderContext, HeldClaim, Pair};
-use gateway::{Control, Record};
+use gateway::{RunControl, TaskRecord};
 use settings::config::Config;
-use shed::{Flow, Halt, State};
+use shed::{Flow, Halt, WalkState};
 use shuttle::AgentEngineName;
-use status::Status;
+use status::TaskStatus;
 use sys::{Error, Interrupt, Machine, Result, SleepInhibitor, fs};
-use task::{Flags, Mode, Requests};
+use task::{DriverRequests, LandingMode, TaskFlags};
 
-use crate::driver::{Driver, Outfit};
+use crate::driver::{Driver, DriverServices};
 use crate::rules::knowledge_of;
-use crate::{Access, Audience, Course, Crew, Held, Observer, Run, Site};
+use crate::{
+    ForgeAccess, LiveAgents, LiveAgentsContext, LockedTask, RecipeExecution, RunObserver, UserConnection, WritableRun,
+};
 
 /// Disk space that a driver holds back, so that it can still record that the disk is full.
 const RESERVE_BYTES: usize = 256 << 10;
 
-/// How far a driver goes.
+/// The point at which a live run is to stop of its own accord: at the recipe's end, before a row, or after one move.
 #[derive(Debug, Clone, Default)]
-pub enum Reach {
+pub enum DriveUntil {
+    /// The run goes on to the end of its recipe.
     #[default]
     End,
-    /// It pauses before this row.
+    /// The run pauses before the row with this name.
     Row(String),
-    Move(webster::Move),
+    /// The run makes this one move on a batch, and then waits.
+    Move(webster::BatchMove),
 }
 
-/// Drives a held task until it is done or stopped, and returns how it stands then. `on_question` is told of each
-/// question that an agent asks.
+/// Drives a locked task until it is done or stopped, and returns its status then. A run that fails is no error of this
+/// function: the status shows the failure. `on_question` is called with each question that an agent asks.
 pub fn drive(
     machine: &Machine,
-    held: &Held,
-    reach: Reach,
+    locked: &LockedTask,
+    until: DriveUntil,
     interrupt: &Interrupt,
-    observer: Rc<dyn Observer>,
+    observer: Rc<dyn RunObserver>,
     on_question: Rc<dyn Fn(&str)>,
-) -> Result<Status> {
-    let pair = &held.pair;
+) -> Result<TaskStatus> {
+    let pair = &locked.pair;
     let reserve = fs::FilesByPath::from([("reserve".to_owned(), vec![1; RESERVE_BYTES])]);
-    let tenure = held.tenure.clone().inspect(|tenure| tenure.stop_when_lost(interrupt));
-    let operator =
-        Operator { requests: Requests::of(pair), interrupt: interrupt.clone(), observer, on_question, tenure, reach };
+    let claim = locked.claim.clone().inspect(|claim| claim.stop_when_lost(interrupt));
+    let control = LiveRunControl {
+        requests: DriverRequests::of(pair),
+        interrupt: interrupt.clone(),
+        observer,
+        on_question,
+        claim,
+        until,
+    };
     let _awake = SleepInhibitor::start(machine);
-    let driven = fs::write_files(&pair.scratch, &reserve).and_then(|()| operator.drive(machine, held));
-    let _ = fs::remove_file(&pair.scratch.join("reserve")).and(operator.requests.clear_pause());
-    Ok(match (held.loss(), driven) {
-        (Some(loss), _) => Status::read(pair)?.lost(loss),
-        (_, Err(error)) if record_failure(held, error.clone()).is_err() => Status::read(pair)?.failed_with(error),
-        _ => Status::read(pair).inspect(|status| status::Listing::keep(pair, status))?,
+    let driven = fs::write_files(&pair.scratch, &reserve).and_then(|()| control.drive(machine, locked));
+    let _ = fs::remove_file(&pair.scratch.join("reserve")).and(control.requests.clear_pause());
+    Ok(match (locked.claim_loss(), driven) {
+        (Some(loss), _) => TaskStatus::read(pair)?.with_lost_claim(loss),
+        (_, Err(error)) if record_failure(locked, error.clone()).is_err() => TaskStatus::read(pair)?.failed_with(error),
+        _ => TaskStatus::read(pair).inspect(|status| status::ListedRun::write_cache(pair, status))?,
     })
 }
 
-fn record_failure(held: &Held, error: Error) -> Result<()> {
-    let mut run = Run::open(held)?;
-    if run.course.walk.state != State::Done {
-        run.course.walk.halt(Halt::Failed(error), sys::clock::now());
+/// Records that the run has failed with `error`, unless it is done already.
+fn record_failure(locked: &LockedTask, error: Error) -> Result<()> {
+    let mut run = WritableRun::open(locked)?;
+    if run.execution.walk.state != WalkState::Done {
+        run.execution.walk.halt(Halt::Failed(error), sys::clock::now());
     }
     run.save("Fail")
 }
 
-/// The person at the terminal, and the verbs that others run meanwhile.
+/// The controls of a live run: what tells it to pause or stop, and where it reports its progress. It stands for the
+/// person at the terminal, and for the commands that others run on the task meanwhile.
 #[derive(Clone)]
-struct Operator {
-    requests: Requests,
+struct LiveRunControl {
+    /// The pauses and actions that other processes leave for this driver.
+    requests: DriverRequests,
     interrupt: Interrupt,
-    observer: Rc<dyn Observer>,
+    observer: Rc<dyn RunObserver>,
     on_question: Rc<dyn Fn(&str)>,
-    tenure: Option<Arc<HeldClaim>>,
-    reach: Reach,
+    /// This hub's claim on the task, in a hub that pushes.
+    claim: Option<Arc<HeldClaim>>,
+    until: DriveUntil,
 }
 
-impl Operator {
-    fn drive(&self, machine: &Machine, held: &Held) -> Result<()> {
-        let pair = &held.pair;
-        let config = Config::load(Some(&held.pair.hub))?;
+impl LiveRunControl {
+    /// Runs one [`Driver`] after another until the task is done or stopped. A new driver is needed whenever a person's
+    /// action has been applied, or a `Route` row has chosen another recipe.
+    fn drive(&self, machine: &Machine, locked: &LockedTask) -> Result<()> {
+        let pair = &locked.pair;
+        let config = Config::load(Some(&locked.pair.hub))?;
         loop {
-            let mut run = Run::open(held)?;
+            let mut run = WritableRun::open(locked)?;
             run.apply_requests(&self.requests)?;
-            let Course { task, recipe, .. } = &mut run.course;
-            // `prepare` has not seen a recipe that a model chose, nor a landing by hand.
+            let RecipeExecution { task, recipe, .. } = &mut run.execution;
+            // The rules are worked out again, since `steering::prepare` has not seen a recipe that a model chose, nor
+            // that of a landing by hand.
             let rules = crate::rules_for(&config, &task.flags, recipe, Some(&pair.hub));
 
             if std::mem::replace(&mut task.rules, rules) != task.rules {
-                run.apply(&run.course.terms())?;
+                run.apply(&run.execution.as_run_action())?;
             }
-            let proposes = run.course.task.flags.land == Some(Mode::Pr) && run.course.task.by_hand.is_none();
-            let pr_target =
-                || Access::find(machine, &FolderContext::of(&pair.hub.prime)?, &config)?.into_pr_target(pair, &config);
-            let crew = self.crew(machine, pair, &config, &run.course)?;
-            let host = crew.shuttle.host.clone();
-            let outfit = Outfit {
+            let proposes =
+                run.execution.task.flags.land == Some(LandingMode::Pr) && run.execution.task.by_hand.is_none();
+            let pr_target = || {
+                ForgeAccess::find(machine, &FolderContext::of(&pair.hub.prime)?, &config)?.into_pr_target(pair, &config)
+            };
+            let agents = self.live_agents(machine, pair, &config, &run.execution)?;
+            let host = agents.shuttle.host.clone();
+            let services = DriverServices {
                 machine,
                 interrupt: &self.interrupt,
-                agents: Box::new(crew),
+                agents: Box::new(agents),
                 control: Box::new(self.clone()),
                 stencils: Some(settings::stencils_of(Some(&pair.hub))),
                 knowledge: knowledge_of(machine, &pair.hub, &config),
                 observer: self.observer.clone(),
-                conditions: &config.conditions,
-                id: Some(pair.id()?),
+                checker_settings: &config.conditions,
+                task_id: Some(pair.id()?),
                 pr_target: proposes.then(pr_target).transpose()?,
             };
-            let (mut driver, mut walk) = Driver::new(held, run, outfit)?;
-            driver.rows.only = if let Reach::Move(only) = self.reach { Some(only) } else { None };
+            let (mut driver, mut walk) = Driver::new(locked, run, services)?;
+            driver.rows.only_move = if let DriveUntil::Move(only) = self.until { Some(only) } else { None };
             let driven = driver.drive(&mut walk);
             if status::agents::live(pair).is_empty() {
                 host.close();
-                (1..=Flags::LANE_LIMIT).for_each(|lane| host.for_lane(lane).close());
+                (1..=TaskFlags::LANE_LIMIT).for_each(|lane| host.for_lane(lane).close());
             }
             driven?;
-            // A verb that was left stops the walk at its next boundary, and is applied on the way round.
-            let goes_on = walk.state == State::Running || (!self.wants_pause() && !self.requests.verbs()?.is_empty());
-            if walk.state == State::Done || !goes_on {
+            // An action that another process has left stops the walk at its next boundary. The next turn of this loop
+            // applies it.
+            let goes_on = walk.state == WalkState::Running
+                || (!self.wants_pause() && !self.requests.queued_actions()?.is_empty());
+            if walk.state == WalkState::Done || !goes_on {
                 return Ok(());
             }
         }
     }
 
-    fn crew(&self, machine: &Machine, pair: &Pair, config: &Config, course: &Course) -> Result<Crew> {
-        let by_hand = Flags { engine: Some(AgentEngineName::Manual), ..Flags::default() };
-        let flags = if course.task.by_hand.is_some() { &by_hand } else { &course.task.flags };
+    /// Returns the agents for this run, connected to its observer and its requests. A landing by hand needs no client,
+    /// and gets the manual engine.
+    fn live_agents(
+        &self,
+        machine: &Machine,
+        pair: &Pair,
+        config: &Config,
+        execution: &RecipeExecution,
+    ) -> Result<LiveAgents> {
+        let by_hand = TaskFlags { engine: Some(AgentEngineName::Manual), ..TaskFlags::default() };
+        let flags = if execution.task.by_hand.is_some() { &by_hand } else { &execution.task.flags };
         let status =
             [&machine.helper_argv("status-pane")[..], &[pair.hub.root.display().to_string(), pair.slug.to_string()]];
-        let site =
-            Site { machine, owner: &pair.scratch, meter: status::cost::meter_of(&pair.hub), status: status.concat() };
-        let mut crew = Crew::new(config, flags, &course.recipe, site)?;
-        let operator = self.clone();
-        let wants_pause: Box<dyn Fn() -> bool> = Box::new(move || operator.wants_pause());
+        let context = LiveAgentsContext {
+            machine,
+            owner: &pair.scratch,
+            meter: status::cost::meter_of(&pair.hub),
+            status_command: status.concat(),
+        };
+        let mut agents = LiveAgents::new(config, flags, &execution.recipe, context)?;
+        let control = self.clone();
+        let wants_pause: Box<dyn Fn() -> bool> = Box::new(move || control.wants_pause());
         let wants_pause = Some(wants_pause).filter(|_| flags.interactive == Some(true));
         let on_question = self.on_question.clone();
-        crew.requests = Some(self.requests.clone());
-        crew.audience = Some(Audience { observer: self.observer.clone(), wants_pause, on_question });
-        Ok(crew)
+        agents.requests = Some(self.requests.clone());
+        agents.user = Some(UserConnection { observer: self.observer.clone(), wants_pause, on_question });
+        Ok(agents)
     }
 
     fn wants_pause(&self) -> bool {
@@ -142,15 +178,19 @@ impl Operator {
     }
 }
 
-impl Control for Operator {
-    fn after_step(&mut self, _: &Record) -> Flow<()> {
-        self.tenure.as_ref().map_or(Ok(()), |tenure| tenure.flush()).map_err(|loss| Halt::Waiting(loss.into()))
+impl RunControl for LiveRunControl {
+    fn after_step(&mut self, _: &TaskRecord) -> Flow<()> {
+        self.claim.as_ref().map_or(Ok(()), |claim| claim.flush()).map_err(|loss| Halt::Waiting(loss.into()))
     }
 
-    fn boundary(&mut self, record: &Record) -> Flow<()> {
+    fn boundary(&mut self, record: &TaskRecord) -> Flow<()> {
         self.after_step(record)?;
-        let has_arrived = matches!(&self.reach, Reach::Row(row) if row.eq_ignore_ascii_case(&record.row().0));
-        if has_arrived || self.wants_pause() || !self.requests.verbs()?.is_empty() { Err(Halt::Paused) } else { Ok(()) }
+        let has_arrived = matches!(&self.until, DriveUntil::Row(row) if row.eq_ignore_ascii_case(&record.row().0));
+        if has_arrived || self.wants_pause() || !self.requests.queued_actions()?.is_empty() {
+            Err(Halt::Paused)
+        } else {
+            Ok(())
+        }
     }
 
     fn announce(&self, activity: &str) {

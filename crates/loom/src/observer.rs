@@ -1,15 +1,18 @@
-//! How a run tells whoever shows it what it is doing.
+//! How a run reports its progress to whatever shows it.
 
-use shed::{Entry, RowName};
+use shed::{RowName, WalkHistoryEntry};
 
-/// Is told how a run is going, for showing.
-pub trait Observer {
+/// A receiver of a run's progress, such as the terminal's display. It also shows an agent's questions to a person, and
+/// collects the answers.
+pub trait RunObserver {
+    /// Called when work on `row` begins. `rows_done` is the length of the run's history so far.
     fn row_began(&self, row: &RowName, rows_done: usize);
-    /// `findings` are those that a bounce carries on.
-    fn row_ended(&self, entry: &Entry, findings: &[String]);
+    /// Called when a row has ended with `entry`. `findings` are those that a bounce carries to the next row.
+    fn row_ended(&self, entry: &WalkHistoryEntry, findings: &[String]);
+    /// Called with a few words on what the run is doing now.
     fn activity(&self, activity: &str);
-    /// An agent waits for an answer to this; with `None`, it no longer does.
+    /// Called with the question to which an agent awaits an answer, and with `None` once it no longer does.
     fn question(&self, question: Option<&str>);
-    /// What a person has typed since the question, if they have finished.
+    /// Returns what a person has typed since the question, or `None` until they have finished.
     fn answer(&self) -> Option<String>;
 }

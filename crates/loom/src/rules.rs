@@ -3,36 +3,38 @@
 use std::collections::BTreeMap;
 
 use fabric::Hub;
-use knowledge::{Contracts, Knowledge};
-use recipe::Descriptor;
+use knowledge::{HubContracts, ProjectKnowledge};
+use recipe::RowDescriptor;
 use records::RecordStore;
 use settings::config::Config;
 use shuttle::{AgentEngineName, ModelScope, ModelSelection, Role};
 use sys::Machine;
-use task::{Flags, Gating, Rules};
+use task::{LandingRules, TaskFlags, TaskRules};
 
 use crate::Recipe;
 
-/// The rules that a task with these flags and this recipe gets from the settings.
-pub fn rules_for(config: &Config, flags: &Flags, recipe: &Recipe, hub: Option<&Hub>) -> Rules {
+/// Returns the rules that a task with these flags and this recipe gets from the settings. Without a `hub` it gets no
+/// lanes and no local model.
+pub fn rules_for(config: &Config, flags: &TaskFlags, recipe: &Recipe, hub: Option<&Hub>) -> TaskRules {
     let row = recipe.implementing_row().map(|row| row.name.to_string()).unwrap_or_default();
-    let casting = casting_for(flags, config, recipe);
-    let local = casting.local_model_for(&row).and(hub).map(|_| config.small);
-    // Beside a local model, the larger one gets single cards, and seldom.
-    let engine = casting.models_for(Role::Implement, &row).first().map(|spec| spec.engine).filter(|_| local.is_none());
-    // A person attends to one agent at a time, and so does a local server.
-    let runs_alone = engine.is_some_and(|it| it != AgentEngineName::Manual) && flags.interactive != Some(true);
-    let webster = task::Limits {
+    let selection = model_selection_for(flags, config, recipe);
+    let local = selection.local_model_for(&row).and(hub).map(|_| config.small);
+    // With a local model, the larger one gets only single cards, and seldom, so it needs no batches or lanes.
+    let engine =
+        selection.models_for(Role::Implement, &row).first().map(|spec| spec.engine).filter(|_| local.is_none());
+    // Lanes need agents that work unattended. A person attends to one agent at a time, and so does a local server.
+    let runs_unattended = engine.is_some_and(|it| it != AgentEngineName::Manual) && flags.interactive != Some(true);
+    let webster = task::ImplementationLimits {
         batch: if engine.is_some_and(AgentEngineName::is_client) { config.webster.batch } else { 1 },
         master: config.webster.master && engine.is_some_and(AgentEngineName::can_fork_sessions),
-        lanes: flags.lanes.filter(|_| runs_alone && hub.is_some()).unwrap_or(1),
+        lanes: flags.lanes.filter(|_| runs_unattended && hub.is_some()).unwrap_or(1),
         local,
         ..config.webster
     };
     let checks = &config.evidence;
     let rubrics = Vec::from_iter(recipe.code_reviews().map(|(_, it)| it.to_owned()));
 
-    let gates = Gating {
+    let gates = LandingRules {
         fast: checks.fast.clone(),
         reruns: checks.reruns,
         tests: checks.tests.clone(),
@@ -44,12 +46,12 @@ pub fn rules_for(config: &Config, flags: &Flags, recipe: &Recipe, hub: Option<&H
         style: config.landing.style,
         summary: config.landing.summary,
         checks: recipe.descriptors().filter_map(|row| row.gate_command.clone()).collect(),
-        approval_row: recipe.first_row(Descriptor::approves_code).map(|row| row.name.clone()),
+        approval_row: recipe.first_row(RowDescriptor::approves_code).map(|row| row.name.clone()),
         never_lands: !recipe.lands(),
         is_audited: true,
         is_probed: checks.probe,
     };
-    Rules {
+    TaskRules {
         attempts: config.shuttle.settings.attempts,
         setup: checks.setup.clone(),
         check_timeout: checks.timeout,
@@ -63,21 +65,22 @@ pub fn rules_for(config: &Config, flags: &Flags, recipe: &Recipe, hub: Option<&H
         },
     }
 }
-/// The hub's models, under those of the recipe's rows, under those of these flags.
-pub fn casting_for(flags: &Flags, config: &Config, recipe: &Recipe) -> ModelSelection {
+
+/// Returns the models that a task's steps use. The flags override the recipe's rows, which override the hub's settings.
+pub fn model_selection_for(flags: &TaskFlags, config: &Config, recipe: &Recipe) -> ModelSelection {
     let engine = flags.engine.or(flags.agent_cmd.as_ref().map(|_| AgentEngineName::Command));
     let roles = Role::WITH_OWN_MODEL.map(|role| (ModelScope::Role(role), role.to_string()));
-    let typed = [(ModelScope::All, Flags::ALL_ROLES.to_owned())].into_iter().chain(roles);
-    let typed = typed.filter_map(|(layer, name)| Some((layer, flags.models.get(&name)?.parse().ok()?)));
-    let mut casting = config.casting.clone();
-    casting
+    let typed = [(ModelScope::All, TaskFlags::ALL_ROLES.to_owned())].into_iter().chain(roles);
+    let typed = typed.filter_map(|(scope, name)| Some((scope, flags.models.get(&name)?.parse().ok()?)));
+    let mut selection = config.casting.clone();
+    selection
         .layers
         .extend(recipe.models.iter().cloned().chain(engine.map(|it| (ModelScope::All, it.into()))).chain(typed));
-    casting
+    selection
 }
 
-/// The hub's records and contracts, for a run.
-pub fn knowledge_of(machine: &Machine, hub: &Hub, config: &Config) -> Knowledge {
-    let contracts = Contracts { library: RecordStore::of(hub), verifier: config.contracts.verifier(machine, hub) };
-    Knowledge { records: Some(config.records.delivery(hub)), contracts: Some(contracts) }
+/// Returns the hub's records and contracts, ready for a run's prompts and checks.
+pub fn knowledge_of(machine: &Machine, hub: &Hub, config: &Config) -> ProjectKnowledge {
+    let contracts = HubContracts { store: RecordStore::of(hub), verifier: config.contracts.verifier(machine, hub) };
+    ProjectKnowledge { records: Some(config.records.packet_builder(hub)), contracts: Some(contracts) }
 }

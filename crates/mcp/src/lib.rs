@@ -1,7 +1,11 @@
-//! `lyx mcp`: a server of the Model Context Protocol, on stdin and stdout.
+//! The server of `lyx mcp`, which offers a project's contracts, records and board as tools to an agent client, by the
+//! Model Context Protocol (MCP) on stdin and stdout.
 //!
-//! `tools` is the table of what it offers, and `call` is what a tool is given. Each answers with the JSON of the
-//! command that does the same. None approves, starts or lands anything.
+//! Each tool answers with JSON in the form that lyx's commands print. No tool approves, starts or lands anything.
+//!
+//! - This file has the [`McpServer`], which speaks the protocol.
+//! - `tools` has the table of tools, and the function behind each.
+//! - `call` checks a call's arguments, and is what such a function is given.
 
 mod call;
 mod tools;
@@ -17,20 +21,21 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use sys::{Error, ErrorCode, Interrupt, IoContext, Machine, Result, envelope};
 
-use crate::call::Call;
-use crate::tools::{TOOLS, Tool};
+use crate::call::ToolCall;
+use crate::tools::{TOOLS, ToolDefinition};
 
+/// The Model Context Protocol server that offers lyx's tools for one checkout, on stdin and stdout.
 #[derive(Clone)]
-pub struct Server {
+pub struct McpServer {
     pub machine: Machine,
-    /// In the checkout that the tools are about.
+    /// A folder in the checkout that the tools act on.
     pub folder: PathBuf,
-    /// Whether it has only the tools that read, and `verify`.
+    /// Whether the server offers only the tools that read, and `verify`.
     pub is_restricted: bool,
 }
 
-impl Server {
-    /// Until the client closes stdin.
+impl McpServer {
+    /// Serves one client, until that closes stdin.
     pub fn run(self) -> Result<()> {
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start", "the server")?;
@@ -46,25 +51,27 @@ impl Server {
         })
     }
 
-    fn tools(&self) -> impl Iterator<Item = &'static Tool> + use<'_> {
+    /// Returns the tools that this server offers.
+    fn tools(&self) -> impl Iterator<Item = &'static ToolDefinition> + use<'_> {
         TOOLS.iter().filter(|tool| !(self.is_restricted && tool.writes))
     }
 
-    fn answer(&self, name: &str, arguments: envelope::JsonFields, interrupt: &Interrupt) -> Result<Value> {
+    /// Checks `arguments`, runs the tool `name`, and returns its JSON answer.
+    fn run_tool(&self, name: &str, arguments: envelope::JsonFields, interrupt: &Interrupt) -> Result<Value> {
         let Some(tool) = self.tools().find(|tool| tool.name == name) else {
             return Err(match TOOLS.iter().any(|tool| tool.name == name) {
-                true => task::not_for_agents(),
+                true => task::not_for_agents_error(),
                 false => Error::new(
                     ErrorCode::Usage,
                     format!("there is no such tool; {}", formats::did_you_mean(name, self.tools().map(|it| it.name))),
                 ),
             });
         };
-        (tool.run)(&Call::new(&self.machine, &self.folder, tool.arguments, arguments, interrupt)?)
+        (tool.run)(&ToolCall::new(&self.machine, &self.folder, tool.arguments, arguments, interrupt)?)
     }
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("lyx", env!("CARGO_PKG_VERSION")))
@@ -75,7 +82,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools().map(Tool::described).collect()))
+        Ok(ListToolsResult::with_all_items(self.tools().map(ToolDefinition::to_mcp_tool).collect()))
     }
 
     async fn call_tool(
@@ -87,7 +94,7 @@ impl ServerHandler for Server {
         let interrupt = Interrupt::default();
         let its_interrupt = interrupt.clone();
         let work = tokio::task::spawn_blocking(move || {
-            server.answer(&request.name, request.arguments.unwrap_or_default(), &its_interrupt)
+            server.run_tool(&request.name, request.arguments.unwrap_or_default(), &its_interrupt)
         });
         let Some(answer) = context.ct.run_until_cancelled(work).await else {
             interrupt.stop();

@@ -11,7 +11,7 @@ use sys::{Error, ErrorCode, Result, fs};
 use crate::{ConfiguredEngine, Recipe};
 
 impl<E: ConfiguredEngine> Recipe<E> {
-    /// `name` is a recipe on the board, a shipped one, or a file as seen from `folder`.
+    /// Finds and parses a recipe. `name` names a recipe on the board, a shipped one, or a file relative to `folder`.
     pub fn find(name: &str, hub: Option<&Hub>, folder: &Path) -> Result<Self> {
         let shipped = recipes::SHIPPED.iter().find(|(shipped, _)| *shipped == name);
         match (Self::file_of(name, hub, folder), shipped) {
@@ -25,27 +25,28 @@ impl<E: ConfiguredEngine> Recipe<E> {
         }
     }
 
-    /// The file that [`Recipe::find`] reads, unless it takes a shipped recipe or finds none.
+    /// Returns the file that [`Recipe::find`] reads, or `None` if it takes a shipped recipe or finds none.
     pub fn file_of(name: &str, hub: Option<&Hub>, folder: &Path) -> Option<PathBuf> {
         if name.contains(['/', '.']) {
             return Some(folder.join(name));
         }
         let mut on_board =
-            hub.into_iter().flat_map(|hub| ["yaml", "yml"].map(|it| folder_of(hub).join(format!("{name}.{it}"))));
+            hub.into_iter().flat_map(|hub| ["yaml", "yml"].map(|it| recipes_folder(hub).join(format!("{name}.{it}"))));
         let is_shipped = recipes::SHIPPED.iter().any(|(shipped, _)| *shipped == name);
         on_board.find(|file| file.exists()).or(Some(folder.join(name)).filter(|file| !is_shipped && file.is_file()))
     }
 
-    /// Of those on the board, and of the shipped ones.
+    /// Returns the names of the recipes on the board, and of the shipped ones.
     pub fn names(hub: Option<&Hub>) -> BTreeSet<String> {
-        let on_board = hub.and_then(|hub| fs::entries(&folder_of(hub)).ok()).unwrap_or_default();
+        let on_board = hub.and_then(|hub| fs::entries(&recipes_folder(hub)).ok()).unwrap_or_default();
         let is_recipe = |file: &&PathBuf| file.extension().is_some_and(|it| it == "yaml" || it == "yml");
         let stems = on_board.iter().filter(is_recipe).filter_map(|file| file.file_stem()?.to_str());
         let stems = stems.filter(|stem| !stem.contains('.'));
         stems.chain(recipes::SHIPPED.iter().map(|(name, _)| *name)).map(String::from).collect()
     }
 
-    /// The texts of the sound recipes on the board and of the shipped ones, other than those that only choose one.
+    /// Returns the text of each recipe that a `Route` row may choose, by name. Those are the valid recipes on the board
+    /// and the shipped ones, except any that only chooses another recipe or needs a local model that is not set.
     pub fn choices(hub: Option<&Hub>, has_local_model: bool) -> BTreeMap<String, String> {
         let names = Self::names(hub).into_iter();
         let found = names.filter_map(|name| Some((Self::find(&name, hub, Path::new("/")).ok()?, name)));
@@ -59,6 +60,6 @@ impl<E: ConfiguredEngine> Recipe<E> {
     }
 }
 
-fn folder_of(hub: &Hub) -> PathBuf {
+fn recipes_folder(hub: &Hub) -> PathBuf {
     hub.board_folder().join("recipes")
 }

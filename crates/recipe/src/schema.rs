@@ -4,20 +4,21 @@ use serde_json::{Map, Value, json};
 
 use crate::engine::ROW_KEYS;
 use crate::parse::{BOUNCE_LIMIT, ROW_LIMIT, VERSION};
-use crate::{ConfiguredEngine, EngineType, Key, Recipe, ValueType};
+use crate::{ConfiguredEngine, EngineType, Recipe, RecipeKey, RecipeValueType};
 
 const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 
 impl<E: ConfiguredEngine> Recipe<E> {
+    /// Returns the JSON Schema of a recipe file, with the `config` keys of every engine.
     pub fn schema() -> Value {
         let by_engine = |engine: &EngineType<E>| {
-            let mut then = json!({ "properties": { "config": mapping::<E>(engine.keys) } });
+            let mut then = json!({ "properties": { "config": mapping_schema::<E>(engine.keys) } });
             if engine.keys.iter().any(|field| field.is_required) {
                 then["required"] = json!(["config"]);
             }
             json!({ "if": { "properties": { "engine": { "const": engine.name } }, "required": ["engine"] }, "then": then })
         };
-        let mut row = mapping::<E>(ROW_KEYS);
+        let mut row = mapping_schema::<E>(ROW_KEYS);
         row["allOf"] = E::TYPES.iter().map(by_engine).collect();
         json!({
             "$schema": DRAFT,
@@ -35,20 +36,21 @@ impl<E: ConfiguredEngine> Recipe<E> {
     }
 }
 
-fn mapping<E: ConfiguredEngine>(fields: &[Key]) -> Value {
-    let property = |field: &Key| {
+/// Returns the schema of a YAML mapping that may have just these keys.
+fn mapping_schema<E: ConfiguredEngine>(fields: &[RecipeKey]) -> Value {
+    let property = |field: &RecipeKey| {
         let mut schema = match field.value {
             // `run: true` is a command.
-            ValueType::Text => json!({ "type": ["string", "number", "boolean"] }),
-            ValueType::Texts => json!({ "type": ["string", "array"] }),
-            ValueType::Flag => json!({ "type": "boolean" }),
-            ValueType::Count => json!({ "type": "integer", "minimum": 0, "maximum": BOUNCE_LIMIT }),
-            ValueType::Fraction => json!({ "type": "number", "minimum": 0, "maximum": 1 }),
-            ValueType::Mapping => json!({ "type": "object" }),
-            ValueType::EngineName => json!({ "enum": Vec::from_iter(E::TYPES.iter().map(|engine| engine.name)) }),
-            ValueType::OneOf(words) => json!({ "enum": words }),
+            RecipeValueType::Text => json!({ "type": ["string", "number", "boolean"] }),
+            RecipeValueType::Texts => json!({ "type": ["string", "array"] }),
+            RecipeValueType::Flag => json!({ "type": "boolean" }),
+            RecipeValueType::Count => json!({ "type": "integer", "minimum": 0, "maximum": BOUNCE_LIMIT }),
+            RecipeValueType::Fraction => json!({ "type": "number", "minimum": 0, "maximum": 1 }),
+            RecipeValueType::Mapping => json!({ "type": "object" }),
+            RecipeValueType::EngineName => json!({ "enum": Vec::from_iter(E::TYPES.iter().map(|engine| engine.name)) }),
+            RecipeValueType::OneOf(words) => json!({ "enum": words }),
         };
-        schema["description"] = field.about.into();
+        schema["description"] = field.description.into();
         (field.name.to_owned(), schema)
     };
     let required: Vec<&str> = fields.iter().filter(|field| field.is_required).map(|field| field.name).collect();

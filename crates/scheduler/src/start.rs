@@ -1,44 +1,64 @@
-//! Starting or resuming a task of the board, by the same rules for a drain and for a fleet.
+//! Starts or resumes a task of the board, by the same rules for a drain and for a fleet.
 
 use board::BoardEntry;
 use fabric::{FolderContext, Hub};
-use loom::Held;
-use status::{Status, TaskState};
-use steering::Request;
+use loom::LockedTask;
+use status::{TaskState, TaskStatus};
+use steering::RunRequest;
 use sys::{Machine, Result};
-use task::{Flags, flags_of};
+use task::{TaskFlags, flags_of};
 
-/// `told` are the flags that were given just now. `usual` are those for a task that has not begun.
-pub(super) fn prepare(machine: &Machine, hub: &Hub, entry: &BoardEntry, told: &Flags, usual: Flags) -> Result<Held> {
+/// Readies the entry's task for a driver, and returns it locked. `given` are the flags that the drain or the fleet was
+/// just given, some of which also apply to a task that has begun. `defaults` are for a task that has not begun. The
+/// entry's own flags override both.
+pub(super) fn prepare(
+    machine: &Machine,
+    hub: &Hub,
+    entry: &BoardEntry,
+    given: &TaskFlags,
+    defaults: TaskFlags,
+) -> Result<LockedTask> {
     let pair = hub.pair(&entry.slug);
     let own = flags_of(entry);
-    let flags = match Status::read(&pair) {
-        Ok(status) => flags_to_resume(&own, told, &status),
-        // A pair has its parent already.
-        Err(_) if pair.exists()? => own.over(Flags { base: None, ..usual }),
-        Err(_) => own.over(usual),
+    let flags = match TaskStatus::read(&pair) {
+        Ok(status) => flags_to_resume(&own, given, &status),
+        // An existing pair has its parent branch already, so the default base does not apply.
+        Err(_) if pair.exists()? => own.overriding(TaskFlags { base: None, ..defaults }),
+        Err(_) => own.overriding(defaults),
     };
-    let place = &FolderContext::of(&hub.prime)?;
+    let folder_context = &FolderContext::of(&hub.prime)?;
     let folder = &hub.prime;
     let slug = Some(pair.slug);
-    steering::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })
+    steering::prepare(&RunRequest {
+        machine,
+        folder_context,
+        folder,
+        intent: None,
+        slug,
+        flags,
+        takes_over: false,
+        until: None,
+    })
 }
 
-/// A task that has begun can get other agents, and a higher risk. No drain lowers its gates, so only while it stands at
-/// its first row can its verify command be mended.
-fn flags_to_resume(own: &Flags, told: &Flags, status: &Status) -> Flags {
-    let Flags { engine, agent_cmd, models, lanes, verify, allow_failing, risk, security, .. } = told.clone();
-    let mut flags = Flags {
+/// Returns those of the `given` flags that may be applied to a task that has begun, where its `own` do not set them.
+/// The task can get other agents, another number of lanes, a higher risk and a security review. A drain never weakens a
+/// task's checks, so the verify command can be replaced only while the task is blocked at its first row.
+fn flags_to_resume(own: &TaskFlags, given: &TaskFlags, status: &TaskStatus) -> TaskFlags {
+    let TaskFlags { engine, agent_cmd, models, lanes, verify, allow_failing, risk, security, .. } = given.clone();
+    let mut flags = TaskFlags {
         lanes: lanes.filter(|_| own.lanes.is_none()),
         risk: risk.filter(|risk| own.risk.is_none() && *risk > status.risk),
         security: security.filter(|is_wanted| *is_wanted && own.security.is_none()),
-        ..Flags::default()
+        ..TaskFlags::default()
     };
     if own.engine.is_none() && own.agent_cmd.is_none() && own.models.is_empty() {
-        flags = Flags { engine, agent_cmd, models, ..flags };
+        flags = TaskFlags { engine, agent_cmd, models, ..flags };
     }
-    if status.state == TaskState::Blocked && status.history.iter().all(|entry| entry.outcome == shed::Mark::Stuck) {
-        flags = Flags { verify: verify.filter(|_| own.verify.is_none()), allow_failing, ..flags };
+    if status.state == TaskState::Blocked
+        && status.history.iter().all(|entry| entry.outcome == shed::RowOutcomeKind::Stuck)
+    {
+        flags = TaskFlags { verify: verify.filter(|_| own.verify.is_none()), allow_failing, ..flags };
     }
     flags
 }

@@ -10,6 +10,6 @@ pub mod config;
 mod schema;
 mod shipped;
 
-pub use board_stencils::{StencilInfo, mention_updates, stencil_list, stencils_of};
+pub use board_stencils::{StencilInfo, stencil_list, stencils_of, warn_of_newer_stencils};
 pub use schema::schema_of;
-pub use shipped::{Shelf, Shipped, Wear};
+pub use shipped::{ShippedCopyState, ShippedFile, ShippedFolder};

@@ -2,12 +2,12 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::config::{self, Key, Module};
+use crate::config::{self, SettingKey, SettingsModule};
 
 /// Returns the JSON Schema of a module's file. It names no types, unlike the schema of the module's struct, since a
 /// file may write any value as text, or leave it empty.
-pub fn schema_of(module: Module) -> Value {
-    let property = |key: &Key| {
+pub fn schema_of(module: SettingsModule) -> Value {
+    let property = |key: &SettingKey| {
         let mut schema = json!({ "description": key.about });
         if key.is_flag {
             schema["enum"] = json!([true, false, "true", "false", "", null]);

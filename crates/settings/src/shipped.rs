@@ -3,23 +3,20 @@
 use fabric::Hub;
 use sys::{Result, fs};
 
-use crate::config::Module;
+use crate::config::SettingsModule;
 
 /// One of the board's folders that start out with copies of the files that lyx ships. It displays as the folder's name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-// rename: ShippedFolder
-pub enum Shelf {
+pub enum ShippedFolder {
     Stencils,
     Recipes,
     Config,
 }
 
 /// A stencil, a recipe or a settings template as this lyx ships it, of which the board has a copy that can be edited.
-// rename: ShippedFile
-pub struct Shipped {
-    // rename: folder
-    pub shelf: Shelf,
+pub struct ShippedFile {
+    pub folder: ShippedFolder,
     /// The file's name without its extension.
     pub name: String,
     pub text: String,
@@ -29,8 +26,7 @@ pub struct Shipped {
 /// text than the copy started as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
-// rename: ShippedCopyState
-pub enum Wear {
+pub enum ShippedCopyState {
     Unchanged,
     Edited,
     /// The shipped file has changed since the copy was made.
@@ -40,15 +36,14 @@ pub enum Wear {
     Own,
 }
 
-impl Shelf {
+impl ShippedFolder {
     /// Returns the files that lyx ships for this folder.
-    // rename: files
-    pub fn shipped(self) -> Vec<Shipped> {
-        let file = |name: &str, text: &str| Shipped { shelf: self, name: name.to_owned(), text: text.to_owned() };
+    pub fn files(self) -> Vec<ShippedFile> {
+        let file = |name: &str, text: &str| ShippedFile { folder: self, name: name.to_owned(), text: text.to_owned() };
         match self {
             Self::Stencils => stencils::SHIPPED.iter().map(|it| file(it.name, it.text)).collect(),
             Self::Recipes => recipes::SHIPPED.iter().map(|(name, text)| file(name, text)).collect(),
-            Self::Config => Module::ALL.iter().map(|it| file(&it.to_string(), &it.template())).collect(),
+            Self::Config => SettingsModule::ALL.iter().map(|it| file(&it.to_string(), &it.template())).collect(),
         }
     }
 
@@ -58,21 +53,20 @@ impl Shelf {
     }
 }
 
-impl Shipped {
+impl ShippedFile {
     /// Returns the path of the board's copy, from the top of the board.
     pub fn path(&self) -> String {
-        format!("{}/{}", self.shelf, self.shelf.file_name(&self.name))
+        format!("{}/{}", self.folder, self.folder.file_name(&self.name))
     }
 
     /// Returns the path at which the board keeps the text that the copy started as. That text tells an operator's edits
     /// from a later lyx's changes.
     pub fn base_path(&self) -> String {
-        format!("{}/.shipped/{}", self.shelf, self.shelf.file_name(&self.name))
+        format!("{}/.shipped/{}", self.folder, self.folder.file_name(&self.name))
     }
 
     /// Returns the text that the board's copy started as, and the copy. The shipped text stands in for a missing file.
-    // rename: base_and_copy
-    pub fn sides(&self, hub: &Hub) -> Result<[String; 2]> {
+    pub fn base_and_copy(&self, hub: &Hub) -> Result<[String; 2]> {
         let read = |path: String| {
             let path = hub.board_folder().join(path);
             if fs::occupied(&path) { fs::read_text(&path) } else { Ok(self.text.clone()) }
@@ -81,20 +75,19 @@ impl Shipped {
         Ok([if copy == self.text { copy.clone() } else { read(self.base_path())? }, copy])
     }
 
-    // rename: copy_state
-    pub fn wear(&self, hub: &Hub) -> Wear {
+    pub fn copy_state(&self, hub: &Hub) -> ShippedCopyState {
         // lyx writes only readable text, so an unreadable file has been edited.
-        let Ok([base, copy]) = self.sides(hub) else { return Wear::Edited };
+        let Ok([base, copy]) = self.base_and_copy(hub) else { return ShippedCopyState::Edited };
         match (copy != base, base != self.text) {
-            (false, false) => Wear::Unchanged,
-            (true, false) => Wear::Edited,
-            (false, true) => Wear::Behind,
-            (true, true) => Wear::EditedAndBehind,
+            (false, false) => ShippedCopyState::Unchanged,
+            (true, false) => ShippedCopyState::Edited,
+            (false, true) => ShippedCopyState::Behind,
+            (true, true) => ShippedCopyState::EditedAndBehind,
         }
     }
 }
 
-impl Wear {
+impl ShippedCopyState {
     /// Returns whether lyx ships a newer text than the copy started as.
     pub fn is_behind(self) -> bool {
         matches!(self, Self::Behind | Self::EditedAndBehind)

@@ -35,23 +35,19 @@ pub struct Graph<W> {
 
 /// One thing that is wrong with a row, and keeps a list of rows from being a [`Graph`].
 #[derive(Debug, Clone, PartialEq, Eq)]
-// rename: RowFault
-pub struct Flaw {
+pub struct RowFault {
     /// The row's position in the list, from 0.
     pub index: usize,
-    // rename: field
-    pub part: Part,
+    pub field: RowField,
     pub message: String,
     /// The name in a route that matches no row, so that the caller can suggest a similar one.
-    // rename: unknown_row
-    pub unknown: Option<RowName>,
+    pub unknown_row: Option<RowName>,
 }
 
 /// The field of a row that a [`RowFault`] is about. It displays as the field's key in a recipe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
-// rename: RowField
-pub enum Part {
+pub enum RowField {
     Name,
     OnDone,
     OnStuck,
@@ -59,7 +55,7 @@ pub enum Part {
 
 impl<W> Graph<W> {
     /// Checks the rows, and fails with all their faults. An empty list of rows fails with an empty list of faults.
-    pub fn new(rows: Vec<Row<W>>) -> Result<Self, Vec<Flaw>> {
+    pub fn new(rows: Vec<Row<W>>) -> Result<Self, Vec<RowFault>> {
         let faults = find_faults(&rows);
         if faults.is_empty() && !rows.is_empty() { Ok(Self { rows }) } else { Err(faults) }
     }
@@ -78,8 +74,7 @@ impl<W> Graph<W> {
     }
 
     /// Returns the row at which a run starts.
-    // rename: first_row
-    pub fn entry(&self) -> &Row<W> {
+    pub fn first_row(&self) -> &Row<W> {
         &self.rows[0]
     }
 
@@ -90,7 +85,8 @@ impl<W> Graph<W> {
     /// Returns the rows in the order in which to show them. Those of a run without a bounce come with `true`, and each
     /// is followed by the rows that only its bounce leads to, with `false`.
     pub fn in_order(&self) -> Vec<(&Row<W>, bool)> {
-        let main: Vec<_> = std::iter::successors(Some(self.entry()), |row| self.row(row.on_done.as_ref()?)).collect();
+        let main: Vec<_> =
+            std::iter::successors(Some(self.first_row()), |row| self.row(row.on_done.as_ref()?)).collect();
         let mut rows: Vec<(&Row<W>, bool)> = Vec::new();
         for &first in &main {
             let mut waiting = vec![first];
@@ -106,31 +102,31 @@ impl<W> Graph<W> {
     }
 }
 
-fn find_faults<W>(rows: &[Row<W>]) -> Vec<Flaw> {
+fn find_faults<W>(rows: &[Row<W>]) -> Vec<RowFault> {
     let mut faults = Vec::new();
-    let fault = |index, part, message| Flaw { index, part, message, unknown: None };
+    let fault = |index, part, message| RowFault { index, field: part, message, unknown_row: None };
     let mut indices = HashMap::new();
     for (index, row) in rows.iter().enumerate() {
         // Names that differ only in letter case would share their steps' folders.
         if rows.iter().take(index).any(|other| other.name.0.eq_ignore_ascii_case(&row.name.0)) {
-            faults.push(fault(index, Part::Name, format!("another row is named `{}` too; rename one", row.name)));
+            faults.push(fault(index, RowField::Name, format!("another row is named `{}` too; rename one", row.name)));
         } else {
             indices.insert(&row.name, index);
         }
     }
 
-    let mut routes = DiGraph::<(), Part>::new();
+    let mut routes = DiGraph::<(), RowField>::new();
     let nodes: Vec<NodeIndex> = rows.iter().map(|_| routes.add_node(())).collect();
     for (index, row) in rows.iter().enumerate() {
-        for (part, target) in [(Part::OnDone, &row.on_done), (Part::OnStuck, &row.on_stuck)] {
+        for (part, target) in [(RowField::OnDone, &row.on_done), (RowField::OnStuck, &row.on_stuck)] {
             let Some(target) = target else { continue };
             let Some(&to) = indices.get(target) else {
                 let message = format!("`{part}` names `{target}`, and there is no such row");
-                faults.push(Flaw { unknown: Some(target.clone()), ..fault(index, part, message) });
+                faults.push(RowFault { unknown_row: Some(target.clone()), ..fault(index, part, message) });
                 continue;
             };
             routes.add_edge(nodes[index], nodes[to], part);
-            if part == Part::OnStuck && rows[to].segment != row.segment {
+            if part == RowField::OnStuck && rows[to].segment != row.segment {
                 let message =
                     format!("the bounce to `{target}` leaves this row's segment; give both rows one `segment`");
                 faults.push(fault(index, part, message));
@@ -139,7 +135,7 @@ fn find_faults<W>(rows: &[Row<W>]) -> Vec<Flaw> {
     }
 
     // A route to nowhere cuts off every row behind it, and reporting those too would bury the cause.
-    if let Some(entry) = nodes.first().filter(|_| faults.iter().all(|fault| fault.unknown.is_none())) {
+    if let Some(entry) = nodes.first().filter(|_| faults.iter().all(|fault| fault.unknown_row.is_none())) {
         let reached: Vec<_> = Dfs::new(&routes, *entry).iter(&routes).collect();
         for (index, row) in rows.iter().enumerate() {
             if !reached.contains(&nodes[index]) && indices.get(&row.name) == Some(&index) {
@@ -147,19 +143,19 @@ fn find_faults<W>(rows: &[Row<W>]) -> Vec<Flaw> {
                     "no route from the first row reaches `{}`; name it in an `on_done` or `on_stuck`",
                     row.name
                 );
-                faults.push(fault(index, Part::Name, message));
+                faults.push(fault(index, RowField::Name, message));
             }
         }
     }
 
     // Bounces are counted, so only a loop without one can go on for ever.
-    routes.retain_edges(|routes, edge| routes[edge] == Part::OnDone);
+    routes.retain_edges(|routes, edge| routes[edge] == RowField::OnDone);
     for mut group in petgraph::algo::kosaraju_scc(&routes) {
         group.sort();
         if let Some(&last) = group.last().filter(|last| group.len() > 1 || routes.contains_edge(**last, **last)) {
             let names = sys::text::list_first_few(group.iter().map(|node| &rows[node.index()].name.0));
             let message = format!("`on_done` makes a loop with no bound ({names}); go back only by `on_stuck`");
-            faults.push(fault(last.index(), Part::OnDone, message));
+            faults.push(fault(last.index(), RowField::OnDone, message));
         }
     }
     faults

@@ -15,6 +15,6 @@ mod outcome;
 mod tests;
 mod walk;
 
-pub use graph::{Flaw, Graph, Part, Row, RowName};
-pub use outcome::{Flow, Halt, Outcome, Stop};
-pub use walk::{Entry, Host, Mark, State, Visit, Walk};
+pub use graph::{Graph, Row, RowFault, RowField, RowName};
+pub use outcome::{Flow, Halt, RowOutcome, Stop};
+pub use walk::{RowOutcomeKind, Visit, Walk, WalkHistoryEntry, WalkHost, WalkState};

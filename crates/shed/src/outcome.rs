@@ -5,8 +5,7 @@ use sys::{Error, ErrorCode};
 
 /// The result of a row's finished work, which decides whether the run follows `on_done` or `on_stuck`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-// rename: RowOutcome
-pub enum Outcome {
+pub enum RowOutcome {
     /// The run goes on along `on_done`, or ends if the row has no such route.
     Done,
     /// The run bounces along `on_stuck` with the findings. Without that route or a bounce left, it stops for a person.
@@ -69,14 +68,12 @@ impl Stop {
     }
 
     /// Makes a stop that the run gets past only with a renewed budget, or by a person's own work.
-    // rename: out_of_budget
-    pub fn spent(reason: impl Into<String>) -> Self {
+    pub fn out_of_budget(reason: impl Into<String>) -> Self {
         Self { is_out_of_budget: true, ..Self::because(reason) }
     }
 
     #[must_use]
-    // rename: with_findings
-    pub fn with(mut self, findings: impl IntoIterator<Item = String>) -> Self {
+    pub fn with_findings(mut self, findings: impl IntoIterator<Item = String>) -> Self {
         self.findings.extend(findings);
         self
     }

@@ -16,8 +16,8 @@ fn in_segment(row: Row<()>) -> Row<()> {
     Row { segment: Some("review".into()), ..row }
 }
 
-fn stuck(finding: &str) -> Flow<Outcome> {
-    Ok(Outcome::Stuck(Stop::because("no").with([finding.to_owned()])))
+fn stuck(finding: &str) -> Flow<RowOutcome> {
+    Ok(RowOutcome::Stuck(Stop::because("no").with_findings([finding.to_owned()])))
 }
 
 struct Script<F> {
@@ -25,8 +25,8 @@ struct Script<F> {
     saved: Option<Walk>,
 }
 
-impl<F: FnMut(&str, &Visit) -> Flow<Outcome>> Host<()> for Script<F> {
-    fn produce(&mut self, row: &Row<()>, visit: &Visit) -> Flow<Outcome> {
+impl<F: FnMut(&str, &Visit) -> Flow<RowOutcome>> WalkHost<()> for Script<F> {
+    fn produce(&mut self, row: &Row<()>, visit: &Visit) -> Flow<RowOutcome> {
         (self.answer)(&row.name.0, visit)
     }
 
@@ -41,7 +41,7 @@ impl<F: FnMut(&str, &Visit) -> Flow<Outcome>> Host<()> for Script<F> {
 }
 
 /// Resumes `walk`, and gives what was last saved.
-fn run(graph: &Graph<()>, mut walk: Walk, answer: impl FnMut(&str, &Visit) -> Flow<Outcome>) -> Walk {
+fn run(graph: &Graph<()>, mut walk: Walk, answer: impl FnMut(&str, &Visit) -> Flow<RowOutcome>) -> Walk {
     let mut host = Script { answer, saved: None };
     walk.resume();
     walk.run(graph, &mut host).unwrap();
@@ -58,19 +58,19 @@ fn findings_travel_with_a_bounce_and_no_further() {
     let mut seen = Vec::new();
     let walk = run(&graph, Walk::new(&graph), |name, visit| {
         seen.push(visit.findings.concat());
-        if (name, visit.number) == ("check", 1) { stuck("typo") } else { Ok(Outcome::Done) }
+        if (name, visit.number) == ("check", 1) { stuck("typo") } else { Ok(RowOutcome::Done) }
     });
     assert_eq!(route(&walk), "write:done check:stuck write:done check:done");
     assert_eq!(seen, ["", "", "typo", ""]);
-    assert_eq!(walk.state, State::Done);
+    assert_eq!(walk.state, WalkState::Done);
 }
 
 #[test]
 fn a_spent_budget_stays_spent_until_it_is_renewed() {
     let graph = Graph::new(vec![row("write", "check", ""), row("check", "", "write")]).unwrap();
-    let answer = |name: &str, _: &Visit| if name == "check" { stuck("typo") } else { Ok(Outcome::Done) };
+    let answer = |name: &str, _: &Visit| if name == "check" { stuck("typo") } else { Ok(RowOutcome::Done) };
     let blocked = run(&graph, Walk::new(&graph), answer);
-    assert_eq!((blocked.state, blocked.history.len()), (State::Blocked, 6));
+    assert_eq!((blocked.state, blocked.history.len()), (WalkState::Blocked, 6));
 
     let mut again = run(&graph, blocked.clone(), answer);
     assert_eq!(again, blocked);
@@ -82,7 +82,7 @@ fn a_spent_budget_stays_spent_until_it_is_renewed() {
 fn an_error_is_never_routed() {
     let graph = Graph::new(vec![row("a", "", "b"), row("b", "", "")]).unwrap();
     let walk = run(&graph, Walk::new(&graph), |_, _| Err(Error::new(ErrorCode::Io, "disk full").into()));
-    assert_eq!((walk.state, walk.row.0.as_str()), (State::Failed, "a"));
+    assert_eq!((walk.state, walk.row.0.as_str()), (WalkState::Failed, "a"));
     assert!(walk.history.is_empty() && walk.bounces.is_empty());
 }
 
@@ -98,19 +98,19 @@ fn a_segment_counts_entries_from_outside_only() {
     let mut entries = Vec::new();
     run(&graph, Walk::new(&graph), |name, visit| {
         entries.extend((name == "judge").then_some(visit.segment_entry));
-        if name != "write" && visit.number == 1 { stuck("") } else { Ok(Outcome::Done) }
+        if name != "write" && visit.number == 1 { stuck("") } else { Ok(RowOutcome::Done) }
     });
     assert_eq!(entries, [1, 1, 2]);
 }
 
 #[test]
 fn every_flaw_of_a_recipe_is_found() {
-    let flaws = |rows| Graph::new(rows).unwrap_err().iter().map(|flaw| (flaw.index, flaw.part)).collect::<Vec<_>>();
-    assert_eq!(flaws(vec![row("a", "nope", ""), row("b", "", "")]), [(0, Part::OnDone)]);
-    assert_eq!(flaws(vec![row("a", "a", "")]), [(0, Part::OnDone)]);
+    let flaws = |rows| Graph::new(rows).unwrap_err().iter().map(|flaw| (flaw.index, flaw.field)).collect::<Vec<_>>();
+    assert_eq!(flaws(vec![row("a", "nope", ""), row("b", "", "")]), [(0, RowField::OnDone)]);
+    assert_eq!(flaws(vec![row("a", "a", "")]), [(0, RowField::OnDone)]);
     assert_eq!(
         flaws(vec![row("a", "b", ""), in_segment(row("b", "a", "a")), row("a", "", ""), row("lost", "", "")]),
-        [(2, Part::Name), (1, Part::OnStuck), (3, Part::Name), (1, Part::OnDone)]
+        [(2, RowField::Name), (1, RowField::OnStuck), (3, RowField::Name), (1, RowField::OnDone)]
     );
 }
 
@@ -135,10 +135,10 @@ fn random_graph(random: &mut fastrand::Rng) -> Graph<()> {
 }
 
 /// Outcomes that depend only on the seed and the visit, as those of a recorded step do.
-fn seeded_outcome(seed: u64, name: &str, visit: &Visit) -> Flow<Outcome> {
+fn seeded_outcome(seed: u64, name: &str, visit: &Visit) -> Flow<RowOutcome> {
     let mut hasher = DefaultHasher::new();
     (seed, name, visit.number, visit.segment_entry, &visit.findings).hash(&mut hasher);
-    if hasher.finish() % 4 < seed % 5 { stuck(name) } else { Ok(Outcome::Done) }
+    if hasher.finish() % 4 < seed % 5 { stuck(name) } else { Ok(RowOutcome::Done) }
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn any_valid_recipe_ends_within_its_budgets() {
             rows_left = rows_left.checked_sub(1).unwrap_or_else(|| panic!("seed {seed} does not end"));
             seeded_outcome(seed, name, visit)
         });
-        assert!(matches!(walk.state, State::Done | State::Blocked), "seed {seed}");
+        assert!(matches!(walk.state, WalkState::Done | WalkState::Blocked), "seed {seed}");
         let within = |row: &Row<()>| walk.bounces.get(&row.name).is_none_or(|spent| *spent <= row.max_bounces);
         assert!(graph.rows().iter().all(within), "seed {seed}");
     }
@@ -165,7 +165,7 @@ fn stopping_and_resuming_anywhere_changes_nothing() {
         let unbroken = run(&graph, Walk::new(&graph), |name, visit| seeded_outcome(seed, name, visit));
 
         let mut walk = Walk::new(&graph);
-        while !matches!(walk.state, State::Done | State::Blocked) {
+        while !matches!(walk.state, WalkState::Done | WalkState::Blocked) {
             let saved = run(&graph, walk, |name, visit| match random.u8(..6) {
                 0 => Err(Halt::Paused),
                 1 => Err(Halt::Waiting(Stop::because("wait"))),

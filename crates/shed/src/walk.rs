@@ -8,13 +8,12 @@ use sys::stored::Stored;
 use sys::{Error, ErrorCode, Result};
 
 use crate::graph::{Graph, Row, RowName};
-use crate::outcome::{Flow, Halt, Outcome, Stop};
+use crate::outcome::{Flow, Halt, RowOutcome, Stop};
 
 /// The caller's side of a [`Walk`]: it does each row's work, saves the walk, and tells the time.
-// rename: WalkHost
-pub trait Host<W> {
+pub trait WalkHost<W> {
     /// Does the work of `row`. It must be safe to call again with the same visit, after a halt or a crash.
-    fn produce(&mut self, row: &Row<W>, visit: &Visit) -> Flow<Outcome>;
+    fn produce(&mut self, row: &Row<W>, visit: &Visit) -> Flow<RowOutcome>;
 
     /// Makes the walk durable, together with whatever the row wrote.
     fn save(&mut self, walk: &Walk) -> Result<()>;
@@ -37,8 +36,7 @@ pub struct Visit {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-// rename: WalkState
-pub enum State {
+pub enum WalkState {
     Running,
     /// Stopped on request.
     Paused,
@@ -54,7 +52,7 @@ pub enum State {
 /// The stored progress of one run through a recipe's rows: its current row, its history, and the bounces it has used.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Walk {
-    pub state: State,
+    pub state: WalkState,
     /// The row that the run is at.
     pub row: RowName,
     /// Why the run is stopped, unless it is running or done.
@@ -67,7 +65,7 @@ pub struct Walk {
     pub segment_entries: BTreeMap<String, u32>,
     /// How often each row has bounced since the budgets were last renewed.
     pub bounces: BTreeMap<RowName, u32>,
-    pub history: Vec<Entry>,
+    pub history: Vec<WalkHistoryEntry>,
 }
 
 impl Stored for Walk {
@@ -76,12 +74,11 @@ impl Stored for Walk {
 
 /// One entry in the history of a run: a visit of a row that has ended as done or stuck.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-// rename: WalkHistoryEntry
-pub struct Entry {
+pub struct WalkHistoryEntry {
     pub row: RowName,
     /// The number of the row's visit, from 1.
     pub visit: u32,
-    pub outcome: Mark,
+    pub outcome: RowOutcomeKind,
     pub at: Timestamp,
     /// Why the row was stuck. `None` if it was done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -92,8 +89,7 @@ pub struct Entry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-// rename: RowOutcomeKind
-pub enum Mark {
+pub enum RowOutcomeKind {
     Done,
     Stuck,
 }
@@ -102,8 +98,8 @@ impl Walk {
     /// Starts a run at the first row of `graph`.
     pub fn new<W>(graph: &Graph<W>) -> Self {
         let mut walk = Self {
-            state: State::Running,
-            row: graph.entry().name.clone(),
+            state: WalkState::Running,
+            row: graph.first_row().name.clone(),
             stop: None,
             findings: Vec::new(),
             visits: BTreeMap::new(),
@@ -111,14 +107,14 @@ impl Walk {
             bounces: BTreeMap::new(),
             history: Vec::new(),
         };
-        walk.enter_afresh(graph.entry());
+        walk.enter_afresh(graph.first_row());
         walk
     }
 
     /// Does row after row until the run is done or stopped, and saves the walk after each. An `Err` means that the walk
     /// could not be saved, or is at a row that `graph` does not have.
-    pub fn run<W>(&mut self, graph: &Graph<W>, host: &mut impl Host<W>) -> Result<()> {
-        while self.state == State::Running {
+    pub fn run<W>(&mut self, graph: &Graph<W>, host: &mut impl WalkHost<W>) -> Result<()> {
+        while self.state == WalkState::Running {
             let row = row_named(graph, &self.row)?;
             match host.produce(row, &self.visit(row)) {
                 Ok(outcome) => self.route(graph, row, outcome, host.now())?,
@@ -131,8 +127,8 @@ impl Walk {
 
     /// Lets a stopped run go on at its row. It renews no budget, so a row that has spent one stops again.
     pub fn resume(&mut self) {
-        if self.state != State::Done {
-            self.state = State::Running;
+        if self.state != WalkState::Done {
+            self.state = WalkState::Running;
             self.stop = None;
         }
     }
@@ -140,12 +136,12 @@ impl Walk {
     /// Stops the run at its current row.
     pub fn halt(&mut self, halt: Halt, now: Timestamp) {
         let (state, stop) = match halt {
-            Halt::Paused | Halt::Pending => (State::Paused, Stop::because("paused on request")),
-            Halt::Waiting(stop) => (State::Waiting, stop),
-            Halt::Failed(error) => (State::Failed, error.into()),
+            Halt::Paused | Halt::Pending => (WalkState::Paused, Stop::because("paused on request")),
+            Halt::Waiting(stop) => (WalkState::Waiting, stop),
+            Halt::Failed(error) => (WalkState::Failed, error.into()),
             Halt::Blocked(stop) => {
-                self.add_to_history(Mark::Stuck, Some(&stop), now);
-                (State::Blocked, stop)
+                self.add_to_history(RowOutcomeKind::Stuck, Some(&stop), now);
+                (WalkState::Blocked, stop)
             }
         };
         self.state = state;
@@ -170,30 +166,30 @@ impl Walk {
     }
 
     /// Moves the run on from `row` by its outcome, or stops it if the row is stuck and cannot bounce.
-    fn route<W>(&mut self, graph: &Graph<W>, row: &Row<W>, outcome: Outcome, now: Timestamp) -> Result<()> {
+    fn route<W>(&mut self, graph: &Graph<W>, row: &Row<W>, outcome: RowOutcome, now: Timestamp) -> Result<()> {
         let bounces = self.bounces.get(&row.name).copied().unwrap_or(0);
         match (outcome, &row.on_stuck) {
-            (Outcome::Done, _) => {
-                self.add_to_history(Mark::Done, None, now);
+            (RowOutcome::Done, _) => {
+                self.add_to_history(RowOutcomeKind::Done, None, now);
                 match row.on_done.as_ref().map(|next| row_named(graph, next)).transpose()? {
                     Some(next) if next.segment == row.segment => self.enter(next, Vec::new()),
                     Some(next) => self.enter_afresh(next),
                     None => {
-                        self.state = State::Done;
+                        self.state = WalkState::Done;
                         self.findings = Vec::new();
                     }
                 }
             }
-            (Outcome::Stuck(stop), Some(target)) if bounces < row.max_bounces => {
-                self.add_to_history(Mark::Stuck, Some(&stop), now);
+            (RowOutcome::Stuck(stop), Some(target)) if bounces < row.max_bounces => {
+                self.add_to_history(RowOutcomeKind::Stuck, Some(&stop), now);
                 self.bounces.insert(row.name.clone(), bounces + 1);
                 self.enter(row_named(graph, target)?, stop.findings);
             }
-            (Outcome::Stuck(stop), Some(_)) => {
+            (RowOutcome::Stuck(stop), Some(_)) => {
                 let reason = format!("{}, and {} has no bounce left of its {}", stop.reason, row.name, row.max_bounces);
                 self.halt(Halt::Blocked(Stop { reason, is_out_of_budget: true, ..stop }), now);
             }
-            (Outcome::Stuck(stop), None) => self.halt(Halt::Blocked(stop), now),
+            (RowOutcome::Stuck(stop), None) => self.halt(Halt::Blocked(stop), now),
         }
         Ok(())
     }
@@ -218,11 +214,11 @@ impl Walk {
     }
 
     /// Records how the current visit has ended. A visit that is stuck again after a resume is listed once.
-    fn add_to_history(&mut self, outcome: Mark, stop: Option<&Stop>, at: Timestamp) {
+    fn add_to_history(&mut self, outcome: RowOutcomeKind, stop: Option<&Stop>, at: Timestamp) {
         let visit = self.visit_number();
         if self.history.last().is_none_or(|last| (&last.row, last.visit, last.outcome) != (&self.row, visit, outcome)) {
             let reason = stop.map(|stop| stop.reason.clone());
-            self.history.push(Entry { row: self.row.clone(), visit, outcome, at, reason });
+            self.history.push(WalkHistoryEntry { row: self.row.clone(), visit, outcome, at, reason });
         }
     }
 }

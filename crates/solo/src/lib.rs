@@ -1,54 +1,64 @@
-//! Agent steps on a checkout that needs no hub. All of lyx's own files stay in a temporary folder.
+//! Runs agents directly in a checkout, outside any task and with no need for a hub. All of lyx's own files stay in a
+//! temporary folder.
 //!
-//! Each verb opens a `session` on the checkout, which gives it a gateway with a record of its own. `prompt` runs one
-//! prompt, `review` one round of review, and `plan` a whole plan. `conflicts` asks which records contradict each other,
-//! and `trial` puts a task's recorded step to an agent again.
+//! Each command is a method of [`SoloRunner`].
+//!
+//! - `context` locks the checkout for one command, and gives it a gateway with a record of its own.
+//! - `prompt` runs one prompt, and `plan` implements a whole plan.
+//! - `review` runs one round of review and fix, as a file that `profile` reads describes it.
+//! - `conflicts` asks a model which of the hub's records contradict each other.
+//! - `trial` gives a task's recorded step to an agent again, to try out edited stencils.
 
 mod conflicts;
+mod context;
 mod plan;
 mod profile;
 mod prompt;
 mod review;
-mod session;
 mod trial;
 
 use std::path::Path;
 use std::rc::Rc;
 
 use fabric::FolderContext;
-use loom::Observer;
+use loom::RunObserver;
 use reed::TerminalHostSetting;
 use serde::Serialize;
 use shed::Halt;
 use shuttle::{Dollars, TokenUsage};
 use sys::{Error, ErrorCode, Interrupt, Machine, Result, fs};
-use task::Flags;
+use task::TaskFlags;
 
-pub use self::conflicts::Conflict;
-pub use self::plan::Executed;
-pub use self::profile::Profile;
-pub use self::review::Reviewed;
-pub use self::trial::{Recorded, Take};
+pub use self::conflicts::RecordConflict;
+pub use self::plan::PlanRunReport;
+pub use self::profile::ReviewProfile;
+pub use self::review::ReviewRoundReport;
+pub use self::trial::{AgentStepResult, RecordedAgentStep};
 
-/// The checkout, the agents and the terminal with which a verb runs agent steps outside any task.
-pub struct Solo {
+/// Runs agents in a checkout outside any task: for one prompt, one review, one plan, or a trial of a recorded step. It
+/// holds what all those commands need: the checkout, the choice of agents, and the terminal.
+pub struct SoloRunner {
     pub machine: Machine,
-    pub place: FolderContext,
-    /// Only those that choose agents count.
-    pub flags: Flags,
+    /// The checkout in which the agents work, and its hub if it has one.
+    pub folder_context: FolderContext,
+    /// The command's flags. Mainly those that choose the agents and models apply; a plan also takes its verify command
+    /// from them.
+    pub flags: TaskFlags,
+    /// Where the agents' terminals run. `None` leaves that to the settings.
     pub host: Option<TerminalHostSetting>,
     pub interrupt: Interrupt,
-    pub observer: Rc<dyn Observer>,
+    /// Receives the command's progress, to show it to the user.
+    pub observer: Rc<dyn RunObserver>,
 }
 
-/// What the agents have used.
+/// The tokens that the agents of one command have used, and their price.
 #[derive(Debug, Serialize)]
-pub struct Bill {
+pub struct UsageAndCost {
     pub usage: TokenUsage,
     pub cost: Dollars,
 }
 
-/// Fails before any agent is paid if an output could not be put at `path`.
+/// Makes the folder for an output file at `path`, so that a bad path fails before any agent is paid.
 fn require_writable(path: &Path) -> Result<()> {
     if path.is_dir() {
         return Err(Error::new(ErrorCode::BadInput, format!("{} is a folder", path.display()))
@@ -57,6 +67,7 @@ fn require_writable(path: &Path) -> Result<()> {
     fs::make_folder(path.parent().unwrap_or(path))
 }
 
+/// Converts the reason why a run has halted into the command's error.
 fn error_of(halt: Halt) -> Error {
     let (code, stop) = match halt {
         Halt::Failed(error) => return error,

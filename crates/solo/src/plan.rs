@@ -1,51 +1,57 @@
-//! One plan, card by card, as commits on the checkout's own branch.
+//! Implements one plan card by card, as commits on the checkout's own branch.
 
 use std::path::Path;
 
 use fabric::Worktree;
 use formats::FileFaults;
-use gateway::{Custody, Gateway, Journal, Record, RunState, Services, Terms};
+use gateway::{Gateway, GatewayServices, Journal, RunSettings, RunState, TaskRecord, WorktreeOwner};
 use git::{Branch, CommitId, UncommittedChange};
-use knowledge::Knowledge;
+use knowledge::ProjectKnowledge;
 use serde::Serialize;
-use shed::{Flow, Halt, Outcome, RowName};
+use shed::{Flow, Halt, RowName, RowOutcome};
 use shuttle::{Attempt, TaskDocument};
 use sys::fs::{self, FilesByPath, OwnedFolder};
 use sys::{Error, ErrorCode, Machine, Result};
 use webster::Webster;
 
-use crate::session::Session;
-use crate::{Bill, Solo, error_of};
+use crate::context::SoloContext;
+use crate::{SoloRunner, UsageAndCost, error_of};
 
+/// The result of implementing a plan directly in a checkout, outside any task: the commits that were made, and the
+/// cost.
 #[derive(Debug, Serialize)]
-pub struct Executed {
+pub struct PlanRunReport {
     pub branch: Branch,
+    /// The commit that the work started from.
     pub base: CommitId,
+    /// The last commit of the work.
     pub head: CommitId,
+    /// The names of the plan's cards that are implemented.
     pub finished_cards: Vec<String>,
+    /// What a person should know afterwards, such as where a stray change was put.
     pub notes: Vec<String>,
     #[serde(flatten)]
-    pub bill: Bill,
+    pub bill: UsageAndCost,
 }
 
-impl Solo {
-    /// Given the same plan after a stop, it goes on with renewed budgets.
-    pub fn run_plan(&self, folder: &Path) -> Result<Executed> {
+impl SoloRunner {
+    /// Implements the plan in `folder`. Called again for the same plan after a stop, it goes on with renewed budgets.
+    pub fn run_plan(&self, folder: &Path) -> Result<PlanRunReport> {
         let files = read_plan(folder)?;
-        let branch = self.place.git().current_branch()?.ok_or_else(|| {
+        let branch = self.folder_context.git().current_branch()?.ok_or_else(|| {
             Error::new(ErrorCode::DetachedHead, "the checkout is on no branch to commit on").hint("git switch BRANCH")
         })?;
-        let run = format!("{} {branch} {}", self.place.checkout.display(), folder.display());
-        let session = self.session(Machine::private_path(run.as_ref(), "plan")?)?;
+        let run = format!("{} {branch} {}", self.folder_context.checkout.display(), folder.display());
+        let context = self.open_context(Machine::private_path(run.as_ref(), "plan")?)?;
         let knowledge = self
-            .place
+            .folder_context
             .hub
             .as_ref()
-            .map(|hub| loom::knowledge_of(&self.machine, hub, &session.config))
+            .map(|hub| loom::knowledge_of(&self.machine, hub, &context.config))
             .unwrap_or_default();
-        let mut run = session.run_of_plan(folder, &files, &knowledge)?;
-        let limits = loom::rules_for(&session.config, &self.flags, &loom::by_hand_recipe()?, None).webster;
-        let webster = Webster { limits, has_red_base: false, regression: None, only: None, knowledge };
+        let mut run = context.run_of_plan(folder, &files, &knowledge)?;
+        let limits = loom::rules_for(&context.config, &self.flags, &loom::landing_only_recipe()?, None).webster;
+        let webster = Webster { limits, has_red_base: false, regression_template: None, only_move: None, knowledge };
         let ended = execute(&mut run.gateway(), &webster);
         if !matches!(ended, Err(Halt::Failed(_))) {
             run.record_mut().commit("Stop")?;
@@ -54,54 +60,57 @@ impl Solo {
 
         let journal = run.record().journal().clone();
         let work = journal.work();
-        Ok(Executed {
+        Ok(PlanRunReport {
             branch,
             base: work.base().clone(),
             head: work.head().clone(),
             finished_cards: work.finished_cards().to_vec(),
             notes: journal.notes().to_vec(),
-            bill: session.finish(run)?,
+            bill: context.finish(run)?,
         })
     }
 }
 
+/// Finishes any step that an earlier call left open, and then has Webster implement the remaining cards.
 fn execute(gateway: &mut Gateway, webster: &Webster) -> Flow<()> {
-    gateway.probe_agents()?;
-    gateway.renew_boundary()?;
+    gateway.require_usable_agents()?;
+    gateway.refresh_confinement()?;
     gateway.finish_open_step()?;
     gateway.take_in_code()?;
     match webster.run(gateway)? {
-        Outcome::Done => Ok(()),
-        Outcome::Stuck(stop) => Err(Halt::Blocked(stop)),
+        RowOutcome::Done => Ok(()),
+        RowOutcome::Stuck(stop) => Err(Halt::Blocked(stop)),
     }
 }
 
-impl Session<'_> {
-    /// The run that implements `plan`, which was read from `folder`.
-    fn run_of_plan(&self, folder: &Path, plan: &FilesByPath, knowledge: &Knowledge) -> Result<RunState> {
-        let solo = self.solo;
-        let crew = self.crew(&self.solo.flags)?;
-        let worktree = Worktree::of_users_checkout(&solo.place, &self.run_folder())?;
-        let mut record = self.record(&worktree)?;
-        let faults = TaskDocument::Plan.faults(plan, record.journal().work().footing(), worktree.git())?;
-        faults.into_result(Some(())).map_err(|faults| broken(faults, folder))?;
-        // A planner may have revised it since, and that stands until the person's own changes.
-        if record.store().read_all("given")? != given(plan) {
+impl SoloContext<'_> {
+    /// Returns the run that implements `plan`, which was read from `folder`.
+    fn run_of_plan(&self, folder: &Path, plan: &FilesByPath, knowledge: &ProjectKnowledge) -> Result<RunState> {
+        let runner = self.runner;
+        let live_agents = self.live_agents(&self.runner.flags)?;
+        let worktree = Worktree::of_users_checkout(&runner.folder_context, &self.run_folder())?;
+        let mut record = self.open_record(&worktree)?;
+        let faults = TaskDocument::Plan.faults(plan, record.journal().work().plan_progress(), worktree.git())?;
+        faults.into_result(Some(())).map_err(|faults| plan_error(faults, folder))?;
+        // A planner may have revised the recorded plan, and its revision stands until the person changes their own
+        // files.
+        if record.store().read_all("given")? != given_copy(plan) {
             record.remove("given")?;
-            given(plan).into_iter().for_each(|(path, content)| record.write(path, content));
+            given_copy(plan).into_iter().for_each(|(path, content)| record.write(path, content));
             record.put_document(TaskDocument::Plan, plan)?;
         }
         record.journal_mut().renew_budgets();
 
         let intent = plan.values().next().and_then(|overview| sys::text::decode(overview)).unwrap_or_default();
-        let verify = solo.flags.verify.as_deref().and_then(task::as_command);
-        let terms = Terms { verify, ..self.terms(&worktree, intent, Custody::Lyx) };
-        let services = Services { enricher: Some(Box::new(knowledge.clone())), ..self.services(crew) };
-        Ok(RunState::new(terms, services, record, worktree, self.checker()?))
+        let verify = runner.flags.verify.as_deref().and_then(task::non_blank_command);
+        let run_settings = RunSettings { verify, ..self.run_settings(&worktree, intent, WorktreeOwner::Lyx) };
+        let services = GatewayServices { enricher: Some(Box::new(knowledge.clone())), ..self.services(live_agents) };
+        Ok(RunState::new(run_settings, services, record, worktree, self.checker()?))
     }
 
-    /// The record of an earlier stop, if the branch still has its commits, and otherwise a new one.
-    fn record(&self, worktree: &Worktree) -> Result<Record> {
+    /// Opens the record of an earlier, stopped run if the branch still has its commits, and otherwise a new one. Fails
+    /// if the checkout has uncommitted changes that no agent of that run has left.
+    fn open_record(&self, worktree: &Worktree) -> Result<TaskRecord> {
         let git = worktree.git();
         let folder = self.run_folder();
         let mut store = self.store()?;
@@ -130,20 +139,22 @@ impl Session<'_> {
             store = self.store()?;
             store.save(Journal::PATH, &Journal::new(git, &head)?)?;
         }
-        Record::open(store, RowName("Webster".to_owned()), 0)
+        TaskRecord::open(store, RowName("Webster".to_owned()), 0)
     }
 }
 
-/// The plan's files, named as in a task's record.
+/// Reads the plan's files from `folder`, and names them as in a task's record.
 fn read_plan(folder: &Path) -> Result<FilesByPath> {
-    shuttle::AgentOutput::Plan.read_at(folder).map_err(|faults| broken(faults, folder))
+    shuttle::AgentOutput::Plan.read_at(folder).map_err(|faults| plan_error(faults, folder))
 }
 
-fn given(plan: &FilesByPath) -> FilesByPath {
+/// Returns the plan's files under `given/`, where the record keeps the plan as the person last gave it.
+fn given_copy(plan: &FilesByPath) -> FilesByPath {
     plan.iter().map(|(path, content)| (format!("given/{path}"), content.clone())).collect()
 }
 
-fn broken(mut faults: FileFaults, folder: &Path) -> Error {
+/// Returns the error for a plan with `faults`, which names the files by their paths in `folder`.
+fn plan_error(mut faults: FileFaults, folder: &Path) -> Error {
     for fault in &mut faults.0 {
         fault.file = fault.file.replacen(TaskDocument::Plan.path(), &folder.to_string_lossy(), 1);
     }

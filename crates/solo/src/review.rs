@@ -1,43 +1,50 @@
-//! One round: a judge's review, and if that blocks, a mender's fix.
+//! Runs one round of review: a judge's verdict, and if that blocks, a mender's fix.
 
 use std::path::PathBuf;
 
-use burler::Review;
+use burler::ReviewLoop;
 use evidence::{CheckJob, CheckJobKind, CheckLocation};
 use formats::{AgentReport, ReportStatus, ReviewFinding, Verdict};
-use gateway::{Answer, Custody, Terms};
+use gateway::{AgentAnswer, RunSettings, WorktreeOwner};
 use git::{Git, TreeId};
-use knowledge::Knowledge;
+use knowledge::ProjectKnowledge;
 use serde::Serialize;
 use shed::Halt;
 use shuttle::{AgentOutput, Role};
 use sys::{Error, ErrorCode, Result, fs};
-use task::Flags;
+use task::TaskFlags;
 
-use crate::session::Session;
-use crate::{Bill, Profile, Solo, error_of, require_writable};
+use crate::context::SoloContext;
+use crate::{ReviewProfile, SoloRunner, UsageAndCost, error_of, require_writable};
 
 /// The name of the stencil that holds a profile's own rubric.
 const RUBRIC: &str = "rubric-profile";
 
+/// The result of one round of review and fix by `lyx burler run`: the judge's verdict, the mender's report, and the
+/// cost.
 #[derive(Debug, Serialize)]
-pub struct Reviewed {
-    /// Of the work as it was found. Nobody has judged the fix.
+pub struct ReviewRoundReport {
+    /// `APPROVED` or `BLOCKING`, for the work as it was found. Nobody has judged the fix.
     pub verdict: &'static str,
+    /// Whether the verdict is `BLOCKING`.
     #[serde(skip)]
     is_blocked: bool,
     pub findings: Vec<ReviewFinding>,
+    /// The judge's explanation of the verdict.
     pub reasoning: String,
     /// Whether a mender has reported its work done.
     pub fixed: bool,
+    /// The text of the mender's report. `None` if no mender has run.
     pub report: Option<String>,
     /// How the profile's check failed after the round, if it did.
     pub failure: Option<String>,
     #[serde(flatten)]
-    pub bill: Bill,
+    pub bill: UsageAndCost,
 }
 
-impl Reviewed {
+impl ReviewRoundReport {
+    /// Returns the error with which the command fails: if the check has failed, or the review blocks and nothing is
+    /// fixed.
     pub fn error(&self) -> Option<Error> {
         let why = match &self.failure {
             Some(_) => "the check fails",
@@ -48,24 +55,30 @@ impl Reviewed {
     }
 }
 
-impl Solo {
-    /// The fix stays uncommitted.
-    pub fn run_review(&self, profile: &Profile) -> Result<Reviewed> {
-        let mut session = self.one_off_session()?;
-        let crew = session.crew(&self.flags_over(profile))?;
+impl SoloRunner {
+    /// Runs the round that `profile` describes. The mender's fix stays uncommitted.
+    pub fn run_review(&self, profile: &ReviewProfile) -> Result<ReviewRoundReport> {
+        let mut context = self.open_one_off_context()?;
+        let live_agents = context.live_agents(&self.flags_with_models_of(profile))?;
         profile.review.iter().chain(&profile.report).try_for_each(|path| require_writable(path))?;
-        let review = session.review_for(profile);
-        let worktree = session.users_checkout()?;
-        let terms =
-            Terms { verify: profile.verify.clone(), ..session.terms(&worktree, intent_of(profile), Custody::Person) };
-        let mut run = session.one_off_run(crew, worktree, terms, "")?;
+        let review = context.review_for(profile);
+        let worktree = context.users_checkout()?;
+        let run_settings = RunSettings {
+            verify: profile.verify.clone(),
+            ..context.run_settings(&worktree, intent_of(profile), WorktreeOwner::Person)
+        };
+        let mut run = context.one_off_run(live_agents, worktree, run_settings, "")?;
         let gateway = &mut run.gateway();
 
-        let before = contents(&self.place.git())?;
-        session.watching_head(|| review.judge_after_check(None, &Knowledge::default(), gateway))?;
-        let is_touched = contents(&self.place.git())? != before;
-        let verdict =
-            keep(review.last_answer(Role::Judge, gateway)?, AgentOutput::Verdict, &profile.review, Verdict::parse)?;
+        let before = tree_of_all_files(&self.folder_context.git())?;
+        context.warn_if_head_moves(|| review.judge_after_check(None, &ProjectKnowledge::default(), gateway))?;
+        let is_touched = tree_of_all_files(&self.folder_context.git())? != before;
+        let verdict = save_and_parse(
+            review.last_answer(Role::Judge, gateway)?,
+            AgentOutput::Verdict,
+            &profile.review,
+            Verdict::parse,
+        )?;
         if is_touched {
             return Err(Error::new(
                 ErrorCode::Invalid,
@@ -76,65 +89,66 @@ impl Solo {
 
         let mut report = None;
         if profile.fixes && !verdict.approves() {
-            session.watching_head(|| review.mend(gateway))?;
-            report = Some(keep(
+            context.warn_if_head_moves(|| review.mend(gateway))?;
+            report = Some(save_and_parse(
                 review.last_answer(Role::Round, gateway)?,
                 AgentOutput::Report,
                 &profile.report,
                 AgentReport::parse,
             )?);
         }
-        Ok(Reviewed {
+        Ok(ReviewRoundReport {
             verdict: if verdict.approves() { "APPROVED" } else { "BLOCKING" },
             is_blocked: !verdict.approves(),
             findings: verdict.findings,
             reasoning: verdict.reasoning,
             fixed: report.as_ref().is_some_and(|report| report.status == ReportStatus::Done),
             report: report.map(|report| report.prose),
-            failure: profile.verify.as_deref().map(|command| session.check(command)).transpose()?.flatten(),
-            bill: session.finish(run)?,
+            failure: profile.verify.as_deref().map(|command| context.check(command)).transpose()?.flatten(),
+            bill: context.finish(run)?,
         })
     }
 
-    /// The profile's models hold unless the command line names an agent.
-    fn flags_over(&self, profile: &Profile) -> Flags {
+    /// Returns the command's flags with the profile's models added, unless the command line chooses the agent itself.
+    fn flags_with_models_of(&self, profile: &ReviewProfile) -> TaskFlags {
         let named = [(Role::Judge, &profile.judge), (Role::Round, &profile.mender)].into_iter();
-        let is_open = self.flags.agent_cmd.is_none() && !self.flags.models.contains_key(Flags::ALL_ROLES);
+        let is_open = self.flags.agent_cmd.is_none() && !self.flags.models.contains_key(TaskFlags::ALL_ROLES);
         let models = named.filter_map(|(role, model)| Some((role.to_string(), model.clone().filter(|_| is_open)?)));
-        Flags { models: models.chain(self.flags.models.clone()).collect(), ..self.flags.clone() }
+        TaskFlags { models: models.chain(self.flags.models.clone()).collect(), ..self.flags.clone() }
     }
 }
 
-impl Session<'_> {
-    /// The review that `profile` describes. A rubric of its own becomes one of the session's stencils.
-    fn review_for(&mut self, profile: &Profile) -> Review {
+impl SoloContext<'_> {
+    /// Returns the review that `profile` describes. The profile's own rubric, if any, is added to this context's
+    /// stencils.
+    fn review_for(&mut self, profile: &ReviewProfile) -> ReviewLoop {
         self.stencils
             .added
             .extend(profile.rubric.iter().map(|text| (RUBRIC.to_owned(), format!("## Rubric\n\n{text}\n"))));
         let keys =
             profile.answer_key.iter().zip(1..).map(|(path, number)| (format!("answer key {number}"), path.clone()));
         let rubric = if profile.rubric.is_some() { RUBRIC } else { burler::CODE_RUBRIC };
-        Review { inputs: keys.collect(), ..Review::of_code("review", rubric) }
+        ReviewLoop { inputs: keys.collect(), ..ReviewLoop::of_code("review", rubric) }
     }
 
-    /// Gives the failure, if any.
+    /// Runs `command` in the checkout. Returns a description of its failure, or `None` if it has passed.
     fn check(&self, command: &str) -> Result<Option<String>> {
-        let Solo { place, interrupt, .. } = self.solo;
+        let SoloRunner { folder_context, interrupt, .. } = self.runner;
         let checker = self.checker()?;
         let slot =
             checker.wait_for_slot(|| if interrupt.wants_pause() { Err(error_of(Halt::Paused)) } else { Ok(()) })?;
-        let checkout = &place.git();
-        let folder = &place.checkout.join(&place.subfolder);
+        let checkout = &folder_context.git();
+        let folder = &folder_context.checkout.join(&folder_context.subfolder);
         let job = CheckJob { command, checkout, folder, site: CheckLocation::Task, kind: CheckJobKind::Check };
-        let ran = checker.run(job, self.config.evidence.reruns, &slot, interrupt)?;
-        let ran = ran.ok_or_else(|| error_of(Halt::Paused))?;
-        Ok((!ran.passed()).then(|| ran.describe(command)))
+        let result = checker.run(job, self.config.evidence.reruns, &slot, interrupt)?;
+        let result = result.ok_or_else(|| error_of(Halt::Paused))?;
+        Ok((!result.passed()).then(|| result.describe(command)))
     }
 }
 
-/// Reads an output, and puts it at `path` if there is one.
-fn keep<T>(
-    answer: Option<Answer>,
+/// Parses `output` from an agent's answer, after copying it to `path` if that is given.
+fn save_and_parse<T>(
+    answer: Option<AgentAnswer>,
     output: AgentOutput,
     path: &Option<PathBuf>,
     parse: fn(&str, &[u8]) -> Result<T, formats::FileFaults>,
@@ -144,8 +158,8 @@ fn keep<T>(
     parse(output.path(), bytes).map_err(|faults| faults.into_error(ErrorCode::Invalid))
 }
 
-/// All files that git does not ignore, committed or not.
-fn contents(checkout: &Git) -> Result<TreeId> {
+/// Returns the id of a tree of all files in the checkout that git does not ignore, committed or not.
+fn tree_of_all_files(checkout: &Git) -> Result<TreeId> {
     checkout.with_temporary_objects(|git| {
         let changes = git.changes()?;
         let new = changes.iter().filter(|change| change.kind == git::UncommittedChangeKind::Untracked);
@@ -153,8 +167,8 @@ fn contents(checkout: &Git) -> Result<TreeId> {
     })
 }
 
-/// What the judge and the mender are told that the work is.
-fn intent_of(profile: &Profile) -> String {
+/// Returns the text that tells the judge and the mender what the work is: the profile's intent and its targets.
+fn intent_of(profile: &ReviewProfile) -> String {
     let targets: String = profile.target.iter().map(|path| format!("\n- {}", path.display())).collect();
     format!("{}\n\nThe work under review is this, as it now stands:\n{targets}", profile.intent.trim())
 }

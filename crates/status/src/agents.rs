@@ -1,4 +1,4 @@
-//! A task's agents, as a person reaches them. None of it needs the config.
+//! Finds the agents of a task, so that a person can list, watch, answer or stop them. None of this needs the config.
 
 use std::path::PathBuf;
 
@@ -8,34 +8,44 @@ use serde::Serialize;
 use shuttle::{Attempt, ModelSpec, Role};
 use sys::clock::Timestamp;
 use sys::{Error, ErrorCode, Result};
-use task::{Action, StepId};
+use task::{StepAction, StepId};
 
-use crate::{OpenStep, Status, open_attempts};
+use crate::{OpenStep, TaskStatus, open_attempts};
 
+/// An agent that is running on this machine, with its task and step, as the list of a hub's agents shows it.
 #[derive(Debug, Serialize)]
 pub struct LiveAgent {
     pub task: Slug,
+    /// The number of the lane that the agent works in. `None` in the task's own worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lane: Option<u32>,
     pub step: StepId,
     pub role: Role,
+    /// The agent's engine and model.
     #[serde(flatten)]
     pub spec: Option<ModelSpec>,
+    /// When the step began.
     pub began: Timestamp,
+    /// The name of the kind of terminal host that the agent runs on.
     pub host: &'static str,
-    /// The socket of its tmux server.
+    /// The socket of the agent's tmux server, if it runs on tmux.
     pub tmux: Option<PathBuf>,
+    /// The question that the agent is waiting for a person to answer.
     pub question: Option<String>,
 }
 
-/// What is on a live agent's terminal.
+/// A capture of the text on a live agent's terminal.
 #[derive(Debug, Serialize)]
 pub struct AgentScreen {
+    /// The number of the lane that the agent works in. `None` in the task's own worktree.
     pub lane: Option<u32>,
+    /// The text on the terminal, or the error's message if it could not be captured.
     pub text: String,
+    /// Whether a person can attach to the terminal.
     pub can_attach: bool,
 }
 
+/// Captures the terminal of each live agent of the task.
 pub fn screens(pair: &Pair) -> Vec<AgentScreen> {
     let screen = |(lane, attempt): (Option<u32>, Attempt)| AgentScreen {
         lane,
@@ -45,10 +55,11 @@ pub fn screens(pair: &Pair) -> Vec<AgentScreen> {
     live(pair).into_iter().map(screen).collect()
 }
 
+/// Returns the live agents of all the hub's tasks.
 pub fn list(hub: &Hub) -> Result<Vec<LiveAgent>> {
     let describe = |pair: &Pair, lane: Option<u32>, attempt: Attempt| {
         let host = attempt.host()?;
-        let status = Status::glance(pair).ok()?;
+        let status = TaskStatus::read_without_obligations(pair).ok()?;
         let OpenStep { id: step, role, spec, began, question, .. } =
             status.lanes.into_iter().find(|it| Some(it.number) == lane).map_or(status.step, |lane| lane.step)?;
         let tmux = if let TerminalHost::Tmux(server) = &host { Some(server.socket.clone()) } else { None };
@@ -59,26 +70,31 @@ pub fn list(hub: &Hub) -> Result<Vec<LiveAgent>> {
     Ok(hub.pairs()?.into_iter().flat_map(of_task).collect())
 }
 
-/// Those that have a driver or an agent on this machine.
+/// Returns the tasks that have a live driver or a live agent on this machine.
 pub fn tasks_at_work(hub: &Hub) -> Result<Vec<Pair>> {
-    let is_at_work =
-        |pair: &Pair| !live(pair).is_empty() || Status::glance(pair).is_ok_and(|status| status.driver.is_some());
+    let is_at_work = |pair: &Pair| {
+        !live(pair).is_empty() || TaskStatus::read_without_obligations(pair).is_ok_and(|status| status.driver.is_some())
+    };
     Ok(hub.pairs()?.into_iter().filter(is_at_work).collect())
 }
 
-/// The task's agents that are at work, each with its lane if it is in one.
+/// Returns the task's attempts whose agent is alive, each with the number of its lane if it is in one.
 pub fn live(pair: &Pair) -> Vec<(Option<u32>, Attempt)> {
     open_attempts(pair).into_iter().filter(|(_, attempt)| attempt.is_live()).collect()
 }
 
-/// Those in `lane`, or all.
+/// Returns the task's live attempts in `lane`, or all of them if that is `None`.
 pub fn live_in(pair: &Pair, lane: Option<u32>) -> Vec<Attempt> {
-    live(pair).into_iter().filter(|(its, _)| lane.is_none() || *its == lane).map(|(_, attempt)| attempt).collect()
+    live(pair)
+        .into_iter()
+        .filter(|(its_lane, _)| lane.is_none() || *its_lane == lane)
+        .map(|(_, attempt)| attempt)
+        .collect()
 }
 
-/// As [`live_in`], but there must be one.
+/// As [`live_in`], but fails if there is no such attempt.
 pub fn require_live(pair: &Pair, lane: Option<u32>) -> Result<Vec<Attempt>> {
-    let status = Status::glance(pair)?;
+    let status = TaskStatus::read_without_obligations(pair)?;
     let attempts = live_in(pair, lane);
     if !attempts.is_empty() {
         return Ok(attempts);
@@ -87,12 +103,13 @@ pub fn require_live(pair: &Pair, lane: Option<u32>) -> Result<Vec<Attempt>> {
     Err(crate::wrong_state(&status, &format!("is {}, and has no agent at work{there}", status.state)))
 }
 
-/// The last attempt at the step `id`, or at the task's last agent step.
+/// Returns the agent step `id`, or else the task's last agent step, with its last attempt. Fails unless that attempt
+/// has run on this machine.
 pub fn last_attempt(pair: &Pair, id: Option<&str>) -> Result<(StepId, Attempt)> {
     task::weft::require_run(pair)?;
     let mut steps = task::weft::steps(&pair.snapshot()?)?.into_iter().rev();
     let found = steps.find_map(|step| match step.action {
-        Action::Agent(agent) if id.is_none_or(|id| step.id == StepId::new(id)) => {
+        StepAction::Agent(agent) if id.is_none_or(|id| step.id == StepId::new(id)) => {
             Some((step.id.clone(), step.id.attempt_in(&pair.scratch, agent.attempts.len())))
         }
         _ => None,

@@ -1,91 +1,103 @@
-//! What steps, rows and tasks have cost, at today's prices. Nothing here writes.
+//! Adds up what steps, rows and tasks have cost, at today's prices. Nothing here writes.
 
 use std::collections::HashSet;
 
 use fabric::{Hub, Pair, Slug};
 use serde::Serialize;
-use settings::config::{self, Caps};
+use settings::config::{self, CapsConfig};
 use shed::RowName;
 use shuttle::{AgentEngineName, Dollars, Meter, PriceList, TokenUsage, TokensByModel};
 use sys::Result;
 use sys::clock::Timestamp;
-use task::{Action, StepId};
+use task::{StepAction, StepId};
 
+/// The tokens and money that one task or all tasks of a hub have used, broken down as `lyx cost` shows them.
 #[derive(Debug, Serialize)]
-pub struct Report {
-    /// Of one task.
+pub struct CostReport {
+    /// The cost of each step. `None` unless the report is about one task.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub steps: Option<Vec<Line>>,
+    pub steps: Option<Vec<CostLine>>,
+    /// The cost of each row of the recipe. `None` unless the report is about one task.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub rows: Option<Vec<Line>>,
-    pub tasks: Vec<Line>,
-    pub models: Vec<Line>,
-    pub engines: Vec<Line>,
-    /// Set if a local model was asked.
+    pub rows: Option<Vec<CostLine>>,
+    /// The cost of each task.
+    pub tasks: Vec<CostLine>,
+    /// The cost of each model.
+    pub models: Vec<CostLine>,
+    /// The cost of each agent engine.
+    pub engines: Vec<CostLine>,
+    /// How the cards were divided between a local model and larger ones. `None` unless a local model was given a card.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub cards: Option<Split>,
-    /// A step that a fork shares with its source counts once.
+    pub cards: Option<CardCountsByModel>,
+    /// The total of tokens. A step that a fork shares with its source counts once.
     pub usage: TokenUsage,
+    /// The price of `usage`.
     pub cost: Dollars,
-    /// Of the whole hub on this machine, removed tasks and live steps included.
+    /// What the whole hub has spent in the last 24 hours by its meter, including removed tasks and live steps.
     pub last_day: Dollars,
-    pub caps: Caps,
-    /// The models that have no price of their own.
+    /// The configured limits on steps and spending.
+    pub caps: CapsConfig,
+    /// The models that were used and have no entry of their own in the price list.
     pub unpriced: Vec<String>,
 }
 
+/// One line of a cost report: the tokens and money that one step, row, task, model or engine has used.
 #[derive(Debug, Serialize)]
-pub struct Line {
+pub struct CostLine {
+    /// The name of the step, row, task, model or engine.
     pub name: String,
     pub usage: TokenUsage,
     pub cost: Dollars,
 }
 
-/// Who has written the cards.
+/// How many of the plans' cards were given to a local model, to a larger model, or to both.
 #[derive(Debug, Serialize)]
-pub struct Split {
-    /// No other model has had them.
+pub struct CardCountsByModel {
+    /// The cards that only the local model was given.
     pub local: usize,
-    /// The local model has tried, and the larger one has taken over.
+    /// The cards that the local model tried, and a larger model took over.
     pub handed_on: usize,
-    /// The larger one has had them from the start.
+    /// The cards that a larger model had from the start.
     pub larger: usize,
 }
 
-/// What one attempt used.
-struct Charge {
+/// The tokens that one finished agent attempt used, with the facts by which a cost report groups them.
+struct AttemptUsage {
     task: Slug,
     row: RowName,
     step: StepId,
+    /// When the attempt began. With `step`, it identifies an attempt that a fork shares with its source.
     began: Timestamp,
     engine: AgentEngineName,
+    /// The numbers of the cards that the attempt worked on.
     cards: Vec<u32>,
     tokens: TokensByModel,
 }
 
-impl Report {
-    /// Of `pair`, or else of all tasks.
+impl CostReport {
+    /// Reads the cost of the task `pair`, or of all the hub's tasks if that is `None`.
     pub fn read(hub: &Hub, pair: Option<&Pair>) -> Result<Self> {
         pair.map(task::weft::require_run).transpose()?;
         let prices = config::prices_of(Some(hub))?;
         let pairs = pair.map_or_else(|| hub.pairs(), |pair| Ok(vec![pair.clone()]))?;
-        let charges = Vec::from_iter(pairs.iter().map(charges_of).collect::<Result<Vec<_>>>()?.into_iter().flatten());
-        let lines = |name: fn(&Charge) -> String| {
-            lines(charges.iter().map(|charge| (name(charge), charge.tokens.clone())), &prices)
+        let attempts =
+            Vec::from_iter(pairs.iter().map(attempt_usages_of).collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        let lines_by = |name: fn(&AttemptUsage) -> String| {
+            sum_by_name(attempts.iter().map(|attempt| (name(attempt), attempt.tokens.clone())), &prices)
         };
 
         let mut seen = HashSet::new();
-        let distinct = Vec::from_iter(charges.iter().filter(|it| seen.insert((it.step.as_str(), it.began))));
+        let distinct = Vec::from_iter(attempts.iter().filter(|it| seen.insert((it.step.as_str(), it.began))));
         let total: TokensByModel = distinct.iter().map(|it| &it.tokens).sum();
         let models =
             total.0.iter().map(|(model, usage)| (model.clone(), TokensByModel([(model.clone(), *usage)].into())));
         Ok(Self {
-            steps: pair.map(|_| lines(|charge| charge.step.to_string())),
-            rows: pair.map(|_| lines(|charge| charge.row.to_string())),
-            tasks: lines(|charge| charge.task.to_string()),
-            models: self::lines(models, &prices),
-            engines: self::lines(distinct.iter().map(|it| (it.engine.to_string(), it.tokens.clone())), &prices),
-            cards: Split::of(&distinct),
+            steps: pair.map(|_| lines_by(|attempt| attempt.step.to_string())),
+            rows: pair.map(|_| lines_by(|attempt| attempt.row.to_string())),
+            tasks: lines_by(|attempt| attempt.task.to_string()),
+            models: sum_by_name(models, &prices),
+            engines: sum_by_name(distinct.iter().map(|it| (it.engine.to_string(), it.tokens.clone())), &prices),
+            cards: CardCountsByModel::of(&distinct),
             usage: total.usage(),
             cost: prices.cost(&total),
             last_day: prices.cost(&meter_of(hub).last_day()?),
@@ -95,11 +107,12 @@ impl Report {
     }
 }
 
-impl Split {
-    fn of(charges: &[&Charge]) -> Option<Self> {
+impl CardCountsByModel {
+    /// Counts the cards that `attempts` worked on. Returns `None` if no local model was given a card.
+    fn of(attempts: &[&AttemptUsage]) -> Option<Self> {
         let [local, larger] = [true, false].map(|is_local| {
-            let charges = charges.iter().filter(|it| (it.engine == AgentEngineName::Local) == is_local);
-            HashSet::<_>::from_iter(charges.flat_map(|it| it.cards.iter().map(|card| (&it.task, card))))
+            let attempts = attempts.iter().filter(|it| (it.engine == AgentEngineName::Local) == is_local);
+            HashSet::<_>::from_iter(attempts.flat_map(|it| it.cards.iter().map(|card| (&it.task, card))))
         });
         let handed_on = local.intersection(&larger).count();
         (!local.is_empty()).then(|| Self {
@@ -110,24 +123,25 @@ impl Split {
     }
 }
 
-fn charges_of(pair: &Pair) -> Result<Vec<Charge>> {
-    let mut charges = Vec::new();
+/// Returns the usage of each agent attempt of the task that has ended.
+fn attempt_usages_of(pair: &Pair) -> Result<Vec<AttemptUsage>> {
+    let mut attempts = Vec::new();
     for step in task::weft::steps(&pair.snapshot()?)? {
-        let Action::Agent(agent) = step.action else { continue };
-        charges.extend(agent.attempts.into_iter().filter_map(|attempt| {
+        let StepAction::Agent(agent) = step.action else { continue };
+        attempts.extend(agent.attempts.into_iter().filter_map(|attempt| {
             let task = pair.slug.clone();
             let row = step.row.clone();
             let tokens = attempt.result?.outcome.tokens;
             let engine = attempt.spec.engine;
             let cards = agent.cards.clone();
-            Some(Charge { task, row, step: step.id.clone(), began: attempt.began.at, engine, cards, tokens })
+            Some(AttemptUsage { task, row, step: step.id.clone(), began: attempt.began.at, engine, cards, tokens })
         }));
     }
-    Ok(charges)
+    Ok(attempts)
 }
 
-/// One for each name, in the order in which they first come.
-fn lines(parts: impl Iterator<Item = (String, TokensByModel)>, prices: &PriceList) -> Vec<Line> {
+/// Adds up the tokens in `parts` by name. Returns one line for each name, in the order in which the names first appear.
+fn sum_by_name(parts: impl Iterator<Item = (String, TokensByModel)>, prices: &PriceList) -> Vec<CostLine> {
     let mut sums: Vec<(String, TokensByModel)> = Vec::new();
     for (name, tokens) in parts {
         match sums.iter_mut().find(|(known, _)| *known == name) {
@@ -135,10 +149,12 @@ fn lines(parts: impl Iterator<Item = (String, TokensByModel)>, prices: &PriceLis
             None => sums.push((name, tokens)),
         }
     }
-    sums.into_iter().map(|(name, tokens)| Line { name, usage: tokens.usage(), cost: prices.cost(&tokens) }).collect()
+    sums.into_iter()
+        .map(|(name, tokens)| CostLine { name, usage: tokens.usage(), cost: prices.cost(&tokens) })
+        .collect()
 }
 
-/// Where the hub's keepers report spending and usage limits.
+/// Returns the hub's meter, to which its keepers report spending and usage limits.
 pub fn meter_of(hub: &Hub) -> Meter {
     Meter { folder: hub.meter_folder() }
 }

@@ -1,4 +1,4 @@
-//! Reading a run: its log, one step of it, and its change. Nothing here writes.
+//! Reads what a task's run has done: its log, the files of one step, and its change to the code. Nothing here writes.
 
 use evidence::{Evidence, EvidenceKind, RunPosition};
 use fabric::Pair;
@@ -6,109 +6,142 @@ use formats::{AgentReport, ReportStatus, Verdict};
 use gateway::Journal;
 use git::{CommitId, Git, StoreSnapshot};
 use serde::Serialize;
-use shed::{Mark, RowName, Walk};
+use shed::{RowName, RowOutcomeKind, Walk};
 use shuttle::{AgentOutput, TokenUsage, TokensByModel};
 use strum::VariantNames;
 use sys::clock::{Timestamp, seconds_between};
 use sys::fs::{self, FilesByPath};
 use sys::text::decode_for_view;
 use sys::{Error, ErrorCode, Result};
-use task::weft::{STATUS, evidence, no_run, require, steps};
-use task::{Action, AgentStep, AttemptRecord, LaneEvent, News, Step, StepId, Task, Verb};
+use task::weft::{STATUS, evidence, no_run_error, require, steps};
+use task::{
+    AgentStep, AttemptRecord, LaneEvent, OperatorAction, PullRequestEvent, Step, StepAction, StepId, TaskDefinition,
+};
 
+/// The history of a task's run as `lyx loom log` shows it: each row that the run has visited, with totals.
 #[derive(Debug, Serialize)]
-pub struct Log {
+pub struct RunLog {
+    /// The visits to rows, oldest first.
     pub rows: Vec<LoggedRow>,
+    /// The number of agent steps.
     pub agent_steps: usize,
+    /// The total time of all agent steps.
     pub agent_seconds: f64,
+    /// The total time of all checks.
     pub check_seconds: f64,
+    /// The tokens that all agent steps have used.
     pub usage: TokenUsage,
 }
 
-/// One stay at a row, and what happened in it.
+/// One visit of a run to a row of its recipe, with the events that happened during the visit.
 #[derive(Debug, Serialize)]
 pub struct LoggedRow {
     pub row: RowName,
-    /// `None` for the row that the run is at, and for one that a person has led it away from.
-    pub outcome: Option<Mark>,
+    /// How the visit ended. `None` for the row that the run is at, and for one that a person has led it away from.
+    pub outcome: Option<RowOutcomeKind>,
+    /// Why the visit ended as it did, or why the run has stopped here.
     pub reason: Option<String>,
-    /// By the wall clock, so with any time that the run stood still.
+    /// The length of the visit by the wall clock, so including any time that the run was stopped. `None` if `outcome`
+    /// is.
     pub seconds: Option<f64>,
-    pub events: Vec<Event>,
+    /// The events of the visit, oldest first.
+    pub events: Vec<RunEvent>,
 }
 
+/// One entry in a run's log: a step, such as an agent's work or a person's action, or a check that was run.
 #[derive(Debug, Serialize)]
-pub struct Event {
-    pub kind: EventKind,
-    /// A step's id, or a check's command.
+pub struct RunEvent {
+    pub kind: RunEventKind,
+    /// The step's id, or the check's command.
     pub name: String,
+    /// What came of the event, in words.
     pub result: String,
+    /// The findings of an agent's verdict, or the description of a command that failed.
     pub findings: Vec<String>,
+    /// When the step began, or when the check's result was recorded.
     pub at: Timestamp,
+    /// How long the agent or the check took. `None` for other events, and until an agent's first attempt has ended.
     pub seconds: Option<f64>,
+    /// The tokens that an agent step has used, if any.
     pub usage: Option<TokenUsage>,
-    /// Whether it found fault, or failed.
+    /// Whether the event is bad news: a failed check, an attempt that was not accepted, a blocking verdict, a report of
+    /// unfinished work, or a collision between lanes.
     #[serde(skip)]
     pub is_adverse: bool,
+    /// The event's position in the run, which orders it and assigns it to a visit of a row.
     #[serde(skip)]
     pub moment: RunPosition,
-    /// Of an agent step: its row, and when its last attempt began.
+    /// For an agent step: its row, and the position at which its last attempt began.
     #[serde(skip)]
     agent: Option<(RowName, RunPosition)>,
 }
 
-/// What sort of thing an [`Event`] is.
+/// The kind of a [`RunEvent`], which is an entry in a run's log.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum EventKind {
+pub enum RunEventKind {
+    /// An agent step.
     Agent,
+    /// A run of a command, such as the project's tests.
     Check,
+    /// A batch of cards started in a lane, was joined to the task's branch, or collided with other work.
     Lane,
+    /// The parent branch was merged into the task.
     Merge,
+    /// The task's change was put on the parent branch.
     Landing,
+    /// A person edited the code or the documents by hand.
     Edit,
-    /// A person's action.
+    /// An operator's action, such as an approval or an amendment, or news of the task's pull request.
     Verb,
 }
 
-/// A step with its files.
+/// One recorded step of a run together with the files of its attempts, as `lyx loom show` prints it.
 #[derive(Debug, Serialize)]
-pub struct Shown {
+pub struct StepDetails {
     pub step: Step,
-    pub attempts: Vec<ShownAttempt>,
+    /// The attempts that have files in the record, oldest first.
+    pub attempts: Vec<AttemptDetails>,
 }
 
+/// The recorded texts of one attempt at a step: what the agent was asked, what it wrote, and what was wrong with that.
 #[derive(Debug, Serialize)]
-pub struct ShownAttempt {
+pub struct AttemptDetails {
     pub prompt: Option<String>,
+    /// The text of each output file, by the file's name.
     pub outputs: std::collections::BTreeMap<String, String>,
+    /// The attempt's change to the code, as a patch.
     pub change: Option<String>,
+    /// What lyx found wrong with the attempt, including what it sent back into the agent's live session.
     pub complaints: Vec<String>,
 }
 
-pub fn checks(weft: &StoreSnapshot) -> Result<Vec<Event>> {
-    Ok(evidence(weft)?.into_iter().filter_map(Event::of_check).collect())
+/// Returns an event for each check in the task's record.
+pub fn check_events(weft: &StoreSnapshot) -> Result<Vec<RunEvent>> {
+    Ok(evidence(weft)?.into_iter().filter_map(RunEvent::of_check).collect())
 }
 
-/// `None` while it is in flight.
+/// Returns how long an attempt took, or `None` while it is in flight.
 pub fn seconds_of(attempt: &AttemptRecord) -> Option<f64> {
     let outcome = &attempt.result.as_ref()?.outcome;
     Some(if outcome.by_person { seconds_between(attempt.began.at, outcome.ended) } else { outcome.seconds })
 }
 
-impl Log {
+impl RunLog {
+    /// Reads the log of the task's run, from its archive if the task has been removed.
     pub fn read(pair: &Pair) -> Result<Self> {
-        let weft = last_record(pair)?;
-        let (walk, task): (Walk, Task) = weft.load(STATUS)?.zip(weft.load(Task::PATH)?).ok_or_else(|| no_run(pair))?;
-        let mut events = steps(&weft)?.iter().map(|step| Event::of_step(step, &weft)).collect::<Result<Vec<_>>>()?;
-        events.extend(checks(&weft)?);
+        let weft = record_or_archive(pair)?;
+        let (walk, task): (Walk, TaskDefinition) =
+            weft.load(STATUS)?.zip(weft.load(TaskDefinition::PATH)?).ok_or_else(|| no_run_error(pair))?;
+        let mut events = steps(&weft)?.iter().map(|step| RunEvent::of_step(step, &weft)).collect::<Result<Vec<_>>>()?;
+        events.extend(check_events(&weft)?);
         for event in &mut events {
-            // A step that was left, and taken up at a later visit, has its result from then.
+            // A step that was left, and taken up at a later visit to its row, is listed under that later visit.
             let later = event.agent.as_ref().map(|(_, last)| *last).filter(|it| it.rows_done > event.moment.rows_done);
             event.moment = later.unwrap_or(event.moment);
         }
-        events.sort_by_key(Event::place);
+        events.sort_by_key(RunEvent::sort_key);
 
         let seconds_of = |kind| {
             events
@@ -119,9 +152,9 @@ impl Log {
         };
         let mut log = Self {
             rows: Vec::new(),
-            agent_steps: events.iter().filter(|event| event.kind == EventKind::Agent).count(),
-            agent_seconds: seconds_of(EventKind::Agent),
-            check_seconds: seconds_of(EventKind::Check),
+            agent_steps: events.iter().filter(|event| event.kind == RunEventKind::Agent).count(),
+            agent_seconds: seconds_of(RunEventKind::Agent),
+            check_seconds: seconds_of(RunEventKind::Check),
             usage: events.iter().filter_map(|event| event.usage).sum(),
         };
         let starts = [task.created].into_iter().chain(walk.history.iter().map(|entry| entry.at));
@@ -137,17 +170,18 @@ impl Log {
             let index = event.moment.rows_done.min(walk.history.len());
             log.rows[index].events.push(event);
         }
-        if matches!(walk.state, shed::State::Done | shed::State::Blocked) {
+        if matches!(walk.state, shed::WalkState::Done | shed::WalkState::Blocked) {
             log.rows.pop_if(|row| row.events.is_empty());
         }
-        Ok(Self { rows: log.rows.into_iter().flat_map(LoggedRow::with_the_row_left).collect(), ..log })
+        Ok(Self { rows: log.rows.into_iter().flat_map(LoggedRow::split_off_unfinished_row).collect(), ..log })
     }
 }
 
 impl LoggedRow {
-    /// A row that an edit or an amendment has led the run away from has no entry in the history.
-    fn with_the_row_left(mut self) -> Vec<Self> {
-        let foreign = |(index, event): (usize, &Event)| {
+    /// Returns this visit, preceded by a visit to another row if some of its agent steps belong to that row. Such a row
+    /// has no entry in the run's history, because an edit or an amendment led the run away before the row ended.
+    fn split_off_unfinished_row(mut self) -> Vec<Self> {
+        let foreign = |(index, event): (usize, &RunEvent)| {
             event.agent.as_ref().filter(|(row, _)| *row != self.row).map(|(row, _)| (index, row.clone()))
         };
         let Some((last, row)) = self.events.iter().enumerate().rev().find_map(foreign) else { return vec![self] };
@@ -157,13 +191,13 @@ impl LoggedRow {
     }
 }
 
-/// The task's record, or its archive once it is removed.
-fn last_record(pair: &Pair) -> Result<StoreSnapshot> {
+/// Returns the task's record, or its archive once the task is removed.
+fn record_or_archive(pair: &Pair) -> Result<StoreSnapshot> {
     if pair.exists()? { pair.snapshot() } else { pair.archive()?.ok_or_else(|| pair.not_found_error()) }
 }
 
-impl Event {
-    fn new(kind: EventKind, name: impl ToString, result: String, moment: RunPosition) -> Self {
+impl RunEvent {
+    fn new(kind: RunEventKind, name: impl ToString, result: String, moment: RunPosition) -> Self {
         Self {
             kind,
             name: name.to_string(),
@@ -178,28 +212,31 @@ impl Event {
         }
     }
 
-    /// Orders events as they happened, whatever the clock did.
-    pub fn place(&self) -> impl Ord + use<> {
-        (self.moment.rows_done, self.moment.sequence, self.kind == EventKind::Check, self.at)
+    /// Returns a key that sorts events in the order in which they happened, even if the clock was changed.
+    pub fn sort_key(&self) -> impl Ord + use<> {
+        (self.moment.rows_done, self.moment.sequence, self.kind == RunEventKind::Check, self.at)
     }
 
+    /// Describes a recorded step as an event. `weft` is the record that has the step's files.
     pub fn of_step(step: &Step, weft: &StoreSnapshot) -> Result<Self> {
         let (kind, result) = match &step.action {
-            Action::Agent(agent) => return Self::of_agent(step, agent, weft),
-            Action::Merge { parent, .. } => (EventKind::Merge, format!("of the parent's {}", parent.short())),
-            Action::Landing { old, new, .. } => (EventKind::Landing, format!("{} onto {}", new.short(), old.short())),
-            Action::Edit { documents, .. } => {
+            StepAction::Agent(agent) => return Self::of_agent(step, agent, weft),
+            StepAction::Merge { parent, .. } => (RunEventKind::Merge, format!("of the parent's {}", parent.short())),
+            StepAction::Landing { old, new, .. } => {
+                (RunEventKind::Landing, format!("{} onto {}", new.short(), old.short()))
+            }
+            StepAction::Edit { documents, .. } => {
                 let code = weft.read(&step.id.attempt_path(1, "change.patch"))?.map(|_| "code".to_owned());
                 (
-                    EventKind::Edit,
+                    RunEventKind::Edit,
                     format!(
                         "by hand: {}",
                         sys::text::list_first_few(code.into_iter().chain(documents.iter().map(ToString::to_string)))
                     ),
                 )
             }
-            Action::Lane { card, event } => (
-                EventKind::Lane,
+            StepAction::Lane { card, event } => (
+                RunEventKind::Lane,
                 match event {
                     LaneEvent::Take { lane } => format!("card {card} starts in lane {lane}"),
                     LaneEvent::Join => format!("card {card} is joined"),
@@ -208,24 +245,28 @@ impl Event {
                     }
                 },
             ),
-            Action::Verb(action) => (
-                EventKind::Verb,
+            StepAction::Verb(action) => (
+                RunEventKind::Verb,
                 match action {
-                    Verb::Run { .. } if step.began.sequence == 1 => "the task's terms".to_owned(),
-                    Verb::Run { .. } => "the task's terms, anew".to_owned(),
-                    Verb::Approve { by, .. } => format!("by {by}"),
-                    Verb::Reject { by, why, .. } => format!("by {by}: {}", sys::text::shorten(why, 200)),
-                    Verb::Pull(News::Remarks { findings }) => sys::text::count(findings.len(), "remark"),
-                    Verb::Pull(News::Merged { commit }) => format!("merged as {}", commit.short()),
-                    Verb::Recover {} => "to a recovery agent".to_owned(),
-                    Verb::Amend { text } | Verb::Answer { text } => sys::text::shorten(text, 200),
-                    Verb::Merge { .. } => "to land by hand".to_owned(),
-                    Verb::Retry {} => "budgets renewed".to_owned(),
-                    Verb::Abandon {} => String::new(),
+                    OperatorAction::Run { .. } if step.began.sequence == 1 => "the task's terms".to_owned(),
+                    OperatorAction::Run { .. } => "the task's terms, anew".to_owned(),
+                    OperatorAction::Approve { by, .. } => format!("by {by}"),
+                    OperatorAction::Reject { by, why, .. } => format!("by {by}: {}", sys::text::shorten(why, 200)),
+                    OperatorAction::Pull(PullRequestEvent::Remarks { findings }) => {
+                        sys::text::count(findings.len(), "remark")
+                    }
+                    OperatorAction::Pull(PullRequestEvent::Merged { commit }) => {
+                        format!("merged as {}", commit.short())
+                    }
+                    OperatorAction::Recover {} => "to a recovery agent".to_owned(),
+                    OperatorAction::Amend { text } | OperatorAction::Answer { text } => sys::text::shorten(text, 200),
+                    OperatorAction::Merge { .. } => "to land by hand".to_owned(),
+                    OperatorAction::Retry {} => "budgets renewed".to_owned(),
+                    OperatorAction::Abandon {} => String::new(),
                 },
             ),
         };
-        let is_adverse = matches!(step.action, Action::Lane { event: LaneEvent::Collision { .. }, .. });
+        let is_adverse = matches!(step.action, StepAction::Lane { event: LaneEvent::Collision { .. }, .. });
         Ok(Self { is_adverse, ..Self::new(kind, &step.id, result, step.began) })
     }
 
@@ -260,14 +301,17 @@ impl Event {
             agent: agent.attempts.last().map(|last| (step.row.clone(), last.began)),
             seconds: agent.attempts.iter().filter_map(seconds_of).reduce(|sum, more| sum + more),
             usage: (!tokens.is_empty()).then(|| tokens.usage()),
-            ..Self::new(EventKind::Agent, &step.id, result, step.began)
+            ..Self::new(RunEventKind::Agent, &step.id, result, step.began)
         })
     }
 
+    /// Describes a piece of evidence as an event. Returns `None` unless the evidence comes from running a command.
     fn of_check(evidence: Evidence) -> Option<Self> {
-        let ran = evidence.ran?;
+        let command_result = evidence.ran?;
         let (command, result) = match (evidence.claim.kind, evidence.passed) {
-            (EvidenceKind::Check { command, .. }, true) if ran.flaky.is_some() => (command, "passed, when run again"),
+            (EvidenceKind::Check { command, .. }, true) if command_result.flaky.is_some() => {
+                (command, "passed, when run again")
+            }
             (EvidenceKind::Check { command, .. }, true) => (command, "passed"),
             (EvidenceKind::Red { command }, true) => (command, "failed, as it must before the fix"),
             (EvidenceKind::Red { command }, false) => (command, "did not fail because of the bug"),
@@ -281,19 +325,19 @@ impl Event {
             _ => return None,
         };
         let result = result.to_owned();
-        let findings = Vec::from_iter((!ran.passed()).then(|| ran.describe(&command)));
+        let findings = Vec::from_iter((!command_result.passed()).then(|| command_result.describe(&command)));
         Some(Self {
-            seconds: Some(ran.seconds),
+            seconds: Some(command_result.seconds),
             findings,
             is_adverse: !evidence.passed,
-            ..Self::new(EventKind::Check, command, result, evidence.moment)
+            ..Self::new(RunEventKind::Check, command, result, evidence.moment)
         })
     }
 }
 
-impl ShownAttempt {
-    /// Each text that it has, by name.
-    pub fn parts(&self) -> Vec<(&str, String)> {
+impl AttemptDetails {
+    /// Returns each text that the attempt has, with its name: the prompt, the outputs, the change and the complaints.
+    pub fn named_texts(&self) -> Vec<(&str, String)> {
         let complaints = Some(self.complaints.join("\n")).filter(|text| !text.is_empty());
         let outputs = self.outputs.iter().map(|(name, text)| (name.as_str(), Some(text.clone())));
         let last = [("change", self.change.clone()), ("complaints", complaints)];
@@ -302,15 +346,16 @@ impl ShownAttempt {
     }
 }
 
-impl Shown {
-    /// Of its last attempt.
+impl StepDetails {
+    /// Returns the version of each stencil in the last attempt's prompt, or `None` if no versions are recorded.
     pub fn stencil_versions(&self) -> Option<&std::collections::BTreeMap<String, String>> {
-        let Action::Agent(agent) = &self.step.action else { return None };
+        let StepAction::Agent(agent) = &self.step.action else { return None };
         Some(&agent.attempts.last()?.versions).filter(|versions| !versions.is_empty())
     }
 
+    /// Reads the step with the id `name`, from the task's archive if the task has been removed.
     pub fn read(pair: &Pair, name: &str) -> Result<Self> {
-        let weft = last_record(pair)?;
+        let weft = record_or_archive(pair)?;
         require::<Walk>(&weft, STATUS, pair)?;
         let names = weft.names_in("steps")?;
         let id = StepId::new(name);
@@ -329,11 +374,11 @@ impl Shown {
         })?;
 
         let files = fs::relative_to(&id.folder(), weft.read_all(&id.folder())?);
-        let records = if let Action::Agent(agent) = &step.action { agent.attempts.as_slice() } else { &[] };
+        let records = if let StepAction::Agent(agent) = &step.action { agent.attempts.as_slice() } else { &[] };
         let attempt = |number: usize| {
             let files: FilesByPath = fs::relative_to(&number.to_string(), files.clone());
             let result = records.get(number - 1).and_then(|record| record.result.as_ref());
-            (!files.is_empty()).then(|| ShownAttempt {
+            (!files.is_empty()).then(|| AttemptDetails {
                 prompt: files.get("prompt.md").map(|bytes| decode_for_view(bytes, "prompt.md")),
                 change: files.get("change.patch").map(|patch| String::from_utf8_lossy(patch).into_owned()),
                 outputs: fs::relative_to("outputs", files.clone())
@@ -349,12 +394,14 @@ impl Shown {
     }
 }
 
-/// The task's committed change against the parent's commit that it last took in.
+/// Returns the task's committed change as a patch, against the parent's commit that the task last took in.
 pub fn diff(pair: &Pair) -> Result<Vec<u8>> {
-    ends_of_change(pair).and_then(|(base, head)| pair.hub.warp().diff(&base, &head))
+    base_and_head(pair).and_then(|(base, head)| pair.hub.warp().diff(&base, &head))
 }
 
-pub fn ends_of_change(pair: &Pair) -> Result<(CommitId, CommitId)> {
+/// Returns the two commits between which the task's change lies: the parent's commit that the task last took in, and
+/// the task's newest commit, which may be a person's.
+pub fn base_and_head(pair: &Pair) -> Result<(CommitId, CommitId)> {
     let mut work = require::<Journal>(&pair.snapshot()?, Journal::PATH, pair)?.work().clone();
     let warp = pair.hub.warp();
     let head =
@@ -371,13 +418,13 @@ pub fn ends_of_change(pair: &Pair) -> Result<(CommitId, CommitId)> {
     Ok((work.base().clone(), head))
 }
 
-/// Whether the record's last commit is the one that has recorded a person's action, so that no run has seen it yet.
+/// Whether the record's last commit is the one that recorded a person's action, so that no run has seen the action yet.
 pub fn ends_with_a_persons_action(weft: &StoreSnapshot) -> Result<bool> {
     let Some(journal) = weft.load::<Journal>(Journal::PATH)? else { return Ok(false) };
-    for id in Verb::VARIANTS.iter().map(|name| StepId::numbered(name, journal.sequence())) {
-        if let Some(Step { action: Action::Verb(action), .. }) = weft.load(&id.path())? {
+    for id in OperatorAction::VARIANTS.iter().map(|name| StepId::numbered(name, journal.sequence())) {
+        if let Some(Step { action: StepAction::Verb(action), .. }) = weft.load(&id.path())? {
             // A driver records the news of a pull request itself.
-            return Ok(!matches!(action, Verb::Pull(_)) && weft.has_just_added(&id.path())?);
+            return Ok(!matches!(action, OperatorAction::Pull(_)) && weft.has_just_added(&id.path())?);
         }
     }
     Ok(false)

@@ -1,8 +1,10 @@
-//! How tasks stand and what they have done, read from their records. Nothing here needs a driver or changes a task.
+//! Reads the state, history and cost of tasks from their records. Nothing here needs a driver or changes a task.
 //!
-//! - [`Status`] is the one view of a task. It has the task's `obligations`, and the steps that are `in_flight`.
-//! - [`history`] is what a run has done, [`cost`] what that has cost, and [`agents`] those that are at work now.
-//! - An [`Agenda`] lists all tasks of a hub, with those that wait on the board.
+//! - `task_status` has [`TaskStatus`], the full state of one task, from which every command and view reports.
+//! - `obligations` works out which checks, reviews and approvals a task's change owes, and which evidence meets them.
+//! - `in_flight` describes the agent steps that have begun and not ended, and the lanes in which they run.
+//! - `list` has [`TaskList`], which lists all tasks of a hub, including those that wait on the board.
+//! - [`history`] reads what a run has done, [`cost`] adds up what it has cost, and [`agents`] finds the live agents.
 
 pub mod agents;
 pub mod cost;
@@ -13,6 +15,6 @@ mod obligations;
 mod task_status;
 
 pub use in_flight::{LaneStatus, OpenStep, open_attempts};
-pub use list::{Agenda, Item, Listing, Stage};
-pub use obligations::{Account, Met, Proof, Standing, subject_at};
-pub use task_status::{PullLink, Status, TaskState, require_not_by_hand, wrong_state};
+pub use list::{ListedRun, ListedTask, ListedTaskState, TaskList};
+pub use obligations::{EvidenceSummary, ObligationEvaluator, ObligationState, ObligationStatus, approval_subject_at};
+pub use task_status::{PullRequestLink, TaskState, TaskStatus, require_not_landing_by_hand, wrong_state};

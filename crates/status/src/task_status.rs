@@ -1,4 +1,4 @@
-//! The one view of a task. It reads the weft's last commit, needs no config, and writes nothing.
+//! The full status of one task. Reading it takes the weft's last commit, needs no config, and writes nothing.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,70 +8,91 @@ use fabric::{Pair, Slug, TaskClaim, TaskIdentity};
 use formats::ExternalReference;
 use gateway::Journal;
 use git::{Branch, CommitId, Git, ReadStore, StoreSnapshot};
-use landing::Landed;
+use landing::LandingResult;
 use serde::{Deserialize, Serialize};
-use shed::{Entry, RowName, State, Stop, Walk};
+use shed::{RowName, Stop, Walk, WalkHistoryEntry, WalkState};
 use shuttle::UsageLimit;
 use sys::clock::Timestamp;
 use sys::{Error, ErrorCode, Lock, Result};
-use task::weft::{STATUS, no_run};
-use task::{Requests, Task, Verb};
+use task::weft::{STATUS, no_run_error};
+use task::{DriverRequests, OperatorAction, TaskDefinition};
 
-use crate::{Account, LaneStatus, OpenStep, Standing};
+use crate::{LaneStatus, ObligationEvaluator, ObligationStatus, OpenStep};
 
+/// The state of a task's run as a user sees it. It is the recorded state, corrected by whether a driver is alive.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum TaskState {
+    /// A driver is at work on the task, in this hub or in another.
     Running,
-    /// It was running, and no driver is alive.
+    /// The record says that the task is running, but no driver is alive.
     Interrupted,
+    /// The run has stopped on request, and can be resumed as it is.
     Paused,
+    /// The run waits for something outside it, such as an approval or an answer.
     Waiting,
+    /// The run has met a problem that it cannot get past by itself.
     Blocked,
+    /// The run has stopped with an error.
     Failed,
+    /// The run has reached the end of its recipe.
     Done,
 }
 
+/// Everything that lyx reports about one task: the state of its run, why it has stopped, what its change still owes,
+/// and what to type next. It is read from the task's record, and is the output of `lyx loom status`.
 #[derive(Debug, Serialize)]
-pub struct Status {
+pub struct TaskStatus {
     pub task: Slug,
+    /// What the task is to do, including its amendments.
     pub intent: String,
-    /// They are part of `intent` too.
+    /// The texts that were added to the intent after the task began. They are part of `intent` too.
     pub amendments: Vec<String>,
     pub state: TaskState,
+    /// The row of its recipe that the run is at.
     pub row: RowName,
+    /// Why the run has stopped, or a remark on how it has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// What stopped the run, or what the current row was sent to mend.
     pub findings: Vec<String>,
-    /// What to type next.
+    /// The commands to type next.
     pub hints: Vec<String>,
+    /// The commit with which the task landed on its parent branch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landed: Option<CommitId>,
     /// The verified commit on the task's branch, after `--land handoff`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub handoff: Option<CommitId>,
+    /// The task's worktree of the project.
     pub warp: PathBuf,
+    /// The folder in which the task's record is checked out.
     pub weft: PathBuf,
+    /// The task's own branch.
     pub branch: Branch,
+    /// The branch that the task is to land on.
     pub parent: Branch,
+    /// The command that the change must pass, if there is one.
     pub verify: Option<String>,
-    /// With what the path rules make of the change so far.
+    /// The risk of the change, as raised by the path rules for the files that are changed so far.
     pub risk: Risk,
+    /// Whether the change is marked as relevant to security.
     pub security: bool,
     pub kind: ChangeKind,
-    pub obligations: Vec<Standing>,
+    /// The obligations that the change owes, both open and met.
+    pub obligations: Vec<ObligationStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pull_request: Option<PullLink>,
+    pub pull_request: Option<PullRequestLink>,
     /// The links and tracker keys in the intent.
     pub references: Vec<ExternalReference>,
-    /// What the recipe's own rows have written, by name.
+    /// The files that the recipe's own rows have written, by name.
     pub artifacts: BTreeMap<String, PathBuf>,
-    /// The text of the artifact of that name, once the run is done.
+    /// The text of the artifact named `answer`, once the run is done.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
     pub created: Timestamp,
+    /// The names of the plan's cards that are implemented.
     pub finished_cards: Vec<String>,
     /// The agent step in flight; of several in lanes, the first.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,67 +106,87 @@ pub struct Status {
     /// The other hub that holds the task, as the remote was last seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claimed_by: Option<String>,
-    /// The worker of a fleet that drives it.
+    /// The worker of a fleet that drives the task.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker: Option<String>,
-    /// Whether a person has begun to land it with `fabric merge`.
+    /// Whether a person has begun to land the task with `lyx fabric merge`.
     pub by_hand: bool,
+    /// Whether the running task has been asked to pause after its current step.
     pub pause_requested: bool,
     /// The usage limits that the hub's tasks are waiting out.
     pub limits: Vec<UsageLimit>,
+    /// What a person should know afterwards, such as where a stray change was put.
     pub notes: Vec<String>,
-    pub history: Vec<Entry>,
+    /// The run's finished visits to rows, oldest first.
+    pub history: Vec<WalkHistoryEntry>,
+    /// The code of the error that stopped the run, if an error did.
     #[serde(skip)]
     cause: Option<ErrorCode>,
+    /// Whether the run has stopped for a person to approve or reject the work.
     #[serde(skip)]
     pub awaits_approval: bool,
+    /// Whether renewing the budgets with `lyx loom retry` would let the run go on.
     #[serde(skip)]
     pub can_retry: bool,
+    /// Whether the run has stopped at a fault that other tasks would meet too.
     #[serde(skip)]
     pub affects_other_tasks: bool,
+    /// Whether the run can go on by itself once its remote is back.
     #[serde(skip)]
     pub awaits_the_remote: bool,
+    /// Whether the run was asked to make only one move, and has stopped because it has made it.
     #[serde(skip)]
     pub has_made_its_move: bool,
 }
 
+/// The number and web address of a task's pull request.
 #[derive(Debug, Serialize)]
-pub struct PullLink {
+pub struct PullRequestLink {
     pub number: u64,
     pub url: String,
 }
 
-impl Status {
+impl TaskStatus {
+    /// Reads the task's full status. Fails with [`ErrorCode::NoTask`] if the task has no run.
     pub fn read(pair: &Pair) -> Result<Self> {
         Self::read_with(pair, obligations)
     }
 
-    /// For lists. It leaves out the obligations and what the change does to the risk, which need the project's repository.
-    pub fn glance(pair: &Pair) -> Result<Self> {
-        Self::read_with(pair, |record| Ok((record.task.stakes(), Vec::new())))
+    /// Reads the status more cheaply, as for a list. It leaves out the obligations, and takes the risk from the task's
+    /// flags alone, since the rest needs the project's repository.
+    pub fn read_without_obligations(pair: &Pair) -> Result<Self> {
+        Self::read_with(pair, |record| Ok((record.task.risk_assessment(), Vec::new())))
     }
 
-    fn read_with(pair: &Pair, assess: fn(Reading<'_>) -> Result<(RiskAssessment, Vec<Standing>)>) -> Result<Self> {
-        // First, since a snapshot keeps the open repository to itself, and a second one is slow to open.
+    /// Reads the status, with `assess` to supply the risk and the obligations.
+    fn read_with(
+        pair: &Pair,
+        assess: fn(LoadedTask<'_>) -> Result<(RiskAssessment, Vec<ObligationStatus>)>,
+    ) -> Result<Self> {
+        // The claim is read first, since a snapshot keeps the open repository to itself, and a second one is slow to
+        // open.
         let claim = pair.foreign_claim()?;
-        // Asked before and after, so that a driver which starts or ends meanwhile is not taken for a dead one.
+        // The lock is tested before and after the snapshot, so that a driver which starts or ends meanwhile is not
+        // taken for a dead one.
         let was_held = Lock::is_held(&pair.lock_path());
         let weft = pair.snapshot()?;
         let is_held = was_held || Lock::is_held(&pair.lock_path());
-        let (Some(walk), Some(task), Some(journal)) =
-            (weft.load::<Walk>(STATUS)?, weft.load::<Task>(Task::PATH)?, weft.load::<Journal>(Journal::PATH)?)
-        else {
-            return Err(no_run(pair));
+        let (Some(walk), Some(task), Some(journal)) = (
+            weft.load::<Walk>(STATUS)?,
+            weft.load::<TaskDefinition>(TaskDefinition::PATH)?,
+            weft.load::<Journal>(Journal::PATH)?,
+        ) else {
+            return Err(no_run_error(pair));
         };
         let holder = Lock::holder(&pair.lock_path()).filter(|_| is_held);
         // A task has not stopped until its last steps are pushed and its claim is released.
         let is_pushing = holder.as_ref().is_some_and(|it| !it.is_this_process()) && pair.hub.weft_url()?.is_some();
-        let state = TaskState::of(if is_pushing { State::Running } else { walk.state }, is_held || claim.is_some());
-        let landing = weft.load::<landing::State>(landing::State::PATH)?.unwrap_or_default();
+        let state = TaskState::of(if is_pushing { WalkState::Running } else { walk.state }, is_held || claim.is_some());
+        let landing = weft.load::<landing::LandingState>(landing::LandingState::PATH)?.unwrap_or_default();
         let identity = pair.identity_in(&weft)?;
-        let pull_request = landing.pull.and_then(|pull| Some(PullLink { number: pull.number?, url: pull.url? }));
-        let (stakes, obligations) =
-            assess(Reading { pair, weft: &weft, task: &task, journal: &journal, identity: &identity, state })?;
+        let pull_request = landing.pull.and_then(|pull| Some(PullRequestLink { number: pull.number?, url: pull.url? }));
+        let (assessment, obligations) =
+            assess(LoadedTask { pair, weft: &weft, task: &task, journal: &journal, identity: &identity, state })?;
         let landed = landing.landed;
         let parent = identity.origin.parent;
         let answer = weft.read_text(&Journal::artifact_path("answer"))?.filter(|_| state == TaskState::Done);
@@ -154,7 +195,7 @@ impl Status {
             (TaskState::Done, None) if answer.is_some() && *journal.work().head() == *journal.work().base() => None,
             (TaskState::Running, _) => None,
             (TaskState::Interrupted, _) => Some(Stop::because("its driver is gone")),
-            (TaskState::Done, Some(Landed::Empty { .. })) => {
+            (TaskState::Done, Some(LandingResult::Empty { .. })) => {
                 Some(Stop::because(format!("nothing to land: the task's files are the same as {parent}'s")))
             }
             (TaskState::Done, None) => {
@@ -167,7 +208,7 @@ impl Status {
         let lanes = LaneStatus::all(pair, &weft, &journal)?;
         let mut status = Self {
             task: pair.slug.clone(),
-            intent: task.whole_intent(),
+            intent: task.amended_intent(),
             amendments: task.amendments.clone(),
             state,
             row: walk.row,
@@ -178,18 +219,18 @@ impl Status {
                 .filter(|found| !found.is_empty())
                 .unwrap_or(walk.findings),
             hints: stop.as_ref().map(|stop| stop.hints.clone()).unwrap_or_default(),
-            landed: if let Some(Landed::Merged { commit, .. }) = &landed { Some(commit.clone()) } else { None },
-            handoff: if let Some(Landed::Handoff { commit }) = landed { Some(commit) } else { None },
+            landed: if let Some(LandingResult::Merged { commit, .. }) = &landed { Some(commit.clone()) } else { None },
+            handoff: if let Some(LandingResult::Handoff { commit }) = landed { Some(commit) } else { None },
             warp: pair.warp.clone(),
             weft: pair.weft.clone(),
             branch: pair.branch(),
             parent,
-            risk: stakes.risk,
-            security: stakes.security,
-            kind: stakes.kind,
+            risk: assessment.risk,
+            security: assessment.security,
+            kind: assessment.kind,
             obligations,
             pull_request,
-            references: formats::references(&task.whole_intent()),
+            references: formats::references(&task.amended_intent()),
             artifacts: journal.artifacts().keys().map(artifact).collect(),
             answer: answer.map(|text| text.trim().to_owned()),
             verify: task.verify,
@@ -203,7 +244,7 @@ impl Status {
                 .map_or_else(|| is_held.then(|| pair.hub.worker())?, |it| it.worker)
                 .filter(|_| state == TaskState::Running),
             by_hand: task.by_hand.is_some(),
-            pause_requested: state == TaskState::Running && Requests::of(pair).wants_pause(),
+            pause_requested: state == TaskState::Running && DriverRequests::of(pair).wants_pause(),
             limits: crate::cost::meter_of(&pair.hub).limits(),
             notes: journal.notes().to_vec(),
             history: walk.history,
@@ -221,7 +262,7 @@ impl Status {
         Ok(status)
     }
 
-    /// The other hub that has it, or this one as a worker.
+    /// Returns the name of the other hub that holds the task, or else of the fleet's worker that drives it here.
     pub fn holder(&self) -> Option<String> {
         self.claimed_by.clone().or_else(|| self.worker.as_ref().map(|name| format!("the worker {name}")))
     }
@@ -230,7 +271,7 @@ impl Status {
         self.state == TaskState::Done
     }
 
-    /// Why a `run` that ends in this status did not succeed.
+    /// Returns the error with which a `lyx run` that ends in this status fails. `None` if the task is done or running.
     pub fn error(&self) -> Option<Error> {
         let code = match self.state {
             TaskState::Done | TaskState::Running => return None,
@@ -242,6 +283,7 @@ impl Status {
         Some(Error { code, message: self.reason.clone().unwrap_or_default(), hints: self.hints.clone() })
     }
 
+    /// Returns this status changed to say that the run has failed with `error`.
     pub fn failed_with(self, error: Error) -> Self {
         let mut status = Self {
             state: TaskState::Failed,
@@ -258,8 +300,8 @@ impl Status {
         status
     }
 
-    /// As a driver reports it that has lost the task to another hub.
-    pub fn lost(self, loss: Error) -> Self {
+    /// Returns the status that a driver reports after it has lost the task's claim to another hub. `loss` says why.
+    pub fn with_lost_claim(self, loss: Error) -> Self {
         Self {
             state: TaskState::Waiting,
             ..Self {
@@ -274,6 +316,7 @@ impl Status {
         }
     }
 
+    /// Returns the commands that a person would type next in this state.
     fn next_commands(&self) -> Vec<String> {
         let task = &self.task;
         let branch = &self.branch;
@@ -302,20 +345,21 @@ impl Status {
     }
 }
 
-/// What has been read of a task.
-struct Reading<'a> {
+/// The parts of a task's record that have been loaded for its status, and from which its risk and obligations follow.
+struct LoadedTask<'a> {
     pair: &'a Pair,
     weft: &'a StoreSnapshot,
-    task: &'a Task,
+    task: &'a TaskDefinition,
     journal: &'a Journal,
     identity: &'a TaskIdentity,
     state: TaskState,
 }
 
-/// As they stand with any commit that a person has made since the run stopped.
+/// Returns the risk of the task's change and the status of its obligations, taking into account any commit that a
+/// person has made since the run stopped.
 fn obligations(
-    Reading { pair, weft, task, journal, identity, state }: Reading<'_>,
-) -> Result<(RiskAssessment, Vec<Standing>)> {
+    LoadedTask { pair, weft, task, journal, identity, state }: LoadedTask<'_>,
+) -> Result<(RiskAssessment, Vec<ObligationStatus>)> {
     let git = pair.hub.warp();
     let mut work = journal.work().clone();
     let is_at_rest = !matches!(state, TaskState::Running | TaskState::Done) && work.open_step().is_none();
@@ -330,44 +374,59 @@ fn obligations(
             work.move_to(tip, &git)?;
         }
     }
-    let account =
-        Account { weft, git: &git, task, journal, work: &work, origin: &identity.origin, id: Some(&identity.id) };
-    let stakes = account.stakes()?;
+    let evaluator = ObligationEvaluator {
+        weft,
+        git: &git,
+        task,
+        journal,
+        work: &work,
+        origin: &identity.origin,
+        task_id: Some(&identity.id),
+    };
+    let assessment = evaluator.assess_risk()?;
     if task.rules.gates.never_lands && task.by_hand.is_none() {
-        return Ok((stakes, Vec::new()));
+        return Ok((assessment, Vec::new()));
     }
-    account.standings(&stakes).map(|standings| (stakes, standings))
+    evaluator.statuses(&assessment).map(|statuses| (assessment, statuses))
 }
 
-/// Amendments and rejections that were left for a driver which had already begun to move the parent.
+/// Returns a stop that lists the amendments and rejections which came too late, because the driver had already begun to
+/// move the parent branch. Returns `None` if there are none.
 fn late_amendments(pair: &Pair) -> Result<Option<Stop>> {
-    let left = Requests::of(pair).verbs()?.into_iter();
-    let text_of =
-        |(verb, _)| if let Verb::Amend { text } | Verb::Reject { why: text, .. } = verb { Some(text) } else { None };
-    let texts: Vec<String> = left.filter_map(text_of).collect();
+    let requests = DriverRequests::of(pair).queued_actions()?.into_iter();
+    let text_of = |(verb, _)| {
+        if let OperatorAction::Amend { text } | OperatorAction::Reject { why: text, .. } = verb {
+            Some(text)
+        } else {
+            None
+        }
+    };
+    let texts: Vec<String> = requests.filter_map(text_of).collect();
     Ok((!texts.is_empty())
-        .then(|| Stop::because("an amendment came too late, and needs a task of its own").with(texts)))
+        .then(|| Stop::because("an amendment came too late, and needs a task of its own").with_findings(texts)))
 }
 
 impl TaskState {
+    /// Whether a task in this state has stopped without being asked to, and so needs a person's attention.
     pub fn needs_a_person(self) -> bool {
         matches!(self, Self::Interrupted | Self::Waiting | Self::Blocked | Self::Failed)
     }
 
-    fn of(state: State, has_driver: bool) -> Self {
+    fn of(state: WalkState, has_driver: bool) -> Self {
         match state {
-            State::Running if has_driver => Self::Running,
-            State::Running => Self::Interrupted,
-            State::Paused => Self::Paused,
-            State::Waiting => Self::Waiting,
-            State::Blocked => Self::Blocked,
-            State::Failed => Self::Failed,
-            State::Done => Self::Done,
+            WalkState::Running if has_driver => Self::Running,
+            WalkState::Running => Self::Interrupted,
+            WalkState::Paused => Self::Paused,
+            WalkState::Waiting => Self::Waiting,
+            WalkState::Blocked => Self::Blocked,
+            WalkState::Failed => Self::Failed,
+            WalkState::Done => Self::Done,
         }
     }
 }
 
-pub fn require_not_by_hand(status: &Status) -> Result<()> {
+/// Fails if a person has begun to land the task with `lyx fabric merge`.
+pub fn require_not_landing_by_hand(status: &TaskStatus) -> Result<()> {
     if !status.by_hand {
         return Ok(());
     }
@@ -376,7 +435,9 @@ pub fn require_not_by_hand(status: &Status) -> Result<()> {
         .hint(format!("to give it up: lyx fabric merge --abort --task {}", status.task)))
 }
 
-pub fn wrong_state(status: &Status, why: &str) -> Error {
+/// Returns the error for a command that the task's state does not allow, with the status's hints. `why` continues the
+/// sentence "the task `NAME` ...".
+pub fn wrong_state(status: &TaskStatus, why: &str) -> Error {
     let error = Error::new(ErrorCode::WrongState, format!("the task `{}` {why}", status.task));
     if status.hints.is_empty() {
         error.hint(format!("lyx loom status --task {}", status.task))

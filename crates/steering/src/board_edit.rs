@@ -1,48 +1,54 @@
-//! Adding to the board, and changing what is on it.
+//! Adds, changes and removes the board's entries. Each change is one commit, which is shared with other hubs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use board::{BoardEntry, BoardEntryKind, BoardWriter, ENTRY_LIMIT, EntryText};
 use fabric::{Hub, Slug};
 use formats::FileFault;
-use formats::yaml::items_of;
+use formats::yaml::split_items;
 use loom::Recipe;
 use serde::Serialize;
-use status::{Agenda, Item, Stage};
+use status::{ListedTask, ListedTaskState, TaskList};
 use sys::text::{count, list_first_few};
 use sys::{Error, ErrorCode, Result};
 use task::board_of;
 
-/// What is to be different about an entry.
+/// The edits to make to one entry of the board. What is `None` or empty stays as it is.
 #[derive(Default, PartialEq)]
-pub struct Change {
+pub struct BoardEntryChange {
     pub title: Option<String>,
     pub body: Option<String>,
-    /// An empty one is unset.
+    /// The fields to set, by name. A field with an empty value is unset.
     pub fields: BTreeMap<String, String>,
+    /// The tasks to add to those that the entry comes after.
     pub after: Vec<Slug>,
+    /// The tasks to remove from those that the entry comes after.
     pub not_after: Vec<Slug>,
-    /// Makes a note a task.
+    /// Whether to turn a note into a task.
     pub promotes: bool,
 }
 
+/// The result of importing a list of tasks to the board: which were added, and which were there already.
 #[derive(Debug, Default, Serialize)]
-pub struct Imported {
+pub struct BoardImportReport {
     pub added: Vec<Slug>,
-    /// Those that were on the board already.
+    /// The tasks that were on the board already.
     pub skipped: Vec<Slug>,
 }
 
-/// Tasks from outside, each with its line where it has one.
-pub struct Import {
+/// A list of tasks to add to the board at once, read from a file or from the issues of a git host.
+pub struct BoardImport {
+    /// The name of the list's source, for messages.
     pub source: String,
+    /// The tasks, each with the number of its line in the source if it has one.
     pub tasks: Vec<(Option<usize>, EntryText)>,
-    /// The fields of those that do not have their own.
-    pub usual: BTreeMap<String, String>,
-    /// Whether each comes after the one before it.
+    /// The fields that each task gets unless it sets them itself.
+    pub default_fields: BTreeMap<String, String>,
+    /// Whether each task is to come after the one before it in the list.
     pub is_a_chain: bool,
 }
 
+/// Adds a task or a note to the board, and returns its slug. Without `slug`, one is made from the title.
 pub fn add(hub: &Hub, kind: BoardEntryKind, slug: Option<Slug>, text: EntryText) -> Result<Slug> {
     write(hub, |writer| {
         let slug = add_to(writer, hub, kind, slug, text)?;
@@ -50,8 +56,8 @@ pub fn add(hub: &Hub, kind: BoardEntryKind, slug: Option<Slug>, text: EntryText)
     })
 }
 
-/// Adds all of them or none.
-pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
+/// Adds all the tasks that are not on the board yet, or none if any is faulty. With `is_dry` it only reports.
+pub fn import(hub: &Hub, import: BoardImport, is_dry: bool) -> Result<BoardImportReport> {
     if import.tasks.len() > ENTRY_LIMIT {
         let message = format!("{} has more tasks than the limit of {ENTRY_LIMIT}", import.source);
         return Err(Error::new(ErrorCode::BadInput, message).hint("import a part of it"));
@@ -60,7 +66,7 @@ pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
         let identity = |text: &EntryText| text.fields.get("issue").cloned().unwrap_or_else(|| text.intent());
         let entries = writer.contents.in_order(BoardEntryKind::Task).into_iter();
         let known: BTreeMap<String, Slug> = entries.map(|it| (identity(&it.text), it.slug.clone())).collect();
-        let mut imported = Imported::default();
+        let mut imported = BoardImportReport::default();
         let mut last = None::<Slug>;
         let mut lines = BTreeMap::new();
         let mut renamed = BTreeMap::<String, String>::new();
@@ -72,13 +78,14 @@ pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
                 imported.skipped.push(last.insert(known.clone()).clone());
                 continue;
             }
-            text.fields = import.usual.clone().into_iter().chain(text.fields).collect();
-            // The list's own task is meant, also where an older one has taken its name.
+            text.fields = import.default_fields.clone().into_iter().chain(text.fields).collect();
+            // A name in `after` means the imported list's own task, even if that got another slug because an older task
+            // has the name.
             text.fields.entry("after".to_owned()).and_modify(|after| {
-                *after =
-                    Vec::from_iter(items_of(after).iter().map(|it| renamed.get(it).unwrap_or(it).clone())).join(", ");
+                *after = Vec::from_iter(split_items(after).iter().map(|it| renamed.get(it).unwrap_or(it).clone()))
+                    .join(", ");
             });
-            let usual_name = Slug::candidates(&text.title).next().filter(|_| slug.is_none());
+            let default_slug = Slug::candidates(&text.title).next().filter(|_| slug.is_none());
             if let Some(last) = last.as_ref().filter(|_| import.is_a_chain) {
                 let after = text.fields.get("after").map_or(last.to_string(), |own| format!("{own}, {last}"));
                 text.fields.insert("after".to_owned(), after);
@@ -86,7 +93,7 @@ pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
             let slug = add_to(writer, hub, BoardEntryKind::Task, slug, text);
             let slug = slug.map_err(|error| Error { message: at(line, &error.message), ..error })?;
             renamed.extend(
-                usual_name.filter(|name| !lines.contains_key(name)).map(|name| (name.to_string(), slug.to_string())),
+                default_slug.filter(|name| !lines.contains_key(name)).map(|name| (name.to_string(), slug.to_string())),
             );
             lines.insert(slug.clone(), line);
             imported.added.push(last.insert(slug).clone());
@@ -99,14 +106,15 @@ pub fn import(hub: &Hub, import: Import, is_dry: bool) -> Result<Imported> {
     if is_dry { Ok(add_all(&mut board_of(hub).writer()?)?.1) } else { write(hub, add_all) }
 }
 
-pub fn change(hub: &Hub, slug: &Slug, change: Change) -> Result<()> {
+/// Applies `change` to the entry `slug`. Once a task has a run, only its priority and its order can be changed.
+pub fn change(hub: &Hub, slug: &Slug, change: BoardEntryChange) -> Result<()> {
     write(hub, |writer| {
         let entry = writer.contents.require(slug)?.clone();
         if change.promotes && entry.kind == BoardEntryKind::Task {
             let error = Error::new(ErrorCode::WrongState, format!("`{slug}` is a task already"));
             return Err(error.hint(format!("lyx board edit {slug}")));
         }
-        board_of(hub).entry(slug).into_iter().try_for_each(|alone| require_sound(&alone))?;
+        board_of(hub).entry(slug).into_iter().try_for_each(|alone| require_no_faults(&alone))?;
         let is_about_the_work =
             change.title.is_some() || change.body.is_some() || change.fields.keys().any(|key| key != "priority");
         if has_run(hub, slug) && (change.promotes || (is_about_the_work && entry.kind == BoardEntryKind::Task)) {
@@ -133,26 +141,31 @@ pub fn change(hub: &Hub, slug: &Slug, change: Change) -> Result<()> {
     })
 }
 
-/// Records an edit of the file, and says what is wrong with it.
-pub fn take_in(hub: &Hub, slug: &Slug) -> Result<()> {
+/// Commits a person's edit of the entry's file, and then fails if the entry has faults.
+pub fn commit_file_edit(hub: &Hub, slug: &Slug) -> Result<()> {
     let entry = write(hub, |writer| Ok((format!("Edit {slug}"), writer.contents.require(slug)?.clone())))?;
-    require_sound(&entry).and_then(|()| require_recipe(hub, &entry.text))
+    require_no_faults(&entry).and_then(|()| require_recipe(hub, &entry.text))
 }
 
-/// Takes entries off the board: those that are named, and with `done` all that are done. No run is touched.
+/// Takes the `named` entries off the board, and with `done` the finished tasks too. Returns the slugs that were
+/// removed. An unfinished task that has a run, or that others come after, needs `force`. No run is touched.
 pub fn remove(hub: &Hub, named: &[Slug], done: bool, force: bool) -> Result<BTreeSet<Slug>> {
     write(hub, |writer| {
         named.iter().try_for_each(|slug| writer.contents.require(slug).map(drop))?;
-        let tasks = Agenda::of(hub, &writer.contents, &|_| Default::default())?.tasks;
+        let tasks = TaskList::of(hub, &writer.contents, &|_| Default::default())?.tasks;
         let mut slugs = BTreeSet::from_iter(named.iter().cloned());
-        let is_awaited = |item: &Item| tasks.iter().any(|it| it.status == Stage::Held && it.after.contains(&item.slug));
+        let is_awaited = |task: &ListedTask| {
+            tasks.iter().any(|it| it.status == ListedTaskState::Held && it.after.contains(&task.slug))
+        };
         slugs.extend(
             tasks
                 .iter()
                 .filter(|it| done && it.is_done() && (it.landed.is_some() || !is_awaited(it)))
                 .map(|it| it.slug.clone()),
         );
-        for Item { slug, status, .. } in tasks.iter().filter(|it| slugs.contains(&it.slug) && !it.is_done() && !force) {
+        for ListedTask { slug, status, .. } in
+            tasks.iter().filter(|it| slugs.contains(&it.slug) && !it.is_done() && !force)
+        {
             let waiting = tasks.iter().filter(|it| it.after.contains(slug) && !slugs.contains(&it.slug));
             if let names @ [_, ..] = &Vec::from_iter(waiting.map(|it| it.slug.as_str()))[..] {
                 return Err(Error::new(
@@ -161,7 +174,7 @@ pub fn remove(hub: &Hub, named: &[Slug], done: bool, force: bool) -> Result<BTre
                 )
                 .hint("to let them start without it: --force"));
             }
-            if let Stage::Run(state) = status {
+            if let ListedTaskState::Run(state) = status {
                 return Err(Error::new(ErrorCode::WrongState, format!("`{slug}` has a run, which is {state}"))
                     .hint(format!("to end that: lyx loom abandon --task {slug}"))
                     .hint("or to take it off the board and keep its run: --force"));
@@ -172,14 +185,15 @@ pub fn remove(hub: &Hub, named: &[Slug], done: bool, force: bool) -> Result<BTre
     })
 }
 
-/// `edit` gives the commit's subject, and its own result.
+/// Makes one commit of what `edit` does to the board, and exchanges the board with other hubs before and after. `edit`
+/// returns the commit's subject, and the value for this function to return.
 fn write<T>(hub: &Hub, edit: impl FnOnce(&mut BoardWriter<'_>) -> Result<(String, T)>) -> Result<T> {
-    settings::config::share(hub)?;
+    settings::config::sync_board(hub)?;
     let board = board_of(hub);
     let mut writer = board.writer()?;
     let (subject, result) = edit(&mut writer)?;
     writer.commit(&subject)?;
-    settings::config::share(hub).map(|()| result)
+    settings::config::sync_board(hub).map(|()| result)
 }
 
 fn add_to(
@@ -202,14 +216,15 @@ fn has_run(hub: &Hub, slug: &Slug) -> bool {
     task::weft::require_run(&hub.pair(slug)).is_ok()
 }
 
-/// Now, and not in the night.
+/// Fails if the entry names a recipe that cannot be loaded, so that the mistake shows at once and not in an unattended
+/// run.
 fn require_recipe(hub: &Hub, text: &EntryText) -> Result<()> {
     let name =
         text.fields.get("recipe").filter(|name| !name.is_empty() && !recipes::SHIPPED.iter().any(|(it, _)| it == name));
     name.map_or(Ok(()), |name| Recipe::find(name, Some(hub), &hub.prime).map(drop))
 }
 
-fn require_sound(entry: &BoardEntry) -> Result<()> {
+fn require_no_faults(entry: &BoardEntry) -> Result<()> {
     let hint = format!("lyx board edit {}", entry.slug);
     entry.faults.clone().into_result(Some(())).map_err(|faults| faults.into_error(ErrorCode::BadInput).hint(hint))
 }

@@ -1,25 +1,26 @@
-//! Keeping the board's word on a task in step with its run.
+//! Keeps the state that the board shows for a task in step with the task's run.
 
 use board::{BoardEntryKind, LastRunState, LastRunStatus};
 use fabric::Pair;
-use status::{Status, TaskState};
+use status::{TaskState, TaskStatus};
 use sys::{ErrorCode, Result};
 use task::board_of;
 
-/// The run matters more than the board's word on it, so a failure is only a note.
-pub fn follow(pair: &Pair) {
-    if let Err(error) = record(pair) {
+/// Writes the state of the task's run into its board entry, if it has one. The run matters more than the board, so a
+/// failure is only logged.
+pub fn update_board(pair: &Pair) {
+    if let Err(error) = try_update_board(pair) {
         log::warn!("the board does not show how `{}` stands: {error}", pair.slug);
     }
 }
 
-fn record(pair: &Pair) -> Result<()> {
+fn try_update_board(pair: &Pair) -> Result<()> {
     let board = board_of(&pair.hub);
     let Some(entry) = board.entry(&pair.slug).filter(|entry| entry.kind == BoardEntryKind::Task) else { return Ok(()) };
-    let outcome = match Status::glance(pair) {
+    let outcome = match TaskStatus::read_without_obligations(pair) {
         Ok(status) => LastRunStatus {
-            state: on_the_board(status.state),
-            // The board travels, and this machine's paths mean nothing elsewhere.
+            state: to_last_run_state(status.state),
+            // The board is shared with other hubs, where this machine's paths mean nothing.
             reason: status.reason.map(|reason| reason.replace(&format!("{}/", pair.hub.root.display()), "")),
             has_landed: status.landed.is_some(),
             commit: status.landed.or(status.handoff),
@@ -35,10 +36,11 @@ fn record(pair: &Pair) -> Result<()> {
     let subject = format!("{}: {}", pair.slug, outcome.state);
     writer.record(&pair.slug, outcome)?;
     writer.commit(&subject)?;
-    settings::config::share(&pair.hub)
+    settings::config::sync_board(&pair.hub)
 }
 
-fn on_the_board(state: TaskState) -> LastRunState {
+/// Converts a run's state to the board's type for it.
+fn to_last_run_state(state: TaskState) -> LastRunState {
     match state {
         TaskState::Running => LastRunState::Running,
         TaskState::Interrupted => LastRunState::Interrupted,

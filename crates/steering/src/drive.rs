@@ -1,40 +1,40 @@
-//! Driving a prepared task, and telling the board, the records and the user how it has ended.
+//! Drives a prepared task, and then tells the board, the hub's records and the user how the run has ended.
 
 use std::rc::Rc;
 
-use loom::{Held, Observer, Reach};
-use status::Status;
+use loom::{DriveUntil, LockedTask, RunObserver};
+use status::TaskStatus;
 use sys::{Interrupt, Machine, Result};
 
-use crate::board_outcome::follow;
-use crate::notice::Notice;
+use crate::board_outcome::update_board;
+use crate::notice::TaskNotice;
 use crate::record_verbs;
 
-/// Drives a prepared task until it is done or stopped, then lets go of its lock.
+/// Drives a prepared task until it is done or stopped, then releases its lock. Returns the task's status at the end.
 pub fn drive(
     machine: &Machine,
-    held: Held,
-    reach: Reach,
+    locked: LockedTask,
+    reach: DriveUntil,
     interrupt: &Interrupt,
-    observer: Rc<dyn Observer>,
-) -> Result<Status> {
-    let pair = held.pair.clone();
-    let is_done = Status::glance(&pair)?.is_done();
-    follow(&pair);
+    observer: Rc<dyn RunObserver>,
+) -> Result<TaskStatus> {
+    let pair = locked.pair.clone();
+    let is_done = TaskStatus::read_without_obligations(&pair)?.is_done();
+    update_board(&pair);
     if is_done {
-        return Status::read(&pair).inspect(|status| record_verbs::keep(&pair, status));
+        return TaskStatus::read(&pair).inspect(|status| record_verbs::capture_decisions_once(&pair, status));
     }
     let on_question = {
         let machine = machine.clone();
         let pair = pair.clone();
-        Rc::new(move |question: &str| Notice::of_question(&pair.slug, question).send(&machine, &pair.hub))
+        Rc::new(move |question: &str| TaskNotice::of_question(&pair.slug, question).send(&machine, &pair.hub))
     };
-    let status = loom::drive(machine, &held, reach, interrupt, observer, on_question)?;
-    follow(&pair);
-    record_verbs::keep(&pair, &status);
-    // The notice's command may act on the task, so that must be free by then.
-    let notice = Notice::of_stop(&pair, &status);
-    drop(held);
+    let status = loom::drive(machine, &locked, reach, interrupt, observer, on_question)?;
+    update_board(&pair);
+    record_verbs::capture_decisions_once(&pair, &status);
+    // The notice's command may act on the task, so the task's lock is released before the notice is sent.
+    let notice = TaskNotice::of_stop(&pair, &status);
+    drop(locked);
     notice.inspect(|notice| notice.send(machine, &pair.hub));
     Ok(status)
 }

@@ -1,52 +1,55 @@
-//! Issues of the project's git host as tasks, and trying the token for that host.
+//! Reads the issues of the project's git host as tasks, and tests the token for that host.
 
 use board::EntryText;
 use fabric::FolderContext;
 use forge::{HostedRepository, Issue};
-use loom::remote_of;
+use loom::pull_request_remote;
 use settings::config::Config;
 use sys::{Machine, Result};
-use task::Task;
+use task::TaskDefinition;
 
-/// The intent that the issue at `url` gives. A task that was made from it keeps its own, whatever was edited since.
-pub fn intent_of_issue(machine: &Machine, place: &FolderContext, url: &str) -> Result<String> {
-    let pairs = place.hub.iter().flat_map(|hub| hub.slugs().into_iter().flatten().map(|slug| hub.pair(&slug)));
-    let mut tasks = pairs.filter_map(|pair| pair.snapshot().ok()?.load::<Task>(Task::PATH).ok()?);
+/// Returns the intent for a task made from the issue at `url`. If such a task exists already, its intent is returned,
+/// however the issue was edited since.
+pub fn intent_of_issue(machine: &Machine, folder_context: &FolderContext, url: &str) -> Result<String> {
+    let pairs = folder_context.hub.iter().flat_map(|hub| hub.slugs().into_iter().flatten().map(|slug| hub.pair(&slug)));
+    let mut tasks = pairs.filter_map(|pair| pair.snapshot().ok()?.load::<TaskDefinition>(TaskDefinition::PATH).ok()?);
     if let Some(task) = tasks.find(|task| task.flags.issue.as_deref() == Some(url)) {
         return Ok(task.intent);
     }
-    let config = Config::load(place.hub.as_ref())?;
+    let config = Config::load(folder_context.hub.as_ref())?;
     let (linked, number) = HostedRepository::of_issue(url)?;
-    let project = remote_of(machine, place, &config).ok().map(|(_, project)| project);
+    let project = pull_request_remote(machine, folder_context, &config).ok().map(|(_, project)| project);
     let issue = linked.connect_from_link(machine, project).issue(number)?;
-    Ok(words_of(&issue, url))
+    Ok(intent_text(&issue, url))
 }
 
-/// The project's open issues that have all of `labels`, as tasks for the board.
-pub fn issues(machine: &Machine, place: &FolderContext, labels: &[String]) -> Result<Vec<EntryText>> {
-    let (_, repository) = remote_of(machine, place, &Config::load(place.hub.as_ref())?)?;
+/// Returns the project's open issues that have all of `labels`, as tasks for the board.
+pub fn issues(machine: &Machine, folder_context: &FolderContext, labels: &[String]) -> Result<Vec<EntryText>> {
+    let (_, repository) = pull_request_remote(machine, folder_context, &Config::load(folder_context.hub.as_ref())?)?;
     let task = |issue: Issue| EntryText {
         fields: [("issue".to_owned(), issue.url.clone())].into(),
-        ..EntryText::from_plain_text(&words_of(&issue, &issue.url))
+        ..EntryText::from_plain_text(&intent_text(&issue, &issue.url))
     };
     let forge = repository.connect(repository.find_token(machine).ok());
     Ok(forge.issues(labels)?.into_iter().map(task).collect())
 }
 
-/// Tries the token as `--land pr` would, and says where it is from.
-pub fn try_token(machine: &Machine, place: &FolderContext, config: &Config) -> Result<String> {
-    let (_, repository) = remote_of(machine, place, config)?;
+/// Checks that the git host's token may push, as `--land pr` would. Returns a sentence that says where the token is
+/// from.
+pub fn try_token(machine: &Machine, folder_context: &FolderContext, config: &Config) -> Result<String> {
+    let (_, repository) = pull_request_remote(machine, folder_context, config)?;
     let token = repository.find_token(machine)?;
     let source = token.source;
     Ok(format!("the token from {source} may push to {}", repository.connect(Some(token)).require_push()?))
 }
 
-/// The host of the project's remote, if that may be a git host whose API lyx knows.
-pub fn host(machine: &Machine, place: &FolderContext, config: &Config) -> Option<String> {
-    remote_of(machine, place, config).ok().map(|(_, repository)| repository.host().to_owned())
+/// Returns the host name of the project's remote, if that may be a git host whose API lyx knows.
+pub fn host(machine: &Machine, folder_context: &FolderContext, config: &Config) -> Option<String> {
+    pull_request_remote(machine, folder_context, config).ok().map(|(_, repository)| repository.host().to_owned())
 }
 
-fn words_of(issue: &Issue, url: &str) -> String {
+/// Returns an issue's title, body and `url` as the text of an intent.
+fn intent_text(issue: &Issue, url: &str) -> String {
     let parts = [issue.title.trim(), issue.body.trim(), url];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n").replace(['\r', '\0'], "")
 }

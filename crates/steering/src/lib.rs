@@ -1,12 +1,15 @@
-//! What a person can do to a task or to a hub. The command line, the views and the scheduler all come through here.
+//! The operations that a person can perform on a task or a hub, such as starting, approving or removing a task. The
+//! command line, the views and the scheduler all call them.
 //!
 //! - `lyx run` is [`prepare`], which refuses all that it can before making anything, and then [`drive`].
-//! - [`operate`] pauses, retries, answers and amends. [`approval`] gives a person's word on the change, and [`course`]
-//!   rewinds, forks and abandons. [`batches`] drives the cards by hand. The views do all that through [`view_action`].
-//! - [`adopt`], [`topology`], [`exchange`], [`merging`] and [`removal`] are the verbs of `lyx fabric`.
-//! - [`board_edit`] changes the board, [`issues`] fills it from a git host, and [`board_outcome`] keeps it up to date.
+//! - [`operate`] pauses, retries, answers and amends a task. [`approval`] approves or rejects its change, and
+//!   [`course`] rewinds, forks and abandons it. [`batches`] supports running its cards by hand, one move at a time.
+//! - [`view_action`] has the actions that the console and the web view offer.
+//! - [`adopt`], [`topology`], [`exchange`], [`merging`] and [`removal`] are the commands of `lyx fabric`.
+//! - [`board_edit`] changes the board, [`issues`] reads tasks for it from a git host, and [`board_outcome`] records on
+//!   it how each task's run has gone.
 //! - [`record_verbs`] and [`contract_verbs`] join the hub's records and contracts to its settings, checks and tasks.
-//! - A [`Notice`] tells a person who is not watching that a task has stopped.
+//! - `notice` has [`TaskNotice`], which tells a person who is not watching that a task is done or needs them.
 
 pub mod adopt;
 pub mod approval;
@@ -28,5 +31,5 @@ pub mod topology;
 pub mod view_action;
 
 pub use drive::drive;
-pub use notice::Notice;
-pub use prepare::{Request, prepare};
+pub use notice::TaskNotice;
+pub use prepare::{RunRequest, prepare};

@@ -1,40 +1,45 @@
-//! Merges by hand: another branch into a task, and a task onto its parent.
+//! Merges that a person makes by hand: of another branch into a task, and of a task onto its parent branch.
 
 use std::path::PathBuf;
 
 use fabric::Pair;
 use gateway::Journal;
 use git::{CommitId, StoreSnapshot};
-use landing::HandMerge;
-use loom::{Held, Run};
+use landing::ManualMerge;
+use loom::{LockedTask, WritableRun};
 use serde::Serialize;
 use settings::config::Config;
-use status::{Status, wrong_state};
+use status::{TaskStatus, wrong_state};
 use sys::{Error, ErrorCode, Result};
-use task::{Action, Flags, Step, Task, Verb, as_command};
+use task::{OperatorAction, Step, StepAction, TaskDefinition, TaskFlags, non_blank_command};
 
-/// Where a task's worktree stands after one of these verbs.
+/// The state of a task's worktree after a command that merges by hand, such as `lyx fabric merge-in`.
 #[derive(Debug, Serialize)]
-pub struct Merge {
+pub struct MergeStatus {
+    /// The commit that the worktree is at.
     pub head: CommitId,
+    /// Whether a merge has begun and is not committed yet.
     pub in_progress: bool,
     /// The files that are still in conflict.
     pub conflicts: Vec<String>,
+    /// The rescue refs under which an abort has saved work.
     pub rescued: Vec<String>,
-    /// Why the verb did not succeed, although it has a state to report.
+    /// Why the command did not succeed, although it has a state to report.
     #[serde(skip)]
     pub fault: Option<Error>,
 }
 
-pub enum Concluded {
-    Merge(Merge),
-    /// The task is being landed by hand, and a driver must go on with that.
-    Landing(Box<Held>),
+/// The result of `lyx fabric merge --continue`: either the state of the merge, or a landing that a driver must finish.
+pub enum MergeContinuation {
+    /// Nothing is left for a driver to do: the merge is committed, or its status says why it is not.
+    Merge(MergeStatus),
+    /// The task is being landed by hand, and the caller must drive it on with this lock.
+    Landing(Box<LockedTask>),
 }
 
-/// Merges `name`, or else the task's parent, into the task.
-pub fn merge_in(pair: &Pair, name: Option<&str>) -> Result<Merge> {
-    let (_held, mut merge) = take(pair)?;
+/// Merges the branch or commit `name`, or else the task's parent branch, into the task.
+pub fn merge_in(pair: &Pair, name: Option<&str>) -> Result<MergeStatus> {
+    let (_locked, mut merge) = lock_for_merge(pair)?;
     let origin = pair.origin()?;
     let warp = pair.hub.warp();
     let name = name.unwrap_or(origin.parent.as_str());
@@ -47,36 +52,39 @@ pub fn merge_in(pair: &Pair, name: Option<&str>) -> Result<Merge> {
     // A parent that is only behind what the task has taken in from the remote has not been rewritten.
     let is_parent = name == origin.parent.as_str() && !warp.is_ancestor(&other, &base)?;
     let started = merge.start(name, &other, is_parent.then_some(&base));
-    Merge::after(pair, &merge, started)
+    MergeStatus::after(pair, &merge, started)
 }
 
-/// Marks conflicts as resolved. The paths start at the worktree's top.
-pub fn stage(pair: &Pair, paths: &[PathBuf]) -> Result<Merge> {
-    let (_held, merge) = take(pair)?;
-    Merge::after(pair, &merge, merge.stage(paths))
+/// Marks the conflicts in `paths` as resolved. The paths are relative to the top of the worktree.
+pub fn stage(pair: &Pair, paths: &[PathBuf]) -> Result<MergeStatus> {
+    let (_locked, merge) = lock_for_merge(pair)?;
+    MergeStatus::after(pair, &merge, merge.stage(paths))
 }
 
-pub fn conclude(pair: &Pair) -> Result<Concluded> {
-    let (held, merge) = take(pair)?;
-    if !Status::read(pair).is_ok_and(|status| status.by_hand) {
-        return Merge::after(pair, &merge, merge.conclude()).map(Concluded::Merge);
+/// Goes on with a merge whose conflicts a person has resolved: commits it, or, for a landing by hand, returns the
+/// locked task for a driver to finish.
+pub fn conclude(pair: &Pair) -> Result<MergeContinuation> {
+    let (locked, merge) = lock_for_merge(pair)?;
+    if !TaskStatus::read(pair).is_ok_and(|status| status.by_hand) {
+        return MergeStatus::after(pair, &merge, merge.conclude()).map(MergeContinuation::Merge);
     }
     if let Some(Err(fault)) = merge.is_in_progress()?.then(|| merge.require_resolved()) {
-        return Merge::after(pair, &merge, Err(fault)).map(Concluded::Merge);
+        return MergeStatus::after(pair, &merge, Err(fault)).map(MergeContinuation::Merge);
     }
-    Ok(Concluded::Landing(Box::new(held)))
+    Ok(MergeContinuation::Landing(Box::new(locked)))
 }
 
-/// Gives up the merge in progress. A landing by hand is taken back to where it began, code and record.
-pub fn abort(pair: &Pair) -> Result<Merge> {
-    let (held, merge) = take(pair)?;
-    let Some(status) = Status::read(pair).ok().filter(|status| status.by_hand && !status.is_done()) else {
+/// Gives up the merge in progress. For a landing by hand, both the code and the record go back to where it began.
+pub fn abort(pair: &Pair) -> Result<MergeStatus> {
+    let (locked, merge) = lock_for_merge(pair)?;
+    let Some(status) = TaskStatus::read(pair).ok().filter(|status| status.by_hand && !status.is_done()) else {
         let kept = merge.abort()?;
-        return Ok(Merge { rescued: Vec::from_iter(kept), ..Merge::after(pair, &merge, Ok(()))? });
+        return Ok(MergeStatus { rescued: Vec::from_iter(kept), ..MergeStatus::after(pair, &merge, Ok(()))? });
     };
-    require_no_open_landing(&Run::open(&held)?, &status)?;
-    let was_before =
-        |then: &StoreSnapshot| Ok(then.load::<Task>(Task::PATH)?.is_none_or(|task| task.by_hand.is_none()));
+    require_no_open_landing(&WritableRun::open(&locked)?, &status)?;
+    let was_before = |then: &StoreSnapshot| {
+        Ok(then.load::<TaskDefinition>(TaskDefinition::PATH)?.is_none_or(|task| task.by_hand.is_none()))
+    };
     let before = pair.local_snapshot()?.latest(was_before)?.and_then(|then| Some((then.warp_commit()?, then)));
     let (head, then) = before.ok_or_else(|| wrong_state(&status, "has no record from before its landing"))?;
 
@@ -85,31 +93,32 @@ pub fn abort(pair: &Pair) -> Result<Merge> {
         merge.require_clean()?;
     }
     let rescued = vec![worktree.set_aside(&head)?];
-    let mut store = held.store()?;
+    let mut store = locked.store()?;
     store.replace_everything(then.read_everything()?)?;
     store.commit_for("Give up the landing by hand", Some(&head))?;
-    Ok(Merge { rescued, ..Merge::after(pair, &merge, Ok(()))? })
+    Ok(MergeStatus { rescued, ..MergeStatus::after(pair, &merge, Ok(()))? })
 }
 
-/// Readies a task to land as it is, with no agent and no review. Its verify command must still pass.
-pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<Held> {
-    let (held, merge) = take(pair)?;
-    let status = match Status::read(pair) {
+/// Readies a task to land as it is, with no agent and no review, and returns it locked for a driver. Its verify command
+/// must still pass. `message` and `verify` replace the commit's message and that command.
+pub fn prepare_landing(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<LockedTask> {
+    let (locked, merge) = lock_for_merge(pair)?;
+    let status = match TaskStatus::read(pair) {
         Err(error) if error.code == ErrorCode::NoTask => None,
         status => Some(status?),
     };
     if let Some(status) = &status {
-        let is_repeated = |task: Task| {
+        let is_repeated = |task: TaskDefinition| {
             message.is_none_or(|message| task.by_hand.as_deref() == Some(message))
-                && verify.is_none_or(|verify| task.verify == as_command(verify))
+                && verify.is_none_or(|verify| task.verify == non_blank_command(verify))
         };
         if status.landed.is_some() || (status.by_hand && status.is_done()) {
-            return require_nothing_since(pair).map(|()| held);
+            return require_no_later_commits(pair).map(|()| locked);
         }
-        if status.by_hand && pair.snapshot()?.load::<Task>(Task::PATH)?.is_some_and(is_repeated) {
-            return Ok(held);
+        if status.by_hand && pair.snapshot()?.load::<TaskDefinition>(TaskDefinition::PATH)?.is_some_and(is_repeated) {
+            return Ok(locked);
         }
-        require_no_open_landing(&Run::open(&held)?, status)?;
+        require_no_open_landing(&WritableRun::open(&locked)?, status)?;
     }
     merge.require_clean()?;
     let git = pair.worktree()?.git().clone();
@@ -123,40 +132,42 @@ pub fn land(pair: &Pair, message: Option<&str>, verify: Option<&str>) -> Result<
                 pair.slug
             )));
     }
-    let mut run = status.map(|_| crate::course::open_quiet(&held)).transpose()?;
+    let mut run = status.map(|_| crate::course::open_and_end_agents(&locked)).transpose()?;
     let planned = run
         .as_ref()
         .and_then(|run| webster::read_plan(&run.record).ok())
         .map(|plan| format!("{}\n\n{}", plan.title, plan.summary));
-    let task = run.as_ref().map(|run| &run.course.task);
+    let task = run.as_ref().map(|run| &run.execution.task);
     let message = message.map(String::from).or(task.and_then(|task| task.by_hand.clone()));
     let message = message.or(planned).or(task.map(|task| task.intent.clone()));
-    let message = message.map_or_else(|| own_message(&git, pair), Ok)?;
-    let flags = Flags { verify: verify.map(String::from), ..Flags::default() };
+    let message = message.map_or_else(|| last_commit_message(&git, pair), Ok)?;
+    let flags = TaskFlags { verify: verify.map(String::from), ..TaskFlags::default() };
 
     // This commit is what an abort goes back to.
     let head = git.head()?;
     let subject = "Note where the landing by hand begins";
     let Some(run) = &mut run else {
-        held.store()?.commit_for(subject, Some(&head))?;
+        locked.store()?.commit_for(subject, Some(&head))?;
         let of_the_hub = config.evidence.verify.as_ref().map(|command| origin.command_from_top(command));
-        let verify = flags.verify.as_deref().or(of_the_hub.as_deref()).and_then(as_command);
-        let rules = loom::rules_for(&config, &flags, &loom::by_hand_recipe()?, None);
-        let task =
-            Task { by_hand: Some(message.clone()), ..Task::new(&message, flags, verify, rules, git.committer()?) };
-        return Run::begin(&held, &origin, task, loom::by_hand_recipe()?).map(|()| held);
+        let verify = flags.verify.as_deref().or(of_the_hub.as_deref()).and_then(non_blank_command);
+        let rules = loom::rules_for(&config, &flags, &loom::landing_only_recipe()?, None);
+        let task = TaskDefinition {
+            by_hand: Some(message.clone()),
+            ..TaskDefinition::new(&message, flags, verify, rules, git.committer()?)
+        };
+        return WritableRun::begin(&locked, &origin, task, loom::landing_only_recipe()?).map(|()| locked);
     };
-    run.record.mark_point(subject, &head)?;
-    run.apply(&Verb::Merge { message, verify: flags.verify })?;
-    Ok(held)
+    run.record.commit_rewind_point(subject, &head)?;
+    run.apply(&OperatorAction::Merge { message, verify: flags.verify })?;
+    Ok(locked)
 }
 
-/// A task lands once.
-fn require_nothing_since(pair: &Pair) -> Result<()> {
+/// Fails if a task that is done has got new, unmerged commits, since a task lands only once.
+fn require_no_later_commits(pair: &Pair) -> Result<()> {
     let task = &pair.slug;
-    let removal = crate::removal::removal_of(pair, false);
+    let options = crate::removal::removal_options(pair, false);
     let tip = pair.hub.warp().tip(&pair.branch())?;
-    if tip == pair.snapshot()?.warp_commit() || !pair.has_unmerged_commits(&removal)? {
+    if tip == pair.snapshot()?.warp_commit() || !pair.has_unmerged_commits(&options)? {
         return Ok(());
     }
     let anew =
@@ -165,8 +176,8 @@ fn require_nothing_since(pair: &Pair) -> Result<()> {
         .hint(anew))
 }
 
-/// The message of the task's newest commit that is no merge.
-fn own_message(git: &git::Git, pair: &Pair) -> Result<String> {
+/// Returns the message of the task's newest commit that is no merge, or `Merge SLUG` if it has no such commit.
+fn last_commit_message(git: &git::Git, pair: &Pair) -> Result<String> {
     let mut commit = git.head()?;
     let base = pair.origin()?.base;
     while commit != base && git.resolve(&format!("{commit}^2"))?.is_some() {
@@ -175,28 +186,31 @@ fn own_message(git: &git::Git, pair: &Pair) -> Result<String> {
     if commit == base { Ok(format!("Merge {}", pair.slug)) } else { git.message_of(&commit) }
 }
 
-fn require_no_open_landing(run: &Run, status: &Status) -> Result<()> {
+/// Fails if the run was interrupted in the middle of its landing step.
+fn require_no_open_landing(run: &WritableRun, status: &TaskStatus) -> Result<()> {
     match run.record.open_step()? {
-        Some(Step { action: Action::Landing { .. }, .. }) => {
+        Some(Step { action: StepAction::Landing { .. }, .. }) => {
             Err(wrong_state(status, "was cut off in the middle of landing, and must go on with that first"))
         }
         _ => Ok(()),
     }
 }
 
-fn take(pair: &Pair) -> Result<(Held, HandMerge)> {
+/// Locks the task, repairs its pair, and opens its worktree for a merge. Fails while one of its agents is alive.
+fn lock_for_merge(pair: &Pair) -> Result<(LockedTask, ManualMerge)> {
     pair.origin()?;
-    let held = Held::take_as_it_is(pair)?;
+    let locked = LockedTask::take_keeping_local_work(pair)?;
     if !status::agents::live(pair).is_empty() {
-        return Err(loom::agent_at_work(pair));
+        return Err(loom::agent_at_work_error(pair));
     }
-    held.mend()?;
-    Ok((held, HandMerge::open(pair)?))
+    locked.repair()?;
+    Ok((locked, ManualMerge::open(pair)?))
 }
 
-impl Merge {
-    /// An error that leaves no merge in progress has no state to report.
-    fn after(pair: &Pair, merge: &HandMerge, result: Result<()>) -> Result<Self> {
+impl MergeStatus {
+    /// Reads the worktree's state after a command that ended with `result`. An error becomes the status's `fault` if a
+    /// merge is still in progress. Otherwise there is no state to report, and the error is returned.
+    fn after(pair: &Pair, merge: &ManualMerge, result: Result<()>) -> Result<Self> {
         let in_progress = merge.is_in_progress()?;
         Ok(Self {
             fault: if in_progress { result.err() } else { result.map(|()| None)? },

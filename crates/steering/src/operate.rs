@@ -1,106 +1,109 @@
-//! What a person can do to a task, other than run it. None of it needs the config.
+//! The commands that pause, retry, answer and amend a task, and that validate its documents.
+//! Broken settings do not prevent any of them.
 
 use fabric::Pair;
 use formats::FileFaults;
 use formats::plan::Plan;
 use gateway::Journal;
-use loom::{Held, Run};
+use loom::{LockedTask, WritableRun};
 use recipe::CardSource;
 use shed::Halt;
 use shuttle::keeper::KeeperRequest;
 use shuttle::{Attempt, PlanProgress, TaskDocument};
-use status::{Status, TaskState, require_not_by_hand, wrong_state};
+use status::{TaskState, TaskStatus, require_not_landing_by_hand, wrong_state};
 use sys::{Error, Lock, Result};
 use task::weft::require;
-use task::{Action, Requests, Task, Verb};
+use task::{DriverRequests, OperatorAction, StepAction, TaskDefinition};
 
-/// Asks a running task to pause, and pauses an interrupted one. If an agent has outlived its driver, the task is
-/// given back held: a driver must see that step through, and will pause after it.
-pub fn pause(pair: &Pair) -> Result<Option<Held>> {
-    let Status { state, step, .. } = Status::read(pair)?;
+/// Asks a running task to pause, and pauses an interrupted one. Returns the locked task if an agent has outlived its
+/// driver: the caller must then start a driver, which sees that step through and pauses after it.
+pub fn pause(pair: &Pair) -> Result<Option<LockedTask>> {
+    let TaskStatus { state, step, .. } = TaskStatus::read(pair)?;
     if !matches!(state, TaskState::Running | TaskState::Interrupted) && !step.is_some_and(|step| step.live) {
         return Ok(None);
     }
-    // Left first, so that it is seen by a driver that holds the lock now or takes it next.
-    Requests::of(pair).ask_pause()?;
-    let held = Held::try_take(pair).inspect_err(|_| drop(Requests::of(pair).clear_pause()));
-    let Some(held) = held? else { return Ok(None) };
-    let status = Status::read(pair)?;
+    // The request is left first, so that it is seen by a driver that holds the lock now or takes it next.
+    DriverRequests::of(pair).ask_pause()?;
+    let locked = LockedTask::try_take(pair).inspect_err(|_| drop(DriverRequests::of(pair).clear_pause()));
+    let Some(locked) = locked? else { return Ok(None) };
+    let status = TaskStatus::read(pair)?;
     if status.step.is_some_and(|step| step.live) {
-        return Ok(Some(held));
+        return Ok(Some(locked));
     }
     if status.state == TaskState::Running {
-        let mut run = Run::open(&held)?;
-        run.course.walk.halt(Halt::Paused, sys::clock::now());
+        let mut run = WritableRun::open(&locked)?;
+        run.execution.walk.halt(Halt::Paused, sys::clock::now());
         run.save("Pause")?;
     }
-    Requests::of(pair).clear_pause().map(|()| None)
+    DriverRequests::of(pair).clear_pause().map(|()| None)
 }
 
-/// Learns how the task stands on the remote, and checks it out if it has never been here. One that is here stays as the
-/// person has read it.
-pub(crate) fn reach(pair: &Pair) -> Result<()> {
+/// Fetches the task from the remote, and checks it out if it has never been in this hub. A task that is here already is
+/// not updated, so that it stays as the person has read it.
+pub(crate) fn fetch_and_check_out(pair: &Pair) -> Result<()> {
     let remotes = settings::config::remotes(&pair.hub)?.filter(|_| !Lock::is_held(&pair.lock_path()));
-    // With the remote away, what was last seen will do.
+    // If the remote cannot be reached, the state that was last fetched will do.
     if remotes.is_some_and(|it| it.fetch_task(pair).is_ok()) && pair.is_behind_remote()? && !pair.is_here()? {
-        Held::take(pair)?;
+        LockedTask::take(pair)?;
     }
     Ok(())
 }
 
 /// Renews every budget of the task.
 pub fn retry(pair: &Pair) -> Result<()> {
-    reach(pair)?;
-    unfinished(pair).and_then(|_| submit(pair, Verb::Retry {}))
+    fetch_and_check_out(pair)?;
+    require_unfinished(pair).and_then(|_| submit(pair, OperatorAction::Retry {}))
 }
 
-/// Answers the task's open question: into the live session, or for the next run to pass on.
+/// Answers the task's open question. The text goes into the agent's live session, or is kept for the next run to pass
+/// on.
 pub fn answer(pair: &Pair, text: &str) -> Result<()> {
-    reach(pair)?;
-    let status = unfinished(pair)?;
+    fetch_and_check_out(pair)?;
+    let status = require_unfinished(pair)?;
     if let Some((_, attempt)) = status::agents::live(pair).iter().find(|(_, attempt)| attempt.question().is_some()) {
         return attempt.send_request(&KeeperRequest::Answer(text.to_owned())).map(drop);
     }
     let steps = task::weft::steps(&pair.snapshot()?)?;
     let last =
-        steps.iter().rev().find_map(|step| if let Action::Agent(step) = &step.action { Some(step) } else { None });
+        steps.iter().rev().find_map(|step| if let StepAction::Agent(step) = &step.action { Some(step) } else { None });
     if last.and_then(|step| step.question()).is_none() {
         return Err(wrong_state(&status, "has no open question"));
     }
-    submit(pair, Verb::Answer { text: text.to_owned() })
+    submit(pair, OperatorAction::Answer { text: text.to_owned() })
 }
 
 /// Adds to the intent, and sends the run back to its plan. Finished cards stay finished.
 pub fn amend(pair: &Pair, text: &str) -> Result<()> {
-    let status = unfinished(pair)?;
+    let status = require_unfinished(pair)?;
     let journal = journal_of(pair)?;
     if journal.work().merging().is_some() || (journal.work().open_step().is_some() && status.step.is_none()) {
         return Err(wrong_state(&status, "is in the middle of landing"));
     }
-    // A step that a person has yet to answer is put again after the amendment.
+    // A step that a person has yet to answer is withdrawn, so that it is asked again after the amendment.
     let is_unanswered =
         status.step.is_some_and(|step| step.outputs.values().any(|path| sys::fs::files_below(path).next().is_none()));
-    if let Some(held) = Held::try_take(pair)?.filter(|_| is_unanswered && status.state == TaskState::Waiting) {
-        Run::open(&held)?.open_attempts(pair)?.iter().try_for_each(Attempt::withdraw)?;
+    if let Some(locked) = LockedTask::try_take(pair)?.filter(|_| is_unanswered && status.state == TaskState::Waiting) {
+        WritableRun::open(&locked)?.open_attempts(pair)?.iter().try_for_each(Attempt::withdraw)?;
     }
-    submit(pair, Verb::Amend { text: text.to_owned() })
+    submit(pair, OperatorAction::Amend { text: text.to_owned() })
 }
 
-/// Applies `verb`, or leaves it for the driver that is at work.
-pub(crate) fn submit(pair: &Pair, verb: Verb) -> Result<()> {
-    match Held::try_take(pair)? {
-        Some(held) => Run::open(&held)?.apply(&verb),
+/// Applies `action` to the task's run, or leaves it as a request if a driver is at work.
+pub(crate) fn submit(pair: &Pair, action: OperatorAction) -> Result<()> {
+    match LockedTask::try_take(pair)? {
+        Some(locked) => WritableRun::open(&locked)?.apply(&action),
         None => {
             log::info!("the task is running, and will take this in after its current step");
-            Requests::of(pair).leave(verb)
+            DriverRequests::of(pair).queue_action(action)
         }
     }
 }
 
-pub(crate) fn unfinished(pair: &Pair) -> Result<Status> {
-    let status = Status::read(pair)?;
+/// Returns the task's status, or fails if the task is done or is being landed by hand.
+pub(crate) fn require_unfinished(pair: &Pair) -> Result<TaskStatus> {
+    let status = TaskStatus::read(pair)?;
     if !status.is_done() {
-        return require_not_by_hand(&status).map(|()| status);
+        return require_not_landing_by_hand(&status).map(|()| status);
     }
     let hint = match status.landed {
         Some(_) => "start a new task: lyx run \"WHAT TO DO\"".to_owned(),
@@ -109,25 +112,27 @@ pub(crate) fn unfinished(pair: &Pair) -> Result<Status> {
     Err(Error { hints: vec![hint], ..wrong_state(&status, "is done") })
 }
 
-/// What a validator row would say of the document as it is on disk now.
+/// Returns the faults that a validator row would find in `document` as it is on disk.
 pub fn validate(pair: &Pair, document: TaskDocument) -> Result<FileFaults> {
-    let footing = match pair.snapshot()?.load::<Journal>(Journal::PATH)? {
-        Some(journal) => journal.work().footing().clone(),
+    let progress = match pair.snapshot()?.load::<Journal>(Journal::PATH)? {
+        Some(journal) => journal.work().plan_progress().clone(),
         None => PlanProgress { finished: Vec::new(), settled: pair.origin()?.base },
     };
-    // The card that lyx makes of an intent names no path, so a recipe of such cards asks only for their form.
+    // A card that lyx makes from an intent names no path, so for a recipe of such cards only the plan's syntax is
+    // checked.
     let is_loose = document == TaskDocument::Plan
         && loom::recipe_of(pair)
             .is_ok_and(|it| it.descriptors().any(|row| row.orders_cards_from == Some(CardSource::Intent)));
     let mut faults = match document.output().read(&pair.weft) {
         Ok(files) if is_loose => Plan::parse(document.path(), &files).err().unwrap_or_default(),
         Ok(files) => {
-            let mut faults = document.faults(&files, &footing, pair.worktree()?.git())?;
+            let mut faults = document.faults(&files, &progress, pair.worktree()?.git())?;
             if let (TaskDocument::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
-                let kind = pair.snapshot()?.load::<Task>(Task::PATH)?.and_then(|task| task.flags.kind);
-                let book = crate::contract_verbs::book(&fabric::FolderContext::in_pair(pair))?;
-                faults.0.extend(book.unknown_contract_faults(&plan, &footing.finished));
-                faults.0.extend(loom::unfit_for(kind.unwrap_or_default(), &plan));
+                let kind =
+                    pair.snapshot()?.load::<TaskDefinition>(TaskDefinition::PATH)?.and_then(|task| task.flags.kind);
+                let contracts = crate::contract_verbs::graph(&fabric::FolderContext::in_pair(pair))?;
+                faults.0.extend(contracts.unknown_contract_faults(&plan, &progress.finished));
+                faults.0.extend(loom::plan_fault_for_kind(kind.unwrap_or_default(), &plan));
             }
             faults
         }

@@ -1,4 +1,4 @@
-//! From the words of `lyx run` to a task that is ready to drive. All that can be refused is refused before
+//! Turns the arguments of `lyx run` into a task that is ready to drive. All that can be refused is refused before
 //! anything is made.
 
 use std::path::{Path, PathBuf};
@@ -6,33 +6,36 @@ use std::path::{Path, PathBuf};
 use board::{BoardEntry, BoardEntryKind};
 use evidence::{InferredCommand, ProjectFiles};
 use fabric::{FolderContext, Hub, Pair, Slug, TaskOrigin};
-use loom::{Access, Crew, Held, Recipe, Run, Site};
+use loom::{ForgeAccess, LiveAgents, LiveAgentsContext, LockedTask, Recipe, WritableRun};
 use settings::config::{self, Config};
-use shed::{RowName, State, Walk};
+use shed::{RowName, Walk, WalkState};
 use shuttle::{Meter, TaskDocument};
-use status::Status;
+use status::TaskStatus;
 use sys::{Error, ErrorCode, Machine, Result};
-use task::weft::{STATUS, no_run};
-use task::{Flags, Mode, Requests, Task, Verb, as_command, wants_no_tests};
+use task::weft::{STATUS, no_run_error};
+use task::{DriverRequests, LandingMode, OperatorAction, TaskDefinition, TaskFlags, non_blank_command, wants_no_tests};
 
-pub struct Request<'a> {
+/// A request to start a new task or to resume an existing one: the arguments of `lyx run`, and where it was called.
+pub struct RunRequest<'a> {
     pub machine: &'a Machine,
-    pub place: &'a FolderContext,
+    /// The checkout, the hub and the task in which the command was given.
+    pub folder_context: &'a FolderContext,
     /// The folder that relative paths start from.
     pub folder: &'a Path,
+    /// What the task is to do. `None` to resume a task, or to start one from the board.
     pub intent: Option<String>,
     /// The task that was named, if any.
     pub slug: Option<Slug>,
-    pub flags: Flags,
-    /// Take the task even from another hub whose claim is live.
+    pub flags: TaskFlags,
+    /// Whether to take the task even from another hub whose claim is live.
     pub takes_over: bool,
     /// The row before which the driver is to pause.
     pub until: Option<&'a str>,
 }
 
-/// Makes or finds the task, takes its lock, and marks it running unless it is done.
-pub fn prepare(request: &Request<'_>) -> Result<Held> {
-    request.place.hub.as_ref().map(config::share).transpose()?;
+/// Makes or finds the task, and marks it as running unless it is done. Returns the task with its lock taken.
+pub fn prepare(request: &RunRequest<'_>) -> Result<LockedTask> {
+    request.folder_context.hub.as_ref().map(config::sync_board).transpose()?;
     let existing = request.find_pair()?;
     let task = existing.as_ref().map(task_of).transpose()?.flatten();
     match (existing, task, &request.intent) {
@@ -41,41 +44,44 @@ pub fn prepare(request: &Request<'_>) -> Result<Held> {
                 .hint("for a new task, give another --slug, from outside this task's worktree")
                 .hint(format!("to go on with that one: lyx run --task {}", pair.slug)))
         }
-        (Some(pair), Some(_), _) => request.resume(request.take(&pair)?),
+        (Some(pair), Some(_), _) => request.resume(request.lock_and_claim(&pair)?),
         (None, _, Some(intent)) if request.slug.is_none() && request.is_a_slug(intent)? => Err(Error::new(
             ErrorCode::Usage,
             format!("`{intent}` is the name of a task, and here would be the intent of a new one"),
         )
         .hint(format!("to go on with that task: lyx run --task {intent}"))
         .hint("for a new one with these words, add --slug NAME")),
-        (pair, _, Some(intent)) => match request.entry_with_intent(intent)? {
+        (pair, _, Some(intent)) => match request.board_entry_with_intent(intent)? {
             Some(entry) => request.start_entry(pair, entry),
             None => request.start(pair, intent),
         },
-        (pair, _, None) => match request.entry()? {
+        (pair, _, None) => match request.board_entry()? {
             Some(entry) => request.start_entry(pair, entry),
-            None => Err(pair.map_or_else(|| request.nothing_to_resume(), |pair| no_run(&pair))),
+            None => Err(pair.map_or_else(|| request.nothing_to_resume(), |pair| no_run_error(&pair))),
         },
     }
 }
 
-fn task_of(pair: &Pair) -> Result<Option<Task>> {
-    pair.snapshot()?.load(Task::PATH)
+fn task_of(pair: &Pair) -> Result<Option<TaskDefinition>> {
+    pair.snapshot()?.load(TaskDefinition::PATH)
 }
 
 fn is_done(pair: &Pair) -> Result<bool> {
-    Ok(pair.snapshot()?.load::<Walk>(STATUS)?.is_some_and(|walk| walk.state == State::Done))
+    Ok(pair.snapshot()?.load::<Walk>(STATUS)?.is_some_and(|walk| walk.state == WalkState::Done))
 }
 
-impl Request<'_> {
+impl RunRequest<'_> {
+    /// Whether `words` is exactly the name of an existing task or board entry.
     fn is_a_slug(&self, words: &str) -> Result<bool> {
         let slug = words.parse::<Slug>().ok().filter(|slug| slug.as_str() == words);
-        let Some((hub, slug)) = self.place.hub.as_ref().zip(slug) else { return Ok(false) };
+        let Some((hub, slug)) = self.folder_context.hub.as_ref().zip(slug) else { return Ok(false) };
         Ok(hub.pair(&slug).exists()? || task::board_of(hub).entry(&slug).is_some())
     }
 
-    fn take(&self, pair: &Pair) -> Result<Held> {
-        let held = Held::here(pair)?;
+    /// Takes the task's lock and, unless the task is done and has nothing to push, its claim. Catches up with the
+    /// remote.
+    fn lock_and_claim(&self, pair: &Pair) -> Result<LockedTask> {
+        let locked = LockedTask::lock_locally(pair)?;
         match config::remotes(&pair.hub)? {
             // There is nothing left to write, and so nothing to claim.
             Some(remotes)
@@ -84,15 +90,16 @@ impl Request<'_> {
                         || pair.require_can_continue().is_err()
                         || !pair.has_unpushed()?) =>
             {
-                held.catch_up(&remotes).map(|_| held)
+                locked.catch_up(&remotes).map(|_| locked)
             }
-            _ => held.claimed(self.takes_over),
+            _ => locked.claim_and_catch_up(self.takes_over),
         }
     }
 
-    /// The board's entry for the task that is named, unless that is done.
-    fn entry(&self) -> Result<Option<BoardEntry>> {
-        let named = self.place.hub.as_ref().zip(self.slug.as_ref().or(self.place.task.as_ref()));
+    /// Returns the board's entry for the task that the request names, unless that is done. Fails for a note, and for an
+    /// entry with faults.
+    fn board_entry(&self) -> Result<Option<BoardEntry>> {
+        let named = self.folder_context.hub.as_ref().zip(self.slug.as_ref().or(self.folder_context.task.as_ref()));
         let Some(entry) = named.and_then(|(hub, slug)| task::board_of(hub).entry(slug)) else { return Ok(None) };
         let slug = &entry.slug;
         if entry.kind == BoardEntryKind::Note {
@@ -110,36 +117,39 @@ impl Request<'_> {
         Ok(Some(entry).filter(|entry| !entry.is_done()))
     }
 
-    /// The board's task that has not begun and has this intent, so that typing its words starts it with its flags.
-    fn entry_with_intent(&self, intent: &str) -> Result<Option<BoardEntry>> {
-        let Some(hub) = &self.place.hub else { return Ok(None) };
-        let slug = self.slug.clone().or(self.place.task.clone()).or_else(|| Slug::candidates(intent).next());
+    /// Returns the board's unfinished task that has this intent, so that typing its words starts it with its flags.
+    fn board_entry_with_intent(&self, intent: &str) -> Result<Option<BoardEntry>> {
+        let Some(hub) = &self.folder_context.hub else { return Ok(None) };
+        let slug = self.slug.clone().or(self.folder_context.task.clone()).or_else(|| Slug::candidates(intent).next());
         let entry =
             slug.and_then(|slug| task::board_of(hub).entry(&slug)).filter(|entry| entry.text.intent() == intent);
         let Some(entry) = entry.filter(|entry| entry.kind == BoardEntryKind::Task) else { return Ok(None) };
-        Request { slug: Some(entry.slug), intent: None, flags: Flags::default(), ..*self }.entry()
+        RunRequest { slug: Some(entry.slug), intent: None, flags: TaskFlags::default(), ..*self }.board_entry()
     }
 
-    /// The flags that are typed now go first, then the entry's own, and then those that a drain was given for it.
-    fn start_entry(&self, existing: Option<Pair>, entry: BoardEntry) -> Result<Held> {
-        let of_a_drain = self.place.hub.as_ref().map(|hub| task::flags_from_a_drain(hub, &entry)).transpose()?;
-        // A pair has its parent already.
-        let of_a_drain = of_a_drain.map(|flags| Flags { base: flags.base.filter(|_| existing.is_none()), ..flags });
-        let flags = self.flags.clone().over(task::flags_of(&entry).over(of_a_drain.unwrap_or_default()));
-        let subfolder = flags.folder.as_ref().map_or(self.place.subfolder.clone(), PathBuf::from);
-        let place = &FolderContext { subfolder, ..self.place.clone() };
-        Request { place, slug: Some(entry.slug), intent: None, flags, ..*self }.start(existing, &entry.text.intent())
+    /// Starts the task of a board entry. The request's flags override the entry's own, which override those that a
+    /// drain was given for the task.
+    fn start_entry(&self, existing: Option<Pair>, entry: BoardEntry) -> Result<LockedTask> {
+        let of_a_drain =
+            self.folder_context.hub.as_ref().map(|hub| task::flags_from_a_drain(hub, &entry)).transpose()?;
+        // An existing pair has its parent branch already, so the drain's `--base` does not apply.
+        let of_a_drain = of_a_drain.map(|flags| TaskFlags { base: flags.base.filter(|_| existing.is_none()), ..flags });
+        let flags = self.flags.clone().overriding(task::flags_of(&entry).overriding(of_a_drain.unwrap_or_default()));
+        let subfolder = flags.folder.as_ref().map_or(self.folder_context.subfolder.clone(), PathBuf::from);
+        let folder_context = &FolderContext { subfolder, ..self.folder_context.clone() };
+        RunRequest { folder_context, slug: Some(entry.slug), intent: None, flags, ..*self }
+            .start(existing, &entry.text.intent())
     }
 
-    /// The existing pair that the request means.
+    /// Returns the existing pair that the request means, by its slug, its folder or its intent.
     fn find_pair(&self) -> Result<Option<Pair>> {
-        let Some(hub) = &self.place.hub else { return Ok(None) };
-        let here = self.place.task.as_ref().map(|slug| hub.pair(slug));
+        let Some(hub) = &self.folder_context.hub else { return Ok(None) };
+        let here = self.folder_context.task.as_ref().map(|slug| hub.pair(slug));
         let (None, Some(intent)) = (&self.slug, &self.intent) else {
             let pair = self.slug.as_ref().map(|slug| hub.pair(slug)).or(here);
             return Ok(if pair.as_ref().map(Pair::exists).transpose()? == Some(true) { pair } else { None });
         };
-        // A pair without a run is taken too: it is `fabric add`'s, or what a crash left of this same request.
+        // A pair without a run is taken too: either `lyx fabric add` made it, or this same request did before a crash.
         let known = hub.slugs()?;
         let namesakes = Slug::candidates(intent).take(known.len() + 100).filter(|slug| known.contains(slug));
         for pair in here.into_iter().chain(namesakes.map(|slug| hub.pair(&slug))) {
@@ -150,19 +160,21 @@ impl Request<'_> {
         Ok(None)
     }
 
-    fn start(&self, existing: Option<Pair>, intent: &str) -> Result<Held> {
-        let hub = self.place.hub.as_ref();
-        let place = self.place;
+    /// Begins a new run of `intent`, in the `existing` pair or else in a new one. Makes the hub if there is none.
+    fn start(&self, existing: Option<Pair>, intent: &str) -> Result<LockedTask> {
+        let hub = self.folder_context.hub.as_ref();
+        let folder_context = self.folder_context;
         let base = self.flags.base.as_deref();
         let origin = match &existing {
-            Some(pair) => self.retargeted(pair)?.working_in(place)?,
-            None if self.flags.land == Some(Mode::Pr) => {
-                Access::find(self.machine, place, &Config::load(hub)?)?.origin(place, base)?
+            Some(pair) => self.origin_with_requested_parent(pair)?.working_in(folder_context)?,
+            None if self.flags.land == Some(LandingMode::Pr) => {
+                ForgeAccess::find(self.machine, folder_context, &Config::load(hub)?)?
+                    .choose_task_origin(folder_context, base)?
             }
-            None => TaskOrigin::choose(place, base)?,
+            None => TaskOrigin::choose(folder_context, base)?,
         };
         let recipe = Recipe::find(self.flags.recipe.as_deref().unwrap_or(recipes::DEFAULT), hub, self.folder)?;
-        self.require_ahead(&recipe, &recipe.graph.entry().name)?;
+        self.require_ahead(&recipe, &recipe.graph.first_row().name)?;
         let config = self.check_machine(&self.flags, &recipe)?;
         let stencils = settings::stencils_of(hub);
         let has = |name: &str| {
@@ -172,19 +184,19 @@ impl Request<'_> {
                 .is_some_and(|(pair, it)| pair.weft.join(it.path()).exists())
         };
         recipe
-            .pitfalls(&stencils, has)
+            .missing_inputs_and_stencils(&stencils, has)
             .into_result(Some(()))
             .map_err(|faults| faults.into_error(ErrorCode::BadRecipe).hint("edit the recipe"))?;
-        stencils.check_with(&recipe.briefs())?;
+        stencils.check_with(&recipe.sample_briefs())?;
 
-        let hub = crate::adopt::adopt(self.machine, self.place)?;
+        let hub = crate::adopt::adopt(self.machine, self.folder_context)?;
         let is_new = existing.is_none();
-        let held = self.take(&existing.map_or_else(|| self.new_pair(&hub, intent), Ok)?)?;
-        if task_of(&held.pair)?.is_some() {
-            // Another lyx made it while this one waited.
-            drop(held);
-            return prepare(&Request {
-                place: &FolderContext::of(&self.place.checkout)?,
+        let locked = self.lock_and_claim(&existing.map_or_else(|| self.new_pair(&hub, intent), Ok)?)?;
+        if task_of(&locked.pair)?.is_some() {
+            // Another lyx process made the task while this one waited for the lock.
+            drop(locked);
+            return prepare(&RunRequest {
+                folder_context: &FolderContext::of(&self.folder_context.checkout)?,
                 intent: Some(intent.to_owned()),
                 slug: self.slug.clone(),
                 flags: self.flags.clone(),
@@ -199,100 +211,125 @@ impl Request<'_> {
         if is_new {
             self.mention_uncommitted_work(&hub, &origin)?;
             if self.flags.land.is_none() && recipe.lands() && hub.weft_url()?.is_none() {
-                mention_the_remote(self.place, &origin.parent)?;
+                mention_local_landing(self.folder_context, &origin.parent)?;
             }
-            held.pair.create(&held.lock, &origin)?;
+            locked.pair.create(&locked.lock, &origin)?;
         }
-        Requests::of(&held.pair).clear_pause()?;
+        DriverRequests::of(&locked.pair).clear_pause()?;
         let rules = loom::rules_for(&config, &self.flags, &recipe, Some(&hub));
-        let owner = place.git().committer()?;
-        Run::begin(&held, &origin, Task::new(intent, self.flags.clone(), verify, rules, owner), recipe)?;
-        Ok(held)
+        let owner = folder_context.git().committer()?;
+        WritableRun::begin(
+            &locked,
+            &origin,
+            TaskDefinition::new(intent, self.flags.clone(), verify, rules, owner),
+            recipe,
+        )?;
+        Ok(locked)
     }
 
-    fn resume(&self, held: Held) -> Result<Held> {
-        if is_done(&held.pair)? {
-            if task_of(&held.pair)?.is_some_and(|task| task.updated(&self.flags) != task) {
+    /// Applies the request's flags and the current settings to a task that has a run, and marks it as running unless it
+    /// is done.
+    fn resume(&self, locked: LockedTask) -> Result<LockedTask> {
+        if is_done(&locked.pair)? {
+            if task_of(&locked.pair)?.is_some_and(|task| task.with_flags(&self.flags) != task) {
                 log::warn!("the task is done, so these flags change nothing");
-                if self.flags.land == Some(Mode::Pr) {
+                if self.flags.land == Some(LandingMode::Pr) {
                     log::warn!(
                         "for a pull request of its change: lyx loom fork {} --at Publish --land pr",
-                        held.pair.slug
+                        locked.pair.slug
                     );
                 }
             }
-            // Opening it completes a checkout that a crash cut short.
-            return held.store().map(|_| held);
+            // Opening the store completes a checkout of the weft that a crash cut short.
+            return locked.store().map(|_| locked);
         }
-        status::require_not_by_hand(&Status::read(&held.pair)?)?;
-        let mut run = Run::open(&held)?;
-        let mut task = run.course.task.updated(&self.flags);
-        let parent = self.retargeted(&held.pair)?.parent;
-        let recipe =
-            self.flags.recipe.as_ref().map(|name| Recipe::find(name, Some(&held.pair.hub), self.folder)).transpose()?;
+        status::require_not_landing_by_hand(&TaskStatus::read(&locked.pair)?)?;
+        let mut run = WritableRun::open(&locked)?;
+        let mut task = run.execution.task.with_flags(&self.flags);
+        let parent = self.origin_with_requested_parent(&locked.pair)?.parent;
+        let recipe = self
+            .flags
+            .recipe
+            .as_ref()
+            .map(|name| Recipe::find(name, Some(&locked.pair.hub), self.folder))
+            .transpose()?;
         // A recipe is chosen once, so the command that began the task also resumes it.
-        let recipe = recipe.filter(|new| !new.is_a_router() || run.course.recipe.is_a_router());
-        let recipe = recipe.unwrap_or_else(|| run.course.recipe.clone());
+        let recipe = recipe.filter(|new| !new.is_a_router() || run.execution.recipe.is_a_router());
+        let recipe = recipe.unwrap_or_else(|| run.execution.recipe.clone());
         let config = self.check_machine(&task.flags, &recipe)?;
-        task.rules = loom::rules_for(&config, &task.flags, &recipe, Some(&held.pair.hub));
+        task.rules = loom::rules_for(&config, &task.flags, &recipe, Some(&locked.pair.hub));
         if let Some(command) = config.evidence.verify.as_ref().filter(|_| task.flags.verify.is_none() && recipe.lands())
         {
-            task.verify = verify_setting(command, &held.pair.origin()?);
+            task.verify = verify_command_from_setting(command, &locked.pair.origin()?);
         }
-        if recipe.graph.row(&run.course.walk.row).is_none() && !run.course.recipe.is_a_router() {
-            let message = format!("the task is at the row `{}`, which that recipe does not have", run.course.walk.row);
+        if recipe.graph.row(&run.execution.walk.row).is_none() && !run.execution.recipe.is_a_router() {
+            let message =
+                format!("the task is at the row `{}`, which that recipe does not have", run.execution.walk.row);
             return Err(
                 Error::new(ErrorCode::BadRecipe, message).hint("leave out --recipe, or start a new task with it")
             );
         }
-        let from = recipe.graph.row(&run.course.walk.row).unwrap_or(recipe.entry_after_preflight());
+        let from = recipe.graph.row(&run.execution.walk.row).unwrap_or(recipe.entry_after_preflight());
         self.require_ahead(&recipe, &from.name)?;
 
         let is_merging = run.record.journal().work().merging().is_some()
-            && held.pair.has_worktree()
-            && held.pair.worktree()?.git().is_merging()?;
-        if parent != run.course.parent && is_merging {
-            let message = format!("the task is in the middle of merging {}", run.course.parent);
+            && locked.pair.has_worktree()
+            && locked.pair.worktree()?.git().is_merging()?;
+        if parent != run.execution.parent && is_merging {
+            let message = format!("the task is in the middle of merging {}", run.execution.parent);
             return Err(Error::new(ErrorCode::WrongState, message)
-                .hint(format!("first, in {}: git merge --abort", held.pair.warp.display())));
+                .hint(format!("first, in {}: git merge --abort", locked.pair.warp.display())));
         }
 
-        if (&task, &recipe.text, &parent) != (&run.course.task, &run.course.recipe.text, &run.course.parent) {
-            run.apply(&Verb::Run { task: Box::new(task), recipe: recipe.text, parent })?;
+        if (&task, &recipe.text, &parent) != (&run.execution.task, &run.execution.recipe.text, &run.execution.parent) {
+            run.apply(&OperatorAction::Run { task: Box::new(task), recipe: recipe.text, parent })?;
         }
-        Requests::of(&held.pair).clear_pause()?;
-        Requests::of(&held.pair).take_yield()?;
-        run.course.walk.resume();
+        DriverRequests::of(&locked.pair).clear_pause()?;
+        DriverRequests::of(&locked.pair).take_usage_limit_pause()?;
+        run.execution.walk.resume();
         run.save("Resume")?;
-        Ok(held)
+        Ok(locked)
     }
 
-    /// The row of `--until` may be one of a recipe that is yet to be chosen.
+    /// Fails unless the row of `--until` lies ahead of the row `from`. If `recipe` only chooses another recipe, the row
+    /// may be in any that it can choose.
     fn require_ahead(&self, recipe: &Recipe, from: &RowName) -> Result<()> {
         let Some(row) = self.until else { return Ok(()) };
         let has_it = |(name, text): (String, String)| {
-            Recipe::parse(name.as_ref(), text).is_ok_and(|it| it.require_ahead(&it.graph.entry().name, row).is_ok())
+            Recipe::parse(name.as_ref(), text).is_ok_and(|it| it.require_ahead(&it.graph.first_row().name, row).is_ok())
         };
-        let may_come = recipe.is_a_router() && Recipe::choices(self.place.hub.as_ref(), true).into_iter().any(has_it);
+        let may_come =
+            recipe.is_a_router() && Recipe::choices(self.folder_context.hub.as_ref(), true).into_iter().any(has_it);
         if may_come { Ok(()) } else { recipe.require_ahead(from, row) }
     }
 
-    /// The pair's origin, with the parent that `--base` names now.
-    fn retargeted(&self, pair: &Pair) -> Result<TaskOrigin> {
+    /// Returns the pair's origin, with the parent branch that the request's `--base` names, if it names one.
+    fn origin_with_requested_parent(&self, pair: &Pair) -> Result<TaskOrigin> {
         let origin = pair.origin()?;
         let Some(base) = &self.flags.base else { return Ok(origin) };
         Ok(TaskOrigin { parent: TaskOrigin::choose(&FolderContext::in_pair(pair), Some(base))?.parent, ..origin })
     }
 
-    fn check_machine(&self, flags: &Flags, recipe: &Recipe) -> Result<Config> {
-        let config = Config::load(self.place.hub.as_ref())?;
-        (flags.land == Some(Mode::Pr)).then(|| Access::find(self.machine, self.place, &config)).transpose()?;
+    /// Loads the settings, and fails unless this machine can run the task: the agents must be usable, and for
+    /// `--land pr` the git host too.
+    fn check_machine(&self, flags: &TaskFlags, recipe: &Recipe) -> Result<Config> {
+        let config = Config::load(self.folder_context.hub.as_ref())?;
+        (flags.land == Some(LandingMode::Pr))
+            .then(|| ForgeAccess::find(self.machine, self.folder_context, &config))
+            .transpose()?;
         let meter = Meter { folder: self.folder.to_owned() };
         let status = Vec::new();
-        Crew::new(&config, flags, recipe, Site { machine: self.machine, owner: self.folder, meter, status })?;
+        LiveAgents::new(
+            &config,
+            flags,
+            recipe,
+            LiveAgentsContext { machine: self.machine, owner: self.folder, meter, status_command: status },
+        )?;
         Ok(config)
     }
 
+    /// Chooses the pair for a new task: the one that the request names, or else a free one that is named after
+    /// `intent`.
     fn new_pair(&self, hub: &Hub, intent: &str) -> Result<Pair> {
         if let Some(slug) = &self.slug {
             return Ok(hub.pair(slug));
@@ -305,20 +342,22 @@ impl Request<'_> {
         hub.pair_among(Slug::candidates(intent).filter(|slug| !is_anothers(slug)), is_ours)
     }
 
+    /// Chooses the command that the change must pass: the request's, or else the configured one, or else one that is
+    /// inferred from the project's files.
     fn choose_verify(&self, config: &Config, hub: &Hub, origin: &TaskOrigin) -> Result<Option<String>> {
         if let Some(command) = &self.flags.verify {
-            return Ok(as_command(command));
+            return Ok(non_blank_command(command));
         }
         if let Some(command) = &config.evidence.verify {
-            return Ok(verify_setting(command, origin));
+            return Ok(verify_command_from_setting(command, origin));
         }
         let warp = hub.warp();
-        let survey = ProjectFiles::of(self.machine, &hub.source_checkout, &warp, &origin.base)?;
-        let proposal = origin.folder.ancestors().enumerate().find_map(|(depth, folder)| {
-            let found = survey.verify_command(folder)?;
+        let project_files = ProjectFiles::of(self.machine, &hub.source_checkout, &warp, &origin.base)?;
+        let inferred = origin.folder.ancestors().enumerate().find_map(|(depth, folder)| {
+            let found = project_files.verify_command(folder)?;
             Some(InferredCommand { command: fabric::command_from_ancestor(depth, &found.command), ..found })
         });
-        match &proposal {
+        match &inferred {
             Some(found) => log::warn!(
                 "the change must pass `{}`, going by {}; --verify CMD sets another",
                 found.command,
@@ -328,14 +367,15 @@ impl Request<'_> {
                 "no test command was found, so the change will wait for your approval; --verify CMD sets one"
             ),
         }
-        Ok(proposal.map(|found| found.command))
+        Ok(inferred.map(|found| found.command))
     }
 
+    /// Warns if the user's checkout has uncommitted changes to tracked files, since the task starts without them.
     fn mention_uncommitted_work(&self, hub: &Hub, origin: &TaskOrigin) -> Result<()> {
-        let git = self.place.git();
+        let git = self.folder_context.git();
         let marker = hub.landing_paths(&origin.parent).move_marker;
         let tip = git.tip(&origin.parent)?;
-        let mut edits = if self.place.task.is_none() { git.changes_by_folder()? } else { Vec::new() };
+        let mut edits = if self.folder_context.task.is_none() { git.changes_by_folder()? } else { Vec::new() };
         edits.retain(git::UncommittedChange::is_tracked);
         // Another task's landing writes its files before it moves the branch, and they are not the user's.
         if !edits.is_empty() && !marker.exists() && git.tip(&origin.parent)? == tip {
@@ -347,8 +387,9 @@ impl Request<'_> {
         Ok(())
     }
 
+    /// Returns the error for a request that has no intent and means no existing task.
     fn nothing_to_resume(&self) -> Error {
-        match (&self.place.hub, &self.slug) {
+        match (&self.folder_context.hub, &self.slug) {
             (Some(hub), Some(slug)) => hub.pair(slug).not_found_error(),
             (hub, _) => {
                 let error =
@@ -362,15 +403,18 @@ impl Request<'_> {
     }
 }
 
-/// The `verify` setting, which is meant for the top of a checkout, as a task's command.
-fn verify_setting(command: &str, origin: &TaskOrigin) -> Option<String> {
-    as_command(command)
+/// Converts the `verify` setting, which is meant for the top of a checkout, into a command for the task's folder.
+fn verify_command_from_setting(command: &str, origin: &TaskOrigin) -> Option<String> {
+    non_blank_command(command)
         .map(|command| if wants_no_tests(&command) { command } else { origin.command_from_top(&command) })
 }
 
-/// Where the remote's branch is protected, a commit on the local one is a dead end.
-fn mention_the_remote(place: &FolderContext, parent: &git::Branch) -> Result<()> {
-    if let Some(remote) = place.git().setting(&format!("branch.{parent}.remote"))?.filter(|remote| remote != ".") {
+/// Tells the user that the task will land only on the local branch, if that tracks a remote one. Where the remote's
+/// branch is protected, a commit on the local one is a dead end.
+fn mention_local_landing(folder_context: &FolderContext, parent: &git::Branch) -> Result<()> {
+    if let Some(remote) =
+        folder_context.git().setting(&format!("branch.{parent}.remote"))?.filter(|remote| remote != ".")
+    {
         let remote = git::without_secrets(&remote);
         log::info!("it will land on your {parent}, and push nothing to {remote}; for a pull request, add --land pr");
     }

@@ -1,9 +1,10 @@
-//! Where the hub's records meet its tasks, its checks and its board.
+//! The operations on a hub's records (its requirements and decisions) that also need its settings, checks, tasks or
+//! board.
 
 use std::collections::BTreeSet;
 
 use board::EntryText;
-use burler::{Feedback, objections};
+use burler::{ChangeFeedback, objections_by_people};
 use evidence::{CheckJob, CheckJobKind, CheckLocation, Checker};
 use fabric::{FolderContext, Hub, Pair, Slug};
 use formats::discussion::DiscussionDecision;
@@ -16,49 +17,51 @@ use records::{
 use serde::Serialize;
 use settings::config::{self, Config};
 use shuttle::TaskDocument;
-use status::{Status, history};
+use status::{TaskStatus, history};
 use sys::text::{count, one_line, shorten};
 use sys::{Error, Interrupt, Machine, Result, fs};
 
-/// How one record's test has gone.
+/// The result of running a test command that one or more records name, as `lyx record verify` reports it.
 #[derive(Debug, Serialize)]
-pub struct Tested {
+pub struct RecordTestResult {
     pub command: String,
     pub passed: bool,
-    /// What is wrong, unless it has passed.
+    /// A description of the failure. `None` if the test has passed.
     pub failure: Option<String>,
-    /// The records that it has made `implemented`.
+    /// The records that the pass has moved to the state `implemented`.
     pub advanced: Vec<RecordId>,
 }
 
-/// Makes one commit of what `change` does, and shares it. `change` gives that commit's subject too.
+/// Makes one commit of what `change` does to the records, in the name of the actor `by`, and shares it with other hubs.
+/// `change` returns the commit's subject, and the value for this function to return.
 pub fn write<T>(hub: &Hub, by: &str, change: impl FnOnce(&mut RecordStoreWriter) -> Result<(String, T)>) -> Result<T> {
     let mut writer = RecordStoreWriter::open(hub, by)?;
     let (subject, result) = change(&mut writer)?;
-    writer.commit(&subject)?.then(|| config::share(hub)).transpose().map(|_| result)
+    writer.commit(&subject)?.then(|| config::sync_board(hub)).transpose().map(|_| result)
 }
 
-/// The user, as an actor of OKF.
-pub fn person(hub: &Hub) -> Result<String> {
+/// Returns the user's name as an actor in OKF: `human:` and their git email address.
+pub fn user_as_actor(hub: &Hub) -> Result<String> {
     let identity = hub.warp().committer()?;
     Ok(format!("human:{}", identity.rsplit('<').next().unwrap_or_default().trim_end_matches('>')))
 }
 
-/// Empty without a hub.
-pub fn catalog(place: &FolderContext) -> Result<RecordCatalog> {
-    Ok(place.hub.as_ref().map(|hub| RecordStore::of(hub).catalog()).transpose()?.unwrap_or_default())
+/// Reads all the hub's records. The catalog is empty if there is no hub.
+pub fn catalog(folder_context: &FolderContext) -> Result<RecordCatalog> {
+    Ok(folder_context.hub.as_ref().map(|hub| RecordStore::of(hub).catalog()).transpose()?.unwrap_or_default())
 }
 
-/// What an agent is told of the records about `focus`, within the hub's budget unless another is given.
-pub fn packet(place: &FolderContext, focus: &PacketFocus, budget: Option<usize>) -> Result<RecordPacket> {
-    let Some(hub) = &place.hub else { return Ok(RecordPacket::default()) };
-    let usual = config::records_of(Some(hub))?.delivery(hub);
-    PacketBuilder { budget: budget.unwrap_or(usual.budget), ..usual }
-        .packet(&ProjectCode::in_worktree(&place.checkout), focus)
+/// Returns what an agent is told of the records about `focus`. `budget` replaces the hub's limit on its size.
+pub fn packet(folder_context: &FolderContext, focus: &PacketFocus, budget: Option<usize>) -> Result<RecordPacket> {
+    let Some(hub) = &folder_context.hub else { return Ok(RecordPacket::default()) };
+    let configured = config::records_of(Some(hub))?.packet_builder(hub);
+    PacketBuilder { budget: budget.unwrap_or(configured.budget), ..configured }
+        .packet(&ProjectCode::in_worktree(&folder_context.checkout), focus)
 }
 
-/// Has `ask` search `records`: by their meaning too if `machine` is given and the hub has a server for that.
-pub fn searching<T>(
+/// Calls `ask` with a searcher over `records`. The searcher also compares meanings if `machine` is given and the hub
+/// has a server for embeddings.
+pub fn with_searcher<T>(
     hub: &Hub,
     machine: Option<&Machine>,
     records: Vec<&Record>,
@@ -69,27 +72,29 @@ pub fn searching<T>(
     ask(&RecordSearcher::among(records, &RecordStore::of(hub), embedder.as_ref())?)
 }
 
-/// Among the records that are `wanted`, the best first.
+/// Searches the records that `is_wanted` accepts for `query`. Returns the best match first.
 pub fn search(
-    place: &FolderContext,
+    folder_context: &FolderContext,
     machine: Option<&Machine>,
     query: &str,
     is_wanted: impl Fn(&Record) -> bool,
 ) -> Result<Vec<RecordSearchHit>> {
-    let (Some(hub), catalog) = (&place.hub, catalog(place)?) else { return Ok(Vec::new()) };
-    searching(hub, machine, catalog.all().filter(|it| is_wanted(it)).collect(), |searcher| searcher.find(query))
+    let catalog = catalog(folder_context)?;
+    let Some(hub) = &folder_context.hub else { return Ok(Vec::new()) };
+    with_searcher(hub, machine, catalog.all().filter(|it| is_wanted(it)).collect(), |searcher| searcher.find(query))
 }
 
-/// Runs the tests of the records that are named and of those that serve them, or of all, in the checkout as it is.
+/// Runs records' tests in the checkout as it is, and notes each pass in the records. It runs the tests of the `named`
+/// records and of those that implement or validate them, or of all records if none is named.
 pub fn verify(
     machine: &Machine,
-    place: &FolderContext,
+    folder_context: &FolderContext,
     named: &[String],
     interrupt: &Interrupt,
-) -> Result<Vec<Tested>> {
-    let hub = place.require_hub()?;
-    let catalog = catalog(place)?;
-    let git = place.git();
+) -> Result<Vec<RecordTestResult>> {
+    let hub = folder_context.require_hub()?;
+    let catalog = catalog(folder_context)?;
+    let git = folder_context.git();
     let ids = named.iter().map(|typed| catalog.require(typed).map(|it| &it.id)).collect::<Result<BTreeSet<_>>>()?;
     let is_meant = |record: &&Record| {
         ids.is_empty() || catalog.with_implemented_or_validated(record).iter().any(|it| ids.contains(&it.id))
@@ -106,28 +111,29 @@ pub fn verify(
         let job = CheckJob {
             command,
             checkout: &git,
-            folder: &place.checkout,
+            folder: &folder_context.checkout,
             site: CheckLocation::Task,
             kind: CheckJobKind::Check,
         };
-        let ran = checker
+        let result = checker
             .wait_and_run(job, 0, interrupt)?
             .ok_or_else(|| Error::new(sys::ErrorCode::Paused, "it was stopped"))?;
         let note =
             |writer: &mut RecordStoreWriter| Ok(("Note a test that has passed".to_owned(), writer.note_pass(command)?));
-        let advanced = if ran.passed() { write(hub, "process:lyx", note)? } else { Vec::new() };
-        Ok(Tested {
+        let advanced = if result.passed() { write(hub, "process:lyx", note)? } else { Vec::new() };
+        Ok(RecordTestResult {
             command: command.to_owned(),
-            passed: ran.passed(),
-            failure: (!ran.passed()).then(|| ran.describe(command)),
+            passed: result.passed(),
+            failure: (!result.passed()).then(|| result.describe(command)),
             advanced,
         })
     };
     let all = |checker: &Checker| commands.into_iter().map(|command| test(checker, command)).collect();
-    crate::contract_verbs::with_checker(machine, place, &Config::load(Some(hub))?, all)
+    crate::contract_verbs::with_checker(machine, folder_context, &Config::load(Some(hub))?, all)
 }
 
-/// Puts a task on the board that is to meet the record. Its id there brings the record into each prompt.
+/// Adds a task to the board whose job is to implement `record`, and returns its slug. The task's text names the
+/// record's id, which brings the record into each prompt.
 pub fn to_task(
     hub: &Hub,
     record: &Record,
@@ -165,30 +171,33 @@ pub fn to_task(
     crate::board_edit::add(hub, board::BoardEntryKind::Task, slug, EntryText { title: record.title(), body, fields })
 }
 
-/// Once a task has landed or is handed off. That matters more than its records, so a failure is only a note.
-pub(crate) fn keep(pair: &Pair, status: &Status) {
+/// Saves a task's decisions as draft records, once, after the task has landed or was handed off. The landing matters
+/// more than the records, so a failure is only logged.
+pub(crate) fn capture_decisions_once(pair: &Pair, status: &TaskStatus) {
     let mark = pair.scratch.join("records-kept");
     if status.is_done() && status.landed.as_ref().or(status.handoff.as_ref()).is_some() && !mark.exists() {
-        let kept = learn_from(pair, status).and_then(|is_kept| if is_kept { fs::write(&mark, "") } else { Ok(()) });
+        let kept =
+            capture_decisions(pair, status).and_then(|is_kept| if is_kept { fs::write(&mark, "") } else { Ok(()) });
         kept.unwrap_or_else(|error| log::warn!("the decisions of `{}` are not kept: {error}", pair.slug));
     }
 }
 
-/// Says whether there was anything to do.
-fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
+/// Saves the task's decisions as draft records, and advances the records that its landed change has met. Returns
+/// `false` if there was nothing to do: no decision is worth keeping, and the hub has no records.
+fn capture_decisions(pair: &Pair, status: &TaskStatus) -> Result<bool> {
     let hub = &pair.hub;
     let git = pair.hub.warp();
     let weft = pair.snapshot()?;
     let settings = config::records_of(Some(hub))?;
     let discussion = weft.read(TaskDocument::Discussion.path())?.unwrap_or_default();
     let decisions = formats::discussion::decisions(&discussion).into_iter().filter(|_| settings.capture);
-    let objections = objections(&Feedback::in_snapshot(&weft)?);
+    let objections = objections_by_people(&ChangeFeedback::in_snapshot(&weft)?);
     let decisions =
-        capture::worth_keeping(decisions.map(|it| qualified(it, &status.amendments, &objections)).collect());
+        capture::worth_keeping(decisions.map(|it| with_caveats(it, &status.amendments, &objections)).collect());
     if decisions.is_empty() && !RecordStore::of(hub).exists() {
         return Ok(false);
     }
-    let (base, head) = history::ends_of_change(pair)?;
+    let (base, head) = history::base_and_head(pair)?;
     let landed = status.landed.as_ref().filter(|commit| git.has(commit).unwrap_or(false));
     let [before, after, code] =
         [&base, &head, landed.unwrap_or(&head)].map(|commit| ProjectCode::in_commit(&git, commit));
@@ -215,7 +224,7 @@ fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
                 let evidence::EvidenceKind::Check { command, .. } = &evidence.claim.kind else { continue };
                 writer.note_pass(command)?;
             }
-            writer.advance(&code, settings.stretch)?;
+            writer.advance(&code, settings.stable_after)?;
         }
         Ok((format!("Keep what {} has decided", pair.slug), drafts))
     })?;
@@ -228,8 +237,9 @@ fn learn_from(pair: &Pair, status: &Status) -> Result<bool> {
     Ok(true)
 }
 
-/// Amendments and objections leave the discussion as it is, so whoever reads one of its decisions must be told.
-fn qualified(decision: DiscussionDecision, amendments: &[String], objections: &[String]) -> DiscussionDecision {
+/// Returns `decision` with the task's amendments and its reviewers' objections added to its rationale. They do not
+/// change the discussion document, so a reader of the decision would not otherwise learn of them.
+fn with_caveats(decision: DiscussionDecision, amendments: &[String], objections: &[String]) -> DiscussionDecision {
     let amended = amendments.iter().map(|text| ("An amendment to the task", text));
     let later = amended.chain(objections.iter().map(|text| ("A reviewer", text)));
     let caveats = later.map(|(who, text)| format!("{who} overrules this where they differ: {}", shorten(text, 300)));

@@ -1,61 +1,65 @@
-//! What a person can do to a task from a view. Each deed is the function of the verb of that name.
+//! The actions that a person can take on a task from a view. Each calls the same function as the command of its name.
 
 use evidence::Obligation;
 use fabric::{FolderContext, Pair};
 use serde::{Deserialize, Serialize};
-use status::{Met, Status, TaskState};
+use status::{ObligationState, TaskState, TaskStatus};
 use sys::{Machine, Result};
-use task::{Flags, Verb};
+use task::{OperatorAction, TaskFlags};
 
-use crate::approval::{self, Sight};
-use crate::{Request, operate};
+use crate::approval::{self, ShownChange};
+use crate::{RunRequest, operate};
 
+/// An action that a person has asked for on a task from the console or the web view, with the input that it needs.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(tag = "deed", rename_all = "lowercase")]
-pub enum Deed {
+pub enum ViewAction {
+    /// Pauses the task after its current step.
     Pause,
-    /// `lyx run --detach`, which also starts a task from the board.
+    /// Resumes the task in the background, or starts it from the board, as `lyx run --detach` does.
     #[serde(alias = "start")]
     Resume,
-    Approve(Sight),
-    Reject {
-        text: String,
-    },
-    Answer {
-        text: String,
-    },
+    /// Approves the change, provided that it is still the one that the view has shown.
+    Approve(ShownChange),
+    /// Rejects the change, with `text` as the reason.
+    Reject { text: String },
+    /// Answers an agent's open question with `text`.
+    Answer { text: String },
+    /// Renews the task's budgets.
     Retry,
 }
 
-/// A deed that makes sense for a task as it stands.
+/// An action that a view offers for a task in its current state, as a button or a key. Choosing it leads to a
+/// [`ViewAction`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Offer {
+pub enum OfferedAction {
     Answer,
     Approve,
     Reject,
     Retry,
     Resume,
+    /// Starts a task from the board that has no run yet.
     Start,
     Pause,
 }
 
-impl Deed {
-    /// Gives a sentence that says what has happened.
+impl ViewAction {
+    /// Performs the action on the task. Returns a sentence that tells the person what has happened.
     pub fn perform(&self, machine: &Machine, pair: &Pair) -> Result<String> {
         if matches!(self, Self::Approve(_) | Self::Reject { .. }) {
             task::require_operator(machine, &pair.hub)?;
         }
         match self {
-            Self::Pause => operate::pause(pair)?.map(|held| held.detach(machine)).transpose().map(drop),
+            Self::Pause => operate::pause(pair)?.map(|locked| locked.detach(machine)).transpose().map(drop),
             Self::Resume => resume(machine, pair),
-            Self::Approve(sight) => approval::approve_as_seen(pair, sight),
-            Self::Reject { text } => approval::reject(pair, &words(text, "reason")?),
-            Self::Answer { text } => operate::answer(pair, &words(text, "answer")?),
+            Self::Approve(shown) => approval::approve_as_shown(pair, shown),
+            Self::Reject { text } => approval::reject(pair, &require_typed_text(text, "reason")?),
+            Self::Answer { text } => operate::answer(pair, &require_typed_text(text, "answer")?),
             Self::Retry => operate::retry(pair),
         }?;
-        let status = Status::glance(pair)?;
+        let status = TaskStatus::read_without_obligations(pair)?;
         let task = &status.task;
         let is_running = status.state == TaskState::Running;
         let done = match self {
@@ -73,26 +77,38 @@ impl Deed {
     }
 }
 
-fn words(text: &str, what: &str) -> Result<String> {
+/// Returns the text that a person has typed, or fails if it has no words. `what` names the text in the error.
+fn require_typed_text(text: &str, what: &str) -> Result<String> {
     sys::text::require_text(text, what)
         .map_err(|error| sys::Error { hints: vec!["type some words".to_owned()], ..error })
 }
 
+/// Starts or resumes the task with a driver in the background, unless it is done.
 fn resume(machine: &Machine, pair: &Pair) -> Result<()> {
     let folder = &pair.hub.prime;
     let slug = Some(pair.slug.clone());
-    let flags = Flags::default();
-    let place = &FolderContext::of(folder)?;
-    let held =
-        crate::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })?;
-    if Status::glance(pair)?.is_done() { Ok(()) } else { held.detach(machine).map(drop) }
+    let flags = TaskFlags::default();
+    let folder_context = &FolderContext::of(folder)?;
+    let locked = crate::prepare(&RunRequest {
+        machine,
+        folder_context,
+        folder,
+        intent: None,
+        slug,
+        flags,
+        takes_over: false,
+        until: None,
+    })?;
+    if TaskStatus::read_without_obligations(pair)?.is_done() { Ok(()) } else { locked.detach(machine).map(drop) }
 }
 
-impl Offer {
-    /// `last_decision` is a person's approval or rejection, if the run has not gone on since.
-    pub fn all(status: &Status, has_question: bool, last_decision: Option<&Verb>) -> Vec<Self> {
-        let is_rejected = matches!(last_decision, Some(Verb::Reject { .. }));
-        let is_owed = status.obligations.iter().any(|it| it.name == Obligation::Approval && it.state == Met::Open);
+impl OfferedAction {
+    /// Returns the actions to offer for a task that has a run; none if another hub holds it. `last_decision` is a
+    /// person's approval or rejection, if the run has not gone on since.
+    pub fn all(status: &TaskStatus, has_question: bool, last_decision: Option<&OperatorAction>) -> Vec<Self> {
+        let is_rejected = matches!(last_decision, Some(OperatorAction::Reject { .. }));
+        let is_owed =
+            status.obligations.iter().any(|it| it.name == Obligation::Approval && it.state == ObligationState::Open);
         let is_undecided = status.awaits_approval && (last_decision.is_none() || (!is_rejected && is_owed));
         let is_stopped = !matches!(status.state, TaskState::Running | TaskState::Done);
         let offers = [

@@ -1,39 +1,48 @@
+//! `task.json`: the definition of a task.
+
 use evidence::{RiskAssessment, TestingStatus};
 use serde::{Deserialize, Serialize};
 use sys::clock::Timestamp;
 use sys::stored::Stored;
 
-use crate::{Flags, Rules};
+use crate::{TaskFlags, TaskRules};
 
-/// `task.json`: what the operator asked for. No agent can change it.
+/// The definition of a coding task: what the operator asked for, and the flags and settings that it runs with. It is
+/// stored as `task.json`, and no agent can change it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Task {
+pub struct TaskDefinition {
+    /// What the task is to achieve, as it was first described.
     pub intent: String,
     /// What `loom amend` has added to the intent.
     pub amendments: Vec<String>,
+    /// When the task was created.
     pub created: Timestamp,
-    /// Who made it, as git names them.
+    /// The person who created the task, as git names them.
     pub owner: String,
-    /// Whoever has forked it, or a task that it comes from.
+    /// The people who have forked this task, or a task that it was forked from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub forked_by: Vec<String>,
-    pub flags: Flags,
-    /// The gate, as typed, set or inferred. Without one, only an approval lets the change land.
+    /// The options that the operator has given for this task.
+    pub flags: TaskFlags,
+    /// The command that must pass before the change lands, whether typed, configured or inferred. Without one, only an
+    /// approval lets the change land.
     pub verify: Option<String>,
-    pub rules: Rules,
-    /// The commit's message, once a person has begun to land the task with `fabric merge`.
+    /// The settings that held when the task was last run.
+    pub rules: TaskRules,
+    /// The message for the landing's commit, once a person has begun to land the task with `fabric merge`.
     pub by_hand: Option<String>,
 }
 
-impl Stored for Task {
+impl Stored for TaskDefinition {
     const VERSION: u32 = 2;
     const OLDEST_VERSION: u32 = 2;
 }
 
-impl Task {
+impl TaskDefinition {
+    /// The file's path in the task's weft.
     pub const PATH: &str = "task.json";
 
-    pub fn new(intent: &str, flags: Flags, verify: Option<String>, rules: Rules, owner: String) -> Self {
+    pub fn new(intent: &str, flags: TaskFlags, verify: Option<String>, rules: TaskRules, owner: String) -> Self {
         let intent = intent.to_owned();
         let created = sys::clock::now();
 
@@ -50,8 +59,8 @@ impl Task {
         }
     }
 
-    /// By the flags alone.
-    pub fn stakes(&self) -> RiskAssessment {
+    /// Returns the task's risk as its flags and its verify command give it, without looking at the changed files.
+    pub fn risk_assessment(&self) -> RiskAssessment {
         RiskAssessment {
             risk: self.flags.risk.unwrap_or_default(),
             kind: self.flags.kind.unwrap_or_default(),
@@ -65,32 +74,35 @@ impl Task {
         }
     }
 
-    /// The verify command, unless that is `true`, by which the operator says that no tests are wanted.
+    /// Returns the verify command, unless that is `true`, by which the operator says that no tests are wanted.
     pub fn test_command(&self) -> Option<&str> {
         self.verify.as_deref().filter(|command| !wants_no_tests(command))
     }
 
+    /// Returns the person who created the task, and then those who have forked it.
     pub fn owners(&self) -> impl Iterator<Item = &str> {
         [&self.owner].into_iter().chain(&self.forked_by).map(String::as_str)
     }
 
-    pub fn whole_intent(&self) -> String {
+    /// Returns the intent, followed by each amendment.
+    pub fn amended_intent(&self) -> String {
         let added = self.amendments.iter().map(|text| format!("\n\nAdded later: {text}"));
         added.fold(self.intent.clone(), |intent, added| intent + &added)
     }
 
-    /// The task with these flags given again.
-    pub fn updated(&self, new: &Flags) -> Self {
-        let verify = new.verify.as_deref().map_or(self.verify.clone(), as_command);
-        Self { verify, flags: new.clone().over(self.flags.clone()), ..self.clone() }
+    /// Returns a copy of the task in which the `new` flags override the earlier ones, and the verify command.
+    pub fn with_flags(&self, new: &TaskFlags) -> Self {
+        let verify = new.verify.as_deref().map_or(self.verify.clone(), non_blank_command);
+        Self { verify, flags: new.clone().overriding(self.flags.clone()), ..self.clone() }
     }
 }
 
-/// A blank command would pass on anything, so it means that there is none.
-pub fn as_command(text: &str) -> Option<String> {
+/// Returns `text` as a command, or `None` if it is blank, since a blank command would pass on anything.
+pub fn non_blank_command(text: &str) -> Option<String> {
     (!text.trim().is_empty()).then(|| text.to_owned())
 }
 
+/// Returns whether a verify command is `true`, by which the operator says that no tests are wanted.
 pub fn wants_no_tests(command: &str) -> bool {
     command.trim() == "true"
 }

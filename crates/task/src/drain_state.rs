@@ -1,4 +1,4 @@
-//! `_local/drain.json`: the little that one drain leaves for the next.
+//! `_local/drain.json`: the state that one drain of the board (`lyx board run`) leaves for the next.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,46 +10,56 @@ use sys::Result;
 use sys::clock::{self, Timestamp};
 use sys::stored::{self, Stored};
 
-use crate::Flags;
+use crate::TaskFlags;
 
+/// The state that a drain of the board (`lyx board run`) saves for the next one: the flags for tasks that have not
+/// begun, its budget, and how many tasks it ran at once. It is stored as `_local/drain.json` in the hub.
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Memory {
-    /// What drains have been told for the tasks that none has begun yet.
-    pub flags: BTreeMap<Slug, Flags>,
-    /// It is there until the drain ends by itself, so that no kill and no pause renews a bound.
-    pub purse: Option<Purse>,
-    /// How many tasks ran at once in the last drain, while any that it had is not done.
+pub struct DrainState {
+    /// The flags that drains were given for each task that none of them has begun yet.
+    pub flags: BTreeMap<Slug, TaskFlags>,
+    /// The drain's budget. It is kept until the drain ends by itself, so that a kill or a pause renews no limit.
+    pub purse: Option<DrainBudget>,
+    /// How many tasks the last drain ran at once. It is kept while any of that drain's tasks is not done.
     #[serde(default)]
     pub jobs: Option<usize>,
 }
 
+/// The limits on cost and time of one drain of the board (`lyx board run`), with the tokens that agents have used since
+/// the drain began.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Purse {
+pub struct DrainBudget {
+    /// When the drain began.
     since: Timestamp,
-    /// What each has used since then.
+    /// The tokens of each agent attempt that has used any since the drain began, by the meter's name for the attempt.
     attempts: BTreeMap<String, TokensByModel>,
+    /// The cost at which the drain stops, if it has such a cap.
     pub cap: Option<Dollars>,
+    /// The time at which the drain stops, if it has one.
     pub stop_at: Option<Timestamp>,
 }
 
-impl Stored for Memory {
+impl Stored for DrainState {
     const VERSION: u32 = 1;
 }
 
-impl Memory {
+impl DrainState {
+    /// Reads the hub's saved state. Returns the default if there is none.
     pub fn load(hub: &Hub) -> Result<Self> {
         Ok(stored::load(&path(hub))?.unwrap_or_default())
     }
 
+    /// Writes the state, unless the file holds the same already.
     pub fn save(&self, hub: &Hub) -> Result<()> {
         if Self::load(hub)? == *self { Ok(()) } else { stored::save(&path(hub), self) }
     }
 
-    /// That of a drain which was killed or paused, unless its time is over; or else a new one.
-    pub fn take_purse(&mut self) -> Purse {
+    /// Removes and returns the budget of a drain that was killed or paused. Returns a new budget without limits if
+    /// there is none, or if its time is over.
+    pub fn take_budget(&mut self) -> DrainBudget {
         let now = clock::now();
-        let left = self.purse.take().filter(|purse| purse.stop_at.is_none_or(|time| time > now));
-        left.unwrap_or(Purse {
+        let left = self.purse.take().filter(|budget| budget.stop_at.is_none_or(|time| time > now));
+        left.unwrap_or(DrainBudget {
             since: now,
             attempts: Default::default(),
             cap: Default::default(),
@@ -58,14 +68,15 @@ impl Memory {
     }
 }
 
-impl Purse {
-    /// Adds what the hub's agents have used since the last call. Returns the cost of all since the drain began.
-    pub fn count(&mut self, meter: &Meter, prices: &PriceList) -> Result<Dollars> {
+impl DrainBudget {
+    /// Adds what the hub's agents have used since the last call. Returns the total cost since the drain began.
+    pub fn update_cost(&mut self, meter: &Meter, prices: &PriceList) -> Result<Dollars> {
         let since = self.since;
         self.attempts.extend(meter.spendings(|at| at >= since)?);
         Ok(prices.cost(&self.attempts.values().sum()))
     }
 
+    /// Returns the limits as a phrase for a message: until when the drain runs, and for how much.
     pub fn in_words(&self) -> String {
         let time = self
             .stop_at

@@ -1,45 +1,60 @@
-//! What an operator can say of one task: on the command line, or in its entry on the board.
+//! The options that an operator can give for one task: on the command line, or in its entry on the board.
 
 use std::collections::BTreeMap;
 
 use evidence::{ChangeKind, Risk};
 use formats::did_you_mean;
-use formats::yaml::{flag_in, word_in};
+use formats::yaml::{parse_flag, parse_word};
 use serde::{Deserialize, Serialize};
 use shuttle::{AgentEngineName, ModelChoice, Role};
 
-/// The flags of `run`, as typed.
+/// The options that an operator has given for one task, as flags of `lyx run` or in the task's entry on the board.
+/// `None` means that an option was not given, so that a setting or a default applies.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Flags {
+pub struct TaskFlags {
+    /// The branch to start from and to land on.
     pub base: Option<String>,
+    /// The name or the file of the recipe.
     pub recipe: Option<String>,
+    /// The command that must pass before the change lands.
     pub verify: Option<String>,
+    /// Whether the task starts even if the verify command fails on the base. What lands must still pass.
     pub allow_failing: bool,
+    /// The engine that runs the agents.
     pub engine: Option<AgentEngineName>,
+    /// A command of the operator's that is run as the agent.
     pub agent_cmd: Option<String>,
-    /// By role; [`Flags::ALL_ROLES`] stands for all.
+    /// The model for each role, by the role's name. The key [`TaskFlags::ALL_ROLES`] stands for every role.
     pub models: BTreeMap<String, String>,
+    /// Whether a person is there to answer the agents' questions.
     pub interactive: Option<bool>,
+    /// The most batches that run side by side.
     pub lanes: Option<u32>,
-    pub land: Option<Mode>,
+    /// Where the finished change goes.
+    pub land: Option<LandingMode>,
+    /// The change's risk, which decides its obligations.
     pub risk: Option<Risk>,
+    /// The kind of change. A bugfix begins with a regression test.
     pub kind: Option<ChangeKind>,
+    /// Whether the change also needs a security review and an approval.
     pub security: Option<bool>,
     /// The URL of the issue that the intent was read from.
     pub issue: Option<String>,
     /// The labels that a fleet's worker must have, with commas between them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub needs: Option<String>,
-    /// For a task of the board, its place of work: the subfolder of the project in which it was added.
+    /// For a task of the board, its working folder: the subfolder of the project in which it was added.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
 }
 
-impl Flags {
+impl TaskFlags {
+    /// The key in [`TaskFlags::models`] of the model for every role.
     pub const ALL_ROLES: &str = "all";
+    /// The largest value that `lanes` may have.
     pub const LANE_LIMIT: u32 = 64;
-    /// Those that an entry on the board can have.
+    /// The names of the flags that an entry on the board can have.
     pub const KEYS: [&str; 15] = [
         "base",
         "recipe",
@@ -58,9 +73,9 @@ impl Flags {
         "folder",
     ];
 
-    /// These, and the `old` ones that they leave open.
+    /// Returns these flags, with the `old` value of each flag that they do not set.
     #[must_use]
-    pub fn over(self, old: Self) -> Self {
+    pub fn overriding(self, old: Self) -> Self {
         // An agent that is named now for all roles is meant to be used, whatever was named before.
         let keeps_models =
             self.engine.is_none() && self.agent_cmd.is_none() && !self.models.contains_key(Self::ALL_ROLES);
@@ -84,8 +99,8 @@ impl Flags {
         }
     }
 
-    /// Reads `[ROLE=]MODEL`.
-    pub fn model(text: &str) -> Result<(String, String), String> {
+    /// Parses `[ROLE=]MODEL` into the role's name and the model. Without a role, the name is [`TaskFlags::ALL_ROLES`].
+    pub fn parse_model(text: &str) -> Result<(String, String), String> {
         let (role, choice) = text.split_once('=').unwrap_or((Self::ALL_ROLES, text));
         let role = role.trim().to_lowercase();
         let roles = Role::WITH_OWN_MODEL.map(|role| role.to_string());
@@ -95,10 +110,11 @@ impl Flags {
         choice.parse::<ModelChoice>().map(|_| (role, choice.trim().to_owned()))
     }
 
-    /// Reads labels, which are part of the name of a queue.
-    pub fn labels(text: &str) -> Result<Vec<String>, String> {
+    /// Parses a list of a fleet's worker labels. They must be short and plain, since they become part of a queue's
+    /// name.
+    pub fn parse_labels(text: &str) -> Result<Vec<String>, String> {
         let labels = Vec::from_iter(
-            formats::yaml::items_of(text).iter().flat_map(|it| it.split_whitespace()).map(str::to_lowercase),
+            formats::yaml::split_items(text).iter().flat_map(|it| it.split_whitespace()).map(str::to_lowercase),
         );
         let is_word = |label: &String| {
             label.len() <= 32 && label.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
@@ -112,7 +128,7 @@ impl Flags {
         }
     }
 
-    /// From some of the [`Flags::KEYS`], each with its text.
+    /// Parses pairs of a key and its value, where each key is one of [`TaskFlags::KEYS`].
     pub fn from_texts<'a>(texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self, String> {
         let mut flags = Self::default();
         for (key, text) in texts {
@@ -122,17 +138,17 @@ impl Flags {
                 "verify" => flags.verify = Some(text.to_owned()),
                 "agent_cmd" => flags.agent_cmd = Some(text.to_owned()),
                 "issue" => flags.issue = Some(text.to_owned()),
-                "needs" => flags.needs = Some(Self::labels(text)?.join(", ")),
+                "needs" => flags.needs = Some(Self::parse_labels(text)?.join(", ")),
                 "folder" => {
                     flags.folder = Some(formats::repository_path(text).map_err(|why| format!("`{text}` {why}"))?)
                 }
-                "allow_failing" => flags.allow_failing = flag_in(key, text)?,
-                "security" => flags.security = Some(flag_in(key, text)?),
-                "engine" => flags.engine = Some(word_in(key, text)?),
-                "land" => flags.land = Some(word_in(key, text)?),
-                "risk" => flags.risk = Some(word_in(key, text)?),
-                "kind" => flags.kind = Some(word_in(key, text)?),
-                "model" => flags.models = text.split(';').map(Self::model).collect::<Result<_, _>>()?,
+                "allow_failing" => flags.allow_failing = parse_flag(key, text)?,
+                "security" => flags.security = Some(parse_flag(key, text)?),
+                "engine" => flags.engine = Some(parse_word(key, text)?),
+                "land" => flags.land = Some(parse_word(key, text)?),
+                "risk" => flags.risk = Some(parse_word(key, text)?),
+                "kind" => flags.kind = Some(parse_word(key, text)?),
+                "model" => flags.models = text.split(';').map(Self::parse_model).collect::<Result<_, _>>()?,
                 "lanes" => {
                     let lanes = text.parse().ok().filter(|lanes| (1..=Self::LANE_LIMIT).contains(lanes));
                     flags.lanes = Some(lanes.ok_or(format!("`lanes` must be from 1 to {}", Self::LANE_LIMIT))?);
@@ -143,8 +159,8 @@ impl Flags {
         Ok(flags)
     }
 
-    /// The other way round.
-    pub fn texts(&self) -> BTreeMap<String, String> {
+    /// Returns the flags that are set, in the form that [`TaskFlags::from_texts`] parses.
+    pub fn to_texts(&self) -> BTreeMap<String, String> {
         let model = |(role, choice): (&String, &String)| match role.as_str() {
             Self::ALL_ROLES => choice.clone(),
             _ => format!("{role}={choice}"),
@@ -171,7 +187,8 @@ impl Flags {
     }
 }
 
-/// Where a finished change goes: the `--land` flag.
+/// The way in which a finished change is delivered: onto the parent branch, as a pull request, or left on the task's
+/// branch. It is the value of the `--land` flag.
 #[derive(
     Debug,
     Clone,
@@ -187,12 +204,12 @@ impl Flags {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Mode {
-    /// One commit on the parent.
+pub enum LandingMode {
+    /// The change lands as one commit on the parent branch.
     #[default]
     Merge,
-    /// That commit in a pull request.
+    /// The change's commit is proposed in a pull request.
     Pr,
-    /// That commit on the task's branch, for a person to merge.
+    /// The change's commit is left on the task's branch, for a person to merge.
     Handoff,
 }

@@ -1,11 +1,14 @@
-//! What is stored about a task: what its operator asked for, and each step that its run has taken.
+//! The data that is stored about a coding task: what its operator asked for, and each step that its run has taken.
 //!
-//! - A [`Task`] is an intent with its [`Flags`], and the [`Rules`] that the settings gave it.
-//! - A [`Step`] records one thing that was done, by an agent, by lyx or by a person (an [`Verb`]).
-//!   [`weft`] reads those, and [`reports_in`] what the agents have said of their work.
-//! - A [`Revision`] names the task's change, which is what verdicts and approvals are about.
-//! - [`Requests`] are what other processes leave for a task's driver.
-//! - A task that has not begun is an entry of [`board_of`]. It gets more flags from a [`Memory`] or [`Orders`].
+//! - A [`TaskDefinition`] holds the task's intent, its [`TaskFlags`], and the [`TaskRules`] that came from the
+//!   settings.
+//! - A [`Step`] records one thing that was done by an agent, by lyx or by a person (an [`OperatorAction`]).
+//! - [`weft`] reads the steps from the task's record, and [`reports_in`] reads what agents have said of their work.
+//! - A [`CodeRevision`] identifies the task's change, so that a verdict or an approval applies to just that change.
+//! - [`DriverRequests`] are the files through which other processes ask something of a task's driver.
+//! - A task that has not begun is an entry on the board ([`board_of`]). It gets further flags from the [`DrainState`]
+//!   or the [`FleetOrders`].
+//! - [`require_operator`] keeps agents from running the commands that are meant for the user.
 
 mod board_entry;
 mod definition;
@@ -22,14 +25,14 @@ mod step;
 pub mod weft;
 
 pub use board_entry::{board_of, flags_from_a_drain, flags_of};
-pub use definition::{Task, as_command, wants_no_tests};
-pub use drain_state::{Memory, Purse};
-pub use flags::{Flags, Mode};
-pub use fleet_orders::Orders;
-pub use operator::{not_for_agents, require_operator};
-pub use operator_action::{News, Verb};
-pub use reports::{Caveats, reports_in};
-pub use requests::Requests;
-pub use revision::{Content, Revision};
-pub use rules::{Gating, Limits, Rules, Small, Style};
-pub use step::{Action, AgentStep, AttemptRecord, AttemptResult, LaneEvent, Step, StepId, tries_in};
+pub use definition::{TaskDefinition, non_blank_command, wants_no_tests};
+pub use drain_state::{DrainBudget, DrainState};
+pub use flags::{LandingMode, TaskFlags};
+pub use fleet_orders::FleetOrders;
+pub use operator::{not_for_agents_error, require_operator};
+pub use operator_action::{OperatorAction, PullRequestEvent};
+pub use reports::{ReportedCaveats, reports_in};
+pub use requests::DriverRequests;
+pub use revision::{CodeRevision, ReviewedContent};
+pub use rules::{ImplementationLimits, LandingRules, LandingStyle, LocalModelLimits, TaskRules};
+pub use step::{AgentStep, AttemptRecord, AttemptResult, LaneEvent, Step, StepAction, StepId, tries_in};

@@ -1,18 +1,19 @@
-//! What the agents who changed the code have said of their work.
+//! Reading the reports in which the agents that changed a task's code describe their work.
 
 use formats::AgentReport;
 use git::StoreSnapshot;
 use shuttle::{AgentOutput, Role};
 use sys::Result;
 
-use crate::{Action, Step, StepId};
+use crate::{Step, StepAction, StepId};
 
-/// The reports of a task's implementers, and of those who recovered or merged their work, oldest first.
+/// Returns the accepted reports of the agents that implemented cards, recovered failed ones or resolved conflicts,
+/// oldest first, each with the id of its step.
 pub fn reports_in(weft: &StoreSnapshot) -> Result<Vec<(StepId, AgentReport)>> {
     let mut reports = Vec::new();
     for name in weft.names_in("steps")? {
         let step = weft.load::<Step>(&StepId::new(name).path())?;
-        let Some(Step { id, began, action: Action::Agent(step), .. }) = step else { continue };
+        let Some(Step { id, began, action: StepAction::Agent(step), .. }) = step else { continue };
         if step.is_accepted() && matches!(step.role, Role::Implement | Role::Recover | Role::Resolve) {
             let path = id.attempt_path(step.attempts.len(), &format!("outputs/{}", AgentOutput::Report.path()));
             let report = AgentReport::parse(&path, &weft.read(&path)?.unwrap_or_default());
@@ -23,15 +24,18 @@ pub fn reports_in(weft: &StoreSnapshot) -> Result<Vec<(StepId, AgentReport)>> {
     Ok(reports.into_iter().map(|(_, id, report)| (id, report)).collect())
 }
 
-/// What those reports say was assumed, and what was left undone.
+/// The assumptions and the unfinished work that a task's agents have listed in their reports.
 #[derive(Debug, Default)]
-pub struct Caveats {
+pub struct ReportedCaveats {
+    /// What the agents have assumed.
     pub assumed: Vec<String>,
+    /// What the agents have left undone.
     pub left_undone: Vec<String>,
 }
 
-impl Caveats {
-    /// Of the work that was called done. What stood in the way of a `stuck` agent has been mended since.
+impl ReportedCaveats {
+    /// Collects the caveats of the reports whose status is `done`. A `stuck` report is skipped, since what stood in
+    /// that agent's way has been mended later.
     pub fn in_reports(weft: &StoreSnapshot) -> Result<Self> {
         let add = |list: &mut Vec<String>, items: Vec<String>| {
             let new = Vec::from_iter(items.into_iter().filter(|item| !list.contains(item)));

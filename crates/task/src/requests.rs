@@ -1,4 +1,4 @@
-//! What other processes leave for a live driver, which alone may write the weft.
+//! Requests that other processes leave in files for a task's driver, which is the only process that may write the weft.
 
 use std::path::PathBuf;
 
@@ -8,69 +8,86 @@ use sys::clock::Timestamp;
 use sys::stored::{self, Stored};
 use sys::{Result, fs};
 
-use crate::Verb;
+use crate::OperatorAction;
 
+/// The files through which other processes ask a task's driver to pause, or to record an operator's action. They lie in
+/// the task's scratch folder.
 #[derive(Clone)]
-pub struct Requests {
-    pause: PathBuf,
-    /// Empty while the driver is to pause at a usage limit, and not wait. Once it has, the time when that ends.
-    yielding: PathBuf,
-    verbs: PathBuf,
+pub struct DriverRequests {
+    /// This file exists while a pause is requested.
+    pause_file: PathBuf,
+    /// This file exists if the driver is to pause at a model's usage limit, and not wait for its end. It is empty until
+    /// the driver has paused, and then holds the time at which the limit ends.
+    usage_limit_file: PathBuf,
+    /// The folder that holds one file for each queued action.
+    actions_folder: PathBuf,
 }
 
+/// The content of a request file: one operator's action that waits for the task's driver to record it.
 #[derive(Serialize, Deserialize)]
-struct Left {
-    request: Verb,
+struct QueuedAction {
+    request: OperatorAction,
 }
 
-impl Stored for Left {
+impl Stored for QueuedAction {
     const VERSION: u32 = 1;
 }
 
-impl Requests {
+impl DriverRequests {
+    /// Returns the request files of the pair's task.
     pub fn of(pair: &Pair) -> Self {
         let folder = pair.scratch.join("requests");
-        Self { pause: folder.join("pause"), yielding: folder.join("yield"), verbs: folder.join("verbs") }
-    }
-
-    pub fn ask_pause(&self) -> Result<()> {
-        fs::write(&self.pause, "")
-    }
-
-    pub fn wants_pause(&self) -> bool {
-        self.pause.exists()
-    }
-
-    pub fn clear_pause(&self) -> Result<()> {
-        fs::remove_file(&self.pause)
-    }
-
-    pub fn ask_to_yield(&self) -> Result<()> {
-        fs::write(&self.yielding, "")
-    }
-
-    /// Says whether the driver is to pause for a limit that lasts `until` then.
-    pub fn yields(&self, until: Timestamp) -> bool {
-        self.yielding.exists() && fs::write(&self.yielding, until.to_string()).is_ok()
-    }
-
-    /// Ends the request. Gives the end of the limit, if the driver has paused for one.
-    pub fn take_yield(&self) -> Result<Option<Timestamp>> {
-        let until = fs::read_text(&self.yielding).ok().and_then(|text| text.parse().ok());
-        fs::remove_file(&self.yielding).map(|()| until)
-    }
-
-    pub fn leave(&self, request: Verb) -> Result<()> {
-        let name = format!("{:020}-{}.json", sys::clock::now().as_millisecond(), std::process::id());
-        stored::save(&self.verbs.join(name), &Left { request })
-    }
-
-    /// The verbs that were left, oldest first, each with the file to remove once it is recorded.
-    pub fn verbs(&self) -> Result<Vec<(Verb, PathBuf)>> {
-        let mut verbs = Vec::new();
-        for file in fs::entries(&self.verbs)?.into_iter().filter(|file| !fs::is_temporary(file)) {
-            verbs.extend(stored::load::<Left>(&file)?.map(|left| (left.request, file)));
+        Self {
+            pause_file: folder.join("pause"),
+            usage_limit_file: folder.join("yield"),
+            actions_folder: folder.join("verbs"),
         }
-        Ok(verbs)
+    }
+
+    /// Asks the driver to pause before it begins its next step.
+    pub fn ask_pause(&self) -> Result<()> {
+        fs::write(&self.pause_file, "")
+    }
+
+    /// Returns whether a pause is requested.
+    pub fn wants_pause(&self) -> bool {
+        self.pause_file.exists()
+    }
+
+    /// Withdraws the request to pause.
+    pub fn clear_pause(&self) -> Result<()> {
+        fs::remove_file(&self.pause_file)
+    }
+
+    /// Asks the driver to pause if it meets a usage limit, and not to wait for the limit's end.
+    pub fn ask_pause_at_usage_limit(&self) -> Result<()> {
+        fs::write(&self.usage_limit_file, "")
+    }
+
+    /// Returns whether the driver is to pause for a usage limit that ends at `until`. If so, this stores that time for
+    /// the process that asked.
+    pub fn accept_usage_limit_pause(&self, until: Timestamp) -> bool {
+        self.usage_limit_file.exists() && fs::write(&self.usage_limit_file, until.to_string()).is_ok()
+    }
+
+    /// Withdraws the request to pause at a usage limit. Returns when the limit ends, if the driver has paused for one.
+    pub fn take_usage_limit_pause(&self) -> Result<Option<Timestamp>> {
+        let until = fs::read_text(&self.usage_limit_file).ok().and_then(|text| text.parse().ok());
+        fs::remove_file(&self.usage_limit_file).map(|()| until)
+    }
+
+    /// Leaves an operator's action for the driver to record.
+    pub fn queue_action(&self, request: OperatorAction) -> Result<()> {
+        let name = format!("{:020}-{}.json", sys::clock::now().as_millisecond(), std::process::id());
+        stored::save(&self.actions_folder.join(name), &QueuedAction { request })
+    }
+
+    /// Returns the queued actions, oldest first, each with the file to remove once the action is recorded.
+    pub fn queued_actions(&self) -> Result<Vec<(OperatorAction, PathBuf)>> {
+        let mut actions = Vec::new();
+        for file in fs::entries(&self.actions_folder)?.into_iter().filter(|file| !fs::is_temporary(file)) {
+            actions.extend(stored::load::<QueuedAction>(&file)?.map(|queued| (queued.request, file)));
+        }
+        Ok(actions)
     }
 }

@@ -1,4 +1,4 @@
-//! Names for what is judged or approved: a change to the code, or a set of documents.
+//! Identifiers for what is judged or approved: a change to the code, or a set of documents.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,33 +6,36 @@ use std::str::FromStr;
 use git::{CommitId, TreeId};
 use serde::{Deserialize, Serialize};
 
-/// A task's change to the code: the files that it has made of the parent's commit. It is stored as `BASE..TREE`.
+/// The identifier of one version of a task's change to the code: the commit that it builds on, and the tree of files
+/// that results. It is stored as `BASE..TREE`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Revision {
-    /// The parent's commit that the task had taken in.
+pub struct CodeRevision {
+    /// The commit of the parent branch that the change builds on.
     pub base: CommitId,
-    /// The task's files.
+    /// The project's files with the change applied.
     pub tree: TreeId,
 }
 
-/// What a verdict or an approval is about. It lapses once the task has other content.
+/// The identifier of the exact code or documents that a verdict or an approval is about. The verdict or approval lapses
+/// once the task has other content.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
-pub enum Content {
-    Code(Revision),
-    /// A hash of the documents that were read, which is only ever compared.
+pub enum ReviewedContent {
+    /// One version of the task's change to the code.
+    Code(CodeRevision),
+    /// A hash of the documents that were read. It is only ever compared with another.
     Documents(String),
 }
 
-impl Content {
-    /// Whether it is this change to the code.
-    pub fn is(&self, revision: &Revision) -> bool {
+impl ReviewedContent {
+    /// Returns whether the content is this version of the change to the code.
+    pub fn is_revision(&self, revision: &CodeRevision) -> bool {
         matches!(self, Self::Code(own) if own == revision)
     }
 }
 
-impl FromStr for Revision {
+impl FromStr for CodeRevision {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -41,7 +44,7 @@ impl FromStr for Revision {
     }
 }
 
-impl TryFrom<String> for Revision {
+impl TryFrom<String> for CodeRevision {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -49,19 +52,19 @@ impl TryFrom<String> for Revision {
     }
 }
 
-impl From<String> for Content {
+impl From<String> for ReviewedContent {
     fn from(text: String) -> Self {
         text.parse().map_or(Self::Documents(text), Self::Code)
     }
 }
 
-impl fmt::Display for Revision {
+impl fmt::Display for CodeRevision {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}..{}", self.base, self.tree)
     }
 }
 
-impl fmt::Display for Content {
+impl fmt::Display for ReviewedContent {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Code(revision) => revision.fmt(formatter),
@@ -70,14 +73,14 @@ impl fmt::Display for Content {
     }
 }
 
-impl From<Revision> for String {
-    fn from(revision: Revision) -> Self {
+impl From<CodeRevision> for String {
+    fn from(revision: CodeRevision) -> Self {
         revision.to_string()
     }
 }
 
-impl From<Content> for String {
-    fn from(content: Content) -> Self {
+impl From<ReviewedContent> for String {
+    fn from(content: ReviewedContent) -> Self {
         content.to_string()
     }
 }

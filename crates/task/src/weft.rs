@@ -1,4 +1,4 @@
-//! The files of a task's weft, and reading those that every run has.
+//! The names of the files in a task's weft (the git branch that holds its record), and functions that read them.
 
 use evidence::Evidence;
 use fabric::Pair;
@@ -9,33 +9,37 @@ use sys::{Error, ErrorCode, Result};
 
 use crate::{Step, StepId};
 
-/// The file that says at which row the run is, and how it got there.
+/// The path of the file that says at which row the run is, and how it got there.
 pub const STATUS: &str = "status.json";
 
-/// The task's own copy of its recipe.
+/// The path of the task's own copy of its recipe.
 pub const RECIPE: &str = "recipe.yaml";
 
-/// Whether this file of a task's weft is one that only lyx writes.
-pub fn is_record(path: &str) -> bool {
+/// Returns whether this file of a task's weft is one that only lyx writes, and that a person is not meant to edit.
+pub fn is_written_only_by_lyx(path: &str) -> bool {
     path.ends_with(".json") || path == RECIPE || path.starts_with("steps/") || path.starts_with("artifacts/")
 }
 
-/// Whether it is one of those that a run puts back without loss. An artifact is read when no run is left to do so.
-pub fn is_restored(path: &str) -> bool {
-    is_record(path) && !path.starts_with("artifacts/") && !TaskDocument::ALL.iter().any(|document| document.holds(path))
+/// Returns whether the next run can restore this file from the weft's last commit without loss, so that it need not be
+/// synced to disk. Artifacts are excluded, since people read them when no run is left to restore them.
+pub fn is_restorable(path: &str) -> bool {
+    is_written_only_by_lyx(path)
+        && !path.starts_with("artifacts/")
+        && !TaskDocument::ALL.iter().any(|document| document.holds(path))
 }
 
 /// Fails unless the pair exists and has a run.
 pub fn require_run(pair: &Pair) -> Result<()> {
-    if pair.snapshot()?.read(STATUS)?.is_some() { Ok(()) } else { Err(no_run(pair)) }
+    if pair.snapshot()?.read(STATUS)?.is_some() { Ok(()) } else { Err(no_run_error(pair)) }
 }
 
-/// A file that the weft of every run has.
+/// Loads a file that the weft of every run has. If it is missing, fails with [`no_run_error`].
 pub fn require<T: Stored>(weft: &StoreSnapshot, path: &str, pair: &Pair) -> Result<T> {
-    weft.load(path)?.ok_or_else(|| no_run(pair))
+    weft.load(path)?.ok_or_else(|| no_run_error(pair))
 }
 
-pub fn no_run(pair: &Pair) -> Error {
+/// Returns the error for a pair that has no run yet, or that does not exist.
+pub fn no_run_error(pair: &Pair) -> Error {
     if !pair.exists().unwrap_or(false) {
         return pair.not_found_error();
     }
@@ -43,7 +47,7 @@ pub fn no_run(pair: &Pair) -> Error {
         .hint(format!("lyx run \"WHAT TO DO\" --task {}", pair.slug))
 }
 
-/// Every recorded step, in the order in which they began.
+/// Returns every recorded step, in the order in which they began.
 pub fn steps(weft: &StoreSnapshot) -> Result<Vec<Step>> {
     let load = |name: &String| weft.load::<Step>(&StepId::new(name).path()).transpose();
     let mut steps = weft.names_in("steps")?.iter().filter_map(load).collect::<Result<Vec<_>>>()?;
@@ -51,7 +55,7 @@ pub fn steps(weft: &StoreSnapshot) -> Result<Vec<Step>> {
     Ok(steps)
 }
 
-/// Oldest first.
+/// Returns all the recorded evidence, oldest first.
 pub fn evidence(weft: &StoreSnapshot) -> Result<Vec<Evidence>> {
     let load = |name: &String| weft.load::<Evidence>(&format!("{}/{name}", evidence::FOLDER)).transpose();
     let mut all = weft.names_in(evidence::FOLDER)?.iter().filter_map(load).collect::<Result<Vec<_>>>()?;
@@ -59,7 +63,7 @@ pub fn evidence(weft: &StoreSnapshot) -> Result<Vec<Evidence>> {
     Ok(all)
 }
 
-/// The text of the task's recipe. It is empty where there is no run.
+/// Returns the text of the task's recipe, or an empty string if there is no run.
 pub fn recipe_text(weft: &impl ReadStore) -> Result<String> {
     Ok(weft.read_text(RECIPE)?.unwrap_or_default())
 }

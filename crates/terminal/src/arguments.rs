@@ -1,8 +1,8 @@
 //! The small arguments and value parsers that many verbs share.
 
-use crate::context::Context;
+use crate::context::CommandContext;
 
-/// Parses one of an enum's names, and lists them in the help.
+/// Returns a parser that accepts the name of one of the enum's variants, and lists those names in the help.
 pub fn one_of<T>() -> impl clap::builder::TypedValueParser<Value = T>
 where
     T: std::str::FromStr<Err = strum::ParseError> + strum::VariantNames + Clone + Send + Sync + 'static,
@@ -11,30 +11,31 @@ where
     PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse())
 }
 
-/// Parses a commit's message.
-pub fn message(text: &str) -> Result<String, &'static str> {
+/// Parses a commit message or a title: trims it, and refuses a blank one.
+pub fn parse_message(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("a message cannot be blank")
 }
 
-// The task as a verb's argument. A doc comment would take the place of the verb's own.
+// The optional positional argument by which a verb is given its task, as an alternative to `--task`.
 #[derive(clap::Args)]
-pub struct Named {
+pub struct TaskArgument {
     /// The task [default: the task of the current worktree]
     #[arg(id = "SLUG", value_name = "SLUG")]
     pub slug: Option<String>,
 }
 
-impl Named {
-    pub fn within(&self, context: &Context) -> sys::Result<Context> {
-        context.about(self.slug.as_deref())
+impl TaskArgument {
+    /// Returns `context` with this argument's task selected. Fails if `--task` names another task.
+    pub fn apply_to(&self, context: &CommandContext) -> sys::Result<CommandContext> {
+        context.with_task(self.slug.as_deref())
     }
 }
 
-// A verb's own options, after its task.
+// The arguments of a verb that takes a task's slug as its positional argument, followed by its own options `T`.
 #[derive(clap::Args)]
-pub struct OfTask<T: clap::Args> {
+pub struct TaskAndOptions<T: clap::Args> {
     #[command(flatten)]
-    pub task: Named,
+    pub task: TaskArgument,
     #[command(flatten)]
     pub options: T,
 }

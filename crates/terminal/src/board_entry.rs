@@ -4,20 +4,21 @@ use std::collections::BTreeMap;
 
 use board::Priority;
 use fabric::{Hub, Slug};
-use status::Item;
+use status::ListedTask;
 use sys::Result;
-use task::Flags;
+use task::TaskFlags;
 
 use crate::arguments::one_of;
-use crate::context::Context;
-use crate::output::Reply;
+use crate::context::CommandContext;
+use crate::output::CommandReply;
 use crate::run_flags::RunFlags;
-use crate::screen::Screen;
+use crate::screen::ScreenText;
 use crate::task_list;
 
-// What an entry has beside its words. A doc comment would take the place of the verbs' own.
+// The command-line flags that set a board entry's fields: its priority, the tasks that it waits for, and the flags of
+// its run.
 #[derive(clap::Args)]
-pub struct Fields {
+pub struct BoardEntryFlags {
     /// Which tasks a drain starts first [default: normal]
     #[arg(long, value_parser = one_of::<Priority>())]
     priority: Option<Priority>,
@@ -28,25 +29,27 @@ pub struct Fields {
     flags: RunFlags,
 }
 
-impl Fields {
-    /// For new entries, which keep the subfolder of the project in which they are added.
-    pub fn into_texts_of_new(self, context: &Context) -> Result<BTreeMap<String, String>> {
-        let mut texts = self.into_texts();
-        let subfolder = context.place()?.subfolder;
-        texts.extend(subfolder.to_str().filter(|it| !it.is_empty()).map(|it| ("folder".to_owned(), it.to_owned())));
-        Ok(texts)
+impl BoardEntryFlags {
+    /// Returns the fields for a new entry: those of [`Self::into_fields`], and as `folder` the subfolder of the project
+    /// in which the command runs.
+    pub fn into_fields_of_new_entry(self, context: &CommandContext) -> Result<BTreeMap<String, String>> {
+        let mut fields = self.into_fields();
+        let subfolder = context.folder_context()?.subfolder;
+        fields.extend(subfolder.to_str().filter(|it| !it.is_empty()).map(|it| ("folder".to_owned(), it.to_owned())));
+        Ok(fields)
     }
 
-    pub fn into_texts(self) -> BTreeMap<String, String> {
-        let mut texts = Flags::from(self.flags).texts();
-        texts.extend(self.priority.map(|priority| ("priority".to_owned(), priority.to_string())));
-        texts.extend((!self.after.is_empty()).then(|| ("after".to_owned(), self.after.join(", "))));
-        texts
+    /// Returns the flags that were given as an entry's fields, each as text under its key.
+    pub fn into_fields(self) -> BTreeMap<String, String> {
+        let mut fields = TaskFlags::from(self.flags).to_texts();
+        fields.extend(self.priority.map(|priority| ("priority".to_owned(), priority.to_string())));
+        fields.extend((!self.after.is_empty()).then(|| ("after".to_owned(), self.after.join(", "))));
+        fields
     }
 }
 
-/// The reply that shows an entry in one line.
-pub fn briefly(hub: &Hub, slug: &Slug) -> Result<Reply> {
-    let (item, body) = Item::read(hub, slug)?;
-    Ok(Reply::new(&item, task_list::line(Screen::default(), &item, 0))?.with("body", body))
+/// Returns the reply that shows the entry `slug` in one line. Its JSON has the entry's body too.
+pub fn one_line_reply(hub: &Hub, slug: &Slug) -> Result<CommandReply> {
+    let (item, body) = ListedTask::read(hub, slug)?;
+    Ok(CommandReply::new(&item, task_list::line(ScreenText::default(), &item, 0))?.with("body", body))
 }

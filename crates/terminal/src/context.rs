@@ -1,4 +1,4 @@
-//! Where a command runs, and which hub and task it is about.
+//! The context of a command: the folder that it runs in, and the hub and the task that it acts on.
 
 use std::path::{Path, PathBuf};
 
@@ -6,31 +6,36 @@ use fabric::{FolderContext, Hub, Pair, Slug};
 use sys::{Error, ErrorCode, Machine, Result, fs};
 
 use crate::editor;
-use crate::output::Format;
+use crate::output::OutputFormat;
 
-/// What every verb is given: the machine, the folder that the command runs in, and the task that it names.
+/// What every verb is given to find its hub and its task: the machine, the folder that the command runs in, and the
+/// task that the command line names.
 #[derive(Clone)]
-pub struct Context {
+pub struct CommandContext {
     pub machine: Machine,
-    /// Absolute.
+    /// The absolute path of the folder that the command runs in: the current one, or the one that `-C` names.
     pub folder: PathBuf,
-    /// The task that `--task` names.
+    /// The task that `--task` names, or that [`Self::with_task`] has selected.
     pub task: Option<Slug>,
-    format: Format,
+    format: OutputFormat,
 }
 
-impl Context {
-    pub fn new(machine: Machine, folder: PathBuf, task: Option<Slug>, format: Format) -> Self {
+impl CommandContext {
+    pub fn new(machine: Machine, folder: PathBuf, task: Option<Slug>, format: OutputFormat) -> Self {
         Self { machine, folder, task, format }
     }
 
-    /// Whether a verb may ask for what it was not given. A program that waits for JSON would wait for ever.
+    /// Whether a verb may ask the user for what it was not given. That needs a terminal and output for people, since a
+    /// program that waits for JSON would wait for ever.
     pub fn may_ask(&self) -> bool {
-        self.format == Format::Human && editor::can_ask()
+        self.format == OutputFormat::Human && editor::can_ask()
     }
 
-    /// The same, for a verb that may be given its task in another way than by `--task`.
-    pub fn about(&self, slug: Option<&str>) -> Result<Self> {
+    /// Returns a copy of this context with the task `slug` selected, for a verb that can be given its task in another
+    /// way than by `--task`.
+    ///
+    /// `slug` may be the task's branch, `lyx/<slug>`. Fails if `--task` names another task.
+    pub fn with_task(&self, slug: Option<&str>) -> Result<Self> {
         let named = slug.map(|name| name.strip_prefix("lyx/").unwrap_or(name).parse::<Slug>()).transpose()?;
         match (named, self.task.clone()) {
             (Some(one), Some(other)) if one != other => {
@@ -41,37 +46,41 @@ impl Context {
         }
     }
 
-    /// The task that `slug` or `--task` names, for a verb that does not take the current one for granted.
-    pub fn named(&self, slug: Option<&str>) -> Result<Slug> {
-        self.about(slug)?.task.ok_or_else(|| {
+    /// Returns the task that `slug` or `--task` names, and fails if neither does. This is for a verb that must not
+    /// default to the current worktree's task.
+    pub fn require_named_task(&self, slug: Option<&str>) -> Result<Slug> {
+        self.with_task(slug)?.task.ok_or_else(|| {
             Error::new(ErrorCode::Usage, "no task is named").hint("add its SLUG; `lyx status` lists them")
         })
     }
 
-    pub fn place(&self) -> Result<FolderContext> {
+    /// Returns the checkout, the hub and the task that the command's folder belongs to. `--task` has no effect on it.
+    pub fn folder_context(&self) -> Result<FolderContext> {
         FolderContext::of(&self.folder)
     }
 
-    /// The worktree of the task that `--task` names, or else the current place.
-    pub fn place_of_task(&self) -> Result<FolderContext> {
-        if self.task.is_some() { self.pair().map(|pair| FolderContext::in_pair(&pair)) } else { self.place() }
+    /// Returns the folder context of the worktree of the task that `--task` names, or else that of the command's
+    /// folder.
+    pub fn folder_context_of_task(&self) -> Result<FolderContext> {
+        if self.task.is_some() { self.pair().map(|pair| FolderContext::in_pair(&pair)) } else { self.folder_context() }
     }
 
-    /// As [`Context::place_of_task`], for a verb that needs the task to be here.
-    pub fn place_here(&self) -> Result<FolderContext> {
+    /// As [`Self::folder_context_of_task`], but fails if the named task does not exist or is only on the remote.
+    pub fn folder_context_of_local_task(&self) -> Result<FolderContext> {
         match self.task.as_ref().map(|_| self.pair()).transpose()? {
             Some(pair) if !pair.exists()? => Err(pair.not_found_error()),
             Some(pair) if !pair.is_here()? => {
                 let message = format!("the task `{}` is only on the remote", pair.slug);
                 Err(Error::new(ErrorCode::WrongState, message).hint(format!("lyx fabric pull --task {}", pair.slug)))
             }
-            _ => self.place_of_task(),
+            _ => self.folder_context_of_task(),
         }
     }
 
-    /// The task that `slug` or `--task` names, or else that of the current worktree, or else the only one at work.
-    pub fn pair_at_work(&self, slug: Option<&str>) -> Result<Pair> {
-        let context = self.about(slug)?;
+    /// Returns the task that `slug` or `--task` names, or else that of the current worktree, or else the only task that
+    /// has a driver or an agent on this machine.
+    pub fn pair_or_only_active_task(&self, slug: Option<&str>) -> Result<Pair> {
+        let context = self.with_task(slug)?;
         let hub = self.hub()?;
         context.pair().or_else(|error| match (error.code, &status::agents::tasks_at_work(&hub)?[..]) {
             (ErrorCode::NoTask, [only]) => Ok(only.clone()),
@@ -79,42 +88,47 @@ impl Context {
         })
     }
 
-    /// The task that `--task` names, which must be in the hub or on its board.
+    /// Returns the task that `--task` names, if any. Fails if that task has no run and is not on the hub's board.
     pub fn listed_task(&self) -> Result<Option<Slug>> {
-        let listed = |slug: &Slug| view_models::Subject::read(&self.pair()?, None).map(|_| slug.clone());
+        let listed = |slug: &Slug| view_models::TaskDetails::read(&self.pair()?, None).map(|_| slug.clone());
         self.task.as_ref().map(listed).transpose()
     }
 
-    /// For a verb that stays for long: the user's own checkout, since a task's worktree can be removed meanwhile.
-    pub fn lasting_folder(&self) -> Result<PathBuf> {
-        self.place().map(|place| place.hub.map_or(place.checkout, |hub| hub.prime))
+    /// Returns the path of the user's own checkout. A verb that runs for long works from there, since a task's worktree
+    /// can be removed meanwhile.
+    pub fn users_checkout(&self) -> Result<PathBuf> {
+        self.folder_context().map(|it| it.hub.map_or(it.checkout, |hub| hub.prime))
     }
 
+    /// Fails if the command is run by an agent of `hub`, and not by the user.
     pub fn require_operator(&self, hub: &Hub) -> Result<()> {
         task::require_operator(&self.machine, hub)
     }
 
-    /// The hub for a verb that changes its board, made now if there is none.
-    pub fn own_hub(&self) -> Result<Hub> {
-        let place = self.place()?;
-        place.hub.iter().try_for_each(|hub| self.require_operator(hub))?;
-        steering::adopt::adopt(&self.machine, &place)
+    /// Returns the hub for a verb that changes its board. The hub is made now if there is none. Fails if the command is
+    /// run by one of the hub's agents.
+    pub fn hub_for_changes(&self) -> Result<Hub> {
+        let folder_context = self.folder_context()?;
+        folder_context.hub.iter().try_for_each(|hub| self.require_operator(hub))?;
+        steering::adopt::adopt(&self.machine, &folder_context)
     }
 
+    /// Returns the hub of the command's folder, and fails if there is none.
     pub fn hub(&self) -> Result<Hub> {
-        self.place()?.require_hub().cloned()
+        self.folder_context()?.require_hub().cloned()
     }
 
-    /// For a verb that makes do with the shipped files, outside a repository too.
+    /// Returns the hub of the command's folder, or `None` if there is no hub or even no repository. This is for a verb
+    /// that can fall back on the shipped files.
     pub fn hub_if_any(&self) -> Result<Option<Hub>> {
-        match self.place() {
+        match self.folder_context() {
             Err(error) if error.code == ErrorCode::NotARepository => Ok(None),
-            place => Ok(place?.hub),
+            folder_context => Ok(folder_context?.hub),
         }
     }
 
-    /// A file that the user names; `-` is stdin.
-    pub fn text_of(&self, path: &Path) -> Result<String> {
+    /// Returns the text of a file that the user has named, relative to the command's folder. `-` means stdin.
+    pub fn read_text(&self, path: &Path) -> Result<String> {
         if path == Path::new("-") {
             fs::read_text_from(std::io::stdin(), Path::new("stdin"))
         } else {
@@ -122,17 +136,19 @@ impl Context {
         }
     }
 
-    /// Text that is typed, or in the file `path`, or with `-` on stdin. `what` is its name.
-    pub fn words(&self, typed: Option<&str>, path: Option<&Path>, what: &str) -> Result<Option<String>> {
-        let text = path.map(|path| self.text_of(path)).transpose()?.or(typed.map(String::from));
+    /// Returns the trimmed text of an argument that is either `typed` on the command line or read from the file `path`,
+    /// or `None` if neither is given. Fails if the text is blank; the error calls it `what`.
+    pub fn text_argument(&self, typed: Option<&str>, path: Option<&Path>, what: &str) -> Result<Option<String>> {
+        let text = path.map(|path| self.read_text(path)).transpose()?.or(typed.map(String::from));
         text.map(|text| sys::text::require_text(&text, what)).transpose()
     }
 
-    /// The task that `--task` names, or else that of the current worktree.
+    /// Returns the pair of worktrees of the task that `--task` names, or else of the current worktree's task. The named
+    /// task need not exist.
     pub fn pair(&self) -> Result<Pair> {
-        let place = self.place()?;
-        let hub = place.require_hub()?;
-        match self.task.as_ref().or(place.task.as_ref()) {
+        let folder_context = self.folder_context()?;
+        let hub = folder_context.require_hub()?;
+        match self.task.as_ref().or(folder_context.task.as_ref()) {
             Some(slug) => Ok(hub.pair(slug)),
             None => Err(hub.with_task_hint(Error::new(
                 ErrorCode::NoTask,

@@ -1,4 +1,4 @@
-//! The user's editor.
+//! Opening a file in the user's editor, and asking the user a yes-or-no question.
 
 use std::io::IsTerminal;
 use std::path::Path;
@@ -6,13 +6,14 @@ use std::path::Path;
 use sys::{Error, ErrorCode, IoContext, Machine, Result, process};
 
 use crate::progress;
-use crate::screen::Screen;
+use crate::screen::ScreenText;
 
-/// Whether a person is there to be asked.
+/// Whether a person can be asked a question, which is so if stdin and stderr are both terminals.
 pub fn can_ask() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
+/// Asks a yes-or-no question, and returns whether the answer is yes. Returns `false` if nobody can be asked.
 pub fn confirm(question: &str, default: bool) -> bool {
     can_ask()
         && dialoguer::Confirm::new()
@@ -23,15 +24,16 @@ pub fn confirm(question: &str, default: bool) -> bool {
             .unwrap_or(false)
 }
 
-/// `VISUAL`, or else `EDITOR`.
-pub fn named(machine: &Machine) -> Option<&str> {
+/// Returns the editor that the user has set: `VISUAL`, or else `EDITOR`.
+pub fn configured_command(machine: &Machine) -> Option<&str> {
     machine.variable("VISUAL").or(machine.variable("EDITOR"))
 }
 
-/// Opens `file` until `check` passes, or the person gives up. The edit stays either way.
+/// Opens `file` in the user's editor and then runs `check`, again and again until that passes or the user gives up.
+/// Returns the last result of `check`. The edit is kept either way.
 pub fn edit<T>(machine: &Machine, file: &Path, check: impl Fn() -> Result<T>) -> Result<T> {
     let usual = || ["editor", "nano", "vi"].into_iter().find(|name| can_ask() && machine.find_program(name).is_some());
-    let editor = named(machine).or_else(usual).ok_or_else(|| {
+    let editor = configured_command(machine).or_else(usual).ok_or_else(|| {
         Error::new(ErrorCode::MissingProgram, "no editor is set")
             .hint(format!("set EDITOR, or edit {} yourself", file.display()))
     })?;
@@ -41,14 +43,15 @@ pub fn edit<T>(machine: &Machine, file: &Path, check: impl Fn() -> Result<T>) ->
             Err(error) if can_ask() => error,
             other => return other,
         };
-        progress::say(&Screen::for_stderr().error(&Error { hints: Vec::new(), ..error.clone() }));
+        progress::print_to_stderr(&ScreenText::for_stderr().error(&Error { hints: Vec::new(), ..error.clone() }));
         if !confirm("Edit it again?", true) {
             return Err(error);
         }
     }
 }
 
-/// Runs `editor`, which may have arguments of its own, in `folder`. The path is never part of the shell's text.
+/// Runs the shell command `editor` on `path`, in `folder`, and waits for it. `editor` may have arguments of its own.
+/// The path is passed as an argument, so the shell never interprets it.
 pub fn open(editor: &str, path: &Path, folder: &Path) -> Result<()> {
     let mut command = process::interactive_command("sh");
     command.args(["-c", "--", &format!("{editor} \"$@\""), "editor"]).arg(path).current_dir(folder);

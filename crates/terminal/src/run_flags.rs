@@ -1,11 +1,13 @@
-//! The flags that are stored with a task, for `run` and for the board.
+//! The flags that are stored with a task, which `lyx run`, the board and the fleet all accept.
 
 use evidence::{ChangeKind, Risk};
-use task::{Flags, Mode};
+use task::{LandingMode, TaskFlags};
 
 use crate::agent_flags::AgentFlags;
 use crate::arguments::one_of;
 
+// The command-line flags that set how a task is run, such as its base branch, recipe, verify command and risk. They are
+// converted to `task::TaskFlags`, which is stored with the task.
 #[derive(clap::Args)]
 pub struct RunFlags {
     /// The branch to start from and land on [default: the current branch]
@@ -36,17 +38,17 @@ pub struct RunFlags {
     #[command(flatten)]
     agents: AgentFlags,
     /// The most batches that run side by side, each in a worktree of its own [default: 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(Flags::LANE_LIMIT)))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(TaskFlags::LANE_LIMIT)))]
     lanes: Option<u32>,
     /// `merge` lands one commit on the parent; `pr` opens a pull request on GitHub; `handoff` leaves it on the task's branch [default: merge]
-    #[arg(long, value_name = "MODE", value_parser = one_of::<Mode>())]
-    land: Option<Mode>,
+    #[arg(long, value_name = "MODE", value_parser = one_of::<LandingMode>())]
+    land: Option<LandingMode>,
     /// In a fleet, the labels that its worker must have, such as `rust,gpu`
-    #[arg(long, value_name = "LABELS", value_parser = |text: &str| Flags::labels(text).map(|it| it.join(", ")))]
+    #[arg(long, value_name = "LABELS", value_parser = |text: &str| TaskFlags::parse_labels(text).map(|it| it.join(", ")))]
     needs: Option<String>,
 }
 
-impl From<RunFlags> for Flags {
+impl From<RunFlags> for TaskFlags {
     fn from(typed: RunFlags) -> Self {
         let security = (typed.security || typed.no_security).then_some(typed.security);
         let RunFlags { base, recipe, verify, allow_failing, lanes, land, risk, kind, agents, needs, .. } = typed;

@@ -1,5 +1,5 @@
-//! Text for people. All of it passes through [`printable`], so that nothing a model or a test wrote can steer the
-//! terminal.
+//! Text for people. All of it passes through [`printable`], so that nothing that a model or a test wrote can send
+//! control codes to the terminal.
 
 use std::fmt::{self, Display};
 
@@ -7,22 +7,24 @@ use console::Style;
 use sys::Error;
 pub use sys::text::duration;
 use sys::text::escape_invisible;
-use views::Sheet;
+use views::StructuredText;
 pub use views::Tone;
 
-/// Styled text for a terminal, built up line by line.
+/// Styled text to be printed on a terminal, built up line by line. The default value is empty, and is for stdout.
 #[derive(Default)]
-pub struct Screen {
+pub struct ScreenText {
     text: String,
+    /// Whether stderr, and not stdout, decides if the text is coloured.
     is_for_stderr: bool,
 }
 
-impl Screen {
+impl ScreenText {
+    /// Returns an empty text that is to be printed on stderr.
     pub fn for_stderr() -> Self {
         Self { is_for_stderr: true, ..Self::default() }
     }
 
-    /// Adds to the current line.
+    /// Adds `text` to the current line, in the style of `tone`.
     pub fn put(mut self, tone: Tone, text: impl Display) -> Self {
         let style = if self.is_for_stderr { Style::new().for_stderr() } else { Style::new() };
         let style = match tone {
@@ -38,24 +40,28 @@ impl Screen {
         self
     }
 
-    /// Ends the current line with `text`.
+    /// Adds `text` to the current line, and ends the line.
     pub fn line(self, text: impl Display) -> Self {
         self.put(Tone::Plain, format_args!("{text}\n"))
     }
 
+    /// Adds an indented line with a dim `label` and its `value`.
     pub fn field(self, label: &str, value: impl Display) -> Self {
         self.put(Tone::Dim, format_args!("  {label:<9}")).line(indented(&value.to_string(), 11))
     }
 
+    /// Adds a bulleted line for each of `items`.
     pub fn items<T: Display>(self, items: impl IntoIterator<Item = T>) -> Self {
         items.into_iter().fold(self, |screen, item| screen.line(format_args!("  - {}", indented(&item.to_string(), 4))))
     }
 
+    /// Adds a line that begins with `hint:` for each of `hints`.
     pub fn hints(self, hints: &[String]) -> Self {
         hints.iter().fold(self, |screen, hint| screen.put(Tone::Strong, "hint: ").line(hint))
     }
 
-    /// A patch, in colour. An escape sequence in it is part of the change, and is shown.
+    /// Adds the patch `text`, in colour. An escape sequence in it is part of the change, so it is shown and not
+    /// dropped.
     pub fn patch(self, text: &str) -> Self {
         text.lines().fold(self, |screen, line| {
             let tone = match line.bytes().next() {
@@ -68,7 +74,7 @@ impl Screen {
         })
     }
 
-    /// Rows under a heading, in columns as wide as their content.
+    /// Adds `rows` under `heading`, in columns as wide as their content.
     pub fn table<const N: usize>(self, heading: [&str; N], rows: &[[String; N]]) -> Self {
         let heading = heading.map(String::from);
         let width =
@@ -82,40 +88,44 @@ impl Screen {
         rows.iter().fold(self.put(Tone::Dim, line(&heading)).line(""), |screen, row| screen.line(line(row)))
     }
 
-    pub fn sheet(self, sheet: &Sheet) -> Self {
-        let line =
-            |screen: Self, line: views::Line| line.iter().fold(screen, |screen, (tone, text)| screen.put(*tone, text));
-        sheet.lines(columns().min(120) - 1).into_iter().fold(self, |screen, it| line(screen, it).line(""))
+    /// Adds `content`, as the crate `views` has composed it, laid out for the terminal's width, up to 120 columns.
+    pub fn structured_text(self, content: &StructuredText) -> Self {
+        let line = |screen: Self, line: views::StyledLine| {
+            line.iter().fold(screen, |screen, (tone, text)| screen.put(*tone, text))
+        };
+        content.lines(terminal_width().min(120) - 1).into_iter().fold(self, |screen, it| line(screen, it).line(""))
     }
 
+    /// Adds the message and the hints of `error`.
     pub fn error(self, error: &Error) -> Self {
         self.put(Tone::Bad, "error: ").line(indented(&error.message, 7)).hints(&error.hints)
     }
 }
 
-impl Display for Screen {
+impl Display for ScreenText {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.text)
     }
 }
 
-/// The terminal's width, or a generous one where there is none.
-pub fn columns() -> usize {
+/// Returns the terminal's width in columns, at least 40; or 160 if there is no terminal.
+pub fn terminal_width() -> usize {
     let size = console::Term::stdout().size_checked().or_else(|| console::Term::stderr().size_checked());
     size.map_or(160, |(_, columns)| usize::from(columns).max(40))
 }
 
-/// Prose that starts in the column `indent`, broken between words.
+/// Returns `text` broken between words to fit the terminal, for prose that starts in the column `indent`.
 pub fn wrapped(text: &str, indent: usize) -> String {
-    let options = textwrap::Options::new(columns().saturating_sub(indent + 1).max(20)).break_words(false);
+    let options = textwrap::Options::new(terminal_width().saturating_sub(indent + 1).max(20)).break_words(false);
     indented(&textwrap::fill(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation)), indent)
 }
 
+/// Returns `text` with each line after the first indented by `columns` spaces.
 pub fn indented(text: &str, columns: usize) -> String {
     text.replace('\n', &format!("\n{:columns$}", ""))
 }
 
-/// Drops colour codes, such as a test's, and shows any other control character as a mark.
+/// Returns `text` without colour codes, such as a test's, and with any other control character shown as a mark.
 pub fn printable(text: &str) -> String {
     escape_invisible(&console::strip_ansi_codes(text))
 }

@@ -1,24 +1,26 @@
-//! What the verbs that need no hub have in common.
+//! What the verbs that run agents on any checkout, with no task and no hub, have in common: their flags, and the line
+//! about what the agents cost.
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use fabric::FolderContext;
 use reed::TerminalHostSetting;
-use solo::{Bill, Solo};
+use solo::{SoloRunner, UsageAndCost};
 use sys::{IoContext, Result};
-use task::Flags;
+use task::TaskFlags;
 
 use crate::agent_flags::AgentFlags;
 use crate::arguments::one_of;
-use crate::context::Context;
+use crate::context::CommandContext;
 use crate::interrupt::watch_for_ctrl_c;
 use crate::progress::RunProgress;
-use crate::screen::{Screen, Tone};
+use crate::screen::{ScreenText, Tone};
 
-// The checkout that such a verb works in, and its agents. A doc comment would take the place of the verb's own.
+// The command-line flags of a verb that runs agents outside any task: the checkout to work in, the agents, and their
+// terminal.
 #[derive(clap::Args)]
-pub struct Target {
+pub struct SoloFlags {
     /// The git checkout to work in [default: the current folder]
     #[arg(long, value_name = "DIR")]
     target_dir: Option<PathBuf>,
@@ -29,13 +31,15 @@ pub struct Target {
     host: Option<TerminalHostSetting>,
 }
 
-impl Target {
-    pub fn open(self, context: &Context, verify: Option<String>) -> Result<Solo> {
+impl SoloFlags {
+    /// Returns the [`SoloRunner`] that runs agents as these flags say, with the verify command `verify`. Starts to catch
+    /// Ctrl-C and to show progress.
+    pub fn into_solo(self, context: &CommandContext, verify: Option<String>) -> Result<SoloRunner> {
         let folder = context.folder.join(self.target_dir.unwrap_or_default());
-        Ok(Solo {
+        Ok(SoloRunner {
             machine: context.machine.clone(),
-            place: FolderContext::of(&folder.canonicalize().cannot("open the folder", &folder)?)?,
-            flags: Flags { verify, ..self.agents.into() },
+            folder_context: FolderContext::of(&folder.canonicalize().cannot("open the folder", &folder)?)?,
+            flags: TaskFlags { verify, ..self.agents.into() },
             host: self.host,
             interrupt: watch_for_ctrl_c()?,
             observer: Rc::new(RunProgress::start()),
@@ -43,7 +47,8 @@ impl Target {
     }
 }
 
-pub fn with_bill(screen: Screen, Bill { usage, cost }: &Bill) -> Screen {
+/// Adds a line with the tokens that the agents have used and their cost, unless they have used none.
+pub fn with_usage_and_cost(screen: ScreenText, UsageAndCost { usage, cost }: &UsageAndCost) -> ScreenText {
     if *usage == Default::default() {
         return screen;
     }

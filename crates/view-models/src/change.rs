@@ -1,37 +1,45 @@
+//! The diff of a task's committed work.
+
 use std::sync::Arc;
 
 use fabric::Pair;
 use git::{CommitId, FileDiff, TreeId};
 use serde::Serialize;
-use status::{history, subject_at};
-use steering::approval::Sight;
+use status::{approval_subject_at, history};
+use steering::approval::ShownChange;
 use sys::Result;
 
-use crate::past::Past;
+use crate::run_history::RunHistory;
 
-/// A task's committed change against the parent's commit that it last took in.
+/// The diff of a task's committed work, against the last commit of the parent branch that the task includes.
 #[derive(Debug, Serialize)]
-pub struct Change {
+pub struct TaskChange {
+    /// The commit of the parent branch that the diff starts from.
     pub base: CommitId,
+    /// The task's latest commit.
     pub head: CommitId,
+    /// The tree of `head`.
     pub tree: TreeId,
+    /// The number of added lines in all files.
     pub added: usize,
+    /// The number of removed lines in all files.
     pub removed: usize,
-    /// Whether some file is not there whole.
+    /// Whether the diff of some file is incomplete, because the file is binary or the diff is too long.
     pub is_cut: bool,
     pub files: Vec<FileDiff>,
 }
 
-impl Change {
-    /// About 200,000 lines.
+impl TaskChange {
+    /// The most bytes of diff that are read, which is about 200,000 lines.
     const BYTE_LIMIT: usize = 16_000_000;
 
-    /// `known` was read earlier, and is used again if it is still the task's change.
-    pub fn read(pair: &Pair, known: Option<&Arc<Self>>) -> Result<Arc<Self>> {
+    /// Reads the task's change. `cached` is a change that was read earlier, and is returned if its base and head are
+    /// still the task's.
+    pub fn read(pair: &Pair, cached: Option<&Arc<Self>>) -> Result<Arc<Self>> {
         let git = pair.hub.warp();
-        let (base, head) = history::ends_of_change(pair)?;
-        if let Some(known) = known.filter(|known| (&known.base, &known.head) == (&base, &head)) {
-            return Ok(known.clone());
+        let (base, head) = history::base_and_head(pair)?;
+        if let Some(cached) = cached.filter(|cached| (&cached.base, &cached.head) == (&base, &head)) {
+            return Ok(cached.clone());
         }
         let files = git.file_diffs(&base, &head, Self::BYTE_LIMIT)?;
         let sum = |count: fn(&FileDiff) -> usize| files.iter().map(count).sum();
@@ -42,14 +50,16 @@ impl Change {
     }
 }
 
-impl Past {
-    pub(super) fn sight(&self, change: &Change) -> Sight {
-        Sight {
+impl RunHistory {
+    /// Returns what a person approves when a view shows them this run with `change`: the tree, and an id made of the
+    /// base, the current row, the intent and the documents.
+    pub(super) fn sight(&self, change: &TaskChange) -> ShownChange {
+        ShownChange {
             tree: change.tree.clone(),
             subject: format!(
                 "{}:{}",
                 change.base,
-                subject_at(&self.walk.row, &self.journal, &self.task.whole_intent())
+                approval_subject_at(&self.walk.row, &self.journal, &self.task.amended_intent())
             ),
         }
     }

@@ -1,35 +1,42 @@
-//! What the console, the web view and the report show. Nothing here writes, and a broken config stops none of it.
+//! The read-only data that lyx's terminal console, web view and report show about tasks and their runs.
 //!
-//! [`Overview`] has a line for each task, and [`Dossier`] all about one, beside its [`Change`]. [`Report`] and [`Stats`]
-//! look back over many runs, removed ones too. All of them read a run's record as a `Past`.
+//! Nothing here writes, and everything can still be read when the hub's config is broken.
+//!
+//! - `overview`: [`HubOverview`] has one line for each task.
+//! - `details`: [`TaskDetails`] and [`RunDetails`] have all that is known about one task. Their parts come from
+//!   `change` (the diff), `route` (the way through the recipe) and `reviews` (the findings).
+//! - `report` and `stats`: [`ProgressReport`] and [`HubStats`] cover many runs, including those of removed tasks.
+//! - `record_views`: one record (a requirement, a spec and so on), and filtered lists of records.
+//! - `run_history`: reads what a run has done from its weft branch, for all the modules above that show runs.
+//! - `phase`: says which phase each row of a recipe belongs to.
 
 mod change;
-mod dossier;
+mod details;
 mod overview;
-mod past;
 mod phase;
-mod recorded;
+mod record_views;
 mod report;
 mod reviews;
 mod route;
+mod run_history;
 mod stats;
 
-pub use change::Change;
-pub use dossier::{CardView, Dossier, Petition, Share, Span, Subject};
-pub use overview::{Counts, Lookout, Overview, TaskLine};
-
-pub use recorded::{RecordList, RecordView, Selection};
-pub use report::{Finished, Need, Report, Totals};
-pub use reviews::{OpenFinding, Review, Thread};
-pub use route::{Passage, Station};
-pub use stats::{RowStats, Stats, StencilStats};
+pub use change::TaskChange;
+pub use details::{CardView, DocumentForApproval, RunDetails, TaskDetails, TimeAndCost, TimelineEntry};
+pub use overview::{HubOverview, OverviewLine, OverviewReader, TaskCounts};
+pub use record_views::{RecordList, RecordSelection, RecordView};
+pub use report::{EndedTask, ProgressReport, ReportTotals, TaskNeedingPerson};
+pub use reviews::{OpenFinding, SegmentReview, TrackedFinding};
+pub use route::{RowProgress, RowVisitState};
+pub use stats::{HubStats, RowStats, StencilStats};
 
 use fabric::Hub;
 use settings::config::{self, Config};
 use shuttle::PriceList;
 use sys::Error;
 
-/// With a broken config these are the shipped ones. `faults` is told of any, since no task can go on with it.
+/// Returns the hub's model prices, or the shipped prices if the hub's cannot be read. Any error in the config is added
+/// to `faults`, since no task can run until it is fixed.
 fn prices_of(hub: &Hub, faults: &mut Vec<String>) -> PriceList {
     let remedy = |error: Error| format!("no task can run: {}", [vec![error.message], error.hints].concat().join("; "));
     faults.extend(Config::load(Some(hub)).err().map(remedy));

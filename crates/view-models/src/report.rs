@@ -1,89 +1,105 @@
-//! What has happened since a time, and what needs a person now.
+//! The data of `lyx report`: what has happened since a given time, and which tasks need a person.
 
 use fabric::{FolderContext, Hub, Slug};
 use gateway::Journal;
 use git::{Branch, CommitId};
-use landing::Landed;
+use landing::LandingResult;
 use serde::Serialize;
-use shed::State;
+use shed::WalkState;
 use shuttle::{Dollars, PriceList, TokenUsage, TokensByModel};
-use status::{Agenda, Item, Stage, Status, TaskState};
+use status::{ListedTask, ListedTaskState, TaskList, TaskState, TaskStatus};
 use sys::Result;
 use sys::clock::Timestamp;
-use task::Caveats;
+use task::ReportedCaveats;
 
-use crate::past::{Counted, Past, Stint, WorkClock, tokens_of};
 use crate::reviews::open_findings;
-use crate::{Counts, OpenFinding, Share};
+use crate::run_history::{CountedEvents, RunHistory, WorkClock, WorkInterval, tokens_of};
+use crate::{OpenFinding, TaskCounts, TimeAndCost};
 
+/// A summary of a hub's tasks over a period, as `lyx report` shows it: what has ended, what is under way, what needs a
+/// person, and what the work has cost.
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct ProgressReport {
+    /// The name of the project's folder.
     pub project: String,
-    /// `None` if it goes back to the start.
+    /// The start of the period. `None` if the report covers all time.
     pub since: Option<Timestamp>,
+    /// The time at which the report was made.
     pub until: Timestamp,
-    /// However long ago they stopped.
-    pub needs: Vec<Need>,
-    /// Oldest first.
-    pub landed: Vec<Finished>,
-    /// Those that are done without a landing: handed off, answered, or with nothing to land.
-    pub finished: Vec<Finished>,
-    /// Those that were removed before they were done.
-    pub abandoned: Vec<Finished>,
-    /// Those that are running or paused.
-    pub underway: Vec<Item>,
-    pub totals: Totals,
+    /// The tasks that need a person, however long ago they stopped.
+    pub needs: Vec<TaskNeedingPerson>,
+    /// The tasks that landed in the period, oldest first.
+    pub landed: Vec<EndedTask>,
+    /// The tasks that were done in the period without a landing: handed off, answered, or with nothing to land.
+    pub finished: Vec<EndedTask>,
+    /// The tasks that were removed before they were done.
+    pub abandoned: Vec<EndedTask>,
+    /// The tasks that are running or paused, and need no person.
+    pub underway: Vec<ListedTask>,
+    pub totals: ReportTotals,
     /// How many draft records wait to be accepted or rejected.
     pub drafts: usize,
+    /// Messages about a broken config, and about tasks that could not be read.
     pub faults: Vec<String>,
 }
 
+/// A task in a report that cannot go on until a person acts, with the findings that stopped it.
 #[derive(Debug, Serialize)]
-pub struct Need {
+pub struct TaskNeedingPerson {
     #[serde(flatten)]
-    pub item: Item,
+    pub item: ListedTask,
     pub findings: Vec<String>,
 }
 
+/// A report's summary of a task whose run is over, because it is done or because the task was removed.
 #[derive(Debug, Serialize)]
-pub struct Finished {
+pub struct EndedTask {
     pub task: Slug,
     pub title: String,
+    /// When the run left its last row.
     pub at: Timestamp,
+    /// The branch that the task lands on.
     pub parent: Branch,
+    /// The commit on `parent`, if the task has landed.
     pub landed: Option<CommitId>,
+    /// The verified commit on the task's branch, if the task was handed off instead of landed.
     pub handoff: Option<CommitId>,
-    /// The plan's overview; of a question, the answer.
+    /// The answer if the task was a question, and otherwise the plan's overview.
     pub summary: String,
     pub assumptions: Vec<String>,
     /// The planned files that were not written, and what the implementers say that they have left undone.
     pub left_undone: Vec<String>,
     pub open_findings: Vec<OpenFinding>,
+    /// The reason that the task list gives for the task's state, and the notes in the run's journal.
     pub notes: Vec<String>,
+    /// What to do next, for a task that was handed off.
     pub hints: Vec<String>,
-    /// Whether only its archive is left.
+    /// Whether the task has been removed, so that only its archive is left.
     pub is_removed: bool,
-    /// Of its whole run.
+    /// The time and cost of the whole run, including any part before the report's period.
     #[serde(flatten)]
-    pub share: Share,
+    pub share: TimeAndCost,
 }
 
-/// The counts are of the tasks as they stand, but for `done`; all else is of the work that began since the report's time.
+/// The sums at the end of a report: numbers of tasks, and the time, money and tokens of the work that began in the
+/// report's period.
 #[derive(Debug, Default, Serialize)]
-pub struct Totals {
+pub struct ReportTotals {
+    /// How many tasks are in each state at present. Only `done` is limited to the report's period.
     #[serde(flatten)]
-    pub counts: Counts,
+    pub counts: TaskCounts,
     pub landed: usize,
     pub agent_steps: usize,
+    /// How long agents and checks have worked, added up over the runs.
     pub seconds: f64,
     pub cost: Dollars,
     pub usage: TokenUsage,
 }
 
-impl Report {
-    /// Of the task `only`, or of all.
-    pub fn read(place: &FolderContext, since: Option<Timestamp>, only: Option<&Slug>) -> Result<Self> {
-        let project = sys::fs::name_of(place.hub.as_ref().map_or(&place.checkout, |hub| &hub.prime));
+impl ProgressReport {
+    /// Makes the report for the task `only`, or for all tasks. The report of a checkout that has no hub is empty.
+    pub fn read(context: &FolderContext, since: Option<Timestamp>, only: Option<&Slug>) -> Result<Self> {
+        let project = sys::fs::name_of(context.hub.as_ref().map_or(&context.checkout, |hub| &hub.prime));
         let mut report = Self {
             project,
             since,
@@ -97,45 +113,51 @@ impl Report {
             drafts: 0,
             faults: Default::default(),
         };
-        place.hub.iter().try_for_each(|hub| report.fill(hub, only)).map(|()| report)
+        context.hub.iter().try_for_each(|hub| report.fill(hub, only)).map(|()| report)
     }
 
+    /// Fills an empty report from the hub's tasks and archived runs.
     fn fill(&mut self, hub: &Hub, only: Option<&Slug>) -> Result<()> {
-        let Agenda { mut tasks, faults, .. } = Agenda::of_hub(hub)?;
+        let TaskList { mut tasks, faults, .. } = TaskList::of_hub(hub)?;
         tasks.retain(|item| only.is_none_or(|only| *only == item.slug));
         self.faults = faults;
         let catalog = records::RecordStore::of(hub).catalog().ok().filter(|_| only.is_none());
-        self.drafts = catalog.as_ref().map_or(0, crate::recorded::drafts_in);
+        self.drafts = catalog.as_ref().map_or(0, crate::record_views::drafts_in);
         let prices = crate::prices_of(hub, &mut self.faults);
-        let mut counted = Counted::default();
+        let mut counted = CountedEvents::default();
         let mut tokens = TokensByModel::default();
 
         let since = self.since.unwrap_or(Timestamp::MIN);
-        let unread = Past::for_each(hub, self.since, only, |past, is_removed| {
-            let mut recent: Vec<&Stint> = Vec::new();
-            for piece in past.pieces.iter().filter(|piece| counted.is_first(&past, &piece.event.name, piece.event.at)) {
+        let unread = RunHistory::for_each(hub, self.since, only, |run, is_removed| {
+            let mut recent: Vec<&WorkInterval> = Vec::new();
+            for activity in run
+                .activities
+                .iter()
+                .filter(|activity| counted.mark_if_new(&run, &activity.event.name, activity.event.at))
+            {
                 let before = recent.len();
-                recent.extend(piece.stints.iter().filter(|stint| stint.began >= since));
-                self.totals.agent_steps += usize::from(piece.agent.is_some() && recent.len() > before);
+                recent.extend(activity.intervals.iter().filter(|interval| interval.began >= since));
+                self.totals.agent_steps += usize::from(activity.agent.is_some() && recent.len() > before);
             }
             self.totals.seconds += WorkClock::of(recent.iter().copied()).total();
             tokens = [&tokens, &tokens_of(recent)].into_iter().sum();
-            if past.walk.state == State::Done && past.walk.history.last().is_some_and(|last| last.at >= since) {
-                let listed = tasks.iter().find(|item| item.slug == past.slug && !is_removed);
-                let finished = Finished::of(&past, listed, &prices)?;
+            if run.walk.state == WalkState::Done && run.walk.history.last().is_some_and(|last| last.at >= since) {
+                let listed = tasks.iter().find(|item| item.slug == run.slug && !is_removed);
+                let finished = EndedTask::of(&run, listed, &prices)?;
                 if finished.landed.is_some() { &mut self.landed } else { &mut self.finished }.push(finished);
-            } else if is_removed && past.walk.state != State::Done && past.last_at() >= since {
-                self.abandoned.push(Finished::of(&past, None, &prices)?);
+            } else if is_removed && run.walk.state != WalkState::Done && run.last_at() >= since {
+                self.abandoned.push(EndedTask::of(&run, None, &prices)?);
             }
             Ok(())
         })?;
-        let is_listed = |slug: &Slug| tasks.iter().any(|item| item.slug == *slug && item.status == Stage::Broken);
+        let is_listed =
+            |slug: &Slug| tasks.iter().any(|item| item.slug == *slug && item.status == ListedTaskState::Broken);
         let unread = unread.into_iter().filter(|(slug, _)| !is_listed(slug));
         self.faults.extend(unread.map(|(slug, error)| format!("{slug} is left out: {error}")));
         [&mut self.landed, &mut self.finished].into_iter().for_each(|list| list.sort_by_key(|it| it.at));
 
-        self.totals = Totals {
-            counts: Counts { done: self.landed.len() + self.finished.len(), ..Counts::of(&tasks) },
+        self.totals = ReportTotals {
+            counts: TaskCounts { done: self.landed.len() + self.finished.len(), ..TaskCounts::of(&tasks) },
             landed: self.landed.len(),
             cost: prices.cost(&tokens),
             usage: tokens.usage(),
@@ -143,8 +165,8 @@ impl Report {
         };
         for item in tasks {
             match item.status {
-                _ if item.needs_a_person => self.needs.push(Need::of(item, hub)),
-                Stage::Run(TaskState::Running | TaskState::Paused) => self.underway.push(item),
+                _ if item.needs_a_person => self.needs.push(TaskNeedingPerson::of(item, hub)),
+                ListedTaskState::Run(TaskState::Running | TaskState::Paused) => self.underway.push(item),
                 _ => {}
             }
         }
@@ -152,35 +174,46 @@ impl Report {
     }
 }
 
-impl Need {
-    fn of(item: Item, hub: &Hub) -> Self {
-        Self { findings: Status::glance(&hub.pair(&item.slug)).map(|status| status.findings).unwrap_or_default(), item }
+impl TaskNeedingPerson {
+    fn of(item: ListedTask, hub: &Hub) -> Self {
+        Self {
+            findings: TaskStatus::read_without_obligations(&hub.pair(&item.slug))
+                .map(|status| status.findings)
+                .unwrap_or_default(),
+            item,
+        }
     }
 }
 
-impl Finished {
-    fn of(past: &Past, listed: Option<&Item>, prices: &PriceList) -> Result<Self> {
-        let landed = past.weft.load::<landing::State>(landing::State::PATH)?.and_then(|state| state.landed);
-        let handoff = if let Some(Landed::Handoff { commit }) = &landed { Some(commit.clone()) } else { None };
-        let plan = past.plan()?;
-        let answer = past.text(&Journal::artifact_path("answer"))?;
-        let late = listed.and_then(|item| item.reason.clone()).filter(|_| handoff.is_none());
-        let notes = past.journal.notes().iter().filter(|note| !past.journal.departures().contains(note));
+impl EndedTask {
+    /// Summarises `run`. `listed` is the task's entry in the task list, or `None` if the task has been removed.
+    fn of(run: &RunHistory, listed: Option<&ListedTask>, prices: &PriceList) -> Result<Self> {
+        let landed =
+            run.weft.load::<landing::LandingState>(landing::LandingState::PATH)?.and_then(|state| state.landed);
+        let handoff = if let Some(LandingResult::Handoff { commit }) = &landed { Some(commit.clone()) } else { None };
+        let plan = run.plan()?;
+        let answer = run.text(&Journal::artifact_path("answer"))?;
+        let listed_reason = listed.and_then(|item| item.reason.clone()).filter(|_| handoff.is_none());
+        let notes = run.journal.notes().iter().filter(|note| !run.journal.deliberate_omissions().contains(note));
         Ok(Self {
-            task: past.slug.clone(),
-            title: plan.as_ref().map_or_else(|| past.title(), |plan| plan.title.clone()),
-            at: past.walk.history.last().map_or(past.task.created, |last| last.at),
-            parent: past.identity.origin.parent.clone(),
-            landed: if let Some(Landed::Merged { commit, .. }) = landed { Some(commit) } else { None },
+            task: run.slug.clone(),
+            title: plan.as_ref().map_or_else(|| run.title(), |plan| plan.title.clone()),
+            at: run.walk.history.last().map_or(run.task.created, |last| last.at),
+            parent: run.identity.origin.parent.clone(),
+            landed: if let Some(LandingResult::Merged { commit, .. }) = landed { Some(commit) } else { None },
             summary: answer.or(plan.map(|plan| plan.summary)).unwrap_or_default().trim().to_owned(),
-            assumptions: past.assumptions()?,
-            left_undone: [past.journal.departures().to_vec(), Caveats::in_reports(&past.weft)?.left_undone].concat(),
-            open_findings: open_findings(&past.reviews()?),
-            notes: late.into_iter().chain(notes.cloned()).collect(),
+            assumptions: run.assumptions()?,
+            left_undone: [
+                run.journal.deliberate_omissions().to_vec(),
+                ReportedCaveats::in_reports(&run.weft)?.left_undone,
+            ]
+            .concat(),
+            open_findings: open_findings(&run.reviews()?),
+            notes: listed_reason.into_iter().chain(notes.cloned()).collect(),
             hints: listed.filter(|_| handoff.is_some()).map(|item| item.hints.clone()).unwrap_or_default(),
             handoff,
             is_removed: listed.is_none(),
-            share: Share::of(past.stints(), prices),
+            share: TimeAndCost::of(run.intervals(), prices),
         })
     }
 }

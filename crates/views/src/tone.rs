@@ -1,20 +1,31 @@
-use formats::ReviewSeverity;
-use status::{Item, Stage, TaskState};
+//! The kinds of emphasis that text can have in any view.
 
-/// How a piece of text stands out. The words always say as much without it.
+use formats::ReviewSeverity;
+use status::{ListedTask, ListedTaskState, TaskState};
+
+/// The kind of emphasis that a piece of text has, which each view turns into a colour or a weight. The words must say
+/// the same without it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Tone {
+    /// No emphasis.
     Plain,
+    /// Important text, such as a name or a heading.
     Strong,
+    /// Text of minor importance.
     Dim,
+    /// Work that is running, or a key that the user can press.
     Active,
+    /// Something that has succeeded.
     Good,
+    /// Something that needs attention.
     Warning,
+    /// Something that has failed.
     Bad,
 }
 
 impl Tone {
+    /// Returns the tone for the state of a run.
     pub fn of_state(state: TaskState) -> Self {
         match state {
             TaskState::Done => Self::Good,
@@ -24,16 +35,19 @@ impl Tone {
         }
     }
 
-    pub fn of_stage(stage: Stage, needs_a_person: bool) -> Self {
+    /// Returns the tone for a task's state in a list, where a stopped task stands out only if it has failed or needs a
+    /// person.
+    pub fn of_stage(stage: ListedTaskState, needs_a_person: bool) -> Self {
         match stage {
-            Stage::Broken | Stage::Run(TaskState::Blocked | TaskState::Failed) => Self::Bad,
+            ListedTaskState::Broken | ListedTaskState::Run(TaskState::Blocked | TaskState::Failed) => Self::Bad,
             _ if needs_a_person => Self::Warning,
-            Stage::Run(state @ (TaskState::Done | TaskState::Running)) => Self::of_state(state),
+            ListedTaskState::Run(state @ (TaskState::Done | TaskState::Running)) => Self::of_state(state),
             _ => Self::Plain,
         }
     }
 
-    pub fn of_item(item: &Item) -> Self {
+    /// Returns the tone for the state of a listed task, as [`Tone::of_stage`] does.
+    pub fn of_listed_task(item: &ListedTask) -> Self {
         Self::of_stage(item.status, item.needs_a_person)
     }
 
@@ -45,6 +59,7 @@ impl Tone {
         }
     }
 
+    /// Returns the name of the tone's CSS class.
     pub(crate) fn class(self) -> &'static str {
         self.into()
     }

@@ -1,25 +1,30 @@
-//! A local model's turn at a card, before the implementer's own model gets it.
+//! Letting a local model try a small card, before the card goes to the implementer's larger model.
 
 use formats::answer::{self, OriginalFiles};
 use formats::plan::Card;
-use gateway::{Assignment, Gateway, GaveUp, RecordWriter};
+use gateway::{AgentAssignment, AttemptsExhausted, Gateway, TaskRecordWriter};
 use shed::Flow;
 use shuttle::{BriefCard, BriefFile, Role};
 use sys::text::{count, one_line, shorten, shorten_keeping_end};
 use sys::{Result, fs};
-use task::Small;
+use task::LocalModelLimits;
 
 use crate::Webster;
-use crate::batch::Hand;
-use crate::progress::{Current, Progress, Stage};
+use crate::batch::PendingBatch;
+use crate::progress::{BatchProgress, BatchStage, WebsterProgress};
 
-/// Few enough for code.
+/// The bytes that one token is taken to hold, when a prompt's size is estimated. It is low enough to hold for code.
 const BYTES_PER_TOKEN: usize = 3;
-/// Of the failure, and of the last answer, that the model is shown.
-const TOLD_BYTES: usize = 1500;
+/// The most that the local model is shown of a failure, and of its own last answer.
+const FEEDBACK_BYTES: usize = 1500;
 
-/// The files that the model may change, and all that it is shown; or why the card is not for it.
-fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(OriginalFiles, Vec<BriefFile>), String> {
+/// Returns the present text of the files that the local model may change, and all the files that it is shown. The error
+/// says why `card` is not fit for a local model with the limits `small`.
+fn files_for(
+    small: LocalModelLimits,
+    card: &Card,
+    gateway: &Gateway,
+) -> Result<(OriginalFiles, Vec<BriefFile>), String> {
     let top = gateway.worktree().folder();
     let changed = Vec::from_iter(card.changed_paths());
     if changed.is_empty() || changed.len() > small.files as usize || !card.only_writes() {
@@ -36,7 +41,8 @@ fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(OriginalFi
             .metadata()
             .is_ok_and(|it| it.is_file() && it.len() <= fs::TEXT_LIMIT && !is_linked)
             .then(|| fs::read(&file).ok()?);
-        // Not `sys::text::decode`: the model's edits are written back, and must keep the file's line ends and mark.
+        // `sys::text::decode` would not do: the model's edits are written back, and must keep the file's line ends and
+        // its byte order mark.
         let text = text.flatten().and_then(|bytes| String::from_utf8(bytes).ok());
         if is_editable && text.is_none() && (is_linked || fs::occupied(&file)) {
             return Err(format!("{path} is no plain text file"));
@@ -55,31 +61,35 @@ fn files_for(small: Small, card: &Card, gateway: &Gateway) -> Result<(OriginalFi
 }
 
 impl Webster {
-    /// The local model's next step, unless the card is to go to the larger one.
-    pub(crate) fn local_step(
+    /// Returns the stage in which the local model tries the batch next, or `None` if the batch goes to the larger
+    /// model. Only a batch of one card that no larger model has tried, and that is in no lane, is given to the local
+    /// model.
+    pub(crate) fn next_local_step(
         &self,
-        hand: &Hand<'_>,
-        current: &mut Current,
-        progress: &mut Progress,
+        batch: &PendingBatch<'_>,
+        current: &mut BatchProgress,
+        progress: &mut WebsterProgress,
         gateway: &mut Gateway,
-    ) -> Result<Option<Stage>> {
-        let is_open = current.rung == 0 && !progress.apart.contains_key(&current.first_card);
-        let (Some(small), [card]) = (self.limits.local.filter(|_| is_open), &hand.cards[..]) else { return Ok(None) };
-        let has_checks = card.contracts().next().is_some() || gateway.terms().verify.is_some();
+    ) -> Result<Option<BatchStage>> {
+        let may_try_locally = current.rung == 0 && !progress.apart.contains_key(&current.first_card);
+        let (Some(small), [card]) = (self.limits.local.filter(|_| may_try_locally), &batch.cards[..]) else {
+            return Ok(None);
+        };
+        let has_checks = card.contracts().next().is_some() || gateway.settings().verify.is_some();
         let why = match files_for(small, card, gateway) {
             _ if current.local_tries >= small.tries => {
                 let last = current.findings.first().map_or(String::new(), |it| shorten(&one_line(it), 200));
                 format!("the local model has failed it. {last}")
             }
-            _ if hand.is_red => "it is a regression test".to_owned(),
-            _ if card.verify.is_none() && (!has_checks || self.may_be_red(hand, gateway)?) => {
+            _ if batch.is_regression_test => "it is a regression test".to_owned(),
+            _ if card.verify.is_none() && (!has_checks || self.may_fail_verify(batch, gateway)?) => {
                 "no check would judge it".to_owned()
             }
             Err(why) => why,
             Ok(_) => {
                 current.local_tries += 1;
                 let (id, round) = progress.next_step(current.first_card, Role::Write);
-                return Ok(Some(Stage::Work { id, role: Role::Write, round }));
+                return Ok(Some(BatchStage::Work { id, role: Role::Write, round }));
             }
         };
         gateway.journal_mut().note_once(format!("card {} goes to the larger model: {why}", card.number));
@@ -91,58 +101,62 @@ impl Webster {
         Ok(None)
     }
 
+    /// Asks the local model for edits, checks them in a spare worktree, and keeps them if they pass. Returns the next
+    /// stage.
     pub(crate) fn write_locally(
         &self,
-        hand: &Hand<'_>,
-        mut assignment: Assignment,
-        current: &mut Current,
-        progress: &mut Progress,
+        batch: &PendingBatch<'_>,
+        mut assignment: AgentAssignment,
+        current: &mut BatchProgress,
+        progress: &mut WebsterProgress,
         gateway: &mut Gateway,
-    ) -> Flow<Stage> {
+    ) -> Flow<BatchStage> {
         let view = self
             .limits
             .local
-            .zip(hand.cards.first())
+            .zip(batch.cards.first())
             .and_then(|(small, card)| Some((small, files_for(small, card, gateway).ok()?)));
-        let Some((small, (originals, shown))) = view else { return Ok(Stage::Climb) };
-        // A small model copies front matter into its code.
-        let bare = |(text, card): (BriefCard, &&Card)| BriefCard { text: card.body.clone(), ..text };
-        assignment.brief.cards = hand.texts().into_iter().zip(&hand.cards).map(bare).collect();
+        let Some((small, (originals, shown))) = view else { return Ok(BatchStage::Climb) };
+        // The cards go without their front matter, which a small model would copy into its code.
+        let without_front_matter = |(text, card): (BriefCard, &&Card)| BriefCard { text: card.body.clone(), ..text };
+        assignment.brief.cards = batch.brief_cards().into_iter().zip(&batch.cards).map(without_front_matter).collect();
         assignment.brief.files = shown;
         assignment.brief.findings =
-            current.findings.iter().map(|finding| shorten_keeping_end(finding, TOLD_BYTES)).collect();
+            current.findings.iter().map(|finding| shorten_keeping_end(finding, FEEDBACK_BYTES)).collect();
         assignment.brief.response = current.local_answer.clone();
         let text = match self.ask(&assignment, gateway)? {
             Ok(answer) => answer.text(),
-            Err(GaveUp(stop)) => {
+            Err(AttemptsExhausted(stop)) => {
                 current.local_tries = small.tries;
                 current.findings = [stop.findings, vec![stop.reason]].concat();
-                return Ok(Stage::Climb);
+                return Ok(BatchStage::Climb);
             }
         };
         let tried = match answer::edits(&text, &originals, small.lines as usize) {
-            Ok(files) => gateway.try_edits(&files, &hand.message(), |gateway| self.check(hand, gateway))?,
+            Ok(files) => {
+                gateway.try_edits(&files, &batch.commit_message(), |gateway| self.run_checks(batch, gateway))?
+            }
             Err(why) => Err(why),
         };
         current.findings.clear();
         current.local_answer.clear();
         match tried {
             Ok(commit) => {
-                progress.put(Current { stage: Stage::Check, ..current.clone() });
-                gateway.save(Progress::PATH, progress)?;
+                progress.put(BatchProgress { stage: BatchStage::Check, ..current.clone() });
+                gateway.save(WebsterProgress::PATH, progress)?;
                 gateway.keep_edits(commit, &format!("Keep the edits of {}", assignment.id))?;
-                Ok(Stage::Check)
+                Ok(BatchStage::Check)
             }
             Err(failure) => {
                 current.findings.push(failure);
-                current.local_answer = Some(text).filter(|it| it.len() <= TOLD_BYTES).unwrap_or_default();
-                Ok(Stage::Climb)
+                current.local_answer = Some(text).filter(|it| it.len() <= FEEDBACK_BYTES).unwrap_or_default();
+                Ok(BatchStage::Climb)
             }
         }
     }
 }
 
-/// With a fence longer than any inside.
+/// Returns `text` as a Markdown code block, whose fence is longer than any run of backticks inside it.
 fn fenced(text: &str) -> String {
     let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or_default();
     let fence = "`".repeat(longest.max(2) + 1);

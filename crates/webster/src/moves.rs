@@ -1,26 +1,27 @@
-//! The loop one move at a time, for a person or an agent to drive.
+//! What a person or an agent needs to drive the batch loop by hand, one move at a time, with `lyx webster`.
 
-use gateway::{Journal, Record, RecordWriter};
+use gateway::{Journal, TaskRecord, TaskRecordWriter};
 use git::StoreSnapshot;
 use serde::Serialize;
 use sys::Result;
-use task::{Limits, Step};
+use task::{ImplementationLimits, Step};
 
-use crate::progress::{Current, Progress, Stage};
-use crate::{Batch, Schedule};
+use crate::progress::{BatchProgress, BatchStage, WebsterProgress};
+use crate::{Batch, BatchSchedule};
 
+/// One of the three moves by which a batch is driven by hand. The run makes that move, and then waits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Move {
+pub enum BatchMove {
     /// Start the next agent.
     Begin,
-    /// Take its report.
+    /// Wait for that agent, and take its report.
     Await,
     /// Run the checks, and finish the batch if they pass.
     Record,
 }
 
-impl Move {
-    /// Why a run waits once it has made this move.
+impl BatchMove {
+    /// Returns the reason that a run gives for waiting once it has made this move.
     pub(crate) fn reason(self) -> &'static str {
         match self {
             Self::Begin => "a batch is begun by hand",
@@ -30,66 +31,72 @@ impl Move {
     }
 }
 
+/// How far one batch has come, as it is shown to the user.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Phase {
+pub enum BatchPhase {
+    /// The batch waits for earlier ones.
     Pending,
-    /// It is next, and no agent is on it.
+    /// The batch is next or has a lane, and no agent is working on it.
     Ready,
+    /// An agent has been started on the batch.
     Begun,
-    /// Its agent has reported it done.
+    /// The agent has reported the batch done, and the checks have yet to pass.
     Reported,
-    /// Its attempts are spent.
+    /// The batch has spent its attempts.
     Stuck,
+    /// All the batch's cards are recorded as finished.
     Finished,
 }
 
-/// How one batch stands.
+/// The status of one batch, for showing: its cards, its phase, and its last failure.
 #[derive(Debug, Serialize)]
-pub struct Standing {
+pub struct BatchStatus {
     #[serde(flatten)]
     pub batch: Batch,
-    pub phase: Phase,
-    /// What went wrong last.
+    pub phase: BatchPhase,
+    /// What went wrong in the batch's last attempt or check.
     pub findings: Vec<String>,
 }
 
-impl Standing {
-    /// Empty until the cards are put in order.
+impl BatchStatus {
+    /// Returns the status of each batch of the schedule, in order. The list is empty until there is a schedule.
     pub fn of_all(weft: &StoreSnapshot, journal: &Journal) -> Result<Vec<Self>> {
-        let batches = weft.load::<Schedule>(Schedule::PATH)?.map(|schedule| schedule.batches).unwrap_or_default();
-        let progress = weft.load::<Progress>(Progress::PATH)?.unwrap_or_default();
-        let phase_of = |current: &Current| {
+        let batches =
+            weft.load::<BatchSchedule>(BatchSchedule::PATH)?.map(|schedule| schedule.batches).unwrap_or_default();
+        let progress = weft.load::<WebsterProgress>(WebsterProgress::PATH)?.unwrap_or_default();
+        let phase_of = |current: &BatchProgress| {
             Ok::<_, sys::Error>(match &current.stage {
-                Stage::Work { id, .. } if weft.load::<Step>(&id.path())?.is_some() => Phase::Begun,
-                Stage::Check => Phase::Reported,
-                Stage::Spent { .. } => Phase::Stuck,
-                _ => Phase::Ready,
+                BatchStage::Work { id, .. } if weft.load::<Step>(&id.path())?.is_some() => BatchPhase::Begun,
+                BatchStage::Check => BatchPhase::Reported,
+                BatchStage::Spent { .. } => BatchPhase::Stuck,
+                _ => BatchPhase::Ready,
             })
         };
         let mut is_first = true;
-        let standing = |batch: Batch| {
+        let status_of = |batch: Batch| {
             if batch.names.iter().all(|name| journal.work().finished_cards().contains(name)) {
-                return Ok(Self { batch, phase: Phase::Finished, findings: Vec::new() });
+                return Ok(Self { batch, phase: BatchPhase::Finished, findings: Vec::new() });
             }
-            let is_in_hand = std::mem::take(&mut is_first);
-            let apart = batch.cards.iter().find_map(|card| progress.apart.get(card)).map(|apart| &apart.current);
-            let current = apart.or(progress.current.as_ref().filter(|_| is_in_hand));
-            let phase = current.map_or(Ok(if is_in_hand { Phase::Ready } else { Phase::Pending }), phase_of)?;
+            let is_next = std::mem::take(&mut is_first);
+            let lane_batch =
+                batch.cards.iter().find_map(|card| progress.apart.get(card)).map(|lane_batch| &lane_batch.current);
+            let current = lane_batch.or(progress.current.as_ref().filter(|_| is_next));
+            let phase = current.map_or(Ok(if is_next { BatchPhase::Ready } else { BatchPhase::Pending }), phase_of)?;
             Ok(Self { batch, phase, findings: current.map(|current| current.findings.clone()).unwrap_or_default() })
         };
-        batches.into_iter().map(standing).collect()
+        batches.into_iter().map(status_of).collect()
     }
 }
 
-/// Has a fresh recovery agent take the batch in hand next, in place of its implementer.
-pub fn call_recovery(record: &mut Record, limits: Limits) -> Result<()> {
-    let mut progress: Progress = record.store().load(Progress::PATH)?.unwrap_or_default();
+/// Makes a fresh recovery agent, and not the implementer, the next to work on the batch in the task's own worktree.
+pub fn hand_to_recovery_agent(record: &mut TaskRecord, limits: ImplementationLimits) -> Result<()> {
+    let mut progress: WebsterProgress = record.store().load(WebsterProgress::PATH)?.unwrap_or_default();
     if let Some(current) = &mut progress.current {
-        current.stage = Stage::Climb;
-        current.rung = limits.first_recovery();
+        current.stage = BatchStage::Climb;
+        current.rung = limits.first_recovery_try();
         current.epoch = record.journal().epoch();
     }
-    record.save(Progress::PATH, &progress)
+    record.save(WebsterProgress::PATH, &progress)
 }

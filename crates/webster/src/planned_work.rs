@@ -1,4 +1,4 @@
-//! Whether the files that a batch's cards name have been written, and will land.
+//! Checking that the files which a batch's cards name have been changed, and are in the task's commits.
 
 use std::path::{Path, PathBuf};
 
@@ -8,47 +8,51 @@ use gateway::Gateway;
 use sys::{Result, fs};
 use task::reports_in;
 
-use crate::batch::Hand;
+use crate::batch::PendingBatch;
 
-/// A file that a card names, and that the batch's commits leave as it was.
-struct Omission<'a> {
+/// A file that a card says is to change, and that the batch's commits leave as it was.
+struct OmittedFile<'a> {
     card: &'a Card,
     path: &'a str,
-    cause: Cause,
+    cause: OmissionCause,
 }
 
+/// The reason why a planned change to a file is missing from a batch's commits.
 #[derive(Clone, Copy, PartialEq)]
-enum Cause {
+enum OmissionCause {
     /// The worktree lacks the change too: it was never made, or was reset or stashed away.
     NotMade,
-    /// It is in the worktree, and git ignores it.
+    /// The file is in the worktree, and git ignores it.
     Ignored,
-    /// It is in the worktree, inside another repository.
+    /// The file is in the worktree, inside another git repository.
     InANestedRepository,
 }
 
-/// Gives the failure for those that no report explains; or else a sentence for each that one does, for the judge.
-pub(crate) fn check(hand: &Hand<'_>, gateway: &Gateway) -> Result<Result<Vec<String>, String>> {
-    let omissions = if gateway.terms().is_audited { omissions(hand, gateway)? } else { Vec::new() };
+/// Looks for files that the batch's cards name and its commits leave unchanged.
+///
+/// The inner result is `Err`, with the failure for the agent, if such a file is explained neither by an agent's report
+/// nor by a person's edit. Otherwise it is `Ok`, with one sentence for each omitted file, for the judge.
+pub(crate) fn check(batch: &PendingBatch<'_>, gateway: &Gateway) -> Result<Result<Vec<String>, String>> {
+    let omissions = if gateway.settings().is_audited { omissions(batch, gateway)? } else { Vec::new() };
     if omissions.is_empty() {
         return Ok(Ok(Vec::new()));
     }
     let mut reports = reports_in(gateway.weft().last_commit())?;
-    reports.retain(|(step, _)| step.as_str().starts_with(&format!("card-{:02}-", hand.first_card())));
-    let by_hand = gateway.journal().by_hand().map(|path| gateway.weft().read(path)).transpose()?;
-    // It is a patch of git's, whose headers must be found whatever the encoding of the files in it.
+    reports.retain(|(step, _)| step.as_str().starts_with(&format!("card-{:02}-", batch.first_card())));
+    let by_hand = gateway.journal().manual_edits_path().map(|path| gateway.weft().read(path)).transpose()?;
+    // The text is a git patch, whose headers must be found whatever the encoding of the files in it.
     let by_hand = String::from_utf8_lossy(&by_hand.flatten().unwrap_or_default()).into_owned();
     // A person's edit of the file is no part of the batch, and needs no report.
     let is_edited_by_hand = |path: &str| {
         by_hand.lines().any(|line| line.starts_with("diff --git ") && line.contains(&format!(" b/{path}")))
     };
-    let is_explained = |omission: &&Omission<'_>| {
-        (omission.cause == Cause::NotMade && is_edited_by_hand(omission.path))
+    let is_explained = |omission: &&OmittedFile<'_>| {
+        (omission.cause == OmissionCause::NotMade && is_edited_by_hand(omission.path))
             || reports.iter().any(|(_, report)| omission.is_explained_by(report))
     };
     let unexplained = Vec::from_iter(omissions.iter().filter(|omission| !is_explained(omission)));
     if unexplained.is_empty() {
-        return Ok(Ok(omissions.iter().map(Omission::as_a_departure).collect()));
+        return Ok(Ok(omissions.iter().map(OmittedFile::as_a_departure).collect()));
     }
     let lines = String::from_iter(unexplained.iter().take(20).map(|omission| format!("- {}\n", omission.as_a_fault())));
     Ok(Err(format!(
@@ -57,12 +61,13 @@ pub(crate) fn check(hand: &Hand<'_>, gateway: &Gateway) -> Result<Result<Vec<Str
     )))
 }
 
-fn omissions<'a>(hand: &Hand<'a>, gateway: &Gateway) -> Result<Vec<Omission<'a>>> {
+/// Returns the files that the batch's cards name, and that no commit since the last finished batch has changed.
+fn omissions<'a>(batch: &PendingBatch<'a>, gateway: &Gateway) -> Result<Vec<OmittedFile<'a>>> {
     let git = gateway.git();
     let head = git.head()?;
-    let changed = git.paths_changed(&gateway.work().footing().settled, &head)?;
+    let changed = git.paths_changed(&gateway.work().plan_progress().settled, &head)?;
     let mut omissions = Vec::new();
-    for card in &hand.cards {
+    for card in &batch.cards {
         for path in card.changed_paths().filter(|path| !changed.iter().any(|file| file.starts_with(path))) {
             let is_committed = !git.paths_existing_in(&head, &[Path::new(path)])?.is_empty();
             let is_new = card.new_paths().any(|new| new == path);
@@ -71,14 +76,16 @@ fn omissions<'a>(hand: &Hand<'a>, gateway: &Gateway) -> Result<Vec<Omission<'a>>
             let was_in_the_base = !git.paths_existing_in(gateway.work().base(), &[Path::new(path)])?.is_empty();
             let is_done_already = if is_new { is_committed } else { was_in_the_base && !is_committed };
             if !is_done_already && !is_in_a_submodule() {
-                omissions.push(Omission { card, path, cause: Cause::of(git.folder(), path, is_committed) });
+                omissions.push(OmittedFile { card, path, cause: OmissionCause::of(git.folder(), path, is_committed) });
             }
         }
     }
     Ok(omissions)
 }
 
-impl Cause {
+impl OmissionCause {
+    /// Works out why the change to `path`, in the worktree at `top`, is missing. `is_committed` says whether the last
+    /// commit has that path.
     fn of(top: &Path, path: &str, is_committed: bool) -> Self {
         let file = top.join(path);
         let mut folders = file.ancestors().take_while(|folder| *folder != top).map(PathBuf::from);
@@ -92,28 +99,33 @@ impl Cause {
     }
 }
 
-impl Omission<'_> {
+impl OmittedFile<'_> {
+    /// Returns whether an agent's `report` says why the file was left out.
     fn is_explained_by(&self, report: &AgentReport) -> bool {
         match self.cause {
-            Cause::NotMade => report.explains_leaving_out(self.path),
-            Cause::Ignored | Cause::InANestedRepository => report.explains_not_committing(self.path),
+            OmissionCause::NotMade => report.explains_leaving_out(self.path),
+            OmissionCause::Ignored | OmissionCause::InANestedRepository => report.explains_not_committing(self.path),
         }
     }
 
+    /// Returns the sentence that tells an agent what is missing, and how to mend that.
     fn as_a_fault(&self) -> String {
         let Self { card, path, cause } = self;
         let why = match cause {
-            Cause::NotMade => "it is as it was before. If you have reset or stashed your work, bring it back",
-            Cause::Ignored => {
+            OmissionCause::NotMade => "it is as it was before. If you have reset or stashed your work, bring it back",
+            OmissionCause::Ignored => {
                 "git ignores it. Mend the rule that `git check-ignore -v` shows, or `git add --force` the file"
             }
-            Cause::InANestedRepository => "it lies in a git repository of its own. Delete that repository's `.git`",
+            OmissionCause::InANestedRepository => {
+                "it lies in a git repository of its own. Delete that repository's `.git`"
+            }
         };
         format!("card {} names {path}, but {why}.", card.number)
     }
 
+    /// Returns the sentence that tells the judge of this departure from the plan.
     fn as_a_departure(&self) -> String {
-        let what = if self.cause == Cause::NotMade { "is left as it was" } else { "is not committed" };
+        let what = if self.cause == OmissionCause::NotMade { "is left as it was" } else { "is not committed" };
         format!("card {} names {}, which {what}", self.card.number, self.path)
     }
 }

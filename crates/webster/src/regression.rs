@@ -1,11 +1,11 @@
-//! Red first: the test of a bugfix must be seen to fail, for its own reason, before the fix is begun.
+//! Checking a bugfix's regression test, which must be seen to fail because of the bug before the fix is begun.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use audit::Bench;
+use audit::AuditCheckout;
 use evidence::{CheckLocation, CommandResult, EvidenceKey, EvidenceKind, TestChanges};
-use gateway::{Gateway, RecordWriter};
+use gateway::{Gateway, TaskRecordWriter};
 use git::{CommitId, ReadStore};
 use serde::{Deserialize, Serialize};
 use shed::Flow;
@@ -16,58 +16,70 @@ use sys::text::list_first_few;
 /// The most test files for which the regression command is run.
 const FILE_LIMIT: usize = 20;
 
-/// `regression.json`: what lyx has seen fail.
+/// The record of a bugfix's regression test, which lyx has seen fail on the code without the fix. It is the file
+/// `regression.json` in the weft.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Regression {
-    /// It has the test, and not the fix. The test is what it adds to `base`.
+pub struct RegressionTest {
+    /// The commit that has the test, and not the fix. The test is what this commit adds to `base`.
     commit: CommitId,
+    /// The task's base when the test was seen to fail.
     base: CommitId,
+    /// The id of the tree of `commit`.
     pub tree: String,
+    /// The files in which the commit adds or changes tests.
     pub paths: Vec<PathBuf>,
-    /// They failed on that commit.
+    /// The commands that failed on the commit because of the test.
     pub commands: Vec<String>,
-    /// Whether that was the task's verify command, which the operator may change.
+    /// Whether the command that failed was the task's verify command, which the operator may change later.
     is_by_verify: bool,
 }
 
-impl Stored for Regression {
+impl Stored for RegressionTest {
     const VERSION: u32 = 1;
 }
 
-/// The commands that could run a regression test.
-pub(crate) struct Runners<'a> {
-    /// The operator's, with `{path}` or `{name}` for each test file.
+/// The commands, other than the task's verify command, that could run a regression test.
+pub(crate) struct RegressionCommandSources<'a> {
+    /// The operator's command, with `{path}` or `{name}` for each test file.
     pub template: Option<&'a str>,
+    /// The `verify` command of the card that adds the test.
     pub of_the_card: Option<&'a str>,
+    /// Whether the base already fails the verify command, so that a failure of that command alone proves nothing.
     pub has_red_base: bool,
 }
 
-impl Regression {
+impl RegressionTest {
     const PATH: &str = "regression.json";
 
+    /// Loads the record of the regression test, or returns `None` if no test has been seen to fail.
     pub fn of(weft: &impl ReadStore) -> Result<Option<Self>> {
         weft.load(Self::PATH)
     }
 
-    /// That `command` fails on the tests of `tree`, without the fix.
-    pub fn claim(command: &str, tree: &str) -> EvidenceKey {
+    /// Returns the key of the evidence that `command` fails with the tests of `tree`, on the code without the fix.
+    pub fn evidence_key(command: &str, tree: &str) -> EvidenceKey {
         EvidenceKey { kind: EvidenceKind::Red { command: command.to_owned() }, subject: tree.to_owned() }
     }
 
-    /// The commands that must pass on what lands.
-    pub fn gates(&self, verify: Option<&str>) -> Vec<String> {
+    /// Returns the commands that run the test, and so must pass on the code that lands. `verify` is the task's present
+    /// verify command, which replaces an earlier one that the test was seen to fail by.
+    pub fn required_commands(&self, verify: Option<&str>) -> Vec<String> {
         verify.filter(|_| self.is_by_verify).map_or(self.commands.clone(), |verify| vec![verify.to_owned()])
     }
 
-    /// Records the task's commit as the regression test, or says why it is none.
-    pub(crate) fn establish(runners: &Runners<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
+    /// Runs the test that the task's last commit adds, and records it as the regression test if it fails because of the
+    /// bug. Otherwise returns the failure for the agent, which says why the commit is no regression test.
+    pub(crate) fn record_if_failing(
+        sources: &RegressionCommandSources<'_>,
+        gateway: &mut Gateway,
+    ) -> Flow<Option<String>> {
         let git = gateway.git().clone();
         let base = gateway.work().base().clone();
         let commit = git.head()?;
         let tree = git.tree_of(&git.head()?)?.to_string();
-        let suite = TestChanges::between(&git, &base, &commit, &gateway.terms().tests)?;
-        let paths = suite.test_files();
-        let code = suite.code_files();
+        let test_changes = TestChanges::between(&git, &base, &commit, &gateway.settings().tests)?;
+        let paths = test_changes.test_files();
+        let code = test_changes.code_files();
         if !code.is_empty() {
             let files = list_first_few(code.iter().map(|path| path.to_string_lossy()));
             return Ok(Some(format!(
@@ -82,17 +94,20 @@ impl Regression {
 
         let mut commands = Vec::new();
         let mut objections = Vec::new();
-        for command in runners.commands(&suite, gateway) {
-            let is_verify = gateway.terms().verify.as_ref() == Some(&command);
+        for command in sources.commands(&test_changes, gateway) {
+            let is_verify = gateway.settings().verify.as_ref() == Some(&command);
             if is_verify && !commands.is_empty() {
                 break;
             }
-            let ran = gateway.try_out(&command, &git, CheckLocation::Task)?;
-            let is_anothers = !suite.has_a_failed_test_in(&ran.output, is_verify && runners.has_red_base);
-            let objection = objection(&command, &ran, &gateway.terms().intent).or(is_anothers.then(|| {
-                format!("The output does not name the new test as one that failed. {}", ran.describe(&command))
-            }));
-            gateway.attest(Self::claim(&command, &tree), objection.is_none(), Some(ran))?;
+            let result = gateway.run_unrecorded(&command, &git, CheckLocation::Task)?;
+            let is_unrelated_failure =
+                !test_changes.has_a_failed_test_in(&result.output, is_verify && sources.has_red_base);
+            let objection = why_result_does_not_count(&command, &result, &gateway.settings().intent).or(
+                is_unrelated_failure.then(|| {
+                    format!("The output does not name the new test as one that failed. {}", result.describe(&command))
+                }),
+            );
+            gateway.record_evidence(Self::evidence_key(&command, &tree), objection.is_none(), Some(result))?;
             match objection {
                 Some(objection) => objections.push(objection),
                 None => commands.push(command),
@@ -104,44 +119,48 @@ impl Regression {
             return Ok(Some(format!("The regression test was not seen to fail because of the bug. {why}")));
         }
         log::info!("the regression test fails, as it should");
-        let is_by_verify = commands.first() == gateway.terms().verify.as_ref();
+        let is_by_verify = commands.first() == gateway.settings().verify.as_ref();
         gateway.save(Self::PATH, &Self { commit, base, tree, paths, commands, is_by_verify })?;
         Ok(None)
     }
 
-    /// If the test has been edited since, or any is switched off, sees it fail again on the code without the fix, and else says what is wrong.
-    pub fn confirm(&self, bench: &Bench, gateway: &mut Gateway) -> Flow<Option<String>> {
-        let dock = bench.git();
+    /// Checks that the regression test still fails on the code without the fix. It is run again, in `checkout`, only if
+    /// its files have been edited since, or the change skips any test. Returns the failure for an agent, if any.
+    pub fn confirm_still_fails(&self, checkout: &AuditCheckout, gateway: &mut Gateway) -> Flow<Option<String>> {
+        let git = checkout.git();
         let head = gateway.work().head().clone();
-        let tests = &gateway.terms().tests;
-        let suite = TestChanges::between(dock, &self.commit, &head, tests)?;
-        let tree = dock.tree_of(&head)?;
-        let skipping = TestChanges::between(dock, gateway.work().base(), &head, tests)?.files_that_skip();
+        let tests = &gateway.settings().tests;
+        let test_changes = TestChanges::between(git, &self.commit, &head, tests)?;
+        let tree = git.tree_of(&head)?;
+        let skipping = TestChanges::between(git, gateway.work().base(), &head, tests)?.files_that_skip();
         let is_kept = skipping.is_empty()
-            && suite.keeps_the_tests_of(&TestChanges::between(dock, &self.base, &self.commit, tests)?);
-        let touched = BTreeSet::from_iter(suite.touched_among(&self.paths).into_iter().chain(skipping));
-        let commands = self.gates(gateway.terms().verify.as_deref());
+            && test_changes.keeps_the_tests_of(&TestChanges::between(git, &self.base, &self.commit, tests)?);
+        let touched = BTreeSet::from_iter(test_changes.touched_among(&self.paths).into_iter().chain(skipping));
+        let commands = self.required_commands(gateway.settings().verify.as_deref());
         let mut objections = Vec::new();
-        let claims: Vec<EvidenceKey> = commands.iter().map(|command| Self::claim(command, tree.as_str())).collect();
-        if touched.is_empty() || claims.iter().any(|claim| claim.is_proven(gateway.weft()) == Ok(true)) {
+        let keys: Vec<EvidenceKey> =
+            commands.iter().map(|command| Self::evidence_key(command, tree.as_str())).collect();
+        if touched.is_empty() || keys.iter().any(|key| key.is_proven(gateway.weft()) == Ok(true)) {
             return Ok(None);
         }
-        bench.start_from(&self.commit, gateway)?;
+        checkout.start_from(&self.commit, gateway)?;
         // A test that was moved lies in a file that the fix has added.
-        let moved = suite.test_files().into_iter().filter(|_| touched.iter().any(|path| suite.deletes(path)));
+        let moved =
+            test_changes.test_files().into_iter().filter(|_| touched.iter().any(|path| test_changes.deletes(path)));
         for path in touched.iter().cloned().chain(moved) {
-            match suite.old_code_with_new_tests(&path) {
-                Some(text) => bench.write(&path, text)?,
-                None => dock.restore(&head, &[path])?,
+            match test_changes.old_code_with_new_tests(&path) {
+                Some(text) => checkout.write(&path, text)?,
+                None => git.restore(&head, &[path])?,
             }
         }
-        objections.extend(bench.set_up(gateway)?);
-        for (command, claim) in commands.iter().zip(claims) {
-            let ran = gateway.try_out(command, dock, CheckLocation::Landing)?;
-            // Tests that were added beside it may need the fix in order to build.
-            let is_excused = !ran.passed() && is_kept;
-            let objection = objection(command, &ran, &gateway.terms().intent).filter(|_| !is_excused);
-            gateway.attest(claim, objection.is_none(), Some(ran))?;
+        objections.extend(checkout.set_up(gateway)?);
+        for (command, key) in commands.iter().zip(keys) {
+            let result = gateway.run_unrecorded(command, git, CheckLocation::Landing)?;
+            // Tests that were added beside the regression test may need the fix in order to build.
+            let is_excused = !result.passed() && is_kept;
+            let objection =
+                why_result_does_not_count(command, &result, &gateway.settings().intent).filter(|_| !is_excused);
+            gateway.record_evidence(key, objection.is_none(), Some(result))?;
             let Some(objection) = objection else { return Ok(None) };
             objections.push(objection);
         }
@@ -155,37 +174,41 @@ impl Regression {
     }
 }
 
-impl Runners<'_> {
-    /// The verify command comes last, and is for when no other has served.
-    fn commands(&self, suite: &TestChanges, gateway: &Gateway) -> Vec<String> {
-        let verify = gateway.terms().verify.clone();
+impl RegressionCommandSources<'_> {
+    /// Returns the commands to try on the new tests. The verify command comes last, and is meant for when no other has
+    /// been seen to fail.
+    fn commands(&self, test_changes: &TestChanges, gateway: &Gateway) -> Vec<String> {
+        let verify = gateway.settings().verify.clone();
         let Some(template) = self.template else {
-            // A model has written it, so it counts only if it is about the test.
+            // A model has written the card's command, so that counts only if it names the test.
             return Vec::from_iter(
-                self.of_the_card.filter(|it| suite.is_named_by_command(it)).map(String::from).or(verify),
+                self.of_the_card.filter(|it| test_changes.is_named_by_command(it)).map(String::from).or(verify),
             );
         };
-        let command = |path| gateway.worktree().origin.command_from_top(&fill(template, path));
-        let mut commands: Vec<_> = suite.files_to_run().into_iter().take(FILE_LIMIT).map(command).collect();
+        let command = |path| gateway.worktree().origin.command_from_top(&fill_template(template, path));
+        let mut commands: Vec<_> = test_changes.files_to_run().into_iter().take(FILE_LIMIT).map(command).collect();
         // A command that is meant for test files may be unable to run a test that lies in a source file.
-        commands.extend(verify.filter(|_| suite.has_tests_among_code()));
+        commands.extend(verify.filter(|_| test_changes.has_tests_among_code()));
         commands.dedup();
         commands
     }
 }
 
-fn objection(command: &str, ran: &CommandResult, intent: &str) -> Option<String> {
-    if ran.passed() {
+/// Returns why `result` does not show the test failing because of the bug, or `None` if nothing speaks against that.
+fn why_result_does_not_count(command: &str, result: &CommandResult, intent: &str) -> Option<String> {
+    if result.passed() {
         return Some(format!(
             "`{command}` passes without the fix: the test misses the bug, or that command does not run it."
         ));
     }
-    ran.why_the_test_did_not_run(intent)
-        .map(|why| format!("The test did not get to its assertion: {why}. {}", ran.describe(command)))
+    result
+        .why_the_test_did_not_run(intent)
+        .map(|why| format!("The test did not get to its assertion: {why}. {}", result.describe(command)))
 }
 
-/// A file's name is a model's text, so it goes in as one quoted word, and never as an option.
-fn fill(template: &str, path: &Path) -> String {
+/// Returns `template` with `{path}` and `{name}` filled in for the test file `path`. A model has chosen the file's
+/// name, so it goes in as one quoted word, and never as an option.
+fn fill_template(template: &str, path: &Path) -> String {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
     let path = path.to_string_lossy();
     let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
@@ -204,9 +227,9 @@ mod tests {
     #[test]
     fn a_files_name_stays_one_word() {
         assert_eq!(
-            fill("cargo test --test {name} # {path}", "tests/a.rs".as_ref()),
+            fill_template("cargo test --test {name} # {path}", "tests/a.rs".as_ref()),
             "cargo test --test a # tests/a.rs"
         );
-        assert_eq!(fill("sh \"{path}\"", "-$(x) {name}.sh".as_ref()), "sh './-$(x) {name}.sh'");
+        assert_eq!(fill_template("sh \"{path}\"", "-$(x) {name}.sh".as_ref()), "sh './-$(x) {name}.sh'");
     }
 }

@@ -1,49 +1,51 @@
-//! The loop over a plan's batches.
+//! The loop over a plan's batches. Read `work` next for what happens to one batch, and `lanes` for batches that run
+//! side by side.
 
-use gateway::{Gateway, RecordWriter};
-use shed::{Flow, Outcome};
+use gateway::{Gateway, TaskRecordWriter};
+use shed::{Flow, RowOutcome};
 
-use crate::batch::Hand;
-use crate::lanes::{Graph, Weave};
-use crate::progress::Progress;
-use crate::work::End;
-use crate::{Move, Schedule, Webster, read_plan};
+use crate::batch::PendingBatch;
+use crate::lanes::{BatchGraph, LaneScheduler};
+use crate::progress::WebsterProgress;
+use crate::work::BatchOutcome;
+use crate::{BatchMove, BatchSchedule, Webster, read_plan};
 
 impl Webster {
-    /// Runs every unfinished batch. Stuck means that a batch has spent its budget, and needs a person.
-    pub fn run(&self, gateway: &mut Gateway) -> Flow<Outcome> {
-        let mut progress: Progress = gateway.weft().load(Progress::PATH)?.unwrap_or_default();
+    /// Has every unfinished batch implemented and checked. The outcome is stuck if a batch has spent its attempts, and
+    /// needs a person.
+    pub fn run(&self, gateway: &mut Gateway) -> Flow<RowOutcome> {
+        let mut progress: WebsterProgress = gateway.weft().load(WebsterProgress::PATH)?.unwrap_or_default();
         'plan: loop {
             let plan = read_plan(gateway.record())?;
-            let schedule = Schedule::of(&plan, self.limits.batch, gateway)?;
-            let hands = Hand::all(&plan, &schedule, gateway);
-            let graph = (self.limits.lanes > 1 || !progress.apart.is_empty()).then(|| Graph::of(&schedule));
-            let mut left = hands.as_slice();
+            let schedule = BatchSchedule::of(&plan, self.limits.batch, gateway)?;
+            let batches = PendingBatch::all(&plan, &schedule, gateway);
+            let graph = (self.limits.lanes > 1 || !progress.apart.is_empty()).then(|| BatchGraph::of(&schedule));
+            let mut pending = batches.as_slice();
             loop {
                 if let Some(graph) = &graph {
-                    let joined = Weave::new(self, graph, left, &mut progress, gateway).run()?;
-                    left = left.get(joined..).unwrap_or_default();
+                    let joined = LaneScheduler::new(self, graph, pending, &mut progress, gateway).run()?;
+                    pending = pending.get(joined..).unwrap_or_default();
                 }
-                let Some((hand, later)) = left.split_first() else {
+                let Some((batch, later)) = pending.split_first() else {
                     gateway.close_lanes()?;
-                    return Ok(Outcome::Done);
+                    return Ok(RowOutcome::Done);
                 };
-                let end = self.work_on(hand, &mut progress, gateway)?;
-                if let End::Stuck(stop) = end {
-                    return Ok(Outcome::Stuck(stop));
+                let end = self.work_on(batch, &mut progress, gateway)?;
+                if let BatchOutcome::Stuck(stop) = end {
+                    return Ok(RowOutcome::Stuck(stop));
                 }
-                // It was done on top of all that is joined, so whatever builds on it must start from all of that.
+                // The batch was done on top of all joined batches, so a later lane must start from all of them too.
                 progress.current = None;
                 progress.stretch = None;
-                if let End::Finished = end {
-                    hand.finish(gateway);
+                if let BatchOutcome::Finished = end {
+                    batch.mark_finished(gateway);
                 }
-                gateway.save(Progress::PATH, &progress)?;
-                if let End::Replanned = end {
+                gateway.save(WebsterProgress::PATH, &progress)?;
+                if let BatchOutcome::Replanned = end {
                     continue 'plan;
                 }
-                self.wait_after(Move::Record)?;
-                left = later;
+                self.wait_after(BatchMove::Record)?;
+                pending = later;
             }
         }
     }

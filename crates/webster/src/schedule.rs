@@ -1,23 +1,23 @@
-//! Putting the cards in order, and in batches.
+//! Grouping the plan's cards into batches, which is the work of a recipe's `Batchifier` row.
 
 use std::path::Path;
 
 use evidence::ChangeKind;
 use formats::plan::{Card, Plan};
-use gateway::{Gateway, Record, RecordWriter};
+use gateway::{Gateway, TaskRecord, TaskRecordWriter};
 use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
 use shuttle::TaskDocument;
 use sys::Result;
 use sys::stored::Stored;
 
-/// A card is small if it changes no more paths than this, and its text has no more bytes than that.
-const SMALL: (usize, usize) = (2, 1500);
+/// The most changed paths, and the most bytes of text, that a card may have to share a batch with other cards.
+const SMALL_CARD_LIMITS: (usize, usize) = (2, 1500);
 
-/// `batches.json`: the plan's cards, in the order and the groups in which they run.
+/// A plan's cards, grouped into batches in the order in which they run. It is the file `batches.json` in the weft.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Schedule {
-    /// The hash of the plan that it was made of.
+pub struct BatchSchedule {
+    /// The hash of the plan from which the schedule was made.
     pub(crate) plan: Option<String>,
     /// The most cards in a batch.
     size: u32,
@@ -27,25 +27,28 @@ pub struct Schedule {
     pub batches: Vec<Batch>,
 }
 
-impl Stored for Schedule {
+impl Stored for BatchSchedule {
     const VERSION: u32 = 1;
 }
 
-/// What one implementer does in one go.
+/// A group of consecutive cards that one implementer is given together, as the schedule stores it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Batch {
+    /// The numbers of the cards.
     pub cards: Vec<u32>,
+    /// The names of the cards, in the same order.
     pub names: Vec<String>,
-    /// The cards that must be finished first.
+    /// The numbers of the cards outside this batch that must be finished first.
     pub needs: Vec<u32>,
 }
 
-impl Schedule {
+impl BatchSchedule {
     pub(crate) const PATH: &str = "batches.json";
 
-    /// The recorded schedule, made anew if the plan or the size has changed since.
+    /// Returns the schedule of `plan`, with at most `size` cards in a batch. The stored schedule is used unless the
+    /// plan, the size or `red_first` has changed since; in that case a new one is made and saved.
     pub fn of(plan: &Plan, size: u32, gateway: &mut Gateway) -> Result<Self> {
-        let red_first = gateway.terms().kind == ChangeKind::Bugfix;
+        let red_first = gateway.settings().kind == ChangeKind::Bugfix;
         let digest = gateway.journal().documents().get(&TaskDocument::Plan).cloned();
         let is_current =
             |schedule: &Self| (&schedule.plan, schedule.size, schedule.red_first) == (&digest, size, red_first);
@@ -55,7 +58,7 @@ impl Schedule {
         let mut groups: Vec<Vec<&Card>> = Vec::new();
         for card in &plan.cards {
             let room = if red_first && groups.len() == 1 { 1 } else { size as usize };
-            match groups.last_mut().filter(|group| group.len() < room && belongs(card, group)) {
+            match groups.last_mut().filter(|group| group.len() < room && can_join(card, group)) {
                 Some(group) => group.push(card),
                 None => groups.push(vec![card]),
             }
@@ -75,9 +78,11 @@ impl Batch {
     }
 }
 
-/// Whether all are small, and `card` builds on one of `group` or works in a folder of theirs.
-fn belongs(card: &Card, group: &[&Card]) -> bool {
-    let is_small = |card: &Card| card.changed_paths().count() <= SMALL.0 && card.text.len() <= SMALL.1;
+/// Returns whether `card` may join the batch `group`: all their cards are small, and `card` builds on a card of the
+/// group or changes a file in the same folder as one.
+fn can_join(card: &Card, group: &[&Card]) -> bool {
+    let is_small =
+        |card: &Card| card.changed_paths().count() <= SMALL_CARD_LIMITS.0 && card.text.len() <= SMALL_CARD_LIMITS.1;
     let shares_a_folder = |other: &Card| {
         card.changed_paths()
             .any(|ours| other.changed_paths().any(|theirs| Path::new(ours).parent() == Path::new(theirs).parent()))
@@ -87,13 +92,13 @@ fn belongs(card: &Card, group: &[&Card]) -> bool {
         && group.iter().any(|other| card.needs.contains(&other.number) || shares_a_folder(other))
 }
 
-/// The task's plan. One that cannot be read stops the run for a person.
-pub fn read_plan(record: &Record) -> Flow<Plan> {
+/// Reads and parses the task's plan. A plan with faults blocks the run, for a person to mend.
+pub fn read_plan(record: &TaskRecord) -> Flow<Plan> {
     Plan::parse(TaskDocument::Plan.path(), &record.document(TaskDocument::Plan)?).map_err(|faults| {
         let folder = record.store().folder().join(TaskDocument::Plan.path());
         Halt::Blocked(
             Stop::because("the plan cannot be run")
-                .with(faults.lines())
+                .with_findings(faults.lines())
                 .hint(format!("mend it in {}", folder.display())),
         )
     })

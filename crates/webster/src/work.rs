@@ -1,257 +1,309 @@
 //! The work on one batch: implement it, check it, and after a failure choose who tries next.
+//!
+//! [`Webster::work_on`] is a loop over the batch's stored [`BatchStage`]. Each agent step goes through
+//! [`Gateway::ask_agent`], in the crate `gateway`, which starts the agent and commits its work.
 
 use evidence::ChangeKind;
 use formats::ReportStatus;
-use gateway::{Answer, Assignment, Gateway, GaveUp, RecordWriter};
-use knowledge::{Knowledge, Radius};
+use gateway::{AgentAnswer, AgentAssignment, AttemptsExhausted, Gateway, TaskRecordWriter};
+use knowledge::{BlastRadiusResult, ProjectKnowledge};
 use shed::{Flow, Halt, Stop};
 use shuttle::{Role, TaskDocument};
 use sys::Result;
-use task::{Limits, StepId};
+use task::{ImplementationLimits, StepId};
 
-use crate::batch::Hand;
-use crate::progress::{Current, Progress, Stage};
-use crate::regression::Runners;
-use crate::{Move, Regression, planned_work};
+use crate::batch::PendingBatch;
+use crate::progress::{BatchProgress, BatchStage, WebsterProgress};
+use crate::regression::RegressionCommandSources;
+use crate::{BatchMove, RegressionTest, planned_work};
 
+/// The runner of a plan's batches, which has each of them implemented by an agent and then checked. It holds the
+/// settings for that work; the progress is stored in the task's record.
 pub struct Webster {
-    pub limits: Limits,
-    /// The base fails the verify command, so only the last batch is held to it.
+    /// The limits on tries, on the size of a batch, and on lanes.
+    pub limits: ImplementationLimits,
+    /// Whether the task's base already fails the verify command, so that only the last batch has to pass it.
     pub has_red_base: bool,
-    /// The operator's command for a regression test.
-    pub regression: Option<String>,
-    /// Make only this move, and then wait.
-    pub only: Option<Move>,
-    /// Has the contracts by which a batch may be checked.
-    pub knowledge: Knowledge,
+    /// The operator's command for running a regression test, with `{path}` or `{name}` for a test file.
+    pub regression_template: Option<String>,
+    /// The one move after which the run is to wait, if it is driven by hand.
+    pub only_move: Option<BatchMove>,
+    /// The project's records and contracts. The contracts' tests may check a batch in place of the verify command.
+    pub knowledge: ProjectKnowledge,
 }
 
-/// How work on one batch came to an end.
-pub(crate) enum End {
+/// How the work on one batch has ended.
+pub(crate) enum BatchOutcome {
+    /// The batch has passed its checks.
     Finished,
-    /// Its cards have gone back to the planner; or, from a lane, are to.
+    /// The planner has been asked to revise the plan. In a lane it means that the planner may be needed, and has not
+    /// been asked yet.
     Replanned,
+    /// The batch has spent its attempts, and needs a person.
     Stuck(Stop),
 }
 
 impl Webster {
-    /// Takes the batch up where it stands, in the gateway's worktree.
-    pub(crate) fn work_on(&self, hand: &Hand<'_>, progress: &mut Progress, gateway: &mut Gateway) -> Flow<End> {
-        gateway.expect_work_in(hand.cards.iter().flat_map(|card| card.changed_paths()))?;
-        let mut current = hand.take_up(progress.of(hand.first_card()), gateway);
-        if current.stage != Stage::Check
+    /// Works on `batch` in the gateway's worktree, from its saved stage until it is finished, replanned or stuck.
+    pub(crate) fn work_on(
+        &self,
+        batch: &PendingBatch<'_>,
+        progress: &mut WebsterProgress,
+        gateway: &mut Gateway,
+    ) -> Flow<BatchOutcome> {
+        gateway.expect_work_in(batch.cards.iter().flat_map(|card| card.changed_paths()))?;
+        let mut current = batch.resume_or_start(progress.of(batch.first_card()), gateway);
+        if current.stage != BatchStage::Check
             && let Some(failure) = gateway.set_up_if_stale()?.filter(|_| current.findings.is_empty())
         {
             current.findings.push(failure);
         }
         let mut made = None;
         loop {
-            // Saved with the intent of the step that follows, so a resumed run asks for the same step.
+            // The progress is committed with the intent of the next step, so a resumed run asks for the same step.
             progress.put(current.clone());
-            gateway.save(Progress::PATH, progress)?;
-            if let Some(made) = made.filter(|_| !matches!(current.stage, Stage::Spent { .. })) {
-                // So that a replay puts a person's edit before the checks, where they made it.
-                gateway.work_mut().set_answer_unread((made, self.only) == (Move::Await, Some(Move::Await)));
+            gateway.save(WebsterProgress::PATH, progress)?;
+            if let Some(made) = made.filter(|_| !matches!(current.stage, BatchStage::Spent { .. })) {
+                // This makes a replay put a person's edit before the checks, where they made it.
+                gateway
+                    .work_mut()
+                    .set_answer_unread((made, self.only_move) == (BatchMove::Await, Some(BatchMove::Await)));
                 self.wait_after(made)?;
             }
             made = match current.stage {
-                Stage::Work { .. } => Some(Move::Await),
-                Stage::Check => Some(Move::Record),
+                BatchStage::Work { .. } => Some(BatchMove::Await),
+                BatchStage::Check => Some(BatchMove::Record),
                 _ => None,
             };
 
             current.stage = match current.stage.clone() {
-                Stage::Climb => match self.local_step(hand, &mut current, progress, gateway)? {
+                BatchStage::Climb => match self.next_local_step(batch, &mut current, progress, gateway)? {
                     Some(stage) => stage,
-                    None => self.climb(&mut current, progress, gateway, false),
+                    None => self.choose_next_agent(&mut current, progress, gateway, false),
                 },
-                Stage::Work { id, role: Role::Write, round } => {
-                    self.write_locally(hand, Assignment::new(id, Role::Write, round), &mut current, progress, gateway)?
-                }
-                Stage::Work { id, role, round } => {
-                    let next = self.work(hand, Assignment::new(id, role, round), &mut current, progress, gateway)?;
-                    let Some(next) = next else { return Ok(End::Replanned) };
+                BatchStage::Work { id, role: Role::Write, round } => self.write_locally(
+                    batch,
+                    AgentAssignment::new(id, Role::Write, round),
+                    &mut current,
+                    progress,
+                    gateway,
+                )?,
+                BatchStage::Work { id, role, round } => {
+                    let next =
+                        self.run_agent(batch, AgentAssignment::new(id, role, round), &mut current, progress, gateway)?;
+                    let Some(next) = next else { return Ok(BatchOutcome::Replanned) };
                     next
                 }
-                Stage::Check => {
+                BatchStage::Check => {
                     gateway.work_mut().set_answer_unread(false);
-                    let failure = self.check_whole(hand, gateway);
-                    // So that a replay puts what a person does next before the check that they have cut off.
+                    let failure = self.check_and_audit(batch, gateway);
+                    // This makes a replay put a person's next action before the check that they have cut off.
                     let is_cut_off = failure.is_err() && !gateway.work().check_failed();
                     gateway.work_mut().set_answer_unread(is_cut_off);
-                    let Some(failure) = failure? else { return Ok(End::Finished) };
+                    let Some(failure) = failure? else { return Ok(BatchOutcome::Finished) };
                     current.findings = vec![failure];
-                    self.climb(&mut current, progress, gateway, true)
+                    self.choose_next_agent(&mut current, progress, gateway, true)
                 }
-                Stage::Replan { id } => return replan(id, &current, progress, gateway).map(|()| End::Replanned),
-                Stage::Spent { claimed_done, .. } => {
-                    let why = match (claimed_done, hand.is_red) {
+                BatchStage::Replan { id } => {
+                    return replan(id, &current, progress, gateway).map(|()| BatchOutcome::Replanned);
+                }
+                BatchStage::Spent { claimed_done, .. } => {
+                    let why = match (claimed_done, batch.is_regression_test) {
                         (true, true) => "has no regression test that fails because of the bug",
                         (true, false) => "still fails its checks",
                         (false, _) => "is not finished",
                     };
                     let reason = format!("card {} {why}, and its attempts are spent", current.first_card);
-                    return Ok(End::Stuck(Stop::spent(reason).with(current.findings)));
+                    return Ok(BatchOutcome::Stuck(Stop::out_of_budget(reason).with_findings(current.findings)));
                 }
             };
         }
     }
 
-    /// Gives the next stage; or in a lane none, if the planner may be needed, who works on the whole task.
-    fn work(
+    /// Has an implementer or a recovery agent work on the batch, and returns the stage that follows from its report.
+    /// Returns `None` in a lane if the planner may be needed, since the planner works on the whole task.
+    fn run_agent(
         &self,
-        hand: &Hand<'_>,
-        mut assignment: Assignment,
-        current: &mut Current,
-        progress: &mut Progress,
+        batch: &PendingBatch<'_>,
+        mut assignment: AgentAssignment,
+        current: &mut BatchProgress,
+        progress: &mut WebsterProgress,
         gateway: &mut Gateway,
-    ) -> Flow<Option<Stage>> {
-        let is_apart = progress.apart.contains_key(&current.first_card);
-        assignment.brief.cards = hand.texts();
+    ) -> Flow<Option<BatchStage>> {
+        let is_in_a_lane = progress.apart.contains_key(&current.first_card);
+        assignment.brief.cards = batch.brief_cards();
         assignment.brief.findings = current.findings.clone();
-        assignment.brief.red_first = hand.is_red;
+        assignment.brief.red_first = batch.is_regression_test;
         assignment.brief.regression = regression_commands(gateway)?;
-        assignment.message = Some(hand.message());
+        assignment.commit_message = Some(batch.commit_message());
         assignment.continues =
             current.last_step.clone().filter(|_| assignment.brief.role == Role::Implement && current.rung > 1);
         // A client finds a session only in the folder where it began.
-        if self.limits.master && assignment.brief.role == Role::Implement && !is_apart {
-            assignment.forks = master(hand, gateway)?;
+        if self.limits.master && assignment.brief.role == Role::Implement && !is_in_a_lane {
+            assignment.forks = master_step(batch, gateway)?;
         }
         let report = self.ask(&assignment, gateway)?.map(|answer| answer.report());
         current.last_step = Some(assignment.id);
         match report {
-            Err(GaveUp(stop)) => current.findings = stop.lines(),
+            Err(AttemptsExhausted(stop)) => current.findings = stop.lines(),
             Ok(report) => {
                 let report = report?;
                 if report.status == ReportStatus::Done {
-                    return Ok(Some(Stage::Check));
+                    return Ok(Some(BatchStage::Check));
                 }
-                if is_apart && report.status != ReportStatus::Stuck {
+                if is_in_a_lane && report.status != ReportStatus::Stuck {
                     return Ok(None);
                 }
                 let said =
                     format!("the agent on card {} reported `{}`: {}", current.first_card, report.status, report.prose);
-                // The failure that it was sent to mend still stands, and the next agent must hear of both.
+                // The failure that the agent was sent to mend still stands, so the next agent gets it too.
                 current.findings.truncate(1);
                 current.findings.push(said);
                 let epoch = gateway.journal().epoch();
                 let replans = progress.replans.iter().filter(|spent_in| **spent_in == epoch).count();
                 if report.status != ReportStatus::Stuck && replans < self.limits.replans as usize {
                     progress.replans.push(epoch);
-                    return Ok(Some(Stage::Replan { id: StepId::new(format!("replan-{}", progress.replans.len())) }));
+                    return Ok(Some(BatchStage::Replan {
+                        id: StepId::new(format!("replan-{}", progress.replans.len())),
+                    }));
                 }
             }
         }
         // An implementer that has given up gains nothing from being asked again.
-        current.rung = current.rung.max(self.limits.first_recovery());
-        Ok(Some(self.climb(current, progress, gateway, false)))
+        current.rung = current.rung.max(self.limits.first_recovery_try());
+        Ok(Some(self.choose_next_agent(current, progress, gateway, false)))
     }
 
-    pub(crate) fn ask(&self, assignment: &Assignment, gateway: &mut Gateway) -> Flow<Result<Answer, GaveUp>> {
-        if self.only == Some(Move::Begin) {
-            gateway.begin(assignment)?;
-            self.wait_after(Move::Begin)?;
+    /// As [`Gateway::ask_agent`], but only starts the agent and then waits if the one move to make is
+    /// [`BatchMove::Begin`].
+    pub(crate) fn ask(
+        &self,
+        assignment: &AgentAssignment,
+        gateway: &mut Gateway,
+    ) -> Flow<Result<AgentAnswer, AttemptsExhausted>> {
+        if self.only_move == Some(BatchMove::Begin) {
+            gateway.begin_attempt(assignment)?;
+            self.wait_after(BatchMove::Begin)?;
         }
-        gateway.ask(assignment)
+        gateway.ask_agent(assignment)
     }
 
-    /// Until the last batch, what was red before it may stay so.
-    pub(crate) fn may_be_red(&self, hand: &Hand<'_>, gateway: &Gateway) -> Result<bool> {
-        Ok(!hand.is_last && (self.has_red_base || !regression_commands(gateway)?.is_empty()))
+    /// Returns whether the batch need only pass its cards' own commands. That holds for all but the last batch, if the
+    /// base fails the verify command, or if the task has a regression test, which may fail until the fix is done.
+    pub(crate) fn may_fail_verify(&self, batch: &PendingBatch<'_>, gateway: &Gateway) -> Result<bool> {
+        Ok(!batch.is_last && (self.has_red_base || !regression_commands(gateway)?.is_empty()))
     }
 
-    /// The planned work is there, it passes its checks, and at the end of the plan that pass is audited.
-    fn check_whole(&self, hand: &Hand<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
-        let departures = match planned_work::check(hand, gateway)? {
+    /// Checks that the planned files were changed, and that the batch passes its checks. After the last batch it also
+    /// audits that pass. Returns the first failure, if any.
+    fn check_and_audit(&self, batch: &PendingBatch<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
+        let departures = match planned_work::check(batch, gateway)? {
             Ok(departures) => departures,
             Err(failure) => {
-                log::info!("a file that card {} names is missing from its work", hand.first_card());
+                log::info!("a file that card {} names is missing from its work", batch.first_card());
                 gateway.work_mut().mark_check_failed();
                 return Ok(Some(failure));
             }
         };
-        let mut failure = self.check(hand, gateway)?;
-        // Where a quicker check has stood in for the verify command, the review is the first to run that.
+        let mut failure = self.run_checks(batch, gateway)?;
+        // The audit needs a run of the verify command. Where a quicker check has stood in, it is left to the review.
         let head = gateway.git().head()?;
         let verified =
-            gateway.terms().verify.as_ref().map(|command| gateway.last_run(command, &head)).transpose()?.flatten();
-        if failure.is_none() && hand.is_last && !hand.is_red && verified.is_some() {
+            gateway.settings().verify.as_ref().map(|command| gateway.last_run(command, &head)).transpose()?.flatten();
+        if failure.is_none() && batch.is_last && !batch.is_regression_test && verified.is_some() {
             failure = audit::run(gateway)?;
         }
         for departure in departures.into_iter().filter(|_| failure.is_none()) {
-            gateway.journal_mut().add_departure(departure);
+            gateway.journal_mut().add_deliberate_omission(departure);
         }
         Ok(failure)
     }
 
-    pub(crate) fn check(&self, hand: &Hand<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
+    /// Runs the batch's checks, and returns the first failure, if any.
+    ///
+    /// The checks are the cards' own commands, the regression test, and the contracts' tests. Where contracts do not
+    /// cover the batch, the fast or the verify command runs too. A bugfix's first batch must instead add a test that
+    /// fails.
+    pub(crate) fn run_checks(&self, batch: &PendingBatch<'_>, gateway: &mut Gateway) -> Flow<Option<String>> {
         if let Some(failure) = gateway.set_up_if_stale()? {
             return Ok(Some(failure));
         }
-        let mut own = hand.cards.iter().filter_map(|card| card.verify.as_deref());
-        if hand.is_red {
-            let runners = Runners {
-                template: self.regression.as_deref(),
-                of_the_card: own.next(),
+        let mut card_commands = batch.cards.iter().filter_map(|card| card.verify.as_deref());
+        if batch.is_regression_test {
+            let sources = RegressionCommandSources {
+                template: self.regression_template.as_deref(),
+                of_the_card: card_commands.next(),
                 has_red_base: self.has_red_base,
             };
-            return Regression::establish(&runners, gateway);
+            return RegressionTest::record_if_failing(&sources, gateway);
         }
         let regression = regression_commands(gateway)?;
-        let may_be_red = self.may_be_red(hand, gateway)?;
-        for command in own.chain(regression.iter().map(String::as_str).filter(|_| !may_be_red)) {
+        let may_fail_verify = self.may_fail_verify(batch, gateway)?;
+        for command in card_commands.chain(regression.iter().map(String::as_str).filter(|_| !may_fail_verify)) {
             if let Some(failure) = gateway.check(command)? {
                 return Ok(Some(failure));
             }
         }
-        match (!may_be_red).then(|| self.knowledge.check_radius(&hand.cards, gateway)).transpose()? {
-            None | Some(Radius::Passed) => Ok(None),
-            Some(Radius::Failed(failure)) => Ok(Some(failure)),
-            Some(Radius::Incomplete) => gateway.verify_fast(),
+        match (!may_fail_verify).then(|| self.knowledge.check_blast_radius(&batch.cards, gateway)).transpose()? {
+            None | Some(BlastRadiusResult::Passed) => Ok(None),
+            Some(BlastRadiusResult::Failed(failure)) => Ok(Some(failure)),
+            Some(BlastRadiusResult::Incomplete) => gateway.verify_fast(),
         }
     }
 
-    pub(crate) fn wait_after(&self, made: Move) -> Flow<()> {
-        if self.only == Some(made) {
+    /// Makes the run wait if `made` is the one move that it was asked to make.
+    pub(crate) fn wait_after(&self, made: BatchMove) -> Flow<()> {
+        if self.only_move == Some(made) {
             Err(Halt::Waiting(Stop { has_made_its_move: true, ..Stop::because(made.reason()) }))
         } else {
             Ok(())
         }
     }
 
-    /// Chooses who works next.
-    fn climb(&self, current: &mut Current, progress: &mut Progress, gateway: &Gateway, claimed_done: bool) -> Stage {
+    /// Chooses who works next, and returns that stage, or [`BatchStage::Spent`] if no try is left. `claimed_done` says
+    /// that the work was reported done, and has failed its checks.
+    fn choose_next_agent(
+        &self,
+        current: &mut BatchProgress,
+        progress: &mut WebsterProgress,
+        gateway: &Gateway,
+        claimed_done: bool,
+    ) -> BatchStage {
         if current.epoch != gateway.journal().epoch() {
             current.rung = 0;
             current.epoch = gateway.journal().epoch();
         }
-        let Some(role) = self.limits.role_at(current.rung) else {
-            return Stage::Spent { revision: gateway.work().revision().clone(), claimed_done };
+        let Some(role) = self.limits.role_for_try(current.rung) else {
+            return BatchStage::Spent { revision: gateway.work().revision().clone(), claimed_done };
         };
         current.rung += 1;
         let (id, round) = progress.next_step(current.first_card, role);
-        Stage::Work { id, role, round }
+        BatchStage::Work { id, role, round }
     }
 }
 
+/// Returns the commands that run a bugfix's regression test. There are none until that test has been seen to fail.
 fn regression_commands(gateway: &Gateway) -> Result<Vec<String>> {
-    let regression = Regression::of(gateway.weft())?.filter(|_| gateway.terms().kind == ChangeKind::Bugfix);
-    Ok(regression.map(|regression| regression.gates(gateway.terms().verify.as_deref())).unwrap_or_default())
+    let regression = RegressionTest::of(gateway.weft())?.filter(|_| gateway.settings().kind == ChangeKind::Bugfix);
+    Ok(regression
+        .map(|regression| regression.required_commands(gateway.settings().verify.as_deref()))
+        .unwrap_or_default())
 }
 
-/// The step that has read this plan. None is made for one batch, and without one an implementer starts cold.
-fn master(hand: &Hand<'_>, gateway: &mut Gateway) -> Flow<Option<StepId>> {
+/// Returns the step of the master session, which reads the plan once so that implementers can start as copies of it.
+/// Runs that step if need be, but not for the last batch alone. With `None`, the implementer starts a fresh session.
+fn master_step(batch: &PendingBatch<'_>, gateway: &mut Gateway) -> Flow<Option<StepId>> {
     let plan = gateway.journal().documents().get(&TaskDocument::Plan).cloned().unwrap_or_default();
     let id = StepId::new(format!("master-{}", sys::text::abbreviate(&plan)));
-    if hand.is_last && gateway.record().step(&id)?.is_none() {
+    if batch.is_last && gateway.record().step(&id)?.is_none() {
         return Ok(None);
     }
-    Ok(gateway.ask(&Assignment::new(id.clone(), Role::Master, 1))?.ok().map(|_| id))
+    Ok(gateway.ask_agent(&AgentAssignment::new(id.clone(), Role::Master, 1))?.ok().map(|_| id))
 }
 
-fn replan(id: StepId, current: &Current, progress: &Progress, gateway: &mut Gateway) -> Flow<()> {
-    let mut assignment = Assignment::new(id, Role::Plan, u32::try_from(progress.replans.len() + 1).unwrap_or(1));
+/// Has the planner revise the plan, given the findings of the batch.
+fn replan(id: StepId, current: &BatchProgress, progress: &WebsterProgress, gateway: &mut Gateway) -> Flow<()> {
+    let mut assignment = AgentAssignment::new(id, Role::Plan, u32::try_from(progress.replans.len() + 1).unwrap_or(1));
     assignment.brief.findings = current.findings.clone();
-    gateway.insist(&assignment).map(drop)
+    gateway.ask_agent_or_block(&assignment).map(drop)
 }

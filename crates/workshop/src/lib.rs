@@ -1,8 +1,12 @@
-//! What an operator shapes lyx with. None of it drives a task.
+//! The commands with which an operator customises and checks lyx: its prompts, its recipes and its installation. None
+//! of them drives a task.
 //!
-//! [`stencils`] shows, checks and tries prompts, and [`recipes`] lists, draws and walks recipes. [`updates`] brings the
-//! board's copies of both, and of the config, up to those that this lyx ships. [`doctor`] checks the machine and the
-//! hub, and [`selfreport`] words an issue about lyx itself. `text_diff` makes the patches that they show.
+//! - [`stencils`] shows, validates and tries out the prompt templates.
+//! - [`recipes`] lists, creates, draws and simulates recipes.
+//! - [`updates`] brings the board's copies of stencils, recipes and config files up to date with the shipped files.
+//! - [`doctor`] checks the machine and the hub for anything that would stop a run.
+//! - [`selfreport`] drafts and files an issue about lyx itself.
+//! - `text_diff` makes the unified diffs that `stencils` and `updates` show.
 
 pub mod doctor;
 pub mod recipes;

@@ -1,16 +1,19 @@
+//! `lyx attach`.
+
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use reed::AttachOutcome;
-use status::{Status, TaskState, agents};
+use status::{TaskState, TaskStatus, agents};
 use sys::{Error, ErrorCode, Result, TerminationSignal};
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 
 use super::loom::summary;
 
+// The arguments of `lyx attach`, which connects the user's terminal to that of a task's running agent.
 #[derive(clap::Args)]
-pub struct Attach {
+pub struct AttachArguments {
     /// The task [default: that of the current worktree, or the only one at work]
     slug: Option<String>,
     /// Follow only the agents in this lane [default: the first agent at work]
@@ -18,12 +21,15 @@ pub struct Attach {
     lane: Option<u32>,
 }
 
-impl Attach {
-    /// Follows the task from one agent to the next.
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let pair = context.pair_at_work(self.slug.as_deref())?;
-        let is_driven =
-            || Status::glance(&pair).map(|status| status.driver.is_some() && status.state == TaskState::Running);
+impl AttachArguments {
+    /// Attaches to one agent of the task after another, until the user detaches or the task stops. Replies with the
+    /// task's status.
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let pair = context.pair_or_only_active_task(self.slug.as_deref())?;
+        let is_driven = || {
+            TaskStatus::read_without_obligations(&pair)
+                .map(|status| status.driver.is_some() && status.state == TaskState::Running)
+        };
         if !is_driven()? {
             agents::require_live(&pair, self.lane)?;
         }
@@ -31,10 +37,10 @@ impl Attach {
             return Err(Error::new(ErrorCode::BadInput, "attaching needs a terminal")
                 .hint(format!("lyx reed capture --task {}", pair.slug)));
         }
-        let dismissal = TerminationSignal::watch()?;
+        let termination = TerminationSignal::watch()?;
         let mut is_waiting = false;
-        while !dismissal.was_received() {
-            match agents::live_in(&pair, self.lane).first().map(|attempt| attempt.attach(&dismissal)).transpose()? {
+        while !termination.was_received() {
+            match agents::live_in(&pair, self.lane).first().map(|attempt| attempt.attach(&termination)).transpose()? {
                 Some(AttachOutcome::Detached) => break,
                 Some(AttachOutcome::Closed) => is_waiting = false,
                 None if !is_driven()? => break,
@@ -43,7 +49,7 @@ impl Attach {
             }
             std::thread::sleep(Duration::from_millis(100));
         }
-        let status = Status::read(&pair)?;
-        Reply::new(&status, summary(&status))
+        let status = TaskStatus::read(&pair)?;
+        CommandReply::new(&status, summary(&status))
     }
 }

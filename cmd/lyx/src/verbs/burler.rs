@@ -1,40 +1,49 @@
+//! `lyx burler`.
+
 use std::path::PathBuf;
 
-use solo::Profile;
+use solo::ReviewProfile;
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::{Screen, Tone};
-use terminal::solo_target::{Target, with_bill};
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::{ScreenText, Tone};
+use terminal::solo_target::{SoloFlags, with_usage_and_cost};
 
+/// A subcommand of `lyx burler`, which has agents review and mend the work in a checkout, outside any task.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
-pub enum Verb {
+pub enum BurlerVerb {
     /// Have a judge review the work and, if it blocks, a mender fix it, with no hub. The fix stays uncommitted
     Run {
         /// A YAML file that says what to review, against what, and how
         #[arg(long, value_name = "FILE")]
         profile: PathBuf,
         #[command(flatten)]
-        target: Target,
+        target: SoloFlags,
     },
 }
 
-impl Verb {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl BurlerVerb {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let Self::Run { profile, target } = self;
-        let solo = target.open(context, None)?;
-        let profile = Profile::read(&context.folder.join(profile), &solo.place.checkout.join(&solo.place.subfolder))?;
+        let solo = target.into_solo(context, None)?;
+        let profile = ReviewProfile::read(
+            &context.folder.join(profile),
+            &solo.folder_context.checkout.join(&solo.folder_context.subfolder),
+        )?;
         let reviewed = solo.run_review(&profile)?;
 
         let tone = if reviewed.verdict == "APPROVED" { Tone::Good } else { Tone::Warning };
-        let mut screen = Screen::default().put(tone, reviewed.verdict).line("").items(&reviewed.findings);
+        let mut screen = ScreenText::default().put(tone, reviewed.verdict).line("").items(&reviewed.findings);
         if let Some(report) = &reviewed.report {
             let heading = if reviewed.fixed { "Mended, and not judged again:" } else { "Not mended:" };
             screen = screen.put(Tone::Strong, heading).line("").line(report);
         }
-        screen = with_bill(screen.items(reviewed.failure.as_deref().map(views::wording::abridged)), &reviewed.bill);
-        let screen = reviewed.error().iter().fold(screen, Screen::error);
-        Ok(Reply::new(&reviewed, screen)?.failing(reviewed.error()))
+        screen = with_usage_and_cost(
+            screen.items(reviewed.failure.as_deref().map(views::wording::abridged_finding)),
+            &reviewed.bill,
+        );
+        let screen = reviewed.error().iter().fold(screen, ScreenText::error);
+        Ok(CommandReply::new(&reviewed, screen)?.with_error(reviewed.error()))
     }
 }

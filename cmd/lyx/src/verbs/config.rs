@@ -1,23 +1,26 @@
+//! `lyx config`: showing, setting, editing and checking the settings, which are grouped in modules.
+
 use fabric::{ApplyMode, Hub};
 use serde_json::{Map, json};
-use settings::config::{Module, Scope};
+use settings::config::{SettingsLayer, SettingsModule};
 use sys::Result;
-use terminal::context::Context;
+use terminal::context::CommandContext;
 use terminal::editor;
-use terminal::output::Reply;
-use terminal::screen::{Screen, Tone, wrapped};
+use terminal::output::CommandReply;
+use terminal::screen::{ScreenText, Tone, wrapped};
 
-use super::fabric::DryRun;
+use super::fabric::DryRunFlag;
 
+// The arguments of `lyx config`, which shows or sets the settings unless it is given a subcommand.
 #[derive(clap::Args)]
-pub struct Config {
+pub struct ConfigArguments {
     #[command(subcommand)]
-    verb: Option<Verb>,
+    verb: Option<ConfigVerb>,
     /// Show this module's values, and where each comes from [default: list the modules, with what is set]
     #[arg(value_name = "MODULE")]
     module: Option<String>,
     /// Set a key, keeping the file's comments; an empty value restores the default
-    #[arg(long, value_name = "KEY=VALUE", requires = "module", value_parser = assignment)]
+    #[arg(long, value_name = "KEY=VALUE", requires = "module", value_parser = parse_assignment)]
     set: Vec<(String, String)>,
     /// Set it for this machine alone, outside the weft [default for the clients' paths, the host, notices and the like]
     #[arg(long, requires = "set")]
@@ -30,9 +33,11 @@ pub struct Config {
     user: bool,
 }
 
+// A subcommand of `lyx config`, which edits, checks or updates the settings files. A doc comment would replace the help
+// of `lyx config`.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
-enum Verb {
+enum ConfigVerb {
     /// Open a module's file in your editor, and check it
     Edit {
         /// As a bare `config` names it
@@ -48,23 +53,28 @@ enum Verb {
     /// Check every module, and list every fault
     Validate,
     /// Bring the files' comments up to this version's, adding its new keys. No value changes
-    Reconcile(DryRun),
+    Reconcile(DryRunFlag),
 }
 
-impl Config {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl ConfigArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         match self.verb {
-            Some(Verb::Edit { module, user: true, .. }) => return edit_users_file(context, Module::named(&module)?),
-            Some(Verb::Edit { module, local, .. }) => return edit(context, Module::named(&module)?, local),
-            Some(Verb::Validate) => return validate(context.hub_if_any()?.as_ref()),
-            Some(Verb::Reconcile(dry_run)) => {
-                let hub = if dry_run.pass() == ApplyMode::DryRun { context.hub() } else { context.own_hub() }?;
+            Some(ConfigVerb::Edit { module, user: true, .. }) => {
+                return edit_users_file(context, SettingsModule::named(&module)?);
+            }
+            Some(ConfigVerb::Edit { module, local, .. }) => {
+                return edit(context, SettingsModule::named(&module)?, local);
+            }
+            Some(ConfigVerb::Validate) => return validate(context.hub_if_any()?.as_ref()),
+            Some(ConfigVerb::Reconcile(dry_run)) => {
+                let hub =
+                    if dry_run.apply_mode() == ApplyMode::DryRun { context.hub() } else { context.hub_for_changes() }?;
                 return dry_run
-                    .report(workshop::updates::reconcile(&hub, dry_run.pass())?, "Every file is up to date.");
+                    .reply(workshop::updates::reconcile(&hub, dry_run.apply_mode())?, "Every file is up to date.");
             }
             None => {}
         }
-        let module = self.module.as_deref().map(Module::named).transpose()?;
+        let module = self.module.as_deref().map(SettingsModule::named).transpose()?;
         let Some(module) = module.filter(|_| !self.set.is_empty()) else {
             return show(context.hub_if_any()?.as_ref(), module, module.is_some());
         };
@@ -73,76 +83,84 @@ impl Config {
             module.set_for_the_user(hub.as_ref(), &self.set)?;
             return show(hub.as_ref(), Some(module), false);
         }
-        let place = context.place()?;
-        place.hub.iter().try_for_each(|hub| context.require_operator(hub))?;
-        let scope = self.local.then_some(Scope::Local).or(self.shared.then_some(Scope::Board));
+        let folder_context = context.folder_context()?;
+        folder_context.hub.iter().try_for_each(|hub| context.require_operator(hub))?;
+        let scope = self.local.then_some(SettingsLayer::Local).or(self.shared.then_some(SettingsLayer::Board));
         show(
-            Some(&module.set_in(scope, || steering::adopt::adopt(&context.machine, &place), &self.set)?),
+            Some(&module.set_in_hub(scope, || steering::adopt::adopt(&context.machine, &folder_context), &self.set)?),
             Some(module),
             false,
         )
     }
 }
 
-fn edit(context: &Context, module: Module, is_local: bool) -> Result<Reply> {
-    let hub = context.own_hub()?;
-    let file = module.file_to_edit(Some(&hub), if is_local { Scope::Local } else { Scope::Board })?;
+/// Opens the module's file on the board in the user's editor, or with `is_local` this machine's own file. Then commits
+/// and shares the board.
+fn edit(context: &CommandContext, module: SettingsModule, is_local: bool) -> Result<CommandReply> {
+    let hub = context.hub_for_changes()?;
+    let file = module.file_to_edit(Some(&hub), if is_local { SettingsLayer::Local } else { SettingsLayer::Board })?;
     editor::edit(&context.machine, &file, || module.check(Some(&hub)))?;
     hub.board().commit(&format!("Edit {module} config"), None)?;
-    settings::config::share(&hub)?;
+    settings::config::sync_board(&hub)?;
     show(Some(&hub), Some(module), false)
 }
 
-fn edit_users_file(context: &Context, module: Module) -> Result<Reply> {
+/// Opens in the user's editor the module's file that holds for all of that user's hubs.
+fn edit_users_file(context: &CommandContext, module: SettingsModule) -> Result<CommandReply> {
     let hub = hub_for_a_users_change(context)?;
-    editor::edit(&context.machine, &module.file_to_edit(None, Scope::User)?, || module.check(None))?;
+    editor::edit(&context.machine, &module.file_to_edit(None, SettingsLayer::User)?, || module.check(None))?;
     show(hub.as_ref(), Some(module), false)
 }
 
-/// The hub that is here, if any. The user's settings hold for every hub, so no agent may change them from anywhere.
-fn hub_for_a_users_change(context: &Context) -> Result<Option<Hub>> {
-    if context.machine.has_variable("LYX_STEP") { Err(task::not_for_agents()) } else { context.hub_if_any() }
+/// Returns the current hub, if any, for a change to the user's own settings. Fails if any agent runs the command, since
+/// those settings hold for every hub.
+fn hub_for_a_users_change(context: &CommandContext) -> Result<Option<Hub>> {
+    if context.machine.has_variable("LYX_STEP") { Err(task::not_for_agents_error()) } else { context.hub_if_any() }
 }
 
-fn validate(hub: Option<&Hub>) -> Result<Reply> {
-    Module::check_all(hub)?;
-    Reply::new(json!({}), Screen::default().line("No fault was found."))
+fn validate(hub: Option<&Hub>) -> Result<CommandReply> {
+    SettingsModule::check_all(hub)?;
+    CommandReply::new(json!({}), ScreenText::default().line("No fault was found."))
 }
 
-/// Unless it `is_whole`, people are shown only what is set.
-fn show(hub: Option<&Hub>, only: Option<Module>, is_whole: bool) -> Result<Reply> {
+/// Returns the reply that lists the settings of the module `only`, or of all modules. The text for people has only what
+/// is set, unless `shows_defaults` adds the other keys, their explanations, and the files' paths.
+fn show(hub: Option<&Hub>, only: Option<SettingsModule>, shows_defaults: bool) -> Result<CommandReply> {
     let mut modules = Map::new();
-    let mut screen = Screen::default();
-    for module in Module::ALL.iter().filter(|module| only.is_none_or(|only| only == **module)) {
+    let mut screen = ScreenText::default();
+    for module in SettingsModule::ALL.iter().filter(|module| only.is_none_or(|only| only == **module)) {
         let found = module.describe(hub);
         screen = screen
             .put(Tone::Strong, format_args!("{:<13}", module.to_string()))
             .put(Tone::Dim, wrapped(module.about(), 13))
             .line("");
-        for setting in found.settings.iter().filter(|setting| is_whole || !setting.is_default) {
+        for setting in found.settings.iter().filter(|setting| shows_defaults || !setting.is_default) {
             let tone = if setting.is_default { Tone::Plain } else { Tone::Good };
             let value = if setting.value.is_empty() { String::new() } else { format!("{}  ", setting.value) };
             screen = screen.put(Tone::Plain, format_args!("  {:<11}  ", setting.key)).put(tone, value);
             screen = screen.put(Tone::Dim, format_args!("({})", setting.source)).line("");
-            if is_whole && !setting.about.is_empty() {
+            if shows_defaults && !setting.about.is_empty() {
                 screen = screen.put(Tone::Dim, format_args!("{:15}{}", "", wrapped(setting.about, 15))).line("");
             }
         }
-        for (scope, path) in
-            [(Scope::Board, &found.path), (Scope::Local, &found.local_path), (Scope::User, &found.user_path)]
-        {
+        for (scope, path) in [
+            (SettingsLayer::Board, &found.path),
+            (SettingsLayer::Local, &found.local_path),
+            (SettingsLayer::User, &found.user_path),
+        ] {
             screen = path
                 .iter()
-                .filter(|_| is_whole)
+                .filter(|_| shows_defaults)
                 .fold(screen, |screen, path| screen.line(format_args!("{scope}: {}", path.display())));
         }
-        screen = found.fault.iter().fold(screen, Screen::error);
+        screen = found.fault.iter().fold(screen, ScreenText::error);
         modules.insert(module.to_string(), json!(found));
     }
     let hint = only.is_none().then(|| "for all of a module's keys: lyx config MODULE".to_owned());
-    Reply::new(json!({ "modules": modules }), screen.hints(hint.as_slice()))
+    CommandReply::new(json!({ "modules": modules }), screen.hints(hint.as_slice()))
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+/// Parses `KEY=VALUE`.
+fn parse_assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
 }

@@ -1,30 +1,37 @@
-use status::cost::{Line, Report, Split};
+//! `lyx cost`, which shows the tokens and the cost of each task, or of one task's steps and rows.
+
+use status::cost::{CardCountsByModel, CostLine, CostReport};
 use sys::Result;
 use sys::text::{count, list_first_few};
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 
-pub fn run(context: &Context) -> Result<Reply> {
-    let place = context.place()?;
-    let hub = place.require_hub()?;
-    let report = Report::read(hub, context.task.as_ref().or(place.task.as_ref()).map(|slug| hub.pair(slug)).as_ref())?;
+pub fn run(context: &CommandContext) -> Result<CommandReply> {
+    let folder_context = context.folder_context()?;
+    let hub = folder_context.require_hub()?;
+    let report = CostReport::read(
+        hub,
+        context.task.as_ref().or(folder_context.task.as_ref()).map(|slug| hub.pair(slug)).as_ref(),
+    )?;
 
     let mut tables = match (&report.steps, &report.rows) {
         (Some(steps), Some(rows)) => vec![("STEP", steps), ("ROW", rows), ("MODEL", &report.models)],
         _ => vec![("TASK", &report.tasks), ("MODEL", &report.models)],
     };
     tables.extend((report.engines.len() > 1).then_some(("ENGINE", &report.engines)));
-    let mut screen =
-        tables.into_iter().filter(|(_, lines)| !lines.is_empty()).fold(Screen::default(), |screen, (name, lines)| {
+    let mut screen = tables.into_iter().filter(|(_, lines)| !lines.is_empty()).fold(
+        ScreenText::default(),
+        |screen, (name, lines)| {
             screen
                 .table(
                     [name, "INPUT", "OUTPUT", "CACHE WRITE", "CACHE READ", "COST"],
                     &Vec::from_iter(lines.iter().map(cells)),
                 )
                 .line("")
-        });
-    if let Some(Split { local, handed_on, larger }) = report.cards {
+        },
+    );
+    if let Some(CardCountsByModel { local, handed_on, larger }) = report.cards {
         let written = count(local, "card");
         screen = screen.line(format_args!(
             "The local model wrote {written}, and handed on {handed_on}; {larger} went straight to the larger one."
@@ -39,10 +46,11 @@ pub fn run(context: &Context) -> Result<Reply> {
         screen = screen.line(format_args!("The price of {} is a guess.", list_first_few(&report.unpriced)));
         screen = screen.hints(&[format!("lyx config prices --set {first}=\"INPUT OUTPUT WRITE READ\"")]);
     }
-    Reply::new(&report, screen)
+    CommandReply::new(&report, screen)
 }
 
-fn cells(Line { name, usage, cost }: &Line) -> [String; 6] {
+/// Returns one row of a table: the name, the four counts of tokens, and the cost.
+fn cells(CostLine { name, usage, cost }: &CostLine) -> [String; 6] {
     let [input, output, written, read] = usage.counts().map(|count| count.to_string());
     [name.clone(), input, output, written, read, cost.to_string()]
 }

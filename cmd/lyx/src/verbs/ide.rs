@@ -1,30 +1,33 @@
+//! `lyx ide`.
+
 use fabric::{Hub, Pair};
 use serde_json::json;
-use status::Agenda;
+use status::TaskList;
 use sys::{Error, ErrorCode, Result};
 use task::board_of;
-use terminal::context::Context;
+use terminal::context::CommandContext;
 use terminal::editor;
-use terminal::output::Reply;
-use terminal::screen::{Screen, printable};
+use terminal::output::CommandReply;
+use terminal::screen::{ScreenText, printable};
 
-/// Those that open a folder as a project.
-const USUAL: [&str; 6] = ["code", "cursor", "codium", "zed", "idea", "subl"];
+/// The editors that open a folder as a project, in the order in which they are looked for.
+const KNOWN_IDES: [&str; 6] = ["code", "cursor", "codium", "zed", "idea", "subl"];
 
+// The arguments of `lyx ide`, which opens a task's worktree in the user's editor.
 #[derive(clap::Args)]
-pub struct Ide {
+pub struct IdeArguments {
     /// The task [default: the task of the current worktree, or one that you pick]
     #[arg(value_name = "SLUG")]
     slug: Option<String>,
 }
 
-impl Ide {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl IdeArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let hub = context.hub()?;
         let machine = &context.machine;
         let pair = match (&self.slug, context.pair()) {
-            (Some(slug), _) => context.pair_at_work(Some(slug))?,
-            (None, Err(error)) if context.may_ask() => pick(&hub)?.ok_or(error)?,
+            (Some(slug), _) => context.pair_or_only_active_task(Some(slug))?,
+            (None, Err(error)) if context.may_ask() => pick_task(&hub)?.ok_or(error)?,
             (None, Err(error)) => return Err(error),
             (None, pair) => pair?,
         };
@@ -39,26 +42,31 @@ impl Ide {
             let error = Error::new(ErrorCode::WrongState, format!("the task `{}` is not checked out here", pair.slug));
             return Err(error.hint(format!("lyx fabric {verb} --task {}", pair.slug)));
         }
-        let usual = || USUAL.into_iter().find(|name| machine.find_program(name).is_some());
+        let usual = || KNOWN_IDES.into_iter().find(|name| machine.find_program(name).is_some());
         let command = settings::config::tools_of(Some(&hub))?.ide;
-        let command =
-            command.as_deref().or(machine.variable("VISUAL")).or_else(usual).or(editor::named(machine)).ok_or_else(
-                || Error::new(ErrorCode::MissingProgram, "no editor was found").hint("lyx config tools --set ide=CMD"),
-            )?;
+        let command = command
+            .as_deref()
+            .or(machine.variable("VISUAL"))
+            .or_else(usual)
+            .or(editor::configured_command(machine))
+            .ok_or_else(|| {
+                Error::new(ErrorCode::MissingProgram, "no editor was found").hint("lyx config tools --set ide=CMD")
+            })?;
         editor::open(command, &pair.warp, &pair.warp)?;
-        Reply::new(
+        CommandReply::new(
             json!({ "task": pair.slug, "warp": pair.warp }),
-            Screen::default().line(format_args!("Opened {}", pair.warp.display())),
+            ScreenText::default().line(format_args!("Opened {}", pair.warp.display())),
         )
     }
 }
 
-/// Those that need a person come first.
-fn pick(hub: &Hub) -> Result<Option<Pair>> {
-    let mut items = Agenda::of_hub(hub)?.tasks;
+/// Lets the user pick from a menu of the tasks that have a worktree, with those that need a person first. Returns
+/// `None` if there is no such task, or if the user picks none.
+fn pick_task(hub: &Hub) -> Result<Option<Pair>> {
+    let mut items = TaskList::of_hub(hub)?.tasks;
     items.retain(|item| hub.pair(&item.slug).has_worktree());
-    let columns = terminal::screen::columns() - 4;
-    let line = |item: &status::Item| {
+    let columns = terminal::screen::terminal_width() - 4;
+    let line = |item: &status::ListedTask| {
         let text = printable(&format!("{:<12}{}  {}", item.status.to_string(), item.slug, item.title));
         console::truncate_str(&text, columns, "…").into_owned()
     };

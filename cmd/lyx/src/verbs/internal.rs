@@ -1,22 +1,27 @@
-//! The helper processes that lyx starts for itself. They are no part of the contract.
+//! `lyx internal`: the hidden verbs of the helper processes that lyx starts for itself. They are not part of lyx's
+//! public interface.
+//!
+//! A detached run, such as that of `lyx run --detach`, starts here as `Driver`, and continues in `loom/drive.rs`.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use fabric::{FolderContext, Pair};
-use loom::{Held, Reach};
+use loom::{DriveUntil, LockedTask};
 use sys::Result;
 use sys::reap::ResourceUsage;
 use terminal::progress;
-use terminal::screen::Screen;
+use terminal::screen::ScreenText;
 
-use super::loom::drive_here;
+use super::loom::drive_in_this_process;
 use crate::this_process::{machine, step_file};
 
+// A hidden subcommand by which lyx starts one of its own helper processes, such as a task's driver or an agent's
+// keeper. A doc comment would become the help of `lyx internal`.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
-pub enum Helper {
+pub enum InternalVerb {
     /// Drives a task whose lock is on stdin
     Driver { hub: PathBuf, slug: String },
     /// Sees one agent attempt through
@@ -44,26 +49,28 @@ pub enum Helper {
     },
 }
 
-impl Helper {
+impl InternalVerb {
+    /// Does the helper's work, and returns its exit code. An error is printed on stderr, and gives the code 1.
     pub fn run(self) -> ExitCode {
-        ExitCode::from(self.exit_code().unwrap_or_else(|error| {
-            progress::say(&Screen::for_stderr().error(&error));
+        ExitCode::from(self.try_run().unwrap_or_else(|error| {
+            progress::print_to_stderr(&ScreenText::for_stderr().error(&error));
             1
         }))
     }
 
-    fn exit_code(self) -> Result<u8> {
+    /// Does the helper's work. Returns the exit code of the program that `Enter` or `Guard` has run, and otherwise 0.
+    fn try_run(self) -> Result<u8> {
         match self {
             Self::Driver { hub, slug } => {
                 settings::config::use_users_settings(&machine()?);
-                drive_here(&machine()?, Held::inherit(pair_in(&hub, &slug)?)?, Reach::End)?;
+                drive_in_this_process(&machine()?, LockedTask::inherit(pair_in(&hub, &slug)?)?, DriveUntil::End)?;
             }
             Self::StatusPane { hub, slug } => super::status_pane::show(&pair_in(&hub, &slug)?),
             Self::Keeper { attempt } => shuttle::keeper::run_keeper(&machine()?, &attempt)?,
             Self::Local { attempt } => shuttle::local::answer(&machine()?, &attempt)?,
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,
             Self::Pane { socket } => reed::hold_pane(&socket)?,
-            Self::DemoAgent => super::demo::answer(&step_file()?)?,
+            Self::DemoAgent => super::demo::play_recorded_answer(&step_file()?)?,
             Self::Enter { entry, words } => return Ok(u8::try_from(confine::enter(&entry, &words)?).unwrap_or(u8::MAX)),
             Self::Guard { memory, processes, lease, words } => {
                 let limit = memory.zip(processes).map(|(memory, processes)| ResourceUsage { memory, processes });
@@ -74,6 +81,7 @@ impl Helper {
     }
 }
 
+/// Returns the task `slug` of the hub in the folder `hub`.
 fn pair_in(hub: &Path, slug: &str) -> Result<Pair> {
     Ok(FolderContext::of(hub)?.require_hub()?.pair(&slug.parse()?))
 }

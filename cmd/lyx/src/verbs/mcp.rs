@@ -1,20 +1,28 @@
-use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
+//! `lyx mcp`. The server is in the crate `mcp`.
 
+use sys::Result;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+
+// The arguments of `lyx mcp`, which serves lyx's tools to an agent client by the Model Context Protocol.
 #[derive(clap::Args)]
-pub struct Mcp {
+pub struct McpArguments {
     /// Offer only the tools that read, and `verify`. Inside a step that is so in any case
     #[arg(long)]
     restricted: bool,
 }
 
-impl Mcp {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let folder = if context.task.is_some() { context.place_here()?.checkout } else { context.folder.clone() };
+impl McpArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let folder = if context.task.is_some() {
+            context.folder_context_of_local_task()?.checkout
+        } else {
+            context.folder.clone()
+        };
         let is_restricted = self.restricted || context.machine.has_variable("LYX_STEP");
-        let served = mcp::Server { machine: context.machine.clone(), folder, is_restricted }.run();
-        // Only the protocol may stand on stdout, and what fails after a reply goes to stderr.
-        Ok(Reply::silence().then(|| served))
+        let served = mcp::McpServer { machine: context.machine.clone(), folder, is_restricted }.run();
+        // Stdout is reserved for the protocol. The server's result is returned as the reply's follow-up, because an
+        // error of a follow-up goes to stderr.
+        Ok(CommandReply::silent().with_follow_up(|| served))
     }
 }

@@ -1,3 +1,13 @@
+//! The list of lyx's verbs, and the dispatch from each to its module.
+//!
+//! To follow `lyx run`, go from [`PublicVerb::run`] to `RunArguments::run` in `loom/run.rs`.
+//!
+//! Most modules are the verb of their name. `internal` has the hidden verbs of helper processes, one of which is
+//! `status_pane`. `faults` and `updates` are shared by several verbs.
+//!
+//! clap makes help text of the doc comments on variants and fields. It would also show the doc comment of a struct of
+//! arguments in place of its verb's help, so those structs have plain comments.
+
 mod attach;
 mod board;
 mod burler;
@@ -29,26 +39,28 @@ mod webster;
 
 use knowledge_verbs::{contract, okf, record};
 use sys::Result;
-use terminal::arguments::Named;
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::arguments::TaskArgument;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 
 pub use self::completions::COMPLETION_VARIABLE;
 
+/// The subcommand that follows `lyx` on the command line: either one for users, or a hidden one for a helper process.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
-pub enum Verb {
+pub enum TopLevelVerb {
     #[command(flatten)]
-    Public(Box<Public>),
+    Public(Box<PublicVerb>),
     #[command(subcommand, hide = true)]
-    Internal(internal::Helper),
+    Internal(internal::InternalVerb),
 }
 
+/// A subcommand of `lyx` that is meant for users, and that `lyx --help` lists.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
-pub enum Public {
+pub enum PublicVerb {
     /// Start a task, or go on with one (short for `lyx loom run`)
-    Run(Box<loom::Run>),
+    Run(Box<loom::RunArguments>),
     /// Show every task, those that need you first
     Status {
         /// Show only this one, as `lyx loom status` does
@@ -58,84 +70,86 @@ pub enum Public {
     /// Follow all tasks live in the terminal, and approve, answer and resume them
     Watch,
     /// Follow all tasks live in a browser, and approve, answer and resume them
-    Ui(ui::Ui),
+    Ui(ui::UiArguments),
     /// Tell what has landed, what it assumed and cost, and what needs you
-    Report(report::Report),
+    Report(report::ReportArguments),
     /// Keep a list of tasks, and run them side by side
-    Board(board::Board),
+    Board(board::BoardArguments),
     /// Drain the board with many machines, through Temporal
     #[command(subcommand)]
-    Fleet(fleet::Verb),
+    Fleet(fleet::FleetVerb),
     /// Run, watch and steer a task
     #[command(subcommand)]
-    Loom(loom::Verb),
+    Loom(loom::LoomVerb),
     /// Watch a task's agent at work, and type to it. Ctrl-] detaches, and leaves it running
-    Attach(attach::Attach),
+    Attach(attach::AttachArguments),
     /// Show the tokens and the cost of each task; or of a task's steps and rows
-    Cost(Named),
+    Cost(TaskArgument),
     /// Manage the folders in which tasks work, and share them between machines
     ///
     /// Your repository is the warp, and lyx keeps its state in a second one, the weft. A task is a pair of
     /// worktrees, one of each, in a hub: a folder beside your checkout.
     #[command(subcommand)]
-    Fabric(fabric::Verb),
+    Fabric(fabric::FabricVerb),
     /// Keep decisions, tie them to code, and see when the code has moved away
     ///
     /// A record is a requirement, a spec, a rule or the like. Agents are told of those about the code that they touch.
     #[command(subcommand)]
-    Record(record::Verb),
+    Record(record::RecordVerb),
     /// Keep what each unit of code promises, and run only the tests that a change can reach
     #[command(subcommand)]
-    Contract(contract::Verb),
+    Contract(contract::ContractVerb),
     /// Serve contracts, records and the board to a client, over stdio. For Claude Code: claude mcp add lyx -- lyx mcp
-    Mcp(mcp::Mcp),
+    Mcp(mcp::McpArguments),
     /// Export, import and check bundles of the Open Knowledge Format
     #[command(subcommand)]
-    Okf(okf::Verb),
+    Okf(okf::OkfVerb),
     /// Show or change the hub's settings
-    Config(config::Config),
+    Config(config::ConfigArguments),
     /// Read, edit and try the prompts that agents are given
     #[command(subcommand)]
-    Stencil(stencil::Verb),
+    Stencil(stencil::StencilVerb),
     /// Make, check and draw recipes, the lists of rows that runs walk
     #[command(subcommand)]
-    Recipe(recipe::Verb),
+    Recipe(recipe::RecipeVerb),
     /// Read and steer the terminals of agents, without attaching
     #[command(subcommand)]
-    Reed(reed::Verb),
+    Reed(reed::ReedVerb),
     /// Implement a plan's cards: a task's, one move at a time, or any plan on any checkout
     #[command(subcommand)]
-    Webster(webster::Verb),
+    Webster(webster::WebsterVerb),
     /// Review and mend work on any checkout
     #[command(subcommand)]
-    Burler(burler::Verb),
+    Burler(burler::BurlerVerb),
     /// Run one agent on any checkout, or lift a usage limit
     #[command(subcommand)]
-    Shuttle(shuttle::Verb),
+    Shuttle(shuttle::ShuttleVerb),
     /// Watch a whole run on a small project in a temporary folder, with recorded answers in place of a model
     Demo,
     /// Check the machine, the project and the hub for all that could stop a run
     Doctor,
     /// Open a task's worktree in your editor
-    Ide(ide::Ide),
+    Ide(ide::IdeArguments),
     /// Word a bug report or a request about lyx, without secrets or paths, and file it if you confirm
-    Selfreport(selfreport::Selfreport),
+    Selfreport(selfreport::SelfreportArguments),
     /// Print the script that completes commands and slugs. For bash: source <(lyx completions bash)
-    Completions(completions::Completions),
+    Completions(completions::CompletionsArguments),
     /// Write the man pages
-    Man(man::Man),
+    Man(man::ManArguments),
 }
 
-impl Verb {
+impl TopLevelVerb {
+    /// Whether the command is `lyx run` or `lyx loom run` with `--events`.
     pub fn streams_events(&self) -> bool {
         let Self::Public(verb) = self else { return false };
-        matches!(&**verb, Public::Run(run) | Public::Loom(loom::Verb::Run(run)) if run.events)
+        matches!(&**verb, PublicVerb::Run(run) | PublicVerb::Loom(loom::LoomVerb::Run(run)) if run.events)
     }
 }
 
-impl Public {
-    /// `describe_lyx` builds the description of the whole command line, from which the man pages are made.
-    pub fn run(self, context: &Context, describe_lyx: fn() -> clap::Command) -> Result<Reply> {
+impl PublicVerb {
+    /// Runs the verb, and returns its reply. `describe_lyx` builds the description of the whole command line, from
+    /// which the man pages are made.
+    pub fn run(self, context: &CommandContext, describe_lyx: fn() -> clap::Command) -> Result<CommandReply> {
         match self {
             Self::Run(run) => run.run(context),
             Self::Loom(verb) => verb.run(context),
@@ -147,13 +161,13 @@ impl Public {
             Self::Config(config) => config.run(context),
             Self::Stencil(verb) => verb.run(context),
             Self::Attach(attach) => attach.run(context),
-            Self::Cost(task) => cost::run(&task.within(context)?),
+            Self::Cost(task) => cost::run(&task.apply_to(context)?),
             Self::Reed(verb) => verb.run(context),
             Self::Webster(verb) => verb.run(context),
             Self::Burler(verb) => verb.run(context),
             Self::Shuttle(verb) => verb.run(context),
             Self::Demo => demo::run(context),
-            Self::Status { slug } => status::run(&context.about(slug.as_deref())?),
+            Self::Status { slug } => status::run(&context.with_task(slug.as_deref())?),
             Self::Watch => watch::run(context),
             Self::Ui(ui) => ui.run(context),
             Self::Report(report) => report.run(context),

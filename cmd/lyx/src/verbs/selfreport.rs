@@ -1,20 +1,24 @@
+//! `lyx selfreport`.
+
 use std::path::PathBuf;
 
 use sys::Result;
-use terminal::arguments::{message, one_of};
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::{Screen, Tone};
+use terminal::arguments::{one_of, parse_message};
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::{ScreenText, Tone};
 use terminal::{editor, progress};
-use workshop::selfreport::{Kind, Report};
+use workshop::selfreport::{IssueDraft, IssueKind};
 
+// The arguments of `lyx selfreport`, which drafts a bug report or a request about lyx itself, and files it once the
+// user confirms.
 #[derive(clap::Args)]
-pub struct Selfreport {
+pub struct SelfreportArguments {
     /// What you are reporting
-    #[arg(value_parser = one_of::<Kind>())]
-    kind: Kind,
+    #[arg(value_parser = one_of::<IssueKind>())]
+    kind: IssueKind,
     /// What is wrong, or what you wish for. With --task, that task's route and reason are added
-    #[arg(value_parser = message)]
+    #[arg(value_parser = parse_message)]
     title: String,
     /// More about it
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -27,25 +31,25 @@ pub struct Selfreport {
     confirm: Option<String>,
 }
 
-impl Selfreport {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl SelfreportArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let machine = &context.machine;
-        let place = context.place().ok();
-        let body = context.words(None, self.file.as_deref(), "body")?.or(self.body).unwrap_or_default();
+        let folder_context = context.folder_context().ok();
+        let body = context.text_argument(None, self.file.as_deref(), "body")?.or(self.body).unwrap_or_default();
         let task = context.task.as_ref().map(|_| context.pair()).transpose()?;
-        let report = Report::draft(machine, place.as_ref(), self.kind, (&self.title, &body), task.as_ref())?;
-        let text = |screen: Screen| screen.put(Tone::Strong, &report.title).line("\n").line(&report.body).line("");
+        let report = IssueDraft::new(machine, folder_context.as_ref(), self.kind, (&self.title, &body), task.as_ref())?;
+        let text = |screen: ScreenText| screen.put(Tone::Strong, &report.title).line("\n").line(&report.body).line("");
 
         let (confirmation, screen) = match (self.confirm, &report.repository) {
             (None, Some(repository)) if context.may_ask() => {
-                progress::say(&text(Screen::for_stderr()));
+                progress::print_to_stderr(&text(ScreenText::for_stderr()));
                 let question = format!(
                     "File exactly this on {}, for its readers to see?",
                     terminal::screen::printable(repository)
                 );
-                (editor::confirm(&question, false).then(|| report.confirmation.clone()), Screen::default())
+                (editor::confirm(&question, false).then(|| report.confirmation.clone()), ScreenText::default())
             }
-            (confirmation, _) => (confirmation, text(Screen::default())),
+            (confirmation, _) => (confirmation, text(ScreenText::default())),
         };
         let url = confirmation.map(|code| report.file(machine, &code)).transpose()?;
         let hint = match &report.repository {
@@ -56,6 +60,6 @@ impl Selfreport {
         let screen = screen
             .line(url.as_ref().map_or("Nothing is filed.".to_owned(), |url| format!("Filed as {url}")))
             .hints(&hints);
-        Ok(Reply::new(&report, screen)?.with("url", url).with("hints", hints))
+        Ok(CommandReply::new(&report, screen)?.with("url", url).with("hints", hints))
     }
 }

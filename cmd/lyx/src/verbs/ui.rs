@@ -1,27 +1,30 @@
+//! `lyx ui`. The web server is in `views::web`.
+
 use serde_json::json;
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::{Screen, Tone};
-use views::web::Server;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::{ScreenText, Tone};
+use views::web::WebServer;
 
+// The arguments of `lyx ui`, which serves a live web view of the hub's tasks on this machine.
 #[derive(clap::Args)]
-pub struct Ui {
+pub struct UiArguments {
     /// The port on 127.0.0.1 [default: any that is free]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
 }
 
-impl Ui {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl UiArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let task = context.listed_task()?;
-        let server = Server::bind(context.machine.clone(), context.lasting_folder()?, self.port.unwrap_or(0))?;
+        let server = WebServer::bind(context.machine.clone(), context.users_checkout()?, self.port.unwrap_or(0))?;
         let url = server.url(task.as_ref());
         let screen =
-            Screen::default().put(Tone::Plain, "Open ").put(Tone::Strong, &url).line("").line(
+            ScreenText::default().put(Tone::Plain, "Open ").put(Tone::Strong, &url).line("").line(
                 "Its secret lets you approve and resume, so keep it to yourself. Ctrl-C ends this; the tasks go on.",
             );
         let fields = json!({ "url": url, "port": server.port(), "secret": server.secret() });
-        Ok(Reply::new(fields, screen)?.then(|| server.serve()))
+        Ok(CommandReply::new(fields, screen)?.with_follow_up(|| server.serve()))
     }
 }

@@ -1,17 +1,20 @@
-//! `diff`, `sync` and `reset`, which stencils and recipes have alike.
+//! The verbs `diff`, `sync` and `reset`, which `lyx stencil` and `lyx recipe` share. They relate the hub's copies of
+//! those files to the versions that lyx ships.
 
 use fabric::ApplyMode;
 use serde_json::json;
-use settings::Shelf;
+use settings::ShippedFolder;
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 
-use super::fabric::DryRun;
+use super::fabric::DryRunFlag;
 
+// The arguments of `lyx stencil diff` and `lyx recipe diff`, which print the shipped updates that the hub's copies
+// lack.
 #[derive(clap::Args)]
-pub struct Diff {
+pub struct ShippedDiffArguments {
     /// Only these [default: all]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
@@ -20,8 +23,9 @@ pub struct Diff {
     all: bool,
 }
 
+// The arguments of `lyx stencil sync` and `lyx recipe sync`, which merge the shipped updates into the hub's copies.
 #[derive(clap::Args)]
-pub struct Sync {
+pub struct ShippedSyncArguments {
     /// Only these [default: all]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
@@ -29,38 +33,40 @@ pub struct Sync {
     #[arg(long)]
     keep_mine: bool,
     #[command(flatten)]
-    dry_run: DryRun,
+    dry_run: DryRunFlag,
 }
 
-impl Diff {
-    pub fn run(self, context: &Context, shelf: Shelf) -> Result<Reply> {
+impl ShippedDiffArguments {
+    pub fn run(self, context: &CommandContext, shelf: ShippedFolder) -> Result<CommandReply> {
         let found = workshop::updates::diff(&context.hub()?, shelf, &self.names, self.all)?;
         let patch: String = found.iter().map(|it| it.diff.as_str()).collect();
         let screen = match (patch.is_empty(), self.all) {
-            (true, true) => Screen::default().line("Yours are the shipped ones."),
+            (true, true) => ScreenText::default().line("Yours are the shipped ones."),
             (true, false) => {
-                Screen::default().line("You lack no shipped update. With --all, your own edits are shown.")
+                ScreenText::default().line("You lack no shipped update. With --all, your own edits are shown.")
             }
-            (false, _) => Screen::default().patch(&patch),
+            (false, _) => ScreenText::default().patch(&patch),
         };
-        Ok(Reply::new(json!({ "differences": found }), screen)?.piping(patch.into()))
+        Ok(CommandReply::new(json!({ "differences": found }), screen)?.with_piped_document(patch.into()))
     }
 }
 
-impl Sync {
-    pub fn run(self, context: &Context, shelf: Shelf) -> Result<Reply> {
-        let pass = self.dry_run.pass();
-        let hub = if pass == ApplyMode::DryRun { context.hub() } else { context.own_hub() }?;
-        self.dry_run.report(
-            workshop::updates::sync(&hub, shelf, &self.names, self.keep_mine, pass)?,
+impl ShippedSyncArguments {
+    pub fn run(self, context: &CommandContext, shelf: ShippedFolder) -> Result<CommandReply> {
+        let mode = self.dry_run.apply_mode();
+        let hub = if mode == ApplyMode::DryRun { context.hub() } else { context.hub_for_changes() }?;
+        self.dry_run.reply(
+            workshop::updates::sync(&hub, shelf, &self.names, self.keep_mine, mode)?,
             "You lack no shipped update.",
         )
     }
 }
 
-pub fn reset(context: &Context, shelf: Shelf, name: &str) -> Result<Reply> {
-    let kept = workshop::updates::put_back(&context.own_hub()?, shelf, name)?;
-    let screen = Screen::default().line(format_args!("`{name}` is as it is shipped again."));
+/// Replaces the hub's copy of the stencil or recipe `name` with the shipped one. The reply says how to see any edit
+/// that this replaces.
+pub fn reset(context: &CommandContext, shelf: ShippedFolder, name: &str) -> Result<CommandReply> {
+    let kept = workshop::updates::restore_shipped(&context.hub_for_changes()?, shelf, name)?;
+    let screen = ScreenText::default().line(format_args!("`{name}` is as it is shipped again."));
     let hints = Vec::from_iter(kept.iter().map(|command| format!("to see yours: {command}")));
-    Reply::new(json!({ "name": name, "kept": kept }), screen.hints(&hints))
+    CommandReply::new(json!({ "name": name, "kept": kept }), screen.hints(&hints))
 }

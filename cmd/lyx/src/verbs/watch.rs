@@ -1,13 +1,21 @@
+//! `lyx watch`, the full-screen console that follows all tasks. The console itself is in `views::watch`.
+
 use serde_json::json;
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 use terminal::progress;
-use terminal::screen::Screen;
-use views::watch::Watch;
+use terminal::screen::ScreenText;
+use views::watch::ConsoleSession;
 
-pub fn run(context: &Context) -> Result<Reply> {
-    let task = context.listed_task()?.or(context.place()?.task);
-    Watch { machine: &context.machine, folder: &context.lasting_folder()?, task, notes: progress::divert() }.run()?;
-    Reply::new(json!({}), Screen::default())
+pub fn run(context: &CommandContext) -> Result<CommandReply> {
+    let task = context.listed_task()?.or(context.folder_context()?.task);
+    ConsoleSession {
+        machine: &context.machine,
+        folder: &context.users_checkout()?,
+        task,
+        notes: progress::divert_notes(),
+    }
+    .run()?;
+    CommandReply::new(json!({}), ScreenText::default())
 }

@@ -1,23 +1,27 @@
+//! `lyx webster`: stepping through a task's batches of cards by hand, or implementing a plan outside any task.
+
 use std::path::{Path, PathBuf};
 
 use fabric::Pair;
-use loom::Reach;
-use status::{Status, TaskState};
+use loom::DriveUntil;
+use status::{TaskState, TaskStatus};
 use steering::batches;
 use sys::text::count;
 use sys::{Error, ErrorCode, IoContext, Result};
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
-use terminal::solo_target::{Target, with_bill};
-use views::wording::abridged;
-use webster::{Move, Phase};
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
+use terminal::solo_target::{SoloFlags, with_usage_and_cost};
+use views::wording::abridged_finding;
+use webster::{BatchMove, BatchPhase};
 
-use super::loom::{drive_here, resume, summary};
+use super::loom::{drive_in_this_process, prepare_to_resume, summary};
 
+/// A subcommand of `lyx webster`, which implements a plan's cards: a task's one move at a time, or a whole plan in any
+/// checkout.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
-pub enum Verb {
+pub enum WebsterVerb {
     /// List a task's batches of cards, and say which move is next
     Status,
     /// Start the next batch's implementer, and return. The task must be at Webster: see `run --until`
@@ -37,72 +41,79 @@ pub enum Verb {
         #[arg(long, value_name = "CMD")]
         verify: Option<String>,
         #[command(flatten)]
-        target: Target,
+        target: SoloFlags,
     },
 }
 
-impl Verb {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl WebsterVerb {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         match self {
-            Self::Status => report(&context.pair()?, None),
-            Self::BeginBatch => make(context, Move::Begin, false),
-            Self::AwaitBatch => make(context, Move::Await, false),
-            Self::RecordBatch => make(context, Move::Record, false),
-            Self::RecoverBatch => make(context, Move::Begin, true),
+            Self::Status => batches_reply(&context.pair()?, None),
+            Self::BeginBatch => make_move(context, BatchMove::Begin, false),
+            Self::AwaitBatch => make_move(context, BatchMove::Await, false),
+            Self::RecordBatch => make_move(context, BatchMove::Record, false),
+            Self::RecoverBatch => make_move(context, BatchMove::Begin, true),
             Self::Run { plan, verify, target } => run_plan(context, &context.folder.join(plan), verify, target),
         }
     }
 }
 
-fn make(context: &Context, next: Move, recovers: bool) -> Result<Reply> {
+/// Drives the task through the one move `next`, and replies with its batches. With `recovers`, the current batch is
+/// given to a recovery agent first.
+fn make_move(context: &CommandContext, next: BatchMove, recovers: bool) -> Result<CommandReply> {
     let pair = context.pair()?;
-    batches::require_turn(&pair, next, recovers)?;
-    let held = resume(context)?;
+    batches::require_next_move(&pair, next, recovers)?;
+    let locked_task = prepare_to_resume(context)?;
     if recovers {
-        batches::call_recovery(&held)?;
+        batches::request_recovery(&locked_task)?;
     }
-    let status = drive_here(&context.machine, held, Reach::Move(next))?;
+    let status = drive_in_this_process(&context.machine, locked_task, DriveUntil::Move(next))?;
     if !status.has_made_its_move || status.state != TaskState::Waiting {
-        return Ok(Reply::new(&status, summary(&status))?
-            .with("batches", batches::standings(&pair)?)
-            .failing(status.error()));
+        return Ok(CommandReply::new(&status, summary(&status))?
+            .with("batches", batches::statuses(&pair)?)
+            .with_error(status.error()));
     }
-    report(&pair, Some(next))
+    batches_reply(&pair, Some(next))
 }
 
-fn report(pair: &Pair, made: Option<Move>) -> Result<Reply> {
-    let standings = batches::standings(pair)?;
-    let mut status = Status::read(pair)?;
-    let in_hand = batches::in_hand(&standings);
+/// Returns the reply that lists the task's batches, and what to type next. `made` is the move that was just made, if
+/// any; the reply then fails if the current batch has findings.
+fn batches_reply(pair: &Pair, made: Option<BatchMove>) -> Result<CommandReply> {
+    let batch_statuses = batches::statuses(pair)?;
+    let mut status = TaskStatus::read(pair)?;
+    let current_batch = batches::first_unfinished(&batch_statuses);
     if !matches!(status.state, TaskState::Running | TaskState::Done) {
-        status.hints = batches::next_commands(pair, &standings)?;
+        status.hints = batches::next_commands(pair, &batch_statuses)?;
     }
-    let findings = in_hand.filter(|it| matches!(it.phase, Phase::Ready | Phase::Stuck)).map(|it| it.findings.clone());
+    let findings = current_batch
+        .filter(|it| matches!(it.phase, BatchPhase::Ready | BatchPhase::Stuck))
+        .map(|it| it.findings.clone());
     status.findings = findings.unwrap_or_default();
 
-    let rows = Vec::from_iter(standings.iter().map(|it| [it.phase.to_string(), it.batch.names.join(", ")]));
+    let rows = Vec::from_iter(batch_statuses.iter().map(|it| [it.phase.to_string(), it.batch.names.join(", ")]));
     let mut screen = match rows.is_empty() {
-        true => Screen::default().line("The cards are not in order yet."),
-        false => Screen::default().table(["PHASE", "CARDS"], &rows),
+        true => ScreenText::default().line("The cards are not in order yet."),
+        false => ScreenText::default().table(["PHASE", "CARDS"], &rows),
     };
     if let Some(step) = status.step.as_ref().filter(|step| !step.live && made.is_some()) {
         screen = step.outputs.iter().fold(screen.field("prompt", step.prompt.display()), |screen, (name, path)| {
             screen.field(name, path.display())
         });
     }
-    if let Some(failed) = in_hand.filter(|_| !status.findings.is_empty()) {
+    if let Some(failed) = current_batch.filter(|_| !status.findings.is_empty()) {
         screen = screen.line(format_args!("\nWhat went wrong with {}:", failed.batch.names.join(", ")));
     }
-    screen = screen.items(status.findings.iter().map(|finding| abridged(finding))).hints(&status.hints);
+    screen = screen.items(status.findings.iter().map(|finding| abridged_finding(finding))).hints(&status.hints);
     let failure = (made.is_some() && !status.findings.is_empty())
         .then(|| Error { hints: status.hints.clone(), ..Error::new(ErrorCode::Invalid, "the batch is not finished") });
-    Ok(Reply::new(&status, screen)?.with("batches", &standings).failing(failure))
+    Ok(CommandReply::new(&status, screen)?.with("batches", &batch_statuses).with_error(failure))
 }
 
-fn run_plan(context: &Context, plan: &Path, verify: Option<String>, target: Target) -> Result<Reply> {
-    let executed = target.open(context, verify)?.run_plan(&plan.canonicalize().cannot("open the plan", plan)?)?;
+/// Runs `lyx webster run`, which implements the plan in the folder `plan` with no hub.
+fn run_plan(context: &CommandContext, plan: &Path, verify: Option<String>, target: SoloFlags) -> Result<CommandReply> {
+    let executed = target.into_solo(context, verify)?.run_plan(&plan.canonicalize().cannot("open the plan", plan)?)?;
     let cards = count(executed.finished_cards.len(), "card");
     let range = format!("{}..{}", executed.base.short(), executed.head.short());
-    let screen = Screen::default().line(format_args!("Finished {cards} on {}: {range}", executed.branch));
-    Reply::new(&executed, with_bill(screen, &executed.bill))
+    let screen = ScreenText::default().line(format_args!("Finished {cards} on {}: {range}", executed.branch));
+    CommandReply::new(&executed, with_usage_and_cost(screen, &executed.bill))
 }

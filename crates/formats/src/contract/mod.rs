@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::scalars::PythonExampleReader;
-use crate::yaml::{Document, Fields, Value};
+use crate::yaml::{YamlDocument, YamlMapping, YamlValue};
 use crate::{FileFault, FileFaults, repository_path};
 
 /// The keys that a contract's YAML may have.
@@ -92,7 +92,7 @@ impl Contract {
     /// `status`.
     pub fn parse_if_contract(file: &str, bytes: &[u8]) -> Result<Option<Self>, FileFaults> {
         let text = crate::text_of(file, bytes)?;
-        let document = Document::parse(file, &text)?;
+        let document = YamlDocument::parse(file, &text)?;
         let is_ours = |key: &&str| KEYS[1..7].iter().any(|ours| crate::yaml::same_word(ours, key));
         if !document.root().keys().iter().any(is_ours) {
             return Ok(None);
@@ -101,8 +101,8 @@ impl Contract {
         document.faults().into_result(contract).map(Some)
     }
 
-    fn read(fields: &Fields<'_>, python: &PythonExampleReader) -> Option<Self> {
-        let example = |(place, item): (usize, &Value<'_>)| {
+    fn read(fields: &YamlMapping<'_>, python: &PythonExampleReader) -> Option<Self> {
+        let example = |(place, item): (usize, &YamlValue<'_>)| {
             let sides = item.fields(&["in", "out"]);
             let side = |key: &str| {
                 python.example(place, key).or_else(|| match sides.entry(key) {
@@ -114,14 +114,14 @@ impl Contract {
         };
         let texts = |key: &str| fields.list(key).into_iter().filter_map(|item| item.text().map(str::trim));
         let name = fields.require("name", "total").and_then(parsed);
-        let signature = fields.require("signature", "\"(items) -> int\"").and_then(Value::text);
+        let signature = fields.require("signature", "\"(items) -> int\"").and_then(YamlValue::text);
         Some(Self {
             deps: fields.list("deps").iter().filter_map(parsed).collect(),
             invariants: texts("invariants").map(String::from).collect(),
             examples: fields.list("examples").iter().enumerate().filter_map(example).collect(),
             tests: fields.list("tests").iter().filter_map(parsed).collect(),
             implementation: fields.get("impl").and_then(parsed),
-            status: fields.get("status").and_then(Value::word).unwrap_or_default(),
+            status: fields.get("status").and_then(YamlValue::word).unwrap_or_default(),
             name: name?,
             signature: signature?.trim().to_owned(),
         })
@@ -198,7 +198,7 @@ pub fn nearest_name_hint<T: AsRef<str>>(typed: &str, names: &[T]) -> String {
 }
 
 /// Parses the text of `value` as a `T`. If that fails, notes a fault in the document and returns `None`.
-fn parsed<T: FromStr<Err = String>>(value: &Value<'_>) -> Option<T> {
+fn parsed<T: FromStr<Err = String>>(value: &YamlValue<'_>) -> Option<T> {
     value.text()?.parse().map_or_else(|why| value.reject(why), Some)
 }
 

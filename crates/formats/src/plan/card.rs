@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::markdown::MarkdownPage;
-use crate::yaml::{Fields, Spot, Value};
+use crate::yaml::{YamlLocation, YamlMapping, YamlValue};
 use crate::{FileFault, FileFaults};
 
 /// The keys that a card's front matter may have.
@@ -32,9 +32,9 @@ pub struct Card {
     /// The paths that the front matter names.
     pub(super) mentions: Vec<PathMention>,
     /// The names under the key `contracts`, each with its place in the file.
-    pub(super) contracts: Vec<(String, Spot)>,
+    pub(super) contracts: Vec<(String, YamlLocation)>,
     /// The card numbers under the key `after`, each with its place in the file.
-    pub(super) after: Vec<(u32, Spot)>,
+    pub(super) after: Vec<(u32, YamlLocation)>,
     /// Whether all paths could be read. If not, `mentions` may lack some.
     pub(super) has_all_paths: bool,
 }
@@ -65,7 +65,7 @@ pub(super) struct PathMention {
     /// The definition in the file that is meant, from `path::symbol`. `None` for the whole file.
     pub symbol: Option<String>,
     /// Where the card's file names the path, for faults.
-    pub spot: Spot,
+    pub spot: YamlLocation,
 }
 
 impl Card {
@@ -130,14 +130,15 @@ impl Card {
         self.read_paths(&fields);
         self.has_all_paths = yaml.faults().0.is_empty();
         self.verify = fields.text("verify");
-        let named = |item: Value<'_>| Some(Vec::from_iter(item.items()?.into_iter().map(|name| (name, item.spot()))));
+        let named =
+            |item: YamlValue<'_>| Some(Vec::from_iter(item.items()?.into_iter().map(|name| (name, item.location()))));
         self.contracts = fields.list("contracts").into_iter().filter_map(named).flatten().collect();
-        let numbered = |item: Value<'_>| Some((item.number(0, u32::MAX)?, item.spot()));
+        let numbered = |item: YamlValue<'_>| Some((item.number(0, u32::MAX)?, item.location()));
         self.after = fields.list("after").into_iter().filter_map(numbered).collect();
         yaml.faults().into_result(Some(()))
     }
 
-    fn read_paths(&mut self, fields: &Fields<'_>) {
+    fn read_paths(&mut self, fields: &YamlMapping<'_>) {
         for touch in [TouchKind::Create, TouchKind::Edit, TouchKind::Delete] {
             fields.list(&touch.to_string()).iter().for_each(|item| self.mention(touch, item));
         }
@@ -152,7 +153,7 @@ impl Card {
     }
 
     /// Adds the path in `item` to `mentions`, or reports a fault if it is invalid or conflicts with an earlier one.
-    fn mention(&mut self, touch: TouchKind, item: &Value<'_>) {
+    fn mention(&mut self, touch: TouchKind, item: &YamlValue<'_>) {
         let Some(text) = item.text() else { return };
         let (file, symbol) = text.split_once("::").map_or((text, None), |(file, symbol)| (file, Some(symbol.trim())));
         let path = match repository_path(file) {
@@ -170,7 +171,7 @@ impl Card {
         };
         match self.mentions.iter().find(|it| it.path == path && !is_other_part(it)).map(|earlier| earlier.touch) {
             None => {
-                self.mentions.push(PathMention { touch, path, symbol: symbol.map(String::from), spot: item.spot() })
+                self.mentions.push(PathMention { touch, path, symbol: symbol.map(String::from), spot: item.location() })
             }
             Some(earlier) if earlier == touch && !matches!(touch, TouchKind::RenameFrom | TouchKind::RenameTo) => {}
             Some(earlier) => {

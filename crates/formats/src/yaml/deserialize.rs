@@ -6,11 +6,11 @@ use serde::de::value::{MapAccessDeserializer, SeqDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Expected, MapAccess, Unexpected, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::document::Value;
+use super::document::YamlValue;
 use super::words::unknown_word_message;
 
 /// A key of a mapping, spelled as the reader's type spells it, and the value that a document gives it.
-pub type YamlEntry<'a> = (&'a str, &'a Value<'a>);
+pub type YamlEntry<'a> = (&'a str, &'a YamlValue<'a>);
 
 /// Reads `entries` as the fields of a struct, or as the entries of a map. The values may be of different documents.
 ///
@@ -48,7 +48,7 @@ enum ValueError {
 
 impl ValueError {
     /// Notes this error as a fault on the line of `value`.
-    fn note_at(self, value: &Value<'_>) -> Self {
+    fn note_at(self, value: &YamlValue<'_>) -> Self {
         let message = match self {
             Self::Noted => return self,
             Self::Invalid { expected, .. } => format!("`{}` must be {expected}", value.key()),
@@ -110,7 +110,7 @@ impl<'de> MapAccess<'de> for EntryReader<'_> {
 struct ValueDeserializer<'a> {
     /// The value's key, as the reader's type spells it.
     key: &'a str,
-    value: &'a Value<'a>,
+    value: &'a YamlValue<'a>,
 }
 
 impl<'de> Deserializer<'de> for ValueDeserializer<'_> {
@@ -158,7 +158,7 @@ mod tests {
     use serde::Deserialize;
 
     use super::*;
-    use crate::yaml::Document;
+    use crate::yaml::YamlDocument;
 
     #[derive(Debug, PartialEq, Deserialize)]
     struct Example {
@@ -169,7 +169,7 @@ mod tests {
 
     fn read(text: &str) -> (Option<Example>, Vec<String>) {
         let keys = ["quiet", "name", "paths"];
-        let document = Document::parse("f", text).unwrap();
+        let document = YamlDocument::parse("f", text).unwrap();
         let fields = document.root().fields(&keys);
         let entries = Vec::from_iter(keys.into_iter().filter_map(|key| Some((key, fields.get(key)?))));
         (deserialize_entries(&entries), document.faults().lines())

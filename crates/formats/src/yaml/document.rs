@@ -4,15 +4,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::str::FromStr;
 
-use super::location::{SourceText, Spot};
+use super::location::{SourceText, YamlLocation};
 use super::node::{self, Node};
-use super::words::{find_word, flag_in, items_of, same_word, word_in};
+use super::words::{find_word, parse_flag, parse_word, same_word, split_items};
 use crate::fault::nearest;
 use crate::{FileFaults, did_you_mean};
 
 /// A parsed YAML text, with the faults that its readers have found in it so far.
-// rename: YamlDocument
-pub struct Document {
+pub struct YamlDocument {
     source: Rc<SourceText>,
     root: Node,
     faults: RefCell<FileFaults>,
@@ -22,9 +21,8 @@ pub struct Document {
 ///
 /// A method that reads it as some type returns `None` if it is not of that type, and notes a fault in the document.
 #[derive(Clone)]
-// rename: YamlValue
-pub struct Value<'a> {
-    document: &'a Document,
+pub struct YamlValue<'a> {
+    document: &'a YamlDocument,
     node: &'a Node,
     /// The key under which the value stands. An item of a list has the list's key.
     name: &'a str,
@@ -33,22 +31,21 @@ pub struct Value<'a> {
 }
 
 /// The entries of one YAML mapping, which are looked up by key in any letter case.
-// rename: YamlMapping
-pub struct Fields<'a> {
+pub struct YamlMapping<'a> {
     /// The mapping itself, on whose line a missing key is reported.
-    owner: Value<'a>,
-    entries: Vec<Value<'a>>,
+    owner: YamlValue<'a>,
+    entries: Vec<YamlValue<'a>>,
 }
 
-impl Document {
+impl YamlDocument {
     /// Parses `text`. `file` is the name that its faults carry.
     pub fn parse(file: &str, text: &str) -> Result<Self, FileFaults> {
         let root = node::parse(file, text)?;
         Ok(Self { source: SourceText::new(file, text), root, faults: RefCell::default() })
     }
 
-    pub fn root(&self) -> Value<'_> {
-        Value { document: self, node: &self.root, name: "the top level", path: Vec::new() }
+    pub fn root(&self) -> YamlValue<'_> {
+        YamlValue { document: self, node: &self.root, name: "the top level", path: Vec::new() }
     }
 
     /// Returns the faults that have been noted so far.
@@ -57,21 +54,20 @@ impl Document {
     }
 }
 
-impl<'a> Value<'a> {
+impl<'a> YamlValue<'a> {
     /// Returns the key under which this value stands, as it is written. An item of a list has the list's key.
     pub fn key(&self) -> &'a str {
         self.name
     }
 
     /// Returns this value's position, which can outlive the document.
-    // rename: location
-    pub fn spot(&self) -> Spot {
-        Spot { source: self.document.source.clone(), path: self.path.clone() }
+    pub fn location(&self) -> YamlLocation {
+        YamlLocation { source: self.document.source.clone(), path: self.path.clone() }
     }
 
     /// Notes a fault on this value's line, and returns `None`.
     pub fn reject<T>(&self, message: impl Into<String>) -> Option<T> {
-        self.document.faults.borrow_mut().push(self.spot().fault(message));
+        self.document.faults.borrow_mut().push(self.location().fault(message));
         None
     }
 
@@ -100,12 +96,12 @@ impl<'a> Value<'a> {
     /// Reads the items of a list, which may also be written as one text with commas between them.
     pub fn items(&self) -> Option<Vec<String>> {
         let texts = self.list().iter().map(Self::text).collect::<Option<Vec<_>>>()?;
-        Some(texts.into_iter().flat_map(items_of).collect())
+        Some(texts.into_iter().flat_map(split_items).collect())
     }
 
     /// Reads `true`, `yes` or `on`, or their opposites.
     pub fn flag(&self) -> Option<bool> {
-        flag_in(self.name, self.text()?).map_or_else(|why| self.reject(why), Some)
+        parse_flag(self.name, self.text()?).map_or_else(|why| self.reject(why), Some)
     }
 
     /// Reads a text, or a list as one text with commas between its items.
@@ -114,12 +110,11 @@ impl<'a> Value<'a> {
     }
 
     /// Returns the value on one line, for people: as [`YamlValue::joined`] does, or a mapping as `key: value; ...`.
-    // rename: display_text
-    pub fn shown(&self) -> Option<String> {
+    pub fn display_text(&self) -> Option<String> {
         let Node::Map(_) = self.node else { return self.joined() };
         let entries = self.fields(&self.keys()).entries;
         Some(
-            Vec::from_iter(entries.iter().map(|it| format!("{}: {}", it.name, it.shown().unwrap_or_default())))
+            Vec::from_iter(entries.iter().map(|it| format!("{}: {}", it.name, it.display_text().unwrap_or_default())))
                 .join("; "),
         )
     }
@@ -140,7 +135,7 @@ impl<'a> Value<'a> {
 
     /// Reads the name of one of an enum's variants, in any letter case.
     pub fn word<T: FromStr + strum::VariantNames>(&self) -> Option<T> {
-        word_in(self.name, self.text()?).map_or_else(|why| self.reject(why), Some)
+        parse_word(self.name, self.text()?).map_or_else(|why| self.reject(why), Some)
     }
 
     /// Reads one of `words`, in any letter case.
@@ -158,17 +153,17 @@ impl<'a> Value<'a> {
     }
 
     /// Reads the entries of a mapping. A key that is not `known` is a fault.
-    pub fn fields(&self, known: &[&str]) -> Fields<'a> {
+    pub fn fields(&self, known: &[&str]) -> YamlMapping<'a> {
         self.checked_fields(known, |_| true)
     }
 
     /// As [`YamlValue::fields`], but an unknown key is a fault only if it looks like a typo of a known one.
-    pub fn open_fields(&self, known: &[&str]) -> Fields<'a> {
+    pub fn open_fields(&self, known: &[&str]) -> YamlMapping<'a> {
         self.checked_fields(known, |key| nearest(key, known).is_some())
     }
 
     /// Reads the entries of a mapping. `is_fault` says whether a key that is not `known` is a fault.
-    fn checked_fields(&self, known: &[&str], is_fault: impl Fn(&str) -> bool) -> Fields<'a> {
+    fn checked_fields(&self, known: &[&str], is_fault: impl Fn(&str) -> bool) -> YamlMapping<'a> {
         let entries: Vec<_> = match self.node {
             Node::Map(entries) => {
                 entries.iter().enumerate().map(|(at, (key, node))| self.child(at, key, node)).collect()
@@ -190,7 +185,7 @@ impl<'a> Value<'a> {
                 ));
             }
         }
-        Fields { owner: self.clone(), entries }
+        YamlMapping { owner: self.clone(), entries }
     }
 
     /// Returns how a message names this value.
@@ -203,14 +198,14 @@ impl<'a> Value<'a> {
     }
 }
 
-impl<'a> Fields<'a> {
+impl<'a> YamlMapping<'a> {
     /// Returns the value of `key`, unless it is left out or empty.
-    pub fn get(&self, key: &str) -> Option<&Value<'a>> {
+    pub fn get(&self, key: &str) -> Option<&YamlValue<'a>> {
         self.entry(key).filter(|entry| !entry.node.is_blank())
     }
 
     /// Returns the value of `key`, even if it is empty.
-    pub fn entry(&self, key: &str) -> Option<&Value<'a>> {
+    pub fn entry(&self, key: &str) -> Option<&YamlValue<'a>> {
         self.entries.iter().find(|entry| same_word(key, entry.name))
     }
 
@@ -220,8 +215,8 @@ impl<'a> Fields<'a> {
     }
 
     /// Returns the items of the list under `key`, and none if it is left out.
-    pub fn list(&self, key: &str) -> Vec<Value<'a>> {
-        self.get(key).map(Value::list).unwrap_or_default()
+    pub fn list(&self, key: &str) -> Vec<YamlValue<'a>> {
+        self.get(key).map(YamlValue::list).unwrap_or_default()
     }
 
     /// Returns the mapping under `key`, which reads as empty if it is left out.
@@ -231,7 +226,7 @@ impl<'a> Fields<'a> {
     }
 
     /// As [`YamlMapping::get`], but absence is a fault; `example` shows a right value.
-    pub fn require(&self, key: &str, example: &str) -> Option<&Value<'a>> {
+    pub fn require(&self, key: &str, example: &str) -> Option<&YamlValue<'a>> {
         self.get(key).or_else(|| self.owner.reject(format!("`{key}` is missing; add `{key}: {example}`")))
     }
 
@@ -247,12 +242,13 @@ mod tests {
     use super::*;
 
     fn fault_of(text: &str) -> String {
-        Document::parse("f", text).err().unwrap().lines().join("\n")
+        YamlDocument::parse("f", text).err().unwrap().lines().join("\n")
     }
 
     #[test]
     fn a_value_knows_its_line_at_any_depth() {
-        let document = Document::parse("f", "# note\nrows:\n  - a: 1\n  - a: 2\n\n    bb: [x,\n      y]\n").unwrap();
+        let document =
+            YamlDocument::parse("f", "# note\nrows:\n  - a: 1\n  - a: 2\n\n    bb: [x,\n      y]\n").unwrap();
         let rows = document.root().fields(&["rows"]).list("rows");
         let second = rows[1].fields(&["a", "b"]);
         second.list("bb")[1].number(1, 9);
@@ -279,7 +275,7 @@ mod tests {
     #[test]
     fn a_list_reads_the_same_however_it_is_written() {
         for list in ["[db/, '*.{a,b}']", "db/, *.{a,b},", "\"[db/, '*.{a,b}']\"", "|\n  db/\n  *.{a,b}\n"] {
-            let document = Document::parse("f", &format!("paths: {list}")).unwrap();
+            let document = YamlDocument::parse("f", &format!("paths: {list}")).unwrap();
             assert_eq!(document.root().fields(&["paths"]).get("paths").unwrap().items().unwrap(), ["db/", "*.{a,b}"]);
         }
     }

@@ -23,8 +23,7 @@ pub(super) struct SourceText {
 
 /// The position of a value in a YAML file. It gives a line to a fault that is found after the document is dropped.
 #[derive(Debug, Clone)]
-// rename: YamlLocation
-pub struct Spot {
+pub struct YamlLocation {
     pub(super) source: Rc<SourceText>,
     /// The index of the item or entry at each level, from the top of the document down to the value.
     pub(super) path: Vec<usize>,
@@ -36,7 +35,7 @@ impl SourceText {
     }
 }
 
-impl Spot {
+impl YamlLocation {
     /// Makes a fault on the value's line.
     pub fn fault(&self, message: impl Into<String>) -> FileFault {
         FileFault { line: self.line(), ..FileFault::in_file(&self.source.file, message) }

@@ -14,8 +14,8 @@ mod node;
 mod words;
 
 pub use self::deserialize::{YamlEntry, deserialize_entries};
-pub use self::document::{Document, Fields, Value};
+pub use self::document::{YamlDocument, YamlMapping, YamlValue};
 pub use self::edit::{merge, set};
-pub use self::location::Spot;
+pub use self::location::YamlLocation;
 pub(crate) use self::location::line_of;
-pub use self::words::{flag_in, items_of, same_word, word_in};
+pub use self::words::{parse_flag, parse_word, same_word, split_items};

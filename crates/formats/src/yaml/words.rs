@@ -5,8 +5,7 @@ use std::str::FromStr;
 use crate::did_you_mean;
 
 /// Reads `text` as a yes or a no. The error is a message that names `key`.
-// rename: parse_flag
-pub fn flag_in(key: &str, text: &str) -> Result<bool, String> {
+pub fn parse_flag(key: &str, text: &str) -> Result<bool, String> {
     match text.trim().to_lowercase().as_str() {
         "true" | "yes" | "on" => Ok(true),
         "false" | "no" | "off" => Ok(false),
@@ -15,8 +14,7 @@ pub fn flag_in(key: &str, text: &str) -> Result<bool, String> {
 }
 
 /// Reads `text` as the name of one of an enum's variants. The error is a message that names `key`.
-// rename: parse_word
-pub fn word_in<T: FromStr + strum::VariantNames>(key: &str, text: &str) -> Result<T, String> {
+pub fn parse_word<T: FromStr + strum::VariantNames>(key: &str, text: &str) -> Result<T, String> {
     find_word(key, text, T::VARIANTS)?.parse().map_err(|_| format!("`{text}` cannot be a `{key}`"))
 }
 
@@ -32,8 +30,7 @@ pub(super) fn unknown_word_message(key: &str, text: &str, words: &[&str]) -> Str
 
 /// Splits `text` into the items of a list, at line ends and at commas outside braces. Quotes around an item are
 /// dropped, and so are brackets around the whole, which `config --set KEY="[a, b]"` stores as part of the text.
-// rename: split_items
-pub fn items_of(text: &str) -> Vec<String> {
+pub fn split_items(text: &str) -> Vec<String> {
     let bare = text.trim().strip_prefix('[').and_then(|it| it.strip_suffix(']')).filter(|it| !it.contains(['[', ']']));
     let mut depth = 0;
     let items = bare.unwrap_or(text).split(|letter| {

@@ -5,59 +5,64 @@ use std::path::Path;
 use shed::{Flow, Halt, Stop};
 use shuttle::{AgentEnvironment, AttemptParameters, Brief, ExpectedOutputs, ModelSpec, Role, TaskDocument};
 use sys::Result;
-use task::{Action, AgentStep, AttemptRecord, Step, StepId};
+use task::{AgentStep, AttemptRecord, Step, StepAction, StepId};
 
-use super::Witness;
-use crate::{Answer, Assignment, Custody, Enrichment, Gateway, GaveUp, Launch, Need, RecordWriter};
+use super::DriverPresence;
+use crate::{
+    AgentAnswer, AgentAssignment, AttemptLaunch, AttemptsExhausted, Gateway, ModelRequest, SessionExtras,
+    TaskRecordWriter, WorktreeOwner,
+};
 
 impl Gateway<'_> {
-    /// Has an agent do `assignment`, unless the record already holds its answer.
-    pub fn ask(&mut self, assignment: &Assignment) -> Flow<Result<Answer, GaveUp>> {
+    /// Has an agent do `assignment`, unless the record already holds its answer. Returns the accepted answer, or
+    /// [`AttemptsExhausted`] once the step's tries are spent.
+    pub fn ask_agent(&mut self, assignment: &AgentAssignment) -> Flow<Result<AgentAnswer, AttemptsExhausted>> {
         loop {
             self.work_mut().set_answer_unread(false);
-            // A lane's code is entered again while its attempt is open.
+            // A lane's code is entered again while its attempt is open, and must not begin another then.
             if self.lane.is_none() || self.work().open_step().is_none() {
                 match self.agent_step(&assignment.id)? {
                     Some(step) if step.is_accepted() => return Ok(Ok(self.answer(&assignment.id, &step)?)),
-                    Some(step) if step.spent(Some(self.journal().epoch())) >= self.terms.attempts => {
-                        return Ok(Err(gave_up(&assignment.id, &step)));
+                    Some(step) if step.tries_spent(Some(self.journal().epoch())) >= self.settings.attempts => {
+                        return Ok(Err(attempts_exhausted(&assignment.id, &step)));
                     }
-                    _ => self.begin(assignment)?,
+                    _ => self.begin_attempt(assignment)?,
                 }
             }
-            self.settle(Witness::Watching)?;
+            self.finish_attempt(DriverPresence::Present)?;
             self.services.control.after_step(self.record)?;
         }
     }
 
-    /// As [`Gateway::ask`], for a step without which the row can only stop for a person.
-    pub fn insist(&mut self, assignment: &Assignment) -> Flow<Answer> {
-        self.ask(assignment)?.map_err(|GaveUp(stop)| Halt::Blocked(stop))
+    /// As [`Gateway::ask_agent`], but stops the run as blocked once the step's tries are spent.
+    pub fn ask_agent_or_block(&mut self, assignment: &AgentAssignment) -> Flow<AgentAnswer> {
+        self.ask_agent(assignment)?.map_err(|AttemptsExhausted(stop)| Halt::Blocked(stop))
     }
 
-    /// Starts the next attempt at `assignment`, and leaves it open.
-    pub fn begin(&mut self, assignment: &Assignment) -> Flow<()> {
-        self.boundary()?;
-        self.await_turn(&assignment.id)?;
-        let step = self.describe(assignment, self.agent_step(&assignment.id)?);
+    /// Starts the next attempt at `assignment`, and does not wait for its end.
+    pub fn begin_attempt(&mut self, assignment: &AgentAssignment) -> Flow<()> {
+        self.stop_if_requested()?;
+        self.require_attempt_allowed(&assignment.id)?;
+        let step = self.step_for(assignment, self.agent_step(&assignment.id)?);
         let journal = self.record.journal();
-        if let Some(question) = step.question().filter(|_| self.terms.is_interactive && journal.answer().is_none()) {
+        if let Some(question) = step.question().filter(|_| self.settings.is_interactive && journal.answer().is_none()) {
             return Err(Halt::Waiting(
                 Stop::because(format!("the {} agent has a question", step.role))
-                    .with([question.to_owned()])
-                    .hint(self.command("loom answer \"YOUR ANSWER\""))
-                    .hint(format!("or to let it decide: {}", self.command("run --unattended"))),
+                    .with_findings([question.to_owned()])
+                    .hint(self.command_for_hint("loom answer \"YOUR ANSWER\""))
+                    .hint(format!("or to let it decide: {}", self.command_for_hint("run --unattended"))),
             ));
         }
         let row = self.record.row().to_string();
-        let waits = step.waits(journal.epoch());
-        let need = Need { role: step.role, row: &row, spent: &self.spent_so_far(), waits: &waits };
-        let spec = self.services.agents.cast(&need, &mut || self.services.control.boundary(self.record))?;
-        self.start_attempt(assignment, step, spec)
+        let waits = step.usage_limit_waits(journal.epoch());
+        let request = ModelRequest { role: step.role, row: &row, spent: &self.spent_so_far(), waits: &waits };
+        let model = self.services.agents.cast(&request, &mut || self.services.control.boundary(self.record))?;
+        self.launch_attempt(assignment, step, model)
     }
 
-    fn start_attempt(&mut self, assignment: &Assignment, mut step: AgentStep, spec: ModelSpec) -> Flow<()> {
-        if self.terms.custody == Custody::Lyx {
+    /// Makes the prompt, durably records that the attempt begins, and then starts the agent.
+    fn launch_attempt(&mut self, assignment: &AgentAssignment, mut step: AgentStep, model: ModelSpec) -> Flow<()> {
+        if self.settings.worktree_owner == WorktreeOwner::Lyx {
             self.require_branch()?;
             self.worktree.exclude_from_private_git_dirs()?;
         }
@@ -67,39 +72,39 @@ impl Gateway<'_> {
         let attempt = id.attempt_in(&self.services.scratch, number);
         let (mut brief, files) = self.brief(assignment, &step, &attempt)?;
         let lane = self.lane.as_ref().map(|lane| lane.number);
-        let scene = self.scene();
-        let enriched = self.services.enricher.as_ref().map(|enricher| enricher.enrich(&mut brief, &scene));
-        let Enrichment { reminder, has_tools } = enriched.transpose()?.unwrap_or_default();
+        let context = self.step_context();
+        let enriched = self.services.enricher.as_ref().map(|enricher| enricher.enrich(&mut brief, &context));
+        let SessionExtras { edit_hook, has_tools } = enriched.transpose()?.unwrap_or_default();
         // Only a client's session has a way to ask, and a person answers one agent at a time.
         brief.interactive =
-            self.terms.is_interactive && spec.engine.is_client() && step.role != Role::Master && lane.is_none();
+            self.settings.is_interactive && model.engine.is_client() && step.role != Role::Master && lane.is_none();
         // An operator may be halfway through an edit, so a broken stencil is a reason to wait and costs nothing.
         let prompt = self.services.stencils.as_ref().map(|stencils| stencils.render(&brief)).transpose();
         let prompt = prompt.map_err(|error| Halt::Waiting(error.into()))?.unwrap_or_default();
         attempt.prepare(&brief, &prompt.text, files)?;
-        let environment = self.checker.environment(self.git())?;
-        let surroundings = AgentEnvironment {
+        let worktree_environment = self.checker.environment(self.git())?;
+        let environment = AgentEnvironment {
             boundary: self.checker.boundary().clone(),
-            variables: environment.variables,
-            written: environment.written_folders,
-            reads_strangers_text: self.terms.is_by_a_stranger,
+            variables: worktree_environment.variables,
+            written: worktree_environment.written_folders,
+            reads_strangers_text: self.settings.is_by_a_stranger,
         };
 
-        let job = AttemptParameters {
+        let parameters = AttemptParameters {
             expectation: step.expectation.clone(),
-            complaints_allowed: self.terms.attempts.saturating_sub(step.spent(Some(epoch)) + 1),
-            continuation: self.continuation(assignment, &step, spec.engine)?,
-            limits_met: step.waits(epoch).len().try_into().unwrap_or(u32::MAX),
-            spec: spec.clone(),
+            complaints_allowed: self.settings.attempts.saturating_sub(step.tries_spent(Some(epoch)) + 1),
+            continuation: self.continuation(assignment, &step, model.engine)?,
+            limits_met: step.usage_limit_waits(epoch).len().try_into().unwrap_or(u32::MAX),
+            spec: model.clone(),
             tether: None,
-            reminder,
+            reminder: edit_hook,
             has_tools,
         };
-        let began = self.next_moment();
+        let began = self.next_position();
         step.attempts.push(AttemptRecord {
             began,
             epoch,
-            spec,
+            spec: model,
             stencils: prompt.stencils_hash,
             versions: prompt.stencil_versions,
             before: self.git().head()?,
@@ -107,7 +112,7 @@ impl Gateway<'_> {
             result: None,
         });
         let began = step.attempts.first().map_or(began, |first| first.began);
-        let step = Step { id: id.clone(), row: self.record.row().clone(), began, action: Action::Agent(step) };
+        let step = Step { id: id.clone(), row: self.record.row().clone(), began, action: StepAction::Agent(step) };
         self.record.save(&id.path(), &step)?;
         self.record.write(id.attempt_path(number, "prompt.md"), prompt.text);
         if number == 1 {
@@ -120,20 +125,21 @@ impl Gateway<'_> {
         self.commit(&format!("Begin {id}, attempt {number}"))?;
         let base = self.work().base().clone();
         let spent = &self.spent_so_far();
-        Ok(self.services.agents.start(Launch {
+        Ok(self.services.agents.start(AttemptLaunch {
             step: id,
             number,
             attempt: &attempt,
             brief: &brief,
-            job,
+            parameters,
             base,
             spent,
             lane,
-            surroundings,
+            environment,
         })?)
     }
 
-    fn describe(&self, assignment: &Assignment, earlier: Option<AgentStep>) -> AgentStep {
+    /// Returns the step to record for `assignment`, with the attempts of its `earlier` record if it has one.
+    fn step_for(&self, assignment: &AgentAssignment, earlier: Option<AgentStep>) -> AgentStep {
         // What earlier attempts have changed is part of this step's work.
         let first_subject = earlier.as_ref().filter(|step| step.may_edit).map(|step| step.subject.clone());
         let prepared = assignment.prepared.as_ref().map(|prepared| prepared.expectation.clone());
@@ -142,15 +148,19 @@ impl Gateway<'_> {
             role: *role,
             round: *round,
             cards: cards.iter().map(|card| card.number).collect(),
-            may_edit: assignment.message.is_some(),
-            message: assignment.message.clone().unwrap_or_default(),
+            may_edit: assignment.commit_message.is_some(),
+            message: assignment.commit_message.clone().unwrap_or_default(),
             subject: first_subject.unwrap_or_else(|| assignment.subject.clone()),
             is_validated_later: assignment.is_validated_later,
             expectation: prepared.unwrap_or_else(|| ExpectedOutputs {
-                outputs: role.outputs().into_iter().chain(assignment.overlay.map(TaskDocument::output)).collect(),
+                outputs: role
+                    .outputs()
+                    .into_iter()
+                    .chain(assignment.document_to_revise.map(TaskDocument::output))
+                    .collect(),
                 plain: Vec::new(),
                 artifact: assignment.artifact.clone(),
-                footing: self.work().footing().clone(),
+                footing: self.work().plan_progress().clone(),
                 conflicts: self.journal().conflicts().clone(),
                 to_waive: assignment.brief.to_waive.clone(),
             }),
@@ -158,33 +168,37 @@ impl Gateway<'_> {
         }
     }
 
-    /// Checks that agents can be started.
-    pub fn probe_agents(&self) -> Result<()> {
+    /// Fails unless agents can be started.
+    pub fn require_usable_agents(&self) -> Result<()> {
         self.services.agents.probe()
     }
 
-    /// The accepted outputs of the step `id`, if the record has any.
-    pub fn answer_to(&self, id: &StepId) -> Result<Option<Answer>> {
+    /// Returns the accepted outputs of the step `id`, if the record has any.
+    pub fn answer_to(&self, id: &StepId) -> Result<Option<AgentAnswer>> {
         self.agent_step(id)?.filter(AgentStep::is_accepted).map(|step| self.answer(id, &step)).transpose()
     }
 
     pub(crate) fn agent_step(&self, id: &StepId) -> Result<Option<AgentStep>> {
-        Ok(self.record.step(id)?.and_then(|step| if let Action::Agent(step) = step.action { Some(step) } else { None }))
+        Ok(self
+            .record
+            .step(id)?
+            .and_then(|step| if let StepAction::Agent(step) = step.action { Some(step) } else { None }))
     }
 
-    fn answer(&self, id: &StepId, step: &AgentStep) -> Result<Answer> {
+    fn answer(&self, id: &StepId, step: &AgentStep) -> Result<AgentAnswer> {
         let folder = id.attempt_path(step.attempts.len(), "outputs");
-        Ok(Answer {
+        Ok(AgentAnswer {
             subject: step.subject.clone(),
             files: sys::fs::relative_to(&folder, self.weft().read_all(&folder)?),
         })
     }
 }
 
-fn gave_up(id: &StepId, step: &AgentStep) -> GaveUp {
-    let tries = sys::text::count(step.spent(None) as usize, "attempt");
+fn attempts_exhausted(id: &StepId, step: &AgentStep) -> AttemptsExhausted {
+    let tries = sys::text::count(step.tries_spent(None) as usize, "attempt");
     let complaints = step.last_failure().map(|(_, result)| result.complaints.clone()).unwrap_or_default();
-    GaveUp(
-        Stop::spent(format!("the {} agent gave no usable result in {tries} (step {id})", step.role)).with(complaints),
+    AttemptsExhausted(
+        Stop::out_of_budget(format!("the {} agent gave no usable result in {tries} (step {id})", step.role))
+            .with_findings(complaints),
     )
 }

@@ -1,4 +1,4 @@
-//! Whose the changes are that an ended attempt has left, and whether a power cut has spared them.
+//! Deciding which changes in the worktree an ended attempt has made, and whether a power cut has damaged them.
 
 use fabric::Authorship;
 use git::CommitId;
@@ -7,28 +7,34 @@ use sys::clock::Timestamp;
 use sys::{Result, durable, fs};
 use task::{AgentStep, StepId};
 
-use super::Witness;
+use super::DriverPresence;
 use crate::Gateway;
 
 impl Gateway<'_> {
-    pub(crate) fn authorship_of(&self, attempt: &Attempt, outcome: &AttemptOutcome, witness: Witness) -> Authorship {
+    /// Returns the rule that tells the attempt's changes in the worktree from those that a person has made.
+    pub(crate) fn authorship_of(
+        &self,
+        attempt: &Attempt,
+        outcome: &AttemptOutcome,
+        presence: DriverPresence,
+    ) -> Authorship {
         if outcome.by_person {
             return Authorship::Until(Timestamp::UNIX_EPOCH);
         }
-        if witness == Witness::Watching {
+        if presence == DriverPresence::Present {
             return Authorship::All;
         }
         let Some(mut paths) = attempt.unchanged_files(self.worktree.folder()) else {
             return Authorship::Until(outcome.ended);
         };
-        // The gate has changed these since.
+        // The commit gate has changed these files since the attempt ended, and they are still the agent's.
         let held_back = attempt.folder.join("held-back");
         paths.extend(fs::files_below(&held_back).filter_map(|it| Some(it.strip_prefix(&held_back).ok()?.to_owned())));
         Authorship::Recorded(paths, outcome.ended)
     }
 
-    /// If a power cut may have torn an agent's code, sets that aside and has the attempt count as lost. Its session
-    /// would believe that the code is still there, so the next attempt starts a new one.
+    /// If a power cut may have torn an agent's code, sets that code aside and marks the attempt as lost. The agent's
+    /// session would believe that the code is still there, so the next attempt starts a new one.
     pub(crate) fn set_torn_work_aside(
         &mut self,
         (id, step): (&StepId, &AgentStep),
@@ -54,7 +60,8 @@ impl Gateway<'_> {
         Ok(())
     }
 
-    /// A merge in progress cannot be taken back in part. Gives the rescue ref of what it had come to.
+    /// Sets a merge in progress aside and starts it again, since a merge cannot be undone in part. Returns the rescue
+    /// ref that keeps the earlier state.
     fn begin_merge_again(&self, before: &CommitId) -> Result<String> {
         let git = self.git();
         let merged = git.is_merging()?.then(|| git.resolve("MERGE_HEAD")).transpose()?.flatten();
@@ -64,11 +71,12 @@ impl Gateway<'_> {
         Ok(kept)
     }
 
+    /// Returns whether a power cut may have left some of the worktree's changed files incomplete.
     fn may_be_torn(&self, authorship: &Authorship) -> Result<bool> {
         Ok(match authorship {
             Authorship::All => false,
             Authorship::Until(_) => true,
-            // A hook, or lyx's own git, may have been writing them.
+            // A hook, or lyx's own git, may have been writing the other changed files when the power was cut.
             Authorship::Recorded(sound, _) => {
                 let others = self.worktree.changes()?.into_iter().filter(|change| !sound.contains(&change.path));
                 let mut files = others.map(|change| self.worktree.folder().join(change.path));

@@ -7,16 +7,16 @@ use sys::Result;
 use sys::fs::FilesByPath;
 use task::AgentStep;
 
-use crate::{Assignment, Custody, Gateway, Journal};
+use crate::{AgentAssignment, Gateway, Journal, WorktreeOwner};
 
 /// The file in an attempt's folder that holds the task's change.
-const DIFF: &str = "change.diff";
+const DIFF_FILE: &str = "change.diff";
 
 impl Gateway<'_> {
     /// Returns the facts for the prompt, and the files for the attempt's folder.
     pub(super) fn brief(
         &self,
-        assignment: &Assignment,
+        assignment: &AgentAssignment,
         step: &AgentStep,
         attempt: &Attempt,
     ) -> Result<(Brief, FilesByPath)> {
@@ -28,7 +28,7 @@ impl Gateway<'_> {
         let rejected = failure.map(|(number, _)| assignment.id.attempt_in(&self.services.scratch, number).outbox());
         let question = step.results().rev().find_map(|result| result.outcome.ending.question());
         let brief = Brief {
-            attempt: step.spent(None) + 1,
+            attempt: step.tries_spent(None) + 1,
             outputs: step.expectation.paths_in(&attempt.outbox()),
             interrupted: step.results().next_back().is_some_and(|result| result.outcome.ending.is_cut_off()),
             question: question.unwrap_or_default().to_owned(),
@@ -39,30 +39,30 @@ impl Gateway<'_> {
         Ok((brief, files))
     }
 
-    /// Adds what the terms and the record say of the task to the row's own facts.
+    /// Adds what the settings and the record say of the task to the row's own facts.
     fn brief_of_the_task(
         &self,
-        assignment: &Assignment,
+        assignment: &AgentAssignment,
         step: &AgentStep,
         attempt: &Attempt,
     ) -> Result<(Brief, FilesByPath)> {
         let journal = self.journal();
         let documents = journal.documents().keys().map(|document| (document.to_string(), document.path().to_owned()));
         let artifacts = journal.artifacts().keys().map(|name| (name.clone(), Journal::artifact_path(name)));
-        let by_hand = journal.by_hand().map(|path| ("by_hand".to_owned(), path.to_owned()));
+        let by_hand = journal.manual_edits_path().map(|path| ("by_hand".to_owned(), path.to_owned()));
         let inputs =
             documents.chain(artifacts).chain(by_hand).map(|(name, path)| (name, self.weft().folder().join(path)));
         let writes_the_plan = step.expectation.outputs.contains(&AgentOutput::Plan);
         let mut brief = Brief {
-            task: self.terms.task.clone(),
-            intent: self.terms.intent.clone(),
+            task: self.settings.task.clone(),
+            intent: self.settings.intent.clone(),
             row: self.record.row().to_string(),
             worktree: self.worktree.folder().to_owned(),
             workdir: self.worktree.origin.folder_in(self.worktree.folder())?,
             may_edit: step.may_edit,
-            verify: self.terms.verify.clone().unwrap_or_default(),
-            kind: self.terms.kind.to_string(),
-            small_cards: if writes_the_plan { self.terms.small_cards.clone() } else { String::new() },
+            verify: self.settings.verify.clone().unwrap_or_default(),
+            kind: self.settings.kind.to_string(),
+            small_cards: if writes_the_plan { self.settings.small_cards.clone() } else { String::new() },
             inputs: inputs.chain(assignment.brief.inputs.clone()).collect(),
             finished: self.work().finished_cards().to_vec(),
             litter: self.worktree.litter().into_iter().take(20).collect(),
@@ -73,24 +73,25 @@ impl Gateway<'_> {
         let copies = self.starting_outputs(assignment)?.into_iter();
         let mut files: FilesByPath = copies.map(|(path, content)| (format!("outbox/{path}"), content)).collect();
 
-        // Where a person has the files, the work is not in commits, and so no diff of commits shows it.
-        if self.terms.custody == Custody::Person {
+        // In a person's worktree the work is not committed, so no diff of commits would show it.
+        if self.settings.worktree_owner == WorktreeOwner::Person {
             return Ok((brief, files));
         }
         if brief.is_about_code() {
-            brief.erosion = self.erosion()?;
+            brief.erosion = self.weakened_tests()?;
         }
         let has_commits = self.work().head() != self.work().base();
         if brief.is_about_code() || brief.role == Role::Recover || (brief.role == Role::Agent && has_commits) {
-            files.insert(DIFF.to_owned(), self.git().diff(self.work().base(), &self.git().head()?)?);
-            brief.inputs.insert("diff".to_owned(), attempt.folder.join(DIFF));
+            files.insert(DIFF_FILE.to_owned(), self.git().diff(self.work().base(), &self.git().head()?)?);
+            brief.inputs.insert("diff".to_owned(), attempt.folder.join(DIFF_FILE));
         }
         Ok((brief, files))
     }
 
-    /// What the outbox holds at the start: an overlay's copy, or for a planner the cards that it must keep.
-    fn starting_outputs(&self, assignment: &Assignment) -> Result<FilesByPath> {
-        if let Some(document) = assignment.overlay {
+    /// Returns the files that the outbox starts with: a copy of the document to revise, or for a planner the finished
+    /// cards, which it must keep.
+    fn starting_outputs(&self, assignment: &AgentAssignment) -> Result<FilesByPath> {
+        if let Some(document) = assignment.document_to_revise {
             return self.record.document(document);
         }
         let finished = self.work().finished_cards();

@@ -1,4 +1,5 @@
-//! What comes back from an agent: its commits, its files and its words. All of it crosses the gate first.
+//! Taking in an agent's commits, files and texts. All of them pass the commit gate first, which holds back secrets and
+//! whatever else must not be recorded.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,8 @@ use task::StepId;
 use crate::Gateway;
 
 impl Gateway<'_> {
-    /// Call once an attempt has ended. Afterwards nothing in the worktree, the outbox or `outcome` needs holding back.
+    /// Passes all that an ended attempt has left through the commit gate. Afterwards nothing in the worktree, the
+    /// outbox or `outcome` needs holding back.
     pub(crate) fn take_in_attempt(
         &mut self,
         id: &StepId,
@@ -49,7 +51,8 @@ impl Gateway<'_> {
         Ok(())
     }
 
-    /// Takes back the git directories that programs have left in the worktree. `who` names the last of them in notes.
+    /// Brings into the repository what programs have done in their isolated git directories for this worktree. `who`
+    /// names the last such program in notes.
     pub(crate) fn take_back_git(&mut self, who: &str) -> Result<()> {
         for taken in self.worktree.take_back_git(|| self.gate())? {
             self.worktree.mark_as_litter(&taken.excluded)?;
@@ -67,8 +70,8 @@ impl Gateway<'_> {
         Ok(())
     }
 
-    /// Keeps out of commits what may not enter one. Gives a complaint for each file that the work cannot do without,
-    /// and moves that file into `folder`.
+    /// Keeps the changed files that the commit gate refuses out of commits. Returns a complaint for each refused file
+    /// that the work cannot do without, and keeps a copy of that file below `folder`.
     pub(crate) fn hold_back(&mut self, folder: &Path) -> Result<Vec<String>> {
         let changes = self.worktree.changes_and_held_back()?;
         if changes.is_empty() && self.worktree.held_back().is_empty() {
@@ -78,7 +81,7 @@ impl Gateway<'_> {
         let (strays, needed): (Vec<_>, Vec<_>) = gate.findings_among(&changes)?.into_iter().partition(|it| it.is_stray);
         let strays = BTreeMap::from_iter(strays.into_iter().map(|it| (it.path, it.reason.to_string())));
         let new = strays.iter().filter(|(path, _)| !self.worktree.held_back().contains_key(*path));
-        let notes = by_reason(new);
+        let notes = describe_by_reason(new);
         self.worktree.hold_back(strays, &changes)?;
         notes
             .into_iter()
@@ -87,16 +90,17 @@ impl Gateway<'_> {
             self.journal_mut()
                 .note_once(format!("{} was not committed as it was written, since {reason}", path.display()));
         }
-        needed.iter().map(|finding| self.take_out(finding, &gate, folder)).collect()
+        needed.iter().map(|finding| self.withhold_file(finding, &gate, folder)).collect()
     }
 
-    /// What is held back in the worktree, as an agent is told of it.
+    /// Returns the files that are held back in the worktree, as phrases for an agent's prompt.
     pub(crate) fn held_back_in_words(&self) -> Vec<String> {
-        by_reason(self.worktree.held_back().iter())
+        describe_by_reason(self.worktree.held_back().iter())
     }
 
-    /// Leaves a file without its secrets, or else as the last commit has it. Gives the complaint.
-    fn take_out(
+    /// Keeps a copy of a refused file below `folder`. Then redacts the file's secrets, or else restores it as the last
+    /// commit has it. Returns the complaint for the agent.
+    fn withhold_file(
         &self,
         GateFinding { path, reason, .. }: &GateFinding,
         gate: &CommitGate,
@@ -121,16 +125,18 @@ impl Gateway<'_> {
         ))
     }
 
+    /// Returns the commit gate for this gateway's worktree.
     pub(crate) fn gate(&self) -> Result<CommitGate> {
-        self.worktree.gate(self.checker.secrets.clone(), self.work().base(), &self.terms.intent)
+        self.worktree.gate(self.checker.secrets.clone(), self.work().base(), &self.settings.intent)
     }
 
+    /// Returns a scanner that knows the user's secrets as they are now.
     pub(crate) fn users_secrets(&self) -> SecretScanner {
         self.worktree.users_secrets(self.checker.machine())
     }
 
-    /// For files that a person has in their custody: takes in what the agent of `attempt` has committed, and undoes what it
-    /// has done to its client's settings. Its uncommitted changes stay as they are.
+    /// In a worktree that a person owns, takes in what the agent of `attempt` has committed, and undoes what it has
+    /// done to its client's settings. Its uncommitted changes stay as they are.
     pub(super) fn take_back_in_place(&self, attempt: &Attempt) -> Result<()> {
         let git = self.git();
         for file in attempt.undo_changed_settings()? {
@@ -141,11 +147,11 @@ impl Gateway<'_> {
             secrets: self.checker.secrets.clone(),
             known_commits: vec![git.head()?],
             named_paths: Default::default(),
-            intent: self.terms.intent.clone(),
+            intent: self.settings.intent.clone(),
             copied_files: Default::default(),
         };
-        for own_git in git.unused_isolated_git_dirs()? {
-            if own_git.take_back(&gate)?.is_refused {
+        for git_dir in git.unused_isolated_git_dirs()? {
+            if git_dir.take_back(&gate)?.is_refused {
                 log::warn!(
                     "the agent's commits held a secret, a link out of the project or bulk, so its work is uncommitted"
                 );
@@ -155,8 +161,8 @@ impl Gateway<'_> {
     }
 }
 
-/// One phrase for each reason, with some of its paths.
-fn by_reason<'a>(held: impl Iterator<Item = (&'a PathBuf, &'a String)>) -> Vec<String> {
+/// Returns one phrase for each reason why files are held back, with some of their paths.
+fn describe_by_reason<'a>(held: impl Iterator<Item = (&'a PathBuf, &'a String)>) -> Vec<String> {
     let mut paths = BTreeMap::<&str, Vec<_>>::new();
     held.for_each(|(path, reason)| paths.entry(reason).or_default().push(path.to_string_lossy()));
     paths.into_iter().map(|(reason, paths)| format!("{} ({reason})", list_first_few(paths))).collect()

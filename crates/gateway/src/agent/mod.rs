@@ -1,14 +1,16 @@
-//! An agent step, from its prompt to the record of its result.
+//! Running an agent step, from its prompt to the record of its result.
 //!
-//! `ask` takes it up to the agent's start, with a `brief` and perhaps a `continuation` of an earlier session. `settle`
-//! goes on from the agent's end: `intake` takes back what the agent has done with git and holds back what may not enter
-//! a commit, and `authorship` tells its changes from a person's, and from what a power cut has torn.
+//! - `ask` takes the step up to the agent's start. `brief` gathers the facts for its prompt, and `continuation` picks
+//!   an earlier session to go on with.
+//! - `finish` goes on from the agent's end. `intake` takes over what the agent has done with git, and holds back what
+//!   may not enter a commit. `authorship` tells the agent's changes from a person's, and from files that a power cut
+//!   has torn.
 
 mod ask;
 mod authorship;
 mod brief;
 mod continuation;
+mod finish;
 mod intake;
-mod settle;
 
-pub(crate) use self::settle::Witness;
+pub(crate) use self::finish::DriverPresence;

@@ -1,4 +1,4 @@
-//! The repository's hooks: the enclosure that they run in, and who hears of their refusal.
+//! Running the repository's git hooks in the sandbox, and reporting their refusal of a commit.
 
 use std::fmt;
 use std::path::Path;
@@ -16,7 +16,8 @@ use crate::Gateway;
 const REFUSED: &str =
     "lyx has not taken the commit: a hook has added a secret, a link out of the project, or bulk to it.";
 
-/// Runs hooks as a check is run, since they may run an agent's code. What they commit crosses the gate.
+/// The runner that confines a repository's git hooks as a check is confined, since they may run an agent's code. What
+/// the hooks commit must pass the commit gate.
 struct EnclosedHooks {
     checker: Checker,
     gate: CommitGate,
@@ -34,12 +35,12 @@ impl HookRunner for EnclosedHooks {
         checkout: &Git,
         run: &mut dyn FnMut(Launcher) -> Result<CapturedOutput>,
     ) -> Result<CapturedOutput> {
-        let enclosure = self.checker.enclose_hooks(checkout)?;
-        let output = match run(enclosure.launcher.clone()) {
+        let confinement = self.checker.enclose_hooks(checkout)?;
+        let output = match run(confinement.launcher.clone()) {
             Ok(output) => output,
-            Err(error) => return enclosure.discard_git_directory().and(Err(error)),
+            Err(error) => return confinement.discard_git_directory().and(Err(error)),
         };
-        let taken = enclosure.take_back(&self.gate)?;
+        let taken = confinement.take_back(&self.gate)?;
         let stderr = self.gate.secrets.redact(&output.stderr).into_owned();
         match confine::failure_to_start(&stderr).filter(|_| output.code == 1) {
             Some(error) => Err(error),
@@ -52,20 +53,21 @@ impl HookRunner for EnclosedHooks {
 }
 
 impl Gateway<'_> {
-    /// `checkout`, whose hooks run in an enclosure.
-    pub fn with_enclosed_hooks(&self, checkout: &Git) -> Result<Git> {
-        Ok(checkout.clone().with_hook_runner(self.hook_host()?))
+    /// Returns a copy of `checkout` whose git hooks run confined, as checks do.
+    pub fn with_confined_hooks(&self, checkout: &Git) -> Result<Git> {
+        Ok(checkout.clone().with_hook_runner(self.hook_runner()?))
     }
 
-    /// Has the checks and the worktree's hooks go by the user's secrets, the cards and the commits as they are now.
-    pub fn renew_boundary(&mut self) -> Result<()> {
+    /// Updates the checker and the worktree's hook runner with the user's secrets, the cards' paths and the commits as
+    /// they are now.
+    pub fn refresh_confinement(&mut self) -> Result<()> {
         self.checker.secrets = self.users_secrets();
         self.worktree.exclude_from_private_git_dirs()?;
-        self.worktree.set_hook_host(self.hook_host()?);
+        self.worktree.set_hook_host(self.hook_runner()?);
         Ok(())
     }
 
-    fn hook_host(&self) -> Result<Arc<dyn HookRunner>> {
+    fn hook_runner(&self) -> Result<Arc<dyn HookRunner>> {
         Ok(Arc::new(EnclosedHooks { checker: self.checker.clone(), gate: self.gate()? }))
     }
 
@@ -74,29 +76,29 @@ impl Gateway<'_> {
         if !self.git().is_checkout_hook_pending()? {
             return Ok(());
         }
-        self.renew_boundary()?;
+        self.refresh_confinement()?;
         self.announce("running the post-checkout hook");
         self.worktree.begin_check()?;
-        let ran = self.git().run_checkout_hook();
-        self.tidy_after_check(&Authorship::All).and(ran)
+        let result = self.git().run_checkout_hook();
+        self.tidy_after_check(&Authorship::All).and(result)
     }
 
-    /// Runs the hooks in the task's worktree, with nothing to commit. Gives the words of each one that fails.
+    /// Runs the commit hooks in the task's worktree, with nothing to commit. Returns the output of each one that fails.
     pub fn try_commit_hooks(&mut self) -> Result<Vec<String>> {
         if !self.git().has_commit_hooks()? {
             return Ok(Vec::new());
         }
-        self.renew_boundary()?;
+        self.refresh_confinement()?;
         self.announce("trying the git hooks");
         self.worktree.begin_check()?;
         let refusals = self.git().try_commit_hooks();
         self.tidy_after_check(&Authorship::All).and(refusals)
     }
 
-    /// What an agent is told when a hook has refused the commit with this message. It is an error, and goes to no
-    /// agent, if the hook lacks a program that the task has not taken away.
+    /// Returns what an agent is told when a hook has refused the commit with this message, and has printed `said`.
+    /// Fails instead if the hook lacks a program that the task has not removed, since no agent can mend that.
     pub fn hook_complaint(&self, message: &str, said: &str) -> Result<String> {
-        if let Some(program) = missing_program(said).filter(|_| self.terms.is_audited) {
+        if let Some(program) = missing_program(said).filter(|_| self.settings.is_audited) {
             let git = self.git();
             let mut changed = git.paths_changed(self.work().base(), &git.head()?)?;
             changed.extend(git.changes()?.into_iter().map(|change| change.path));

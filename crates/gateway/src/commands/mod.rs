@@ -1,10 +1,10 @@
-//! Running the project's commands: its `set_up`, lyx's own `check`s, and the repository's `hooks`. `remedies` says what
-//! to do when one of those lacks something.
+//! Running the project's commands: its set-up (`set_up`), lyx's own checks (`check`), and the repository's git hooks
+//! (`hooks`). `remedies` has the hints for when one of those lacks a program or a file.
 
 mod check;
 mod hooks;
 mod remedies;
 mod set_up;
 
-pub use self::check::CheckWork;
-pub use self::set_up::{FailedSetUp, set_up_fails};
+pub use self::check::CheckClosure;
+pub use self::set_up::{FailedSetUp, halt_for_failed_set_up};

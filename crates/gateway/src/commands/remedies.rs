@@ -8,18 +8,18 @@ use sys::Result;
 use crate::Gateway;
 
 impl Gateway<'_> {
-    /// The ways to provide a program that was not found, the likeliest first.
+    /// Returns hints on how to provide a program that was not found, the likeliest first.
     pub fn remedies_for_missing(&self, program: &str) -> Result<Vec<String>> {
         let checker = self.checker();
         let install = format!("install `{program}`, or put it on PATH");
         let Some(project) = &checker.project else { return Ok(vec![install]) };
-        let survey = ProjectFiles::of(checker.machine(), &project.checkout, self.git(), self.work().base())?;
+        let project_files = ProjectFiles::of(checker.machine(), &project.checkout, self.git(), self.work().base())?;
         let usual =
-            Vec::from_iter(survey.setup_commands(&project.folder).into_iter().map(|it| it.command)).join(" && ");
+            Vec::from_iter(project_files.setup_commands(&project.folder).into_iter().map(|it| it.command)).join(" && ");
         let set_up = |command: &str| format!("lyx config evidence --set setup={}", shell_words::quote(command));
 
         let mut remedies = Vec::new();
-        if self.terms.setup.is_some() && !usual.is_empty() && !usual.contains(&format!("{program} ")) {
+        if self.settings.setup.is_some() && !usual.is_empty() && !usual.contains(&format!("{program} ")) {
             remedies.push(format!("to install the project's packages in each worktree: {}", set_up(&usual)));
         }
         if let Some(folder) = self.untracked_folder_with(program, &project.checkout)? {
@@ -38,14 +38,15 @@ impl Gateway<'_> {
         Ok(remedies)
     }
 
-    /// The hint by which the user's untracked `path` is copied into each worktree.
+    /// Returns the hint on how to have the user's untracked `path` copied into each worktree.
     pub fn remedy_by_copying(&self, path: &str) -> String {
         let list = self.worktree.include_list();
         let command = format!("echo {} >>{}", shell_words::quote(path), shell_words::quote(&list.to_string_lossy()));
         format!("the worktree lacks {path} of your checkout; to have it copied: {command}")
     }
 
-    /// The folder of the user's checkout that holds `program`, and that no commit brings into a worktree.
+    /// Returns the folder of the user's checkout that holds `program` and that no commit brings into a worktree, if
+    /// any.
     fn untracked_folder_with(&self, program: &str, checkout: &Path) -> Result<Option<PathBuf>> {
         let named = Path::new(program.trim_start_matches("./"));
         let named = named.strip_prefix(self.worktree.folder()).unwrap_or(named);

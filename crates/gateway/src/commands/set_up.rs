@@ -1,32 +1,36 @@
-//! Running the set-up commands: the operator's, or else those that the tree under test suggests.
+//! Running the commands that set up a checkout, as by installing its packages: the operator's command, or else those
+//! that lyx infers from the project's files.
 
 use evidence::{CheckJob, CheckJobKind, CheckLocation, InferredCommand, ProjectFiles, is_manifest};
 use git::{CommitId, Git};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
 
-use super::check::Purpose;
+use super::check::CommandPurpose;
 use crate::Gateway;
 
-/// A set-up command that has failed.
+/// A set-up command (one that prepares a checkout, as by installing its packages) that has failed, with a description
+/// of its failure.
 pub struct FailedSetUp {
     pub command: String,
-    /// As an agent or a person is told of it.
+    /// The description of the failure, for an agent or a person.
     pub failure: String,
 }
 
 impl Gateway<'_> {
-    /// What lyx infers for `commit`. There is nothing where the operator has set a command.
+    /// Returns the set-up commands that lyx infers for `commit`. There are none if the operator has set a command.
     pub fn inferred_set_up(&self, commit: &CommitId) -> Result<Vec<InferredCommand>> {
         let checker = self.checker();
-        let is_inferred = self.terms.setup.is_none() && self.terms.is_audited;
+        let is_inferred = self.settings.setup.is_none() && self.settings.is_audited;
         let Some(project) = checker.project.as_ref().filter(|_| is_inferred) else { return Ok(Vec::new()) };
         Ok(ProjectFiles::of(checker.machine(), &project.checkout, self.git(), commit)?.setup_commands(&project.folder))
     }
 
+    /// Returns the set-up commands to run for `commit`: the operator's, or else the inferred ones. Those that were
+    /// found needless are left out, unless the task has changed a manifest.
     pub fn set_up_commands(&self, commit: &CommitId) -> Result<Vec<String>> {
-        let inferred = self.inferred_set_up(commit)?.into_iter().map(|proposal| proposal.command);
-        let mut commands = Vec::from_iter(self.terms.setup.clone().into_iter().chain(inferred));
+        let inferred = self.inferred_set_up(commit)?.into_iter().map(|inferred| inferred.command);
+        let mut commands = Vec::from_iter(self.settings.setup.clone().into_iter().chain(inferred));
         if self.journal().needless_set_up().iter().any(|command| commands.contains(command))
             && !self.changes_a_manifest(self.work().base(), commit)?
         {
@@ -35,8 +39,8 @@ impl Gateway<'_> {
         Ok(commands)
     }
 
-    /// A hash of all that decides which packages are installed for `commit`.
-    pub fn dependencies_of(&self, commit: &CommitId) -> Result<String> {
+    /// Returns a hash of all that decides which packages are installed for `commit`: the commands and the manifests.
+    pub fn dependencies_hash(&self, commit: &CommitId) -> Result<String> {
         let commands = self.set_up_commands(commit)?;
         let git = self.git();
         let mut manifests = if commands.is_empty() { Vec::new() } else { git.files_in(commit)? };
@@ -45,14 +49,15 @@ impl Gateway<'_> {
         Ok(sys::text::digest(commands.into_iter().chain(ids)))
     }
 
-    /// Only a set-up that installs what the base does may log in to the package registries.
+    /// Returns whether a set-up in `checkout` has the base's manifests or changed ones. Only a set-up that installs
+    /// what the base does may log in to the package registries.
     pub fn kind_of_set_up(&self, checkout: &Git) -> Result<CheckJobKind> {
         let is_changed = self.changes_a_manifest(self.work().base(), &checkout.head()?)?
             || checkout.changes_by_folder()?.iter().any(|change| change.is_tracked() && is_manifest(&change.path));
         Ok(if is_changed { CheckJobKind::SetUp } else { CheckJobKind::SetUpOfTheBase })
     }
 
-    /// Runs all of them in the task's worktree, and gives those that fail.
+    /// Runs all the set-up commands in this gateway's worktree. Returns those that fail.
     pub fn set_up(&mut self) -> Flow<Vec<FailedSetUp>> {
         self.run_checkout_hook()?;
         let failed = self.set_up_at(&self.git().clone(), CheckLocation::Task)?;
@@ -62,23 +67,23 @@ impl Gateway<'_> {
         Ok(failed)
     }
 
-    /// Has the worktree count as set up for its present commit, whatever its set-up commands have done.
+    /// Marks the worktree as set up for its present commit, whatever its set-up commands have done.
     pub fn count_as_set_up(&mut self) -> Result<()> {
-        self.worktree.mark_set_up(self.terms.setup.clone())
+        self.worktree.mark_set_up(self.settings.setup.clone())
     }
 
-    /// Has the worktree set up again before its next check.
+    /// Marks the worktree as not set up, so that it is set up again before its next check.
     pub fn forget_set_up(&mut self) -> Result<()> {
         self.worktree.forget_set_up()
     }
 
-    /// Runs all of them for the commit that `checkout` is at, and gives those that fail.
-    pub fn set_up_at(&mut self, checkout: &Git, site: CheckLocation) -> Flow<Vec<FailedSetUp>> {
+    /// Runs all the set-up commands for the commit that `checkout` is at. Returns those that fail.
+    pub fn set_up_at(&mut self, checkout: &Git, location: CheckLocation) -> Flow<Vec<FailedSetUp>> {
         let mut failed = Vec::new();
         for command in self.set_up_commands(&checkout.head()?)? {
-            let ran = self.run(&command, checkout, site, Purpose::SetUp)?;
-            if !ran.passed() && !self.journal().needless_set_up().contains(&command) {
-                failed.push(FailedSetUp { failure: ran.describe(&command), command });
+            let result = self.run_command(&command, checkout, location, CommandPurpose::SetUp)?;
+            if !result.passed() && !self.journal().needless_set_up().contains(&command) {
+                failed.push(FailedSetUp { failure: result.describe(&command), command });
             }
         }
         Ok(failed)
@@ -87,10 +92,11 @@ impl Gateway<'_> {
     /// Sets up a worktree that Preflight has not seen, such as a fork's, or has seen with another `setup` setting.
     pub fn set_up_if_new(&mut self) -> Flow<()> {
         let failure = if self.is_set_up_by_the_setting() { None } else { self.set_up_if_stale()? };
-        failure.map_or(Ok(()), |failure| Err(set_up_fails(failure)))
+        failure.map_or(Ok(()), |failure| Err(halt_for_failed_set_up(failure)))
     }
 
-    /// Also sets up again after a change to a manifest, so a card may be at fault. Gives the failure, if any.
+    /// Sets up the worktree if it is new, or if the `setup` setting or a manifest has changed, unless it may hold
+    /// uncommitted work. Returns the first failure, if any, for which a card may be at fault.
     pub fn set_up_if_stale(&mut self) -> Flow<Option<String>> {
         let last = self.worktree.last_set_up().filter(|_| self.is_set_up_by_the_setting());
         let head = self.git().head()?;
@@ -104,7 +110,9 @@ impl Gateway<'_> {
     /// Runs a set-up command that was corrected while an agent's work was waiting to be committed, as a hook may need
     /// what it installs. That work must stay, so nothing that the command does to tracked files is taken back.
     pub(crate) fn set_up_beside_uncommitted_work(&mut self) -> Flow<()> {
-        let Some(command) = self.terms.setup.clone().filter(|_| self.has_a_corrected_set_up()) else { return Ok(()) };
+        let Some(command) = self.settings.setup.clone().filter(|_| self.has_a_corrected_set_up()) else {
+            return Ok(());
+        };
         let checkout = self.git().clone();
         let work = checkout.changes()?;
         let kind = self.kind_of_set_up(&checkout)?;
@@ -115,21 +123,21 @@ impl Gateway<'_> {
             site: CheckLocation::Task,
             kind,
         };
-        let ran = self.checker.wait_and_run(job, 0, &self.services.interrupt);
+        let result = self.checker.wait_and_run(job, 0, &self.services.interrupt);
         self.worktree.mark_new_files_as_litter(&work)?;
-        match ran?.ok_or(Halt::Paused)? {
-            ran if ran.passed() => Ok(self.worktree.mark_set_up(Some(command))?),
-            ran => Err(set_up_fails(ran.describe(&command))),
+        match result?.ok_or(Halt::Paused)? {
+            result if result.passed() => Ok(self.worktree.mark_set_up(Some(command))?),
+            result => Err(halt_for_failed_set_up(result.describe(&command))),
         }
     }
 
-    /// Whether the `setup` setting has changed since the task's worktree was set up.
+    /// Returns whether the `setup` setting has changed since the task's worktree was set up.
     pub fn has_a_corrected_set_up(&self) -> bool {
-        self.worktree.last_set_up().is_some_and(|last| last.setting != self.terms.setup)
+        self.worktree.last_set_up().is_some_and(|last| last.setting != self.settings.setup)
     }
 
     fn is_set_up_by_the_setting(&self) -> bool {
-        self.worktree.last_set_up().is_some_and(|last| last.setting == self.terms.setup)
+        self.worktree.last_set_up().is_some_and(|last| last.setting == self.settings.setup)
     }
 
     pub(crate) fn changes_a_manifest(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
@@ -137,8 +145,8 @@ impl Gateway<'_> {
     }
 }
 
-/// The stop for a set-up that fails through no fault of the task's.
-pub fn set_up_fails(failure: String) -> Halt {
-    let stop = Stop::because("the set-up command fails").with([failure]);
+/// Returns the halt for a set-up that fails through no fault of the task's, so that the run waits for a person.
+pub fn halt_for_failed_set_up(failure: String) -> Halt {
+    let stop = Stop::because("the set-up command fails").with_findings([failure]);
     Halt::Waiting(stop.hint("to use another: lyx config evidence --set setup=CMD"))
 }

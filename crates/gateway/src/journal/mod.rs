@@ -1,6 +1,6 @@
 //! `journal.json`: what the record knows of the task's code, budgets and documents.
 
-mod spent;
+mod spending;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,19 +13,20 @@ use sys::Result;
 use sys::stored::Stored;
 use task::{Step, StepId};
 
-pub use self::spent::Spent;
+pub use self::spending::TaskSpending;
 pub use self::work::WorkState;
 
-/// The state that a run carries from step to step, other than its place in the recipe. It is saved with every commit
-/// of the record, and changes only through the methods here.
+/// The state that a task's run carries from step to step, other than its place in the recipe: its counters, spending,
+/// commits, lane branches and notes. It is saved as `journal.json` with every commit of the record, and changes only
+/// through its methods.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Journal {
     sequence: u32,
     epoch: u32,
-    spent: Spent,
+    spent: TaskSpending,
     answer: Option<String>,
     blocks: u32,
-    /// Set while the worktree has yet to be taken to the work's commit, after a rewind or a join.
+    /// Whether the worktree has yet to be moved to the work's commit, after a rewind or a join.
     is_rewinding: bool,
     restored_at: u32,
     #[serde(flatten)]
@@ -39,10 +40,13 @@ pub struct Journal {
     /// Why a person has said no at an `Approval` row, until that row has acted on it.
     #[serde(default)]
     objection: Option<String>,
+    /// The path in the weft of the diff of all that people have edited by hand.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     by_hand: Option<String>,
+    /// The lane branches, by the first cards of their batches.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    strands: BTreeMap<u32, Strand>,
+    strands: BTreeMap<u32, LaneBranch>,
+    /// A sentence for each planned file that an implementer has left out on purpose.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     departures: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -56,114 +60,119 @@ impl Stored for Journal {
     const VERSION: u32 = 1;
 }
 
-/// The commits that one batch has made in a lane, until they are joined to the task's branch or dropped.
+/// The commits that one batch of cards has made in a lane (a separate worktree), with the state of that work. It exists
+/// until those commits are joined to the task's branch, or dropped.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Strand {
-    /// From the commit at which it started, to its last.
+pub struct LaneBranch {
+    /// The range from the commit at which the batch started to its last commit.
     #[serde(flatten)]
     pub span: CommitRange,
-    /// `None` once it only waits to be joined.
+    /// The number of the batch's lane. `None` once the batch has left its lane, and only waits to be joined.
     pub lane: Option<u32>,
+    /// The step that has begun and not ended in the lane, if any.
     pub open: Option<StepId>,
+    /// Whether an agent's work is uncommitted in the lane because a git hook has refused it.
     pub has_refused_work: bool,
 }
 
-/// Reading it.
+/// Methods that read the journal.
 impl Journal {
+    /// The file's path in the task's weft.
     pub const PATH: &str = "journal.json";
 
-    /// How far the work in the task's own worktree has come.
+    /// Returns how far the work in the task's own worktree has come.
     pub fn work(&self) -> &WorkState {
         &self.work
     }
 
-    /// The number of the last step or attempt that was begun.
+    /// Returns the number of the last step or attempt that was begun.
     pub fn sequence(&self) -> u32 {
         self.sequence
     }
 
-    /// How often a person has renewed the budgets with `loom retry`.
+    /// Returns how often a person has renewed the budgets with `loom retry`.
     pub fn epoch(&self) -> u32 {
         self.epoch
     }
 
-    /// The attempts, time and tokens used since the last `loom retry`.
-    pub fn spent(&self) -> &Spent {
+    /// Returns the attempts, time and tokens used since the last `loom retry`.
+    pub fn spent(&self) -> &TaskSpending {
         &self.spent
     }
 
-    /// What a person has answered, until the agent that asked is told.
+    /// Returns a person's answer to an agent's question. It is kept until that step is done, or has a new question.
     pub fn answer(&self) -> Option<&str> {
         self.answer.as_deref()
     }
 
-    /// How often the run has stopped as blocked.
-    pub fn blocks(&self) -> u32 {
+    /// Returns how often the run has stopped as blocked.
+    pub fn blocked_stops(&self) -> u32 {
         self.blocks
     }
 
-    /// The sequence number to which the task was last rewound, or at which it was forked.
+    /// Returns the sequence number to which the task was last rewound, or at which it was forked.
     pub fn restored_at(&self) -> u32 {
         self.restored_at
     }
 
-    /// Every file that has been in conflict, and so must not land with conflict markers.
+    /// Returns every file that has been in conflict, and so must not land with conflict markers.
     pub fn conflicts(&self) -> &BTreeSet<PathBuf> {
         &self.conflicts
     }
 
-    /// Who has rejected the change, until an agent has changed the code for them.
+    /// Returns who has rejected the change, until an agent has changed the code for them.
     pub fn rejected_by(&self) -> Option<&str> {
         self.rejected_by.as_deref()
     }
 
-    /// A hash of each document as lyx last knew it.
+    /// Returns a hash of each document as lyx last knew it.
     pub fn documents(&self) -> &BTreeMap<TaskDocument, String> {
         &self.documents
     }
 
-    /// A hash of each text that the recipe's own rows have written, by its name.
+    /// Returns a hash of each artifact (a text that the recipe's own rows have written), by its name.
     pub fn artifacts(&self) -> &BTreeMap<String, String> {
         &self.artifacts
     }
 
-    /// The path in the weft of one diff of all that people have edited by hand.
-    pub fn by_hand(&self) -> Option<&str> {
+    /// Returns the path in the weft of one diff of all that people have edited by hand, if they have.
+    pub fn manual_edits_path(&self) -> Option<&str> {
         self.by_hand.as_deref()
     }
 
-    /// The batches that have been given a lane and are not joined yet, by their first cards.
-    pub fn strands(&self) -> &BTreeMap<u32, Strand> {
+    /// Returns the lane branch of each batch that has been given a lane and is not joined yet, by its first card.
+    pub fn lane_branches(&self) -> &BTreeMap<u32, LaneBranch> {
         &self.strands
     }
 
-    /// A sentence for each file of a card that its implementer has left out on purpose. A judge must see those.
-    pub fn departures(&self) -> &[String] {
+    /// Returns a sentence for each file of a card that its implementer has left out on purpose. A judge must see those.
+    pub fn deliberate_omissions(&self) -> &[String] {
         &self.departures
     }
 
-    /// The inferred set-up commands that failed on a base whose tests passed without them.
+    /// Returns the inferred set-up commands that failed on a base whose tests passed without them.
     pub fn needless_set_up(&self) -> &[String] {
         &self.needless_set_up
     }
 
-    /// Whether the verify command has changed, and the new one has not been tried yet.
+    /// Returns whether the verify command has changed, and the new one has not been tried yet.
     pub fn has_untried_verify(&self) -> bool {
         self.has_untried_verify
     }
 
-    /// What a person should know afterwards, such as where a stray change was put.
+    /// Returns what a person should know afterwards, such as where a stray change was put.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
 
+    /// Returns the path in the weft of the artifact with this name.
     pub fn artifact_path(name: &str) -> String {
         format!("artifacts/{name}.md")
     }
 
-    /// The scratch folders of the agent attempts that are open, each with the number of its lane if it is in one.
+    /// Returns the agent attempts that are open, each with the number of its lane if it is in one.
     pub fn open_attempts(&self, weft: &impl ReadStore, scratch: &Path) -> Result<Vec<(Option<u32>, Attempt)>> {
-        let in_lanes = self.strands.values().map(|strand| (strand.lane, &strand.open));
+        let in_lanes = self.strands.values().map(|branch| (branch.lane, &branch.open));
         let mut attempts = Vec::new();
         for (lane, open) in [(None, &self.work.open)].into_iter().chain(in_lanes) {
             attempts.extend(Step::open_attempt(open.as_ref(), weft, scratch)?.map(|attempt| (lane, attempt)));
@@ -171,10 +180,10 @@ impl Journal {
         Ok(attempts)
     }
 
-    /// The commits that strands need.
-    pub fn unjoined(&self) -> Vec<CommitId> {
+    /// Returns the first and the last commit of each lane branch, which git must keep until the branch is joined.
+    pub fn unjoined_commits(&self) -> Vec<CommitId> {
         let mut commits: Vec<CommitId> = Vec::new();
-        for commit in self.strands.values().flat_map(|strand| [&strand.span.from, &strand.span.to]) {
+        for commit in self.strands.values().flat_map(|branch| [&branch.span.from, &branch.span.to]) {
             commits.extend((!commits.contains(commit)).then(|| commit.clone()));
         }
         commits
@@ -183,12 +192,12 @@ impl Journal {
 
 /// The changes that rows and people's actions make.
 impl Journal {
-    /// The journal of a task that starts from the parent's commit `base`.
+    /// Returns the journal of a task that starts from the parent's commit `base`.
     pub fn new(warp: &Git, base: &CommitId) -> Result<Self> {
         Ok(Self {
             sequence: 0,
             epoch: 0,
-            spent: Spent::default(),
+            spent: TaskSpending::default(),
             answer: None,
             blocks: 0,
             is_rewinding: false,
@@ -208,12 +217,14 @@ impl Journal {
         })
     }
 
+    /// Starts a new epoch, in which earlier attempts and spending do not count against the budgets and caps.
     pub fn renew_budgets(&mut self) {
         self.epoch += 1;
-        self.spent = Spent::default();
+        self.spent = TaskSpending::default();
     }
 
-    pub fn count_block(&mut self) {
+    /// Counts that the run has stopped as blocked once more.
+    pub fn count_blocked_stop(&mut self) {
         self.blocks += 1;
     }
 
@@ -227,6 +238,7 @@ impl Journal {
         self.rejected_by = Some(person);
     }
 
+    /// Notes that an agent has changed the code in answer to a person's rejection.
     pub fn mark_rejection_mended(&mut self) {
         self.rejected_by = None;
     }
@@ -236,7 +248,7 @@ impl Journal {
         self.objection = Some(why);
     }
 
-    /// Removes that objection, and returns it.
+    /// Removes and returns the reason why a person has said no at an `Approval` row.
     pub fn take_objection(&mut self) -> Option<String> {
         self.objection.take()
     }
@@ -249,16 +261,16 @@ impl Journal {
         self.has_untried_verify = false;
     }
 
-    /// Says which inferred set-up commands the task does without.
+    /// Sets the inferred set-up commands that the task does without.
     pub fn set_needless_set_up(&mut self, commands: Vec<String>) {
         self.needless_set_up = commands;
     }
 
     /// Records that a planned file was left out on purpose, and tells the user once.
-    pub fn add_departure(&mut self, departure: String) {
-        if !self.departures.contains(&departure) {
-            self.note(departure.clone());
-            self.departures.push(departure);
+    pub fn add_deliberate_omission(&mut self, omission: String) {
+        if !self.departures.contains(&omission) {
+            self.note(omission.clone());
+            self.departures.push(omission);
         }
     }
 
@@ -275,13 +287,13 @@ impl Journal {
         }
     }
 
-    /// Readies an earlier journal to be a task's present, after a rewind or a fork. Nothing is in flight in it then.
+    /// Turns an earlier journal into the task's current one, after a rewind or a fork, and closes its open steps.
     /// Returns the step that was open in the task's own worktree, and those that were open in lanes.
     pub fn restore(&mut self) -> (Option<StepId>, Vec<StepId>) {
         let mut open_in_lanes = Vec::new();
-        for strand in self.strands.values_mut() {
-            strand.has_refused_work = false;
-            open_in_lanes.extend(strand.open.take());
+        for branch in self.strands.values_mut() {
+            branch.has_refused_work = false;
+            open_in_lanes.extend(branch.open.take());
         }
         self.is_rewinding = true;
         self.restored_at = self.sequence;
@@ -308,7 +320,7 @@ impl Journal {
         self.answer = None;
     }
 
-    /// Makes `commit` the task's. The worktree follows once that is durable.
+    /// Makes `commit` the task's last commit. The worktree is moved there once the journal is committed.
     pub(crate) fn move_on_to(&mut self, commit: CommitId, git: &Git) -> Result<()> {
         self.is_rewinding = true;
         self.work.move_to(commit, git)
@@ -323,7 +335,7 @@ impl Journal {
         self.conflicts.insert(path);
     }
 
-    /// `None` says that there is no such document. Returns whether that differs from what was known.
+    /// Stores a document's hash, where `None` means that there is no such document. Returns whether it has changed.
     pub(crate) fn set_document_hash(&mut self, document: TaskDocument, hash: Option<String>) -> bool {
         let known = match hash.clone() {
             Some(hash) => self.documents.insert(document, hash),
@@ -336,39 +348,39 @@ impl Journal {
         self.artifacts.insert(name, hash);
     }
 
-    /// Returns the path that the diff of people's edits had until now.
-    pub(crate) fn move_edits_by_hand(&mut self, path: String) -> Option<String> {
+    /// Sets the path of the diff of people's edits, and returns the previous path.
+    pub(crate) fn replace_manual_edits_path(&mut self, path: String) -> Option<String> {
         self.by_hand.replace(path)
     }
 
     /// Gives the batch that begins with `card` the first free lane, and returns the lane's number.
-    pub(crate) fn begin_strand(&mut self, card: u32, start: CommitId) -> u32 {
-        let is_free = |number: &u32| self.strands.values().all(|strand| strand.lane != Some(*number));
+    pub(crate) fn begin_lane_branch(&mut self, card: u32, start: CommitId) -> u32 {
+        let is_free = |number: &u32| self.strands.values().all(|branch| branch.lane != Some(*number));
         let lane = (1..).find(is_free).unwrap_or(1);
         let span = CommitRange { from: start.clone(), to: start };
-        self.strands.insert(card, Strand { span, lane: Some(lane), open: None, has_refused_work: false });
+        self.strands.insert(card, LaneBranch { span, lane: Some(lane), open: None, has_refused_work: false });
         lane
     }
 
-    /// Takes in how far the lane of `card` has come.
-    pub(crate) fn update_strand(&mut self, card: u32, work: &WorkState) {
-        if let Some(strand) = self.strands.get_mut(&card) {
-            strand.span.to = work.head().clone();
-            strand.open = work.open_step().cloned();
-            strand.has_refused_work = work.has_refused_work();
+    /// Copies a lane's `work` into the lane branch of the batch that begins with `card`.
+    pub(crate) fn update_lane_branch(&mut self, card: u32, work: &WorkState) {
+        if let Some(branch) = self.strands.get_mut(&card) {
+            branch.span.to = work.head().clone();
+            branch.open = work.open_step().cloned();
+            branch.has_refused_work = work.has_refused_work();
         }
     }
 
-    /// For a strand whose lane has lost its uncommitted files.
+    /// Notes that a batch's lane has lost its uncommitted files, and with them any work that a hook had refused.
     pub(crate) fn forget_refused_work_of(&mut self, card: u32) {
-        self.strands.entry(card).and_modify(|strand| strand.has_refused_work = false);
+        self.strands.entry(card).and_modify(|branch| branch.has_refused_work = false);
     }
 
     pub(crate) fn free_lane_of(&mut self, card: u32) {
-        self.strands.entry(card).and_modify(|strand| strand.lane = None);
+        self.strands.entry(card).and_modify(|branch| branch.lane = None);
     }
 
-    pub(crate) fn remove_strand(&mut self, card: u32) -> Option<Strand> {
+    pub(crate) fn remove_lane_branch(&mut self, card: u32) -> Option<LaneBranch> {
         self.strands.remove(&card)
     }
 }

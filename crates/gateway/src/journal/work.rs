@@ -4,96 +4,99 @@ use git::{Branch, CommitId, Git, TreeId};
 use serde::{Deserialize, Serialize};
 use shuttle::PlanProgress;
 use sys::Result;
-use task::{Revision, StepId};
+use task::{CodeRevision, StepId};
 
-use super::Strand;
+use super::LaneBranch;
 
-/// How far the work in one worktree has come: its commit, the parent's commit under that, its finished cards and its
-/// open step. The task's own is part of its [`super::Journal`], and each lane has another.
+/// The recorded progress of the work in one worktree: its last commit, the parent's commit that it builds on, its
+/// finished cards and its open step. The task's own is part of its [`super::Journal`], and each lane has another.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WorkState {
     pub(super) open: Option<StepId>,
     head: CommitId,
     base: CommitId,
     merging: Option<CommitId>,
-    revision: Revision,
+    revision: CodeRevision,
     #[serde(default)]
     authored: Option<CommitId>,
     has_refused_work: bool,
     answer_unread: bool,
     check_failed: bool,
+    /// The finished cards, and the commit from which the other cards start.
     #[serde(flatten)]
     footing: PlanProgress,
 }
 
-/// Reading it.
+/// Methods that read the state.
 impl WorkState {
-    /// The step whose intent is recorded and whose result is not.
+    /// Returns the step whose intent is recorded and whose result is not, if any.
     pub fn open_step(&self) -> Option<&StepId> {
         self.open.as_ref()
     }
 
-    /// The work's last commit that the record knows. Any commit beyond it is someone else's doing.
+    /// Returns the work's last commit that the record knows. Any commit beyond it is someone else's doing.
     pub fn head(&self) -> &CommitId {
         &self.head
     }
 
-    /// The parent's commit that the task has last taken in.
+    /// Returns the parent's commit that the task builds on: the one that it started from, or has last merged in.
     pub fn base(&self) -> &CommitId {
         &self.base
     }
 
-    /// The parent's commit that is being merged in.
+    /// Returns the parent's commit that is being merged in, if any.
     pub fn merging(&self) -> Option<&CommitId> {
         self.merging.as_ref()
     }
 
-    /// The task's change, which verdicts and approvals are about. A clean merge keeps it, unless that alters the change.
-    pub fn revision(&self) -> &Revision {
+    /// Returns the task's change, which verdicts and approvals are about. A clean merge of the parent keeps the
+    /// revision, unless the merge alters the change.
+    pub fn revision(&self) -> &CodeRevision {
         &self.revision
     }
 
-    /// The last commit that an agent or a person has added, even if it changed nothing.
-    pub fn authored(&self) -> Option<&CommitId> {
+    /// Returns the last commit that an agent or a person has added, even if it changed nothing.
+    pub fn last_authored_commit(&self) -> Option<&CommitId> {
         self.authored.as_ref()
     }
 
-    /// Whether an agent's work is uncommitted because a hook has refused it.
+    /// Returns whether an agent's work is uncommitted because a git hook has refused it.
     pub fn has_refused_work(&self) -> bool {
         self.has_refused_work
     }
 
-    /// Whether the worktree may hold work that no commit has: of an open step, of a merge, or refused by a hook.
+    /// Returns whether the worktree may hold work that no commit has: of an open step, of a merge, or refused by a
+    /// hook.
     pub fn has_uncommitted_work(&self) -> bool {
         self.open.is_some() || self.merging.is_some() || self.has_refused_work
     }
 
-    /// Whether an agent's answer is recorded, and its row has yet to act on it.
+    /// Returns whether an agent's answer is recorded, and its row has yet to act on it.
     pub fn answer_unread(&self) -> bool {
         self.answer_unread
     }
 
-    /// Whether a check has failed since the last step began.
+    /// Returns whether a check has failed since the last step began.
     pub fn check_failed(&self) -> bool {
         self.check_failed
     }
 
-    /// The finished cards, and the commit from which the other cards start.
-    pub fn footing(&self) -> &PlanProgress {
+    /// Returns the finished cards, and the commit from which the other cards start.
+    pub fn plan_progress(&self) -> &PlanProgress {
         &self.footing
     }
 
-    /// The names of the finished cards.
+    /// Returns the names of the finished cards.
     pub fn finished_cards(&self) -> &[String] {
         &self.footing.finished
     }
 
-    /// What the revision will be once a worktree that holds `tree` is taken in.
-    pub fn revision_of(&self, worktree: &Git, tree: &TreeId) -> Result<Revision> {
+    /// Returns the revision that the work would have if its files became `tree`.
+    pub fn revision_of(&self, worktree: &Git, tree: &TreeId) -> Result<CodeRevision> {
         Ok(if *tree == worktree.tree_of(&self.head)? {
             self.revision.clone()
         } else {
-            Revision { base: self.base.clone(), tree: tree.clone() }
+            CodeRevision { base: self.base.clone(), tree: tree.clone() }
         })
     }
 }
@@ -104,12 +107,13 @@ impl WorkState {
         self.check_failed = true;
     }
 
-    /// Says whether the row has yet to act on the last answer. A replay puts a person's edit before or after by that.
+    /// Sets whether the row has yet to act on the last answer. From this, a replay knows whether a person's edit came
+    /// before or after the row acted.
     pub fn set_answer_unread(&mut self, is_unread: bool) {
         self.answer_unread = is_unread;
     }
 
-    /// Says whether a hook has refused to commit the work that the worktree holds.
+    /// Sets whether a hook has refused to commit the work that the worktree holds.
     pub fn set_refused_work(&mut self, is_refused: bool) {
         self.has_refused_work = is_refused;
     }
@@ -130,7 +134,7 @@ impl WorkState {
         self.merging = Some(commit);
     }
 
-    /// Makes `commit`, which is somebody's new work, the last one. `git` is any checkout that has it.
+    /// Makes `commit`, which is somebody's new work, the work's last commit. `git` is any checkout that has it.
     pub fn move_to(&mut self, commit: CommitId, git: &Git) -> Result<()> {
         self.revision = self.revision_of(git, &git.tree_of(&commit)?)?;
         self.authored = Some(commit.clone());
@@ -138,7 +142,7 @@ impl WorkState {
         Ok(())
     }
 
-    /// Takes in the worktree's HEAD. `is_authored` is false for a clean merge, which is nobody's new work.
+    /// Updates the state to the worktree's HEAD. `is_authored` is false for a clean merge, which is nobody's new work.
     pub fn follow(&mut self, worktree: &Git, is_authored: bool) -> Result<()> {
         let head = worktree.head()?;
         let old_base = self.base.clone();
@@ -157,7 +161,7 @@ impl WorkState {
             }
         };
         if is_another {
-            self.revision = Revision { base: self.base.clone(), tree };
+            self.revision = CodeRevision { base: self.base.clone(), tree };
         }
         if is_authored && head != self.head {
             self.authored = Some(head.clone());
@@ -166,7 +170,7 @@ impl WorkState {
         Ok(())
     }
 
-    /// Takes in what a person has committed. Their clean merge of the parent is as lyx's own.
+    /// Updates the state to what a person has committed. Their clean merge of the parent counts like one by lyx.
     pub fn follow_a_person(&mut self, worktree: &Git, parent: &Branch) -> Result<()> {
         self.notice_merge(worktree, parent)?;
         let is_clean = |other: &CommitId| worktree.is_clean_merge(&worktree.head()?, (&self.head, other));
@@ -180,7 +184,7 @@ impl WorkState {
             return Ok(());
         }
         let Some(fork) = worktree.fork_point(parent, &head)?.filter(|fork| *fork != self.base) else { return Ok(()) };
-        // If the task's own commits were once on the parent, they must not pass for the parent's.
+        // If the task's own commits were once on the parent, they must not be mistaken for the parent's.
         if worktree.merge_base(&fork, &self.head)?.as_ref() == Some(&self.base) {
             self.merging = Some(fork);
         }
@@ -190,14 +194,14 @@ impl WorkState {
 
 /// The changes that only the gateway makes.
 impl WorkState {
-    /// Of a task that has done nothing yet on the parent's commit `base`.
+    /// Returns the state of a task that has done nothing yet on the parent's commit `base`.
     pub(super) fn at(base: &CommitId, git: &Git) -> Result<Self> {
         Ok(Self {
             open: None,
             head: base.clone(),
             base: base.clone(),
             merging: None,
-            revision: Revision { base: base.clone(), tree: git.tree_of(base)? },
+            revision: CodeRevision { base: base.clone(), tree: git.tree_of(base)? },
             authored: None,
             has_refused_work: false,
             answer_unread: false,
@@ -206,14 +210,15 @@ impl WorkState {
         })
     }
 
-    /// The work of the lane that has `strand`, which builds on the cards `finished`. `self` is the task's own.
-    pub(crate) fn of_lane(&self, strand: &Strand, finished: Vec<String>, git: &Git) -> Result<Self> {
+    /// Returns the state of the lane that works on `branch`, which builds on the cards `finished`. `self` is the state
+    /// of the task's own worktree.
+    pub(crate) fn of_lane(&self, branch: &LaneBranch, finished: Vec<String>, git: &Git) -> Result<Self> {
         Ok(Self {
-            revision: self.revision_of(git, &git.tree_of(&strand.span.to)?)?,
-            footing: PlanProgress { finished, settled: strand.span.from.clone() },
-            head: strand.span.to.clone(),
-            open: strand.open.clone(),
-            has_refused_work: strand.has_refused_work,
+            revision: self.revision_of(git, &git.tree_of(&branch.span.to)?)?,
+            footing: PlanProgress { finished, settled: branch.span.from.clone() },
+            head: branch.span.to.clone(),
+            open: branch.open.clone(),
+            has_refused_work: branch.has_refused_work,
             check_failed: false,
             ..self.clone()
         })
@@ -223,12 +228,12 @@ impl WorkState {
         self.open = Some(id);
     }
 
-    /// Returns the step that was open.
+    /// Closes the open step, and returns its id.
     pub(crate) fn end_step(&mut self) -> Option<StepId> {
         self.open.take()
     }
 
-    /// Returns whether a check has failed since this was last asked.
+    /// Returns whether a check has failed since the last call, and clears that flag.
     pub(crate) fn take_check_failed(&mut self) -> bool {
         std::mem::take(&mut self.check_failed)
     }

@@ -1,33 +1,35 @@
-//! A wait that goes on while other lanes are seen to.
+//! Waiting for one lane's agent or check on a thread, while the driver attends to the other lanes.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use evidence::CommandResult;
 use sys::{Interrupt, Result};
 
-/// Tells one command that a lane has run from another.
+/// The key under which a lane caches a command's result: the command line, and whether it ran as a set-up command.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct CommandKey {
     pub command: String,
     pub is_set_up: bool,
 }
 
-/// What a lane has been waiting for.
+/// The event that ends a lane's wait in the background: its agent has ended, or its command has.
 pub(crate) enum WaitResult {
-    /// Its agent has ended.
+    /// The lane's agent has ended.
     Agent,
-    /// A command has run; or with `None`, it was stopped.
+    /// The lane's command has ended with this result, or was stopped if that is `None`.
     Check(CommandKey, Option<Box<CommandResult>>),
 }
 
-/// A thread that waits for a lane's agent, or runs its check. Dropping it ends that agent or check.
+/// A handle on a thread that waits for a lane's agent, or runs its check, so that other lanes can go on meanwhile.
+/// Dropping it ends that agent or check.
 pub(crate) struct BackgroundWait {
     interrupt: Interrupt,
     receiver: Receiver<Result<WaitResult>>,
 }
 
 impl BackgroundWait {
-    /// `wait` must return soon after its interrupt wants a stop. `wake_up` is told when it has.
+    /// Runs `wait` on a new thread, and sends on `wake_up` when it has returned. `wait` must return soon after its
+    /// interrupt wants a stop.
     pub fn start(wake_up: Sender<()>, wait: impl FnOnce(&Interrupt) -> Result<WaitResult> + Send + 'static) -> Self {
         let interrupt = Interrupt::default();
         let (sender, receiver) = mpsc::channel();
@@ -40,6 +42,7 @@ impl BackgroundWait {
         Self { interrupt, receiver }
     }
 
+    /// Takes the result without blocking. Returns `None` while the wait goes on.
     pub fn result(&self) -> Option<Result<WaitResult>> {
         self.receiver.try_recv().ok()
     }

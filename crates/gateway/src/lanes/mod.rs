@@ -1,10 +1,10 @@
-//! Several batches at work at once, under one writer of the record.
+//! Running several batches at once, each in a lane (a worktree of its own), while one thread writes the record.
 //!
 //! [`Gateway::in_lane`] lends a row's ordinary code a gateway that works in a lane. Where that code would wait for an
-//! agent or a check, the wait goes on in the background, and the code returns [`Halt::Pending`]. It is later run again
-//! from its start, as after a crash, and the record answers for what it has done already.
+//! agent or a check, the wait goes on in the background, and the code returns [`Halt::Pending`]. The code is later run
+//! again from its start, as after a crash, and gets the results of what it has done already from the record.
 
-mod strand;
+mod lane_branch;
 
 use std::task::Poll;
 use std::time::Duration;
@@ -14,12 +14,12 @@ use shed::{Flow, Halt};
 use sys::Result;
 use task::{Step, StepId};
 
-use crate::agent::Witness;
+use crate::agent::DriverPresence;
 use crate::lane_state::{BackgroundWait, OpenLane, WaitResult};
-use crate::{Gateway, Spent, Turn};
+use crate::{Gateway, LaneMove, TaskSpending};
 
-/// How often a wait for lanes looks at the caps, and for a second Ctrl-C.
-const TICK: Duration = Duration::from_millis(500);
+/// How often a wait for lanes checks the caps, and checks for a second Ctrl-C.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Gateway<'_> {
     /// Runs `work` in the lane of the batch that begins with `card`, which builds on the cards `finished`. If the
@@ -31,7 +31,7 @@ impl Gateway<'_> {
         work: impl FnOnce(&mut Gateway<'_>) -> Flow<T>,
     ) -> Flow<Poll<T>> {
         let mut lane = self.lanes.open.remove(&card).map_or_else(|| self.open_lane(card), Ok)?;
-        let result = self.enter(&mut lane, finished, work);
+        let result = self.run_in_lane(&mut lane, finished, work);
         self.lanes.open.insert(card, lane);
         match result {
             Err(Halt::Pending) => Ok(Poll::Pending),
@@ -39,7 +39,8 @@ impl Gateway<'_> {
         }
     }
 
-    fn enter<T>(
+    /// Runs `work` with a gateway that works in `lane`. Returns [`Halt::Pending`] if the lane is still waiting.
+    fn run_in_lane<T>(
         &mut self,
         lane: &mut OpenLane,
         finished: Vec<String>,
@@ -48,9 +49,9 @@ impl Gateway<'_> {
         let OpenLane { worktree, checker, context } = lane;
         let awaited = context.wait.as_ref().map(|wait| wait.result().ok_or(Halt::Pending)).transpose()?;
         context.wait = None;
-        context.work = self.work().of_lane(&self.strand(context.card)?, finished, worktree.git())?;
+        context.work = self.work().of_lane(&self.lane_branch(context.card)?, finished, worktree.git())?;
         let mut gateway = Gateway {
-            terms: self.terms,
+            settings: self.settings,
             services: self.services,
             record: self.record,
             lanes: self.lanes,
@@ -58,30 +59,30 @@ impl Gateway<'_> {
             checker,
             lane: Some(context),
         };
-        let result = gateway.take_result(awaited).and_then(|()| work(&mut gateway));
-        self.record.journal_mut().update_strand(context.card, &context.work);
+        let result = gateway.keep_check_result(awaited).and_then(|()| work(&mut gateway));
+        self.record.journal_mut().update_lane_branch(context.card, &context.work);
         result
     }
 
-    /// In a lane, keeps what the check that it has waited for came to.
-    fn take_result(&mut self, awaited: Option<Result<WaitResult>>) -> Flow<()> {
-        let Some(WaitResult::Check(command, ran)) = awaited.transpose()? else { return Ok(()) };
+    /// In a lane that has waited for a command, tidies up after that command and caches its result.
+    fn keep_check_result(&mut self, awaited: Option<Result<WaitResult>>) -> Flow<()> {
+        let Some(WaitResult::Check(command, result)) = awaited.transpose()? else { return Ok(()) };
         self.tidy_after_check(&Authorship::All)?;
-        let ran = ran.ok_or(Halt::Paused)?;
+        let result = result.ok_or(Halt::Paused)?;
         if let Some(lane) = &mut self.lane {
-            lane.ran.insert(command, *ran);
+            lane.command_results.insert(command, *result);
         }
         Ok(())
     }
 
-    /// Whether any lane waits for an agent or a check.
+    /// Returns whether any lane waits for an agent or a check.
     pub fn are_lanes_busy(&self) -> bool {
         self.lanes.waits().next().is_some()
     }
 
-    /// Returns when a lane may be ready to go on. At a cap it ends every agent, and says so.
+    /// Blocks until a lane may be ready to go on. At a cap it ends every agent, and returns the halt.
     pub fn await_lanes(&mut self) -> Flow<()> {
-        while self.are_lanes_busy() && self.lanes.woken.recv_timeout(TICK).is_err() {
+        while self.are_lanes_busy() && self.lanes.woken.recv_timeout(POLL_INTERVAL).is_err() {
             if self.services.interrupt.wants_stop() {
                 self.lanes.waits().for_each(BackgroundWait::stop);
                 return Err(Halt::Paused);
@@ -97,62 +98,63 @@ impl Gateway<'_> {
         Ok(())
     }
 
-    /// Lets what is in flight in lanes end, and begins no more attempts there.
+    /// Lets the running agents and checks in lanes finish, and begins no more attempts there.
     pub fn drain_lanes(&mut self) {
         self.lanes.is_draining = true;
     }
 
-    /// Ends what is in flight in lanes. The next run takes the results.
+    /// Ends the running agents and checks in lanes. The next run takes their results.
     pub fn stop_lanes(&mut self) {
         self.lanes.waits().for_each(BackgroundWait::stop);
         self.lanes.open.clear();
     }
 
-    /// Whether a lane may make this move now. Only a replay ever says no.
-    pub fn is_turn_of(&mut self, turn: Turn<'_>) -> bool {
-        self.services.control.grant(turn)
+    /// Returns whether a lane may make this move now. Only a replay ever says no.
+    pub fn may_make_move(&mut self, lane_move: LaneMove<'_>) -> bool {
+        self.services.control.grant(lane_move)
     }
 
-    /// In a lane, is pending unless an attempt at `id` may begin now.
-    pub(crate) fn await_turn(&mut self, id: &StepId) -> Flow<()> {
-        let must_wait = self.lane.is_some() && (self.lanes.is_draining || !self.is_turn_of(Turn::Attempt(id)));
+    /// In a lane, returns [`Halt::Pending`] unless an attempt at the step `id` may begin now.
+    pub(crate) fn require_attempt_allowed(&mut self, id: &StepId) -> Flow<()> {
+        let must_wait = self.lane.is_some() && (self.lanes.is_draining || !self.may_make_move(LaneMove::Attempt(id)));
         if must_wait { Err(Halt::Pending) } else { Ok(()) }
     }
 
-    /// What the task has spent, with what the agents in other lanes have used until now.
-    pub(crate) fn spent_so_far(&self) -> Spent {
+    /// Returns what the task has spent, including what the agents in other lanes have used until now.
+    pub(crate) fn spent_so_far(&self) -> TaskSpending {
         let agents = self.lanes.open.values().filter_map(|lane| lane.context.agent.as_ref());
-        agents.fold(self.journal().spent().clone(), |spent, (attempt, since)| Spent {
+        agents.fold(self.journal().spent().clone(), |spent, (attempt, since)| TaskSpending {
             attempts: spent.attempts + 1,
             seconds: spent.seconds + since.elapsed().as_secs_f64(),
             tokens: [&spent.tokens, &attempt.tokens()].into_iter().sum(),
         })
     }
 
-    /// Sees through the attempts that an earlier driver has left open in lanes.
+    /// Finishes the attempts that an earlier driver has left open in lanes.
     pub(crate) fn finish_lanes(&mut self) -> Flow<()> {
-        self.hold_strands()?;
+        self.pin_lane_branches()?;
         let mut open = Vec::new();
-        for (card, strand) in self.journal().strands().clone() {
+        for (card, branch) in self.journal().lane_branches().clone() {
             // Entering a lane that has lost its files ends its agent.
-            if let Some(attempt) = Step::open_attempt(strand.open.as_ref(), self.weft(), &self.services.scratch)?
-                && let Poll::Ready(witness) = self.in_lane(card, Vec::new(), |_| Ok(Witness::of(&attempt)))?
+            if let Some(attempt) = Step::open_attempt(branch.open.as_ref(), self.weft(), &self.services.scratch)?
+                && let Poll::Ready(presence) = self.in_lane(card, Vec::new(), |_| Ok(DriverPresence::of(&attempt)))?
             {
-                open.push((card, witness));
+                open.push((card, presence));
             }
         }
-        self.settle_lanes(open)
+        self.finish_lane_attempts(open)
     }
 
-    /// A lane that stops the run does so only when the others' results are recorded too.
-    fn settle_lanes(&mut self, mut open: Vec<(u32, Witness)>) -> Flow<()> {
+    /// Waits for the open attempts of the batches that begin with these cards, and records their results. A lane that
+    /// stops the run does so only once the others' results are recorded too, unless it has met an error.
+    fn finish_lane_attempts(&mut self, mut open: Vec<(u32, DriverPresence)>) -> Flow<()> {
         let mut ended = Ok(());
         while !open.is_empty() {
-            for (card, witness) in std::mem::take(&mut open) {
-                match self.in_lane(card, Vec::new(), |gateway| gateway.settle(witness)) {
-                    Ok(Poll::Pending) => open.push((card, witness)),
+            for (card, presence) in std::mem::take(&mut open) {
+                match self.in_lane(card, Vec::new(), |gateway| gateway.finish_attempt(presence)) {
+                    Ok(Poll::Pending) => open.push((card, presence)),
                     Err(halt @ Halt::Failed(_)) => return Err(halt),
-                    settled => ended = ended.and(settled.map(drop)),
+                    finished => ended = ended.and(finished.map(drop)),
                 }
             }
             if !open.is_empty() {

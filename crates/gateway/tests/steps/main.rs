@@ -6,7 +6,7 @@ mod rig;
 
 use std::task::Poll;
 
-use loomyard_gateway::Assignment;
+use loomyard_gateway::AgentAssignment;
 use shed::Halt;
 use shuttle::Role;
 use task::StepId;
@@ -16,11 +16,11 @@ use crate::rig::{APPROVED, DONE, Rig, implementing};
 #[test]
 fn a_finished_step_is_answered_from_the_record_after_a_restart() {
     let rig = Rig::new(&[(DONE, Some("new.txt"))]);
-    rig.open().gateway().insist(&implementing("work")).unwrap();
+    rig.open().gateway().ask_agent_or_block(&implementing("work")).unwrap();
 
     let mut run = rig.open();
     let mut gateway = run.gateway();
-    assert_eq!(gateway.insist(&implementing("work")).unwrap().report().unwrap().prose, "It is done.");
+    assert_eq!(gateway.ask_agent_or_block(&implementing("work")).unwrap().report().unwrap().prose, "It is done.");
     assert_eq!(rig.attempts_started(), 1);
     let head = gateway.git().head().unwrap();
     assert_ne!(gateway.work().base(), &head);
@@ -32,14 +32,14 @@ fn a_finished_step_is_answered_from_the_record_after_a_restart() {
 fn the_intent_is_durable_before_the_agent_starts_and_its_result_is_taken_by_the_next_driver() {
     let rig = Rig::new(&[(DONE, Some("new.txt"))]);
     rig.agents.dies_while_waiting.set(true);
-    assert!(matches!(rig.open().gateway().insist(&implementing("work")), Err(Halt::Failed(_))));
+    assert!(matches!(rig.open().gateway().ask_agent_or_block(&implementing("work")), Err(Halt::Failed(_))));
 
     let mut run = rig.open();
     let mut gateway = run.gateway();
     assert_eq!(gateway.work().open_step(), Some(&StepId::new("work")));
     gateway.finish_open_step().unwrap();
     assert_eq!(gateway.work().open_step(), None);
-    gateway.insist(&implementing("work")).unwrap();
+    gateway.ask_agent_or_block(&implementing("work")).unwrap();
     assert_eq!(rig.attempts_started(), 1);
     assert_eq!(gateway.journal().spent().attempts, 1);
 }
@@ -48,7 +48,7 @@ fn the_intent_is_durable_before_the_agent_starts_and_its_result_is_taken_by_the_
 fn spent_attempts_stay_spent_after_a_restart_until_the_budgets_are_renewed() {
     let rig = Rig::new(&[("no front matter", None), ("still none", None), (DONE, None)]);
     for _restart in 0..2 {
-        assert!(matches!(rig.open().gateway().insist(&implementing("work")), Err(Halt::Blocked(_))));
+        assert!(matches!(rig.open().gateway().ask_agent_or_block(&implementing("work")), Err(Halt::Blocked(_))));
         assert_eq!(rig.attempts_started(), 2);
     }
     let complaints = Vec::from_iter(rig.agents.briefs.borrow().iter().map(|brief| !brief.complaints.is_empty()));
@@ -56,7 +56,7 @@ fn spent_attempts_stay_spent_after_a_restart_until_the_budgets_are_renewed() {
 
     let mut run = rig.open();
     run.record_mut().journal_mut().renew_budgets();
-    run.gateway().insist(&implementing("work")).unwrap();
+    run.gateway().ask_agent_or_block(&implementing("work")).unwrap();
     assert_eq!(rig.attempts_started(), 3);
 }
 
@@ -64,10 +64,10 @@ fn spent_attempts_stay_spent_after_a_restart_until_the_budgets_are_renewed() {
 fn a_pause_begins_no_step_and_hides_no_finished_one() {
     let rig = Rig::new(&[(DONE, None)]);
     let mut run = rig.open();
-    run.gateway().insist(&implementing("first")).unwrap();
+    run.gateway().ask_agent_or_block(&implementing("first")).unwrap();
     rig.agents.wants_pause.set(true);
-    run.gateway().insist(&implementing("first")).unwrap();
-    assert!(matches!(run.gateway().insist(&implementing("second")), Err(Halt::Paused)));
+    run.gateway().ask_agent_or_block(&implementing("first")).unwrap();
+    assert!(matches!(run.gateway().ask_agent_or_block(&implementing("second")), Err(Halt::Paused)));
     assert!(run.record().step(&StepId::new("second")).unwrap().is_none());
 }
 
@@ -76,7 +76,7 @@ fn a_change_by_a_step_that_may_not_edit_is_set_aside() {
     let rig = Rig::new(&[(APPROVED, Some("stray.txt"))]);
     let mut run = rig.open();
     let mut gateway = run.gateway();
-    gateway.insist(&Assignment::new(StepId::new("judge"), Role::Judge, 1)).unwrap();
+    gateway.ask_agent_or_block(&AgentAssignment::new(StepId::new("judge"), Role::Judge, 1)).unwrap();
     assert!(!rig.pair.warp.join("stray.txt").exists());
     assert_eq!(gateway.work().head(), gateway.work().base());
     assert!(gateway.journal().notes().concat().contains("stray.txt"));
@@ -103,9 +103,9 @@ fn a_lane_has_its_own_worktree_and_progress_and_spends_the_tasks_budget() {
     let mut run = rig.open();
     let mut gateway = run.gateway();
     let base = gateway.work().base().clone();
-    gateway.begin_strand(2, base.clone()).unwrap();
+    gateway.begin_lane_branch(2, base.clone()).unwrap();
     let in_the_lane = gateway.in_lane(2, vec!["01-needed".to_owned()], |lane| {
-        lane.insist(&implementing("card-2"))?;
+        lane.ask_agent_or_block(&implementing("card-2"))?;
         lane.work_mut().mark_check_failed();
         Ok(lane.work().head().clone())
     });
@@ -119,7 +119,7 @@ fn a_lane_has_its_own_worktree_and_progress_and_spends_the_tasks_budget() {
     drop(run);
 
     let run = rig.open();
-    assert_eq!(run.record().journal().strands()[&2].span.to, made);
+    assert_eq!(run.record().journal().lane_branches()[&2].span.to, made);
     assert_eq!(run.record().journal().spent().attempts, 1);
 }
 
@@ -128,9 +128,9 @@ fn a_draining_lane_is_pending_and_a_paused_one_is_paused() {
     let rig = Rig::new(&[]);
     let mut run = rig.open();
     let mut gateway = run.gateway();
-    gateway.begin_strand(1, gateway.work().base().clone()).unwrap();
+    gateway.begin_lane_branch(1, gateway.work().base().clone()).unwrap();
     gateway.drain_lanes();
-    let mut ask = || gateway.in_lane(1, Vec::new(), |lane| lane.insist(&implementing("card-1")).map(drop));
+    let mut ask = || gateway.in_lane(1, Vec::new(), |lane| lane.ask_agent_or_block(&implementing("card-1")).map(drop));
     assert_eq!(ask(), Ok(Poll::Pending));
     rig.agents.wants_pause.set(true);
     assert_eq!(ask(), Err(Halt::Paused));

@@ -9,7 +9,8 @@ use confine::{ConfinementMode, ConfinementSettings, Workplace};
 use evidence::{ChangeKind, Checker, CheckerSettings};
 use fabric::{FolderContext, Hub, HubPlacement, Pair, TaskOrigin};
 use loomyard_gateway::{
-    Agents, Assignment, Control, Custody, Journal, Launch, Need, Record, RunState, Services, Terms,
+    AgentAssignment, AgentRunner, AttemptLaunch, GatewayServices, Journal, ModelRequest, RunControl, RunSettings,
+    RunState, TaskRecord, WorktreeOwner,
 };
 use shed::{Flow, Halt, RowName};
 use shuttle::{AgentEngineName, Attempt, AttemptEnding, AttemptOutcome, AttemptStatus, Brief, ModelSpec, Role};
@@ -32,7 +33,7 @@ pub struct Rig {
     _project: TestRepository,
 }
 
-/// Agents that give prepared answers, one for each attempt. It is the driver's [`Control`] too.
+/// Agents that give prepared answers, one for each attempt. It is the driver's [`RunControl`] too.
 #[derive(Clone, Default)]
 pub struct ScriptedAgents {
     answers: Rc<RefCell<VecDeque<ScriptedAnswer>>>,
@@ -64,7 +65,7 @@ impl Rig {
 
     /// Opens the run as a new driver would, from what is committed.
     pub fn open(&self) -> RunState {
-        let terms = Terms {
+        let terms = RunSettings {
             task: self.pair.slug.to_string(),
             intent: "Add a file".to_owned(),
             is_by_a_stranger: false,
@@ -80,9 +81,9 @@ impl Rig {
             attempts: 2,
             is_interactive: false,
             small_cards: String::new(),
-            custody: Custody::Lyx,
+            worktree_owner: WorktreeOwner::Lyx,
         };
-        let services = Services {
+        let services = GatewayServices {
             agents: Box::new(self.agents.clone()),
             control: Box::new(self.agents.clone()),
             stencils: None,
@@ -96,7 +97,7 @@ impl Rig {
         let settings = CheckerSettings { slots: None, sandbox };
         let checker =
             Checker::new(&machine, &settings, Workplace::Unguarded, Duration::MAX, &self.pair.scratch).unwrap();
-        let record = Record::open(self.pair.store(&self.lock).unwrap(), RowName("Row".to_owned()), 0).unwrap();
+        let record = TaskRecord::open(self.pair.store(&self.lock).unwrap(), RowName("Row".to_owned()), 0).unwrap();
         RunState::new(terms, services, record, self.pair.worktree().unwrap(), checker)
     }
 
@@ -106,16 +107,19 @@ impl Rig {
 }
 
 /// A step that may change the code.
-pub fn implementing(id: &str) -> Assignment {
-    Assignment { message: Some("Add a file".to_owned()), ..Assignment::new(StepId::new(id), Role::Implement, 1) }
+pub fn implementing(id: &str) -> AgentAssignment {
+    AgentAssignment {
+        commit_message: Some("Add a file".to_owned()),
+        ..AgentAssignment::new(StepId::new(id), Role::Implement, 1)
+    }
 }
 
-impl Agents for ScriptedAgents {
-    fn cast(&mut self, _: &Need<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
+impl AgentRunner for ScriptedAgents {
+    fn cast(&mut self, _: &ModelRequest<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
         Ok(ModelSpec::of(AgentEngineName::Command))
     }
 
-    fn start(&mut self, launch: Launch<'_>) -> Result<()> {
+    fn start(&mut self, launch: AttemptLaunch<'_>) -> Result<()> {
         let (output, file) = self.answers.borrow_mut().pop_front().expect("no more attempts were expected");
         self.briefs.borrow_mut().push(launch.brief.clone());
         if let Some(file) = file {
@@ -132,8 +136,8 @@ impl Agents for ScriptedAgents {
     }
 }
 
-impl Control for ScriptedAgents {
-    fn boundary(&mut self, _: &Record) -> Flow<()> {
+impl RunControl for ScriptedAgents {
+    fn boundary(&mut self, _: &TaskRecord) -> Flow<()> {
         if self.wants_pause.get() { Err(Halt::Paused) } else { Ok(()) }
     }
 

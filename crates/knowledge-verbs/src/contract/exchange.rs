@@ -1,27 +1,31 @@
+//! `lyx contract import` and `export`, which read and write contracts as a folder of YAML files.
+
 use std::path::PathBuf;
 
 use contracts::exchange::{self, ContractFolder, ContractImportReport};
 use records::{RecordStore, RecordStoreWriter};
 use sys::text::{count, list_first_few};
 use sys::{Error, ErrorCode, Result};
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 
-use crate::record::exchange::Care;
-use crate::record::write;
+use crate::record::exchange::ImportFlags;
+use crate::record::write_records;
 
+// The arguments of `lyx contract import`, which reads contracts from a folder of YAML files into the hub.
 #[derive(clap::Args)]
-pub struct Import {
+pub struct ContractImportArguments {
     /// The folder `contracts`, or the one above it
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     #[command(flatten)]
-    care: Care,
+    care: ImportFlags,
 }
 
+// The arguments of `lyx contract export`, which writes the hub's contracts as a folder of YAML files.
 #[derive(clap::Args)]
-pub struct Export {
+pub struct ContractExportArguments {
     /// The folder to write them in
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -30,22 +34,26 @@ pub struct Export {
     force: bool,
 }
 
-impl Import {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let place = context.place()?;
-        let Care { dry_run, force } = self.care;
-        let folder = ContractFolder::read(&context.folder.join(&self.folder), &place.checkout)?;
-        // So that a folder which is refused makes no hub.
+impl ContractImportArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let folder_context = context.folder_context()?;
+        let ImportFlags { dry_run, force } = self.care;
+        let folder = ContractFolder::read(&context.folder.join(&self.folder), &folder_context.checkout)?;
+        // A dry run comes first, so that no hub is made for a folder that is refused.
         let mut imported = folder.import(
-            &mut RecordStoreWriter::dry_run(place.hub.as_ref().map_or(RecordStore::none(), RecordStore::of), "")?,
+            &mut RecordStoreWriter::dry_run(
+                folder_context.hub.as_ref().map_or(RecordStore::none(), RecordStore::of),
+                "",
+            )?,
             force,
         )?;
         if !dry_run {
-            imported = write(context, |writer| Ok(("Import contracts".to_owned(), folder.import(writer, force)?)))?;
+            imported =
+                write_records(context, |writer| Ok(("Import contracts".to_owned(), folder.import(writer, force)?)))?;
         }
         let ContractImportReport { added, updated, unchanged, conflicts, invalidated, skipped } = &imported;
         let lead = if dry_run { "Nothing is changed. It would be: " } else { "" };
-        let mut screen = Screen::default().line(format_args!(
+        let mut screen = ScreenText::default().line(format_args!(
             "{lead}{} added, {} updated, {unchanged} unchanged.",
             added.len(),
             updated.len()
@@ -66,22 +74,27 @@ impl Import {
             )
             .hint("to replace them, add --force")
         });
-        Ok(Reply::new(&imported, error.iter().fold(screen, Screen::error))?.with("dry_run", dry_run).failing(error))
+        Ok(CommandReply::new(&imported, error.iter().fold(screen, ScreenText::error))?
+            .with("dry_run", dry_run)
+            .with_error(error))
     }
 }
 
-impl Export {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let place = context.place()?;
+impl ContractExportArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let folder_context = context.folder_context()?;
         let folder = context.folder.join(&self.folder);
         let exported = exchange::export(
-            &RecordStore::of(steering::contract_verbs::hub_with_contracts(&place)?),
+            &RecordStore::of(steering::contract_verbs::hub_with_contracts(&folder_context)?),
             &folder,
-            &place.checkout,
+            &folder_context.checkout,
             self.force,
         )?;
         let all = count(exported.contracts, "contract");
         let written = count(exported.written.len(), "file");
-        Reply::new(&exported, Screen::default().line(format_args!("{all} in {}; {written} changed.", folder.display())))
+        CommandReply::new(
+            &exported,
+            ScreenText::default().line(format_args!("{all} in {}; {written} changed.", folder.display())),
+        )
     }
 }

@@ -1,3 +1,6 @@
+//! `lyx contract`: reading and changing contracts. `verify` has the verbs about their tests, and `exchange` has
+//! `import` and `export`.
+
 mod exchange;
 mod verify;
 
@@ -8,15 +11,16 @@ use records::RecordStoreWriter;
 use serde_json::json;
 use sys::text::list_first_few;
 use sys::{ErrorCode, Result};
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 
-use super::record::{reply, write};
+use super::record::{structured_text_reply, write_records};
 
+/// A subcommand of `lyx contract`, which shows, changes or verifies the contracts that say what units of code promise.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
-pub enum Verb {
+pub enum ContractVerb {
     /// Show which contracts have passed as they are now. It runs no test
     #[command(visible_alias = "list")]
     Status,
@@ -40,7 +44,7 @@ pub enum Verb {
         transitive: bool,
     },
     /// Run the tests that have not passed as they are now. Exits 1 unless all pass
-    Verify(verify::Verify),
+    Verify(verify::ContractVerifyArguments),
     /// Say that you have reviewed inferred contracts
     Confirm {
         /// As `contract status` names them
@@ -56,43 +60,46 @@ pub enum Verb {
     /// Put this checkout's passes on the board, for other machines
     Share,
     /// Void earlier passes, here and on each machine that gets the board
-    Revoke(verify::Revoke),
+    Revoke(verify::ContractRevokeArguments),
     /// Read hashloom's folder of YAML files
-    Import(exchange::Import),
+    Import(exchange::ContractImportArguments),
     /// Write hashloom's folder of YAML files
-    Export(exchange::Export),
+    Export(exchange::ContractExportArguments),
 }
 
-impl Verb {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl ContractVerb {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         match self {
             Self::Status => verify::status(context),
             Self::Get { name } => {
-                let book = steering::contract_verbs::book(&context.place()?)?;
-                let packet = book.packet(book.require(&name)?);
-                reply(&packet, &views::contracts::packet(&packet))
+                let graph = steering::contract_verbs::graph(&context.folder_context()?)?;
+                let packet = graph.packet(graph.require(&name)?);
+                structured_text_reply(&packet, &views::contracts::packet(&packet))
             }
             Self::Put { file } => {
-                let contract = Contract::parse(&file.to_string_lossy(), context.text_of(&file)?.as_bytes());
+                let contract = Contract::parse(&file.to_string_lossy(), context.read_text(&file)?.as_bytes());
                 let contract = contract.map_err(|faults| faults.into_error(ErrorCode::BadInput))?;
-                let put =
-                    write(context, |writer| Ok((format!("Put {}", contract.name), change::put(writer, &contract)?)))?;
-                reply(&put, &views::contracts::put(&put))
+                let put = write_records(context, |writer| {
+                    Ok((format!("Put {}", contract.name), change::put(writer, &contract)?))
+                })?;
+                structured_text_reply(&put, &views::contracts::put_report(&put))
             }
             Self::Dependents { name, transitive } => {
-                let book = steering::contract_verbs::book(&context.place()?)?;
-                let name = &book.require(&name)?.name;
-                let dependents = book.dependents(name, transitive);
-                reply(
+                let graph = steering::contract_verbs::graph(&context.folder_context()?)?;
+                let name = &graph.require(&name)?.name;
+                let dependents = graph.dependents(name, transitive);
+                structured_text_reply(
                     json!({ "name": name, "dependents": dependents }),
                     &views::contracts::dependents(name, &dependents),
                 )
             }
             Self::Verify(verify) => verify.run(context),
             Self::Confirm { names } => {
-                change_all(context, "Confirm", "confirmed", |writer| change::confirm(writer, &names))
+                change_contracts(context, "Confirm", "confirmed", |writer| change::confirm(writer, &names))
             }
-            Self::Remove { names } => change_all(context, "Remove", "removed", |writer| change::remove(writer, &names)),
+            Self::Remove { names } => {
+                change_contracts(context, "Remove", "removed", |writer| change::remove(writer, &names))
+            }
             Self::Share => verify::share(context),
             Self::Revoke(revoke) => revoke.run(context),
             Self::Import(import) => import.run(context),
@@ -101,14 +108,19 @@ impl Verb {
     }
 }
 
-fn change_all(
-    context: &Context,
+/// Commits `change`, and replies with the names of the contracts that it returns. `verb` begins the commit's subject,
+/// and `field` is the reply's key for the names, such as `removed`.
+fn change_contracts(
+    context: &CommandContext,
     verb: &str,
     field: &str,
     change: impl FnOnce(&mut RecordStoreWriter) -> Result<Vec<ContractName>>,
-) -> Result<Reply> {
-    let names = steering::contract_verbs::hub_with_contracts(&context.place()?).and_then(|_| {
-        write(context, |writer| change(writer).map(|it| (format!("{verb} {}", list_first_few(&it)), it)))
+) -> Result<CommandReply> {
+    let names = steering::contract_verbs::hub_with_contracts(&context.folder_context()?).and_then(|_| {
+        write_records(context, |writer| change(writer).map(|it| (format!("{verb} {}", list_first_few(&it)), it)))
     })?;
-    Reply::new(json!({ field: names }), Screen::default().line(format_args!("Now {field}: {}", list_first_few(&names))))
+    CommandReply::new(
+        json!({ field: names }),
+        ScreenText::default().line(format_args!("Now {field}: {}", list_first_few(&names))),
+    )
 }

@@ -1,3 +1,5 @@
+//! `lyx record check` and `confirm`, which find and accept drift between records and the code that they are tied to.
+
 use std::path::PathBuf;
 
 use records::drift::{self, DriftReport};
@@ -5,13 +7,14 @@ use records::okf::OkfBundle;
 use records::{Record, RecordCatalog, RecordId, RecordStore};
 use sys::text::{count, list_first_few};
 use sys::{Error, ErrorCode, Result};
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 use views::recorded;
 
+// The arguments of `lyx record check`, which reports where records and their code have drifted apart.
 #[derive(clap::Args)]
-pub struct Check {
+pub struct RecordCheckArguments {
     /// Only these records, or those of these files and folders [default: all]
     #[arg(value_name = "ID|PATH")]
     only: Vec<String>,
@@ -20,8 +23,9 @@ pub struct Check {
     bundle: Option<PathBuf>,
 }
 
+// The arguments of `lyx record confirm`, which accepts the code as it is, and so clears the drift of its records.
 #[derive(clap::Args)]
-pub struct Confirm {
+pub struct RecordConfirmArguments {
     /// These records, or those of these files and folders
     #[arg(value_name = "ID|PATH", required_unless_present = "all")]
     only: Vec<String>,
@@ -30,27 +34,29 @@ pub struct Confirm {
     all: bool,
 }
 
-impl Check {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let place = context.place_here()?;
+impl RecordCheckArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let folder_context = context.folder_context_of_local_task()?;
         let catalog = match &self.bundle {
             Some(folder) => OkfBundle::read(&context.folder.join(folder))?.catalog()?,
             None => RecordStore::of(
-                place.require_hub().map_err(|it| it.hint("without one: lyx record check --bundle DIR"))?,
+                folder_context.require_hub().map_err(|it| it.hint("without one: lyx record check --bundle DIR"))?,
             )
             .catalog()?,
         };
-        let checked = check(context, &catalog, &self.only)?;
-        Ok(super::reply(&checked, &recorded::checked(&checked))?.failing(verdict(&checked)))
+        let report = find_drift(context, &catalog, &self.only)?;
+        Ok(super::structured_text_reply(&report, &recorded::drift_report(&report))?.with_error(error_of(&report)))
     }
 }
 
-impl Confirm {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let code = records::ProjectCode::in_worktree(&context.hub().and_then(|_| context.place_here())?.checkout);
-        let (confirmed, left) = super::write(context, |writer| {
+impl RecordConfirmArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let code = records::ProjectCode::in_worktree(
+            &context.hub().and_then(|_| context.folder_context_of_local_task())?.checkout,
+        );
+        let (confirmed, left) = super::write_records(context, |writer| {
             let mut ids: Vec<RecordId> =
-                check(context, &writer.catalog, &self.only)?.drift.into_iter().map(|it| it.id).collect();
+                find_drift(context, &writer.catalog, &self.only)?.drift.into_iter().map(|it| it.id).collect();
             ids.dedup();
             ids.iter().try_for_each(|id| writer.confirm(id.as_str(), &code).map(drop))?;
             let left = drift::check(&writer.catalog, &code, |record| ids.binary_search(&record.id).is_ok())?;
@@ -58,28 +64,32 @@ impl Confirm {
             Ok((format!("Confirm {}", count(ids.len(), "record")), (ids, DriftReport { faults: Vec::new(), ..left })))
         })?;
         let screen = match &confirmed[..] {
-            [] if left.drift.is_empty() => Screen::default().line("There is no drift to confirm."),
-            [] => Screen::default(),
-            ids => {
-                Screen::default().line(format_args!("Confirmed {}.", list_first_few(ids.iter().map(RecordId::as_str))))
-            }
+            [] if left.drift.is_empty() => ScreenText::default().line("There is no drift to confirm."),
+            [] => ScreenText::default(),
+            ids => ScreenText::default()
+                .line(format_args!("Confirmed {}.", list_first_few(ids.iter().map(RecordId::as_str)))),
         };
-        let screen = if left.drift.is_empty() { screen } else { screen.sheet(&recorded::checked(&left)) };
-        let error = verdict(&left).map(|error| Error { code: ErrorCode::WrongState, ..error });
-        Ok(Reply::new(serde_json::json!({ "confirmed": confirmed, "drift": left.drift }), screen)?.failing(error))
+        let screen =
+            if left.drift.is_empty() { screen } else { screen.structured_text(&recorded::drift_report(&left)) };
+        let error = error_of(&left).map(|error| Error { code: ErrorCode::WrongState, ..error });
+        Ok(CommandReply::new(serde_json::json!({ "confirmed": confirmed, "drift": left.drift }), screen)?
+            .with_error(error))
     }
 }
 
-fn check(context: &Context, catalog: &RecordCatalog, only: &[String]) -> Result<DriftReport> {
-    let place = context.place_here()?;
+/// Returns the drift of the records that `only` names, by id or by a path that they are tied to; or of all records, if
+/// `only` is empty.
+fn find_drift(context: &CommandContext, catalog: &RecordCatalog, only: &[String]) -> Result<DriftReport> {
+    let folder_context = context.folder_context_of_local_task()?;
     let mut ids = Vec::new();
     let mut targets = Vec::new();
     for typed in only {
         let is_known = |target: &records::CodeTarget| {
-            place.checkout.join(&target.path).exists()
+            folder_context.checkout.join(&target.path).exists()
                 || catalog.all().flat_map(|it| &it.own.anchors).any(|it| target.selects(&it.at))
         };
-        match (catalog.require(typed), super::target(context, &place, typed).ok().filter(is_known)) {
+        match (catalog.require(typed), super::parse_code_target(context, &folder_context, typed).ok().filter(is_known))
+        {
             (Ok(record), _) => ids.push(&record.id),
             (_, Some(target)) => targets.push(target),
             _ => {
@@ -90,16 +100,17 @@ fn check(context: &Context, catalog: &RecordCatalog, only: &[String]) -> Result<
     }
     let is_tied =
         |record: &Record| record.own.anchors.iter().any(|anchor| targets.iter().any(|it| it.selects(&anchor.at)));
-    drift::check(catalog, &records::ProjectCode::in_worktree(&place.checkout), |it| {
+    drift::check(catalog, &records::ProjectCode::in_worktree(&folder_context.checkout), |it| {
         only.is_empty() || ids.contains(&&it.id) || is_tied(it)
     })
 }
 
-fn verdict(checked: &DriftReport) -> Option<Error> {
-    let drift = checked.drift.first().map(|first| {
+/// Returns the error for the first drift in `report`, or else for its first broken file, or `None` if it has neither.
+fn error_of(report: &DriftReport) -> Option<Error> {
+    let drift = report.drift.first().map(|first| {
         let error =
-            Error::new(ErrorCode::Drift, format!("drift in {}, first {first}", count(checked.drift.len(), "place")));
+            Error::new(ErrorCode::Drift, format!("drift in {}, first {first}", count(report.drift.len(), "place")));
         error.hint(format!("lyx record show {}", first.id))
     });
-    drift.or_else(|| Some(Error::new(ErrorCode::Invalid, checked.faults.first()?).hint("mend that file, or delete it")))
+    drift.or_else(|| Some(Error::new(ErrorCode::Invalid, report.faults.first()?).hint("mend that file, or delete it")))
 }

@@ -1,14 +1,17 @@
+//! `lyx record edit`, and the flags that it shares with `record add`.
+
 use std::path::PathBuf;
 
 use records::{Record, RecordId, RecordStore};
 use sys::Result;
-use terminal::context::Context;
+use terminal::context::CommandContext;
 use terminal::editor;
-use terminal::output::Reply;
+use terminal::output::CommandReply;
 
-// A doc comment would take the place of the verbs' own. An empty value unsets.
+// The flags of `record add` and `record edit` that set a record's optional fields, such as its rationale and its tags.
+// An empty value unsets a field, except that a source can only be added.
 #[derive(clap::Args, Default, PartialEq)]
-pub struct Fields {
+pub struct RecordFieldFlags {
     /// Why it must hold
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     rationale: Option<String>,
@@ -29,8 +32,9 @@ pub struct Fields {
     private: Option<bool>,
 }
 
+// The arguments of `lyx record edit`, which changes a record by flags, or else opens it in the user's editor.
 #[derive(clap::Args)]
-pub struct Edit {
+pub struct RecordEditArguments {
     /// The record, as `record list` names it
     id: String,
     /// Its new words. The code that is tied to it is drift until you confirm that
@@ -40,10 +44,11 @@ pub struct Edit {
     #[arg(long, value_name = "PATH", conflicts_with = "text")]
     file: Option<PathBuf>,
     #[command(flatten)]
-    fields: Fields,
+    fields: RecordFieldFlags,
 }
 
-impl Fields {
+impl RecordFieldFlags {
+    /// Sets those fields of `record` for which a flag was given.
     pub fn apply(&self, record: &mut Record) {
         let given =
             |texts: &[String]| Vec::from_iter(texts.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()));
@@ -61,19 +66,19 @@ impl Fields {
     }
 }
 
-impl Edit {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let text = context.words(self.text.as_deref(), self.file.as_deref(), "text")?;
-        if text.is_none() && self.fields == Fields::default() {
-            let library = RecordStore::of(&context.hub().and_then(|_| context.own_hub())?);
-            let read = || library.catalog()?.require(&self.id).map(|record| record.id.clone());
-            // A file that is broken can be opened too.
+impl RecordEditArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let text = context.text_argument(self.text.as_deref(), self.file.as_deref(), "text")?;
+        if text.is_none() && self.fields == RecordFieldFlags::default() {
+            let store = RecordStore::of(&context.hub().and_then(|_| context.hub_for_changes())?);
+            let read = || store.catalog()?.require(&self.id).map(|record| record.id.clone());
+            // A record whose file is broken is not in the catalog, and can still be opened by its id.
             let id = read().or_else(|error| {
-                self.id.parse::<RecordId>().ok().filter(|id| library.file_of(id).exists()).ok_or(error)
+                self.id.parse::<RecordId>().ok().filter(|id| store.file_of(id).exists()).ok_or(error)
             })?;
-            editor::edit(&context.machine, &library.file_of(&id), read)?;
+            editor::edit(&context.machine, &store.file_of(&id), read)?;
         }
-        super::change(context, "Edit", |writer| {
+        super::change_and_show(context, "Edit", |writer| {
             writer.change(&self.id, |record, _| {
                 record.text = text.unwrap_or(std::mem::take(&mut record.text));
                 self.fields.apply(record);

@@ -1,4 +1,5 @@
-//! `record import` and `export`, and what `okf` has in common with them.
+//! `lyx record import` and `export`, which read and write a `.loom` snapshot, and what `lyx okf` and `lyx contract`
+//! share with them.
 
 use std::path::{Path, PathBuf};
 
@@ -7,21 +8,23 @@ use records::snapshot::{self, JsonlSnapshot};
 use records::{RecordId, RecordImportOptions, RecordImportReport, RecordStore, RecordStoreWriter};
 use sys::text::{count, list_first_few};
 use sys::{Error, ErrorCode, Result};
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::{Screen, Tone};
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::{ScreenText, Tone};
 
+// The arguments of `lyx record import`, which reads the records of a `.loom` snapshot into the hub.
 #[derive(clap::Args)]
-pub struct Import {
+pub struct RecordImportArguments {
     /// The snapshot's folder
     #[arg(value_name = "DIR", default_value = ".loom")]
     folder: PathBuf,
     #[command(flatten)]
-    care: Care,
+    care: ImportFlags,
 }
 
+// The arguments of `lyx record export`, which writes the hub's records as a `.loom` snapshot.
 #[derive(clap::Args)]
-pub struct Export {
+pub struct RecordExportArguments {
     /// The snapshot's folder
     #[arg(value_name = "DIR", default_value = ".loom")]
     folder: PathBuf,
@@ -33,8 +36,9 @@ pub struct Export {
     force: bool,
 }
 
+// The flags that the imports of records, contracts and bundles share: `--dry-run` and `--force`.
 #[derive(clap::Args)]
-pub struct Care {
+pub struct ImportFlags {
     /// Say what would be done, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -43,50 +47,52 @@ pub struct Care {
     pub force: bool,
 }
 
-impl Import {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl RecordImportArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let snapshot = JsonlSnapshot::read(&context.folder.join(&self.folder))?;
-        self.care.import(context, "snapshot", false, |writer, merging| writer.import_snapshot(snapshot, merging))
+        self.care.import(context, "snapshot", false, |writer, options| writer.import_snapshot(snapshot, options))
     }
 }
 
-impl Export {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let place = context.place_here()?;
+impl RecordExportArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let folder_context = context.folder_context_of_local_task()?;
         let folder = context.folder.join(&self.folder);
-        let hub = place.require_hub()?;
+        let hub = folder_context.require_hub()?;
         let export = snapshot::SnapshotExport {
             store: &RecordStore::of(hub),
-            code: &records::ProjectCode::in_worktree(&place.checkout),
+            code: &records::ProjectCode::in_worktree(&folder_context.checkout),
             folder: &folder,
             project: sys::fs::name_of(&hub.prime),
-            head: place.git().head()?,
+            head: folder_context.git().head()?,
             with_private: self.include_private,
             force: self.force,
         };
-        exported(&export.run()?, &folder)
+        export_reply(&export.run()?, &folder)
     }
 }
 
-impl Care {
+impl ImportFlags {
+    /// Runs `import` on the hub's records, or as a dry run, and replies with the counts of what it changed. `from`
+    /// names the source, and `prune` removes the records that the source no longer has. The reply fails on a conflict.
     pub fn import(
         &self,
-        context: &Context,
+        context: &CommandContext,
         from: &str,
         prune: bool,
         import: impl FnOnce(&mut RecordStoreWriter, &RecordImportOptions<'_>) -> Result<RecordImportReport>,
-    ) -> Result<Reply> {
-        let merging = RecordImportOptions { from, force: self.force, prune };
+    ) -> Result<CommandReply> {
+        let options = RecordImportOptions { from, force: self.force, prune };
         let imported = if self.dry_run {
             import(
                 &mut RecordStoreWriter::dry_run(
-                    context.place()?.hub.as_ref().map_or(RecordStore::none(), RecordStore::of),
+                    context.folder_context()?.hub.as_ref().map_or(RecordStore::none(), RecordStore::of),
                     "",
                 )?,
-                &merging,
+                &options,
             )?
         } else {
-            super::write(context, |writer| Ok((format!("Import {from}"), import(writer, &merging)?)))?
+            super::write_records(context, |writer| Ok((format!("Import {from}"), import(writer, &options)?)))?
         };
         let RecordImportReport { added, updated, unchanged, conflicts, pruned, attachments } = &imported;
         let counts = [
@@ -98,7 +104,8 @@ impl Care {
         let counts =
             counts.into_iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!("{number} {what}, "));
         let lead = if self.dry_run { "Nothing is changed. It would be: " } else { "" };
-        let screen = Screen::default().line(format_args!("{lead}{}{unchanged} unchanged.", String::from_iter(counts)));
+        let screen =
+            ScreenText::default().line(format_args!("{lead}{}{unchanged} unchanged.", String::from_iter(counts)));
         let error = (!conflicts.is_empty()).then(|| {
             let message = format!(
                 "edited here, and so left as they are: {}",
@@ -106,15 +113,16 @@ impl Care {
             );
             Error::new(ErrorCode::Conflict, message).hint("to replace them, add --force")
         });
-        Ok(Reply::new(&imported, error.iter().fold(screen, Screen::error))?
+        Ok(CommandReply::new(&imported, error.iter().fold(screen, ScreenText::error))?
             .with("dry_run", self.dry_run)
-            .failing(error))
+            .with_error(error))
     }
 }
 
-pub fn exported(exported: &RecordExportReport, folder: &Path) -> Result<Reply> {
+/// Returns the reply of an export into `folder`. The reply fails if a broken record was left out.
+pub fn export_reply(exported: &RecordExportReport, folder: &Path) -> Result<CommandReply> {
     let changed = count(exported.written.len() + exported.removed.len(), "file");
-    let screen = Screen::default().line(format_args!(
+    let screen = ScreenText::default().line(format_args!(
         "{} in {}; {changed} changed.",
         count(exported.records, "record"),
         folder.display()
@@ -123,11 +131,12 @@ pub fn exported(exported: &RecordExportReport, folder: &Path) -> Result<Reply> {
         .faults
         .first()
         .map(|fault| Error::new(ErrorCode::Invalid, format!("left out: {fault}")).hint("mend that file, or delete it"));
-    Ok(Reply::new(exported, error.iter().fold(with_withheld(screen, &exported.withheld), Screen::error))?
-        .failing(error))
+    Ok(CommandReply::new(exported, error.iter().fold(with_withheld(screen, &exported.withheld), ScreenText::error))?
+        .with_error(error))
 }
 
-pub fn with_withheld(screen: Screen, names: &[String]) -> Screen {
+/// Adds a warning that the records `names` were left out as private or secret, unless there are none.
+pub fn with_withheld(screen: ScreenText, names: &[String]) -> ScreenText {
     let text = format!("Left out as private, or for what looks like a secret: {}", list_first_few(names));
     if names.is_empty() {
         screen

@@ -1,3 +1,6 @@
+//! `lyx record`: the list of its verbs, and the helpers that they share. Each submodule has one verb, or a few that
+//! belong together.
+
 mod add;
 mod check;
 mod conflicts;
@@ -7,8 +10,8 @@ pub(crate) mod exchange;
 mod find;
 mod hook;
 mod link;
+mod maintenance;
 mod triage;
-mod upkeep;
 
 use std::path::Path;
 
@@ -16,26 +19,27 @@ use records::{CodeTarget, RecordId, RecordKind, RecordState, RecordStoreWriter};
 use serde::Serialize;
 use sys::Result;
 use terminal::arguments::one_of;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 use view_models::RecordView;
-use views::{Sheet, recorded};
+use views::{StructuredText, recorded};
 
+/// A subcommand of `lyx record`, which manages the project's recorded decisions and their ties to code.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
-pub enum Verb {
+pub enum RecordVerb {
     /// Add a record, which is in force at once
-    Add(add::Add),
+    Add(add::RecordAddArguments),
     /// List the records that are in force
-    List(find::Filter),
+    List(find::RecordFilterFlags),
     /// Show a record, with its drift
     Show {
         /// The record, as `record list` names it
         id: String,
     },
     /// Change a record; without a flag, in your editor
-    Edit(edit::Edit),
+    Edit(edit::RecordEditArguments),
     /// Move a record to another state of its kind's lifecycle
     SetStatus {
         /// The record, as `record list` names it
@@ -44,7 +48,7 @@ pub enum Verb {
         #[arg(value_parser = one_of::<RecordState>())]
         status: RecordState,
         #[command(flatten)]
-        reason: Reason,
+        reason: ReasonFlag,
     },
     /// Retire a record for good. Its code, and the records that rest on it, are drift until you confirm them
     Supersede {
@@ -54,23 +58,23 @@ pub enum Verb {
         #[arg(long, value_name = "ID")]
         by: Option<String>,
         #[command(flatten)]
-        reason: Reason,
+        reason: ReasonFlag,
     },
     /// Put a record out of force; set-status brings it back
     Archive {
         /// The record, as `record list` names it
         id: String,
         #[command(flatten)]
-        reason: Reason,
+        reason: ReasonFlag,
     },
     /// Tie a record to code, or to another record
-    Link(link::Link),
+    Link(link::RecordLinkArguments),
     /// Take such a tie away
-    Unlink(link::Unlink),
+    Unlink(link::RecordUnlinkArguments),
     /// Say where records and code have parted. Exits 2 on drift
-    Check(check::Check),
+    Check(check::RecordCheckArguments),
     /// Accept the code as it is now, and the records upstream as they are
-    Confirm(check::Confirm),
+    Confirm(check::RecordConfirmArguments),
     /// Run records' tests, and mark as implemented what passes
     Verify {
         /// Only these records [default: all]
@@ -79,19 +83,19 @@ pub enum Verb {
     /// Follow code that has moved, and verify the requirements that have long been without drift
     Advance,
     /// Print what an agent is told before it touches this code
-    Context(find::Context),
+    Context(find::RecordContextArguments),
     /// Answer a hook of your own client: before an edit, and after you have typed
     Hook,
     /// Accept or reject the drafts that tasks and chat have left
-    Triage(triage::Triage),
+    Triage(triage::RecordTriageArguments),
     /// Put a task on the board that is to meet a spec
-    Task(upkeep::Task),
+    Task(maintenance::RecordTaskArguments),
     /// Find records by their words, and by their meaning if the hub has an embedding server
-    Search(find::Search),
+    Search(find::RecordSearchArguments),
     /// Find the records that are linked with one, share its code, or say something like it
-    Related(find::Related),
+    Related(find::RecordRelatedArguments),
     /// Have a model say which records contradict each other. Exits 1 if any do
-    Conflicts(conflicts::Conflicts),
+    Conflicts(conflicts::RecordConflictsArguments),
     /// Show what a record or a file's records rest on, and what rests on them
     Trace {
         /// A record, or a file
@@ -117,42 +121,43 @@ pub enum Verb {
         min: Option<u32>,
     },
     /// Write REQUIREMENTS.md and its siblings
-    Docs(docs::Docs),
+    Docs(docs::RecordDocsArguments),
     /// Read a `.loom` snapshot
-    Import(exchange::Import),
+    Import(exchange::RecordImportArguments),
     /// Write a `.loom` snapshot
-    Export(exchange::Export),
+    Export(exchange::RecordExportArguments),
 }
 
+// The flag `--reason`, which says for a record's history why its state is changed.
 #[derive(clap::Args)]
-pub struct Reason {
+pub struct ReasonFlag {
     /// Why, for the record's history
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true, allow_hyphen_values = true)]
     reason: String,
 }
 
-impl Verb {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl RecordVerb {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         match self {
             Self::Add(add) => add.run(context),
             Self::List(filter) => filter.list(context),
             Self::Show { id } => show(context, &id),
             Self::Edit(edit) => edit.run(context),
             Self::SetStatus { id, status, reason } => {
-                change(context, "Move", |it| it.set_state(&id, status, &reason.reason))
+                change_and_show(context, "Move", |it| it.set_state(&id, status, &reason.reason))
             }
             Self::Supersede { id, by, reason } => {
-                change(context, "Supersede", |it| it.supersede(&id, by.as_deref(), &reason.reason))
+                change_and_show(context, "Supersede", |it| it.supersede(&id, by.as_deref(), &reason.reason))
             }
             Self::Archive { id, reason } => {
-                change(context, "Archive", |it| it.set_state(&id, RecordState::Archived, &reason.reason))
+                change_and_show(context, "Archive", |it| it.set_state(&id, RecordState::Archived, &reason.reason))
             }
             Self::Link(link) => link.run(context),
             Self::Unlink(unlink) => unlink.run(context),
             Self::Check(check) => check.run(context),
             Self::Confirm(confirm) => confirm.run(context),
-            Self::Verify { ids } => upkeep::verify(context, &ids),
-            Self::Advance => upkeep::advance(context),
+            Self::Verify { ids } => maintenance::verify(context, &ids),
+            Self::Advance => maintenance::advance(context),
             Self::Context(packet) => packet.run(context),
             Self::Hook => hook::run(context),
             Self::Triage(triage) => triage.run(context),
@@ -161,9 +166,9 @@ impl Verb {
             Self::Related(related) => related.run(context),
             Self::Conflicts(conflicts) => conflicts.run(context),
             Self::Trace { start } => find::trace(context, &start),
-            Self::Coverage { gaps } => upkeep::coverage(context, gaps),
-            Self::Stale { days } => upkeep::stale(context, days),
-            Self::Health { min } => upkeep::health(context, min),
+            Self::Coverage { gaps } => maintenance::coverage(context, gaps),
+            Self::Stale { days } => maintenance::stale(context, days),
+            Self::Health { min } => maintenance::health(context, min),
             Self::Docs(docs) => docs.run(context),
             Self::Import(import) => import.run(context),
             Self::Export(export) => export.run(context),
@@ -171,41 +176,54 @@ impl Verb {
     }
 }
 
-/// Only the user may change records, and no agent. `change` gives its commit's subject too.
-pub(crate) fn write<T>(
-    context: &Context,
+/// Makes one commit, as the user, of what `change` does to the records. `change` returns the commit's subject, and the
+/// value that this function returns.
+///
+/// Makes the hub if there is none. Fails if one of the hub's agents runs the command, since only the user may change
+/// records.
+pub(crate) fn write_records<T>(
+    context: &CommandContext,
     change: impl FnOnce(&mut RecordStoreWriter) -> Result<(String, T)>,
 ) -> Result<T> {
-    let hub = context.own_hub()?;
-    steering::record_verbs::write(&hub, &steering::record_verbs::person(&hub)?, change)
+    let hub = context.hub_for_changes()?;
+    steering::record_verbs::write(&hub, &steering::record_verbs::user_as_actor(&hub)?, change)
 }
 
-/// Changes a record that is there, and shows it.
-fn change(
-    context: &Context,
+/// Commits `change` to an existing record, and replies with the record whose id `change` returns. `verb` begins the
+/// commit's subject.
+fn change_and_show(
+    context: &CommandContext,
     verb: &str,
     change: impl FnOnce(&mut RecordStoreWriter) -> Result<RecordId>,
-) -> Result<Reply> {
-    let id =
-        context.hub().and_then(|_| write(context, |writer| change(writer).map(|id| (format!("{verb} {id}"), id))))?;
+) -> Result<CommandReply> {
+    let id = context
+        .hub()
+        .and_then(|_| write_records(context, |writer| change(writer).map(|id| (format!("{verb} {id}"), id))))?;
     show(context, id.as_str())
 }
 
-fn show(context: &Context, typed: &str) -> Result<Reply> {
-    let view = RecordView::read(&context.place_of_task()?, typed)?;
-    reply(&view, &recorded::record(&view.record, &view.drift))
+/// Returns the reply that shows the record which the user has named as `typed`, with its drift.
+fn show(context: &CommandContext, typed: &str) -> Result<CommandReply> {
+    let view = RecordView::read(&context.folder_context_of_task()?, typed)?;
+    structured_text_reply(&view, &recorded::record(&view.record, &view.drift))
 }
 
-pub(crate) fn reply(fields: impl Serialize, sheet: &Sheet) -> Result<Reply> {
-    Reply::new(fields, Screen::default().sheet(sheet))
+/// Returns a reply with the JSON `fields`, and with `content` as its text for people.
+pub(crate) fn structured_text_reply(fields: impl Serialize, content: &StructuredText) -> Result<CommandReply> {
+    CommandReply::new(fields, ScreenText::default().structured_text(content))
 }
 
-/// A place in the code as a person types it: from the current folder, or where nothing is there, from the top.
-fn target(context: &Context, place: &fabric::FolderContext, typed: &str) -> Result<CodeTarget> {
+/// Parses a file, folder or symbol as the user has `typed` it. The path starts at the command's folder, unless it
+/// exists only from the checkout's top.
+fn parse_code_target(
+    context: &CommandContext,
+    folder_context: &fabric::FolderContext,
+    typed: &str,
+) -> Result<CodeTarget> {
     let (path, _) = CodeTarget::split(typed);
     let from_here = sys::fs::without_dots(&context.folder.join(path));
-    let is_meant = Path::new(path).is_absolute() || from_here.exists() || !place.checkout.join(path).exists();
-    match from_here.strip_prefix(&place.checkout).ok().and_then(Path::to_str).filter(|_| is_meant) {
+    let is_meant = Path::new(path).is_absolute() || from_here.exists() || !folder_context.checkout.join(path).exists();
+    match from_here.strip_prefix(&folder_context.checkout).ok().and_then(Path::to_str).filter(|_| is_meant) {
         Some("") => Err(sys::Error::new(sys::ErrorCode::BadInput, "that is the whole project")
             .hint("name a part of it; for all code, add a record with --kind rule")),
         Some(inside) => format!("{inside}{}", typed.strip_prefix(path).unwrap_or_default()).parse(),
@@ -213,6 +231,7 @@ fn target(context: &Context, place: &fabric::FolderContext, typed: &str) -> Resu
     }
 }
 
-fn kind(text: &str) -> Result<RecordKind, String> {
+/// Parses the name of a kind of record. The error suggests a valid name.
+fn parse_kind(text: &str) -> Result<RecordKind, String> {
     RecordKind::named(text).ok_or_else(|| formats::did_you_mean(text, <RecordKind as strum::VariantNames>::VARIANTS))
 }

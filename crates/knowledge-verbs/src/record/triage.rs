@@ -1,16 +1,19 @@
+//! `lyx record triage`.
+
 use records::{Record, RecordState};
 use serde_json::json;
 use sys::Result;
 use sys::text::count;
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 use terminal::progress;
-use terminal::screen::Screen;
-use view_models::Selection;
+use terminal::screen::ScreenText;
+use view_models::RecordSelection;
 use views::recorded;
 
+// The arguments of `lyx record triage`, which accepts or rejects draft records.
 #[derive(clap::Args)]
-pub struct Triage {
+pub struct RecordTriageArguments {
     /// Put these drafts in force [default: on a terminal, ask about each]
     #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',')]
     accept: Vec<String>,
@@ -22,15 +25,16 @@ pub struct Triage {
     accept_all: bool,
 }
 
-impl Triage {
-    pub fn run(mut self, context: &Context) -> Result<Reply> {
-        let place = context.place()?;
-        let drafts = Selection { state: Some(RecordState::Draft), ..Selection::default() };
-        let catalog = steering::record_verbs::catalog(&place)?;
+impl RecordTriageArguments {
+    pub fn run(mut self, context: &CommandContext) -> Result<CommandReply> {
+        let folder_context = context.folder_context()?;
+        let drafts = RecordSelection { state: Some(RecordState::Draft), ..RecordSelection::default() };
+        let catalog = steering::record_verbs::catalog(&folder_context)?;
         let is_named = |record: &Record| {
             self.accept.iter().chain(&self.reject).any(|it| catalog.require(it).is_ok_and(|it| it.id == record.id))
         };
-        let waiting: Vec<&Record> = catalog.all().filter(|record| drafts.has(record) && !is_named(record)).collect();
+        let waiting: Vec<&Record> =
+            catalog.all().filter(|record| drafts.matches(record) && !is_named(record)).collect();
         if self.accept_all {
             self.accept.extend(waiting.iter().map(|record| record.id.to_string()));
         } else if self.accept.is_empty() && self.reject.is_empty() && context.may_ask() {
@@ -40,27 +44,30 @@ impl Triage {
         let mut rejected = Vec::new();
         if self.accept.len() + self.reject.len() > 0 {
             context.hub()?;
-            super::write(context, |writer| {
+            super::write_records(context, |writer| {
                 accepted = self.accept.iter().map(|id| writer.triage(id, true)).collect::<Result<_>>()?;
                 rejected = self.reject.iter().map(|id| writer.triage(id, false)).collect::<Result<_>>()?;
                 Ok((format!("Triage {}", count(accepted.len() + rejected.len(), "draft")), ()))
             })?;
         }
-        let left = drafts.list(&steering::record_verbs::catalog(&place)?).records;
-        let screen = Screen::default().line(format_args!(
+        let left = drafts.list(&steering::record_verbs::catalog(&folder_context)?).records;
+        let screen = ScreenText::default().line(format_args!(
             "{} accepted, {} rejected, {} left.",
             accepted.len(),
             rejected.len(),
             count(left.len(), "draft")
         ));
-        let screen = if left.is_empty() { screen } else { screen.sheet(&recorded::list(&left, 0, &[])) };
-        Reply::new(json!({ "accepted": accepted, "rejected": rejected, "drafts": left }), screen)
+        let screen = if left.is_empty() { screen } else { screen.structured_text(&recorded::list(&left, 0, &[])) };
+        CommandReply::new(json!({ "accepted": accepted, "rejected": rejected, "drafts": left }), screen)
     }
 
-    /// Esc keeps the answers so far.
+    /// Asks the user about each of `drafts`, and adds it to `accept` or `reject`. Esc stops the questions, and keeps
+    /// the answers so far.
     fn ask(&mut self, drafts: &[&Record]) {
         for draft in drafts {
-            progress::say(&Screen::for_stderr().line("").sheet(&recorded::record(draft, &[])));
+            progress::print_to_stderr(
+                &ScreenText::for_stderr().line("").structured_text(&recorded::record(draft, &[])),
+            );
             match dialoguer::Select::new()
                 .with_prompt("Keep it?")
                 .items(["accept", "reject", "later"])

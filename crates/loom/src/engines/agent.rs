@@ -1,59 +1,59 @@
-//! The `Agent` engine: has an agent do what the recipe's author has written.
+//! The `Agent` engine: has an agent follow a prompt or a stencil that the recipe's author has written.
 
 use formats::ReportStatus;
-use formats::yaml::{Fields, Value};
-use gateway::{Assignment, Gateway};
-use recipe::{Descriptor, EngineType, Key, OwnPrompt, ValueType, plain_name};
-use shed::{Flow, Outcome, Stop};
+use formats::yaml::{YamlMapping, YamlValue};
+use gateway::{AgentAssignment, Gateway};
+use recipe::{CustomPrompt, EngineType, RecipeKey, RecipeValueType, RowDescriptor, plain_name};
+use shed::{Flow, RowOutcome, Stop};
 use shuttle::Role;
 use task::StepId;
 
-use super::{AnyEngine, Engine, RowContext, RowVisit};
+use super::{AnyRowEngine, RowContext, RowEngine, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Agent", keys: KEYS, read: read };
+pub(super) const ENGINE: EngineType<AnyRowEngine> = EngineType { name: "Agent", keys: KEYS, read };
 
-/// A row that has an agent do what the recipe's author has written.
+/// A recipe's row that has an agent follow a prompt or a stencil of the recipe's own.
 #[derive(Debug)]
-struct Agent {
-    prompt: OwnPrompt,
+struct AgentRow {
+    prompt: CustomPrompt,
     /// The name of the artifact that the agent writes.
     writes: Option<String>,
-    /// What earlier rows must have written.
+    /// The documents and artifacts that earlier rows must have written.
     needs: Vec<String>,
 }
 
-impl Engine for Agent {
-    fn describe(&self) -> Descriptor {
-        Descriptor {
+impl RowEngine for AgentRow {
+    fn describe(&self) -> RowDescriptor {
+        RowDescriptor {
             needs: self.needs.iter().filter(|name| *name != "code").cloned().collect(),
             writes: self.writes.clone(),
-            own_prompt: Some(self.prompt.clone()),
-            ..Descriptor::default()
+            custom_prompt: Some(self.prompt.clone()),
+            ..RowDescriptor::default()
         }
     }
 
-    fn run(&self, visit: RowVisit<'_>, _: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
+    fn run(&self, visit: RowVisit<'_>, _: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         let row = visit.row;
         let mut assignment =
-            Assignment::new(StepId::new(format!("{}-{}", row.name, visit.number)), Role::Agent, visit.number);
+            AgentAssignment::new(StepId::new(format!("{}-{}", row.name, visit.number)), Role::Agent, visit.number);
         assignment.brief = self.prompt.fill(assignment.brief);
         assignment.brief.findings = visit.findings.to_vec();
         assignment.artifact = self.writes.clone();
-        assignment.message = self.prompt.may_edit.then(|| visit.commit_subject());
+        assignment.commit_message = self.prompt.may_edit.then(|| visit.commit_subject());
         let first = assignment.id.clone();
         let epoch = gateway.journal().epoch().to_string();
         assignment.subject.clone_from(&epoch);
         let mut tries = 1;
         loop {
-            let answer = gateway.insist(&assignment)?;
+            let answer = gateway.ask_agent_or_block(&assignment)?;
             let report = answer.report()?;
             if report.status == ReportStatus::Done {
-                return Ok(Outcome::Done);
+                return Ok(RowOutcome::Done);
             }
             // Where there is no row to bounce to, `loom retry` has the agent try again.
             if answer.subject == epoch || row.on_stuck.is_some() {
-                let stop = Stop::spent(format!("the agent reported `{}`", report.status));
-                return Ok(Outcome::Stuck(stop.with([report.prose])));
+                let stop = Stop::out_of_budget(format!("the agent reported `{}`", report.status));
+                return Ok(RowOutcome::Stuck(stop.with_findings([report.prose])));
             }
             tries += 1;
             assignment.id = StepId::new(format!("{first}.{tries}"));
@@ -61,34 +61,40 @@ impl Engine for Agent {
     }
 }
 
-const KEYS: &[Key] = &[
-    Key::optional("stencil", ValueType::Text, "The stencil that says what to do."),
-    Key::optional("prompt", ValueType::Text, "What to do, in plain text; in place of a stencil, or after it."),
-    Key::optional("edits", ValueType::Flag, "Whether it may change the code."),
-    Key::optional(
+const KEYS: &[RecipeKey] = &[
+    RecipeKey::optional("stencil", RecipeValueType::Text, "The stencil that says what to do."),
+    RecipeKey::optional(
+        "prompt",
+        RecipeValueType::Text,
+        "What to do, in plain text; in place of a stencil, or after it.",
+    ),
+    RecipeKey::optional("edits", RecipeValueType::Flag, "Whether it may change the code."),
+    RecipeKey::optional(
         "writes",
-        ValueType::Text,
+        RecipeValueType::Text,
         "The name of a text that it writes, which every later agent gets as an input.",
     ),
-    Key::optional("needs", ValueType::Texts, "What an earlier row must have written."),
+    RecipeKey::optional("needs", RecipeValueType::Texts, "What an earlier row must have written."),
 ];
-/// The names that steps' inputs and outputs have already.
-const TAKEN: [&str; 8] = ["code", "diff", "discussion", "plan", "report", "review", "route", "verdict"];
+/// The names that lyx uses for steps' inputs and outputs, and that an artifact therefore cannot have.
+const RESERVED_NAMES: [&str; 8] = ["code", "diff", "discussion", "plan", "report", "review", "route", "verdict"];
 
-fn read(config: &Fields<'_>) -> Option<AnyEngine> {
+fn read(config: &YamlMapping<'_>) -> Option<AnyRowEngine> {
     let instructions = config.text("prompt");
     // Without a stencil, the prompt is required.
     let stencil =
         config.get("stencil").or_else(|| config.require("prompt", "What to do").and(None)).and_then(plain_name);
-    let may_edit = config.get("edits").and_then(Value::flag).unwrap_or(false);
-    let writes = config.get("writes").and_then(new_artifact);
-    let needs = config.get("needs").and_then(Value::items).iter().flatten().map(|name| name.to_lowercase()).collect();
-    Some(AnyEngine::new(Agent { prompt: OwnPrompt { stencil, instructions, may_edit }, writes, needs }))
+    let may_edit = config.get("edits").and_then(YamlValue::flag).unwrap_or(false);
+    let writes = config.get("writes").and_then(read_artifact_name);
+    let needs =
+        config.get("needs").and_then(YamlValue::items).iter().flatten().map(|name| name.to_lowercase()).collect();
+    Some(AnyRowEngine::new(AgentRow { prompt: CustomPrompt { stencil, instructions, may_edit }, writes, needs }))
 }
 
-fn new_artifact(value: &Value<'_>) -> Option<String> {
+/// Reads the name of the artifact that a row writes, and rejects a name that lyx uses itself.
+fn read_artifact_name(value: &YamlValue<'_>) -> Option<String> {
     let name = plain_name(value)?.to_lowercase();
-    if TAKEN.contains(&name.as_str()) {
+    if RESERVED_NAMES.contains(&name.as_str()) {
         return value.reject(format!("`{name}` is lyx's own name; choose another, such as `notes`"));
     }
     Some(name)

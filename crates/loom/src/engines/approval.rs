@@ -1,51 +1,51 @@
 //! The `Approval` engine: waits for a person's approval, and has what they reject mended.
 
-use burler::{Feedback, rejection};
+use burler::{ChangeFeedback, rejection_finding};
 use evidence::EvidenceKey;
 use formats::ReviewFinding;
-use formats::yaml::Fields;
+use formats::yaml::YamlMapping;
 use gateway::{Gateway, Journal};
-use recipe::{ApprovalSubject, Descriptor, EngineType, Key, ValueType, plain_name};
-use shed::{Flow, Halt, Outcome, Stop};
+use recipe::{ApprovalSubject, EngineType, RecipeKey, RecipeValueType, RowDescriptor, plain_name};
+use shed::{Flow, Halt, RowOutcome, Stop};
 use shuttle::TaskDocument;
-use status::subject_at;
+use status::approval_subject_at;
 
-use super::{AnyEngine, Engine, RowContext, RowVisit};
+use super::{AnyRowEngine, RowContext, RowEngine, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Approval", keys: KEYS, read };
+pub(super) const ENGINE: EngineType<AnyRowEngine> = EngineType { name: "Approval", keys: KEYS, read };
 
-/// A row that waits for a person's approval, and has what they reject mended.
+/// A recipe's row that waits for a person to approve the code or a document, and has what they reject mended.
 #[derive(Debug)]
-struct Approval {
-    /// The name of a document or an artifact; `None` for the code.
+struct ApprovalRow {
+    /// The name of the document or artifact to approve, or `None` for the code.
     subject: Option<String>,
-    /// What the person is told.
+    /// What the person is told when the run waits for them.
     message: Option<String>,
 }
 
-impl Engine for Approval {
-    fn describe(&self) -> Descriptor {
-        Descriptor {
+impl RowEngine for ApprovalRow {
+    fn describe(&self) -> RowDescriptor {
+        RowDescriptor {
             needs: Vec::from_iter(self.subject.clone()),
             approval: Some(self.subject.clone().map_or(ApprovalSubject::Code, ApprovalSubject::Text)),
-            ..Descriptor::default()
+            ..RowDescriptor::default()
         }
     }
 
-    fn run(&self, visit: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
+    fn run(&self, visit: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         let row = visit.row;
         if let Some(objection) = gateway.journal_mut().take_objection() {
             if row.on_stuck.is_some() || self.subject.is_some() {
-                return Ok(Outcome::Stuck(Stop::because("it was rejected").with([objection])));
+                return Ok(RowOutcome::Stuck(Stop::because("it was rejected").with_findings([objection])));
             }
-            Feedback::add(gateway, vec![rejection(objection)])?;
+            ChangeFeedback::add(gateway, vec![rejection_finding(objection)])?;
         }
         let response = if self.subject.is_none() { mend_rejection(context, gateway)? } else { None };
-        let subject = subject_at(&row.name, gateway.journal(), &gateway.terms().intent);
+        let subject = approval_subject_at(&row.name, gateway.journal(), &gateway.settings().intent);
         let is_given = EvidenceKey::approval_of(&subject).is_proven(gateway.weft())?;
         let approved = if self.subject.is_some() { subject } else { gateway.work().revision().to_string() };
         let lapse = match context.account(gateway).approval_of(&approved)? {
-            Ok(_) if is_given => return Ok(Outcome::Done),
+            Ok(_) if is_given => return Ok(RowOutcome::Done),
             found => found.err().flatten(),
         };
 
@@ -54,48 +54,57 @@ impl Engine for Approval {
         let file = self.subject.as_ref().map(|name| context.pair.weft.join(path(name)).display().to_string());
         let stop =
             Stop::because(format!("the {} waits for your approval", self.subject.as_deref().unwrap_or("change")))
-                .with(self.message.clone().into_iter().chain(lapse).chain(response))
-                .hint(format!("read it: {}", file.unwrap_or_else(|| gateway.command("loom diff"))))
-                .hint(gateway.command("loom approve"))
-                .hint(format!("or: {}", gateway.command("loom reject \"WHY\"")));
+                .with_findings(self.message.clone().into_iter().chain(lapse).chain(response))
+                .hint(format!("read it: {}", file.unwrap_or_else(|| gateway.command_for_hint("loom diff"))))
+                .hint(gateway.command_for_hint("loom approve"))
+                .hint(format!("or: {}", gateway.command_for_hint("loom reject \"WHY\"")));
         Err(Halt::Waiting(Stop { awaits_approval: true, ..stop }))
     }
 }
 
-const KEYS: &[Key] = &[
-    Key::optional(
+const KEYS: &[RecipeKey] = &[
+    RecipeKey::optional(
         "subject",
-        ValueType::Text,
+        RecipeValueType::Text,
         "What is to be read: code (the default), discussion, plan, or what a row writes.",
     ),
-    Key::optional("message", ValueType::Text, "What the person is told."),
+    RecipeKey::optional("message", RecipeValueType::Text, "What the person is told."),
 ];
 /// The key of the finding that a mended change fails a check.
 const FAILED_CHECK: &str = "check-fails";
 
-fn read(config: &Fields<'_>) -> Option<AnyEngine> {
+fn read(config: &YamlMapping<'_>) -> Option<AnyRowEngine> {
     let subject = config.get("subject").and_then(plain_name).map(|name| name.to_lowercase());
-    Some(AnyEngine::new(Approval { subject: subject.filter(|name| name != "code"), message: config.text("message") }))
+    Some(AnyRowEngine::new(ApprovalRow {
+        subject: subject.filter(|name| name != "code"),
+        message: config.text("message"),
+    }))
 }
 
-/// Has a rejection mended, and the result checked and reviewed before the person is asked again. Gives what the
-/// mender has said.
+/// Has a rejection mended, and the result reviewed and checked before the person is asked again. Returns a sentence
+/// with the mender's answer, or `None` if there has been no feedback.
 fn mend_rejection(context: &RowContext, gateway: &mut Gateway) -> Flow<Option<String>> {
     loop {
-        Feedback::answer(gateway)?;
-        let feedback = Feedback::of(gateway.record())?;
+        ChangeFeedback::mend_unanswered_round(gateway)?;
+        let feedback = ChangeFeedback::of(gateway.record())?;
         let Some(response) = feedback.response() else { return Ok(None) };
-        context.review(gateway)?;
-        let commands =
-            Vec::from_iter(gateway.terms().verify.clone().into_iter().chain(context.account(gateway).gate_commands()));
+        context.run_owed_reviews(gateway)?;
+        let commands = Vec::from_iter(
+            gateway.settings().verify.clone().into_iter().chain(context.account(gateway).gate_commands()),
+        );
         let Some(failure) = commands.iter().find_map(|command| gateway.check(command).transpose()).transpose()? else {
             return Ok(Some(format!("the agent has answered: {response}")));
         };
-        if feedback.streak(FAILED_CHECK, gateway.journal().epoch()) >= context.task.rules.mends as usize {
+        if feedback.consecutive_rounds_with(FAILED_CHECK, gateway.journal().epoch())
+            >= context.task.rules.mends as usize
+        {
             return Err(Halt::Blocked(
-                Stop::spent("the mended change fails a check, and no round is left").with([failure]),
+                Stop::out_of_budget("the mended change fails a check, and no round is left").with_findings([failure]),
             ));
         }
-        Feedback::add(gateway, vec![ReviewFinding { key: FAILED_CHECK.to_owned(), ..rejection(failure) }])?;
+        ChangeFeedback::add(
+            gateway,
+            vec![ReviewFinding { key: FAILED_CHECK.to_owned(), ..rejection_finding(failure) }],
+        )?;
     }
 }

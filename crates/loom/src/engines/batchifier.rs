@@ -1,48 +1,53 @@
 //! The `Batchifier` engine: puts the cards in order, and groups them into batches.
 
-use formats::yaml::{Fields, Value};
+use formats::yaml::{YamlMapping, YamlValue};
 use gateway::Gateway;
-use recipe::{CardSource, Descriptor, EngineType, Key, Phase, ValueType};
-use shed::{Flow, Outcome};
+use recipe::{CardSource, EngineType, RecipeKey, RecipeValueType, RowDescriptor, RunPhase};
+use shed::{Flow, RowOutcome};
 use shuttle::TaskDocument;
 use strum::VariantNames;
-use webster::Schedule;
+use webster::BatchSchedule;
 
 use super::shared::documents::plan_or_intent;
-use super::{AnyEngine, Engine, RowContext, RowVisit};
+use super::{AnyRowEngine, RowContext, RowEngine, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Batchifier", keys: KEYS, read };
+pub(super) const ENGINE: EngineType<AnyRowEngine> = EngineType { name: "Batchifier", keys: KEYS, read };
 
-/// A row that puts the cards in order, and groups them into batches.
+/// A recipe's row that groups the plan's cards into the batches in which they are implemented.
 #[derive(Debug)]
-struct Batchifier {
+struct BatchifierRow {
+    /// Whether the cards come from a written plan, or are made from the task's intent.
     cards: CardSource,
 }
 
-impl Engine for Batchifier {
-    fn describe(&self) -> Descriptor {
+impl RowEngine for BatchifierRow {
+    fn describe(&self) -> RowDescriptor {
         let plan = TaskDocument::Plan.to_string();
-        let descriptor =
-            Descriptor { phase: Some(Phase::Decompose), orders_cards_from: Some(self.cards), ..Descriptor::default() };
+        let descriptor = RowDescriptor {
+            phase: Some(RunPhase::Decompose),
+            orders_cards_from: Some(self.cards),
+            ..RowDescriptor::default()
+        };
         match self.cards {
-            CardSource::Plan => Descriptor { needs: vec![plan], ..descriptor },
-            CardSource::Intent => Descriptor { writes: Some(plan), ..descriptor },
+            CardSource::Plan => RowDescriptor { needs: vec![plan], ..descriptor },
+            CardSource::Intent => RowDescriptor { writes: Some(plan), ..descriptor },
         }
     }
 
-    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
+    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         let plan = match self.cards {
             CardSource::Plan => webster::read_plan(gateway.record())?,
             CardSource::Intent => plan_or_intent(gateway)?,
         };
-        Schedule::of(&plan, context.task.rules.webster.batch, gateway)?;
-        Ok(Outcome::Done)
+        BatchSchedule::of(&plan, context.task.rules.webster.batch, gateway)?;
+        Ok(RowOutcome::Done)
     }
 }
 
-const KEYS: &[Key] = &[Key::optional("cards", ValueType::OneOf(CardSource::VARIANTS), "Where the cards come from.")];
+const KEYS: &[RecipeKey] =
+    &[RecipeKey::optional("cards", RecipeValueType::OneOf(CardSource::VARIANTS), "Where the cards come from.")];
 
-fn read(config: &Fields<'_>) -> Option<AnyEngine> {
-    let cards = config.get("cards").and_then(Value::word).unwrap_or(CardSource::Plan);
-    Some(AnyEngine::new(Batchifier { cards }))
+fn read(config: &YamlMapping<'_>) -> Option<AnyRowEngine> {
+    let cards = config.get("cards").and_then(YamlValue::word).unwrap_or(CardSource::Plan);
+    Some(AnyRowEngine::new(BatchifierRow { cards }))
 }

@@ -1,32 +1,34 @@
-//! The `Bouncer` engine: has a judge review a document or the code, and is stuck with the findings that block.
+//! The `Bouncer` engine: has a judge review a document or the code, and is stuck with the findings if one blocks.
+//!
+//! Read `ReviewLoop::judge` in the crate `burler` next.
 
 use evidence::Obligation;
 use gateway::Gateway;
-use recipe::{Descriptor, EngineType, ReviewPart, ReviewSide};
-use shed::{Flow, Outcome};
+use recipe::{EngineType, ReviewSide, RowDescriptor, RowReview};
+use shed::{Flow, RowOutcome};
 
 use super::shared::reviews::{REVIEW_KEYS, describe_review, read_review, review_at};
-use super::{AnyEngine, Engine, RowContext, RowVisit};
+use super::{AnyRowEngine, RowContext, RowEngine, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType {
+pub(super) const ENGINE: EngineType<AnyRowEngine> = EngineType {
     name: "Bouncer",
     keys: REVIEW_KEYS,
-    read: |config| Some(AnyEngine::new(Bouncer(read_review(config, ReviewSide::Judge)?))),
+    read: |config| Some(AnyRowEngine::new(BouncerRow(read_review(config, ReviewSide::Judge)?))),
 };
 
-/// A row that has a judge review a document or the code, and is stuck with the findings that block.
+/// A recipe's row that has a judge review a document or the code. It is stuck with the findings if one of them blocks.
 #[derive(Debug)]
-struct Bouncer(ReviewPart);
+struct BouncerRow(RowReview);
 
-impl Engine for Bouncer {
-    fn describe(&self) -> Descriptor {
+impl RowEngine for BouncerRow {
+    fn describe(&self) -> RowDescriptor {
         describe_review(&self.0)
     }
 
-    fn run(&self, visit: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
-        if !context.account(gateway).stakes()?.owes(Obligation::Review) {
+    fn run(&self, visit: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
+        if !context.account(gateway).assess_risk()?.owes(Obligation::Review) {
             log::info!("the risk is trivial, so no judge is asked");
-            return Ok(Outcome::Done);
+            return Ok(RowOutcome::Done);
         }
         review_at(visit, &self.0).judge(&context.knowledge, gateway)
     }

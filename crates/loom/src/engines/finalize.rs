@@ -1,36 +1,39 @@
-//! The `Finalize` engine: lands the change: on the parent, in a pull request, or on the task's own branch.
+//! The `Finalize` engine: lands the change on the parent, in a pull request, or on the task's own branch.
+//!
+//! Read [`Landing::land`] in the crate `landing` next. It calls back `shared::requirements` for the checks, reviews and
+//! approval that the change needs.
 
 use gateway::Gateway;
-use landing::{Landing, Menders};
-use recipe::{Descriptor, EngineType, Phase, RecipeEnding};
-use shed::{Flow, Outcome};
-use task::Mode;
+use landing::{Landing, MendPolicy};
+use recipe::{EngineType, RecipeEnding, RowDescriptor, RunPhase};
+use shed::{Flow, RowOutcome};
+use task::LandingMode;
 
-use super::{AnyEngine, Engine, RowContext, RowVisit};
+use super::{AnyRowEngine, RowContext, RowEngine, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> =
-    EngineType { name: "Finalize", keys: &[], read: |_| Some(AnyEngine::new(Finalize)) };
+pub(super) const ENGINE: EngineType<AnyRowEngine> =
+    EngineType { name: "Finalize", keys: &[], read: |_| Some(AnyRowEngine::new(FinalizeRow)) };
 
-/// A row that lands the change: on the parent, in a pull request, or on the task's own branch.
+/// A recipe's row that lands the change on the parent, in a pull request, or on the task's own branch.
 #[derive(Debug)]
-struct Finalize;
+struct FinalizeRow;
 
-impl Engine for Finalize {
-    fn describe(&self) -> Descriptor {
-        Descriptor { phase: Some(Phase::Publish), ending: Some(RecipeEnding::Lands), ..Descriptor::default() }
+impl RowEngine for FinalizeRow {
+    fn describe(&self) -> RowDescriptor {
+        RowDescriptor { phase: Some(RunPhase::Publish), ending: Some(RecipeEnding::Lands), ..RowDescriptor::default() }
     }
 
-    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
+    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         context.require_a_change(gateway)?;
-        let (mode, menders) = match context.task.by_hand {
-            Some(_) => (Mode::Merge, Menders::Person),
-            None => (context.task.flags.land.unwrap_or_default(), Menders::Agents(context.task.rules.mends)),
+        let (mode, mend_policy) = match context.task.by_hand {
+            Some(_) => (LandingMode::Merge, MendPolicy::Person),
+            None => (context.task.flags.land.unwrap_or_default(), MendPolicy::Agents(context.task.rules.mends)),
         };
-        let tenure = context.tenure.as_deref();
+        let claim = context.claim.as_deref();
         let pr_target = context.pr_target.as_ref();
         let style = context.task.rules.gates.style;
-        Landing { hub: &context.pair.hub, tenure, mode, style, pr_target, menders, gates: context }
+        Landing { hub: &context.pair.hub, claim, mode, style, pr_target, mend_policy, requirements: context }
             .land(gateway)
-            .map(|()| Outcome::Done)
+            .map(|()| RowOutcome::Done)
     }
 }

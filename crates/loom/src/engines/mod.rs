@@ -1,4 +1,16 @@
 //! The engines that a recipe's rows can name. Each has a file of its own, and a line in [`ENGINES`].
+//!
+//! The driver calls [`RowContext::run_row`] for each row. The shipped recipe `loom` meets the engines in this order:
+//!
+//! 1. `preflight` and `loom_preflight` check the repository and its commands, before any model is paid.
+//! 2. `write`, `validate`, `bouncer` and `burler` write, check and review the discussion, and then the plan.
+//! 3. `batchifier` groups the plan's cards, and `webster` has them implemented, through the crate `webster`.
+//! 4. `bouncer` and `burler` review the code, through the crate `burler`.
+//! 5. `publish` gets the remaining reviews and the approval, and `finalize` lands the change, through the crate
+//!    `landing`.
+//!
+//! `route` chooses a recipe. `agent`, `shell` and `approval` are for a recipe's own rows. `shared` has what several
+//! engines need.
 
 mod agent;
 mod approval;
@@ -25,20 +37,20 @@ use std::sync::Arc;
 use fabric::{HeldClaim, Pair};
 use gateway::Gateway;
 use git::{ReadStore, Store};
-use knowledge::Knowledge;
+use knowledge::ProjectKnowledge;
 use landing::PullRequestTarget;
-use recipe::{ConfiguredEngine, Descriptor, EngineType, RowWork};
-use shed::{Flow, Outcome, Row, Visit};
+use recipe::{ConfiguredEngine, EngineType, RowDescriptor, RowWork};
+use shed::{Flow, Row, RowOutcome, Visit};
 use shuttle::StencilSet;
-use status::Account;
+use status::ObligationEvaluator;
 use sys::Result;
-use task::Task;
+use task::TaskDefinition;
 use task::weft::{RECIPE, recipe_text, require_run};
 
-pub use self::shared::documents::unfit_for;
+pub use self::shared::documents::plan_fault_for_kind;
 
 /// Every engine, in the order in which editors offer them.
-const ENGINES: &[EngineType<AnyEngine>] = &[
+const ENGINES: &[EngineType<AnyRowEngine>] = &[
     preflight::ENGINE,
     loom_preflight::ENGINE,
     route::ENGINE,
@@ -55,27 +67,27 @@ const ENGINES: &[EngineType<AnyEngine>] = &[
     approval::ENGINE,
 ];
 
-/// A recipe whose rows have lyx's engines.
-pub type Recipe = recipe::Recipe<AnyEngine>;
+/// A parsed recipe, whose rows hold lyx's engines and so can be run.
+pub type Recipe = recipe::Recipe<AnyRowEngine>;
 
-/// One row of a [`Recipe`].
-pub type RecipeRow = Row<RowWork<AnyEngine>>;
+/// One row of a [`Recipe`]: its name, its engine with that engine's configuration, and the rows that may follow it.
+pub type RecipeRow = Row<RowWork<AnyRowEngine>>;
 
-/// The code that does a row's work, with that row's `config`.
-trait Engine: Debug + Send + Sync {
-    /// Says all that the rest of lyx may know of the row.
-    fn describe(&self) -> Descriptor;
+/// The code that does the work of one kind of row. A value holds the `config` of one row of that kind.
+trait RowEngine: Debug + Send + Sync {
+    /// Returns all that the rest of lyx may know of the row.
+    fn describe(&self) -> RowDescriptor;
 
-    /// Does the work through the gateway. After a pause or a crash it is called again for the same visit, and the
+    /// Does the row's work through the gateway. After a pause or a crash it is called again for the same visit, and the
     /// gateway answers from the record for the steps that are done.
-    fn run(&self, visit: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome>;
+    fn run(&self, visit: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome>;
 }
 
-/// The engine of one row, whichever it is.
+/// The engine of one row of a recipe, of whichever kind, with that row's configuration.
 #[derive(Debug, Clone)]
-pub struct AnyEngine(Arc<dyn Engine>);
+pub struct AnyRowEngine(Arc<dyn RowEngine>);
 
-/// One stay of a run at a row. It is the same after a resume.
+/// One visit of a run to a row of its recipe, as the row's engine sees it. It is the same after a resume.
 #[derive(Clone, Copy)]
 struct RowVisit<'a> {
     row: &'a RecipeRow,
@@ -87,40 +99,41 @@ struct RowVisit<'a> {
     findings: &'a [String],
 }
 
-/// What every engine may know of its run, beside the gateway.
+/// What every engine may know of its run, beside the gateway: the task, its recipe, its pair, and the project's records
+/// and stencils.
 pub(crate) struct RowContext {
     pub pair: Pair,
-    /// The task's claim, in a hub that pushes.
-    pub tenure: Option<Arc<HeldClaim>>,
+    /// This hub's claim on the task, in a hub that pushes.
+    pub claim: Option<Arc<HeldClaim>>,
     pub recipe: Recipe,
-    pub task: Task,
-    /// The task's id; `None` in a replay.
-    pub id: Option<String>,
+    pub task: TaskDefinition,
+    /// The task's id, or `None` in a replay.
+    pub task_id: Option<String>,
     /// Where the task's pull request goes, if it is to have one.
     pub pr_target: Option<PullRequestTarget>,
-    /// `None` where nobody reads the prompts.
+    /// The stencils from which prompts are made, or `None` in a replay, where nobody reads the prompts.
     pub stencils: Option<StencilSet>,
-    pub knowledge: Knowledge,
-    /// The one move that Webster is to make.
-    pub only: Option<::webster::Move>,
+    pub knowledge: ProjectKnowledge,
+    /// The one move that the `Webster` row is to make, if it is driven by hand.
+    pub only_move: Option<::webster::BatchMove>,
 }
 
-impl AnyEngine {
-    fn new(engine: impl Engine + 'static) -> Self {
+impl AnyRowEngine {
+    fn new(engine: impl RowEngine + 'static) -> Self {
         Self(Arc::new(engine))
     }
 }
 
-impl ConfiguredEngine for AnyEngine {
+impl ConfiguredEngine for AnyRowEngine {
     const TYPES: &[EngineType<Self>] = ENGINES;
 
-    fn describe(&self) -> Descriptor {
+    fn describe(&self) -> RowDescriptor {
         self.0.describe()
     }
 }
 
 impl RowVisit<'_> {
-    /// For the commit of what an operator's own row changes.
+    /// Returns the subject for the commit of what an `Agent` or `Shell` row changes.
     fn commit_subject(&self) -> String {
         format!("Do the row {}", self.row.name)
     }
@@ -128,40 +141,40 @@ impl RowVisit<'_> {
 
 impl RowContext {
     /// Has the row's engine do its work.
-    pub fn run_row(&self, row: &RecipeRow, visit: &Visit, gateway: &mut Gateway) -> Flow<Outcome> {
+    pub fn run_row(&self, row: &RecipeRow, visit: &Visit, gateway: &mut Gateway) -> Flow<RowOutcome> {
         let visit =
             RowVisit { row, number: visit.number, segment_entry: visit.segment_entry, findings: &visit.findings };
         row.work.engine.0.run(visit, self, gateway)
     }
 
-    /// What the task's change owes, and the evidence that it has.
-    fn account<'a>(&'a self, gateway: &'a Gateway) -> Account<'a, Store> {
+    /// Returns a view of what the task's change owes, and of the evidence that it has.
+    fn account<'a>(&'a self, gateway: &'a Gateway) -> ObligationEvaluator<'a, Store> {
         let task = &self.task;
-        let id = self.id.as_deref();
-        Account {
+        let id = self.task_id.as_deref();
+        ObligationEvaluator {
             weft: gateway.weft(),
             git: gateway.git(),
             task,
             journal: gateway.journal(),
             work: gateway.work(),
             origin: &gateway.worktree().origin,
-            id,
+            task_id: id,
         }
     }
 }
 
-/// The recipe that `lyx fabric merge` walks: the landing alone.
-pub fn by_hand_recipe() -> Result<Recipe> {
+/// Returns the recipe that `lyx fabric merge` walks, whose only row is the landing.
+pub fn landing_only_recipe() -> Result<Recipe> {
     Recipe::parse(Path::new("merge"), "version: 1\nrows:\n  - {name: Finalize, engine: Finalize}\n".to_owned())
 }
 
-/// The recipe that a task keeps. Fails if the pair has no run.
+/// Reads the recipe from the record of the task in `pair`. Fails if the pair has no run.
 pub fn recipe_of(pair: &Pair) -> Result<Recipe> {
     require_run(pair)?;
     Recipe::parse(&pair.weft.join(RECIPE), recipe_text(&pair.snapshot()?)?)
 }
 
-/// The recipe in a task's record.
+/// Reads the recipe from `weft`, a task's record.
 pub fn recipe_in(weft: &impl ReadStore) -> Result<Recipe> {
     Recipe::parse(RECIPE.as_ref(), recipe_text(weft)?)
 }

@@ -1,39 +1,42 @@
 //! The `Publish` engine: gets the change its reviews and its approval, before the parent's lock is taken.
+//!
+//! The work is in `shared::requirements` and `shared::summary`. Read `finalize` next.
 
-use burler::Feedback;
+use burler::ChangeFeedback;
 use evidence::{Obligation, TestingStatus};
 use gateway::Gateway;
-use landing::Gates;
-use recipe::{Descriptor, EngineType, Phase};
-use shed::{Flow, Outcome};
+use landing::LandingRequirements;
+use recipe::{EngineType, RowDescriptor, RunPhase};
+use shed::{Flow, RowOutcome};
 
-use super::{AnyEngine, Engine, RowContext, RowVisit};
+use super::{AnyRowEngine, RowContext, RowEngine, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> =
-    EngineType { name: "Publish", keys: &[], read: |_| Some(AnyEngine::new(Publish)) };
+pub(super) const ENGINE: EngineType<AnyRowEngine> =
+    EngineType { name: "Publish", keys: &[], read: |_| Some(AnyRowEngine::new(PublishRow)) };
 
-/// A row that gets the change its reviews and its approval, before the parent's lock is taken.
+/// A recipe's row that gets the change its remaining reviews and its approval, and writes its summary. It comes before
+/// the landing, so that the parent's lock is not held meanwhile.
 #[derive(Debug)]
-struct Publish;
+struct PublishRow;
 
-impl Engine for Publish {
-    fn describe(&self) -> Descriptor {
-        Descriptor { phase: Some(Phase::Publish), ..Descriptor::default() }
+impl RowEngine for PublishRow {
+    fn describe(&self) -> RowDescriptor {
+        RowDescriptor { phase: Some(RunPhase::Publish), ..RowDescriptor::default() }
     }
 
-    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
-        Feedback::answer(gateway)?;
+    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
+        ChangeFeedback::mend_unanswered_round(gateway)?;
         context.require_a_change(gateway)?;
-        context.review(gateway)?;
+        context.run_owed_reviews(gateway)?;
         let commands = context.commands(gateway)?;
         context.summarize(gateway)?;
-        // A person is asked last, so after any check that is left for the landing to run.
+        // A person is asked last. If a check is left for the landing to run, the landing asks them after that check.
         let account = context.account(gateway);
-        let is_tested = matches!(account.stakes()?.testing, TestingStatus::Ineffective(_))
+        let is_tested = matches!(account.assess_risk()?.testing, TestingStatus::Ineffective(_))
             || account.evidence_for(Obligation::Tests)?.is_ok();
-        if commands.iter().all(|command| is_tested && Some(command) == gateway.terms().verify.as_ref()) {
+        if commands.iter().all(|command| is_tested && Some(command) == gateway.settings().verify.as_ref()) {
             context.require_approval(gateway)?;
         }
-        Ok(Outcome::Done)
+        Ok(RowOutcome::Done)
     }
 }

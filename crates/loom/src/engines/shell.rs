@@ -1,45 +1,50 @@
-//! The `Shell` engine: runs a command of the recipe's own.
+//! The `Shell` engine: runs a shell command that the recipe names.
 
-use formats::yaml::{Fields, Value};
+use formats::yaml::{YamlMapping, YamlValue};
 use gateway::Gateway;
-use recipe::{Descriptor, EngineType, Key, ValueType};
-use shed::{Flow, Outcome, Stop};
+use recipe::{EngineType, RecipeKey, RecipeValueType, RowDescriptor};
+use shed::{Flow, RowOutcome, Stop};
 
-use super::{AnyEngine, Engine, RowContext, RowVisit};
+use super::{AnyRowEngine, RowContext, RowEngine, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType { name: "Shell", keys: KEYS, read };
+pub(super) const ENGINE: EngineType<AnyRowEngine> = EngineType { name: "Shell", keys: KEYS, read };
 
-/// A row that runs a command of the recipe's own.
+/// A recipe's row that runs a shell command, and is stuck if the command fails.
 #[derive(Debug)]
-struct Shell {
+struct ShellRow {
     command: String,
     /// Whether what the command changes is committed.
     edits: bool,
-    /// Whether it must pass on what lands, too.
+    /// Whether the command must also pass on the tree that lands.
     is_a_gate: bool,
 }
 
-impl Engine for Shell {
-    fn describe(&self) -> Descriptor {
-        Descriptor { gate_command: self.is_a_gate.then(|| self.command.clone()), ..Descriptor::default() }
+impl RowEngine for ShellRow {
+    fn describe(&self) -> RowDescriptor {
+        RowDescriptor { gate_command: self.is_a_gate.then(|| self.command.clone()), ..RowDescriptor::default() }
     }
 
-    fn run(&self, visit: RowVisit<'_>, _: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
+    fn run(&self, visit: RowVisit<'_>, _: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         let command = gateway.worktree().origin.command_from_top(&self.command);
-        let failure =
-            if self.edits { gateway.edit_by(&command, &visit.commit_subject()) } else { gateway.check(&command) }?;
-        Ok(failure.map_or(Outcome::Done, |failure| Outcome::Stuck(Stop::because("its command fails").with([failure]))))
+        let failure = if self.edits {
+            gateway.edit_with_command(&command, &visit.commit_subject())
+        } else {
+            gateway.check(&command)
+        }?;
+        Ok(failure.map_or(RowOutcome::Done, |failure| {
+            RowOutcome::Stuck(Stop::because("its command fails").with_findings([failure]))
+        }))
     }
 }
 
-const KEYS: &[Key] = &[
-    Key::required("run", ValueType::Text, "The command, which runs as a check does."),
-    Key::optional("edits", ValueType::Flag, "Whether what it changes is committed."),
-    Key::optional("gate", ValueType::Flag, "Whether it must pass on the tree that lands, too."),
+const KEYS: &[RecipeKey] = &[
+    RecipeKey::required("run", RecipeValueType::Text, "The command, which runs as a check does."),
+    RecipeKey::optional("edits", RecipeValueType::Flag, "Whether what it changes is committed."),
+    RecipeKey::optional("gate", RecipeValueType::Flag, "Whether it must pass on the tree that lands, too."),
 ];
 
-fn read(config: &Fields<'_>) -> Option<AnyEngine> {
-    let flag = |key| config.get(key).and_then(Value::flag).unwrap_or(false);
+fn read(config: &YamlMapping<'_>) -> Option<AnyRowEngine> {
+    let flag = |key| config.get(key).and_then(YamlValue::flag).unwrap_or(false);
     let command = config.require("run", "make lint")?.text()?.trim().to_owned();
-    Some(AnyEngine::new(Shell { command, edits: flag("edits"), is_a_gate: flag("gate") }))
+    Some(AnyRowEngine::new(ShellRow { command, edits: flag("edits"), is_a_gate: flag("gate") }))
 }

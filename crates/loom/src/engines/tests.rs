@@ -20,7 +20,7 @@ fn the_shipped_recipes_are_sound() {
         let recipe = Recipe::find(&name, None, Path::new("/")).unwrap();
         let stencils = StencilSet::default();
         assert_eq!(
-            [recipe.pitfalls(&stencils, |_| false), stencils.faults(&recipe.briefs())],
+            [recipe.missing_inputs_and_stencils(&stencils, |_| false), stencils.faults(&recipe.sample_briefs())],
             [FileFaults::default(), FileFaults::default()]
         );
     }
@@ -35,7 +35,7 @@ fn a_route_that_goes_round_the_writer_of_what_a_row_needs_is_found() {
   - {name: Work, engine: Webster}
 ";
     let recipe = Recipe::parse(Path::new("r"), recipe.to_owned()).unwrap();
-    let found = recipe.pitfalls(&StencilSet::default(), |name| name == "plan").lines();
+    let found = recipe.missing_inputs_and_stencils(&StencilSet::default(), |name| name == "plan").lines();
     assert_eq!(
         found,
         [
@@ -45,7 +45,7 @@ fn a_route_that_goes_round_the_writer_of_what_a_row_needs_is_found() {
     );
     assert!(
         recipe
-            .pitfalls(&StencilSet::default(), |_| false)
+            .missing_inputs_and_stencils(&StencilSet::default(), |_| false)
             .lines()
             .iter()
             .any(|it| it.starts_with("r:5: this row needs the plan"))

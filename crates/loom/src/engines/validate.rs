@@ -3,50 +3,50 @@
 use formats::FileFault;
 use formats::plan::Plan;
 use gateway::Gateway;
-use recipe::{Descriptor, EngineType, OnResume};
-use shed::{Flow, Outcome, Stop};
+use recipe::{EngineType, ResumeBehavior, RowDescriptor};
+use shed::{Flow, RowOutcome, Stop};
 use shuttle::TaskDocument;
 
-use super::shared::documents::{DOCUMENT_KEYS, phase_of, read_document, unfit_for};
-use super::{AnyEngine, Engine, RowContext, RowVisit};
+use super::shared::documents::{DOCUMENT_KEYS, phase_of, plan_fault_for_kind, read_document};
+use super::{AnyRowEngine, RowContext, RowEngine, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType {
+pub(super) const ENGINE: EngineType<AnyRowEngine> = EngineType {
     name: "Validate",
     keys: DOCUMENT_KEYS,
-    read: |config| Some(AnyEngine::new(Validate { document: read_document(config)? })),
+    read: |config| Some(AnyRowEngine::new(ValidateRow { document: read_document(config)? })),
 };
 
-/// A row that checks the form of the discussion or the plan, with no model.
+/// A recipe's row that checks the form of the discussion or the plan, with no model. It is stuck with the faults.
 #[derive(Debug)]
-struct Validate {
+struct ValidateRow {
     document: TaskDocument,
 }
 
-impl Engine for Validate {
-    fn describe(&self) -> Descriptor {
-        Descriptor {
+impl RowEngine for ValidateRow {
+    fn describe(&self) -> RowDescriptor {
+        RowDescriptor {
             phase: Some(phase_of(self.document)),
             validates: Some(self.document),
-            on_resume: OnResume { repeats_after_edit_of: Some(self.document), ..OnResume::default() },
-            ..Descriptor::default()
+            on_resume: ResumeBehavior { repeats_after_edit_of: Some(self.document), ..ResumeBehavior::default() },
+            ..RowDescriptor::default()
         }
     }
 
-    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
+    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         let document = self.document;
         let record = gateway.record();
         let files = record.document(document)?;
-        let mut faults = document.faults(&files, record.journal().work().footing(), gateway.git())?.lines();
+        let mut faults = document.faults(&files, record.journal().work().plan_progress(), gateway.git())?.lines();
         if let (TaskDocument::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
             faults.extend(context.knowledge.unknown_contracts(&plan, gateway)?);
-            faults.extend(unfit_for(gateway.terms().kind, &plan).as_ref().map(FileFault::to_string));
+            faults.extend(plan_fault_for_kind(gateway.settings().kind, &plan).as_ref().map(FileFault::to_string));
         }
         if faults.is_empty() {
-            return Ok(Outcome::Done);
+            return Ok(RowOutcome::Done);
         }
-        let stop =
-            Stop::because(format!("the {document} has {}", sys::text::count(faults.len(), "fault"))).with(faults);
-        Ok(Outcome::Stuck(
+        let stop = Stop::because(format!("the {document} has {}", sys::text::count(faults.len(), "fault")))
+            .with_findings(faults);
+        Ok(RowOutcome::Stuck(
             stop.hint(format!("to mend it yourself, edit {}", record.store().folder().join(document.path()).display())),
         ))
     }

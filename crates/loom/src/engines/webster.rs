@@ -1,40 +1,42 @@
 //! The `Webster` engine: has each batch of cards implemented and checked.
+//!
+//! Read [`Webster::run`] in the crate `webster` next.
 
 use gateway::Gateway;
-use recipe::{Descriptor, EngineType, OnResume, Phase, SetUpBy};
-use shed::{Flow, Outcome};
+use recipe::{EngineType, ResumeBehavior, RowDescriptor, RunPhase, SetUpBy};
+use shed::{Flow, RowOutcome};
 use shuttle::TaskDocument;
 use webster::Webster;
 
-use super::{AnyEngine, Engine, RowContext, RowVisit};
+use super::{AnyRowEngine, RowContext, RowEngine, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> =
-    EngineType { name: "Webster", keys: &[], read: |_| Some(AnyEngine::new(WebsterRow)) };
+pub(super) const ENGINE: EngineType<AnyRowEngine> =
+    EngineType { name: "Webster", keys: &[], read: |_| Some(AnyRowEngine::new(WebsterRow)) };
 
-/// A row that has each batch of cards implemented and checked.
+/// A recipe's row that has each batch of the plan's cards implemented by an agent, and checked.
 #[derive(Debug)]
 struct WebsterRow;
 
-impl Engine for WebsterRow {
-    fn describe(&self) -> Descriptor {
-        Descriptor {
-            phase: Some(Phase::Execute),
+impl RowEngine for WebsterRow {
+    fn describe(&self) -> RowDescriptor {
+        RowDescriptor {
+            phase: Some(RunPhase::Execute),
             needs: vec![TaskDocument::Plan.to_string()],
             implements_cards: true,
-            on_resume: OnResume { set_up: SetUpBy::RowInLanes, repeats_after_edit_of: Some(TaskDocument::Plan) },
-            ..Descriptor::default()
+            on_resume: ResumeBehavior { set_up: SetUpBy::RowInLanes, repeats_after_edit_of: Some(TaskDocument::Plan) },
+            ..RowDescriptor::default()
         }
     }
 
-    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
+    fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         let rules = &context.task.rules;
         let has_red_base = context.has_red_base(gateway)?;
-        let regression = rules.gates.regression.clone();
+        let regression_template = rules.gates.regression.clone();
         Webster {
             limits: rules.webster,
             has_red_base,
-            regression,
-            only: context.only,
+            regression_template,
+            only_move: context.only_move,
             knowledge: context.knowledge.clone(),
         }
         .run(gateway)

@@ -1,40 +1,40 @@
 //! The `Write` engine: has an agent write the discussion or the plan.
 
-use gateway::{Assignment, Gateway};
-use recipe::{Descriptor, EngineType};
-use shed::{Flow, Outcome};
+use gateway::{AgentAssignment, Gateway};
+use recipe::{EngineType, RowDescriptor};
+use shed::{Flow, RowOutcome};
 use shuttle::TaskDocument;
 use task::StepId;
 
 use super::shared::documents::{DOCUMENT_KEYS, phase_of, read_document};
-use super::{AnyEngine, Engine, RowContext, RowVisit};
+use super::{AnyRowEngine, RowContext, RowEngine, RowVisit};
 
-pub(super) const ENGINE: EngineType<AnyEngine> = EngineType {
+pub(super) const ENGINE: EngineType<AnyRowEngine> = EngineType {
     name: "Write",
     keys: DOCUMENT_KEYS,
-    read: |config| Some(AnyEngine::new(Write { document: read_document(config)? })),
+    read: |config| Some(AnyRowEngine::new(WriteRow { document: read_document(config)? })),
 };
 
-/// A row that has an agent write the discussion or the plan.
+/// A recipe's row that has an agent write the discussion or the plan.
 #[derive(Debug)]
-struct Write {
+struct WriteRow {
     document: TaskDocument,
 }
 
-impl Engine for Write {
-    fn describe(&self) -> Descriptor {
-        Descriptor {
+impl RowEngine for WriteRow {
+    fn describe(&self) -> RowDescriptor {
+        RowDescriptor {
             phase: Some(phase_of(self.document)),
             writes: Some(self.document.to_string()),
-            ..Descriptor::default()
+            ..RowDescriptor::default()
         }
     }
 
-    fn run(&self, visit: RowVisit<'_>, _: &RowContext, gateway: &mut Gateway) -> Flow<Outcome> {
+    fn run(&self, visit: RowVisit<'_>, _: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         let id = StepId::new(format!("{}-{}", visit.row.name, visit.number));
-        let mut assignment = Assignment::new(id, self.document.writer(), visit.number);
+        let mut assignment = AgentAssignment::new(id, self.document.writer(), visit.number);
         assignment.brief.findings = visit.findings.to_vec();
         assignment.is_validated_later = true;
-        gateway.insist(&assignment).map(|_| Outcome::Done)
+        gateway.ask_agent_or_block(&assignment).map(|_| RowOutcome::Done)
     }
 }

@@ -1,11 +1,11 @@
-//! Plays a tape's cues into a scratch run: as its agents, as its operator, and as whoever moved the parent.
+//! Playing a recording into a scratch run: as its agents, as its operator, and as whoever moved the parent.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use fabric::Pair;
 use formats::{AgentReport, ReportStatus};
-use gateway::{Agents, Control, Launch, Need, Record, Turn};
+use gateway::{AgentRunner, AttemptLaunch, LaneMove, ModelRequest, RunControl, TaskRecord};
 use git::{CommitId, Git, TreeId};
 use shed::{Flow, Halt};
 use shuttle::{AgentEngineName, Attempt, AttemptEnding, AttemptOutcome, AttemptStatus, ModelSpec, Role};
@@ -13,55 +13,62 @@ use sys::fs::{self, FilesByPath, OwnedFolder};
 use sys::{Interrupt, Result, stored};
 use task::StepId;
 
-use crate::Run;
-use crate::replay::tape::{Cue, CueKind, Tape};
+use crate::WritableRun;
+use crate::replay::recording::{RecordedEvent, RecordedEventKind, RunRecording};
 
+/// The substitute for the agents, the operator and the parent branch's other users in a replay. It answers the driver
+/// from a [`RunRecording`].
 #[derive(Clone)]
-pub(super) struct Player {
-    pub tape: Rc<RefCell<Tape>>,
-    /// The scratch pair.
+pub(super) struct RecordingPlayer {
+    pub recording: Rc<RefCell<RunRecording>>,
+    /// The scratch pair in which the replay runs.
     pub pair: Pair,
 }
 
-/// Where [`Agents::start`] leaves an attempt's ending for [`Agents::finish`].
-const OUTCOME: &str = "replayed.json";
+/// The file in an attempt's folder in which [`AgentRunner::start`] leaves the outcome for [`AgentRunner::finish`].
+const OUTCOME_FILE: &str = "replayed.json";
 
-impl Player {
-    /// Does what a person did at this stop. An edit is only made, for the driver to find as it would.
-    pub fn intervene(&self, run: &mut Run) -> Result<()> {
-        let mut tape = self.tape.borrow_mut();
-        while let Some(Cue { id, kind, .. }) = tape.due(&run.record).cloned() {
+impl RecordingPlayer {
+    /// Does what a person did at this stop. An edit is only written to the files, so that the driver finds it
+    /// would in a live run.
+    pub fn intervene(&self, run: &mut WritableRun) -> Result<()> {
+        let mut recording = self.recording.borrow_mut();
+        while let Some(RecordedEvent { id, kind, .. }) = recording.due(&run.record).cloned() {
             match kind {
-                CueKind::Verb(verb) => {
-                    let old = run.course.parent.clone();
-                    run.apply(&verb)?;
+                RecordedEventKind::Action(action) => {
+                    let old = run.execution.parent.clone();
+                    run.apply(&action)?;
                     let warp = self.pair.hub.warp();
-                    if let (None, Some(tip)) = (warp.tip(&run.course.parent)?, warp.tip(&old)?) {
-                        warp.set_ref(&run.course.parent.reference(), &tip)?;
+                    if let (None, Some(tip)) = (warp.tip(&run.execution.parent)?, warp.tip(&old)?) {
+                        warp.set_ref(&run.execution.parent.reference(), &tip)?;
                     }
-                    tape.advance();
+                    recording.advance();
                 }
-                CueKind::Edit { tree, base, documents } => {
-                    let files = tape.files(&id, 1)?;
+                RecordedEventKind::Edit { tree, base, documents } => {
+                    let files = recording.files(&id, 1)?;
                     let git = Git::at(&self.pair.warp);
                     let journal = run.record.journal();
-                    change_code(&git, &mut tape, &id, &files, &tree)?;
-                    self.take_in(&git, &base, journal.work().merging().unwrap_or(journal.work().base()))?;
+                    change_code(&git, &mut recording, &id, &files, &tree)?;
+                    self.repeat_foreign_merge(&git, &base, journal.work().merging().unwrap_or(journal.work().base()))?;
                     for document in documents {
                         OwnedFolder(&self.pair.weft).delete(&self.pair.weft.join(document.path()))?;
                     }
                     fs::write_files(&self.pair.weft, &fs::relative_to("outputs", files))?;
-                    tape.advance();
+                    recording.advance();
                     break;
                 }
-                CueKind::Attempt { .. } | CueKind::Parent { .. } | CueKind::Take(_) | CueKind::Join(_) => break,
+                RecordedEventKind::Attempt { .. }
+                | RecordedEventKind::Parent { .. }
+                | RecordedEventKind::LaneTaken(_)
+                | RecordedEventKind::LaneJoined(_) => break,
             }
         }
         Ok(())
     }
 
-    /// Repeats a merge of the parent that someone other than lyx made; its result is already in the index.
-    fn take_in(&self, git: &Git, base: &CommitId, known: &CommitId) -> Result<()> {
+    /// Repeats a merge of the parent's commit `base` that someone other than lyx made. Its result is already in the
+    /// index. Does nothing if `base` is `known`, the commit that the task had merged before.
+    fn repeat_foreign_merge(&self, git: &Git, base: &CommitId, known: &CommitId) -> Result<()> {
         let Some(tree) = git.staged_tree()?.filter(|_| base != known) else { return Ok(()) };
         let head = git.head()?;
         if !git.is_merging()? && !git.is_ancestor(base, &head)? {
@@ -71,6 +78,7 @@ impl Player {
         Ok(())
     }
 
+    /// Points the scratch repository's parent branch at `commit`.
     fn move_parent(&self, commit: &CommitId) -> Result<()> {
         let warp = self.pair.hub.warp();
         let parent = self.pair.origin()?.parent;
@@ -78,43 +86,51 @@ impl Player {
     }
 }
 
-/// Applies a recorded change to the worktree, if it gives the recorded tree.
-fn change_code(git: &Git, tape: &mut Tape, id: &StepId, files: &FilesByPath, expected: &TreeId) -> Result<()> {
+/// Applies the change that `files` record to the worktree, if it gives the `expected` tree. Otherwise it notes a
+/// difference.
+fn change_code(
+    git: &Git,
+    recording: &mut RunRecording,
+    id: &StepId,
+    files: &FilesByPath,
+    expected: &TreeId,
+) -> Result<()> {
     let before = git.tree_of(&git.head()?)?;
     match files.get("change.patch").map_or(Ok(Ok(before)), |patch| git.tree_with_patch(patch))? {
         Ok(tree) if tree == *expected => git.check_out_tree(&tree)?,
-        Ok(tree) => tape.differ(id, format!("it left the tree {expected}, and its recorded change now gives {tree}")),
-        Err(said) => tape.differ(id, format!("its recorded change does not apply: {said}")),
+        Ok(tree) => recording
+            .note_difference(id, format!("it left the tree {expected}, and its recorded change now gives {tree}")),
+        Err(said) => recording.note_difference(id, format!("its recorded change does not apply: {said}")),
     }
     Ok(())
 }
 
-impl Agents for Player {
+impl AgentRunner for RecordingPlayer {
     fn are_recorded(&self) -> bool {
         true
     }
 
-    fn cast(&mut self, _: &Need<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
+    fn cast(&mut self, _: &ModelRequest<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
         Ok(ModelSpec::of(AgentEngineName::Manual))
     }
 
-    fn start(&mut self, launch: Launch<'_>) -> Result<()> {
-        let mut tape = self.tape.borrow_mut();
-        let result = match tape.next().cloned() {
-            Some(Cue { id, kind: CueKind::Attempt { number, record }, .. })
+    fn start(&mut self, launch: AttemptLaunch<'_>) -> Result<()> {
+        let mut recording = self.recording.borrow_mut();
+        let result = match recording.next().cloned() {
+            Some(RecordedEvent { id, kind: RecordedEventKind::Attempt { number, record }, .. })
                 if (&id, number) == (launch.step, launch.number) =>
             {
                 record.result
             }
             next => {
-                let instead = next.map_or("nothing more".to_owned(), |cue| cue.id.to_string());
+                let instead = next.map_or("nothing more".to_owned(), |event| event.id.to_string());
                 let why = launch
                     .brief
                     .findings
                     .first()
                     .or(launch.brief.complaints.first())
                     .map(|it| format!(", because {it}"));
-                tape.differ(
+                recording.note_difference(
                     launch.step,
                     format!(
                         "the record has {instead} next, and the replay asks for this step{}",
@@ -125,7 +141,7 @@ impl Agents for Player {
             }
         };
         let Some(result) = result else { return Ok(()) };
-        let files = tape.files(launch.step, launch.number)?;
+        let files = recording.files(launch.step, launch.number)?;
         let outputs = fs::relative_to("outputs", files.clone());
 
         // Changing the index would hide the conflicts of a merge that the attempt did not conclude.
@@ -133,66 +149,78 @@ impl Agents for Player {
         let is_concluded = result.accepted && report.is_some_and(|report| report.status == ReportStatus::Done);
         let git = Git::at(&launch.brief.worktree);
         if launch.brief.may_edit && (is_concluded || !git.is_merging()?) {
-            change_code(&git, &mut tape, launch.step, &files, &result.tree)?;
-            self.take_in(&git, &result.base, &launch.base)?;
+            change_code(&git, &mut recording, launch.step, &files, &result.tree)?;
+            self.repeat_foreign_merge(&git, &result.base, &launch.base)?;
         }
-        if tape.has_differed() {
+        if recording.has_differed() {
             return Ok(());
         }
         OwnedFolder(&launch.attempt.folder).delete(&launch.attempt.outbox())?;
         fs::write_files(&launch.attempt.outbox(), &outputs)?;
-        tape.advance();
-        tape.answered += 1;
+        recording.advance();
+        recording.answered += 1;
         // An attempt that was cut off is cut off again, and the replay resumes as the run did.
         let ending =
             if result.outcome.ending.spends_budget() { result.outcome.ending.clone() } else { AttemptEnding::Stopped };
-        stored::save(&launch.attempt.folder.join(OUTCOME), &AttemptOutcome { ending, ..result.outcome })
+        stored::save(&launch.attempt.folder.join(OUTCOME_FILE), &AttemptOutcome { ending, ..result.outcome })
     }
 
     fn finish(&mut self, attempt: &Attempt, _: Role, _: &str, _: &Interrupt) -> Result<AttemptStatus> {
         Ok(AttemptStatus::Ended(
-            stored::load(&attempt.folder.join(OUTCOME))?.unwrap_or_else(|| AttemptOutcome::now(AttemptEnding::Stopped)),
+            stored::load(&attempt.folder.join(OUTCOME_FILE))?
+                .unwrap_or_else(|| AttemptOutcome::now(AttemptEnding::Stopped)),
         ))
     }
 }
 
-impl Control for Player {
-    fn boundary(&mut self, record: &Record) -> Flow<()> {
-        let mut tape = self.tape.borrow_mut();
-        while let Some(cue) = tape.due(record) {
-            match &cue.kind {
-                CueKind::Parent { commit, .. } => {
+impl RunControl for RecordingPlayer {
+    fn boundary(&mut self, record: &TaskRecord) -> Flow<()> {
+        let mut recording = self.recording.borrow_mut();
+        while let Some(event) = recording.due(record) {
+            match &event.kind {
+                RecordedEventKind::Parent { commit, .. } => {
                     self.move_parent(commit)?;
                     if *record.journal().work().base() != *commit && record.journal().work().merging() != Some(commit) {
                         return Ok(());
                     }
-                    tape.advance();
+                    recording.advance();
                 }
-                // The pull request gets its commit first, and then the replay stops by itself.
-                CueKind::Edit { .. } | CueKind::Verb(_) if tape.has_just_proposed() => return Ok(()),
-                CueKind::Edit { .. } | CueKind::Verb(_) => return Err(Halt::Paused),
-                CueKind::Attempt { .. } | CueKind::Take(_) | CueKind::Join(_) => break,
+                // A person's action need not pause the replay here: the pull request gets its commit first, and then
+                // the replay stops by itself.
+                RecordedEventKind::Edit { .. } | RecordedEventKind::Action(_)
+                    if recording.has_just_committed_for_pull_request() =>
+                {
+                    return Ok(());
+                }
+                RecordedEventKind::Edit { .. } | RecordedEventKind::Action(_) => return Err(Halt::Paused),
+                RecordedEventKind::Attempt { .. }
+                | RecordedEventKind::LaneTaken(_)
+                | RecordedEventKind::LaneJoined(_) => break,
             }
         }
-        if tape.has_differed() || tape.is_at_its_end(record) { Err(Halt::Paused) } else { Ok(()) }
+        if recording.has_differed() || recording.is_at_its_end(record) { Err(Halt::Paused) } else { Ok(()) }
     }
 
-    fn after_step(&mut self, record: &Record) -> Flow<()> {
-        let is_intervention = |cue: &Cue| matches!(cue.kind, CueKind::Edit { .. } | CueKind::Verb(_));
-        let came_here =
-            self.tape.borrow().due(record).is_some_and(|cue| is_intervention(cue) && cue.moment.answer_unread);
+    fn after_step(&mut self, record: &TaskRecord) -> Flow<()> {
+        let is_intervention =
+            |event: &RecordedEvent| matches!(event.kind, RecordedEventKind::Edit { .. } | RecordedEventKind::Action(_));
+        let came_here = self
+            .recording
+            .borrow()
+            .due(record)
+            .is_some_and(|event| is_intervention(event) && event.position.answer_unread);
         if came_here { Err(Halt::Paused) } else { Ok(()) }
     }
 
-    fn grant(&mut self, turn: Turn<'_>) -> bool {
-        let mut tape = self.tape.borrow_mut();
-        match (turn, tape.next().map(|cue| (&cue.id, &cue.kind))) {
-            (Turn::Attempt(asked), Some((id, CueKind::Attempt { .. }))) => asked == id,
-            (Turn::Take(asked), Some((_, CueKind::Take(card))))
-            | (Turn::Join(asked), Some((_, CueKind::Join(card))))
+    fn grant(&mut self, turn: LaneMove<'_>) -> bool {
+        let mut recording = self.recording.borrow_mut();
+        match (turn, recording.next().map(|event| (&event.id, &event.kind))) {
+            (LaneMove::Attempt(asked), Some((id, RecordedEventKind::Attempt { .. }))) => asked == id,
+            (LaneMove::Take(asked), Some((_, RecordedEventKind::LaneTaken(card))))
+            | (LaneMove::Join(asked), Some((_, RecordedEventKind::LaneJoined(card))))
                 if asked == *card =>
             {
-                tape.advance();
+                recording.advance();
                 true
             }
             _ => false,

@@ -3,57 +3,67 @@
 mod intervention;
 
 use fabric::{Pair, TaskOrigin};
-use gateway::{Journal, Record, RecordWriter};
+use gateway::{Journal, TaskRecord, TaskRecordWriter};
 use git::{Branch, Store};
 use shed::Walk;
 use shuttle::Attempt;
 use sys::{Result, fs};
-use task::weft::{RECIPE, STATUS, no_run, require_run};
-use task::{Task, Verb};
+use task::weft::{RECIPE, STATUS, no_run_error, require_run};
+use task::{OperatorAction, TaskDefinition};
 
-use crate::{Held, Recipe};
+use crate::{LockedTask, Recipe};
 
-pub struct Run {
-    pub record: Record,
-    pub course: Course,
+/// A task's run, opened for writing by the holder of the task's lock. It has the record of the steps so far, the task's
+/// definition, and the position in the recipe.
+pub struct WritableRun {
+    /// The task's steps, journal and documents.
+    pub record: TaskRecord,
+    /// The task, its recipe, and how far it has come.
+    pub execution: RecipeExecution,
 }
 
-/// Where a run goes, and how far it has come.
-pub struct Course {
+/// One task's execution of a recipe: the task's definition, the recipe, the branch on which it is to land, and the row
+/// that it has reached.
+pub struct RecipeExecution {
+    /// The position in the recipe, and the history of the rows so far.
     pub walk: Walk,
-    pub task: Task,
+    pub task: TaskDefinition,
     pub recipe: Recipe,
+    /// The branch on which the task is to land.
     pub parent: Branch,
 }
 
-impl Run {
-    pub fn open(held: &Held) -> Result<Self> {
-        require_run(&held.pair)?;
-        Self::in_store(&held.pair, held.store()?)
+impl WritableRun {
+    /// Opens the run of a locked task. Fails if the task has none.
+    pub fn open(locked: &LockedTask) -> Result<Self> {
+        require_run(&locked.pair)?;
+        Self::in_store(&locked.pair, locked.store()?)
     }
 
+    /// Opens the run that `store`, the weft of `pair`, holds.
     pub fn in_store(pair: &Pair, store: Store) -> Result<Self> {
-        let (walk, task): (Walk, Task) =
-            store.load(STATUS)?.zip(store.load(Task::PATH)?).ok_or_else(|| no_run(pair))?;
+        let (walk, task): (Walk, TaskDefinition) =
+            store.load(STATUS)?.zip(store.load(TaskDefinition::PATH)?).ok_or_else(|| no_run_error(pair))?;
         let text = task::weft::recipe_text(&store)?;
         let recipe = Recipe::parse(&pair.weft.join(RECIPE), text)?;
-        let record = Record::open(store, walk.row.clone(), walk.history.len())?;
-        Ok(Self { record, course: Course { walk, task, recipe, parent: pair.origin()?.parent } })
+        let record = TaskRecord::open(store, walk.row.clone(), walk.history.len())?;
+        Ok(Self { record, execution: RecipeExecution { walk, task, recipe, parent: pair.origin()?.parent } })
     }
 
     /// Starts a run in a pair that has none.
-    pub fn begin(held: &Held, origin: &TaskOrigin, task: Task, recipe: Recipe) -> Result<()> {
-        let pair = &held.pair;
-        let mut store = held.store()?;
+    pub fn begin(locked: &LockedTask, origin: &TaskOrigin, task: TaskDefinition, recipe: Recipe) -> Result<()> {
+        let pair = &locked.pair;
+        let mut store = locked.store()?;
         TaskOrigin::update(&mut store, |stored| stored.clone_from(origin))?;
         store.save(Journal::PATH, &Journal::new(&pair.hub.warp(), &origin.base)?)?;
         let walk = Walk::new(&recipe.graph);
-        let record = Record::open(store, walk.row.clone(), 0)?;
-        let mut run = Self { record, course: Course { walk, task, recipe, parent: origin.parent.clone() } };
-        run.apply(&run.course.terms())
+        let record = TaskRecord::open(store, walk.row.clone(), 0)?;
+        let mut run = Self { record, execution: RecipeExecution { walk, task, recipe, parent: origin.parent.clone() } };
+        run.apply(&run.execution.as_run_action())
     }
 
-    /// Ends the open attempts, and records their outboxes, which may hold a person's draft.
+    /// Ends the open attempts so that they count for nothing, and records their outboxes, which may hold a person's
+    /// draft.
     pub fn withdraw_attempts(&mut self, pair: &Pair) -> Result<()> {
         let attempts = self.open_attempts(pair)?;
         for attempt in &attempts {
@@ -66,25 +76,31 @@ impl Run {
         if attempts.is_empty() { Ok(()) } else { self.save("Keep the outbox") }
     }
 
+    /// Returns the agent attempts that have begun, and whose results are not recorded.
     pub fn open_attempts(&self, pair: &Pair) -> Result<Vec<Attempt>> {
         let attempts = self.record.journal().open_attempts(self.record.store(), &pair.scratch)?;
         Ok(attempts.into_iter().map(|(_, attempt)| attempt).collect())
     }
 
+    /// Commits the position together with all that was written since the last commit.
     pub fn save(&mut self, subject: &str) -> Result<()> {
-        save(&mut self.record, &self.course.walk, subject)
+        save(&mut self.record, &self.execution.walk, subject)
     }
 }
 
-impl Course {
-    /// The verb that sets the terms as they are.
-    pub fn terms(&self) -> Verb {
-        Verb::Run { task: Box::new(self.task.clone()), recipe: self.recipe.text.clone(), parent: self.parent.clone() }
+impl RecipeExecution {
+    /// Returns the action that records the task's definition, recipe and parent as they are now.
+    pub fn as_run_action(&self) -> OperatorAction {
+        OperatorAction::Run {
+            task: Box::new(self.task.clone()),
+            recipe: self.recipe.text.clone(),
+            parent: self.parent.clone(),
+        }
     }
 }
 
 /// Commits the walk together with all that was written since the last commit.
-pub(crate) fn save(record: &mut Record, walk: &Walk, subject: &str) -> Result<()> {
+pub(crate) fn save(record: &mut TaskRecord, walk: &Walk, subject: &str) -> Result<()> {
     record.move_to(walk.row.clone(), walk.history.len());
     record.save(STATUS, walk)?;
     record.commit(subject)

@@ -1,7 +1,7 @@
-//! Running the board's tasks until none can go on.
+//! Runs the board's tasks on this machine until none can go on. That is a drain, which `lyx board run` starts.
 //!
 //! Each task has a detached driver of its own, and all that is known of it is in its record. So a drain that is killed
-//! loses nothing: the next one counts the drivers that live, and resumes the tasks of those that do not.
+//! loses nothing: the next one counts the drivers that are alive, and resumes the tasks whose drivers are not.
 
 mod turn;
 
@@ -14,82 +14,94 @@ use fabric::{Hub, Slug};
 use serde::Serialize;
 use settings::config::{self, Config};
 use shuttle::Dollars;
-use status::{Agenda, Item, Stage, TaskState};
-use steering::Notice;
-use steering::board_outcome::follow;
+use status::{ListedTask, ListedTaskState, TaskList, TaskState};
+use steering::TaskNotice;
+use steering::board_outcome::update_board;
 use sys::clock::{self, Timestamp};
 use sys::{Error, ErrorCode, Interrupt, Lock, Machine, Result, SleepInhibitor, fs};
-use task::{Flags, Memory, Purse, Requests, board_of, flags_of};
+use task::{DrainBudget, DrainState, DriverRequests, TaskFlags, board_of, flags_of};
 
-use crate::drain::turn::Turns;
-use crate::shared_fault::{FirstTry, SharedFault, is_in_preflight};
+use crate::drain::turn::TurnHistory;
+use crate::shared_fault::{PreflightGate, SharedFault, is_in_preflight};
 
+/// The time between two checks of whether a running task has ended, or the drain is to stop.
 const TICK: Duration = Duration::from_millis(50);
-/// The least time between two looks at a board on which no task has ended.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
-/// Between two looks at the remote, or at a pull request.
-pub(super) const ASK_AGAIN: Duration = Duration::from_secs(120);
+/// The least time between two readings of a board on which no task has ended.
+const BOARD_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// The time between two polls of the remote, or of a task's pull request.
+pub(super) const REMOTE_POLL_INTERVAL: Duration = Duration::from_secs(120);
 
+/// The options of a drain (`lyx board run`), which runs the board's tasks on this machine until none can go on.
+/// [`Drain::run`] carries it out.
 pub struct Drain<'a> {
     pub machine: &'a Machine,
     pub hub: &'a Hub,
-    /// For the tasks that do not have their own.
-    pub flags: Flags,
+    /// The flags for the tasks that do not set their own.
+    pub flags: TaskFlags,
+    /// How many tasks may run at once.
     pub jobs: usize,
+    /// The time at which the drain starts no more tasks, and pauses those that are running.
     pub stop_at: Option<Timestamp>,
+    /// The spending at which the drain starts no more tasks, and pauses those that are running.
     pub spend: Option<Dollars>,
-    /// Whether it waits for more once nothing can go on.
+    /// Whether the drain waits for more work once no task can go on.
     pub watches: bool,
     pub interrupt: &'a Interrupt,
-    /// Is told of each task whose status has changed.
-    pub on_change: &'a dyn Fn(&Item),
+    /// Called with each task whose state has changed.
+    pub on_change: &'a dyn Fn(&ListedTask),
 }
 
+/// The result of a drain of the board: the state in which each task was left, and what the drain has cost.
 #[derive(Debug, Serialize)]
-pub struct Drained {
-    /// All but those that were done before it began.
-    pub tasks: Vec<Item>,
-    /// Why it ended before its tasks did.
+pub struct DrainReport {
+    /// The board's tasks, except those that were done before the drain began.
+    pub tasks: Vec<ListedTask>,
+    /// Why the drain ended before its tasks did: a pause, or its limit on time or spending.
     pub stopped: Option<String>,
     pub cost: Dollars,
 }
 
-/// A drain at work.
-struct Shift<'a> {
+/// A drain that is in progress: its options, its budget, and what it has seen of each task.
+struct RunningDrain<'a> {
     drain: Drain<'a>,
-    memory: Memory,
-    purse: Purse,
-    /// The branch that the user was on at the start. They may switch while it runs.
+    /// What this drain saves on disk for the next one.
+    saved_state: DrainState,
+    /// The drain's limits on time and spending, and what it has used.
+    budget: DrainBudget,
+    /// The branch that the user was on at the start, which is the default parent. They may switch while the drain runs.
     branch: Option<String>,
-    turns: BTreeMap<Slug, Turns>,
-    /// The reasons that a person has been told of, where no driver has lived to tell them.
-    told: BTreeSet<Option<String>>,
+    turns: BTreeMap<Slug, TurnHistory>,
+    /// The reasons of which the drain has notified the person itself, because the task had no driver to do so.
+    notified_reasons: BTreeSet<Option<String>>,
 }
 
-/// Has the drain on this machine start no more, and pauses the board's tasks. Gives those that were running.
+/// Has the drain on this machine start no more tasks, and asks the board's running tasks to pause. Returns those tasks.
 pub fn pause(hub: &Hub) -> Result<Vec<Slug>> {
     if Lock::is_held(&lock_path(hub)) {
         fs::write(&pause_path(hub), "")?;
     }
-    let running = Agenda::of_board(hub)?.tasks.into_iter().filter(Item::runs_here).map(|item| item.slug);
-    running.map(|slug| Requests::of(&hub.pair(&slug)).ask_pause().map(|()| slug)).collect()
+    let running = TaskList::of_board(hub)?.tasks.into_iter().filter(ListedTask::runs_here).map(|task| task.slug);
+    running.map(|slug| DriverRequests::of(&hub.pair(&slug)).ask_pause().map(|()| slug)).collect()
 }
 
-/// How many tasks the last drain ran at once, if it has left any undone.
+/// Returns how many tasks the last drain ran at once, if it has left any undone.
 pub fn earlier_jobs(hub: &Hub) -> Result<Option<usize>> {
-    Ok(Memory::load(hub)?.jobs)
+    Ok(DrainState::load(hub)?.jobs)
 }
 
 fn lock_path(hub: &Hub) -> PathBuf {
     hub.locks_folder().join("_drain.lock")
 }
 
+/// Returns the path of the file whose existence asks the running drain to pause.
 fn pause_path(hub: &Hub) -> PathBuf {
     hub.local_folder().join("drain.pause")
 }
 
 impl Drain<'_> {
-    pub fn run(self) -> Result<Drained> {
+    /// Runs the board's tasks until none can go on, or the drain is stopped. Fails if the hub has another drain
+    /// running.
+    pub fn run(self) -> Result<DrainReport> {
         let hub = self.hub;
         let _awake = SleepInhibitor::start(self.machine);
         let _lock = Lock::try_take(&lock_path(hub))?.ok_or_else(|| {
@@ -97,54 +109,63 @@ impl Drain<'_> {
         })?;
         fs::remove_file(&pause_path(hub))?;
         Config::load(Some(hub))?;
-        let mut memory = Memory::load(hub)?;
-        let mut purse = memory.take_purse();
-        purse.cap = self.spend.or(purse.cap);
-        purse.stop_at = self.stop_at.or(purse.stop_at);
-        log::info!("running up to {} at once, {}", sys::text::count(self.jobs, "task"), purse.in_words());
-        let inherited = memory.flags.values().flat_map(|flags| flags.texts().into_keys());
+        let mut saved_state = DrainState::load(hub)?;
+        let mut budget = saved_state.take_budget();
+        budget.cap = self.spend.or(budget.cap);
+        budget.stop_at = self.stop_at.or(budget.stop_at);
+        log::info!("running up to {} at once, {}", sys::text::count(self.jobs, "task"), budget.in_words());
+        let inherited = saved_state.flags.values().flat_map(|flags| flags.to_texts().into_keys());
         if let keys @ [_, ..] = &Vec::from_iter(
-            BTreeSet::from_iter(inherited).into_iter().filter(|key| !self.flags.texts().contains_key(key)),
+            BTreeSet::from_iter(inherited).into_iter().filter(|key| !self.flags.to_texts().contains_key(key)),
         )[..]
         {
             log::info!("the tasks that an earlier drain left keep its flags: {}", keys.join(", "));
         }
         let branch = hub.warp().current_branch()?.map(|it| it.to_string());
-        let mut shift =
-            Shift { drain: self, memory, purse, branch, turns: Default::default(), told: Default::default() };
-        let drained = shift.work()?;
-        let jobs = shift.memory.jobs.filter(|_| !drained.tasks.iter().all(Item::is_done));
-        let purse = (drained.stopped.is_some() && shift.is_paused()).then_some(shift.purse);
-        Memory { purse, jobs, ..shift.memory }.save(hub)?;
-        fs::remove_file(&pause_path(hub)).map(|()| drained)
+        let mut in_progress = RunningDrain {
+            drain: self,
+            saved_state,
+            budget,
+            branch,
+            turns: Default::default(),
+            notified_reasons: Default::default(),
+        };
+        let report = in_progress.run_loop()?;
+        let jobs = in_progress.saved_state.jobs.filter(|_| !report.tasks.iter().all(ListedTask::is_done));
+        let budget = (report.stopped.is_some() && in_progress.is_paused()).then_some(in_progress.budget);
+        DrainState { purse: budget, jobs, ..in_progress.saved_state }.save(hub)?;
+        fs::remove_file(&pause_path(hub)).map(|()| report)
     }
 }
 
-impl Shift<'_> {
-    fn work(&mut self) -> Result<Drained> {
+impl RunningDrain<'_> {
+    /// The drain's main loop: reads the board, starts the tasks that are due, and waits for something to change.
+    fn run_loop(&mut self) -> Result<DrainReport> {
         let Drain { hub, jobs, watches, interrupt, .. } = self.drain;
         self.catch_up()?;
-        let was_done =
-            BTreeSet::from_iter(Agenda::of_board(hub)?.tasks.into_iter().filter(Item::is_done).map(|it| it.slug));
+        let was_done = BTreeSet::from_iter(
+            TaskList::of_board(hub)?.tasks.into_iter().filter(ListedTask::is_done).map(|it| it.slug),
+        );
         let mut stopped = None;
         let mut caught_up = Instant::now();
-        let mut first_try = FirstTry::default();
+        let mut preflight_gate = PreflightGate::default();
         loop {
-            if caught_up.elapsed() > ASK_AGAIN {
+            if caught_up.elapsed() > REMOTE_POLL_INTERVAL {
                 caught_up = self.catch_up().map(|()| Instant::now())?;
             }
             let start = Instant::now();
-            let cost = self.purse.count(&status::cost::meter_of(hub), &config::prices_or_shipped(hub)?)?;
+            let cost = self.budget.update_cost(&status::cost::meter_of(hub), &config::prices_or_shipped(hub)?)?;
             let contents = board_of(hub).contents()?;
-            let mut tasks = Agenda::of(hub, &contents, &|slug| self.flags_for(slug))?.tasks;
-            let workshop = turn::state_of_the_workshop(hub);
-            let circumstances = |slug: &Slug| format!("{workshop} {:?}", contents.get(slug).map(|entry| &entry.text));
-            let mut due = self.take_stock(&mut tasks, &contents, circumstances)?;
-            tasks.retain(|item| !was_done.contains(&item.slug) || !item.is_done());
+            let mut tasks = TaskList::of(hub, &contents, &|slug| self.default_flags_for(slug))?.tasks;
+            let configuration = turn::configuration_hash(hub);
+            let circumstances =
+                |slug: &Slug| format!("{configuration} {:?}", contents.get(slug).map(|entry| &entry.text));
+            let mut due = self.find_due_tasks(&mut tasks, &contents, circumstances)?;
+            tasks.retain(|task| !was_done.contains(&task.slug) || !task.is_done());
             let waits_for_a_preflight =
-                first_try.hold_back(&tasks, &mut due, |item| is_in_preflight(item, hub)) && jobs > 1;
+                preflight_gate.hold_back(&tasks, &mut due, |task| is_in_preflight(task, hub)) && jobs > 1;
             let running = Vec::from_iter(tasks.iter().filter(|it| it.runs_here()));
-            let patience = if waits_for_a_preflight { TICK } else { LOOK_AGAIN }.max(start.elapsed() * 20);
+            let wait = if waits_for_a_preflight { TICK } else { BOARD_POLL_INTERVAL }.max(start.elapsed() * 20);
 
             if stopped.is_none() {
                 stopped = self.reason_to_stop(cost);
@@ -156,24 +177,28 @@ impl Shift<'_> {
             let room = if stopped.is_some() { 0 } else { jobs.saturating_sub(running.len()) };
             let starting = due.get(..room).unwrap_or(&due);
             if stopped.is_some() {
-                running.iter().try_for_each(|item| Requests::of(&hub.pair(&item.slug)).ask_pause())?;
+                running.iter().try_for_each(|task| DriverRequests::of(&hub.pair(&task.slug)).ask_pause())?;
             }
             if interrupt.wants_stop() || (running.is_empty() && starting.is_empty() && (stopped.is_some() || !watches))
             {
-                return Ok(Drained { stopped: stopped.filter(|_| tasks.iter().any(|it| !it.is_done())), tasks, cost });
+                return Ok(DrainReport {
+                    stopped: stopped.filter(|_| tasks.iter().any(|it| !it.is_done())),
+                    tasks,
+                    cost,
+                });
             }
-            for (slug, stage) in starting {
-                let refusal = self.start(slug, &contents).err();
+            for (slug, state) in starting {
+                let start_error = self.start(slug, &contents).err();
                 let turns = self.turns.entry(slug.clone()).or_default();
-                turns.begin(circumstances(slug), *stage);
-                turns.refusal = refusal;
+                turns.begin(circumstances(slug), *state);
+                turns.start_error = start_error;
             }
-            let is_calm = || {
+            let nothing_has_happened = || {
                 let is_told_to_stop =
                     interrupt.wants_stop() || (stopped.is_none() && self.reason_to_stop(cost).is_some());
-                !is_told_to_stop && running.iter().all(|item| Lock::is_held(&hub.pair(&item.slug).lock_path()))
+                !is_told_to_stop && running.iter().all(|task| Lock::is_held(&hub.pair(&task.slug).lock_path()))
             };
-            while starting.is_empty() && start.elapsed() < patience && is_calm() {
+            while starting.is_empty() && start.elapsed() < wait && nothing_has_happened() {
                 std::thread::sleep(TICK);
             }
         }
@@ -182,7 +207,7 @@ impl Shift<'_> {
     /// Takes in other hubs' tasks, and what they have landed.
     fn catch_up(&self) -> Result<()> {
         let hub = self.drain.hub;
-        config::share(hub)?;
+        config::sync_board(hub)?;
         if let Some(Err(error)) = config::remotes(hub)?.map(|remotes| steering::exchange::pull_prime(hub, &remotes)) {
             log::warn!("your checkout has not followed the remote: {error}");
         }
@@ -193,86 +218,103 @@ impl Shift<'_> {
         self.drain.interrupt.wants_pause() || pause_path(self.drain.hub).exists()
     }
 
+    /// Returns why the drain is to start no more tasks after spending `cost`, or `None` if it may go on.
     fn reason_to_stop(&self, cost: Dollars) -> Option<String> {
         if self.is_paused() {
             return Some("the board was paused".to_owned());
         }
         let spent =
-            self.purse.cap.filter(|cap| cost >= *cap).map(|cap| format!("{cost} is spent, and the cap is {cap}"));
-        spent.or(self.purse.stop_at.filter(|time| clock::now() >= *time).map(|_| "it is time to stop".to_owned()))
+            self.budget.cap.filter(|cap| cost >= *cap).map(|cap| format!("{cost} is spent, and the cap is {cap}"));
+        spent.or(self.budget.stop_at.filter(|time| clock::now() >= *time).map(|_| "it is time to stop".to_owned()))
     }
 
-    /// What this drain and earlier ones have been told for a task that has not begun.
-    fn told_for(&self, slug: &Slug) -> Flags {
-        self.drain.flags.clone().over(self.memory.flags.get(slug).cloned().unwrap_or_default())
+    /// Returns the flags that this drain and earlier ones were given for a task that has not begun.
+    fn given_flags_for(&self, slug: &Slug) -> TaskFlags {
+        self.drain.flags.clone().overriding(self.saved_state.flags.get(slug).cloned().unwrap_or_default())
     }
 
-    fn flags_for(&self, slug: &Slug) -> Flags {
-        self.told_for(slug).over(Flags { base: self.branch.clone(), ..Flags::default() })
+    /// Returns the default flags for a task that has not begun: the given ones, with the user's branch as the default
+    /// base.
+    fn default_flags_for(&self, slug: &Slug) -> TaskFlags {
+        self.given_flags_for(slug).overriding(TaskFlags { base: self.branch.clone(), ..TaskFlags::default() })
     }
 
-    /// Reports and records what has changed. Gives the tasks that are due: those that were begun, and then new ones.
-    fn take_stock(
+    /// Reports and records what has changed in `tasks`. Returns the tasks that are due for a turn, each with its state:
+    /// first those that have begun, and then new ones.
+    fn find_due_tasks(
         &mut self,
-        tasks: &mut [Item],
+        tasks: &mut [ListedTask],
         contents: &BoardContents,
         circumstances: impl Fn(&Slug) -> String,
-    ) -> Result<Vec<(Slug, Stage)>> {
+    ) -> Result<Vec<(Slug, ListedTaskState)>> {
         let Drain { machine, hub, watches, on_change, .. } = &self.drain;
         let mut due = Vec::new();
-        let unbegun = tasks.iter().filter(|item| !matches!(item.status, Stage::Run(_)));
+        let unbegun = tasks.iter().filter(|task| !matches!(task.status, ListedTaskState::Run(_)));
         let flags = unbegun
-            .map(|item| (item.slug.clone(), self.told_for(&item.slug)))
-            .filter(|(_, it)| *it != Flags::default());
-        self.memory = Memory { flags: flags.collect(), purse: Some(self.purse.clone()), jobs: Some(self.drain.jobs) };
-        self.memory.save(hub)?;
+            .map(|task| (task.slug.clone(), self.given_flags_for(&task.slug)))
+            .filter(|(_, it)| *it != TaskFlags::default());
+        self.saved_state =
+            DrainState { flags: flags.collect(), purse: Some(self.budget.clone()), jobs: Some(self.drain.jobs) };
+        self.saved_state.save(hub)?;
 
-        for item in tasks.iter_mut() {
-            let turns = self.turns.entry(item.slug.clone()).or_default();
-            let stage = item.status;
-            let pair = hub.pair(&item.slug);
-            // Its driver may have been killed between the landing and the board's record of it.
-            if item.is_done() && contents.get(&item.slug).is_some_and(|entry| !entry.is_done()) {
-                follow(&pair);
+        for task in tasks.iter_mut() {
+            let turns = self.turns.entry(task.slug.clone()).or_default();
+            let state = task.status;
+            let pair = hub.pair(&task.slug);
+            // The task's driver may have been killed between the landing and the board's record of it.
+            if task.is_done() && contents.get(&task.slug).is_some_and(|entry| !entry.is_done()) {
+                update_board(&pair);
             }
-            let is_due = turns.is_due(item, &pair, circumstances(&item.slug), *watches);
-            if let Some(error) = turns.refusal.clone().filter(|_| !is_due && !item.is_done()) {
-                *item = item.clone().stopped(Stage::Run(TaskState::Failed), error.message, error.hints);
+            let is_due = turns.is_due(task, &pair, circumstances(&task.slug), *watches);
+            if let Some(error) = turns.start_error.clone().filter(|_| !is_due && !task.is_done()) {
+                *task =
+                    task.clone().needing_a_person(ListedTaskState::Run(TaskState::Failed), error.message, error.hints);
             }
-            let now = (item.status, item.reason.clone().filter(|_| item.needs_a_person));
-            if turns.shown.replace(now.clone()) != Some(now) && (turns.has_had_one() || stage == Stage::Broken) {
-                on_change(item);
-                let is_untold = !is_due && (turns.refusal.is_some() || stage == Stage::Run(TaskState::Interrupted));
-                if is_untold && self.told.insert(item.reason.clone()) {
-                    Notice::of_item(item).send(machine, hub);
+            let now = (task.status, task.reason.clone().filter(|_| task.needs_a_person));
+            if turns.last_seen.replace(now.clone()) != Some(now)
+                && (turns.has_had_a_turn() || state == ListedTaskState::Broken)
+            {
+                on_change(task);
+                let needs_notice =
+                    !is_due && (turns.start_error.is_some() || state == ListedTaskState::Run(TaskState::Interrupted));
+                if needs_notice && self.notified_reasons.insert(task.reason.clone()) {
+                    TaskNotice::of_listed_task(task).send(machine, hub);
                 }
             }
-            due.extend(is_due.then(|| (item.slug.clone(), stage)));
+            due.extend(is_due.then(|| (task.slug.clone(), state)));
         }
-        due.sort_by_key(|(_, stage)| *stage == Stage::Ready);
+        due.sort_by_key(|(_, state)| *state == ListedTaskState::Ready);
         self.hold_behind_shared_faults(tasks, contents, &mut due);
         Ok(due)
     }
 
-    /// Starts no task that would only meet the fault at which another one has stopped.
-    fn hold_behind_shared_faults(&self, tasks: &mut [Item], contents: &BoardContents, due: &mut Vec<(Slug, Stage)>) {
-        let flags = |slug: &Slug| contents.get(slug).map(flags_of).unwrap_or_default().over(self.flags_for(slug));
-        let has_been_tried = |item: &&Item| due.iter().all(|(slug, _)| *slug != item.slug);
-        let faults = tasks.iter().filter(|item| item.affects_other_tasks).filter(has_been_tried);
+    /// Removes from `due`, and marks as held, each new task that would only meet the fault at which another has
+    /// stopped.
+    fn hold_behind_shared_faults(
+        &self,
+        tasks: &mut [ListedTask],
+        contents: &BoardContents,
+        due: &mut Vec<(Slug, ListedTaskState)>,
+    ) {
+        let flags =
+            |slug: &Slug| contents.get(slug).map(flags_of).unwrap_or_default().overriding(self.default_flags_for(slug));
+        let has_been_tried = |task: &&ListedTask| due.iter().all(|(slug, _)| *slug != task.slug);
+        let faults = tasks.iter().filter(|task| task.affects_other_tasks).filter(has_been_tried);
         let faults =
-            Vec::from_iter(faults.map(|item| SharedFault { task: item.slug.clone(), flags: flags(&item.slug) }));
-        for item in tasks.iter_mut().filter(|item| item.status == Stage::Ready) {
-            if let Some(reason) = faults.iter().find_map(|fault| fault.reason_to_hold(&flags(&item.slug))) {
-                due.retain(|(slug, _)| *slug != item.slug);
-                item.status = Stage::Held;
-                item.reason = Some(reason);
+            Vec::from_iter(faults.map(|task| SharedFault { task: task.slug.clone(), flags: flags(&task.slug) }));
+        for task in tasks.iter_mut().filter(|task| task.status == ListedTaskState::Ready) {
+            if let Some(reason) = faults.iter().find_map(|fault| fault.reason_to_hold(&flags(&task.slug))) {
+                due.retain(|(slug, _)| *slug != task.slug);
+                task.status = ListedTaskState::Held;
+                task.reason = Some(reason);
             }
         }
     }
 
+    /// Starts or resumes the task with a driver in the background.
     fn start(&self, slug: &Slug, contents: &BoardContents) -> Result<()> {
         let Drain { machine, hub, flags, .. } = &self.drain;
-        crate::start::prepare(machine, hub, contents.require(slug)?, flags, self.flags_for(slug))?
+        crate::start::prepare(machine, hub, contents.require(slug)?, flags, self.default_flags_for(slug))?
             .detach(machine)
             .map(drop)
     }

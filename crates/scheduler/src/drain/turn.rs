@@ -1,80 +1,90 @@
-//! When a task gets a turn: once, and again whenever something has changed that may let it go on.
+//! Decides when a drain gives a task a turn, that is, starts its driver: once, and again whenever something has changed
+//! that may let the task go on.
 
 use std::time::Instant;
 
 use fabric::{Hub, Pair};
 use git::CommitId;
-use settings::Shelf;
-use status::{Item, Stage, TaskState};
+use settings::ShippedFolder;
+use status::{ListedTask, ListedTaskState, TaskState};
 use sys::{Error, fs};
-use task::Requests;
+use task::DriverRequests;
 
-use crate::drain::ASK_AGAIN;
+use crate::drain::REMOTE_POLL_INTERVAL;
 
-/// How often a task's driver may die.
+/// How many times a drain restarts a task whose driver has died.
 const DEATH_LIMIT: u32 = 3;
 
-/// What a drain has seen of one task.
+/// What a drain remembers about its tries at running one task (the task's turns), from which it decides whether to
+/// start the task's driver again.
 #[derive(Default)]
-pub(super) struct Turns {
-    /// With the reason, if it needs a person.
-    pub shown: Option<(Stage, Option<String>)>,
-    /// When its last turn began, here or by someone else's command, and under which circumstances.
+pub(super) struct TurnHistory {
+    /// The state in which the task was last seen, with the reason if it needed a person. Only changes are reported.
+    pub last_seen: Option<(ListedTaskState, Option<String>)>,
+    /// When the task's last turn began, by this drain or by someone else's command, and its circumstances at that time.
     last: Option<(Instant, String)>,
+    /// How many of the turns were begun because the task's driver had died.
     deaths: u32,
-    /// The tip of its parent when it was last seen at a fault of the base.
+    /// The tip of the parent branch when the task was first seen stopped at a fault of the base, since its last turn.
     faulty_tip: Option<CommitId>,
-    /// Why that turn could not be begun.
-    pub refusal: Option<Error>,
+    /// Why the last turn could not be begun, if it could not.
+    pub start_error: Option<Error>,
 }
 
-impl Turns {
-    pub fn has_had_one(&self) -> bool {
+impl TurnHistory {
+    /// Whether the task has had a turn while this drain was running.
+    pub fn has_had_a_turn(&self) -> bool {
         self.last.is_some()
     }
 
-    pub fn begin(&mut self, circumstances: String, was: Stage) {
+    /// Notes that a turn begins now. `was` is the task's state before the turn.
+    pub fn begin(&mut self, circumstances: String, was: ListedTaskState) {
         self.last = Some((Instant::now(), circumstances));
         self.faulty_tip = None;
-        self.deaths += u32::from(was == Stage::Run(TaskState::Interrupted));
+        self.deaths += u32::from(was == ListedTaskState::Run(TaskState::Interrupted));
     }
 
-    pub fn is_due(&mut self, item: &Item, pair: &Pair, circumstances: String, watches: bool) -> bool {
-        if item.status == Stage::Run(TaskState::Running) {
-            self.refusal = None;
+    /// Returns whether the task should get a turn now. If the task is running already, that is noted as a turn.
+    /// `watches` says that the drain waits for more work, and so tries a failed start again after a while.
+    pub fn is_due(&mut self, task: &ListedTask, pair: &Pair, circumstances: String, watches: bool) -> bool {
+        if task.status == ListedTaskState::Run(TaskState::Running) {
+            self.start_error = None;
             self.last = self.last.take().or(Some((Instant::now(), circumstances)));
             return false;
         }
-        let has_a_new_base = item.affects_other_tasks && self.notice_parents_tip(pair);
-        let can_go_on = matches!(item.status, Stage::Ready | Stage::Run(_)) && !item.is_done() && !item.is_anothers;
+        let has_a_new_base = task.affects_other_tasks && self.has_parent_moved(pair);
+        let can_go_on = matches!(task.status, ListedTaskState::Ready | ListedTaskState::Run(_))
+            && !task.is_done()
+            && !task.is_anothers;
         let Some((began, then)) = self.last.as_ref().filter(|_| can_go_on) else { return can_go_on };
         let has_changed = *then != circumstances;
-        let is_long_ago = began.elapsed() > ASK_AGAIN;
-        match item.status {
-            _ if self.refusal.is_some() => has_changed || (watches && is_long_ago),
-            Stage::Run(TaskState::Interrupted) => self.deaths < DEATH_LIMIT,
-            Stage::Run(TaskState::Paused) => false,
-            _ => has_changed || has_a_new_base || has_been_told(pair) || (item.has_pull_request && is_long_ago),
+        let is_long_ago = began.elapsed() > REMOTE_POLL_INTERVAL;
+        match task.status {
+            _ if self.start_error.is_some() => has_changed || (watches && is_long_ago),
+            ListedTaskState::Run(TaskState::Interrupted) => self.deaths < DEATH_LIMIT,
+            ListedTaskState::Run(TaskState::Paused) => false,
+            _ => has_changed || has_a_new_base || has_a_person_acted(pair) || (task.has_pull_request && is_long_ago),
         }
     }
 
-    /// Says whether the parent has moved since the task stopped, as when another task has mended it.
-    fn notice_parents_tip(&mut self, pair: &Pair) -> bool {
+    /// Returns whether the parent branch has moved since the task stopped, as when another task has fixed its fault.
+    /// The first call after a turn only notes the branch's tip.
+    fn has_parent_moved(&mut self, pair: &Pair) -> bool {
         let tip = pair.origin().and_then(|origin| pair.hub.warp().tip(&origin.parent)).ok().flatten();
         tip.is_some_and(|tip| *self.faulty_tip.get_or_insert_with(|| tip.clone()) != tip)
     }
 }
 
-/// Whether a person has said something to it since it stopped.
-fn has_been_told(pair: &Pair) -> bool {
+/// Whether a person has acted on the task since it stopped, such as by approving, answering or amending it.
+fn has_a_person_acted(pair: &Pair) -> bool {
     pair.snapshot().and_then(|weft| status::history::ends_with_a_persons_action(&weft)) == Ok(true)
-        || Requests::of(pair).verbs().is_ok_and(|left| !left.is_empty())
+        || DriverRequests::of(pair).queued_actions().is_ok_and(|requests| !requests.is_empty())
 }
 
-/// Differs once a stencil, a recipe or a setting has been edited.
-pub(super) fn state_of_the_workshop(hub: &Hub) -> String {
-    let shelves =
-        [Shelf::Stencils, Shelf::Recipes, Shelf::Config].map(|shelf| hub.board_folder().join(shelf.to_string()));
+/// Returns a hash that changes whenever one of the hub's stencils, recipes or settings files is edited.
+pub(super) fn configuration_hash(hub: &Hub) -> String {
+    let shelves = [ShippedFolder::Stencils, ShippedFolder::Recipes, ShippedFolder::Config]
+        .map(|shelf| hub.board_folder().join(shelf.to_string()));
     let files = shelves
         .into_iter()
         .chain([hub.local_folder().join("config")])

@@ -1,11 +1,12 @@
-//! All of a fleet that is not Temporal's: what is to be run, and one task's turn on a worker.
+//! The part of a fleet that does not depend on Temporal: which tasks are to be run, and one task's turn on a worker.
 //!
-//! The weft stays the record. The [`Orders`] of `fleet run` lie on the board, the [`Roster`] follows from the board and
-//! the tasks' records, and a [`Shift`] drives one task. So Temporal is told only names and states.
+//! The weft stays the record. The orders of `lyx fleet run` are stored on the board (`orders`), the
+//! [`FleetTaskList`] follows from the board and the tasks' records (`task_list`), and a [`WorkerTurn`] drives one task
+//! (`turn`). So Temporal is told only names and states.
 
 mod orders;
-mod roster;
-mod shift;
+mod task_list;
+mod turn;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -15,26 +16,28 @@ use git::Branch;
 use loom::Recipe;
 use settings::config::{self, Config};
 use shuttle::{ClientName, Meter, MeterSnapshot};
-use status::Status;
+use status::TaskStatus;
 use steering::removal;
 use sys::{Error, ErrorCode, Machine, Result, stored};
-use task::Flags;
+use task::TaskFlags;
 
-pub use self::roster::{Cue, Enlisted, Roster};
-pub use self::shift::{Shift, Turn};
+pub use self::task_list::{FleetTaskList, ScheduledTask, TurnRequest};
+pub use self::turn::{TurnOutcome, WorkerTurn};
 
-/// A hub that pushes, as a part of its fleet.
+/// One hub that takes part in a fleet, as a worker or for an operator's commands. It has the remotes through which the
+/// fleet's machines share the board and the tasks.
 #[derive(Clone)]
-pub struct Member {
+pub struct FleetMember {
     pub machine: Machine,
     pub hub: Hub,
     remotes: Remotes,
-    /// Of the project's remote.
+    /// The name of the project's git remote.
     remote: String,
-    settings: config::Fleet,
+    settings: config::FleetConfig,
 }
 
-impl Member {
+impl FleetMember {
+    /// Opens `hub` as a member of its fleet. Fails unless the hub pushes both the project and the weft.
     pub fn of(machine: &Machine, hub: &Hub) -> Result<Self> {
         let remotes = config::remotes(hub)?;
         let Some((remote, remotes)) = remotes.and_then(|it| Some((it.warp.as_ref()?.name().to_owned(), it))) else {
@@ -47,13 +50,15 @@ impl Member {
         Ok(Self { machine: machine.clone(), hub: hub.clone(), remotes, remote, settings: config::fleet_of(hub)? })
     }
 
-    /// In a hub that is cloned from `weft`, unless it is there.
+    /// Joins the fleet with a hub in the folder `into`, which is cloned from the remote `weft` unless it is there
+    /// already.
     pub fn join(machine: &Machine, weft: &git::RemoteUrl, into: &std::path::Path) -> Result<Self> {
         Self::of(machine, &steering::topology::clone(machine, weft, None, into)?)
     }
 
-    /// Refuses what would stop every worker, and warns of what they cannot see.
-    pub fn require_runnable(&self, flags: &Flags) -> Result<()> {
+    /// Fails if broken settings, a missing recipe or an unpushed parent branch would stop every worker. Warns of
+    /// commits that the workers cannot see.
+    pub fn require_runnable(&self, flags: &TaskFlags) -> Result<()> {
         let hub = &self.hub;
         let warp = self.hub.warp();
         Config::load(Some(hub))?;
@@ -73,26 +78,28 @@ impl Member {
         Ok(())
     }
 
-    /// The same for every member.
-    pub fn fleet(&self) -> Result<String> {
+    /// Returns the fleet's name, which is the same for every member.
+    pub fn fleet_name(&self) -> Result<String> {
         self.settings.name.clone().map_or_else(|| Ok(format!("lyx-{}", self.hub.project_id()?)), Ok)
     }
 
-    /// Between two looks at the remote.
-    pub fn interval(&self) -> Duration {
+    /// Returns the time between two polls of the remote.
+    pub fn poll_interval(&self) -> Duration {
         self.settings.look
     }
 
-    pub fn interval_in_seconds(&self) -> u32 {
-        u32::try_from(self.interval().as_secs()).unwrap_or(u32::MAX).max(1)
+    /// Returns [`Self::poll_interval`] in whole seconds, and at least 1.
+    pub fn poll_interval_in_seconds(&self) -> u32 {
+        u32::try_from(self.poll_interval().as_secs()).unwrap_or(u32::MAX).max(1)
     }
 
-    /// How long a silent worker keeps a task.
-    pub fn claim(&self) -> Duration {
+    /// Returns how long a worker that has gone silent keeps its claim on a task.
+    pub fn claim_duration(&self) -> Duration {
         self.remotes.timing.claim_duration
     }
 
-    /// Exchanges the board and the meter with the others. Unlike a run, it fails while the remote is away.
+    /// Exchanges the board with the remote, and takes in the other hubs' meters. Unlike a run, it fails while the
+    /// remote cannot be reached.
     pub fn catch_up(&self) -> Result<()> {
         let remotes = &self.remotes;
         let board = self.hub.board();
@@ -106,25 +113,25 @@ impl Member {
         Ok(())
     }
 
-    /// Tells the others what this hub has spent, and which limits it has met.
-    pub fn post_meter(&self) -> Result<()> {
+    /// Tells the other hubs what this one has spent, and which usage limits it has met.
+    pub fn publish_meter(&self) -> Result<()> {
         self.remotes.publish_hub_report(&stored::encode(&self.meter().snapshot(&self.settings.account)?)?)
     }
 
-    /// The clients that are installed here, each of which is a label.
-    pub fn clients(&self) -> Result<BTreeSet<String>> {
+    /// Returns the names of the agent clients that are installed on this machine. Each is one of the worker's labels.
+    pub fn installed_clients(&self) -> Result<BTreeSet<String>> {
         let settings = Config::load(Some(&self.hub))?.shuttle.settings;
         let is_installed = |client: &ClientName| self.machine.find_program(settings.program_of(*client)).is_some();
         Ok(ClientName::all().filter(is_installed).map(|client| client.as_str().to_owned()).collect())
     }
 
-    /// Removes the worktrees of the tasks that have landed.
-    pub fn sweep(&self) -> Result<()> {
+    /// Removes the tasks that have landed from this hub's disk, once they have nothing left to push.
+    pub fn remove_landed_tasks(&self) -> Result<()> {
         for pair in self.hub.slugs()?.iter().map(|slug| self.hub.pair(slug)).filter(|pair| pair.has_worktree()) {
-            if Status::glance(&pair).is_ok_and(|it| it.is_done() && it.landed.is_some())
+            if TaskStatus::read_without_obligations(&pair).is_ok_and(|it| it.is_done() && it.landed.is_some())
                 && (pair.is_behind_remote()? || !pair.has_unpushed()?)
             {
-                removal::put_away(&pair);
+                removal::remove_locally(&pair);
             }
         }
         Ok(())

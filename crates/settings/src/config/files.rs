@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 
 use fabric::Hub;
 use formats::FileFaults;
-use formats::yaml::{self, Document, Fields, Value, YamlEntry};
+use formats::yaml::{self, YamlDocument, YamlEntry, YamlMapping, YamlValue};
 use serde::Serialize;
 use sys::{Error, ErrorCode, Machine, Result, fs};
 
 use crate::config::declare::SettingsStruct;
-use crate::config::module::Module;
+use crate::config::module::SettingsModule;
 
 /// The version of the format of the settings files.
 pub const VERSION: u32 = 1;
@@ -29,8 +29,7 @@ pub fn use_users_settings(machine: &Machine) {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-// rename: SettingsLayer
-pub enum Scope {
+pub enum SettingsLayer {
     /// The hub's file for this machine, which is outside the weft.
     Local,
     /// The hub's file on the board, which all machines share.
@@ -41,34 +40,33 @@ pub enum Scope {
     Default,
 }
 
-impl Module {
+impl SettingsModule {
     /// Returns the path of the module's file, from the top of the board or of the hub's local folder.
-    // rename: relative_path
-    pub fn path(self) -> String {
+    pub fn relative_path(self) -> String {
         format!("config/{self}.yaml")
     }
 
     /// Returns the path of the module's file in `hub`: the local one for that layer, and otherwise the board's.
-    pub(super) fn path_in_hub(self, hub: &Hub, layer: Scope) -> PathBuf {
-        if layer == Scope::Local { hub.local_folder() } else { hub.board_folder() }.join(self.path())
+    pub(super) fn path_in_hub(self, hub: &Hub, layer: SettingsLayer) -> PathBuf {
+        if layer == SettingsLayer::Local { hub.local_folder() } else { hub.board_folder() }.join(self.relative_path())
     }
 
     /// Returns the path of the module's file in `layer`, or `None` if there is no folder for one.
-    pub(super) fn path_in_layer(self, hub: Option<&Hub>, layer: Scope) -> Option<PathBuf> {
+    pub(super) fn path_in_layer(self, hub: Option<&Hub>, layer: SettingsLayer) -> Option<PathBuf> {
         match layer {
-            Scope::User => Some(USERS_FOLDER.get()?.join(format!("{self}.yaml"))),
-            Scope::Local | Scope::Board => Some(self.path_in_hub(hub?, layer)),
-            Scope::Default => None,
+            SettingsLayer::User => Some(USERS_FOLDER.get()?.join(format!("{self}.yaml"))),
+            SettingsLayer::Local | SettingsLayer::Board => Some(self.path_in_hub(hub?, layer)),
+            SettingsLayer::Default => None,
         }
     }
 
     /// Returns the layers in which the module can have a file, the strongest first. No machine may override what the
     /// board says of a change's risk or its approval.
-    pub(super) fn layers(self) -> &'static [Scope] {
+    pub(super) fn layers(self) -> &'static [SettingsLayer] {
         if matches!(self, Self::Risk | Self::Approval) {
-            &[Scope::Board, Scope::User]
+            &[SettingsLayer::Board, SettingsLayer::User]
         } else {
-            &[Scope::Local, Scope::Board, Scope::User]
+            &[SettingsLayer::Local, SettingsLayer::Board, SettingsLayer::User]
         }
     }
 
@@ -91,14 +89,14 @@ impl Module {
 /// The path and the text of one module's YAML file in one layer.
 #[derive(Clone)]
 pub(super) struct SettingsFile {
-    pub layer: Scope,
+    pub layer: SettingsLayer,
     pub path: PathBuf,
     pub text: String,
 }
 
 impl SettingsFile {
     /// Returns `None` if there is no such file.
-    pub fn read(hub: Option<&Hub>, module: Module, layer: Scope) -> Result<Option<Self>> {
+    pub fn read(hub: Option<&Hub>, module: SettingsModule, layer: SettingsLayer) -> Result<Option<Self>> {
         let path = module.path_in_layer(hub, layer).filter(|path| fs::occupied(path));
         path.map(|path| Ok(Self { layer, text: fs::read_text(&path)?, path })).transpose()
     }
@@ -107,30 +105,33 @@ impl SettingsFile {
     fn of_defaults(defaults: &[(&str, &str)]) -> Self {
         let defaults = defaults.iter().filter(|(_, default)| !default.is_empty());
         let text = defaults.map(|(key, default)| format!("{key}: {default}\n")).collect();
-        Self { layer: Scope::Default, path: PathBuf::new(), text }
+        Self { layer: SettingsLayer::Default, path: PathBuf::new(), text }
     }
 
-    fn parse(&self) -> Result<Document, FileFaults> {
-        Document::parse(&self.path.to_string_lossy(), &self.text)
+    fn parse(&self) -> Result<YamlDocument, FileFaults> {
+        YamlDocument::parse(&self.path.to_string_lossy(), &self.text)
     }
 }
 
 /// The parsed files of one module and its defaults, in which a key has the value of the strongest layer that sets it.
 pub(super) struct LayeredValues<'a> {
-    layers: Vec<(Scope, Fields<'a>)>,
+    layers: Vec<(SettingsLayer, YamlMapping<'a>)>,
     /// The keys that the module declares, and then any that the operator has added.
     pub keys: Vec<&'a str>,
 }
 
 impl<'a> LayeredValues<'a> {
     /// Returns the value of `key`, unless it is left out or empty in every layer.
-    pub fn get(&self, key: &str) -> Option<&Value<'a>> {
+    pub fn get(&self, key: &str) -> Option<&YamlValue<'a>> {
         self.layers.iter().find_map(|(_, fields)| fields.get(key))
     }
 
     /// Returns the layer that gives `key` its value.
-    pub fn layer_of(&self, key: &str) -> Scope {
-        self.layers.iter().find(|(_, fields)| fields.get(key).is_some()).map_or(Scope::Default, |(layer, _)| *layer)
+    pub fn layer_of(&self, key: &str) -> SettingsLayer {
+        self.layers
+            .iter()
+            .find(|(_, fields)| fields.get(key).is_some())
+            .map_or(SettingsLayer::Default, |(layer, _)| *layer)
     }
 
     /// Returns each key that has a value, with that value.
@@ -142,19 +143,19 @@ impl<'a> LayeredValues<'a> {
 /// The files of one settings module, the strongest layer first.
 #[derive(Clone)]
 pub(super) struct ModuleFiles {
-    pub module: Module,
+    pub module: SettingsModule,
     pub files: Vec<SettingsFile>,
 }
 
 impl ModuleFiles {
     /// Reads those of the module's files that exist.
-    pub fn read(hub: Option<&Hub>, module: Module) -> Result<Self> {
+    pub fn read(hub: Option<&Hub>, module: SettingsModule) -> Result<Self> {
         let files = module.layers().iter().filter_map(|layer| SettingsFile::read(hub, module, *layer).transpose());
         Ok(Self { module, files: files.collect::<Result<_>>()? })
     }
 
     /// Returns no files, so that every key has its default.
-    pub fn none(module: Module) -> Self {
+    pub fn none(module: SettingsModule) -> Self {
         Self { module, files: Vec::new() }
     }
 
@@ -205,8 +206,8 @@ impl ModuleFiles {
     pub fn error_for(&self, faults: FileFaults) -> Error {
         let has_fault = |file: &&SettingsFile| faults.0.iter().any(|it| file.path.as_os_str() == it.file.as_str());
         let flag = match self.files.iter().find(has_fault).map(|file| file.layer) {
-            Some(Scope::Local) => " --local",
-            Some(Scope::User) => " --user",
+            Some(SettingsLayer::Local) => " --local",
+            Some(SettingsLayer::User) => " --user",
             _ => "",
         };
         let hint = format!("lyx config edit {}{flag}, or delete the file to get the defaults back", self.module);

@@ -8,20 +8,20 @@ use serde_json::Value;
 
 use crate::config::declare::LOCAL_KEYWORD;
 use crate::config::files::VERSION;
-use crate::config::module::Module;
+use crate::config::module::SettingsModule;
 
 /// The schema of each module's struct, in the order of the modules.
 static SCHEMAS: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let mut generator = SchemaGenerator::default();
-    Module::ALL.iter().map(|module| (module.declaration().schema)(&mut generator).to_value()).collect()
+    SettingsModule::ALL.iter().map(|module| (module.declaration().schema)(&mut generator).to_value()).collect()
 });
 
 /// The keys of each module, in the order of the modules.
-static KEYS: LazyLock<Vec<Vec<Key>>> = LazyLock::new(|| Module::ALL.iter().map(|it| it.derive_keys()).collect());
+static KEYS: LazyLock<Vec<Vec<SettingKey>>> =
+    LazyLock::new(|| SettingsModule::ALL.iter().map(|it| it.derive_keys()).collect());
 
 /// The description of one setting that a module declares: its name, its default, its meaning and its allowed values.
-// rename: SettingKey
-pub struct Key {
+pub struct SettingKey {
     pub name: &'static str,
     /// The default, as a file would write it. It is empty if the setting has none.
     pub default: &'static str,
@@ -35,16 +35,16 @@ pub struct Key {
     pub is_local: bool,
 }
 
-impl Key {
+impl SettingKey {
     /// Returns the comment lines that show the key and its default in a module's file.
     pub fn template(&self) -> String {
         format!("\n# {}\n{}\n", self.about, format!("# {}: {}", self.name, self.default).trim_end())
     }
 }
 
-impl Module {
+impl SettingsModule {
     /// Returns the keys that the module declares, without any that the operator has added.
-    pub fn keys(self) -> &'static [Key] {
+    pub fn keys(self) -> &'static [SettingKey] {
         &KEYS[self as usize]
     }
 
@@ -57,17 +57,17 @@ impl Module {
     /// reach every key that the operator has left alone.
     pub fn template(self) -> String {
         let about = self.about();
-        let keys = self.keys().iter().map(Key::template).collect::<String>();
+        let keys = self.keys().iter().map(SettingKey::template).collect::<String>();
         format!(
             "# yaml-language-server: $schema=../schemas/{self}.json\n# {about}. The defaults are shown as comments.\n\
              version: {VERSION}\n{keys}\n"
         )
     }
 
-    fn derive_keys(self) -> Vec<Key> {
+    fn derive_keys(self) -> Vec<SettingKey> {
         let key = |(name, default)| {
             let field = &SCHEMAS[self as usize]["properties"][name];
-            Key {
+            SettingKey {
                 name,
                 default,
                 about: field["description"].as_str().unwrap_or_default().replace('\n', " "),

@@ -20,17 +20,17 @@ mod modules;
 mod remotes;
 mod value_formats;
 
-pub use self::describe::{Description, Setting};
-pub use self::files::{Scope, VERSION, use_users_settings};
-pub use self::keys::Key;
+pub use self::describe::{ModuleDescription, SettingDescription};
+pub use self::files::{SettingsLayer, VERSION, use_users_settings};
+pub use self::keys::SettingKey;
 pub use self::load::{
     Config, caps_of, fleet_of, notify_of, prices_of, prices_or_shipped, records_of, timing_of, tools_of,
 };
-pub use self::module::Module;
-pub use self::modules::agents::Agents;
-pub use self::modules::contracts::Contracts;
-pub use self::modules::gates::{Checks, Github, Landings, Risks};
-pub use self::modules::hub::{Fleet, Notify, Tools};
-pub use self::modules::records::Records;
-pub use self::modules::spending::Caps;
-pub use self::remotes::{remotes, share};
+pub use self::module::SettingsModule;
+pub use self::modules::agents::AgentSettings;
+pub use self::modules::contracts::ContractSettings;
+pub use self::modules::gates::{EvidenceConfig, GithubConfig, LandingConfig, RiskSettings};
+pub use self::modules::hub::{FleetConfig, NotifyConfig, ToolsConfig};
+pub use self::modules::records::RecordsConfig;
+pub use self::modules::spending::CapsConfig;
+pub use self::remotes::{remotes, sync_board};

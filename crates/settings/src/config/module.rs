@@ -12,8 +12,7 @@ use crate::config::modules::{agents, contracts, gates, hub, records, spending};
 /// A named group of settings that share a YAML file, such as `shuttle` or `caps`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
-// rename: SettingsModule
-pub enum Module {
+pub enum SettingsModule {
     Shuttle,
     Models,
     Aliases,
@@ -52,7 +51,7 @@ impl ModuleDeclaration {
     }
 }
 
-impl Module {
+impl SettingsModule {
     pub const ALL: &[Self] = Self::VARIANTS;
 
     pub(super) fn declaration(self) -> ModuleDeclaration {
@@ -61,22 +60,22 @@ impl Module {
             Self::Models => ModuleDeclaration::of::<agents::ModelsConfig>(),
             Self::Aliases => ModuleDeclaration::of::<agents::AliasesConfig>(),
             Self::Prices => ModuleDeclaration::of::<spending::PricesConfig>(),
-            Self::Caps => ModuleDeclaration::of::<spending::Caps>(),
-            Self::Evidence => ModuleDeclaration::of::<gates::Checks>(),
+            Self::Caps => ModuleDeclaration::of::<spending::CapsConfig>(),
+            Self::Evidence => ModuleDeclaration::of::<gates::EvidenceConfig>(),
             Self::Confinement => ModuleDeclaration::of::<gates::ConfinementConfig>(),
             Self::Risk => ModuleDeclaration::of::<gates::RiskConfig>(),
             Self::Approval => ModuleDeclaration::of::<gates::ApprovalConfig>(),
             Self::Webster => ModuleDeclaration::of::<agents::WebsterConfig>(),
-            Self::Landing => ModuleDeclaration::of::<gates::Landings>(),
-            Self::Github => ModuleDeclaration::of::<gates::Github>(),
-            Self::Records => ModuleDeclaration::of::<records::Records>(),
+            Self::Landing => ModuleDeclaration::of::<gates::LandingConfig>(),
+            Self::Github => ModuleDeclaration::of::<gates::GithubConfig>(),
+            Self::Records => ModuleDeclaration::of::<records::RecordsConfig>(),
             Self::Contracts => ModuleDeclaration::of::<contracts::ContractsConfig>(),
             Self::Runners => ModuleDeclaration::of::<contracts::RunnersConfig>(),
             Self::Local => ModuleDeclaration::of::<agents::LocalConfig>(),
             Self::Fabric => ModuleDeclaration::of::<hub::FabricConfig>(),
-            Self::Fleet => ModuleDeclaration::of::<hub::Fleet>(),
-            Self::Notify => ModuleDeclaration::of::<hub::Notify>(),
-            Self::Tools => ModuleDeclaration::of::<hub::Tools>(),
+            Self::Fleet => ModuleDeclaration::of::<hub::FleetConfig>(),
+            Self::Notify => ModuleDeclaration::of::<hub::NotifyConfig>(),
+            Self::Tools => ModuleDeclaration::of::<hub::ToolsConfig>(),
         }
     }
 

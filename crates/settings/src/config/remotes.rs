@@ -12,8 +12,7 @@ pub fn remotes(hub: &Hub) -> Result<Option<Remotes>> {
 
 /// In a hub that pushes, fetches from the remote and pushes the board to it. A failure to do so is only a warning,
 /// since a later command can make up for it.
-// rename: sync_board
-pub fn share(hub: &Hub) -> Result<()> {
+pub fn sync_board(hub: &Hub) -> Result<()> {
     let Some(remotes) = remotes(hub)? else { return Ok(()) };
     let exchange = || hub.board().open().map(drop).and_then(|()| remotes.push_shared(&hub.board()));
     if let Err(error) = remotes.fetch_all().and_then(|()| exchange()) {

@@ -1,8 +1,7 @@
-//! The hub's tasks as one list: those on the board with how their runs stand, and those that were started without it.
-//!
-//! Reading writes nothing.
+//! Lists a hub's tasks: the entries of the board with the state of their runs, and the tasks that were started without
+//! the board. Nothing here writes.
 
-mod listing;
+mod listed_run;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,181 +13,202 @@ use serde::{Serialize, Serializer};
 use shed::RowName;
 use sys::text::list_first_few;
 use sys::{ErrorCode, Result};
-use task::{Flags, Mode, board_of, flags_of};
+use task::{LandingMode, TaskFlags, board_of, flags_of};
 
 use crate::TaskState;
 
-pub use self::listing::Listing;
+pub use self::listed_run::ListedRun;
 
+/// A list of a hub's tasks, each with its current state, and of the notes on the hub's board.
 #[derive(Debug, Default, Serialize)]
-pub struct Agenda {
-    pub tasks: Vec<Item>,
-    pub notes: Vec<Item>,
-    /// Of files on the board that cannot be entries.
+pub struct TaskList {
+    pub tasks: Vec<ListedTask>,
+    /// The board's notes: entries that cannot be run until they are promoted to tasks.
+    pub notes: Vec<ListedTask>,
+    /// A message for each file on the board that cannot be an entry.
     pub faults: Vec<String>,
 }
 
+/// One line of a [`TaskList`]: a task or a note, with the facts from its board entry and the state of its run, if any.
 #[derive(Debug, Clone, Serialize)]
-pub struct Item {
+pub struct ListedTask {
     #[serde(flatten, serialize_with = "as_slug_and_task")]
     pub slug: Slug,
     pub title: String,
     #[serde(flatten, serialize_with = "as_status_and_state")]
-    pub status: Stage,
+    pub status: ListedTaskState,
+    /// The row of its recipe that the run is at. `None` without a run, and once the task is done.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub row: Option<RowName>,
+    /// Why the task is stopped, waiting or broken; or else where it runs, or on which branch it was handed off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The commands to type next.
     pub hints: Vec<String>,
+    /// Whether the task cannot go on until a person acts.
     pub needs_a_person: bool,
+    /// The commit with which the task landed on its parent branch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landed: Option<CommitId>,
+    /// The worker of a fleet that drives the task.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker: Option<String>,
     pub priority: Priority,
+    /// The tasks that must be done before this one starts.
     pub after: Vec<Slug>,
+    /// The flags of `lyx run` that the board entry sets, by name.
     pub flags: BTreeMap<String, String>,
-    /// Its file on the board, if it is on that.
+    /// The task's file on the board. `None` for a task that is not on the board.
     pub path: Option<PathBuf>,
-    /// What a task that comes after it must start from.
+    /// The commit that the task landed or handed off. A task that comes after this one must start with its changes.
     #[serde(skip)]
     commit: Option<CommitId>,
-    /// Whether another hub, or a person's `fabric merge`, has it in hand.
+    /// Whether another hub has claimed the task, or a person is landing it with `lyx fabric merge`.
     #[serde(skip)]
     pub is_anothers: bool,
     #[serde(skip)]
     pub has_pull_request: bool,
-    /// Whether it has stopped at a fault that other tasks would meet too.
+    /// Whether the run has stopped at a fault that other tasks would meet too.
     #[serde(skip)]
     pub affects_other_tasks: bool,
 }
 
+/// The state that a task list shows for an entry: the state of the task's run, or else the reason why it has no run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Stage {
+pub enum ListedTaskState {
+    /// The entry is a note, and not a task.
     Note,
-    /// It can be started.
+    /// The task can be started.
     Ready,
-    /// It waits for other tasks.
+    /// The task is not to be started yet: it waits for other tasks or their commits, it would meet the fault that has
+    /// stopped another task, or another machine has begun it.
     Held,
-    /// Its file or its record cannot be used.
+    /// The task's file on the board, or its record, cannot be used.
     Broken,
-    /// Its run was removed before it was done.
+    /// The task's run was removed before it was done.
     Abandoned,
-    /// A pair with no run and no entry.
+    /// The task is a pair with no run and no entry on the board.
     Idle,
+    /// The task has a run, which is in this state.
     #[serde(untagged)]
     #[strum(to_string = "{0}")]
     Run(TaskState),
 }
 
-/// The board has its own names for what a run calls `task` and `state`, and a script may use either.
+/// Writes the slug under both `slug` and `task`. The board uses the first name and a run's status the second, and a
+/// script may use either.
 fn as_slug_and_task<S: Serializer>(slug: &Slug, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map([("slug", slug), ("task", slug)])
 }
 
-fn as_status_and_state<S: Serializer>(stage: &Stage, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map([("status", stage), ("state", stage)])
+/// Writes the state under both `status` and `state`, for the same reason as [`as_slug_and_task`].
+fn as_status_and_state<S: Serializer>(state: &ListedTaskState, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map([("status", state), ("state", state)])
 }
 
-impl Agenda {
-    /// The board's entries, in the order in which they would be taken.
+impl TaskList {
+    /// Lists the board's entries, in the order in which they would be started.
     pub fn of_board(hub: &Hub) -> Result<Self> {
-        Self::of(hub, &board_of(hub).contents()?, &|_| Flags::default())
+        Self::of(hub, &board_of(hub).contents()?, &|_| TaskFlags::default())
     }
 
-    /// Every task of the hub: first those that need a person, and last those that are done.
+    /// Lists every task of the hub, on the board or not: first those that need a person, and last those that are done.
     pub fn of_hub(hub: &Hub) -> Result<Self> {
         let contents = board_of(hub).contents()?;
         let tips = hub.current_task_tips()?;
-        let mut agenda = Self::among(hub, &contents, &tips, &|_| Flags::default(), None)?;
+        let mut list = Self::with_tips(hub, &contents, &tips, &|_| TaskFlags::default(), None)?;
         for (slug, tip) in
             tips.iter().filter(|(slug, _)| contents.get(slug).is_none_or(|it| it.kind == BoardEntryKind::Note))
         {
-            agenda.tasks.push(Item::new(slug, Stage::Idle).with_run(&hub.pair(slug), tip.as_ref(), None));
+            list.tasks.push(ListedTask::new(slug, ListedTaskState::Idle).with_run(&hub.pair(slug), tip.as_ref(), None));
         }
-        agenda.tasks.sort_by_key(|item| match item.status {
-            _ if item.needs_a_person => 0,
-            Stage::Run(TaskState::Running) => 1,
-            Stage::Run(TaskState::Done) | Stage::Abandoned => 4,
-            Stage::Run(_) => 2,
+        list.tasks.sort_by_key(|task| match task.status {
+            _ if task.needs_a_person => 0,
+            ListedTaskState::Run(TaskState::Running) => 1,
+            ListedTaskState::Run(TaskState::Done) | ListedTaskState::Abandoned => 4,
+            ListedTaskState::Run(_) => 2,
             _ => 3,
         });
-        Ok(agenda)
+        Ok(list)
     }
 
-    /// `usual` gives the flags that a task would get beside its own.
-    pub fn of(hub: &Hub, contents: &BoardContents, usual: &dyn Fn(&Slug) -> Flags) -> Result<Self> {
-        Self::among(hub, contents, &hub.current_task_tips()?, usual, None)
+    /// Lists the entries in `contents`. `default_flags` gives the flags that a task would get where its entry sets
+    /// none.
+    pub fn of(hub: &Hub, contents: &BoardContents, default_flags: &dyn Fn(&Slug) -> TaskFlags) -> Result<Self> {
+        Self::with_tips(hub, contents, &hub.current_task_tips()?, default_flags, None)
     }
 
-    /// With `remote`, a task would start from its parent as that has it.
-    pub fn among(
+    /// As [`Self::of`], with the `tips` from [`Hub::current_task_tips`]. If `remote` is given, a new task is taken to
+    /// start from that remote's copy of its parent branch.
+    pub fn with_tips(
         hub: &Hub,
         contents: &BoardContents,
         tips: &BTreeMap<Slug, Option<CommitId>>,
-        usual: &dyn Fn(&Slug) -> Flags,
+        default_flags: &dyn Fn(&Slug) -> TaskFlags,
         remote: Option<&str>,
     ) -> Result<Self> {
         let entries = contents.in_order(BoardEntryKind::Task);
-        let item = |entry: &&BoardEntry| match Item::of(entry) {
-            // A task lands once, so the record of one that is done too has nothing to add.
-            item if item.landed.is_some() && item.is_done() => item,
-            item if let Some(tip) = tips.get(&entry.slug) => {
-                item.with_run(&hub.pair(&entry.slug), tip.as_ref(), Some(entry))
+        let listed = |entry: &&BoardEntry| match ListedTask::of(entry) {
+            // A task lands only once, so if the board says that it has landed, its record has nothing to add.
+            task if task.landed.is_some() && task.is_done() => task,
+            task if let Some(tip) = tips.get(&entry.slug) => {
+                task.with_run(&hub.pair(&entry.slug), tip.as_ref(), Some(entry))
             }
-            // The board's word on a run can arrive before the run's own record.
-            item if item.status == Stage::Abandoned
+            // The board's note that a run has begun can arrive from the remote before the run's own record.
+            task if task.status == ListedTaskState::Abandoned
                 && entry.outcome.as_ref().is_some_and(|it| it.state == LastRunState::Running)
                 && hub.weft_url().is_ok_and(|url| url.is_some()) =>
             {
-                Item {
-                    status: Stage::Held,
+                ListedTask {
+                    status: ListedTaskState::Held,
                     reason: Some("another machine has begun it".to_owned()),
                     hints: Vec::new(),
-                    ..item
+                    ..task
                 }
             }
-            item => item,
+            task => task,
         };
-        let mut tasks: Vec<Item> = entries.iter().map(item).collect();
+        let mut tasks: Vec<ListedTask> = entries.iter().map(listed).collect();
         let done: BTreeMap<Slug, Option<CommitId>> =
             tasks.iter().filter(|it| it.is_done()).map(|it| (it.slug.clone(), it.commit.clone())).collect();
-        for (item, entry) in tasks.iter_mut().zip(entries).filter(|(item, _)| item.status == Stage::Ready) {
-            if let Err(error) = item.hold_if_early(hub, &done, &flags_of(entry).over(usual(&entry.slug)), remote) {
+        for (task, entry) in tasks.iter_mut().zip(entries).filter(|(task, _)| task.status == ListedTaskState::Ready) {
+            if let Err(error) =
+                task.hold_for_dependencies(hub, &done, &flags_of(entry).overriding(default_flags(&entry.slug)), remote)
+            {
                 let reason = format!("its base cannot be found: {error}");
                 let hint = format!("lyx board edit {}", entry.slug);
-                *item = item.clone().stopped(Stage::Broken, reason, vec![hint]);
+                *task = task.clone().needing_a_person(ListedTaskState::Broken, reason, vec![hint]);
             }
         }
-        let notes = contents.in_order(BoardEntryKind::Note).into_iter().map(Item::of).collect();
+        let notes = contents.in_order(BoardEntryKind::Note).into_iter().map(ListedTask::of).collect();
         Ok(Self { tasks, notes, faults: contents.misnamed_files.lines() })
     }
 }
 
-impl Item {
-    /// One entry of the board, and its body.
+impl ListedTask {
+    /// Returns the board's entry `slug` as a list would show it, and the body of the entry's text.
     pub fn read(hub: &Hub, slug: &Slug) -> Result<(Self, String)> {
         let contents = board_of(hub).contents()?;
         let entry = contents.require(slug)?;
-        let Agenda { tasks, .. } = Agenda::of(hub, &contents, &|_| Flags::default())?;
+        let TaskList { tasks, .. } = TaskList::of(hub, &contents, &|_| TaskFlags::default())?;
         Ok((
-            tasks.into_iter().find(|item| item.slug == *slug).unwrap_or_else(|| Self::of(entry)),
+            tasks.into_iter().find(|task| task.slug == *slug).unwrap_or_else(|| Self::of(entry)),
             entry.text.body.clone(),
         ))
     }
 
     pub fn is_done(&self) -> bool {
-        self.status == Stage::Run(TaskState::Done)
+        self.status == ListedTaskState::Run(TaskState::Done)
     }
 
-    /// Whether a driver of this hub is at work on it.
+    /// Whether a driver of this hub is at work on the task.
     pub fn runs_here(&self) -> bool {
-        self.status == Stage::Run(TaskState::Running) && !self.is_anothers
+        self.status == ListedTaskState::Run(TaskState::Running) && !self.is_anothers
     }
 
-    fn new(slug: &Slug, status: Stage) -> Self {
+    fn new(slug: &Slug, status: ListedTaskState) -> Self {
         let slug = slug.clone();
         Self {
             slug,
@@ -211,10 +231,11 @@ impl Item {
         }
     }
 
+    /// Describes a task from its board entry alone, without reading the record of its run.
     fn of(entry: &BoardEntry) -> Self {
         let slug = &entry.slug;
         let outcome = entry.outcome.as_ref();
-        let item = Self {
+        let task = Self {
             title: entry.text.title.clone(),
             priority: entry.priority,
             after: entry.after.clone(),
@@ -222,41 +243,49 @@ impl Item {
             path: Some(entry.path.clone()),
             commit: outcome.and_then(|it| it.commit.clone()),
             landed: outcome.filter(|it| it.has_landed).and_then(|it| it.commit.clone()),
-            ..Self::new(slug, if entry.kind == BoardEntryKind::Note { Stage::Note } else { Stage::Ready })
+            ..Self::new(
+                slug,
+                if entry.kind == BoardEntryKind::Note { ListedTaskState::Note } else { ListedTaskState::Ready },
+            )
         };
         match outcome {
-            _ if entry.is_done() => Self { status: Stage::Run(TaskState::Done), ..item },
-            _ if !entry.faults.0.is_empty() => {
-                item.stopped(Stage::Broken, entry.faults.lines().join("\n"), vec![format!("lyx board edit {slug}")])
-            }
+            _ if entry.is_done() => Self { status: ListedTaskState::Run(TaskState::Done), ..task },
+            _ if !entry.faults.0.is_empty() => task.needing_a_person(
+                ListedTaskState::Broken,
+                entry.faults.lines().join("\n"),
+                vec![format!("lyx board edit {slug}")],
+            ),
             Some(_) => {
                 let hints =
                     vec![format!("to start it anew: lyx run --task {slug}"), format!("or: lyx board remove {slug}")];
-                Self { status: Stage::Abandoned, hints, ..item }
+                Self { status: ListedTaskState::Abandoned, hints, ..task }
             }
-            None => item,
+            None => task,
         }
     }
 
-    pub fn stopped(self, status: Stage, reason: String, hints: Vec<String>) -> Self {
+    /// Returns the task in the state `status`, marked as needing a person for `reason`.
+    pub fn needing_a_person(self, status: ListedTaskState, reason: String, hints: Vec<String>) -> Self {
         Self { status, reason: Some(reason), hints, needs_a_person: true, ..self }
     }
 
+    /// Adds the state of the task's run, if it has one. The task is marked as broken if the run cannot be read, or if
+    /// the run is of another task that has the name of `entry`.
     fn with_run(self, pair: &Pair, tip: Option<&CommitId>, entry: Option<&BoardEntry>) -> Self {
-        let run = match Listing::read(pair, tip) {
+        let run = match ListedRun::read(pair, tip) {
             Ok(run) => run,
             Err(error) if error.code == ErrorCode::NoTask => return self,
-            Err(error) => return self.stopped(Stage::Broken, error.message, error.hints),
+            Err(error) => return self.needing_a_person(ListedTaskState::Broken, error.message, error.hints),
         };
         if entry
             .is_some_and(|it| it.outcome.is_none() && it.faults.0.is_empty() && !run.title.starts_with(&it.text.title))
         {
             let hint = format!("rename its file, {}", self.path.clone().unwrap_or_default().display());
-            return self.stopped(Stage::Broken, "another task has its name".to_owned(), vec![hint]);
+            return self.needing_a_person(ListedTaskState::Broken, "another task has its name".to_owned(), vec![hint]);
         }
         Self {
             title: if self.path.is_some() { self.title } else { run.title },
-            status: Stage::Run(run.state),
+            status: ListedTaskState::Run(run.state),
             needs_a_person: run.needs_a_person,
             row: Some(run.row).filter(|_| run.state != TaskState::Done),
             reason: run.reason,
@@ -271,25 +300,26 @@ impl Item {
         }
     }
 
-    /// `done` has the commits of the tasks that are.
-    fn hold_if_early(
+    /// Marks the task as held if a task that it comes after is not done, or if that task's changes are missing from the
+    /// commit that this one would start from. `done` has the finished tasks, each with the commit that it delivered.
+    fn hold_for_dependencies(
         &mut self,
         hub: &Hub,
         done: &BTreeMap<Slug, Option<CommitId>>,
-        flags: &Flags,
+        flags: &TaskFlags,
         remote: Option<&str>,
     ) -> Result<()> {
         if let open @ [_, ..] =
             &Vec::from_iter(self.after.iter().filter(|it| !done.contains_key(it)).map(Slug::as_str))[..]
         {
-            self.status = Stage::Held;
+            self.status = ListedTaskState::Held;
             self.reason = Some(format!("it waits for {}", list_first_few(open)));
             return Ok(());
         }
         let git = hub.warp();
         for (other, commit) in self.after.iter().filter_map(|other| Some((other, done.get(other)?.as_ref()?))) {
             let Some(parent) = flags.base.as_ref().map(Branch::new).or(git.current_branch()?) else { break };
-            let remote = (flags.land == Some(Mode::Pr))
+            let remote = (flags.land == Some(LandingMode::Pr))
                 .then(|| git.usual_remote())
                 .transpose()?
                 .flatten()
@@ -298,13 +328,13 @@ impl Item {
                 Ok(origin) => Some(origin.base),
                 Err(_) => git.resolve(&remote.map_or(parent.to_string(), |remote| parent.on_remote(&remote)))?,
             };
-            let holds = |start: &CommitId| {
+            let has_its_changes = |start: &CommitId| {
                 Ok(git.is_ancestor(commit, start)? || (git.has(commit)? && git.is_already_merged(commit, start)?))
             };
-            if start.as_ref().map_or::<Result<bool>, _>(Ok(true), holds)? {
+            if start.as_ref().map_or::<Result<bool>, _>(Ok(true), has_its_changes)? {
                 continue;
             }
-            self.status = Stage::Held;
+            self.status = ListedTaskState::Held;
             self.needs_a_person = true;
             self.reason = Some(format!("it would start from {parent} without the work of {other}"));
             self.hints = vec![

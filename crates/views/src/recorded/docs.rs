@@ -1,4 +1,5 @@
-//! REQUIREMENTS.md and its siblings. They hold no time, so they change only when the records do.
+//! Generating Markdown pages from the records, such as `REQUIREMENTS.md`. The pages hold no timestamp, so they change
+//! only when the records do.
 
 use std::path::Path;
 
@@ -8,11 +9,13 @@ use serde::Serialize;
 use sys::text::list_first_few;
 use sys::{Error, ErrorCode, Result, fs};
 
-use crate::sheet::Column::{Prose, Words};
-use crate::sheet::Table;
-use crate::{Sheet, Tone};
+use crate::structured_text::TableColumn::{LongText, ShortText};
+use crate::structured_text::TextTable;
+use crate::{StructuredText, Tone};
 
-const MARK: &str = "<!-- Made by `lyx record docs`. An edit here does not last. -->";
+/// The first line of every generated page, which tells it from a page that a person has written.
+const GENERATED_MARK: &str = "<!-- Made by `lyx record docs`. An edit here does not last. -->";
+/// The file name and the title of the page for each kind of record.
 const PAGES: [(RecordKind, &str, &str); 8] = [
     (RecordKind::Requirement, "REQUIREMENTS.md", "Requirements"),
     (RecordKind::Spec, "SPECS.md", "Specs"),
@@ -24,40 +27,46 @@ const PAGES: [(RecordKind, &str, &str); 8] = [
     (RecordKind::Rule, "PROCESS-RULES.md", "Rules"),
 ];
 
-/// What it takes to bring a folder's pages up to date.
+/// The changes that bring a folder's generated Markdown pages, such as `REQUIREMENTS.md`, up to date with the records.
 #[derive(Debug, Default, Serialize)]
-pub struct Revision {
+pub struct RecordDocsUpdate {
+    /// The file names of the pages to write.
     pub written: Vec<&'static str>,
+    /// The file names of the generated pages to remove, because they have no record left.
     pub removed: Vec<&'static str>,
+    /// The file names of the pages that are up to date.
     pub unchanged: Vec<&'static str>,
+    /// The new text of each page in `written`, in the same order.
     #[serde(skip)]
     pages: Vec<String>,
 }
 
-impl Revision {
-    /// Refuses to replace a page that a person has written.
+impl RecordDocsUpdate {
+    /// Works out the changes for `folder`, without writing. Fails if they would replace a page that a person has
+    /// written.
     pub fn of(catalog: &RecordCatalog, folder: &Path) -> Result<Self> {
-        let mut revision = Self::default();
+        let mut update = Self::default();
         for (kind, name, title) in PAGES {
             let old = fs::read(&folder.join(name))?.map(|bytes| sys::text::decode(&bytes).unwrap_or_default());
-            match (page(catalog, kind, title), old.as_ref().map(|old| old.starts_with(MARK))) {
+            match (page(catalog, kind, title), old.as_ref().map(|old| old.starts_with(GENERATED_MARK))) {
                 (Some(_), Some(false)) => {
                     let message = format!("nothing is written: {} was not made by lyx", folder.join(name).display());
                     return Err(
                         Error::new(ErrorCode::UnsavedWork, message).hint("move it, or name another folder with --out")
                     );
                 }
-                (new @ Some(_), _) if new == old => revision.unchanged.push(name),
+                (new @ Some(_), _) if new == old => update.unchanged.push(name),
                 (Some(new), _) => {
-                    revision.written.push(name);
-                    revision.pages.push(new);
+                    update.written.push(name);
+                    update.pages.push(new);
                 }
-                (None, is_ours) => revision.removed.extend(is_ours.unwrap_or(false).then_some(name)),
+                (None, is_ours) => update.removed.extend(is_ours.unwrap_or(false).then_some(name)),
             }
         }
-        Ok(revision)
+        Ok(update)
     }
 
+    /// Writes and removes the pages in `folder`.
     pub fn apply(&self, folder: &Path) -> Result<()> {
         fs::make_folder(folder)?;
         self.written.iter().zip(&self.pages).try_for_each(|(name, page)| fs::write(&folder.join(name), page))?;
@@ -65,24 +74,27 @@ impl Revision {
     }
 }
 
-/// A falsified finding is worth knowing too. Only the requirements have a page while there are none.
+/// Returns the page for one kind of record, with those in force and those that were falsified, which are worth knowing
+/// too. Returns `None` if there are none, except that the requirements always have a page.
 fn page(catalog: &RecordCatalog, kind: RecordKind, title: &str) -> Option<String> {
     let is_shown =
         |record: &&Record| record.kind == kind && (record.is_in_force() || record.own.state == RecordState::Falsified);
     let mut records: Vec<&Record> = catalog.all().filter(is_shown).collect();
     records.sort_by_key(|record| (record.tags().first().copied(), record.generated().1));
-    let sheet = records.iter().fold(Sheet::default().title(title), |sheet, record| entry(sheet, record));
-    let sheet = match kind {
-        RecordKind::Requirement => sheet.heading("Traceability").table(matrix(&health::coverage(catalog))),
+    let output =
+        records.iter().fold(StructuredText::default().title(title), |output, record| add_record(output, record));
+    let output = match kind {
+        RecordKind::Requirement => output.heading("Traceability").table(traceability_table(&health::coverage(catalog))),
         _ if records.is_empty() => return None,
-        _ => sheet,
+        _ => output,
     };
-    Some(format!("{MARK}\n\n{}", sheet.markdown()))
+    Some(format!("{GENERATED_MARK}\n\n{}", output.markdown()))
 }
 
-fn entry(sheet: Sheet, record: &Record) -> Sheet {
+/// Appends the section for one record.
+fn add_record(output: StructuredText, record: &Record) -> StructuredText {
     let own = &record.own;
-    sheet
+    output
         .heading(&record.id)
         .prose(&record.front_text("title").into_iter().chain([&*record.text]).collect::<Vec<_>>().join("\n\n"))
         .facts(Tone::Plain, "Status", [own.state])
@@ -94,14 +106,21 @@ fn entry(sheet: Sheet, record: &Record) -> Sheet {
         .facts(Tone::Plain, "Link", own.links.iter().map(|link| format!("{} {}", link.kind, link.to)))
 }
 
-fn matrix(lines: &[RequirementCoverage]) -> Table {
+/// Returns the table of each requirement's specs, code and tests.
+fn traceability_table(lines: &[RequirementCoverage]) -> TextTable {
     let row = |line: &RequirementCoverage| {
         let record = &line.record;
         let code = Vec::from_iter(line.code.iter().map(ToString::to_string)).join(", ");
         let specs = list_first_few(line.specs.iter().map(|id| id.as_str()));
         vec![record.id.to_string(), record.title.clone(), record.status.to_string(), specs, code, line.tests.join(", ")]
     };
-    let columns =
-        vec![Words("Id"), Prose("Requirement"), Words("Status"), Words("Specs"), Words("Code"), Words("Tests")];
-    Table { columns, rows: lines.iter().map(row).collect() }
+    let columns = vec![
+        ShortText("Id"),
+        LongText("Requirement"),
+        ShortText("Status"),
+        ShortText("Specs"),
+        ShortText("Code"),
+        ShortText("Tests"),
+    ];
+    TextTable { columns, rows: lines.iter().map(row).collect() }
 }

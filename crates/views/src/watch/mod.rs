@@ -1,8 +1,11 @@
-//! `lyx watch`. The `Console` holds what is shown, keys change it or give an `Order`, and a frame is drawn from it
-//! alone. Reading and acting happen on other threads, so that no key waits for git.
+//! The full-screen terminal console, `lyx watch`.
+//!
+//! `ConsoleState` holds all that is shown, and each frame is drawn from it alone. A key either changes that state or
+//! yields a `ConsoleCommand` for the main loop. Reading the hub and acting on tasks happen on other threads, so that no
+//! key waits for git.
 
+mod background;
 mod console;
-mod feed;
 mod frame;
 mod keys;
 mod pane;
@@ -14,53 +17,57 @@ use std::sync::mpsc::{self, Receiver};
 use fabric::{FolderContext, Pair, Slug};
 use sys::{Error, ErrorCode, Machine, Result, TerminationSignal};
 
-use self::console::Console;
-use self::feed::{Feed, News};
-use self::keys::Order;
-use self::terminal::{Heard, Terminal};
+use self::background::{BackgroundThreads, ConsoleUpdate};
+use self::console::ConsoleState;
+use self::keys::ConsoleCommand;
+use self::terminal::{ConsoleTerminal, TerminalInput};
 use crate::Tone;
 
-pub struct Watch<'a> {
+/// One session of the terminal console (`lyx watch`), with all that it needs to start.
+pub struct ConsoleSession<'a> {
     pub machine: &'a Machine,
+    /// The folder whose hub is shown.
     pub folder: &'a Path,
     /// The task to show first.
     pub task: Option<Slug>,
-    /// What the libraries note meanwhile, which must not be printed.
+    /// The messages that lyx logs while the console is open. The console shows them, since printing them would garble
+    /// it.
     pub notes: Receiver<String>,
 }
 
-impl Watch<'_> {
-    /// Until the user leaves, and the last deed is done.
+impl ConsoleSession<'_> {
+    /// Runs the console. Returns when the user has left it and the last action that they asked for is done.
     pub fn run(self) -> Result<()> {
-        let dismissal = TerminationSignal::watch()?;
-        let (sender, news) = mpsc::channel();
+        let termination = TerminationSignal::watch()?;
+        let (sender, updates) = mpsc::channel();
         std::thread::scope(|scope| {
-            let mut terminal = Terminal::open(self.machine)?;
-            let feed = Feed::start(scope, self.machine, self.folder, sender);
-            let mut console = Console::showing(self.task.clone());
+            let mut terminal = ConsoleTerminal::open(self.machine)?;
+            let threads = BackgroundThreads::start(scope, self.machine, self.folder, sender);
+            let mut console = ConsoleState::showing(self.task.clone());
             let mut is_stale = true;
-            while !dismissal.was_received() {
-                for news in self.notes.try_iter().map(News::Note).chain(news.try_iter()) {
-                    console.learn(news);
+            while !termination.was_received() {
+                for update in self.notes.try_iter().map(ConsoleUpdate::Note).chain(updates.try_iter()) {
+                    console.apply_update(update);
                     is_stale = true;
                 }
-                feed.follow(console.chosen.as_ref());
+                threads.follow(console.selected.as_ref());
                 if std::mem::take(&mut is_stale) {
                     terminal.draw(|frame| frame::draw(frame, &mut console))?;
                 }
-                let event = match terminal.listen() {
-                    Heard::Event(event) => event,
-                    Heard::Nothing => continue,
-                    Heard::Hangup => break,
+                let event = match terminal.wait_for_input() {
+                    TerminalInput::Event(event) => event,
+                    TerminalInput::Nothing => continue,
+                    TerminalInput::Hangup => break,
                 };
                 is_stale = true;
-                match console.take(&event) {
-                    Some(Order::Quit) => break,
-                    Some(Order::Suspend) => terminal.suspend()?,
-                    Some(Order::Redraw) => terminal.lend(|| ())?,
-                    Some(Order::Perform(task, deed)) => feed.perform(task, deed),
-                    Some(Order::Attach(task, lane)) => {
-                        let attached = terminal.lend(|| attach(&pair_in(self.folder, &task)?, lane, &dismissal))?;
+                match console.handle_event(&event) {
+                    Some(ConsoleCommand::Quit) => break,
+                    Some(ConsoleCommand::Suspend) => terminal.suspend()?,
+                    Some(ConsoleCommand::Redraw) => terminal.with_normal_terminal(|| ())?,
+                    Some(ConsoleCommand::Perform(task, action)) => threads.perform(task, action),
+                    Some(ConsoleCommand::Attach(task, lane)) => {
+                        let attached = terminal
+                            .with_normal_terminal(|| attach(&pair_in(self.folder, &task)?, lane, &termination))?;
                         console.message = attached.err().map(|error| (Tone::Bad, error.message));
                     }
                     None => {}
@@ -71,11 +78,13 @@ impl Watch<'_> {
     }
 }
 
+/// Returns the pair of `task` in the hub that `folder` belongs to.
 fn pair_in(folder: &Path, task: &Slug) -> Result<Pair> {
     Ok(FolderContext::of(folder)?.require_hub()?.pair(task))
 }
 
-fn attach(pair: &Pair, lane: Option<u32>, dismissal: &TerminationSignal) -> Result<()> {
+/// Connects the user's terminal to the task's live agent in `lane`, until the user detaches or the agent ends.
+fn attach(pair: &Pair, lane: Option<u32>, termination: &TerminationSignal) -> Result<()> {
     let attempt = status::agents::live_in(pair, lane).into_iter().next();
-    attempt.ok_or_else(|| Error::new(ErrorCode::WrongState, "its agent has ended"))?.attach(dismissal).map(drop)
+    attempt.ok_or_else(|| Error::new(ErrorCode::WrongState, "its agent has ended"))?.attach(termination).map(drop)
 }

@@ -1,4 +1,4 @@
-//! A change, a page at a time, so that one of any size opens at once.
+//! Showing a task's diff in the web view, split into pages so that a diff of any size opens quickly.
 
 use std::sync::Arc;
 
@@ -10,55 +10,60 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 use sys::text::abbreviate;
 use sys::{Error, ErrorCode, Result};
-use view_models::Change;
+use view_models::TaskChange;
 
-use super::Site;
-use super::chrome::Page;
-use super::routes::Asked;
+use super::ServerState;
+use super::layout::WebPage;
+use super::routes::PageRequest;
 use crate::wording;
 
-/// A file's name counts as a line.
+/// The number of lines on a page. A file's name counts as a line.
 const PAGE_LINES: usize = 600;
-/// With more, the list of files is folded.
+/// The most files that a change can have for its list of files to start unfolded.
 const FEW_FILES: usize = 12;
 
-pub(super) struct Excerpt {
+/// One page of a task's diff in the web view.
+pub(super) struct DiffPage {
     task: Slug,
-    change: Arc<Change>,
-    /// From 1.
+    change: Arc<TaskChange>,
+    /// The page's number, counted from 1.
     page: usize,
 }
 
-/// What a page has of one file.
-struct Part<'a> {
+/// The part of one file's diff that falls on a page of the web view's diff.
+struct DiffPageFile<'a> {
+    /// The file's index in the whole change, from which its HTML id is made.
     number: usize,
     file: &'a FileDiff,
     lines: &'a [DiffLine],
+    /// Whether the file began on an earlier page.
     is_continued: bool,
 }
 
-pub(super) fn page(site: &Site, excerpt: &Excerpt) -> Page {
+pub(super) fn page(server: &ServerState, diff_page: &DiffPage) -> WebPage {
     let content =
-        html! { h1 { a href={ "/tasks/" (excerpt.task) } { (excerpt.task) } " / diff" } (excerpt.html(site)) };
-    Page::of_tasks(format!("Diff of {}", excerpt.task), content)
+        html! { h1 { a href={ "/tasks/" (diff_page.task) } { (diff_page.task) } " / diff" } (diff_page.html(server)) };
+    WebPage::of_tasks(format!("Diff of {}", diff_page.task), content)
 }
 
-impl Excerpt {
-    pub fn of(task: &Slug, change: Arc<Change>, page: usize) -> Self {
-        let excerpt = Self { task: task.clone(), change, page };
-        Self { page: page.clamp(1, excerpt.pages()), ..excerpt }
+impl DiffPage {
+    /// Returns the page of `change` with the number `page`, or the nearest page that exists.
+    pub fn of(task: &Slug, change: Arc<TaskChange>, page: usize) -> Self {
+        let diff_page = Self { task: task.clone(), change, page };
+        Self { page: page.clamp(1, diff_page.pages()), ..diff_page }
     }
 
-    pub fn read(asked: &Asked) -> Result<Self> {
-        let page = asked.field("page").map_or(Ok(1), str::parse);
+    /// Reads the task's change, and returns the page that the request asks for.
+    pub fn read(request: &PageRequest) -> Result<Self> {
+        let page = request.parameter("page").map_or(Ok(1), str::parse);
         let page = page.map_err(|_| {
             Error::new(ErrorCode::Usage, "the page is no number").hint("give one from 1, as in ?page=2")
         })?;
-        let pair = asked.site.pair(asked.task())?;
-        Ok(Self::of(&pair.slug, asked.site.change(&pair)?, page))
+        let pair = request.server.pair(request.task())?;
+        Ok(Self::of(&pair.slug, request.server.change(&pair)?, page))
     }
 
-    /// Each file, after the number of lines before it.
+    /// Returns each file of the change, after the number of lines that come before it in the whole diff.
     fn files(&self) -> impl Iterator<Item = (usize, &FileDiff)> {
         self.change
             .files
@@ -66,22 +71,25 @@ impl Excerpt {
             .scan(0, |next, file| Some((std::mem::replace(next, *next + 1 + file.lines.len()), file)))
     }
 
+    /// Returns the number of pages.
     fn pages(&self) -> usize {
         self.files().last().map_or(1, |(start, file)| (start + file.lines.len()) / PAGE_LINES + 1)
     }
 
-    fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+    /// Returns the part of each file that is on this page.
+    fn parts(&self) -> impl Iterator<Item = DiffPageFile<'_>> {
         let first = (self.page - 1) * PAGE_LINES;
         let end = self.page * PAGE_LINES;
         let is_on_page =
             move |(_, (start, file)): &(_, (usize, &FileDiff))| *start < end && start + file.lines.len() >= first;
         self.files().enumerate().filter(is_on_page).map(move |(number, (start, file))| {
             let range = first.saturating_sub(start + 1)..(end - start - 1).min(file.lines.len());
-            Part { number, file, lines: &file.lines[range], is_continued: start < first }
+            DiffPageFile { number, file, lines: &file.lines[range], is_continued: start < first }
         })
     }
 
-    pub fn html(&self, site: &Site) -> Markup {
+    /// Returns the list of all files, this page's lines, and the links to the pages before and after.
+    pub fn html(&self, server: &ServerState) -> Markup {
         let change = &self.change;
         let address = |page: usize| format!("/tasks/{}/diff?page={page}", self.task);
         let pager = html! { @if self.pages() > 1 { nav.pager aria-label="Pages of the diff" {
@@ -90,9 +98,9 @@ impl Excerpt {
             @if self.page < self.pages() { a href=(address(self.page + 1)) rel="next" { "Next →" } }
         } } };
         html! {
-            (wording::limit_of(change, &self.task).html())
+            (wording::truncation_notice(change, &self.task).html())
             details.card open[change.files.len() <= FEW_FILES && self.page == 1] {
-                summary { (wording::size_of(change)) " " span.aside { "tree " (abbreviate(change.tree.as_str())) } }
+                summary { (wording::change_size(change)) " " span.aside { "tree " (abbreviate(change.tree.as_str())) } }
                 ul.files { @for (number, (start, file)) in self.files().enumerate() {
                     @let page = start / PAGE_LINES + 1;
                     li {
@@ -102,15 +110,15 @@ impl Excerpt {
                 } }
             }
             (pager)
-            @for part in self.parts() { (part.html(site)) }
+            @for part in self.parts() { (part.html(server)) }
             (pager)
         }
     }
 }
 
-impl Part<'_> {
-    fn html(&self, site: &Site) -> Markup {
-        let code = site.highlighter.lines(&self.file.path, self.lines);
+impl DiffPageFile<'_> {
+    fn html(&self, server: &ServerState) -> Markup {
+        let code = server.highlighter.lines(&self.file.path, self.lines);
         html! {
             div.file #{ "file-" (self.number) } {
                 h3 { (name(self.file)) " " (size(self.file)) @if self.is_continued { span.aside { " (continued)" } } }
@@ -134,6 +142,7 @@ fn name(file: &FileDiff) -> String {
     file.path.replace('\n', "␊")
 }
 
+/// Returns a file's numbers of added and removed lines, and any other facts about its change.
 fn size(file: &FileDiff) -> Markup {
     html! {
         span.aside {
@@ -143,7 +152,7 @@ fn size(file: &FileDiff) -> Markup {
     }
 }
 
-impl Serialize for Excerpt {
+impl Serialize for DiffPage {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let parts: Vec<_> = self.parts().map(|part| json!({ "path": part.file.path, "lines": part.lines })).collect();
         let mut map = serializer.serialize_map(None)?;

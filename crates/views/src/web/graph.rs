@@ -1,35 +1,39 @@
-//! The recipe as a drawing: the rows of a sound run from top to bottom, and beside each those that its bounce leads to.
+//! Drawing a run's recipe as an SVG graph: the main path from top to bottom, and beside each of its rows those that its
+//! bounce leads to.
 
 use maud::{Markup, html};
 use sys::text::{duration, shorten};
-use view_models::{Dossier, Passage, Station};
+use view_models::{RowProgress, RowVisitState, RunDetails};
 
 use crate::{Tone, wording};
 
+/// The width of a node.
 const WIDTH: i32 = 160;
+/// The height of a node.
 const HEIGHT: i32 = 38;
+/// The vertical distance from one node's top to that of the next.
 const LEVEL: i32 = HEIGHT + 16;
+/// The horizontal distance from the main path's nodes to those beside them.
 const COLUMN: i32 = WIDTH + 44;
-/// Room at the sides for the edges that go around.
+/// The room at each side for the edges that curve around nodes.
 const MARGIN: i32 = 34;
 
-/// A row, and its top left corner.
-struct Node<'a> {
-    station: &'a Station,
+/// A box in the drawing of a recipe: one row, and the position of the box's top left corner.
+struct GraphNode<'a> {
+    row: &'a RowProgress,
     x: i32,
     y: i32,
 }
 
-pub(super) fn of(dossier: &Dossier) -> Markup {
-    let mut nodes: Vec<Node<'_>> = Vec::new();
-    for station in &dossier.route {
-        let y = nodes
-            .last()
-            .map_or(2, |last| if last.station.is_main && !station.is_main { last.y } else { last.y + LEVEL });
-        nodes.push(Node { station, x: MARGIN + if station.is_main { 0 } else { COLUMN }, y });
+/// Returns the drawing of the run's recipe, with the edges that the run has taken highlighted.
+pub(super) fn of(run: &RunDetails) -> Markup {
+    let mut nodes: Vec<GraphNode<'_>> = Vec::new();
+    for row in &run.route {
+        let y = nodes.last().map_or(2, |last| if last.row.is_main && !row.is_main { last.y } else { last.y + LEVEL });
+        nodes.push(GraphNode { row, x: MARGIN + if row.is_main { 0 } else { COLUMN }, y });
     }
     let height = nodes.last().map_or(0, |last| last.y + HEIGHT + 2);
-    let node_of = |name: &Option<_>| nodes.iter().find(|node| Some(&node.station.name) == name.as_ref());
+    let node_of = |name: &Option<_>| nodes.iter().find(|node| Some(&node.row.name) == name.as_ref());
     html! {
         svg.graph viewBox={ "0 0 " (2 * MARGIN + COLUMN + WIDTH) " " (height) }
             role="img" aria-label="The recipe, with the route that the run has taken" {
@@ -40,15 +44,17 @@ pub(super) fn of(dossier: &Dossier) -> Markup {
                 }
             } }
             @for node in &nodes {
-                @if let Some(to) = node_of(&node.station.on_done) { (edge(node, to, node.station.went_on, "onward")) }
-                @if let Some(to) = node_of(&node.station.on_stuck) { (edge(node, to, node.station.went_back, "back")) }
+                @if let Some(to) = node_of(&node.row.on_done) { (edge(node, to, node.row.went_on, "onward")) }
+                @if let Some(to) = node_of(&node.row.on_stuck) { (edge(node, to, node.row.went_back, "back")) }
             }
-            @for node in &nodes { (node.html(dossier)) }
+            @for node in &nodes { (node.html(run)) }
         }
     }
 }
 
-fn edge(from: &Node<'_>, to: &Node<'_>, times: usize, class: &str) -> Markup {
+/// Returns an arrow between two nodes, which the run has followed `times` times. `class` is its CSS class if that is
+/// more than 0.
+fn edge(from: &GraphNode<'_>, to: &GraphNode<'_>, times: usize, class: &str) -> Markup {
     let class = if times == 0 { "untaken" } else { class };
     let start = from.y + HEIGHT / 2;
     let end = to.y + HEIGHT / 2;
@@ -80,25 +86,25 @@ fn edge(from: &Node<'_>, to: &Node<'_>, times: usize, class: &str) -> Markup {
     }
 }
 
-impl Node<'_> {
-    fn html(&self, dossier: &Dossier) -> Markup {
-        let station = self.station;
-        let status = &dossier.status;
-        let is_current = station.passage == Passage::Current;
+impl GraphNode<'_> {
+    fn html(&self, run: &RunDetails) -> Markup {
+        let row = self.row;
+        let status = &run.status;
+        let is_current = row.passage == RowVisitState::Current;
         let remarks = [
             is_current.then(|| status.state.to_string()),
-            wording::bounces(station, status),
-            (station.seconds > 0.0 && station.bounces == 0).then(|| duration(station.seconds)),
-            (station.cost.0 > 0.0 && !is_current).then(|| station.cost.to_string()),
+            wording::bounces(row, status),
+            (row.seconds > 0.0 && row.bounces == 0).then(|| duration(row.seconds)),
+            (row.cost.0 > 0.0 && !is_current).then(|| row.cost.to_string()),
         ];
         let remarks: Vec<String> = remarks.into_iter().flatten().collect();
         let tone = if is_current { Tone::of_state(status.state) } else { Tone::Plain };
         html! {
-            g.node.(station.passage).(tone.class()) data-row=(station.name)
+            g.node.(row.passage).(tone.class()) data-row=(row.name)
                 transform={ "translate(" (self.x) " " (self.y) ")" } {
-                title { (station.name) ", " (station.engine) ": " (station.passage) }
+                title { (row.name) ", " (row.engine) ": " (row.passage) }
                 rect width=(WIDTH) height=(HEIGHT) rx="6" {}
-                text x=(WIDTH / 2) y=(if remarks.is_empty() { 23 } else { 16 }) { (shorten(&station.name.0, 20)) }
+                text x=(WIDTH / 2) y=(if remarks.is_empty() { 23 } else { 16 }) { (shorten(&row.name.0, 20)) }
                 text.remark x=(WIDTH / 2) y="31" { (remarks.join(" · ")) }
             }
         }

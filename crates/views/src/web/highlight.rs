@@ -1,4 +1,4 @@
-//! Colours for the lines of a diff.
+//! Syntax highlighting for the lines of a diff in the web view.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -10,11 +10,12 @@ use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet
 
 use super::locked;
 
-/// A longer line is generated or data, and would take the parser long.
+/// The longest line that is highlighted, in bytes. A longer one is generated code or data, and would be slow to parse.
 const LINE_LIMIT: usize = 500;
+/// The number of cached results at which the cache is emptied.
 const CACHE_LIMIT: usize = 1000;
 
-/// The class of a token is that of its innermost scope that is listed.
+/// The CSS class for each of syntect's scopes. A token gets the class of its innermost scope that is listed.
 const CLASSES: [(&str, &str); 11] = [
     ("comment", "comment"),
     ("string", "string"),
@@ -29,54 +30,60 @@ const CLASSES: [(&str, &str); 11] = [
     ("support", "constant"),
 ];
 
-/// Languages that have no grammar here, and one that is near enough.
-const KIN: [(&[&str], &str); 3] =
+/// File extensions that have no grammar here, and the extension of a language that is similar enough.
+const SIMILAR_LANGUAGES: [(&[&str], &str); 3] =
     [(&["ts", "tsx", "jsx", "mjs", "cjs", "mts"], "js"), (&["kt", "swift", "dart"], "java"), (&["scss"], "css")];
 
+/// A syntax highlighter that turns the lines of a diff into HTML, and caches the results.
 #[derive(Default)]
-pub(super) struct Highlighter {
+pub(super) struct SyntaxHighlighter {
     grammars: OnceLock<SyntaxSet>,
-    /// By a hash of the lines, since an open page asks for the same each second.
-    known: Mutex<HashMap<String, Arc<Vec<Markup>>>>,
+    /// Earlier results by a hash of the lines and the path, since an open page asks for the same ones each second.
+    cache: Mutex<HashMap<String, Arc<Vec<Markup>>>>,
 }
 
+/// The state of the syntax parser at one point in a file, carried from one line to the next while highlighting.
 #[derive(Clone)]
-struct Reader {
+struct SyntaxParser {
     state: ParseState,
     scopes: ScopeStack,
 }
 
-impl Highlighter {
-    /// One for each of `lines`.
+impl SyntaxHighlighter {
+    /// Returns the HTML for each of `lines`. The extension of `path` decides the language.
     pub fn lines(&self, path: &str, lines: &[DiffLine]) -> Arc<Vec<Markup>> {
         let key = sys::text::digest(lines.iter().flat_map(|line| [line.kind.into(), line.text.as_str()]).chain([path]));
-        if let Some(known) = locked(&self.known).get(&key) {
-            return known.clone();
+        if let Some(cached) = locked(&self.cache).get(&key) {
+            return cached.clone();
         }
         let coloured = Arc::new(self.colour(path, lines));
-        let mut known = locked(&self.known);
-        if known.len() >= CACHE_LIMIT {
-            known.clear();
+        let mut cache = locked(&self.cache);
+        if cache.len() >= CACHE_LIMIT {
+            cache.clear();
         }
-        known.entry(key).or_insert(coloured).clone()
+        cache.entry(key).or_insert(coloured).clone()
     }
 
     fn colour(&self, path: &str, lines: &[DiffLine]) -> Vec<Markup> {
         let grammars = self.grammars.get_or_init(SyntaxSet::load_defaults_newlines);
         let ending = path.rsplit(['/', '.']).next().unwrap_or_default();
-        let ending = KIN.iter().find(|(endings, _)| endings.contains(&ending)).map_or(ending, |(_, kin)| kin);
+        let ending = SIMILAR_LANGUAGES
+            .iter()
+            .find(|(endings, _)| endings.contains(&ending))
+            .map_or(ending, |(_, similar)| similar);
         let grammar = grammars.find_syntax_by_extension(ending).unwrap_or_else(|| grammars.find_syntax_plain_text());
         let classes: Vec<_> =
             CLASSES.iter().filter_map(|(scope, class)| Some((Scope::new(scope).ok()?, *class))).collect();
-        // Removed lines are read on their own branch, so that they cannot leave a string open for the added ones.
-        let mut new = Reader::of(grammar);
+        // Removed lines are parsed with a copy of the parser, so that they cannot leave a string open for the added
+        // ones.
+        let mut new = SyntaxParser::of(grammar);
         let mut old = None;
         let colour = |line: &DiffLine| {
             let text = line.text.strip_suffix('\r').unwrap_or(&line.text);
             old.take_if(|_| line.kind != DiffLineKind::Removed);
             let coloured = match line.kind {
                 DiffLineKind::Hunk => {
-                    new = Reader::of(grammar);
+                    new = SyntaxParser::of(grammar);
                     None
                 }
                 DiffLineKind::Remark => None,
@@ -89,11 +96,12 @@ impl Highlighter {
     }
 }
 
-impl Reader {
+impl SyntaxParser {
     fn of(grammar: &SyntaxReference) -> Self {
         Self { state: ParseState::new(grammar), scopes: ScopeStack::new() }
     }
 
+    /// Parses the next line and returns its HTML. Returns `None` if the line is too long, or cannot be parsed.
     fn colour(&mut self, text: &str, grammars: &SyntaxSet, classes: &[(Scope, &'static str)]) -> Option<Markup> {
         let line = (text.len() <= LINE_LIMIT).then(|| format!("{text}\n"))?;
         let changes = self.state.parse_line(&line, grammars).ok()?;
@@ -120,7 +128,7 @@ mod tests {
     fn tokens_get_classes_and_stay_text_and_a_removed_line_does_not_colour_the_next() {
         let line = |(kind, text): (DiffLineKind, &str)| DiffLine { kind, old: None, new: None, text: text.to_owned() };
         let lines = [(DiffLineKind::Removed, "/* open"), (DiffLineKind::Added, "let a = \"<b>\";\r")].map(line);
-        let coloured = Highlighter::default().lines("src/a.rs", &lines);
+        let coloured = SyntaxHighlighter::default().lines("src/a.rs", &lines);
         assert_eq!(
             Vec::from_iter(coloured.iter().map(|line| line.0.as_str())),
             [

@@ -1,38 +1,67 @@
-//! The first page: the runs and the board.
+//! The web view's first page, which lists the hub's tasks in groups, and the board's notes.
 
 use maud::{Markup, html};
-use status::{Item, Stage};
-use view_models::{Overview, TaskLine};
+use status::{ListedTask, ListedTaskState};
+use view_models::{HubOverview, OverviewLine};
 
-use super::chrome::Page;
+use super::layout::WebPage;
 use crate::{Tone, report, wording};
 
-/// Of a long group, the others are folded, so that the next group is in sight.
-const FIRST: usize = 10;
+/// How many tasks of a long group are shown. The others are folded away, so that the next group stays visible.
+const UNFOLDED_TASKS: usize = 10;
 
-pub(super) fn page(overview: &Overview) -> Page {
-    let group_of = |item: &Item| match item.status {
-        _ if item.needs_a_person => "Needs you",
-        _ if item.is_done() => "Done",
-        Stage::Run(_) => "Under way",
-        _ => "On the board",
-    };
+/// A group of tasks in a similar state, which the web view's first page lists under one heading.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum TaskGroup {
+    NeedsPerson,
+    UnderWay,
+    Done,
+    OnBoard,
+}
+
+impl TaskGroup {
+    /// All groups, in the order in which the page shows them.
+    const ALL: [Self; 4] = [Self::NeedsPerson, Self::UnderWay, Self::Done, Self::OnBoard];
+
+    fn of(item: &ListedTask) -> Self {
+        match item.status {
+            _ if item.needs_a_person => Self::NeedsPerson,
+            _ if item.is_done() => Self::Done,
+            ListedTaskState::Run(_) => Self::UnderWay,
+            _ => Self::OnBoard,
+        }
+    }
+
+    fn heading(self) -> &'static str {
+        match self {
+            Self::NeedsPerson => "Needs you",
+            Self::UnderWay => "Under way",
+            Self::Done => "Done",
+            Self::OnBoard => "On the board",
+        }
+    }
+}
+
+pub(super) fn page(overview: &HubOverview) -> WebPage {
     let content = html! {
         h1 { (overview.project) }
-        @if overview.tasks.is_empty() { div.card { (wording::first_steps().html()) } }
+        @if overview.tasks.is_empty() { div.card { (wording::getting_started().html()) } }
         @else {
             p {
-                @for (tone, text) in wording::tally(&overview.counts, overview.cost) { span.(tone.class()) { (text) } }
+                @for (tone, text) in wording::counts_line(&overview.counts, overview.cost) {
+                    span.(tone.class()) { (text) }
+                }
             }
         }
-        (report::faults(&overview.faults).html())
-        @for group in ["Needs you", "Under way", "Done", "On the board"] {
-            @let lines: Vec<&TaskLine> = overview.tasks.iter().filter(|line| group_of(&line.item) == group).collect();
+        (report::faults_section(&overview.faults).html())
+        @for group in TaskGroup::ALL {
+            @let lines: Vec<&OverviewLine> =
+                overview.tasks.iter().filter(|line| TaskGroup::of(&line.item) == group).collect();
             @if !lines.is_empty() {
-                section #(group.to_lowercase().replace(' ', "-")) {
-                    h2 { (group) " " span.aside { (lines.len()) } }
-                    @let is_whole = group == "Needs you" || lines.len() < 2 * FIRST;
-                    @let (first, rest) = lines.split_at(if is_whole { lines.len() } else { FIRST });
+                section #(group.heading().to_lowercase().replace(' ', "-")) {
+                    h2 { (group.heading()) " " span.aside { (lines.len()) } }
+                    @let is_whole = group == TaskGroup::NeedsPerson || lines.len() < 2 * UNFOLDED_TASKS;
+                    @let (first, rest) = lines.split_at(if is_whole { lines.len() } else { UNFOLDED_TASKS });
                     (list(first))
                     @if !rest.is_empty() { details.more { summary { (rest.len()) " more" } (list(rest)) } }
                 }
@@ -45,17 +74,18 @@ pub(super) fn page(overview: &Overview) -> Page {
         }
     };
     let needs = Some(overview.counts.need_a_person).filter(|it| *it > 0).map(|number| format!("({number}) "));
-    Page::of_tasks(format!("{}{}", needs.unwrap_or_default(), overview.project), content)
+    WebPage::of_tasks(format!("{}{}", needs.unwrap_or_default(), overview.project), content)
 }
 
-fn list(lines: &[&TaskLine]) -> Markup {
-    html! { ul.tasks { @for line in lines { (row(&line.item, wording::figures(line))) } } }
+fn list(lines: &[&OverviewLine]) -> Markup {
+    html! { ul.tasks { @for line in lines { (row(&line.item, wording::phase_time_and_cost(line))) } } }
 }
 
-fn row(item: &Item, [phase, time, spend]: [String; 3]) -> Markup {
+/// Returns the list item for one task or note.
+fn row(item: &ListedTask, [phase, time, spend]: [String; 3]) -> Markup {
     html! {
         li #{ "task-" (item.slug) } {
-            span.state { span.pill.(Tone::of_item(item).class()) { (wording::state_of(item)) } }
+            span.state { span.pill.(Tone::of_listed_task(item).class()) { (wording::state_of(item)) } }
             span.name {
                 span.title {
                     a href={ "/tasks/" (item.slug) } { (item.slug) } " " (sys::text::shorten(&item.title, 160))

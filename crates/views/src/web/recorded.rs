@@ -1,4 +1,4 @@
-//! The records' pages.
+//! The web view's pages for records: the list with its search form, and the page of one record.
 
 use maud::html;
 use records::search::RecordSearchHit;
@@ -7,58 +7,72 @@ use records::{CodeTarget, RecordKind};
 use serde::Serialize;
 use strum::VariantArray;
 use sys::Result;
-use view_models::{RecordList, RecordView, Selection};
+use view_models::{RecordList, RecordSelection, RecordView};
 
-use super::chrome::Page;
-use super::routes::Asked;
+use super::layout::{MenuEntry, WebPage};
+use super::routes::PageRequest;
 use crate::recorded;
 
-/// Search finds the others.
+/// The most records that the list shows. The user can search for the others.
 const LIST_LIMIT: usize = 300;
 
+/// The records that the web view's `/records` page shows for a request: a list, search results, or the records of some
+/// code.
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(super) enum Listing {
+pub(super) enum RecordQueryResult {
+    /// All records that match the request's filter.
     All(RecordList),
+    /// The best matches for the words in the parameter `q`.
     Found { hits: Vec<RecordSearchHit> },
+    /// The records tied to the code in the parameter `code`.
     OfCode(RecordTrace),
 }
 
-impl Listing {
-    pub fn read(asked: &Asked) -> Result<Self> {
-        let place = asked.site.place()?;
-        let kind = asked.field("kind").and_then(RecordKind::named);
-        let selection = Selection { kind, with_all: asked.field("all").is_some(), ..Selection::default() };
-        Ok(match (asked.field("code"), asked.field("q")) {
+impl RecordQueryResult {
+    /// Finds the records that the request's parameters ask for.
+    pub fn read(request: &PageRequest) -> Result<Self> {
+        let context = request.server.folder_context()?;
+        let kind = request.parameter("kind").and_then(RecordKind::named);
+        let selection =
+            RecordSelection { kind, with_all: request.parameter("all").is_some(), ..RecordSelection::default() };
+        Ok(match (request.parameter("code"), request.parameter("q")) {
             (Some(code), _) => Self::OfCode(RecordTrace::of_code(
-                &steering::record_verbs::catalog(&place)?,
+                &steering::record_verbs::catalog(&context)?,
                 &code.parse::<CodeTarget>()?,
             )),
             (_, Some(query)) => {
-                let hits = steering::record_verbs::search(&place, Some(&asked.site.machine), query, |record| {
-                    selection.has(record)
+                let hits = steering::record_verbs::search(&context, Some(&request.server.machine), query, |record| {
+                    selection.matches(record)
                 })?;
                 Self::Found { hits: hits.into_iter().take(50).collect() }
             }
-            _ => Self::All(selection.list(&steering::record_verbs::catalog(&place)?)),
+            _ => Self::All(selection.list(&steering::record_verbs::catalog(&context)?)),
         })
     }
 
-    pub fn page(asked: &Asked, listing: &Self) -> Page {
+    /// Returns the page with the search form and the records.
+    pub fn page(request: &PageRequest, result: &Self) -> WebPage {
         let content = html! {
-            h1 { "Records" @if let Some(code) = asked.field("code") { " of " (code) } }
+            h1 { "Records" @if let Some(code) = request.parameter("code") { " of " (code) } }
             form.filter method="get" role="search" {
-                input type="search" name="q" value=[asked.field("q")] aria-label="Words to search for" placeholder="Search";
+                input type="search" name="q" value=[request.parameter("q")]
+                    aria-label="Words to search for" placeholder="Search";
                 select name="kind" aria-label="Kind" {
                     option value="" { "Any kind" }
                     @for kind in RecordKind::VARIANTS {
-                        option value=(kind) selected[asked.field("kind") == Some(&kind.to_string())] { (kind.okf_type()) }
+                        option value=(kind) selected[request.parameter("kind") == Some(&kind.to_string())] {
+                            (kind.okf_type())
+                        }
                     }
                 }
-                label { input type="checkbox" name="all" checked[asked.field("all").is_some()]; " Drafts and retired too" }
+                label {
+                    input type="checkbox" name="all" checked[request.parameter("all").is_some()];
+                    " Drafts and retired too"
+                }
                 button { "Show" }
             }
-            @match listing {
+            @match result {
                 Self::All(RecordList { records, drafts, faults }) => {
                     (recorded::list(&records[..records.len().min(LIST_LIMIT)], *drafts, faults).html())
                     @if records.len() > LIST_LIMIT { p.aside { "The first " (LIST_LIMIT) " of " (records.len()) "." } }
@@ -67,16 +81,17 @@ impl Listing {
                 Self::OfCode(trace) => (recorded::trace(trace).html()),
             }
         };
-        // Each search may ask the embedding server.
-        Page { title: "Records".to_owned(), section: "Records", refresh_seconds: 30, content }
+        // The page is refreshed rarely, since each search may ask the embedding server.
+        WebPage { title: "Records".to_owned(), menu_entry: MenuEntry::Records, refresh_seconds: 30, content }
     }
 }
 
-pub(super) fn page(view: &RecordView) -> Page {
+/// Returns the page of one record.
+pub(super) fn page(view: &RecordView) -> WebPage {
     let content = html! {
         h1 { (view.record.title()) }
         div.card { (recorded::record(&view.record, &view.drift).html()) }
-        (recorded::hops(&view.trace).html())
+        (recorded::traced_links(&view.trace).html())
         @if !view.record.own.anchors.is_empty() {
             h2 { "Other records of its code" }
             form.filter method="get" action="/records" {
@@ -84,5 +99,5 @@ pub(super) fn page(view: &RecordView) -> Page {
             }
         }
     };
-    Page { title: view.record.id.to_string(), section: "Records", refresh_seconds: 5, content }
+    WebPage { title: view.record.id.to_string(), menu_entry: MenuEntry::Records, refresh_seconds: 5, content }
 }

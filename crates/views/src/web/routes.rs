@@ -1,4 +1,4 @@
-//! Each address, with what is read for it and how that is drawn.
+//! The web view's routes: for each URL, what is read and how it is rendered.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,94 +11,123 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use serde::Serialize;
 use serde_json::{Value, json};
-use status::history::Shown;
-use steering::view_action::Deed;
+use status::history::StepDetails;
+use steering::view_action::ViewAction;
 use sys::{Error, ErrorCode, Result};
-use view_models::{RecordView, Report, Stats};
+use view_models::{HubStats, ProgressReport, RecordView};
 
-use super::chrome::{self, Page};
-use super::diff::{self, Excerpt};
-use super::{Site, guard, index, locked, recorded, step, task};
+use super::diff::{self, DiffPage};
+use super::layout::{self, MenuEntry, WebPage};
+use super::{ServerState, access, index, locked, recorded, step, task};
 use crate::report;
 
-type Fields = HashMap<String, String>;
+/// The parameters of a request to the web view, from its path and its query, by name.
+type RequestParameters = HashMap<String, String>;
 
+/// The static files: the path, content type and text of each.
 const ASSETS: [(&str, &str, &str); 3] = [
-    ("/style.css", "text/css", concat!(include_str!("../sheet/style.css"), include_str!("style.css"))),
+    ("/style.css", "text/css", concat!(include_str!("../structured_text/style.css"), include_str!("style.css"))),
     ("/live.js", "text/javascript", include_str!("live.js")),
     ("/icon.svg", "image/svg+xml", include_str!("icon.svg")),
 ];
 
-/// The parts of a request's path, and its query.
-pub(super) struct Asked {
-    pub site: Arc<Site>,
-    fields: Fields,
+/// A request for a page of the web view or for its JSON: the request's parameters, and the server's shared state.
+pub(super) struct PageRequest {
+    pub server: Arc<ServerState>,
+    parameters: RequestParameters,
 }
 
-pub(super) fn router(site: Arc<Site>) -> Router {
+/// Returns the router for all pages, assets and actions, behind the access check.
+pub(super) fn router(server: Arc<ServerState>) -> Router {
     let pages = [
-        twins("/", |it| locked(&it.site.lookout).look(&it.site.place()?), |_, overview| index::page(overview)),
-        twins("/tasks/{task}", |it| it.site.subject(it.task()), |it, subject| task::page(&it.site, subject)),
-        twins("/tasks/{task}/diff", Excerpt::read, |it, excerpt| diff::page(&it.site, excerpt)),
-        twins(
+        page_and_json(
+            "/",
+            |it| locked(&it.server.overview_reader).read(&it.server.folder_context()?),
+            |_, overview| index::page(overview),
+        ),
+        page_and_json(
+            "/tasks/{task}",
+            |it| it.server.task_details(it.task()),
+            |it, task_details| task::page(&it.server, task_details),
+        ),
+        page_and_json("/tasks/{task}/diff", DiffPage::read, |it, diff_page| diff::page(&it.server, diff_page)),
+        page_and_json(
             "/tasks/{task}/steps/{step}",
-            |it| Shown::read(&it.site.pair(it.task())?, it.field("step").unwrap_or_default()),
+            |it| StepDetails::read(&it.server.pair(it.task())?, it.parameter("step").unwrap_or_default()),
             |it, shown| step::page(it.task(), shown),
         ),
-        twins(
+        page_and_json(
             "/report",
             |it| {
-                Report::read(
-                    &it.site.place()?,
-                    Some(report::since(it.field("since").unwrap_or(report::USUAL_SPAN))?),
+                ProgressReport::read(
+                    &it.server.folder_context()?,
+                    Some(report::parse_since(it.parameter("since").unwrap_or(report::DEFAULT_SINCE))?),
                     None,
                 )
             },
             |it, read| {
-                chrome::looking_back("Report", it.field("since").unwrap_or(report::USUAL_SPAN), &report::of(read))
+                layout::page_with_since_form(
+                    MenuEntry::Report,
+                    it.parameter("since").unwrap_or(report::DEFAULT_SINCE),
+                    &report::of_progress(read),
+                )
             },
         ),
-        twins(
+        page_and_json(
             "/stats",
-            |it| Stats::read(it.site.place()?.hub.as_ref(), it.field("since").map(report::since).transpose()?, None),
-            |it, stats| chrome::looking_back("Stats", it.field("since").unwrap_or_default(), &report::of_stats(stats)),
+            |it| {
+                HubStats::read(
+                    it.server.folder_context()?.hub.as_ref(),
+                    it.parameter("since").map(report::parse_since).transpose()?,
+                    None,
+                )
+            },
+            |it, stats| {
+                layout::page_with_since_form(
+                    MenuEntry::Stats,
+                    it.parameter("since").unwrap_or_default(),
+                    &report::of_stats(stats),
+                )
+            },
         ),
-        twins("/records", recorded::Listing::read, recorded::Listing::page),
-        twins(
+        page_and_json("/records", recorded::RecordQueryResult::read, recorded::RecordQueryResult::page),
+        page_and_json(
             "/records/{id}",
-            |it| RecordView::read(&it.site.place()?, it.field("id").unwrap_or_default()),
+            |it| RecordView::read(&it.server.folder_context()?, it.parameter("id").unwrap_or_default()),
             |_, view| recorded::page(view),
         ),
     ];
-    let assets = ASSETS.map(|(path, kind, text)| Router::new().route(path, get(async move || typed(kind, text))));
+    let assets =
+        ASSETS.map(|(path, kind, text)| Router::new().route(path, get(async move || with_content_type(kind, text))));
     pages
         .into_iter()
         .chain(assets)
         .fold(Router::new(), Router::merge)
-        .route("/api/tasks/{task}/deeds", post(act))
-        .fallback(unknown)
-        .layer(axum::middleware::from_fn_with_state(site.clone(), guard::guard))
-        .with_state(site)
+        .route("/api/tasks/{task}/deeds", post(perform_action))
+        .fallback(not_found)
+        .layer(axum::middleware::from_fn_with_state(server.clone(), access::check_access))
+        .with_state(server)
 }
 
-/// A page, and the JSON of the same value under `/api`.
-fn twins<T: Serialize + 'static>(
+/// Returns two routes for the value that `read` gives: the page that `draw` makes of it at `path`, and its JSON at the
+/// same path under `/api`.
+fn page_and_json<T: Serialize + 'static>(
     path: &str,
-    read: fn(&Asked) -> Result<T>,
-    draw: fn(&Asked, &T) -> Page,
-) -> Router<Arc<Site>> {
+    read: fn(&PageRequest) -> Result<T>,
+    draw: fn(&PageRequest, &T) -> WebPage,
+) -> Router<Arc<ServerState>> {
     let handler = |is_json: bool| {
         get(
-            async move |State(site),
-                        Path(parts): Path<Fields>,
-                        Query(mut fields): Query<Fields>,
+            async move |State(server),
+                        Path(parts): Path<RequestParameters>,
+                        Query(mut parameters): Query<RequestParameters>,
                         headers: HeaderMap| {
-                fields.extend(parts);
-                let asked = Asked { site, fields };
-                aside(move || match read(&asked) {
+                parameters.extend(parts);
+                let request = PageRequest { server, parameters };
+                on_blocking_thread(move || match read(&request) {
                     result if is_json => json(result),
-                    Ok(value) => unless_known(draw(&asked, &value).html(), &headers),
-                    Err(error) => failure(&error),
+                    Ok(value) => page_unless_cached(draw(&request, &value).html(), &headers),
+                    Err(error) => error_response(&error),
                 })
                 .await
             },
@@ -107,29 +136,31 @@ fn twins<T: Serialize + 'static>(
     Router::new().route(path, handler(false)).route(&format!("/api{path}"), handler(true))
 }
 
-async fn act(State(site): State<Arc<Site>>, Path(task): Path<String>, body: Bytes) -> Response {
+/// Performs the action in the request's JSON body on `task`, and answers with a message that says what happened.
+async fn perform_action(State(server): State<Arc<ServerState>>, Path(task): Path<String>, body: Bytes) -> Response {
     let perform = move || {
-        let deed: Deed = serde_json::from_slice(&body).map_err(|error| {
+        let action: ViewAction = serde_json::from_slice(&body).map_err(|error| {
             Error::new(ErrorCode::Usage, format!("the request is no deed: {error}"))
                 .hint(r#"send one such as {"deed": "pause"}"#)
         })?;
-        let _acting = locked(&site.acting);
-        Ok(json!({ "message": deed.perform(&site.machine, &site.pair(&task)?)? }))
+        let _lock = locked(&server.action_lock);
+        Ok(json!({ "message": action.perform(&server.machine, &server.pair(&task)?)? }))
     };
-    aside(move || json(perform())).await
+    on_blocking_thread(move || json(perform())).await
 }
 
-async fn unknown(uri: Uri) -> Response {
+async fn not_found(uri: Uri) -> Response {
     let error = Error::new(ErrorCode::BadInput, "there is nothing at this address").hint("start at / or at /api/");
-    let response = if uri.path().starts_with("/api") { json(Err::<(), _>(error)) } else { failure(&error) };
+    let response = if uri.path().starts_with("/api") { json(Err::<(), _>(error)) } else { error_response(&error) };
     (StatusCode::NOT_FOUND, response).into_response()
 }
 
-/// Reading and acting block, so each has a thread.
-async fn aside(work: impl FnOnce() -> Response + Send + 'static) -> Response {
+/// Runs `work` on a thread of its own, since reading the hub and performing an action both block.
+async fn on_blocking_thread(work: impl FnOnce() -> Response + Send + 'static) -> Response {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| StatusCode::SERVICE_UNAVAILABLE.into_response())
 }
 
+/// Returns a value or an error as a response in lyx's JSON envelope.
 pub(super) fn json(result: Result<impl Serialize>) -> Response {
     let (status, object) = match result.and_then(sys::envelope::fields) {
         Ok(fields) => (StatusCode::OK, sys::envelope::build(fields, None)),
@@ -138,31 +169,34 @@ pub(super) fn json(result: Result<impl Serialize>) -> Response {
     (status, axum::Json::<Value>(object)).into_response()
 }
 
-fn failure(error: &Error) -> Response {
-    (status_of(error), typed("text/html", chrome::failure(error).html())).into_response()
+/// Returns an HTML page that shows `error`, with the matching HTTP status.
+fn error_response(error: &Error) -> Response {
+    (status_of(error), with_content_type("text/html", layout::error_page(error).html())).into_response()
 }
 
-/// The page for a request that is refused. `live.js` asks again with the secret, if this browser has that.
-pub(super) fn refusal(error: &Error) -> Response {
-    let page = chrome::failure(error);
-    let page = Page { content: maud::html! { div #locked { (page.content) } }, ..page };
-    (status_of(error), typed("text/html", page.html())).into_response()
+/// Returns the page for a request that the access check has refused. On that page `live.js` asks again with the secret,
+/// if this browser has stored it.
+pub(super) fn access_denied_page(error: &Error) -> Response {
+    let page = layout::error_page(error);
+    let page = WebPage { content: maud::html! { div #locked { (page.content) } }, ..page };
+    (status_of(error), with_content_type("text/html", page.html())).into_response()
 }
 
-/// Whether `path` is that of a file which is the same for every hub.
+/// Returns whether `path` is that of a static file, which is the same for every hub.
 pub(super) fn is_an_asset(path: &str) -> bool {
     ASSETS.iter().any(|(known, ..)| *known == path)
 }
 
-fn unless_known(page: String, headers: &HeaderMap) -> Response {
+/// Returns `page` with an ETag, or 304 Not Modified if the request says that the browser already has it.
+fn page_unless_cached(page: String, headers: &HeaderMap) -> Response {
     let tag = format!("\"{}\"", sys::text::digest([&page]));
     if headers.get(header::IF_NONE_MATCH).is_some_and(|known| *known == *tag) {
         return StatusCode::NOT_MODIFIED.into_response();
     }
-    ([(header::ETAG, tag)], typed("text/html", page)).into_response()
+    ([(header::ETAG, tag)], with_content_type("text/html", page)).into_response()
 }
 
-fn typed(kind: &str, text: impl IntoResponse) -> Response {
+fn with_content_type(kind: &str, text: impl IntoResponse) -> Response {
     ([(header::CONTENT_TYPE, format!("{kind}; charset=utf-8"))], text).into_response()
 }
 
@@ -178,12 +212,14 @@ fn status_of(error: &Error) -> StatusCode {
     }
 }
 
-impl Asked {
-    pub fn field(&self, name: &str) -> Option<&str> {
-        self.fields.get(name).map(String::as_str).filter(|value| !value.is_empty())
+impl PageRequest {
+    /// Returns a parameter of the path or the query, or `None` if it is missing or empty.
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// Returns the task's name from the path.
     pub fn task(&self) -> &str {
-        self.field("task").unwrap_or_default()
+        self.parameter("task").unwrap_or_default()
     }
 }

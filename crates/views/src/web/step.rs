@@ -1,18 +1,18 @@
-//! One step: its prompt and its outputs, as they are stored.
+//! The web view's page for one step, with its prompts and outputs as they are stored.
 
 use maud::html;
-use status::history::Shown;
+use status::history::StepDetails;
 
-use super::chrome::Page;
-use crate::{Sheet, Tone};
+use super::layout::WebPage;
+use crate::{StructuredText, Tone};
 
-/// A longer text starts folded.
+/// The most lines that a text can have and still start unfolded.
 const OPEN_LINES: usize = 300;
 
-pub(super) fn page(task: &str, shown: &Shown) -> Page {
-    let step = &shown.step;
-    let versions = shown.stencil_versions().into_iter().flatten().map(|(name, version)| format!("{name} {version}"));
-    let facts = Sheet::default()
+pub(super) fn page(task: &str, stored: &StepDetails) -> WebPage {
+    let step = &stored.step;
+    let versions = stored.stencil_versions().into_iter().flatten().map(|(name, version)| format!("{name} {version}"));
+    let facts = StructuredText::default()
         .facts(Tone::Dim, "row", [&step.row])
         .facts(Tone::Dim, "began", [sys::clock::format_local(step.began.at)])
         .facts(Tone::Dim, "stencils", versions.reduce(|all, one| format!("{all}, {one}")));
@@ -20,11 +20,11 @@ pub(super) fn page(task: &str, shown: &Shown) -> Page {
         h1 { a href={ "/tasks/" (task) "#route" } { (task) } " / " (step.id) }
         div.card {
             (facts.html())
-            @if shown.attempts.is_empty() { pre { (format!("{:#}", serde_json::json!(step.action))) } }
+            @if stored.attempts.is_empty() { pre { (format!("{:#}", serde_json::json!(step.action))) } }
         }
-        @for (attempt, number) in shown.attempts.iter().zip(1..) {
-            @if shown.attempts.len() > 1 { h2 { "Attempt " (number) } }
-            div.card { @for (name, text) in attempt.parts() {
+        @for (attempt, number) in stored.attempts.iter().zip(1..) {
+            @if stored.attempts.len() > 1 { h2 { "Attempt " (number) } }
+            div.card { @for (name, text) in attempt.named_texts() {
                 @let lines = text.lines().count();
                 details open[lines <= OPEN_LINES && (name != "prompt" || attempt.outputs.is_empty())] {
                     summary { (name) " " span.aside { (sys::text::count(lines, "line")) } } pre { (text.trim_end()) }
@@ -32,5 +32,5 @@ pub(super) fn page(task: &str, shown: &Shown) -> Page {
             } }
         }
     };
-    Page::of_tasks(format!("{} of {task}", step.id), content)
+    WebPage::of_tasks(format!("{} of {task}", step.id), content)
 }

@@ -1,70 +1,71 @@
-//! A task's page.
+//! The web view's page for one task.
 
-use evidence::{CheckLocation as CheckSite, Evidence, EvidenceKind};
+use evidence::{CheckLocation, Evidence, EvidenceKind};
 use maud::{Markup, html};
-use steering::view_action::Offer;
+use steering::view_action::OfferedAction;
 use sys::text::{abbreviate, count, duration};
-use view_models::{CardView, Dossier, Review, Subject};
+use view_models::{CardView, RunDetails, SegmentReview, TaskDetails};
 
-use super::chrome::Page;
-use super::diff::Excerpt;
-use super::{Site, graph, timeline};
-use crate::sheet::html::prose;
-use crate::{Sheet, Tone, wording};
+use super::diff::DiffPage;
+use super::layout::WebPage;
+use super::{ServerState, graph, timeline};
+use crate::structured_text::html::prose;
+use crate::{StructuredText, Tone, wording};
 
-pub(super) fn page(site: &Site, subject: &Subject) -> Page {
-    let (task, title, rest) = match subject {
-        Subject::Entry { item, body, .. } => {
+pub(super) fn page(server: &ServerState, task_details: &TaskDetails) -> WebPage {
+    let (task, title, rest) = match task_details {
+        TaskDetails::Entry { item, body, .. } => {
             (&item.slug, &item.title, html! { @if !body.trim().is_empty() { div.card { (prose(body)) } } })
         }
-        Subject::Run(dossier) => (&dossier.status.task, &dossier.title, of_run(site, dossier)),
+        TaskDetails::Run(run) => (&run.status.task, &run.title, of_run(server, run)),
     };
-    let hints = wording::hints(subject);
-    let has_buttons_for_all = subject.offers().iter().any(|offer| matches!(offer, Offer::Approve | Offer::Answer));
+    let hints = wording::hints(task_details);
+    let has_buttons_for_all =
+        task_details.offers().iter().any(|offer| matches!(offer, OfferedAction::Approve | OfferedAction::Answer));
     let content = html! {
         h1 { (sys::text::shorten(title, 200)) }
         div.card #situation {
-            div #why { (wording::situation(subject).html()) }
-            @if let Some(petition) = subject.dossier().and_then(|it| it.petition.as_ref()) {
-                pre #petition { (petition.text.trim_end()) }
+            div #why { (wording::status_summary(task_details).html()) }
+            @if let Some(document) = task_details.run_details().and_then(|it| it.petition.as_ref()) {
+                pre #petition { (document.text.trim_end()) }
             }
             @if !hints.is_empty() && has_buttons_for_all {
                 details #shell { summary.aside { "In a shell" } (hints.html()) }
             }
             @else { (hints.html()) }
-            (deeds(task, subject.offers(), subject.dossier()))
+            (action_forms(task, task_details.offers(), task_details.run_details()))
         }
         (rest)
     };
-    Page::of_tasks(task.to_string(), content)
+    WebPage::of_tasks(task.to_string(), content)
 }
 
-/// `live.js` sends a form's fields as JSON.
-fn deeds(task: &fabric::Slug, offers: &[Offer], dossier: Option<&Dossier>) -> Markup {
-    let sight = dossier.and_then(|dossier| dossier.sight.as_ref());
-    let fields = |offer: &Offer| {
+/// Returns a form for each action that the task offers. `live.js` sends a form's fields as JSON.
+fn action_forms(task: &fabric::Slug, offers: &[OfferedAction], run: Option<&RunDetails>) -> Markup {
+    let sight = run.and_then(|run| run.sight.as_ref());
+    let fields = |offer: &OfferedAction| {
         Some(match offer {
-            Offer::Approve => html! {
+            OfferedAction::Approve => html! {
                 input type="hidden" name="tree" value=(sight?.tree);
                 input type="hidden" name="subject" value=(sight?.subject);
-                button.chief { "Approve " (wording::approved(dossier?)?) }
+                button.chief { "Approve " (wording::approval_target(run?)?) }
             },
-            Offer::Answer => {
+            OfferedAction::Answer => {
                 html! {
                     textarea name="text" rows="2" required aria-label="Your answer" placeholder="Your answer" {}
                     button.chief { "Answer" }
                 }
             }
-            Offer::Reject => {
+            OfferedAction::Reject => {
                 html! {
                     textarea name="text" rows="1" required aria-label="Your reason" placeholder="What must change" {}
                     button { "Reject" }
                 }
             }
-            Offer::Retry => html! { button { "Retry with new budgets" } },
-            Offer::Resume => html! { button.chief[offers.len() == 1] { "Resume" } },
-            Offer::Start => html! { button.chief { "Start" } },
-            Offer::Pause => html! { button { "Pause" } },
+            OfferedAction::Retry => html! { button { "Retry with new budgets" } },
+            OfferedAction::Resume => html! { button.chief[offers.len() == 1] { "Resume" } },
+            OfferedAction::Start => html! { button.chief { "Start" } },
+            OfferedAction::Pause => html! { button { "Pause" } },
         })
     };
     html! {
@@ -82,16 +83,17 @@ fn deeds(task: &fabric::Slug, offers: &[Offer], dossier: Option<&Dossier>) -> Ma
     }
 }
 
-fn of_run(site: &Site, dossier: &Dossier) -> Markup {
-    let status = &dossier.status;
-    let account = wording::account(dossier);
-    let findings = wording::open_findings(Sheet::default(), &dossier.open_findings);
-    let account = account.section("Open findings", findings);
-    let excerpt = dossier.change.clone().filter(|it| !it.files.is_empty()).map(|it| Excerpt::of(&status.task, it, 1));
+/// Returns the sections about a task's run, after links to them. Empty sections are left out.
+fn of_run(server: &ServerState, run: &RunDetails) -> Markup {
+    let status = &run.status;
+    let obligations = wording::obligations_and_assumptions(run);
+    let findings = wording::add_open_findings(StructuredText::default(), &run.open_findings);
+    let obligations = obligations.section("Open findings", findings);
+    let diff_page = run.change.clone().filter(|it| !it.files.is_empty()).map(|it| DiffPage::of(&status.task, it, 1));
     let sections = [
         (
             "Screen",
-            html! { @for screen in &dossier.screens {
+            html! { @for screen in &run.screens {
                 @if let Some(lane) = screen.lane { h3 { "Lane " (lane) } }
                 pre.screen tabindex="0" {
                     (screen.text.trim_end())
@@ -102,43 +104,44 @@ fn of_run(site: &Site, dossier: &Dossier) -> Markup {
         (
             "Route",
             html! { div.beside {
-                div.card { (graph::of(dossier)) }
-                div { (timeline::phases(dossier)) (timeline::steps(dossier)) }
+                div.card { (graph::of(run)) }
+                div { (timeline::phases(run)) (timeline::steps(run)) }
             } },
         ),
-        ("Documents", documents(dossier)),
-        ("Reviews", html! { @for review in &dossier.reviews { (of_review(review)) } }),
+        ("Documents", documents(run)),
+        ("Reviews", html! { @for review in &run.reviews { (of_review(review)) } }),
         (
             "Evidence",
             html! {
-                @if !dossier.evidence.is_empty() { div.card { @for it in &dossier.evidence { (of_evidence(it)) } } }
+                @if !run.evidence.is_empty() { div.card { @for it in &run.evidence { (of_evidence(it)) } } }
             },
         ),
-        ("Diff", excerpt.map(|excerpt| excerpt.html(site)).unwrap_or_default()),
+        ("Diff", diff_page.map(|diff_page| diff_page.html(server)).unwrap_or_default()),
     ];
     let sections: Vec<_> = sections.into_iter().filter(|(_, content)| !content.0.is_empty()).collect();
     html! {
         nav.contents #contents aria-label="Sections" {
             @for (name, _) in &sections { a href={ "#" (name.to_lowercase()) } { (name) } }
-            span.aside { (duration(dossier.total.seconds)) " of work · " (dossier.total.cost) }
+            span.aside { (duration(run.total.seconds)) " of work · " (run.total.cost) }
         }
-        @if !account.is_empty() { div.card #account { (account.html()) } }
+        @if !obligations.is_empty() { div.card #account { (obligations.html()) } }
         @for (name, content) in &sections { section #(name.to_lowercase()) { h2 { (name) } (content) } }
     }
 }
 
-fn documents(dossier: &Dossier) -> Markup {
+/// Returns the run's intent, discussion, plan, cards and artifacts, each folded.
+fn documents(run: &RunDetails) -> Markup {
     let folded = |name: &str, text: &str| {
         html! {
             details #{ "document-" (name.to_lowercase()) } { summary { (name) } (prose(text)) }
         }
     };
     html! { div.card {
-        (folded("Task", &dossier.status.intent))
-        @if let Some(text) = &dossier.discussion { (folded("Discussion", text)) }
-        @if let Some(text) = &dossier.summary { (folded("Plan", text)) }
-        @for card in &dossier.cards { (of_card(card)) }
-        @for (name, text) in &dossier.writings { (folded(name, text)) }
+        (folded("Task", &run.status.intent))
+        @if let Some(text) = &run.discussion { (folded("Discussion", text)) }
+        @if let Some(text) = &run.summary { (folded("Plan", text)) }
+        @for card in &run.cards { (of_card(card)) }
+        @for (name, text) in &run.writings { (folded(name, text)) }
     } }
 }
 
@@ -147,21 +150,22 @@ fn of_card(card: &CardView) -> Markup {
     html! {
         details #{ "card-" (card.number) } {
             summary { "Card " (card.number) ": " (card.title) " " span.pill.(tone.class()) { (state) } }
-            (Sheet::default().facts(Tone::Warning, "finding", &card.findings).html())
+            (StructuredText::default().facts(Tone::Warning, "finding", &card.findings).html())
             pre { (card.text.trim_end()) }
         }
     }
 }
 
-fn of_review(review: &Review) -> Markup {
-    let ledger = review.ledger.iter().fold(Sheet::default(), |sheet, thread| {
-        let rounds: Vec<String> = thread.rounds.iter().map(usize::to_string).collect();
+/// Returns a review's rounds, and a list of all its findings that says which are closed.
+fn of_review(review: &SegmentReview) -> Markup {
+    let ledger = review.ledger.iter().fold(StructuredText::default(), |output, tracked| {
+        let rounds: Vec<String> = tracked.rounds.iter().map(usize::to_string).collect();
         let remark = format!("round {}", rounds.join(", "));
-        if thread.is_open {
-            return wording::finding(sheet, &thread.finding, &remark);
+        if tracked.is_open {
+            return wording::add_finding(output, &tracked.finding, &remark);
         }
-        let remark = format!("{} in {remark}", thread.finding.severity);
-        sheet.facts(Tone::Good, "closed", [wording::finding_text(&thread.finding, &remark)])
+        let remark = format!("{} in {remark}", tracked.finding.severity);
+        output.facts(Tone::Good, "closed", [wording::finding_text(&tracked.finding, &remark)])
     });
     html! { div.card #{ "review-" (review.segment) } {
         h3 { (review.segment.replace(".again", ", after a later change")) }
@@ -174,7 +178,9 @@ fn of_review(review: &Review) -> Markup {
                         (count(round.findings.len(), "finding")) @if !round.judged { ", not from a judge" }
                     }
                 }
-                (round.findings.iter().fold(Sheet::default(), |sheet, it| wording::finding(sheet, it, &it.key)).html())
+                (round.findings.iter()
+                    .fold(StructuredText::default(), |output, it| wording::add_finding(output, it, &it.key))
+                    .html())
                 (prose(&round.reasoning))
                 @if let Some(response) = &round.response { h4 { "The mender's answer" } (prose(response)) }
             }
@@ -183,10 +189,11 @@ fn of_review(review: &Review) -> Markup {
     } }
 }
 
+/// Returns one line for a piece of evidence, which unfolds to the command's output if there is any.
 fn of_evidence(evidence: &Evidence) -> Markup {
-    let claim = match &evidence.claim.kind {
-        EvidenceKind::Check { command, site } => {
-            html! { code { (command) } @if *site == CheckSite::Landing { " on the landing" } }
+    let description = match &evidence.claim.kind {
+        EvidenceKind::Check { command, site: location } => {
+            html! { code { (command) } @if *location == CheckLocation::Landing { " on the landing" } }
         }
         EvidenceKind::Red { command } => html! { code { (command) } " fails before the fix" },
         EvidenceKind::Verdict { .. } => html! { "A verdict" },
@@ -196,19 +203,22 @@ fn of_evidence(evidence: &Evidence) -> Markup {
         EvidenceKind::BaseTests { command } => html! { code { (command) } " passes with the base's tests" },
         EvidenceKind::Approval => html! { "An approval" },
     };
-    let subject = abbreviate(evidence.claim.subject.rsplit('.').next().unwrap_or_default());
+    let subject_hash = abbreviate(evidence.claim.subject.rsplit('.').next().unwrap_or_default());
     let line = html! {
-        @if evidence.passed { span.pill.good { "passed" } } @else { span.pill.bad { "failed" } } " " (claim) " "
+        @if evidence.passed { span.pill.good { "passed" } } @else { span.pill.bad { "failed" } } " " (description) " "
         span.aside {
-            "of " (subject) ", by " (evidence.by) ", " (sys::clock::format_local(evidence.moment.at))
-            @if let Some(ran) = &evidence.ran {
-                ", in " (duration(ran.seconds)) @if ran.flaky.is_some() { ", only when run again" }
+            "of " (subject_hash) ", by " (evidence.by) ", " (sys::clock::format_local(evidence.moment.at))
+            @if let Some(result) = &evidence.ran {
+                ", in " (duration(result.seconds)) @if result.flaky.is_some() { ", only when run again" }
             }
         }
     };
     html! {
-        @match evidence.ran.as_ref().filter(|ran| !ran.output.trim().is_empty()) {
-            Some(ran) => details { summary { (line) } pre { (console::strip_ansi_codes(ran.output.trim_end())) } },
+        @match evidence.ran.as_ref().filter(|result| !result.output.trim().is_empty()) {
+            Some(result) => details {
+                summary { (line) }
+                pre { (console::strip_ansi_codes(result.output.trim_end())) }
+            },
             None => p.unfolded { (line) },
         }
     }

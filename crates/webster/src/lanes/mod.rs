@@ -1,86 +1,95 @@
-//! Running the batches of a stretch side by side.
+//! Running batches side by side, each in a lane: a worktree of its own.
 //!
-//! What a batch starts from, and where its change goes, depend on the plan alone, and not on who finishes first.
-//! A batch that collides, or stalls, or ends a stretch, is handed on to the task's own worktree.
+//! The schedule falls into groups of consecutive batches that may run at the same time, which `graph` works out. When a
+//! batch has left its lane, its change is *joined*: committed on the task's branch, in the order of the schedule. What
+//! a batch starts from, and where its change goes, depend on the plan alone, and not on which lane finishes first. A
+//! batch that collides with another, or stalls, or is the last of its group, is handed on to the task's own worktree.
 
 mod graph;
 
 use std::collections::BTreeSet;
 use std::task::Poll;
 
-use gateway::{Gateway, RecordWriter, Turn};
+use gateway::{Gateway, LaneMove, TaskRecordWriter};
 use git::{CommitId, CommitRange};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
-use task::{Action, LaneEvent};
+use task::{LaneEvent, StepAction};
 
 use crate::Webster;
-use crate::batch::Hand;
-use crate::progress::{Apart, Progress, Rest, Stage, Stretch};
-use crate::work::End;
+use crate::batch::PendingBatch;
+use crate::progress::{BatchStage, LaneBatch, LaneOutcome, ParallelGroup, WebsterProgress};
+use crate::work::BatchOutcome;
 
-pub(crate) use self::graph::Graph;
+pub(crate) use self::graph::BatchGraph;
 
-pub(crate) struct Weave<'a, 'plan, 'run> {
+/// The scheduler of one group of batches that may run side by side. It gives each batch a lane, works on it there, and
+/// joins the changes to the task's branch in order.
+pub(crate) struct LaneScheduler<'a, 'plan, 'run> {
     webster: &'a Webster,
-    graph: &'a Graph,
-    /// The unfinished batches of the stretch.
-    hands: &'a [Hand<'plan>],
-    progress: &'a mut Progress,
+    graph: &'a BatchGraph,
+    /// The unfinished batches of the group, in order.
+    batches: &'a [PendingBatch<'plan>],
+    progress: &'a mut WebsterProgress,
     gateway: &'a mut Gateway<'run>,
-    /// Why the run stops, once all that is in flight has ended.
+    /// Why the run is to stop, once all the work that is in flight has ended.
     halt: Option<Halt>,
-    /// The cards whose lanes have stopped.
+    /// The first cards of the batches whose work or join has halted.
     halted: BTreeSet<u32>,
-    /// Whether a move was refused in this pass, as not being next in a replay.
+    /// Whether a replay has refused a move in this turn of the loop, because the record has another move next.
     is_held_back: bool,
 }
 
-impl<'a, 'plan, 'run> Weave<'a, 'plan, 'run> {
-    /// For the stretch that the first of `left` is in.
+impl<'a, 'plan, 'run> LaneScheduler<'a, 'plan, 'run> {
+    /// Returns the scheduler for the group that the first of the `pending` batches is in.
     pub fn new(
         webster: &'a Webster,
-        graph: &'a Graph,
-        left: &'a [Hand<'plan>],
-        progress: &'a mut Progress,
+        graph: &'a BatchGraph,
+        pending: &'a [PendingBatch<'plan>],
+        progress: &'a mut WebsterProgress,
         gateway: &'a mut Gateway<'run>,
     ) -> Self {
-        let end = left.first().map_or(0, |first| graph.end_of_stretch(first.place));
-        let hands = left.split_at(left.partition_point(|hand| hand.place <= end)).0;
-        Self { webster, graph, hands, progress, gateway, halt: None, halted: BTreeSet::new(), is_held_back: false }
+        let end = pending.first().map_or(0, |first| graph.end_of_group(first.position));
+        let batches = pending.split_at(pending.partition_point(|batch| batch.position <= end)).0;
+        Self { webster, graph, batches, progress, gateway, halt: None, halted: BTreeSet::new(), is_held_back: false }
     }
 
-    /// Goes on until the next batch is for the task's own worktree, and says how many it has finished.
+    /// Runs lanes until the next batch is one for the task's own worktree. Returns how many batches it has finished.
     pub fn run(mut self) -> Flow<usize> {
-        let before = self.hands.len();
-        self.weave().inspect_err(|_| self.gateway.stop_lanes())?;
-        Ok(before - self.hands.len())
+        let before = self.batches.len();
+        self.run_lanes().inspect_err(|_| self.gateway.stop_lanes())?;
+        Ok(before - self.batches.len())
     }
 
-    fn weave(&mut self) -> Flow<()> {
+    /// Makes whichever move is possible, again and again, and waits for the lanes when none is.
+    fn run_lanes(&mut self) -> Flow<()> {
         self.drop_outdated()?;
-        self.follow_the_task();
-        if self.webster.only.is_some() {
+        self.restart_group_if_stale();
+        if self.webster.only_move.is_some() {
             return self.require_no_lane_next();
         }
         loop {
             self.is_held_back = false;
             // Lanes are filled before anything is joined, since agents take longer than joins.
-            if self.attempt(Self::work)? || self.attempt(Self::take)? || self.attempt(Self::join)? {
-                self.gateway.save(Progress::PATH, self.progress)?;
+            if self.try_move(Self::advance_lanes)?
+                || self.try_move(Self::assign_lane)?
+                || self.try_move(Self::join_next)?
+            {
+                self.gateway.save(WebsterProgress::PATH, self.progress)?;
             } else if self.gateway.are_lanes_busy() {
                 // The wait may be long, and the status shows only what is committed.
                 self.gateway.commit("Wait for the lanes")?;
-                self.attempt(|weave| weave.gateway.await_lanes().map(|()| false))?;
+                self.try_move(|scheduler| scheduler.gateway.await_lanes().map(|()| false))?;
             } else {
-                let is_cut_short = self.is_held_back || self.hands.iter().any(|hand| self.is_in_a_lane(hand));
+                let is_cut_short = self.is_held_back || self.batches.iter().any(|batch| self.is_in_a_lane(batch));
                 return self.halt.take().or(is_cut_short.then_some(Halt::Paused)).map_or(Ok(()), Err);
             }
         }
     }
 
-    /// Says whether `next` has got anywhere. If it stops the run, the other lanes first end what they have begun.
-    fn attempt(&mut self, next: impl FnOnce(&mut Self) -> Flow<bool>) -> Flow<bool> {
+    /// Makes the move `next`, and returns whether that has changed anything. If the move halts the run, other than by
+    /// an error, the halt is kept for later, so that the other lanes first end what they have begun.
+    fn try_move(&mut self, next: impl FnOnce(&mut Self) -> Flow<bool>) -> Flow<bool> {
         match next(self) {
             Err(halt) if !matches!(halt, Halt::Failed(_)) => {
                 self.gateway.drain_lanes();
@@ -91,27 +100,27 @@ impl<'a, 'plan, 'run> Weave<'a, 'plan, 'run> {
         }
     }
 
-    /// Takes each lane as far as it goes without waiting, and says whether one has become free.
-    fn work(&mut self) -> Flow<bool> {
-        let in_lanes = self.hands.iter().filter(|hand| self.is_in_a_lane(hand));
+    /// Takes each lane as far as it goes without waiting. Returns whether a lane has become free.
+    fn advance_lanes(&mut self) -> Flow<bool> {
+        let in_lanes = self.batches.iter().filter(|batch| self.is_in_a_lane(batch));
         let mut is_freed = false;
-        for hand in Vec::from_iter(in_lanes.take(self.webster.limits.lanes as usize)) {
-            let card = hand.first_card();
+        for batch in Vec::from_iter(in_lanes.take(self.webster.limits.lanes as usize)) {
+            let card = batch.first_card();
             if self.halted.contains(&card) {
                 continue;
             }
             let webster = self.webster;
             let graph = self.graph;
             let progress = &mut *self.progress;
-            let ended = self.gateway.in_lane(card, graph.needed_names(hand.place), |gateway| {
-                let end = webster.work_on(&Hand { is_last: false, ..hand.clone() }, progress, gateway)?;
+            let ended = self.gateway.in_lane(card, graph.needed_names(batch.position), |gateway| {
+                let end = webster.work_on(&PendingBatch { is_last: false, ..batch.clone() }, progress, gateway)?;
                 let refused = gateway.set_refused_work_aside()?;
-                progress.apart.entry(card).and_modify(|apart| apart.current.findings.extend(refused));
+                progress.apart.entry(card).and_modify(|lane_batch| lane_batch.current.findings.extend(refused));
                 Ok(end)
             });
             if let Poll::Ready(end) = ended.inspect_err(|_| self.halted.extend([card]))? {
-                let rest = if let End::Finished = end { Rest::Finished } else { Rest::Stalled };
-                self.progress.apart.entry(card).and_modify(|apart| apart.rest = Some(rest));
+                let rest = if let BatchOutcome::Finished = end { LaneOutcome::Finished } else { LaneOutcome::Stalled };
+                self.progress.apart.entry(card).and_modify(|lane_batch| lane_batch.rest = Some(rest));
                 self.gateway.leave_lane(card)?;
                 is_freed = true;
             }
@@ -119,102 +128,122 @@ impl<'a, 'plan, 'run> Weave<'a, 'plan, 'run> {
         Ok(is_freed)
     }
 
-    /// Gives a free lane to the first batch that can start.
-    fn take(&mut self) -> Flow<bool> {
-        let busy = self.hands.iter().filter(|hand| self.is_in_a_lane(hand)).count();
+    /// Gives a free lane to the first batch that can start. Returns whether a batch has got one.
+    fn assign_lane(&mut self) -> Flow<bool> {
+        let busy = self.batches.iter().filter(|batch| self.is_in_a_lane(batch)).count();
         if self.halt.is_some() || busy >= self.webster.limits.lanes as usize || self.webster.limits.lanes == 1 {
             return Ok(false);
         }
-        for (index, hand) in self.hands.iter().enumerate().filter(|(_, hand)| !self.graph.is_alone(hand.place)) {
-            let card = hand.first_card();
-            if self.progress.apart.contains_key(&card) || (index == 0 && self.is_at_home()) {
+        for (index, batch) in self.batches.iter().enumerate().filter(|(_, batch)| !self.graph.is_alone(batch.position))
+        {
+            let card = batch.first_card();
+            if self.progress.apart.contains_key(&card) || (index == 0 && self.is_first_in_task_worktree()) {
                 continue;
             }
-            let needs = self.graph.needs(hand.place);
+            let needs = self.graph.needs(batch.position);
             let Some(changes) = self.changes_of(&needs)? else { continue };
-            self.gateway.boundary()?;
-            if !self.gateway.is_turn_of(Turn::Take(card)) {
+            self.gateway.stop_if_requested()?;
+            if !self.gateway.may_make_move(LaneMove::Take(card)) {
                 self.is_held_back = true;
                 continue;
             }
-            let start = self.start_with(&changes)?;
-            self.gateway.begin_strand(card, start)?;
-            let current = hand.take_up(None, self.gateway);
-            self.progress.apart.insert(card, Apart { current, needs, rest: None });
+            let start = self.start_commit_with(&changes)?;
+            self.gateway.begin_lane_branch(card, start)?;
+            let current = batch.resume_or_start(None, self.gateway);
+            self.progress.apart.insert(card, LaneBatch { current, needs, rest: None });
             return Ok(true);
         }
         Ok(false)
     }
 
-    /// Joins the first batch, if it has left its lane.
-    fn join(&mut self) -> Flow<bool> {
-        let Some((hand, later)) = self.hands.split_first() else { return Ok(false) };
-        let card = hand.first_card();
-        let apart = self.progress.apart.get(&card).filter(|apart| apart.rest.is_some() && !self.halted.contains(&card));
-        let Some(apart) = apart.cloned() else { return Ok(false) };
-        self.join_first(hand, apart, later).inspect_err(|_| self.halted.extend([card]))
+    /// Joins the first batch, if it has left its lane. Returns whether that has changed anything.
+    fn join_next(&mut self) -> Flow<bool> {
+        let Some((batch, later)) = self.batches.split_first() else { return Ok(false) };
+        let card = batch.first_card();
+        let lane_batch = self
+            .progress
+            .apart
+            .get(&card)
+            .filter(|lane_batch| lane_batch.rest.is_some() && !self.halted.contains(&card));
+        let Some(lane_batch) = lane_batch.cloned() else { return Ok(false) };
+        self.join_batch(batch, lane_batch, later).inspect_err(|_| self.halted.extend([card]))
     }
 
-    fn join_first(&mut self, hand: &Hand<'_>, apart: Apart, later: &'a [Hand<'plan>]) -> Flow<bool> {
-        let card = hand.first_card();
-        let Apart { mut current, rest, .. } = apart;
+    /// Commits the change of `batch` on the task's branch, or has the batch done again if it collides. `later` are the
+    /// group's other unfinished batches. Returns false if a replay has another move to make first.
+    fn join_batch(
+        &mut self,
+        batch: &PendingBatch<'_>,
+        lane_batch: LaneBatch,
+        later: &'a [PendingBatch<'plan>],
+    ) -> Flow<bool> {
+        let card = batch.first_card();
+        let LaneBatch { mut current, rest, .. } = lane_batch;
         self.gateway.take_in_code()?;
-        self.follow_the_task();
-        if !self.gateway.is_turn_of(Turn::Join(card)) {
+        self.restart_group_if_stale();
+        if !self.gateway.may_make_move(LaneMove::Join(card)) {
             self.is_held_back = true;
             return Ok(false);
         }
         match self.gateway.change_to_join(card)? {
-            Ok(change) => self.gateway.join(card, &change)?,
-            Err(collisions) => return self.redo(hand, collisions).map(|()| true),
+            Ok(change) => self.gateway.join_lane_branch(card, &change)?,
+            Err(collisions) => return self.redo_after_collision(batch, collisions).map(|()| true),
         }
         self.progress.apart.remove(&card);
 
-        if rest == Some(Rest::Finished) && !later.is_empty() {
-            hand.finish(self.gateway);
-            self.progress.stretch.iter_mut().for_each(|stretch| stretch.grow(card, self.gateway.work().head()));
-            self.hands = later;
+        if rest == Some(LaneOutcome::Finished) && !later.is_empty() {
+            batch.mark_finished(self.gateway);
+            self.progress.stretch.iter_mut().for_each(|group| group.add_finished(card, self.gateway.work().head()));
+            self.batches = later;
         } else {
-            // The last one's checks are run again, on what all of them have made together.
-            if let Stage::Spent { revision, .. } = &mut current.stage {
+            // The batch goes on in the task's own worktree: it has stalled, or it is the last of its group, whose
+            // checks are run again on what all the batches have made together.
+            if let BatchStage::Spent { revision, .. } = &mut current.stage {
                 revision.clone_from(self.gateway.work().revision());
             }
             current.last_step = None;
             self.progress.current = Some(current);
         }
-        self.gateway.save(Progress::PATH, self.progress)?;
+        self.gateway.save(WebsterProgress::PATH, self.progress)?;
         self.gateway.conclude_join(card)?;
         Ok(true)
     }
 
-    fn redo(&mut self, hand: &Hand<'_>, collisions: Vec<String>) -> Flow<()> {
-        let card = hand.first_card();
+    /// Drops the lane work of `batch`, which has collided at the paths `collisions`, and that of the batches which
+    /// build on it. The batch starts again in the task's own worktree.
+    fn redo_after_collision(&mut self, batch: &PendingBatch<'_>, collisions: Vec<String>) -> Flow<()> {
+        let card = batch.first_card();
         let paths = sys::text::list_first_few(&collisions);
-        let mut current = hand.take_up(None, self.gateway);
+        let mut current = batch.resume_or_start(None, self.gateway);
         current.findings.push(format!(
             "A first try at this work was made beside other cards, and was not kept, because they have changed \
              {paths} too. Do it again, on the code as it is now."
         ));
-        self.drop_all(|other, apart| other == card || apart.needs.contains(&card))?;
-        self.gateway.add_step(Action::Lane { card, event: LaneEvent::Collision { paths: collisions } })?;
+        self.drop_batches(|other, lane_batch| other == card || lane_batch.needs.contains(&card))?;
+        self.gateway.add_step(StepAction::Lane { card, event: LaneEvent::Collision { paths: collisions } })?;
         self.progress.current = Some(current);
         self.gateway.journal_mut().note(format!("card {card} collided in its lane ({paths}), and is done again"));
         Ok(())
     }
 
-    /// Forgets the work that a new plan has no place for.
+    /// Drops the lane work of each batch whose cards or needs the plan has changed, and of the batches that build on
+    /// it.
     fn drop_outdated(&mut self) -> Flow<()> {
-        let hands = self.hands;
+        let batches = self.batches;
         let graph = self.graph;
         let mut outdated = BTreeSet::new();
-        let is_current = |apart: &Apart| {
-            hands.iter().any(|hand| hand.matches(&apart.current) && graph.needs(hand.place) == apart.needs)
+        let is_current = |lane_batch: &LaneBatch| {
+            batches
+                .iter()
+                .any(|batch| batch.matches(&lane_batch.current) && graph.needs(batch.position) == lane_batch.needs)
         };
-        outdated.extend(self.progress.apart.iter().filter(|(_, apart)| !is_current(apart)).map(|(card, _)| *card));
-        for (card, span) in
-            self.drop_all(|card, apart| outdated.contains(&card) || !apart.needs.is_disjoint(&outdated))?
+        outdated.extend(
+            self.progress.apart.iter().filter(|(_, lane_batch)| !is_current(lane_batch)).map(|(card, _)| *card),
+        );
+        for (card, range) in
+            self.drop_batches(|card, lane_batch| outdated.contains(&card) || !lane_batch.needs.is_disjoint(&outdated))?
         {
-            let commit = span.to.short();
+            let commit = range.to.short();
             self.gateway
                 .journal_mut()
                 .note(format!("the plan has changed, so a lane's work on card {card} ({commit}) is left out"));
@@ -222,57 +251,76 @@ impl<'a, 'plan, 'run> Weave<'a, 'plan, 'run> {
         Ok(())
     }
 
-    /// Gives what each had changed.
-    fn drop_all(&mut self, is_dropped: impl Fn(u32, &Apart) -> bool) -> Flow<Vec<(u32, CommitRange)>> {
-        let cards = self.progress.apart.iter().filter(|(card, apart)| is_dropped(**card, apart)).map(|(card, _)| *card);
+    /// Stops and forgets the lane work of each batch for which `is_dropped` holds. Returns the first card and the
+    /// commits of each dropped batch that had changed anything.
+    fn drop_batches(&mut self, is_dropped: impl Fn(u32, &LaneBatch) -> bool) -> Flow<Vec<(u32, CommitRange)>> {
+        let cards = self
+            .progress
+            .apart
+            .iter()
+            .filter(|(card, lane_batch)| is_dropped(**card, lane_batch))
+            .map(|(card, _)| *card);
         let cards = Vec::from_iter(cards);
         let mut changes = Vec::new();
-        // Stopping commits the record, and a crash must find all of them dropped or none.
-        cards.iter().try_for_each(|card| self.gateway.stop_strand(*card))?;
+        // All are stopped before any is dropped: stopping commits the record, and a crash must find all of them dropped
+        // or none.
+        cards.iter().try_for_each(|card| self.gateway.stop_lane_branch(*card))?;
         for card in cards {
-            changes.extend(self.gateway.drop_strand(card)?.map(|span| (card, span)));
-            // Whether it had come as far as to choose its next step is a matter of timing, which no id may depend on.
-            if let Some(Stage::Work { id, .. }) = self.progress.apart.remove(&card).map(|apart| apart.current.stage)
+            changes.extend(self.gateway.drop_lane_branch(card)?.map(|range| (card, range)));
+            // A step that was chosen but not begun must not count: whether the lane had come that far is a matter of
+            // timing, which no step's id may depend on.
+            if let Some(BatchStage::Work { id, .. }) =
+                self.progress.apart.remove(&card).map(|lane_batch| lane_batch.current.stage)
                 && self.gateway.record().step(&id)?.is_none()
             {
                 self.progress.steps.entry(card).and_modify(|steps| *steps -= 1);
             }
             self.halted.remove(&card);
-            self.gateway.save(Progress::PATH, self.progress)?;
+            self.gateway.save(WebsterProgress::PATH, self.progress)?;
         }
         Ok(changes)
     }
 
-    /// Starts the stretch afresh if it is a new one, or if a person has changed the code since its last batch.
-    fn follow_the_task(&mut self) {
-        let name = self.graph.name_of_stretch(self.hands.first().map_or(0, |hand| hand.place));
+    /// Starts the stored group afresh at the task's commit, if the group is a new one, or if a person has changed the
+    /// code since its last batch was joined.
+    fn restart_group_if_stale(&mut self) {
+        let name = self.graph.name_of_group(self.batches.first().map_or(0, |batch| batch.position));
         let head = self.gateway.work().head();
-        let is_at_home = self.is_at_home();
-        if !self.progress.stretch.as_ref().is_some_and(|it| it.name == name && (is_at_home || it.tip() == head)) {
-            self.progress.stretch = Some(Stretch { name, base: head.clone(), finished: Vec::new() });
+        let is_first_in_task_worktree = self.is_first_in_task_worktree();
+        if !self
+            .progress
+            .stretch
+            .as_ref()
+            .is_some_and(|it| it.name == name && (is_first_in_task_worktree || it.tip() == head))
+        {
+            self.progress.stretch = Some(ParallelGroup { name, base: head.clone(), finished: Vec::new() });
         }
     }
 
-    /// What these cards have changed since the base, unless that cannot be known yet.
+    /// Returns the commits of the cards `needs` since the group's base. Returns `None` if a batch cannot start from
+    /// them yet: one of them is unfinished, or their changes overlap.
     fn changes_of(&self, needs: &BTreeSet<u32>) -> Result<Option<Vec<CommitRange>>> {
-        let finished = self.progress.stretch.iter().flat_map(|stretch| &stretch.finished);
-        let mut spans = Vec::from_iter(finished.filter(|(card, _)| needs.contains(card)).map(|(_, span)| span.clone()));
-        let joined = spans.len();
-        for card in self.hands.iter().map(Hand::first_card).filter(|card| needs.contains(card)) {
-            let rest = self.progress.apart.get(&card).and_then(|apart| apart.rest);
-            match self.gateway.journal().strands().get(&card).filter(|_| rest == Some(Rest::Finished)) {
-                Some(strand) => spans.push(strand.span.clone()),
+        let finished = self.progress.stretch.iter().flat_map(|group| &group.finished);
+        let mut ranges =
+            Vec::from_iter(finished.filter(|(card, _)| needs.contains(card)).map(|(_, range)| range.clone()));
+        let joined = ranges.len();
+        for card in self.batches.iter().map(PendingBatch::first_card).filter(|card| needs.contains(card)) {
+            let rest = self.progress.apart.get(&card).and_then(|lane_batch| lane_batch.rest);
+            match self.gateway.journal().lane_branches().get(&card).filter(|_| rest == Some(LaneOutcome::Finished)) {
+                Some(lane_branch) => ranges.push(lane_branch.span.clone()),
                 None => return Ok(None),
             }
         }
-        // One of them is going to collide.
-        let is_torn = spans.len() > joined.max(1) && !self.gateway.git().combine_changes(&spans)?.overlaps.is_empty();
-        Ok((!is_torn).then_some(spans))
+        // If the changes overlap, one of those batches is going to collide and be done again.
+        let has_overlap =
+            ranges.len() > joined.max(1) && !self.gateway.git().combine_changes(&ranges)?.overlaps.is_empty();
+        Ok((!has_overlap).then_some(ranges))
     }
 
-    fn start_with(&self, changes: &[CommitRange]) -> Result<CommitId> {
+    /// Returns the commit from which a lane starts: the group's base, with `changes` added.
+    fn start_commit_with(&self, changes: &[CommitRange]) -> Result<CommitId> {
         let git = self.gateway.git();
-        let base = self.progress.stretch.as_ref().map_or(self.gateway.work().head(), |stretch| &stretch.base);
+        let base = self.progress.stretch.as_ref().map_or(self.gateway.work().head(), |group| &group.base);
         if changes.is_empty() {
             return Ok(base.clone());
         }
@@ -283,20 +331,26 @@ impl<'a, 'plan, 'run> Weave<'a, 'plan, 'run> {
         )
     }
 
+    /// Makes a run that is driven by hand wait, if its next batch would run in a lane.
     fn require_no_lane_next(&self) -> Flow<()> {
-        if self.is_at_home() || self.hands.first().is_none_or(|hand| self.graph.is_alone(hand.place)) {
+        if self.is_first_in_task_worktree()
+            || self.batches.first().is_none_or(|batch| self.graph.is_alone(batch.position))
+        {
             return Ok(());
         }
         let stop = Stop::because("the next batches run in lanes, which are not moved by hand");
-        Err(Halt::Waiting(stop.hint(format!("to run them one at a time: {}", self.gateway.command("run --lanes 1")))))
+        Err(Halt::Waiting(
+            stop.hint(format!("to run them one at a time: {}", self.gateway.command_for_hint("run --lanes 1"))),
+        ))
     }
 
-    fn is_in_a_lane(&self, hand: &Hand<'_>) -> bool {
-        self.progress.apart.get(&hand.first_card()).is_some_and(|apart| apart.rest.is_none())
+    /// Returns whether `batch` has been given a lane, and has not left it.
+    fn is_in_a_lane(&self, batch: &PendingBatch<'_>) -> bool {
+        self.progress.apart.get(&batch.first_card()).is_some_and(|lane_batch| lane_batch.rest.is_none())
     }
 
-    /// Whether the first batch is in hand in the task's own worktree.
-    fn is_at_home(&self) -> bool {
-        self.hands.first().zip(self.progress.current.as_ref()).is_some_and(|(hand, current)| hand.matches(current))
+    /// Returns whether the first batch is being worked on in the task's own worktree.
+    fn is_first_in_task_worktree(&self) -> bool {
+        self.batches.first().zip(self.progress.current.as_ref()).is_some_and(|(batch, current)| batch.matches(current))
     }
 }

@@ -1,4 +1,5 @@
-//! Finding code that a worktree's tests would take from somewhere else, so that they pass whatever an agent does.
+//! Finds code that a worktree's tests would import from outside the worktree, so that they could pass whatever an agent
+//! does.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,37 +8,44 @@ use fabric::FolderContext;
 use lazy_regex::regex;
 use sys::{Result, fs};
 
-use super::{Check, Health};
+use super::{DoctorCheck, DoctorCheckStatus};
 
+/// The names of the files that are searched for dependencies given by a path.
 const MANIFESTS: [&str; 4] = ["Cargo.toml", "go.mod", "package.json", "pyproject.toml"];
 
-pub(super) fn examine(place: &FolderContext) -> Check {
-    let prime = place.hub.as_ref().map_or(&place.checkout, |hub| &hub.prime);
+/// Returns a warning that lists up to ten imports from outside a worktree, or a passed check if there is none.
+pub(super) fn check_imports(context: &FolderContext) -> DoctorCheck {
+    let prime = context.hub.as_ref().map_or(&context.checkout, |hub| &hub.prime);
     let found = || -> Result<Vec<(String, &str)>> {
         let git = git::Git::at(prime);
         let files = git.resolve("HEAD")?.map(|head| git.files_in(&head)).transpose()?.unwrap_or_default();
-        Ok([node(prime, &files), paths(prime, &files)].concat())
+        Ok([outer_node_modules(prime, &files), outside_path_dependencies(prime, &files)].concat())
     };
     match found() {
-        Ok(found) if found.is_empty() => Check::new("imports", Health::Ok, "none was found that leaves a worktree"),
+        Ok(found) if found.is_empty() => {
+            DoctorCheck::new("imports", DoctorCheckStatus::Ok, "none was found that leaves a worktree")
+        }
         Ok(found) => {
             let (lines, hints): (Vec<String>, BTreeSet<&str>) = found.into_iter().take(10).unzip();
-            hints.into_iter().fold(Check::new("imports", Health::Warning, lines.join("\n")), Check::hint)
+            hints
+                .into_iter()
+                .fold(DoctorCheck::new("imports", DoctorCheckStatus::Warning, lines.join("\n")), DoctorCheck::hint)
         }
-        Err(error) => Check::of("imports", Err(error), Health::Warning),
+        Err(error) => DoctorCheck::of("imports", Err(error), DoctorCheckStatus::Warning),
     }
 }
 
-/// Node looks for packages in every folder above the one that it is in.
-fn node(prime: &Path, files: &[PathBuf]) -> Vec<(String, &'static str)> {
+/// Returns a message and a hint for each `node_modules` folder above a Node project, since Node looks for packages in
+/// every folder above the current one.
+fn outer_node_modules(prime: &Path, files: &[PathBuf]) -> Vec<(String, &'static str)> {
     let above = prime.ancestors().skip(1).map(|folder| folder.join("node_modules"));
     let folders = above.filter(|it| it.is_dir() && files.iter().any(|file| file.ends_with("package.json")));
     let hint = "remove that folder, so that a package that the project does not declare fails its tests";
     folders.map(|folder| (format!("Node takes what a worktree lacks from {}", folder.display()), hint)).collect()
 }
 
-/// A dependency by a path that is absolute, or that climbs out of the project.
-fn paths(prime: &Path, files: &[PathBuf]) -> Vec<(String, &'static str)> {
+/// Returns a message and a hint for each dependency in a manifest whose path is absolute, or leads out of the project.
+fn outside_path_dependencies(prime: &Path, files: &[PathBuf]) -> Vec<(String, &'static str)> {
     let dependency = regex!(r#"(?:\bpath\s*=\s*"|=>\s*|"(?:file|link):)((?:\.\.)?/[^"\s]*|\.\.)"#);
     let mut found = Vec::new();
     for file in files.iter().filter(|file| MANIFESTS.iter().any(|name| file.ends_with(name))) {

@@ -1,28 +1,31 @@
-//! Bringing the config files' comments, and the schemas, up to this lyx's. No value changes.
+//! Updating the comments in the board's config files, and the schemas, to those of this lyx. No setting's value
+//! changes.
 
 use fabric::{ApplyMode, Hub, HubAction, HubActionResult};
-use formats::yaml::{Document, Value};
+use formats::yaml::{YamlDocument, YamlValue};
 use git::StoreSnapshot;
-use settings::config::{Key, Module};
-use settings::{Shelf, Shipped};
+use settings::config::{SettingKey, SettingsModule};
+use settings::{ShippedFile, ShippedFolder};
 use sys::Result;
 use sys::fs::{self, FilesByPath};
 
-pub fn reconcile(hub: &Hub, pass: ApplyMode) -> Result<Vec<HubAction>> {
-    let board = (pass == ApplyMode::Apply).then(|| hub.board().open()).transpose()?;
+/// Updates the config files' comments and the schemas, and commits them to the board. Returns what was done, or in a
+/// dry run what would be done. A config file that is invalid is left as it is.
+pub fn reconcile(hub: &Hub, mode: ApplyMode) -> Result<Vec<HubAction>> {
+    let board = (mode == ApplyMode::Apply).then(|| hub.board().open()).transpose()?;
     let mut items = Vec::new();
     let mut writes = FilesByPath::new();
     let is_on_disk = |path: &str, content: &[u8]| {
         fs::read(&hub.board_folder().join(path)).is_ok_and(|it| it.as_deref() == Some(content))
     };
-    for (module, file) in Module::ALL.iter().zip(Shelf::Config.shipped()) {
+    for (module, file) in SettingsModule::ALL.iter().zip(ShippedFolder::Config.files()) {
         let item = HubAction::new(module, "bring its comments up to date");
         if let Err(cause) = module.check(Some(hub)) {
             items.push(item.with_result(HubActionResult::Refused, cause));
             continue;
         }
-        let [_, copy] = file.sides(hub)?;
-        let text = renewed(*module, &first_text(hub, &file)?, &copy, &file.text);
+        let [_, copy] = file.base_and_copy(hub)?;
+        let text = with_updated_comments(*module, &base_template(hub, &file)?, &copy, &file.text);
         if text != copy || !hub.board_folder().join(file.path()).exists() {
             let added: Vec<&str> =
                 module.keys().iter().filter(|key| !mentions(&copy, key)).map(|key| key.name).collect();
@@ -38,13 +41,13 @@ pub fn reconcile(hub: &Hub, pass: ApplyMode) -> Result<Vec<HubAction>> {
         writes.into_iter().chain(schemas).for_each(|(path, content)| board.store.write(path, content));
         board.store.commit("Bring the config up to date")?;
         drop(board);
-        settings::config::share(hub)?;
+        settings::config::sync_board(hub)?;
     }
-    Ok(items.into_iter().map(|item| item.carry_out(pass, || Ok(()))).collect())
+    Ok(items.into_iter().map(|item| item.carry_out(mode, || Ok(()))).collect())
 }
 
-/// The template that the file was last brought up to, or else the one that it began as.
-fn first_text(hub: &Hub, file: &Shipped) -> Result<String> {
+/// Returns the template that the config file was last updated to, or else the file's first text in the board's history.
+fn base_template(hub: &Hub, file: &ShippedFile) -> Result<String> {
     let noted = fs::read(&hub.board_folder().join(file.base_path()))?;
     let first = || {
         hub.board()
@@ -58,9 +61,12 @@ fn first_text(hub: &Hub, file: &Shipped) -> Result<String> {
         .unwrap_or_default())
 }
 
-fn renewed(module: Module, base: &str, copy: &str, template: &str) -> String {
+/// Returns `copy` with the changes from `base` to `template` merged in, unless that would change a value. Keys that the
+/// text does not mention are appended from the template, and a missing schema line is added.
+fn with_updated_comments(module: SettingsModule, base: &str, copy: &str, template: &str) -> String {
     let (merged, _) = git::merge_lines([base, copy, template].map(str::as_bytes));
-    // A first text that was the operator's own would have its values and comments taken for the old template's.
+    // If `base` is a file that the operator wrote, a merge would mistake its values and comments for the old
+    // template's.
     let is_a_template = base.lines().any(|line| line.ends_with("The defaults are shown as comments."));
     let merged = sys::text::decode(&merged).filter(|text| is_a_template && values(text) == values(copy));
     let mut text = merged.unwrap_or_else(|| copy.to_owned());
@@ -73,14 +79,16 @@ fn renewed(module: Module, base: &str, copy: &str, template: &str) -> String {
     }
 }
 
-fn mentions(text: &str, key: &Key) -> bool {
+/// Returns whether a line of `text` sets `key`, or does so in a comment.
+fn mentions(text: &str, key: &SettingKey) -> bool {
     let name_on = |line: &str| line.trim_start_matches(['#', ' ']).split_once(':').map(|(name, _)| name.to_owned());
     text.lines().filter_map(name_on).any(|name| formats::yaml::same_word(&name, key.name))
 }
 
+/// Returns each top-level key of the YAML `text` with its value, or `None` if the text cannot be parsed.
 fn values(text: &str) -> Option<Vec<(String, Option<String>)>> {
-    let document = Document::parse("", text).ok()?;
+    let document = YamlDocument::parse("", text).ok()?;
     let keys = document.root().keys();
     let fields = document.root().fields(&keys);
-    Some(keys.iter().map(|key| (key.to_string(), fields.get(key).and_then(Value::joined))).collect())
+    Some(keys.iter().map(|key| (key.to_string(), fields.get(key).and_then(YamlValue::joined))).collect())
 }

@@ -1,13 +1,16 @@
+//! `lyx board add` and `note`.
+
 use std::path::PathBuf;
 
 use board::{BoardEntryKind, EntryText};
 use sys::Result;
-use terminal::board_entry::{self, Fields};
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::board_entry::{self, BoardEntryFlags};
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 
+// The arguments of `lyx board add` and `lyx board note`, which put a new task or note on the board.
 #[derive(clap::Args)]
-pub struct Add {
+pub struct BoardAddArguments {
     /// What to do. Any lines after the first begin the body
     #[arg(required_unless_present = "file")]
     title: Option<String>,
@@ -21,20 +24,21 @@ pub struct Add {
     #[arg(long)]
     slug: Option<String>,
     #[command(flatten)]
-    fields: Fields,
+    fields: BoardEntryFlags,
 }
 
-impl Add {
-    pub fn run(self, context: &Context, kind: BoardEntryKind) -> Result<Reply> {
-        let title = context.words(self.title.as_deref(), None, "title")?;
-        let body = context.words(self.body.as_deref().filter(|it| !it.is_empty()), self.file.as_deref(), "body")?;
+impl BoardAddArguments {
+    pub fn run(self, context: &CommandContext, kind: BoardEntryKind) -> Result<CommandReply> {
+        let title = context.text_argument(self.title.as_deref(), None, "title")?;
+        let body =
+            context.text_argument(self.body.as_deref().filter(|it| !it.is_empty()), self.file.as_deref(), "body")?;
         let words = title.into_iter().chain(body).collect::<Vec<_>>().join("\n\n").replace("\r\n", "\n");
         let text = EntryText {
-            fields: self.fields.into_texts_of_new(context)?,
+            fields: self.fields.into_fields_of_new_entry(context)?,
             ..EntryText::from_plain_text(words.strip_prefix("# ").unwrap_or(&words))
         };
         let slug = self.slug.as_deref().map(str::parse).transpose()?;
-        let hub = context.own_hub()?;
-        board_entry::briefly(&hub, &steering::board_edit::add(&hub, kind, slug, text)?)
+        let hub = context.hub_for_changes()?;
+        board_entry::one_line_reply(&hub, &steering::board_edit::add(&hub, kind, slug, text)?)
     }
 }

@@ -1,3 +1,5 @@
+//! `lyx board import`.
+
 use std::path::PathBuf;
 
 use fabric::{ApplyMode, Slug};
@@ -5,15 +7,16 @@ use steering::board_edit;
 use sys::text::{count, list_first_few};
 use sys::{ErrorCode, Result};
 use task::board_of;
-use terminal::board_entry::Fields;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::board_entry::BoardEntryFlags;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 
-use crate::verbs::fabric::DryRun;
+use crate::verbs::fabric::DryRunFlag;
 
+// The arguments of `lyx board import`, which adds many tasks to the board, from a file or from GitHub's issues.
 #[derive(clap::Args)]
-pub struct Import {
+pub struct BoardImportArguments {
     /// A Markdown checklist or JSON lines; `-` is stdin
     #[arg(required_unless_present = "label")]
     file: Option<PathBuf>,
@@ -24,16 +27,16 @@ pub struct Import {
     #[arg(long)]
     chain: bool,
     #[command(flatten)]
-    dry_run: DryRun,
+    dry_run: DryRunFlag,
     #[command(flatten)]
-    fields: Fields,
+    fields: BoardEntryFlags,
 }
 
-impl Import {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let is_dry = self.dry_run.pass() == ApplyMode::DryRun;
-        let text = self.file.as_deref().map(|file| context.text_of(file)).transpose()?;
-        let hub = context.own_hub()?;
+impl BoardImportArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let is_dry = self.dry_run.apply_mode() == ApplyMode::DryRun;
+        let text = self.file.as_deref().map(|file| context.read_text(file)).transpose()?;
+        let hub = context.hub_for_changes()?;
         let source = self.file.map_or("GitHub".to_owned(), |file| {
             if file.as_os_str() == "-" { "stdin".into() } else { file }.display().to_string()
         });
@@ -45,15 +48,15 @@ impl Import {
                 })?;
                 found.into_iter().map(|(line, text)| (Some(line), text)).collect()
             }
-            None => steering::issues::issues(&context.machine, &context.place()?, &self.label)?
+            None => steering::issues::issues(&context.machine, &context.folder_context()?, &self.label)?
                 .into_iter()
                 .map(|it| (None, it))
                 .collect(),
         };
-        let import = board_edit::Import {
+        let import = board_edit::BoardImport {
             source,
             tasks,
-            usual: self.fields.into_texts_of_new(context)?,
+            default_fields: self.fields.into_fields_of_new_entry(context)?,
             is_a_chain: self.chain,
         };
         let imported = board_edit::import(&hub, import, is_dry)?;
@@ -65,7 +68,7 @@ impl Import {
                 list_first_few(slugs.iter().map(Slug::as_str))
             )
         };
-        let mut screen = Screen::default().line(format_args!(
+        let mut screen = ScreenText::default().line(format_args!(
             "{} {}.",
             if is_dry { "Would add" } else { "Added" },
             list(&imported.added)
@@ -73,6 +76,6 @@ impl Import {
         if !imported.skipped.is_empty() {
             screen = screen.line(format_args!("The board already has {}.", list(&imported.skipped)));
         }
-        Ok(Reply::new(&imported, screen)?.with("dry_run", is_dry))
+        Ok(CommandReply::new(&imported, screen)?.with("dry_run", is_dry))
     }
 }

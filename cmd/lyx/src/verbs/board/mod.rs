@@ -1,3 +1,5 @@
+//! `lyx board`: the list of its verbs, and the small ones: `list`, `remove` and `pause`. The others have a file each.
+
 mod add;
 mod edit;
 mod import;
@@ -7,31 +9,34 @@ mod show;
 use board::BoardEntryKind;
 use fabric::Slug;
 use serde_json::json;
-use status::Agenda;
+use status::TaskList;
 use sys::Result;
 use sys::text::list_first_few;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::{Screen, Tone};
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::{ScreenText, Tone};
 use terminal::task_list;
 
-// Deferred as a whole. One by one, the verbs' help would list the options of a run after those of every command.
+// The arguments of `lyx board`, which are only its subcommand. This wrapper lets clap defer building the verbs as a
+// whole. If they were deferred one by one, their help would list the options of a run after those of every command.
 #[derive(clap::Args)]
-pub struct Board {
+pub struct BoardArguments {
     #[command(subcommand)]
-    pub verb: Verb,
+    pub verb: BoardVerb,
 }
 
+// A subcommand of `lyx board`, which manages and runs the hub's list of waiting tasks. A doc comment would replace the
+// help of `lyx board`.
 #[derive(clap::Subcommand)]
-pub enum Verb {
+pub enum BoardVerb {
     /// Put a task on the board
-    Add(add::Add),
+    Add(add::BoardAddArguments),
     /// Put down a note, which is not run until it is promoted
-    Note(add::Add),
+    Note(add::BoardAddArguments),
     /// Make a note a task
-    PromoteNote(edit::Edit),
+    PromoteNote(edit::BoardEditArguments),
     /// Add the tasks of a Markdown checklist, of JSON lines, or of GitHub's issues
-    Import(import::Import),
+    Import(import::BoardImportArguments),
     /// List the tasks in the order in which they would be taken, and the notes
     #[command(alias = "status")]
     List,
@@ -42,7 +47,7 @@ pub enum Verb {
         slug: Option<String>,
     },
     /// Change a task or a note; without options, in your editor
-    Edit(edit::Edit),
+    Edit(edit::BoardEditArguments),
     /// Take tasks or notes off the board. Their text stays in its history
     Remove {
         /// The tasks or notes
@@ -56,29 +61,33 @@ pub enum Verb {
         force: bool,
     },
     /// Run the board's tasks until none can go on. A task's own flags go before these
-    Run(run::Run),
+    Run(run::BoardRunArguments),
     /// Start no more tasks, and pause those that run after their current steps
     Pause,
 }
 
-impl Verb {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl BoardVerb {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         match self {
             Self::Add(add) => add.run(context, BoardEntryKind::Task),
             Self::Note(add) => add.run(context, BoardEntryKind::Note),
             Self::PromoteNote(edit) => edit.run(context, true),
             Self::Import(import) => import.run(context),
             Self::List => list(context),
-            Self::Show { slug } => show::whole(&context.hub()?, &context.named(slug.as_deref())?),
+            Self::Show { slug } => show::show_entry(&context.hub()?, &context.require_named_task(slug.as_deref())?),
             Self::Edit(edit) => edit.run(context, false),
             Self::Remove { slugs, done, force } => {
-                let removed = steering::board_edit::remove(&context.own_hub()?, &parsed(&slugs)?, done, force)?;
+                let removed =
+                    steering::board_edit::remove(&context.hub_for_changes()?, &parse_slugs(&slugs)?, done, force)?;
                 let names = if removed.is_empty() {
                     "nothing".to_owned()
                 } else {
                     list_first_few(removed.iter().map(Slug::as_str))
                 };
-                Reply::new(json!({ "removed": removed }), Screen::default().line(format_args!("Removed {names}.")))
+                CommandReply::new(
+                    json!({ "removed": removed }),
+                    ScreenText::default().line(format_args!("Removed {names}.")),
+                )
             }
             Self::Run(run) => run.run(context),
             Self::Pause => pause(context),
@@ -86,33 +95,34 @@ impl Verb {
     }
 }
 
-fn parsed(slugs: &[String]) -> Result<Vec<Slug>> {
+/// Parses each of `slugs`, after trimming it.
+fn parse_slugs(slugs: &[String]) -> Result<Vec<Slug>> {
     slugs.iter().map(|slug| slug.trim().parse()).collect()
 }
 
-fn list(context: &Context) -> Result<Reply> {
-    let agenda = context.place()?.hub.as_ref().map(Agenda::of_board).transpose()?.unwrap_or_default();
-    let items = [&agenda.tasks[..], &agenda.notes].concat();
+fn list(context: &CommandContext) -> Result<CommandReply> {
+    let listing = context.folder_context()?.hub.as_ref().map(TaskList::of_board).transpose()?.unwrap_or_default();
+    let items = [&listing.tasks[..], &listing.notes].concat();
     let screen = if items.is_empty() {
         let hints = ["lyx board add \"WHAT TO DO\"", "for the tasks made by `lyx run`: lyx status"];
-        Screen::default().line("The board has no task.").hints(&hints.map(String::from))
+        ScreenText::default().line("The board has no task.").hints(&hints.map(String::from))
     } else {
-        task_list::with_needs(task_list::list(Screen::default(), &items), &items)
+        task_list::with_required_actions(task_list::list(ScreenText::default(), &items), &items)
     };
-    Reply::new(
-        &agenda,
-        agenda.faults.iter().fold(screen, |screen, fault| screen.put(Tone::Bad, "broken: ").line(fault)),
+    CommandReply::new(
+        &listing,
+        listing.faults.iter().fold(screen, |screen, fault| screen.put(Tone::Bad, "broken: ").line(fault)),
     )
 }
 
-fn pause(context: &Context) -> Result<Reply> {
+fn pause(context: &CommandContext) -> Result<CommandReply> {
     let pausing = scheduler::drain::pause(&context.hub()?)?;
     let screen = match pausing.as_slice() {
-        [] => Screen::default().line("No task of the board is running, and no drain will start one."),
-        slugs => Screen::default().line(format_args!(
+        [] => ScreenText::default().line("No task of the board is running, and no drain will start one."),
+        slugs => ScreenText::default().line(format_args!(
             "These will pause after their current steps: {}.",
             list_first_few(slugs.iter().map(Slug::as_str))
         )),
     };
-    Reply::new(json!({ "pausing": pausing }), screen.hints(&["to go on: lyx board run".to_owned()]))
+    CommandReply::new(json!({ "pausing": pausing }), screen.hints(&["to go on: lyx board run".to_owned()]))
 }

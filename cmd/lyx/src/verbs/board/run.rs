@@ -1,32 +1,36 @@
-use scheduler::drain::{self, Drain, Drained};
+//! `lyx board run`, and what `lyx fleet run` shares with it. The drain itself is in `scheduler::drain`.
+
+use scheduler::drain::{self, Drain, DrainReport};
 use shuttle::Dollars;
-use status::{Item, Stage, TaskState};
+use status::{ListedTask, ListedTaskState, TaskState};
 use sys::clock::{self, Timestamp};
 use sys::text::count;
 use sys::{Error, ErrorCode, Interrupt, Result};
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 use terminal::run_flags::RunFlags;
-use terminal::screen::Screen;
+use terminal::screen::ScreenText;
 use terminal::{progress, task_list};
 
-const GO_ON: &str = "to go on: lyx board run";
+const RESUME_HINT: &str = "to go on: lyx board run";
 
+// The arguments of `lyx board run`, which starts a drain: it runs the board's tasks until none can go on.
 #[derive(clap::Args)]
-pub struct Run {
+pub struct BoardRunArguments {
     /// How many tasks run at once [default: 1, or as many as in a drain that has left tasks undone]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
     #[command(flatten)]
-    bounds: Bounds,
+    bounds: DrainLimitFlags,
     #[command(flatten, next_help_heading = "Options of each task's run")]
     flags: RunFlags,
 }
 
+// The flags of `board run` and `fleet run` that say when a drain ends: at a time, at a cost, or not while it is idle.
 #[derive(clap::Args)]
-pub struct Bounds {
+pub struct DrainLimitFlags {
     /// Pause at this time: 07:30, a date and time, or a span from now such as 8h
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_stop_time)]
     pub stop_at: Option<Timestamp>,
     /// Pause once the hub has spent this much since the board began to run
     #[arg(long, value_name = "DOLLARS")]
@@ -36,20 +40,23 @@ pub struct Bounds {
     pub watch: bool,
 }
 
-impl Run {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl BoardRunArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let interrupt = &Interrupt::watch(|presses| match presses {
             1 => log::warn!("Ctrl-C again leaves at once, and the tasks pause by themselves"),
             2 => {}
-            _ => terminal::output::quit(),
+            _ => terminal::output::exit_interrupted(),
         })?;
-        let Self { jobs, bounds: Bounds { stop_at, spend, watch }, flags } = self;
+        let Self { jobs, bounds: DrainLimitFlags { stop_at, spend, watch }, flags } = self;
         let machine = &context.machine;
-        let hub = &context.hub().and_then(|_| context.own_hub())?;
-        let on_change = &|item: &Item| {
-            // Any other drain says that at its end.
-            let needy = if watch { std::slice::from_ref(item) } else { &[] };
-            progress::say(&task_list::with_needs(task_list::line(Screen::for_stderr(), item, 0), needy));
+        let hub = &context.hub().and_then(|_| context.hub_for_changes())?;
+        let on_change = &|item: &ListedTask| {
+            // Without --watch, what a task needs from a person is listed once, when the drain ends.
+            let waiting = if watch { std::slice::from_ref(item) } else { &[] };
+            progress::print_to_stderr(&task_list::with_required_actions(
+                task_list::line(ScreenText::for_stderr(), item, 0),
+                waiting,
+            ));
         };
         let drained = Drain {
             machine,
@@ -63,45 +70,52 @@ impl Run {
             on_change,
         }
         .run()?;
-        conclusion(&drained, GO_ON)
+        drain_reply(&drained, RESUME_HINT)
     }
 }
 
-/// How a drain has ended, with the hint `go_on` unless all is done.
-pub fn conclusion(drained: &Drained, go_on: &str) -> Result<Reply> {
-    let Drained { tasks: items, cost, stopped } = drained;
+/// Returns the reply that says how a drain has ended. If the drain stopped early or left a task open, the reply fails,
+/// with `resume_hint` as a hint.
+pub fn drain_reply(drained: &DrainReport, resume_hint: &str) -> Result<CommandReply> {
+    let DrainReport { tasks: items, cost, stopped } = drained;
     let done = items.iter().filter(|item| item.is_done()).count();
     let totals = format!("{done} of {} done in this drain, for {cost}", count(items.len(), "task"));
     let screen = match items.as_slice() {
-        [] => {
-            Screen::default().line("The board has nothing to run.").hints(&["lyx board add \"WHAT TO DO\"".to_owned()])
-        }
-        _ => task_list::with_needs(task_list::list(Screen::default().line(""), items), items)
+        [] => ScreenText::default()
+            .line("The board has nothing to run.")
+            .hints(&["lyx board add \"WHAT TO DO\"".to_owned()]),
+        _ => task_list::with_required_actions(task_list::list(ScreenText::default().line(""), items), items)
             .line("")
             .line(format_args!("{totals}.")),
     };
     let screen = stopped.iter().fold(screen, |screen, why| screen.line(format_args!("It stopped early: {why}.")));
-    let error = code_of(drained).map(|code| {
+    let error = error_code_of(drained).map(|code| {
         let message = stopped.as_ref().map_or(totals.clone(), |why| format!("{totals}; {why}"));
-        Error::new(code, message).hint("lyx status").hint(go_on)
+        Error::new(code, message).hint("lyx status").hint(resume_hint)
     });
-    let screen = screen.hints(error.as_ref().map(|_| go_on.to_owned()).as_slice());
-    Ok(Reply::new(drained, screen)?.failing(error))
+    let screen = screen.hints(error.as_ref().map(|_| resume_hint.to_owned()).as_slice());
+    Ok(CommandReply::new(drained, screen)?.with_error(error))
 }
 
-fn code_of(Drained { tasks, stopped, .. }: &Drained) -> Option<ErrorCode> {
-    let has = |state| tasks.iter().any(|item| item.status == Stage::Run(state));
+/// Returns the error code for the most serious way in which the drain is unfinished. Returns `None` if it was not
+/// stopped early, and every task is done or abandoned.
+fn error_code_of(DrainReport { tasks, stopped, .. }: &DrainReport) -> Option<ErrorCode> {
+    let has = |state| tasks.iter().any(|item| item.status == ListedTaskState::Run(state));
     match () {
         () if stopped.is_some() => Some(ErrorCode::Paused),
         () if has(TaskState::Failed) => Some(ErrorCode::Failed),
         () if has(TaskState::Blocked) => Some(ErrorCode::Blocked),
         () if tasks.iter().any(|item| item.needs_a_person) => Some(ErrorCode::Waiting),
         () if has(TaskState::Paused) => Some(ErrorCode::Paused),
-        () => tasks.iter().any(|item| !item.is_done() && item.status != Stage::Abandoned).then_some(ErrorCode::Waiting),
+        () => tasks
+            .iter()
+            .any(|item| !item.is_done() && item.status != ListedTaskState::Abandoned)
+            .then_some(ErrorCode::Waiting),
     }
 }
 
-fn time(text: &str) -> Result<Timestamp, &'static str> {
+/// Parses a time of day, a date and time, or a span from now.
+fn parse_stop_time(text: &str) -> Result<Timestamp, &'static str> {
     let span = || clock::now().checked_add(humantime::parse_duration(text).ok()?).ok();
     clock::parse_upcoming(text)
         .or_else(span)

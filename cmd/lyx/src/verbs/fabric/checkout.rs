@@ -1,24 +1,27 @@
+//! `lyx fabric checkout`.
+
 use git::Branch;
 use serde_json::json;
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 
+// The arguments of `lyx fabric checkout`, which switches a checkout and its weft to a branch together.
 #[derive(clap::Args)]
-pub struct Checkout {
+pub struct FabricCheckoutArguments {
     /// A local branch, or one of the remote's
     branch: String,
 }
 
-impl Checkout {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let place = context.place_here()?;
+impl FabricCheckoutArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let folder_context = context.folder_context_of_local_task()?;
         let branch = Branch::new(self.branch);
-        let hub = steering::topology::check_out(&context.machine, &place, &branch)?;
-        let pair = place.task.map(|slug| hub.pair(&slug));
+        let hub = steering::topology::check_out(&context.machine, &folder_context, &branch)?;
+        let pair = folder_context.task.map(|slug| hub.pair(&slug));
         let (warp, weft) = pair.map_or((hub.prime.clone(), hub.prime_weft()), |pair| (pair.warp, pair.weft));
-        let screen = Screen::default().line(format_args!("{} and its weft are on {branch}.", warp.display()));
-        Reply::new(json!({ "branch": branch, "warp": warp, "weft": weft }), screen)
+        let screen = ScreenText::default().line(format_args!("{} and its weft are on {branch}.", warp.display()));
+        CommandReply::new(json!({ "branch": branch, "warp": warp, "weft": weft }), screen)
     }
 }

@@ -1,19 +1,22 @@
+//! `lyx fabric merge`, and the reply that `merge-in` and `merge-stage` share with it.
+
 use fabric::Pair;
-use steering::merging::{self, Concluded};
+use steering::merging::{self, MergeContinuation};
 use sys::Result;
-use terminal::arguments::Named;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::arguments::TaskArgument;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 
-use crate::verbs::loom::to_the_end;
+use crate::verbs::loom::drive_to_the_end;
 
+// The arguments of `lyx fabric merge`, which lands a task by hand, or concludes or aborts a merge that is in progress.
 #[derive(clap::Args)]
-pub struct Merge {
+pub struct FabricMergeArguments {
     #[command(flatten)]
-    task: Named,
+    task: TaskArgument,
     /// The message of the commit that lands [default: the plan's title, or else the task's last message]
-    #[arg(short, long, allow_hyphen_values = true, value_parser = terminal::arguments::message)]
+    #[arg(short, long, allow_hyphen_values = true, value_parser = terminal::arguments::parse_message)]
     message: Option<String>,
     /// The command that must pass before it lands [default: the task's, or else the hub's]
     #[arg(long, value_name = "CMD")]
@@ -26,26 +29,30 @@ pub struct Merge {
     abort: bool,
 }
 
-impl Merge {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let pair = self.task.within(context)?.pair()?;
+impl FabricMergeArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let pair = self.task.apply_to(context)?.pair()?;
         if self.abort {
-            return report(&pair, merging::abort(&pair)?, "is as it was before the merge");
+            return merge_reply(&pair, merging::abort(&pair)?, "is as it was before the merge");
         }
         if !self.concludes {
-            return to_the_end(context, merging::land(&pair, self.message.as_deref(), self.verify.as_deref())?);
+            return drive_to_the_end(
+                context,
+                merging::prepare_landing(&pair, self.message.as_deref(), self.verify.as_deref())?,
+            );
         }
         match merging::conclude(&pair)? {
-            Concluded::Merge(merge) => report(&pair, merge, "has concluded its merge"),
-            Concluded::Landing(held) => to_the_end(context, *held),
+            MergeContinuation::Merge(merge) => merge_reply(&pair, merge, "has concluded its merge"),
+            MergeContinuation::Landing(locked_task) => drive_to_the_end(context, *locked_task),
         }
     }
 }
 
-/// `outcome` is what is said of the task once no merge is in progress.
-pub fn report(pair: &Pair, merge: merging::Merge, outcome: &str) -> Result<Reply> {
+/// Returns the reply that shows the state of `merge`. If no merge is in progress, it says the task's slug followed by
+/// `outcome`, such as "has concluded its merge".
+pub fn merge_reply(pair: &Pair, merge: merging::MergeStatus, outcome: &str) -> Result<CommandReply> {
     let task = &pair.slug;
-    let screen = Screen::default();
+    let screen = ScreenText::default();
     let screen = match &merge.fault {
         Some(fault) => screen.error(fault),
         None if !merge.in_progress => screen.line(format_args!("{task} {outcome}, at {}.", merge.head.short())),
@@ -57,5 +64,5 @@ pub fn report(pair: &Pair, merge: merging::Merge, outcome: &str) -> Result<Reply
     let screen = merge.rescued.iter().fold(screen, |screen, reference| {
         screen.field("saved", reference).hints(&[format!("to get that back: lyx fabric rescued --restore {reference}")])
     });
-    Ok(Reply::new(&merge, screen)?.with("task", task).failing(merge.fault))
+    Ok(CommandReply::new(&merge, screen)?.with("task", task).with_error(merge.fault))
 }

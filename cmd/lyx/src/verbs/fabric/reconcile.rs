@@ -1,25 +1,28 @@
+//! `lyx fabric reconcile`.
+
 use std::path::PathBuf;
 
 use fabric::Hub;
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 
-use super::DryRun;
+use super::DryRunFlag;
 
+// The arguments of `lyx fabric reconcile`, which repairs a hub after its folders were moved or deleted.
 #[derive(clap::Args)]
-pub struct Reconcile {
+pub struct FabricReconcileArguments {
     /// Where the hub is now, if you have moved it out of lyx's sight
     #[arg(long, value_name = "DIR")]
     hub: Option<PathBuf>,
     #[command(flatten)]
-    dry_run: DryRun,
+    dry_run: DryRunFlag,
 }
 
-impl Reconcile {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl FabricReconcileArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let hub = Hub::relocate(&context.folder, self.hub.map(|hub| context.folder.join(hub)).as_deref())?;
-        let items = steering::topology::reconcile(&context.machine, &hub, self.dry_run.pass())?;
-        self.dry_run.report(items, "The hub is as it should be.")
+        let items = steering::topology::reconcile(&context.machine, &hub, self.dry_run.apply_mode())?;
+        self.dry_run.reply(items, "The hub is as it should be.")
     }
 }

@@ -1,12 +1,15 @@
+//! `lyx fabric remote`.
+
 use git::RemoteUrl;
 use serde_json::json;
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 
+// The arguments of `lyx fabric remote`, which shows or sets the git remotes that the hub pushes to.
 #[derive(clap::Args)]
-pub struct Remote {
+pub struct FabricRemoteArguments {
     /// The repository for lyx's state: an empty one, or this project's weft. From then on the hub pushes
     url: Option<String>,
     /// The project's remote, for tasks' commits and landings [default: the one that your branch follows]
@@ -17,12 +20,14 @@ pub struct Remote {
     unset: bool,
 }
 
-impl Remote {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let place = context.place()?;
+impl FabricRemoteArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let folder_context = context.folder_context()?;
         let hub = match self.url.map(|url| RemoteUrl::parse(&url, &context.folder)).transpose()? {
-            Some(url) => steering::topology::connect(&context.machine, &place, &url, self.warp_remote.as_deref())?,
-            None => place.require_hub()?.clone(),
+            Some(url) => {
+                steering::topology::connect(&context.machine, &folder_context, &url, self.warp_remote.as_deref())?
+            }
+            None => folder_context.require_hub()?.clone(),
         };
         if self.unset {
             hub.disconnect()?;
@@ -31,14 +36,16 @@ impl Remote {
         let name = hub.warp_remote()?;
         let warp = name.as_ref().map(|name| hub.warp().url_of(name)).transpose()?.flatten().map(|url| url.to_string());
         let screen = match &weft {
-            Some(weft) => Screen::default().line("The hub pushes its tasks as they run.").field("weft", weft).field(
-                "project",
-                name.as_ref().zip(warp.as_ref()).map_or("none; tasks land here".to_owned(), |(name, url)| {
-                    format!("{url} ({name}), where tasks land too")
-                }),
-            ),
-            None => Screen::default().line("The hub pushes nothing.").hints(&["lyx fabric remote URL".to_owned()]),
+            Some(weft) => {
+                ScreenText::default().line("The hub pushes its tasks as they run.").field("weft", weft).field(
+                    "project",
+                    name.as_ref().zip(warp.as_ref()).map_or("none; tasks land here".to_owned(), |(name, url)| {
+                        format!("{url} ({name}), where tasks land too")
+                    }),
+                )
+            }
+            None => ScreenText::default().line("The hub pushes nothing.").hints(&["lyx fabric remote URL".to_owned()]),
         };
-        Reply::new(json!({ "weft_url": weft, "warp_remote": name, "warp_url": warp }), screen)
+        CommandReply::new(json!({ "weft_url": weft, "warp_remote": name, "warp_url": warp }), screen)
     }
 }

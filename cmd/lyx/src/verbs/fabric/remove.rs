@@ -1,11 +1,14 @@
+//! `lyx fabric remove`.
+
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 
-use super::DryRun;
+use super::DryRunFlag;
 
+// The arguments of `lyx fabric remove`, which removes a task's worktrees and branch, and archives its record.
 #[derive(clap::Args)]
-pub struct Remove {
+pub struct FabricRemoveArguments {
     /// The task
     #[arg(value_name = "SLUG")]
     slug: Option<String>,
@@ -13,14 +16,14 @@ pub struct Remove {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    dry_run: DryRun,
+    dry_run: DryRunFlag,
 }
 
-impl Remove {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let slug = context.named(self.slug.as_deref())?;
+impl FabricRemoveArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let slug = context.require_named_task(self.slug.as_deref())?;
         let hub = context.hub()?;
         let pair = hub.pair(&slug);
-        self.dry_run.report_one(steering::removal::remove(&pair, self.force, self.dry_run.pass())?)
+        self.dry_run.removal_reply(steering::removal::remove(&pair, self.force, self.dry_run.apply_mode())?)
     }
 }

@@ -1,12 +1,15 @@
+//! `lyx loom amend`.
+
 use std::path::PathBuf;
 
-use status::Status;
+use status::TaskStatus;
 use sys::{Error, ErrorCode, Result};
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 
+// The arguments of `lyx loom amend`, which adds to what a task is to do, and sends the task back to its plan.
 #[derive(clap::Args)]
-pub struct Amend {
+pub struct LoomAmendArguments {
     /// What to add to the intent
     #[arg(required_unless_present = "file")]
     text: Option<String>,
@@ -15,14 +18,14 @@ pub struct Amend {
     file: Option<PathBuf>,
 }
 
-impl Amend {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl LoomAmendArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         if self.text.as_ref().is_some_and(|text| text.trim().is_empty()) {
             return Err(Error::new(ErrorCode::Usage, "the amendment is empty").hint("lyx loom amend \"WHAT TO ADD\""));
         }
-        let text = context.words(self.text.as_deref(), self.file.as_deref(), "amendment")?;
+        let text = context.text_argument(self.text.as_deref(), self.file.as_deref(), "amendment")?;
         let pair = context.pair()?;
         steering::operate::amend(&pair, &text.unwrap_or_default())?;
-        super::status::brief(&Status::read(&pair)?)
+        super::status::summary_reply(&TaskStatus::read(&pair)?)
     }
 }

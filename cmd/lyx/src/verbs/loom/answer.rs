@@ -1,13 +1,16 @@
+//! `lyx loom answer`.
+
 use std::path::PathBuf;
 
-use status::{Status, TaskState};
+use status::{TaskState, TaskStatus};
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 
+// The arguments of `lyx loom answer`, which answers the question that a task's agent has asked.
 #[derive(clap::Args)]
-pub struct Answer {
+pub struct LoomAnswerArguments {
     /// Your answer
     #[arg(required_unless_present = "file", allow_hyphen_values = true)]
     text: Option<String>,
@@ -16,15 +19,15 @@ pub struct Answer {
     file: Option<PathBuf>,
 }
 
-impl Answer {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let pair = context.pair_at_work(None)?;
-        let text = context.words(self.text.as_deref(), self.file.as_deref(), "answer")?;
+impl LoomAnswerArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let pair = context.pair_or_only_active_task(None)?;
+        let text = context.text_argument(self.text.as_deref(), self.file.as_deref(), "answer")?;
         steering::operate::answer(&pair, &text.unwrap_or_default())?;
-        let status = Status::read(&pair)?;
+        let status = TaskStatus::read(&pair)?;
         if status.state == TaskState::Running {
-            return Reply::new(&status, Screen::default().line("The agent has your answer."));
+            return CommandReply::new(&status, ScreenText::default().line("The agent has your answer."));
         }
-        super::status::brief(&status)
+        super::status::summary_reply(&status)
     }
 }

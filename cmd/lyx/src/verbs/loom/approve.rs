@@ -1,12 +1,16 @@
+//! `lyx loom approve`.
+
 use std::time::Duration;
 
-use status::Status;
+use status::TaskStatus;
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 
+// The options of `lyx loom approve`, which records the user's approval of a task's code, or of what an Approval row
+// presents.
 #[derive(clap::Args)]
-pub struct Approve {
+pub struct LoomApproveArguments {
     /// Approve only if the task's files are still this git tree
     #[arg(long, value_name = "ID")]
     tree: Option<String>,
@@ -15,11 +19,11 @@ pub struct Approve {
     expires: Option<Duration>,
 }
 
-impl Approve {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl LoomApproveArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let pair = context.pair()?;
         context.require_operator(&pair.hub)?;
         steering::approval::approve(&pair, self.tree.as_deref(), self.expires)?;
-        super::status::brief(&Status::read(&pair)?)
+        super::status::summary_reply(&TaskStatus::read(&pair)?)
     }
 }

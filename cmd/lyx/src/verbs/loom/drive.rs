@@ -1,48 +1,75 @@
+//! Driving a task in this process, which means walking its recipe until it is done or stops. This is `lyx loom drive`,
+//! and the second part of `lyx run`.
+//!
+//! [`drive_in_this_process`] sets up Ctrl-C and the display of progress. Read `steering::drive` next, in
+//! `crates/steering/src/drive.rs`, and then `loom::drive`, which walks the recipe. `status.rs` makes the reply.
+
 use std::rc::Rc;
 
-use loom::{Held, Reach};
-use status::Status;
-use steering::Request;
+use loom::{DriveUntil, LockedTask};
+use status::TaskStatus;
+use steering::RunRequest;
 use sys::{Machine, Result};
-use task::Flags;
-use terminal::context::Context;
-use terminal::events::{self, Streamed};
+use task::TaskFlags;
+use terminal::context::CommandContext;
+use terminal::events::{self, EventStreamObserver};
 use terminal::interrupt::watch_for_ctrl_c;
-use terminal::output::Reply;
+use terminal::output::CommandReply;
 use terminal::progress::{self, RunProgress};
-use terminal::screen::{Screen, Tone};
+use terminal::screen::{ScreenText, Tone};
 
-pub fn run(context: &Context) -> Result<Reply> {
-    to_the_end(context, resume(context)?)
+/// Runs `lyx loom drive`, which resumes an existing task in the foreground.
+pub fn run(context: &CommandContext) -> Result<CommandReply> {
+    drive_to_the_end(context, prepare_to_resume(context)?)
 }
 
-pub fn resume(context: &Context) -> Result<Held> {
+/// Locks the selected task and readies it to be driven, with its settings unchanged.
+pub fn prepare_to_resume(context: &CommandContext) -> Result<LockedTask> {
     let machine = &context.machine;
     let folder = &context.folder;
     let slug = Some(context.pair()?.slug);
-    let place = &context.place()?;
-    let flags = Flags::default();
-    steering::prepare(&Request { machine, place, folder, intent: None, slug, flags, takes_over: false, until: None })
+    let folder_context = &context.folder_context()?;
+    let flags = TaskFlags::default();
+    steering::prepare(&RunRequest {
+        machine,
+        folder_context,
+        folder,
+        intent: None,
+        slug,
+        flags,
+        takes_over: false,
+        until: None,
+    })
 }
 
-pub fn to_the_end(context: &Context, held: Held) -> Result<Reply> {
-    as_far_as(context, held, Reach::End)
+/// As [`drive_and_reply`], for all the rest of the recipe.
+pub fn drive_to_the_end(context: &CommandContext, locked_task: LockedTask) -> Result<CommandReply> {
+    drive_and_reply(context, locked_task, DriveUntil::End)
 }
 
-/// Drives in the foreground, and succeeds only if the task is done.
-pub fn as_far_as(context: &Context, held: Held, reach: Reach) -> Result<Reply> {
-    let status = drive_here(&context.machine, held, reach)?;
-    Ok(super::status::brief(&status)?.failing(status.error()))
+/// Drives the task in the foreground, no further than `reach`, and replies with its status. The reply succeeds only if
+/// the task is done.
+pub fn drive_and_reply(context: &CommandContext, locked_task: LockedTask, reach: DriveUntil) -> Result<CommandReply> {
+    let status = drive_in_this_process(&context.machine, locked_task, reach)?;
+    Ok(super::status::summary_reply(&status)?.with_error(status.error()))
 }
 
-pub fn drive_here(machine: &Machine, held: Held, reach: Reach) -> Result<Status> {
+/// Drives the task no further than `reach`, and returns its status then. Meanwhile it catches Ctrl-C, shows progress on
+/// stderr, and writes to the event stream if that is on.
+pub fn drive_in_this_process(machine: &Machine, locked_task: LockedTask, reach: DriveUntil) -> Result<TaskStatus> {
     let interrupt = watch_for_ctrl_c()?;
-    let heading = Screen::for_stderr().put(Tone::Strong, &held.pair.slug);
-    progress::say(&heading.put(Tone::Dim, format_args!(" in {}", held.pair.warp.display())).line(""));
+    let heading = ScreenText::for_stderr().put(Tone::Strong, &locked_task.pair.slug);
+    progress::print_to_stderr(
+        &heading.put(Tone::Dim, format_args!(" in {}", locked_task.pair.warp.display())).line(""),
+    );
     events::emit(
         "started",
-        serde_json::json!({ "task": held.pair.slug, "warp": held.pair.warp, "weft": held.pair.weft }),
+        serde_json::json!({
+            "task": locked_task.pair.slug,
+            "warp": locked_task.pair.warp,
+            "weft": locked_task.pair.weft,
+        }),
     );
-    let progress = Streamed(RunProgress::start().of_task(&held.pair.slug));
-    steering::drive(machine, held, reach, &interrupt, Rc::new(progress))
+    let progress = EventStreamObserver(RunProgress::start().with_task(&locked_task.pair.slug));
+    steering::drive(machine, locked_task, reach, &interrupt, Rc::new(progress))
 }

@@ -1,3 +1,7 @@
+//! `lyx loom`: the list of the verbs that run, show and steer one task. Most have a file of their name.
+//!
+//! To follow `lyx run`, read `run.rs` and then `drive.rs`.
+
 mod abandon;
 mod amend;
 mod answer;
@@ -18,77 +22,78 @@ mod validate;
 
 use shuttle::TaskDocument;
 use sys::Result;
-use terminal::arguments::{Named, OfTask};
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::arguments::{TaskAndOptions, TaskArgument};
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 
-pub use self::drive::{drive_here, resume, to_the_end};
-pub use self::run::Run;
-pub use self::status::{glance, run as show_status, summary};
-use crate::verbs::fabric::DryRun;
+pub use self::drive::{drive_in_this_process, drive_to_the_end, prepare_to_resume};
+pub use self::run::RunArguments;
+pub use self::status::{show_status, status_pane_text, summary};
+use crate::verbs::fabric::DryRunFlag;
 
+/// A subcommand of `lyx loom`, which runs, shows or steers one task.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
-pub enum Verb {
+pub enum LoomVerb {
     /// Start a task, or go on with one
-    Run(Box<Run>),
+    Run(Box<RunArguments>),
     /// Go on with an existing task, in the foreground
-    Drive(Named),
+    Drive(TaskArgument),
     /// Show where a task stands, and what it needs
-    Status(Named),
+    Status(TaskArgument),
     /// Stop a task once its current agent step is finished
-    Pause(Named),
+    Pause(TaskArgument),
     /// Approve a task's code as it stands, or what an Approval row puts before you. A new commit voids that
-    Approve(OfTask<approve::Approve>),
+    Approve(TaskAndOptions<approve::LoomApproveArguments>),
     /// Send a task's code back to an agent, with your reason as a finding
-    Reject(reject::Reject),
+    Reject(reject::LoomRejectArguments),
     /// Answer the question of an agent, in a task that runs with --interactive
-    Answer(answer::Answer),
+    Answer(answer::LoomAnswerArguments),
     /// Renew a task's budgets: of attempts and review rounds, and its caps on steps, time and spending
-    Retry(Named),
+    Retry(TaskArgument),
     /// List every row, step, verdict and check of a task, with time and tokens
-    Log(Named),
+    Log(TaskArgument),
     /// Show one step's prompt, outputs and change
-    Show(show::Show),
+    Show(show::LoomShowArguments),
     /// Print the task's change
-    Diff(Named),
+    Diff(TaskArgument),
     /// Run the task again in scratch, answering its agent steps from the record, and compare
-    Replay(Named),
+    Replay(TaskArgument),
     /// Add to the intent, and go back to the plan. Finished cards stay finished
-    Amend(amend::Amend),
+    Amend(amend::LoomAmendArguments),
     /// Take the code and the record back to an earlier point, saving what that leaves
-    Rewind(OfTask<rewind::Rewind>),
+    Rewind(TaskAndOptions<rewind::LoomRewindArguments>),
     /// Make a new task from an earlier point of this one
-    Fork(OfTask<fork::Fork>),
+    Fork(TaskAndOptions<fork::LoomForkArguments>),
     /// End a task and remove its worktrees, saving its work under a rescue ref
-    Abandon(OfTask<DryRun>),
+    Abandon(TaskAndOptions<DryRunFlag>),
     /// Check the task's discussion as it is on disk, and list every fault
-    ValidateDiscussion(Named),
+    ValidateDiscussion(TaskArgument),
     /// Check the task's plan as it is on disk, and list every fault
-    ValidatePlan(Named),
+    ValidatePlan(TaskArgument),
 }
 
-impl Verb {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl LoomVerb {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         match self {
             Self::Run(run) => run.run(context),
-            Self::Drive(task) => drive::run(&task.within(context)?),
-            Self::Status(task) => status::run(&task.within(context)?),
-            Self::Pause(task) => pause::run(&task.within(context)?),
-            Self::Approve(OfTask { task, options }) => options.run(&task.within(context)?),
+            Self::Drive(task) => drive::run(&task.apply_to(context)?),
+            Self::Status(task) => show_status(&task.apply_to(context)?),
+            Self::Pause(task) => pause::run(&task.apply_to(context)?),
+            Self::Approve(TaskAndOptions { task, options }) => options.run(&task.apply_to(context)?),
             Self::Reject(reject) => reject.run(context),
             Self::Answer(answer) => answer.run(context),
-            Self::Retry(task) => retry::run(&task.within(context)?),
-            Self::Log(task) => log::run(&task.within(context)?),
+            Self::Retry(task) => retry::run(&task.apply_to(context)?),
+            Self::Log(task) => log::run(&task.apply_to(context)?),
             Self::Show(show) => show.run(context),
-            Self::Diff(task) => diff::run(&task.within(context)?),
-            Self::Replay(task) => replay::run(&task.within(context)?),
+            Self::Diff(task) => diff::run(&task.apply_to(context)?),
+            Self::Replay(task) => replay::run(&task.apply_to(context)?),
             Self::Amend(amend) => amend.run(context),
-            Self::Rewind(OfTask { task, options }) => options.run(&task.within(context)?),
-            Self::Fork(OfTask { task, options }) => options.run(&task.within(context)?),
-            Self::Abandon(OfTask { task, options }) => abandon::run(&task.within(context)?, options),
-            Self::ValidateDiscussion(task) => validate::run(&task.within(context)?, TaskDocument::Discussion),
-            Self::ValidatePlan(task) => validate::run(&task.within(context)?, TaskDocument::Plan),
+            Self::Rewind(TaskAndOptions { task, options }) => options.run(&task.apply_to(context)?),
+            Self::Fork(TaskAndOptions { task, options }) => options.run(&task.apply_to(context)?),
+            Self::Abandon(TaskAndOptions { task, options }) => abandon::run(&task.apply_to(context)?, options),
+            Self::ValidateDiscussion(task) => validate::run(&task.apply_to(context)?, TaskDocument::Discussion),
+            Self::ValidatePlan(task) => validate::run(&task.apply_to(context)?, TaskDocument::Plan),
         }
     }
 }

@@ -1,12 +1,15 @@
-use status::Status;
-use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
+//! `lyx loom pause`, which stops a task once its current agent step is finished.
 
-pub fn run(context: &Context) -> Result<Reply> {
+use status::TaskStatus;
+use sys::Result;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+
+/// Asks the task to pause. If its agent has outlived its driver, starts a detached driver to see that step through.
+pub fn run(context: &CommandContext) -> Result<CommandReply> {
     let pair = context.pair()?;
-    if let Some(held) = steering::operate::pause(&pair)? {
-        held.detach(&context.machine)?;
+    if let Some(locked_task) = steering::operate::pause(&pair)? {
+        locked_task.detach(&context.machine)?;
     }
-    super::status::brief(&Status::read(&pair)?)
+    super::status::summary_reply(&TaskStatus::read(&pair)?)
 }

@@ -1,12 +1,15 @@
+//! `lyx loom reject`.
+
 use std::path::PathBuf;
 
-use status::Status;
+use status::TaskStatus;
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 
+// The arguments of `lyx loom reject`, which sends a task's code back to an agent with the user's reason.
 #[derive(clap::Args)]
-pub struct Reject {
+pub struct LoomRejectArguments {
     /// What is wrong with the change
     #[arg(required_unless_present = "file")]
     why: Option<String>,
@@ -15,12 +18,12 @@ pub struct Reject {
     file: Option<PathBuf>,
 }
 
-impl Reject {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let why = context.words(self.why.as_deref(), self.file.as_deref(), "reason")?.unwrap_or_default();
+impl LoomRejectArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let why = context.text_argument(self.why.as_deref(), self.file.as_deref(), "reason")?.unwrap_or_default();
         let pair = context.pair()?;
         context.require_operator(&pair.hub)?;
         steering::approval::reject(&pair, &why)?;
-        super::status::brief(&Status::read(&pair)?)
+        super::status::summary_reply(&TaskStatus::read(&pair)?)
     }
 }

@@ -1,12 +1,14 @@
+//! `lyx loom replay`, which runs a task again with its recorded answers in place of agents, and reports any difference.
+
 use std::rc::Rc;
 
 use sys::{Error, ErrorCode, Result};
-use terminal::context::Context;
-use terminal::output::Reply;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 use terminal::progress::RunProgress;
-use terminal::screen::{Screen, Tone};
+use terminal::screen::{ScreenText, Tone};
 
-pub fn run(context: &Context) -> Result<Reply> {
+pub fn run(context: &CommandContext) -> Result<CommandReply> {
     let pair = context.pair()?;
     let replayed = loom::replay(&context.machine, &pair, Rc::new(RunProgress::start()))?;
     let error = replayed.differs.as_ref().map(|differs| {
@@ -14,11 +16,11 @@ pub fn run(context: &Context) -> Result<Reply> {
             .hint(format!("lyx loom log --task {}", pair.slug))
     });
     let screen = match &error {
-        Some(error) => Screen::default().error(error),
-        None => Screen::default().put(Tone::Good, "identical").line(format_args!(
+        Some(error) => ScreenText::default().error(error),
+        None => ScreenText::default().put(Tone::Good, "identical").line(format_args!(
             ", with {} answered from the record",
             sys::text::count(replayed.answered, "agent attempt")
         )),
     };
-    Ok(Reply::new(&replayed, screen)?.failing(error))
+    Ok(CommandReply::new(&replayed, screen)?.with_error(error))
 }

@@ -1,10 +1,12 @@
-use status::Status;
-use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
+//! `lyx loom retry`, which renews a task's budgets and caps.
 
-pub fn run(context: &Context) -> Result<Reply> {
+use status::TaskStatus;
+use sys::Result;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+
+pub fn run(context: &CommandContext) -> Result<CommandReply> {
     let pair = context.pair()?;
     steering::operate::retry(&pair)?;
-    super::status::brief(&Status::read(&pair)?)
+    super::status::summary_reply(&TaskStatus::read(&pair)?)
 }

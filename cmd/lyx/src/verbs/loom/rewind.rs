@@ -1,23 +1,26 @@
-use status::Status;
-use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
+//! `lyx loom rewind`.
 
+use status::TaskStatus;
+use sys::Result;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+
+// The options of `lyx loom rewind`, which takes a task's code and record back to an earlier row or step.
 #[derive(clap::Args)]
-pub struct Rewind {
+pub struct LoomRewindArguments {
     /// The row or agent step to do next; a row means the first time that it was entered
     #[arg(long, alias = "at", value_name = "ROW|STEP")]
     to: String,
 }
 
-impl Rewind {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl LoomRewindArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let pair = context.pair()?;
         let left = steering::course::rewind(&pair, &self.to)?;
         log::info!("the code that it left is kept as {}", left.code);
         left.record
             .iter()
             .for_each(|reference| log::info!("the record that it left is kept in the weft as {reference}"));
-        Ok(super::status::brief(&Status::read(&pair)?)?.with("left", left))
+        Ok(super::status::summary_reply(&TaskStatus::read(&pair)?)?.with("left", left))
     }
 }

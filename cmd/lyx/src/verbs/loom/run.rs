@@ -1,18 +1,27 @@
+//! `lyx run`, which is short for `lyx loom run`: starting a task, or resuming one.
+//!
+//! [`RunArguments::run`] does that in two parts:
+//!
+//! - `steering::prepare`, in `crates/steering/src/prepare.rs`, makes or finds the task, and locks it.
+//! - [`drive::drive_and_reply`] then runs the task in this process; read `drive.rs` next. With `--detach`, a background
+//!   process runs it, which starts in `verbs/internal.rs`.
+
 use std::path::{Path, PathBuf};
 
-use loom::Reach;
-use status::Status;
-use steering::Request;
+use loom::DriveUntil;
+use status::TaskStatus;
+use steering::RunRequest;
 use sys::Result;
-use task::Flags;
-use terminal::context::Context;
-use terminal::output::Reply;
+use task::TaskFlags;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
 use terminal::run_flags::RunFlags;
 
 use super::drive;
 
+// The arguments of `lyx run`, which starts a task from a description of what to do, or resumes an existing task.
 #[derive(clap::Args)]
-pub struct Run {
+pub struct RunArguments {
     /// What to do, in a sentence or more. Leave it out to resume a task, or to start one from the board
     intent: Option<String>,
     /// Read the intent from a file, from the URL of a GitHub issue, or from stdin with `-`
@@ -43,35 +52,36 @@ pub struct Run {
     pub events: bool,
 }
 
-impl Run {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl RunArguments {
+    /// Prepares the task, drives it here or in the background, and replies with its status.
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let is_url = |name: &&str| name.starts_with("https://") || name.starts_with("http://");
         let issue = self.file.as_deref().and_then(Path::to_str).filter(is_url).map(git::without_secrets);
         let intent = match &issue {
-            Some(url) => Some(steering::issues::intent_of_issue(&context.machine, &context.place()?, url)?),
-            None => context.words(self.intent.as_deref(), self.file.as_deref(), "intent")?,
+            Some(url) => Some(steering::issues::intent_of_issue(&context.machine, &context.folder_context()?, url)?),
+            None => context.text_argument(self.intent.as_deref(), self.file.as_deref(), "intent")?,
         };
-        let slug = context.about(self.slug.as_deref())?.task;
+        let slug = context.with_task(self.slug.as_deref())?.task;
         let interactive = (self.interactive || self.unattended).then_some(self.interactive);
-        let held = steering::prepare(&Request {
+        let locked_task = steering::prepare(&RunRequest {
             machine: &context.machine,
-            place: &context.place()?,
+            folder_context: &context.folder_context()?,
             folder: &context.folder,
             intent,
             slug,
-            flags: Flags { interactive, issue, ..self.flags.into() },
+            flags: TaskFlags { interactive, issue, ..self.flags.into() },
             until: self.until.as_deref(),
             takes_over: self.take_over,
         })?;
 
         if !self.detach {
-            return drive::as_far_as(context, held, self.until.map(Reach::Row).unwrap_or_default());
+            return drive::drive_and_reply(context, locked_task, self.until.map(DriveUntil::Row).unwrap_or_default());
         }
-        let mut status = Status::read(&held.pair)?;
+        let mut status = TaskStatus::read(&locked_task.pair)?;
         if !status.is_done() {
-            status.driver = Some(held.detach(&context.machine)?);
+            status.driver = Some(locked_task.detach(&context.machine)?);
             status.hints.push(format!("lyx loom status --task {}", status.task));
         }
-        super::status::brief(&status)
+        super::status::summary_reply(&status)
     }
 }

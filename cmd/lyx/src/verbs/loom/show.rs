@@ -1,20 +1,23 @@
-use status::history::Shown;
-use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::{Screen, Tone};
+//! `lyx loom show`.
 
+use status::history::StepDetails;
+use sys::Result;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::{ScreenText, Tone};
+
+// The arguments of `lyx loom show`, which shows the prompt, the outputs and the change of one step of a task.
 #[derive(clap::Args)]
-pub struct Show {
+pub struct LoomShowArguments {
     /// A step's id, as `lyx loom log` lists it
     step: String,
 }
 
-impl Show {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let shown = Shown::read(&context.pair()?, &self.step)?;
+impl LoomShowArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let shown = StepDetails::read(&context.pair()?, &self.step)?;
         let step = &shown.step;
-        let mut screen = Screen::default()
+        let mut screen = ScreenText::default()
             .put(Tone::Strong, &step.id)
             .line(format_args!(" in {}, at {:.0}", step.row, step.began.at));
         if let Some(versions) = shown.stencil_versions() {
@@ -26,10 +29,10 @@ impl Show {
         }
         for (attempt, number) in shown.attempts.iter().zip(1..) {
             let of = if shown.attempts.len() > 1 { format!(" of attempt {number}") } else { String::new() };
-            screen = attempt.parts().into_iter().fold(screen, |screen, (name, text)| {
+            screen = attempt.named_texts().into_iter().fold(screen, |screen, (name, text)| {
                 screen.line("").put(Tone::Warning, format_args!("── {name}{of} ──")).line("").line(text.trim_end())
             });
         }
-        Reply::new(&shown, screen)
+        CommandReply::new(&shown, screen)
     }
 }

@@ -1,15 +1,18 @@
+//! `lyx stencil edit`.
+
 use fabric::ApplyMode;
 use serde_json::json;
-use settings::{Shelf, stencils_of};
+use settings::{ShippedFolder, stencils_of};
 use sys::Result;
-use terminal::context::Context;
+use terminal::context::CommandContext;
 use terminal::editor;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 use workshop::{stencils, updates};
 
+// The arguments of `lyx stencil edit`, which opens a prompt template in the user's editor, and then checks it.
 #[derive(clap::Args)]
-pub struct Edit {
+pub struct StencilEditArguments {
     /// As `stencil list` names it
     #[arg(value_name = "STENCIL")]
     name: String,
@@ -18,22 +21,23 @@ pub struct Edit {
     new: bool,
 }
 
-impl Edit {
-    pub fn run(self, context: &Context) -> Result<Reply> {
-        let hub = &context.own_hub()?;
+impl StencilEditArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
+        let hub = &context.hub_for_changes()?;
         self.new.then(|| stencils::create(hub, self.name.trim_end_matches(".md"))).transpose()?;
-        let name = stencils::named(Some(hub), &self.name)?;
+        let name = stencils::resolve_name(Some(hub), &self.name)?;
         let path = stencils_of(Some(hub)).path(&name);
-        match updates::draft_of(hub, Shelf::Stencils, &name) {
+        match updates::existing_merge_draft(hub, ShippedFolder::Stencils, &name) {
             Some(draft) => editor::edit(&context.machine, &draft, || {
-                let items = updates::sync(hub, Shelf::Stencils, std::slice::from_ref(&name), false, ApplyMode::Apply)?;
+                let items =
+                    updates::sync(hub, ShippedFolder::Stencils, std::slice::from_ref(&name), false, ApplyMode::Apply)?;
                 items.iter().find_map(|item| item.failure()).cloned().map_or(Ok(()), Err)
             })?,
-            None => editor::edit(&context.machine, &path, || stencils::take_in(hub, &name))?,
+            None => editor::edit(&context.machine, &path, || stencils::commit_edit(hub, &name))?,
         }
-        let screen =
-            Screen::default().line(format_args!("`{name}` is sound. The next prompt that has it will have your edit."));
+        let screen = ScreenText::default()
+            .line(format_args!("`{name}` is sound. The next prompt that has it will have your edit."));
         let hint = format!("to see what it would have changed in a past run: lyx stencil try {name} --task SLUG");
-        Reply::new(json!({ "name": name, "path": path }), screen.hints(&[hint]))
+        CommandReply::new(json!({ "name": name, "path": path }), screen.hints(&[hint]))
     }
 }

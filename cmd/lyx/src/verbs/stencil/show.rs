@@ -1,11 +1,15 @@
+//! `lyx stencil show`.
+
 use sys::Result;
-use terminal::context::Context;
-use terminal::output::Reply;
-use terminal::screen::Screen;
+use terminal::context::CommandContext;
+use terminal::output::CommandReply;
+use terminal::screen::ScreenText;
 use workshop::stencils;
 
+// The arguments of `lyx stencil show`, which prints a prompt template, either as it is written or as rendered for a
+// task.
 #[derive(clap::Args)]
-pub struct Show {
+pub struct StencilShowArguments {
     /// As `stencil list` names it
     #[arg(value_name = "STENCIL")]
     name: String,
@@ -14,15 +18,16 @@ pub struct Show {
     step: Option<String>,
 }
 
-impl Show {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl StencilShowArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let hub = context.hub_if_any()?;
-        let name = stencils::named(hub.as_ref(), &self.name)?;
+        let name = stencils::resolve_name(hub.as_ref(), &self.name)?;
         let is_in_a_run = || context.pair().is_ok_and(|pair| task::weft::require_run(&pair).is_ok());
         let shown = match context.task.is_some() || self.step.is_some() || is_in_a_run() {
             true => stencils::render(&context.pair()?, &name, self.step.as_deref())?,
             false => stencils::source(hub.as_ref(), &name)?,
         };
-        Ok(Reply::new(&shown, Screen::default().line(shown.text.trim_end()))?.piping(shown.text.into()))
+        Ok(CommandReply::new(&shown, ScreenText::default().line(shown.text.trim_end()))?
+            .with_piped_document(shown.text.into()))
     }
 }

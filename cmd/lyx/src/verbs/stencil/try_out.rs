@@ -1,22 +1,27 @@
+//! `lyx stencil try`.
+
 use std::rc::Rc;
 
 use fabric::FolderContext;
 use serde_json::json;
-use solo::{Solo, Take};
+use solo::{AgentStepResult, SoloRunner};
 use sys::Result;
 use sys::text::count;
 use terminal::agent_flags::AgentFlags;
-use terminal::context::Context;
+use terminal::context::CommandContext;
 use terminal::interrupt::watch_for_ctrl_c;
-use terminal::output::Reply;
+use terminal::output::CommandReply;
 use terminal::progress::RunProgress;
-use terminal::screen::{Screen, Tone};
-use workshop::stencils::{self, Trial};
+use terminal::screen::{ScreenText, Tone};
+use workshop::stencils::{self, StencilTrial};
 
+/// The width of the labels' column in the comparison, with its indent.
 const LABEL_WIDTH: usize = 12;
 
+// The arguments of `lyx stencil try`, which runs a task's recorded steps again with the current prompt templates, and
+// compares the results with the old ones.
 #[derive(clap::Args)]
-pub struct Try {
+pub struct StencilTryArguments {
     /// As `stencil list` names it
     #[arg(value_name = "STENCIL")]
     name: String,
@@ -30,17 +35,17 @@ pub struct Try {
     agents: AgentFlags,
 }
 
-impl Try {
-    pub fn run(self, context: &Context) -> Result<Reply> {
+impl StencilTryArguments {
+    pub fn run(self, context: &CommandContext) -> Result<CommandReply> {
         let pair = context.pair()?;
-        let name = stencils::named(Some(&pair.hub), &self.name)?;
-        let agent = || -> Result<Solo> {
+        let name = stencils::resolve_name(Some(&pair.hub), &self.name)?;
+        let agent = || -> Result<SoloRunner> {
             let machine = context.machine.clone();
-            let place = FolderContext::of(&pair.hub.prime)?;
+            let folder_context = FolderContext::of(&pair.hub.prime)?;
             let flags = self.agents.into();
-            Ok(Solo {
+            Ok(SoloRunner {
                 machine,
-                place,
+                folder_context,
                 flags,
                 host: None,
                 interrupt: watch_for_ctrl_c()?,
@@ -49,12 +54,13 @@ impl Try {
         };
         let agent = (!self.dry_run).then(agent).transpose()?;
         let trials = stencils::try_out(&pair, &name, self.step.as_deref(), agent.as_ref())?;
-        let screen = trials.iter().fold(Screen::default(), show).line("The task is not touched.");
-        Reply::new(json!({ "task": pair.slug, "name": name, "dry_run": self.dry_run, "steps": trials }), screen)
+        let screen = trials.iter().fold(ScreenText::default(), with_trial).line("The task is not touched.");
+        CommandReply::new(json!({ "task": pair.slug, "name": name, "dry_run": self.dry_run, "steps": trials }), screen)
     }
 }
 
-fn show(screen: Screen, trial: &Trial) -> Screen {
+/// Adds the comparison for one step: its old and new results side by side, or in a dry run the diff of its prompt.
+fn with_trial(screen: ScreenText, trial: &StencilTrial) -> ScreenText {
     let screen = screen.put(Tone::Strong, &trial.step).line("");
     let Some(new) = &trial.new else {
         let is_same = trial.prompt_diff.is_empty();
@@ -78,37 +84,39 @@ fn show(screen: Screen, trial: &Trial) -> Screen {
     screen.line("")
 }
 
-fn cells(take: &Take) -> [String; 5] {
-    let valid = match (take.valid, take.attempts) {
+/// Returns the five texts by which a step's result is compared: validity, verdict, findings, change and cost.
+fn cells(result: &AgentStepResult) -> [String; 5] {
+    let valid = match (result.valid, result.attempts) {
         (true, ..=1) => "yes".to_owned(),
         (true, attempts) => format!("yes, at attempt {attempts}"),
-        (false, _) => format!("no: {}", take.complaints.join("\n")),
+        (false, _) => format!("no: {}", result.complaints.join("\n")),
     };
     let lines = |mark: &str, heading: &str| {
-        take.change.lines().filter(|it| it.starts_with(mark) && !it.starts_with(heading)).count()
+        result.change.lines().filter(|it| it.starts_with(mark) && !it.starts_with(heading)).count()
     };
-    let files = take
+    let files = result
         .change
         .lines()
         .filter_map(|line| line.strip_prefix("diff --git ")?.rsplit_once(" b/"))
         .map(|(_, file)| file);
     let change = format!("+{} -{} in {}", lines("+", "+++ "), lines("-", "--- "), sys::text::list_first_few(files));
-    let written = take.outputs.iter().filter(|(name, _)| name.starts_with("plan/") || *name == "discussion.md");
+    let written = result.outputs.iter().filter(|(name, _)| name.starts_with("plan/") || *name == "discussion.md");
     let written = written.map(|(name, text)| format!("{name}, {}", count(text.lines().count(), "line")));
-    let change = Vec::from_iter((!take.change.is_empty()).then_some(change).into_iter().chain(written)).join("\n");
-    let tokens = take.usage.all_input_tokens().saturating_add(take.usage.output_tokens);
+    let change = Vec::from_iter((!result.change.is_empty()).then_some(change).into_iter().chain(written)).join("\n");
+    let tokens = result.usage.all_input_tokens().saturating_add(result.usage.output_tokens);
     [
         valid,
-        take.verdict.clone().unwrap_or_default(),
-        take.findings.join("\n"),
+        result.verdict.clone().unwrap_or_default(),
+        result.findings.join("\n"),
         change,
-        format!("{}, {tokens} tokens", take.cost),
+        format!("{}, {tokens} tokens", result.cost),
     ]
     .map(|text| if text.is_empty() { "none".to_owned() } else { text })
 }
 
-fn side_by_side(screen: Screen, label: &str, sides: [String; 2], tone: Tone) -> Screen {
-    let columns = terminal::screen::columns().min(140);
+/// Adds `label` and the two texts `sides`, each wrapped in a column of its own.
+fn side_by_side(screen: ScreenText, label: &str, sides: [String; 2], tone: Tone) -> ScreenText {
+    let columns = terminal::screen::terminal_width().min(140);
     let width = (columns - LABEL_WIDTH) / 2 - 2;
     let [old, new] = sides.map(|text| textwrap::fill(&terminal::screen::printable(&text), width));
     (0..old.lines().count().max(new.lines().count())).fold(screen, |screen, index| {

@@ -31,8 +31,8 @@ fn each_value_says_where_it_is_from_and_a_machines_own_stay_out_of_the_weft() {
 fn a_broken_config_leaves_status_pause_and_config_to_mend_it() {
     let world = World::new();
     let driver = world.script("afterwards() { hold work; }").run_until("work", &QUICK);
-    for module in settings::config::Module::ALL {
-        put(&world.board(&module.path()), "a: [");
+    for module in settings::config::SettingsModule::ALL {
+        put(&world.board(&module.relative_path()), "a: [");
     }
     put(&world.board("config/caps.yaml"), "# Mine.\nsteps: many\nspned: 5\n");
     for words in ["status", "board list", "board pause", "config", &format!("loom pause --task {SLUG}")] {
@@ -59,7 +59,7 @@ fn reconcile_brings_a_file_up_to_the_template_and_keeps_its_values_and_comments(
     world.fabric("adopt").succeeds();
     assert_eq!(world.typed("config reconcile").succeeds().results(), "");
     let path = world.board("config/webster.yaml");
-    let template = settings::config::Module::Webster.template();
+    let template = settings::config::SettingsModule::Webster.template();
     let older = template.split_once('\n').unwrap().1.replace("# replans: 2", "# replans: 7");
     let older = older.split("\n# Whether Claude").next().unwrap().to_owned() + "\n";
     put(&world.board("config/.shipped/webster.yaml"), &older);

@@ -90,7 +90,7 @@ fn the_specs_name_every_error_code_setting_and_stencil_variable() {
     for code in sys::ErrorCode::VARIANTS {
         assert_contains(&read("specs/output.md"), &format!("`{code}`"));
     }
-    for module in settings::config::Module::ALL {
+    for module in settings::config::SettingsModule::ALL {
         for key in module.keys() {
             let default = if key.default.is_empty() { String::new() } else { format!("`{}`", key.default) };
             assert_contains(

@@ -1,4 +1,5 @@
-//! Finding the operator's commands that name a checkout. Such a command tests that checkout, whatever the task does.
+//! Finding the operator's commands that have the path of another checkout in them. Such a command tests that checkout,
+//! and not the task's worktree.
 
 use std::path::{Path, PathBuf};
 
@@ -11,23 +12,25 @@ use sys::{Result, fs};
 use crate::engines::RowContext;
 
 impl RowContext {
+    /// Returns a stop, with the corrected command as its hint, if one of the operator's commands has a path to the code
+    /// in another checkout.
     pub fn stop_for_a_named_checkout(&self, gateway: &Gateway) -> Result<Option<Stop>> {
         let gates = &self.task.rules.gates;
         let top = Path::new("");
         let setting = |words: &str| format!("lyx config {words}=");
         let commands = [
             (
-                &gateway.terms().verify,
+                &gateway.settings().verify,
                 gateway.worktree().origin.folder.as_path(),
-                format!("{} --verify ", gateway.command("run")),
+                format!("{} --verify ", gateway.command_for_hint("run")),
             ),
             (&gates.fast, top, setting("evidence --set fast")),
-            (&gateway.terms().setup, top, setting("evidence --set setup")),
+            (&gateway.settings().setup, top, setting("evidence --set setup")),
             (&gates.regression, top, setting("evidence --set regression")),
             (&gates.release, top, setting("risk --set release")),
         ];
         for (command, folder, remedy) in commands {
-            if let Some(command) = command.as_ref().filter(|_| gateway.terms().is_audited)
+            if let Some(command) = command.as_ref().filter(|_| gateway.settings().is_audited)
                 && let Some(mended) = self.with_relative_paths(command, folder, gateway)?
             {
                 let reason = format!("`{command}` names your checkout, and so would not test the task's change");
@@ -38,7 +41,8 @@ impl RowContext {
         Ok(None)
     }
 
-    /// `command`, which runs in `folder`, with each path to a checkout's code made relative. `None` if it has none.
+    /// Returns `command`, which runs in `folder`, with each path to a checkout's code made relative; or `None` if it
+    /// has no such path.
     fn with_relative_paths(&self, command: &str, folder: &Path, gateway: &Gateway) -> Result<Option<String>> {
         let worktree = gateway.worktree().folder();
         let home = gateway.checker().machine().variable("HOME").unwrap_or_default();
@@ -66,12 +70,14 @@ impl RowContext {
     }
 }
 
-/// An untracked file, such as an `.env` to copy, is no code. Nor is a script that is kept out of the agent's reach,
-/// which works on the folder in which it is run.
+/// Returns whether the path `mention` in `command` leads to the project's code. An untracked file, such as an `.env` to
+/// copy, is no code. Nor is a script that is kept out of the agent's reach, which works on the folder in which it is
+/// run.
 fn leads_to_code(mention: &CheckoutMention, command: &str, gateway: &Gateway) -> Result<bool> {
     let goes_on_to_a_new_file = command.get(mention.span.end..).is_some_and(|rest| regex_is_match!(r"^/[\w.]", rest));
-    let twin = gateway.worktree().folder().join(&mention.relative);
-    let is_a_script = twin.is_file() && (fs::is_executable(&twin) || twin.extension() == Some("sh".as_ref()));
+    let in_worktree = gateway.worktree().folder().join(&mention.relative);
+    let is_a_script =
+        in_worktree.is_file() && (fs::is_executable(&in_worktree) || in_worktree.extension() == Some("sh".as_ref()));
     let is_tracked = mention.relative.as_os_str().is_empty()
         || !gateway.git().paths_existing_in(gateway.work().head(), &[&mention.relative])?.is_empty();
     Ok(is_tracked && !is_a_script && !goes_on_to_a_new_file)

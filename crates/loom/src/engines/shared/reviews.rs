@@ -2,44 +2,48 @@
 
 use std::collections::BTreeMap;
 
-use burler::Review;
-use formats::yaml::Fields;
-use recipe::{Descriptor, Key, Phase, ReviewPart, ReviewSide, ValueType, plain_name};
+use burler::ReviewLoop;
+use formats::yaml::YamlMapping;
+use recipe::{RecipeKey, RecipeValueType, ReviewSide, RowDescriptor, RowReview, RunPhase, plain_name};
 use shuttle::ReviewSubject;
 use strum::VariantNames;
 
 use crate::engines::RowVisit;
 
-pub const REVIEW_KEYS: &[Key] = &[
-    Key::required("subject", ValueType::OneOf(ReviewSubject::VARIANTS), "What is reviewed."),
-    Key::optional("rubric", ValueType::Text, "The stencil to judge by; rubric-<subject> by default."),
+/// The `config` keys of a `Bouncer` or `Burler` row.
+pub const REVIEW_KEYS: &[RecipeKey] = &[
+    RecipeKey::required("subject", RecipeValueType::OneOf(ReviewSubject::VARIANTS), "What is reviewed."),
+    RecipeKey::optional("rubric", RecipeValueType::Text, "The stencil to judge by; rubric-<subject> by default."),
 ];
 
-pub fn read_review(config: &Fields<'_>, side: ReviewSide) -> Option<ReviewPart> {
+/// Reads the subject and the rubric from the `config` of a review's row. Returns `None` if the subject is missing or
+/// unknown.
+pub fn read_review(config: &YamlMapping<'_>, side: ReviewSide) -> Option<RowReview> {
     let subject: ReviewSubject = config.require("subject", "code")?.word()?;
     let rubric = config.get("rubric").and_then(plain_name).unwrap_or(format!("rubric-{subject}"));
-    Some(ReviewPart { side, subject, rubric })
+    Some(RowReview { side, subject, rubric })
 }
 
-pub fn describe_review(part: &ReviewPart) -> Descriptor {
+/// Returns the descriptor of a `Bouncer` or `Burler` row.
+pub fn describe_review(part: &RowReview) -> RowDescriptor {
     let phase = match part.subject {
-        ReviewSubject::Discussion => Phase::Discussion,
-        ReviewSubject::Plan => Phase::Plan,
-        ReviewSubject::Code => Phase::Review,
+        ReviewSubject::Discussion => RunPhase::Discussion,
+        ReviewSubject::Plan => RunPhase::Plan,
+        ReviewSubject::Code => RunPhase::Review,
     };
     let document = (part.subject != ReviewSubject::Code).then(|| part.subject.to_string());
-    Descriptor {
+    RowDescriptor {
         phase: Some(phase),
         needs: Vec::from_iter(document),
         review: Some(part.clone()),
-        ..Descriptor::default()
+        ..RowDescriptor::default()
     }
 }
 
-/// The review that this visit of a row belongs to.
-pub fn review_at(visit: RowVisit<'_>, part: &ReviewPart) -> Review {
+/// Returns the review that this visit of a row belongs to.
+pub fn review_at(visit: RowVisit<'_>, part: &RowReview) -> ReviewLoop {
     let segment = visit.row.segment.clone().unwrap_or_default();
-    Review {
+    ReviewLoop {
         segment,
         entry: visit.segment_entry,
         subject: part.subject,

@@ -58,8 +58,7 @@ settings_struct! {
 }
 
 /// The settings for running agents, in the form that a run needs. They come from the `shuttle` and `local` modules.
-// rename: AgentSettings
-pub struct Agents {
+pub struct AgentSettings {
     pub settings: AgentRunSettings,
     /// The choices of a model for all steps, from the keys `engine` and `model`.
     pub layers: Vec<(ModelScope, ModelChoice)>,
@@ -71,8 +70,13 @@ pub struct Agents {
 
 impl ShuttleConfig {
     /// Returns the settings for running agents. `local` is the server of the engine `local`.
-    pub fn agent_settings(&self, local: LocalModelServer) -> Agents {
-        Agents { settings: self.settings(local), layers: self.layers(), backoff: self.backoff, patience: self.patience }
+    pub fn agent_settings(&self, local: LocalModelServer) -> AgentSettings {
+        AgentSettings {
+            settings: self.settings(local),
+            layers: self.layers(),
+            backoff: self.backoff,
+            patience: self.patience,
+        }
     }
 
     /// Converts the module to the settings of the `shuttle` crate.
@@ -228,8 +232,8 @@ impl LocalConfig {
     }
 
     /// Returns the limits within which a card goes to the local model.
-    pub fn card_limits(&self) -> task::Small {
-        task::Small { files: self.files, lines: self.lines, tries: self.tries, context: self.context }
+    pub fn card_limits(&self) -> task::LocalModelLimits {
+        task::LocalModelLimits { files: self.files, lines: self.lines, tries: self.tries, context: self.context }
     }
 }
 
@@ -254,7 +258,7 @@ settings_struct! {
     }
 }
 
-impl From<WebsterConfig> for task::Limits {
+impl From<WebsterConfig> for task::ImplementationLimits {
     fn from(config: WebsterConfig) -> Self {
         let WebsterConfig { handbacks, recoveries, replans, batch, master } = config;
         Self { handbacks, recoveries, replans, batch, master, lanes: 1, local: None }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use contracts::{ContractVerifier, CustomTestRunner, PassStore, VerifierSettings};
 use evidence::PathPatterns;
 use fabric::Hub;
-use formats::yaml::{Value, YamlEntry};
+use formats::yaml::{YamlEntry, YamlValue};
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -39,22 +39,21 @@ settings_struct! {
 
 /// The settings for verifying contracts, in the form that a run needs. They come from the `contracts` and `runners`
 /// modules.
-// rename: ContractSettings
-pub struct Contracts {
+pub struct ContractSettings {
     pub settings: VerifierSettings,
     /// Whether `contract verify` puts its passes on the board, for other machines.
     pub share: bool,
 }
 
 impl ContractsConfig {
-    pub fn with_runners(self, runners: RunnersConfig) -> Contracts {
+    pub fn with_runners(self, runners: RunnersConfig) -> ContractSettings {
         let Self { strict, share, python, trusted, unread, variables } = self;
         let settings = VerifierSettings { strict, python, trusted, unread, variables, runners: runners.0 };
-        Contracts { settings, share }
+        ContractSettings { settings, share }
     }
 }
 
-impl Contracts {
+impl ContractSettings {
     /// Returns the verifier of the hub's contracts. Inside a sandbox it stores no passes.
     pub fn verifier(&self, machine: &Machine, hub: &Hub) -> ContractVerifier {
         let passes = PassStore::of(hub);
@@ -91,7 +90,7 @@ settings_struct! {
     }
 }
 
-fn read_runner(value: &Value<'_>) -> Option<CustomTestRunner> {
+fn read_runner(value: &YamlValue<'_>) -> Option<CustomTestRunner> {
     let examples = RunnerConfig::defaults();
     let fields = value.fields(&Vec::from_iter(examples.iter().map(|(key, _)| *key)));
     let entries = examples.iter().filter_map(|(key, example)| Some((*key, fields.require(key, example)?)));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use confine::{ConfinementMode, NetworkSetting, SandboxOpenings};
 use evidence::{ApprovalPolicy, PathPatterns, RiskPathRules};
 use serde::Deserializer;
-use task::Style;
+use task::LandingStyle;
 
 use crate::config::declare::{local, settings_struct};
 use crate::config::value_formats::{As, ByteSize, ListOf, Number, OneOf, Patterns, Time, ValueFormat, checked_text};
@@ -13,8 +13,7 @@ use crate::config::value_formats::{As, ByteSize, ListOf, Number, OneOf, Patterns
 settings_struct! {
     /// The settings of the `evidence` module: the commands that check a task's work, and how they are run.
     #[schemars(title = "How lyx checks the work")]
-    // rename: EvidenceConfig
-    pub struct Checks {
+    pub struct EvidenceConfig {
         /// The command that must pass, for tasks without --verify. Empty lets lyx infer one.
         pub verify: Option<String>,
         /// Stands in for the verify command after each batch.
@@ -143,14 +142,13 @@ settings_struct! {
 }
 
 /// The settings of the `risk` module, in the form that a run needs: the risky paths, and the release command.
-// rename: RiskSettings
-pub struct Risks {
+pub struct RiskSettings {
     pub paths: RiskPathRules,
     /// The command that a critical change must pass.
     pub release: Option<String>,
 }
 
-impl From<RiskConfig> for Risks {
+impl From<RiskConfig> for RiskSettings {
     fn from(config: RiskConfig) -> Self {
         let RiskConfig { standard, elevated, critical, security, release } = config;
         Self { paths: RiskPathRules { standard, elevated, critical, security }, release }
@@ -195,14 +193,13 @@ impl ValueFormat for EmailAddress {
 settings_struct! {
     /// The settings of the `landing` module, which say how a task's change gets onto its parent branch.
     #[schemars(title = "How a change lands")]
-    // rename: LandingConfig
-    pub struct Landings {
+    pub struct LandingConfig {
         /// Agent steps for conflicts and failures at landing; also its review rounds.
         #[serde(with = "As::<Number<0, 20>>")]
         pub mends: u32 = "3",
         /// What lands: one commit (squash), or a merge commit with the task's own (merge).
-        #[serde(with = "As::<OneOf<Style>>")]
-        pub style: Style = "squash",
+        #[serde(with = "As::<OneOf<LandingStyle>>")]
+        pub style: LandingStyle = "squash",
         /// Whether the commit's message goes on to say what was changed, checked and assumed.
         pub summary: bool = "true",
     }
@@ -211,8 +208,7 @@ settings_struct! {
 settings_struct! {
     /// The settings of the `github` module, which say where a pull request goes, and how long lyx follows it.
     #[schemars(title = "How --land pr uses GitHub")]
-    // rename: GithubConfig
-    pub struct Github {
+    pub struct GithubConfig {
         /// The remote to which pull requests go. Empty for the one that your branch follows.
         pub remote: Option<String>,
         /// The root of its REST API. Empty takes GITHUB_API_URL, or goes by the remote's host.

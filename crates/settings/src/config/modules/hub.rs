@@ -33,8 +33,7 @@ settings_struct! {
     /// The settings of the `fleet` module, for several machines that work through one board together.
     #[derive(Debug, Clone)]
     #[schemars(title = "How many machines drain one board")]
-    // rename: FleetConfig
-    pub struct Fleet {
+    pub struct FleetConfig {
         /// Begins the names of its workflows and queues. Empty makes one from the project.
         pub name: Option<String>,
         /// How often each worker looks at the weft's remote.
@@ -50,8 +49,7 @@ settings_struct! {
 settings_struct! {
     /// The settings of the `notify` module, which say how the operator is told that a task is done or needs a person.
     #[schemars(title = "How you are told of a task")]
-    // rename: NotifyConfig
-    pub struct Notify {
+    pub struct NotifyConfig {
         /// Run through `sh -c` when a task is done or needs a person.
         #[schemars(transform = local)]
         pub command: Option<String>,
@@ -64,8 +62,7 @@ settings_struct! {
 settings_struct! {
     /// The settings of the `tools` module: the editor for `lyx ide`, and the repository for `lyx selfreport`.
     #[schemars(title = "What `lyx ide` and `lyx selfreport` use")]
-    // rename: ToolsConfig
-    pub struct Tools {
+    pub struct ToolsConfig {
         /// The command that opens a folder, for `lyx ide`. Empty looks for your editor.
         #[schemars(transform = local)]
         pub ide: Option<String>,

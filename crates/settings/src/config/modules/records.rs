@@ -13,8 +13,7 @@ use crate::config::value_formats::{As, Days, HttpUrl, Number};
 settings_struct! {
     /// The settings of the `records` module, which say how records are kept, handed to agents, and searched.
     #[schemars(title = "How decisions are kept, handed to agents, and searched")]
-    // rename: RecordsConfig
-    pub struct Records {
+    pub struct RecordsConfig {
         /// The most tokens of records in one prompt, or in one answer of the hook.
         #[serde(with = "As::<Number<100, 200_000>>")]
         budget: u32 = "2000",
@@ -24,8 +23,7 @@ settings_struct! {
         pub require_spec: bool = "false",
         /// Days without drift after which an implemented requirement is verified.
         #[serde(rename = "stable_days", with = "As::<Days<1000>>")]
-        // rename: stable_after
-        pub stretch: Duration = "14",
+        pub stable_after: Duration = "14",
         /// Whether a task's decisions become drafts when it lands.
         pub capture: bool = "true",
         /// The most drafts that the chat hook makes in any 24 hours.
@@ -41,10 +39,9 @@ settings_struct! {
     }
 }
 
-impl Records {
+impl RecordsConfig {
     /// Returns the builder of the packets of the hub's records that agents are given.
-    // rename: packet_builder
-    pub fn delivery(&self, hub: &Hub) -> PacketBuilder {
+    pub fn packet_builder(&self, hub: &Hub) -> PacketBuilder {
         PacketBuilder { library: RecordStore::of(hub), budget: self.budget as usize, blocks: self.block }
     }
 

@@ -16,8 +16,7 @@ settings_struct! {
     /// The settings of the `caps` module: the limits on attempts, time and money at which a run stops for a person.
     #[derive(Debug, Clone, Copy, Serialize)]
     #[schemars(title = "When a run stops for a person")]
-    // rename: CapsConfig
-    pub struct Caps {
+    pub struct CapsConfig {
         /// Attempts of agents, for one task.
         #[serde(with = "As::<Number<1, 100_000>>")]
         pub steps: u32 = "500",
