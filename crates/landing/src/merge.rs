@@ -173,3 +173,49 @@ pub fn recover_merge(gateway: &mut Gateway) -> Result<()> {
     gateway.follow_worktree(!is_only_the_merge)?;
     gateway.end_effect("interrupted")
 }
+
+#[cfg(test)]
+mod tests {
+    use test_repository::TestRepository;
+
+    use super::*;
+
+    /// Starts the branch `task` from a `main` that has the file `dropped`, and returns to `main`. Returns the task's base.
+    fn start_task(project: &TestRepository) -> CommitId {
+        project.commit("dropped", "a mistake\n");
+        let base = Git::at(&project.folder).head().unwrap();
+        project.git("switch --quiet --create task");
+        project.commit("work", "the task's\n");
+        project.git("switch --quiet main");
+        base
+    }
+
+    /// Gives `main` a new commit and merges it into the task as a landing does. Returns the tips of `main` and the task.
+    fn merge_moved_parent(project: &TestRepository, base: &CommitId) -> [CommitId; 2] {
+        let git = Git::at(&project.folder);
+        project.commit("other", "someone else's\n");
+        let tip = git.head().unwrap();
+        project.git("switch --quiet task");
+        project.git(&format!("merge --quiet --no-edit {}", commit_to_merge(&git, &tip, Some(base)).unwrap()));
+        [tip, git.head().unwrap()]
+    }
+
+    #[test]
+    fn a_parent_that_has_only_grown_is_merged_as_it_is() {
+        let project = TestRepository::default();
+        let base = start_task(&project);
+        let [tip, task] = merge_moved_parent(&project, &base);
+        assert_eq!(project.git("rev-parse HEAD^2"), tip.to_string());
+        assert_eq!(holds_dropped_commits(&Git::at(&project.folder), &tip, &task), Ok(false));
+    }
+
+    #[test]
+    fn what_a_rewritten_parent_has_dropped_stays_dropped_and_its_commits_are_known() {
+        let project = TestRepository::default();
+        let base = start_task(&project);
+        project.git("reset --quiet --hard HEAD^");
+        let [tip, task] = merge_moved_parent(&project, &base);
+        assert_eq!(project.git("ls-files"), "README\nother\nwork");
+        assert_eq!(holds_dropped_commits(&Git::at(&project.folder), &tip, &task), Ok(true));
+    }
+}

@@ -132,3 +132,115 @@ pub fn fast_forward_to_remote(hub: &Hub, branch: &Branch, remote: &git::GitRemot
         _ => warp.set_ref(&branch.reference(), &theirs),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use test_repository::TestRepository;
+
+    use super::*;
+
+    /// A project whose `main` is checked out at `old`, and a commit `new` on top of it that changes `code`.
+    struct Scene {
+        project: TestRepository,
+        parent: ParentBranch,
+        old: CommitId,
+        new: CommitId,
+    }
+
+    fn scene() -> Scene {
+        let project = TestRepository::default();
+        project.commit("code", "old\n");
+        project.git("switch --quiet --create task");
+        project.commit("code", "new\n");
+        project.commit("added", "new\n");
+        let warp = Git::at(&project.folder);
+        let new = warp.head().unwrap();
+        project.git("switch --quiet main");
+        let old = warp.head().unwrap();
+        let marker = project.folder.with_file_name("marker.json");
+        let parent = ParentBranch { warp, branch: Branch::new("main"), base: old.clone(), marker };
+        Scene { project, parent, old, new }
+    }
+
+    fn reason_to_wait<T>(flow: Flow<T>) -> String {
+        let Err(Halt::Waiting(stop)) = flow else { panic!("the landing does not wait") };
+        stop.reason
+    }
+
+    #[test]
+    fn a_move_updates_the_checkout_and_keeps_an_edit_beside_it() {
+        let Scene { project, parent, old, new } = scene();
+        project.write("README", "mine\n");
+        parent.move_branch(&old, &new).unwrap();
+        assert_eq!(parent.tip().unwrap(), new);
+        assert_eq!([project.read("code"), project.read("README")], ["new\n", "mine\n"]);
+        assert_eq!(project.git("status --short"), "M README");
+        assert!(!parent.marker.exists());
+    }
+
+    #[test]
+    fn a_move_waits_for_an_edit_of_a_file_that_it_changes() {
+        let Scene { project, parent, old, new } = scene();
+        project.write("code", "mine\n");
+        assert!(reason_to_wait(parent.move_branch(&old, &new)).ends_with("overlap the landing: code"));
+        assert_eq!(parent.tip().unwrap(), old);
+        assert_eq!(project.read("code"), "mine\n");
+        assert!(!parent.marker.exists());
+    }
+
+    #[test]
+    fn a_move_waits_for_an_ignored_file_that_it_would_overwrite() {
+        let Scene { project, parent, old, new } = scene();
+        std::fs::create_dir_all(project.folder.join(".git/info")).unwrap();
+        project.write(".git/info/exclude", "added\n");
+        project.write("added", "mine\n");
+        assert!(reason_to_wait(parent.move_branch(&old, &new)).contains("would overwrite ignored files"));
+        assert_eq!(project.read("added"), "mine\n");
+    }
+
+    #[test]
+    fn a_branch_that_has_moved_meanwhile_is_left_alone() {
+        let Scene { project, parent, old, new } = scene();
+        project.commit("other", "mine\n");
+        let tip = parent.tip().unwrap();
+        parent.move_branch(&old, &new).unwrap();
+        assert_eq!(parent.tip().unwrap(), tip);
+        assert_eq!(project.read("code"), "old\n");
+    }
+
+    #[test]
+    fn a_checkout_of_another_branch_is_neither_moved_nor_waited_for() {
+        let Scene { project, parent, old, new } = scene();
+        project.git("switch --quiet --create other");
+        project.write("code", "mine\n");
+        parent.move_branch(&old, &new).unwrap();
+        assert_eq!(parent.tip().unwrap(), new);
+        assert_eq!(project.read("code"), "mine\n");
+    }
+
+    #[test]
+    fn an_interrupted_move_is_undone_unless_the_branch_has_moved() {
+        for (has_branch_moved, code) in [(false, "old\n"), (true, "new\n")] {
+            let Scene { project, parent, old, new } = scene();
+            parent.warp.move_files(&old, &new).unwrap();
+            if has_branch_moved {
+                project.git("update-ref refs/heads/main task");
+            }
+            project.write("README", "mine\n");
+            let checkouts = vec![project.folder.clone()];
+            stored::save(&parent.marker, &ParentMoveMarker { old, new, checkouts }).unwrap();
+
+            parent.undo_interrupted_move().unwrap();
+            assert_eq!(project.read("code"), code);
+            assert_eq!(project.git("status --short"), "M README");
+            assert!(!parent.marker.exists());
+        }
+    }
+
+    #[test]
+    fn a_deleted_parent_makes_the_run_wait() {
+        let Scene { project, parent, .. } = scene();
+        project.git("branch --move main renamed");
+        assert_eq!(reason_to_wait(parent.tip()), "the parent branch main no longer exists");
+    }
+}

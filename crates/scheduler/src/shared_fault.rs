@@ -59,3 +59,51 @@ impl SharedFault {
         is_alike.then(|| format!("it is not started, since it would stop as {} has", self.task))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use status::TaskState;
+
+    use super::*;
+
+    const RUNNING: ListedTaskState = ListedTaskState::Run(TaskState::Running);
+    const INTERRUPTED: ListedTaskState = ListedTaskState::Run(TaskState::Interrupted);
+    const READY: ListedTaskState = ListedTaskState::Ready;
+
+    /// Returns which of the tasks the gate lets start, when all that are ready or interrupted are due.
+    fn let_through(gate: &mut PreflightGate, tasks: &[(&str, ListedTaskState)], is_in_preflight: bool) -> Vec<String> {
+        let tasks = Vec::from_iter(tasks.iter().map(|(slug, state)| ListedTask::new(&slug.parse().unwrap(), *state)));
+        let due = tasks.iter().filter(|task| [READY, INTERRUPTED].contains(&task.status));
+        let mut due = Vec::from_iter(due.map(|task| (task.slug.clone(), task.status)));
+        gate.hold_back(&tasks, &mut due, |_| is_in_preflight);
+        due.iter().map(|(slug, _)| slug.to_string()).collect()
+    }
+
+    #[test]
+    fn one_task_tries_the_base_and_then_all_may_start() {
+        let gate = &mut PreflightGate::default();
+        assert_eq!(let_through(gate, &[("a", READY), ("b", READY), ("c", READY)], true), ["a"]);
+        assert_eq!(let_through(gate, &[("a", RUNNING), ("b", READY), ("c", READY)], true), [""; 0]);
+        assert_eq!(let_through(gate, &[("a", RUNNING), ("b", READY), ("c", READY)], false), ["b", "c"]);
+        assert_eq!(let_through(gate, &[("b", RUNNING), ("c", READY)], true), ["c"]);
+    }
+
+    #[test]
+    fn tasks_that_have_begun_are_never_held_back() {
+        let tasks = [("a", INTERRUPTED), ("b", INTERRUPTED), ("c", READY)];
+        assert_eq!(let_through(&mut PreflightGate::default(), &tasks, true), ["a", "b"]);
+    }
+
+    #[test]
+    fn a_fault_holds_only_tasks_with_the_same_base_and_commands() {
+        let flags = TaskFlags { verify: Some("make test".to_owned()), ..TaskFlags::default() };
+        let fault = SharedFault { task: "first".parse().unwrap(), flags: flags.clone() };
+        let with_other_lanes = TaskFlags { lanes: Some(3), ..flags.clone() };
+        assert_eq!(
+            fault.reason_to_hold(&with_other_lanes).unwrap(),
+            "it is not started, since it would stop as first has"
+        );
+        assert_eq!(fault.reason_to_hold(&TaskFlags::default()), None);
+        assert_eq!(fault.reason_to_hold(&TaskFlags { base: Some("other".to_owned()), ..flags }), None);
+    }
+}

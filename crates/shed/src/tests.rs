@@ -20,12 +20,13 @@ fn stuck(finding: &str) -> Flow<RowOutcome> {
     Ok(RowOutcome::Stuck(Stop::because("no").with_findings([finding.to_owned()])))
 }
 
-struct Script<F> {
+/// A host whose rows do what a closure says.
+struct ScriptedHost<F> {
     answer: F,
     saved: Option<Walk>,
 }
 
-impl<F: FnMut(&str, &Visit) -> Flow<RowOutcome>> WalkHost<()> for Script<F> {
+impl<F: FnMut(&str, &Visit) -> Flow<RowOutcome>> WalkHost<()> for ScriptedHost<F> {
     fn produce(&mut self, row: &Row<()>, visit: &Visit) -> Flow<RowOutcome> {
         (self.answer)(&row.name.0, visit)
     }
@@ -42,7 +43,7 @@ impl<F: FnMut(&str, &Visit) -> Flow<RowOutcome>> WalkHost<()> for Script<F> {
 
 /// Resumes `walk`, and gives what was last saved.
 fn run(graph: &Graph<()>, mut walk: Walk, answer: impl FnMut(&str, &Visit) -> Flow<RowOutcome>) -> Walk {
-    let mut host = Script { answer, saved: None };
+    let mut host = ScriptedHost { answer, saved: None };
     walk.resume();
     walk.run(graph, &mut host).unwrap();
     host.saved.unwrap()

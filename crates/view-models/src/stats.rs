@@ -107,8 +107,8 @@ impl HubStats {
             by_row.entry(&activity.row).or_default().extend(&activity.intervals);
             if let Some(agent) = &activity.agent {
                 let line = self.stencil(activity, agent);
-                line.steps = line.steps + 1;
-                line.seconds = line.seconds + seconds;
+                line.steps += 1;
+                line.seconds += seconds;
                 line.cost = line.cost + cost;
                 line.bounces += usize::from(has_bounced(activity, agent, &run.activities[index + 1..]));
                 line.retried += usize::from(agent.results().map(|it| task::tries_in(&it.outcome)).sum::<u32>() > 1);
@@ -118,7 +118,7 @@ impl HubStats {
         for (name, intervals) in by_row {
             let TimeAndCost { seconds, cost, .. } = TimeAndCost::of(intervals.into_iter(), prices);
             let row = self.row(name);
-            row.seconds = row.seconds + seconds;
+            row.seconds += seconds;
             row.cost = row.cost + cost;
         }
     }

@@ -37,8 +37,8 @@ pub struct ShippedSyncArguments {
 }
 
 impl ShippedDiffArguments {
-    pub fn run(self, context: &CommandContext, shelf: ShippedFolder) -> Result<CommandReply> {
-        let found = workshop::updates::diff(&context.hub()?, shelf, &self.names, self.all)?;
+    pub fn run(self, context: &CommandContext, shipped_folder: ShippedFolder) -> Result<CommandReply> {
+        let found = workshop::updates::diff(&context.hub()?, shipped_folder, &self.names, self.all)?;
         let patch: String = found.iter().map(|it| it.diff.as_str()).collect();
         let screen = match (patch.is_empty(), self.all) {
             (true, true) => ScreenText::default().line("Yours are the shipped ones."),
@@ -52,11 +52,11 @@ impl ShippedDiffArguments {
 }
 
 impl ShippedSyncArguments {
-    pub fn run(self, context: &CommandContext, shelf: ShippedFolder) -> Result<CommandReply> {
+    pub fn run(self, context: &CommandContext, shipped_folder: ShippedFolder) -> Result<CommandReply> {
         let mode = self.dry_run.apply_mode();
         let hub = if mode == ApplyMode::DryRun { context.hub() } else { context.hub_for_changes() }?;
         self.dry_run.reply(
-            workshop::updates::sync(&hub, shelf, &self.names, self.keep_mine, mode)?,
+            workshop::updates::sync(&hub, shipped_folder, &self.names, self.keep_mine, mode)?,
             "You lack no shipped update.",
         )
     }
@@ -64,8 +64,8 @@ impl ShippedSyncArguments {
 
 /// Replaces the hub's copy of the stencil or recipe `name` with the shipped one. The reply says how to see any edit
 /// that this replaces.
-pub fn reset(context: &CommandContext, shelf: ShippedFolder, name: &str) -> Result<CommandReply> {
-    let kept = workshop::updates::restore_shipped(&context.hub_for_changes()?, shelf, name)?;
+pub fn reset(context: &CommandContext, shipped_folder: ShippedFolder, name: &str) -> Result<CommandReply> {
+    let kept = workshop::updates::restore_shipped(&context.hub_for_changes()?, shipped_folder, name)?;
     let screen = ScreenText::default().line(format_args!("`{name}` is as it is shipped again."));
     let hints = Vec::from_iter(kept.iter().map(|command| format!("to see yours: {command}")));
     CommandReply::new(json!({ "name": name, "kept": kept }), screen.hints(&hints))

@@ -53,8 +53,10 @@ pub fn export(store: &RecordStore, folder: &Path, with_private: bool, force: boo
         .map(|record| (paths[&record.id].clone(), concept(record, &paths).to_markdown().into_bytes()))
         .collect();
     files.extend(indexes(&catalog, &paths));
-    let shelf = store.folder.join(ATTACHMENTS);
-    for (name, content) in if shelf.is_dir() { OkfBundle::read(&shelf)?.files } else { FilesByPath::new() } {
+    let attachments_folder = store.folder.join(ATTACHMENTS);
+    for (name, content) in
+        if attachments_folder.is_dir() { OkfBundle::read(&attachments_folder)?.files } else { FilesByPath::new() }
+    {
         let path = name.split_once('/').map_or(&*name, |(_, path)| path);
         match files.get(path) {
             _ if !with_private && is_withheld(&content) => exported.withheld.push(name),

@@ -95,8 +95,8 @@ impl RecordStoreWriter {
         options.prune.then(|| bundle.require_intact()).transpose()?;
         bundle.unread.0.iter().for_each(|fault| log::warn!("left out: {fault}"));
 
-        let shelf = format!("{ATTACHMENTS}/{}", options.from);
-        let folder = self.record_store().folder.join(&shelf);
+        let attachments_folder = format!("{ATTACHMENTS}/{}", options.from);
+        let folder = self.record_store().folder.join(&attachments_folder);
         let kept = if folder.is_dir() { OkfBundle::read(&folder)?.files } else { FilesByPath::new() };
         let is_attachment =
             |path: &str| !records.contains_key(path) && name_of(path) != "index.md" && path != BundleManifest::FILE;
@@ -105,7 +105,7 @@ impl RecordStoreWriter {
         let changes: Vec<_> =
             new.map(|(path, bytes)| (path, Some(bytes.clone()))).chain(gone.map(|path| (path, None))).collect();
         let attachments = changes.len();
-        changes.into_iter().for_each(|(path, content)| self.put_file(format!("{shelf}/{path}"), content));
+        changes.into_iter().for_each(|(path, content)| self.put_file(format!("{attachments_folder}/{path}"), content));
 
         let records = records.into_iter().map(|(path, record)| (record, Some(path))).collect();
         Ok(RecordImportReport {

@@ -83,13 +83,100 @@ fn has_a_person_acted(pair: &Pair) -> bool {
 
 /// Returns a hash that changes whenever one of the hub's stencils, recipes or settings files is edited.
 pub(super) fn configuration_hash(hub: &Hub) -> String {
-    let shelves = [ShippedFolder::Stencils, ShippedFolder::Recipes, ShippedFolder::Config]
-        .map(|shelf| hub.board_folder().join(shelf.to_string()));
-    let files = shelves
+    let folders = [ShippedFolder::Stencils, ShippedFolder::Recipes, ShippedFolder::Config]
+        .map(|shipped_folder| hub.board_folder().join(shipped_folder.to_string()));
+    let files = folders
         .into_iter()
         .chain([hub.local_folder().join("config")])
         .flat_map(|it| fs::entries(&it).unwrap_or_default());
     let read =
         files.filter(|file| file.extension().is_some_and(|it| ["md", "yaml", "yml"].iter().any(|known| it == *known)));
     sys::text::digest(read.map(|file| format!("{file:?} {:?}", fs::modified(&file))))
+}
+
+#[cfg(test)]
+mod tests {
+    use fabric::{FolderContext, HubPlacement, TaskOrigin};
+    use sys::ErrorCode;
+    use test_repository::TestRepository;
+
+    use super::*;
+
+    /// One task in a real hub, and what a drain remembers of it.
+    struct Scene {
+        project: TestRepository,
+        pair: Pair,
+        task: ListedTask,
+        turns: TurnHistory,
+    }
+
+    impl Scene {
+        /// Returns a task that has had its first turn, under the circumstances `same`, and is now in `state`.
+        fn after_a_turn(state: TaskState) -> Self {
+            let project = TestRepository::default();
+            let context = FolderContext::of(&project.folder).unwrap();
+            let placement = HubPlacement::at(project.folder.with_file_name("hub"));
+            let pair = Hub::adopt(&context, &placement, &Default::default()).unwrap().pair(&"task".parse().unwrap());
+            pair.create(&pair.try_lock().unwrap().unwrap(), &TaskOrigin::choose(&context, None).unwrap()).unwrap();
+            let task = ListedTask::new(&pair.slug, ListedTaskState::Ready);
+            let mut scene = Self { project, pair, task, turns: TurnHistory::default() };
+            assert!(scene.is_due("same"));
+            scene.begin_turn();
+            scene.task.status = ListedTaskState::Run(state);
+            scene
+        }
+
+        fn is_due(&mut self, circumstances: &str) -> bool {
+            self.turns.is_due(&self.task, &self.pair, circumstances.to_owned(), false)
+        }
+
+        fn begin_turn(&mut self) {
+            self.turns.begin("same".to_owned(), self.task.status);
+        }
+    }
+
+    #[test]
+    fn an_edit_gives_another_turn_to_a_stopped_task_but_not_to_one_that_is_paused_running_or_done() {
+        for state in [TaskState::Blocked, TaskState::Failed, TaskState::Paused, TaskState::Running, TaskState::Done] {
+            let mut scene = Scene::after_a_turn(state);
+            assert!(!scene.is_due("same"), "{state}");
+            assert_eq!(scene.is_due("edited"), matches!(state, TaskState::Blocked | TaskState::Failed), "{state}");
+        }
+    }
+
+    #[test]
+    fn a_task_whose_driver_keeps_dying_is_restarted_three_times() {
+        let mut scene = Scene::after_a_turn(TaskState::Interrupted);
+        for _ in 0..3 {
+            assert!(scene.is_due("same"));
+            scene.begin_turn();
+        }
+        assert!(!scene.is_due("same"));
+    }
+
+    #[test]
+    fn a_start_that_has_failed_is_tried_again_only_after_an_edit() {
+        let mut scene = Scene::after_a_turn(TaskState::Interrupted);
+        scene.turns.start_error = Some(Error::new(ErrorCode::Busy, "it cannot start"));
+        assert!(!scene.is_due("same"));
+        assert!(scene.is_due("edited"));
+    }
+
+    #[test]
+    fn a_moved_parent_gives_a_turn_only_to_a_task_that_has_stopped_at_a_fault_of_the_base() {
+        for affects_other_tasks in [false, true] {
+            let mut scene = Scene::after_a_turn(TaskState::Blocked);
+            scene.task.affects_other_tasks = affects_other_tasks;
+            assert!(!scene.is_due("same"));
+            scene.project.commit("fix", "fixed\n");
+            assert_eq!(scene.is_due("same"), affects_other_tasks);
+        }
+    }
+
+    #[test]
+    fn another_hubs_task_gets_no_turn() {
+        let mut scene = Scene::after_a_turn(TaskState::Interrupted);
+        scene.task.is_anothers = true;
+        assert!(!scene.is_due("edited"));
+    }
 }

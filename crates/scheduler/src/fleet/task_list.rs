@@ -169,9 +169,12 @@ impl FleetMember {
     pub(super) fn configuration_hash(&self, orders: &FleetOrders) -> Result<String> {
         let board = self.hub.board().snapshot()?;
         let mut parts = vec![format!("{} {:?}", orders.round, orders.flags.to_texts())];
-        for shelf in [ShippedFolder::Stencils, ShippedFolder::Recipes, ShippedFolder::Config] {
+        for shipped_folder in [ShippedFolder::Stencils, ShippedFolder::Recipes, ShippedFolder::Config] {
             parts.push(digest(
-                board.read_all(&shelf.to_string())?.into_iter().flat_map(|(path, content)| [path.into(), content]),
+                board
+                    .read_all(&shipped_folder.to_string())?
+                    .into_iter()
+                    .flat_map(|(path, content)| [path.into(), content]),
             ));
         }
         Ok(digest(parts))
@@ -226,4 +229,59 @@ fn hold_behind_first_preflight(tasks: &mut [ScheduledTask], orders: &FleetOrders
 /// Returns the hash for [`TurnRequest::circumstances`], from the hash of the configuration and the task's entry.
 pub(super) fn circumstances(configuration: &str, entry: &BoardEntry) -> String {
     sys::text::abbreviate(&digest([configuration, &format!("{:?}", entry.text)])).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scheduled(slug: &str, state: ListedTaskState, label: &str) -> ScheduledTask {
+        let request = TurnRequest { needs: BTreeSet::from([label.to_owned()]), ..TurnRequest::default() };
+        ScheduledTask { listed: ListedTask::new(&slug.parse().unwrap(), state), turn_request: Some(request) }
+    }
+
+    fn requested(tasks: &[ScheduledTask]) -> Vec<String> {
+        tasks.iter().filter(|task| task.turn_request.is_some()).map(|task| task.listed.slug.to_string()).collect()
+    }
+
+    #[test]
+    fn a_request_is_news_only_with_other_circumstances_or_a_new_occasion() {
+        let request = |circumstances: &str, occasion: Option<&str>| TurnRequest {
+            circumstances: circumstances.to_owned(),
+            occasion: occasion.map(str::to_owned),
+            ..TurnRequest::default()
+        };
+        let last = request("same", Some("approval"));
+        assert!(request("edited", Some("approval")).is_news_after(&last));
+        assert!(request("same", Some("answer")).is_news_after(&last));
+        assert!(!request("same", None).is_news_after(&last));
+        assert!(!TurnRequest { rank: 1, ..last.clone() }.is_news_after(&last));
+    }
+
+    #[test]
+    fn one_task_for_each_set_of_labels_tries_the_base() {
+        let mut tasks = [
+            scheduled("gpu-1", ListedTaskState::Ready, "gpu"),
+            scheduled("gpu-2", ListedTaskState::Ready, "gpu"),
+            scheduled("mac-1", ListedTaskState::Ready, "mac"),
+            scheduled("mac-2", ListedTaskState::Run(TaskState::Running), "mac"),
+        ];
+        hold_behind_first_preflight(&mut tasks, &FleetOrders::default());
+        assert_eq!(requested(&tasks), ["gpu-1", "mac-2"]);
+    }
+
+    #[test]
+    fn a_shared_fault_withdraws_the_requests_of_new_tasks_on_its_base() {
+        let mut tasks = [
+            scheduled("stopped", ListedTaskState::Run(TaskState::Blocked), "any"),
+            scheduled("new", ListedTaskState::Ready, "any"),
+            scheduled("begun", ListedTaskState::Run(TaskState::Interrupted), "any"),
+            scheduled("elsewhere", ListedTaskState::Ready, "any"),
+        ];
+        tasks[0].listed.affects_other_tasks = true;
+        let base = |task: &ListedTask| (task.slug.to_string() == "elsewhere").then(|| "release".to_owned());
+        hold_behind_shared_faults(&mut tasks, |task| TaskFlags { base: base(task), ..TaskFlags::default() });
+        assert_eq!(requested(&tasks), ["stopped", "begun", "elsewhere"]);
+        assert_eq!(tasks[1].listed.status, ListedTaskState::Held);
+    }
 }

@@ -62,7 +62,7 @@ pub struct ListedTask {
     pub path: Option<PathBuf>,
     /// The commit that the task landed or handed off. A task that comes after this one must start with its changes.
     #[serde(skip)]
-    commit: Option<CommitId>,
+    pub commit: Option<CommitId>,
     /// Whether another hub has claimed the task, or a person is landing it with `lyx fabric merge`.
     #[serde(skip)]
     pub is_anothers: bool,
@@ -208,7 +208,8 @@ impl ListedTask {
         self.status == ListedTaskState::Run(TaskState::Running) && !self.is_anothers
     }
 
-    fn new(slug: &Slug, status: ListedTaskState) -> Self {
+    /// Returns a line of which only the slug and the state are known.
+    pub fn new(slug: &Slug, status: ListedTaskState) -> Self {
         let slug = slug.clone();
         Self {
             slug,

@@ -200,10 +200,10 @@ fn check_recipes(hub: &Hub) -> DoctorCheck {
 }
 
 /// Turns a passed `check` into a warning with the hint `remedy` if this lyx ships newer files than the board's copies
-/// in `shelf`.
-fn warn_if_outdated(check: DoctorCheck, hub: &Hub, shelf: ShippedFolder, remedy: &str) -> DoctorCheck {
+/// in `shipped_folder`.
+fn warn_if_outdated(check: DoctorCheck, hub: &Hub, shipped_folder: ShippedFolder, remedy: &str) -> DoctorCheck {
     let behind: Vec<String> =
-        shelf.files().into_iter().filter(|it| it.copy_state(hub).is_behind()).map(|it| it.name).collect();
+        shipped_folder.files().into_iter().filter(|it| it.copy_state(hub).is_behind()).map(|it| it.name).collect();
     if check.state != DoctorCheckStatus::Ok || behind.is_empty() {
         return check;
     }

@@ -29,12 +29,12 @@ pub struct ShippedFileDiff {
     pub diff: String,
 }
 
-/// Returns the shipped files of `shelf` that are in `names`, or all of them if it is empty. Fails on an unknown name.
-fn shipped_files(shelf: ShippedFolder, names: &[String]) -> Result<Vec<ShippedFile>> {
-    let mut all = shelf.files();
+/// Returns the shipped files of `shipped_folder` that are in `names`, or all of them if it is empty. Fails on an unknown name.
+fn shipped_files(shipped_folder: ShippedFolder, names: &[String]) -> Result<Vec<ShippedFile>> {
+    let mut all = shipped_folder.files();
     if let Some(name) = names.iter().find(|name| all.iter().all(|it| it.name != **name)) {
         let remedy = did_you_mean(name, all.iter().map(|it| &it.name));
-        let (code, noun) = if shelf == ShippedFolder::Recipes {
+        let (code, noun) = if shipped_folder == ShippedFolder::Recipes {
             (ErrorCode::BadRecipe, "recipe")
         } else {
             (ErrorCode::BadStencil, "stencil")
@@ -47,14 +47,19 @@ fn shipped_files(shelf: ShippedFolder, names: &[String]) -> Result<Vec<ShippedFi
     Ok(all)
 }
 
-fn shipped_file(shelf: ShippedFolder, name: &str) -> Result<ShippedFile> {
-    Ok(shipped_files(shelf, &[name.to_owned()])?.remove(0))
+fn shipped_file(shipped_folder: ShippedFolder, name: &str) -> Result<ShippedFile> {
+    Ok(shipped_files(shipped_folder, &[name.to_owned()])?.remove(0))
 }
 
 /// Returns the shipped updates that the copies lack. With `with_edits`, it also returns the operator's edits of them.
-pub fn diff(hub: &Hub, shelf: ShippedFolder, names: &[String], with_edits: bool) -> Result<Vec<ShippedFileDiff>> {
+pub fn diff(
+    hub: &Hub,
+    shipped_folder: ShippedFolder,
+    names: &[String],
+    with_edits: bool,
+) -> Result<Vec<ShippedFileDiff>> {
     let mut found = Vec::new();
-    for file in shipped_files(shelf, names)? {
+    for file in shipped_files(shipped_folder, names)? {
         let [base, copy] = file.base_and_copy(hub)?;
         let path = file.path();
         for (side, text) in [("shipped", &file.text), ("local", &copy)].into_iter().take(1 + usize::from(with_edits)) {
@@ -65,15 +70,10 @@ pub fn diff(hub: &Hub, shelf: ShippedFolder, names: &[String], with_edits: bool)
     Ok(found)
 }
 
-/// Does [`restore_shipped`] for a stencil.
-pub fn reset(hub: &Hub, name: &str) -> Result<Option<String>> {
-    restore_shipped(hub, ShippedFolder::Stencils, name)
-}
-
 /// Replaces the board's copy with the shipped file. If the copy was edited, it returns a git command that shows the
 /// edited text from the board's history.
-pub fn restore_shipped(hub: &Hub, shelf: ShippedFolder, name: &str) -> Result<Option<String>> {
-    let file = shipped_file(shelf, name)?;
+pub fn restore_shipped(hub: &Hub, shipped_folder: ShippedFolder, name: &str) -> Result<Option<String>> {
+    let file = shipped_file(shipped_folder, name)?;
     let mut board = hub.board().open()?;
     let was_edited = file.base_and_copy(hub).map_or(true, |[base, copy]| base != copy);
     let kept = board.store.last_commit().commit().filter(|_| was_edited);

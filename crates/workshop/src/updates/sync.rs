@@ -47,14 +47,14 @@ enum UpdateMerge {
 /// copy's lines win each conflict. Returns what was done, or in a dry run what would be done.
 pub fn sync(
     hub: &Hub,
-    shelf: ShippedFolder,
+    shipped_folder: ShippedFolder,
     names: &[String],
     keeps_own: bool,
     mode: ApplyMode,
 ) -> Result<Vec<HubAction>> {
     let mut board = (mode == ApplyMode::Apply).then(|| hub.board().open()).transpose()?;
     let mut items = Vec::new();
-    for file in super::shipped_files(shelf, names)? {
+    for file in super::shipped_files(shipped_folder, names)? {
         let store = board.as_mut().map(|board| &mut board.store);
         match merge(hub, &file, keeps_own) {
             Ok(None) => {}
@@ -80,7 +80,7 @@ pub fn sync(
         }
     }
     if let Some(mut board) = board {
-        board.store.commit(&format!("Take the shipped {shelf}"))?;
+        board.store.commit(&format!("Take the shipped {shipped_folder}"))?;
         drop(board);
         settings::config::sync_board(hub)?;
     }
@@ -88,8 +88,8 @@ pub fn sync(
 }
 
 /// Returns the path of the file's merge draft, if one waits for a person to resolve it.
-pub fn existing_merge_draft(hub: &Hub, shelf: ShippedFolder, name: &str) -> Option<PathBuf> {
-    let file = shelf.files().into_iter().find(|it| it.name == name)?;
+pub fn existing_merge_draft(hub: &Hub, shipped_folder: ShippedFolder, name: &str) -> Option<PathBuf> {
+    let file = shipped_folder.files().into_iter().find(|it| it.name == name)?;
     Some(hub.board_folder().join(draft_path(&file))).filter(|path| path.is_file())
 }
 
