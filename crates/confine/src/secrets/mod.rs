@@ -71,6 +71,13 @@ impl SecretScanner {
         }
     }
 
+    /// Returns a file's `content` with each secret replaced by a mark, or `None` if it has no secret. Text is decoded
+    /// first, since it may be in UTF-16. Anything else is scanned as it is, so that one bad byte hides nothing.
+    pub fn redact_file_content(&self, content: &[u8]) -> Option<Vec<u8>> {
+        let text = sys::text::decode(content);
+        self.redact_unless(text.as_ref().map_or(content, String::as_bytes), |_| false)
+    }
+
     /// Returns `bytes` with each secret redacted, except those that `is_spared` accepts; `None` if that changes
     /// nothing.
     pub(crate) fn redact_unless(&self, bytes: &[u8], is_spared: impl Fn(&FoundSecret) -> bool) -> Option<Vec<u8>> {

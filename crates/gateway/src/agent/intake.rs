@@ -41,9 +41,11 @@ impl Gateway<'_> {
         outcome.held_back = if may_edit { complaints } else { Vec::new() };
 
         let secrets = &self.checker.secrets;
-        for file in fs::files_below(&attempt.outbox()) {
-            let text = fs::read_text(&file).unwrap_or_default();
-            if let std::borrow::Cow::Owned(redacted) = secrets.redact(&text) {
+        // A larger file is refused as an output, and so is never recorded.
+        let can_be_recorded = |file: &PathBuf| file.metadata().is_ok_and(|found| found.len() <= fs::TEXT_LIMIT);
+        for file in fs::files_below(&attempt.outbox()).filter(can_be_recorded) {
+            let content = fs::read(&file).ok().flatten().unwrap_or_default();
+            if let Some(redacted) = secrets.redact_file_content(&content) {
                 fs::write(&file, redacted)?;
             }
         }
