@@ -23,7 +23,8 @@ pub(crate) enum FaultMode {
     Harmless,
 }
 
-/// The programming language of a source file, which decides what failing code the probe can insert into it.
+/// The programming language of a source file, which decides what failing code the probe can insert into it. The probe
+/// breaks code on purpose, to see that the tests then fail.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum ProbeLanguage {
     Python,

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use git::{GitRedirect, IsolatedGitDir, Launcher, TakeBackOutcome, TakeBackPolicy};
+use git::{GitRedirect, ImportPolicy, IsolatedGitDir, Launcher, TakeBackOutcome};
 use sys::reap::ResourceUsage;
 use sys::temporary::TempDir;
 use sys::{EnvChanges, Machine, Result, fs};
@@ -176,7 +176,7 @@ impl ProgramConfinement {
 
     /// Takes over the program's work with git: moves the checkout's branch and index as the program has moved its own,
     /// if `receiver` admits the commits. Call it once the program has ended.
-    pub fn take_back(self, receiver: &dyn TakeBackPolicy) -> Result<TakeBackOutcome> {
+    pub fn take_back(self, receiver: &dyn ImportPolicy) -> Result<TakeBackOutcome> {
         self.own_git.map_or(Ok(TakeBackOutcome::default()), |git| git.take_back_as_work(receiver))
     }
 }

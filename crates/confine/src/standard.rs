@@ -108,9 +108,9 @@ impl<'a> StandardPolicyBuilder<'a> {
             let is_kept = self.boundary.settings.openings.opens_variable(&name)
                 || program_kind.provider().is_some_and(|provider| provider.has_variable(&name))
                 || (program_kind.has_registry_credentials() && credentials::is_registry_variable(&name, &texts));
-            // GitHub's token reaches no agent and no hook, whatever is opened.
+            // A git host's token reaches no agent and no hook, whatever is opened.
             let is_barred =
-                process::GITHUB_TOKEN_VARIABLES.contains(&name.as_str()) && !program_kind.is_check_or_setup();
+                process::FORGE_TOKEN_VARIABLES.contains(&name.as_str()) && !program_kind.is_check_or_setup();
             match (secrets::is_credential(&name, &value), is_kept && !is_barred) {
                 (true, true) => {
                     opened.extend(credentials::socket_in(&value));

@@ -10,7 +10,7 @@ use crate::key::{PassKeyBuilder, TestInputs};
 use crate::test_plan::{ContractTestPlan, SuiteReports};
 
 /// What happened during a test run that can make its passes unsafe to cache: files that changed meanwhile, and Python
-/// files that were imported although no pass key covers them.
+/// files that were imported although the cache key of no passing test covers them.
 pub(crate) struct TestRunEffects<'a> {
     /// The key builder for the checkout as the tests have left it, or `None` if the checkout is unchanged.
     pub key_builder: Option<PassKeyBuilder<'a>>,

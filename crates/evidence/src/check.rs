@@ -264,7 +264,7 @@ impl Checker {
             WaitOutcome::TimedOut => None,
             WaitOutcome::Stopped => return Ok(None),
         };
-        let tokens = process::GITHUB_TOKEN_VARIABLES.iter().filter_map(|name| self.machine.variable(name));
+        let tokens = process::FORGE_TOKEN_VARIABLES.iter().filter_map(|name| self.machine.variable(name));
         let tail = tokens.fold(fs::read_tail(&log, SEARCHED_BYTES)?, |tail, token| tail.replace(token, "[token]"));
         let tail = self.secrets.redact(&tail);
         let is_whole = log.metadata().is_ok_and(|found| found.len() <= SEARCHED_BYTES);

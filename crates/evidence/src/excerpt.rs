@@ -50,7 +50,7 @@ impl LineSelection<'_> {
                 return;
             }
             *is_kept = true;
-            self.used = self.used + line.len() + 1;
+            self.used += line.len() + 1;
         }
     }
 }

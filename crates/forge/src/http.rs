@@ -22,7 +22,8 @@ const PAGE_SIZE: usize = 100;
 /// The most pages that are read of one list.
 const PAGE_LIMIT: u32 = 100;
 
-/// What is particular to one kind of git host in its HTTP requests and responses.
+/// One kind of git host's HTTP conventions: its fixed headers, its page-size parameter, its format of errors, and how it
+/// signals a rate limit.
 pub(crate) struct ApiDialect {
     /// The name of the kind of host, for messages.
     pub product: &'static str,

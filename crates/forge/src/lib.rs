@@ -9,8 +9,8 @@
 //! - `github` is the only kind so far. A host that no kind recognises is taken for a GitHub.
 //!
 //! To add a kind of host, write a module that implements [`Forge`] and has a `ForgeDescriptor`, and list that in
-//! `registry::FORGES`. If its token comes from variables of its own, they must also be kept from agents, as
-//! [`sys::process::GITHUB_TOKEN_VARIABLES`] are.
+//! `registry::FORGES`. If its token comes from variables of its own, add them to
+//! [`sys::process::FORGE_TOKEN_VARIABLES`] too, which keeps them from agents.
 
 mod address;
 mod api;

@@ -3,7 +3,8 @@
 //!
 //! Every agent step, merge and landing has a stable id, and has three stages: record the intent and spend the budget,
 //! act, record the result. A row that is entered again asks for the same id, and is answered from the [`TaskRecord`].
-//! So rows are plain loops over their saved state, and none of them handles a crash.
+//! So rows are plain loops over their saved state, with no code for crashes. Only a merge and a landing, which
+//! change the project's branches, must look at how far they had got.
 //!
 //! - A driver owns a [`RunState`], and lends its rows a [`Gateway`] on it. `run_settings` and `services` hold what the
 //!   driver provides.

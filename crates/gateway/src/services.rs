@@ -70,13 +70,13 @@ pub trait AgentRunner {
     }
 
     /// Fails unless agents can be started.
-    fn probe(&self) -> Result<()> {
+    fn require_startable(&self) -> Result<()> {
         Ok(())
     }
 
     /// Chooses the model for the next attempt, or stops the run at a cap. While it waits for a usage limit to end, it
     /// keeps calling `idle`.
-    fn cast(&mut self, request: &ModelRequest<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec>;
+    fn choose_model(&mut self, request: &ModelRequest<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec>;
 
     /// Stops the run if the agents at work have together reached a cap. `is_paying` says that one of them uses tokens.
     fn require_funds(&self, _spent: &TaskSpending, _is_paying: bool) -> Flow<()> {

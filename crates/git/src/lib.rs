@@ -54,7 +54,7 @@ pub use git_dirs::GitDirs;
 pub use hunks::{DiffLine, DiffLineKind, FileDiff};
 pub use ids::{Branch, CommitId, TreeId};
 pub use isolated::{
-    GitRedirect, IncomingChanges, IncomingFile, IsolatedGitDir, LeftoverCommits, TakeBackOutcome, TakeBackPolicy,
+    GitRedirect, ImportPolicy, IncomingChanges, IncomingFile, IsolatedGitDir, LeftoverCommits, TakeBackOutcome,
 };
 pub use launcher::Launcher;
 pub use remote::{GitRemote, RefUpdate};

@@ -129,7 +129,7 @@ impl GitRemote {
     fn call(&self, mut call: GitCommand) -> Result<GitCommand> {
         if let Some(token) = &self.token {
             // A push runs a hook, which may print its environment.
-            let command = process::withhold_github_tokens(call.command());
+            let command = process::withhold_forge_tokens(call.command());
             let file = process::pass_secret(command, token)?;
             command.env("LYX_TOKEN_FILE", file);
         }

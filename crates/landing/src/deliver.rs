@@ -5,6 +5,7 @@
 use gateway::Gateway;
 use git::{CommitId, Git};
 use shed::{Flow, Halt};
+use sys::Error;
 use task::{LandingMode, StepAction};
 
 use crate::Landing;
@@ -32,37 +33,43 @@ impl Landing<'_> {
         let proposes = self.mode == LandingMode::Pr;
         let landing = StepAction::Landing { old, new: new.clone(), source, tree, moves_parent, proposes };
         gateway.begin_effect(landing)?;
-        let mut moved = Ok(());
-        let mut refusal = None;
         match self.claim_for_landing().zip(tips.remote_tip.as_ref()) {
-            Some((claim, remote_tip)) => refusal = claim.land(checkout, &parent.branch, remote_tip, &new).err(),
-            None if moves_parent => {
-                // A hub that has lost its claim must not land here either.
-                upstream::fetch_remote_tip(parent, self.claim_for_landing(), gateway)?;
-                moved = parent.move_branch(&tips.old, &new);
+            Some((claim, remote_tip)) => {
+                // The push lands the task. The local branch follows it in `conclude_open_step`.
+                let pushed = claim.land(checkout, &parent.branch, remote_tip, &new);
+                let has_remote_moved = self.conclude_open_step(parent, state, gateway)? != tips.remote_tip;
+                if let Err(refusal) = pushed
+                    && !has_remote_moved
+                {
+                    wait_if_refused_before(refusal, parent, contention, gateway)?;
+                }
             }
-            None => {}
+            None if moves_parent => self.land_locally(parent, (&tips.old, &new), state, gateway)?,
+            None => drop(self.conclude_open_step(parent, state, gateway)?),
         }
-        if let Err(Halt::Failed(_)) = moved {
-            return moved.map(|()| false);
+        let is_delivered = proposes || state.landed.is_some();
+        if !is_delivered {
+            contention.note_loss();
         }
-        let remote_tip = self.conclude_open_step(parent, state, gateway)?;
-        contention.note_loss();
-        // Only a second refusal stops the run: the first may have come from a remote that was away for just that
-        // moment.
-        match refusal.filter(|_| remote_tip == tips.remote_tip && std::mem::replace(&mut contention.was_refused, true))
-        {
-            Some(mut error) => {
-                let run = |mode| gateway.command_for_hint(&format!("run --land {mode}"));
-                let branch = &parent.branch;
-                error.hints = vec![
-                    format!("if {branch} is protected, open a pull request: {}", run(LandingMode::Pr)),
-                    format!("or leave the change on its own branch: {}", run(LandingMode::Handoff)),
-                ];
-                Err(upstream::wait_after_error("the remote did not take the landing", error))
-            }
-            None => moved.map(|()| proposes || state.landed.is_some()),
+        Ok(is_delivered)
+    }
+
+    /// Moves the local parent branch from `old` to `new`, and records what came of that.
+    fn land_locally(
+        &self,
+        parent: &ParentBranch,
+        (old, new): (&CommitId, &CommitId),
+        state: &mut LandingState,
+        gateway: &mut Gateway,
+    ) -> Flow<()> {
+        // A hub that has lost its claim must not land here either.
+        upstream::fetch_remote_tip(parent, self.claim_for_landing(), gateway)?;
+        let moved = parent.move_branch(old, new);
+        // After a fault a checkout may be half moved, so the step stays open until the next driver has undone that.
+        if !matches!(moved, Err(Halt::Failed(_))) {
+            self.conclude_open_step(parent, state, gateway)?;
         }
+        moved
     }
 
     /// Records what came of the open landing step, if there is one. It looks at the branches to find out, so it serves
@@ -97,8 +104,28 @@ impl Landing<'_> {
     }
 }
 
-/// Brings the local parent branch up to the commit `new`, which has landed on the remote. If the user's work is in the
-/// way, that is only noted, since the task has landed anyway.
+/// Makes the run wait if the remote has refused the landing for the second time. The first refusal may have come from a
+/// remote that was away for just that moment.
+fn wait_if_refused_before(
+    mut refusal: Error,
+    parent: &ParentBranch,
+    contention: &mut LandingContention,
+    gateway: &Gateway,
+) -> Flow<()> {
+    if !contention.was_refused {
+        contention.was_refused = true;
+        return Ok(());
+    }
+    let run = |mode| gateway.command_for_hint(&format!("run --land {mode}"));
+    refusal.hints = vec![
+        format!("if {} is protected, open a pull request: {}", parent.branch, run(LandingMode::Pr)),
+        format!("or leave the change on its own branch: {}", run(LandingMode::Handoff)),
+    ];
+    Err(upstream::wait_after_error("the remote did not take the landing", refusal))
+}
+
+/// Brings the local parent branch up to the landed commit `new`, which it lacks only if the task has landed on the
+/// remote. If the user's work is in the way, that is only noted, since the task has landed anyway.
 pub(crate) fn update_local_parent(parent: &ParentBranch, new: &CommitId, gateway: &mut Gateway) -> Flow<()> {
     let Some(local) = &parent.warp.tip(&parent.branch)? else { return Ok(()) };
     if parent.warp.is_ancestor(new, local)? {

@@ -90,9 +90,9 @@ impl Landing<'_> {
         state: &mut LandingState,
         gateway: &mut Gateway,
     ) -> Flow<NextLandingAction> {
-        let task = gateway.git().clone();
-        if task.is_merging()? {
-            let findings = merge::conclude(state.excuse.is_empty(), gateway)?;
+        let worktree = gateway.git().clone();
+        if worktree.is_merging()? {
+            let findings = merge::conclude(state.mender_failure.is_empty(), gateway)?;
             return Ok(
                 findings.map_or(NextLandingAction::Again, |findings| NextLandingAction::Mend(Role::Resolve, findings))
             );
@@ -106,7 +106,7 @@ impl Landing<'_> {
         contention.await_turn(gateway)?;
         let tips = self.parent_tips(parent, gateway)?;
         let old = tips.old.clone();
-        let source = task.head()?;
+        let source = worktree.head()?;
         if !merge::has_merged_parent(&old, gateway)? {
             if count_in_this_epoch(&state.merges, gateway.record()) >= MERGE_LIMIT {
                 return Err(Halt::Blocked(Stop::out_of_budget(format!(
@@ -118,7 +118,7 @@ impl Landing<'_> {
             state.save(gateway)?;
             return Ok(merge::start(&old, gateway).map(|()| NextLandingAction::Again)?);
         }
-        if task.tree_of(&source)? == task.tree_of(&old)? {
+        if worktree.tree_of(&source)? == worktree.tree_of(&old)? {
             self.require_no_pull_request(state, gateway)?;
             state.landed = Some(LandingResult::Empty { source, parent: old });
             return Ok(NextLandingAction::Delivered);
@@ -132,7 +132,7 @@ impl Landing<'_> {
         }
         self.requirements.meet(gateway)?;
         gateway.stop_if_requested()?;
-        if task.head()? != source || !contention.is_first() {
+        if worktree.head()? != source || !contention.is_first() {
             return Ok(NextLandingAction::Again);
         }
         // A pull request need not be on the newest commit of a busy parent.
@@ -150,22 +150,12 @@ impl Landing<'_> {
             LandingMode::Pr | LandingMode::Handoff => {}
         }
         let checkout = AuditCheckout::take(gateway)?;
-        Ok(match self.commit(&checkout, (&old, &source), state, gateway)? {
-            Ok(new)
-                if self.deliver(
-                    (parent, checkout.git()),
-                    &tips,
-                    (source, new.clone()),
-                    contention,
-                    state,
-                    gateway,
-                )? =>
-            {
-                NextLandingAction::Delivered
-            }
-            Ok(_) => NextLandingAction::Again,
-            Err(finding) => NextLandingAction::Mend(Role::Recover, vec![finding]),
-        })
+        let new = match self.commit(&checkout, (&old, &source), state, gateway)? {
+            Ok(new) => new,
+            Err(finding) => return Ok(NextLandingAction::Mend(Role::Recover, vec![finding])),
+        };
+        let is_delivered = self.deliver((parent, checkout.git()), &tips, (source, new), contention, state, gateway)?;
+        Ok(if is_delivered { NextLandingAction::Delivered } else { NextLandingAction::Again })
     }
 
     /// Runs all that must pass on the task's commit `source` in a clean checkout, and audits that pass. Returns the

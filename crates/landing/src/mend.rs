@@ -29,7 +29,7 @@ impl Landing<'_> {
             };
             return Err(Halt::Waiting(stop.with_findings(findings)));
         };
-        let findings = [findings, state.excuse.clone()].concat();
+        let findings = [findings, state.mender_failure.clone()].concat();
         if count_in_this_epoch(&state.mends, gateway.record()) >= mends as usize {
             let stop = match role {
                 Role::Resolve => {
@@ -67,7 +67,7 @@ impl Landing<'_> {
         } else {
             "Mend the change for landing".to_owned()
         });
-        state.excuse = match gateway.ask_agent(&assignment)? {
+        state.mender_failure = match gateway.ask_agent(&assignment)? {
             Err(AttemptsExhausted(stop)) => stop.lines(),
             Ok(answer) => {
                 let report = answer.report()?;

@@ -21,7 +21,8 @@ pub struct LandingState {
     /// The mending step that is to run next, if any.
     pub(crate) pending: Option<PendingMend>,
     /// What the last mender said, if it could not mend; otherwise empty.
-    pub(crate) excuse: Vec<String>,
+    #[serde(rename = "excuse")]
+    pub(crate) mender_failure: Vec<String>,
     /// A mender's subject for the landing commit, after a hook refused the plan's.
     pub(crate) subject: Option<String>,
     /// The task's pull request, once a commit has been made for one.

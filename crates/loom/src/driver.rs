@@ -122,7 +122,7 @@ impl Driver {
 
     /// Walks the recipe from `walk` until the run is done or stopped. If a `Route` row has given the task another
     /// recipe, the walk is left running, and the caller must make a new driver.
-    pub fn drive(&mut self, walk: &mut Walk) -> Result<()> {
+    pub fn walk_recipe(&mut self, walk: &mut Walk) -> Result<()> {
         // The run may have stopped for lack of an untracked file, which the person has provided since.
         if !walk.history.is_empty() {
             self.state.renew_copies()?;

@@ -58,7 +58,7 @@ pub fn drive(
         until,
     };
     let _awake = SleepInhibitor::start(machine);
-    let driven = fs::write_files(&pair.scratch, &reserve).and_then(|()| control.drive(machine, locked));
+    let driven = fs::write_files(&pair.scratch, &reserve).and_then(|()| control.run_drivers(machine, locked));
     let _ = fs::remove_file(&pair.scratch.join("reserve")).and(control.requests.clear_pause());
     Ok(match (locked.claim_loss(), driven) {
         (Some(loss), _) => TaskStatus::read(pair)?.with_lost_claim(loss),
@@ -93,7 +93,7 @@ struct LiveRunControl {
 impl LiveRunControl {
     /// Runs one [`Driver`] after another until the task is done or stopped. A new driver is needed whenever a person's
     /// action has been applied, or a `Route` row has chosen another recipe.
-    fn drive(&self, machine: &Machine, locked: &LockedTask) -> Result<()> {
+    fn run_drivers(&self, machine: &Machine, locked: &LockedTask) -> Result<()> {
         let pair = &locked.pair;
         let config = Config::load(Some(&locked.pair.hub))?;
         loop {
@@ -128,7 +128,7 @@ impl LiveRunControl {
             };
             let (mut driver, mut walk) = Driver::new(locked, run, services)?;
             driver.rows.only_move = if let DriveUntil::Move(only) = self.until { Some(only) } else { None };
-            let driven = driver.drive(&mut walk);
+            let driven = driver.walk_recipe(&mut walk);
             if status::agents::live(pair).is_empty() {
                 host.close();
                 (1..=TaskFlags::LANE_LIMIT).for_each(|lane| host.for_lane(lane).close());

@@ -170,11 +170,11 @@ fn wait_at_cap(key: &str, stop: Stop) -> Flow<()> {
 }
 
 impl AgentRunner for LiveAgents {
-    fn probe(&self) -> Result<()> {
+    fn require_startable(&self) -> Result<()> {
         self.engines.iter().try_for_each(|(_, engine)| engine.check_usable())
     }
 
-    fn cast(&mut self, need: &ModelRequest<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
+    fn choose_model(&mut self, need: &ModelRequest<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
         let specs = self.model_selection.models_for(need.role, need.row);
         let mut announced = None;
         let spec = loop {

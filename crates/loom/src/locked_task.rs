@@ -102,7 +102,7 @@ impl LockedTask {
         let mut command = machine.helper("driver");
         let log = pair.scratch.join("driver.log");
         sys::fs::make_folder(&pair.scratch)?;
-        machine.pass_variables(&mut command, sys::process::GITHUB_TOKEN_VARIABLES);
+        machine.pass_variables(&mut command, sys::process::FORGE_TOKEN_VARIABLES);
         command.arg(&pair.hub.root).arg(pair.slug.as_str()).current_dir("/");
         command.stderr(File::options().create(true).append(true).open(&log).cannot("write", &log)?);
         let mut driver = self.into_lock_for_handover().hand_over(&mut command)?;

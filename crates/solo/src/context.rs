@@ -279,8 +279,8 @@ impl RunControl for ForegroundControl {
 }
 
 impl AgentRunner for ForegroundAgents {
-    fn cast(&mut self, need: &ModelRequest<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
-        let model = self.live_agents.cast(need, idle)?;
+    fn choose_model(&mut self, need: &ModelRequest<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
+        let model = self.live_agents.choose_model(need, idle)?;
         if model.engine == AgentEngineName::Manual {
             return Err(Error::new(ErrorCode::BadInput, "the manual engine needs a task")
                 .hint("give another --model")

@@ -14,7 +14,7 @@ use crate::record_verbs;
 pub fn drive(
     machine: &Machine,
     locked: LockedTask,
-    reach: DriveUntil,
+    until: DriveUntil,
     interrupt: &Interrupt,
     observer: Rc<dyn RunObserver>,
 ) -> Result<TaskStatus> {
@@ -29,7 +29,7 @@ pub fn drive(
         let pair = pair.clone();
         Rc::new(move |question: &str| TaskNotice::of_question(&pair.slug, question).send(&machine, &pair.hub))
     };
-    let status = loom::drive(machine, &locked, reach, interrupt, observer, on_question)?;
+    let status = loom::drive(machine, &locked, until, interrupt, observer, on_question)?;
     update_board(&pair);
     record_verbs::capture_decisions_once(&pair, &status);
     // The notice's command may act on the task, so the task's lock is released before the notice is sent.

@@ -40,8 +40,9 @@ const SCRUBBED: &[&str] = &[
 /// Variables that start with this are removed too. Temporal sends each as a header, which may be a credential.
 const SCRUBBED_PREFIX: &[u8] = b"TEMPORAL_GRPC_META_";
 
-/// The variables that hold a token for GitHub. Only git's network commands, `gh` and lyx's own driver inherit them.
-pub const GITHUB_TOKEN_VARIABLES: [&str; 4] =
+/// The variables that hold a token for any kind of git host. Only git's network commands, a host's own tool such as
+/// `gh`, and lyx's own driver inherit them. A host must not look for its token here, since it could find another's.
+pub const FORGE_TOKEN_VARIABLES: [&str; 4] =
     ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
 
 /// The variable that marks a child with its [`OrphanPolicy`] and its owner's [`token`], so that a dead process's
@@ -90,11 +91,11 @@ pub fn unique_name() -> String {
 /// the user's terminal, and Ctrl-C there does not reach it.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = trusted_command(program);
-    withhold_github_tokens(&mut command);
+    withhold_forge_tokens(&mut command);
     command
 }
 
-/// As [`command`], for a program that may inherit the [`GITHUB_TOKEN_VARIABLES`].
+/// As [`command`], for a program that may inherit the [`FORGE_TOKEN_VARIABLES`].
 #[expect(unsafe_code, reason = "only the child itself can start a session")]
 pub fn trusted_command(program: impl AsRef<OsStr>) -> Command {
     let mut command = interactive_command(program);
@@ -154,9 +155,9 @@ pub fn keep_only_capabilities(kept: &[u64]) {
     }
 }
 
-/// Removes the [`GITHUB_TOKEN_VARIABLES`] from the command's environment.
-pub fn withhold_github_tokens(command: &mut Command) -> &mut Command {
-    GITHUB_TOKEN_VARIABLES.into_iter().fold(command, Command::env_remove)
+/// Removes the [`FORGE_TOKEN_VARIABLES`] from the command's environment.
+pub fn withhold_forge_tokens(command: &mut Command) -> &mut Command {
+    FORGE_TOKEN_VARIABLES.into_iter().fold(command, Command::env_remove)
 }
 
 /// Passes a secret to the command through an open file, so that it is in no variable and no named file. Returns the

@@ -19,7 +19,8 @@ pub struct DrainState {
     /// The flags that drains were given for each task that none of them has begun yet.
     pub flags: BTreeMap<Slug, TaskFlags>,
     /// The drain's budget. It is kept until the drain ends by itself, so that a kill or a pause renews no limit.
-    pub purse: Option<DrainBudget>,
+    #[serde(rename = "purse")]
+    pub budget: Option<DrainBudget>,
     /// How many tasks the last drain ran at once. It is kept while any of that drain's tasks is not done.
     #[serde(default)]
     pub jobs: Option<usize>,
@@ -58,7 +59,7 @@ impl DrainState {
     /// there is none, or if its time is over.
     pub fn take_budget(&mut self) -> DrainBudget {
         let now = clock::now();
-        let left = self.purse.take().filter(|budget| budget.stop_at.is_none_or(|time| time > now));
+        let left = self.budget.take().filter(|budget| budget.stop_at.is_none_or(|time| time > now));
         left.unwrap_or(DrainBudget {
             since: now,
             attempts: Default::default(),

@@ -81,7 +81,7 @@ impl<'a> PendingBatch<'a> {
             return BatchProgress {
                 cards: self.digest(),
                 first_card: self.first_card(),
-                stage: BatchStage::Climb,
+                stage: BatchStage::ChooseAgent,
                 rung: 0,
                 epoch: gateway.journal().epoch(),
                 findings: Vec::new(),
@@ -96,7 +96,7 @@ impl<'a> PendingBatch<'a> {
             current.stage = if *claimed_done || revision != gateway.work().revision() {
                 BatchStage::Check
             } else {
-                BatchStage::Climb
+                BatchStage::ChooseAgent
             };
         }
         current

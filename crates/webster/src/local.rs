@@ -116,7 +116,7 @@ impl Webster {
             .local
             .zip(batch.cards.first())
             .and_then(|(small, card)| Some((small, files_for(small, card, gateway).ok()?)));
-        let Some((small, (originals, shown))) = view else { return Ok(BatchStage::Climb) };
+        let Some((small, (originals, shown))) = view else { return Ok(BatchStage::ChooseAgent) };
         // The cards go without their front matter, which a small model would copy into its code.
         let without_front_matter = |(text, card): (BriefCard, &&Card)| BriefCard { text: card.body.clone(), ..text };
         assignment.brief.cards = batch.brief_cards().into_iter().zip(&batch.cards).map(without_front_matter).collect();
@@ -129,7 +129,7 @@ impl Webster {
             Err(AttemptsExhausted(stop)) => {
                 current.local_tries = small.tries;
                 current.findings = [stop.findings, vec![stop.reason]].concat();
-                return Ok(BatchStage::Climb);
+                return Ok(BatchStage::ChooseAgent);
             }
         };
         let tried = match answer::edits(&text, &originals, small.lines as usize) {
@@ -150,7 +150,7 @@ impl Webster {
             Err(failure) => {
                 current.findings.push(failure);
                 current.local_answer = Some(text).filter(|it| it.len() <= FEEDBACK_BYTES).unwrap_or_default();
-                Ok(BatchStage::Climb)
+                Ok(BatchStage::ChooseAgent)
             }
         }
     }

@@ -94,7 +94,7 @@ impl BatchStatus {
 pub fn hand_to_recovery_agent(record: &mut TaskRecord, limits: ImplementationLimits) -> Result<()> {
     let mut progress: WebsterProgress = record.store().load(WebsterProgress::PATH)?.unwrap_or_default();
     if let Some(current) = &mut progress.current {
-        current.stage = BatchStage::Climb;
+        current.stage = BatchStage::ChooseAgent;
         current.rung = limits.first_recovery_try();
         current.epoch = record.journal().epoch();
     }

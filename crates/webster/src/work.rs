@@ -77,7 +77,7 @@ impl Webster {
             };
 
             current.stage = match current.stage.clone() {
-                BatchStage::Climb => match self.next_local_step(batch, &mut current, progress, gateway)? {
+                BatchStage::ChooseAgent => match self.next_local_step(batch, &mut current, progress, gateway)? {
                     Some(stage) => stage,
                     None => self.choose_next_agent(&mut current, progress, gateway, false),
                 },

@@ -11,7 +11,7 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use git::{CommitId, Git, IncomingChanges, TakeBackPolicy, UncommittedChange, UncommittedChangeKind};
+use git::{CommitId, Git, ImportPolicy, IncomingChanges, UncommittedChange, UncommittedChangeKind};
 use lazy_regex::regex_is_match;
 use sys::{IoContext, Result, fs};
 
@@ -75,7 +75,7 @@ struct CandidateFile<'a> {
     size: u64,
 }
 
-impl TakeBackPolicy for CommitGate {
+impl ImportPolicy for CommitGate {
     fn admits(&self, incoming: &IncomingChanges) -> Result<bool> {
         self.finds_nothing_in(incoming)
     }

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use confine::{CommitGate, SecretScanner};
-use git::{CommitId, Git, IncomingChanges, TakeBackOutcome, TakeBackPolicy};
+use git::{CommitId, Git, ImportPolicy, IncomingChanges, TakeBackOutcome};
 use sys::{Machine, Result, fs};
 
 use super::Worktree;
@@ -19,7 +19,7 @@ struct GatedReceiver<'a> {
     worktree: &'a Worktree,
 }
 
-impl TakeBackPolicy for GatedReceiver<'_> {
+impl ImportPolicy for GatedReceiver<'_> {
     fn admits(&self, incoming: &IncomingChanges) -> Result<bool> {
         self.gate.admits(incoming)
     }

@@ -56,7 +56,7 @@ impl Gateway<'_> {
         let row = self.record.row().to_string();
         let waits = step.usage_limit_waits(journal.epoch());
         let request = ModelRequest { role: step.role, row: &row, spent: &self.spent_so_far(), waits: &waits };
-        let model = self.services.agents.cast(&request, &mut || self.services.control.boundary(self.record))?;
+        let model = self.services.agents.choose_model(&request, &mut || self.services.control.boundary(self.record))?;
         self.launch_attempt(assignment, step, model)
     }
 
@@ -170,7 +170,7 @@ impl Gateway<'_> {
 
     /// Fails unless agents can be started.
     pub fn require_usable_agents(&self) -> Result<()> {
-        self.services.agents.probe()
+        self.services.agents.require_startable()
     }
 
     /// Returns the accepted outputs of the step `id`, if the record has any.

@@ -44,8 +44,8 @@ pub struct Journal {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     by_hand: Option<String>,
     /// The lane branches, by the first cards of their batches.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    strands: BTreeMap<u32, LaneBranch>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", rename = "strands")]
+    lane_branches: BTreeMap<u32, LaneBranch>,
     /// A sentence for each planned file that an implementer has left out on purpose.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     departures: Vec<String>,
@@ -142,7 +142,7 @@ impl Journal {
 
     /// Returns the lane branch of each batch that has been given a lane and is not joined yet, by its first card.
     pub fn lane_branches(&self) -> &BTreeMap<u32, LaneBranch> {
-        &self.strands
+        &self.lane_branches
     }
 
     /// Returns a sentence for each file of a card that its implementer has left out on purpose. A judge must see those.
@@ -172,7 +172,7 @@ impl Journal {
 
     /// Returns the agent attempts that are open, each with the number of its lane if it is in one.
     pub fn open_attempts(&self, weft: &impl ReadStore, scratch: &Path) -> Result<Vec<(Option<u32>, Attempt)>> {
-        let in_lanes = self.strands.values().map(|branch| (branch.lane, &branch.open));
+        let in_lanes = self.lane_branches.values().map(|branch| (branch.lane, &branch.open));
         let mut attempts = Vec::new();
         for (lane, open) in [(None, &self.work.open)].into_iter().chain(in_lanes) {
             attempts.extend(Step::open_attempt(open.as_ref(), weft, scratch)?.map(|attempt| (lane, attempt)));
@@ -183,7 +183,7 @@ impl Journal {
     /// Returns the first and the last commit of each lane branch, which git must keep until the branch is joined.
     pub fn unjoined_commits(&self) -> Vec<CommitId> {
         let mut commits: Vec<CommitId> = Vec::new();
-        for commit in self.strands.values().flat_map(|branch| [&branch.span.from, &branch.span.to]) {
+        for commit in self.lane_branches.values().flat_map(|branch| [&branch.span.from, &branch.span.to]) {
             commits.extend((!commits.contains(commit)).then(|| commit.clone()));
         }
         commits
@@ -209,7 +209,7 @@ impl Journal {
             artifacts: BTreeMap::new(),
             objection: None,
             by_hand: None,
-            strands: BTreeMap::new(),
+            lane_branches: BTreeMap::new(),
             departures: Vec::new(),
             needless_set_up: Vec::new(),
             has_untried_verify: false,
@@ -291,7 +291,7 @@ impl Journal {
     /// Returns the step that was open in the task's own worktree, and those that were open in lanes.
     pub fn restore(&mut self) -> (Option<StepId>, Vec<StepId>) {
         let mut open_in_lanes = Vec::new();
-        for branch in self.strands.values_mut() {
+        for branch in self.lane_branches.values_mut() {
             branch.has_refused_work = false;
             open_in_lanes.extend(branch.open.take());
         }
@@ -355,16 +355,16 @@ impl Journal {
 
     /// Gives the batch that begins with `card` the first free lane, and returns the lane's number.
     pub(crate) fn begin_lane_branch(&mut self, card: u32, start: CommitId) -> u32 {
-        let is_free = |number: &u32| self.strands.values().all(|branch| branch.lane != Some(*number));
+        let is_free = |number: &u32| self.lane_branches.values().all(|branch| branch.lane != Some(*number));
         let lane = (1..).find(is_free).unwrap_or(1);
         let span = CommitRange { from: start.clone(), to: start };
-        self.strands.insert(card, LaneBranch { span, lane: Some(lane), open: None, has_refused_work: false });
+        self.lane_branches.insert(card, LaneBranch { span, lane: Some(lane), open: None, has_refused_work: false });
         lane
     }
 
     /// Copies a lane's `work` into the lane branch of the batch that begins with `card`.
     pub(crate) fn update_lane_branch(&mut self, card: u32, work: &WorkState) {
-        if let Some(branch) = self.strands.get_mut(&card) {
+        if let Some(branch) = self.lane_branches.get_mut(&card) {
             branch.span.to = work.head().clone();
             branch.open = work.open_step().cloned();
             branch.has_refused_work = work.has_refused_work();
@@ -373,14 +373,14 @@ impl Journal {
 
     /// Notes that a batch's lane has lost its uncommitted files, and with them any work that a hook had refused.
     pub(crate) fn forget_refused_work_of(&mut self, card: u32) {
-        self.strands.entry(card).and_modify(|branch| branch.has_refused_work = false);
+        self.lane_branches.entry(card).and_modify(|branch| branch.has_refused_work = false);
     }
 
     pub(crate) fn free_lane_of(&mut self, card: u32) {
-        self.strands.entry(card).and_modify(|branch| branch.lane = None);
+        self.lane_branches.entry(card).and_modify(|branch| branch.lane = None);
     }
 
     pub(crate) fn remove_lane_branch(&mut self, card: u32) -> Option<LaneBranch> {
-        self.strands.remove(&card)
+        self.lane_branches.remove(&card)
     }
 }

@@ -115,7 +115,7 @@ pub fn implementing(id: &str) -> AgentAssignment {
 }
 
 impl AgentRunner for ScriptedAgents {
-    fn cast(&mut self, _: &ModelRequest<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
+    fn choose_model(&mut self, _: &ModelRequest<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
         Ok(ModelSpec::of(AgentEngineName::Command))
     }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use sys::{Result, fs};
 
-use super::{GitRedirect, IsolatedGitDir, TakeBackPolicy};
+use super::{GitRedirect, ImportPolicy, IsolatedGitDir};
 use crate::{CommitId, UncommittedChange};
 
 /// The commits that a program has left in its isolated git directory: its HEAD, the refs that it moved or made, and its
@@ -112,7 +112,7 @@ impl IsolatedGitDir {
 
     /// Decides which commit the real checkout is to be at. It may move the files and the program's index to that
     /// commit.
-    pub(super) fn target(&self, refs: &ProgramRefs, policy: &dyn TakeBackPolicy) -> Result<CheckoutTarget> {
+    pub(super) fn target(&self, refs: &ProgramRefs, policy: &dyn ImportPolicy) -> Result<CheckoutTarget> {
         let start = &self.start.head;
         let reference = self.start.branch.as_ref().map(crate::Branch::reference);
         let on_the_branch = reference.and_then(|name| refs.branches.get(&name)).unwrap_or(start);

@@ -16,7 +16,7 @@ const LINK_MODE: &str = "120000";
 const SUBMODULE_MODE: &str = "160000";
 
 /// The new file contents and commit messages that an untrusted program's commits and index would add to the user's
-/// repository. A [`crate::TakeBackPolicy`] inspects them before anything is copied.
+/// repository. A [`crate::ImportPolicy`] inspects them before anything is copied.
 pub struct IncomingChanges {
     /// A `Git` that can read the program's objects.
     git: Git,

@@ -29,7 +29,7 @@ use sys::{Lock, Result, durable};
 
 pub use self::incoming::{IncomingChanges, IncomingFile};
 pub use self::redirect::GitRedirect;
-pub use self::take_back::{LeftoverCommits, TakeBackOutcome, TakeBackPolicy};
+pub use self::take_back::{ImportPolicy, LeftoverCommits, TakeBackOutcome};
 use crate::commit::MERGE_FILES;
 use crate::git_dirs::{ISOLATED_FOLDER, ISOLATED_GIT_DIR};
 use crate::{Branch, CommitId, Git};

@@ -13,7 +13,7 @@ use crate::CommitId;
 
 /// The rules that decide which of an untrusted program's commits and staged files may be imported from its
 /// [`IsolatedGitDir`] into the user's repository.
-pub trait TakeBackPolicy {
+pub trait ImportPolicy {
     /// Returns whether these files and messages may enter the repository.
     fn admits(&self, incoming: &IncomingChanges) -> Result<bool>;
 
@@ -54,7 +54,7 @@ impl IsolatedGitDir {
     /// Imports the program's work as far as `policy` admits it, and deletes the isolated directory. If the program was
     /// allowed to commit, the checkout's branch and index move as the program has moved its own. The call can be
     /// repeated after a kill.
-    pub fn take_back(self, policy: &dyn TakeBackPolicy) -> Result<TakeBackOutcome> {
+    pub fn take_back(self, policy: &dyn ImportPolicy) -> Result<TakeBackOutcome> {
         self.deactivate()?;
         let taken = if self.reset_config_and_locks()? { self.import_all(policy)? } else { TakeBackOutcome::default() };
         self.discard().map(|()| taken)
@@ -63,7 +63,7 @@ impl IsolatedGitDir {
     /// As [`IsolatedGitDir::take_back`], but imports the commits and the index even if the directory was made without
     /// `may_commit`. It is for a program whose commits count only if the caller has seen it end. If the import fails,
     /// the commits are dropped with the directory.
-    pub fn take_back_as_work(mut self, policy: &dyn TakeBackPolicy) -> Result<TakeBackOutcome> {
+    pub fn take_back_as_work(mut self, policy: &dyn ImportPolicy) -> Result<TakeBackOutcome> {
         self.start.may_commit = true;
         self.deactivate()?;
         let taken =
@@ -72,7 +72,7 @@ impl IsolatedGitDir {
     }
 
     /// Imports the program's work, and keeps its other commits and its stashes under rescue refs.
-    fn import_all(&self, policy: &dyn TakeBackPolicy) -> Result<TakeBackOutcome> {
+    fn import_all(&self, policy: &dyn ImportPolicy) -> Result<TakeBackOutcome> {
         let start = &self.start.head;
         let unfinished = self.abort_rebase()?;
         let refs = match self.has_untouched_refs()? {
@@ -114,7 +114,7 @@ impl IsolatedGitDir {
 
     /// Imports the commits up to `target` and the program's index, and moves the checkout's HEAD there. Returns false,
     /// having imported nothing, if `policy` refuses them.
-    fn import_work(&self, target: &CheckoutTarget, refs: &ProgramRefs, policy: &dyn TakeBackPolicy) -> Result<bool> {
+    fn import_work(&self, target: &CheckoutTarget, refs: &ProgramRefs, policy: &dyn ImportPolicy) -> Result<bool> {
         let (CheckoutTarget::OnItsBranch(tip) | CheckoutTarget::Detached(tip)) = target;
         let commits = self.commits_made(tip, &refs.fetched)?;
         let index = self.index_change()?;

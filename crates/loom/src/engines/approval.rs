@@ -44,7 +44,7 @@ impl RowEngine for ApprovalRow {
         let subject = approval_subject_at(&row.name, gateway.journal(), &gateway.settings().intent);
         let is_given = EvidenceKey::approval_of(&subject).is_proven(gateway.weft())?;
         let approved = if self.subject.is_some() { subject } else { gateway.work().revision().to_string() };
-        let lapse = match context.account(gateway).approval_of(&approved)? {
+        let lapse = match context.obligations(gateway).approval_of(&approved)? {
             Ok(_) if is_given => return Ok(RowOutcome::Done),
             found => found.err().flatten(),
         };
@@ -90,7 +90,7 @@ fn mend_rejection(context: &RowContext, gateway: &mut Gateway) -> Flow<Option<St
         let Some(response) = feedback.response() else { return Ok(None) };
         context.run_owed_reviews(gateway)?;
         let commands = Vec::from_iter(
-            gateway.settings().verify.clone().into_iter().chain(context.account(gateway).gate_commands()),
+            gateway.settings().verify.clone().into_iter().chain(context.obligations(gateway).gate_commands()),
         );
         let Some(failure) = commands.iter().find_map(|command| gateway.check(command).transpose()).transpose()? else {
             return Ok(Some(format!("the agent has answered: {response}")));

@@ -26,7 +26,7 @@ impl RowEngine for BouncerRow {
     }
 
     fn run(&self, visit: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
-        if !context.account(gateway).assess_risk()?.owes(Obligation::Review) {
+        if !context.obligations(gateway).assess_risk()?.owes(Obligation::Review) {
             log::info!("the risk is trivial, so no judge is asked");
             return Ok(RowOutcome::Done);
         }

@@ -148,7 +148,7 @@ impl RowContext {
     }
 
     /// Returns a view of what the task's change owes, and of the evidence that it has.
-    fn account<'a>(&'a self, gateway: &'a Gateway) -> ObligationEvaluator<'a, Store> {
+    fn obligations<'a>(&'a self, gateway: &'a Gateway) -> ObligationEvaluator<'a, Store> {
         let task = &self.task;
         let id = self.task_id.as_deref();
         ObligationEvaluator {

@@ -31,9 +31,9 @@ impl RowEngine for PublishRow {
         let commands = context.commands(gateway)?;
         context.summarize(gateway)?;
         // A person is asked last. If a check is left for the landing to run, the landing asks them after that check.
-        let account = context.account(gateway);
-        let is_tested = matches!(account.assess_risk()?.testing, TestingStatus::Ineffective(_))
-            || account.evidence_for(Obligation::Tests)?.is_ok();
+        let obligations = context.obligations(gateway);
+        let is_tested = matches!(obligations.assess_risk()?.testing, TestingStatus::Ineffective(_))
+            || obligations.evidence_for(Obligation::Tests)?.is_ok();
         if commands.iter().all(|command| is_tested && Some(command) == gateway.settings().verify.as_ref()) {
             context.require_approval(gateway)?;
         }

@@ -112,7 +112,7 @@ fn play(
             pr_target: None,
         };
         let (mut driver, mut walk) = Driver::new(locked, run, services)?;
-        driver.drive(&mut walk)?;
+        driver.walk_recipe(&mut walk)?;
         drop(driver);
 
         let run = WritableRun::open(locked)?;

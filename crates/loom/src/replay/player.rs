@@ -110,7 +110,7 @@ impl AgentRunner for RecordingPlayer {
         true
     }
 
-    fn cast(&mut self, _: &ModelRequest<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
+    fn choose_model(&mut self, _: &ModelRequest<'_>, _: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
         Ok(ModelSpec::of(AgentEngineName::Manual))
     }
 

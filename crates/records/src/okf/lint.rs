@@ -35,7 +35,8 @@ pub enum LintSeverity {
     Info,
 }
 
-/// One violation of a lint rule in one file of an Open Knowledge Format bundle.
+/// One violation of a lint rule in one file of a bundle: a folder of Markdown files in the Open Knowledge Format, in
+/// which a project's records are exchanged with other tools.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct LintFinding {
     pub severity: LintSeverity,

@@ -133,7 +133,7 @@ impl Drain<'_> {
         let report = in_progress.run_loop()?;
         let jobs = in_progress.saved_state.jobs.filter(|_| !report.tasks.iter().all(ListedTask::is_done));
         let budget = (report.stopped.is_some() && in_progress.is_paused()).then_some(in_progress.budget);
-        DrainState { purse: budget, jobs, ..in_progress.saved_state }.save(hub)?;
+        DrainState { budget, jobs, ..in_progress.saved_state }.save(hub)?;
         fs::remove_file(&pause_path(hub)).map(|()| report)
     }
 }
@@ -254,7 +254,7 @@ impl RunningDrain<'_> {
             .map(|task| (task.slug.clone(), self.given_flags_for(&task.slug)))
             .filter(|(_, it)| *it != TaskFlags::default());
         self.saved_state =
-            DrainState { flags: flags.collect(), purse: Some(self.budget.clone()), jobs: Some(self.drain.jobs) };
+            DrainState { flags: flags.collect(), budget: Some(self.budget.clone()), jobs: Some(self.drain.jobs) };
         self.saved_state.save(hub)?;
 
         for task in tasks.iter_mut() {

@@ -15,7 +15,7 @@ use serde::de::{Error, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use strum::VariantNames;
 
-/// One way to write a setting's value in a file, such as a time or a whole number between two limits.
+/// Parses and validates one kind of value in a settings file, such as a time or a whole number between two limits.
 pub(super) trait ValueFormat {
     /// The type that the value is read as.
     type Value;

@@ -64,7 +64,8 @@ pub(crate) struct BatchProgress {
 #[serde(tag = "stage", rename_all = "lowercase")]
 pub(crate) enum BatchStage {
     /// The agent that tries next is yet to be chosen.
-    Climb,
+    #[serde(rename = "climb")]
+    ChooseAgent,
     /// An agent with `role` is to work on the batch, in the step `id`. `round` counts the batch's steps from 1.
     Work { id: StepId, role: Role, round: u32 },
     /// The work is reported done, and lyx's checks are to run on it.

@@ -49,14 +49,14 @@ pub fn drive_to_the_end(context: &CommandContext, locked_task: LockedTask) -> Re
 
 /// Drives the task in the foreground, no further than `reach`, and replies with its status. The reply succeeds only if
 /// the task is done.
-pub fn drive_and_reply(context: &CommandContext, locked_task: LockedTask, reach: DriveUntil) -> Result<CommandReply> {
-    let status = drive_in_this_process(&context.machine, locked_task, reach)?;
+pub fn drive_and_reply(context: &CommandContext, locked_task: LockedTask, until: DriveUntil) -> Result<CommandReply> {
+    let status = drive_in_this_process(&context.machine, locked_task, until)?;
     Ok(super::status::summary_reply(&status)?.with_error(status.error()))
 }
 
 /// Drives the task no further than `reach`, and returns its status then. Meanwhile it catches Ctrl-C, shows progress on
 /// stderr, and writes to the event stream if that is on.
-pub fn drive_in_this_process(machine: &Machine, locked_task: LockedTask, reach: DriveUntil) -> Result<TaskStatus> {
+pub fn drive_in_this_process(machine: &Machine, locked_task: LockedTask, until: DriveUntil) -> Result<TaskStatus> {
     let interrupt = watch_for_ctrl_c()?;
     let heading = ScreenText::for_stderr().put(Tone::Strong, &locked_task.pair.slug);
     progress::print_to_stderr(
@@ -71,5 +71,5 @@ pub fn drive_in_this_process(machine: &Machine, locked_task: LockedTask, reach: 
         }),
     );
     let progress = EventStreamObserver(RunProgress::start().with_task(&locked_task.pair.slug));
-    steering::drive(machine, locked_task, reach, &interrupt, Rc::new(progress))
+    steering::drive(machine, locked_task, until, &interrupt, Rc::new(progress))
 }

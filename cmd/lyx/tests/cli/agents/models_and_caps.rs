@@ -124,6 +124,7 @@ fn what_a_killed_keepers_agent_had_used_is_counted_and_its_session_is_resumed() 
     let world = World::new();
     world.script(r#"on_implement() { [ "$CALL" != 1 ] || hold work; work; }"#);
     let driver = world.client_command(INTENT, &QUICK).spawn().unwrap();
+    world.await_hold("work");
     eventually("the tokens to be noted", || {
         let progress = world.hub().join("_scratch/add-numbers/steps/card-01-1-implement/1/progress.json");
         std::fs::read_to_string(progress).is_ok_and(|text| text.contains("1000000"))

@@ -42,8 +42,8 @@ impl RowContext {
 
     /// Returns why the change owes `obligation`, or `None` if it does not.
     fn reason_for(&self, obligation: Obligation, gateway: &Gateway) -> Result<Option<String>> {
-        let account = self.account(gateway);
-        account.reason_for(obligation, &account.assess_risk()?)
+        let obligations = self.obligations(gateway);
+        obligations.reason_for(obligation, &obligations.assess_risk()?)
     }
 
     /// Runs each review of the code that is still owed, until all of them approve. One review's mending lapses the
@@ -83,7 +83,7 @@ impl RowContext {
     /// Makes the run wait for a person if the change owes an approval, and has none that holds.
     pub fn require_approval(&self, gateway: &Gateway) -> Flow<()> {
         let Some(reason) = self.reason_for(Obligation::Approval, gateway)? else { return Ok(()) };
-        let Err(lapse) = self.account(gateway).evidence_for(Obligation::Approval)? else { return Ok(()) };
+        let Err(lapse) = self.obligations(gateway).evidence_for(Obligation::Approval)? else { return Ok(()) };
         let feedback = ChangeFeedback::of(gateway.record())?;
         let response = feedback.response().map(|response| format!("the agent has answered: {response}"));
         let weakened_tests = gateway.weakened_tests()?.into_iter().map(|loss| format!("the change {loss}"));
@@ -119,14 +119,14 @@ impl RowContext {
 impl LandingRequirements for RowContext {
     fn commands(&self, gateway: &Gateway) -> Flow<Vec<String>> {
         let mut commands = Vec::from_iter(gateway.settings().verify.clone());
-        commands.extend(self.account(gateway).gate_commands());
+        commands.extend(self.obligations(gateway).gate_commands());
         commands.extend(
             self.regression(gateway)?
                 .into_iter()
                 .flat_map(|it| it.required_commands(gateway.settings().verify.as_deref())),
         );
         if let Some(reason) = self.reason_for(Obligation::Release, gateway)? {
-            commands.push(self.account(gateway).release_command().ok_or_else(|| {
+            commands.push(self.obligations(gateway).release_command().ok_or_else(|| {
                 let stop = Stop::because(format!(
                     "the change must pass your release checks, since {reason}, and none are set"
                 ));
@@ -149,9 +149,9 @@ impl LandingRequirements for RowContext {
     }
 
     fn excess(&self, commit: &CommitId, gateway: &Gateway) -> Result<Option<String>> {
-        let account = self.account(gateway);
-        let own = account.assess_risk()?;
-        let hooked = account.assess_risk_at(commit)?;
+        let obligations = self.obligations(gateway);
+        let own = obligations.assess_risk()?;
+        let hooked = obligations.assess_risk_at(commit)?;
         let reason = Obligation::VARIANTS.iter().filter(|it| !own.owes(**it)).find_map(|it| hooked.reason_for(*it));
         Ok(reason.map(|reason| format!("{reason}. Make what the hook does part of the task's own change.")))
     }

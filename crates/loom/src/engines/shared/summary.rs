@@ -29,14 +29,14 @@ impl RowContext {
     pub fn summarize(&self, gateway: &mut Gateway) -> Flow<LandingMessage> {
         let plan = plan_or_intent(gateway)?;
         let git = gateway.git();
-        let account = self.account(gateway);
-        let standings = account.statuses(&account.assess_risk()?)?;
+        let obligations = self.obligations(gateway);
+        let standings = obligations.statuses(&obligations.assess_risk()?)?;
         let mut checked: Vec<String> = Vec::new();
         for says in standings.iter().flat_map(|it| &it.evidence).map(|proof| proof.says.clone()) {
             checked.retain(|earlier| *earlier != says);
             checked.push(says);
         }
-        let audit = account.audit()?;
+        let audit = obligations.audit()?;
         let remarks = audit.as_ref().map(AuditReport::probe_remarks).unwrap_or_default();
         let is_untested = standings.iter().all(|it| it.name != Obligation::Tests) && remarks.is_empty();
         checked.extend(is_untested.then(|| "no test was run".to_owned()));
