@@ -128,8 +128,8 @@ pub enum ApprovalSubject {
     Text(String),
 }
 
-/// The instructions that a recipe itself gives to the agent of one row, as a stencil or as plain text, and whether that
-/// agent may change the code.
+/// The instructions that a recipe itself gives to the agent of one row, and whether that agent may change the code. The
+/// instructions are a named stencil, a plain text, or that stencil followed by that text.
 #[derive(Debug, Clone)]
 pub struct CustomPrompt {
     /// The stencil that says what to do.

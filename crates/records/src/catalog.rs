@@ -7,8 +7,8 @@ use sys::{Error, ErrorCode, Result};
 
 use crate::{LinkRelation, Record, RecordId, RecordLink, RecordState};
 
-/// A set of records that have been read into memory, by their ids. It usually holds all records of a hub or of a
-/// bundle.
+/// The records of a hub or of a bundle, read into memory by their ids, with the faults of the files that could not be
+/// read as records.
 #[derive(Debug, Default)]
 pub struct RecordCatalog {
     pub(crate) records: BTreeMap<RecordId, Record>,

@@ -34,7 +34,7 @@ pub struct LiveAgent {
     pub question: Option<String>,
 }
 
-/// A capture of the text on a live agent's terminal.
+/// The text on a live agent's terminal, or why it could not be captured, and whether a person can attach to it.
 #[derive(Debug, Serialize)]
 pub struct AgentScreen {
     /// The number of the lane that the agent works in. `None` in the task's own worktree.

@@ -84,7 +84,7 @@ impl fmt::Display for ValueError {
 
 impl std::error::Error for ValueError {}
 
-/// A cursor that hands a list of entries to serde one by one, and notes each error at the entry that caused it.
+/// Hands the key-value pairs of a YAML mapping to serde one by one, and notes each error at the pair that caused it.
 struct EntryReader<'a> {
     unread: slice::Iter<'a, YamlEntry<'a>>,
     /// The entry whose key serde has just been given.
