@@ -89,7 +89,7 @@ class Life(GitHubRig):
 
     def test_the_text_is_kept_current_after_a_run_that_never_heard_that_it_was_opened(self) -> None:
         def kill_the_driver(request: Request) -> None:
-            if request.method == "POST" and request.path.endswith("/pulls"):
+            if request.method == "POST" and request.path.endswith("/pulls") and not request.is_empty_post():
                 driver.kill()
 
         self.github.before_answering = kill_the_driver
@@ -159,11 +159,32 @@ class Remarks(GitHubRig):
     def test_remarks_are_still_heard_after_one_that_needed_no_change(self) -> None:
         self.script('on_round() { [ "$CALL" = 1 ] || echo more >>1.txt; approve review; report; }')
         pull = self.propose()
-        self.github.comment(1, "ann", "Thanks")
+        self.github.comment(1, "ann", "Is this tested?")
         self.assertEqual(self.subjects(self.propose()), ["Add"])
         self.github.comment(1, "ann", "One more thing")
         self.propose()
         self.assertEqual(self.subjects(pull), ["Add", "Address review feedback"])
+
+    def test_a_reply_comes_with_its_thread_and_its_code(self) -> None:
+        self.propose()
+        self.github.review(1, "robot[bot]", "COMMENTED", "", [("1.txt", 1, "This may overflow")])
+        self.github.reply(1, "ann", "Yes, fix this")
+        self.propose()
+        self.assert_says(self.prompt("round-1"), "Yes, fix this", "> robot[bot]: This may overflow", "> +card 1")
+
+    def test_praise_and_an_approvers_nits_ask_for_nothing(self) -> None:
+        self.propose()
+        self.github.comment(1, "ann", "LGTM, thanks!")
+        self.github.review(1, "ann", "APPROVED", "", [("1.txt", 1, "nit: a better name one day")])
+        self.propose()
+        self.assertEqual(self.calls(), ["implement", "judge"])
+
+    def test_a_check_that_has_failed_in_the_merge_queue_is_answered_once(self) -> None:
+        self.github.throw_out_of_merge_queue(self.propose().number, "integration", "##[error]Two and two clash\n")
+        self.propose()
+        self.propose()
+        self.assert_says(self.prompt("round-1"), "In the merge queue", "`integration`", "Two and two clash")
+        self.assertEqual(self.calls(), ["implement", "judge", "round", "judge"])
 
     def test_failed_checks_and_statuses_are_answered_and_no_others(self) -> None:
         head, github = self.propose().head_sha, self.github
@@ -371,7 +392,8 @@ class Faults(GitHubRig):
         self.assertEqual((self.subjects(self.propose()), self.posts()), (["Add"], 1))
 
     def posts(self) -> int:
-        return sum(it.method == "POST" and it.path.endswith("/pulls") for it in self.github.requests)
+        posts = [it for it in self.github.requests if it.method == "POST" and not it.is_empty_post()]
+        return sum(it.path.endswith("/pulls") for it in posts)
 
 
 class Tokens(GitHubRig):
@@ -394,6 +416,22 @@ class Tokens(GitHubRig):
         self.assert_refused("the token from GH_TOKEN is wrong")
         del self.env["GH_TOKEN"]
         self.assert_refused("there is no token", "gh auth login")
+
+    def test_a_token_that_may_do_less_than_its_user_is_refused_before_any_agent_is_called(self) -> None:
+        self.github.token_may_write = {"contents"}
+        self.assert_refused("the token from GH_TOKEN may not open pull requests")
+        self.github.token_may_write = {"pull_requests"}
+        self.assert_refused("Write access to repository not granted")
+
+    def test_a_plan_that_changes_a_workflow_is_not_implemented_until_the_token_has_the_scope(self) -> None:
+        self.script("""on_plan() { overview; card 01-one 'create: [.github/workflows/ci.yml]'; }
+                       on_implement() { mkdir -p .github/workflows; echo new >.github/workflows/ci.yml; report; }""")
+        self.github.scopes = "repo, read:org"
+        self.assert_says(self.lyx(*self.run_words(recipe="loom"), "--land", "pr", code=1), "--scopes workflow")
+        self.assertNotIn("implement", self.calls())
+        self.github.scopes += ", workflow"
+        self.lyx("run", "--task", "add", code=3)
+        self.assertIn("implement", self.calls())
 
     def test_the_token_comes_from_the_first_place_that_has_one(self) -> None:
         names = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"]

@@ -116,14 +116,28 @@ class Terminal(ScriptedRig):
 
     def test_the_configured_host_is_the_one_in_use(self) -> None:
         self.script("""on_implement() {
-            if [ ! -t 1 ]; then host=headless; elif [ "$TERM" = xterm-256color ]; then host=pty; else host=tmux; fi
-            echo $host >"$CALL.txt"; report
+            if [ -t 1 ]; then echo terminal; else echo headless; fi >"$CALL.txt"; hold "$CALL"; report
         }""")
-        hosts = ["auto", "tmux", "pty", "headless"]
-        for host in hosts:
+        found = []
+        for call, host in enumerate(["auto", "tmux", "pty", "headless"], 1):
             self.lyx("config", "shuttle", "--set", f"host={host}")
-            self.lyx(*self.run_words(), "--slug", host)
-        self.assertEqual(self.sh("cat", *(f"{call}.txt" for call in range(1, 5))).split(), ["tmux", *hosts[1:]])
+            driver = self.start(*self.run_words(), "--slug", host)
+            self.await_hold(str(call))
+            has_tmux = any(words.startswith("tmux") or "/tmux " in words for words in processes_of(self.home).values())
+            self.release(str(call))
+            self.finish(driver)
+            self.assert_no_process_is_left()
+            found.append("tmux" if has_tmux else self.sh("cat", f"{call}.txt"))
+        self.assertEqual(found, ["tmux", "tmux", "terminal", "headless"])
+
+    def test_an_agent_has_a_terminal_of_its_own_and_so_outlives_tmux(self) -> None:
+        self.script('on_implement() { hold work; stty size </dev/tty >1.txt; report; }')
+        driver = self.start(*self.run_words())
+        self.await_hold("work")
+        self.sh(*self.agents_tmux(), "kill-server")
+        self.release("work")
+        self.finish(driver)
+        self.assertEqual(self.calls(), ["implement", "judge"])
 
     def test_under_interactive_the_user_answers_on_the_runs_own_terminal(self) -> None:
         (self.home / "bin").mkdir()

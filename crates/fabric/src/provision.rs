@@ -11,17 +11,35 @@ use crate::{Hub, LINKS};
 /// The file in which the user lists the untracked files that each worktree is to get a copy of.
 pub(crate) const INCLUDE: &str = ".worktreeinclude";
 
+/// The files and folders, in any folder of a project, from which agents' clients take the user's instructions.
+const INSTRUCTIONS: [&str; 6] =
+    ["AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules"];
+
 impl Hub {
     /// Copies the user's untracked files into a clean checkout. `folder` is the task's working folder.
     pub(crate) fn copy_into_clean_checkout(&self, checkout: &Git, folder: &Path) -> Result<()> {
-        self.wanted_copies(checkout, folder)?.iter().try_for_each(|file| copy(&self.source_checkout, checkout, file))
+        let files = self.copies_beside(BTreeSet::new(), checkout, folder)?;
+        files.iter().try_for_each(|file| copy(&self.source_checkout, checkout, file))
     }
 
-    /// Returns the untracked files of the user's checkout that are to be copied into `checkout`: git hooks, and those
-    /// that a `.worktreeinclude` lists, at the top or in `folder`.
+    /// Returns the untracked files of the user's checkout that are to be copied into `checkout`, in which agents work:
+    /// those that a clean checkout gets, and the user's instructions for agents.
     pub(crate) fn wanted_copies(&self, checkout: &Git, folder: &Path) -> Result<BTreeSet<PathBuf>> {
+        let tracked = checkout.files_in(&checkout.head()?)?;
+        let parents = BTreeSet::from_iter(tracked.iter().filter_map(|file| file.parent()).chain([folder]));
+        let folders = BTreeSet::from_iter(parents.into_iter().flat_map(Path::ancestors));
+        let places = folders.into_iter().flat_map(|folder| INSTRUCTIONS.map(|name| folder.join(name)));
+        let present = Vec::from_iter(places.filter(|place| fs::occupied(&self.source_checkout.join(place))));
+        let present = Vec::from_iter(present.iter().filter(|place| !tracked.contains(place)).map(PathBuf::as_path));
+        let instructions = Git::at(&self.source_checkout).files_not_in_index(&present)?;
+        self.copies_beside(BTreeSet::from_iter(instructions), checkout, folder)
+    }
+
+    /// Returns those that can be copied into `checkout` of `files`, of the user's untracked git hooks, and of the files
+    /// that a `.worktreeinclude` lists, at the top or in `folder`.
+    fn copies_beside(&self, mut files: BTreeSet<PathBuf>, checkout: &Git, folder: &Path) -> Result<BTreeSet<PathBuf>> {
         let source = Git::at(&self.source_checkout);
-        let mut files = BTreeSet::from_iter(untracked_hooks(&source, checkout)?);
+        files.extend(untracked_hooks(&source, checkout)?);
         for folder in BTreeSet::from([Path::new(""), folder]) {
             let list = self.source_checkout.join(folder).join(INCLUDE);
             if list.is_file() {

@@ -14,8 +14,12 @@ const PULL_REQUEST_BODY_LIMIT: usize = 60_000;
 ///
 /// An error has the code [`ErrorCode::Remote`] if it may pass by itself, as an outage or a rate limit does.
 pub trait Forge {
-    /// Fails unless the token may push. Returns the repository's current name, which differs after a renaming.
+    /// Fails unless the token's user may push, and the token may open pull requests. Returns the repository's current
+    /// name, which differs after a renaming.
     fn require_push(&self) -> Result<String>;
+
+    /// Fails if the host would refuse a push with the token because it changes one of `paths`.
+    fn require_right_to_change(&self, paths: &[&str]) -> Result<()>;
 
     /// Returns the issue with this number.
     fn issue(&self, number: u64) -> Result<Issue>;
@@ -39,8 +43,8 @@ pub trait Forge {
     /// Replaces the body of a pull request, and leaves its title. Returns the pull request as it is afterwards.
     fn replace_pull_request_body(&self, number: u64, text: &TitleAndBody<'_>) -> Result<PullRequest>;
 
-    /// Returns people's comments on `pull` and the failed checks of its last commit, except those whose keys are
-    /// `known`. No remark's text holds the token.
+    /// Returns people's comments on `pull` and the checks that have failed on its last commit or in a merge queue, except
+    /// those whose keys are `known`. No remark's text holds the token.
     fn remarks(&self, pull: &PullRequest, known: &BTreeSet<String>) -> Result<Vec<Remark>>;
 }
 

@@ -57,7 +57,7 @@ pub use isolated::{
     GitRedirect, ImportPolicy, IncomingChanges, IncomingFile, IsolatedGitDir, LeftoverCommits, TakeBackOutcome,
 };
 pub use launcher::Launcher;
-pub use remote::{GitRemote, RefUpdate};
+pub use remote::{GitRemote, RefUpdate, answer_with_token};
 pub use review::FileDiffStat;
 pub use runner::{Git, HookRunner};
 pub use signing::VerifiedText;

@@ -1,10 +1,11 @@
 //! Fetching and pushing. Nothing prompts, every wait has a limit, and every push is a compare-and-swap.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sys::{Error, ErrorCode, Result, process};
+use sys::{Error, ErrorCode, IoContext, Machine, Result, process};
 
 use crate::runner::GitCommand;
 use crate::{Branch, CommitId, Git, RemoteUrl};
@@ -13,8 +14,14 @@ use crate::{Branch, CommitId, Git, RemoteUrl};
 /// is allowed.
 const ANSWER_LIMIT: Duration = Duration::from_secs(15);
 
-/// A git credential helper that answers with the token in the file `$LYX_TOKEN_FILE`.
-const TOKEN_HELPER: &str = r#"!f() { printf 'username=x-access-token\npassword=%s\n' "$(cat "$LYX_TOKEN_FILE")"; }; f"#;
+/// A git credential helper that runs [`answer_with_token`] on the file `$LYX_TOKEN_FILE`.
+const TOKEN_HELPER: &str = r#"!f() { [ "$1" != get ] || "$LYX_PROGRAM" internal credential <"$LYX_TOKEN_FILE"; }; f"#;
+
+/// The `main` function of lyx's credential helper. It prints, in git's format, the token that is in the file on stdin.
+pub fn answer_with_token() -> Result<()> {
+    let answer = [b"username=x-access-token\npassword=", &process::read_passed_secret()?[..], b"\n"].concat();
+    std::io::stdout().write_all(&answer).cannot("answer", "git")
+}
 
 /// A remote repository to fetch from and push to, with the credentials and the time limit for reaching it.
 #[derive(Clone)]
@@ -25,8 +32,8 @@ pub struct GitRemote {
     address: String,
     /// The URL with its credentials, if it was given with any.
     secret: Option<String>,
-    /// The token for a server that asks for a password.
-    token: Option<String>,
+    /// The token for a server that asks for a password, and the path of lyx, which gives it to git.
+    token: Option<(String, PathBuf)>,
     /// The time limit for each transfer.
     limit: Duration,
 }
@@ -66,8 +73,8 @@ impl GitRemote {
     /// Returns this remote, set to give `token` to a server that asks for a password. None of the user's credential
     /// helpers gets to store the token.
     #[must_use]
-    pub fn with_token(self, token: &str) -> Self {
-        Self { token: Some(token.to_owned()), ..self }
+    pub fn with_token(self, machine: &Machine, token: &str) -> Self {
+        Self { token: Some((token.to_owned(), machine.lyx.clone())), ..self }
     }
 
     /// Returns the remote's name, or its URL without credentials.
@@ -77,7 +84,9 @@ impl GitRemote {
 
     /// Asks the remote for its refs that match `patterns`. Returns their commits by their full names.
     pub fn list(&self, patterns: &[&str]) -> Result<BTreeMap<String, CommitId>> {
-        let call = self.call(self.git.call(["ls-remote", "--refs", "--"]))?.args(patterns);
+        // The server would send all of its refs, a pull request's too, and only git here would apply the patterns.
+        let only_branches = patterns.iter().all(|pattern| pattern.starts_with("refs/heads/")).then_some("--heads");
+        let call = self.call(self.git.call(["ls-remote", "--refs"]).args(only_branches).args(["--"]))?.args(patterns);
         let listing = self.finish(call.with_time_limit(self.limit.min(ANSWER_LIMIT)))?;
         let entries = listing.lines().filter_map(|line| line.split_once('\t'));
         Ok(entries.map(|(id, name)| (name.to_owned(), CommitId(id.to_owned()))).collect())
@@ -86,22 +95,42 @@ impl GitRemote {
     /// Fetches exactly these refspecs: no tags, no submodules, and nothing is pruned.
     pub fn fetch(&self, refspecs: &[String]) -> Result<()> {
         let only_these = ["--refmap=", "--no-tags", "--no-prune", "--no-recurse-submodules", "--no-write-fetch-head"];
-        let call = self.git.call(["fetch", "--quiet", "--no-prune-tags"]).args(only_these).args(["--"]);
+        let mut call = self.git.call(["fetch", "--quiet", "--no-prune-tags"]).args(only_these).args(["--"]);
+        // Only git's words tell a missing ref from any other failure.
+        call.command().env("LC_ALL", "C");
         self.finish(self.call(call)?.args(refspecs)).map(drop)
     }
 
     /// Fetches the remote's `reference` into the ref `local`. Returns its commit, or `None` if the remote lacks it.
     pub fn fetch_ref(&self, reference: &str, local: &str) -> Result<Option<CommitId>> {
-        let Some(there) = self.list(&[reference])?.remove(reference) else { return Ok(None) };
-        if self.git.reference(local)?.as_ref() != Some(&there) {
-            self.fetch(&[format!("+{reference}:{local}")])?;
+        // Unlike a listing, a fetch asks the server for just this ref.
+        match self.fetch(&[format!("+{reference}:{local}")]) {
+            Err(error) if error.message.contains("couldn't find remote ref") => Ok(None),
+            fetched => fetched.and_then(|()| self.git.reference(local)),
         }
-        self.git.reference(local)
     }
 
     /// Fetches `branch` into its remote-tracking ref. Returns its commit, or `None` if the remote lacks it.
     pub fn fetch_branch(&self, branch: &Branch) -> Result<Option<CommitId>> {
-        self.fetch_ref(&branch.reference(), &branch.on_remote(&self.address))
+        let reference = branch.reference();
+        let local = branch.on_remote(&self.address);
+        let Some(there) = self.list(&[&reference])?.remove(&reference) else { return Ok(None) };
+        if self.git.reference(&local)?.as_ref() == Some(&there) {
+            return Ok(Some(there));
+        }
+        self.fetch_ref(&reference, &local)
+    }
+
+    /// Fails if the remote would refuse every push with these credentials. Nothing is sent, and no hook runs.
+    pub fn require_write_access(&self) -> Result<()> {
+        let call =
+            self.git.call(["push", "--dry-run", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--"]);
+        self.finish(self.call(call)?.args(["HEAD:refs/lyx/write-access"])).map(drop)
+    }
+
+    /// Returns the remote's URL as the config has it, before any `insteadOf`.
+    pub fn url(&self) -> String {
+        self.git.setting(&format!("remote.{}.url", self.address)).ok().flatten().unwrap_or(self.address.clone())
     }
 
     /// Makes all of the updates or none, and only while each ref is where its update expects it.
@@ -127,11 +156,11 @@ impl GitRemote {
 
     /// Adds the remote's address, credentials and time limit to a git command.
     fn call(&self, mut call: GitCommand) -> Result<GitCommand> {
-        if let Some(token) = &self.token {
+        if let Some((token, lyx)) = &self.token {
             // A push runs a hook, which may print its environment.
             let command = process::withhold_forge_tokens(call.command());
             let file = process::pass_secret(command, token)?;
-            command.env("LYX_TOKEN_FILE", file);
+            command.env("LYX_TOKEN_FILE", file).env("LYX_PROGRAM", lyx);
         }
         // Through the environment, the credentials reach this command and no file.
         let rewrite = self.secret.iter().map(|secret| (format!("url.{secret}.insteadOf"), self.address.as_str()));

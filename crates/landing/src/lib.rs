@@ -37,5 +37,5 @@ pub use manual_merge::ManualMerge;
 pub use merge::{catch_up_with_parent, recover_merge};
 pub use parent::fast_forward_to_remote;
 pub use pull_request::apply_pull_request_news;
-pub use pull_request_target::PullRequestTarget;
+pub use pull_request_target::{PullRequestTarget, require_write_access};
 pub use state::{LandingResult, LandingState, PullRequestProgress};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use forge::Forge;
 use git::{Branch, CommitId, Git, GitRemote, RefUpdate};
 use shed::{Flow, Halt, Stop};
-use sys::{Error, ErrorCode};
+use sys::{Error, ErrorCode, Result};
 
 use crate::upstream::wait_after_error;
 
@@ -25,6 +25,12 @@ pub struct PullRequestTarget {
 }
 
 impl PullRequestTarget {
+    /// Fails if the credentials would not do for pushing a change to `paths`. The token's own rights count only where
+    /// git uses it, which is over HTTP.
+    pub fn require_right_to_change(&self, paths: &[&str]) -> Result<()> {
+        if self.remote.url().starts_with("http") { self.forge.require_right_to_change(paths) } else { Ok(()) }
+    }
+
     /// Fetches `branch` from the remote, and returns its tip. Makes the run wait if the remote has no such branch.
     pub fn tip_of(&self, branch: &Branch) -> Flow<CommitId> {
         self.remote.fetch_branch(branch).map_err(halt_for_remote_error)?.ok_or_else(|| {
@@ -47,6 +53,11 @@ impl PullRequestTarget {
             return Ok(false);
         }
         error.hints = vec!["mend what the remote reports".to_owned()];
+        let base = from.map_or_else(|| checkout.resolve(&format!("{to}^")), |from| Ok(Some(from)))?;
+        let changed = base.map(|base| checkout.paths_changed(&base, to)).transpose()?.unwrap_or_default();
+        if let Err(cause) = self.require_right_to_change(&Vec::from_iter(changed.iter().filter_map(|it| it.to_str()))) {
+            error.hints = cause.hints;
+        }
         Err(wait_after_error("the remote did not take the pull request's branch", error))
     }
 }
@@ -59,4 +70,11 @@ pub(crate) fn halt_for_remote_error(error: Error) -> Halt {
     } else {
         Halt::Failed(error)
     }
+}
+
+/// Fails if `remote` would refuse the push of any pull request's branch.
+pub fn require_write_access(remote: &GitRemote) -> Result<()> {
+    remote.require_write_access().map_err(|error| {
+        error.hint("if that is a refusal, give a token or a key that may write its contents, or use --land handoff")
+    })
 }

@@ -23,14 +23,22 @@ impl ForgeAccess {
         let (name, repository) = pull_request_remote(machine, context, config)?;
         let token = repository.find_token(machine)?;
         let timeout = config::timing_of(context.hub.as_ref())?.timeout;
-        let remote = GitRemote::named(git.clone(), &name, timeout).with_token(token.secret());
+        let remote = GitRemote::named(git.clone(), &name, timeout).with_token(machine, token.secret());
         Ok(Self { git, remote, repository, token })
+    }
+
+    /// Fails unless the credentials do for pushing a branch and for opening a pull request. Returns a sentence that says
+    /// where the token is from.
+    pub fn require_rights(&self) -> Result<String> {
+        let name = self.repository.connect(Some(self.token.clone())).require_push()?;
+        landing::require_write_access(&self.remote)?;
+        Ok(format!("the token from {} may push to {name}", self.token.source))
     }
 
     /// Returns where a new task that is to land by pull request starts: at the remote's tip of the parent, whatever the
     /// local branch holds, unless `base` names an earlier commit of it. Fails if the token may not push.
     pub fn choose_task_origin(&self, context: &FolderContext, base: Option<&str>) -> Result<TaskOrigin> {
-        self.repository.connect(Some(self.token.clone())).require_push()?;
+        self.require_rights()?;
         let named = base.map(Branch::new).filter(|name| self.git.resolve(name.as_str()) == Ok(None));
         if let Some(branch) = named
             && self.remote.fetch_branch(&branch)?.is_some()

@@ -1,11 +1,11 @@
 //! The terminals in which agents run: a tmux pane, a pseudo-terminal of lyx's own, or none. (A loom's reed keeps its
 //! threads apart.)
 //!
-//! On every [`TerminalHost`] the agent is a child of the process that opened the [`AgentTerminal`]. A host only lends
-//! it a terminal, so its environment, its exit status and its end are handled in one way.
+//! On every [`TerminalHost`] the agent is a child of the process that opened the [`AgentTerminal`]. A tmux pane only
+//! shows that terminal, so the agent's environment, its exit status and its end are handled in one way.
 //!
 //! - `terminal` reads an agent's screen and types into it, whatever the host.
-//! - `tmux` and `pty` implement the two hosts that have a terminal.
+//! - `pty` is the terminal itself, and `tmux` shows it in a task's window.
 //! - `viewer` connects a person's terminal to an agent's pseudo-terminal.
 //! - `log` keeps the end of an agent's output on disk.
 
@@ -22,8 +22,8 @@ use sys::{Error, ErrorCode, Machine, Result, TerminationSignal};
 
 pub use self::log::last_screen;
 pub use self::terminal::{AgentTerminal, TerminalKey};
-pub use self::tmux::{TmuxServer, hold_pane};
-pub use self::viewer::AttachOutcome;
+pub use self::tmux::TmuxServer;
+pub use self::viewer::{AttachOutcome, view_in_pane};
 
 /// The size with which an agent's terminal starts, together with [`ROWS`].
 const COLUMNS: u16 = 160;

@@ -1,7 +1,7 @@
 //! The log of an agent's most recent output, which is kept in its step's folder.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
@@ -22,19 +22,19 @@ pub(crate) struct OutputRecorder {
 }
 
 impl OutputRecorder {
-    /// Starts recording the output that `open` returns, which is called on the new thread. `watch` sees each piece too.
+    /// Starts recording `output`. `watch` sees each piece too.
     ///
     /// A log that cannot be written must not hold up the agent, so write errors are ignored.
-    pub fn start<R: Read>(
+    pub fn start(
         folder: &Path,
-        open: impl FnOnce() -> io::Result<R> + Send + 'static,
+        mut output: impl Read + Send + 'static,
         mut watch: impl FnMut(&[u8]) + Send + 'static,
     ) -> Self {
         let (alive, reading) = mpsc::channel();
         let current = folder.join(CURRENT);
         let previous = folder.join(PREVIOUS);
         std::thread::spawn(move || {
-            let (_alive, Ok(mut output)) = (alive, open()) else { return };
+            let _alive = alive;
             let mut file = File::create(&current);
             let mut size = 0;
             let mut bytes = [0; 8192];
@@ -95,8 +95,8 @@ mod tests {
     #[test]
     fn the_log_keeps_the_end_of_a_long_output_within_its_bound() {
         let folder = tempfile::tempdir().unwrap();
-        let output = io::repeat(b'x').take(5 * LIMIT as u64 + 100).chain(&b"\nlast\nwords"[..]);
-        OutputRecorder::start(folder.path(), || Ok(output), |_| ()).reading.recv().unwrap_err();
+        let output = std::io::repeat(b'x').take(5 * LIMIT as u64 + 100).chain(&b"\nlast\nwords"[..]);
+        OutputRecorder::start(folder.path(), output, |_| ()).reading.recv().unwrap_err();
         let size: u64 = sys::fs::files_below(folder.path()).map(|file| file.metadata().unwrap().len()).sum();
         assert!((LIMIT..=2 * LIMIT).contains(&(size as usize)), "{size}");
         assert!(last_screen(folder.path()).ends_with("x\nlast\nwords"));

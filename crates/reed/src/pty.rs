@@ -1,4 +1,4 @@
-//! A pseudo-terminal of lyx's own, for machines without tmux, and the socket on which people view it.
+//! A pseudo-terminal of lyx's own, and the socket on which people and tmux panes view it.
 
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
-use portable_pty::{MasterPty, PtySize};
+use portable_pty::{MasterPty, PtyPair, PtySize};
 use sys::{IoContext, Result, fs};
 
 use crate::log::{self, OutputRecorder};
@@ -45,8 +45,9 @@ impl Pty {
     /// recorder that logs its output in `folder`.
     pub fn open(folder: &Path, command: &mut Command) -> Result<(Self, OutputRecorder)> {
         let size = PtySize { rows: ROWS, cols: COLUMNS, ..PtySize::default() };
-        let master =
-            portable_pty::native_pty_system().openpty(size).map_err(io::Error::other).cannot("open", WHAT)?.master;
+        // On macOS a pseudo-terminal loses its size when nobody has its device open, so this stays open to the end.
+        let PtyPair { master, slave: _open_device } =
+            portable_pty::native_pty_system().openpty(size).map_err(io::Error::other).cannot("open", WHAT)?;
         let device = master.tty_name().ok_or(io::ErrorKind::NotFound).cannot("name", WHAT)?;
         let output = master.try_clone_reader().map_err(io::Error::other).cannot("read", WHAT)?;
         let mut keyboard = master.take_writer().map_err(io::Error::other).cannot("write to", WHAT)?;
@@ -66,7 +67,7 @@ impl Pty {
                 std::thread::spawn(move || handle.serve(viewer));
             }
         });
-        Ok((Self { handle, socket }, OutputRecorder::start(folder, || Ok(output), move |bytes| shown.show(bytes))))
+        Ok((Self { handle, socket }, OutputRecorder::start(folder, output, move |bytes| shown.show(bytes))))
     }
 
     pub fn screen(&self) -> String {
@@ -86,6 +87,9 @@ impl Pty {
 impl Drop for Pty {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.socket);
+        for viewer in self.handle.lock().viewers.drain(..) {
+            let _ = viewer.shutdown(std::net::Shutdown::Both);
+        }
     }
 }
 

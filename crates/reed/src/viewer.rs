@@ -44,12 +44,23 @@ pub(crate) fn socket_of(folder: &Path) -> Result<PathBuf> {
 
 /// Attaches this process's terminal to the agent of the step in `folder`, and restores the terminal afterwards.
 pub(crate) fn view(folder: &Path, termination: &TerminationSignal) -> Result<AttachOutcome> {
+    view_after(ENTER_SCREEN, folder, termination)
+}
+
+/// The `main` function of the process in an agent's tmux pane, which shows the agent of the step in `folder` until that
+/// ends. It stays on the pane's main screen, so that people can scroll back.
+pub fn view_in_pane(folder: &Path, termination: &TerminationSignal) -> Result<()> {
+    view_after(&[], folder, termination).map(drop)
+}
+
+/// As [`view`], with `preparation` as the bytes that are sent to the terminal first.
+fn view_after(preparation: &[u8], folder: &Path, termination: &TerminationSignal) -> Result<AttachOutcome> {
     let Ok(agent) = UnixStream::connect(socket_of(folder)?) else { return Ok(AttachOutcome::Closed) };
     let usual = termios::tcgetattr(io::stdin()).cannot("use", "the terminal")?;
     let mut raw = usual.clone();
     raw.make_raw();
     termios::tcsetattr(io::stdin(), OptionalActions::Now, &raw).cannot("use", "the terminal")?;
-    let outcome = show(ENTER_SCREEN).and_then(|()| relay(&agent, termination)).unwrap_or(AttachOutcome::Closed);
+    let outcome = show(preparation).and_then(|()| relay(&agent, termination)).unwrap_or(AttachOutcome::Closed);
     let _ = show(LEAVE_SCREEN);
     termios::tcsetattr(io::stdin(), OptionalActions::Flush, &usual).cannot("restore", "the terminal").map(|()| outcome)
 }

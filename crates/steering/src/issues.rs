@@ -37,10 +37,7 @@ pub fn issues(machine: &Machine, folder_context: &FolderContext, labels: &[Strin
 /// Checks that the git host's token may push, as `--land pr` would. Returns a sentence that says where the token is
 /// from.
 pub fn try_token(machine: &Machine, folder_context: &FolderContext, config: &Config) -> Result<String> {
-    let (_, repository) = pull_request_remote(machine, folder_context, config)?;
-    let token = repository.find_token(machine)?;
-    let source = token.source;
-    Ok(format!("the token from {source} may push to {}", repository.connect(Some(token)).require_push()?))
+    loom::ForgeAccess::find(machine, folder_context, config)?.require_rights()
 }
 
 /// Returns the host name of the project's remote, if that may be a git host whose API lyx knows.

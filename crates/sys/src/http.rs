@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use ureq::config::ConfigBuilder;
-use ureq::http::{StatusCode, Uri};
+pub use ureq::http::StatusCode;
+use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 

@@ -59,6 +59,9 @@ pub enum OrphanPolicy {
     Awaited,
 }
 
+/// The most bytes of a secret that is passed to a child.
+const SECRET_LIMIT: usize = 1 << 16;
+
 static TOKEN: OnceLock<String> = OnceLock::new();
 
 /// Returns a random name that identifies this process. Unlike a process id, it is never reused.
@@ -171,6 +174,15 @@ pub fn pass_secret(command: &mut Command, secret: &str) -> Result<String> {
     Ok(path)
 }
 
+/// Returns the secret of [`pass_secret`] from stdin, as often as it is asked for. On macOS all who open a `/dev/fd` path
+/// share one position in the file, so this reads from the start without moving that.
+pub fn read_passed_secret() -> Result<Vec<u8>> {
+    let mut secret = vec![0; SECRET_LIMIT];
+    let length = rustix::io::pread(io::stdin(), &mut secret[..], 0).cannot("read", "the token")?;
+    secret.truncate(length);
+    Ok(secret)
+}
+
 /// Marks the command and its descendants as this process's own. If this process dies, whoever takes one of its locks
 /// next finds them by the mark, and treats them as `orphan` says.
 pub fn mark_as_owned(command: &mut Command, orphan: OrphanPolicy) -> &mut Command {
@@ -192,17 +204,6 @@ pub fn give_terminal(command: &mut Command, terminal: &Path) -> Result<()> {
 pub fn read_from_terminal(command: &mut Command) {
     // SAFETY: dup2 is async-signal-safe, and touches no memory.
     unsafe { command.pre_exec(|| if libc::dup2(1, 0) == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }) };
-}
-
-/// Gives up this process's controlling terminal, so that another session can take it.
-#[expect(unsafe_code, reason = "no safe wrapper has this ioctl")]
-pub fn release_terminal() -> Result<()> {
-    // SAFETY: ignoring a signal and an ioctl without an argument touch no memory of ours.
-    let result = unsafe {
-        libc::signal(libc::SIGHUP, libc::SIG_IGN);
-        libc::ioctl(io::stdin().as_raw_fd(), libc::TIOCNOTTY as _)
-    };
-    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()).cannot("release", "the terminal") }
 }
 
 fn open_terminal(path: &Path) -> Result<File> {

@@ -88,8 +88,8 @@ impl ProcessTree {
         // Where every orphan is a child of ours, having no children proves that none is left.
         while (self.reap() || !platform::ADOPTS_ORPHANS) && start.elapsed() < KILL_LIMIT {
             let Ok(table) = ProcessTable::read() else { return };
-            let left: Vec<_> =
-                table.descendants().into_iter().chain(table.owned(OrphanPolicy::Ended, token())).collect();
+            let marked = table.descendants().into_iter().chain(table.owned(OrphanPolicy::Ended, token()));
+            let left = table.with_relatives(marked, Some(self.root));
             if left.is_empty() && !platform::ADOPTS_ORPHANS {
                 return;
             }
@@ -119,7 +119,7 @@ pub(crate) fn clean_up_orphans(token: &str) -> Result<()> {
     let mut announced = false;
     loop {
         let table = ProcessTable::read()?;
-        let orphans: Vec<_> = table.owned(OrphanPolicy::Ended, token).collect();
+        let orphans = table.with_relatives(table.owned(OrphanPolicy::Ended, token), None);
         // A hook may leave a daemon behind, so only git itself is awaited.
         let git = table.owned(OrphanPolicy::Awaited, token).find(|process| is_git(process));
         match git {
@@ -170,6 +170,32 @@ impl ProcessTable {
         let is_mark = move |variable: &OsString| variable.as_encoded_bytes().starts_with(mark.as_bytes());
         let others = self.live().filter(|process| process.pid().as_u32() != std::process::id());
         others.filter(move |process| process.environ().iter().any(&is_mark))
+    }
+
+    /// Returns `known` with their descendants, and with all that share a session with one of those or with `leader`. So
+    /// it finds processes whose mark is gone, or cannot be read, as that of a system program on macOS. This is safe
+    /// because each marked command starts a session of its own.
+    fn with_relatives<'a>(&'a self, known: impl Iterator<Item = &'a Process>, leader: Option<Pid>) -> Vec<&'a Process> {
+        let own_session = self.0.process(sysinfo::Pid::from_u32(std::process::id())).and_then(Process::session_id);
+        let leader = leader.map(|pid| sysinfo::Pid::from_u32(pid.as_raw_pid().unsigned_abs()));
+        let mut found = Vec::from_iter(known);
+        while !found.is_empty() || leader.is_some() {
+            let ids = HashSet::<_>::from_iter(found.iter().map(|process| process.pid()));
+            let sessions = found.iter().filter_map(|process| process.session_id()).chain(leader);
+            let sessions = HashSet::<_>::from_iter(sessions.filter(|session| Some(*session) != own_session));
+            let is_related = |process: &&Process| {
+                process.parent().is_some_and(|parent| ids.contains(&parent))
+                    || process.session_id().is_some_and(|session| sessions.contains(&session))
+            };
+            let is_new =
+                |process: &&Process| !ids.contains(&process.pid()) && process.pid().as_u32() != std::process::id();
+            let count = found.len();
+            found.extend(self.live().filter(is_new).filter(is_related));
+            if found.len() == count {
+                break;
+            }
+        }
+        found
     }
 
     /// Returns the live descendants of this process.

@@ -20,6 +20,10 @@ class Request:
     headers: Message
     body: bytes
 
+    def is_empty_post(self) -> bool:
+        """Whether it can make nothing, and only shows what its token may do."""
+        return (self.method, self.body) == ("POST", b"{}")
+
 
 @dataclass
 class Reply:

@@ -32,6 +32,7 @@ class Issue:
     created_at: str = field(default_factory=now)
     closed_at: str | None = None
     comments: list[Json] = field(default_factory=list)
+    timeline: list[Json] = field(default_factory=list)
     labels: tuple[str, ...] = ()
 
 
@@ -77,6 +78,10 @@ class Project:
         self.url = f"{self.web}.git"
         self.api = f"{origin}/api/v3"
         self.can_push = True
+        self.token_may_write = {"contents", "pull_requests"}
+        """What a fine-grained token allows, whatever the role of its user."""
+        self.scopes: str | None = None
+        """Those of a classic token."""
         self.archived = False
         self.pulls: list[Pull] = []
         self.bare = Bare(self.repository)
@@ -87,6 +92,7 @@ class Project:
         self._users: dict[str, tuple[Json, str]] = {}
         self._issues: dict[int, Issue] = {}
         self._runs: dict[str, CheckRun] = {}
+        self._queue_runs: list[Json] = []
         self._statuses: dict[str, dict[str, Json]] = {}
         self.add_user(VIEWER, "write")
 
@@ -128,7 +134,28 @@ class Project:
                 comment = self._said(pull, "discussion_r", login, words) | about
                 comment |= {"pull_request_review_id": review["id"], "created_at": now(), "updated_at": now()}
                 comment |= {"path": path, "line": line, "original_line": line, "start_line": None, "side": "RIGHT"}
-                pull.review_comments.append(comment | {"original_commit_id": pull.head_sha, "diff_hunk": ""})
+                lines = self.bare.git("show", f"{pull.head_sha}:{path}").splitlines()[:line]
+                hunk = "\n+".join([f"@@ -0,0 +1,{line} @@", *lines])
+                pull.review_comments.append(comment | {"original_commit_id": pull.head_sha, "diff_hunk": hunk})
+
+    def reply(self, number: int, login: str, body: str) -> None:
+        """Answers in the thread of the last comment on a line. To GitHub, that is a review without a text."""
+        with self._lock:
+            last = self._current(number).review_comments[-1]
+            self.review(number, login, "COMMENTED", "", [(last["path"], last["line"], body)])
+            self._current(number).review_comments[-1]["in_reply_to_id"] = last.get("in_reply_to_id", last["id"])
+
+    def throw_out_of_merge_queue(self, number: int, check: str, log: str) -> None:
+        """Queues the pull request, and has the check fail on the queue's own commit."""
+        with self._lock:
+            pull = self._current(number)
+            commit = self.bare.merge(pull.base_sha, pull.head_sha, "Queue")
+            assert commit, f"#{number} has conflicts"
+            branch = f"gh-readonly-queue/{pull.base}/pr-{number}-{pull.base_sha}"
+            pull.timeline.append({"event": "added_to_merge_queue", "created_at": now()})
+            self._queue_runs.insert(0, {"head_branch": branch, "head_sha": commit, "created_at": now()})
+            self.check_run(commit, check, "failure", log=log)
+            pull.timeline.append({"event": "removed_from_merge_queue", "created_at": now()})
 
     def check_run(
         self,
@@ -215,6 +242,7 @@ class Project:
                 self._close(pull)
             elif (head, base) != (pull.head_sha, pull.base_sha):
                 pull.head_sha, pull.base_sha, pull.looked_at = head, base, False
+                pull.timeline += [{"event": "committed", "sha": head}] * (head != before)
                 self.bare.git("update-ref", f"refs/pull/{pull.number}/head", head)
                 if self.bare.contains(base, head):
                     # Pushing its commits to the base merges it; taking them off its branch only closes it.

@@ -24,7 +24,7 @@ class Rest(Project):
             case ["GET"]:
                 rights = {"admin": False, "maintain": False, "push": self.can_push, "triage": self.can_push}
                 state = {"permissions": rights | {"pull": True}, "archived": self.archived, "default_branch": "main"}
-                return Reply(200, self._repository() | state)
+                return Reply(200, self._repository() | state, {"X-OAuth-Scopes": self.scopes} if self.scopes else {})
             case ["GET", "pulls"]:
                 return self._paged(request, [self._listed_pull(pull) for pull in self._find_pulls(request.query)])
             case ["POST", "pulls"]:
@@ -52,6 +52,12 @@ class Rest(Project):
                 return self._paged(request, self._issues[int(number)].comments)
             case ["GET", "collaborators", login, "permission"]:
                 return Reply(200, self._permission(login))
+            case ["GET", "issues", number, "timeline"] if number.isdecimal() and int(number) in self._issues:
+                return self._paged(request, self._issues[int(number)].timeline)
+            case ["GET", "actions", "runs"] if request.query.get("event") == "merge_group":
+                since = request.query.get("created", "").removeprefix(">=")
+                runs = [run for run in self._queue_runs if run["created_at"] >= since]
+                return self._paged(request, runs, "workflow_runs")
             case ["GET", "commits", *_] if not self.can_read_checks:
                 raise Refused(403, "Resource not accessible by personal access token")
             case ["GET", "commits", *ref, "check-runs"] if ref:
@@ -119,7 +125,7 @@ class Rest(Project):
     def _fields(self, request: Request, *required: str) -> Json:
         if self.archived:
             raise Refused(403, "Repository was archived so is read-only.")
-        if not self.can_push:
+        if not self.can_push or ("/pulls" in request.path and "pull_requests" not in self.token_may_write):
             raise Refused(403, "Resource not accessible by personal access token")
         try:
             fields = json.loads(request.body)

@@ -87,7 +87,7 @@ class GitHub(Rest):
         if rest and time.time() < self._limit[1]:
             self.impatient += 1
             return self._limit[0]
-        for method, pattern, kind in self._faults:
+        for method, pattern, kind in [] if request.is_empty_post() else self._faults:
             if method == request.method and re.search(pattern, request.path) and (rest or "limit" not in kind):
                 self._faults.remove((method, pattern, kind))
                 if "limit" in kind:
@@ -116,7 +116,8 @@ class GitHub(Rest):
             return False
 
     def _serve_git(self, request: Request, route: str) -> Reply:
-        if "git-receive-pack" in (route, request.query.get("service")) and (self.archived or not self.can_push):
+        may_write = self.can_push and "contents" in self.token_may_write and not self.archived
+        if "git-receive-pack" in (route, request.query.get("service")) and not may_write:
             return text(403, "Write access to repository not granted.\n")
         reply = self.bare.serve(request, route)
         if route == "git-receive-pack":

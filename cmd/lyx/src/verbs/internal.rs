@@ -28,8 +28,10 @@ pub enum InternalVerb {
     Keeper { attempt: PathBuf },
     /// Passes a client's hook to its keeper
     Hook { socket: PathBuf },
-    /// Holds a tmux pane open
-    Pane { socket: PathBuf },
+    /// Shows an attempt's agent in a tmux pane
+    Pane { attempt: PathBuf },
+    /// Answers git's request for a password with the token in the file on stdin
+    Credential,
     /// Shows a task's status above its agents, while it is at work
     StatusPane { hub: PathBuf, slug: String },
     /// Asks a local model for an attempt's answer
@@ -69,7 +71,8 @@ impl InternalVerb {
             Self::Keeper { attempt } => shuttle::keeper::run_keeper(&machine()?, &attempt)?,
             Self::Local { attempt } => shuttle::local::answer(&machine()?, &attempt)?,
             Self::Hook { socket } => shuttle::keeper::relay_hook(&socket)?,
-            Self::Pane { socket } => reed::hold_pane(&socket)?,
+            Self::Pane { attempt } => reed::view_in_pane(&attempt, &sys::TerminationSignal::watch()?)?,
+            Self::Credential => git::answer_with_token()?,
             Self::DemoAgent => super::demo::play_recorded_answer(&step_file()?)?,
             Self::Enter { entry, words } => return Ok(u8::try_from(confine::enter(&entry, &words)?).unwrap_or(u8::MAX)),
             Self::Guard { memory, processes, lease, words } => {

@@ -1,7 +1,7 @@
 //! A project, a private HOME and a scripted agent in a temporary folder, and the built `lyx` to run there.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::StatVfsMountFlags;
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
+use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 /// All that is on PATH, so that no test depends on a tmux or a client that the machine may have.
 const TOOLS: &str =
@@ -21,6 +22,8 @@ const CHECK: &str = "if grep BUG *.txt /dev/null; then exit 1; fi\n";
 
 pub const INTENT: &str = "Add numbers";
 pub const SLUG: &str = "add-numbers";
+/// A script under which each task writes a file of its own name, so that several tasks can land.
+pub const OWN_FILE: &str = r#"work() { echo new >"$(field task <"$LYX_STEP").txt"; report; }"#;
 pub const QUICK: [&str; 2] = ["--recipe", "quick"];
 pub const SOUND_CALLS: &str = "discuss judge plan judge implement implement judge";
 
@@ -152,11 +155,16 @@ impl World {
         Ran::of(&mut self.run_command(INTENT, flags))
     }
 
-    /// `lyx run INTENT` with `client.sh` in the place of Claude Code.
-    pub fn client_command(&self, intent: &str, flags: &[&str]) -> Command {
+    /// Puts `client.sh` in the place of Claude Code.
+    pub fn install_client(&self) {
         if !self.root.join("bin/claude").exists() {
             executable(&self.root.join("bin/claude"), include_str!("client.sh"));
         }
+    }
+
+    /// `lyx run INTENT` with `client.sh` in the place of Claude Code.
+    pub fn client_command(&self, intent: &str, flags: &[&str]) -> Command {
+        self.install_client();
         self.lyx_command(&[&["run", intent, "--verify", "sh check.sh"], flags].concat())
     }
 
@@ -341,13 +349,15 @@ impl World {
 
     /// The live processes that were started in this world.
     pub fn processes(&self) -> Vec<Pid> {
-        let home = format!("HOME={}", self.root.display());
-        let is_ours = |folder: &Path| {
-            fs::read(folder.join("environ"))
-                .is_ok_and(|all| all.split(|byte| *byte == 0).any(|variable| variable == home.as_bytes()))
-        };
-        let folders = fs::read_dir("/proc").into_iter().flatten().flatten().filter(|entry| is_ours(&entry.path()));
-        folders.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)).collect()
+        let home = OsString::from(format!("HOME={}", self.root.display()));
+        processes_where(|process| process.environ().contains(&home))
+    }
+
+    /// The live keeper of this world's one agent.
+    pub fn keeper(&self) -> Pid {
+        let ours = self.processes();
+        let keepers = processes_where(|process| process.cmd().iter().any(|word| word == "keeper"));
+        keepers.into_iter().find(|pid| ours.contains(pid)).unwrap()
     }
 
     /// Kills them all, as a power cut would: none gets to see another die.
@@ -539,4 +549,15 @@ pub fn executable(path: &Path, script: &str) {
 #[track_caller]
 pub fn text(path: &Path) -> String {
     fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+}
+
+/// The live processes of this machine that `is_wanted` accepts.
+pub fn processes_where(is_wanted: impl Fn(&Process) -> bool) -> Vec<Pid> {
+    let details = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always);
+    let mut system = System::new().unwrap();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details.without_tasks());
+    let live = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
+    live.filter(|process| is_wanted(process))
+        .filter_map(|it| Pid::from_raw(it.pid().as_u32().try_into().ok()?))
+        .collect()
 }

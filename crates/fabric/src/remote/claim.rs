@@ -1,6 +1,7 @@
 //! `refs/claims/<slug>` on the weft's remote: which hub may write a task, and until when.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use git::{CommitId, RefUpdate};
 use serde::{Deserialize, Serialize};
@@ -132,6 +133,15 @@ impl Hub {
         stored::save(&self.local_folder().join(WORKER), &WorkerName { name: name.to_owned() })
     }
 
+    /// Returns how many claims of any hub were live when the remote was last seen, and have not lapsed since.
+    pub(super) fn count_live_claims(&self) -> Result<u32> {
+        let weft_repo = self.open_weft_repo()?;
+        let claim_at = |tip| weft_repo.snapshot(Some(tip), CLAIMS.as_ref()).ok()?.load::<TaskClaim>(FILE).ok()?;
+        let tips = weft_repo.references(&tracking(CLAIMS))?;
+        let live = tips.values().filter_map(claim_at).filter(|claim| claim.until > Some(clock::now()));
+        Ok(live.count().try_into().unwrap_or(u32::MAX))
+    }
+
     /// Returns the tasks on which another hub has a live claim, and those whose claim cannot be read.
     pub(crate) fn claimed_elsewhere(&self) -> Result<Vec<Slug>> {
         let claims = self.open_weft_repo()?.references(&tracking(CLAIMS))?;
@@ -141,13 +151,17 @@ impl Hub {
 }
 
 impl Remotes {
-    /// Returns the ref update that replaces the claim `from` with a new one of this hub's. The new one is live if
-    /// `is_held`, and otherwise released.
-    pub(super) fn claim_update(&self, pair: &Pair, from: Option<CommitId>, is_held: bool) -> Result<RefUpdate> {
-        let claim =
-            TaskClaim::of(&self.hub, clock::now().checked_add(self.timing.claim_duration).ok().filter(|_| is_held));
+    /// Returns the ref update that replaces the claim `from` with a new one of this hub's. The new one holds for
+    /// `duration`, or is released if that is `None`.
+    pub(super) fn claim_update(
+        &self,
+        pair: &Pair,
+        from: Option<CommitId>,
+        duration: Option<Duration>,
+    ) -> Result<RefUpdate> {
+        let claim = TaskClaim::of(&self.hub, duration.and_then(|duration| clock::now().checked_add(duration).ok()));
         let commit = self.hub.open_weft_repo()?.commit_single_file(
-            if is_held { "Claim" } else { "Release" },
+            if duration.is_some() { "Claim" } else { "Release" },
             FILE,
             &stored::encode(&claim)?,
         )?;

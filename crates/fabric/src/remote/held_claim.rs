@@ -56,8 +56,7 @@ impl Remotes {
         failure.inspect(|error| state.mark_down(error));
         let (requests, received) = mpsc::channel();
         let renewing = state.clone();
-        let interval = self.timing.claim_duration / 3;
-        let renewer = Some((requests, std::thread::spawn(move || renewing.renew(&received, interval))));
+        let renewer = Some((requests, std::thread::spawn(move || renewing.renew(&received))));
         Ok(HeldClaim {
             remotes: self.clone(),
             pair: pair.clone(),
@@ -80,11 +79,12 @@ impl HeldClaim {
         self.state.interrupt.get_or_init(|| interrupt.clone());
     }
 
-    /// Pushes what is new, and waits for the push unless the remote is slow or out of reach. A failed push is an error
-    /// only if the claim is lost.
+    /// Pushes what is new, unless the git host asks for fewer pushes. Waits for the push unless the remote is slow or out
+    /// of reach. A failed push is an error only if the claim is lost.
     pub fn flush(&self) -> Result<()> {
         let (done, answer) = mpsc::channel();
         if self.differs_from_remote()?
+            && self.remotes.take_turn_to_push()?
             && self.renewer.as_ref().is_some_and(|(requests, _)| requests.send(done).is_ok())
             && !self.state.is_down.load(Ordering::Relaxed)
             && answer.recv_timeout(FLUSH_LIMIT) == Err(RecvTimeoutError::Timeout)
@@ -150,10 +150,11 @@ impl Drop for HeldClaim {
 }
 
 impl ClaimPushState {
-    /// The background thread's loop. It pushes, and so renews the claim, on each request and whenever `interval` passes
+    /// The background thread's loop. It pushes, and so renews the claim, on each request and whenever a renewal is due
     /// without one.
-    fn renew(&self, requests: &Receiver<Sender<()>>, interval: Duration) {
+    fn renew(&self, requests: &Receiver<Sender<()>>) {
         loop {
+            let interval = self.pusher.lock().unwrap_or_else(PoisonError::into_inner).renewal_interval();
             let waiting: Vec<Sender<()>> = match requests.recv_timeout(interval) {
                 Ok(first) => [first].into_iter().chain(requests.try_iter()).collect(),
                 Err(RecvTimeoutError::Timeout) => Vec::new(),

@@ -7,6 +7,7 @@ mod catch_up;
 mod claim;
 mod held_claim;
 mod hub_report;
+mod pacing;
 mod project;
 mod pusher;
 mod queue;

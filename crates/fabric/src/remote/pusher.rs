@@ -5,10 +5,13 @@
 //! code travels on the *transfer ref*, `refs/lyx/task/<slug>` on the project's remote. The parent branch moves only
 //! together with that ref, which each new holder of the claim moves first, so the old holder cannot land either.
 
+use std::time::Duration;
+
 use git::{Branch, CommitId, Git, GitRemote, RefUpdate};
 use sys::{Error, ErrorCode, Result};
 
 use super::Remotes;
+use super::pacing::RENEWALS_PER_CLAIM;
 use crate::{Pair, UnjoinedCommits};
 
 /// The pusher of one task's claim, weft branch and code. It remembers what it last pushed or saw on the remotes, so
@@ -24,6 +27,8 @@ pub(super) struct TaskPusher {
     pushed_code: Option<PushedCode>,
     /// Whether a push has failed, so that the remote must be fetched before the next.
     is_stale: bool,
+    /// For how long the claim that was last pushed holds.
+    claim_duration: Duration,
 }
 
 /// The last push of a task's code to the project's remote: which commits were pushed, and in which commit of the
@@ -74,7 +79,9 @@ impl TaskPusher {
             let branch = remotes.tracked(&pair.weft_branch().reference())?;
             let remotes = remotes.clone();
             let pair = pair.clone();
-            let mut pusher = Self { remotes, pair, claim: claim.clone(), branch, pushed_code: None, is_stale: true };
+            let claim_duration = remotes.timing.claim_duration;
+            let mut pusher =
+                Self { remotes, pair, claim: claim.clone(), branch, pushed_code: None, is_stale: true, claim_duration };
             // A push that failed with the claim where it was did not lose a race, and would fail again.
             let refusal = last_try.take().filter(|(tried, _)| *tried == claim).map(|(_, error)| error);
             if let Some(error) = unreachable.or(refusal) {
@@ -85,6 +92,11 @@ impl TaskPusher {
                 Err(error) => last_try = Some((claim, error)),
             }
         }
+    }
+
+    /// Returns how long after a push the claim is to be renewed.
+    pub fn renewal_interval(&self) -> Duration {
+        self.claim_duration / RENEWALS_PER_CLAIM
     }
 
     /// Pushes the task's commits and its weft. Renews the claim if `is_held`, and otherwise releases it.
@@ -165,11 +177,13 @@ impl TaskPusher {
     /// Pushes a renewed or released claim, atomically with the weft's branch. With no `tip`, the branch stays where it
     /// is.
     fn push_weft(&mut self, tip: Option<CommitId>, is_held: bool) -> Result<()> {
-        let claim = self.remotes.claim_update(&self.pair, self.claim.clone(), is_held)?;
+        let duration = self.remotes.claim_duration()?;
+        let claim = self.remotes.claim_update(&self.pair, self.claim.clone(), is_held.then_some(duration))?;
         let to = tip.or(self.branch.clone());
         let branch = RefUpdate { reference: self.pair.weft_branch().reference(), from: self.branch.clone(), to };
         self.remotes.push(&[claim.clone(), branch.clone()])?;
         self.claim = claim.to;
+        self.claim_duration = duration;
         self.branch = branch.to;
         self.is_stale = false;
         Ok(())

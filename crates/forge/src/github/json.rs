@@ -82,6 +82,12 @@ pub(super) struct Comment {
     pub line: Option<u64>,
     /// The line in the commit on which the comment was made.
     pub original_line: Option<u64>,
+    /// The part of the diff that ends in the line of a comment on a line.
+    pub diff_hunk: Option<String>,
+    /// The id of the comment that has begun the thread, if this one is a reply.
+    pub in_reply_to_id: Option<u64>,
+    /// The id of the review with which a comment on a line was sent.
+    pub pull_request_review_id: Option<u64>,
 }
 
 /// The account of a person or a bot, as GitHub's API gives it.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Once;
 
 use lazy_regex::{regex_find, regex_replace_all};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use sys::text::{shorten, shorten_keeping_end};
 use sys::{Error, Result};
@@ -11,9 +12,10 @@ use ureq::http::Method;
 
 use super::json::{Comment, User};
 use crate::http::ApiClient;
-use crate::remark::{QUOTE_LIMIT, Remark, RemarkKind};
+use crate::remark::{QUOTE_LIMIT, Remark, RemarkKind, only_approves};
 
-/// Each kind of comment, with the parts of its list's path that stand before and after the pull request's number.
+/// Each kind of comment, with the parts of its list's path that stand before and after the pull request's number. The
+/// reviews come first, since a comment on a line names its review.
 const COMMENT_LISTS: [(RemarkKind, &str, &str); 3] = [
     (RemarkKind::Review, "pulls", "reviews"),
     (RemarkKind::LineComment, "pulls", "comments"),
@@ -33,28 +35,60 @@ pub(super) struct RemarkReader<'a> {
 }
 
 impl RemarkReader<'_> {
-    /// Returns people's comments on the pull request `number`. A bot's comment, an empty one and a review that neither
-    /// comments nor requests changes are left out.
+    /// Returns people's comments on the pull request `number`. Left out are a bot's comment, one that is empty or only
+    /// approves, and a review that neither comments nor requests changes, with the threads that an approving one begins.
     pub fn comments(&self, number: u64) -> Result<Vec<Remark>> {
         let mut remarks = Vec::new();
         let mut write_access = BTreeMap::new();
+        let mut approvals = BTreeSet::new();
         for (kind, parent, list) in COMMENT_LISTS {
-            for comment in self.client.list::<Comment>(&self.path(&format!("/{parent}/{number}/{list}")), None)? {
+            let comments = self.client.list::<Comment>(&self.path(&format!("/{parent}/{number}/{list}")), None)?;
+            approvals.extend(comments.iter().filter(|it| it.state.as_deref() == Some("APPROVED")).map(|it| it.id));
+            for comment in &comments {
                 let key = kind.key(comment.id);
-                let body = comment.body.unwrap_or_default();
+                let body = comment.body.as_deref().unwrap_or_default();
+                let is_nit = comment.pull_request_review_id.is_some_and(|review| approvals.contains(&review));
                 let is_objection = matches!(comment.state.as_deref(), None | Some("CHANGES_REQUESTED" | "COMMENTED"));
-                let is_wanted = is_objection && !body.trim().is_empty() && !self.known.contains(&key);
-                let person = comment.user.filter(|user| user.kind.as_deref() != Some("Bot"));
+                let is_wanted = is_objection && !is_nit && !only_approves(body) && !self.known.contains(&key);
+                let person = comment.user.as_ref().filter(|user| user.kind.as_deref() != Some("Bot"));
                 let Some(User { login, .. }) = person.filter(|_| is_wanted) else { continue };
-                if !write_access.contains_key(&login) {
-                    write_access.insert(login.clone(), self.may_write(&login)?);
+                if !write_access.contains_key(login) {
+                    write_access.insert(login.clone(), self.may_write(login)?);
                 }
-                let may_write = write_access.get(&login) == Some(&true);
+                let may_write = write_access.get(login) == Some(&true);
                 let line = comment.line.or(comment.original_line).map(|line| format!(":{line}")).unwrap_or_default();
-                let location = comment.path.map(|path| path + &line);
-                remarks.push(Remark::comment(key, login, may_write, location, &body));
+                let location = comment.path.clone().map(|path| path + &line);
+                let remark = Remark::comment(key, login.clone(), may_write, location, body);
+                let code = comment.diff_hunk.as_deref().unwrap_or_default();
+                remarks.push(remark.with_context(code, &earlier_in_thread(comment, &comments)));
             }
         }
+        Ok(remarks)
+    }
+
+    /// Returns the checks that have failed in the merge queue, if that has thrown out the pull request `number` and no
+    /// commit has come since. A queue runs them on a commit of its own.
+    pub fn failed_checks_in_merge_queue(&self, number: u64) -> Result<Vec<Remark>> {
+        let timeline = self.client.list_if_allowed::<Value>(&self.path(&format!("/issues/{number}/timeline")), None)?;
+        let timeline = timeline.unwrap_or_default();
+        let last = |names: &[&str]| timeline.iter().rposition(|event| names.contains(&text_of(&event["event"])));
+        let queued = last(&["added_to_merge_queue"]);
+        if last(&["removed_from_merge_queue"]) <= queued.max(last(&["committed", "head_ref_force_pushed", "merged"])) {
+            return Ok(Vec::new());
+        }
+        let since = queued.and_then(|index| timeline.get(index)).map_or("", |event| text_of(&event["created_at"]));
+        let since = utf8_percent_encode(since, NON_ALPHANUMERIC);
+        let path = self.path(&format!("/actions/runs?event=merge_group&created=%3E%3D{since}"));
+        let runs = self.client.list_if_allowed::<Value>(&path, Some("workflow_runs"))?.unwrap_or_default();
+        // The newest come first. A queue's branch is named `gh-readonly-queue/BASE/pr-NUMBER-COMMIT`.
+        let run = runs.iter().find(|run| text_of(&run["head_branch"]).contains(&format!("/pr-{number}-")));
+        let Some(run) = run else {
+            log::warn!("the pull request was taken out of the merge queue, and GitHub Actions has no run of it there");
+            return Ok(Vec::new());
+        };
+        let mut remarks = self.failed_checks(text_of(&run["head_sha"]))?;
+        let place = "In the merge queue, on top of the parent branch and the pull requests ahead of this one:";
+        remarks.iter_mut().for_each(|remark| remark.text = format!("{place} {}", remark.text));
         Ok(remarks)
     }
 
@@ -120,6 +154,14 @@ impl RemarkReader<'_> {
     fn path(&self, rest: &str) -> String {
         format!("{}{rest}", self.repository_path)
     }
+}
+
+/// Returns the author and the text of each comment that stands before `reply` in its thread.
+fn earlier_in_thread<'a>(reply: &Comment, comments: &'a [Comment]) -> Vec<(&'a str, &'a str)> {
+    let Some(first) = reply.in_reply_to_id else { return Vec::new() };
+    let thread = comments.iter().filter(|it| it.id < reply.id && it.in_reply_to_id.unwrap_or(it.id) == first);
+    let author = |it: &'a Comment| it.user.as_ref().map_or("a deleted account", |user| user.login.as_str());
+    thread.map(|it| (author(it), it.body.as_deref().unwrap_or_default())).collect()
 }
 
 /// Returns the end of a job's log up to its last error, after which the job only cleans up. The time before each line

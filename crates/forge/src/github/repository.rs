@@ -42,23 +42,56 @@ impl GithubRepository {
     fn path(&self, rest: &str) -> String {
         format!("/repos/{}{rest}", self.name)
     }
+
+    /// Returns the repository's current name. Fails if it is archived, or if the token's user may not push to it.
+    fn writable_name(&self) -> Result<String> {
+        let repository: Value = self.client.get(&self.path(""))?;
+        let name = repository["full_name"].as_str().unwrap_or(&self.name).to_owned();
+        // An app's token gets no permissions here, or all of them false.
+        match &repository["permissions"] {
+            _ if repository["archived"] == true => Err(lack_of_rights(format!("{name} is archived"))),
+            permissions if permissions["pull"] == true && permissions["push"] == false => {
+                Err(lack_of_rights(format!("{} may not push to {name}", self.token_in_words())))
+            }
+            _ => Ok(name),
+        }
+    }
+
+    fn token_in_words(&self) -> String {
+        format!("the token from {}", self.client.token_source().unwrap_or_default())
+    }
+}
+
+fn lack_of_rights(reason: String) -> Error {
+    Error::new(ErrorCode::Github, reason)
+        .hint("give a token that may write its contents and pull requests, or use --land handoff")
 }
 
 impl Forge for GithubRepository {
     fn require_push(&self) -> Result<String> {
-        let repository: Value = self.client.get(&self.path(""))?;
-        let name = repository["full_name"].as_str().unwrap_or(&self.name).to_owned();
-        let source = self.client.token_source().unwrap_or_default();
-        // An app's token gets no permissions here, or all of them false.
-        let reason = match &repository["permissions"] {
-            _ if repository["archived"] == true => format!("{name} is archived"),
-            permissions if permissions["pull"] == true && permissions["push"] == false => {
-                format!("the token from {source} may not push to {name}")
-            }
-            _ => return Ok(name),
-        };
-        Err(Error::new(ErrorCode::Github, reason)
-            .hint("give a token that may write its contents and pull requests, or use --land handoff"))
+        let name = self.writable_name()?;
+        // GitHub tells only the user's role, and not what the token may do. It checks that before it reads a request, so
+        // an empty one, which can open nothing, is refused as forbidden or else as invalid.
+        let response = self.client.send(&Method::POST, &format!("/repos/{name}/pulls"), Some(&json!({})))?;
+        if [403, 404].contains(&response.status) {
+            return Err(lack_of_rights(format!("{} may not open pull requests in {name}", self.token_in_words())));
+        }
+        Ok(name)
+    }
+
+    fn require_right_to_change(&self, paths: &[&str]) -> Result<()> {
+        let Some(workflow) = paths.iter().find(|path| path.starts_with(".github/workflows/")) else { return Ok(()) };
+        let response = self.client.send(&Method::GET, &self.path(""), None)?;
+        // Only classic tokens, and those of `gh`, have scopes.
+        let Some(scopes) = response.header("x-oauth-scopes").filter(|scopes| !scopes.is_empty()) else { return Ok(()) };
+        if scopes.split(',').any(|scope| scope.trim() == "workflow") {
+            return Ok(());
+        }
+        let message =
+            format!("{} lacks the scope `workflow`, without which {workflow} cannot be pushed", self.token_in_words());
+        Err(Error::new(ErrorCode::Github, message)
+            .hint("gh auth refresh --scopes workflow")
+            .hint("or give another token"))
     }
 
     fn issue(&self, number: u64) -> Result<Issue> {
@@ -82,7 +115,7 @@ impl Forge for GithubRepository {
     }
 
     fn pull_request_from(&self, branch: &str) -> Result<Option<PullRequest>> {
-        let name = self.require_push()?;
+        let name = self.writable_name()?;
         let owner = name.split('/').next().unwrap_or_default();
         let path = format!("/repos/{name}/pulls?state=all&head={owner}:{branch}");
         let pulls = self.client.list::<json::PullRequest>(&path, None)?;
@@ -90,7 +123,7 @@ impl Forge for GithubRepository {
     }
 
     fn create_pull_request(&self, branch: &str, base: &str, text: &TitleAndBody<'_>) -> Result<PullRequest> {
-        let path = format!("/repos/{}/pulls", self.require_push()?);
+        let path = format!("/repos/{}/pulls", self.writable_name()?);
         let title = shorten(text.title, TITLE_LIMIT);
         let body = json!({ "head": branch, "base": base, "title": title, "body": text.pull_request_body() });
         let create = || self.client.write::<json::PullRequest>(&Method::POST, &path, &body).map(PullRequest::from);
@@ -98,7 +131,7 @@ impl Forge for GithubRepository {
     }
 
     fn replace_pull_request_body(&self, number: u64, text: &TitleAndBody<'_>) -> Result<PullRequest> {
-        let path = format!("/repos/{}/pulls/{number}", self.require_push()?);
+        let path = format!("/repos/{}/pulls/{number}", self.writable_name()?);
         let body = json!({ "body": text.pull_request_body() });
         self.client.write::<json::PullRequest>(&Method::PATCH, &path, &body).map(PullRequest::from)
     }
@@ -107,6 +140,7 @@ impl Forge for GithubRepository {
         let reader = RemarkReader { client: &self.client, repository_path: self.path(""), known };
         let mut remarks = reader.comments(pull.number)?;
         remarks.extend(reader.failed_checks(&pull.head_commit)?);
+        remarks.extend(reader.failed_checks_in_merge_queue(pull.number)?);
         remarks.iter_mut().for_each(|remark| remark.text = self.client.redacted(&remark.text));
         Ok(remarks)
     }

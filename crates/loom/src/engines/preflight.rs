@@ -43,7 +43,10 @@ impl RowEngine for PreflightRow {
         let checker = gateway.checker();
         checker.boundary().weakness_warning(checker.machine()).inspect(|shortfall| log::warn!("{shortfall}"));
         gateway.require_usable_agents()?;
-        context.pr_target.as_ref().map(|pr_target| pr_target.forge.require_push()).transpose()?;
+        if let Some(pr_target) = &context.pr_target {
+            pr_target.forge.require_push()?;
+            landing::require_write_access(&pr_target.remote)?;
+        }
         if let Some(stop) = check_landing_settings(context, gateway)? {
             return Ok(RowOutcome::Stuck(stop));
         }

@@ -2,6 +2,7 @@
 //!
 //! Read [`Webster::run`] in the crate `webster` next.
 
+use formats::plan::Card;
 use gateway::Gateway;
 use recipe::{EngineType, ResumeBehavior, RowDescriptor, RunPhase, SetUpBy};
 use shed::{Flow, RowOutcome};
@@ -29,6 +30,10 @@ impl RowEngine for WebsterRow {
     }
 
     fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
+        if let Some(pr_target) = &context.pr_target {
+            let plan = webster::read_plan(gateway.record())?;
+            pr_target.require_right_to_change(&Vec::from_iter(plan.cards.iter().flat_map(Card::changed_paths)))?;
+        }
         let rules = &context.task.rules;
         let has_red_base = context.has_red_base(gateway)?;
         let regression_template = rules.gates.regression.clone();

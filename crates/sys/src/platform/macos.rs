@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-/// macOS cannot adopt orphans, so an orphan is found only by the `LYX_OWNER` variable in its environment.
+/// macOS cannot adopt orphans, so an orphan is found only by its session, or by the `LYX_OWNER` variable in its own
+/// environment or a relative's.
 pub const ADOPTS_ORPHANS: bool = false;
 
 pub fn adopt_orphans() -> io::Result<()> {

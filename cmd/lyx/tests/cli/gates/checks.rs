@@ -120,7 +120,7 @@ fn a_token_for_github_reaches_no_agent_check_or_hook() {
     let world = World::new();
     let seen = world.root.join("seen");
     world.hook("pre-commit", &format!("env >>{}", seen.display()));
-    world.script("afterwards() { env >>$WORLD/seen; cat /proc/$PPID/environ >>$WORLD/seen; }");
+    world.script("afterwards() { env >>$WORLD/seen; [ ! -d /proc ] || cat /proc/$PPID/environ >>$WORLD/seen; }");
     let mut run = world.run_command(INTENT, &["--recipe", "quick", "--verify", &format!("env >>{}", seen.display())]);
     Ran::of(run.envs([
         ("GH_TOKEN", "secret-1"),

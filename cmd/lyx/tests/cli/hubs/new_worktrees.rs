@@ -173,3 +173,17 @@ fn a_submodule_that_an_agent_takes_out_of_the_index_stays_out() {
     world.quick().lands();
     assert!(!world.files().split(' ').any(|file| file == "lib"), "{}", world.files());
 }
+
+#[test]
+fn the_users_untracked_instructions_reach_agents_and_neither_the_landings_checks_nor_the_commit() {
+    let world = World::new();
+    world.commit("src/deep/code.txt", "");
+    world.commit(".gitignore", "CLAUDE.local.md\n.claude\n");
+    let files = ["CLAUDE.local.md", "AGENTS.override.md", ".claude/rules/style.md", "src/CLAUDE.local.md"];
+    files.iter().for_each(|file| world.write(file, "Be brief.\n"));
+    world.script(&format!(r#"on_implement() {{ cat {} >"$WORLD/read"; git add --all; work; }}"#, files.join(" ")));
+    quick_with(&world, r#"ls -a >"$HOME/last-check""#).lands();
+    assert_eq!(text(&world.root.join("read")), "Be brief.\n".repeat(4));
+    assert!(!text(&world.root.join("last-check")).contains("CLAUDE"));
+    assert_eq!(world.files(), ".gitignore 1.txt check.sh greeting.txt src/deep/code.txt");
+}

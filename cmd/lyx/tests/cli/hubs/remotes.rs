@@ -222,3 +222,51 @@ fn a_remote_by_a_relative_path_is_found_from_every_worktree() {
     world.fabric("remote ../weft.git").succeeds();
     assert_eq!(world.quick().lands().text("landed"), world.origin().git(&["rev-parse", "main"]));
 }
+
+#[test]
+fn a_run_never_asks_for_the_refs_of_the_projects_pull_requests() {
+    let world = World::published();
+    world.origin().git(&["update-ref", "refs/pull/1/head", "main"]);
+    // As on GitHub, where those refs cannot be pushed to.
+    world.origin().git(&["config", "receive.hideRefs", "refs/pull"]);
+    let hub = world.machine("hub");
+    let trace = world.root.join("packets");
+    Ran::of(hub.run_command(INTENT, &QUICK).env("GIT_TRACE_PACKET", &trace)).lands();
+    assert_contains(&text(&trace), "refs/heads/main");
+    assert!(!text(&trace).contains("refs/pull/"));
+}
+
+#[test]
+fn the_credential_helper_gives_the_token_again_from_a_file_that_has_been_read_to_its_end() {
+    let world = World::new();
+    let mut file = sys::process::anonymous_file(b"invented").unwrap();
+    std::io::copy(&mut file, &mut std::io::sink()).unwrap();
+    let answer = world.lyx_command(&["internal", "credential"]).stdin(file).output().unwrap();
+    assert_eq!(String::from_utf8(answer.stdout).unwrap(), "username=x-access-token\npassword=invented\n");
+}
+
+#[test]
+fn on_github_a_hub_pushes_its_progress_seldom_and_its_claims_hold_longer_as_they_grow_in_number() {
+    let world = World::published();
+    let url = "https://github.com/acme/weft.git";
+    world.git(&["config", "--global", &format!("url.{}.insteadOf", world.url("weft.git")), url]);
+    let cloned = clone(&world, &[url, "project.git"], "hub").succeeds();
+    let hub = world.view(cloned.text("warp").into(), cloned.text("hub").into());
+    hub.set("fabric", "claim=30s");
+    let counting = r#"while read -r old new name; do echo "$name"; done | grep claims/add- >>../pushes || :"#;
+    executable(&world.root.join("weft.git/hooks/post-receive"), counting);
+    hub.script(r#"on_implement() { [ "$(field task <"$LYX_STEP")" != other ] || hold work; work; }"#);
+    let other = hub.run_command("Other", &QUICK).spawn().unwrap();
+    hub.await_hold("work");
+
+    hub.script("on_judge() { hold judge; approve; }");
+    let driver = hub.run_until("judge", &[]);
+    let claim = hub.git_in(&world.root.join("weft.git"), &["show", &format!("refs/claims/{SLUG}:claim.json")]);
+    let claim: fabric::TaskClaim = serde_json::from_str(&claim).unwrap();
+    assert!(sys::clock::seconds_between(sys::clock::now(), claim.until.unwrap()) > 30.0);
+    hub.release("judge");
+    let route = Ran::wait(driver).lands().json["history"].as_array().unwrap().len();
+    assert!(text(&world.root.join("pushes")).lines().count() < route, "it has pushed after each row");
+    hub.release("work");
+    Ran::wait(other).succeeds();
+}

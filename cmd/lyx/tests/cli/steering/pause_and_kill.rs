@@ -79,10 +79,7 @@ fn an_agent_whose_keeper_is_killed_does_not_work_on_beside_the_next_one() {
     let world = World::new();
     world.set("shuttle", "host=headless");
     let driver = world.script(HOLD_CARD_ONE).run_until("card", &["--recipe", "quick"]);
-    let is_keeper = |pid: &rustix::process::Pid| {
-        std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|words| words.contains("keeper"))
-    };
-    rustix::process::kill_process(world.processes().into_iter().find(is_keeper).unwrap(), Signal::KILL).unwrap();
+    rustix::process::kill_process(world.keeper(), Signal::KILL).unwrap();
     Ran::wait(driver).lands();
     assert_eq!(world.processes(), []);
 }
@@ -231,4 +228,24 @@ fn a_retry_after_a_check_that_was_cut_off_replays_before_that_check() {
     world.resume().lands();
     assert_eq!(world.calls(), "implement implement implement judge");
     world.assert_replays();
+}
+
+/// On macOS, the environment of a system program cannot be read. Here it is empty instead.
+#[test]
+fn a_killed_keepers_orphan_is_ended_even_if_its_environment_does_not_give_it_away() {
+    let world = World::new();
+    let orphan = world.root.join("orphan.sh");
+    put(&orphan, format!("trap '' HUP; while [ -e {0} ]; do sleep 1; done", orphan.display()));
+    world.script(
+        r#"on_implement() {
+            [ "$CALL" != 1 ] || { trap '' HUP; (unset LYX_OWNER; sh "$WORLD/orphan.sh" &); hold work; }
+            work
+        }"#,
+    );
+    let driver = world.run_until("work", &QUICK);
+    let orphans = || processes_where(|process| process.cmd().iter().any(|word| *word == *orphan));
+    eventually("the orphan", || !orphans().is_empty());
+    rustix::process::kill_process(world.keeper(), Signal::KILL).unwrap();
+    Ran::wait(driver).lands();
+    assert_eq!(orphans(), []);
 }
