@@ -83,6 +83,8 @@ def sound(turn: Turn) -> list[Move]:
             if "discussion" not in step["inputs"] or 2 in step["cards"]:
                 moves.append(write(turn, f"{step['workdir']}/{TEST}", NEW_TEST))
             moves += [shell(turn, VERIFY), report(turn)]
+        case "solo" if "answer.txt" in outputs:
+            moves.append(shell(turn, f"git rev-parse HEAD >{shlex.quote(outputs['answer.txt'])}"))
         case "judge":
             moves.append(write(turn, outputs["verdict"], "---\nverdict: APPROVED\n---\nSound.\n"))
     return moves

@@ -78,9 +78,10 @@ def heard_in_responses(request: Json) -> Iterator[str | Result]:
             yield from (part.get("text", "") for part in item.get("content", []))
 
 
-def messages_events(number: int, model: str, move: Call | Say, usage: Counter[str]) -> Iterator[Json]:
+def messages_events(number: int, model: str, move: Call | Say, usage: Counter[str], for_an_hour: bool) -> Iterator[Json]:
     opening = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "content": []}
-    yield {"type": "message_start", "message": opening | {"usage": {**usage, "output_tokens": 0}}}
+    written = {f"ephemeral_{'1h' if for_an_hour else '5m'}_input_tokens": usage["cache_creation_input_tokens"]}
+    yield {"type": "message_start", "message": opening | {"usage": {**usage, "output_tokens": 0, "cache_creation": written}}}
     if isinstance(move, Call):
         block: Json = {"type": "tool_use", "id": f"toolu_{number}", "name": move.tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(move.arguments)}

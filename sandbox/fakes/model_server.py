@@ -37,6 +37,14 @@ class Refusal:
     kind: str
     message: str = "Refused by the script."
     headers: dict[str, str] = field(default_factory=dict)
+    details: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Costly:
+    """A move: another move, whose request counts as so long that the client will compact the conversation."""
+
+    move: Call | Say
 
 
 class Drop:
@@ -71,7 +79,7 @@ class Turn:
         return str(self.step["role"])
 
 
-Move = Call | Say | Refusal | Drop | Silence
+Move = Call | Say | Costly | Refusal | Drop | Silence
 Script = Callable[[Turn], Sequence[Move]]
 
 
@@ -108,6 +116,10 @@ class Model(ThreadingHTTPServer):
         """Answers a conversation that is no step of lyx's."""
         self.ended: list[Turn] = []
         """Each turn as it stood when the model ended it."""
+        self.requests: list[Json] = []
+        """The body of each request."""
+        self.caches_for_an_hour = False
+        """Whether cache writes are reported as they are to a subscriber of Anthropic's."""
         self.usage: Counter[str] = Counter()
         """The tokens reported in the steps' conversations."""
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -127,7 +139,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
         match self.path.split("?")[0]:
+            case "/oauth/token":
+                return self.refuse(Refusal(401, "refresh_token_reused"))
             case "/v1/messages":
                 client, heard = "claude", model_protocols.heard_in_messages(request)
             case "/v1/responses":
@@ -155,12 +170,14 @@ class Handler(BaseHTTPRequestHandler):
         number = next(self.server.numbers)
         usage = Counter(input_tokens=1000 + number, output_tokens=10 + number)
         usage.update(cache_creation_input_tokens=200 + number, cache_read_input_tokens=3000 + number)
+        if isinstance(move, Costly):
+            usage["input_tokens"], move = 990_000, move.move
         if turn:
             self.server.usage += usage
             if isinstance(move, Say):
                 self.server.ended.append(turn)
         if client == "claude":
-            events = model_protocols.messages_events(number, request["model"], move, usage)
+            events = model_protocols.messages_events(number, request["model"], move, usage, self.server.caches_for_an_hour)
         else:
             takes_scripts = model_protocols.takes_scripts(request)
             sent = model_protocols.as_script(move) if isinstance(move, Call) and takes_scripts else move
@@ -169,7 +186,9 @@ class Handler(BaseHTTPRequestHandler):
         return self.answer(200, {"Content-Type": "text/event-stream"}, body)
 
     def refuse(self, refusal: Refusal) -> None:
-        error = {"type": "error", "error": {"type": refusal.kind, "code": refusal.kind, "message": refusal.message}}
+        error: Json = {"type": "error", "error": {"type": refusal.kind, "code": refusal.kind, "message": refusal.message}}
+        if refusal.details:
+            error["error"]["details"] = refusal.details
         self.answer(refusal.status, {"Content-Type": "application/json"} | refusal.headers, json.dumps(error))
 
     def answer(self, status: int, headers: dict[str, str], body: str) -> None:

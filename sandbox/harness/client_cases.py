@@ -120,6 +120,14 @@ class Cases(ClientRig, ABC):
     login: str
     overload: Refusal
     no_credit: Refusal
+    local_instructions: str
+    """The name of the file of instructions that users keep out of git."""
+    own_session: tuple[str, ...]
+    """The command for a session of the user's own, without a terminal."""
+
+    @abstractmethod
+    def remember(self, words: str) -> None:
+        """Puts the words into the memory that the client keeps between the user's sessions."""
 
     @abstractmethod
     def limit(self, reset: int) -> Refusal:
@@ -382,20 +390,90 @@ class Cases(ClientRig, ABC):
         self.assert_landed(self.quick())
         self.assertEqual([turn.told for turn in self.model.ended if turn.cue == "complaint"], [])
 
-    def test_a_silent_agent_is_nudged(self) -> None:
+    def test_an_agent_whose_command_hangs_is_nudged(self) -> None:
+        def hanging(turn: Turn) -> list[Move]:
+            if turn.cue == "nudge":
+                return [shell(turn, f"touch {self.marks}/go; sleep 1"), *sound(turn)]
+            return [self.hold(turn)] if turn.role == "implement" else sound(turn)
+
         self.configure("shuttle", "silence=6s")
-        self.first(lambda _: [Silence()])
+        self.model.script = hanging
         self.assert_landed(self.quick())
         self.assertEqual((self.model.ended[0].cue, self.endings()), ("nudge", ["done"]))
+
+    def test_a_model_may_think_for_longer_than_an_agent_may_be_silent(self) -> None:
+        def thinking(turn: Turn) -> list[Move]:
+            time.sleep(0 if turn.results else 9)
+            return [write(turn, turn.step["outputs"]["notes"], "Noted.")]
+
+        self.configure("shuttle", "silence=4s")
+        self.model.script = thinking
+        for host in ("pty", "headless"):
+            self.model.asked = []
+            self.lyx("shuttle", "run", "Think", "--host", host, "--output", "notes=../notes")
+            self.assertEqual([(turn.cue, turn.step["attempt"]) for turn in self.model.asked], [("prompt", 1)] * 2)
 
     def test_an_agent_that_stays_silent_is_ended_long_before_its_deadline(self) -> None:
         self.configure("webster", "recoveries=0")
         for host, cues in [("pty", ["prompt", "nudge"]), ("headless", ["prompt"])]:
-            self.configure("shuttle", "silence=4s", "attempts=1", f"host={host}")
+            self.configure("shuttle", "silence=1s", "attempts=1", f"host={host}")
             self.model.script, self.model.asked = lambda _: [Silence()], []
             self.assertIn("in which it did nothing", str(self.quick(code=3)["findings"]))
             self.assertEqual(([turn.cue for turn in self.model.asked], self.endings()), (cues, ["timeout"]))
             self.lyx("loom", "retry", "--task", "room")
+
+    def test_a_refusal_that_lyx_does_not_know_is_shown_and_waited_out_and_spends_no_attempt(self) -> None:
+        self.configure("shuttle", "backoff=1s", "attempts=1")
+        self.first(lambda _: [Refusal(418, "new_kind_of_error", "The moon is full.")])
+        driver = self.start(*QUICK)
+        self.assertRegex(driver.communicate()[1], "is parked until .*The moon is full")
+        self.assert_landed(self.status())
+        self.assertEqual(self.endings(), ["limited", "done"])
+
+    def test_a_dialog_in_the_middle_of_a_session_is_noticed_within_a_minute_and_gets_no_key(self) -> None:
+        self.configure("shuttle", "backoff=1s", "silence=5s", "host=tmux")
+        self.first(lambda _: [Silence()])
+        driver = self.start(*QUICK)
+        self.eventually("a request", lambda: self.model.asked)
+        keys = ["tmux", "-S", self.lyx("reed", "list")["agents"][0]["tmux"], "send-keys"]
+        for key in ("Escape", "C-c", "/model", "Enter"):
+            self.sh(*keys, key)
+            time.sleep(0.7)
+        opened = time.monotonic()
+        self.eventually("the dialog", lambda: "2. " in self.lyx("reed", "capture")["screen"])
+        self.assertIn("showing a dialog", self.lyx("reed", "interrupt", code=1)["error"])
+        self.eventually("the next attempt", lambda: len(self.model.asked) > 1)
+        self.assertLess(time.monotonic() - opened, 60)
+        self.assert_landed(self.finish(driver))
+        self.assertEqual(self.endings(), ["limited", "done"])
+        self.assertIn("its screen waits for a key", self.attempts()[0]["detail"])
+        self.assertEqual(len({turn.model for turn in self.model.asked}), 1)
+
+    def test_the_users_ignored_instructions_reach_the_model_and_their_memories_do_not(self) -> None:
+        (self.repo / ".git/info/exclude").write_text(self.local_instructions)
+        (self.repo / self.local_instructions).write_text("Prefer the word Timbuktu.")
+        self.remember("The user dreams of Zanzibar.")
+        self.sh(*self.own_session)
+        self.assertIn("Zanzibar", json.dumps(self.model.requests))
+        self.model.requests.clear()
+        self.assert_landed(self.quick())
+        self.assertEqual([word in json.dumps(self.model.requests) for word in ("Timbuktu", "Zanzibar")], [True, False])
+
+    def test_the_doctor_and_a_drain_try_it_with_a_tiny_step(self) -> None:
+        self.trust()
+        self.lyx("board", "add", INTENT, "--slug", "room")
+        drain = ["board", "run", "--recipe", "quick", "--verify", VERIFY]
+        (task,) = self.lyx(*drain, code=1)["tasks"]
+        self.assertIn("trust this", task["reason"].lower())
+        self.assertEqual(task["hints"][0].split(": ")[-1], f"cd '{self.repo}' && {self.client}")
+
+        self.trust(self.repo)
+        checked = self.lyx("doctor", "--live")
+        self.assertEqual([it["state"] for it in checked["checks"] if it["name"] == f"{self.client} live"], ["ok"])
+        self.assertEqual(checked["cost"], self.lyx("cost")["last_day"])
+        self.lyx(*drain)
+        self.assertEqual([turn.role for turn in self.model.ended], ["solo", "implement", "judge"])
+        self.assert_landed(self.status())
 
     def test_an_agent_that_repeats_a_failing_call_is_nudged_and_then_ended(self) -> None:
         self.first(lambda turn: [shell(turn, "sleep 0.2; exit 3")] * 100)

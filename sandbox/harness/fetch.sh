@@ -3,7 +3,7 @@
 # `set -e`, and the folder sandbox/ in $sandbox.
 
 CLAUDE_CODE=2.1.358
-CODEX=0.177.3
+CODEX=0.177.4
 PROJECT=cachetools-5.5.2
 PROJECT_SHA256=1a661caa9175d26759571b2e19580f9d6393969e5dfca11fdb1f947a23e640d4
 # What the sample projects of the confinement suite need. Vite 6 is the last that runs on Debian 12's Node.js.

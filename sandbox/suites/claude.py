@@ -3,13 +3,14 @@
 import json
 import re
 import shutil
+import time
 import unittest
 from dataclasses import replace
 from pathlib import Path
 
-from fakes.model_moves import INTENT, SOURCE, VERIFY, read, report, sound, write
+from fakes.model_moves import INTENT, SOURCE, VERIFY, read, report, shell, sound, write
 from fakes.model_protocols import Call, Result, Say
-from fakes.model_server import Move, Refusal, Turn
+from fakes.model_server import Costly, Move, Refusal, Turn
 from harness import client_cases
 from harness.paths import PROJECT
 from harness.rig import LYX
@@ -26,16 +27,87 @@ class ClaudeCode(client_cases.Cases):
     overload = Refusal(529, "overloaded_error")
     no_credit = Refusal(400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API.")
 
-    def limit(self, reset: int) -> Refusal:
-        # Only with a subscription's kind of token does it heed these headers.
-        self.env["CLAUDE_CODE_OAUTH_TOKEN"] = self.env.pop("ANTHROPIC_AUTH_TOKEN")
-        facts = {"status": "rejected", "reset": str(reset), "representative-claim": "five_hour"}
+    local_instructions = "CLAUDE.local.md"
+    own_session = ("claude", "--print", "Hello")
+
+    def remember(self, words: str) -> None:
+        folder = self.home / "claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(self.repo)) / "memory"
+        folder.mkdir(parents=True)
+        (folder / "MEMORY.md").write_text(words)
+
+    def subscribe(self) -> None:
+        """Only with a subscription's kind of token does it heed the headers of a limit."""
+        self.env.pop("ANTHROPIC_AUTH_TOKEN", None)
+        self.env["CLAUDE_CODE_OAUTH_TOKEN"] = "invented"
+
+    def limit(self, reset: int, window: str = "five_hour") -> Refusal:
+        self.subscribe()
+        facts = {"status": "rejected", "reset": str(reset), "representative-claim": window}
         return Refusal(
             429, "rate_limit_error", headers={f"anthropic-ratelimit-unified-{name}": it for name, it in facts.items()}
         )
 
     def in_background(self, turn: Turn, command: str) -> list[Move]:
         return [Call("Bash", {"command": command, "run_in_background": True})]
+
+    def test_with_opus_at_its_weekly_limit_sonnet_implements_and_planners_use_their_fallback_or_wait(self) -> None:
+        limit = self.limit(int(time.time()) + 5 * 24 * 3600, "seven_day_opus")
+        self.model.script = lambda turn: [limit] if "opus" in turn.model else sound(turn)
+        self.configure("shuttle", "model=sonnet")
+        self.lyx("board", "add", "Plan something", "--slug", "waits", "--model", "plan=opus")
+        self.lyx("board", "add", INTENT, "--slug", "room", "--model", "plan=opus, haiku")
+        tasks = self.lyx("board", "run", "--verify", VERIFY, code=3)["tasks"]
+        self.assertEqual({it["slug"]: it["status"] for it in tasks}, {"waits": "waiting", "room": "done"})
+        self.assertIn("You've hit your Opus limit", str(tasks))
+        models = {turn.role: turn.model.split("-")[1] for turn in self.model.ended}
+        self.assertEqual((models["plan"], models["implement"]), ("haiku", "sonnet"))
+        self.assertEqual(sum("opus" in turn.model for turn in self.model.asked), 1)
+
+    def test_a_model_that_needs_credits_is_not_waited_for(self) -> None:
+        self.subscribe()
+        long_context = Refusal(429, "rate_limit_error", "Usage credits are required for long context requests.")
+        credits = Refusal(429, "rate_limit_error", details={"error_code": "credits_required"})
+        self.model.script = lambda turn: sound(turn) if "haiku" in turn.model else [refusal]
+        for model, refusal in [("sonnet[1m]", long_context), ("fable", credits)]:
+            stopped = self.quick("--model", model, code=1)
+            self.assertIn("sage credits", stopped["reason"])
+            self.assertIn("add credit", stopped["hints"][0])
+        self.assert_landed(self.quick("--model", "fable, haiku"))
+
+    def test_a_spend_limit_of_the_consoles_holds_until_the_day_that_it_names_and_spends_no_attempt(self) -> None:
+        words = "You have reached your specified API usage limits. You will regain access on 2099-02-01 at 00:00 UTC."
+        self.model.script = lambda _: [Refusal(400, "invalid_request_error", words)]
+        self.assertIn("claude is parked until 2099-02-01T00:00:00Z", self.quick(code=3)["reason"])
+        self.assertEqual(self.endings(), ["limited"])
+
+    def test_a_compaction_is_counted(self) -> None:
+        def growing(turn: Turn) -> list[Move]:
+            return [shell(turn, "echo"), Costly(shell(turn, "true"))] * (len(self.model.asked) <= 2)
+
+        self.configure("shuttle", "attempts=1")
+        self.configure("webster", "recoveries=0")
+        self.model.script = growing
+        self.quick(code=3)
+        self.assertGreater(self.lyx("cost")["usage"]["cache_read_input_tokens"], 990_000)
+
+    def test_a_turn_that_fails_without_a_hook_is_noticed_within_a_minute(self) -> None:
+        def refusing_to_summarise(turn: Turn) -> list[Move]:
+            return [shell(turn, "echo"), Costly(shell(turn, "true")), shell(turn, "true")]
+
+        self.configure("shuttle", "attempts=1")
+        self.configure("webster", "recoveries=0")
+        self.model.script = refusing_to_summarise
+        self.quick(code=3)
+        self.assertIn("compaction failed", self.attempts()[0]["detail"])
+        self.assertLess(self.attempts()[0]["seconds"], 60)
+
+    def test_it_cannot_move_to_another_worktree_or_look_for_other_sessions(self) -> None:
+        load = Call("ToolSearch", {"query": "select:EnterWorktree", "max_results": 1})
+        subagent = Call("Agent", {"description": "Part", "prompt": "Do it", "isolation": "worktree"})
+        self.first(lambda turn: [load, Call("EnterWorktree", {}), subagent, Call("ListAgents", {}), *sound(turn)])
+        self.assert_landed(self.quick())
+        self.assertEqual(["This step works alone" in it.text for it in self.model.ended[0].results[1:4]], [True] * 3)
+        self.assertFalse((self.repo / ".claude").exists())
 
     def test_the_users_variables_undo_neither_the_effort_nor_the_hooks_nor_the_count_of_tokens(self) -> None:
         theirs = {"CLAUDE_CODE_EFFORT_LEVEL": "high", "CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1"}
@@ -243,6 +315,7 @@ class ClaudeCode(client_cases.Cases):
         older = [f"claude-{name}" for name in ["opus-4-5", "opus-4-6", "sonnet-4-5", "sonnet-4-6", "haiku-4-5"]]
         for model in ["fable", "opus", "sonnet", "haiku", *older]:
             self.model.asked = []
+            self.model.caches_for_an_hour = model not in older
             ours = self.lyx(
                 "shuttle", "run", "Note", "--model", model, "--host", "headless", "--output", "notes=../notes"
             )

@@ -32,7 +32,7 @@ pub use forge_access::{ForgeAccess, pull_request_remote};
 pub use live::{DriveUntil, drive};
 pub use live_agents::{LiveAgents, LiveAgentsContext, UserConnection};
 pub use locked_task::{LockedTask, agent_at_work_error};
-pub use observer::RunObserver;
+pub use observer::{RunObserver, Unobserved};
 pub use replay::{ReplayDifference, ReplayReport, replay};
 pub use rules::{knowledge_of, model_selection_for, rules_for};
 pub use run::{RecipeExecution, WritableRun};

@@ -1,8 +1,9 @@
 //! The agents of a live run: who answers each step, within the caps and the providers' limits.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use confine::{SecurityBoundary, Workplace};
 use gateway::{AgentRunner, AttemptLaunch, ModelRequest, TaskSpending};
@@ -11,8 +12,8 @@ use settings::config::{CapsConfig, Config};
 use shed::{Flow, Halt, Stop};
 use shuttle::keeper::KeeperRequest;
 use shuttle::{
-    AgentEngine, AgentEngineName, Attempt, AttemptAllowance, AttemptStatus, Dollars, Meter, ModelSelection, ModelSpec,
-    PriceList, Role, Shuttle, UsageLimit,
+    AgentEngine, AgentEngineName, Attempt, AttemptAllowance, AttemptEnding, AttemptStatus, ClientVersion, Dollars,
+    Meter, ModelSelection, ModelSpec, PriceList, Role, Shuttle, UsageLimit,
 };
 use sys::clock::{self, seconds_between};
 use sys::text::count;
@@ -40,8 +41,10 @@ pub struct LiveAgents {
     backoff: Duration,
     /// The longest that one step waits for usage limits, in all.
     patience: Duration,
-    /// The engines whose credential has been described in the log.
-    logged_engines: Vec<AgentEngineName>,
+    /// The version of each client that this process has started.
+    versions: Vec<ClientVersion>,
+    /// The client of each attempt that this process has started and not yet seen end, by the attempt's folder.
+    open_attempts: BTreeMap<PathBuf, ClientVersion>,
     /// The person who watches the run, if there is one.
     pub user: Option<UserConnection>,
     /// The requests for the task's driver, which may ask it to pause at a usage limit and not wait. It is `None` where
@@ -105,7 +108,8 @@ impl LiveAgents {
             prices: config.prices.clone(),
             backoff: config.shuttle.backoff,
             patience: config.shuttle.patience,
-            logged_engines: Vec::new(),
+            versions: Vec::new(),
+            open_attempts: BTreeMap::new(),
             user: None,
             requests: None,
         })
@@ -139,10 +143,44 @@ impl LiveAgents {
         })
     }
 
-    /// Stops the run if waiting for `limit` would take the step past its patience. `waits` are its earlier waits.
-    fn require_short_wait(&self, limit: &UsageLimit, waits: &[Duration]) -> Flow<()> {
+    /// Returns the first of `specs` that no limit holds up, and waits until there is one. `waits` are the step's waits
+    /// after its own refused attempts. `idle` is called all the while.
+    fn wait_for_free_model<'a>(
+        &self,
+        specs: &'a [ModelSpec],
+        waits: &[Duration],
+        idle: &mut dyn FnMut() -> Flow<()>,
+    ) -> Flow<&'a ModelSpec> {
+        let meter = &self.shuttle.meter;
         // A wait beyond the patience does not count: the run was stopped then, and was not waiting.
-        let parked: Duration = waits.iter().filter(|wait| **wait <= self.patience).sum();
+        let parked_before: Duration = waits.iter().filter(|wait| **wait <= self.patience).sum();
+        let start = Instant::now();
+        let mut announced = None;
+        loop {
+            let limit = match meter.first_free(specs) {
+                Ok(spec) if meter.take_turn_to_ask(spec)? => return Ok(spec),
+                Ok(_) => None,
+                Err(limit) => limit,
+            };
+            if let Some(limit) = limit {
+                if announced.as_ref() != Some(&limit) {
+                    self.require_short_wait(&limit, parked_before + start.elapsed())?;
+                    let minutes = count((seconds_between(clock::now(), limit.until) / 60.0).ceil() as usize, "minute");
+                    log::warn!("{limit}, so the run waits {minutes}");
+                    self.user.iter().for_each(|it| it.observer.activity(&format!("waiting for {}", limit.spec.engine)));
+                }
+                if self.requests.as_ref().is_some_and(|it| it.accept_usage_limit_pause(limit.until)) {
+                    return Err(Halt::Paused);
+                }
+                announced = Some(limit);
+            }
+            std::thread::sleep(TICK);
+            idle()?;
+        }
+    }
+
+    /// Stops the run if waiting for `limit` would take the step past its patience. It has been `parked` so long already.
+    fn require_short_wait(&self, limit: &UsageLimit, parked: Duration) -> Flow<()> {
         let left = seconds_between(clock::now(), limit.until);
         if parked.as_secs_f64() + left <= self.patience.as_secs_f64() {
             return Ok(());
@@ -152,15 +190,18 @@ impl LiveAgents {
         Err(Halt::Waiting(stop.hint("if the limit is gone: lyx shuttle unpark").hint("or give `run` another --model")))
     }
 
-    /// Logs which credential the client of `spec` uses, the first time that the client is chosen.
-    fn log_credential_once(&mut self, spec: &ModelSpec) {
-        if let Some((_, AgentEngine::Client { client, .. })) =
-            self.engines.iter().find(|(name, _)| *name == spec.engine)
-            && !self.logged_engines.contains(&spec.engine)
-        {
-            log::info!("{}", client.describe_credential(&self.shuttle.machine));
-            self.logged_engines.push(spec.engine);
+    /// The first time that a client is chosen, notes its version and logs which credential it uses.
+    fn meet_client(&mut self, name: AgentEngineName) -> Result<()> {
+        let engine = self.engines.iter().find(|(known, _)| *known == name).filter(|_| self.version_of(name).is_none());
+        if let Some(version) = engine.map(|(_, engine)| engine.client_version()).transpose()?.flatten() {
+            log::info!("{}", version.client.describe_credential(&self.shuttle.machine));
+            self.versions.push(version);
         }
+        Ok(())
+    }
+
+    fn version_of(&self, name: AgentEngineName) -> Option<&ClientVersion> {
+        self.versions.iter().find(|version| AgentEngineName::Client(version.client) == name)
     }
 }
 
@@ -176,30 +217,12 @@ impl AgentRunner for LiveAgents {
 
     fn choose_model(&mut self, need: &ModelRequest<'_>, idle: &mut dyn FnMut() -> Flow<()>) -> Flow<ModelSpec> {
         let specs = self.model_selection.models_for(need.role, need.row);
-        let mut announced = None;
-        let spec = loop {
-            let limit = match self.shuttle.meter.first_free(&specs) {
-                Ok(spec) => break spec,
-                Err(limit) => limit,
-            };
-            if let Some(limit) = limit.filter(|limit| announced.as_ref() != Some(limit)) {
-                self.require_short_wait(&limit, need.waits)?;
-                if self.requests.as_ref().is_some_and(|it| it.accept_usage_limit_pause(limit.until)) {
-                    return Err(Halt::Paused);
-                }
-                let minutes = count((seconds_between(clock::now(), limit.until) / 60.0).ceil() as usize, "minute");
-                log::warn!("{limit}, so the run waits {minutes}");
-                self.user.iter().for_each(|it| it.observer.activity(&format!("waiting for {}", limit.spec.engine)));
-                announced = Some(limit);
-            }
-            std::thread::sleep(TICK);
-            idle()?;
-        };
+        let spec = self.wait_for_free_model(&specs, need.waits, idle)?;
         self.require_within_caps(need.spent, spec)?;
         if let Some(first) = specs.first().filter(|first| *first != spec) {
             log::warn!("{first} is parked, so {spec} stands in");
         }
-        self.log_credential_once(spec);
+        self.meet_client(spec.engine)?;
         Ok(spec.clone())
     }
 
@@ -220,7 +243,13 @@ impl AgentRunner for LiveAgents {
         }
     }
 
-    fn start(&mut self, launch: AttemptLaunch<'_>) -> Result<()> {
+    fn start(&mut self, mut launch: AttemptLaunch<'_>) -> Result<()> {
+        let spec = &launch.parameters.spec;
+        if let Some(version) = self.version_of(spec.engine).cloned() {
+            self.open_attempts.insert(launch.attempt.folder.clone(), version);
+        }
+        let specs = self.model_selection.models_for(launch.brief.role, &launch.brief.row);
+        launch.parameters.has_fallback = specs.last().is_some_and(|last| last != spec);
         let host = launch.lane.map_or(self.shuttle.host.clone(), |lane| self.shuttle.host.for_lane(lane));
         let shuttle = Shuttle { host, ..self.shuttle.clone() };
         shuttle.start(launch.attempt, launch.brief, launch.parameters, self.allowance(launch.spent), launch.environment)
@@ -228,10 +257,16 @@ impl AgentRunner for LiveAgents {
 
     fn finish(&mut self, attempt: &Attempt, role: Role, row: &str, interrupt: &Interrupt) -> Result<AttemptStatus> {
         self.user.iter().for_each(|user| user.relay_questions(attempt, interrupt));
-        attempt.finish(
-            interrupt,
-            self.model_selection.models_for(role, row).iter().any(|spec| spec.engine == AgentEngineName::Manual),
-        )
+        let specs = self.model_selection.models_for(role, row);
+        let status = attempt.finish(interrupt, specs.iter().any(|spec| spec.engine == AgentEngineName::Manual))?;
+        // Outside a task, nothing checks that the agent could do its work.
+        if let Some(version) = self.open_attempts.remove(&attempt.folder)
+            && self.requests.is_some()
+            && matches!(&status, AttemptStatus::Ended(outcome) if outcome.ending == AttemptEnding::Done)
+        {
+            version.mark_as_proven(&self.shuttle.machine);
+        }
+        Ok(status)
     }
 }
 

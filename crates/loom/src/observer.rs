@@ -16,3 +16,16 @@ pub trait RunObserver {
     /// Returns what a person has typed since the question, or `None` until they have finished.
     fn answer(&self) -> Option<String>;
 }
+
+/// The observer of a run whose progress nobody is shown.
+pub struct Unobserved;
+
+impl RunObserver for Unobserved {
+    fn row_began(&self, _: &RowName, _: usize) {}
+    fn row_ended(&self, _: &WalkHistoryEntry, _: &[String]) {}
+    fn activity(&self, _: &str) {}
+    fn question(&self, _: Option<&str>) {}
+    fn answer(&self) -> Option<String> {
+        None
+    }
+}

@@ -1,34 +1,32 @@
 //! Starts or resumes a task of the board, by the same rules for a drain and for a fleet.
 
 use board::BoardEntry;
-use fabric::{FolderContext, Hub};
+use fabric::{FolderContext, Hub, Slug};
 use loom::LockedTask;
 use status::{TaskState, TaskStatus};
 use steering::RunRequest;
 use sys::{Machine, Result};
 use task::{TaskFlags, flags_of};
 
-/// Readies the entry's task for a driver, and returns it locked. `given` are the flags that the drain or the fleet was
-/// just given, some of which also apply to a task that has begun. `defaults` are for a task that has not begun. The
-/// entry's own flags override both.
-pub(super) fn prepare(
-    machine: &Machine,
-    hub: &Hub,
-    entry: &BoardEntry,
-    given: &TaskFlags,
-    defaults: TaskFlags,
-) -> Result<LockedTask> {
+/// Returns the flags with which the entry's task is to be started or resumed. `given` are the flags that the drain or
+/// the fleet was just given, some of which also apply to a task that has begun. `defaults` are for a task that has not
+/// begun. The entry's own flags override both.
+pub(super) fn flags_for(hub: &Hub, entry: &BoardEntry, given: &TaskFlags, defaults: TaskFlags) -> Result<TaskFlags> {
     let pair = hub.pair(&entry.slug);
     let own = flags_of(entry);
-    let flags = match TaskStatus::read(&pair) {
+    Ok(match TaskStatus::read(&pair) {
         Ok(status) => flags_to_resume(&own, given, &status),
         // An existing pair has its parent branch already, so the default base does not apply.
         Err(_) if pair.exists()? => own.overriding(TaskFlags { base: None, ..defaults }),
         Err(_) => own.overriding(defaults),
-    };
+    })
+}
+
+/// Readies the task for a driver, and returns it locked.
+pub(super) fn prepare(machine: &Machine, hub: &Hub, slug: &Slug, flags: TaskFlags) -> Result<LockedTask> {
     let folder_context = &FolderContext::of(&hub.prime)?;
     let folder = &hub.prime;
-    let slug = Some(pair.slug);
+    let slug = Some(slug.clone());
     steering::prepare(&RunRequest {
         machine,
         folder_context,

@@ -15,6 +15,9 @@ impl Attempt {
         self.wait_for_keeper(interrupt)?;
         sys::Machine::clear_private_paths(&self.folder)?;
         if let Some(outcome) = stored::load(&self.outcome())? {
+            if self.has_started_cold(&outcome) {
+                log::info!("the agent's earlier session could not be resumed, so it has worked in a new one");
+            }
             return Ok(AttemptStatus::Ended(outcome));
         }
         match stored::load::<KeeperOrders>(&self.orders())? {
@@ -35,6 +38,13 @@ impl Attempt {
                 }))
             }
         }
+    }
+
+    /// Whether the attempt was to resume a session, and has had to start a new one.
+    fn has_started_cold(&self, outcome: &AttemptOutcome) -> bool {
+        let Some(session) = &outcome.session else { return false };
+        let orders = stored::load::<KeeperOrders>(&self.orders()).ok().flatten();
+        orders.and_then(|it| it.job.continuation).is_some_and(|earlier| !earlier.forks && earlier.session != *session)
     }
 
     /// Waits for the keeper to end, and asks it to end if `interrupt` wants a stop.

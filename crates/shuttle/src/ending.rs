@@ -5,7 +5,7 @@ use sys::Error;
 use sys::clock::Timestamp;
 use sys::stored::Stored;
 
-use crate::TokensByModel;
+use crate::{LimitKind, TokensByModel};
 
 /// The way in which an agent's attempt at a step has ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -25,9 +25,11 @@ pub enum AttemptEnding {
     Died { detail: String },
     /// lyx ended the agent at its deadline, or earlier because it was getting nowhere.
     Timeout { detail: String },
-    /// The provider said to wait.
+    /// The provider said to wait, or refused for a reason that lyx does not recognise.
     Limited {
         detail: String,
+        #[serde(default)]
+        kind: LimitKind,
         /// When to try again. It is `None` only until the keeper has chosen a time.
         until: Option<Timestamp>,
     },
@@ -76,6 +78,11 @@ impl Stored for AttemptOutcome {
 }
 
 impl AttemptEnding {
+    /// Returns the ending for a limit whose end the provider has not named.
+    pub(crate) fn limited(kind: LimitKind, detail: String) -> Self {
+        Self::Limited { detail, kind, until: None }
+    }
+
     /// Whether the agent is to blame, so that the attempt counts against the step's budget.
     pub fn spends_budget(&self) -> bool {
         matches!(

@@ -8,7 +8,7 @@ use reed::TerminalHostSetting;
 use serde::{Deserialize, Serialize};
 use sys::{Error, ErrorCode, Machine, Result};
 
-use crate::{AgentEngineName, ClientName, LocalModelServer};
+use crate::{AgentEngineName, ClientName, ClientVersion, LocalModelServer};
 
 /// The settings for running agents: their programs, their terminal and their time limits. They come from the `shuttle`
 /// and `local` modules of the config.
@@ -78,18 +78,20 @@ impl AgentEngine {
 
     /// Checks that a client's program runs, or that a local server answers. No model is asked anything.
     pub fn check_usable(&self) -> Result<()> {
-        let (client, program) = match self {
-            Self::Client { client, program } => (client, program),
-            Self::Local(server) => return server.check_usable(),
-            _ => return Ok(()),
-        };
+        if let Self::Local(server) = self { server.check_usable() } else { self.client_version().map(drop) }
+    }
+
+    /// Asks a client's program for its version. Returns `None` for an engine that is no client.
+    pub fn client_version(&self) -> Result<Option<ClientVersion>> {
+        let Self::Client { client, program } = self else { return Ok(None) };
         let output =
             sys::process::capture(sys::process::command(program).arg("--version"), &[], Duration::from_secs(60))?;
-        if output.code == 0 {
-            return Ok(());
+        if output.code != 0 {
+            let message = format!("`{} --version` failed:\n{}", program.display(), output.stderr);
+            return Err(Error::new(ErrorCode::Client, message).hint(format!("install {} again", client.title())));
         }
-        Err(Error::new(ErrorCode::Client, format!("`{} --version` failed:\n{}", program.display(), output.stderr))
-            .hint(format!("install {} again", client.title())))
+        let text = String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or_default().trim().to_owned();
+        Ok(Some(ClientVersion { client: *client, text }))
     }
 }
 

@@ -12,7 +12,9 @@
 //! - `client` has the `AgentClient` trait, a file for each client (such as Claude Code), and the registry of them.
 //! - `model` parses the names of engines and models, and `model_selection` picks the model for a step.
 //! - `engine` finds the program or server behind an engine's name. `local_server` talks to a local model's server.
-//! - `money` counts tokens and prices them. `meter` shares spending and usage limits among the tasks of a hub.
+//! - `proven` remembers which versions of the clients have completed a step on this machine.
+//! - `money` counts tokens and prices them, and `limit` says which models a usage limit holds up. `meter` shares
+//!   spending and usage limits among the tasks of a hub.
 //!
 //! One attempt:
 //! - `attempt` is its scratch folder. `orders`, `progress`, `ending` and `left_files` are files in that folder.
@@ -31,6 +33,7 @@ mod engine;
 pub mod keeper;
 mod launch;
 mod left_files;
+mod limit;
 pub mod local;
 mod local_server;
 mod manual;
@@ -41,6 +44,7 @@ mod money;
 mod orders;
 mod outbox;
 mod progress;
+mod proven;
 mod role;
 mod session;
 mod stencil;
@@ -51,12 +55,14 @@ pub use client::{ClientName, SessionContinuation};
 pub use ending::{AttemptEnding, AttemptOutcome, AttemptStatus};
 pub use engine::{AgentEngine, AgentRunSettings};
 pub use launch::{AgentEnvironment, Shuttle};
+pub use limit::{LimitKind, UsageLimit};
 pub use local_server::LocalModelServer;
-pub use meter::{Meter, MeterSnapshot, UsageLimit};
+pub use meter::{Meter, MeterSnapshot};
 pub use model::{AgentEngineName, ModelChoice, ModelSpec, PartialModelSpec};
 pub use model_selection::{ModelScope, ModelSelection};
 pub use money::{Dollars, ModelPrice, PriceList, TokenUsage, TokensByModel};
 pub use orders::{AttemptAllowance, AttemptParameters};
 pub use outbox::{ExpectedOutputs, OutboxInspection, PlanProgress, conflict_marker, unresolved_conflicts};
+pub use proven::ClientVersion;
 pub use role::{AgentOutput, ReviewSubject, Role, TaskDocument};
 pub use stencil::{RenderedPrompt, StencilSet};

@@ -5,6 +5,7 @@ use std::time::Duration;
 use formats::answer::CUT_OFF;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sys::http::StatusCode;
 use sys::{Error, ErrorCode, Result};
 
 use crate::TokenUsage;
@@ -60,7 +61,7 @@ impl LocalModelServer {
         if self.is_like_openai() {
             request["temperature"] = 0.into();
             request["max_tokens"] = (self.context / 2).into();
-            body = self.post("/chat/completions", &request, key, timeout)?;
+            body = self.post_chat_completion(request, key, timeout)?;
             text = &body["choices"][0]["message"]["content"];
             reason = &body["choices"][0]["finish_reason"];
             input = &body["usage"]["prompt_tokens"];
@@ -86,14 +87,35 @@ impl LocalModelServer {
         ))
     }
 
-    fn post(&self, path: &str, body: &Value, key: Option<&str>, timeout: Duration) -> Result<Value> {
-        let (status, body) =
-            sys::http::post_json(&self.address(path), body, key, timeout).map_err(|error| self.unreachable(&error))?;
-        if status.is_success() {
-            Ok(body)
-        } else {
-            Err(self.failure(&format!("{status}: {}", sys::http::error_message_in(&body).unwrap_or_default())))
+    /// Posts a request to an API like OpenAI's. OpenAI's own reasoning models refuse `temperature`, and know
+    /// `max_tokens` by a name that other servers ignore, so a parameter that is refused is changed for another try.
+    fn post_chat_completion(&self, mut request: Value, key: Option<&str>, timeout: Duration) -> Result<Value> {
+        loop {
+            let (status, body) = self.send("/chat/completions", &request, key, timeout)?;
+            let refused = body["error"]["param"].as_str().filter(|name| ["max_tokens", "temperature"].contains(name));
+            let Some(value) = refused.and_then(|name| request.as_object_mut()?.remove(name)) else {
+                return self.require_success(status, body);
+            };
+            if refused == Some("max_tokens") {
+                request["max_completion_tokens"] = value;
+            }
         }
+    }
+
+    fn post(&self, path: &str, body: &Value, key: Option<&str>, timeout: Duration) -> Result<Value> {
+        let (status, body) = self.send(path, body, key, timeout)?;
+        self.require_success(status, body)
+    }
+
+    fn send(&self, path: &str, body: &Value, key: Option<&str>, timeout: Duration) -> Result<(StatusCode, Value)> {
+        sys::http::post_json(&self.address(path), body, key, timeout).map_err(|error| self.unreachable(&error))
+    }
+
+    fn require_success(&self, status: StatusCode, body: Value) -> Result<Value> {
+        if status.is_success() {
+            return Ok(body);
+        }
+        Err(self.failure(&format!("{status}: {}", sys::http::error_message_in(&body).unwrap_or_default())))
     }
 
     fn is_like_openai(&self) -> bool {

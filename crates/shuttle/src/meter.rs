@@ -1,6 +1,4 @@
 //! The meter, through which all tasks of a hub share the usage limits in force and the last day's spending.
-//!
-//! Each of its files has one writer at a time, so none needs a lock.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,39 +7,19 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sys::clock::{self, Timestamp};
 use sys::stored::{self, Stored};
-use sys::{Result, fs};
+use sys::{Lock, Result, fs};
 
-use crate::{ModelSpec, TokensByModel};
+use crate::{LimitKind, ModelSpec, TokensByModel, UsageLimit};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
+/// How long the other tasks wait for the one that tries a model again after an unrecognised refusal.
+const TRIAL_TIME: Duration = Duration::from_secs(60);
 
 /// A hub's folder that records the usage limits in force and the tokens used in the last day. In a fleet it also holds
 /// what the other workers have reported.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Meter {
     pub folder: PathBuf,
-}
-
-/// A provider's demand to wait until a given time, because of a usage limit or an outage.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct UsageLimit {
-    /// The engine and model that met the limit.
-    #[serde(flatten)]
-    pub spec: ModelSpec,
-    pub until: Timestamp,
-    /// What the agent's program said about the limit.
-    pub detail: String,
-}
-
-impl Stored for UsageLimit {
-    const VERSION: u32 = 1;
-}
-
-impl std::fmt::Display for UsageLimit {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let cause = sys::text::shorten(self.detail.lines().last().unwrap_or_default().trim(), 200);
-        write!(formatter, "{} is parked until {:.0} ({cause})", self.spec.engine, self.until)
-    }
 }
 
 /// The tokens that one attempt has used so far, and when it last used any.
@@ -107,18 +85,47 @@ impl Meter {
             .collect()
     }
 
-    /// Returns the first of `specs` that may be asked now, or else fails with the limit that ends first. The first spec
-    /// is held up by any limit of its engine, but a fallback only by a limit of its own model.
+    /// Returns the first of `specs` that may be asked now, or else fails with the limit that ends first. `specs` are a
+    /// step's model and its fallbacks.
     pub fn first_free<'a>(&self, specs: &'a [ModelSpec]) -> Result<&'a ModelSpec, Option<UsageLimit>> {
         let limits = self.limits();
-        let in_the_way = |(rank, spec): (usize, &ModelSpec)| {
-            let holds =
-                |limit: &&UsageLimit| limit.spec.engine == spec.engine && (rank == 0 || limit.spec.model == spec.model);
-            limits.iter().filter(holds).max_by_key(|limit| limit.until)
-        };
-        let free = specs.iter().enumerate().find(|candidate| in_the_way(*candidate).is_none());
-        let soonest = || specs.iter().enumerate().filter_map(in_the_way).min_by_key(|limit| limit.until).cloned();
+        let in_the_way =
+            |rank| limits.iter().filter(|limit| limit.holds_up(specs, rank)).max_by_key(|limit| limit.until);
+        let free = specs.iter().enumerate().find(|(rank, _)| in_the_way(*rank).is_none());
+        let soonest = || (0..specs.len()).filter_map(in_the_way).min_by_key(|limit| limit.until).cloned();
         free.map(|(_, spec)| spec).ok_or_else(soonest)
+    }
+
+    /// Returns whether this process may now ask `spec`, which [`Meter::first_free`] has returned. After a refusal that
+    /// lyx does not recognise, only the first to call may. The others wait until it has had an answer, or for a minute.
+    pub fn take_turn_to_ask(&self, spec: &ModelSpec) -> Result<bool> {
+        if self.unrecognised_refusal(spec).is_none() {
+            return Ok(true);
+        }
+        let _lock = self.lock_limits()?;
+        match self.unrecognised_refusal(spec) {
+            None => Ok(true),
+            Some(limit) if limit.until > clock::now() => Ok(false),
+            Some(limit) => {
+                let until = clock::now().checked_add(TRIAL_TIME).unwrap_or(limit.until);
+                stored::save(&self.limit_path(spec), &UsageLimit { until, ..limit }).map(|()| true)
+            }
+        }
+    }
+
+    /// Returns the last refusal of `spec` that lyx did not recognise, unless the model has answered since.
+    pub(crate) fn unrecognised_refusal(&self, spec: &ModelSpec) -> Option<UsageLimit> {
+        let limit = stored::load::<UsageLimit>(&self.limit_path(spec)).ok()?;
+        limit.filter(|limit| limit.kind == LimitKind::Unrecognised)
+    }
+
+    /// Lifts any limit that an unrecognised refusal has put on `spec`, since the model has answered.
+    pub(crate) fn record_answer(&self, spec: &ModelSpec) -> Result<()> {
+        if self.unrecognised_refusal(spec).is_none() {
+            return Ok(());
+        }
+        let _lock = self.lock_limits()?;
+        self.unrecognised_refusal(spec).map_or(Ok(()), |_| fs::remove_file(&self.limit_path(spec)))
     }
 
     /// Forgets this machine's limits, and returns all that were in force.
@@ -145,8 +152,17 @@ impl Meter {
     }
 
     pub(crate) fn record_limit(&self, limit: &UsageLimit) -> Result<()> {
-        let name = sys::text::digest([limit.spec.engine.to_string(), limit.spec.model.clone().unwrap_or_default()]);
-        stored::save(&self.path("limits", sys::text::abbreviate(&name)), limit)
+        let _lock = self.lock_limits()?;
+        stored::save(&self.limit_path(&limit.spec), limit)
+    }
+
+    fn lock_limits(&self) -> Result<Lock> {
+        Lock::take_quietly(&self.folder.join("limits.lock"))
+    }
+
+    fn limit_path(&self, spec: &ModelSpec) -> PathBuf {
+        let name = sys::text::digest([spec.engine.to_string(), spec.model.clone().unwrap_or_default()]);
+        self.path("limits", sys::text::abbreviate(&name))
     }
 
     /// Records the tokens that this keeper's attempt has used so far.

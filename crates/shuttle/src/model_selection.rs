@@ -61,6 +61,22 @@ impl ModelSelection {
         [first.clone()].into_iter().chain(fallbacks.iter().map(|model| self.apply(&first, model))).collect()
     }
 
+    /// Returns each model of a client that some role may be given in one of `rows`, fallbacks included. Each is there
+    /// once, with the first effort that it has.
+    pub fn models_of_clients<'a>(&self, rows: impl IntoIterator<Item = &'a str>) -> Vec<ModelSpec> {
+        let mut found: Vec<ModelSpec> = Vec::new();
+        for row in rows {
+            for spec in Role::WITH_OWN_MODEL.into_iter().flat_map(|role| self.models_for(role, row)) {
+                if spec.engine.is_client()
+                    && found.iter().all(|it| (it.engine, &it.model) != (spec.engine, &spec.model))
+                {
+                    found.push(spec);
+                }
+            }
+        }
+        found
+    }
+
     /// Returns the local model that tries the row's small cards first, if one is chosen. A later setting for all steps
     /// does not undo that choice: it names the larger model that takes the other cards.
     pub fn local_model_for(&self, row: &str) -> Option<ModelSpec> {

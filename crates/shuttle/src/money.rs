@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) const LOCAL_MODEL_PREFIX: &str = "local/";
 
 /// The numbers of input, output and cached tokens that a model has used, as its provider counted them. No token is in
-/// two of the counts.
+/// two of the first four counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TokenUsage {
@@ -20,6 +20,13 @@ pub struct TokenUsage {
     pub output_tokens: u64,
     pub cache_creation_input_tokens: u64,
     pub cache_read_input_tokens: u64,
+    /// How many of the cache writes are kept for an hour, which costs more.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub one_hour_cache_creation_input_tokens: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// The tokens that each model has used, by the model's name.
@@ -53,10 +60,16 @@ impl TokenUsage {
 
 impl Sum for TokenUsage {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        let add = |sum: [u64; 4], part: Self| std::array::from_fn(|at| sum[at].saturating_add(part.counts()[at]));
-        let [input_tokens, output_tokens, cache_creation_input_tokens, cache_read_input_tokens] =
-            parts.fold([0; 4], add);
-        Self { input_tokens, output_tokens, cache_creation_input_tokens, cache_read_input_tokens }
+        parts.fold(Self::default(), |sum, part| {
+            let add = |count: fn(&Self) -> u64| count(&sum).saturating_add(count(&part));
+            Self {
+                input_tokens: add(|it| it.input_tokens),
+                output_tokens: add(|it| it.output_tokens),
+                cache_creation_input_tokens: add(|it| it.cache_creation_input_tokens),
+                cache_read_input_tokens: add(|it| it.cache_read_input_tokens),
+                one_hour_cache_creation_input_tokens: add(|it| it.one_hour_cache_creation_input_tokens),
+            }
+        })
     }
 }
 
@@ -88,14 +101,26 @@ impl<'a> Sum<&'a Self> for TokensByModel {
     }
 }
 
+impl ModelPrice {
+    /// A cache write that is kept for an hour costs this many times the price of input.
+    const ONE_HOUR_WRITE_FACTOR: f64 = 2.0;
+
+    /// Returns the cost of `usage` in millionths of a dollar.
+    fn millionths_for(self, usage: TokenUsage) -> f64 {
+        let [input, _, write, _] = self.0;
+        let surcharge = (Self::ONE_HOUR_WRITE_FACTOR * input.0 - write.0).max(0.0);
+        let usual: f64 = self.0.iter().zip(usage.counts()).map(|(rate, count)| rate.0 * count as f64).sum();
+        usual + surcharge * usage.one_hour_cache_creation_input_tokens as f64
+    }
+}
+
 impl PriceList {
     /// The key of the price for every model that has none of its own, so that caps hold for those models too.
     pub const OTHER: &str = "other";
 
     pub fn cost(&self, tokens: &TokensByModel) -> Dollars {
         let cost = |(model, usage): (&String, &TokenUsage)| {
-            let ModelPrice(rates) = self.listed_price(model).or(self.0.get(Self::OTHER))?;
-            Some(rates.iter().zip(usage.counts()).map(|(rate, count)| rate.0 * count as f64).sum::<f64>())
+            Some(self.listed_price(model).or(self.0.get(Self::OTHER))?.millionths_for(*usage))
         };
         Dollars(tokens.0.iter().filter_map(cost).fold(0.0, |sum, more| sum + more).round() / 1e6)
     }
@@ -170,6 +195,7 @@ mod tests {
             output_tokens: 100,
             cache_creation_input_tokens: 10,
             cache_read_input_tokens: 1,
+            one_hour_cache_creation_input_tokens: 0,
         };
         let cost = |model: &str| prices.cost(&TokensByModel([(model.to_owned(), usage)].into())).0;
         assert_eq!([cost("Claude-Opus-5"), cost("claude-opus-4-1"), cost("new")], [0.001234, 0.01211, 0.1111]);

@@ -59,6 +59,12 @@ pub struct AttemptParameters {
     pub continuation: Option<SessionContinuation>,
     /// How many attempts in a row have met a usage limit. Each one doubles the backoff.
     pub limits_met: u32,
+    /// How many attempts in a row have met a refusal that lyx does not recognise.
+    #[serde(default)]
+    pub unrecognised_refusals: u32,
+    /// Whether the step has another model to turn to after this one.
+    #[serde(default)]
+    pub has_fallback: bool,
     /// A lock that the caller holds, if no other process could adopt the attempt. The keeper stops the attempt once
     /// that lock is free.
     pub tether: Option<PathBuf>,

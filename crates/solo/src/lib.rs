@@ -8,9 +8,11 @@
 //! - `review` runs one round of review and fix, as a file that `profile` reads describes it.
 //! - `conflicts` asks a model which of the hub's records contradict each other.
 //! - `trial` gives a task's recorded step to an agent again, to try out edited stencils.
+//! - `live_check` runs one tiny step in a temporary worktree, to see whether a client works on this machine.
 
 mod conflicts;
 mod context;
+mod live_check;
 mod plan;
 mod profile;
 mod prompt;
@@ -30,6 +32,7 @@ use sys::{Error, ErrorCode, Interrupt, Machine, Result, fs};
 use task::TaskFlags;
 
 pub use self::conflicts::RecordConflict;
+pub use self::live_check::run_live_check;
 pub use self::plan::PlanRunReport;
 pub use self::profile::ReviewProfile;
 pub use self::review::ReviewRoundReport;

@@ -61,7 +61,7 @@ impl DriverRequests {
 
     /// Asks the driver to pause if it meets a usage limit, and not to wait for the limit's end.
     pub fn ask_pause_at_usage_limit(&self) -> Result<()> {
-        fs::write(&self.usage_limit_file, "")
+        if self.usage_limit_file.exists() { Ok(()) } else { fs::write(&self.usage_limit_file, "") }
     }
 
     /// Returns whether the driver is to pause for a usage limit that ends at `until`. If so, this stores that time for
@@ -72,8 +72,13 @@ impl DriverRequests {
 
     /// Withdraws the request to pause at a usage limit. Returns when the limit ends, if the driver has paused for one.
     pub fn take_usage_limit_pause(&self) -> Result<Option<Timestamp>> {
-        let until = fs::read_text(&self.usage_limit_file).ok().and_then(|text| text.parse().ok());
+        let until = self.usage_limit_pause();
         fs::remove_file(&self.usage_limit_file).map(|()| until)
+    }
+
+    /// Returns when the usage limit ends for which the driver has paused, if it has paused for one.
+    pub fn usage_limit_pause(&self) -> Option<Timestamp> {
+        fs::read_text(&self.usage_limit_file).ok()?.parse().ok()
     }
 
     /// Leaves an operator's action for the driver to record.

@@ -9,7 +9,7 @@ use evidence::RunPosition;
 use git::{CommitId, ReadStore, TreeId};
 use serde::{Deserialize, Serialize};
 use shed::RowName;
-use shuttle::{Attempt, AttemptEnding, AttemptOutcome, ExpectedOutputs, ModelSpec, Role, TaskDocument};
+use shuttle::{Attempt, AttemptEnding, AttemptOutcome, ExpectedOutputs, LimitKind, ModelSpec, Role, TaskDocument};
 use sys::Result;
 use sys::stored::Stored;
 
@@ -248,6 +248,14 @@ impl AgentStep {
             Some(over.duration_since(outcome.ended).try_into().unwrap_or_default())
         };
         self.attempts.iter().rev().take_while(|attempt| attempt.epoch == epoch).map_while(wait).collect()
+    }
+
+    /// Returns how many of the step's last attempts in a row have met a refusal that lyx does not recognise.
+    pub fn unrecognised_refusals(&self) -> u32 {
+        let is_one = |result: &&AttemptResult| {
+            matches!(result.outcome.ending, AttemptEnding::Limited { kind: LimitKind::Unrecognised, .. })
+        };
+        self.results().rev().take_while(is_one).count().try_into().unwrap_or(u32::MAX)
     }
 
     /// Returns how many tries the step has spent in `epoch`, or in all epochs if that is `None`.

@@ -127,7 +127,7 @@ pub enum PublicVerb {
     /// Watch a whole run on a small project in a temporary folder, with recorded answers in place of a model
     Demo,
     /// Check the machine, the project and the hub for all that could stop a run
-    Doctor,
+    Doctor(doctor::DoctorArguments),
     /// Open a task's worktree in your editor
     Ide(ide::IdeArguments),
     /// Word a bug report or a request about lyx, without secrets or paths, and file it if you confirm
@@ -174,7 +174,7 @@ impl PublicVerb {
             Self::Board(board) => board.verb.run(context),
             Self::Fleet(verb) => verb.run(context),
             Self::Recipe(verb) => verb.run(context),
-            Self::Doctor => doctor::run(context),
+            Self::Doctor(doctor) => doctor.run(context),
             Self::Ide(ide) => ide.run(context),
             Self::Selfreport(report) => report.run(context),
             Self::Completions(completions) => completions.run(context),

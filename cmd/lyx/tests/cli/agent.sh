@@ -49,7 +49,7 @@ on_recover() { work; }
 on_resolve() { report stuck; }
 on_agent() { report; }
 on_master() { :; }
-on_solo() { :; }
+on_solo() { [ -z "$(output answer.txt)" ] || git rev-parse HEAD >"$(output answer.txt)"; }
 afterwards() { :; }
 
 . "$WORLD/script.sh"

@@ -5,7 +5,7 @@ HERE=$(dirname "$0")/..
 model=default source=cold
 while [ $# -gt 0 ]; do
     case $1 in
-    --version) exit ;;
+    --version) cat "$HERE/version" 2>/dev/null || : && exit ;;
     --settings) hook=$(sed -n 's/^ *"command": "\(.*\)"$/\1/p' "$2" | head -n 1) ;;
     --model=*) model=${1#*=} ;;
     --resume=*) source=resume ;;
@@ -19,6 +19,7 @@ tell() { printf '{"hook_event_name": "%s", "session_id": "%s", "transcript_path"
 work() {
     printf '{"message": {"id": "%s", "model": "%s", "usage": {"input_tokens": 1000000}}}\n' $$ "$model" >>"$log"
     sh "$HERE/agent.sh"
+    if [ -e "$HERE/last-refusal" ]; then tell StopFailure ', "error": "unknown", "last_assistant_message": "Not this"'; fi
 }
 
 tell SessionStart
@@ -26,8 +27,11 @@ if [ -e "$HERE/last-words" ]; then
     cat "$HERE/last-words" >>"$log" && rm "$HERE/last-words"
     exit 1
 elif [ -e "$HERE/$model.limited" ]; then
-    printf '{"quotaLimits": {"status": "rejected", "resetsAt": %s}}\n' "$(cat "$HERE/$model.limited")" >>"$log"
+    printf '{"quotaLimits": {"status": "rejected", "resetsAt": %s, "rateLimitType": "%s"}}\n' \
+        "$(cat "$HERE/$model.limited")" "$(cat "$HERE/window" 2>/dev/null || :)" >>"$log"
     tell StopFailure ", \"error\": \"$(cat "$HERE/$model.error" 2>/dev/null || echo rate_limit)\""
+elif [ -e "$HERE/$model.refusal" ]; then
+    tell StopFailure ", \"error\": \"unknown\", \"last_assistant_message\": \"$(cat "$HERE/$model.refusal")\""
 elif [ -e "$HERE/has-subagent" ] && rm "$HERE/has-subagent"; then
     tell Stop ', "last_assistant_message": "Which way?", "background_tasks": [{}]'
     for event in PreToolUse PostToolUse; do tell $event ', "agent_id": "helper"'; done

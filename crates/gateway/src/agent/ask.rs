@@ -95,6 +95,8 @@ impl Gateway<'_> {
             complaints_allowed: self.settings.attempts.saturating_sub(step.tries_spent(Some(epoch)) + 1),
             continuation: self.continuation(assignment, &step, model.engine)?,
             limits_met: step.usage_limit_waits(epoch).len().try_into().unwrap_or(u32::MAX),
+            unrecognised_refusals: step.unrecognised_refusals(),
+            has_fallback: false,
             spec: model.clone(),
             tether: None,
             reminder: edit_hook,

@@ -3,6 +3,7 @@
 //! Each task has a detached driver of its own, and all that is known of it is in its record. So a drain that is killed
 //! loses nothing: the next one counts the drivers that are alive, and resumes the tasks whose drivers are not.
 
+mod new_clients;
 mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +14,7 @@ use board::BoardContents;
 use fabric::{Hub, Slug};
 use serde::Serialize;
 use settings::config::{self, Config};
-use shuttle::Dollars;
+use shuttle::{Dollars, UsageLimit};
 use status::{ListedTask, ListedTaskState, TaskList, TaskState};
 use steering::TaskNotice;
 use steering::board_outcome::update_board;
@@ -21,6 +22,7 @@ use sys::clock::{self, Timestamp};
 use sys::{Error, ErrorCode, Interrupt, Lock, Machine, Result, SleepInhibitor, fs};
 use task::{DrainBudget, DrainState, DriverRequests, TaskFlags, board_of, flags_of};
 
+use crate::drain::new_clients::FailedClients;
 use crate::drain::turn::TurnHistory;
 use crate::shared_fault::{PreflightGate, SharedFault, is_in_preflight};
 
@@ -73,6 +75,7 @@ struct RunningDrain<'a> {
     turns: BTreeMap<Slug, TurnHistory>,
     /// The reasons of which the drain has notified the person itself, because the task had no driver to do so.
     notified_reasons: BTreeSet<Option<String>>,
+    failed_clients: FailedClients,
 }
 
 /// Has the drain on this machine start no more tasks, and asks the board's running tasks to pause. Returns those tasks.
@@ -129,6 +132,7 @@ impl Drain<'_> {
             branch,
             turns: Default::default(),
             notified_reasons: Default::default(),
+            failed_clients: Default::default(),
         };
         let report = in_progress.run_loop()?;
         let jobs = in_progress.saved_state.jobs.filter(|_| !report.tasks.iter().all(ListedTask::is_done));
@@ -146,6 +150,7 @@ impl RunningDrain<'_> {
         let was_done = BTreeSet::from_iter(
             TaskList::of_board(hub)?.tasks.into_iter().filter(ListedTask::is_done).map(|it| it.slug),
         );
+        let meter = status::cost::meter_of(hub);
         let mut stopped = None;
         let mut caught_up = Instant::now();
         let mut preflight_gate = PreflightGate::default();
@@ -154,7 +159,7 @@ impl RunningDrain<'_> {
                 caught_up = self.catch_up().map(|()| Instant::now())?;
             }
             let start = Instant::now();
-            let cost = self.budget.update_cost(&status::cost::meter_of(hub), &config::prices_or_shipped(hub)?)?;
+            let cost = self.budget.update_cost(&meter, &config::prices_or_shipped(hub)?)?;
             let contents = board_of(hub).contents()?;
             let mut tasks = TaskList::of(hub, &contents, &|slug| self.default_flags_for(slug))?.tasks;
             let configuration = turn::configuration_hash(hub);
@@ -179,8 +184,13 @@ impl RunningDrain<'_> {
             if stopped.is_some() {
                 running.iter().try_for_each(|task| DriverRequests::of(&hub.pair(&task.slug)).ask_pause())?;
             }
-            if interrupt.wants_stop() || (running.is_empty() && starting.is_empty() && (stopped.is_some() || !watches))
-            {
+            // A task that waits for one model would keep its place from one that needs another.
+            if starting.len() < due.len() && meter.limits().iter().any(UsageLimit::leaves_other_models_free) {
+                running.iter().try_for_each(|it| DriverRequests::of(&hub.pair(&it.slug)).ask_pause_at_usage_limit())?;
+            }
+            let has_more_to_do = watches || tasks.iter().any(|task| turn::is_paused_at_a_limit(task, hub));
+            let is_idle = running.is_empty() && starting.is_empty();
+            if interrupt.wants_stop() || (is_idle && (stopped.is_some() || !has_more_to_do)) {
                 return Ok(DrainReport {
                     stopped: stopped.filter(|_| tasks.iter().any(|it| !it.is_done())),
                     tasks,
@@ -312,10 +322,13 @@ impl RunningDrain<'_> {
     }
 
     /// Starts or resumes the task with a driver in the background.
-    fn start(&self, slug: &Slug, contents: &BoardContents) -> Result<()> {
+    fn start(&mut self, slug: &Slug, contents: &BoardContents) -> Result<()> {
         let Drain { machine, hub, flags, .. } = &self.drain;
-        crate::start::prepare(machine, hub, contents.require(slug)?, flags, self.default_flags_for(slug))?
-            .detach(machine)
-            .map(drop)
+        let flags = crate::start::flags_for(hub, contents.require(slug)?, flags, self.default_flags_for(slug))?;
+        self.failed_clients.require_working(&self.drain, &hub.pair(slug), flags.clone())?;
+        if self.is_paused() {
+            return Ok(());
+        }
+        crate::start::prepare(machine, hub, slug, flags)?.detach(machine).map(drop)
     }
 }

@@ -62,7 +62,11 @@ impl TurnHistory {
         match task.status {
             _ if self.start_error.is_some() => has_changed || (watches && is_long_ago),
             ListedTaskState::Run(TaskState::Interrupted) => self.deaths < DEATH_LIMIT,
-            ListedTaskState::Run(TaskState::Paused) => false,
+            ListedTaskState::Run(TaskState::Paused) => {
+                DriverRequests::of(pair).usage_limit_pause().is_some_and(|end| {
+                    has_changed || status::cost::meter_of(&pair.hub).limits().iter().all(|limit| limit.until != end)
+                })
+            }
             _ => has_changed || has_a_new_base || has_a_person_acted(pair) || (task.has_pull_request && is_long_ago),
         }
     }
@@ -73,6 +77,13 @@ impl TurnHistory {
         let tip = pair.origin().and_then(|origin| pair.hub.warp().tip(&origin.parent)).ok().flatten();
         tip.is_some_and(|tip| *self.faulty_tip.get_or_insert_with(|| tip.clone()) != tip)
     }
+}
+
+/// Whether the task has given up its place in the drain at a usage limit, and is to go on when that ends.
+pub(super) fn is_paused_at_a_limit(task: &ListedTask, hub: &Hub) -> bool {
+    task.status == ListedTaskState::Run(TaskState::Paused)
+        && !task.is_anothers
+        && DriverRequests::of(&hub.pair(&task.slug)).usage_limit_pause().is_some()
 }
 
 /// Whether a person has acted on the task since it stopped, such as by approving, answering or amending it.

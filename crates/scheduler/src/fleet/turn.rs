@@ -163,7 +163,8 @@ impl WorkerTurn<'_> {
         {
             landing::fast_forward_to_remote(hub, &Branch::new(parent), remote)?;
         }
-        let locked = start::prepare(machine, hub, entry, &orders.flags, orders.flags.clone())?;
+        let flags = start::flags_for(hub, entry, &orders.flags, orders.flags.clone())?;
+        let locked = start::prepare(machine, hub, &entry.slug, flags)?;
         // An ordinary run goes on without its claim while the remote cannot be reached. A worker must not start a
         // driver in that state.
         locked.claim.as_ref().map(|claim| claim.confirm()).transpose()?;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use confine::ProviderAccess;
+use lazy_regex::{regex_captures, regex_is_match};
 use reed::TerminalKey;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,7 +12,7 @@ use sys::{Machine, Result, fs};
 
 use super::events::{text_of, time_of};
 use super::interface::{ClientCapabilities, ClientDescription, read_state_file};
-use super::{AgentClient, AgentCommand, ClientInvocation, LogEvent, ProviderFailure, words};
+use super::{AgentClient, AgentCommand, ClientInvocation, FullWindow, LogEvent, ProviderFailure, words};
 use crate::TokenUsage;
 
 /// Claude Code, Anthropic's agent program, as lyx starts and follows it.
@@ -57,6 +58,17 @@ const RETRIES: (&str, &str) = ("CLAUDE_CODE_MAX_RETRIES", "3");
 /// With these variables set, Claude Code would fire no hook, log no tokens, or wait out a limit by itself for ever.
 const CLEARED_VARIABLES: [&str; 3] =
     ["CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SKIP_PROMPT_HISTORY", "CLAUDE_CODE_RETRY_WATCHDOG"];
+
+const FIXED_VARIABLES: [(&str, &str); 3] = [
+    // A turn that ends with a wake-up scheduled would be taken for the end of the work.
+    ("CLAUDE_CODE_DISABLE_CRON", "1"),
+    // All worktrees of a project share one memory with the user's own sessions.
+    ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+    // A session that is older than this may be met by a dialog that offers to resume from a summary.
+    ("CLAUDE_CODE_RESUME_THRESHOLD_MINUTES", "10000000"),
+];
+/// The tools that move a session to another worktree, or find the user's other sessions.
+const TOOLS_THAT_LEAVE: [&str; 3] = ["EnterWorktree", "ExitWorktree", "ListAgents"];
 
 /// The files and folders in Claude Code's own folder that it obeys or runs.
 const SETTINGS_FILES: &str = "settings.json settings.local.json CLAUDE.md keybindings.json agents commands hooks \
@@ -177,15 +189,6 @@ impl AgentClient for ClaudeCode {
 
     fn read_log_line(&self, line: &Value) -> Vec<LogEvent> {
         let message = &line["message"];
-        let response = || {
-            // Claude Code logs its own error messages as the responses of a model with this name.
-            let model = text_of(&message["model"]).filter(|model| model != "<synthetic>")?;
-            Some(LogEvent::Response {
-                id: text_of(&message["id"])?,
-                model,
-                usage: TokenUsage::deserialize(&message["usage"]).ok()?,
-            })
-        };
         let call = |block: &Value| match block["type"].as_str()? {
             "tool_use" => Some(LogEvent::CallStarted {
                 id: text_of(&block["id"])?,
@@ -196,13 +199,17 @@ impl AgentClient for ClaudeCode {
             }
             _ => None,
         };
-        let reset = time_of(&line["quotaLimits"]["resetsAt"]).filter(|_| line["quotaLimits"]["status"] == "rejected");
-        let failed = line["error"].as_str().filter(|_| line["isApiErrorMessage"] == true).map(|kind| {
-            let text = message["content"][0]["text"].as_str().unwrap_or_default();
-            LogEvent::RequestFailed(self.classify_failure(kind, text), format!("{text} ({kind})"))
+        let text = message["content"][0]["text"].as_str().unwrap_or_default();
+        let error = line["error"].as_str().filter(|_| line["isApiErrorMessage"] == true);
+        let failed = error.map(|kind| {
+            let needs_credit = line["apiErrorCode"] == "credits_required";
+            let cause = if needs_credit { ProviderFailure::Billing } else { self.classify_failure(kind, text) };
+            LogEvent::RequestFailed(cause, format!("{text} ({kind})"))
         });
+        let window = read_quota(&line["quotaLimits"]).or_else(|| error.and_then(|_| read_spend_limit(text)));
         let calls = message["content"].as_array().into_iter().flatten().filter_map(call);
-        response().into_iter().chain(calls).chain(reset.map(LogEvent::LimitResets)).chain(failed).collect()
+        let response = read_response(message).or_else(|| read_compaction(line));
+        response.into_iter().chain(calls).chain(window.map(LogEvent::WindowFull)).chain(failed).collect()
     }
 
     fn subagent_logs(&self, log: &Path) -> Vec<PathBuf> {
@@ -217,6 +224,9 @@ impl AgentClient for ClaudeCode {
 
     fn classify_failure(&self, kind: &str, message: &str) -> ProviderFailure {
         match kind {
+            _ if regex_is_match!(r"(?i)usage credits|your specified (workspace )?API usage limits", message) => {
+                ProviderFailure::Billing
+            }
             "rate_limit" => ProviderFailure::Limit,
             "overloaded" | "server_error" => ProviderFailure::Outage,
             "authentication_failed" | "oauth_org_not_allowed" | "cloud_credential_error" | "verification_required" => {
@@ -225,17 +235,56 @@ impl AgentClient for ClaudeCode {
             "billing_error" | "account_on_hold" => ProviderFailure::Billing,
             "model_not_found" => ProviderFailure::Model,
             "invalid_request" if message.contains("single-exchange") => ProviderFailure::TooLong,
-            _ => ProviderFailure::Other,
+            "invalid_request" if regex_is_match!("too (long|large)", message) => ProviderFailure::Conversation,
+            "max_output_tokens" => ProviderFailure::Conversation,
+            _ => ProviderFailure::Unrecognised,
         }
     }
+
+    fn leaves_the_step(&self, tool: &str, input: &Value) -> bool {
+        TOOLS_THAT_LEAVE.contains(&tool) || (tool == "Agent" && input["isolation"].is_string())
+    }
+}
+
+fn read_response(message: &Value) -> Option<LogEvent> {
+    // Claude Code logs its own error messages as the responses of a model with this name.
+    let model = text_of(&message["model"]).filter(|model| model != "<synthetic>")?;
+    let for_an_hour = message["usage"]["cache_creation"]["ephemeral_1h_input_tokens"].as_u64().unwrap_or(0);
+    let usage = TokenUsage::deserialize(&message["usage"]).ok()?;
+    let usage = TokenUsage { one_hour_cache_creation_input_tokens: for_an_hour, ..usage };
+    Some(LogEvent::Response { id: text_of(&message["id"])?, model: Some(model), usage })
+}
+
+/// Estimates the request that has compacted a conversation, since the log has only the sizes before and after. The
+/// conversation is in the cache, and what is left of it is mostly the summary.
+fn read_compaction(line: &Value) -> Option<LogEvent> {
+    let sizes = &line["compactMetadata"];
+    let usage = TokenUsage {
+        cache_read_input_tokens: sizes["preTokens"].as_u64()?,
+        output_tokens: sizes["postTokens"].as_u64().unwrap_or(0),
+        ..TokenUsage::default()
+    };
+    Some(LogEvent::Response { id: text_of(&line["uuid"])?, model: None, usage })
+}
+
+/// Reads the window of a subscription whose quota is used up.
+fn read_quota(quota: &Value) -> Option<FullWindow> {
+    let resets_at = time_of(&quota["resetsAt"]).filter(|_| quota["status"] == "rejected")?;
+    let is_for_all_models = matches!(quota["rateLimitType"].as_str(), Some("five_hour" | "seven_day"));
+    Some(FullWindow { resets_at, is_for_all_models })
+}
+
+/// Reads the end of a spend limit that was set in the Console, which only the error's text names.
+fn read_spend_limit(text: &str) -> Option<FullWindow> {
+    let (_, day, time) = regex_captures!(r"regain access on ([0-9-]{10}) at ([0-9:]{5}) UTC", text)?;
+    Some(FullWindow { resets_at: format!("{day}T{time}:00Z").parse().ok()?, is_for_all_models: true })
 }
 
 /// Returns the variables that lyx sets for Claude Code. They are in lyx's settings file too, since the user's settings
 /// would override the environment.
 fn variables_for<'a>(invocation: &'a ClientInvocation<'_>) -> impl Iterator<Item = (&'a str, &'a str)> {
     let effort = invocation.effort_at_least_low().map(|effort| ("CLAUDE_CODE_EFFORT_LEVEL", effort));
-    // A turn that ends with a wake-up scheduled would be taken for the end of the work.
-    CLEARED_VARIABLES.into_iter().map(|name| (name, "")).chain([("CLAUDE_CODE_DISABLE_CRON", "1")]).chain(effort)
+    CLEARED_VARIABLES.into_iter().map(|name| (name, "")).chain(FIXED_VARIABLES).chain(effort)
 }
 
 /// Returns the content of lyx's settings file for Claude Code. A flag names that file, so that nothing is written to
@@ -256,6 +305,7 @@ fn settings_for(invocation: &ClientInvocation<'_>) -> Value {
     let denied: Vec<String> = read_only.iter().map(deny).collect();
     json!({
         "disableAllHooks": false,
+        "crossSessionInbound": "refuse",
         "env": Value::from_iter(variables_for(invocation)),
         "permissions": { "additionalDirectories": folders, "deny": denied },
         "hooks": Value::from_iter(HOOKS.map(on)),

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use confine::ProviderAccess;
 use reed::TerminalKey;
 use serde_json::{Value, json};
-use sys::{Error, ErrorCode, IoContext, Machine, Result, fs};
+use sys::{Error, ErrorCode, IoContext, Machine, Result, process};
 
 use super::events::{text_of, time_of};
 use super::interface::{ClientCapabilities, ClientDescription, read_state_file};
-use super::{AgentClient, AgentCommand, ClientInvocation, LogEvent, ProviderFailure, words};
+use super::{AgentClient, AgentCommand, ClientInvocation, FullWindow, LogEvent, ProviderFailure, words};
 use crate::TokenUsage;
 
 /// Codex, OpenAI's agent program, as lyx starts and follows it.
@@ -33,8 +34,20 @@ const CAPABILITIES: ClientCapabilities = ClientCapabilities {
     cancel_key: TerminalKey::Escape,
 };
 
-/// The events for which Codex is to call the keeper.
-const HOOKS: [&str; 6] = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "SubagentStart", "Stop"];
+/// The events for which Codex is to call the keeper. A long session that is resumed is compacted before it starts.
+const HOOKS: [&str; 7] =
+    ["PreCompact", "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "SubagentStart", "Stop"];
+const FIXED_SETTINGS: [&str; 5] = [
+    "features.hooks=true",
+    "check_for_update_on_startup=false",
+    // Near a limit, a dialog would offer a smaller model.
+    "notice.hide_rate_limit_model_nudge=true",
+    // Memories would pass between steps, tasks and the user's own sessions.
+    "memories.use_memories=false",
+    "memories.generate_memories=false",
+];
+/// How long Codex may take to list its models.
+const CATALOG_LIMIT: Duration = Duration::from_secs(15);
 /// The longest prompt that Codex takes, in characters.
 const PROMPT_LIMIT: usize = 1 << 20;
 /// The longest prompt that is passed as an argument, in bytes. It leaves a margin below the kernel's limit.
@@ -42,8 +55,9 @@ const ARGUMENT_LIMIT: usize = 100_000;
 /// The argument in place of a prompt that cannot be one. When Codex submits it, the hook shows that no dialog is open,
 /// so the keeper blocks it and types the real prompt.
 const PLACEHOLDER_PROMPT: &str = "The task follows.";
-/// Parts of the messages that Codex reports as usage limits, although no waiting ends them.
-const BILLING_MESSAGES: [&str; 3] = ["Quota exceeded", "To use Codex with your ChatGPT plan", "is out of credits"];
+/// Parts of the messages that Codex reports as usage limits, although no waiting ends them unless a window is full too.
+const BILLING_MESSAGES: [&str; 4] =
+    ["Quota exceeded", "To use Codex with your ChatGPT plan", "is out of credits", "You hit your spend cap"];
 
 /// The files and folders in Codex's own folder that it obeys or runs.
 const SETTINGS_FILES: &str = "config.toml hooks.json AGENTS.md AGENTS.override.md prompts rules";
@@ -59,8 +73,7 @@ impl AgentClient for Codex {
 
     fn provider_access(&self, machine: &Machine) -> ProviderAccess {
         let folder = machine.folder_from_variable("CODEX_HOME", ".codex").unwrap_or_default();
-        let config: toml::Table =
-            fs::read_text(&folder.join("config.toml")).ok().and_then(|it| it.parse().ok()).unwrap_or_default();
+        let config = users_config(machine);
         let text = |value: &toml::Value| value.as_str().map(String::from);
         let mut provider = ProviderAccess {
             variables: words("CODEX_ OPENAI_"),
@@ -104,8 +117,8 @@ impl AgentClient for Codex {
         let hooks = HOOKS
             .map(|event| format!("hooks.{event}=[{{hooks=[{{type=\"command\",command={}}}]}}]", json!(hook_command)));
         let effort = invocation.effort_at_least_low().map(|effort| format!("model_reasoning_effort={}", json!(effort)));
-        let fixed = ["features.hooks=true", "check_for_update_on_startup=false"].map(String::from);
-        for setting in hooks.into_iter().chain(fixed).chain(effort) {
+        let fixed = FIXED_SETTINGS.map(String::from);
+        for setting in hooks.into_iter().chain(fixed).chain(effort).chain(declined_upgrades(invocation)) {
             command.arg("--config").arg(setting);
         }
         command.args(model.map(|model| format!("--model={model}")));
@@ -115,7 +128,7 @@ impl AgentClient for Codex {
             command.arg("-");
             return Ok(command.into());
         }
-        sys::process::read_from_terminal(&mut command);
+        process::read_from_terminal(&mut command);
         let prompt_to_type =
             Some(prompt.clone()).filter(|prompt| prompt.len() > ARGUMENT_LIMIT || prompt.contains('\0'));
         command.arg(if prompt_to_type.is_some() { PLACEHOLDER_PROMPT } else { &prompt });
@@ -123,8 +136,7 @@ impl AgentClient for Codex {
     }
 
     fn trusts(&self, machine: &Machine, project: &Path) -> Option<bool> {
-        let text = read_state_file(machine, "CODEX_HOME", ".codex", "config.toml").unwrap_or_default();
-        let config: toml::Table = text.parse().unwrap_or_default();
+        let config = users_config(machine);
         let of_the_project = config.get("projects").and_then(|projects| projects.get(&*project.to_string_lossy()));
         Some(of_the_project.and_then(|it| it.get("trust_level")?.as_str()) == Some("trusted"))
     }
@@ -133,11 +145,7 @@ impl AgentClient for Codex {
         let payload = &line["payload"];
         let event = match (line["type"].as_str(), payload["type"].as_str()) {
             (Some("token_usage_record"), _) => read_response(payload),
-            (_, Some("token_count")) => {
-                let windows = ["primary", "secondary"].map(|name| &payload["rate_limits"][name]).into_iter();
-                let full = windows.filter(|window| window["used_percent"].as_f64() >= Some(100.0));
-                full.filter_map(|window| time_of(&window["resets_at"])).max().map(LogEvent::LimitResets)
-            }
+            (_, Some("token_count")) => read_full_window(&payload["rate_limits"]).map(LogEvent::WindowFull),
             (_, Some("item_completed")) => text_of(&payload["item"]["id"])
                 .zip(payload["item"]["status"].as_str())
                 .map(|(id, status)| LogEvent::CallEnded { id, failed: status == "failed" }),
@@ -158,6 +166,35 @@ impl AgentClient for Codex {
     }
 }
 
+/// Returns the user's `config.toml`, or an empty table if it cannot be read.
+fn users_config(machine: &Machine) -> toml::Table {
+    let text = read_state_file(machine, "CODEX_HOME", ".codex", "config.toml").unwrap_or_default();
+    text.parse().unwrap_or_default()
+}
+
+/// Returns the setting which says that the user has seen the offer of each model's successor. Without it, Codex opens
+/// with a dialog if it is given an older model. Returns `None` if no dialog can come, or Codex does not list its models.
+fn declined_upgrades(invocation: &ClientInvocation<'_>) -> Option<String> {
+    let names_a_model = || invocation.model.is_some() || users_config(invocation.machine).contains_key("model");
+    if invocation.is_headless || !names_a_model() {
+        return None;
+    }
+    let listed = process::capture(process::command(invocation.program).args(["debug", "models"]), &[], CATALOG_LIMIT);
+    let catalog: Value = serde_json::from_slice(&listed.ok()?.stdout).ok()?;
+    let upgrade = |model: &Value| Some((text_of(&model["slug"])?, text_of(&model["upgrade"]["model"])?.into()));
+    let upgrades = toml::Table::from_iter(catalog["models"].as_array()?.iter().filter_map(upgrade));
+    Some(format!("notice.model_migrations={}", toml::Value::Table(upgrades)))
+}
+
+/// Reads the full window that resets last. The limit `codex` is the account's, and any other is that of some models.
+fn read_full_window(limits: &Value) -> Option<FullWindow> {
+    let windows = ["primary", "secondary"].map(|name| &limits[name]).into_iter();
+    let full = windows.filter(|window| window["used_percent"].as_f64() >= Some(100.0));
+    let resets_at = full.filter_map(|window| time_of(&window["resets_at"])).max()?;
+    let is_for_all_models = matches!(limits["limit_id"].as_str(), None | Some("codex"));
+    Some(FullWindow { resets_at, is_for_all_models })
+}
+
 fn read_response(record: &Value) -> Option<LogEvent> {
     let count = |name: &str| record["usage"][name].as_u64().unwrap_or(0);
     let written = count("cache_write_input_tokens");
@@ -168,12 +205,9 @@ fn read_response(record: &Value) -> Option<LogEvent> {
         output_tokens: count("output_tokens"),
         cache_creation_input_tokens: written,
         cache_read_input_tokens: read,
+        ..TokenUsage::default()
     };
-    Some(LogEvent::Response {
-        id: text_of(&record["response_id"])?,
-        model: text_of(&record["model"]).unwrap_or_default(),
-        usage,
-    })
+    Some(LogEvent::Response { id: text_of(&record["response_id"])?, model: text_of(&record["model"]), usage })
 }
 
 fn read_failure(error: &Value) -> Option<LogEvent> {
@@ -185,6 +219,7 @@ fn read_failure(error: &Value) -> Option<LogEvent> {
         None => (info.as_str().unwrap_or_default(), None),
     };
     let cause = match (kind, status) {
+        _ if message.contains("refresh token was already used") => ProviderFailure::LoginRenewal,
         ("unauthorized", _) | (_, Some(401)) => ProviderFailure::Login,
         ("usage_limit_exceeded", _) if BILLING_MESSAGES.iter().any(|words| message.contains(words)) => {
             ProviderFailure::Billing
@@ -198,7 +233,8 @@ fn read_failure(error: &Value) -> Option<LogEvent> {
             ProviderFailure::Outage
         }
         _ if message.starts_with("stream disconnected") => ProviderFailure::Outage,
-        _ => ProviderFailure::Other,
+        ("context_window_exceeded", _) => ProviderFailure::Conversation,
+        _ => ProviderFailure::Unrecognised,
     };
     Some(LogEvent::TurnFailed(cause, message.to_owned()))
 }

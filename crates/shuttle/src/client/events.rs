@@ -2,28 +2,35 @@
 
 use serde_json::Value;
 use sys::clock::Timestamp;
-use sys::{Error, ErrorCode};
 
-use super::interface::ClientDescription;
-use crate::{AttemptEnding, TokenUsage};
+use crate::TokenUsage;
 
 /// An event that a line of a client's log reports.
 #[derive(Debug, PartialEq)]
 pub(crate) enum LogEvent {
-    /// The model has responded. The same response may be logged several times, and the last one counts.
-    Response { id: String, model: String, usage: TokenUsage },
+    /// The model has responded. The same response may be logged several times, and the last one counts. If it names no
+    /// model, it has that of the response before it.
+    Response { id: String, model: Option<String>, usage: TokenUsage },
     /// A tool call has started. `signature` is the tool's name, a space, and the tool's input.
     CallStarted { id: String, signature: String },
     /// A tool call has ended.
     CallEnded { id: String, failed: bool },
-    /// A usage limit is reached, and resets at this time.
-    LimitResets(Timestamp),
+    /// The quota of a usage window is used up.
+    WindowFull(FullWindow),
     /// A turn of the agent has started or ended.
     Turn { is_over: bool },
     /// A turn has failed, with this message from the client.
     TurnFailed(ProviderFailure, String),
     /// A request has failed with this message, but the client may yet go on.
     RequestFailed(ProviderFailure, String),
+}
+
+/// A span of time, such as five hours or a week, whose quota of usage an account has used up.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct FullWindow {
+    pub resets_at: Timestamp,
+    /// Whether the quota is the whole account's, and not that of some models.
+    pub is_for_all_models: bool,
 }
 
 /// The reason why a request to a model's provider has failed.
@@ -35,32 +42,18 @@ pub(crate) enum ProviderFailure {
     Outage,
     /// The login is missing, has expired or is not allowed.
     Login,
-    /// The account has no credit, or is on hold.
+    /// The login could not be renewed, perhaps because another session has just done that.
+    LoginRenewal,
+    /// The account has no credit, has reached a cap on spending, or is on hold.
     Billing,
     /// The model does not exist, or the account may not use it.
     Model,
     /// The prompt alone is more than the model takes.
     TooLong,
-    Other,
-}
-
-impl ProviderFailure {
-    /// Returns how an attempt ends when `client` reports this failure with `message`.
-    pub fn ending(self, client: &ClientDescription, message: &str) -> AttemptEnding {
-        let title = client.title;
-        let detail = sys::text::shorten(message, 500);
-        let hint = match self {
-            Self::Limit | Self::Outage => return AttemptEnding::Limited { detail, until: None },
-            Self::Other => return AttemptEnding::Died { detail },
-            Self::Login => format!("log in again: {}", client.login_command),
-            Self::Billing => format!("add credit to the account that {title} uses"),
-            Self::Model => "name a model that the account has, in `lyx config` or with --model".to_owned(),
-            Self::TooLong => "shorten the stencil or the intent, or name a model that takes more".to_owned(),
-        };
-        AttemptEnding::Unusable {
-            error: Error::new(ErrorCode::Client, format!("the provider refused {title}: {detail}")).hint(hint),
-        }
-    }
+    /// The agent's own conversation is the cause, as when it has outgrown the model.
+    Conversation,
+    /// lyx does not know this refusal.
+    Unrecognised,
 }
 
 /// Returns a JSON value's text, if it is a string.

@@ -52,9 +52,15 @@ pub(crate) trait AgentClient {
         Vec::new()
     }
 
-    /// Classifies the error that a `StopFailure` hook reports, by its `kind` and its `message`.
+    /// Classifies the error that a `StopFailure` hook reports, by its `kind` and its `message`. For a dialog, `kind` is
+    /// empty and `message` is the dialog's text.
     fn classify_failure(&self, _kind: &str, _message: &str) -> ProviderFailure {
-        ProviderFailure::Other
+        ProviderFailure::Unrecognised
+    }
+
+    /// Whether this call of a tool would take the agent out of its worktree, or to another session.
+    fn leaves_the_step(&self, _tool: &str, _input: &Value) -> bool {
+        false
     }
 
     /// Whether this line of a silent client's screen says that the client is waiting for its provider.

@@ -9,6 +9,8 @@ use sys::Machine;
 /// All that a client needs to know in order to build the command for one attempt.
 pub(crate) struct ClientInvocation<'a> {
     pub machine: &'a Machine,
+    /// The path of the client's program.
+    pub program: &'a Path,
     /// The shell command that passes a hook's event from its stdin to the keeper, and prints the keeper's answer.
     pub hook_command: &'a str,
     /// The attempt's scratch folder, in which the client's command may keep files.

@@ -14,7 +14,7 @@ mod interface;
 mod invocation;
 mod name;
 
-pub(crate) use self::events::{LogEvent, ProviderFailure};
+pub(crate) use self::events::{FullWindow, LogEvent, ProviderFailure};
 pub(crate) use self::interface::AgentClient;
 pub use self::invocation::SessionContinuation;
 pub(crate) use self::invocation::{AgentCommand, ClientInvocation};

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use reed::{AgentTerminal, TerminalKey};
 use sys::Result;
 
+use super::screen::shows_dialog;
+
 /// The pause before each keystroke. A client takes keys that come together for one key, or for part of a paste.
 const PAUSE: Duration = Duration::from_millis(400);
 /// The waits before each further Enter. A client that is busy drawing can lose an Enter, and another one on an empty
@@ -62,6 +64,7 @@ impl<'a> KeystrokeQueue<'a> {
         match stroke {
             Keystroke::Press(key) => self.terminal.press(key),
             Keystroke::Paste(text) => self.terminal.paste(&text),
+            Keystroke::EnterAgain if shows_dialog(&self.terminal.screen()) => Ok(()),
             Keystroke::EnterAgain => self.terminal.press(TerminalKey::Enter),
         }
     }

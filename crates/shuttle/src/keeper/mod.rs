@@ -1,17 +1,18 @@
 //! The keeper: a detached process that runs one attempt to its end, and then ends every process that the agent started.
 
+mod backoff;
 mod confinement;
 mod keystrokes;
 mod monitor;
+mod screen;
 mod socket;
 
 use std::path::Path;
-use std::time::Duration;
 
 use confine::{ProgramConfinement, Workplace};
 use reed::{AgentTerminal, TerminalHost};
 use sys::reap::ProcessTree;
-use sys::{Error, ErrorCode, IoContext, Lease, Lock, Machine, Result, clock, fs, stored};
+use sys::{Error, ErrorCode, IoContext, Lease, Lock, Machine, Result, fs, stored};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::monitor::AgentMonitor;
@@ -21,9 +22,8 @@ pub(crate) use self::socket::{ask_to_stop, send_request};
 use crate::client::{AgentCommand, ClientInvocation};
 use crate::orders::KeeperOrders;
 use crate::session::ClientSession;
-use crate::{AgentEngine, Attempt, AttemptEnding, AttemptOutcome, UsageLimit};
+use crate::{AgentEngine, Attempt, AttemptEnding, AttemptOutcome, LimitKind};
 
-const LONGEST_BACKOFF: Duration = Duration::from_secs(1800);
 /// `EX_TEMPFAIL`, by which a `command` agent says that its provider has told it to wait.
 const TRY_LATER: i32 = 75;
 
@@ -58,19 +58,12 @@ async fn run_attempt(machine: &Machine, attempt: &Attempt) -> Result<AttemptOutc
         outcome = run_agent(machine, attempt, &orders, &lease, &listener, confinement.as_ref()).await;
     }
     confinement.map(ProgramConfinement::leave_git_directory).transpose()?;
-    let mut outcome = outcome?;
+    let outcome = outcome?;
     if orders.enclosing.as_ref().is_none_or(|it| it.boundary.workplace != Workplace::UsersCheckout) {
         // If this fails, the attempt is only taken for lost after a power cut. The driver reports a broken worktree.
         let _ = attempt.make_work_durable(&orders.worktree);
     }
-    if let AttemptEnding::Limited { detail, until } = &mut outcome.ending {
-        let first = orders.allowance.backoff;
-        let backoff = first.saturating_mul(2u32.saturating_pow(orders.job.limits_met)).min(LONGEST_BACKOFF.max(first));
-        let after_backoff = clock::now().checked_add(backoff).unwrap_or(outcome.ended);
-        let until = *until.insert(until.filter(|until| *until > clock::now()).unwrap_or(after_backoff));
-        orders.meter.record_limit(&UsageLimit { spec: orders.job.spec, until, detail: detail.clone() })?;
-    }
-    Ok(outcome)
+    Ok(AttemptOutcome { ending: backoff::record_any_limit(outcome.ending, &orders)?, ..outcome })
 }
 
 /// Starts the agent once, and watches it until the attempt has an ending.
@@ -175,6 +168,7 @@ fn agent_command(
             let hook = shell_words::join(machine.helper_argv("hook").iter().map(String::as_str).chain(socket.to_str()));
             let invocation = ClientInvocation {
                 machine,
+                program,
                 hook_command: &hook,
                 attempt_folder: &attempt.folder,
                 prompt_file: &attempt.prompt(),
@@ -218,9 +212,7 @@ fn ending_for_exit(code: i32, screen: &str, session: Option<&mut ClientSession<'
     };
     match (session, code) {
         (Some(session), _) => session.ending_for_exit(detail),
-        (None, TRY_LATER) => {
-            AttemptEnding::Limited { detail: sys::text::shorten_keeping_end(&detail, 500), until: None }
-        }
+        (None, TRY_LATER) => AttemptEnding::limited(LimitKind::Model, sys::text::shorten_keeping_end(&detail, 500)),
         // The shell's codes for a program that is missing or not executable.
         (None, 126 | 127) => AttemptEnding::Unusable {
             error: Error::new(ErrorCode::MissingProgram, format!("the agent's command cannot be run: {detail}"))

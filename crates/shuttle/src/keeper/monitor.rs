@@ -7,13 +7,19 @@ use sys::{Error, ErrorCode, Lease, Lock, Result, fs, stored};
 
 use super::KeeperRequest;
 use super::keystrokes::KeystrokeQueue;
+use super::screen::{WatchedScreen, shows_dialog};
 use crate::orders::KeeperOrders;
 use crate::progress::AttemptProgress;
 use crate::session::ClientSession;
 use crate::{Attempt, AttemptEnding, AttemptOutcome};
 
-/// How long a client has to fire its first hook. That takes about a second, unless the client is showing a dialog.
-const START_LIMIT: Duration = Duration::from_secs(15);
+/// How long a client has to fire its first hook. That takes about a second, or longer on a busy machine.
+const START_LIMIT: Duration = Duration::from_secs(50);
+/// How long a client may show a dialog before its first hook.
+const FIRST_DIALOG_LIMIT: Duration = Duration::from_secs(15);
+/// How many times longer than the `silence` setting a client may wait for its model. Neither a hook nor the log shows a
+/// response until it is whole, and a client gives up by itself on one that has stalled.
+const THINKING_FACTOR: u32 = 4;
 /// The message that is typed to an agent that has been silent for too long.
 const NUDGE: &str = "lyx has seen nothing of this session for a long time. If a command or background work hangs, \
                      end it and take another way. Then finish your outputs.";
@@ -27,6 +33,7 @@ pub(super) struct AgentMonitor<'a> {
     /// `None` if the engine is not a client.
     pub session: Option<ClientSession<'a>>,
     keystrokes: KeystrokeQueue<'a>,
+    screen: WatchedScreen,
     /// The moment up to which `worked` and `idle` have been counted.
     counted_until: Instant,
     /// How long the agent has worked, not counting its waits for an answer.
@@ -58,6 +65,7 @@ impl<'a> AgentMonitor<'a> {
             terminal,
             session,
             keystrokes,
+            screen: WatchedScreen::new(),
             counted_until,
             worked: Default::default(),
             idle: Default::default(),
@@ -155,18 +163,46 @@ impl<'a> AgentMonitor<'a> {
         if session.question.is_some() && (self.is_pause_requested || Some(self.idle) >= self.orders.answer) {
             session.end_with_open_question();
         }
+        let is_headless = self.orders.host == TerminalHost::Headless;
+        self.screen.update(self.terminal.screen());
+        let shows_dialog = !is_headless && shows_dialog(&self.screen.text);
         if !session.has_started() {
-            return Ok((self.worked >= START_LIMIT).then(|| session.ending_for_no_start(&self.terminal.screen())));
+            let limit = if shows_dialog { FIRST_DIALOG_LIMIT } else { START_LIMIT };
+            return Ok((self.worked >= limit).then(|| session.ending_for_no_start(&self.screen.text)));
+        }
+        if !is_headless && session.question.is_none() && self.screen.has_come_to_rest() {
+            // Some failures, such as that of a compaction, end the turn without a hook.
+            session.end_if_last_request_failed();
+            shows_dialog.then(|| session.end_at_dialog(&self.screen.text));
         }
         if session.ending.is_some() || session.question.is_some() || self.idle < self.orders.silence {
             return Ok(session.ending.clone());
         }
-        // Without a terminal, the next attempt is the nudge: it resumes the session, and is told why.
-        if self.is_nudged || self.orders.host == TerminalHost::Headless {
-            return Ok(Some(session.ending_for_silence(&self.terminal.screen())));
+        if shows_dialog && !self.screen.is_moving() {
+            return Ok(None);
+        }
+        self.check_silence()
+    }
+
+    /// Decides about a client that has been silent for too long: it may be thinking, is nudged, or is ended.
+    fn check_silence(&mut self) -> Result<Option<AttemptEnding>> {
+        let Some(session) = &self.session else { return Ok(None) };
+        if let Some(outage) = session.ending_for_outage(&self.screen.text) {
+            return Ok(Some(outage));
+        }
+        let is_headless = self.orders.host == TerminalHost::Headless;
+        let is_at_work = is_headless || self.screen.is_moving() || session.awaits_background_work();
+        let may_be_thinking = is_at_work && !session.awaits_a_command();
+        if may_be_thinking && self.idle < self.orders.silence.saturating_mul(THINKING_FACTOR) {
+            return Ok(None);
+        }
+        // Where keys cannot be sent, or might choose something, the next attempt is the nudge: it resumes the session,
+        // and is told why.
+        if self.is_nudged || is_headless || !is_at_work || shows_dialog(&self.screen.text) {
+            let detail = format!("after {} seconds in which it did nothing", self.idle.as_secs());
+            return Ok(Some(AttemptEnding::Timeout { detail }));
         }
         self.is_nudged = true;
-        self.idle = Duration::ZERO;
         self.keystrokes.press(self.cancel_key());
         // A client may put an unanswered prompt back into its input, so the nudge starts a new paragraph.
         self.type_message(format!("\n\n{NUDGE}")).map(|()| None)
@@ -180,6 +216,7 @@ impl<'a> AgentMonitor<'a> {
             let allowance = &self.orders.allowance;
             let meter = &self.orders.meter;
             meter.record_spending(&progress.tokens)?;
+            meter.record_answer(&self.orders.job.spec)?;
             self.is_capped = allowance.prices.cost(&progress.tokens) >= allowance.spend
                 || allowance.prices.cost(&meter.last_day()?) >= allowance.daily;
         }
@@ -206,16 +243,17 @@ impl<'a> AgentMonitor<'a> {
         self.session.as_ref().map_or(TerminalKey::ControlC, ClientSession::cancel_key)
     }
 
-    /// Returns the queue of keystrokes. Fails if there is no terminal, or if the client may be showing a first dialog.
+    /// Returns the queue of keystrokes. Fails if there is no terminal, or if the client may be showing a dialog that
+    /// is not the agent's question.
     fn keyboard(&mut self) -> Result<&mut KeystrokeQueue<'a>> {
         self.orders.host.require_terminal()?;
-        if self.session.as_ref().is_some_and(|session| !session.has_started()) {
-            return Err(Error::new(
-                ErrorCode::WrongState,
-                "the client has not started its session, and may be showing a dialog",
-            )
-            .hint("lyx attach"));
-        }
-        Ok(&mut self.keystrokes)
+        let obstacle = match &self.session {
+            Some(session) if !session.has_started() => "has not started its session, and may be showing a dialog",
+            Some(session) if session.question.is_none() && shows_dialog(&self.terminal.screen()) => {
+                "is showing a dialog, in which a key may choose anything"
+            }
+            _ => return Ok(&mut self.keystrokes),
+        };
+        Err(Error::new(ErrorCode::WrongState, format!("the client {obstacle}")).hint("lyx attach"))
     }
 }

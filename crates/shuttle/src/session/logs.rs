@@ -22,6 +22,8 @@ pub(super) struct SessionLogs {
     /// The model and usage of each response. They are kept by id, since each content block repeats its message's usage,
     /// and a subagent's log repeats its parent's messages.
     responses: HashMap<String, (String, TokenUsage)>,
+    /// The model of the last response in the session's own log.
+    last_model: String,
     /// The cause and the message of the session's own last request, if that has failed.
     pub last_failure: Option<(ProviderFailure, String)>,
 }
@@ -35,6 +37,7 @@ impl SessionLogs {
             idle: Default::default(),
             counted: Default::default(),
             responses: Default::default(),
+            last_model: Default::default(),
             last_failure: Default::default(),
         }
     }
@@ -49,10 +52,12 @@ impl SessionLogs {
         let source = source.into_iter().flat_map(|session| self.client.possible_logs_of(session, log));
         for file in [log.to_owned()].into_iter().chain(source).chain(self.client.subagent_logs(log)) {
             let mut offset = 0;
-            let responses = self.read_events(&file, &mut offset).into_iter();
-            self.counted.extend(
-                responses.filter_map(|it| if let LogEvent::Response { id, .. } = it { Some(id) } else { None }),
-            );
+            for event in self.read_events(&file, &mut offset) {
+                if let LogEvent::Response { id, model, .. } = event {
+                    self.counted.insert(id);
+                    self.last_model = model.unwrap_or_else(|| self.last_model.clone());
+                }
+            }
             if file.starts_with(log.with_extension("")) || file == log {
                 self.offsets.insert(file, offset);
             }
@@ -77,7 +82,13 @@ impl SessionLogs {
                 self.last_failure.take_if(|_| is_own && matches!(event, LogEvent::Response { .. }));
                 match event {
                     LogEvent::Response { id, .. } if self.counted.contains(&id) => {}
-                    LogEvent::Response { id, model, usage } => drop(self.responses.insert(id, (model, usage))),
+                    LogEvent::Response { id, model, usage } => {
+                        let model = model.unwrap_or_else(|| self.last_model.clone());
+                        if is_own {
+                            self.last_model.clone_from(&model);
+                        }
+                        self.responses.insert(id, (model, usage));
+                    }
                     LogEvent::Turn { is_over: true } => drop(self.idle.insert(log.clone())),
                     LogEvent::Turn { is_over: false } => drop(self.idle.remove(log)),
                     // A subagent's failure is its parent's to deal with.

@@ -4,6 +4,7 @@
 
 mod logs;
 mod question;
+mod refusal;
 mod tool_calls;
 
 use std::collections::HashMap;
@@ -12,24 +13,24 @@ use std::path::PathBuf;
 use git::Git;
 use reed::{TerminalHost, TerminalKey};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use sys::clock::Timestamp;
 use sys::{Error, ErrorCode};
 
 use self::logs::SessionLogs;
 use self::question::OpenQuestion;
+use self::refusal::Refusal;
 use self::tool_calls::ToolCalls;
-use crate::client::{AgentClient, LogEvent, ProviderFailure};
+use crate::client::{AgentClient, FullWindow, LogEvent, ProviderFailure};
 use crate::orders::KeeperOrders;
 use crate::outbox::complaints_message;
 use crate::progress::AttemptProgress;
-use crate::{Attempt, AttemptEnding, AttemptOutcome};
+use crate::{Attempt, AttemptEnding, AttemptOutcome, LimitKind};
 
 const NOBODY_TO_ASK: &str =
     "Nobody is watching this session. Decide for yourself, write the assumption down in your output, and go on.";
 const NOBODY_TO_PERMIT: &str = "Nobody is here to grant this. Work inside the worktree and the paths that your prompt \
                                 names, and use the shell for the rest.";
+const STAY_IN_THE_STEP: &str = "This step works alone, in the worktree that it was given. Go on without this.";
 const ASK_IN_WORDS: &str = "Ask in plain words instead, and end your turn. The user will answer.";
 /// How often an agent is sent back to work that it has left running, if its client does not wake for that by itself.
 const REMINDERS: u32 = 3;
@@ -49,7 +50,7 @@ struct HookEvent {
     tool_name: String,
     tool_input: Value,
     tool_use_id: String,
-    background_tasks: Vec<IgnoredAny>,
+    background_tasks: Vec<Value>,
     last_assistant_message: Option<String>,
     /// In a `StopFailure` event, the kind of the error.
     error: Option<String>,
@@ -67,9 +68,11 @@ pub(crate) struct ClientSession<'a> {
     record_hook: Option<records::hook::RecordEditHook>,
     /// How often the agent has ended its turn with work still running.
     reminders: u32,
-    limit_resets_at: Option<Timestamp>,
-    /// The provider's failure that has ended the session, if one has.
-    provider_failure: Option<ProviderFailure>,
+    /// The work that the agent has left running at the end of its turn, and that its client will wake it for.
+    background_tasks: Vec<Value>,
+    full_window: Option<FullWindow>,
+    /// The provider's refusal that has ended the session, if one has.
+    refusal: Option<Refusal>,
     /// The complaints that have gone back to the agent, with one list for each time.
     sent_back: Vec<Vec<String>>,
     pub question: Option<OpenQuestion>,
@@ -101,8 +104,9 @@ impl<'a> ClientSession<'a> {
             calls: ToolCalls::default(),
             record_hook: orders.job.reminder.clone(),
             reminders: 0,
-            limit_resets_at: None,
-            provider_failure: None,
+            background_tasks: Vec::new(),
+            full_window: None,
+            refusal: None,
             sent_back: Vec::new(),
             question: None,
             last_call: HashMap::new(),
@@ -143,7 +147,7 @@ impl<'a> ClientSession<'a> {
                             Some(OpenQuestion::plain("You have declined. What shall I do instead?".to_owned()));
                     }
                 }
-                LogEvent::LimitResets(at) => self.limit_resets_at = Some(at),
+                LogEvent::WindowFull(window) => self.full_window = Some(window),
                 LogEvent::TurnFailed(cause, said) => self.end_with_failure(cause, &said),
                 LogEvent::Response { .. } | LogEvent::Turn { .. } | LogEvent::RequestFailed(..) => {}
             }
@@ -162,6 +166,9 @@ impl<'a> ClientSession<'a> {
         }
         self.read_logs();
         let said = hook.last_assistant_message.as_deref().unwrap_or_default();
+        if hook.agent_id.is_none() {
+            self.background_tasks.clone_from(&hook.background_tasks);
+        }
         match hook.hook_event_name.as_str() {
             "PreToolUse" => {
                 return self
@@ -172,8 +179,8 @@ impl<'a> ClientSession<'a> {
             "PermissionRequest" => return self.on_permission(&hook),
             "PostToolUse" => self.drop_question_of(&hook),
             _ if hook.agent_id.is_some() => {}
-            // This hook fires again after compaction, and with a new log after `/clear`.
-            "SessionStart" => {
+            // `SessionStart` fires again after compaction, and with a new log after `/clear`.
+            "SessionStart" | "PreCompact" => {
                 let source = self.orders.job.continuation.as_ref().map(|earlier| earlier.session.as_str());
                 hook.transcript_path.iter().for_each(|log| self.logs.begin(log, source));
                 self.id = hook.session_id;
@@ -212,6 +219,7 @@ impl<'a> ClientSession<'a> {
         self.drop_question_of(hook);
         self.last_call.insert(hook.agent_id.clone(), hook.tool_use_id.clone());
         match self.orders.answer {
+            _ if self.client.leaves_the_step(&hook.tool_name, &hook.tool_input) => Some(STAY_IN_THE_STEP.to_owned()),
             _ if tools.plan_mode.contains(&hook.tool_name.as_str()) => Some(NOBODY_TO_ASK.to_owned()),
             None if is_question => Some(NOBODY_TO_ASK.to_owned()),
             Some(_) if is_question && (!capabilities.has_question_hook || self.is_headless()) => {
@@ -316,17 +324,30 @@ impl<'a> ClientSession<'a> {
         }
     }
 
-    /// Returns the ending for a client that has done nothing for too long.
-    pub fn ending_for_silence(&self, screen: &str) -> AttemptEnding {
+    /// Whether the agent has ended its turn, and its client will wake it when some work in the background ends.
+    pub fn awaits_background_work(&self) -> bool {
+        !self.background_tasks.is_empty()
+    }
+
+    /// Whether the agent waits for a shell command, in the foreground or in the background.
+    pub fn awaits_a_command(&self) -> bool {
+        !self.running_commands().is_empty() || self.background_tasks.iter().any(|task| task["type"] != "subagent")
+    }
+
+    /// Returns the ending for a silent client, if its screen says that it cannot reach its provider.
+    pub fn ending_for_outage(&self, screen: &str) -> Option<AttemptEnding> {
         let last = sys::text::last_lines(screen, 12);
+        let line = last.lines().rfind(|line| self.client.shows_wait_for_provider(line))?;
         // While a command runs, the words on the screen may be that command's output.
-        let runs_no_command = self.running_commands().is_empty();
-        match last.lines().rfind(|line| runs_no_command && self.client.shows_wait_for_provider(line)) {
-            Some(line) => AttemptEnding::Limited { detail: line.trim().to_owned(), until: None },
-            None => AttemptEnding::Timeout {
-                detail: format!("after {} seconds in which it did nothing", self.orders.silence.as_secs()),
-            },
-        }
+        (!self.awaits_a_command()).then(|| AttemptEnding::limited(LimitKind::Model, line.trim().to_owned()))
+    }
+
+    /// Ends the attempt at a dialog that no hook has told of. No key is pressed, since each may choose something.
+    pub fn end_at_dialog(&mut self, screen: &str) {
+        let dialog = Vec::from_iter(sys::text::last_lines(screen, 8).split_whitespace().map(String::from)).join(" ");
+        let dialog = dialog.replace(|letter| ('\u{2500}'..='\u{259f}').contains(&letter), "");
+        let message = format!("its screen waits for a key: {}", dialog.trim());
+        self.end_with_failure(self.client.classify_failure("", &dialog), &message);
     }
 
     /// Returns the ending for a client that has fired no hook in time. No key is pressed for it, since a dialog's
@@ -342,13 +363,18 @@ impl<'a> ClientSession<'a> {
         AttemptEnding::Unusable { error: error.hint(hint).hint(managed) }
     }
 
+    /// Ends the attempt if the last request in the log has failed. Call this once the client has stopped trying.
+    pub fn end_if_last_request_failed(&mut self) {
+        if let Some((cause, said)) = self.logs.last_failure.clone() {
+            self.end_with_failure(cause, &said);
+        }
+    }
+
     /// Returns the ending for a client whose process has exited by itself.
     pub fn ending_for_exit(&mut self, detail: String) -> AttemptEnding {
         self.read_logs();
         // A headless client may exit without waiting for its `StopFailure` hook.
-        if let Some((cause, said)) = self.logs.last_failure.take() {
-            self.end_with_failure(cause, &said);
-        }
+        self.end_if_last_request_failed();
         if self.has_started() {
             return self.ending.clone().unwrap_or(AttemptEnding::Died { detail });
         }
@@ -358,11 +384,12 @@ impl<'a> ClientSession<'a> {
         AttemptEnding::Unusable { error: error.hint(hint) }
     }
 
-    /// Adds the session's id, tokens and complaints to `outcome`, and the end of a usage limit if that is known.
+    /// Adds the session's id, tokens and complaints to `outcome`. The log lags behind the hooks and says more about a
+    /// refusal, so the ending for one is worked out again.
     pub fn complete_outcome(&self, mut outcome: AttemptOutcome) -> AttemptOutcome {
-        if let AttemptEnding::Limited { until, .. } = &mut outcome.ending {
-            // A quota can be used up without stopping the agent, so its reset says nothing about an outage's end.
-            *until = self.limit_resets_at.filter(|_| self.provider_failure == Some(ProviderFailure::Limit));
+        if let Some(refusal) = self.refusal.as_ref().filter(|_| self.ending.as_ref() == Some(&outcome.ending)) {
+            let logged = self.logs.last_failure.clone().map(|(cause, message)| Refusal { cause, message });
+            outcome.ending = logged.as_ref().unwrap_or(refusal).ending(self.client, &self.orders.job, self.full_window);
         }
         AttemptOutcome {
             sent_back: self.sent_back.clone(),
@@ -373,8 +400,10 @@ impl<'a> ClientSession<'a> {
     }
 
     fn end_with_failure(&mut self, cause: ProviderFailure, said: &str) {
-        self.provider_failure.get_or_insert(cause);
-        self.end(cause.ending(self.client.description(), said));
+        if self.ending.is_none() {
+            let refusal = self.refusal.insert(Refusal { cause, message: said.to_owned() });
+            self.ending = Some(refusal.ending(self.client, &self.orders.job, self.full_window));
+        }
     }
 
     fn end(&mut self, ending: AttemptEnding) {

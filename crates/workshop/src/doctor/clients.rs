@@ -9,7 +9,7 @@ use settings::config::Config;
 use shuttle::{AgentEngine, AgentEngineName, ClientName, Role};
 use sys::Machine;
 
-use super::{DoctorCheck, DoctorCheckStatus, version_of};
+use super::{DoctorCheck, DoctorCheckStatus};
 
 /// Returns the checks of each agent client. A problem is a fault if some role uses the client, and otherwise a warning.
 pub(super) fn check_clients(machine: &Machine, context: Option<&FolderContext>, config: &Config) -> Vec<DoctorCheck> {
@@ -25,8 +25,8 @@ pub(super) fn check_clients(machine: &Machine, context: Option<&FolderContext>, 
         let is_used = used_engines.contains(&name);
         let on_failure = if is_used { DoctorCheckStatus::Fault } else { DoctorCheckStatus::Warning };
         match AgentEngine::find(name, settings, machine) {
-            Ok(ref engine @ AgentEngine::Client { client, ref program }) => {
-                let version = engine.check_usable().and_then(|()| version_of(program, "--version"));
+            Ok(ref engine @ AgentEngine::Client { client, .. }) => {
+                let version = engine.client_version().map(|version| version.map(|it| it.text).unwrap_or_default());
                 checks.push(DoctorCheck::of(
                     &label,
                     version.map(|it| format!("{it}. {}", client.describe_credential(machine))),

@@ -1,8 +1,9 @@
-//! `lyx doctor`: checks the machine and the hub for anything that could stop an unattended run. Nothing here writes,
-//! and no model is asked.
+//! `lyx doctor`: checks the machine and the hub for anything that could stop an unattended run. Only `live` writes
+//! anything, or asks a model.
 
 mod clients;
 mod imports;
+mod live;
 
 use std::ffi::OsStr;
 use std::time::Duration;
@@ -16,6 +17,8 @@ use settings::config::{Config, SettingsModule};
 use status::{ListedTaskState, TaskList};
 use sys::text::list_first_few;
 use sys::{Error, Machine, Result, process};
+
+pub use self::live::run_live_checks;
 
 /// The result of one of the checks that `lyx doctor` makes of the machine or the hub.
 #[derive(Debug, Serialize)]

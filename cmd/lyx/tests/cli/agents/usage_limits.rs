@@ -38,6 +38,47 @@ fn one_tasks_limit_parks_every_task_on_that_provider_and_no_other() {
 }
 
 #[test]
+fn only_a_limit_of_the_whole_account_holds_up_another_model() {
+    for (window, state) in [("seven_day_opus", "done"), ("seven_day", "waiting"), ("five_hour", "waiting")] {
+        let world = World::new();
+        limit(&world, "opus", 5 * 24 * 3600);
+        put(&world.root.join("window"), window);
+        world.run_client(&["--recipe", "quick", "--model", "opus"]).stops(3, "waiting");
+        Ran::of(&mut world.client_command("Second", &["--recipe", "quick", "--model", "sonnet"])).says("state", state);
+    }
+}
+
+#[test]
+fn in_a_drain_a_task_that_waits_for_one_model_gives_its_place_to_one_that_needs_another() {
+    let world = World::new();
+    world.install_client();
+    world.script(OWN_FILE);
+    limit(&world, "opus", 3600);
+    world.typed("board add First --model opus").succeeds();
+    world.typed("board add Second --model sonnet").succeeds();
+    let drain = world.typed_command("board run --recipe quick --risk trivial --verify true").spawn().unwrap();
+    eventually("the second to land", || world.repo.join("second.txt").exists());
+
+    fs::remove_file(world.root.join("opus.limited")).unwrap();
+    world.lyx(&["shuttle", "unpark"]).succeeds().says("lifted", "opus");
+    assert_eq!(Ran::wait(drain).succeeds().table("tasks", &["slug", "status"]), "first done, second done");
+}
+
+#[test]
+fn a_model_that_needs_credit_gives_way_to_its_fallback_and_without_one_fails_until_it_has_credit() {
+    let world = World::new();
+    world.script(OWN_FILE);
+    put(&world.root.join("big.refusal"), "Usage credits required for 1M context");
+    world.run_client(&["--recipe", "quick", "--model", "big, small"]).lands();
+    assert_eq!(world.launches(), "big:cold small:cold small:cold");
+
+    let second = || Ran::of(&mut world.client_command("Second", &["--recipe", "quick", "--model", "big"]));
+    second().stops(1, "failed").says("reason", "Usage credits").says("hints", "add credit");
+    fs::remove_file(world.root.join("big.refusal")).unwrap();
+    second().says("state", "done");
+}
+
+#[test]
 #[ignore = "long"]
 fn parked_time_spends_no_attempt_and_counts_against_no_deadline_or_cap() {
     let world = World::new();

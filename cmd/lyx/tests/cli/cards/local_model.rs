@@ -33,13 +33,17 @@ fn serve(world: &World, ending: &str, answers: &'static [&'static str]) -> Reque
             let request: Value = serde_json::from_reader(reader.take(length.unwrap_or(0))).unwrap_or_default();
             let mut seen = seen.lock().unwrap();
             let mut text = "ready";
-            if head[0].contains("chat") {
+            // As OpenAI's reasoning models do.
+            let refused = ["max_tokens", "temperature"].into_iter().find(|name| request.get(name).is_some());
+            let refused = refused.filter(|_| request["model"] == "reasoner");
+            if head[0].contains("chat") && refused.is_none() {
                 text = answers[seen.len().min(answers.len() - 1)];
                 seen.push(request);
             }
             let message = json!({ "content": text });
             let reason = if text.ends_with('…') { "length" } else { "stop" };
             let (status, body) = match head[0].contains("/v1/") {
+                _ if refused.is_some() => (400, json!({ "error": { "message": "Unsupported", "param": refused } })),
                 _ if text.is_empty() => (500, json!({ "error": "out of memory" })),
                 true => (
                     200,
@@ -173,4 +177,14 @@ fn a_hook_gets_what_the_set_up_command_installs_and_may_reformat_the_answer() {
         (text(&world.repo.join("1.txt")).as_str(), world.calls().as_str()),
         ("local card\ntidy\n", "discuss plan judge")
     );
+}
+
+#[test]
+fn a_reasoning_model_is_asked_again_without_the_parameters_that_it_refuses() {
+    let world = World::new();
+    let requests = serve(&world, "/v1", &[RIGHT]);
+    world.set("local", "model=reasoner");
+    world.script(ONE_CARD).run(&THRIFTY).lands();
+    assert_eq!(text(&world.repo.join("1.txt")), "local card\n");
+    assert!(requests.lock().unwrap()[0]["max_completion_tokens"].is_u64());
 }
