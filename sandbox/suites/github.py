@@ -175,7 +175,8 @@ class Remarks(GitHubRig):
     def test_praise_and_an_approvers_nits_ask_for_nothing(self) -> None:
         self.propose()
         self.github.comment(1, "ann", "LGTM, thanks!")
-        self.github.review(1, "ann", "APPROVED", "", [("1.txt", 1, "nit: a better name one day")])
+        for state in ("APPROVED", "DISMISSED"):
+            self.github.review(1, "ann", state, "", [("1.txt", 1, "nit: a better name one day")])
         self.propose()
         self.assertEqual(self.calls(), ["implement", "judge"])
 
@@ -378,6 +379,12 @@ class Faults(GitHubRig):
         self.propose()
         self.assertEqual(self.posts(), 2)
 
+    def test_a_brief_outage_does_not_fail_the_trial_of_the_token(self) -> None:
+        self.github.fail_next("GET", "/info/refs$", "server_error")
+        self.github.trials_to_fail = 1
+        self.propose()
+        self.assertEqual(self.github.trials_to_fail, 0)
+
     def test_a_lasting_outage_makes_the_run_wait(self) -> None:
         self.propose()
         self.github.fail_next("GET", "/pulls/1$", "server_error", times=4)
@@ -431,6 +438,14 @@ class Tokens(GitHubRig):
         self.assertNotIn("implement", self.calls())
         self.github.scopes += ", workflow"
         self.lyx("run", "--task", "add", code=3)
+        self.assertIn("implement", self.calls())
+
+    def test_a_push_that_does_not_use_the_token_needs_no_scope(self) -> None:
+        self.script("on_implement() { mkdir -p .github/workflows; echo new >.github/workflows/ci.yml; report; }"
+                    "\non_plan() { overview; card 01-one 'create: [.github/workflows/ci.yml]'; }")
+        self.github.scopes = "repo"
+        self.sh("git", "config", f"url.{self.github.bare.path}.pushInsteadOf", self.github.url)
+        self.lyx(*self.run_words(recipe="loom"), "--land", "pr", code=3)
         self.assertIn("implement", self.calls())
 
     def test_the_token_comes_from_the_first_place_that_has_one(self) -> None:

@@ -14,6 +14,9 @@ use crate::{Branch, CommitId, Git, RemoteUrl};
 /// is allowed.
 const ANSWER_LIMIT: Duration = Duration::from_secs(15);
 
+/// The time before a remote is asked a second time whether it would take a push.
+const RETRY_WAIT: Duration = Duration::from_secs(2);
+
 /// A git credential helper that runs [`answer_with_token`] on the file `$LYX_TOKEN_FILE`.
 const TOKEN_HELPER: &str = r#"!f() { [ "$1" != get ] || "$LYX_PROGRAM" internal credential <"$LYX_TOKEN_FILE"; }; f"#;
 
@@ -123,9 +126,18 @@ impl GitRemote {
 
     /// Fails if the remote would refuse every push with these credentials. Nothing is sent, and no hook runs.
     pub fn require_write_access(&self) -> Result<()> {
-        let call =
-            self.git.call(["push", "--dry-run", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--"]);
-        self.finish(self.call(call)?.args(["HEAD:refs/lyx/write-access"])).map(drop)
+        let dry_run = ["push", "--dry-run", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--"];
+        let ask = || self.finish(self.call(self.git.call(dry_run))?.args(["HEAD:refs/lyx/write-access"])).map(drop);
+        // Git fails in the same way at a refusal and at a brief outage.
+        ask().or_else(|_| {
+            std::thread::sleep(RETRY_WAIT);
+            ask()
+        })
+    }
+
+    /// Whether git pushes to this named remote over HTTP, once it has applied `pushurl` and `insteadOf`.
+    pub fn is_pushed_over_http(&self) -> Result<bool> {
+        Ok(self.git.call(["remote", "get-url", "--push", "--", &self.address]).line()?.starts_with("http"))
     }
 
     /// Returns the remote's URL as the config has it, before any `insteadOf`.

@@ -28,7 +28,7 @@ impl PullRequestTarget {
     /// Fails if the credentials would not do for pushing a change to `paths`. The token's own rights count only where
     /// git uses it, which is over HTTP.
     pub fn require_right_to_change(&self, paths: &[&str]) -> Result<()> {
-        if self.remote.url().starts_with("http") { self.forge.require_right_to_change(paths) } else { Ok(()) }
+        if self.remote.is_pushed_over_http()? { self.forge.require_right_to_change(paths) } else { Ok(()) }
     }
 
     /// Fetches `branch` from the remote, and returns its tip. Makes the run wait if the remote has no such branch.

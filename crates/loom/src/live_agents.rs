@@ -169,7 +169,7 @@ impl LiveAgents {
                     log::warn!("{limit}, so the run waits {minutes}");
                     self.user.iter().for_each(|it| it.observer.activity(&format!("waiting for {}", limit.spec.engine)));
                 }
-                if self.requests.as_ref().is_some_and(|it| it.accept_usage_limit_pause(limit.until)) {
+                if self.requests.as_ref().is_some_and(|it| it.accept_usage_limit_pause(&limit)) {
                     return Err(Halt::Paused);
                 }
                 announced = Some(limit);

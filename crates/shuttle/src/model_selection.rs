@@ -77,6 +77,12 @@ impl ModelSelection {
         found
     }
 
+    /// Whether some role in one of `rows` is given a model of `engine` first, and not only as a fallback.
+    pub fn is_a_first_choice<'a>(&self, engine: AgentEngineName, rows: impl IntoIterator<Item = &'a str>) -> bool {
+        let mut choices = rows.into_iter().flat_map(|row| Role::WITH_OWN_MODEL.map(|role| self.models_for(role, row)));
+        choices.any(|specs| specs.first().is_some_and(|first| first.engine == engine))
+    }
+
     /// Returns the local model that tries the row's small cards first, if one is chosen. A later setting for all steps
     /// does not undo that choice: it names the larger model that takes the other cards.
     pub fn local_model_for(&self, row: &str) -> Option<ModelSpec> {

@@ -6,7 +6,9 @@ use std::time::Duration;
 use confine::Workplace;
 use fabric::FolderContext;
 use loom::Unobserved;
-use shuttle::{AgentEngine, Brief, ModelChoice, ModelScope, ModelSelection, ModelSpec, PartialModelSpec, Role};
+use shuttle::{
+    AgentEngine, Brief, LimitKind, ModelChoice, ModelScope, ModelSelection, ModelSpec, PartialModelSpec, Role,
+};
 use sys::{Error, ErrorCode, Interrupt, Machine, Result, temporary};
 use task::TaskFlags;
 
@@ -22,7 +24,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(180);
 /// run. It works in a temporary worktree of the project, so the client sees the project's settings and trusts it if it
 /// trusts the user's checkout. The models must be one client's, whose version is proven if the step works.
 ///
-/// The error has the code `waiting` if every model is at a limit.
+/// The error has the code `waiting` if every model is at a usage limit.
 pub fn run_live_check(
     machine: &Machine,
     project: &FolderContext,
@@ -74,7 +76,16 @@ impl SoloRunner {
         let version = engine.transpose()?.map(|engine| engine.client_version()).transpose()?.flatten();
 
         let brief = Brief { role: Role::Solo, round: 1, intent: PROMPT.to_owned(), may_edit: true, ..Brief::default() };
-        let (run, files) = context.ask(live_agents, brief, Vec::new(), vec![OUTPUT.to_owned()])?;
+        let meter = live_agents.shuttle.meter.clone();
+        let asked = context.ask(live_agents, brief, Vec::new(), vec![OUTPUT.to_owned()]);
+        let (run, files) = asked.map_err(|error| match meter.first_free(models) {
+            // A run would wait, in case this passes. But it is just the surprise that this step is to bring out.
+            Err(Some(limit)) if error.code == ErrorCode::Waiting && limit.kind == LimitKind::Unrecognised => {
+                Error::new(ErrorCode::Client, format!("{} was refused: {}", limit.spec, limit.detail))
+                    .hint("mend what it says, and then: lyx shuttle unpark")
+            }
+            _ => error,
+        })?;
         let answer = files.get(OUTPUT).map(|bytes| sys::text::decode_for_view(bytes, OUTPUT)).unwrap_or_default();
         if !answer.contains(self.folder_context.git().head()?.short()) {
             let message = format!("the agent could not run git, and wrote: {}", sys::text::shorten(answer.trim(), 300));

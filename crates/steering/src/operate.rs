@@ -19,6 +19,10 @@ use task::{DriverRequests, OperatorAction, StepAction, TaskDefinition};
 /// driver: the caller must then start a driver, which sees that step through and pauses after it.
 pub fn pause(pair: &Pair) -> Result<Option<LockedTask>> {
     let TaskStatus { state, step, .. } = TaskStatus::read(pair)?;
+    if state == TaskState::Paused {
+        // A drain would go on from a pause at a usage limit by itself.
+        DriverRequests::of(pair).take_usage_limit_pause()?;
+    }
     if !matches!(state, TaskState::Running | TaskState::Interrupted) && !step.is_some_and(|step| step.live) {
         return Ok(None);
     }

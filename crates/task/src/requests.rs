@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use fabric::Pair;
 use serde::{Deserialize, Serialize};
+use shuttle::UsageLimit;
 use sys::clock::Timestamp;
 use sys::stored::{self, Stored};
-use sys::{Result, fs};
+use sys::{Lock, Result, fs};
 
 use crate::OperatorAction;
 
@@ -19,6 +20,8 @@ pub struct DriverRequests {
     /// This file exists if the driver is to pause at a model's usage limit, and not wait for its end. It is empty until
     /// the driver has paused, and then holds the time at which the limit ends.
     usage_limit_file: PathBuf,
+    /// A drain holds this lock while it has another task that could take this task's place.
+    place_lock: PathBuf,
     /// The folder that holds one file for each queued action.
     actions_folder: PathBuf,
 }
@@ -40,6 +43,7 @@ impl DriverRequests {
         Self {
             pause_file: folder.join("pause"),
             usage_limit_file: folder.join("yield"),
+            place_lock: folder.join("place"),
             actions_folder: folder.join("verbs"),
         }
     }
@@ -64,10 +68,18 @@ impl DriverRequests {
         if self.usage_limit_file.exists() { Ok(()) } else { fs::write(&self.usage_limit_file, "") }
     }
 
-    /// Returns whether the driver is to pause for a usage limit that ends at `until`. If so, this stores that time for
-    /// the process that asked.
-    pub fn accept_usage_limit_pause(&self, until: Timestamp) -> bool {
-        self.usage_limit_file.exists() && fs::write(&self.usage_limit_file, until.to_string()).is_ok()
+    /// Asks the driver to pause if it waits for one model while others are free, for as long as the returned lock is
+    /// held. So the request ends with the process that has made it.
+    pub fn ask_for_its_place(&self) -> Result<Option<Lock>> {
+        Lock::try_take(&self.place_lock)
+    }
+
+    /// Returns whether the driver is to pause for `limit`. If so, this stores the limit's end for the process that
+    /// asked. A person's pause comes first, since that process must not go on from it.
+    pub fn accept_usage_limit_pause(&self, limit: &UsageLimit) -> bool {
+        let is_place_wanted = limit.leaves_other_models_free() && Lock::is_held(&self.place_lock);
+        let is_asked = (is_place_wanted || self.usage_limit_file.exists()) && !self.wants_pause();
+        is_asked && fs::write(&self.usage_limit_file, limit.until.to_string()).is_ok()
     }
 
     /// Withdraws the request to pause at a usage limit. Returns when the limit ends, if the driver has paused for one.

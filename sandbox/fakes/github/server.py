@@ -32,6 +32,8 @@ class GitHub(Rest):
         """Git's too."""
         self.impatient = 0
         """How many requests came before the time that a rate limit had named."""
+        self.trials_to_fail = 0
+        """How many of the next empty requests, with which a client tries its token, meet an outage."""
         self.before_answering: Callable[[Request], None] = lambda _: None
         """Lets a test act at an exact moment of a client's work."""
 
@@ -87,6 +89,9 @@ class GitHub(Rest):
         if rest and time.time() < self._limit[1]:
             self.impatient += 1
             return self._limit[0]
+        if request.is_empty_post() and self.trials_to_fail:
+            self.trials_to_fail -= 1
+            return "server_error"
         for method, pattern, kind in [] if request.is_empty_post() else self._faults:
             if method == request.method and re.search(pattern, request.path) and (rest or "limit" not in kind):
                 self._faults.remove((method, pattern, kind))

@@ -18,6 +18,9 @@ const PLACEHOLDER_WORDS: &str = "a access admin api change changed changeme chan
 pub(super) enum SettingSource {
     /// A file such as `.env`, in which a random value is a secret whatever its name.
     EnvFile,
+    /// A Markdown file, such as the user's instructions for agents. A line like "Auth: see login2.ts" only looks like a
+    /// setting there, so a value must also look random.
+    Prose,
     /// Any other file, or an environment variable.
     Other,
 }
@@ -69,6 +72,9 @@ pub(super) fn secret_texts(name: &str, value: &str, written: &str, source: Setti
     let words = upper_snake_case(name);
     let is_a_path = regex_is_match!(r"^(~|\.\.?)/", value) || (value.starts_with('/') && !is_random(value));
     if is_a_path || is_placeholder_value(value) || (value.starts_with('/') && Path::new(value).exists()) {
+        return Vec::new();
+    }
+    if source == SettingSource::Prose && !is_random(value) {
         return Vec::new();
     }
     if !is_secret_setting(name, value) {
@@ -129,15 +135,22 @@ pub(super) fn in_file(file: &Path, text: &str) -> Vec<String> {
     let setting =
         regex!(r#"(?m)["']?([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'{\[][^\s]*))"#);
     let name = fs::name_of(file);
-    let source =
-        if name.starts_with(".env") || name.ends_with(".env") { SettingSource::EnvFile } else { SettingSource::Other };
+    let source = if name.starts_with(".env") || name.ends_with(".env") {
+        SettingSource::EnvFile
+    } else if name.ends_with(".md") {
+        SettingSource::Prose
+    } else {
+        SettingSource::Other
+    };
     let mut texts = logins_in(text);
     for found in setting.captures_iter(text) {
         let value = found.iter().skip(2).flatten().next().map_or("", |value| value.as_str());
+        let value = if source == SettingSource::Prose { value.trim_matches(['`', '.', ',']) } else { value };
         texts.extend(secret_texts(&found[1], value, &found[0], source));
     }
     for found in regex!(r"(?i)\b(?:basic|bearer|password) +([\w+/=.-]{12,})").captures_iter(text) {
-        texts.extend((!is_plain(&found[1]) && !is_placeholder_value(&found[1])).then(|| start_of(&found[1])));
+        let stands_out = if source == SettingSource::Prose { is_random(&found[1]) } else { !is_plain(&found[1]) };
+        texts.extend((stands_out && !is_placeholder_value(&found[1])).then(|| start_of(&found[1])));
     }
     // A file such as `master.key` is nothing but its secret.
     let whole = text.trim();

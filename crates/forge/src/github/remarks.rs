@@ -36,18 +36,21 @@ pub(super) struct RemarkReader<'a> {
 
 impl RemarkReader<'_> {
     /// Returns people's comments on the pull request `number`. Left out are a bot's comment, one that is empty or only
-    /// approves, and a review that neither comments nor requests changes, with the threads that an approving one begins.
+    /// approves, and a review that neither comments nor requests changes, with the threads that an approving or a
+    /// dismissed one begins.
     pub fn comments(&self, number: u64) -> Result<Vec<Remark>> {
         let mut remarks = Vec::new();
         let mut write_access = BTreeMap::new();
-        let mut approvals = BTreeSet::new();
+        let mut settled_reviews = BTreeSet::new();
         for (kind, parent, list) in COMMENT_LISTS {
             let comments = self.client.list::<Comment>(&self.path(&format!("/{parent}/{number}/{list}")), None)?;
-            approvals.extend(comments.iter().filter(|it| it.state.as_deref() == Some("APPROVED")).map(|it| it.id));
+            // A push dismisses an approval, where the branch's rules say so.
+            let is_settled = |review: &&Comment| matches!(review.state.as_deref(), Some("APPROVED" | "DISMISSED"));
+            settled_reviews.extend(comments.iter().filter(is_settled).map(|review| review.id));
             for comment in &comments {
                 let key = kind.key(comment.id);
                 let body = comment.body.as_deref().unwrap_or_default();
-                let is_nit = comment.pull_request_review_id.is_some_and(|review| approvals.contains(&review));
+                let is_nit = comment.pull_request_review_id.is_some_and(|review| settled_reviews.contains(&review));
                 let is_objection = matches!(comment.state.as_deref(), None | Some("CHANGES_REQUESTED" | "COMMENTED"));
                 let is_wanted = is_objection && !is_nit && !only_approves(body) && !self.known.contains(&key);
                 let person = comment.user.as_ref().filter(|user| user.kind.as_deref() != Some("Bot"));

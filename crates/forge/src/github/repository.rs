@@ -72,8 +72,9 @@ impl Forge for GithubRepository {
         let name = self.writable_name()?;
         // GitHub tells only the user's role, and not what the token may do. It checks that before it reads a request, so
         // an empty one, which can open nothing, is refused as forbidden or else as invalid.
-        let response = self.client.send(&Method::POST, &format!("/repos/{name}/pulls"), Some(&json!({})))?;
-        if [403, 404].contains(&response.status) {
+        let response = self.client.send(&Method::POST, &format!("/repos/{name}/pulls"), Some(&json!({})));
+        // An outage says nothing about the token.
+        if response.is_ok_and(|response| [403, 404].contains(&response.status)) {
             return Err(lack_of_rights(format!("{} may not open pull requests in {name}", self.token_in_words())));
         }
         Ok(name)

@@ -27,11 +27,14 @@ impl Gateway<'_> {
                 .and_then(|step| last_session(&step, engine))
                 .map(|session| SessionContinuation { session, forks }))
         };
+        // The provider may refuse something in the conversation, which any session that this one came from has too.
+        if step.unrecognised_refusals() == 2 {
+            return Ok(None);
+        }
         let mut endings = step.results().rev().map(|result| &result.outcome.ending);
         let is_limited = matches!(endings.clone().next(), Some(AttemptEnding::Limited { .. }));
         // A conversation that has gone wrong twice may itself be the cause.
-        let has_failed_twice =
-            endings.clone().filter(|ending| ending.spends_budget()).count() > 1 || step.unrecognised_refusals() == 2;
+        let has_failed_twice = endings.clone().filter(|ending| ending.spends_budget()).count() > 1;
         let goes_on = !has_failed_twice
             && endings.next().is_some_and(|ending| ending.is_cut_off() || ending.question().is_some());
         // After a usage limit the session is copied, so that the prompts of refused attempts do not pile up in it.

@@ -76,6 +76,8 @@ struct RunningDrain<'a> {
     /// The reasons of which the drain has notified the person itself, because the task had no driver to do so.
     notified_reasons: BTreeSet<Option<String>>,
     failed_clients: FailedClients,
+    /// The drain's standing requests for the places of running tasks, which they give up at a usage limit.
+    wanted_places: BTreeMap<Slug, Lock>,
 }
 
 /// Has the drain on this machine start no more tasks, and asks the board's running tasks to pause. Returns those tasks.
@@ -133,6 +135,7 @@ impl Drain<'_> {
             turns: Default::default(),
             notified_reasons: Default::default(),
             failed_clients: Default::default(),
+            wanted_places: Default::default(),
         };
         let report = in_progress.run_loop()?;
         let jobs = in_progress.saved_state.jobs.filter(|_| !report.tasks.iter().all(ListedTask::is_done));
@@ -185,9 +188,10 @@ impl RunningDrain<'_> {
                 running.iter().try_for_each(|task| DriverRequests::of(&hub.pair(&task.slug)).ask_pause())?;
             }
             // A task that waits for one model would keep its place from one that needs another.
-            if starting.len() < due.len() && meter.limits().iter().any(UsageLimit::leaves_other_models_free) {
-                running.iter().try_for_each(|it| DriverRequests::of(&hub.pair(&it.slug)).ask_pause_at_usage_limit())?;
-            }
+            let needs_places = stopped.is_none()
+                && starting.len() < due.len()
+                && meter.limits().iter().any(UsageLimit::leaves_other_models_free);
+            self.ask_for_places(if needs_places { &running } else { &[] })?;
             let has_more_to_do = watches || tasks.iter().any(|task| turn::is_paused_at_a_limit(task, hub));
             let is_idle = running.is_empty() && starting.is_empty();
             if interrupt.wants_stop() || (is_idle && (stopped.is_some() || !has_more_to_do)) {
@@ -212,6 +216,19 @@ impl RunningDrain<'_> {
                 std::thread::sleep(TICK);
             }
         }
+    }
+
+    /// Asks each of `tasks` to give up its place at a usage limit, and withdraws that request from all others.
+    fn ask_for_places(&mut self, tasks: &[&ListedTask]) -> Result<()> {
+        self.wanted_places.retain(|slug, _| tasks.iter().any(|task| task.slug == *slug));
+        for ListedTask { slug, .. } in tasks {
+            if !self.wanted_places.contains_key(slug)
+                && let Some(request) = DriverRequests::of(&self.drain.hub.pair(slug)).ask_for_its_place()?
+            {
+                self.wanted_places.insert(slug.clone(), request);
+            }
+        }
+        Ok(())
     }
 
     /// Takes in other hubs' tasks, and what they have landed.

@@ -59,3 +59,29 @@ fn a_drain_starts_no_task_with_a_version_that_fails_and_tries_it_again_next_time
     drain(&world, &[]).fails("failed");
     assert_eq!(world.calls(), "solo solo");
 }
+
+#[test]
+fn a_failure_with_one_model_holds_back_no_task_that_has_another() {
+    let world = with_client();
+    put(&world.root.join("retired.refusal"), "API Error: 418 No such moon");
+    world.typed("board add First --model retired").succeeds();
+    world.typed("board add Second --model sonnet").succeeds();
+    let drained = drain(&world, &[]).says("tasks", "No such moon");
+    assert_eq!(drained.table("tasks", &["slug", "status"]), "first failed, second done");
+}
+
+#[test]
+fn a_client_that_is_only_a_fallback_holds_back_no_task() {
+    let world = with_client();
+    executable(&world.root.join("bin/codex"), "[ \"$1\" = --version ] && echo 1");
+    world.set("shuttle", "model=sonnet, codex:big");
+    assert_contains(&drain(&world, &["one"]).succeeds().stderr, "it is only a fallback");
+}
+
+#[test]
+fn to_the_doctor_an_unknown_refusal_is_a_fault_and_no_usage_limit() {
+    let world = with_client();
+    put(&world.root.join("default.refusal"), "API Error: 418 The moon is full");
+    let checked = world.lyx(&["doctor", "--live"]).says("checks", "The moon is full");
+    assert_contains(&checked.table("checks", &["name", "state"]), "claude live fault");
+}

@@ -47,3 +47,14 @@ fn a_step_that_alone_is_refused_tries_a_new_session_and_then_fails_with_the_prov
     assert_contains(&world.prompt("implement-6.json"), "\"attempt\": 1");
     world.assert_replays();
 }
+
+#[test]
+fn the_new_session_of_a_refused_implementer_is_no_copy_of_the_master() {
+    let world = World::new();
+    ["batch=1", "master=true"].iter().for_each(|setting| world.set("webster", setting));
+    world.set("shuttle", "backoff=10ms");
+    world.script(r#"on_implement() { touch "$WORLD/last-refusal"; }"#);
+    world.run_client(&[]).stops(1, "failed");
+    assert_contains(&world.calls(), "master implement");
+    assert!(world.launches().replace("default:", "").ends_with("fork fork cold fork fork"), "{}", world.launches());
+}

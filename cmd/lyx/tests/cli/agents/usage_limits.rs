@@ -65,6 +65,45 @@ fn in_a_drain_a_task_that_waits_for_one_model_gives_its_place_to_one_that_needs_
 }
 
 #[test]
+fn a_person_can_pause_a_task_that_has_given_up_its_place() {
+    let world = World::new();
+    world.install_client();
+    world.script(OWN_FILE);
+    limit(&world, "opus", 3600);
+    world.typed("board add First --model opus").succeeds();
+    world.typed("board add Second --model sonnet").succeeds();
+    let drain = world.typed_command("board run --recipe quick --risk trivial --verify true").spawn().unwrap();
+    eventually("the second to land", || world.repo.join("second.txt").exists());
+
+    world.typed("loom pause --task first").succeeds();
+    assert_eq!(Ran::wait(drain).table("tasks", &["slug", "status"]), "first paused, second done");
+}
+
+#[test]
+fn a_task_keeps_its_place_once_the_drain_that_wanted_it_is_gone() {
+    let world = World::new();
+    world.install_client();
+    world.script(&format!("{OWN_FILE}\nafterwards() {{ [ $ROLE != implement ] || hold implement; }}"));
+    limit(&world, "opus", 3600);
+    world.run_client(&["--recipe", "quick", "--model", "opus", "--detach"]).succeeds();
+    eventually("the limit", || world.loom("status").json["limits"][0]["model"] == "opus");
+    world.set("models", "judge=opus");
+    ["First", "Second"].iter().for_each(|title| drop(world.lyx(&["board", "add", title]).succeeds()));
+    let mut drain = world.typed_command("board run --recipe quick --verify true").spawn().unwrap();
+    let place = world.hub().join("_scratch/first/requests/place");
+    eventually("the drain's request", || sys::Lock::is_held(&place));
+    drain.kill().unwrap();
+    drain.wait().unwrap();
+
+    world.release("implement");
+    let log = world.hub().join("_scratch/first/driver.log");
+    eventually("the wait", || text(&log).contains("so the run waits"));
+    fs::remove_file(world.root.join("opus.limited")).unwrap();
+    world.lyx(&["shuttle", "unpark"]).succeeds();
+    eventually("the first to land", || world.repo.join("first.txt").exists());
+}
+
+#[test]
 fn a_model_that_needs_credit_gives_way_to_its_fallback_and_without_one_fails_until_it_has_credit() {
     let world = World::new();
     world.script(OWN_FILE);

@@ -142,20 +142,20 @@ fn a_dependent_waits_until_a_handoff_is_merged_and_a_task_that_cannot_start_hold
 
 #[test]
 fn it_stops_at_its_time_and_at_its_cap_which_a_kill_does_not_renew() {
-    let world = with_tasks("afterwards() { [ $TASK != two ] || hold work; }", &["One", "Two", "Three"]);
+    let world = with_tasks(r#"afterwards() { [ "$TASK" != two ] || hold work; }"#, &["One", "Two", "Three"]);
     assert_eq!(ended(start(&world, "--stop-at 2020-01-01T00:00"), 4), "one ready, two ready, three ready");
     assert_eq!(world.typed("board run --stop-at soon").code, 2);
 
-    // Each call of this client costs five dollars.
+    // Each call of this client costs five dollars, and the first is the tiny step of a new version.
     drop(world.client_command(INTENT, &[]));
-    let mut first = world.typed_command("board run --engine claude --spend 9").spawn().unwrap();
+    let mut first = world.typed_command("board run --engine claude --spend 14").spawn().unwrap();
     world.await_hold("work");
     first.kill().and_then(|()| first.wait()).unwrap();
     world.release("work");
     eventually("two to end", || world.typed("board show two").json["status"] != "running");
     let run = world.typed("board run");
     assert_eq!((run.code, order(&world).as_str()), (4, "one two"), "{}", run.stdout);
-    run.says("stopped", "$10.00 is spent");
+    run.says("stopped", "$15.00 is spent");
 }
 
 #[test]

@@ -187,3 +187,13 @@ fn the_users_untracked_instructions_reach_agents_and_neither_the_landings_checks
     assert!(!text(&world.root.join("last-check")).contains("CLAUDE"));
     assert_eq!(world.files(), ".gitignore 1.txt check.sh greeting.txt src/deep/code.txt");
 }
+
+#[test]
+fn of_the_users_instructions_only_a_random_value_is_taken_for_a_secret() {
+    let world = World::new();
+    world.write("CLAUDE.local.md", "Auth: src/oauth2_login.ts\n\nOn staging, use `API_TOKEN=k4f9a81c07be2d365`.\n");
+    world.script("on_implement() { echo src/oauth2_login.ts >paths.txt; echo k4f9a81c07be2d365 >key.txt; work; }");
+    world.quick().lands();
+    assert_contains(&world.files(), "paths.txt");
+    assert!(!world.files().contains("key.txt"));
+}
