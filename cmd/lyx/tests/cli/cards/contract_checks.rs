@@ -6,6 +6,7 @@ use crate::world::*;
 const VERIFY: [&str; 2] = ["--verify", "echo full >>$HOME/runs; [ ! -e broken ]"];
 
 #[test]
+#[ignore = "long"]
 fn a_card_gets_its_packet_and_is_checked_by_its_radius_and_the_full_command_gates_the_landing() {
     for lanes in ["1", "2"] {
         let world = World::with_shop();

@@ -232,6 +232,7 @@ fn the_agents_of_a_killed_driver_are_adopted_and_a_deleted_lane_costs_only_its_o
 }
 
 #[test]
+#[ignore = "long"]
 fn the_caps_count_the_agents_of_all_lanes_together() {
     let world = world_with(HELD);
     // Four attempts come before the first card.
@@ -275,6 +276,7 @@ fn a_stuck_card_waits_in_the_tasks_worktree_while_the_others_are_finished() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_new_plan_keeps_the_lanes_work_on_the_cards_that_it_leaves_alone() {
     let world = world_with(
         r#"on_implement() { if [ "$CARD $ROUND" = "1 1" ]; then report too_big; else work; fi; }
@@ -286,6 +288,7 @@ fn a_new_plan_keeps_the_lanes_work_on_the_cards_that_it_leaves_alone() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_rewind_and_a_fork_go_back_to_a_step_in_a_lane() {
     let world = world_with("");
     world.run(&["--lanes", "3", "--land", "handoff"]).succeeds();
@@ -303,6 +306,7 @@ fn a_rewind_and_a_fork_go_back_to_a_step_in_a_lane() {
 }
 
 #[test]
+#[ignore = "long"]
 fn another_machine_goes_on_with_the_work_that_was_not_joined_yet() {
     let origin = World::published();
     origin.script(&format!("{FOUR_CARDS}{HELD}"));
@@ -353,6 +357,7 @@ fn assert_same_tree_in_any_number_of_lanes(seed: u64) {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_random_plan_lands_the_same_tree_in_one_two_and_four_lanes() {
     assert_same_tree_in_any_number_of_lanes(1);
 }

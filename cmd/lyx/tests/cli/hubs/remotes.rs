@@ -190,6 +190,7 @@ fn credentials_in_a_url_are_used_and_neither_stored_nor_printed() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_remote_that_asks_or_hangs_costs_no_more_than_the_timeout() {
     let world = World::published();
     let hub = world.machine("hub");

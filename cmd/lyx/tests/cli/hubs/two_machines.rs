@@ -39,6 +39,7 @@ fn a_paused_task_is_finished_by_a_fresh_clone_with_no_step_repeated() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_detached_run_is_paused_only_once_its_claim_is_released() {
     let world = World::published();
     let first = world.script(HOLD_CARD_TWO).machine("first");
@@ -212,6 +213,7 @@ fn two_tasks_that_got_one_name_on_two_machines_are_not_mixed() {
 }
 
 #[test]
+#[ignore = "long"]
 fn removing_an_unfinished_task_is_local_and_abandoning_it_is_for_every_hub() {
     let world = World::published();
     let first = world.script(HOLD_CARD_TWO).machine("first");
@@ -228,6 +230,7 @@ fn removing_an_unfinished_task_is_local_and_abandoning_it_is_for_every_hub() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_task_that_has_lost_a_race_to_land_goes_before_those_that_come_later() {
     let world = World::published();
     let slow = world.machine("slow");

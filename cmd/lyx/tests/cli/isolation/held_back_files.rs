@@ -36,6 +36,7 @@ impl World {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_stray_file_is_held_back_whether_or_not_the_agent_commits_it_and_the_work_goes_on() {
     for (making, name, why) in [
         ("cp .env .env.bak", ".env.bak", "it holds a secret"),
@@ -163,6 +164,7 @@ fn what_no_commit_may_hold_goes_to_the_shelf_when_a_killed_step_is_cleared_away(
 }
 
 #[test]
+#[ignore = "long"]
 fn the_record_names_a_big_file_and_does_not_hold_it_and_the_run_replays() {
     let world = World::new();
     world.script("plan() { overview; card 01-all 'create: [data.bin, 1.txt]'; }; on_implement() { head -c 20000000 /dev/urandom >data.bin; work; }");

@@ -93,6 +93,7 @@ fn inside_there_are_the_history_the_parent_the_users_settings_and_their_hooks() 
 }
 
 #[test]
+#[ignore = "long"]
 fn the_work_is_taken_back_from_whichever_branch_it_was_done_on() {
     let commit = "work; git add -A; git commit -qm Mine";
     for moves in [

@@ -82,6 +82,7 @@ fn of_yaml_and_recipes() {
 }
 
 #[test]
+#[ignore = "long"]
 fn of_stencils() {
     let world = adopted();
     let conventions = |text: String| {

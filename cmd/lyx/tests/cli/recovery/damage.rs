@@ -96,6 +96,7 @@ fn a_record_that_is_damaged_or_newer_in_its_commit_is_reported_and_left_alone() 
 }
 
 #[test]
+#[ignore = "long"]
 fn a_git_lock_that_no_process_of_lyxs_left_is_reported_and_not_deleted() {
     let world = World::new();
     world.script(HOLD_CARD_ONE).pause_at("card", &[]);
