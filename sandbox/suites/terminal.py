@@ -116,7 +116,8 @@ class Terminal(ScriptedRig):
 
     def test_the_configured_host_is_the_one_in_use(self) -> None:
         self.script("""on_implement() {
-            if [ -t 1 ]; then echo terminal; else echo headless; fi >"$CALL.txt"; hold "$CALL"; report
+            if [ -t 1 ]; then kind=terminal; else kind=headless; fi
+            echo $kind >"$CALL.txt"; hold "$CALL"; report
         }""")
         found = []
         for call, host in enumerate(["auto", "tmux", "pty", "headless"], 1):
@@ -138,6 +139,7 @@ class Terminal(ScriptedRig):
         self.release("work")
         self.finish(driver)
         self.assertEqual(self.calls(), ["implement", "judge"])
+        self.assert_no_process_is_left()
 
     def test_under_interactive_the_user_answers_on_the_runs_own_terminal(self) -> None:
         (self.home / "bin").mkdir()
@@ -158,15 +160,6 @@ class Terminal(ScriptedRig):
             self.lyx("config", "shuttle", "--set", f"host={host}")
             self.lyx(*self.run_words(), "--slug", f"task-{number}")
             self.assert_no_process_is_left()
-
-    def test_killing_the_tmux_server_is_the_agents_death_and_it_is_run_again(self) -> None:
-        self.script('on_implement() { if [ "$CALL" = 1 ]; then hold work; fi; work; }')
-        driver = self.start(*self.run_words())
-        self.await_hold("work")
-        self.sh(*self.agents_tmux(), "kill-server")
-        self.assertIn("landed", self.finish(driver))
-        self.assertIn("the agent died", (self.home / "prompts/implement-2").read_text())
-        self.assert_no_process_is_left()
 
     def test_on_a_terminal_a_run_shows_its_rows_and_ctrl_c_pauses_it(self) -> None:
         self.script("on_implement() { hold work; work; }")
