@@ -72,9 +72,10 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in (usual | reply.headers | {"Connection": "close"}).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        if request.method != "HEAD":
+            self.wfile.write(body)
 
-    do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = serve
+    do_GET = do_HEAD = do_POST = do_PATCH = do_PUT = do_DELETE = serve
 
     def read_body(self) -> bytes:
         if self.headers.get("Transfer-Encoding", "").lower() == "chunked":

@@ -21,7 +21,7 @@ class Rest(Project):
 
     def _route(self, request: Request, parts: list[str]) -> Reply:
         match [request.method, *parts]:
-            case ["GET"]:
+            case ["GET" | "HEAD"]:
                 rights = {"admin": False, "maintain": False, "push": self.can_push, "triage": self.can_push}
                 state = {"permissions": rights | {"pull": True}, "archived": self.archived, "default_branch": "main"}
                 return Reply(200, self._repository() | state, {"X-OAuth-Scopes": self.scopes} if self.scopes else {})

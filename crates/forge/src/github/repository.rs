@@ -82,7 +82,8 @@ impl Forge for GithubRepository {
 
     fn require_right_to_change(&self, paths: &[&str]) -> Result<()> {
         let Some(workflow) = paths.iter().find(|path| path.starts_with(".github/workflows/")) else { return Ok(()) };
-        let response = self.client.send(&Method::GET, &self.path(""), None)?;
+        // A GET could be answered "not modified", which need not repeat the scopes.
+        let response = self.client.send(&Method::HEAD, &self.path(""), None)?;
         // Only classic tokens, and those of `gh`, have scopes.
         let Some(scopes) = response.header("x-oauth-scopes").filter(|scopes| !scopes.is_empty()) else { return Ok(()) };
         if scopes.split(',').any(|scope| scope.trim() == "workflow") {
