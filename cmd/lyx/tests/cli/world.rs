@@ -15,7 +15,7 @@ use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Sys
 
 /// All that is on PATH, so that no test depends on a tmux or a client that the machine may have.
 const TOOLS: &str =
-    "git sh basename cat chmod cp dirname env grep head ln ls mkdir mv rm sed sleep touch tr true uname wc";
+    "git sh basename cat chmod cp dirname env grep head ln ls mkdir mv rm sed sleep stty touch tr true uname wc";
 
 /// Fails, and says where, if any text file has a BUG.
 const CHECK: &str = "if grep BUG *.txt /dev/null; then exit 1; fi\n";

@@ -29,6 +29,15 @@ fn a_live_agent_is_listed_read_and_typed_to_and_its_screen_outlasts_it() {
     assert_eq!(reed(&world, &["list"]).json["agents"], serde_json::json!([]));
 }
 
+/// On macOS, a terminal whose device is closed and opened again has a size of 0 by 0.
+#[test]
+fn an_agents_terminal_has_a_size_before_anybody_attaches() {
+    let world = World::new();
+    world.script("on_implement() { stty size </dev/tty >1.txt; report; }");
+    world.quick().lands();
+    assert_eq!(world.git(&["show", "main:1.txt"]), "50 160");
+}
+
 #[test]
 fn interrupt_leaves_the_agent_alive_and_stop_ends_it_without_spending_an_attempt() {
     let world = World::new();
