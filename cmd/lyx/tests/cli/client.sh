@@ -23,7 +23,10 @@ work() {
 }
 
 tell SessionStart
-if [ -e "$HERE/last-words" ]; then
+if [ -e "$HERE/late-words" ]; then
+    tell StopFailure ', "error": "billing_error"'
+    sleep 1 && cat "$HERE/late-words" >>"$log"
+elif [ -e "$HERE/last-words" ]; then
     cat "$HERE/last-words" >>"$log" && rm "$HERE/last-words"
     exit 1
 elif [ -e "$HERE/$model.limited" ]; then

@@ -175,6 +175,9 @@ impl<'a> AgentMonitor<'a> {
             session.end_if_last_request_failed();
             shows_dialog.then(|| session.end_at_dialog(&self.screen.text));
         }
+        if session.awaits_logged_refusal() {
+            return Ok(None);
+        }
         if session.ending.is_some() || session.question.is_some() || self.idle < self.orders.silence {
             return Ok(session.ending.clone());
         }

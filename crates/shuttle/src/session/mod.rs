@@ -9,6 +9,7 @@ mod tool_calls;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use git::Git;
 use reed::{TerminalHost, TerminalKey};
@@ -35,6 +36,8 @@ const ASK_IN_WORDS: &str = "Ask in plain words instead, and end your turn. The u
 /// How often an agent is sent back to work that it has left running, if its client does not wake for that by itself.
 const REMINDERS: u32 = 3;
 const LONGEST_QUESTION: usize = 8000;
+/// How long a client has to log a refusal that its hook has told of.
+const LONGEST_LOG_LAG: Duration = Duration::from_secs(3);
 
 /// The JSON that a client passes to lyx's hook, to report an event such as a tool call or the end of a turn. Each kind
 /// of event fills only some of the fields.
@@ -73,6 +76,8 @@ pub(crate) struct ClientSession<'a> {
     full_window: Option<FullWindow>,
     /// The provider's refusal that has ended the session, if one has.
     refusal: Option<Refusal>,
+    /// When a hook told of a refusal, if one has.
+    refusal_told_at: Option<Instant>,
     /// The complaints that have gone back to the agent, with one list for each time.
     sent_back: Vec<Vec<String>>,
     pub question: Option<OpenQuestion>,
@@ -107,6 +112,7 @@ impl<'a> ClientSession<'a> {
             background_tasks: Vec::new(),
             full_window: None,
             refusal: None,
+            refusal_told_at: None,
             sent_back: Vec::new(),
             question: None,
             last_call: HashMap::new(),
@@ -198,6 +204,7 @@ impl<'a> ClientSession<'a> {
             }
             "StopFailure" => {
                 let kind = hook.error.unwrap_or_default();
+                self.refusal_told_at = Some(Instant::now());
                 self.end_with_failure(self.client.classify_failure(&kind, said), &format!("{said} ({kind})"));
             }
             _ => {}
@@ -361,6 +368,15 @@ impl<'a> ClientSession<'a> {
         let hint = format!("answer its questions once, then leave it with /exit: cd {folder} && {program}");
         let managed = "if it asks none, your organisation's settings may forbid lyx's hooks; then use --agent-cmd";
         AttemptEnding::Unusable { error: error.hint(hint).hint(managed) }
+    }
+
+    /// Whether a hook has just told of a limit or a lack of credit that the log does not have yet. Only the log says
+    /// when that ends, and a client that is ended now may never write it.
+    pub fn awaits_logged_refusal(&self) -> bool {
+        let cause = self.refusal.as_ref().map(|refusal| refusal.cause);
+        let may_have_a_reset = matches!(cause, Some(ProviderFailure::Limit | ProviderFailure::Billing));
+        let is_logged = self.full_window.is_some() || self.logs.last_failure.is_some();
+        may_have_a_reset && !is_logged && self.refusal_told_at.is_some_and(|told| told.elapsed() < LONGEST_LOG_LAG)
     }
 
     /// Ends the attempt if the last request in the log has failed. Call this once the client has stopped trying.

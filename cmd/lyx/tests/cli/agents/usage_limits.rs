@@ -38,6 +38,14 @@ fn one_tasks_limit_parks_every_task_on_that_provider_and_no_other() {
 }
 
 #[test]
+fn a_reset_counts_although_the_client_logs_it_after_its_hook() {
+    let world = World::new();
+    let quota = r#"{"quotaLimits": {"status": "rejected", "resetsAt": 4070908800, "rateLimitType": "seven_day"}}"#;
+    put(&world.root.join("late-words"), format!("{quota}\n"));
+    world.run_client(&QUICK).stops(3, "waiting").says("reason", "claude is parked until 2099-01-01");
+}
+
+#[test]
 fn only_a_limit_of_the_whole_account_holds_up_another_model() {
     for (window, state) in [("seven_day_opus", "done"), ("seven_day", "waiting"), ("five_hour", "waiting")] {
         let world = World::new();
