@@ -12,4 +12,4 @@
 pub mod drain;
 pub mod fleet;
 mod shared_fault;
-mod start;
+mod start_flags;

@@ -32,4 +32,4 @@ pub mod view_action;
 
 pub use drive::drive;
 pub use notice::TaskNotice;
-pub use prepare::{RunRequest, prepare};
+pub use prepare::{RunRequest, prepare, prepare_by_slug};

@@ -62,6 +62,21 @@ pub fn prepare(request: &RunRequest<'_>) -> Result<LockedTask> {
     }
 }
 
+/// As [`prepare`], for a task that exists already or is on the board. Relative paths in `flags` start from the user's
+/// checkout.
+pub fn prepare_by_slug(machine: &Machine, hub: &Hub, slug: &Slug, flags: TaskFlags) -> Result<LockedTask> {
+    prepare(&RunRequest {
+        machine,
+        folder_context: &FolderContext::of(&hub.prime)?,
+        folder: &hub.prime,
+        intent: None,
+        slug: Some(slug.clone()),
+        flags,
+        takes_over: false,
+        until: None,
+    })
+}
+
 fn task_of(pair: &Pair) -> Result<Option<TaskDefinition>> {
     pair.snapshot()?.load(TaskDefinition::PATH)
 }

@@ -1,14 +1,14 @@
 //! The actions that a person can take on a task from a view. Each calls the same function as the command of its name.
 
 use evidence::Obligation;
-use fabric::{FolderContext, Pair};
+use fabric::Pair;
 use serde::{Deserialize, Serialize};
 use status::{ObligationState, TaskState, TaskStatus};
 use sys::{Machine, Result};
 use task::{OperatorAction, TaskFlags};
 
 use crate::approval::{self, ShownChange};
-use crate::{RunRequest, operate};
+use crate::{operate, prepare_by_slug};
 
 /// An action that a person has asked for on a task from the console or the web view, with the input that it needs.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -85,20 +85,7 @@ fn require_typed_text(text: &str, what: &str) -> Result<String> {
 
 /// Starts or resumes the task with a driver in the background, unless it is done.
 fn resume(machine: &Machine, pair: &Pair) -> Result<()> {
-    let folder = &pair.hub.prime;
-    let slug = Some(pair.slug.clone());
-    let flags = TaskFlags::default();
-    let folder_context = &FolderContext::of(folder)?;
-    let locked = crate::prepare(&RunRequest {
-        machine,
-        folder_context,
-        folder,
-        intent: None,
-        slug,
-        flags,
-        takes_over: false,
-        until: None,
-    })?;
+    let locked = prepare_by_slug(machine, &pair.hub, &pair.slug, TaskFlags::default())?;
     if TaskStatus::read_without_obligations(pair)?.is_done() { Ok(()) } else { locked.detach(machine).map(drop) }
 }
 

@@ -341,11 +341,11 @@ impl RunningDrain<'_> {
     /// Starts or resumes the task with a driver in the background.
     fn start(&mut self, slug: &Slug, contents: &BoardContents) -> Result<()> {
         let Drain { machine, hub, flags, .. } = &self.drain;
-        let flags = crate::start::flags_for(hub, contents.require(slug)?, flags, self.default_flags_for(slug))?;
+        let flags = crate::start_flags::flags_for(hub, contents.require(slug)?, flags, self.default_flags_for(slug))?;
         self.failed_clients.require_working(&self.drain, &hub.pair(slug), flags.clone())?;
         if self.is_paused() {
             return Ok(());
         }
-        crate::start::prepare(machine, hub, slug, flags)?.detach(machine).map(drop)
+        steering::prepare_by_slug(machine, hub, slug, flags)?.detach(machine).map(drop)
     }
 }

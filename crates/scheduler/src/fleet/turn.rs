@@ -19,7 +19,7 @@ use task::{DriverRequests, FleetOrders, board_of, flags_of};
 use crate::fleet::FleetMember;
 use crate::fleet::orders::StartFailure;
 use crate::fleet::task_list::circumstances;
-use crate::start;
+use crate::start_flags;
 
 /// The time between two checks of whether the driver has ended.
 const TICK: Duration = Duration::from_millis(25);
@@ -163,8 +163,8 @@ impl WorkerTurn<'_> {
         {
             landing::fast_forward_to_remote(hub, &Branch::new(parent), remote)?;
         }
-        let flags = start::flags_for(hub, entry, &orders.flags, orders.flags.clone())?;
-        let locked = start::prepare(machine, hub, &entry.slug, flags)?;
+        let flags = start_flags::flags_for(hub, entry, &orders.flags, orders.flags.clone())?;
+        let locked = steering::prepare_by_slug(machine, hub, &entry.slug, flags)?;
         // An ordinary run goes on without its claim while the remote cannot be reached. A worker must not start a
         // driver in that state.
         locked.claim.as_ref().map(|claim| claim.confirm()).transpose()?;

@@ -1,11 +1,9 @@
-//! Starts or resumes a task of the board, by the same rules for a drain and for a fleet.
+//! The flags with which a task of the board is started or resumed, by the same rules for a drain and for a fleet.
 
 use board::BoardEntry;
-use fabric::{FolderContext, Hub, Slug};
-use loom::LockedTask;
+use fabric::Hub;
 use status::{TaskState, TaskStatus};
-use steering::RunRequest;
-use sys::{Machine, Result};
+use sys::Result;
 use task::{TaskFlags, flags_of};
 
 /// Returns the flags with which the entry's task is to be started or resumed. `given` are the flags that the drain or
@@ -19,23 +17,6 @@ pub(super) fn flags_for(hub: &Hub, entry: &BoardEntry, given: &TaskFlags, defaul
         // An existing pair has its parent branch already, so the default base does not apply.
         Err(_) if pair.exists()? => own.overriding(TaskFlags { base: None, ..defaults }),
         Err(_) => own.overriding(defaults),
-    })
-}
-
-/// Readies the task for a driver, and returns it locked.
-pub(super) fn prepare(machine: &Machine, hub: &Hub, slug: &Slug, flags: TaskFlags) -> Result<LockedTask> {
-    let folder_context = &FolderContext::of(&hub.prime)?;
-    let folder = &hub.prime;
-    let slug = Some(slug.clone());
-    steering::prepare(&RunRequest {
-        machine,
-        folder_context,
-        folder,
-        intent: None,
-        slug,
-        flags,
-        takes_over: false,
-        until: None,
     })
 }
 
