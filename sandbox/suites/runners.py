@@ -60,6 +60,7 @@ class Shop(Rig):
         log.write_text("")
         with self.start("contract", "verify", *statuses) as lyx:
             reply = self.finish(lyx, code=0 if all("pass" in it for it in statuses.values()) else 1)
+        self.assertIn("results", reply)
         found = {result["name"]: result["status"] for result in reply["results"]}
         said = f"\n{json.dumps(reply, indent=1)}\nstarts:\n{log.read_text()}"
         self.assertEqual(found.keys(), statuses.keys(), said)
@@ -207,6 +208,7 @@ class Confined(Shop):
         with self.edited(Edit(self.cart, "pairs * 2", reach)):
             self.expect_all("pass", starts=1)
             self.lyx("config", "evidence", "--set", "confinement=required")
+            self.open_to_programs()
             # A confined script could not write its count.
             (self.home / "bin/cargo").unlink()
             self.expect(dict.fromkeys(SOUND, "pass") | {"count": "fail"}, starts=0)

@@ -36,6 +36,7 @@ impl BubblewrapArgv {
 /// Returns the start of a command line that runs a program in `workdir` under `policy`. `program` is the path of
 /// `bwrap`.
 pub(super) fn argv(program: &Path, policy: &SandboxPolicy, workdir: &Path) -> Vec<OsString> {
+    let policy = &with_links_followed(policy);
     let mut argv = BubblewrapArgv::default();
     let mut closed = Vec::new();
     match &policy.view {
@@ -67,6 +68,21 @@ pub(super) fn argv(program: &Path, policy: &SandboxPolicy, workdir: &Path) -> Ve
     argv.add_with("--chdir", [workdir]);
     argv.add("--");
     argv.0
+}
+
+/// Returns `policy` with each rule moved to its real path, if the program would meet a link on the way to it.
+/// Bubblewrap refuses to mount on a link. A link that is out of view is no obstacle: the mount takes its place.
+fn with_links_followed(policy: &SandboxPolicy) -> SandboxPolicy {
+    let mut followed = policy.clone();
+    let is_behind_a_link = |path: &Path| path.ancestors().any(|it| it.is_symlink() && is_in_view(policy, it));
+    for (path, access) in policy.paths.iter().filter(|(path, _)| is_behind_a_link(path)) {
+        followed.paths.remove(path);
+        let Ok(real) = path.canonicalize() else { continue };
+        if *access == PathAccess::Hidden || !followed.paths.contains_key(&real) {
+            followed.paths.insert(real, access.clone());
+        }
+    }
+    followed
 }
 
 /// Adds the arguments for [`DefaultView::Machine`]: a read-only root, with the program's own temporary folders.
@@ -121,4 +137,41 @@ fn is_in_view(policy: &SandboxPolicy, path: &Path) -> bool {
 
 fn is_temporary(folder: &Path) -> bool {
     TEMPORARY_FOLDERS.iter().any(|it| folder == Path::new(it))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_mounted_on_a_link_that_the_program_would_see() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().canonicalize().unwrap();
+        for name in ["opened", "toolchain/bin", "secret", "other"] {
+            fs::make_folder(&top.join(name)).unwrap();
+        }
+        for (target, link) in [("toolchain", "opened/toolchain"), ("secret", "opened/secret"), ("other", "unseen")] {
+            fs::link(&top.join(target), &top.join(link)).unwrap();
+        }
+        let policy_of = |rules: [(&str, PathAccess); 5]| {
+            let mut policy = SandboxPolicy::new(DefaultView::Nothing { home: top.join("home") });
+            rules.into_iter().for_each(|(name, access)| policy.set(&top.join(name), access));
+            policy
+        };
+        let given = policy_of([
+            ("opened", PathAccess::Write),
+            ("opened/toolchain", PathAccess::Read),
+            ("opened/toolchain/bin", PathAccess::Write),
+            ("opened/secret", PathAccess::Hidden),
+            ("unseen", PathAccess::Read),
+        ]);
+        let expected = policy_of([
+            ("opened", PathAccess::Write),
+            ("toolchain", PathAccess::Read),
+            ("toolchain/bin", PathAccess::Write),
+            ("secret", PathAccess::Hidden),
+            ("unseen", PathAccess::Read),
+        ]);
+        assert_eq!(with_links_followed(&given).paths, expected.paths);
+    }
 }
