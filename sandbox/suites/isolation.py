@@ -4,6 +4,7 @@ Each case runs under bubblewrap and under Landlock alone, as root and as an ordi
 loopback listeners that they have made.
 """
 
+import ctypes
 import json
 import select
 import shlex
@@ -35,6 +36,13 @@ os.execv(sys.argv[1], sys.argv[1:])
 """
 
 
+def landlock_abi() -> int:
+    """The version of Landlock that this kernel has, or -1."""
+    create_ruleset = 444
+    ask_for_version = 1
+    return int(ctypes.CDLL(None).syscall(create_ruleset, None, ctypes.c_size_t(0), ask_for_version))
+
+
 def is_called(listener: socket.socket) -> bool:
     return bool(select.select([listener], [], [], 0)[0])
 
@@ -51,6 +59,11 @@ class IsolationRig(ScriptedRig):
     @property
     def desk(self) -> Path:
         return self.home / "desk"
+
+    @property
+    def closes_socket_files(self) -> bool:
+        """Landlock does so from Linux 7.1."""
+        return self.sandbox == "bubblewrap" or landlock_abi() >= 9
 
     def start(self, *words: str) -> subprocess.Popen[str]:
         """Where the suite has only one user to give, that one goes by another id."""
@@ -179,17 +192,27 @@ class Cases(IsolationRig):
         self.run_task()
         self.assertEqual(set((self.desk / "set-ups").read_text().split()), {":token", "package.json:"})
 
-    def test_the_sessions_sockets_and_processes_are_out_of_reach_and_the_network_is_not(self) -> None:
+    def test_the_sessions_socket_files_are_out_of_reach_or_lyx_says_that_they_are_not(self) -> None:
+        if not self.closes_socket_files:
+            _, said = self.start(*self.run_words()).communicate()
+            self.assertIn("on this kernel it leaves open the sockets of tmux, Docker and SSH agents", said)
+            return
         closed = [self.listen(self.home / name) for name in ("keys/ssh", "run/bus", "box/docker.sock", "own-tmux")]
-        closed.append(self.listen(f"\0{self.home}"))
         self.env |= {"SSH_AUTH_SOCK": str(self.home / "keys/ssh"), "XDG_RUNTIME_DIR": str(self.home / "run")}
         self.env["DOCKER_HOST"] = f"unix://{self.home}/box/docker.sock"
-        open_ones = [self.listen(), self.listen(self.home / "database/socket")]
-        tries = [f"{self.connecting_to(listener)} 2>/dev/null" for listener in closed + open_ones]
-        tries.append('echo "$SSH_AUTH_SOCK$TMUX"; ls /tmp/lyx-*/*.tmux 2>/dev/null | xargs -I@ tmux -S @ ls 2>/dev/null')
+        tries = [f"{self.connecting_to(listener)} 2>/dev/null" for listener in closed]
+        tries.append("ls /tmp/lyx-*/*.tmux 2>/dev/null | xargs -I@ tmux -S @ ls 2>/dev/null; true")
+        self.assert_each_says("\n".join(tries), "")
+        self.assertEqual([is_called(it) for it in closed], [False] * 4)
+
+    def test_the_sessions_abstract_sockets_and_processes_are_out_of_reach_and_the_network_is_not(self) -> None:
+        self.env["SSH_AUTH_SOCK"] = str(self.home / "keys/ssh")
+        listeners = [self.listen(f"\0{self.home}"), self.listen(), self.listen(self.home / "database/socket")]
+        tries = [f"{self.connecting_to(listener)} 2>/dev/null" for listener in listeners]
+        tries.append('echo "$SSH_AUTH_SOCK$TMUX"')
         tries.append('for it in $(grep -lx lyx /proc/[0-9]*/comm | cut -d/ -f3); do kill -0 $it 2>/dev/null && echo $it; done')
         self.assert_each_says("\n".join(tries), "")
-        self.assertEqual([is_called(it) for it in closed + open_ones], [False] * 5 + [True] * 2)
+        self.assertEqual([is_called(it) for it in listeners], [False, True, True])
 
     def test_what_the_user_opens_is_open_to_all_but_githubs_token_to_no_agent(self) -> None:
         projects.write(self.home, {".aws/credentials": "opened", ".ssh/id": SECRET})
@@ -230,6 +253,8 @@ class Cases(IsolationRig):
         self.assertEqual([is_called(it) for it in (provider, listed, other)], [True, True, False])
 
     def test_preflight_names_the_setting_that_opens_docker(self) -> None:
+        if not self.closes_socket_files:
+            self.skipTest("this kernel's Landlock leaves Docker's socket open")
         docker = self.listen(self.home / "box/docker.sock")
         self.env["DOCKER_HOST"] = f"unix://{docker.getsockname()}"
         verify = f'{self.connecting_to(docker)} 2>&- || {{ echo "Cannot connect to the Docker daemon at $DOCKER_HOST"; exit 1; }}'
