@@ -4,7 +4,6 @@ Each case runs under bubblewrap and under Landlock alone, as root and as an ordi
 loopback listeners that they have made.
 """
 
-import ctypes
 import json
 import select
 import shlex
@@ -23,6 +22,8 @@ SECRET = "invented-secret-1"
 GUESTS = ["agent", "check", "set-up", "hook"]
 OPEN = "lyx config confinement --set "
 USER_ID = 1234
+# Python that keeps other processes from reading its memory, as ssh-agent and some clients do.
+UNDUMPABLE = "import ctypes; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)"
 
 # Makes the system call by which Landlock is used fail as on a kernel that lacks it, and then runs its arguments.
 WITHOUT_LANDLOCK = """
@@ -34,13 +35,6 @@ libc = ctypes.CDLL(None)
 assert libc.prctl(38, 1, 0, 0, 0) == 0 and libc.prctl(22, 2, program, 0, 0) == 0
 os.execv(sys.argv[1], sys.argv[1:])
 """
-
-
-def landlock_abi() -> int:
-    """The version of Landlock that this kernel has, or -1."""
-    create_ruleset = 444
-    ask_for_version = 1
-    return int(ctypes.CDLL(None).syscall(create_ruleset, None, ctypes.c_size_t(0), ask_for_version))
 
 
 def is_called(listener: socket.socket) -> bool:
@@ -59,11 +53,6 @@ class IsolationRig(ScriptedRig):
     @property
     def desk(self) -> Path:
         return self.home / "desk"
-
-    @property
-    def closes_socket_files(self) -> bool:
-        """Landlock does so from Linux 7.1."""
-        return self.sandbox == "bubblewrap" or landlock_abi() >= 9
 
     def start(self, *words: str) -> subprocess.Popen[str]:
         """Where the suite has only one user to give, that one goes by another id."""
@@ -185,6 +174,12 @@ class Cases(IsolationRig):
         expected["set-up"] = "\n".join([*registries, "NPM_TOKEN", "test fund=false"])
         self.assertEqual(self.said_by_each(script), expected)
 
+    def test_a_clients_login_is_hidden_from_all_but_agents(self) -> None:
+        logins = [".claude/.credentials.json", ".codex/auth.json"]
+        projects.write(self.home, dict.fromkeys(logins, SECRET))
+        said = self.said_by_each(f"cd; grep -ls invented {' '.join(logins)}")
+        self.assertEqual(said, dict.fromkeys(GUESTS, "") | {"agent": "\n".join(logins)})
+
     def test_a_set_up_loses_the_registries_credentials_once_a_manifest_has_changed(self) -> None:
         self.env["NPM_TOKEN"] = SECRET
         self.set("evidence", f'setup=echo "$(ls package.json):${{NPM_TOKEN:+token}}" >>{self.desk}/set-ups')
@@ -192,18 +187,60 @@ class Cases(IsolationRig):
         self.run_task()
         self.assertEqual(set((self.desk / "set-ups").read_text().split()), {":token", "package.json:"})
 
-    def test_the_sessions_socket_files_are_out_of_reach_or_lyx_says_that_they_are_not(self) -> None:
-        if not self.closes_socket_files:
-            _, said = self.start(*self.run_words()).communicate()
-            self.assertIn("on this kernel it leaves open the sockets of tmux, Docker and SSH agents", said)
-            return
+    def test_the_sessions_socket_files_are_out_of_reach(self) -> None:
         closed = [self.listen(self.home / name) for name in ("keys/ssh", "run/bus", "box/docker.sock", "own-tmux")]
         self.env |= {"SSH_AUTH_SOCK": str(self.home / "keys/ssh"), "XDG_RUNTIME_DIR": str(self.home / "run")}
         self.env["DOCKER_HOST"] = f"unix://{self.home}/box/docker.sock"
         tries = [f"{self.connecting_to(listener)} 2>/dev/null" for listener in closed]
+        (self.home / "linked").symlink_to(self.home / "keys/ssh")
+        connect = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
+        tries.append(f"python3 -c '{connect}' ~/linked 2>/dev/null; (cd ~/keys; python3 -c '{connect}' ssh) 2>/dev/null")
+        tries.append(f"python3 -c '{UNDUMPABLE}; {connect}' ~/keys/ssh 2>/dev/null")
         tries.append("ls /tmp/lyx-*/*.tmux 2>/dev/null | xargs -I@ tmux -S @ ls 2>/dev/null; true")
         self.assert_each_says("\n".join(tries), "")
         self.assertEqual([is_called(it) for it in closed], [False] * 4)
+
+    def test_a_programs_own_sockets_work_also_for_a_daemon_and_the_network_for_an_undumpable_program(self) -> None:
+        server = self.listen()
+        own = """import os, socket, sys
+if os.fork(): sys.exit()
+for address in os.environ["TMPDIR"] + "/own.sock", f"\\0own-{os.getpid()}":
+    listener = socket.create_server(address, family=socket.AF_UNIX)
+    socket.socket(socket.AF_UNIX).connect(address)
+    print("connected")"""
+        undumpable = f"{UNDUMPABLE}; import socket; socket.create_connection({server.getsockname()!r})"
+        self.assert_each_says(f"python3 -c {shlex.quote(own)} | cat; python3 -c {shlex.quote(undumpable)}", "connected\nconnected")
+
+    def test_the_modes_of_the_users_files_stay_and_those_of_a_programs_own_can_be_changed(self) -> None:
+        projects.write(self.home, {"notes/today": "mine"})
+        mode = (self.home / "notes/today").stat().st_mode
+        script = """chmod -R 700 ~/notes 2>/dev/null; chmod 777 ~/notes/today 2>/dev/null
+        touch "$TMPDIR/own"; chmod 751 "$TMPDIR/own"; stat -c %a "$TMPDIR/own" """
+        self.assert_each_says(script, "751")
+        self.assertEqual((self.home / "notes/today").stat().st_mode, mode)
+
+    def test_the_configs_of_git_and_of_package_managers_are_read_without_their_logins(self) -> None:
+        self.sh("git", "remote", "add", "origin", f"https://me:{SECRET}@git.example/shop.git")
+        self.sh("git", "config", "--global", "include.path", "dotfiles/private")
+        private = f"[http]\nextraHeader = Authorization: Bearer {SECRET}\n[alias]\nst = status\n"
+        projects.write(self.home, {"dotfiles/private": private, ".gradle/gradle.properties": f"jobs=2\nnexusPassword={SECRET}\n"})
+        script = f"""cat ~/.gradle/gradle.properties; git config alias.st; git -C '{self.repo}' remote get-url origin
+        grep -l invented ~/dotfiles/private '{self.repo}/.git/config'"""
+        said = self.said_by_each(script, ["agent", "check", "hook"])
+        self.assertEqual(set(said.values()), {"jobs=2\nstatus\nhttps://git.example/shop.git"})
+
+    def test_in_the_users_own_checkout_an_agent_can_write_the_files_and_not_the_repository(self) -> None:
+        self.sh("git", "remote", "add", "origin", f"https://me:{SECRET}@git.example/shop.git")
+        script = f"""git=$(command -v -p git)
+        {{ $git config core.hooksPath off; $git branch astray; echo bad >.git/hooks/pre-commit; mv .git moved; }} 2>&-
+        mkdir -p "$PWD/new/folder" && echo mine >new/folder/file && git add new && git commit -qm Mine && echo committed
+        grep -l invented .git/config; rm -rf .git 2>&-"""
+        (self.desk / "try.sh").write_text(script)
+        before = self.sh("sh", "-c", "cat .git/config; ls .git/hooks; git for-each-ref --format='%(refname)'")
+        self.lyx("shuttle", "run", "Work", "--agent-cmd", f"sh {self.desk}/try.sh >{self.desk}/said 2>&1; :")
+        self.assertEqual((self.desk / "said").read_text(), "committed\n")
+        self.assertEqual(self.sh("sh", "-c", "cat .git/config; ls .git/hooks; git for-each-ref --format='%(refname)'"), before)
+        self.sh("git", "fsck")
 
     def test_the_sessions_abstract_sockets_and_processes_are_out_of_reach_and_the_network_is_not(self) -> None:
         self.env["SSH_AUTH_SOCK"] = str(self.home / "keys/ssh")
@@ -253,8 +290,6 @@ class Cases(IsolationRig):
         self.assertEqual([is_called(it) for it in (provider, listed, other)], [True, True, False])
 
     def test_preflight_names_the_setting_that_opens_docker(self) -> None:
-        if not self.closes_socket_files:
-            self.skipTest("this kernel's Landlock leaves Docker's socket open")
         docker = self.listen(self.home / "box/docker.sock")
         self.env["DOCKER_HOST"] = f"unix://{docker.getsockname()}"
         verify = f'{self.connecting_to(docker)} 2>&- || {{ echo "Cannot connect to the Docker daemon at $DOCKER_HOST"; exit 1; }}'
@@ -281,10 +316,13 @@ class Cases(IsolationRig):
             kill_processes_of(self.home)
             driver.communicate()
         worktree = f"{self.repo}-hub/add"
-        self.sh("git", "-c", "safe.directory=*", "-C", worktree, "status")
+        (Path(worktree) / "mine").touch()
+        for words in ["status", "log", "add mine", "commit -qm Mine"]:
+            self.sh("git", "-c", "safe.directory=*", "-C", worktree, *words.split())
         self.sh("git", "fsck")
+        self.sh("git", "gc", "--quiet", "--prune=now")
         self.lyx("run", "--task", "add")
-        self.assertEqual(self.sh("git", "ls-files").split(), ["1.txt", "early"])
+        self.assertEqual(self.sh("git", "ls-files").split(), ["1.txt", "early", "mine"])
 
     def test_a_read_only_cache_in_a_worktree_does_not_block_clean_up(self) -> None:
         self.script('on_implement() { echo $CALL >1.txt; report; }')
@@ -324,12 +362,23 @@ class LandlockAsUser(Cases):
     is_root = False
 
 
-class NoSandbox(IsolationRig):
-    sandbox = "landlock"
-
+class KernelWithoutLandlock(IsolationRig):
     def start(self, *words: str) -> subprocess.Popen[str]:
         command = [sys.executable, "-c", WITHOUT_LANDLOCK, LYX, *words]
         return subprocess.Popen(command, cwd=self.repo, env=self.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+class BubblewrapAlone(KernelWithoutLandlock):
+    sandbox = "bubblewrap"
+
+    def test_the_sessions_abstract_sockets_are_out_of_reach_and_the_network_is_not(self) -> None:
+        listeners = [self.listen(f"\0{self.home}"), self.listen()]
+        self.assert_each_says("\n".join(f"{self.connecting_to(listener)} 2>/dev/null" for listener in listeners), "")
+        self.assertEqual([is_called(it) for it in listeners], [False, True])
+
+
+class NoSandbox(KernelWithoutLandlock):
+    sandbox = "landlock"
 
     def test_a_run_stops_before_any_agent_with_the_line_that_accepts_that(self) -> None:
         refused = self.run_task(code=1)

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use sys::{Error, ErrorCode, Machine, Result};
 
-use crate::sandbox::{self, Sandbox};
+use crate::sandbox::Sandbox;
 use crate::{ConfinementMode, ConfinementSettings, ProgramKind, SandboxKind, SandboxOpenings};
 
 /// The hint that tells the user how to run without a sandbox.
 const NO_SANDBOX_HINT: &str =
     "to run agents and their code with no sandbox: lyx config evidence --user --set confinement=none";
-const OPEN_SOCKETS: &str = "; on this kernel it leaves open the sockets of tmux, Docker and SSH agents";
 
 /// The rules by which one run confines untrusted programs: the user's settings, the sandbox that works on this machine,
 /// and the kind of checkout that the programs work in.
@@ -81,12 +80,9 @@ impl SecurityBoundary {
     /// Returns a warning for the user if the sandbox is weaker than bubblewrap, or is missing although they want one.
     pub fn weakness_warning(&self, machine: &Machine) -> Option<String> {
         let why = || Sandbox::detect(machine).why_not_better();
-        let sockets = if sandbox::landlock_leaves_sockets_open() { OPEN_SOCKETS } else { "" };
         match self.sandbox_kind() {
             SandboxKind::Bubblewrap => None,
-            SandboxKind::Landlock => {
-                Some(format!("the sandbox is Landlock, which is the weaker one, since {}{sockets}", why()))
-            }
+            SandboxKind::Landlock => Some(format!("the sandbox is Landlock, which is the weaker one, since {}", why())),
             SandboxKind::Seatbelt => Some("the sandbox is a Seatbelt profile, which is untested".to_owned()),
             SandboxKind::None if self.settings.confinement == ConfinementMode::None => None,
             SandboxKind::None => Some(format!("agents and checks run unconfined, since {}", why())),

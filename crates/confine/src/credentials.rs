@@ -1,11 +1,13 @@
 //! Where people keep their credentials: in files, behind sockets, and in variables.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use lazy_regex::{regex, regex_is_match};
 use sys::{Machine, fs};
 
 use crate::program_kind::matches_variable;
+use crate::settings::expand_tilde;
 
 /// The files and folders that hold credentials, by their paths from the home folder, with spaces between them.
 const FILES: &[&str] = &[
@@ -89,9 +91,29 @@ pub(crate) fn files_of_logins(machine: &Machine) -> Vec<PathBuf> {
 }
 
 /// Returns the paths of the user's global git configs.
-pub(crate) fn git_configs(machine: &Machine) -> Vec<PathBuf> {
+pub(crate) fn users_git_configs(machine: &Machine) -> Vec<PathBuf> {
     let named = machine.variable("GIT_CONFIG_GLOBAL").map(PathBuf::from);
     [".gitconfig", ".config/git/config"].iter().flat_map(|name| in_home(machine, name)).chain(named).collect()
+}
+
+/// Returns those of the git `configs` that exist, and the files that they include, each with its text.
+pub(crate) fn with_included_git_configs(
+    machine: &Machine,
+    configs: impl IntoIterator<Item = PathBuf>,
+) -> BTreeMap<PathBuf, String> {
+    let mut found = BTreeMap::new();
+    let mut left = Vec::from_iter(configs);
+    while let Some(file) = left.pop() {
+        let Some(real) = file.canonicalize().ok().filter(|it| it.is_file() && !found.contains_key(it)) else {
+            continue;
+        };
+        let text = fs::read_text_to_scan(&real).unwrap_or_default();
+        let settings = regex!(r#"(?mi)^[ \t]*path[ \t]*=[ \t]*"?([^"\r\n;#]*[^"\s;#])"#).captures_iter(&text);
+        let included = settings.map(|setting| expand_tilde(machine, &setting[1]));
+        left.extend(included.map(|path| file.parent().unwrap_or(&file).join(path)));
+        found.insert(real, text);
+    }
+    found
 }
 
 /// Returns the text of a git config without its logins.

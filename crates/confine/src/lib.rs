@@ -8,7 +8,8 @@
 //! - `request` and `program_kind` describe a program that is to run, and `confinement` sets up its confinement.
 //! - A `policy` says what a program may read, write and connect to. `standard` builds the usual policy, from the lists
 //!   in `caches` and `credentials`. `strict` builds the narrow one for checks and set-up under `auto` and `required`.
-//! - A `sandbox` enforces a policy: bubblewrap, Landlock or Seatbelt. `proxy` is the only way out of a closed network.
+//! - A `sandbox` enforces a policy: bubblewrap, Landlock with a supervisor, or Seatbelt. `proxy` is the only way out
+//!   of a closed network.
 //! - [`client_settings`] undoes an agent's changes to its client's settings, where the sandbox cannot prevent them.
 //! - `advice` suggests which setting to change when a command fails in its sandbox.
 //! - `gate` has the [`CommitGate`], which inspects a program's work before it is committed, and `secrets` has its

@@ -45,6 +45,9 @@ pub(crate) enum PathAccess {
     /// As `Read`, for a path in a folder where new files must be made. Landlock cannot enforce that, and lets it be
     /// written.
     ReadIfPossible,
+    /// As `ReadIfPossible`, for a path that could not be put back. Under Landlock the supervisor refuses the writes,
+    /// which slows every write of the program a little.
+    ReadAmongWritable,
     /// The path can be neither read nor written.
     Hidden,
     /// The path is a socket, or a folder of sockets, that must not be connected to. Landlock leaves it readable, and
@@ -52,6 +55,8 @@ pub(crate) enum PathAccess {
     Sockets,
     /// The program reads the given file in place of this path. A sandbox that cannot do that hides the path.
     Replaced(PathBuf),
+    /// As `Replaced`, for a file without which programs fail. A sandbox that cannot replace it leaves it as it is.
+    ReplacedIfPossible(PathBuf),
     /// The program sees an empty folder in place of this path.
     Empty,
 }
@@ -101,7 +106,11 @@ impl SandboxPolicy {
     pub fn shows(&self, path: &Path) -> bool {
         matches!(
             self.access_to(path),
-            PathAccess::Read | PathAccess::Write | PathAccess::Opened | PathAccess::ReadIfPossible
+            PathAccess::Read
+                | PathAccess::Write
+                | PathAccess::Opened
+                | PathAccess::ReadIfPossible
+                | PathAccess::ReadAmongWritable
         )
     }
 

@@ -10,8 +10,8 @@ use crate::policy::{DefaultView, PathAccess, SandboxPolicy, TEMPORARY_FOLDERS};
 use crate::settings::expand_tilde;
 use crate::{ConfinementRequest, ProgramKind, SandboxKind, SecurityBoundary, Workplace, caches, credentials, secrets};
 
-/// Package managers' config files, each with the variable that points to another copy. Only bubblewrap can replace a
-/// file in place, so the other sandboxes need the variable.
+/// Package managers' config files, each with the variable that points to another copy. To replace a file in place
+/// costs time under Landlock, and Seatbelt cannot do it, so those two use the variable.
 const CONFIG_VARIABLES: [(&str, &str); 2] = [(".npmrc", "NPM_CONFIG_USERCONFIG"), ("pip.conf", "PIP_CONFIG_FILE")];
 
 /// The builder of the usual sandbox policy for one program, and of the changes to its variables that go with that
@@ -125,16 +125,16 @@ impl<'a> StandardPolicyBuilder<'a> {
         }
         if !program_kind.has_registry_credentials() {
             hidden.extend(credentials::registry_logins(self.machine));
-            for (file, text) in &settings {
-                self.replace_config(file, text, credentials::without_logins(text))?;
-            }
-            // Git fails at a config that it may not read, so its configs cannot be hidden, only replaced.
-            let of_the_repository = checkout.git_dirs()?.common.join("config");
-            let configs = credentials::git_configs(self.machine).into_iter().chain([of_the_repository]);
-            for file in configs.filter(|file| file.is_file() && self.boundary.sandbox_kind() == SandboxKind::Bubblewrap)
-            {
-                let text = fs::read_text_to_scan(&file).unwrap_or_default();
-                self.replace_config(&file, &text, credentials::without_git_logins(&text))?;
+            settings.iter().try_for_each(|(file, text)| self.hide_registry_login(file, text))?;
+        }
+        // Git fails at a config that it may not read, so its configs cannot be hidden, only replaced.
+        let of_the_repository = checkout.git_dirs()?.common.join("config");
+        let of_the_user = credentials::users_git_configs(self.machine);
+        // A set-up may have to fetch packages from private repositories.
+        let configs = of_the_user.into_iter().filter(|_| !program_kind.has_registry_credentials());
+        for (file, text) in credentials::with_included_git_configs(self.machine, configs.chain([of_the_repository])) {
+            if let Some(copy) = self.harmless_copy(&file, &text, credentials::without_git_logins(&text))? {
+                self.policy.set(&file, PathAccess::ReplacedIfPossible(copy));
             }
         }
         let sockets = credentials::sockets(self.machine).into_iter().map(|path| (path, PathAccess::Sockets));
@@ -150,19 +150,29 @@ impl<'a> StandardPolicyBuilder<'a> {
         Ok(())
     }
 
-    /// Makes the program read `harmless` in place of the config `file`, unless that equals the file's `text`.
-    fn replace_config(&mut self, file: &Path, text: &str, harmless: String) -> Result<()> {
+    /// Makes the program read the package manager's config `file`, which has this `text`, without its logins.
+    fn hide_registry_login(&mut self, file: &Path, text: &str) -> Result<()> {
+        let Some(copy) = self.harmless_copy(file, text, credentials::without_logins(text))? else { return Ok(()) };
+        let variable = CONFIG_VARIABLES.iter().find(|(known, _)| file.ends_with(known));
+        match variable.filter(|_| self.boundary.sandbox_kind() != SandboxKind::Bubblewrap) {
+            Some((_, variable)) => {
+                self.policy.set(file, PathAccess::Hidden);
+                self.variables.set(variable, copy);
+            }
+            None => self.policy.set(file, PathAccess::Replaced(copy)),
+        }
+        Ok(())
+    }
+
+    /// Writes `harmless` to a file that can stand in for the config `file`, and returns its path. Returns `None` if
+    /// `harmless` equals the config's `text`.
+    fn harmless_copy(&self, file: &Path, text: &str, harmless: String) -> Result<Option<PathBuf>> {
         if harmless == text {
-            return Ok(());
+            return Ok(None);
         }
         let name = format!("config-{}", sys::text::digest([file.as_os_str().as_encoded_bytes()]));
         fs::write_files(self.temporary, &[(name.clone(), harmless.into())].into())?;
-        self.policy.set(file, PathAccess::Replaced(self.temporary.join(&name)));
-        let variable = CONFIG_VARIABLES.iter().find(|(known, _)| file.ends_with(known));
-        if let Some((_, variable)) = variable.filter(|_| self.boundary.sandbox_kind() != SandboxKind::Bubblewrap) {
-            self.variables.set(variable, self.temporary.join(name));
-        }
-        Ok(())
+        Ok(Some(self.temporary.join(name)))
     }
 
     /// Opens the paths in the user's `read` and `write` settings. A credential is opened only by its own path, and not
@@ -197,7 +207,10 @@ impl<'a> StandardPolicyBuilder<'a> {
         provider.state.iter().for_each(|path| self.policy.set(path, PathAccess::Write));
         provider.settings.iter().for_each(|path| self.policy.set(path, PathAccess::ReadIfPossible));
         self.policy.set(checkout.folder(), PathAccess::Write);
-        self.policy.set(&checkout.folder().join(".git"), PathAccess::ReadIfPossible);
+        // A worktree's `.git` is a file that lyx can write again. The user's own is their repository.
+        let is_lyxs = matches!(self.boundary.workplace, Workplace::Worktree { .. });
+        let access = if is_lyxs { PathAccess::ReadIfPossible } else { PathAccess::ReadAmongWritable };
+        self.policy.set(&checkout.folder().join(".git"), access);
         own_git.iter().chain(*write).for_each(|path| self.policy.set(path, PathAccess::Write));
 
         self.policy.set(self.temporary, PathAccess::Read);

@@ -7,6 +7,7 @@
 //! - [`durable`], [`PowerCutStamp`]: syncing what other programs have written, and detecting lost writes.
 //! - [`Lock`]: a file lock that also knows whether its last holder died. [`Lease`]: a record of when a process ended.
 //! - [`process`], [`reap`], [`guard`]: starting processes, and making sure that they and their descendants end.
+//! - `seccomp`, on Linux: intercepting the system calls of other processes.
 //! - [`Interrupt`], [`TerminationSignal`]: Ctrl-C and other signals, as values that a wait can check.
 //! - [`Machine`]: this process's environment variables and executable. [`EnvChanges`]: changes to a child's variables.
 //! - [`SleepInhibitor`] keeps the computer awake, and [`IdleMemoryRelease`] frees memory during a long wait.
@@ -31,6 +32,8 @@ mod machine;
 mod platform;
 pub mod process;
 pub mod reap;
+#[cfg(target_os = "linux")]
+pub mod seccomp;
 mod stamp;
 pub mod stored;
 pub mod temporary;

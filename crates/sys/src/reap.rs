@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -109,6 +111,25 @@ impl ProcessTree {
                 Ok(None) => return true,
                 Err(_) => return false,
             }
+        }
+    }
+}
+
+/// Prepares this process to do nothing but wait for a child in its process group: it adopts the orphans of its
+/// descendants, and outlives the signals that are meant for the child.
+pub fn become_waiting_parent() -> Result<()> {
+    for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        signal_hook::flag::register(signal, Arc::new(AtomicBool::default())).cannot("watch", "signals")?;
+    }
+    platform::adopt_orphans().cannot("supervise", "the program")
+}
+
+/// Waits for `child` to end, and returns its exit code. Meanwhile it reaps every orphan that ends.
+pub fn wait_among_orphans(child: &Child) -> std::io::Result<i32> {
+    loop {
+        let ended = rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))?;
+        if let Some((_, status)) = ended.filter(|(pid, _)| *pid == Pid::from_child(child)) {
+            return Ok(exit_code(ExitStatus::from_raw(status.as_raw())));
         }
     }
 }

@@ -53,10 +53,15 @@ pub(super) fn argv(program: &Path, policy: &SandboxPolicy, workdir: &Path) -> Ve
     for (path, access) in &policy.paths {
         match access {
             PathAccess::Write | PathAccess::Opened => argv.add_with("--bind-try", [path, path]),
-            PathAccess::Read | PathAccess::ReadIfPossible => argv.add_with("--ro-bind-try", [path, path]),
+            PathAccess::Read | PathAccess::ReadIfPossible | PathAccess::ReadAmongWritable => {
+                argv.add_with("--ro-bind-try", [path, path])
+            }
             PathAccess::Empty => argv.add_with("--dir", [path]),
-            PathAccess::Hidden | PathAccess::Sockets | PathAccess::Replaced(_) if !is_in_view(policy, path) => {}
-            PathAccess::Replaced(other) => argv.add_with("--ro-bind", [other, path]),
+            PathAccess::Hidden | PathAccess::Sockets | PathAccess::Replaced(_) | PathAccess::ReplacedIfPossible(_)
+                if !is_in_view(policy, path) => {}
+            PathAccess::Replaced(other) | PathAccess::ReplacedIfPossible(other) => {
+                argv.add_with("--ro-bind", [other, path])
+            }
             PathAccess::Hidden | PathAccess::Sockets if path.is_dir() => {
                 argv.add_with("--tmpfs", [path]);
                 closed.push(path);

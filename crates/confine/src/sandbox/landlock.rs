@@ -2,10 +2,13 @@
 //! descendants.
 //!
 //! A rule can only allow, and holds for all below its folder. So a folder with a closed part gets no rule, and each of
-//! its other entries gets one. What an older kernel cannot enforce is left out; `docs/safety.md` lists that.
+//! its other entries gets one. The `supervisor` enforces most of what Landlock cannot, and `docs/safety.md` lists
+//! the rest.
 
 use std::fmt::Display;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use landlock::{
     ABI, Access as _, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr,
@@ -13,6 +16,7 @@ use landlock::{
 };
 use sys::{Error, ErrorCode, Result, fs};
 
+use super::supervisor::{self, SupervisorRules};
 use crate::policy::{NetworkAccess, PathAccess, SandboxPolicy};
 
 /// The newest version of Landlock's interface that lyx uses.
@@ -35,28 +39,53 @@ const DEVICES: [&str; 12] = [
 /// Semaphores and shared memory are files in this folder.
 const SHARED_MEMORY: &str = "/dev/shm";
 
-/// Restricts this process, and all that it starts, to `policy`.
-pub(super) fn enforce(policy: &SandboxPolicy) -> Result<()> {
+/// Runs `program` under `policy`. Returns what [`supervisor::run`] returns.
+pub(super) fn run(policy: &SandboxPolicy, program: &mut Command) -> Result<io::Result<i32>> {
+    // A rule for one of these would split the folder around it, and no file that is new there could be read.
+    let mut own_part = policy.clone();
+    own_part.paths.retain(|_, access| !matches!(access, PathAccess::ReplacedIfPossible(_)));
+    let is_connectable = |access: &PathAccess| is_readable(access) && *access != PathAccess::Sockets;
+    let connectable = largest_allowed_subtrees(&own_part, Path::new("/"), &is_connectable);
+
+    let mut supervisors_part = policy.clone();
+    shared_memory(policy).into_iter().for_each(|folder| supervisors_part.set(&folder, PathAccess::Write));
+    let rules = SupervisorRules::beside_landlock(&supervisors_part, &connectable);
+    supervisor::run(rules, || enforce(&own_part, &connectable), program)
+}
+
+fn is_readable(access: &PathAccess) -> bool {
+    !matches!(access, PathAccess::Hidden | PathAccess::Replaced(_))
+}
+
+/// Returns the folder of shared memory, if it holds nothing of the user's and so may be written.
+fn shared_memory(policy: &SandboxPolicy) -> Option<PathBuf> {
+    policy.rules_below(SHARED_MEMORY.as_ref()).next().is_none().then(|| SHARED_MEMORY.into())
+}
+
+/// Restricts this thread, and all that it starts, to `policy`, and to the sockets at or below `connectable`.
+fn enforce(policy: &SandboxPolicy, connectable: &[PathBuf]) -> Result<()> {
     sys::process::keep_only_capabilities(&super::ROOTS_CAPABILITIES.map(|(_, number)| number));
     let root = Path::new("/");
-    let is_read = |access: &PathAccess| !matches!(access, PathAccess::Hidden | PathAccess::Replaced(_));
-    let readable = largest_allowed_subtrees(policy, root, &is_read);
-    let connectable =
-        largest_allowed_subtrees(policy, root, &|access| is_read(access) && *access != PathAccess::Sockets);
+    let readable = largest_allowed_subtrees(policy, root, &is_readable);
     let mut writable = Vec::from_iter(DEVICES.map(PathBuf::from));
     for (path, access) in &policy.paths {
         match access {
             PathAccess::Write => {
                 writable.extend(largest_allowed_subtrees(policy, path, &|it| {
-                    matches!(it, PathAccess::Write | PathAccess::Opened | PathAccess::ReadIfPossible)
+                    matches!(
+                        it,
+                        PathAccess::Write
+                            | PathAccess::Opened
+                            | PathAccess::ReadIfPossible
+                            | PathAccess::ReadAmongWritable
+                    )
                 }));
             }
             PathAccess::Opened => writable.push(path.clone()),
             _ => {}
         }
     }
-    let holds_nothing_of_the_users = policy.rules_below(SHARED_MEMORY.as_ref()).next().is_none();
-    writable.extend(holds_nothing_of_the_users.then(|| SHARED_MEMORY.into()));
+    writable.extend(shared_memory(policy));
 
     let mut ruleset = Ruleset::default()
         // Before version 2, no file could be moved from one folder to another.
@@ -129,22 +158,13 @@ pub(super) fn require_network_control(reach: &NetworkAccess) -> Result<()> {
     .hint("or, to leave it open: lyx config confinement --set 'hosts=*' --set network=all"))
 }
 
-/// Whether this kernel's Landlock can keep a program from connecting to a Unix socket by its path.
-pub(super) fn can_close_sockets() -> bool {
-    Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::ResolveUnix).is_ok()
-}
-
 /// Whether this kernel's Landlock can keep a program from signalling processes outside its sandbox.
 pub(super) fn can_isolate_processes() -> bool {
     Ruleset::default().set_compatibility(CompatLevel::HardRequirement).scope(Scope::Signal).is_ok()
 }
 
-/// Keeps this process from signalling processes outside its sandbox, and from their abstract sockets, where the kernel
-/// can.
+/// Keeps this process from signalling processes outside its sandbox, and from their abstract sockets.
 pub(super) fn isolate_processes() -> Result<()> {
-    if !can_isolate_processes() {
-        return Ok(());
-    }
     let ruleset = Ruleset::default().scope(Scope::from_all(NEWEST)).and_then(Ruleset::create);
     ruleset.and_then(|ruleset| ruleset.restrict_self()).map(drop).map_err(unavailable)
 }

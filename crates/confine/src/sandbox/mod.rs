@@ -6,10 +6,14 @@ mod bubblewrap;
 mod landlock;
 mod seatbelt;
 mod self_test;
+#[cfg(target_os = "linux")]
+mod supervisor;
 
 use std::ffi::OsString;
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -134,37 +138,40 @@ impl Sandbox {
     }
 }
 
-pub(crate) fn landlock_leaves_sockets_open() -> bool {
-    #[cfg(target_os = "linux")]
-    return !landlock::can_close_sockets();
-    #[cfg(not(target_os = "linux"))]
-    false
-}
-
 /// The `main` function of the helper process that takes the last step into a sandbox, and runs the program in `words`.
 /// `entry` is the file with its instructions. Returns the program's exit code.
 pub fn enter(entry: &Path, words: &[OsString]) -> Result<i32> {
     let fault = |error: Error| Error { message: format!("{CANNOT_ENTER}: {}", error.message), ..error };
     let read = || serde_json::from_slice(&fs::read(entry)?.unwrap_or_default()).cannot("read", entry);
     let EnterInstructions { is_in_bubblewrap, policy } = read().map_err(fault)?;
-    #[cfg(target_os = "linux")]
-    if is_in_bubblewrap { landlock::isolate_processes() } else { landlock::enforce(&policy) }.map_err(fault)?;
-
     let mut program = process::inheriting_command(words.first().cloned().unwrap_or_default());
     program.args(words.iter().skip(1)).env_remove("TMUX").env_remove("TMUX_PANE");
-    let cause = match &policy.reach {
-        NetworkAccess::Proxy { socket, port, local_ports } if is_in_bubblewrap => {
-            proxy::relay(socket, *port, local_ports).map_err(fault)?;
-            match program.status() {
-                Ok(status) => return Ok(process::exit_code(status)),
-                Err(cause) => cause,
-            }
-        }
-        _ => program.exec(),
+    let ended = match is_in_bubblewrap {
+        #[cfg(target_os = "linux")]
+        false => landlock::run(&policy, &mut program),
+        _ => run_in_bubblewrap(&policy, &mut program),
     };
-    log::warn!("cannot run {}: {cause}", program.get_program().display());
-    // A shell uses these codes for a program that is missing, and for one that cannot be run.
-    Ok(if cause.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 })
+    Ok(ended.map_err(fault)?.unwrap_or_else(|cause| {
+        log::warn!("cannot run {}: {cause}", program.get_program().display());
+        // A shell uses these codes for a program that is missing, and for one that cannot be run.
+        if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+    }))
+}
+
+/// Closes what bubblewrap leaves open, and runs `program`. Returns its exit code, or why it could not be started.
+fn run_in_bubblewrap(policy: &SandboxPolicy, program: &mut Command) -> Result<io::Result<i32>> {
+    #[cfg(target_os = "linux")]
+    if landlock::can_isolate_processes() {
+        landlock::isolate_processes()?;
+    } else if policy.reach == NetworkAccess::All {
+        // Abstract sockets belong to the network. A kernel that has no supervisor either leaves them open.
+        if let Ok(ended) = supervisor::run(supervisor::SupervisorRules::for_abstract_sockets(), || Ok(()), program) {
+            return Ok(ended);
+        }
+    }
+    let NetworkAccess::Proxy { socket, port, local_ports } = &policy.reach else { return Ok(Err(program.exec())) };
+    proxy::relay(socket, *port, local_ports)?;
+    Ok(program.status().map(process::exit_code))
 }
 
 /// Returns an error if a program's `output` shows that its sandbox failed to start, which says nothing about the

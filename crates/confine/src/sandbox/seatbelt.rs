@@ -34,7 +34,10 @@ fn profile(policy: &SandboxPolicy) -> String {
     for (path, access) in &policy.paths {
         let (read, write) = match access {
             PathAccess::Write | PathAccess::Opened => ("allow", "allow"),
-            PathAccess::Read | PathAccess::ReadIfPossible => ("allow", "deny"),
+            PathAccess::Read
+            | PathAccess::ReadIfPossible
+            | PathAccess::ReadAmongWritable
+            | PathAccess::ReplacedIfPossible(_) => ("allow", "deny"),
             PathAccess::Hidden | PathAccess::Sockets | PathAccess::Replaced(_) | PathAccess::Empty => ("deny", "deny"),
         };
         let place = format!("(subpath {})", quoted(path));

@@ -8,11 +8,12 @@ use sys::{Machine, Result, fs, process};
 use super::Sandbox;
 use crate::policy::{DefaultView, PathAccess, SandboxPolicy};
 
-/// The shell script that runs in the sandbox. Its arguments are a writable folder, a read-only folder, and a hidden
-/// file.
+/// The shell script that runs in the sandbox. Its arguments are a writable folder, a read-only folder, a hidden file,
+/// and a file that must read as its replacement.
 const TEST_SCRIPT: &str = r#"echo >"$1/file" || exit
 (echo >"$2/file") 2>/dev/null && { echo 'it lets a program write where it must not' >&2; exit 1; }
 (read -r _ <"$3") 2>/dev/null && { echo 'it lets a program read what is hidden' >&2; exit 1; }
+read -r line <"$4"; [ "$line" = replacement ] || { echo 'it cannot show one file in place of another' >&2; exit 1; }
 exit 0"#;
 
 /// Tests `sandbox`. The error is the reason why it cannot be used.
@@ -29,7 +30,8 @@ pub(super) fn run(machine: &Machine, sandbox: &Sandbox) -> Result<(), String> {
 fn try_out(machine: &Machine, sandbox: &Sandbox) -> Result<Option<String>> {
     let temporary = sys::temporary::folder()?;
     let folder = temporary.path().canonicalize().unwrap_or(temporary.path().to_owned());
-    let files = ["tmp/keep", "var-tmp/keep", "hidden"].map(|name| (name.to_owned(), b"a line\n".into()));
+    let names = ["tmp/keep", "var-tmp/keep", "hidden", "replaced", "replacement"];
+    let files = names.map(|name| (name.to_owned(), format!("{name}\n").into()));
     fs::write_files(&folder, &files.into())?;
 
     let mut policy = SandboxPolicy::new(DefaultView::Machine { temporary: folder.clone() });
@@ -37,9 +39,17 @@ fn try_out(machine: &Machine, sandbox: &Sandbox) -> Result<Option<String>> {
     policy.set(&machine.lyx, PathAccess::Read);
     policy.set(&folder.join("tmp"), PathAccess::Write);
     policy.set(&folder.join("hidden"), PathAccess::Hidden);
+    // Under Landlock, this shows that the supervisor gets the program's system calls and can read them.
+    let replaced = folder.join(if matches!(sandbox, Sandbox::Seatbelt) { "replacement" } else { "replaced" });
+    policy.set(&replaced, PathAccess::ReplacedIfPossible(folder.join("replacement")));
     let launcher = Launcher { prefix: sandbox.prefix(machine, &policy, &folder)?, ..Launcher::default() };
     let mut trial = launcher.command("/bin/sh");
-    trial.args(["-c", TEST_SCRIPT, "trial"]).args([folder.join("tmp"), folder.clone(), folder.join("hidden")]);
+    trial.args(["-c", TEST_SCRIPT, "trial"]).args([
+        folder.join("tmp"),
+        folder.clone(),
+        folder.join("hidden"),
+        replaced,
+    ]);
     let ended = process::capture(&mut trial, &[], Duration::from_secs(60))?;
     let said =
         ended.stderr.rsplit_once(super::CANNOT_ENTER).map_or(&*ended.stderr, |(_, why)| why.trim_start_matches(": "));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use confine::{ConfinementRequest, ProgramConfinement, ProgramKind, Workplace, client_settings};
+use confine::{ConfinementRequest, ProgramConfinement, ProgramKind, client_settings};
 use git::Git;
 use sys::{EnvChanges, Machine, Result, fs};
 
@@ -32,12 +32,7 @@ pub(super) fn confine_agent(
     {
         fs::make_folder(folder)?;
     }
-    let mut watched = provider.clone();
-    if wanted.boundary.workplace == Workplace::UsersCheckout {
-        // Landlock cannot keep a part of the checkout from a program that may write the rest.
-        watched.settings.push(Git::at(&orders.worktree).git_dirs()?.common.join("hooks"));
-    }
-    client_settings::take_snapshot(&watched, sandbox_kind, &attempt.client_settings())?;
+    client_settings::take_snapshot(&provider, sandbox_kind, &attempt.client_settings())?;
 
     // The folder above the attempt's own holds the outputs of earlier attempts, which a complaint points to.
     let own = attempt.folder.parent().into_iter().chain(socket).map(Path::to_owned);
