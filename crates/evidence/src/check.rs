@@ -10,7 +10,6 @@ use confine::{
 };
 use environment::{UserProject, WorktreeEnvironment};
 use git::Git;
-use sys::clock::Timestamp;
 use sys::{Error, Interrupt, Lock, Machine, Result, WaitOutcome, fs, guard, process};
 
 use crate::excerpt::excerpt;
@@ -354,10 +353,9 @@ impl Checker {
         })
     }
 
-    /// Returns when the latest check ended, even if its driver did not live to see that. Returns the Unix epoch if no
-    /// end is known.
-    pub fn last_ended(&self) -> Timestamp {
-        guard::ended_at(&self.log_path()).unwrap_or(Timestamp::UNIX_EPOCH)
+    /// Returns the path of the lease that tells when the latest check ended, even if its driver did not see that.
+    pub fn lease_path(&self) -> PathBuf {
+        guard::lease_of(&self.log_path())
     }
 
     /// Returns the path of the file that holds the latest check's output.

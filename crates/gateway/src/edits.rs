@@ -12,6 +12,14 @@ use task::{StepAction, StepId};
 
 use crate::Gateway;
 
+/// Returns the halt for `error`: a wait if it asks a person something, and otherwise a failure.
+pub(crate) fn wait_or_fail(error: sys::Error) -> Halt {
+    match error.code {
+        ErrorCode::Waiting => Halt::Waiting(error.into()),
+        _ => Halt::Failed(error),
+    }
+}
+
 impl Gateway<'_> {
     /// Commits a person's code and takes in their documents. Returns the documents that changed.
     ///
@@ -33,11 +41,12 @@ impl Gateway<'_> {
         self.take_back_git("a check")?;
         self.require_branch()?;
         self.record.finish_worktree_move(self.worktree)?;
-        self.tidy_after_check(&Authorship::Until(self.checker.last_ended()))?;
-        self.require_no_torn_files().map_err(|error| match error.code {
-            ErrorCode::Waiting => Halt::Waiting(error.into()),
-            _ => Halt::Failed(error),
-        })?;
+        if self.worktree.has_unended_check() {
+            let authorship = Authorship::by_lease(&self.checker.lease_path());
+            self.worktree.require_known_authors(&authorship, "a check").map_err(wait_or_fail)?;
+            self.tidy_after_check(&authorship)?;
+        }
+        self.require_no_torn_files().map_err(wait_or_fail)?;
         let git = self.git().clone();
         let before = self.work().head().clone();
         let old_base = self.work().base().clone();

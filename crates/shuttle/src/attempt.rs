@@ -182,7 +182,8 @@ impl Attempt {
         self.folder.join("screen.txt")
     }
 
-    pub(crate) fn lease(&self) -> PathBuf {
+    /// Returns the path of the lease that tells until when the attempt's keeper lived.
+    pub fn lease(&self) -> PathBuf {
         self.folder.join("keeper.lease")
     }
 

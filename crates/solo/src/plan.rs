@@ -124,7 +124,7 @@ impl SoloContext<'_> {
             .is_some_and(|journal| journal.work().open_step().is_some() || journal.work().has_refused_work());
         let until = Attempt::last_alive_below(&folder).filter(|_| is_unsettled);
         let mut changes = worktree.changes()?;
-        changes.retain(|change| fs::modified(&git.folder().join(&change.path)) > until);
+        changes.retain(|change| fs::status_changed(&git.folder().join(&change.path)) > until);
         if !changes.is_empty() {
             let message = format!(
                 "{} has uncommitted changes: {}",

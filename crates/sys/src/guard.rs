@@ -15,7 +15,6 @@ use std::time::Duration;
 use signal_hook::consts::SIGCHLD;
 use signal_hook::iterator::Signals;
 
-use crate::clock::Timestamp;
 use crate::reap::{self, ProcessTree, ResourceUsage};
 use crate::{Interrupt, IoContext, Lease, Machine, Result, WaitOutcome, crash, process};
 
@@ -79,12 +78,8 @@ fn run_once(
     waited.try_map(|status| status.cannot("wait for", "a check"))
 }
 
-/// Returns when the last command that wrote to `log` ended, however it ended.
-pub fn ended_at(log: &Path) -> Option<Timestamp> {
-    Lease::ended_at(&lease_of(log))
-}
-
-fn lease_of(log: &Path) -> PathBuf {
+/// Returns the path of the [`Lease`] that tells when the last command that wrote to `log` ended, however it ended.
+pub fn lease_of(log: &Path) -> PathBuf {
     log.with_extension("lease")
 }
 

@@ -79,6 +79,11 @@ impl Worktree {
         self.save_file_state()
     }
 
+    /// Whether a check was begun, and what it has left has not been dealt with.
+    pub fn has_unended_check(&self) -> bool {
+        self.file_state.checking
+    }
+
     /// Records the files that a check made as litter, and sets aside what it did to tracked files. Returns what
     /// [`Worktree::set_aside_programs_changes`] returns. Does nothing unless a check was begun.
     pub fn end_check(&mut self, authorship: &Authorship) -> Result<Option<(String, String)>> {

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use git::{UncommittedChange, UncommittedChangeKind};
+use git::UncommittedChangeKind;
 use sys::fs::{self, OwnedFolder};
 use sys::text::list_first_few;
 use sys::{DiskDisturbance, Result, durable};
@@ -55,9 +55,8 @@ impl Worktree {
         }
         let mut changes = self.changes()?;
         changes.retain(|change| durable::looks_torn(&self.folder().join(&change.path)));
-        let (tracked, new): (Vec<_>, Vec<_>) = changes.into_iter().partition(UncommittedChange::is_tracked);
-        let mut doubtful = self.git.unstaged_among(&Vec::from_iter(tracked.iter().map(|it| it.path.as_path())))?;
-        doubtful.extend(new.into_iter().map(|change| change.path).filter(|_| self.follows_a_power_cut()));
+        changes.retain(|change| change.is_tracked() || self.follows_a_power_cut());
+        let doubtful = Vec::from_iter(self.unstaged_among(changes)?.into_iter().map(|change| change.path));
         if doubtful.is_empty() {
             return Ok(());
         }

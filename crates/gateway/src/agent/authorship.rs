@@ -4,7 +4,7 @@ use fabric::Authorship;
 use git::CommitId;
 use shuttle::{Attempt, AttemptEnding, AttemptOutcome, Role};
 use sys::clock::Timestamp;
-use sys::{Result, durable, fs};
+use sys::{Lease, Result, durable, fs};
 use task::{AgentStep, StepId};
 
 use super::DriverPresence;
@@ -25,7 +25,8 @@ impl Gateway<'_> {
             return Authorship::All;
         }
         let Some(mut paths) = attempt.unchanged_files(self.worktree.folder()) else {
-            return Authorship::Until(outcome.ended);
+            let has_comparable_times = Lease::has_comparable_times(&attempt.lease());
+            return if has_comparable_times { Authorship::Until(outcome.ended) } else { Authorship::Unknown };
         };
         // The commit gate has changed these files since the attempt ended, and they are still the agent's.
         let held_back = attempt.folder.join("held-back");
@@ -49,10 +50,13 @@ impl Gateway<'_> {
         outcome.session = None;
         let kept = match step.role {
             Role::Resolve => Some(self.begin_merge_again(before)?),
-            _ => self
-                .worktree
-                .set_aside_programs_changes(before, &Authorship::Until(outcome.ended))?
-                .map(|(kept, _)| kept),
+            _ => {
+                let all_of_its_work = match authorship {
+                    Authorship::Recorded(_, ended) => &Authorship::Until(*ended),
+                    other => other,
+                };
+                self.worktree.set_aside_programs_changes(before, all_of_its_work)?.map(|(kept, _)| kept)
+            }
         };
         if let Some(kept) = kept {
             log::info!("step {id} was cut off with the disk, and starts afresh; what it had come to is kept as {kept}");
@@ -75,7 +79,7 @@ impl Gateway<'_> {
     fn may_be_torn(&self, authorship: &Authorship) -> Result<bool> {
         Ok(match authorship {
             Authorship::All => false,
-            Authorship::Until(_) => true,
+            Authorship::Until(_) | Authorship::Unknown => true,
             // A hook, or lyx's own git, may have been writing the other changed files when the power was cut.
             Authorship::Recorded(sound, _) => {
                 let others = self.worktree.changes()?.into_iter().filter(|change| !sound.contains(&change.path));

@@ -166,6 +166,9 @@ impl Gateway<'_> {
         self.take_in_attempt(id, attempt, step.may_edit, outcome)?;
         self.require_branch()?;
         let authorship = self.authorship_of(attempt, outcome, presence);
+        if !step.may_edit {
+            self.worktree.require_known_authors(&authorship, "an agent").map_err(crate::edits::wait_or_fail)?;
+        }
         self.set_weft_edits_aside(id, &authorship)?;
         match step.may_edit {
             true => self.set_torn_work_aside((id, step), &record.before, &authorship, outcome)?,

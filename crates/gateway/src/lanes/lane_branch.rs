@@ -147,8 +147,8 @@ impl Gateway<'_> {
         match (lane.reopen()?, attempt.filter(|attempt| attempt.folder.exists())) {
             (Some(worktree), Some(_)) => Ok(Some(worktree)),
             (Some(mut worktree), None) => {
-                let until = self.checker.with_scratch(&lane.scratch).last_ended();
-                let set_aside = worktree.end_check(&fabric::Authorship::Until(until))?;
+                let lease = self.checker.with_scratch(&lane.scratch).lease_path();
+                let set_aside = worktree.end_check(&fabric::Authorship::by_lease(&lease))?;
                 self.report_rescue(lane, set_aside.map(|(reference, _)| reference));
                 let is_kept =
                     branch.has_refused_work && worktree.git().resolve("HEAD")? == Some(branch.span.to.clone());

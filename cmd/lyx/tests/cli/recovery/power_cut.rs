@@ -1,13 +1,20 @@
 //! What a power cut leaves is rebuilt, and never taken for a person's edit. The suite `power` makes real cuts; these
 //! tests make what one leaves.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::world::*;
 
 /// As after a cut: the file has its time, and its content has never reached the disk.
 fn tear(file: &Path) {
     sys::fs::empty_in_place(file).unwrap();
+}
+
+/// As after a restore from a backup: the file has its content and its time, and is a new one.
+fn restore(file: &Path) {
+    let copy = file.with_extension("restored");
+    sys::fs::copy_with_time(file, &copy).unwrap();
+    std::fs::rename(copy, file).unwrap();
 }
 
 impl World {
@@ -100,6 +107,33 @@ fn an_edit_with_an_old_time_is_still_the_persons() {
     world.resume().lands();
     assert_eq!(world.files(), "1.txt check.sh greeting.txt");
     assert_eq!(world.git(&["show", "main:greeting.txt"]), "mine");
+}
+
+#[test]
+fn after_a_restore_a_killed_programs_stray_change_is_not_taken_for_an_edit() {
+    let stray = "echo stray >greeting.txt; echo stray >stray.txt";
+    let in_a_check =
+        "[ ! -e 1.txt ] || [ -e ~/work.reached ] || { STRAY; touch ~/work.reached; sleep 600; }; sh check.sh";
+    let in_a_judge = "on_judge() { [ $CALL != 1 ] || { STRAY; hold work; }; approve; }";
+    for (program, script, verify) in [("an agent", in_a_judge, "sh check.sh"), ("a check", "", in_a_check)] {
+        let world = World::new();
+        world.script(&script.replace("STRAY", stray));
+        let mut driver = world.run_until("work", &["--recipe", "quick", "--verify", &verify.replace("STRAY", stray)]);
+        world.kill_everything();
+        driver.wait().unwrap();
+        let is_a_lease = |file: &PathBuf| file.to_string_lossy().ends_with("lease");
+        Vec::from_iter(sys::fs::files_below(&world.hub()).filter(is_a_lease)).iter().for_each(|it| restore(it));
+        put(&world.warp().join("mine.txt"), "mine\n");
+
+        let asked = world.resume().stops(3, "waiting");
+        asked.says("reason", program).says("reason", "greeting.txt, mine.txt, stray.txt").says("hints", "git add FILE");
+        world.git_in(&world.warp(), &["add", "mine.txt"]);
+        world.git_in(&world.warp(), &["restore", "greeting.txt"]);
+        world.resume().stops(3, "waiting").says("reason", "changed stray.txt");
+        std::fs::remove_file(world.warp().join("stray.txt")).unwrap();
+        world.resume().lands();
+        assert_eq!(world.git(&["diff", "--name-only", "main^", "main"]), "1.txt\nmine.txt");
+    }
 }
 
 #[test]
