@@ -30,7 +30,7 @@ mod verify;
 pub use executor::VerificationContext;
 pub use formats::contract::{CodeAddress, Contract, ContractName};
 pub use graph::{ContractGraph, DependentContract};
-pub use packet::ContractPacket;
+pub use packet::{ContractPacket, PacketLineKind};
 pub use passes::PassStore;
 pub use runner::CustomTestRunner;
 pub use settings::VerifierSettings;

@@ -34,6 +34,26 @@ pub struct DependencySignature {
     pub path: Option<String>,
 }
 
+/// What one line of a [`ContractPacket`] tells about its contract. It is displayed as that line's label.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum PacketLineKind {
+    /// The address of the implementation.
+    Code,
+    /// An invariant.
+    Holds,
+    /// An input, with the output that it must give.
+    Example,
+    /// A contract that this one depends on.
+    Uses,
+    /// The contracts that depend directly on this one.
+    #[strum(to_string = "Used by")]
+    UsedBy,
+    /// The address of a test.
+    Test,
+    /// The contracts that nobody has reviewed, among this one and all that it depends on.
+    Inferred,
+}
+
 impl ContractGraph {
     pub fn packet(&self, contract: &Contract) -> ContractPacket {
         let callee = |name: &ContractName| DependencySignature {
@@ -52,23 +72,25 @@ impl ContractGraph {
 }
 
 impl ContractPacket {
-    /// Returns the packet's content below the signature, as pairs of a label and a text.
-    pub fn labeled_lines(&self) -> Vec<(&'static str, String)> {
+    /// Returns the packet's content below the signature, as the kind and the text of each line.
+    pub fn labeled_lines(&self) -> Vec<(PacketLineKind, String)> {
         let Contract { invariants, examples, tests, implementation, .. } = &self.contract;
-        let listed = |label, names: &[ContractName]| {
-            (!names.is_empty()).then(|| (label, Vec::from_iter(names.iter().map(ContractName::as_str)).join(", ")))
+        let listed = |kind, names: &[ContractName]| {
+            (!names.is_empty()).then(|| (kind, Vec::from_iter(names.iter().map(ContractName::as_str)).join(", ")))
         };
         let call = |it: &DependencySignature| {
             let place = it.path.as_ref().map(|path| format!(" (in {path})")).unwrap_or_default();
-            ("Uses", format!("{}{place}: {}", it.name, it.signature))
+            (PacketLineKind::Uses, format!("{}{place}: {}", it.name, it.signature))
         };
-        (implementation.iter().map(|at| ("Code", at.to_string())))
-            .chain(invariants.iter().map(|it| ("Holds", it.clone())))
-            .chain(examples.iter().map(|it| ("Example", format!("{} gives {}", it.input, it.output))))
+        (implementation.iter().map(|at| (PacketLineKind::Code, at.to_string())))
+            .chain(invariants.iter().map(|it| (PacketLineKind::Holds, it.clone())))
+            .chain(examples.iter().map(|it| (PacketLineKind::Example, format!("{} gives {}", it.input, it.output))))
             .chain(self.deps.iter().map(call))
-            .chain(listed("Used by", &self.callers))
-            .chain(tests.iter().map(|at| ("Test", at.to_string())))
-            .chain(listed("Inferred", &self.inferred).map(|(label, names)| (label, names + " (not reviewed)")))
+            .chain(listed(PacketLineKind::UsedBy, &self.callers))
+            .chain(tests.iter().map(|at| (PacketLineKind::Test, at.to_string())))
+            .chain(
+                listed(PacketLineKind::Inferred, &self.inferred).map(|(kind, names)| (kind, names + " (not reviewed)")),
+            )
             .collect()
     }
 }
@@ -77,6 +99,6 @@ impl ContractPacket {
 impl fmt::Display for ContractPacket {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "- {}: {}", self.contract.name, one_line(&self.contract.signature))?;
-        self.labeled_lines().iter().try_for_each(|(label, text)| writeln!(formatter, "  {label}: {}", one_line(text)))
+        self.labeled_lines().iter().try_for_each(|(kind, text)| writeln!(formatter, "  {kind}: {}", one_line(text)))
     }
 }

@@ -77,6 +77,10 @@ pub struct ContractStatus {
     pub state: VerificationState,
     /// What the contract's pass key covers, in words; or for an error, what is wrong.
     pub detail: String,
+    /// Whether the pass key covers the whole project because of an installed pytest plugin that the settings do not
+    /// trust.
+    #[serde(skip)]
+    pub is_widened_by_plugin: bool,
     /// The inferred contracts, which nobody has reviewed, among this one and all that it depends on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inferred: Vec<ContractName>,

@@ -33,7 +33,10 @@ impl ContractVerifier {
         let mut key_builder = PassKeyBuilder::new(&executor, &cache, &self.settings)?;
         let planner = TestPlanner { graph, settings: &self.settings, passes: &self.passes, top: executor.top() };
         let status = |contract: &Contract| {
-            let (state, detail, key) = match planner.plan(contract, &mut key_builder)? {
+            let plan = planner.plan(contract, &mut key_builder)?;
+            let is_widened_by_plugin =
+                plan.as_ref().is_ok_and(|plan| plan.suites.values().any(|(_, inputs)| inputs.is_widened_by_plugin));
+            let (state, detail, key) = match plan {
                 _ if contract.tests.is_empty() && contract.implementation.is_none() => {
                     (VerificationState::SpecOnly, String::new(), None)
                 }
@@ -52,6 +55,7 @@ impl ContractVerifier {
                 hash: contract.hash(),
                 state,
                 detail,
+                is_widened_by_plugin,
                 inferred: graph.unreviewed_basis_of(contract),
                 key,
             })

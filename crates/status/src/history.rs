@@ -117,6 +117,18 @@ pub struct AttemptDetails {
     pub complaints: Vec<String>,
 }
 
+/// Which of the texts in an [`AttemptDetails`] one is. It is displayed as that text's heading.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum AttemptTextKind<'a> {
+    Prompt,
+    /// The output file of this name.
+    #[strum(to_string = "{0}")]
+    Output(&'a str),
+    Change,
+    Complaints,
+}
+
 /// Returns an event for each check in the task's record.
 pub fn check_events(weft: &StoreSnapshot) -> Result<Vec<RunEvent>> {
     Ok(evidence(weft)?.into_iter().filter_map(RunEvent::of_check).collect())
@@ -336,13 +348,13 @@ impl RunEvent {
 }
 
 impl AttemptDetails {
-    /// Returns each text that the attempt has, with its name: the prompt, the outputs, the change and the complaints.
-    pub fn named_texts(&self) -> Vec<(&str, String)> {
+    /// Returns each text that the attempt has, with its kind: the prompt, the outputs, the change and the complaints.
+    pub fn texts(&self) -> Vec<(AttemptTextKind<'_>, String)> {
         let complaints = Some(self.complaints.join("\n")).filter(|text| !text.is_empty());
-        let outputs = self.outputs.iter().map(|(name, text)| (name.as_str(), Some(text.clone())));
-        let last = [("change", self.change.clone()), ("complaints", complaints)];
-        let parts = [("prompt", self.prompt.clone())].into_iter().chain(outputs).chain(last);
-        parts.filter_map(|(name, text)| Some((name, text?))).collect()
+        let outputs = self.outputs.iter().map(|(name, text)| (AttemptTextKind::Output(name), Some(text.clone())));
+        let last = [(AttemptTextKind::Change, self.change.clone()), (AttemptTextKind::Complaints, complaints)];
+        let parts = [(AttemptTextKind::Prompt, self.prompt.clone())].into_iter().chain(outputs).chain(last);
+        parts.filter_map(|(kind, text)| Some((kind, text?))).collect()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use contracts::change::ContractPutReport;
 use contracts::{
-    ContractName, ContractPacket, ContractStatus, ContractVerdictStatus, DependentContract, VerificationReport,
-    VerificationState,
+    ContractName, ContractPacket, ContractStatus, ContractVerdictStatus, DependentContract, PacketLineKind,
+    VerificationReport, VerificationState,
 };
 use serde_json::Value;
 use sys::text::{count, list_first_few};
@@ -16,8 +16,8 @@ use crate::{StructuredText, Tone};
 pub fn packet(packet: &ContractPacket) -> StructuredText {
     let heading = vec![(Tone::Strong, format!("{}  ", packet.contract.name)), (Tone::Dim, packet.hash.clone())];
     let output = StructuredText::default().line(heading).facts(Tone::Plain, "Signature", [&packet.contract.signature]);
-    let tone = |label| if label == "Inferred" { Tone::Warning } else { Tone::Plain };
-    packet.labeled_lines().into_iter().fold(output, |output, (label, text)| output.facts(tone(label), label, [text]))
+    let tone = |kind| if kind == PacketLineKind::Inferred { Tone::Warning } else { Tone::Plain };
+    packet.labeled_lines().into_iter().fold(output, |output, (kind, text)| output.facts(tone(kind), kind, [text]))
 }
 
 /// Shows what storing a contract has changed, and which dependent contracts that invalidates.
@@ -69,7 +69,7 @@ pub fn statuses(statuses: &[ContractStatus]) -> StructuredText {
     let hints = [
         (statuses.is_empty(), "lyx contract import DIR, or: lyx contract put FILE"),
         (
-            statuses.iter().any(|it| it.detail.starts_with("the project: the plugin")),
+            statuses.iter().any(|it| it.is_widened_by_plugin),
             "if it loads none of your code by its name: lyx config contracts --set trusted=PACKAGE",
         ),
         (statuses.iter().any(|it| it.state == VerificationState::Stale), "lyx contract verify"),

@@ -64,6 +64,8 @@ pub(crate) struct TestInputs {
     pub code: Option<BTreeSet<String>>,
     /// Whether all files that are not Python count too.
     pub has_data: bool,
+    /// Whether the whole project counts because of an installed pytest plugin that the settings do not trust.
+    pub is_widened_by_plugin: bool,
     /// What is covered and why, in words for the user.
     pub extent: String,
 }

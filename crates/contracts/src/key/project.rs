@@ -64,6 +64,7 @@ pub(super) fn test_inputs(context: &mut PassKeyContext<'_>, suite: &TestSuite) -
         digest: digest(parts.into_iter().chain([context.hash_outside_folders(named)?])),
         code: None,
         has_data: true,
+        is_widened_by_plugin: false,
         extent: reader
             .map_or("the project".to_owned(), |name| format!("the project with its comments: {name} reads a source")),
     })

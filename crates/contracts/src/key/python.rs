@@ -113,6 +113,7 @@ impl PythonSources {
             digest: digest(parts),
             code: (width < ReachWidth::Project).then(|| files.collect()),
             has_data: reads,
+            is_widened_by_plugin: reach.is_widened_by_plugin && width == ReachWidth::Project,
             extent: format!("{extent}{data}{}{}", if reach.cause.is_empty() { "" } else { ": " }, reach.cause),
         })
     }
@@ -144,6 +145,7 @@ impl PythonSources {
     ) -> Result<()> {
         for plugin in &self.interpreter.toolchain.plugins {
             if ReachWidening::of_module(plugin, &context.settings.trusted).width >= ReachWidth::Project {
+                reach.is_widened_by_plugin |= reach.widening.width < ReachWidth::Project;
                 reach.widen(ReachWidening::PROJECT, || format!("the plugin {plugin} is installed"));
             }
         }

@@ -84,6 +84,8 @@ pub(super) struct PythonReach {
     pub widening: ReachWidening,
     /// Why the reach is as wide as it is, in words for the user. Empty if it is not widened.
     pub cause: String,
+    /// Whether an installed pytest plugin was the first thing to widen the reach to the whole project.
+    pub is_widened_by_plugin: bool,
 }
 
 impl PythonModuleIndex {

@@ -1,7 +1,7 @@
 //! The web view's page for one step, with its prompts and outputs as they are stored.
 
 use maud::html;
-use status::history::StepDetails;
+use status::history::{AttemptTextKind, StepDetails};
 
 use super::layout::WebPage;
 use crate::{StructuredText, Tone};
@@ -24,10 +24,10 @@ pub(super) fn page(task: &str, stored: &StepDetails) -> WebPage {
         }
         @for (attempt, number) in stored.attempts.iter().zip(1..) {
             @if stored.attempts.len() > 1 { h2 { "Attempt " (number) } }
-            div.card { @for (name, text) in attempt.named_texts() {
+            div.card { @for (kind, text) in attempt.texts() {
                 @let lines = text.lines().count();
-                details open[lines <= OPEN_LINES && (name != "prompt" || attempt.outputs.is_empty())] {
-                    summary { (name) " " span.aside { (sys::text::count(lines, "line")) } } pre { (text.trim_end()) }
+                details open[lines <= OPEN_LINES && (kind != AttemptTextKind::Prompt || attempt.outputs.is_empty())] {
+                    summary { (kind) " " span.aside { (sys::text::count(lines, "line")) } } pre { (text.trim_end()) }
                 }
             } }
         }

@@ -29,8 +29,8 @@ impl LoomShowArguments {
         }
         for (attempt, number) in shown.attempts.iter().zip(1..) {
             let of = if shown.attempts.len() > 1 { format!(" of attempt {number}") } else { String::new() };
-            screen = attempt.named_texts().into_iter().fold(screen, |screen, (name, text)| {
-                screen.line("").put(Tone::Warning, format_args!("── {name}{of} ──")).line("").line(text.trim_end())
+            screen = attempt.texts().into_iter().fold(screen, |screen, (kind, text)| {
+                screen.line("").put(Tone::Warning, format_args!("── {kind}{of} ──")).line("").line(text.trim_end())
             });
         }
         CommandReply::new(&shown, screen)
