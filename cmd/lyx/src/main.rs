@@ -31,6 +31,7 @@ use terminal::progress;
 use crate::cli::Cli;
 
 fn main() -> ExitCode {
+    shuttle::register_client_footprints();
     completion::complete_if_requested();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,

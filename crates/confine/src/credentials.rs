@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use lazy_regex::{regex, regex_is_match};
 use sys::{Machine, fs};
 
+use crate::ClientFootprint;
 use crate::program_kind::matches_variable;
 use crate::settings::expand_tilde;
 
@@ -20,8 +21,8 @@ const FILES: &[&str] = &[
     ".aws .azure .config/gcloud .gsutil .boto .s3cfg .oci .kube .config/doctl .config/rclone .config/hcloud .fly",
     ".terraform.d/credentials.tfrc.json .terraformrc .pulumi/credentials.json .vault-token .pgpass .my.cnf",
     ".docker .config/containers/auth.json .colima .orbstack .config/temporalio .config/.wrangler .databrickscfg",
-    // Agents' logins. A client's own is opened again for it.
-    ".claude .claude.json .codex .gemini .qwen .local/share/opencode/auth.json .cache/huggingface/token",
+    // The logins of agents that are not among lyx's clients, each of which declares its own.
+    ".gemini .qwen .local/share/opencode/auth.json .cache/huggingface/token",
     ".cache/huggingface/stored_tokens .huggingface/token",
     // Browsers and mail.
     ".mozilla .thunderbird .config/google-chrome .config/chromium .config/BraveSoftware .config/microsoft-edge",
@@ -41,8 +42,8 @@ const FILES_ON_MACOS: [&str; 7] = [
 /// The system's own credentials. They must be hidden too, since a program that runs as root could read them.
 pub(crate) const SYSTEM_FILES: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private";
 /// The variables that move one of the [`FILES`] elsewhere.
-const LOCATION_VARIABLES: &str = "AWS_CONFIG_FILE AZURE_CONFIG_DIR CLAUDE_CONFIG_DIR CLOUDSDK_CONFIG CODEX_HOME DOCKER_CONFIG \
-                     GH_CONFIG_DIR GNUPGHOME KUBECONFIG PASSWORD_STORE_DIR PGPASSFILE";
+const LOCATION_VARIABLES: &str = "AWS_CONFIG_FILE AZURE_CONFIG_DIR CLOUDSDK_CONFIG DOCKER_CONFIG GH_CONFIG_DIR \
+                                  GNUPGHOME KUBECONFIG PASSWORD_STORE_DIR PGPASSFILE";
 
 /// The files, in the home folder, that hold nothing but logins to package registries.
 const REGISTRY_LOGINS: &str = ".netrc .pypirc .cargo/credentials .cargo/credentials.toml .gem/credentials \
@@ -75,8 +76,10 @@ pub(crate) const SOCKET_VARIABLES: [&str; 7] = [
 /// Returns the files and folders that hold the user's credentials, except those for package registries.
 pub fn credential_files(machine: &Machine) -> Vec<PathBuf> {
     let names = FILES.iter().flat_map(|line| line.split(' ')).chain(FILES_ON_MACOS);
-    let named =
-        LOCATION_VARIABLES.split_whitespace().filter_map(|name| machine.variable(name)).flat_map(std::env::split_paths);
+    let names = names.chain(ClientFootprint::of_all_clients(|client| client.login_paths));
+    let of_the_clients = ClientFootprint::of_all_clients(|client| client.folder_variables);
+    let variables = LOCATION_VARIABLES.split_whitespace().chain(of_the_clients);
+    let named = variables.filter_map(|name| machine.variable(name)).flat_map(std::env::split_paths);
     let of_the_system = SYSTEM_FILES.split(' ').map(PathBuf::from);
     let host_keys = fs::entries(Path::new("/etc/ssh")).unwrap_or_default().into_iter();
     let host_keys = host_keys.filter(|file| fs::name_of(file).ends_with("_key"));

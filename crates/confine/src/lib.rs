@@ -10,6 +10,7 @@
 //!   in `caches` and `credentials`. `strict` builds the narrow one for checks and set-up under `auto` and `required`.
 //! - A `sandbox` enforces a policy: bubblewrap, Landlock with a supervisor, or Seatbelt. `proxy` is the only way out
 //!   of a closed network.
+//! - `client_footprint` has the files and variables that the agents' clients have declared as theirs.
 //! - [`client_settings`] undoes an agent's changes to its client's settings, where the sandbox cannot prevent them.
 //! - `advice` suggests which setting to change when a command fails in its sandbox.
 //! - `gate` has the [`CommitGate`], which inspects a program's work before it is committed, and `secrets` has its
@@ -18,6 +19,7 @@
 mod advice;
 mod boundary;
 mod caches;
+mod client_footprint;
 pub mod client_settings;
 mod confinement;
 mod credentials;
@@ -34,6 +36,7 @@ mod strict;
 
 pub use advice::SandboxHint;
 pub use boundary::{SecurityBoundary, Workplace};
+pub use client_footprint::ClientFootprint;
 pub use confinement::ProgramConfinement;
 pub use credentials::credential_files;
 pub use gate::{CommitGate, GateFinding, HoldBackReason};

@@ -64,8 +64,8 @@ struct TargetWorktree<'a> {
 
 impl UserProject {
     /// Returns the environment for `worktree`, and writes the files that it needs where they are missing or out of
-    /// date.
-    pub fn environment(&self, machine: &Machine, worktree: &Git) -> Result<WorktreeEnvironment> {
+    /// date. The variables in `left_alone` keep their values, even if those lead into another checkout.
+    pub fn environment(&self, machine: &Machine, worktree: &Git, left_alone: &[&str]) -> Result<WorktreeEnvironment> {
         let target = TargetWorktree {
             machine,
             project: self,
@@ -76,7 +76,7 @@ impl UserProject {
         fs::make_folder(&target.files)?;
         let mut environment =
             WorktreeEnvironment { written_folders: vec![target.files.clone()], ..WorktreeEnvironment::default() };
-        variables::redirect(&target, &mut environment.variables);
+        variables::redirect(&target, left_alone, &mut environment.variables);
         python::redirect(&target, &mut environment)?;
         links::redirect(&target, &mut environment.variables)?;
         cargo::redirect(&target, &mut environment.variables)?;

@@ -7,17 +7,17 @@ use sys::{EnvChanges, fs};
 
 use crate::{CheckoutMention, TargetWorktree};
 
-/// The variables that are never rewritten, since they say where the user, their tools or their agent's client keep
-/// their own files.
-const LEFT_ALONE: [&str; 10] =
-    ["_", "CARGO_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "HOME", "OLDPWD", "PWD", "RUSTUP_HOME", "SHELL", "TMPDIR"];
+/// The variables that are never rewritten, since they say where the user or their tools keep their own files.
+const LEFT_ALONE: [&str; 8] = ["_", "CARGO_HOME", "HOME", "OLDPWD", "PWD", "RUSTUP_HOME", "SHELL", "TMPDIR"];
 const PREFIXES_LEFT_ALONE: [&str; 5] = ["GIT_", "LYX_", "TEMPORAL_", "TMUX", "XDG_"];
 
 /// Rewrites each of the user's variables that names a path in another checkout, so that it names the worktree's.
-pub(crate) fn redirect(target: &TargetWorktree<'_>, variables: &mut EnvChanges) {
+/// Those in `also_left_alone` keep their values.
+pub(crate) fn redirect(target: &TargetWorktree<'_>, also_left_alone: &[&str], variables: &mut EnvChanges) {
     for (name, value) in &target.machine.variables {
         let Some((name, value)) = name.to_str().zip(value.to_str()) else { continue };
-        if LEFT_ALONE.contains(&name) || PREFIXES_LEFT_ALONE.iter().any(|prefix| name.starts_with(prefix)) {
+        let is_listed = LEFT_ALONE.contains(&name) || also_left_alone.contains(&name);
+        if is_listed || PREFIXES_LEFT_ALONE.iter().any(|prefix| name.starts_with(prefix)) {
             continue;
         }
         let redirected =

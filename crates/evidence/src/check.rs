@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use confine::{
-    ConfinementRequest, ProgramConfinement, ProgramKind, SandboxHint, SandboxKind, SecretScanner, SecurityBoundary,
-    Workplace,
+    ClientFootprint, ConfinementRequest, ProgramConfinement, ProgramKind, SandboxHint, SandboxKind, SecretScanner,
+    SecurityBoundary, Workplace,
 };
 use environment::{UserProject, WorktreeEnvironment};
 use git::Git;
@@ -133,9 +133,10 @@ impl Checker {
     /// Returns the environment that a command needs in order to see the code in `checkout`, and not that in the user's
     /// own checkout.
     pub fn environment(&self, checkout: &Git) -> Result<WorktreeEnvironment> {
-        self.project
-            .as_ref()
-            .map_or(Ok(WorktreeEnvironment::default()), |project| project.environment(&self.machine, checkout))
+        let left_alone = Vec::from_iter(ClientFootprint::of_all_clients(|client| client.folder_variables));
+        self.project.as_ref().map_or(Ok(WorktreeEnvironment::default()), |project| {
+            project.environment(&self.machine, checkout, &left_alone)
+        })
     }
 
     /// Returns a copy with another scratch folder, so that both can run a check at the same time.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
+use confine::ClientFootprint;
 use git::Git;
 use sys::{Error, ErrorCode, Result, fs};
 
@@ -10,10 +11,6 @@ use crate::{Hub, LINKS};
 
 /// The file in which the user lists the untracked files that each worktree is to get a copy of.
 pub(crate) const INCLUDE: &str = ".worktreeinclude";
-
-/// The files and folders, in any folder of a project, from which agents' clients take the user's instructions.
-const INSTRUCTIONS: [&str; 6] =
-    ["AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules"];
 
 impl Hub {
     /// Copies the user's untracked files into a clean checkout. `folder` is the task's working folder.
@@ -28,7 +25,8 @@ impl Hub {
         let tracked = checkout.files_in(&checkout.head()?)?;
         let parents = BTreeSet::from_iter(tracked.iter().filter_map(|file| file.parent()).chain([folder]));
         let folders = BTreeSet::from_iter(parents.into_iter().flat_map(Path::ancestors));
-        let places = folders.into_iter().flat_map(|folder| INSTRUCTIONS.map(|name| folder.join(name)));
+        let names = BTreeSet::from_iter(ClientFootprint::of_all_clients(|client| client.instruction_paths));
+        let places = folders.into_iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
         let present = Vec::from_iter(places.filter(|place| fs::occupied(&self.source_checkout.join(place))));
         let present = Vec::from_iter(present.iter().filter(|place| !tracked.contains(place)).map(PathBuf::as_path));
         let instructions = Git::at(&self.source_checkout).files_not_in_index(&present)?;

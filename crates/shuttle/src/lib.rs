@@ -51,7 +51,7 @@ mod stencil;
 
 pub use attempt::Attempt;
 pub use brief::{Brief, BriefCard, BriefFile};
-pub use client::{ClientName, SessionContinuation};
+pub use client::{ClientName, SessionContinuation, register_client_footprints};
 pub use ending::{AttemptEnding, AttemptOutcome, AttemptStatus};
 pub use engine::{AgentEngine, AgentRunSettings};
 pub use launch::{AgentEnvironment, Shuttle};

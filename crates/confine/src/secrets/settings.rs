@@ -6,6 +6,7 @@ use lazy_regex::{regex, regex_is_match};
 use sys::fs;
 
 use super::{LONGEST, private_key, token};
+use crate::ClientFootprint;
 
 /// The words from which people make placeholder values for secrets, as in `change-me`.
 const PLACEHOLDER_WORDS: &str = "a access admin api change changed changeme changeit dev development django dummy example fake \
@@ -28,7 +29,8 @@ pub(super) enum SettingSource {
 /// Whether a variable or a setting holds a secret, going by its name or the shape of its value.
 pub(super) fn is_secret_setting(name: &str, value: &str) -> bool {
     let is_a_switch = regex_is_match!(r"(?i)^(true|false|yes|no|on|off|none|[0-9]{0,3})$", value);
-    (is_secret_name(&upper_snake_case(name)) && !is_a_switch)
+    let is_a_clients = ClientFootprint::of_all_clients(|client| client.credential_variables).any(|it| it == name);
+    ((is_a_clients || is_secret_name(&upper_snake_case(name))) && !is_a_switch)
         || login_in(value).is_some()
         || token().is_match(value.as_bytes())
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use confine::ProviderAccess;
+use confine::{ClientFootprint, ProviderAccess};
 use lazy_regex::{regex_captures, regex_is_match};
 use reed::TerminalKey;
 use serde::Deserialize;
@@ -23,14 +23,19 @@ const DESCRIPTION: ClientDescription = ClientDescription {
     program: "claude",
     install_command: "npm install --global @anthropic-ai/claude-code",
     login_command: "claude /login",
-    credential_variables: &[
-        "CLAUDE_CODE_USE_BEDROCK",
-        "CLAUDE_CODE_USE_VERTEX",
-        "CLAUDE_CODE_USE_FOUNDRY",
-        "ANTHROPIC_AUTH_TOKEN",
-        "ANTHROPIC_API_KEY",
-        "CLAUDE_CODE_OAUTH_TOKEN",
-    ],
+    footprint: ClientFootprint {
+        login_paths: &[".claude", ".claude.json"],
+        folder_variables: &["CLAUDE_CONFIG_DIR"],
+        credential_variables: &[
+            "CLAUDE_CODE_USE_BEDROCK",
+            "CLAUDE_CODE_USE_VERTEX",
+            "CLAUDE_CODE_USE_FOUNDRY",
+            "ANTHROPIC_AUTH_TOKEN",
+            "ANTHROPIC_API_KEY",
+            "CLAUDE_CODE_OAUTH_TOKEN",
+        ],
+        instruction_paths: &["CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules"],
+    },
     nesting_variables: &[
         "CLAUDECODE",
         "CLAUDE_CODE_CHILD_SESSION",

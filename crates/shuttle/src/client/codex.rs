@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use confine::ProviderAccess;
+use confine::{ClientFootprint, ProviderAccess};
 use reed::TerminalKey;
 use serde_json::{Value, json};
 use sys::{Error, ErrorCode, IoContext, Machine, Result, process};
@@ -22,7 +22,12 @@ const DESCRIPTION: ClientDescription = ClientDescription {
     program: "codex",
     install_command: "npm install --global @openai/codex",
     login_command: "codex login",
-    credential_variables: &["CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"],
+    footprint: ClientFootprint {
+        login_paths: &[".codex"],
+        folder_variables: &["CODEX_HOME"],
+        credential_variables: &["CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY"],
+        instruction_paths: &["AGENTS.md", "AGENTS.override.md"],
+    },
     nesting_variables: &["CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
 };
 

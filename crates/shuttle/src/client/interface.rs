@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use confine::ProviderAccess;
+use confine::{ClientFootprint, ProviderAccess};
 use reed::TerminalKey;
 use serde_json::Value;
 use sys::{Machine, Result};
@@ -69,7 +69,7 @@ pub(crate) trait AgentClient {
     }
 }
 
-/// The fixed facts about a client: what it is called, how a user sets it up, and which variables affect it.
+/// The fixed facts about a client: what it is called, how a user sets it up, and which files and variables are its own.
 pub(crate) struct ClientDescription {
     /// The product's name as messages show it, such as "Claude Code".
     pub title: &'static str,
@@ -79,8 +79,8 @@ pub(crate) struct ClientDescription {
     pub install_command: &'static str,
     /// The shell command that logs in.
     pub login_command: &'static str,
-    /// The variables that take the place of a login. Of those that are set, the first wins.
-    pub credential_variables: &'static [&'static str],
+    /// Where it keeps its login, and which files of a project it takes instructions from.
+    pub footprint: ClientFootprint,
     /// The variables that the client sets for its child processes. lyx removes them, since a client that saw them would
     /// take itself for a part of the session in which lyx was started.
     pub nesting_variables: &'static [&'static str],

@@ -28,6 +28,12 @@ const REGISTRY: &[(&str, &dyn AgentClient)] = &[
     ("codex", &codex::Codex),
 ];
 
+/// Tells the crates below this one which files and variables belong to each client. A process must call this before it
+/// confines a program or makes a worktree.
+pub fn register_client_footprints() {
+    confine::ClientFootprint::register(ClientName::all().map(|name| name.client().description().footprint));
+}
+
 /// Splits a list that has spaces between its items.
 pub(crate) fn words(list: &str) -> Vec<String> {
     list.split_whitespace().map(String::from).collect()
@@ -52,16 +58,16 @@ mod tests {
         });
     }
 
-    /// Checks and hooks are confined by crates below this one, which cannot ask the registry where a login is kept.
     #[test]
     fn the_sandbox_hides_each_clients_state_from_other_programs() {
         let home = tempfile::tempdir().unwrap();
         let variables = [("HOME".into(), home.path().into())].into();
         let machine = sys::Machine { lyx: "lyx".into(), search_path: None, variables };
+        register_client_footprints();
         let hidden = confine::credential_files(&machine);
         for path in ClientName::all().flat_map(|name| name.client().provider_access(&machine).state) {
             let is_hidden = hidden.iter().any(|folder| path.starts_with(folder));
-            assert!(is_hidden, "add {} to the list in confine's credentials.rs", path.display());
+            assert!(is_hidden, "add {} to the client's `login_paths`", path.display());
         }
     }
 }

@@ -60,7 +60,8 @@ impl ClientName {
     /// environment is billed even to a subscriber.
     pub fn describe_credential(self, machine: &Machine) -> String {
         let title = self.title();
-        match self.client().description().credential_variables.iter().find(|name| machine.has_variable(name)) {
+        match self.client().description().footprint.credential_variables.iter().find(|name| machine.has_variable(name))
+        {
             Some(name) => {
                 format!("{title} is given {name} from the environment, which may take the place of its login")
             }
