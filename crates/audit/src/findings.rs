@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use formats::TestWaiver;
-use gateway::{Gateway, TaskRecordWriter, WorkState};
+use gateway::{Gateway, TaskWeftWriter, WorkState};
 use git::{ReadStore, TreeId};
 use serde::{Deserialize, Serialize};
 use sys::Result;
@@ -122,7 +122,7 @@ impl AuditReport {
 
     /// Returns [`AuditReport::current`] for the task that `gateway` runs.
     pub fn in_run(gateway: &Gateway) -> Result<Option<Self>> {
-        Self::current(gateway.weft(), gateway.work(), gateway.settings().verify.as_deref())
+        Self::current(gateway.store(), gateway.work(), gateway.settings().verify.as_deref())
     }
 
     /// Returns whether the probe has found that the verify command cannot fail, or runs no test.

@@ -29,7 +29,7 @@ pub use findings::{AuditReport, BaseTestsFailure, ProbeResult};
 use self::findings::AuditSubject;
 use self::probe::ProbeSources;
 
-/// Audits the task's commit, unless the record has its audit already. Returns the failure that an agent must mend, if
+/// Audits the task's commit, unless the weft has its audit already. Returns the failure that an agent must mend, if
 /// any.
 pub fn run(gateway: &mut Gateway) -> Flow<Option<String>> {
     if !gateway.settings().is_audited {
@@ -50,7 +50,7 @@ pub fn run(gateway: &mut Gateway) -> Flow<Option<String>> {
 fn audit_the_tests(gateway: &mut Gateway) -> Flow<Option<String>> {
     let Some(subject) = AuditSubject::of(gateway)? else { return Ok(None) };
     // A clean merge of the parent keeps the change the same, so only the base's tests need to run again.
-    let earlier = AuditReport::load(gateway.weft())?.filter(|earlier| earlier.subject.is_of_the_same_change(&subject));
+    let earlier = AuditReport::load(gateway.store())?.filter(|earlier| earlier.subject.is_of_the_same_change(&subject));
     let earlier = earlier.filter(|earlier| !earlier.is_verify_ineffective() || earlier.subject.epoch == subject.epoch);
     if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.subject.tree == subject.tree) {
         return Ok(earlier.failure());

@@ -255,7 +255,7 @@ impl Prober<'_, '_> {
         let subject = self.checkout.git().tree_of(&self.sources.commit)?.to_string();
         let key = EvidenceKey { kind: EvidenceKind::Probe { command: self.command.to_owned() }, subject };
         // A later run breaks more files than the change has, and must not replace the evidence about the change.
-        if key.evidence(self.gateway.weft())?.is_none() || files.len() <= self.sources.changed.len() {
+        if key.evidence(self.gateway.store())?.is_none() || files.len() <= self.sources.changed.len() {
             self.gateway.record_evidence(key, matches!(outcome, BrokenRunOutcome::Failed(_)), result)?;
         }
         Ok(outcome)

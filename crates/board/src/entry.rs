@@ -73,7 +73,7 @@ pub struct BoardEntry {
 }
 
 /// The last known status of a task's run, as the board keeps it in `tasks/.runs/<slug>.json`. It outlasts the run's own
-/// record.
+/// weft.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LastRunStatus {
     pub state: LastRunState,

@@ -2,7 +2,7 @@
 
 use forge::Remark;
 use formats::{ReviewFinding, ReviewSeverity};
-use gateway::{TaskRecord, TaskRecordWriter};
+use gateway::{TaskWeft, TaskWeftWriter};
 use git::StoreSnapshot;
 use sys::Result;
 use task::{CodeRevision, ReviewedContent};
@@ -17,9 +17,9 @@ pub(crate) const FEEDBACK_SEGMENT: &str = "landing.feedback";
 pub struct ChangeFeedback(ReviewLedger);
 
 impl ChangeFeedback {
-    /// Loads the feedback from a run's open record. It has no rounds if none has been given.
-    pub fn of(record: &TaskRecord) -> Result<Self> {
-        Ok(Self(record.store().load(&ReviewLedger::path(FEEDBACK_SEGMENT))?.unwrap_or_default()))
+    /// Loads the feedback from a run's open weft. It has no rounds if none has been given.
+    pub fn of(weft: &TaskWeft) -> Result<Self> {
+        Ok(Self(weft.store().load(&ReviewLedger::path(FEEDBACK_SEGMENT))?.unwrap_or_default()))
     }
 
     /// Loads the feedback from a read-only snapshot of the task's weft.
@@ -33,13 +33,13 @@ impl ChangeFeedback {
     }
 
     /// Adds a round with `findings`. If the last round is still unanswered, its findings move into the new round.
-    pub fn add(writer: &mut impl TaskRecordWriter, findings: Vec<ReviewFinding>) -> Result<()> {
-        let record = writer.record();
-        let Self(mut ledger) = Self::of(record)?;
+    pub fn add(writer: &mut impl TaskWeftWriter, findings: Vec<ReviewFinding>) -> Result<()> {
+        let weft = writer.weft();
+        let Self(mut ledger) = Self::of(weft)?;
         let open = ledger.rounds.last_mut().filter(|round| round.response.is_none());
         let findings = [open.map(|round| std::mem::take(&mut round.findings)).unwrap_or_default(), findings].concat();
-        let epoch = record.journal().epoch();
-        let subject = ReviewedContent::Code(record.journal().work().revision().clone());
+        let epoch = weft.journal().epoch();
+        let subject = ReviewedContent::Code(weft.journal().work().revision().clone());
         ledger.rounds.push(ReviewRound {
             entry: 1,
             epoch,

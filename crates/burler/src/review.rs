@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use audit::AuditReport;
 use evidence::{EvidenceKey, EvidenceKind};
 use formats::{ReviewFinding, ReviewSeverity};
-use gateway::{AgentAnswer, AgentAssignment, Gateway, TaskRecord, TaskRecordWriter};
+use gateway::{AgentAnswer, AgentAssignment, Gateway, TaskWeft, TaskWeftWriter};
 use knowledge::ProjectKnowledge;
 use records::drift::Drift;
 use shed::{Flow, Halt, RowOutcome, Stop};
@@ -76,7 +76,7 @@ impl ReviewLoop {
         knowledge: &ProjectKnowledge,
         gateway: &mut Gateway,
     ) -> Flow<RowOutcome> {
-        let mut ledger = self.ledger(gateway.record())?;
+        let mut ledger = self.ledger(gateway.weft())?;
         let subject = self.content(gateway);
         let round = loop {
             // An earlier approval may not be enough: the parent may since have brought tests that need a waiver.
@@ -121,7 +121,7 @@ impl ReviewLoop {
     /// Has a mender answer the last round, if that round blocks and is unanswered. Returns whether the mender has
     /// changed the content under review.
     pub(crate) fn answer_last_round(&self, gateway: &mut Gateway) -> Flow<bool> {
-        let mut ledger = self.ledger(gateway.record())?;
+        let mut ledger = self.ledger(gateway.weft())?;
         let id = self.step_id(ledger.rounds.len(), Role::Round);
         let number = self.judged_rounds(&ledger).max(1);
         let unanswered =
@@ -148,12 +148,12 @@ impl ReviewLoop {
     /// Returns the outputs of the last round's judge or mender, whichever `role` names, or `None` if it has not
     /// answered.
     pub fn last_answer(&self, role: Role, gateway: &Gateway) -> Result<Option<AgentAnswer>> {
-        gateway.answer_to(&self.step_id(self.ledger(gateway.record())?.rounds.len(), role))
+        gateway.answer_to(&self.step_id(self.ledger(gateway.weft())?.rounds.len(), role))
     }
 
     /// Returns whether a judge with this rubric has approved the content as it is now, and no waiver is missing.
     pub fn is_approved(&self, gateway: &Gateway) -> Result<bool> {
-        Ok(self.verdict_key(&self.content(gateway)).is_proven(gateway.weft())? && !self.lacks_a_waiver(gateway)?)
+        Ok(self.verdict_key(&self.content(gateway)).is_proven(gateway.store())? && !self.lacks_a_waiver(gateway)?)
     }
 
     /// Returns the audit of the code, if there is one and this review answers for the tests. Every review of the code
@@ -170,7 +170,7 @@ impl ReviewLoop {
 
     /// Adds to a judge's `brief` the reports of the agents, the run's notes, and what the audit has found.
     fn add_code_facts(&self, brief: &mut Brief, gateway: &Gateway) -> Result<()> {
-        let reports = reports_in(gateway.weft().last_commit())?;
+        let reports = reports_in(gateway.store().last_commit())?;
         let latest = reports.iter().skip(reports.len().saturating_sub(REPORT_LIMIT));
         let with_prose = latest.filter(|(_, report)| !report.prose.is_empty());
         brief.reports = with_prose
@@ -189,14 +189,14 @@ impl ReviewLoop {
     /// `mendings` rounds have been mended since the last `loom retry` and the judge still does not approve.
     pub fn run_until_approved(&self, knowledge: &ProjectKnowledge, gateway: &mut Gateway, mendings: u32) -> Flow<()> {
         loop {
-            let ledger = self.ledger(gateway.record())?;
+            let ledger = self.ledger(gateway.weft())?;
             let epoch = gateway.journal().epoch();
             // A mending that a crash has interrupted must be finished before its work is judged.
-            if gateway.record().step(&self.step_id(ledger.rounds.len(), Role::Round))?.is_some() {
+            if gateway.weft().step(&self.step_id(ledger.rounds.len(), Role::Round))?.is_some() {
                 self.mend(gateway)?;
             }
             let RowOutcome::Stuck(stop) = self.judge(knowledge, gateway)? else { return Ok(()) };
-            let ledger = self.ledger(gateway.record())?;
+            let ledger = self.ledger(gateway.weft())?;
             if ledger.of_entry(self.entry).filter(|round| round.epoch == epoch && round.response.is_some()).count()
                 >= mendings as usize
             {
@@ -223,12 +223,12 @@ impl ReviewLoop {
         let earlier = ledger.of_entry(self.entry).filter(|round| round.judged).zip(1..);
         let lines = earlier
             .flat_map(|(round, number)| round.lines().into_iter().map(move |line| format!("round {number}: {line}")));
-        assignment.brief.earlier = ChangeFeedback::of(gateway.record())?.lines_for_judge().chain(lines).collect();
+        assignment.brief.earlier = ChangeFeedback::of(gateway.weft())?.lines_for_judge().chain(lines).collect();
         let last = ledger.of_entry(self.entry).next_back();
         assignment.brief.response = last.and_then(|round| round.response.clone()).unwrap_or_default();
         if let Some(change) = self.change_since_verdict(gateway, ledger)?.filter(|change| !change.is_empty()) {
             let path = format!("{}/since-verdict.diff", id.folder());
-            assignment.brief.inputs.insert("since_verdict".to_owned(), gateway.weft().folder().join(&path));
+            assignment.brief.inputs.insert("since_verdict".to_owned(), gateway.store().folder().join(&path));
             gateway.write(path, change);
         }
 
@@ -261,7 +261,7 @@ impl ReviewLoop {
             findings: verdict.findings,
             reasoning: verdict.reasoning,
             response: None,
-            seen: gateway.weft().last_commit().commit().filter(|_| self.subject != ReviewSubject::Code),
+            seen: gateway.store().last_commit().commit().filter(|_| self.subject != ReviewSubject::Code),
         })
     }
 
@@ -270,7 +270,7 @@ impl ReviewLoop {
     fn change_since_verdict(&self, gateway: &Gateway, ledger: &ReviewLedger) -> Result<Option<Vec<u8>>> {
         let Some(last) = ledger.of_entry(self.entry).rfind(|round| round.judged) else { return Ok(None) };
         if let Some(seen) = &last.seen {
-            return gateway.weft().last_commit().diff_since(seen, &TaskDocument::ALL.map(TaskDocument::path));
+            return gateway.store().last_commit().diff_since(seen, &TaskDocument::ALL.map(TaskDocument::path));
         }
         let git = gateway.git();
         match &last.subject {
@@ -336,8 +336,8 @@ impl ReviewLoop {
         ledger.of_entry(self.entry).map(|round| u32::from(round.judged)).sum()
     }
 
-    fn ledger(&self, record: &TaskRecord) -> Result<ReviewLedger> {
-        Ok(record.store().load(&ReviewLedger::path(&self.segment))?.unwrap_or_default())
+    fn ledger(&self, weft: &TaskWeft) -> Result<ReviewLedger> {
+        Ok(weft.store().load(&ReviewLedger::path(&self.segment))?.unwrap_or_default())
     }
 }
 

@@ -187,8 +187,8 @@ pub(crate) fn pnpm_store(machine: &Machine, folders: [&Path; 3]) -> Option<PathB
 
 /// Returns the store from which the packages in `folder` were installed, without its version.
 fn pnpm_store_of(folder: &Path) -> Option<PathBuf> {
-    let record = fs::read_text(&folder.join("node_modules/.modules.yaml")).ok()?;
-    let (_, store) = lazy_regex::regex_captures!(r#"(?m)^\s*"?storeDir"?: "?(/[^"\n]+)/v[0-9]+"?,?$"#, &record)?;
+    let manifest = fs::read_text(&folder.join("node_modules/.modules.yaml")).ok()?;
+    let (_, store) = lazy_regex::regex_captures!(r#"(?m)^\s*"?storeDir"?: "?(/[^"\n]+)/v[0-9]+"?,?$"#, &manifest)?;
     Some(PathBuf::from(store)).filter(|store| store.ends_with("store") || store.ends_with(".pnpm-store"))
 }
 

@@ -20,7 +20,7 @@ const SNAPSHOT_FILE: &str = "watched.json";
 /// to the client to keep up to date.
 const FILE_COUNT_LIMIT: usize = 500;
 
-/// A record of an agent client's settings as they were before a step, by which the agent's changes to them are undone.
+/// A copy of an agent client's settings as they were before a step, by which the agent's changes to them are undone.
 ///
 /// It is stored as `watched.json`, with a copy of each file in the folder `before` beside it.
 #[derive(Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use crate::{CheckLocation, CommandResult, FlakyFailure, TestsRun, output, toolch
 
 /// How much of the end of a check's output is searched for its failures, and for the tests that it ran.
 const SEARCHED_BYTES: u64 = 2 << 20;
-/// How much of a check's output is kept in the record.
+/// How much of a check's output is kept in the weft.
 const KEPT_BYTES: usize = 12 << 10;
 /// How long to wait before looking for a free test slot again.
 const SLOT_POLL_INTERVAL: Duration = Duration::from_millis(50);

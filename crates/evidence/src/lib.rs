@@ -110,7 +110,7 @@ pub struct Evidence {
     pub approval: Option<ApprovalDetails>,
 }
 
-/// How far a task's run had come when something was recorded. Its counters put the record's entries in order, whatever
+/// How far a task's run had come when something was recorded. Its counters put the weft's entries in order, whatever
 /// the clock does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunPosition {

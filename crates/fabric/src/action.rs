@@ -57,7 +57,7 @@ pub enum HubActionResult {
 pub struct SavedWork {
     /// The rescue refs and folders that hold the work.
     pub rescued: Vec<String>,
-    /// The ref in the weft's repository that holds a removed task's record.
+    /// The ref in the weft's repository that holds a removed task's weft.
     pub archived: Option<String>,
 }
 

@@ -212,8 +212,8 @@ impl Hub {
         Ok(lock)
     }
 
-    /// Clears the lock files and the half-written worktree records that a killed lyx process has left in the project's
-    /// repository.
+    /// Clears the lock files and the half-written admin directories of worktrees that a killed lyx process has left in
+    /// the project's repository.
     pub fn clear_left_locks(&self) -> Result<()> {
         if Lock::is_abandoned(&self.lock_path("_hub")) {
             self.lock()?;

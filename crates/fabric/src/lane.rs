@@ -25,7 +25,7 @@ pub struct Lane {
     pub scratch: PathBuf,
 }
 
-/// The commits, such as those of lanes, that a task's record needs and that the task's branch does not have. They are
+/// The commits, such as those of lanes, that a task's weft needs and that the task's branch does not have. They are
 /// listed in `unjoined.json` in the weft, so that they are pushed and rescued with the task.
 #[derive(Default, Serialize, Deserialize)]
 pub struct UnjoinedCommits {
@@ -114,9 +114,9 @@ impl Lane {
         let is_unlinked = self.folder.join(".git").is_file() && !warp.owns_worktree(&self.folder);
         if is_unlinked
             && !hub.is_disposable(&self.folder)
-            && let Some(record) = warp.admin_dir_of_moved(&self.folder)?
+            && let Some(admin_dir) = warp.admin_dir_of_moved(&self.folder)?
         {
-            warp.relink_worktree(&record, &self.folder)?;
+            warp.relink_worktree(&admin_dir, &self.folder)?;
         }
         let worktree = self.worktree()?;
         worktree.as_ref().map(|_| links::wire(&self.folder, &self.pair.weft, &self.pair.scratch)).transpose()?;
@@ -147,7 +147,7 @@ impl Lane {
         Ok((worktree, rescued))
     }
 
-    /// Deletes the lane, having saved all work that the record does not know of. Returns the rescue refs and paths of
+    /// Deletes the lane, having saved all work that the weft does not know of. Returns the rescue refs and paths of
     /// that work.
     pub fn remove(&self) -> Result<Vec<String>> {
         let _hub = self.pair.hub.lock()?;

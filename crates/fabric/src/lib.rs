@@ -8,7 +8,7 @@
 //! - Making a hub: `adopt` for an existing checkout, `clone` from URLs, and `placement` for choosing its folder.
 //! - Finding a hub: `locate` from any folder, and `relocate` after a move.
 //! - A hub's layout: `hub` has its paths, `links` the links in each checkout, and `shortcuts` those to each task.
-//! - A task: `slug` is its name, `pair` has its paths and its record, and `create` makes it. `origin` says where it
+//! - A task: `slug` is its name, `pair` has its paths and its weft, and `create` makes it. `origin` says where it
 //!   starts and lands, and `choose_origin` decides that for a new one.
 //! - Checkouts: `prime` is the user's, `worktree` a task's, and `lane` a task's extra ones; `landing` has the clean
 //!   checkouts and the locks for landing. `provision` copies untracked files into a checkout, and `litter` remembers

@@ -10,7 +10,7 @@ use sys::{Error, ErrorCode, Result, fs};
 /// The names of the links that lyx puts in each checkout: the one to the weft, and the one to machine-local scratch.
 pub const LINKS: [&str; 2] = ["_lyx", ".lyx"];
 
-/// A record of what lyx has added to a repository's `info/exclude`, so that it can be undone. It is `lyx/exclude.json`
+/// A note of what lyx has added to a repository's `info/exclude`, so that it can be undone. It is `lyx/exclude.json`
 /// in the git folder.
 #[derive(Serialize, Deserialize)]
 struct ExcludeAddition {
@@ -58,7 +58,7 @@ pub(crate) fn require_free_names(checkout: &Path) -> Result<()> {
 /// Adds the links to `info/exclude`, and records what it has added.
 fn hide(location: &GitDirs) -> Result<()> {
     let path = exclude_file(location);
-    let record = addition_file(location);
+    let addition_path = addition_file(location);
     let found = fs::read(&path)?;
     let mut text = found.clone().unwrap_or_default();
     let missing = missing_rules(&text);
@@ -66,19 +66,19 @@ fn hide(location: &GitDirs) -> Result<()> {
     if missing.is_empty() {
         return Ok(());
     }
-    let mut addition = stored::load(&record)?.unwrap_or(ExcludeAddition {
+    let mut addition = stored::load(&addition_path)?.unwrap_or(ExcludeAddition {
         had_file: found.is_some(),
         had_last_newline,
         rules: Vec::new(),
     });
     addition.rules.retain(|rule| !missing.contains(rule));
     addition.rules.extend(missing.clone());
-    stored::save(&record, &addition)?;
+    stored::save(&addition_path, &addition)?;
     text.extend(format!("{}{}\n", if had_last_newline { "" } else { "\n" }, missing.join("\n")).bytes());
     fs::write(&path, text)
 }
 
-/// Fails if the record of what lyx has added cannot be read, as [`unhide`] then would.
+/// Fails if the note of what lyx has added cannot be read, as [`unhide`] then would.
 pub(crate) fn require_known(location: &GitDirs) -> Result<()> {
     stored::load::<ExcludeAddition>(&addition_file(location)).map(drop)
 }

@@ -63,7 +63,7 @@ pub(crate) struct WorktreeFileState {
     pub disturbance: Option<DiskDisturbance>,
 }
 
-/// A record that the project's set-up command, which installs its dependencies, has passed in a worktree. It says with
+/// A note that the project's set-up command, which installs its dependencies, has passed in a worktree. It says with
 /// which setting and at which commit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct WorktreeSetUp {

@@ -48,8 +48,8 @@ impl Hub {
             self.write_launcher(lyx).map(|()| Vec::new())
         });
         for pair in self.leftover_pairs()? {
-            repair(!pair.has_lost_its_record()?, pair.slug.as_str(), "bring back its record", &|| {
-                pair.recover_record().map(|()| Vec::new())
+            repair(!pair.has_lost_its_weft()?, pair.slug.as_str(), "bring back its record", &|| {
+                pair.recover_weft().map(|()| Vec::new())
             });
         }
         let broken = self.all_landing_paths()?.into_iter().filter(|paths| !self.is_intact(&paths.worktree));
@@ -61,7 +61,7 @@ impl Hub {
         let mut actions = Vec::new();
         for pair in self.leftover_pairs()? {
             let action = pair.plan_clearing()?;
-            if pair.has_lost_its_record()? {
+            if pair.has_lost_its_weft()? {
                 let cause = Error::new(ErrorCode::Damaged, "its record is gone, and its files are not");
                 actions.push(
                     HubAction::new(&pair.slug, "clear")
@@ -134,15 +134,15 @@ fn remove_empty_folders(location: &GitDirs) {
 }
 
 impl Pair {
-    /// For a pair that has no weft branch: whether its weft's files or git's record of their checkout are still there,
-    /// so that the branch can be restored.
-    fn has_lost_its_record(&self) -> Result<bool> {
+    /// For a pair that has no weft branch: whether its weft's files or git's admin directory for their checkout are
+    /// still there, so that the branch can be restored.
+    fn has_lost_its_weft(&self) -> Result<bool> {
         let has_files = !self.weft.is_symlink() && self.weft.join(TaskOrigin::PATH).is_file();
         Ok(!self.has_leftovers()? && (has_files || self.hub.open_weft_repo()?.last_checkout(&self.weft)?.is_some()))
     }
 
     /// Restores the weft branch from the commit that was last checked out, or else from the weft's files.
-    fn recover_record(&self) -> Result<()> {
+    fn recover_weft(&self) -> Result<()> {
         let lock = self.try_lock()?.ok_or_else(|| self.busy_error())?;
         let weft_repo = self.hub.open_weft_repo()?;
         if let Some((_, commit)) = weft_repo.last_checkout(&self.weft)? {

@@ -1,4 +1,4 @@
-//! A task's two worktrees: naming and listing them, taking the task's lock, and opening its record.
+//! A task's two worktrees: naming and listing them, taking the task's lock, and opening its weft.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::origin::TaskIdentity;
 use crate::{Hub, Slug, TaskOrigin};
 
 /// A task's two git worktrees: one of the project (the warp), in which the code is changed, and one of the weft, which
-/// holds the task's record.
+/// holds the task's history and state.
 ///
 /// This value only names their paths. The pair exists from the moment that its weft branch does, in this hub or on the
 /// remote.
@@ -127,9 +127,9 @@ impl Pair {
             .hint("to see what can be brought back: lyx fabric rescued")
     }
 
-    /// Returns the record of the last task of this name that was removed.
+    /// Returns the weft of the last task of this name that was removed.
     pub fn archive(&self) -> Result<Option<StoreSnapshot>> {
-        self.hub.archives()?.filter(|(slug, _)| *slug == self.slug).last().map(|(_, record)| record).transpose()
+        self.hub.archives()?.filter(|(slug, _)| *slug == self.slug).last().map(|(_, weft)| weft).transpose()
     }
 
     /// Returns the weft's last commit: this hub's, unless another hub has pushed commits that this one lacks.

@@ -32,8 +32,8 @@ struct UnsavedWork {
     changes_in_lanes: Vec<UncommittedChange>,
     /// Edited files that no commit may hold, or that git is told not to look at.
     files: Vec<PathBuf>,
-    /// Whether git's record of the worktree may hold the repository of a submodule that is not checked out, and that
-    /// lyx has therefore not searched for work.
+    /// Whether git's admin directory for the worktree may hold the repository of a submodule that is not checked out,
+    /// and that lyx has therefore not searched for work.
     has_idle_submodule: bool,
     /// The commit at which the work was left.
     head: Option<CommitId>,
@@ -47,7 +47,7 @@ impl Pair {
         Ok(action)
     }
 
-    /// Saves the pair's unmerged work, archives its record, and deletes its worktrees and branches. Fails if there is
+    /// Saves the pair's unmerged work, archives its weft, and deletes its worktrees and branches. Fails if there is
     /// unmerged work, unless the removal is forced.
     pub fn remove(&self, lock: &Lock, removal: &RemovalOptions) -> Result<SavedWork> {
         let _hub = self.hub.lock()?;

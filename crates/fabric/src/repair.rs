@@ -17,7 +17,8 @@ pub(crate) enum WorktreeCondition {
     Intact,
     /// The worktree is complete, but a process that died has left it marked as disposable.
     IntactButMarked,
-    /// The worktree is there, but it and git's record of it, which is at this path, no longer point to each other.
+    /// The worktree is there, but it and git's admin directory for it, which is at this path, no longer point to each
+    /// other.
     Unlinked(PathBuf),
     /// There is nothing, an empty folder, or a half-made worktree.
     Missing,
@@ -42,9 +43,10 @@ impl Pair {
             false => {
                 let dot_git = self.warp.join(".git");
                 let was_ours = dot_git.is_file() || (self.warp.join(links::LINKS[0]).is_symlink() && !dot_git.exists());
-                let record =
-                    warp.admin_dir_of_moved(&self.warp)?.filter(|record| was_ours && record.join("HEAD").exists());
-                record.map_or(WorktreeCondition::Foreign, WorktreeCondition::Unlinked)
+                let admin_dir = warp
+                    .admin_dir_of_moved(&self.warp)?
+                    .filter(|admin_dir| was_ours && admin_dir.join("HEAD").exists());
+                admin_dir.map_or(WorktreeCondition::Foreign, WorktreeCondition::Unlinked)
             }
         })
     }
@@ -76,12 +78,12 @@ impl Pair {
     }
 
     /// Moves to `_rescued` whatever stands where the pair's worktrees and links belong, and returns the new paths. Also
-    /// reconnects git's record to a worktree that has moved.
+    /// reconnects git's admin directory to a worktree that has moved.
     pub fn move_obstacles_away(&self, _proof: &Lock) -> Result<Vec<String>> {
         let mut moved = Vec::from_iter(self.hub.rescue_unless_a_weft(&self.weft)?);
         match self.condition()? {
             WorktreeCondition::Foreign => moved.push(self.hub.move_to_rescued(&self.warp)?),
-            WorktreeCondition::Unlinked(record) => self.hub.warp().relink_worktree(&record, &self.warp)?,
+            WorktreeCondition::Unlinked(admin_dir) => self.hub.warp().relink_worktree(&admin_dir, &self.warp)?,
             _ => {}
         }
         if self.hub.warp().owns_worktree(&self.warp) {
@@ -110,7 +112,7 @@ impl Pair {
         match self.condition()? {
             WorktreeCondition::Intact => {}
             WorktreeCondition::IntactButMarked => self.hub.mark_intact(&self.warp)?,
-            WorktreeCondition::Unlinked(record) => warp.relink_worktree(&record, &self.warp)?,
+            WorktreeCondition::Unlinked(admin_dir) => warp.relink_worktree(&admin_dir, &self.warp)?,
             WorktreeCondition::Missing => rescued = self.check_out_again(&tip.unwrap_or(head))?,
             WorktreeCondition::Foreign => return Err(self.foreign_folder_error()),
         }
@@ -121,9 +123,9 @@ impl Pair {
     /// Renames the worktree's folder back if someone has renamed it within the hub. Otherwise it would go on sharing
     /// its git files with a new one.
     fn restore_folder_name(&self) -> Result<()> {
-        let record = if fs::occupied(&self.warp) { None } else { self.hub.warp().admin_dir_of(&self.warp)? };
-        let Some(record) = record else { return Ok(()) };
-        let is_it = |folder: &PathBuf| GitDirs::of(folder).is_some_and(|found| found.private == record);
+        let admin_dir = if fs::occupied(&self.warp) { None } else { self.hub.warp().admin_dir_of(&self.warp)? };
+        let Some(admin_dir) = admin_dir else { return Ok(()) };
+        let is_it = |folder: &PathBuf| GitDirs::of(folder).is_some_and(|found| found.private == admin_dir);
         let Some(renamed) = fs::entries(&self.hub.root)?.into_iter().find(is_it) else { return Ok(()) };
         log::warn!("{} is the worktree of `{}`, and gets its name back", renamed.display(), self.slug);
         fs::rename(&renamed, &self.warp)
@@ -157,18 +159,18 @@ impl Pair {
         self.hub.mark_intact(&self.warp).map(|()| rescued)
     }
 
-    /// Returns the HEAD and the index of a worktree whose folder is gone, as one commit. `None` if git has no record of
-    /// them.
+    /// Returns the HEAD and the index of a worktree whose folder is gone, as one commit. `None` if git has no admin
+    /// directory for them.
     pub(crate) fn commit_of_lost_worktree(&self) -> Result<Option<CommitId>> {
         let warp = self.hub.warp();
         warp.admin_dir_of(&self.warp)?
-            .map_or(Ok(None), |record| warp.recover_from_admin_dir(&record, crate::worktree::STAGED))
+            .map_or(Ok(None), |admin_dir| warp.recover_from_admin_dir(&admin_dir, crate::worktree::STAGED))
     }
 
     /// Moves the repositories of the worktree's submodules to `_rescued`, and returns their new path. Git keeps them in
-    /// its record of the worktree, where they outlive the folder.
+    /// its admin directory for the worktree, where they outlive the folder.
     pub(crate) fn rescue_submodules(&self) -> Result<Option<String>> {
-        let modules = self.hub.warp().admin_dir_of(&self.warp)?.map(|record| record.join("modules"));
+        let modules = self.hub.warp().admin_dir_of(&self.warp)?.map(|admin_dir| admin_dir.join("modules"));
         modules.filter(|modules| modules.is_dir()).map(|modules| self.hub.move_to_rescued(&modules)).transpose()
     }
 
@@ -199,7 +201,7 @@ impl Pair {
 }
 
 impl Hub {
-    /// Returns the worktrees that git has a record of, and whose folders are gone.
+    /// Returns the worktrees that git has an admin directory for, and whose folders are gone.
     pub(crate) fn vanished_checkouts(&self) -> Result<Vec<ListedCheckout>> {
         Ok(self.warp().checkouts()?.into_iter().filter(|checkout| !fs::occupied(&checkout.folder)).collect())
     }
@@ -222,8 +224,8 @@ impl Hub {
             }
         }
         // In a copy of the hub, git knows the worktree by the original's path.
-        if let Some(record) = self.warp().admin_dir_of_moved(worktree)? {
-            fs::OwnedFolder(&self.warp().git_dirs()?.common).delete(&record)?;
+        if let Some(admin_dir) = self.warp().admin_dir_of_moved(worktree)? {
+            fs::OwnedFolder(&self.warp().git_dirs()?.common).delete(&admin_dir)?;
         }
         self.dispose_of(worktree)
     }

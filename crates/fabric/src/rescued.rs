@@ -10,7 +10,7 @@ use crate::origin::TaskIdentity;
 use crate::worktree::{RESCUE, STAGED, UNCOMMITTED};
 use crate::{FolderContext, Hub, Pair, Slug, TaskOrigin};
 
-/// One piece of work that lyx has saved instead of deleting it: a rescue ref, a removed task's record, or files in
+/// One piece of work that lyx has saved instead of deleting it: a rescue ref, a removed task's weft, or files in
 /// `_rescued`. `lyx fabric rescued` lists these.
 #[derive(Debug, Clone, Serialize)]
 pub struct RescuedWork {
@@ -25,7 +25,7 @@ pub struct RescuedWork {
     pub at: Option<Timestamp>,
 }
 
-/// What a piece of [`RescuedWork`] holds: files, a weft's state, code, or a removed task's record. Restoring a task by
+/// What a piece of [`RescuedWork`] holds: files, a weft's state, code, or a removed task's weft. Restoring a task by
 /// its name prefers the later variants.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -34,10 +34,12 @@ pub enum RescuedWorkKind {
     /// Files that no commit could hold, in the hub's `_rescued` folder.
     Files,
     /// A state of a weft that was set aside.
-    Record,
+    #[serde(rename = "record")]
+    #[strum(serialize = "record")]
+    Weft,
     /// Commits and uncommitted work, in the project's repository.
     Code,
-    /// A removed task's record, which names its code.
+    /// A removed task's weft, which names its code.
     Archive,
 }
 
@@ -59,10 +61,10 @@ impl Hub {
                 commit: Some(commit),
             });
         }
-        for (prefix, kind) in [("refs/rescue/", RescuedWorkKind::Record), ("refs/archive/", RescuedWorkKind::Archive)] {
+        for (prefix, kind) in [("refs/rescue/", RescuedWorkKind::Weft), ("refs/archive/", RescuedWorkKind::Archive)] {
             for (name, commit) in weft_repo.references(prefix)? {
                 let task = name.strip_prefix(TASK_BRANCHES).and_then(task_in);
-                let at = self.record_at(&commit)?.time();
+                let at = self.weft_at(&commit)?.time();
                 all.push(RescuedWork { name: format!("{prefix}{name}"), kind, task, at, commit: Some(commit) });
             }
         }
@@ -95,8 +97,8 @@ impl Hub {
             return Err(error.hint(show.unwrap_or("those are plain files: copy what you need".to_owned())));
         };
 
-        let record = (found.kind != RescuedWorkKind::Code).then(|| self.record_at(commit)).transpose()?;
-        let code = record.as_ref().map_or(Some(commit.clone()), StoreSnapshot::warp_commit);
+        let weft = (found.kind != RescuedWorkKind::Code).then(|| self.weft_at(commit)).transpose()?;
+        let code = weft.as_ref().map_or(Some(commit.clone()), StoreSnapshot::warp_commit);
         let code = code.filter(|code| self.warp().has(code).unwrap_or(false)).ok_or_else(|| {
             let show = format!("to read its record: git -C {} show {commit}", self.board_folder().display());
             Error::new(ErrorCode::Damaged, format!("the repository no longer has the code of {name}")).hint(show)
@@ -104,9 +106,9 @@ impl Hub {
         let archive =
             of_task(task.as_str()).filter(|it| it.kind == RescuedWorkKind::Archive).and_then(|it| it.commit.as_ref());
         let known =
-            [Some(commit).filter(|_| record.is_some()), self.pair(task).local_snapshot()?.commit().as_ref(), archive]
+            [Some(commit).filter(|_| weft.is_some()), self.pair(task).local_snapshot()?.commit().as_ref(), archive]
                 .into_iter()
-                .find_map(|commit| TaskIdentity::of(&self.record_at(commit?).ok()?).ok()?);
+                .find_map(|commit| TaskIdentity::of(&self.weft_at(commit?).ok()?).ok()?);
         let origin = known.map_or_else(|| TaskOrigin::choose(context, None), |known| Ok(known.origin))?;
 
         let pair = match slug {
@@ -114,27 +116,27 @@ impl Hub {
             None if self.pair(task).obstacle()?.is_none() => self.pair(task),
             None => self.free_pair(&format!("{} restored", sys::text::shorten(task.as_str(), 30)))?,
         };
-        pair.make_from(&origin, &code, record).map(|()| pair)
+        pair.make_from(&origin, &code, weft).map(|()| pair)
     }
 
-    /// Returns the records of removed tasks, including those that the remote was last seen to have.
+    /// Returns the wefts of removed tasks, including those that the remote was last seen to have.
     pub fn archives(&self) -> Result<impl Iterator<Item = (Slug, Result<StoreSnapshot>)>> {
         let mut tips = self.open_weft_repo()?.references(&format!("refs/remotes/archive/{TASK_BRANCHES}"))?;
         tips.extend(self.open_weft_repo()?.references(&format!("refs/archive/{TASK_BRANCHES}"))?);
-        let record =
-            |(name, commit): (String, CommitId)| Some((name.split('/').next()?.parse().ok()?, self.record_at(&commit)));
-        Ok(tips.into_iter().filter_map(record))
+        let archive =
+            |(name, commit): (String, CommitId)| Some((name.split('/').next()?.parse().ok()?, self.weft_at(&commit)));
+        Ok(tips.into_iter().filter_map(archive))
     }
 
-    fn record_at(&self, commit: &CommitId) -> Result<StoreSnapshot> {
+    fn weft_at(&self, commit: &CommitId) -> Result<StoreSnapshot> {
         self.open_weft_repo()?.snapshot(Some(commit), &self.weft_repository())
     }
 }
 
 impl Pair {
-    /// Creates this pair with the saved `code` and `record`. What was staged or uncommitted when it was saved is so
+    /// Creates this pair with the saved `code` and `weft`. What was staged or uncommitted when it was saved is so
     /// again.
-    fn make_from(&self, origin: &TaskOrigin, code: &CommitId, record: Option<StoreSnapshot>) -> Result<()> {
+    fn make_from(&self, origin: &TaskOrigin, code: &CommitId, weft: Option<StoreSnapshot>) -> Result<()> {
         let lock = self.try_lock()?.ok_or_else(|| self.busy_error())?;
         let git = Git::at(&self.warp);
         let base = self.hub.warp().merge_base(&origin.base, code)?.unwrap_or(code.clone());
@@ -146,10 +148,10 @@ impl Pair {
         git.reset_index(&staged)?;
 
         let mut store = self.store(&lock)?;
-        if let Some(record) = record {
-            let mut files = record.read_everything()?;
+        if let Some(weft) = weft {
+            let mut files = weft.read_everything()?;
             files.extend(store.read_all(TaskOrigin::PATH)?);
-            store.continue_history_of(&record);
+            store.continue_history_of(&weft);
             store.replace_everything(files)?;
         }
         store.commit_for("Restore what was saved", Some(&head))

@@ -100,11 +100,11 @@ impl Hub {
             Error::new(ErrorCode::BadInput, format!("`{name}` names no commit of the project"))
                 .hint("git log --oneline")
         })?;
-        let record = self.open_weft_repo()?.snapshot(Some(&weft.head()?), &folder)?;
+        let snapshot = self.open_weft_repo()?.snapshot(Some(&weft.head()?), &folder)?;
         let was_then =
             |it: &git::StoreSnapshot| it.warp_commit().map_or(Ok(false), |commit| warp.is_ancestor(&commit, &old));
-        let then = if since.is_some() { record.latest(was_then)? } else { Some(record) };
-        let then = then.and_then(|record| record.commit()).map(|commit| weft.tree_of(&commit)).transpose()?;
+        let then = if since.is_some() { snapshot.latest(was_then)? } else { Some(snapshot) };
+        let then = then.and_then(|snapshot| snapshot.commit()).map(|commit| weft.tree_of(&commit)).transpose()?;
 
         let changes = pair.map_or_else(|| warp.changes(), |pair| pair.worktree()?.changes())?;
         let (warp, mut patch) = diff_against(&warp, "", Some(&warp.tree_of(&old)?), &changes)?;

@@ -19,7 +19,7 @@ use crate::task_workflow::{MEMO_KEY, TaskInstruction, TaskWorkflowMemo, TaskWork
 /// A user's connection to a fleet, through which `lyx fleet` starts a drain, pauses or cancels tasks, and reads their
 /// status. Its methods block.
 pub struct FleetClient {
-    /// The user's hub, through which the fleet's orders and the tasks' records are read and written.
+    /// The user's hub, through which the fleet's orders and the tasks' wefts are read and written.
     member: FleetMember,
     temporal: TemporalConnection,
     tokio_runtime: Runtime,

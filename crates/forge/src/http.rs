@@ -22,8 +22,8 @@ const PAGE_SIZE: usize = 100;
 /// The most pages that are read of one list.
 const PAGE_LIMIT: u32 = 100;
 
-/// One kind of git host's HTTP conventions: its fixed headers, its page-size parameter, its format of errors, and how it
-/// signals a rate limit.
+/// One kind of git host's HTTP conventions: its fixed headers, its page-size parameter, its format of errors, and how
+/// it signals a rate limit.
 pub(crate) struct ApiDialect {
     /// The name of the kind of host, for messages.
     pub product: &'static str,
@@ -154,7 +154,7 @@ impl ApiClient {
     }
 
     /// Returns `text` without the token and without NUL characters, since a host's text goes into prompts and the
-    /// record.
+    /// weft.
     pub fn redacted(&self, text: &str) -> String {
         self.token.as_ref().map_or(text.to_owned(), |token| text.replace(token.secret(), "[token]")).replace('\0', "")
     }

@@ -45,7 +45,7 @@ impl RemarkKind {
         format!("{}-{id}", self.key_prefix())
     }
 
-    /// Returns how the keys of this kind begin. Tasks' records store the keys, so these words must not change.
+    /// Returns how the keys of this kind begin. Tasks' wefts store the keys, so these words must not change.
     fn key_prefix(self) -> &'static str {
         match self {
             Self::Review => "review",

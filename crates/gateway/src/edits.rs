@@ -1,4 +1,4 @@
-//! Taking into the record what a person has changed, in the code or the documents, while the task was stopped.
+//! Taking into the weft what a person has changed, in the code or the documents, while the task was stopped.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ pub(crate) fn wait_or_fail(error: sys::Error) -> Halt {
 impl Gateway<'_> {
     /// Commits a person's code and takes in their documents. Returns the documents that changed.
     ///
-    /// The record is not committed, so that the caller can first decide where the run goes on.
+    /// The weft is not committed, so that the caller can first decide where the run goes on.
     pub fn take_in_edits(&mut self) -> Flow<Vec<TaskDocument>> {
         self.take_in(Self::take_in_documents)
     }
@@ -40,7 +40,7 @@ impl Gateway<'_> {
         }
         self.take_back_git("a check")?;
         self.require_branch()?;
-        self.record.finish_worktree_move(self.worktree)?;
+        self.weft.finish_worktree_move(self.worktree)?;
         if self.worktree.has_unended_check() {
             let authorship = Authorship::by_lease(&self.checker.lease_path());
             self.worktree.require_known_authors(&authorship, "a check").map_err(wait_or_fail)?;
@@ -52,7 +52,7 @@ impl Gateway<'_> {
         let old_base = self.work().base().clone();
         let mut old_files = FilesByPath::new();
         for document in TaskDocument::ALL {
-            old_files.extend(self.record.document(document)?);
+            old_files.extend(self.weft.document(document)?);
         }
         let uncommitted_on = git.head()?;
         let holds_an_agents_work = self.work().has_refused_work();
@@ -71,23 +71,19 @@ impl Gateway<'_> {
         let theirs_from = if base == old_base { &before } else { &uncommitted_on };
         let is_mixed = holds_an_agents_work || (base != old_base && git.is_ancestor(&base, theirs_from) != Ok(true));
         let mut diff = if is_mixed { Vec::new() } else { git.diff(theirs_from, &git.head()?)? };
-        let id = self.record.add_step(StepAction::Edit {
-            before,
-            tree: tree.clone(),
-            base,
-            documents: documents.clone(),
-        })?;
+        let id =
+            self.weft.add_step(StepAction::Edit { before, tree: tree.clone(), base, documents: documents.clone() })?;
         if old != tree {
             log::info!("your changes to the code are taken in");
-            self.record.write(id.attempt_path(1, "change.patch"), git.patch(&old, &tree)?);
+            self.weft.write(id.attempt_path(1, "change.patch"), git.patch(&old, &tree)?);
         }
         for &document in &documents {
             log::info!("your changes to the {document} are taken in");
-            let files = self.record.document(document)?;
+            let files = self.weft.document(document)?;
             let paths = old_files.keys().chain(files.keys()).filter(|path| document.holds(path));
             diff.extend(BTreeSet::from_iter(paths).into_iter().flat_map(|path| diff_of(path, &old_files, &files)));
             for (path, content) in files {
-                self.record.write(id.attempt_path(1, &format!("outputs/{path}")), content);
+                self.weft.write(id.attempt_path(1, &format!("outputs/{path}")), content);
             }
         }
         self.append_to_manual_edits(&id, diff).map(|()| documents).map_err(Halt::from)
@@ -95,7 +91,7 @@ impl Gateway<'_> {
 
     /// Fails if a power cut may have torn an edited file of the weft or the worktree.
     fn require_no_torn_files(&mut self) -> Result<()> {
-        self.worktree.may_be_torn().then(|| self.weft().require_no_torn_edits()).transpose()?;
+        self.worktree.may_be_torn().then(|| self.store().require_no_torn_edits()).transpose()?;
         self.worktree.confirm_sound()
     }
 
@@ -105,8 +101,8 @@ impl Gateway<'_> {
         if !diff.is_empty() {
             let path = format!("{}/by-hand.diff", id.folder());
             let earlier = self.journal_mut().replace_manual_edits_path(path.clone());
-            let earlier = earlier.map(|path| self.weft().read(&path)).transpose()?.flatten();
-            self.record.write(path, [earlier.unwrap_or_default(), diff].concat());
+            let earlier = earlier.map(|path| self.store().read(&path)).transpose()?.flatten();
+            self.weft.write(path, [earlier.unwrap_or_default(), diff].concat());
         }
         Ok(())
     }
@@ -119,7 +115,7 @@ impl Gateway<'_> {
         let has_new_code = || -> Result<bool> {
             Ok(self.git().head()? != *self.work().head() || !self.worktree.changes()?.is_empty())
         };
-        Ok(self.weft().edited_paths()?.iter().any(is_theirs) || (!may_edit && has_new_code()?))
+        Ok(self.store().edited_paths()?.iter().any(is_theirs) || (!may_edit && has_new_code()?))
     }
 
     /// Commits a person's uncommitted code, unless a merge of the parent still has conflicts.
@@ -152,7 +148,7 @@ impl Gateway<'_> {
     /// Adopts a person's edits to the documents, and sets aside their edits to the weft's other files. Returns the
     /// documents that changed.
     fn take_in_documents(&mut self) -> Result<Vec<TaskDocument>> {
-        let store = self.record.store_mut();
+        let store = self.weft.store_mut();
         let mut paths = store.edited_paths()?;
         paths.retain(|path| !formats::plan::is_junk_file(path));
         let (theirs, ours): (Vec<_>, Vec<_>) =
@@ -169,7 +165,7 @@ impl Gateway<'_> {
 
         let mut changed = Vec::new();
         for document in TaskDocument::ALL {
-            changed.extend(self.record.rehash(document)?.then_some(document));
+            changed.extend(self.weft.rehash(document)?.then_some(document));
         }
         Ok(changed)
     }

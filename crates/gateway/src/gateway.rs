@@ -1,4 +1,4 @@
-//! The [`Gateway`] type: its fields, and its methods that read and write the task's record.
+//! The [`Gateway`] type: its fields, and its methods that read and write the task's weft.
 
 use evidence::{Checker, CommandResult, Evidence, EvidenceKey, RunPosition};
 use fabric::{Pair, Worktree};
@@ -11,27 +11,27 @@ use sys::{Error, ErrorCode, Result};
 use task::{StepAction, StepId};
 
 use crate::lane_state::{LaneContext, OpenLanes};
-use crate::{GatewayServices, Journal, RunSettings, StepContext, TaskRecord, TaskRecordWriter, WorkState};
+use crate::{GatewayServices, Journal, RunSettings, StepContext, TaskWeft, TaskWeftWriter, WorkState};
 
-/// The resources that a driver holds open while it runs a task: the settings and services, the record, the task's
+/// The resources that a driver holds open while it runs a task: the settings and services, the weft, the task's
 /// worktree, and the lanes that are at work. Rows use them through a [`Gateway`].
 pub struct RunState {
     settings: RunSettings,
     services: GatewayServices,
-    record: TaskRecord,
+    weft: TaskWeft,
     worktree: Worktree,
     checker: Checker,
     lanes: OpenLanes,
 }
 
-/// The handle through which a recipe's row acts: it asks agents, runs checks and writes the task's record, in such a
+/// The handle through which a recipe's row acts: it asks agents, runs checks and writes the task's weft, in such a
 /// way that no effect happens twice after a crash.
 ///
 /// It works in one worktree. That is the task's own, unless the gateway is one that [`Gateway::in_lane`] has lent.
 pub struct Gateway<'run> {
     pub(crate) settings: &'run RunSettings,
     pub(crate) services: &'run mut GatewayServices,
-    pub(crate) record: &'run mut TaskRecord,
+    pub(crate) weft: &'run mut TaskWeft,
     pub(crate) worktree: &'run mut Worktree,
     pub(crate) checker: &'run mut Checker,
     /// The run's lanes, without the one that this gateway works in.
@@ -45,26 +45,26 @@ impl RunState {
     pub fn new(
         settings: RunSettings,
         services: GatewayServices,
-        record: TaskRecord,
+        weft: TaskWeft,
         worktree: Worktree,
         checker: Checker,
     ) -> Self {
-        Self { settings, services, record, worktree, checker, lanes: OpenLanes::default() }
+        Self { settings, services, weft, worktree, checker, lanes: OpenLanes::default() }
     }
 
     /// Returns a gateway that works in the task's own worktree.
     pub fn gateway(&mut self) -> Gateway<'_> {
-        let Self { settings, services, record, worktree, checker, lanes } = self;
-        Gateway { settings, services, record, worktree, checker, lanes, lane: None }
+        let Self { settings, services, weft, worktree, checker, lanes } = self;
+        Gateway { settings, services, weft, worktree, checker, lanes, lane: None }
     }
 
-    pub fn record(&self) -> &TaskRecord {
-        &self.record
+    pub fn weft(&self) -> &TaskWeft {
+        &self.weft
     }
 
-    /// Returns the record for the driver, which saves the run's place in its recipe between rows.
-    pub fn record_mut(&mut self) -> &mut TaskRecord {
-        &mut self.record
+    /// Returns the weft for the driver, which saves the run's place in its recipe between rows.
+    pub fn weft_mut(&mut self) -> &mut TaskWeft {
+        &mut self.weft
     }
 
     /// Copies the user's untracked files into the worktree again.
@@ -79,17 +79,17 @@ impl Gateway<'_> {
         self.settings
     }
 
-    pub fn record(&self) -> &TaskRecord {
-        self.record
+    pub fn weft(&self) -> &TaskWeft {
+        self.weft
     }
 
     /// Returns the files of the task's weft, including what has been written since the last commit.
-    pub fn weft(&self) -> &Store {
-        self.record.store()
+    pub fn store(&self) -> &Store {
+        self.weft.store()
     }
 
     pub fn journal(&self) -> &Journal {
-        self.record.journal()
+        self.weft.journal()
     }
 
     /// Returns how far the work in this gateway's worktree has come.
@@ -118,9 +118,9 @@ impl Gateway<'_> {
             .ok_or_else(|| Error::new(ErrorCode::WrongState, "only a task has lanes").hint("lyx run"))
     }
 
-    /// Returns a read-only view of the record, and of this gateway's checkout and base commit.
+    /// Returns a read-only view of the weft, and of this gateway's checkout and base commit.
     pub fn step_context(&self) -> StepContext<'_> {
-        StepContext { record: self.record, git: self.git(), base: self.work().base() }
+        StepContext { weft: self.weft, git: self.git(), base: self.work().base() }
     }
 
     /// Returns the command line `lyx WORDS --task TASK`, which works in any folder of the task's repository.
@@ -134,7 +134,7 @@ impl Gateway<'_> {
     /// Stops the row here if a pause is wanted, or if a person's action waits to be recorded. Call it before beginning
     /// anything.
     pub fn stop_if_requested(&mut self) -> Flow<()> {
-        self.services.control.boundary(self.record)
+        self.services.control.boundary(self.weft)
     }
 
     /// Reports what the run is doing now.
@@ -144,43 +144,43 @@ impl Gateway<'_> {
     }
 }
 
-impl TaskRecordWriter for Gateway<'_> {
-    fn record(&self) -> &TaskRecord {
-        self.record
+impl TaskWeftWriter for Gateway<'_> {
+    fn weft(&self) -> &TaskWeft {
+        self.weft
     }
 
     fn save(&mut self, path: &str, value: &impl Stored) -> Result<()> {
-        self.record.save(path, value)
+        self.weft.save(path, value)
     }
 }
 
-/// Methods that write. Nothing is durable before the next commit of the record.
+/// Methods that write. Nothing is durable before the next commit of the weft.
 impl Gateway<'_> {
     pub fn journal_mut(&mut self) -> &mut Journal {
-        self.record.journal_mut()
+        self.weft.journal_mut()
     }
 
     /// Returns the state of the work in this gateway's worktree, for changing it.
     pub fn work_mut(&mut self) -> &mut WorkState {
         match &mut self.lane {
             Some(lane) => &mut lane.work,
-            None => self.record.journal_mut().work_mut(),
+            None => self.weft.journal_mut().work_mut(),
         }
     }
 
     /// Writes a file in the task's weft.
     pub fn write(&mut self, path: impl Into<String>, bytes: impl Into<Vec<u8>>) {
-        self.record.write(path, bytes);
+        self.weft.write(path, bytes);
     }
 
     /// Replaces a document by those of `files` that are part of it.
     pub fn put_document(&mut self, document: TaskDocument, files: &FilesByPath) -> Result<()> {
-        self.record.put_document(document, files)
+        self.weft.put_document(document, files)
     }
 
     /// Records whether a check that this row has made passed, as the evidence under `key`.
     pub fn record_evidence(&mut self, key: EvidenceKey, passed: bool, result: Option<CommandResult>) -> Result<()> {
-        self.save_evidence(key, passed, self.record.row().to_string(), result)
+        self.save_evidence(key, passed, self.weft.row().to_string(), result)
     }
 
     /// Records the verdict that the judge of the step `judge` has given, as the evidence under `key`.
@@ -195,19 +195,18 @@ impl Gateway<'_> {
         by: String,
         result: Option<CommandResult>,
     ) -> Result<()> {
-        let position = self.record.position(self.work());
-        self.record
-            .save(&key.path(), &Evidence { claim: key, passed, moment: position, by, ran: result, approval: None })
+        let position = self.weft.position(self.work());
+        self.weft.save(&key.path(), &Evidence { claim: key, passed, moment: position, by, ran: result, approval: None })
     }
 
     /// Records a step that is not an agent's, and that is over at once.
     pub fn add_step(&mut self, action: StepAction) -> Result<()> {
-        self.record.add_step(action).map(drop)
+        self.weft.add_step(action).map(drop)
     }
 
     /// Durably records the intent to act. Until [`Gateway::end_effect`], a resumed run finds the step open.
     pub fn begin_effect(&mut self, action: StepAction) -> Result<()> {
-        let id = self.record.add_step(action)?;
+        let id = self.weft.add_step(action)?;
         self.work_mut().begin_step(id.clone());
         self.commit(&format!("Begin {id}"))
     }
@@ -221,9 +220,9 @@ impl Gateway<'_> {
     /// Makes everything that was written since the last commit durable, all or none.
     pub fn commit(&mut self, subject: &str) -> Result<()> {
         if let Some(lane) = &self.lane {
-            self.record.journal_mut().update_lane_branch(lane.card, &lane.work);
+            self.weft.journal_mut().update_lane_branch(lane.card, &lane.work);
         }
-        self.record.commit(subject)
+        self.weft.commit(subject)
     }
 
     /// Updates the work's state to the worktree's HEAD. `is_authored` is false for a clean merge, which is nobody's new
@@ -246,7 +245,7 @@ impl Gateway<'_> {
     /// Gives a new attempt the next sequence number, and returns its position in the run.
     pub(crate) fn next_position(&mut self) -> RunPosition {
         self.journal_mut().count_step();
-        let position = self.record.position(self.work());
+        let position = self.weft.position(self.work());
         self.work_mut().take_check_failed();
         position
     }

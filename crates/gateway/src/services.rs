@@ -12,7 +12,7 @@ use shuttle::{AgentEnvironment, Attempt, AttemptParameters, AttemptStatus, Brief
 use sys::{Interrupt, Result};
 use task::StepId;
 
-use crate::{TaskRecord, TaskSpending};
+use crate::{TaskSpending, TaskWeft};
 
 /// The dependencies that are plugged into a run's gateway: what runs its agents, what controls it, and what makes its
 /// prompts. They differ between a live run, a replay and a command that works without a hub.
@@ -41,10 +41,10 @@ pub trait BriefEnricher {
     fn enrich(&self, brief: &mut Brief, context: &StepContext<'_>) -> Result<SessionExtras>;
 }
 
-/// A read-only view of the task in which an agent step runs: its record, its checkout and its base commit. It lets code
+/// A read-only view of the task in which an agent step runs: its weft, its checkout and its base commit. It lets code
 /// look at a task without being able to act on it.
 pub struct StepContext<'a> {
-    pub record: &'a TaskRecord,
+    pub weft: &'a TaskWeft,
     /// The checkout that the agent works in.
     pub git: &'a git::Git,
     /// The parent's commit that the task builds on.
@@ -62,9 +62,9 @@ pub struct SessionExtras {
 }
 
 /// The backend that carries out a run's agent attempts: it chooses a model, starts the attempt and waits for its end. A
-/// live run starts real agents, and a replay answers from the record of an earlier run.
+/// live run starts real agents, and a replay answers from the weft of an earlier run.
 pub trait AgentRunner {
-    /// Returns whether the answers come from an earlier run's record, and so have been through the commit gate already.
+    /// Returns whether the answers come from an earlier run's weft, and so have been through the commit gate already.
     fn are_recorded(&self) -> bool {
         false
     }
@@ -126,10 +126,10 @@ pub struct AttemptLaunch<'a> {
 pub trait RunControl {
     /// Called before a step or a check begins, and during waits. It returns a halt to stop the run there, as for a
     /// pause.
-    fn boundary(&mut self, record: &TaskRecord) -> Flow<()>;
+    fn boundary(&mut self, weft: &TaskWeft) -> Flow<()>;
 
     /// Called when an agent's answer is recorded, before its row acts on it. A live run does not pause here.
-    fn after_step(&mut self, _: &TaskRecord) -> Flow<()> {
+    fn after_step(&mut self, _: &TaskWeft) -> Flow<()> {
         Ok(())
     }
 

@@ -26,7 +26,7 @@ impl Gateway<'_> {
         let mut in_the_lane = Gateway {
             settings: self.settings,
             services: self.services,
-            record: self.record,
+            weft: self.weft,
             worktree: &mut worktree,
             checker: self.checker,
             lanes: self.lanes,
@@ -61,7 +61,7 @@ impl Gateway<'_> {
             CommitOutcome::Created(commit) if commit == head => Err("It changes nothing that git keeps.".to_owned()),
             CommitOutcome::Created(commit) => self.pair()?.pin_commit(&commit).map(|()| Ok(commit))?,
             CommitOutcome::Rejected(said) => {
-                // The agent's answer is in the record, so removing these files loses nothing.
+                // The agent's answer is in the weft, so removing these files loses nothing.
                 self.worktree.changes()?.iter().try_for_each(|change| fs::remove_file(&top.join(&change.path)))?;
                 self.git().reset_hard(&head)?;
                 Err(format!("A git hook refused it:\n{said}"))
@@ -69,10 +69,10 @@ impl Gateway<'_> {
         })
     }
 
-    /// Moves the task on to a commit that [`Gateway::try_edits`] has returned. `subject` is for the record's commit.
+    /// Moves the task on to a commit that [`Gateway::try_edits`] has returned. `subject` is for the weft's commit.
     pub fn keep_edits(&mut self, commit: CommitId, subject: &str) -> Result<()> {
         self.move_on_to(commit)?;
         self.commit(subject)?;
-        self.record.finish_worktree_move(self.worktree)
+        self.weft.finish_worktree_move(self.worktree)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sys::{IoContext, Result};
 
-use crate::output::{path, records};
+use crate::output::{path, split_at_nuls};
 use crate::runner::BIG_FILE;
 use crate::trees::differences;
 use crate::{CommitId, Git, TreeId};
@@ -66,8 +66,8 @@ impl Git {
 
     fn status(&self, options: [&str; 2]) -> Result<Vec<UncommittedChange>> {
         let output = self.call(["status", "--porcelain=v1", "-z", "--no-renames"]).args(options).bytes()?;
-        let parse = |record: &[u8]| {
-            let (state, name) = record.split_at_checked(3)?;
+        let parse = |item: &[u8]| {
+            let (state, name) = item.split_at_checked(3)?;
             let kind = match state {
                 b"?? " if name.ends_with(b"/") => UncommittedChangeKind::Repository,
                 b"?? " => UncommittedChangeKind::Untracked,
@@ -82,7 +82,7 @@ impl Git {
             };
             Some(UncommittedChange { path: path(name), kind })
         };
-        Ok(records(&output).filter_map(parse).collect())
+        Ok(split_at_nuls(&output).filter_map(parse).collect())
     }
 
     /// Returns the files at or below `paths` that are not in the index, ignored ones too.
@@ -97,8 +97,8 @@ impl Git {
         let index = self.call(["ls-files", "-z", "-v"]).bytes()?;
         let head = self.head()?;
         let mut edited = Vec::new();
-        let is_hidden = |record: &&[u8]| record.first().is_some_and(|tag| *tag == b'S' || tag.is_ascii_lowercase());
-        for file in records(&index).filter(is_hidden).filter_map(|record| record.get(2..)).map(path) {
+        let is_hidden = |item: &&[u8]| item.first().is_some_and(|tag| *tag == b'S' || tag.is_ascii_lowercase());
+        for file in split_at_nuls(&index).filter(is_hidden).filter_map(|item| item.get(2..)).map(path) {
             let on_disk = self.folder().join(&file);
             if on_disk.is_file()
                 && !on_disk.is_symlink()

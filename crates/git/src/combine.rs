@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use sys::Result;
 
-use crate::output::{path, records};
+use crate::output::{path, split_at_nuls};
 use crate::{CommitId, Git, TreeId};
 
 /// Git's file mode for a submodule.
@@ -71,8 +71,8 @@ impl Git {
         let output =
             self.call(["diff-tree", "-r", "-z", "--raw"]).args(options).input(String::from_iter(lines)).bytes()?;
         let mut changes = CombinedChanges::default();
-        let mut records = records(&output);
-        while let Some((facts, file)) = records.next().zip(records.next()) {
+        let mut items = split_at_nuls(&output);
+        while let Some((facts, file)) = items.next().zip(items.next()) {
             changes.add(&String::from_utf8_lossy(facts), path(file));
         }
         changes.add_file_folder_overlaps();
@@ -83,9 +83,9 @@ impl Git {
     pub fn tree_with_changes(&self, onto: &CommitId, changes: &CombinedChanges) -> Result<TreeId> {
         let folder = sys::temporary::folder()?;
         let index = || [("GIT_INDEX_FILE", folder.path().join("index"))];
-        let record =
+        let index_line =
             |(file, entry): (&PathBuf, &String)| [entry.as_bytes(), b"\t", file.as_os_str().as_bytes(), b"\0"].concat();
-        let entries = Vec::from_iter(changes.entries.iter().flat_map(record));
+        let entries = Vec::from_iter(changes.entries.iter().flat_map(index_line));
         self.call(["read-tree", &onto.0]).envs(index()).run()?;
         self.call(["update-index", "-z", "--index-info"]).envs(index()).input(entries).run()?;
         self.call(["write-tree"]).envs(index()).line().map(TreeId)

@@ -64,18 +64,18 @@ impl Git {
 }
 
 /// Parses the output of `git diff-tree -z --raw --patch`, keeping at most `room` bytes of lines. The paths come from
-/// the raw records, which stand before the patch and are not quoted.
+/// the raw items, which stand before the patch and are not quoted.
 fn parse(output: &str, mut room: usize) -> Vec<FileDiff> {
-    let (records, patch) = output.split_once("\0\0").unwrap_or_default();
+    let (items, patch) = output.split_once("\0\0").unwrap_or_default();
     let mut sections = patch.split("\ndiff --git ");
-    let mut records = records.split('\0');
+    let mut items = items.split('\0');
     let mut files = Vec::new();
-    while let Some((record, first)) = records.next().zip(records.next()) {
-        let (old_mode, new_mode, status) = match record.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..] {
+    while let Some((item, first)) = items.next().zip(items.next()) {
+        let (old_mode, new_mode, status) = match item.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..] {
             [old, new, _, _, status] => (old, new, status),
             _ => break,
         };
-        let renamed_to = status.starts_with('R').then(|| records.next()).flatten();
+        let renamed_to = status.starts_with('R').then(|| items.next()).flatten();
         let facts = match status {
             "A" if new_mode == "100644" => vec!["new".to_owned()],
             "A" => vec![format!("new {}", kind_of(new_mode))],

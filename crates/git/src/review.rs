@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sys::Result;
 use sys::fs::TEXT_LIMIT;
 
-use crate::output::{path, records};
+use crate::output::{path, split_at_nuls};
 use crate::{CommitId, Git};
 
 /// The number of lines added and removed in one changed file, as `git diff --numstat` counts them.
@@ -50,8 +50,8 @@ impl Git {
         let output =
             self.call(["diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames", &from.0, &to.0]).bytes()?;
         // First come each file's modes and its path, and then, in the same order, its counts and its path.
-        let records: Vec<&[u8]> = records(&output).collect();
-        let (modes, counts) = records.split_at(records.len() / 3 * 2);
+        let items: Vec<&[u8]> = split_at_nuls(&output).collect();
+        let (modes, counts) = items.split_at(items.len() / 3 * 2);
         let parse = |(modes, counts): (&&[u8], &&[u8])| {
             let mut fields = counts.splitn(3, |byte| *byte == b'\t');
             let mut number = || str::from_utf8(fields.next()?).ok()?.parse().ok();
@@ -77,7 +77,8 @@ impl Git {
         Ok(sys::text::digest(kept.map(|(_, line)| *line)))
     }
 
-    /// Returns whether `to` has a merge that keeps the files of a commit of `from`, and only adds history that `from` lacks.
+    /// Returns whether `to` has a merge that keeps the files of a commit of `from`, and only adds history that `from`
+    /// lacks.
     pub fn has_history_only_merge(&self, from: &CommitId, to: &CommitId) -> Result<bool> {
         let merges = self.call(["rev-list", "--merges", "--parents", &format!("{from}..{to}")]).line()?;
         for line in merges.lines() {

@@ -13,7 +13,7 @@ use sys::{Error, ErrorCode, Result};
 use crate::command_markers::RunningCommand;
 use crate::git_dirs::{LYX_WORKTREE, git_dir_named_by, real_git_dir_of};
 use crate::hook_names::settings_disabling_hooks;
-use crate::output::{path, records};
+use crate::output::{path, split_at_nuls};
 use crate::{GitDirs, Launcher};
 
 /// The default time limit for a git command. It is long, because hooks may run a whole test suite.
@@ -329,7 +329,7 @@ impl GitCommand {
 
     /// Runs a git command that has `-z`, and returns the paths that it prints.
     pub fn paths(self) -> Result<Vec<PathBuf>> {
-        Ok(records(&self.bytes()?).map(path).collect())
+        Ok(split_at_nuls(&self.bytes()?).map(path).collect())
     }
 
     pub fn command(&mut self) -> &mut Command {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sys::Result;
 
 use crate::Git;
-use crate::output::records;
+use crate::output::split_at_nuls;
 
 impl Git {
     /// Returns the value of `key` in git's config, or `None` if it is not set.
@@ -18,7 +18,7 @@ impl Git {
     /// `git config`, such as `--file=.gitmodules`.
     pub(crate) fn settings(&self, source: &[&str], pattern: &str) -> Result<BTreeMap<String, String>> {
         let output = self.call(["config", "--null"]).args(source).args(["--get-regexp", pattern]).expecting(&[0, 1])?;
-        let entries = records(&output.stdout).map(String::from_utf8_lossy);
+        let entries = split_at_nuls(&output.stdout).map(String::from_utf8_lossy);
         Ok(entries.filter_map(|entry| entry.split_once('\n').map(|(key, value)| (key.into(), value.into()))).collect())
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use sys::{Error, ErrorCode, Result, durable, fs};
 
-use crate::output::{path, records};
+use crate::output::{path, split_at_nuls};
 use crate::{CommitId, Git, GitDirs, UncommittedChange};
 
 /// The ref, in a submodule, for the commit at which it last agreed with its parent's index. If the index has moved on,
@@ -232,11 +232,11 @@ impl Git {
     /// Returns the path and the commit of each submodule entry in the index, apart from conflicted ones.
     fn gitlinks(&self) -> Result<Vec<(PathBuf, CommitId)>> {
         let index = self.call(["ls-files", "-z", "--stage"]).bytes()?;
-        let parse = |record: &[u8]| {
-            let mut parts = record.strip_prefix(b"160000 ")?.splitn(2, |byte| *byte == b'\t');
+        let parse = |item: &[u8]| {
+            let mut parts = item.strip_prefix(b"160000 ")?.splitn(2, |byte| *byte == b'\t');
             let commit = String::from_utf8_lossy(parts.next()?.strip_suffix(b" 0")?).into_owned();
             Some((path(parts.next()?), CommitId(commit)))
         };
-        Ok(records(&index).filter_map(parse).collect())
+        Ok(split_at_nuls(&index).filter_map(parse).collect())
     }
 }

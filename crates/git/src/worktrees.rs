@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use sys::{IoContext, Result, durable, fs, threads};
 
 use crate::git_dirs::{LYX_WORKTREE, folder_in};
-use crate::output::{path, records};
+use crate::output::{path, split_at_nuls};
 use crate::{Branch, CommitId, Git, GitDirs};
 
 /// The folder, in a git directory, in which git-crypt keeps its keys.
@@ -52,12 +52,12 @@ impl Git {
     /// Returns the repository's checkouts, the main one first.
     pub fn checkouts(&self) -> Result<Vec<ListedCheckout>> {
         let mut checkouts = Vec::<ListedCheckout>::new();
-        for record in records(&self.call(["worktree", "list", "--porcelain", "-z"]).bytes()?) {
-            if let Some(folder) = record.strip_prefix(b"worktree ") {
+        for item in split_at_nuls(&self.call(["worktree", "list", "--porcelain", "-z"]).bytes()?) {
+            if let Some(folder) = item.strip_prefix(b"worktree ") {
                 checkouts.push(ListedCheckout { folder: path(folder), branch: None, is_bare: false });
             } else if let Some(checkout) = checkouts.last_mut() {
-                checkout.is_bare |= record == b"bare";
-                if let Some(reference) = record.strip_prefix(b"branch ") {
+                checkout.is_bare |= item == b"bare";
+                if let Some(reference) = item.strip_prefix(b"branch ") {
                     checkout.branch = Branch::from_reference(&String::from_utf8_lossy(reference));
                 }
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use contracts::{Contract, ContractGraph, ContractName};
 use formats::plan::Card;
-use gateway::TaskRecord;
+use gateway::TaskWeft;
 use shuttle::{AgentOutput, Brief, Role};
 use sys::Result;
 use sys::text::{escape_invisible, one_line, shorten};
@@ -21,7 +21,7 @@ impl ProjectKnowledge {
         &self,
         graph: &ContractGraph,
         brief: &mut Brief,
-        record: &TaskRecord,
+        weft: &TaskWeft,
     ) -> Result<BTreeSet<ContractName>> {
         if graph.all().next().is_none() {
             return Ok(BTreeSet::new());
@@ -36,7 +36,7 @@ impl ProjectKnowledge {
             brief.contracts =
                 escape_invisible(&String::from_iter(graph.all().take(LISTED_CONTRACTS_LIMIT).map(line).chain(more)));
         } else if brief.role != Role::Master {
-            let plan = plan_in(record)?;
+            let plan = plan_in(weft)?;
             let is_relevant =
                 |card: &&Card| brief.is_about_code() || brief.cards.iter().any(|it| it.number == card.number);
             let named = resolve_names(

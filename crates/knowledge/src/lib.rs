@@ -12,7 +12,7 @@ mod records;
 use ::contracts::ContractVerifier;
 use ::records::{PacketBuilder, RecordStore};
 use formats::plan::Plan;
-use gateway::{BriefEnricher, SessionExtras, StepContext, TaskRecord};
+use gateway::{BriefEnricher, SessionExtras, StepContext, TaskWeft};
 use shuttle::{Brief, TaskDocument};
 use sys::Result;
 
@@ -39,13 +39,13 @@ pub struct HubContracts {
 impl BriefEnricher for ProjectKnowledge {
     fn enrich(&self, brief: &mut Brief, context: &StepContext<'_>) -> Result<SessionExtras> {
         let graph = self.contract_graph()?;
-        let contracts_in_prompt = self.add_contracts_to_brief(&graph, brief, context.record)?;
+        let contracts_in_prompt = self.add_contracts_to_brief(&graph, brief, context.weft)?;
         let edit_hook = self.add_records_to_brief(brief, &contracts_in_prompt, context)?;
         Ok(SessionExtras { edit_hook, has_tools: graph.all().next().is_some() })
     }
 }
 
 /// Returns the task's plan, or `None` if it has none that can be parsed.
-fn plan_in(record: &TaskRecord) -> Result<Option<Plan>> {
-    Ok(Plan::parse(TaskDocument::Plan.path(), &record.document(TaskDocument::Plan)?).ok())
+fn plan_in(weft: &TaskWeft) -> Result<Option<Plan>> {
+    Ok(Plan::parse(TaskDocument::Plan.path(), &weft.document(TaskDocument::Plan)?).ok())
 }

@@ -42,7 +42,7 @@ impl ProjectKnowledge {
             return Ok(BlastRadiusResult::Incomplete);
         };
         let graph = self.contract_graph()?;
-        let plan = plan_in(gateway.record())?;
+        let plan = plan_in(gateway.weft())?;
         let named = resolve_names(&graph, typed.iter().copied());
         let is_later = |card: &&Card| {
             !gateway.work().finished_cards().contains(&card.name) && cards.iter().all(|it| it.number != card.number)

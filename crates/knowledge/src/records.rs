@@ -59,7 +59,7 @@ impl ProjectKnowledge {
     /// Returns what the step's packet is to be about: the code that the cards name, and for some steps the code that
     /// the task has changed. For a planner, or if that gives no code, the intent and the discussion count too.
     fn packet_focus(&self, brief: &Brief, context: &StepContext<'_>) -> Result<PacketFocus> {
-        let plan = plan_in(context.record)?;
+        let plan = plan_in(context.weft)?;
         let is_relevant = |number: u32| {
             !brief.is_about_code() && (brief.cards.is_empty() || brief.cards.iter().any(|it| it.number == number))
         };
@@ -81,11 +81,11 @@ impl ProjectKnowledge {
                     .flat_map(|drift| drift.code),
             );
             targets.extend(
-                context.record.journal().conflicts().iter().map(|path| CodeTarget::whole(path.to_string_lossy())),
+                context.weft.journal().conflicts().iter().map(|path| CodeTarget::whole(path.to_string_lossy())),
             );
         }
         if targets.is_empty() || brief.role == Role::Plan {
-            let discussion = context.record.document(TaskDocument::Discussion)?.into_values();
+            let discussion = context.weft.document(TaskDocument::Discussion)?.into_values();
             prose.extend(discussion.filter_map(|bytes| sys::text::decode(&bytes)).chain([brief.intent.clone()]));
         } else {
             // The cards have said which code is meant, so only the record ids in their text and in the intent count.

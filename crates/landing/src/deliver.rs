@@ -81,7 +81,7 @@ impl Landing<'_> {
         gateway: &mut Gateway,
     ) -> Flow<Option<CommitId>> {
         let Some(StepAction::Landing { new, source, moves_parent, proposes, .. }) =
-            gateway.record().open_step()?.map(|it| it.action)
+            gateway.weft().open_step()?.map(|it| it.action)
         else {
             return Ok(None);
         };

@@ -28,7 +28,7 @@ impl PullRequestProgress {
         if self.revision == *gateway.work().revision() {
             return Ok(((onto.clone(), merged), merging));
         }
-        let message = match ChangeFeedback::of(gateway.record())?.response_about(&self.revision) {
+        let message = match ChangeFeedback::of(gateway.weft())?.response_about(&self.revision) {
             Some(response) => {
                 LandingMessage { details: response.to_owned(), ..LandingMessage::new("Address review feedback", "") }
             }

@@ -47,7 +47,7 @@ impl Landing<'_> {
         self.hub.clear_left_locks()?;
         parent.undo_interrupted_move()?;
 
-        let mut state = LandingState::load(gateway.record())?;
+        let mut state = LandingState::load(gateway.weft())?;
         if gateway.work().open_step().is_some() {
             self.conclude_open_step(&parent, &mut state, gateway)?;
             // While the step was open, a person's edits could not be told from the landing's own, and were not taken
@@ -108,7 +108,7 @@ impl Landing<'_> {
         let old = tips.old.clone();
         let source = worktree.head()?;
         if !merge::has_merged_parent(&old, gateway)? {
-            if count_in_this_epoch(&state.merges, gateway.record()) >= MERGE_LIMIT {
+            if count_in_this_epoch(&state.merges, gateway.weft()) >= MERGE_LIMIT {
                 return Err(Halt::Blocked(Stop::out_of_budget(format!(
                     "{} has moved {MERGE_LIMIT} times during this landing",
                     parent.branch

@@ -30,7 +30,7 @@ impl Landing<'_> {
             return Err(Halt::Waiting(stop.with_findings(findings)));
         };
         let findings = [findings, state.mender_failure.clone()].concat();
-        if count_in_this_epoch(&state.mends, gateway.record()) >= mends as usize {
+        if count_in_this_epoch(&state.mends, gateway.weft()) >= mends as usize {
             let stop = match role {
                 Role::Resolve => {
                     Stop::out_of_budget(format!("the merge of {parent} is not resolved, and its attempts are spent"))

@@ -159,9 +159,9 @@ pub(crate) fn conclude(is_trusted: bool, gateway: &mut Gateway) -> Result<Option
 }
 
 /// Recovers from a crash in the middle of a merge of the parent: keeps the merge if it was committed, and undoes it if
-/// not. Does nothing unless the record's open step is a merge.
+/// not. Does nothing unless the weft's open step is a merge.
 pub fn recover_merge(gateway: &mut Gateway) -> Result<()> {
-    let Some(StepAction::Merge { before, .. }) = &gateway.record().open_step()?.map(|step| step.action) else {
+    let Some(StepAction::Merge { before, .. }) = &gateway.weft().open_step()?.map(|step| step.action) else {
         return Ok(());
     };
     let git = gateway.git().clone();
@@ -180,7 +180,8 @@ mod tests {
 
     use super::*;
 
-    /// Starts the branch `task` from a `main` that has the file `dropped`, and returns to `main`. Returns the task's base.
+    /// Starts the branch `task` from a `main` that has the file `dropped`, and returns to `main`. Returns the task's
+    /// base.
     fn start_task(project: &TestRepository) -> CommitId {
         project.commit("dropped", "a mistake\n");
         let base = Git::at(&project.folder).head().unwrap();
@@ -190,7 +191,8 @@ mod tests {
         base
     }
 
-    /// Gives `main` a new commit and merges it into the task as a landing does. Returns the tips of `main` and the task.
+    /// Gives `main` a new commit and merges it into the task as a landing does. Returns the tips of `main` and the
+    /// task.
     fn merge_moved_parent(project: &TestRepository, base: &CommitId) -> [CommitId; 2] {
         let git = Git::at(&project.folder);
         project.commit("other", "someone else's\n");

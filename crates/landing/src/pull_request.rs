@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use burler::ChangeFeedback;
 use forge::{PullRequest, PullRequestState, TitleAndBody};
 use formats::{ReviewFinding, ReviewSeverity};
-use gateway::{Gateway, TaskRecordWriter};
+use gateway::{Gateway, TaskWeftWriter};
 use git::CommitId;
 use shed::{Flow, Halt, Stop};
 use sys::{ErrorCode, Result};
@@ -25,19 +25,19 @@ const POLL_INTERVAL_RANGE: (Duration, Duration) = (Duration::from_secs(1), Durat
 /// How often a waiting run checks for a pause.
 const TICK: Duration = Duration::from_millis(100);
 
-/// Applies `news` of the pull request to the task's record: remarks become a round of feedback, and a merge ends the
+/// Applies `news` of the pull request to the task's weft: remarks become a round of feedback, and a merge ends the
 /// landing.
-pub fn apply_pull_request_news(news: &PullRequestEvent, writer: &mut impl TaskRecordWriter) -> Result<()> {
+pub fn apply_pull_request_news(news: &PullRequestEvent, writer: &mut impl TaskWeftWriter) -> Result<()> {
     match news {
         PullRequestEvent::Remarks { findings } => ChangeFeedback::add(writer, findings.clone()),
         PullRequestEvent::Merged { commit } => {
-            let record = writer.record();
-            let mut state = LandingState::load(record)?;
+            let weft = writer.weft();
+            let mut state = LandingState::load(weft)?;
             let source = state
                 .pull
                 .as_ref()
                 .and_then(PullRequestProgress::last_pushed)
-                .unwrap_or(record.journal().work().head())
+                .unwrap_or(weft.journal().work().head())
                 .clone();
             state.landed = Some(LandingResult::Merged { commit: commit.clone(), source });
             state.save(writer)
@@ -59,7 +59,7 @@ impl Landing<'_> {
         let start = Instant::now();
         loop {
             gateway.stop_if_requested()?;
-            let state = LandingState::load(gateway.record())?;
+            let state = LandingState::load(gateway.weft())?;
             let idle = match (state.pull.clone(), self.pr_target) {
                 _ if state.landed.is_some() => return Ok(()),
                 (Some(pull), Some(pr_target)) if gateway.work().open_step().is_none() => {
@@ -123,7 +123,7 @@ impl Landing<'_> {
         let is_in_the_way =
             !pull.is_pushed && tip.as_ref().map(|tip| contains(&pull.head, tip)).transpose()? == Some(false);
         let needs_parent = found.as_ref().is_some_and(|found| found.needs_its_base);
-        if is_in_the_way || self.is_outdated(&LandingState::load(gateway.record())?, needs_parent, gateway)? {
+        if is_in_the_way || self.is_outdated(&LandingState::load(gateway.weft())?, needs_parent, gateway)? {
             tip.as_ref().map(|tip| self.merge_pushed_commits(pr_target, tip, gateway)).transpose()?;
             PullRequestProgress { onto: tip, ..pull }.save(gateway)?;
             return self.deliver_under_lock(gateway).map(|()| None);
@@ -151,7 +151,7 @@ impl Landing<'_> {
         if is_changed
             || state.pending.is_some()
             || git.is_merging()?
-            || ChangeFeedback::of(gateway.record())?.has_unanswered_round()
+            || ChangeFeedback::of(gateway.weft())?.has_unanswered_round()
         {
             return Ok(true);
         }
@@ -277,7 +277,7 @@ fn record_new_remarks(
     if findings.is_empty() {
         return Ok(pull.save(gateway)?);
     }
-    if count_in_this_epoch(&pull.rounds, gateway.record()) >= pr_target.rounds as usize {
+    if count_in_this_epoch(&pull.rounds, gateway.weft()) >= pr_target.rounds as usize {
         let stop = Stop::out_of_budget(format!("{} has new remarks, and no round is left to answer them", found.url));
         return Err(Halt::Blocked(stop.with_findings(findings.iter().map(ReviewFinding::to_string))));
     }
@@ -297,7 +297,7 @@ impl PullRequestProgress {
     }
 
     fn save(&self, gateway: &mut Gateway) -> Result<()> {
-        LandingState { pull: Some(self.clone()), ..LandingState::load(gateway.record())? }.save(gateway)
+        LandingState { pull: Some(self.clone()), ..LandingState::load(gateway.weft())? }.save(gateway)
     }
 }
 

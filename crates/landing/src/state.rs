@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gateway::{TaskRecord, TaskRecordWriter, WorkState};
+use gateway::{TaskWeft, TaskWeftWriter, WorkState};
 use git::CommitId;
 use serde::{Deserialize, Serialize};
 use shuttle::Role;
@@ -88,8 +88,8 @@ pub enum LandingResult {
 impl LandingState {
     pub const PATH: &str = "landing.json";
 
-    pub(crate) fn load(record: &TaskRecord) -> Result<Self> {
-        Ok(record.store().load(Self::PATH)?.unwrap_or_default())
+    pub(crate) fn load(weft: &TaskWeft) -> Result<Self> {
+        Ok(weft.store().load(Self::PATH)?.unwrap_or_default())
     }
 
     /// Returns whether the parent has been merged in, or anything has been delivered.
@@ -130,12 +130,12 @@ impl LandingState {
         });
     }
 
-    pub(crate) fn save(&self, writer: &mut impl TaskRecordWriter) -> Result<()> {
+    pub(crate) fn save(&self, writer: &mut impl TaskWeftWriter) -> Result<()> {
         writer.save(Self::PATH, self)
     }
 }
 
 /// Returns how many of `epochs` are the run's present epoch, and so count against a budget.
-pub(crate) fn count_in_this_epoch(epochs: &[u32], record: &TaskRecord) -> usize {
-    epochs.iter().filter(|epoch| **epoch == record.journal().epoch()).count()
+pub(crate) fn count_in_this_epoch(epochs: &[u32], weft: &TaskWeft) -> usize {
+    epochs.iter().filter(|epoch| **epoch == weft.journal().epoch()).count()
 }

@@ -1,8 +1,8 @@
 //! The driver, which takes a task through its recipe. A live run and a replay share it.
 //!
 //! [`Driver::drive`] first recovers from whatever stopped the last driver. Then shed's `Walk::run` chooses one row
-//! after another, and calls back [`WalkHost::produce`] to have the row's work done and [`WalkHost::save`] to commit the new
-//! position. Read `engines` next for the work of each row.
+//! after another, and calls back [`WalkHost::produce`] to have the row's work done and [`WalkHost::save`] to commit the
+//! new position. Read `engines` next for the work of each row.
 
 use std::rc::Rc;
 
@@ -44,7 +44,7 @@ pub(crate) struct DriverServices<'a> {
 /// The runner of one task's recipe, which has each row's engine do its work and commits the run's position after each
 /// row. It is the host that shed calls back.
 pub(crate) struct Driver {
-    /// The record, the worktree and the services, on which each row gets a gateway.
+    /// The weft, the worktree and the services, on which each row gets a gateway.
     state: RunState,
     /// What the engines may know of the run.
     pub(super) rows: RowContext,
@@ -58,7 +58,7 @@ impl Driver {
     /// passed to [`Driver::drive`].
     pub fn new(locked: &LockedTask, run: WritableRun, services: DriverServices<'_>) -> Result<(Self, Walk)> {
         let pair = &locked.pair;
-        let WritableRun { record, execution: RecipeExecution { walk, task, recipe, parent } } = run;
+        let WritableRun { weft, execution: RecipeExecution { walk, task, recipe, parent } } = run;
         locked.repair()?;
         pair.stamp().mark_in_use()?;
         let rules = &task.rules;
@@ -105,7 +105,7 @@ impl Driver {
             scratch: pair.scratch.clone(),
             pair: Some(pair.clone()),
         };
-        let state = RunState::new(terms, gateway_services, record, worktree, checker);
+        let state = RunState::new(terms, gateway_services, weft, worktree, checker);
         let rows = RowContext {
             pair: pair.clone(),
             claim: locked.claim.clone(),
@@ -137,7 +137,7 @@ impl Driver {
         if !self.has_chosen_a_recipe(walk) {
             return Ok(());
         }
-        walk.enter_afresh(recipe_in(self.state.record().store())?.entry_after_preflight());
+        walk.enter_afresh(recipe_in(self.state.weft().store())?.entry_after_preflight());
         walk.state = WalkState::Running;
         self.save(walk)
     }
@@ -145,7 +145,7 @@ impl Driver {
     /// Tells the observer that work on `row` has begun, once for each visit. A resumed run calls this twice, since it
     /// is at work on its row before the walk enters that row.
     fn announce_row(&mut self, row: &RowName) {
-        let position = (row.clone(), self.state.record().rows_done());
+        let position = (row.clone(), self.state.weft().rows_done());
         if self.last_announced.replace(position.clone()).as_ref() != Some(&position) {
             self.observer.row_began(row, position.1);
         }
@@ -180,10 +180,10 @@ impl Driver {
         self.rows.try_corrected_verify(gateway)
     }
 
-    /// Passes `halt` on. After a failure it first drops the record's uncommitted writes, as a crash would.
+    /// Passes `halt` on. After a failure it first drops the weft's uncommitted writes, as a crash would.
     fn on_halt<T>(&mut self, halt: Halt) -> Flow<T> {
         if let Halt::Failed(_) = halt {
-            self.state.record_mut().roll_back()?;
+            self.state.weft_mut().roll_back()?;
         }
         Err(halt)
     }
@@ -210,15 +210,15 @@ impl WalkHost<RowWork<AnyRowEngine>> for Driver {
         if self.has_chosen_a_recipe(walk) {
             return Ok(());
         }
-        let ended = walk.history.get(self.state.record().rows_done());
+        let ended = walk.history.get(self.state.weft().rows_done());
         let subject = match (ended, walk.state) {
             (Some(entry), WalkState::Running | WalkState::Done) => format!("{}: {}", entry.row, entry.outcome),
             _ => format!("{}: {}", walk.row, walk.state),
         };
         if walk.state == WalkState::Blocked {
-            self.state.record_mut().journal_mut().count_blocked_stop();
+            self.state.weft_mut().journal_mut().count_blocked_stop();
         }
-        run::save(self.state.record_mut(), walk, &subject)?;
+        run::save(self.state.weft_mut(), walk, &subject)?;
         ended.inspect(|entry| self.observer.row_ended(entry, if walk.stop.is_none() { &walk.findings } else { &[] }));
         Ok(())
     }

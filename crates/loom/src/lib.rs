@@ -13,7 +13,7 @@
 //! - `run`: the holder then opens its [`WritableRun`], to which people's actions are applied.
 //! - `live_agents`: [`LiveAgents`] chooses and starts the agents of a live run. `observer` reports its progress.
 //! - `rules` works out what the settings mean for a task, and `forge_access` finds the project on its git host.
-//! - `replay`: [`replay()`] runs a task again, in a `scratch_task`, with its record in place of the agents.
+//! - `replay`: [`replay()`] runs a task again, in a `scratch_task`, with its weft in place of the agents.
 
 mod driver;
 mod engines;

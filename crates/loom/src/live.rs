@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use fabric::{FolderContext, HeldClaim, Pair};
-use gateway::{RunControl, TaskRecord};
+use gateway::{RunControl, TaskWeft};
 use settings::config::Config;
 use shed::{Flow, Halt, WalkState};
 use shuttle::AgentEngineName;
@@ -179,13 +179,13 @@ impl LiveRunControl {
 }
 
 impl RunControl for LiveRunControl {
-    fn after_step(&mut self, _: &TaskRecord) -> Flow<()> {
+    fn after_step(&mut self, _: &TaskWeft) -> Flow<()> {
         self.claim.as_ref().map_or(Ok(()), |claim| claim.flush()).map_err(|loss| Halt::Waiting(loss.into()))
     }
 
-    fn boundary(&mut self, record: &TaskRecord) -> Flow<()> {
-        self.after_step(record)?;
-        let has_arrived = matches!(&self.until, DriveUntil::Row(row) if row.eq_ignore_ascii_case(&record.row().0));
+    fn boundary(&mut self, weft: &TaskWeft) -> Flow<()> {
+        self.after_step(weft)?;
+        let has_arrived = matches!(&self.until, DriveUntil::Row(row) if row.eq_ignore_ascii_case(&weft.row().0));
         if has_arrived || self.wants_pause() || !self.requests.queued_actions()?.is_empty() {
             Err(Halt::Paused)
         } else {

@@ -67,7 +67,7 @@ pub struct LiveAgentsContext<'a> {
     pub machine: &'a Machine,
     /// A folder that identifies the task, whose agents share a tmux window.
     pub owner: &'a Path,
-    /// The record of the usage limits in force, and of the tokens used in the last day.
+    /// The meter, which has the usage limits in force and the tokens used in the last day.
     pub meter: Meter,
     /// The command that shows the task's status in that window's top pane; empty for no such pane.
     pub status_command: Vec<String>,
@@ -179,7 +179,8 @@ impl LiveAgents {
         }
     }
 
-    /// Stops the run if waiting for `limit` would take the step past its patience. It has been `parked` so long already.
+    /// Stops the run if waiting for `limit` would take the step past its patience. It has been `parked` so long
+    /// already.
     fn require_short_wait(&self, limit: &UsageLimit, parked: Duration) -> Flow<()> {
         let left = seconds_between(clock::now(), limit.until);
         if parked.as_secs_f64() + left <= self.patience.as_secs_f64() {

@@ -43,7 +43,7 @@ pub enum AttemptEnding {
     Lost,
 }
 
-/// The record of an attempt that has ended: how and when it ended, and what it used. A keeper writes it to
+/// How and when an attempt has ended, and what it used. A keeper writes it to
 /// `outcome.json`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AttemptOutcome {

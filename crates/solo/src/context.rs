@@ -8,7 +8,7 @@ use evidence::{ChangeKind, Checker};
 use fabric::Worktree;
 use gateway::{
     AgentAssignment, AgentRunner, AttemptLaunch, GatewayServices, Journal, ModelRequest, PreparedStep, RunControl,
-    RunSettings, RunState, TaskRecord, WorktreeOwner,
+    RunSettings, RunState, TaskWeft, WorktreeOwner,
 };
 use git::{Branch, Store};
 use loom::{LiveAgents, LiveAgentsContext, Recipe, RunObserver, UserConnection};
@@ -30,7 +30,7 @@ const LOCK: &str = "lock";
 /// locks. It builds the run in which the agents work. No other such command works in the checkout while it lives.
 pub(crate) struct SoloContext<'a> {
     pub runner: &'a SoloRunner,
-    /// The temporary folder that holds the command's record and attempts.
+    /// The temporary folder that holds the command's weft and attempts.
     pub scratch: PathBuf,
     pub config: Config,
     pub stencils: StencilSet,
@@ -129,12 +129,12 @@ impl SoloContext<'_> {
         Ok(checker)
     }
 
-    /// Returns the folder that holds the record and the attempts.
+    /// Returns the folder that holds the weft and the attempts.
     pub fn run_folder(&self) -> PathBuf {
         self.scratch.join("run")
     }
 
-    /// Opens the command's record as a store, which is empty the first time.
+    /// Opens the command's weft as a store, which is empty the first time.
     pub fn store(&self) -> Result<Store> {
         let folder = self.run_folder();
         let branch = Branch::new("main");
@@ -197,9 +197,9 @@ impl SoloContext<'_> {
     ) -> Result<RunState> {
         let mut store = self.store()?;
         store.save(Journal::PATH, &Journal::new(worktree.git(), &worktree.git().head()?)?)?;
-        let record = TaskRecord::open(store, RowName(row.to_owned()), 0)?;
+        let weft = TaskWeft::open(store, RowName(row.to_owned()), 0)?;
         let services = self.services(ForegroundAgents { live_agents, tether: self.scratch.join(LOCK) });
-        Ok(RunState::new(run_settings, services, record, worktree, self.checker()?))
+        Ok(RunState::new(run_settings, services, weft, worktree, self.checker()?))
     }
 
     /// Has an agent in the user's checkout write `outputs` and the `plain` files for `brief`. Returns its run, and
@@ -215,7 +215,7 @@ impl SoloContext<'_> {
         let worktree = self.users_checkout()?;
         let run_settings = self.run_settings(&worktree, brief.intent.clone(), WorktreeOwner::Person);
         let mut run = self.one_off_run(live_agents, worktree, run_settings, &brief.row)?;
-        let progress = run.record().journal().work().plan_progress().clone();
+        let progress = run.weft().journal().work().plan_progress().clone();
         let expectation = ExpectedOutputs {
             outputs,
             plain,
@@ -255,7 +255,7 @@ impl SoloContext<'_> {
     /// Deletes the scratch folder once the agents have answered, and returns what they have used. If this is not
     /// called, the folder stays for the user to read.
     pub fn finish(self, run: RunState) -> Result<UsageAndCost> {
-        let tokens = run.record().journal().spent().tokens.clone();
+        let tokens = run.weft().journal().spent().tokens.clone();
         drop(run);
         OwnedFolder(self.scratch.parent().unwrap_or(&self.scratch)).delete(&self.scratch)?;
         Ok(UsageAndCost { usage: tokens.usage(), cost: self.config.prices.cost(&tokens) })
@@ -269,7 +269,7 @@ pub(crate) fn prepared_assignment(brief: Brief, expectation: ExpectedOutputs, fi
 }
 
 impl RunControl for ForegroundControl {
-    fn boundary(&mut self, _: &TaskRecord) -> Flow<()> {
+    fn boundary(&mut self, _: &TaskWeft) -> Flow<()> {
         if self.interrupt.wants_pause() { Err(Halt::Paused) } else { Ok(()) }
     }
 

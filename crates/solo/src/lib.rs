@@ -3,7 +3,7 @@
 //!
 //! Each command is a method of [`SoloRunner`].
 //!
-//! - `context` locks the checkout for one command, and gives it a gateway with a record of its own.
+//! - `context` locks the checkout for one command, and gives it a gateway with a weft of its own.
 //! - `prompt` runs one prompt, and `plan` implements a whole plan.
 //! - `review` runs one round of review and fix, as a file that `profile` reads describes it.
 //! - `conflicts` asks a model which of the hub's records contradict each other.

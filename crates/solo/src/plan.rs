@@ -4,7 +4,7 @@ use std::path::Path;
 
 use fabric::Worktree;
 use formats::FileFaults;
-use gateway::{Gateway, GatewayServices, Journal, RunSettings, RunState, TaskRecord, WorktreeOwner};
+use gateway::{Gateway, GatewayServices, Journal, RunSettings, RunState, TaskWeft, WorktreeOwner};
 use git::{Branch, CommitId, UncommittedChange};
 use knowledge::ProjectKnowledge;
 use serde::Serialize;
@@ -54,11 +54,11 @@ impl SoloRunner {
         let webster = Webster { limits, has_red_base: false, regression_template: None, only_move: None, knowledge };
         let ended = execute(&mut run.gateway(), &webster);
         if !matches!(ended, Err(Halt::Failed(_))) {
-            run.record_mut().commit("Stop")?;
+            run.weft_mut().commit("Stop")?;
         }
         ended.map_err(|halt| error_of(halt).hint("the same command goes on from there"))?;
 
-        let journal = run.record().journal().clone();
+        let journal = run.weft().journal().clone();
         let work = journal.work();
         Ok(PlanRunReport {
             branch,
@@ -89,28 +89,28 @@ impl SoloContext<'_> {
         let runner = self.runner;
         let live_agents = self.live_agents(&self.runner.flags)?;
         let worktree = Worktree::of_users_checkout(&runner.folder_context, &self.run_folder())?;
-        let mut record = self.open_record(&worktree)?;
-        let faults = TaskDocument::Plan.faults(plan, record.journal().work().plan_progress(), worktree.git())?;
+        let mut weft = self.open_weft(&worktree)?;
+        let faults = TaskDocument::Plan.faults(plan, weft.journal().work().plan_progress(), worktree.git())?;
         faults.into_result(Some(())).map_err(|faults| plan_error(faults, folder))?;
         // A planner may have revised the recorded plan, and its revision stands until the person changes their own
         // files.
-        if record.store().read_all("given")? != given_copy(plan) {
-            record.remove("given")?;
-            given_copy(plan).into_iter().for_each(|(path, content)| record.write(path, content));
-            record.put_document(TaskDocument::Plan, plan)?;
+        if weft.store().read_all("given")? != given_copy(plan) {
+            weft.remove("given")?;
+            given_copy(plan).into_iter().for_each(|(path, content)| weft.write(path, content));
+            weft.put_document(TaskDocument::Plan, plan)?;
         }
-        record.journal_mut().renew_budgets();
+        weft.journal_mut().renew_budgets();
 
         let intent = plan.values().next().and_then(|overview| sys::text::decode(overview)).unwrap_or_default();
         let verify = runner.flags.verify.as_deref().and_then(task::non_blank_command);
         let run_settings = RunSettings { verify, ..self.run_settings(&worktree, intent, WorktreeOwner::Lyx) };
         let services = GatewayServices { enricher: Some(Box::new(knowledge.clone())), ..self.services(live_agents) };
-        Ok(RunState::new(run_settings, services, record, worktree, self.checker()?))
+        Ok(RunState::new(run_settings, services, weft, worktree, self.checker()?))
     }
 
-    /// Opens the record of an earlier, stopped run if the branch still has its commits, and otherwise a new one. Fails
+    /// Opens the weft of an earlier, stopped run if the branch still has its commits, and otherwise a new one. Fails
     /// if the checkout has uncommitted changes that no agent of that run has left.
-    fn open_record(&self, worktree: &Worktree) -> Result<TaskRecord> {
+    fn open_weft(&self, worktree: &Worktree) -> Result<TaskWeft> {
         let git = worktree.git();
         let folder = self.run_folder();
         let mut store = self.store()?;
@@ -139,16 +139,16 @@ impl SoloContext<'_> {
             store = self.store()?;
             store.save(Journal::PATH, &Journal::new(git, &head)?)?;
         }
-        TaskRecord::open(store, RowName("Webster".to_owned()), 0)
+        TaskWeft::open(store, RowName("Webster".to_owned()), 0)
     }
 }
 
-/// Reads the plan's files from `folder`, and names them as in a task's record.
+/// Reads the plan's files from `folder`, and names them as in a task's weft.
 fn read_plan(folder: &Path) -> Result<FilesByPath> {
     shuttle::AgentOutput::Plan.read_at(folder).map_err(|faults| plan_error(faults, folder))
 }
 
-/// Returns the plan's files under `given/`, where the record keeps the plan as the person last gave it.
+/// Returns the plan's files under `given/`, where the weft keeps the plan as the person last gave it.
 fn given_copy(plan: &FilesByPath) -> FilesByPath {
     plan.iter().map(|(path, content)| (format!("given/{path}"), content.clone())).collect()
 }

@@ -24,7 +24,7 @@ use task::{AgentStep, Step, StepAction, TaskDefinition};
 use crate::context::{SoloContext, prepared_assignment};
 use crate::{SoloRunner, error_of};
 
-/// An agent step from a task's record, with all that is needed to give it to an agent again, as when trying out a
+/// An agent step from a task's weft, with all that is needed to give it to an agent again, as when trying out a
 /// stencil.
 pub struct RecordedAgentStep {
     pub step: Step,
@@ -61,7 +61,7 @@ pub struct AgentStepResult {
 }
 
 impl RecordedAgentStep {
-    /// Returns the task's agent steps whose briefs are in the record, oldest first.
+    /// Returns the task's agent steps whose briefs are in the weft, oldest first.
     pub fn all(pair: &Pair) -> Result<Vec<Self>> {
         task::weft::require_run(pair)?;
         let weft = pair.snapshot()?;
@@ -194,7 +194,7 @@ impl SoloRunner {
         let asked = gateway.ask_agent(&assignment).map_err(error_of)?;
 
         let change = git.patch(&git.tree_of(&first.before)?, &gateway.worktree().tree_if_committed()?)?;
-        let attempts = match gateway.record().step(&assignment.id)? {
+        let attempts = match gateway.weft().step(&assignment.id)? {
             Some(Step { action: StepAction::Agent(step), .. }) => step.tries_spent(None),
             _ => 0,
         };
@@ -235,7 +235,7 @@ impl SoloContext<'_> {
 }
 
 /// Returns the files that the step's outbox held at its start: a document to mend, or the cards that a planner had to
-/// keep. `then` is the record at that time.
+/// keep. `then` is the weft at that time.
 fn initial_outbox(RecordedAgentStep { agent, .. }: &RecordedAgentStep, then: &StoreSnapshot) -> Result<FilesByPath> {
     let mut files = FilesByPath::new();
     for document in TaskDocument::ALL.into_iter().filter(|it| agent.expectation.outputs.contains(&it.output())) {

@@ -15,7 +15,7 @@ use sys::text::decode_for_view;
 use sys::{Error, ErrorCode, Result};
 use task::weft::{STATUS, evidence, no_run_error, require, steps};
 use task::{
-    AgentStep, AttemptRecord, LaneEvent, OperatorAction, PullRequestEvent, Step, StepAction, StepId, TaskDefinition,
+    AgentStep, LaneEvent, OperatorAction, PullRequestEvent, Step, StepAction, StepId, StoredAttempt, TaskDefinition,
 };
 
 /// The history of a task's run as `lyx loom log` shows it: each row that the run has visited, with totals.
@@ -101,7 +101,7 @@ pub enum RunEventKind {
 #[derive(Debug, Serialize)]
 pub struct StepDetails {
     pub step: Step,
-    /// The attempts that have files in the record, oldest first.
+    /// The attempts that have files in the weft, oldest first.
     pub attempts: Vec<AttemptDetails>,
 }
 
@@ -129,13 +129,13 @@ pub enum AttemptTextKind<'a> {
     Complaints,
 }
 
-/// Returns an event for each check in the task's record.
+/// Returns an event for each check in the task's weft.
 pub fn check_events(weft: &StoreSnapshot) -> Result<Vec<RunEvent>> {
     Ok(evidence(weft)?.into_iter().filter_map(RunEvent::of_check).collect())
 }
 
 /// Returns how long an attempt took, or `None` while it is in flight.
-pub fn seconds_of(attempt: &AttemptRecord) -> Option<f64> {
+pub fn seconds_of(attempt: &StoredAttempt) -> Option<f64> {
     let outcome = &attempt.result.as_ref()?.outcome;
     Some(if outcome.by_person { seconds_between(attempt.began.at, outcome.ended) } else { outcome.seconds })
 }
@@ -143,7 +143,7 @@ pub fn seconds_of(attempt: &AttemptRecord) -> Option<f64> {
 impl RunLog {
     /// Reads the log of the task's run, from its archive if the task has been removed.
     pub fn read(pair: &Pair) -> Result<Self> {
-        let weft = record_or_archive(pair)?;
+        let weft = weft_or_archive(pair)?;
         let (walk, task): (Walk, TaskDefinition) =
             weft.load(STATUS)?.zip(weft.load(TaskDefinition::PATH)?).ok_or_else(|| no_run_error(pair))?;
         let mut events = steps(&weft)?.iter().map(|step| RunEvent::of_step(step, &weft)).collect::<Result<Vec<_>>>()?;
@@ -203,8 +203,8 @@ impl LoggedRow {
     }
 }
 
-/// Returns the task's record, or its archive once the task is removed.
-fn record_or_archive(pair: &Pair) -> Result<StoreSnapshot> {
+/// Returns the task's weft, or its archive once the task is removed.
+fn weft_or_archive(pair: &Pair) -> Result<StoreSnapshot> {
     if pair.exists()? { pair.snapshot() } else { pair.archive()?.ok_or_else(|| pair.not_found_error()) }
 }
 
@@ -229,7 +229,7 @@ impl RunEvent {
         (self.moment.rows_done, self.moment.sequence, self.kind == RunEventKind::Check, self.at)
     }
 
-    /// Describes a recorded step as an event. `weft` is the record that has the step's files.
+    /// Describes a recorded step as an event. `weft` has the step's files.
     pub fn of_step(step: &Step, weft: &StoreSnapshot) -> Result<Self> {
         let (kind, result) = match &step.action {
             StepAction::Agent(agent) => return Self::of_agent(step, agent, weft),
@@ -367,7 +367,7 @@ impl StepDetails {
 
     /// Reads the step with the id `name`, from the task's archive if the task has been removed.
     pub fn read(pair: &Pair, name: &str) -> Result<Self> {
-        let weft = record_or_archive(pair)?;
+        let weft = weft_or_archive(pair)?;
         require::<Walk>(&weft, STATUS, pair)?;
         let names = weft.names_in("steps")?;
         let id = StepId::new(name);
@@ -386,10 +386,10 @@ impl StepDetails {
         })?;
 
         let files = fs::relative_to(&id.folder(), weft.read_all(&id.folder())?);
-        let records = if let StepAction::Agent(agent) = &step.action { agent.attempts.as_slice() } else { &[] };
+        let stored_attempts = if let StepAction::Agent(agent) = &step.action { agent.attempts.as_slice() } else { &[] };
         let attempt = |number: usize| {
             let files: FilesByPath = fs::relative_to(&number.to_string(), files.clone());
-            let result = records.get(number - 1).and_then(|record| record.result.as_ref());
+            let result = stored_attempts.get(number - 1).and_then(|stored| stored.result.as_ref());
             (!files.is_empty()).then(|| AttemptDetails {
                 prompt: files.get("prompt.md").map(|bytes| decode_for_view(bytes, "prompt.md")),
                 change: files.get("change.patch").map(|patch| String::from_utf8_lossy(patch).into_owned()),
@@ -430,7 +430,7 @@ pub fn base_and_head(pair: &Pair) -> Result<(CommitId, CommitId)> {
     Ok((work.base().clone(), head))
 }
 
-/// Whether the record's last commit is the one that recorded a person's action, so that no run has seen the action yet.
+/// Whether the weft's last commit is the one that recorded a person's action, so that no run has seen the action yet.
 pub fn ends_with_a_persons_action(weft: &StoreSnapshot) -> Result<bool> {
     let Some(journal) = weft.load::<Journal>(Journal::PATH)? else { return Ok(false) };
     for id in OperatorAction::VARIANTS.iter().map(|name| StepId::numbered(name, journal.sequence())) {

@@ -98,8 +98,8 @@ impl LaneStatus {
     }
 }
 
-/// Returns the agent attempts that are open in this hub's record of the task, each with the number of its lane if it is
-/// in one. Returns none if the record cannot be read.
+/// Returns the agent attempts that are open in this hub's weft of the task, each with the number of its lane if it is
+/// in one. Returns none if the weft cannot be read.
 pub fn open_attempts(pair: &Pair) -> Vec<(Option<u32>, Attempt)> {
     let read = || {
         let weft = pair.local_snapshot().ok()?;

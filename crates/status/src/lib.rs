@@ -1,4 +1,4 @@
-//! Reads the state, history and cost of tasks from their records. Nothing here needs a driver or changes a task.
+//! Reads the state, history and cost of tasks from their wefts. Nothing here needs a driver or changes a task.
 //!
 //! - `task_status` has [`TaskStatus`], the full state of one task, from which every command and view reports.
 //! - `obligations` works out which checks, reviews and approvals a task's change owes, and which evidence meets them.

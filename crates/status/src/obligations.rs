@@ -17,10 +17,10 @@ use sys::text::shorten;
 use task::TaskDefinition;
 use webster::RegressionTest;
 
-/// Works out from a task's record how risky its change is, which obligations (tests, reviews, an approval) the change
+/// Works out from a task's weft how risky its change is, which obligations (tests, reviews, an approval) the change
 /// must meet before it lands, and whether the recorded evidence meets them.
 pub struct ObligationEvaluator<'a, S> {
-    /// The task's record, which holds the evidence.
+    /// The task's weft, which holds the evidence.
     pub weft: &'a S,
     /// The project's repository.
     pub git: &'a Git,
@@ -164,7 +164,7 @@ impl<S: ReadStore> ObligationEvaluator<'_, S> {
         self.task.rules.gates.release.as_ref().map(|command| self.origin.command_from_top(command))
     }
 
-    /// Looks in the record for the evidence that meets `obligation` for the task's current code.
+    /// Looks in the weft for the evidence that meets `obligation` for the task's current code.
     pub fn evidence_for(&self, obligation: Obligation) -> Result<EvidenceLookup> {
         let verdict = |rubric: &str| {
             EvidenceKey {
@@ -221,7 +221,7 @@ impl<S: ReadStore> ObligationEvaluator<'_, S> {
         Ok(evidence?.filter(|evidence| evidence.passed))
     }
 
-    /// Looks in the record for an approval of `subject` that is still valid.
+    /// Looks in the weft for an approval of `subject` that is still valid.
     pub fn approval_of(&self, subject: &str) -> Result<EvidenceLookup> {
         let Some(evidence) = EvidenceKey::approval_of(subject).passing_evidence(self.weft)? else {
             return Ok(Err(None));

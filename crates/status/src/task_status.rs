@@ -26,7 +26,7 @@ use crate::{LaneStatus, ObligationEvaluator, ObligationStatus, OpenStep};
 pub enum TaskState {
     /// A driver is at work on the task, in this hub or in another.
     Running,
-    /// The record says that the task is running, but no driver is alive.
+    /// The weft says that the task is running, but no driver is alive.
     Interrupted,
     /// The run has stopped on request, and can be resumed as it is.
     Paused,
@@ -41,7 +41,7 @@ pub enum TaskState {
 }
 
 /// Everything that lyx reports about one task: the state of its run, why it has stopped, what its change still owes,
-/// and what to type next. It is read from the task's record, and is the output of `lyx loom status`.
+/// and what to type next. It is read from the task's weft, and is the output of `lyx loom status`.
 #[derive(Debug, Serialize)]
 pub struct TaskStatus {
     pub task: Slug,
@@ -67,7 +67,7 @@ pub struct TaskStatus {
     pub handoff: Option<CommitId>,
     /// The task's worktree of the project.
     pub warp: PathBuf,
-    /// The folder in which the task's record is checked out.
+    /// The folder in which the task's weft is checked out.
     pub weft: PathBuf,
     /// The task's own branch.
     pub branch: Branch,
@@ -155,7 +155,7 @@ impl TaskStatus {
     /// Reads the status more cheaply, as for a list. It leaves out the obligations, and takes the risk from the task's
     /// flags alone, since the rest needs the project's repository.
     pub fn read_without_obligations(pair: &Pair) -> Result<Self> {
-        Self::read_with(pair, |record| Ok((record.task.risk_assessment(), Vec::new())))
+        Self::read_with(pair, |loaded| Ok((loaded.task.risk_assessment(), Vec::new())))
     }
 
     /// Reads the status, with `assess` to supply the risk and the obligations.
@@ -345,7 +345,7 @@ impl TaskStatus {
     }
 }
 
-/// The parts of a task's record that have been loaded for its status, and from which its risk and obligations follow.
+/// The parts of a task's weft that have been loaded for its status, and from which its risk and obligations follow.
 struct LoadedTask<'a> {
     pair: &'a Pair,
     weft: &'a StoreSnapshot,

@@ -14,20 +14,21 @@ use task::{DriverRequests, LandingMode, OperatorAction, Step, StepAction, StepId
 
 use crate::removal;
 
-/// The rescue refs under which a rewind has saved the task's code and record as they were before it.
+/// The rescue refs under which a rewind has saved the task's code and weft as they were before it.
 #[derive(Debug, Serialize)]
 pub struct RewindRescueRefs {
     /// The ref that has the code, in the project's repository.
     pub code: String,
-    /// The ref that has the record, in the weft's repository.
-    pub record: Option<String>,
+    /// The ref that has the task's weft, in the weft's repository.
+    #[serde(rename = "record")]
+    pub weft: Option<String>,
 }
 
-/// A task's record as it was just before a row or an agent step, which a rewind or a fork restores.
+/// A task's weft as it was just before a row or an agent step, which a rewind or a fork restores.
 struct RestorePoint {
     /// The name of the row, or the id of the step.
     name: String,
-    /// All files of the record at that point.
+    /// All files of the weft at that point.
     files: FilesByPath,
     /// The rejections of the code that came after this point. They are applied again, so that going back to earlier
     /// code is no way round a rejection.
@@ -36,7 +37,7 @@ struct RestorePoint {
     source: Pair,
 }
 
-/// Takes the code and the record back to just before `target`, a row or an agent step. Returns where the state before
+/// Takes the code and the weft back to just before `target`, a row or an agent step. Returns where the state before
 /// the rewind was saved.
 pub fn rewind(pair: &Pair, target: &str) -> Result<RewindRescueRefs> {
     let status = TaskStatus::read(pair)?;
@@ -64,7 +65,7 @@ pub fn rewind(pair: &Pair, target: &str) -> Result<RewindRescueRefs> {
     let locked = LockedTask::take(pair)?;
     let point = RestorePoint::find(pair, target)?;
     let mut run = open_and_end_agents(&locked)?;
-    if matches!(run.record.open_step()?, Some(Step { action: StepAction::Landing { .. }, .. })) {
+    if matches!(run.weft.open_step()?, Some(Step { action: StepAction::Landing { .. }, .. })) {
         return Err(wrong_state(&status, "was cut off in the middle of landing, and must be run first"));
     }
     locked.repair()?;
@@ -73,8 +74,8 @@ pub fn rewind(pair: &Pair, target: &str) -> Result<RewindRescueRefs> {
         return Err(Error::new(ErrorCode::WrongState, format!("{} is not on its branch", pair.warp.display()))
             .hint(format!("lyx fabric checkout {} --task {}", pair.branch(), pair.slug)));
     }
-    let record = run.record.rescue()?;
-    let rescue_refs = RewindRescueRefs { code: worktree.rescue()?, record };
+    let weft = run.weft.rescue()?;
+    let rescue_refs = RewindRescueRefs { code: worktree.rescue()?, weft };
 
     let definition = run.execution.as_run_action();
     drop(run);
@@ -107,7 +108,7 @@ pub fn fork(pair: &Pair, target: &str, slug: Option<Slug>, land: LandingMode) ->
     Ok(fork)
 }
 
-/// Ends a task. Its unmerged work is kept under rescue refs, and its record is archived.
+/// Ends a task. Its unmerged work is kept under rescue refs, and its weft is archived.
 pub fn abandon(pair: &Pair, mode: ApplyMode) -> Result<HubAction> {
     if mode == ApplyMode::Apply && pair.exists()? {
         let locked = LockedTask::take(pair)?;
@@ -241,12 +242,12 @@ impl RestorePoint {
             }
             task.amendments.clone_from(&run.execution.task.amendments);
         }
-        run.record.journal().unjoined_commits().iter().try_for_each(|commit| locked.pair.pin_commit(commit))?;
+        run.weft.journal().unjoined_commits().iter().try_for_each(|commit| locked.pair.pin_commit(commit))?;
         let walk = &mut run.execution.walk;
         walk.state = WalkState::Paused;
         walk.stop = Some(Stop::because(format!("{how}, and stands before {}", self.name)));
         self.rejections.iter().try_for_each(|verb| run.apply_uncommitted(verb))?;
         run.apply(&definition)?;
-        run.record.finish_worktree_move(&locked.pair.worktree()?)
+        run.weft.finish_worktree_move(&locked.pair.worktree()?)
     }
 }

@@ -67,11 +67,11 @@ fn commit_code(pair: &Pair, message: &str) -> Result<Vec<String>> {
 /// write are left out.
 fn commit_weft(locked: &LockedTask, subject: &str) -> Result<Vec<String>> {
     let mut store = locked.store()?;
-    let (record, mut paths): (Vec<_>, Vec<_>) =
+    let (written_by_lyx, mut paths): (Vec<_>, Vec<_>) =
         store.edited_paths()?.into_iter().partition(|path| is_written_only_by_lyx(path));
     paths.retain(|path| !formats::plan::is_junk_file(path));
-    if !record.is_empty() {
-        let names = sys::text::list_first_few(&record);
+    if !written_by_lyx.is_empty() {
+        let names = sys::text::list_first_few(&written_by_lyx);
         log::warn!("only lyx writes {names}, so that is not committed; `lyx fabric reconcile` puts it back");
     }
     store.adopt_edits(&paths)?;

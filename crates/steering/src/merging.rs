@@ -74,7 +74,7 @@ pub fn conclude(pair: &Pair) -> Result<MergeContinuation> {
     Ok(MergeContinuation::Landing(Box::new(locked)))
 }
 
-/// Gives up the merge in progress. For a landing by hand, both the code and the record go back to where it began.
+/// Gives up the merge in progress. For a landing by hand, both the code and the weft go back to where it began.
 pub fn abort(pair: &Pair) -> Result<MergeStatus> {
     let (locked, merge) = lock_for_merge(pair)?;
     let Some(status) = TaskStatus::read(pair).ok().filter(|status| status.by_hand && !status.is_done()) else {
@@ -135,7 +135,7 @@ pub fn prepare_landing(pair: &Pair, message: Option<&str>, verify: Option<&str>)
     let mut run = status.map(|_| crate::course::open_and_end_agents(&locked)).transpose()?;
     let planned = run
         .as_ref()
-        .and_then(|run| webster::read_plan(&run.record).ok())
+        .and_then(|run| webster::read_plan(&run.weft).ok())
         .map(|plan| format!("{}\n\n{}", plan.title, plan.summary));
     let task = run.as_ref().map(|run| &run.execution.task);
     let message = message.map(String::from).or(task.and_then(|task| task.by_hand.clone()));
@@ -157,7 +157,7 @@ pub fn prepare_landing(pair: &Pair, message: Option<&str>, verify: Option<&str>)
         };
         return WritableRun::begin(&locked, &origin, task, loom::landing_only_recipe()?).map(|()| locked);
     };
-    run.record.commit_rewind_point(subject, &head)?;
+    run.weft.commit_rewind_point(subject, &head)?;
     run.apply(&OperatorAction::Merge { message, verify: flags.verify })?;
     Ok(locked)
 }
@@ -188,7 +188,7 @@ fn last_commit_message(git: &git::Git, pair: &Pair) -> Result<String> {
 
 /// Fails if the run was interrupted in the middle of its landing step.
 fn require_no_open_landing(run: &WritableRun, status: &TaskStatus) -> Result<()> {
-    match run.record.open_step()? {
+    match run.weft.open_step()? {
         Some(Step { action: StepAction::Landing { .. }, .. }) => {
             Err(wrong_state(status, "was cut off in the middle of landing, and must go on with that first"))
         }

@@ -287,7 +287,7 @@ impl RunRequest<'_> {
         let from = recipe.graph.row(&run.execution.walk.row).unwrap_or(recipe.entry_after_preflight());
         self.require_ahead(&recipe, &from.name)?;
 
-        let is_merging = run.record.journal().work().merging().is_some()
+        let is_merging = run.weft.journal().work().merging().is_some()
             && locked.pair.has_worktree()
             && locked.pair.worktree()?.git().is_merging()?;
         if parent != run.execution.parent && is_merging {

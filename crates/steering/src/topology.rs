@@ -24,7 +24,7 @@ pub struct ListedPair {
     pub here: bool,
     /// The task's worktree of the project.
     pub warp: PathBuf,
-    /// The folder in which the task's record is checked out.
+    /// The folder in which the task's weft is checked out.
     pub weft: PathBuf,
     pub branch: Branch,
     /// The branch that the task is to land on. `None` if that cannot be read.
@@ -154,7 +154,7 @@ pub fn reconcile(machine: &Machine, hub: &Hub, mode: ApplyMode) -> Result<Vec<Hu
     Ok(actions)
 }
 
-/// Restores what is missing of a pair, and the files of its record that were edited. Returns what had to be rescued.
+/// Restores what is missing of a pair, and the files of its weft that were edited. Returns what had to be rescued.
 fn repair_pair(locked: &LockedTask) -> Result<Vec<String>> {
     let mut rescued = [locked.pair.move_obstacles_away(&locked.lock)?, locked.repair()?].concat();
     let mut store = locked.store()?;

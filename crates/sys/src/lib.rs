@@ -5,7 +5,7 @@
 //! - [`fs`], [`stored`], [`temporary`]: atomic file writes, versioned JSON files, and temporary folders that are
 //!   cleaned up even after a kill.
 //! - [`durable`], [`PowerCutStamp`]: syncing what other programs have written, and detecting lost writes.
-//! - [`Lock`]: a file lock that also knows whether its last holder died. [`Lease`]: a record of when a process ended.
+//! - [`Lock`]: a file lock that also knows whether its last holder died. [`Lease`]: a file that tells when a process ended.
 //! - [`process`], [`reap`], [`guard`]: starting processes, and making sure that they and their descendants end.
 //! - `seccomp`, on Linux: intercepting the system calls of other processes.
 //! - [`Interrupt`], [`TerminationSignal`]: Ctrl-C and other signals, as values that a wait can check.

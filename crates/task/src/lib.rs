@@ -3,7 +3,7 @@
 //! - A [`TaskDefinition`] holds the task's intent, its [`TaskFlags`], and the [`TaskRules`] that came from the
 //!   settings.
 //! - A [`Step`] records one thing that was done by an agent, by lyx or by a person (an [`OperatorAction`]).
-//! - [`weft`] reads the steps from the task's record, and [`reports_in`] reads what agents have said of their work.
+//! - [`weft`] reads the steps from the task's weft, and [`reports_in`] reads what agents have said of their work.
 //! - A [`CodeRevision`] identifies the task's change, so that a verdict or an approval applies to just that change.
 //! - [`DriverRequests`] are the files through which other processes ask something of a task's driver.
 //! - A task that has not begun is an entry on the board ([`board_of`]). It gets further flags from the [`DrainState`]
@@ -35,4 +35,4 @@ pub use reports::{ReportedCaveats, reports_in};
 pub use requests::DriverRequests;
 pub use revision::{CodeRevision, ReviewedContent};
 pub use rules::{ImplementationLimits, LandingRules, LandingStyle, LocalModelLimits, TaskRules};
-pub use step::{AgentStep, AttemptRecord, AttemptResult, LaneEvent, Step, StepAction, StepId, tries_in};
+pub use step::{AgentStep, AttemptResult, LaneEvent, Step, StepAction, StepId, StoredAttempt, tries_in};

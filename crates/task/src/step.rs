@@ -1,4 +1,4 @@
-//! `steps/<id>/step.json`: the record of one step of a run, in enough detail to show it and to replay it.
+//! `steps/<id>/step.json`: one step of a run, in enough detail to show it and to replay it.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -20,7 +20,7 @@ use crate::OperatorAction;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepId(String);
 
-/// The record of one thing that was done in a task's run, such as an agent's job, a merge, a landing or a person's
+/// One thing that was done in a task's run, such as an agent's job, a merge, a landing or a person's
 /// action. It is stored as `steps/<id>/step.json`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {
@@ -99,7 +99,7 @@ pub enum LaneEvent {
     Collision { paths: Vec<String> },
 }
 
-/// The record of one job that was given to an agent: what was asked and expected, and every attempt at it.
+/// One job that was given to an agent: what was asked and expected, and every attempt at it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AgentStep {
     pub role: Role,
@@ -119,13 +119,13 @@ pub struct AgentStep {
     /// The files that the agent must write, and the conditions that they must meet.
     pub expectation: ExpectedOutputs,
     /// The attempts so far, oldest first.
-    pub attempts: Vec<AttemptRecord>,
+    pub attempts: Vec<StoredAttempt>,
 }
 
-/// The record of one attempt by an agent at a step: its model and stencils, the commit that it started from, and its
-/// result once it has ended.
+/// One attempt by an agent at a step, as it is stored: its model and stencils, the commit that it started from,
+/// and its result once it has ended.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct AttemptRecord {
+pub struct StoredAttempt {
     /// How far the run had come when the attempt began.
     pub began: RunPosition,
     /// How often `loom retry` had renewed the budgets by then. Only attempts of the current epoch count against them.
@@ -240,7 +240,7 @@ impl AgentStep {
     /// as far back as they are in `epoch` and have all met a limit.
     pub fn usage_limit_waits(&self, epoch: u32) -> Vec<Duration> {
         let mut next_began = sys::clock::now();
-        let wait = |attempt: &AttemptRecord| {
+        let wait = |attempt: &StoredAttempt| {
             let outcome = &attempt.result.as_ref()?.outcome;
             let AttemptEnding::Limited { until, .. } = outcome.ending else { return None };
             // A fallback or `unpark` cuts a wait short.

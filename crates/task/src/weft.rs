@@ -1,4 +1,5 @@
-//! The names of the files in a task's weft (the git branch that holds its record), and functions that read them.
+//! The names of the files in a task's weft (the git branch that holds its history and state), and functions that read
+//! them.
 
 use evidence::Evidence;
 use fabric::Pair;

@@ -148,7 +148,7 @@ impl RunHistory {
                 }
                 _ => (None, None),
             };
-            let interval = |attempt: &task::AttemptRecord| {
+            let interval = |attempt: &task::StoredAttempt| {
                 let tokens = attempt.result.as_ref()?.outcome.tokens.clone();
                 Some(WorkInterval { began: attempt.began.at, seconds: history::seconds_of(attempt)?, tokens })
             };

@@ -2,7 +2,7 @@
 
 use formats::answer::{self, OriginalFiles};
 use formats::plan::Card;
-use gateway::{AgentAssignment, AttemptsExhausted, Gateway, TaskRecordWriter};
+use gateway::{AgentAssignment, AttemptsExhausted, Gateway, TaskWeftWriter};
 use shed::Flow;
 use shuttle::{BriefCard, BriefFile, Role};
 use sys::text::{count, one_line, shorten, shorten_keeping_end};

@@ -1,6 +1,6 @@
 //! What a person or an agent needs to drive the batch loop by hand, one move at a time, with `lyx webster`.
 
-use gateway::{Journal, TaskRecord, TaskRecordWriter};
+use gateway::{Journal, TaskWeft, TaskWeftWriter};
 use git::StoreSnapshot;
 use serde::Serialize;
 use sys::Result;
@@ -91,12 +91,12 @@ impl BatchStatus {
 }
 
 /// Makes a fresh recovery agent, and not the implementer, the next to work on the batch in the task's own worktree.
-pub fn hand_to_recovery_agent(record: &mut TaskRecord, limits: ImplementationLimits) -> Result<()> {
-    let mut progress: WebsterProgress = record.store().load(WebsterProgress::PATH)?.unwrap_or_default();
+pub fn hand_to_recovery_agent(weft: &mut TaskWeft, limits: ImplementationLimits) -> Result<()> {
+    let mut progress: WebsterProgress = weft.store().load(WebsterProgress::PATH)?.unwrap_or_default();
     if let Some(current) = &mut progress.current {
         current.stage = BatchStage::ChooseAgent;
         current.rung = limits.first_recovery_try();
-        current.epoch = record.journal().epoch();
+        current.epoch = weft.journal().epoch();
     }
-    record.save(WebsterProgress::PATH, &progress)
+    weft.save(WebsterProgress::PATH, &progress)
 }

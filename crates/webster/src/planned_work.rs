@@ -37,9 +37,9 @@ pub(crate) fn check(batch: &PendingBatch<'_>, gateway: &Gateway) -> Result<Resul
     if omissions.is_empty() {
         return Ok(Ok(Vec::new()));
     }
-    let mut reports = reports_in(gateway.weft().last_commit())?;
+    let mut reports = reports_in(gateway.store().last_commit())?;
     reports.retain(|(step, _)| step.as_str().starts_with(&format!("card-{:02}-", batch.first_card())));
-    let by_hand = gateway.journal().manual_edits_path().map(|path| gateway.weft().read(path)).transpose()?;
+    let by_hand = gateway.journal().manual_edits_path().map(|path| gateway.store().read(path)).transpose()?;
     // The text is a git patch, whose headers must be found whatever the encoding of the files in it.
     let by_hand = String::from_utf8_lossy(&by_hand.flatten().unwrap_or_default()).into_owned();
     // A person's edit of the file is no part of the batch, and needs no report.

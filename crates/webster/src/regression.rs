@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use audit::AuditCheckout;
 use evidence::{CheckLocation, CommandResult, EvidenceKey, EvidenceKind, TestChanges};
-use gateway::{Gateway, TaskRecordWriter};
+use gateway::{Gateway, TaskWeftWriter};
 use git::{CommitId, ReadStore};
 use serde::{Deserialize, Serialize};
 use shed::Flow;
@@ -16,7 +16,7 @@ use sys::text::list_first_few;
 /// The most test files for which the regression command is run.
 const FILE_LIMIT: usize = 20;
 
-/// The record of a bugfix's regression test, which lyx has seen fail on the code without the fix. It is the file
+/// A bugfix's regression test, which lyx has seen fail on the code without the fix. It is the file
 /// `regression.json` in the weft.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RegressionTest {
@@ -51,7 +51,7 @@ pub(crate) struct RegressionCommandSources<'a> {
 impl RegressionTest {
     const PATH: &str = "regression.json";
 
-    /// Loads the record of the regression test, or returns `None` if no test has been seen to fail.
+    /// Loads the regression test, or returns `None` if no test has been seen to fail.
     pub fn of(weft: &impl ReadStore) -> Result<Option<Self>> {
         weft.load(Self::PATH)
     }
@@ -140,7 +140,7 @@ impl RegressionTest {
         let mut objections = Vec::new();
         let keys: Vec<EvidenceKey> =
             commands.iter().map(|command| Self::evidence_key(command, tree.as_str())).collect();
-        if touched.is_empty() || keys.iter().any(|key| key.is_proven(gateway.weft()) == Ok(true)) {
+        if touched.is_empty() || keys.iter().any(|key| key.is_proven(gateway.store()) == Ok(true)) {
             return Ok(None);
         }
         checkout.start_from(&self.commit, gateway)?;

@@ -1,7 +1,7 @@
 //! The loop over a plan's batches. Read `work` next for what happens to one batch, and `lanes` for batches that run
 //! side by side.
 
-use gateway::{Gateway, TaskRecordWriter};
+use gateway::{Gateway, TaskWeftWriter};
 use shed::{Flow, RowOutcome};
 
 use crate::batch::PendingBatch;
@@ -14,9 +14,9 @@ impl Webster {
     /// Has every unfinished batch implemented and checked. The outcome is stuck if a batch has spent its attempts, and
     /// needs a person.
     pub fn run(&self, gateway: &mut Gateway) -> Flow<RowOutcome> {
-        let mut progress: WebsterProgress = gateway.weft().load(WebsterProgress::PATH)?.unwrap_or_default();
+        let mut progress: WebsterProgress = gateway.store().load(WebsterProgress::PATH)?.unwrap_or_default();
         'plan: loop {
-            let plan = read_plan(gateway.record())?;
+            let plan = read_plan(gateway.weft())?;
             let schedule = BatchSchedule::of(&plan, self.limits.batch, gateway)?;
             let batches = PendingBatch::all(&plan, &schedule, gateway);
             let graph = (self.limits.lanes > 1 || !progress.apart.is_empty()).then(|| BatchGraph::of(&schedule));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use evidence::ChangeKind;
 use formats::plan::{Card, Plan};
-use gateway::{Gateway, TaskRecord, TaskRecordWriter};
+use gateway::{Gateway, TaskWeft, TaskWeftWriter};
 use serde::{Deserialize, Serialize};
 use shed::{Flow, Halt, Stop};
 use shuttle::TaskDocument;
@@ -52,7 +52,7 @@ impl BatchSchedule {
         let digest = gateway.journal().documents().get(&TaskDocument::Plan).cloned();
         let is_current =
             |schedule: &Self| (&schedule.plan, schedule.size, schedule.red_first) == (&digest, size, red_first);
-        if let Some(schedule) = gateway.weft().load::<Self>(Self::PATH)?.filter(is_current) {
+        if let Some(schedule) = gateway.store().load::<Self>(Self::PATH)?.filter(is_current) {
             return Ok(schedule);
         }
         let mut groups: Vec<Vec<&Card>> = Vec::new();
@@ -93,9 +93,9 @@ fn can_join(card: &Card, group: &[&Card]) -> bool {
 }
 
 /// Reads and parses the task's plan. A plan with faults blocks the run, for a person to mend.
-pub fn read_plan(record: &TaskRecord) -> Flow<Plan> {
-    Plan::parse(TaskDocument::Plan.path(), &record.document(TaskDocument::Plan)?).map_err(|faults| {
-        let folder = record.store().folder().join(TaskDocument::Plan.path());
+pub fn read_plan(weft: &TaskWeft) -> Flow<Plan> {
+    Plan::parse(TaskDocument::Plan.path(), &weft.document(TaskDocument::Plan)?).map_err(|faults| {
+        let folder = weft.store().folder().join(TaskDocument::Plan.path());
         Halt::Blocked(
             Stop::because("the plan cannot be run")
                 .with_findings(faults.lines())

@@ -5,7 +5,7 @@
 
 use evidence::ChangeKind;
 use formats::ReportStatus;
-use gateway::{AgentAnswer, AgentAssignment, AttemptsExhausted, Gateway, TaskRecordWriter};
+use gateway::{AgentAnswer, AgentAssignment, AttemptsExhausted, Gateway, TaskWeftWriter};
 use knowledge::{BlastRadiusResult, ProjectKnowledge};
 use shed::{Flow, Halt, Stop};
 use shuttle::{Role, TaskDocument};
@@ -18,7 +18,7 @@ use crate::regression::RegressionCommandSources;
 use crate::{BatchMove, RegressionTest, planned_work};
 
 /// The runner of a plan's batches, which has each of them implemented by an agent and then checked. It holds the
-/// settings for that work; the progress is stored in the task's record.
+/// settings for that work; the progress is stored in the task's weft.
 pub struct Webster {
     /// The limits on tries, on the size of a batch, and on lanes.
     pub limits: ImplementationLimits,
@@ -284,7 +284,7 @@ impl Webster {
 
 /// Returns the commands that run a bugfix's regression test. There are none until that test has been seen to fail.
 fn regression_commands(gateway: &Gateway) -> Result<Vec<String>> {
-    let regression = RegressionTest::of(gateway.weft())?.filter(|_| gateway.settings().kind == ChangeKind::Bugfix);
+    let regression = RegressionTest::of(gateway.store())?.filter(|_| gateway.settings().kind == ChangeKind::Bugfix);
     Ok(regression
         .map(|regression| regression.required_commands(gateway.settings().verify.as_deref()))
         .unwrap_or_default())
@@ -295,7 +295,7 @@ fn regression_commands(gateway: &Gateway) -> Result<Vec<String>> {
 fn master_step(batch: &PendingBatch<'_>, gateway: &mut Gateway) -> Flow<Option<StepId>> {
     let plan = gateway.journal().documents().get(&TaskDocument::Plan).cloned().unwrap_or_default();
     let id = StepId::new(format!("master-{}", sys::text::abbreviate(&plan)));
-    if batch.is_last && gateway.record().step(&id)?.is_none() {
+    if batch.is_last && gateway.weft().step(&id)?.is_none() {
         return Ok(None);
     }
     Ok(gateway.ask_agent(&AgentAssignment::new(id.clone(), Role::Master, 1))?.ok().map(|_| id))

@@ -25,7 +25,7 @@ const CHUNK: usize = 1 << 20;
 /// chunks.
 const LONGEST: usize = 512;
 
-/// A scanner that finds and redacts secrets in text, so that they enter neither a commit nor the record.
+/// A scanner that finds and redacts secrets in text, so that they enter neither a commit nor the weft.
 ///
 /// It knows the user's own secrets by their values, and any private key or well-known token by its shape.
 #[derive(Debug, Clone, Default)]

@@ -33,7 +33,7 @@ pub struct CleanCheckout {
     pub(super) _lock: Lock,
 }
 
-/// A record of what the project's set-up command last made in a clean checkout, so that installed packages can be used
+/// A note of what the project's set-up command last made in a clean checkout, so that installed packages can be used
 /// again. It is `lyx-set-up.json` among the worktree's git files, and can be deleted.
 #[derive(Default, Serialize, Deserialize)]
 struct CleanCheckoutSetUp {

@@ -32,7 +32,7 @@ impl Hub {
         self.landing_paths_named(&name_for(parent))
     }
 
-    /// Returns the paths of every clean checkout that has a folder, or of which git still has a record.
+    /// Returns the paths of every clean checkout that has a folder, or for which git still has an admin directory.
     pub(crate) fn all_landing_paths(&self) -> Result<Vec<LandingPaths>> {
         let folders = fs::entries(&self.landing_folder())?.into_iter().chain(self.vanished_in(&self.landing_folder())?);
         let names: BTreeSet<String> = folders.map(|folder| fs::name_of(&folder)).collect();

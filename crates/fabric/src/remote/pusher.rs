@@ -40,13 +40,13 @@ struct PushedCode {
     transfer_commit: CommitId,
 }
 
-/// The commits of the project that a task's record needs, and that another hub must be able to fetch in order to go on
+/// The commits of the project that a task's weft needs, and that another hub must be able to fetch in order to go on
 /// with the task.
 #[derive(Clone, PartialEq)]
 struct TaskCommits {
     /// The project's commit that the weft's last commit belongs to.
     head: CommitId,
-    /// The commits that the record needs, and that the task's branch does not have.
+    /// The commits that the weft needs, and that the task's branch does not have.
     unjoined: Vec<CommitId>,
 }
 

@@ -19,16 +19,16 @@ pub enum Authorship {
     /// The program's changes are in these paths, which still have the content that was recorded when it ended at this
     /// time.
     Recorded(BTreeSet<PathBuf>, Timestamp),
-    /// The program's changes are those made up to this time, when it was last alive. It was killed, so there is no
-    /// record of its files.
+    /// The program's changes are those made up to this time, when it was last alive. It was killed, so its files
+    /// were not listed.
     Until(Timestamp),
-    /// There is no record of the program's files, and their times say nothing, as after a restore from a backup. No
+    /// The program's files were not listed, and their times say nothing, as after a restore from a backup. No
     /// change counts as the program's, but a person must confirm each: see [`Worktree::require_known_authors`].
     Unknown,
 }
 
 impl Authorship {
-    /// Returns the rule for a program that has left no record but its `lease`. Without a lease it never started.
+    /// Returns the rule for a program that has left nothing but its `lease`. Without a lease it never started.
     pub fn by_lease(lease: &Path) -> Self {
         match Lease::has_comparable_times(lease) {
             true => Self::Until(Lease::ended_at(lease).unwrap_or(Timestamp::UNIX_EPOCH)),

@@ -1,20 +1,20 @@
-//! An agent step up to the agent's start: the budget, the prompt, and the record of the intent.
+//! An agent step up to the agent's start: the budget, the prompt, and recording the intent.
 
 use std::path::Path;
 
 use shed::{Flow, Halt, Stop};
 use shuttle::{AgentEnvironment, AttemptParameters, Brief, ExpectedOutputs, ModelSpec, Role, TaskDocument};
 use sys::Result;
-use task::{AgentStep, AttemptRecord, Step, StepAction, StepId};
+use task::{AgentStep, Step, StepAction, StepId, StoredAttempt};
 
 use super::DriverPresence;
 use crate::{
     AgentAnswer, AgentAssignment, AttemptLaunch, AttemptsExhausted, Gateway, ModelRequest, SessionExtras,
-    TaskRecordWriter, WorktreeOwner,
+    TaskWeftWriter, WorktreeOwner,
 };
 
 impl Gateway<'_> {
-    /// Has an agent do `assignment`, unless the record already holds its answer. Returns the accepted answer, or
+    /// Has an agent do `assignment`, unless the weft already holds its answer. Returns the accepted answer, or
     /// [`AttemptsExhausted`] once the step's tries are spent.
     pub fn ask_agent(&mut self, assignment: &AgentAssignment) -> Flow<Result<AgentAnswer, AttemptsExhausted>> {
         loop {
@@ -30,7 +30,7 @@ impl Gateway<'_> {
                 }
             }
             self.finish_attempt(DriverPresence::Present)?;
-            self.services.control.after_step(self.record)?;
+            self.services.control.after_step(self.weft)?;
         }
     }
 
@@ -44,7 +44,7 @@ impl Gateway<'_> {
         self.stop_if_requested()?;
         self.require_attempt_allowed(&assignment.id)?;
         let step = self.step_for(assignment, self.agent_step(&assignment.id)?);
-        let journal = self.record.journal();
+        let journal = self.weft.journal();
         if let Some(question) = step.question().filter(|_| self.settings.is_interactive && journal.answer().is_none()) {
             return Err(Halt::Waiting(
                 Stop::because(format!("the {} agent has a question", step.role))
@@ -53,10 +53,10 @@ impl Gateway<'_> {
                     .hint(format!("or to let it decide: {}", self.command_for_hint("run --unattended"))),
             ));
         }
-        let row = self.record.row().to_string();
+        let row = self.weft.row().to_string();
         let waits = step.usage_limit_waits(journal.epoch());
         let request = ModelRequest { role: step.role, row: &row, spent: &self.spent_so_far(), waits: &waits };
-        let model = self.services.agents.choose_model(&request, &mut || self.services.control.boundary(self.record))?;
+        let model = self.services.agents.choose_model(&request, &mut || self.services.control.boundary(self.weft))?;
         self.launch_attempt(assignment, step, model)
     }
 
@@ -103,7 +103,7 @@ impl Gateway<'_> {
             has_tools,
         };
         let began = self.next_position();
-        step.attempts.push(AttemptRecord {
+        step.attempts.push(StoredAttempt {
             began,
             epoch,
             spec: model,
@@ -114,14 +114,14 @@ impl Gateway<'_> {
             result: None,
         });
         let began = step.attempts.first().map_or(began, |first| first.began);
-        let step = Step { id: id.clone(), row: self.record.row().clone(), began, action: StepAction::Agent(step) };
-        self.record.save(&id.path(), &step)?;
-        self.record.write(id.attempt_path(number, "prompt.md"), prompt.text);
+        let step = Step { id: id.clone(), row: self.weft.row().clone(), began, action: StepAction::Agent(step) };
+        self.weft.save(&id.path(), &step)?;
+        self.weft.write(id.attempt_path(number, "prompt.md"), prompt.text);
         if number == 1 {
             let home = self.lane.as_ref().map_or(self.worktree.folder(), |lane| &lane.task_worktree);
             let at_home = brief.clone().moved(self.worktree.folder(), home);
             let hub = home.parent().unwrap_or(Path::new("/"));
-            self.record.save(&id.brief_path(), &at_home.moved(hub, Path::new("")))?;
+            self.weft.save(&id.brief_path(), &at_home.moved(hub, Path::new("")))?;
         }
         self.work_mut().begin_step(id.clone());
         self.commit(&format!("Begin {id}, attempt {number}"))?;
@@ -140,7 +140,7 @@ impl Gateway<'_> {
         })?)
     }
 
-    /// Returns the step to record for `assignment`, with the attempts of its `earlier` record if it has one.
+    /// Returns the step to record for `assignment`, with the attempts of its `earlier` version if there is one.
     fn step_for(&self, assignment: &AgentAssignment, earlier: Option<AgentStep>) -> AgentStep {
         // What earlier attempts have changed is part of this step's work.
         let first_subject = earlier.as_ref().filter(|step| step.may_edit).map(|step| step.subject.clone());
@@ -175,14 +175,14 @@ impl Gateway<'_> {
         self.services.agents.require_startable()
     }
 
-    /// Returns the accepted outputs of the step `id`, if the record has any.
+    /// Returns the accepted outputs of the step `id`, if the weft has any.
     pub fn answer_to(&self, id: &StepId) -> Result<Option<AgentAnswer>> {
         self.agent_step(id)?.filter(AgentStep::is_accepted).map(|step| self.answer(id, &step)).transpose()
     }
 
     pub(crate) fn agent_step(&self, id: &StepId) -> Result<Option<AgentStep>> {
         Ok(self
-            .record
+            .weft
             .step(id)?
             .and_then(|step| if let StepAction::Agent(step) = step.action { Some(step) } else { None }))
     }
@@ -191,7 +191,7 @@ impl Gateway<'_> {
         let folder = id.attempt_path(step.attempts.len(), "outputs");
         Ok(AgentAnswer {
             subject: step.subject.clone(),
-            files: sys::fs::relative_to(&folder, self.weft().read_all(&folder)?),
+            files: sys::fs::relative_to(&folder, self.store().read_all(&folder)?),
         })
     }
 }

@@ -39,7 +39,7 @@ impl Gateway<'_> {
         Ok((brief, files))
     }
 
-    /// Adds what the settings and the record say of the task to the row's own facts.
+    /// Adds what the settings and the weft say of the task to the row's own facts.
     fn brief_of_the_task(
         &self,
         assignment: &AgentAssignment,
@@ -51,12 +51,12 @@ impl Gateway<'_> {
         let artifacts = journal.artifacts().keys().map(|name| (name.clone(), Journal::artifact_path(name)));
         let by_hand = journal.manual_edits_path().map(|path| ("by_hand".to_owned(), path.to_owned()));
         let inputs =
-            documents.chain(artifacts).chain(by_hand).map(|(name, path)| (name, self.weft().folder().join(path)));
+            documents.chain(artifacts).chain(by_hand).map(|(name, path)| (name, self.store().folder().join(path)));
         let writes_the_plan = step.expectation.outputs.contains(&AgentOutput::Plan);
         let mut brief = Brief {
             task: self.settings.task.clone(),
             intent: self.settings.intent.clone(),
-            row: self.record.row().to_string(),
+            row: self.weft.row().to_string(),
             worktree: self.worktree.folder().to_owned(),
             workdir: self.worktree.origin.folder_in(self.worktree.folder())?,
             may_edit: step.may_edit,
@@ -92,11 +92,11 @@ impl Gateway<'_> {
     /// cards, which it must keep.
     fn starting_outputs(&self, assignment: &AgentAssignment) -> Result<FilesByPath> {
         if let Some(document) = assignment.document_to_revise {
-            return self.record.document(document);
+            return self.weft.document(document);
         }
         let finished = self.work().finished_cards();
         let mut cards = if assignment.brief.role == Role::Plan {
-            self.record.document(TaskDocument::Plan)?
+            self.weft.document(TaskDocument::Plan)?
         } else {
             FilesByPath::new()
         };

@@ -1,4 +1,4 @@
-//! An agent step from the agent's end: what it wrote, what it changed, and the record of the result.
+//! An agent step from the agent's end: what it wrote, what it changed, and recording the result.
 
 use fabric::Authorship;
 use formats::ReportStatus;
@@ -6,9 +6,9 @@ use git::{CommitId, CommitOutcome};
 use shed::{Flow, Halt, Stop};
 use shuttle::{Attempt, AttemptEnding, AttemptOutcome, AttemptStatus, OutboxInspection, Role, TaskDocument};
 use sys::{Result, fs};
-use task::{AgentStep, AttemptRecord, AttemptResult, Step, StepAction, StepId, tries_in};
+use task::{AgentStep, AttemptResult, Step, StepAction, StepId, StoredAttempt, tries_in};
 
-use crate::{Gateway, Journal, TaskRecordWriter, WorktreeOwner};
+use crate::{Gateway, Journal, TaskWeftWriter, WorktreeOwner};
 
 /// Whether a task's driver was running at the moment when an agent's attempt ended. If none was, a person may have
 /// edited the worktree since, so not every change there is the agent's.
@@ -35,19 +35,18 @@ impl Gateway<'_> {
     /// Finishes the agent steps that an earlier driver left open: adopts each live agent, or takes its result.
     pub fn finish_open_step(&mut self) -> Flow<()> {
         self.finish_lanes().inspect_err(|_| self.stop_lanes())?;
-        let attempt = Step::open_attempt(self.work().open_step(), self.weft(), &self.services.scratch)?;
+        let attempt = Step::open_attempt(self.work().open_step(), self.store(), &self.services.scratch)?;
         attempt.map_or(Ok(()), |attempt| self.finish_attempt(DriverPresence::of(&attempt)))
     }
 
     /// Waits for the open attempt to end, takes in its outputs and its code, and durably records its result. Does
     /// nothing if no agent step is open.
     pub(crate) fn finish_attempt(&mut self, presence: DriverPresence) -> Flow<()> {
-        let Some(Step { id, row, began, action: StepAction::Agent(mut step) }) =
-            self.record.open_step_of(self.work())?
+        let Some(Step { id, row, began, action: StepAction::Agent(mut step) }) = self.weft.open_step_of(self.work())?
         else {
             return Ok(());
         };
-        let Some(record) = step.attempts.last().cloned() else { return Ok(()) };
+        let Some(stored) = step.attempts.last().cloned() else { return Ok(()) };
         let number = step.attempts.len();
         let attempt = id.attempt_in(&self.services.scratch, number);
         if self.lane.as_ref().is_none_or(|lane| lane.agent.is_none()) {
@@ -89,7 +88,7 @@ impl Gateway<'_> {
         }
         match self.settings.worktree_owner {
             WorktreeOwner::Lyx => {
-                self.set_aside_forbidden_changes((&id, &step), (&attempt, &record), presence, &mut outcome)?;
+                self.set_aside_forbidden_changes((&id, &step), (&attempt, &stored), presence, &mut outcome)?;
                 if has_agents_code {
                     self.set_up_beside_uncommitted_work()?;
                     self.refresh_confinement()?;
@@ -103,22 +102,22 @@ impl Gateway<'_> {
         let result = self.commit_and_assess_attempt(
             &id,
             &AgentStep { may_edit: has_agents_code, ..step.clone() },
-            &record,
+            &stored,
             outcome,
             &inspection,
         )?;
-        self.record_attempt_files(&id, number, &record, &result, &inspection)?;
+        self.record_attempt_files(&id, number, &stored, &result, &inspection)?;
         for document in TaskDocument::ALL
             .into_iter()
             .filter(|it| result.accepted && step.expectation.outputs.contains(&it.output()))
         {
-            self.record.put_document(document, &inspection.files)?;
+            self.weft.put_document(document, &inspection.files)?;
         }
 
         if let Some(name) = step.expectation.artifact.as_ref().filter(|_| result.accepted)
             && let Some(text) = inspection.files.get(&format!("{name}.md"))
         {
-            self.record.write(Journal::artifact_path(name), text.as_slice());
+            self.weft.write(Journal::artifact_path(name), text.as_slice());
             self.journal_mut().set_artifact_hash(name.clone(), sys::text::digest([text]));
         }
 
@@ -135,8 +134,8 @@ impl Gateway<'_> {
         if self.lane.is_none() && (result.accepted || ending.question().is_some()) {
             self.journal_mut().forget_answer();
         }
-        step.attempts.splice(number - 1.., [AttemptRecord { result: Some(result), ..record }]);
-        self.record.save(&id.path(), &Step { id: id.clone(), row, began, action: StepAction::Agent(step) })?;
+        step.attempts.splice(number - 1.., [StoredAttempt { result: Some(result), ..stored }]);
+        self.weft.save(&id.path(), &Step { id: id.clone(), row, began, action: StepAction::Agent(step) })?;
         self.work_mut().end_step();
         self.work_mut().set_answer_unread(true);
         self.commit(&format!("End {id}, attempt {number}: {}", <&str>::from(&ending)))?;
@@ -155,13 +154,13 @@ impl Gateway<'_> {
     fn set_aside_forbidden_changes(
         &mut self,
         (id, step): (&StepId, &AgentStep),
-        (attempt, record): (&Attempt, &AttemptRecord),
+        (attempt, stored): (&Attempt, &StoredAttempt),
         presence: DriverPresence,
         outcome: &mut AttemptOutcome,
     ) -> Flow<()> {
         // The keeper ends whatever the agent left running, and that may have been git.
         if !outcome.by_person {
-            self.git().clear_agents_locks(record.began.at, outcome.ended)?;
+            self.git().clear_agents_locks(stored.began.at, outcome.ended)?;
         }
         self.take_in_attempt(id, attempt, step.may_edit, outcome)?;
         self.require_branch()?;
@@ -171,8 +170,8 @@ impl Gateway<'_> {
         }
         self.set_weft_edits_aside(id, &authorship)?;
         match step.may_edit {
-            true => self.set_torn_work_aside((id, step), &record.before, &authorship, outcome)?,
-            false => self.set_stray_code_aside(id, &record.before, &authorship)?,
+            true => self.set_torn_work_aside((id, step), &stored.before, &authorship, outcome)?,
+            false => self.set_stray_code_aside(id, &stored.before, &authorship)?,
         }
         Ok(())
     }
@@ -182,13 +181,13 @@ impl Gateway<'_> {
         &mut self,
         id: &StepId,
         step: &AgentStep,
-        record: &AttemptRecord,
+        stored: &StoredAttempt,
         outcome: AttemptOutcome,
         inspection: &OutboxInspection,
     ) -> Result<AttemptResult> {
         let is_done = outcome.ending == AttemptEnding::Done;
         let mut complaints = if is_done { inspection.complaints() } else { Vec::from_iter(outcome.ending.complaint()) };
-        let is_last = step.tries_spent(Some(record.epoch)) + tries_in(&outcome) >= self.settings.attempts;
+        let is_last = step.tries_spent(Some(stored.epoch)) + tries_in(&outcome) >= self.settings.attempts;
         let is_passable = step.is_validated_later && is_last && inspection.faults.0.is_empty();
         let mut accepted = is_done && (complaints.is_empty() || is_passable) && outcome.held_back.is_empty();
         complaints.extend(outcome.held_back.clone());
@@ -199,11 +198,11 @@ impl Gateway<'_> {
                 outcome,
                 accepted,
                 complaints,
-                tree: git.tree_of(&record.before)?,
+                tree: git.tree_of(&stored.before)?,
                 base: self.work().base().clone(),
             });
         }
-        if self.worktree.uncommit_copies(&record.before)? {
+        if self.worktree.uncommit_copies(&stored.before)? {
             self.journal_mut()
                 .note(format!("step {id} committed a file that is copied from the prime; it is taken out"));
         }
@@ -228,8 +227,8 @@ impl Gateway<'_> {
             }
             None => self.worktree.tree_if_committed()?,
         };
-        if !git.is_ancestor(&record.before, &git.head()?)? {
-            let reference = self.worktree.keep_under_rescue_ref(&record.before)?;
+        if !git.is_ancestor(&stored.before, &git.head()?)? {
+            let reference = self.worktree.keep_under_rescue_ref(&stored.before)?;
             self.journal_mut()
                 .note(format!("step {id} rewrote the task's history; the earlier commits are kept as {reference}"));
         }
@@ -237,21 +236,21 @@ impl Gateway<'_> {
         Ok(AttemptResult { outcome, accepted, complaints, tree, base: self.work().base().clone() })
     }
 
-    /// Writes an attempt's outputs, and a patch of its change to the code, into the record.
+    /// Writes an attempt's outputs, and a patch of its change to the code, into the weft.
     fn record_attempt_files(
         &mut self,
         id: &StepId,
         number: usize,
-        record: &AttemptRecord,
+        stored: &StoredAttempt,
         result: &AttemptResult,
         inspection: &OutboxInspection,
     ) -> Result<()> {
         for (path, content) in &inspection.files {
-            self.record.write(id.attempt_path(number, &format!("outputs/{path}")), content.as_slice());
+            self.weft.write(id.attempt_path(number, &format!("outputs/{path}")), content.as_slice());
         }
-        let before = self.git().tree_of(&record.before)?;
+        let before = self.git().tree_of(&stored.before)?;
         if before != result.tree {
-            self.record.write(id.attempt_path(number, "change.patch"), self.git().patch(&before, &result.tree)?);
+            self.weft.write(id.attempt_path(number, "change.patch"), self.git().patch(&before, &result.tree)?);
         }
         Ok(())
     }
@@ -285,7 +284,7 @@ impl Gateway<'_> {
 
     /// Moves to a rescue ref what the agent has changed in the weft's checkout.
     fn set_weft_edits_aside(&mut self, id: &StepId, authorship: &Authorship) -> Result<()> {
-        let store = self.record.store_mut();
+        let store = self.weft.store_mut();
         store.undo_foreign_commits()?;
         let mut paths = store.edited_paths()?;
         paths.retain(|path| !formats::plan::is_junk_file(path));

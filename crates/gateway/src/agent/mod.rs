@@ -1,4 +1,4 @@
-//! Running an agent step, from its prompt to the record of its result.
+//! Running an agent step, from its prompt to its recorded result.
 //!
 //! - `ask` takes the step up to the agent's start. `brief` gathers the facts for its prompt, and `continuation` picks
 //!   an earlier session to go on with.

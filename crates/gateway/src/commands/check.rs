@@ -63,7 +63,7 @@ impl Gateway<'_> {
     /// Returns the last result of `command` on the files of `commit`. If it has run in a clean checkout, only that
     /// counts.
     pub fn last_run(&self, command: &str, commit: &CommitId) -> Result<Option<CommandResult>> {
-        let at = |location| check_evidence_key(self.git(), commit, command, location)?.evidence(self.weft());
+        let at = |location| check_evidence_key(self.git(), commit, command, location)?.evidence(self.store());
         Ok(at(CheckLocation::Landing)?.or(at(CheckLocation::Task)?).and_then(|evidence| evidence.ran))
     }
 
@@ -129,7 +129,7 @@ impl Gateway<'_> {
         checkout: &Git,
         location: CheckLocation,
     ) -> Result<bool> {
-        let evidence = check_evidence_key(checkout, commit, command, location)?.passing_evidence(self.weft())?;
+        let evidence = check_evidence_key(checkout, commit, command, location)?.passing_evidence(self.store())?;
         let Some(result) = evidence.and_then(|evidence| evidence.ran) else { return Ok(false) };
         let folder = &checkout.folder().join(&self.worktree.origin.folder);
         Ok(result.toolchain
@@ -245,7 +245,7 @@ impl Gateway<'_> {
                 Ok(WaitResult::Check(key, result.map(Box::new)))
             }));
         }
-        let slot = self.checker.wait_for_slot(|| self.services.control.boundary(self.record))?;
+        let slot = self.checker.wait_for_slot(|| self.services.control.boundary(self.weft))?;
         self.begin_run(command, location)?;
         let result = work(self.checker, &slot, &self.services.interrupt);
         drop(slot);

@@ -1,4 +1,4 @@
-//! `journal.json`: what the record knows of the task's code, budgets and documents.
+//! `journal.json`: what the weft knows of the task's code, budgets and documents.
 
 mod spending;
 mod work;
@@ -17,7 +17,7 @@ pub use self::spending::TaskSpending;
 pub use self::work::WorkState;
 
 /// The state that a task's run carries from step to step, other than its place in the recipe: its counters, spending,
-/// commits, lane branches and notes. It is saved as `journal.json` with every commit of the record, and changes only
+/// commits, lane branches and notes. It is saved as `journal.json` with every commit of the weft, and changes only
 /// through its methods.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Journal {

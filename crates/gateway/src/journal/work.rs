@@ -34,7 +34,7 @@ impl WorkState {
         self.open.as_ref()
     }
 
-    /// Returns the work's last commit that the record knows. Any commit beyond it is someone else's doing.
+    /// Returns the work's last commit that the weft knows. Any commit beyond it is someone else's doing.
     pub fn head(&self) -> &CommitId {
         &self.head
     }

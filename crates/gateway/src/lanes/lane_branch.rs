@@ -18,7 +18,7 @@ impl Gateway<'_> {
     pub fn begin_lane_branch(&mut self, card: u32, start: CommitId) -> Result<()> {
         self.pair()?.pin_commit(&start)?;
         let lane = self.journal_mut().begin_lane_branch(card, start);
-        self.record.add_step(StepAction::Lane { card, event: LaneEvent::Take { lane } }).map(drop)
+        self.weft.add_step(StepAction::Lane { card, event: LaneEvent::Take { lane } }).map(drop)
     }
 
     /// In a lane, moves work that a hook has refused to a rescue ref, since no commit can carry it out of the lane.
@@ -78,7 +78,7 @@ impl Gateway<'_> {
         let git = self.git().clone();
         let span = self.lane_branch(card)?.span;
         let head = self.work().head().clone();
-        self.record.add_step(StepAction::Lane { card, event: LaneEvent::Join })?;
+        self.weft.add_step(StepAction::Lane { card, event: LaneEvent::Join })?;
         self.journal_mut().remove_lane_branch(card);
         let tree = git.tree_with_changes(&head, change)?;
         if tree != git.tree_of(&head)? {
@@ -91,13 +91,13 @@ impl Gateway<'_> {
     pub(crate) fn move_on_to(&mut self, commit: CommitId) -> Result<()> {
         self.worktree.clear_files_blocking_merge(&commit)?;
         self.worktree.forget_set_up()?;
-        self.record.journal_mut().move_on_to(commit, self.worktree.git())
+        self.weft.journal_mut().move_on_to(commit, self.worktree.git())
     }
 
-    /// Commits the record of a join, and then moves the task's worktree to the joined commit.
+    /// Commits a join to the weft, and then moves the task's worktree to the joined commit.
     pub fn conclude_join(&mut self, card: u32) -> Result<()> {
         self.commit(&format!("Join card {card}"))?;
-        self.record.finish_worktree_move(self.worktree)
+        self.weft.finish_worktree_move(self.worktree)
     }
 
     /// Removes the lanes' worktrees. No lane branch may be left.
@@ -143,7 +143,7 @@ impl Gateway<'_> {
 
     /// Returns the lane's worktree as it is, if it may hold work for `branch` that is not committed yet.
     fn worktree_with_uncommitted_work(&mut self, branch: &LaneBranch, lane: &Lane) -> Result<Option<Worktree>> {
-        let attempt = Step::open_attempt(branch.open.as_ref(), self.weft(), &self.services.scratch)?;
+        let attempt = Step::open_attempt(branch.open.as_ref(), self.store(), &self.services.scratch)?;
         match (lane.reopen()?, attempt.filter(|attempt| attempt.folder.exists())) {
             (Some(worktree), Some(_)) => Ok(Some(worktree)),
             (Some(mut worktree), None) => {

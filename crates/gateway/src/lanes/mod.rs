@@ -1,8 +1,8 @@
-//! Running several batches at once, each in a lane (a worktree of its own), while one thread writes the record.
+//! Running several batches at once, each in a lane (a worktree of its own), while one thread writes the weft.
 //!
 //! [`Gateway::in_lane`] lends a row's ordinary code a gateway that works in a lane. Where that code would wait for an
 //! agent or a check, the wait goes on in the background, and the code returns [`Halt::Pending`]. The code is later run
-//! again from its start, as after a crash, and gets the results of what it has done already from the record.
+//! again from its start, as after a crash, and gets the results of what it has done already from the weft.
 
 mod lane_branch;
 
@@ -53,14 +53,14 @@ impl Gateway<'_> {
         let mut gateway = Gateway {
             settings: self.settings,
             services: self.services,
-            record: self.record,
+            weft: self.weft,
             lanes: self.lanes,
             worktree,
             checker,
             lane: Some(context),
         };
         let result = gateway.keep_check_result(awaited).and_then(|()| work(&mut gateway));
-        self.record.journal_mut().update_lane_branch(context.card, &context.work);
+        self.weft.journal_mut().update_lane_branch(context.card, &context.work);
         result
     }
 
@@ -136,7 +136,7 @@ impl Gateway<'_> {
         let mut open = Vec::new();
         for (card, branch) in self.journal().lane_branches().clone() {
             // Entering a lane that has lost its files ends its agent.
-            if let Some(attempt) = Step::open_attempt(branch.open.as_ref(), self.weft(), &self.services.scratch)?
+            if let Some(attempt) = Step::open_attempt(branch.open.as_ref(), self.store(), &self.services.scratch)?
                 && let Poll::Ready(presence) = self.in_lane(card, Vec::new(), |_| Ok(DriverPresence::of(&attempt)))?
             {
                 open.push((card, presence));

@@ -55,7 +55,7 @@ fn spent_attempts_stay_spent_after_a_restart_until_the_budgets_are_renewed() {
     assert_eq!(complaints, [false, true]);
 
     let mut run = rig.open();
-    run.record_mut().journal_mut().renew_budgets();
+    run.weft_mut().journal_mut().renew_budgets();
     run.gateway().ask_agent_or_block(&implementing("work")).unwrap();
     assert_eq!(rig.attempts_started(), 3);
 }
@@ -68,7 +68,7 @@ fn a_pause_begins_no_step_and_hides_no_finished_one() {
     rig.agents.wants_pause.set(true);
     run.gateway().ask_agent_or_block(&implementing("first")).unwrap();
     assert!(matches!(run.gateway().ask_agent_or_block(&implementing("second")), Err(Halt::Paused)));
-    assert!(run.record().step(&StepId::new("second")).unwrap().is_none());
+    assert!(run.weft().step(&StepId::new("second")).unwrap().is_none());
 }
 
 #[test]
@@ -92,9 +92,9 @@ fn rolling_back_forgets_all_since_the_last_commit() {
     gateway.work_mut().finish_cards(["02-lost".to_owned()]);
     gateway.write("lost.md", "text");
 
-    run.record_mut().roll_back().unwrap();
-    assert_eq!(run.record().journal().work().finished_cards(), ["01-kept"]);
-    assert_eq!(run.record().store().read("lost.md").unwrap(), None);
+    run.weft_mut().roll_back().unwrap();
+    assert_eq!(run.weft().journal().work().finished_cards(), ["01-kept"]);
+    assert_eq!(run.weft().store().read("lost.md").unwrap(), None);
 }
 
 #[test]
@@ -119,8 +119,8 @@ fn a_lane_has_its_own_worktree_and_progress_and_spends_the_tasks_budget() {
     drop(run);
 
     let run = rig.open();
-    assert_eq!(run.record().journal().lane_branches()[&2].span.to, made);
-    assert_eq!(run.record().journal().spent().attempts, 1);
+    assert_eq!(run.weft().journal().lane_branches()[&2].span.to, made);
+    assert_eq!(run.weft().journal().spent().attempts, 1);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use evidence::{ChangeKind, Checker, CheckerSettings};
 use fabric::{FolderContext, Hub, HubPlacement, Pair, TaskOrigin};
 use loomyard_gateway::{
     AgentAssignment, AgentRunner, AttemptLaunch, GatewayServices, Journal, ModelRequest, RunControl, RunSettings,
-    RunState, TaskRecord, WorktreeOwner,
+    RunState, TaskWeft, WorktreeOwner,
 };
 use shed::{Flow, Halt, RowName};
 use shuttle::{AgentEngineName, Attempt, AttemptEnding, AttemptOutcome, AttemptStatus, Brief, ModelSpec, Role};
@@ -97,8 +97,8 @@ impl Rig {
         let settings = CheckerSettings { slots: None, sandbox };
         let checker =
             Checker::new(&machine, &settings, Workplace::Unguarded, Duration::MAX, &self.pair.scratch).unwrap();
-        let record = TaskRecord::open(self.pair.store(&self.lock).unwrap(), RowName("Row".to_owned()), 0).unwrap();
-        RunState::new(terms, services, record, self.pair.worktree().unwrap(), checker)
+        let weft = TaskWeft::open(self.pair.store(&self.lock).unwrap(), RowName("Row".to_owned()), 0).unwrap();
+        RunState::new(terms, services, weft, self.pair.worktree().unwrap(), checker)
     }
 
     pub fn attempts_started(&self) -> usize {
@@ -137,7 +137,7 @@ impl AgentRunner for ScriptedAgents {
 }
 
 impl RunControl for ScriptedAgents {
-    fn boundary(&mut self, _: &TaskRecord) -> Flow<()> {
+    fn boundary(&mut self, _: &TaskWeft) -> Flow<()> {
         if self.wants_pause.get() { Err(Halt::Paused) } else { Ok(()) }
     }
 

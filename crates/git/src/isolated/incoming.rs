@@ -9,7 +9,7 @@ use std::process::Stdio;
 use sys::{IoContext, Result, fs, process};
 
 use super::IsolatedGitDir;
-use crate::output::{path, records};
+use crate::output::{path, split_at_nuls};
 use crate::{CommitId, Git};
 
 const LINK_MODE: &str = "120000";
@@ -88,15 +88,15 @@ impl IsolatedGitDir {
     /// Returns the entries of the index file `index`.
     fn entries_of(&self, index: &Path) -> Result<BTreeSet<GitFileEntry>> {
         let list = self.isolated_git().call(["ls-files", "-z", "-t", "--stage"]).envs([("GIT_INDEX_FILE", index)]);
-        let entry = |record: &[u8]| {
-            let (facts, name) = record.split_at_checked(record.iter().position(|byte| *byte == b'\t')?)?;
+        let entry = |item: &[u8]| {
+            let (facts, name) = item.split_at_checked(item.iter().position(|byte| *byte == b'\t')?)?;
             let [tag, mode, id, stage] = Vec::from_iter(str::from_utf8(facts).ok()?.split(' '))[..] else {
                 return None;
             };
             let path = path(name.get(1..)?);
             Some(GitFileEntry { path, stage: stage.into(), mode: mode.into(), id: id.into(), is_skipped: tag == "S" })
         };
-        Ok(records(&list.bytes()?).filter_map(entry).collect())
+        Ok(split_at_nuls(&list.bytes()?).filter_map(entry).collect())
     }
 
     /// Returns the commits that the program has made in the history of `tip`, each after its parents. Those that the
@@ -220,5 +220,5 @@ fn entries_in_raw_diff(output: &[u8]) -> Vec<GitFileEntry> {
         let id = words.get(2 * parents + 1)?.to_string();
         Some(GitFileEntry { path: path(name), stage: String::new(), mode, id, is_skipped: false })
     };
-    Vec::from_iter(records(output)).as_chunks().0.iter().filter_map(entry).collect()
+    Vec::from_iter(split_at_nuls(output)).as_chunks().0.iter().filter_map(entry).collect()
 }

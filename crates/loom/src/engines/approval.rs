@@ -42,7 +42,7 @@ impl RowEngine for ApprovalRow {
         }
         let response = if self.subject.is_none() { mend_rejection(context, gateway)? } else { None };
         let subject = approval_subject_at(&row.name, gateway.journal(), &gateway.settings().intent);
-        let is_given = EvidenceKey::approval_of(&subject).is_proven(gateway.weft())?;
+        let is_given = EvidenceKey::approval_of(&subject).is_proven(gateway.store())?;
         let approved = if self.subject.is_some() { subject } else { gateway.work().revision().to_string() };
         let lapse = match context.obligations(gateway).approval_of(&approved)? {
             Ok(_) if is_given => return Ok(RowOutcome::Done),
@@ -86,7 +86,7 @@ fn read(config: &YamlMapping<'_>) -> Option<AnyRowEngine> {
 fn mend_rejection(context: &RowContext, gateway: &mut Gateway) -> Flow<Option<String>> {
     loop {
         ChangeFeedback::mend_unanswered_round(gateway)?;
-        let feedback = ChangeFeedback::of(gateway.record())?;
+        let feedback = ChangeFeedback::of(gateway.weft())?;
         let Some(response) = feedback.response() else { return Ok(None) };
         context.run_owed_reviews(gateway)?;
         let commands = Vec::from_iter(

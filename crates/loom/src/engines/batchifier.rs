@@ -36,7 +36,7 @@ impl RowEngine for BatchifierRow {
 
     fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         let plan = match self.cards {
-            CardSource::Plan => webster::read_plan(gateway.record())?,
+            CardSource::Plan => webster::read_plan(gateway.weft())?,
             CardSource::Intent => plan_or_intent(gateway)?,
         };
         BatchSchedule::of(&plan, context.task.rules.webster.batch, gateway)?;

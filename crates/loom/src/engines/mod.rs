@@ -79,7 +79,7 @@ trait RowEngine: Debug + Send + Sync {
     fn describe(&self) -> RowDescriptor;
 
     /// Does the row's work through the gateway. After a pause or a crash it is called again for the same visit, and the
-    /// gateway answers from the record for the steps that are done.
+    /// gateway answers from the weft for the steps that are done.
     fn run(&self, visit: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome>;
 }
 
@@ -152,7 +152,7 @@ impl RowContext {
         let task = &self.task;
         let id = self.task_id.as_deref();
         ObligationEvaluator {
-            weft: gateway.weft(),
+            weft: gateway.store(),
             git: gateway.git(),
             task,
             journal: gateway.journal(),
@@ -168,13 +168,13 @@ pub fn landing_only_recipe() -> Result<Recipe> {
     Recipe::parse(Path::new("merge"), "version: 1\nrows:\n  - {name: Finalize, engine: Finalize}\n".to_owned())
 }
 
-/// Reads the recipe from the record of the task in `pair`. Fails if the pair has no run.
+/// Reads the recipe from the weft of the task in `pair`. Fails if the pair has no run.
 pub fn recipe_of(pair: &Pair) -> Result<Recipe> {
     require_run(pair)?;
     Recipe::parse(&pair.weft.join(RECIPE), recipe_text(&pair.snapshot()?)?)
 }
 
-/// Reads the recipe from `weft`, a task's record.
+/// Reads the recipe from a task's `weft`.
 pub fn recipe_in(weft: &impl ReadStore) -> Result<Recipe> {
     Recipe::parse(RECIPE.as_ref(), recipe_text(weft)?)
 }

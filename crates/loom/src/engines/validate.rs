@@ -34,9 +34,9 @@ impl RowEngine for ValidateRow {
 
     fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         let document = self.document;
-        let record = gateway.record();
-        let files = record.document(document)?;
-        let mut faults = document.faults(&files, record.journal().work().plan_progress(), gateway.git())?.lines();
+        let weft = gateway.weft();
+        let files = weft.document(document)?;
+        let mut faults = document.faults(&files, weft.journal().work().plan_progress(), gateway.git())?.lines();
         if let (TaskDocument::Plan, Ok(plan)) = (document, Plan::parse(document.path(), &files)) {
             faults.extend(context.knowledge.unknown_contracts(&plan, gateway)?);
             faults.extend(plan_fault_for_kind(gateway.settings().kind, &plan).as_ref().map(FileFault::to_string));
@@ -47,7 +47,7 @@ impl RowEngine for ValidateRow {
         let stop = Stop::because(format!("the {document} has {}", sys::text::count(faults.len(), "fault")))
             .with_findings(faults);
         Ok(RowOutcome::Stuck(
-            stop.hint(format!("to mend it yourself, edit {}", record.store().folder().join(document.path()).display())),
+            stop.hint(format!("to mend it yourself, edit {}", weft.store().folder().join(document.path()).display())),
         ))
     }
 }

@@ -31,7 +31,7 @@ impl RowEngine for WebsterRow {
 
     fn run(&self, _: RowVisit<'_>, context: &RowContext, gateway: &mut Gateway) -> Flow<RowOutcome> {
         if let Some(pr_target) = &context.pr_target {
-            let plan = webster::read_plan(gateway.record())?;
+            let plan = webster::read_plan(gateway.weft())?;
             pr_target.require_right_to_change(&Vec::from_iter(plan.cards.iter().flat_map(Card::changed_paths)))?;
         }
         let rules = &context.task.rules;

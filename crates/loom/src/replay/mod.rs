@@ -1,7 +1,7 @@
 //! Running a task again in a temporary hub, with no model, to see whether it takes the same course.
 //!
 //! The same driver walks the same recipe in a scratch repository and hub. Parsing, checks, hooks and git are real. What
-//! came from outside the program is played from the record: agents' answers, people's edits and actions, and the
+//! came from outside the program is played from the weft: agents' answers, people's edits and actions, and the
 //! commits that the parent moved to. `recording` reads those events, and `player` feeds them to the driver.
 
 mod player;
@@ -29,7 +29,7 @@ use crate::{LockedTask, Recipe, RunObserver, ScratchTask, WritableRun};
 pub struct ReplayReport {
     /// Whether no difference was found.
     pub identical: bool,
-    /// How many agent attempts were answered from the record.
+    /// How many agent attempts were answered from the weft.
     pub answered: usize,
     /// The first difference, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -45,7 +45,7 @@ pub struct ReplayDifference {
     pub reason: String,
 }
 
-/// Runs the task of `pair` again from its record, and reports the first difference. It writes nothing to the task, its
+/// Runs the task of `pair` again from its weft, and reports the first difference. It writes nothing to the task, its
 /// hub or its repository.
 pub fn replay(machine: &Machine, pair: &Pair, observer: Rc<dyn RunObserver>) -> Result<ReplayReport> {
     let mut recording = RunRecording::read(pair)?;
@@ -66,7 +66,7 @@ pub fn replay(machine: &Machine, pair: &Pair, observer: Rc<dyn RunObserver>) -> 
         StepAction::Landing { tree, .. } => Some(tree),
         _ => None,
     });
-    let differs = recording.first_difference(&walk, &run.record, landed.as_ref())?;
+    let differs = recording.first_difference(&walk, &run.weft, landed.as_ref())?;
     Ok(ReplayReport { identical: differs.is_none(), answered: recording.answered, differs })
 }
 
@@ -95,7 +95,7 @@ fn play(
             player.recording.borrow().block_after(&run.execution.walk).filter(|_| has_pull_request(&run))
         {
             run.execution.walk.halt(Halt::Blocked(stop), sys::clock::now());
-            run.record.journal_mut().count_blocked_stop();
+            run.weft.journal_mut().count_blocked_stop();
             run.save("Block")?;
         }
         player.intervene(&mut run)?;
@@ -129,7 +129,7 @@ fn play(
         let position = Some((
             recording.remaining(),
             walk.history.len(),
-            run.record.journal().blocked_stops().min(recording.blocks_before_next()),
+            run.weft.journal().blocked_stops().min(recording.blocks_before_next()),
         ));
         // A task that was handed off may have been landed by hand since.
         let is_over = walk.state == WalkState::Done && !recording.has_an_action_next();
@@ -141,7 +141,7 @@ fn play(
 
 /// Returns whether a commit has been made for a pull request in `run`.
 fn has_pull_request(run: &WritableRun) -> bool {
-    run.record
+    run.weft
         .store()
         .load::<landing::LandingState>(landing::LandingState::PATH)
         .is_ok_and(|it| it.is_some_and(|it| it.pull.is_some()))

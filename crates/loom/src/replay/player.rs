@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use fabric::Pair;
 use formats::{AgentReport, ReportStatus};
-use gateway::{AgentRunner, AttemptLaunch, LaneMove, ModelRequest, RunControl, TaskRecord};
+use gateway::{AgentRunner, AttemptLaunch, LaneMove, ModelRequest, RunControl, TaskWeft};
 use git::{CommitId, Git, TreeId};
 use shed::{Flow, Halt};
 use shuttle::{AgentEngineName, Attempt, AttemptEnding, AttemptOutcome, AttemptStatus, ModelSpec, Role};
@@ -33,7 +33,7 @@ impl RecordingPlayer {
     /// would in a live run.
     pub fn intervene(&self, run: &mut WritableRun) -> Result<()> {
         let mut recording = self.recording.borrow_mut();
-        while let Some(RecordedEvent { id, kind, .. }) = recording.due(&run.record).cloned() {
+        while let Some(RecordedEvent { id, kind, .. }) = recording.due(&run.weft).cloned() {
             match kind {
                 RecordedEventKind::Action(action) => {
                     let old = run.execution.parent.clone();
@@ -47,7 +47,7 @@ impl RecordingPlayer {
                 RecordedEventKind::Edit { tree, base, documents } => {
                     let files = recording.files(&id, 1)?;
                     let git = Git::at(&self.pair.warp);
-                    let journal = run.record.journal();
+                    let journal = run.weft.journal();
                     change_code(&git, &mut recording, &id, &files, &tree)?;
                     self.repeat_foreign_merge(&git, &base, journal.work().merging().unwrap_or(journal.work().base()))?;
                     for document in documents {
@@ -117,10 +117,10 @@ impl AgentRunner for RecordingPlayer {
     fn start(&mut self, launch: AttemptLaunch<'_>) -> Result<()> {
         let mut recording = self.recording.borrow_mut();
         let result = match recording.next().cloned() {
-            Some(RecordedEvent { id, kind: RecordedEventKind::Attempt { number, record }, .. })
+            Some(RecordedEvent { id, kind: RecordedEventKind::Attempt { number, stored }, .. })
                 if (&id, number) == (launch.step, launch.number) =>
             {
-                record.result
+                stored.result
             }
             next => {
                 let instead = next.map_or("nothing more".to_owned(), |event| event.id.to_string());
@@ -174,13 +174,13 @@ impl AgentRunner for RecordingPlayer {
 }
 
 impl RunControl for RecordingPlayer {
-    fn boundary(&mut self, record: &TaskRecord) -> Flow<()> {
+    fn boundary(&mut self, weft: &TaskWeft) -> Flow<()> {
         let mut recording = self.recording.borrow_mut();
-        while let Some(event) = recording.due(record) {
+        while let Some(event) = recording.due(weft) {
             match &event.kind {
                 RecordedEventKind::Parent { commit, .. } => {
                     self.move_parent(commit)?;
-                    if *record.journal().work().base() != *commit && record.journal().work().merging() != Some(commit) {
+                    if *weft.journal().work().base() != *commit && weft.journal().work().merging() != Some(commit) {
                         return Ok(());
                     }
                     recording.advance();
@@ -198,16 +198,16 @@ impl RunControl for RecordingPlayer {
                 | RecordedEventKind::LaneJoined(_) => break,
             }
         }
-        if recording.has_differed() || recording.is_at_its_end(record) { Err(Halt::Paused) } else { Ok(()) }
+        if recording.has_differed() || recording.is_at_its_end(weft) { Err(Halt::Paused) } else { Ok(()) }
     }
 
-    fn after_step(&mut self, record: &TaskRecord) -> Flow<()> {
+    fn after_step(&mut self, weft: &TaskWeft) -> Flow<()> {
         let is_intervention =
             |event: &RecordedEvent| matches!(event.kind, RecordedEventKind::Edit { .. } | RecordedEventKind::Action(_));
         let came_here = self
             .recording
             .borrow()
-            .due(record)
+            .due(weft)
             .is_some_and(|event| is_intervention(event) && event.position.answer_unread);
         if came_here { Err(Halt::Paused) } else { Ok(()) }
     }

@@ -1,18 +1,18 @@
-//! A run's record, read as one sequence of the events that came from outside the program.
+//! A run's weft, read as one sequence of the events that came from outside the program.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use evidence::RunPosition;
 use fabric::Pair;
-use gateway::TaskRecord;
+use gateway::TaskWeft;
 use git::{CommitId, StoreSnapshot, TreeId};
 use shed::{RowOutcomeKind, Stop, Walk, WalkHistoryEntry, WalkState};
 use shuttle::TaskDocument;
 use sys::Result;
 use sys::fs::{self, FilesByPath};
 use task::weft::{STATUS, require};
-use task::{AttemptRecord, LaneEvent, OperatorAction, Step, StepAction, StepId};
+use task::{LaneEvent, OperatorAction, Step, StepAction, StepId, StoredAttempt};
 
 use crate::replay::ReplayDifference;
 
@@ -21,16 +21,16 @@ use crate::replay::ReplayDifference;
 pub(super) struct RunRecording {
     /// The events that are still to be played.
     events: VecDeque<RecordedEvent>,
-    /// The events that have been played, to be compared with the replay's own record.
+    /// The events that have been played, to be compared with the replay's own weft.
     played: Vec<RecordedEvent>,
-    /// The real task's record.
+    /// The real task's weft.
     weft: StoreSnapshot,
     /// The folder of the real task's weft.
     checkout: PathBuf,
     /// The real run's position and history.
     walk: Walk,
     difference: Option<ReplayDifference>,
-    /// How many agent attempts have been answered from the record.
+    /// How many agent attempts have been answered from the weft.
     pub answered: usize,
 }
 
@@ -49,7 +49,7 @@ pub(super) struct RecordedEvent {
 #[derive(Clone)]
 pub(super) enum RecordedEventKind {
     /// An agent made the attempt `number` at the step, counted from 1.
-    Attempt { number: usize, record: Box<AttemptRecord> },
+    Attempt { number: usize, stored: Box<StoredAttempt> },
     /// The parent was at `commit`. The run merged that commit or, with `landing`, put this tree on top of it.
     /// `proposes` says that the new commit was for a pull request.
     Parent { commit: CommitId, landing: Option<TreeId>, proposes: bool },
@@ -64,7 +64,7 @@ pub(super) enum RecordedEventKind {
 }
 
 impl RunRecording {
-    /// Reads the events from the record of the task in `pair`.
+    /// Reads the events from the weft of the task in `pair`.
     pub fn read(pair: &Pair) -> Result<Self> {
         let weft = pair.snapshot()?;
         let walk = require(&weft, STATUS, pair)?;
@@ -74,9 +74,9 @@ impl RunRecording {
 
             match action {
                 StepAction::Agent(agent) => {
-                    let ended = agent.attempts.into_iter().zip(1..).filter(|(record, _)| record.result.is_some());
-                    events.extend(ended.map(|(record, number)| {
-                        event(record.began, RecordedEventKind::Attempt { number, record: Box::new(record) })
+                    let ended = agent.attempts.into_iter().zip(1..).filter(|(stored, _)| stored.result.is_some());
+                    events.extend(ended.map(|(stored, number)| {
+                        event(stored.began, RecordedEventKind::Attempt { number, stored: Box::new(stored) })
                     }));
                 }
                 StepAction::Merge { parent, .. } => events
@@ -106,7 +106,7 @@ impl RunRecording {
         })
     }
 
-    /// Removes the first event, and returns it if it is a person's action. In a sound record it is the action that
+    /// Removes the first event, and returns it if it is a person's action. In a sound weft it is the action that
     /// defines the task.
     pub fn take_definition(&mut self) -> Option<OperatorAction> {
         self.events
@@ -120,13 +120,13 @@ impl RunRecording {
     }
 
     /// Returns the next event, if the replay has come as far as the run had when that event happened.
-    pub fn due(&self, record: &TaskRecord) -> Option<&RecordedEvent> {
+    pub fn due(&self, weft: &TaskWeft) -> Option<&RecordedEvent> {
         self.next().filter(|RecordedEvent { position, kind, .. }| {
             let follows_a_failure =
                 position.check_failed && matches!(kind, RecordedEventKind::Edit { .. } | RecordedEventKind::Action(_));
-            position.rows_done <= record.rows_done()
-                && position.blocks <= record.journal().blocked_stops()
-                && (record.journal().work().check_failed() || !follows_a_failure)
+            position.rows_done <= weft.rows_done()
+                && position.blocks <= weft.journal().blocked_stops()
+                && (weft.journal().work().check_failed() || !follows_a_failure)
         })
     }
 
@@ -166,8 +166,8 @@ impl RunRecording {
     }
 
     /// Returns whether the recorded run is unfinished, and the replay has caught up with it.
-    pub fn is_at_its_end(&self, record: &TaskRecord) -> bool {
-        self.events.is_empty() && self.walk.state != WalkState::Done && record.rows_done() >= self.walk.history.len()
+    pub fn is_at_its_end(&self, weft: &TaskWeft) -> bool {
+        self.events.is_empty() && self.walk.state != WalkState::Done && weft.rows_done() >= self.walk.history.len()
     }
 
     /// Returns the files of the attempt `number` at the step `id`. They are read from the weft's checkout if that has
@@ -192,12 +192,12 @@ impl RunRecording {
         self.difference.is_some()
     }
 
-    /// Compares the finished replay's `walk` and `record` with the recorded run, and returns the first difference, if
+    /// Compares the finished replay's `walk` and `weft` with the recorded run, and returns the first difference, if
     /// any. `landed` is the tree that the replay landed.
     pub fn first_difference(
         &self,
         walk: &Walk,
-        record: &TaskRecord,
+        weft: &TaskWeft,
         landed: Option<&TreeId>,
     ) -> Result<Option<ReplayDifference>> {
         let difference =
@@ -207,7 +207,7 @@ impl RunRecording {
         let shared = walk.history.iter().zip(&self.walk.history).take_while(|(one, other)| same(one, other)).count();
 
         for event in self.played.iter().filter(|event| event.position.rows_done <= shared) {
-            if let Some(reason) = event.difference_from(record)? {
+            if let Some(reason) = event.difference_from(weft)? {
                 return Ok(difference(&event.id, reason));
             }
         }
@@ -253,11 +253,11 @@ impl RunRecording {
 impl RecordedEvent {
     /// Returns how this agent attempt has turned out differently in `replay`, or `None` if it has not, or if the event
     /// is no attempt.
-    fn difference_from(&self, replay: &TaskRecord) -> Result<Option<String>> {
-        let RecordedEventKind::Attempt { number, record } = &self.kind else { return Ok(None) };
+    fn difference_from(&self, replay: &TaskWeft) -> Result<Option<String>> {
+        let RecordedEventKind::Attempt { number, stored } = &self.kind else { return Ok(None) };
         let Some(Step { action: StepAction::Agent(step), .. }) = replay.step(&self.id)? else { return Ok(None) };
         let replayed = step.attempts.get(number - 1).and_then(|attempt| attempt.result.as_ref());
-        Ok(record.result.as_ref().zip(replayed).and_then(|(recorded, replayed)| {
+        Ok(stored.result.as_ref().zip(replayed).and_then(|(recorded, replayed)| {
             match (recorded.accepted, replayed.accepted) {
                 (true, false) => {
                     Some(format!("its outputs were accepted, and now are not: {}", replayed.complaints.join("; ")))

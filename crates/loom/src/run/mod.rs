@@ -3,7 +3,7 @@
 mod intervention;
 
 use fabric::{Pair, TaskOrigin};
-use gateway::{Journal, TaskRecord, TaskRecordWriter};
+use gateway::{Journal, TaskWeft, TaskWeftWriter};
 use git::{Branch, Store};
 use shed::Walk;
 use shuttle::Attempt;
@@ -13,11 +13,11 @@ use task::{OperatorAction, TaskDefinition};
 
 use crate::{LockedTask, Recipe};
 
-/// A task's run, opened for writing by the holder of the task's lock. It has the record of the steps so far, the task's
+/// A task's run, opened for writing by the holder of the task's lock. It has the weft with the steps so far, the task's
 /// definition, and the position in the recipe.
 pub struct WritableRun {
     /// The task's steps, journal and documents.
-    pub record: TaskRecord,
+    pub weft: TaskWeft,
     /// The task, its recipe, and how far it has come.
     pub execution: RecipeExecution,
 }
@@ -46,8 +46,8 @@ impl WritableRun {
             store.load(STATUS)?.zip(store.load(TaskDefinition::PATH)?).ok_or_else(|| no_run_error(pair))?;
         let text = task::weft::recipe_text(&store)?;
         let recipe = Recipe::parse(&pair.weft.join(RECIPE), text)?;
-        let record = TaskRecord::open(store, walk.row.clone(), walk.history.len())?;
-        Ok(Self { record, execution: RecipeExecution { walk, task, recipe, parent: pair.origin()?.parent } })
+        let weft = TaskWeft::open(store, walk.row.clone(), walk.history.len())?;
+        Ok(Self { weft, execution: RecipeExecution { walk, task, recipe, parent: pair.origin()?.parent } })
     }
 
     /// Starts a run in a pair that has none.
@@ -57,8 +57,8 @@ impl WritableRun {
         TaskOrigin::update(&mut store, |stored| stored.clone_from(origin))?;
         store.save(Journal::PATH, &Journal::new(&pair.hub.warp(), &origin.base)?)?;
         let walk = Walk::new(&recipe.graph);
-        let record = TaskRecord::open(store, walk.row.clone(), 0)?;
-        let mut run = Self { record, execution: RecipeExecution { walk, task, recipe, parent: origin.parent.clone() } };
+        let weft = TaskWeft::open(store, walk.row.clone(), 0)?;
+        let mut run = Self { weft, execution: RecipeExecution { walk, task, recipe, parent: origin.parent.clone() } };
         run.apply(&run.execution.as_run_action())
     }
 
@@ -70,7 +70,7 @@ impl WritableRun {
             attempt.withdraw()?;
             for file in fs::files_below(&attempt.outbox()).take(2 * formats::plan::CARD_LIMIT) {
                 let name = file.strip_prefix(&pair.scratch).unwrap_or(&file).to_string_lossy().into_owned();
-                self.record.write(name, fs::read(&file)?.unwrap_or_default());
+                self.weft.write(name, fs::read(&file)?.unwrap_or_default());
             }
         }
         if attempts.is_empty() { Ok(()) } else { self.save("Keep the outbox") }
@@ -78,13 +78,13 @@ impl WritableRun {
 
     /// Returns the agent attempts that have begun, and whose results are not recorded.
     pub fn open_attempts(&self, pair: &Pair) -> Result<Vec<Attempt>> {
-        let attempts = self.record.journal().open_attempts(self.record.store(), &pair.scratch)?;
+        let attempts = self.weft.journal().open_attempts(self.weft.store(), &pair.scratch)?;
         Ok(attempts.into_iter().map(|(_, attempt)| attempt).collect())
     }
 
     /// Commits the position together with all that was written since the last commit.
     pub fn save(&mut self, subject: &str) -> Result<()> {
-        save(&mut self.record, &self.execution.walk, subject)
+        save(&mut self.weft, &self.execution.walk, subject)
     }
 }
 
@@ -100,8 +100,8 @@ impl RecipeExecution {
 }
 
 /// Commits the walk together with all that was written since the last commit.
-pub(crate) fn save(record: &mut TaskRecord, walk: &Walk, subject: &str) -> Result<()> {
-    record.move_to(walk.row.clone(), walk.history.len());
-    record.save(STATUS, walk)?;
-    record.commit(subject)
+pub(crate) fn save(weft: &mut TaskWeft, walk: &Walk, subject: &str) -> Result<()> {
+    weft.move_to(walk.row.clone(), walk.history.len());
+    weft.save(STATUS, walk)?;
+    weft.commit(subject)
 }

@@ -1,6 +1,6 @@
 //! Runs the board's tasks on this machine until none can go on. That is a drain, which `lyx board run` starts.
 //!
-//! Each task has a detached driver of its own, and all that is known of it is in its record. So a drain that is killed
+//! Each task has a detached driver of its own, and all that is known of it is in its weft. So a drain that is killed
 //! loses nothing: the next one counts the drivers that are alive, and resumes the tasks whose drivers are not.
 
 mod new_clients;
@@ -288,7 +288,7 @@ impl RunningDrain<'_> {
             let turns = self.turns.entry(task.slug.clone()).or_default();
             let state = task.status;
             let pair = hub.pair(&task.slug);
-            // The task's driver may have been killed between the landing and the board's record of it.
+            // The task's driver may have been killed between the landing and the board's note of it.
             if task.is_done() && contents.get(&task.slug).is_some_and(|entry| !entry.is_done()) {
                 update_board(&pair);
             }

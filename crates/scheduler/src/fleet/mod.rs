@@ -1,7 +1,7 @@
 //! The part of a fleet that does not depend on Temporal: which tasks are to be run, and one task's turn on a worker.
 //!
-//! The weft stays the record. The orders of `lyx fleet run` are stored on the board (`orders`), the
-//! [`FleetTaskList`] follows from the board and the tasks' records (`task_list`), and a [`WorkerTurn`] drives one task
+//! The weft stays the truth. The orders of `lyx fleet run` are stored on the board (`orders`), the
+//! [`FleetTaskList`] follows from the board and the tasks' wefts (`task_list`), and a [`WorkerTurn`] drives one task
 //! (`turn`). So Temporal is told only names and states.
 
 mod orders;

@@ -154,7 +154,7 @@ impl FleetMember {
     }
 
     /// Records on the board the tasks that are done and are not yet marked so. A driver may have been killed between a
-    /// landing and the board's record of it.
+    /// landing and the board's note of it.
     pub fn note_landings(&self, list: &FleetTaskList) -> Result<()> {
         let contents = board_of(&self.hub).contents()?;
         let is_unnoted =

@@ -178,7 +178,8 @@ fn users_config(machine: &Machine) -> toml::Table {
 }
 
 /// Returns the setting which says that the user has seen the offer of each model's successor. Without it, Codex opens
-/// with a dialog if it is given an older model. Returns `None` if no dialog can come, or Codex does not list its models.
+/// with a dialog if it is given an older model. Returns `None` if no dialog can come, or Codex does not list its
+/// models.
 fn declined_upgrades(invocation: &ClientInvocation<'_>) -> Option<String> {
     let names_a_model = || invocation.model.is_some() || users_config(invocation.machine).contains_key("model");
     if invocation.is_headless || !names_a_model() {
@@ -200,8 +201,8 @@ fn read_full_window(limits: &Value) -> Option<FullWindow> {
     Some(FullWindow { resets_at, is_for_all_models })
 }
 
-fn read_response(record: &Value) -> Option<LogEvent> {
-    let count = |name: &str| record["usage"][name].as_u64().unwrap_or(0);
+fn read_response(payload: &Value) -> Option<LogEvent> {
+    let count = |name: &str| payload["usage"][name].as_u64().unwrap_or(0);
     let written = count("cache_write_input_tokens");
     let read = count("cached_input_tokens");
     let usage = TokenUsage {
@@ -212,7 +213,7 @@ fn read_response(record: &Value) -> Option<LogEvent> {
         cache_read_input_tokens: read,
         ..TokenUsage::default()
     };
-    Some(LogEvent::Response { id: text_of(&record["response_id"])?, model: text_of(&record["model"]), usage })
+    Some(LogEvent::Response { id: text_of(&payload["response_id"])?, model: text_of(&payload["model"]), usage })
 }
 
 fn read_failure(error: &Value) -> Option<LogEvent> {

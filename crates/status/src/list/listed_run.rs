@@ -1,5 +1,5 @@
 //! The summary of a run that a task list shows. A driver caches the summary when it stops, so that a list need not read
-//! each task's record.
+//! each task's weft.
 
 use std::path::PathBuf;
 
@@ -59,7 +59,7 @@ impl Stored for CachedListedRun {
 }
 
 impl ListedRun {
-    /// Returns the cached summary if it is still valid, and otherwise reads the task's record. `tip` is the weft's last
+    /// Returns the cached summary if it is still valid, and otherwise reads the task's weft. `tip` is the weft's last
     /// commit, as [`fabric::Hub::current_task_tips`] gives it.
     pub fn read(pair: &Pair, tip: Option<&CommitId>) -> Result<Self> {
         let cached = tip.and_then(|_| stored::load::<CachedListedRun>(&cache_path(pair)).ok()?);
@@ -70,7 +70,7 @@ impl ListedRun {
     }
 
     /// Caches the summary of `status`, if the task is at rest. The caller must hold the task's lock. A failure is
-    /// ignored, since a list that finds no cache reads the record.
+    /// ignored, since a list that finds no cache reads the weft.
     pub fn write_cache(pair: &Pair, status: &TaskStatus) {
         let is_at_rest = !matches!(status.state, TaskState::Running | TaskState::Interrupted)
             && !status.step.as_ref().is_some_and(|step| step.live)
@@ -84,7 +84,7 @@ impl ListedRun {
         let _ = write();
     }
 
-    /// Whether the cached summary may be out of date because of something outside the record: a process holds the
+    /// Whether the cached summary may be out of date because of something outside the weft: a process holds the
     /// task's lock, or a request was left for a task that is done.
     fn may_be_stale(&self, pair: &Pair) -> Result<bool> {
         Ok(Lock::is_held(&pair.lock_path())

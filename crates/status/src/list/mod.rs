@@ -85,7 +85,7 @@ pub enum ListedTaskState {
     /// The task is not to be started yet: it waits for other tasks or their commits, it would meet the fault that has
     /// stopped another task, or another machine has begun it.
     Held,
-    /// The task's file on the board, or its record, cannot be used.
+    /// The task's file on the board, or its weft, cannot be used.
     Broken,
     /// The task's run was removed before it was done.
     Abandoned,
@@ -151,12 +151,12 @@ impl TaskList {
     ) -> Result<Self> {
         let entries = contents.in_order(BoardEntryKind::Task);
         let listed = |entry: &&BoardEntry| match ListedTask::of(entry) {
-            // A task lands only once, so if the board says that it has landed, its record has nothing to add.
+            // A task lands only once, so if the board says that it has landed, its weft has nothing to add.
             task if task.landed.is_some() && task.is_done() => task,
             task if let Some(tip) = tips.get(&entry.slug) => {
                 task.with_run(&hub.pair(&entry.slug), tip.as_ref(), Some(entry))
             }
-            // The board's note that a run has begun can arrive from the remote before the run's own record.
+            // The board's note that a run has begun can arrive from the remote before the run's own weft.
             task if task.status == ListedTaskState::Abandoned
                 && entry.outcome.as_ref().is_some_and(|it| it.state == LastRunState::Running)
                 && hub.weft_url().is_ok_and(|url| url.is_some()) =>
@@ -232,7 +232,7 @@ impl ListedTask {
         }
     }
 
-    /// Describes a task from its board entry alone, without reading the record of its run.
+    /// Describes a task from its board entry alone, without reading the weft of its run.
     fn of(entry: &BoardEntry) -> Self {
         let slug = &entry.slug;
         let outcome = entry.outcome.as_ref();

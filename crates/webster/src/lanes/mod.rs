@@ -10,7 +10,7 @@ mod graph;
 use std::collections::BTreeSet;
 use std::task::Poll;
 
-use gateway::{Gateway, LaneMove, TaskRecordWriter};
+use gateway::{Gateway, LaneMove, TaskWeftWriter};
 use git::{CommitId, CommitRange};
 use shed::{Flow, Halt, Stop};
 use sys::Result;
@@ -36,7 +36,7 @@ pub(crate) struct LaneScheduler<'a, 'plan, 'run> {
     halt: Option<Halt>,
     /// The first cards of the batches whose work or join has halted.
     halted: BTreeSet<u32>,
-    /// Whether a replay has refused a move in this turn of the loop, because the record has another move next.
+    /// Whether a replay has refused a move in this turn of the loop, because the weft has another move next.
     is_held_back: bool,
 }
 
@@ -262,7 +262,7 @@ impl<'a, 'plan, 'run> LaneScheduler<'a, 'plan, 'run> {
             .map(|(card, _)| *card);
         let cards = Vec::from_iter(cards);
         let mut changes = Vec::new();
-        // All are stopped before any is dropped: stopping commits the record, and a crash must find all of them dropped
+        // All are stopped before any is dropped: stopping commits the weft, and a crash must find all of them dropped
         // or none.
         cards.iter().try_for_each(|card| self.gateway.stop_lane_branch(*card))?;
         for card in cards {
@@ -271,7 +271,7 @@ impl<'a, 'plan, 'run> LaneScheduler<'a, 'plan, 'run> {
             // timing, which no step's id may depend on.
             if let Some(BatchStage::Work { id, .. }) =
                 self.progress.apart.remove(&card).map(|lane_batch| lane_batch.current.stage)
-                && self.gateway.record().step(&id)?.is_none()
+                && self.gateway.weft().step(&id)?.is_none()
             {
                 self.progress.steps.entry(card).and_modify(|steps| *steps -= 1);
             }

@@ -1,5 +1,5 @@
 //! Simulating a run of a recipe with outcomes that the user supplies. It uses the same phase machine as a real run, but
-//! no agent, worktree or record.
+//! no agent, worktree or weft.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::str::FromStr;

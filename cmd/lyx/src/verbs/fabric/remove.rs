@@ -6,7 +6,7 @@ use terminal::output::CommandReply;
 
 use super::DryRunFlag;
 
-// The arguments of `lyx fabric remove`, which removes a task's worktrees and branch, and archives its record.
+// The arguments of `lyx fabric remove`, which removes a task's worktrees and branch, and archives its weft.
 #[derive(clap::Args)]
 pub struct FabricRemoveArguments {
     /// The task

@@ -35,10 +35,10 @@ pub fn plan_fault_for_kind(kind: ChangeKind, plan: &Plan) -> Option<FileFault> {
 
 /// Returns the task's plan. A task without one first gets a plan that is made from its intent.
 pub fn plan_or_intent(gateway: &mut Gateway) -> Flow<Plan> {
-    if gateway.record().document(TaskDocument::Plan)?.is_empty() {
+    if gateway.weft().document(TaskDocument::Plan)?.is_empty() {
         let plan_of =
             if gateway.settings().kind == ChangeKind::Bugfix { Plan::files_for_bugfix } else { Plan::files_for_intent };
         gateway.put_document(TaskDocument::Plan, &plan_of(TaskDocument::Plan.path(), &gateway.settings().intent))?;
     }
-    webster::read_plan(gateway.record())
+    webster::read_plan(gateway.weft())
 }

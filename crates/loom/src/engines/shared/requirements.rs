@@ -22,15 +22,17 @@ impl RowContext {
     pub fn require_a_change(&self, gateway: &Gateway) -> Flow<()> {
         let git = gateway.git();
         // Once the parent has been merged in, an empty diff may also mean that the parent has the same work already.
-        let has_begun_to_land =
-            gateway.weft().load::<landing::LandingState>(landing::LandingState::PATH)?.is_some_and(|it| it.has_begun());
+        let has_begun_to_land = gateway
+            .store()
+            .load::<landing::LandingState>(landing::LandingState::PATH)?
+            .is_some_and(|it| it.has_begun());
         let was_to_change =
             gateway.settings().is_audited && self.task.by_hand.is_none() && !gateway.work().finished_cards().is_empty();
         let has_own_work = git.tree_of(gateway.work().head())? != git.tree_of(gateway.work().base())?;
         if !was_to_change || has_begun_to_land || has_own_work {
             return Ok(());
         }
-        let reports = task::reports_in(gateway.weft().last_commit())?;
+        let reports = task::reports_in(gateway.store().last_commit())?;
         let said = reports.last().map(|(_, report)| format!("its implementer has reported: {}", report.prose));
         let stop = Stop::because("the task has changed nothing")
             .with_findings(said)
@@ -84,7 +86,7 @@ impl RowContext {
     pub fn require_approval(&self, gateway: &Gateway) -> Flow<()> {
         let Some(reason) = self.reason_for(Obligation::Approval, gateway)? else { return Ok(()) };
         let Err(lapse) = self.obligations(gateway).evidence_for(Obligation::Approval)? else { return Ok(()) };
-        let feedback = ChangeFeedback::of(gateway.record())?;
+        let feedback = ChangeFeedback::of(gateway.weft())?;
         let response = feedback.response().map(|response| format!("the agent has answered: {response}"));
         let weakened_tests = gateway.weakened_tests()?.into_iter().map(|loss| format!("the change {loss}"));
         let mut stop = Stop::because(format!("the change needs an approval, since {reason}"))
@@ -102,7 +104,7 @@ impl RowContext {
         if self.reason_for(Obligation::RedFirst, gateway)?.is_none() {
             return Ok(None);
         }
-        RegressionTest::of(gateway.weft())?.map(Some).ok_or_else(|| {
+        RegressionTest::of(gateway.store())?.map(Some).ok_or_else(|| {
             let row = self
                 .recipe
                 .first_row(|row| row.is_a_planner() || row.orders_cards_from.is_some())

@@ -45,7 +45,7 @@ impl RowContext {
             .extend(is_seen_to_fail.then(|| "the tests failed when the changed code was broken on purpose".to_owned()));
         let waivers =
             audit.iter().flat_map(|audit| &audit.waivers).map(|waiver| format!("{}: {}", waiver.path, waiver.why));
-        let caveats = ReportedCaveats::in_reports(gateway.weft().last_commit())?;
+        let caveats = ReportedCaveats::in_reports(gateway.store().last_commit())?;
         let references =
             formats::references(&gateway.settings().intent).into_iter().map(|it| git::without_secrets(&it.value));
         let issue = self.task.flags.issue.as_ref();
@@ -88,7 +88,7 @@ fn describe(stat: &FileDiffStat) -> String {
 /// Returns a description of each flaky failure. Those of the whole task count, since a test that passes in the end has
 /// not become sound.
 fn flakes(gateway: &Gateway) -> Result<Vec<String>> {
-    let store = gateway.weft();
+    let store = gateway.store();
     let mut found = BTreeSet::new();
     for path in store.read_all(evidence::FOLDER)?.keys() {
         if let Some(Evidence {
@@ -106,20 +106,20 @@ fn flakes(gateway: &Gateway) -> Result<Vec<String>> {
 /// Returns a phrase that counts people's objections to the change, or `None` if there were none. They are not quoted:
 /// they were not written for the project's history, and a quoted "fixes #12" would close that issue.
 fn objection_count_note(gateway: &Gateway) -> Result<Option<String>> {
-    let objections = objections_by_people(&ChangeFeedback::of(gateway.record())?).len();
+    let objections = objections_by_people(&ChangeFeedback::of(gateway.weft())?).len();
     let text = format!("for {} by reviewers, which the first paragraphs may not reflect", count(objections, "request"));
     Ok((objections > 0).then_some(text))
 }
 
 /// Returns the assumptions that the task's discussion lists.
 fn assumptions(gateway: &Gateway) -> Result<Vec<String>> {
-    let discussion = gateway.weft().read(TaskDocument::Discussion.path())?.unwrap_or_default();
+    let discussion = gateway.store().read(TaskDocument::Discussion.path())?.unwrap_or_default();
     Ok(formats::discussion::assumptions(&discussion))
 }
 
 /// Returns the findings that did not block, from the verdicts that have approved the code as it stands.
 fn minor_findings(gateway: &Gateway) -> Result<Vec<String>> {
-    let store = gateway.weft();
+    let store = gateway.store();
     let revision = gateway.work().revision();
     let mut found = Vec::new();
     for path in store.read_all(ReviewLedger::FOLDER)?.keys() {

@@ -1,4 +1,4 @@
-//! A task's record (its weft), opened by the one process that may write it.
+//! A task's weft, opened by the one process that may write it.
 
 use evidence::{ApprovalDetails, Evidence, EvidenceKey, RunPosition};
 use fabric::{TaskOrigin, UnjoinedCommits, Worktree};
@@ -12,27 +12,27 @@ use task::{ReviewedContent, Step, StepAction, StepId};
 
 use crate::{Journal, WorkState};
 
-/// The stored history and state of one task (its weft, a git branch of steps, evidence and documents), opened for
+/// The stored history and state of one task (a git branch of steps, evidence and documents), opened for
 /// writing, with its journal. Writes gather in memory, where reads see them, and become durable together at
-/// [`TaskRecord::commit`].
-pub struct TaskRecord {
+/// [`TaskWeft::commit`].
+pub struct TaskWeft {
     store: Store,
     journal: Journal,
     row: RowName,
     rows_done: usize,
 }
 
-/// Something that can read a task's record and save files in it: the [`TaskRecord`] itself, or a row's gateway. Code
+/// Something that can read a task's weft and save files in it: the [`TaskWeft`] itself, or a row's gateway. Code
 /// that takes one serves both a row and a person's action.
-pub trait TaskRecordWriter {
-    fn record(&self) -> &TaskRecord;
+pub trait TaskWeftWriter {
+    fn weft(&self) -> &TaskWeft;
 
-    /// Saves `value` at `path` in the weft. It becomes durable with the record's next commit.
+    /// Saves `value` at `path` in the weft. It becomes durable with the weft's next commit.
     fn save(&mut self, path: &str, value: &impl Stored) -> Result<()>;
 }
 
-impl TaskRecordWriter for TaskRecord {
-    fn record(&self) -> &TaskRecord {
+impl TaskWeftWriter for TaskWeft {
+    fn weft(&self) -> &TaskWeft {
         self
     }
 
@@ -41,9 +41,9 @@ impl TaskRecordWriter for TaskRecord {
     }
 }
 
-/// Methods that read the record.
-impl TaskRecord {
-    /// Opens the record in `store`, for a run that is at `row` and has `rows_done` entries in its history.
+/// Methods that read the weft.
+impl TaskWeft {
+    /// Opens the weft in `store`, for a run that is at `row` and has `rows_done` entries in its history.
     pub fn open(store: Store, row: RowName, rows_done: usize) -> Result<Self> {
         Ok(Self { journal: require(&store, Journal::PATH)?, store, row, rows_done })
     }
@@ -99,8 +99,8 @@ impl TaskRecord {
     }
 }
 
-/// Methods that change the record.
-impl TaskRecord {
+/// Methods that change the weft.
+impl TaskWeft {
     pub fn journal_mut(&mut self) -> &mut Journal {
         &mut self.journal
     }
@@ -195,13 +195,13 @@ impl TaskRecord {
         self.store.commit_for(subject, Some(self.journal.work().head()))
     }
 
-    /// Commits the record as a point that the task can be rewound to. The commit notes that the task's branch is at
+    /// Commits the weft as a point that the task can be rewound to. The commit notes that the task's branch is at
     /// `code`, whatever the journal says.
     pub fn commit_rewind_point(&mut self, subject: &str, code: &CommitId) -> Result<()> {
         self.store.commit_for(subject, Some(code))
     }
 
-    /// Commits what people have edited in the weft's checkout. Returns a rescue ref that keeps the record as it then
+    /// Commits what people have edited in the weft's checkout. Returns a rescue ref that keeps the weft as it then
     /// is.
     pub fn rescue(&mut self) -> Result<Option<String>> {
         self.store.commit_edits("Keep edits made by hand")?;
@@ -231,7 +231,7 @@ impl TaskRecord {
     }
 }
 
-/// Loads a file that every record has. Fails with a `Damaged` error if it is missing.
+/// Loads a file that every weft has. Fails with a `Damaged` error if it is missing.
 fn require<T: Stored>(store: &Store, path: &str) -> Result<T> {
     store.load(path)?.ok_or_else(|| {
         Error::new(ErrorCode::Damaged, format!("the last commit of {} has no {path}", store.folder().display()))
