@@ -279,6 +279,13 @@ for address in os.environ["TMPDIR"] + "/own.sock", f"\\0own-{os.getpid()}":
         self.assertEqual(json.loads((self.home / ".claude.json").read_text()), {"a": 2})
         self.assertIn("CLAUDE.md was changed", str(self.last_run["notes"]))
 
+    def test_a_clients_large_folder_of_plugins_cannot_be_changed(self) -> None:
+        plugins = {f".claude/plugins/{number}": "mine" for number in range(600)}
+        projects.write(self.home, plugins)
+        script = "cd ~/.claude; { echo bad >plugins/1; rm plugins/2; mkdir plugins/new; } 2>/dev/null; touch session && echo kept"
+        self.assertEqual(self.said_by_each(script, ["agent"])["agent"], "kept")
+        self.assertEqual({str(it.relative_to(self.home)): it.read_text() for it in self.home.glob(".claude/plugins/*")}, plugins)
+
     def test_under_auto_an_agent_reaches_only_its_provider_and_the_listed_hosts(self) -> None:
         provider, listed, other = self.listen(), self.listen(), self.listen()
         self.env["ANTHROPIC_BASE_URL"] = f"http://127.0.0.1:{provider.getsockname()[1]}"

@@ -16,8 +16,8 @@ use crate::{ProviderAccess, SandboxKind};
 
 /// The name of the file that holds the [`ClientSettingsSnapshot`].
 const SNAPSHOT_FILE: &str = "watched.json";
-/// The most files of a settings folder that is saved under Landlock. A larger one, such as a folder of plugins, is left
-/// to the client to keep up to date.
+/// The most files of a settings folder that is saved under Landlock. A larger one, such as a folder of plugins, is
+/// guarded by the supervisor instead, which slows the agent's writes.
 const FILE_COUNT_LIMIT: usize = 500;
 
 /// A copy of an agent client's settings as they were before a step, by which the agent's changes to them are undone.
@@ -42,7 +42,7 @@ impl Stored for ClientSettingsSnapshot {
 pub fn take_snapshot(provider: &ProviderAccess, sandbox_kind: SandboxKind, folder: &Path) -> Result<()> {
     let is_exposed = |root: &&PathBuf| match sandbox_kind {
         SandboxKind::None => false,
-        SandboxKind::Landlock => files_at(root).len() <= FILE_COUNT_LIMIT,
+        SandboxKind::Landlock => !is_too_large_to_save(root),
         SandboxKind::Bubblewrap | SandboxKind::Seatbelt => !root.exists() || root.is_symlink(),
     };
     if sandbox_kind == SandboxKind::None {
@@ -58,6 +58,11 @@ pub fn take_snapshot(provider: &ProviderAccess, sandbox_kind: SandboxKind, folde
     durable::sync_below(folder)?;
     let keys = provider.settings_keys.iter().map(|(file, key)| (file.clone(), key.clone(), json_in(file)[key].clone()));
     stored::save(&folder.join(SNAPSHOT_FILE), &ClientSettingsSnapshot { roots, files, keys: keys.collect() })
+}
+
+/// Whether the settings at `root` have too many files for [`take_snapshot`].
+pub(crate) fn is_too_large_to_save(root: &Path) -> bool {
+    files_at(root).len() > FILE_COUNT_LIMIT
 }
 
 /// Restores the settings that have changed between [`take_snapshot`] and `until`, and returns their paths. Copies of

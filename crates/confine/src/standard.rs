@@ -8,7 +8,10 @@ use sys::{EnvChanges, Machine, Result, fs, process};
 
 use crate::policy::{DefaultView, PathAccess, SandboxPolicy, TEMPORARY_FOLDERS};
 use crate::settings::expand_tilde;
-use crate::{ConfinementRequest, ProgramKind, SandboxKind, SecurityBoundary, Workplace, caches, credentials, secrets};
+use crate::{
+    ConfinementRequest, ProgramKind, SandboxKind, SecurityBoundary, Workplace, caches, client_settings, credentials,
+    secrets,
+};
 
 /// Package managers' config files, each with the variable that points to another copy. To replace a file in place
 /// costs time under Landlock, and Seatbelt cannot do it, so those two use the variable.
@@ -205,7 +208,12 @@ impl<'a> StandardPolicyBuilder<'a> {
             }
         }
         provider.state.iter().for_each(|path| self.policy.set(path, PathAccess::Write));
-        provider.settings.iter().for_each(|path| self.policy.set(path, PathAccess::ReadIfPossible));
+        for path in &provider.settings {
+            let is_landlock = self.boundary.sandbox_kind() == SandboxKind::Landlock;
+            let needs_a_guard = is_landlock && client_settings::is_too_large_to_save(path);
+            self.policy
+                .set(path, if needs_a_guard { PathAccess::ReadAmongWritable } else { PathAccess::ReadIfPossible });
+        }
         self.policy.set(checkout.folder(), PathAccess::Write);
         // A worktree's `.git` is a file that lyx can write again. The user's own is their repository.
         let is_lyxs = matches!(self.boundary.workplace, Workplace::Worktree { .. });
