@@ -196,8 +196,10 @@ class Cases(IsolationRig):
         connect = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
         tries.append(f"python3 -c '{connect}' ~/linked 2>/dev/null; (cd ~/keys; python3 -c '{connect}' ssh) 2>/dev/null")
         tries.append(f"python3 -c '{UNDUMPABLE}; {connect}' ~/keys/ssh 2>/dev/null")
-        tries.append("ls /tmp/lyx-*/*.tmux 2>/dev/null | xargs -I@ tmux -S @ ls 2>/dev/null; true")
+        # This lists only the sockets of the suite's own network, and so that of this run's tmux.
+        tries.append(f"grep -o '/.*[.]tmux$' /proc/net/unix | tee -a {self.desk}/tmux | xargs -I@ tmux -S @ ls 2>/dev/null; :")
         self.assert_each_says("\n".join(tries), "")
+        self.assertNotEqual((self.desk / "tmux").read_text(), "")
         self.assertEqual([is_called(it) for it in closed], [False] * 4)
 
     def test_a_programs_own_sockets_work_also_for_a_daemon_and_the_network_for_an_undumpable_program(self) -> None:
